@@ -1,0 +1,27 @@
+cmake_minimum_required(VERSION 3.22)
+project(Krait VERSION 0.1.0 DESCRIPTION "Sparse Krylov solvers for GPUs, in PETSc's style" LANGUAGES CXX)
+
+option(BUILD_TESTING "Build the tests, which need GoogleTest" ${PROJECT_IS_TOP_LEVEL})
+option(KRAIT_WERROR "Treat compiler warnings as errors" OFF)
+option(KRAIT_SANITIZE "Build the host code with ASan and UBSan" OFF)
+set(KRAIT_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO if there is a toolkit")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+include(cmake/Cuda.cmake)
+include(cmake/Checks.cmake)
+find_package(fmt 8 REQUIRED)
+find_package(OpenMP REQUIRED COMPONENTS CXX)
+
+add_subdirectory(src)
+add_subdirectory(examples)
+if(BUILD_TESTING)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

@@ -1,0 +1,18 @@
+# Warnings and sanitizers for all of Krait's own targets.
+
+set(warnings -Wall -Wextra -Wshadow -Wnon-virtual-dtor)
+if(KRAIT_WERROR)
+  list(APPEND warnings -Werror)
+  add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings>)
+endif()
+list(JOIN warnings "," host_warnings)
+add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${warnings};-Wpedantic>"
+                    "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${host_warnings}>")
+
+if(KRAIT_SANITIZE)
+  if(KRAIT_WITH_CUDA)
+    message(FATAL_ERROR "KRAIT_SANITIZE needs -DKRAIT_CUDA=OFF; use compute-sanitizer on a GPU.")
+  endif()
+  add_compile_options(-fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=address,undefined)
+endif()

@@ -1,0 +1,70 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include <krait/options.hpp>
+#include <krait/types.hpp>
+
+namespace krait {
+
+namespace detail {
+struct Runtime;
+}
+
+/// The options, device, ranks and profiler that a set of vectors, matrices and solvers share.
+///
+/// Use a context and its objects from one thread at a time. The objects may outlive it.
+class Context {
+ public:
+  /// Takes options from KRAIT_OPTIONS, then from the command line, which overrides it.
+  Context(int argc, const char* const* argv);
+
+  /// Takes options from `options`, such as "-device cpu", then from KRAIT_OPTIONS.
+  explicit Context(std::string_view options = {});
+
+  Context(const Context&) = delete;
+  Context& operator=(const Context&) = delete;
+
+  /// Calls finish(), unless an exception is on its way out.
+  ~Context();
+
+  const Options& options() const;
+
+  /// Whether -help was given. Build the solvers, so that their options are listed, and return.
+  bool wants_help() const;
+
+  bool uses_cuda() const;
+
+  /// The cudaStream_t on which Krait works; null on the CPU back end.
+  CUstream_st* stream() const;
+
+  /// Waits until the device has done all work queued so far. Throws if any of it failed.
+  void synchronize() const;
+
+  int rank() const;
+  int ranks() const;
+
+  /// Writes a line to standard output, from the first rank only.
+  void print_line(std::string_view line) const;
+
+  /// Writes what -log_view and -help ask for, and warns of unused options. Acts once.
+  void finish();
+
+ private:
+  friend struct detail::Internals;
+  explicit Context(std::shared_ptr<detail::Runtime> state);
+
+  std::shared_ptr<detail::Runtime> state_;
+  int exceptions_at_start_;
+};
+
+/// The body of a program's main(): runs `program` in a new context and returns its exit status.
+///
+/// An exception becomes a message on standard error and status 2. With `-preload on`, `program`
+/// runs twice and the profile covers the second run.
+int run_program(int argc, const char* const* argv,
+                const std::function<int(Context&)>& program) noexcept;
+
+}  // namespace krait

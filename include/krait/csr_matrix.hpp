@@ -1,0 +1,87 @@
+#pragma once
+
+#include <concepts>
+#include <cstddef>
+#include <memory>
+#include <ranges>
+#include <span>
+
+#include <krait/layout.hpp>
+#include <krait/operator.hpp>
+#include <krait/view.hpp>
+
+namespace krait {
+
+namespace detail {
+template <class T>
+class SparseMatrix;
+
+template <class I>
+concept IndexType = std::signed_integral<I> && (sizeof(I) == 4 || sizeof(I) == 8);
+}  // namespace detail
+
+/// The caller's array of 32- or 64-bit indices. A std::vector, std::array or std::span converts.
+class IndexSpan {
+ public:
+  template <std::ranges::contiguous_range Range>
+    requires detail::IndexType<std::ranges::range_value_t<Range>>
+  IndexSpan(const Range& indices)
+      : data_(std::ranges::data(indices)),
+        size_(std::ranges::size(indices)),
+        index_bytes_(sizeof(std::ranges::range_value_t<Range>)) {}
+
+  const void* data() const noexcept { return data_; }
+  std::size_t size() const noexcept { return size_; }
+  std::size_t index_bytes() const noexcept { return index_bytes_; }
+
+ private:
+  const void* data_;
+  std::size_t size_;
+  std::size_t index_bytes_;
+};
+
+/// A sparse matrix on the device, with a host copy that is made only when a view asks for it.
+///
+/// Its pattern is fixed at assembly. Its values may change, and solvers notice when they have.
+/// All ranks must call from_coo(), from_csr(), set_values() and apply() together.
+template <class T>
+class CsrMatrix final : public Operator<T> {
+ public:
+  /// Assembles from entries in any order, with global indices from 0. Repeats are summed, and a
+  /// rank may add to any row. All three arrays lie on `side`, and are free again on return.
+  static CsrMatrix from_coo(const Shape& shape, IndexSpan rows, IndexSpan columns,
+                            std::span<const T> values, Memory side = Memory::host);
+
+  /// Assembles from this rank's rows: row i has entries offsets[i] up to offsets[i + 1].
+  /// Columns are global, from 0, in any order; repeats are summed.
+  static CsrMatrix from_csr(const Shape& shape, IndexSpan offsets, IndexSpan columns,
+                            std::span<const T> values, Memory side = Memory::host);
+
+  CsrMatrix(CsrMatrix&&) noexcept = default;
+  CsrMatrix& operator=(CsrMatrix&&) noexcept = default;
+  ~CsrMatrix() override = default;
+
+  /// Replaces the values with new ones, listed as they were at assembly. Sorts nothing.
+  void set_values(std::span<const T> values, Memory side = Memory::host);
+
+  void apply(const Vector<T>& x, Vector<T>& y) const override;
+
+  /// This rank's rows as stored: each sorted by column, without repeats.
+  View<const Index> read_offsets(Memory side = Memory::host) const;
+  View<const Index> read_columns(Memory side = Memory::host) const;
+  View<const T> read_values(Memory side = Memory::host) const;
+  View<T> write_values(Memory side = Memory::host);
+  View<T> update_values(Memory side = Memory::host);
+
+  /// The global number of a stored column. On one rank they are the same. On several, a rank
+  /// numbers its own columns from 0, and the others that it uses after them.
+  GlobalIndex global_column(Index stored_column) const;
+
+ private:
+  friend struct detail::Internals;
+  explicit CsrMatrix(std::shared_ptr<detail::SparseMatrix<T>> state);
+
+  std::shared_ptr<detail::SparseMatrix<T>> state_;
+};
+
+}  // namespace krait

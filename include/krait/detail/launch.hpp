@@ -1,0 +1,117 @@
+#pragma once
+
+// Not public API. It is here because point functions are launched from the user's own file.
+
+#include <algorithm>
+
+#include <krait/types.hpp>
+
+#if defined(__NVCC__) && !defined(__CUDACC_RELAXED_CONSTEXPR__)
+#error "Krait's device code needs nvcc's --expt-relaxed-constexpr"
+#endif
+
+namespace krait::detail {
+
+/// The indices that one thread handles: a run on the CPU, every so-manyth on the GPU.
+///
+/// Loop bodies take a range, not one index, because nvcc calls a host/device lambda through a
+/// pointer on the host: a loop outside the lambda could not be vectorised.
+class IndexRange {
+ public:
+  struct Cursor {
+    Index index;
+
+    KRAIT_HOST_DEVICE Index operator*() const { return index; }
+    KRAIT_HOST_DEVICE bool operator!=(Cursor end) const { return index < end.index; }
+    KRAIT_HOST_DEVICE void operator++() {
+#ifdef __CUDA_ARCH__
+      index += static_cast<Index>(gridDim.x * blockDim.x);
+#else
+      ++index;
+#endif
+    }
+  };
+
+  KRAIT_HOST_DEVICE IndexRange(Index first, Index last) : first_(first), last_(last) {}
+
+  KRAIT_HOST_DEVICE Cursor begin() const { return {first_}; }
+  KRAIT_HOST_DEVICE Cursor end() const { return {last_}; }
+
+  /// True in exactly one thread of a launch, even of one over no indices.
+  KRAIT_HOST_DEVICE bool leads() const { return first_ == 0; }
+
+ private:
+  Index first_;
+  Index last_;
+};
+
+/// When a launch ran, in nanoseconds on its device's clock. Both stay 0 if it was skipped.
+struct Interval {
+  unsigned long long start = 0;
+  unsigned long long end = 0;
+};
+
+/// What each CUDA launch is given.
+struct Launch {
+  CUstream_st* stream;
+  const int* skip;       // if set and non-zero when the kernel starts, it does nothing
+  Interval* interval;    // if set, the kernel times itself here
+  int resident_threads;  // as many as the GPU runs at once
+};
+
+#ifdef __CUDACC__
+
+inline constexpr int default_block_threads = 256;
+
+__device__ inline unsigned long long device_nanoseconds() {
+  unsigned long long now = 0;
+  asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+  return now;
+}
+
+__device__ inline Index thread_number() {
+  return static_cast<Index>((blockIdx.x * blockDim.x) + threadIdx.x);
+}
+
+// Kernels time themselves: an event record between two small ones costs as much as they do.
+template <int Threads, class Body>
+__global__ void __launch_bounds__(Threads)
+    kernel(const int* skip, Interval* interval, const Body body) {
+  const unsigned long long start = interval != nullptr ? device_nanoseconds() : 0;
+  const bool runs = skip == nullptr || *skip == 0;
+  if (runs) body();
+  if (interval == nullptr) return;
+  __syncthreads();
+  if (runs && threadIdx.x == 0) {
+    if (blockIdx.x == 0) interval->start = start;
+    atomicMax(&interval->end, device_nanoseconds());
+  }
+}
+
+template <int Threads = default_block_threads, class Body>
+void launch_blocks(const Launch& launch, int blocks, const Body& body) {
+  kernel<Threads><<<blocks, Threads, 0, launch.stream>>>(launch.skip, launch.interval, body);
+}
+
+/// Blocks enough for `threads` threads, but at least one and no more than run at once.
+inline int blocks_for(const Launch& launch, GlobalIndex threads) {
+  const GlobalIndex wanted = std::clamp<GlobalIndex>(threads, 1, launch.resident_threads);
+  return static_cast<int>((wanted + default_block_threads - 1) / default_block_threads);
+}
+
+template <class Body>
+struct OverRange {
+  Index count;
+  Body body;
+
+  __device__ void operator()() const { body(IndexRange(thread_number(), count)); }
+};
+
+template <class Body>
+void launch_over(const Launch& launch, Index count, const Body& body) {
+  launch_blocks(launch, blocks_for(launch, count), OverRange<Body>{count, body});
+}
+
+#endif
+
+}  // namespace krait::detail

@@ -1,0 +1,17 @@
+#pragma once
+
+// All of Krait but <krait/grid.hpp>, which holds device code, and <krait/mpi.hpp>, which needs MPI.
+
+#include <krait/context.hpp>
+#include <krait/csr_matrix.hpp>
+#include <krait/error.hpp>
+#include <krait/io.hpp>
+#include <krait/layout.hpp>
+#include <krait/linear_solver.hpp>
+#include <krait/nonlinear_solver.hpp>
+#include <krait/operator.hpp>
+#include <krait/options.hpp>
+#include <krait/profile.hpp>
+#include <krait/types.hpp>
+#include <krait/vector.hpp>
+#include <krait/view.hpp>

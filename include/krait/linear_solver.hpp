@@ -1,0 +1,79 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include <krait/csr_matrix.hpp>
+#include <krait/operator.hpp>
+#include <krait/vector.hpp>
+
+namespace krait {
+
+namespace detail {
+template <class T>
+class KrylovSolver;
+}
+
+/// Why a linear solve ended. The numbers are PETSc's.
+enum class LinearReason : std::int8_t {
+  converged_rtol = 2,
+  converged_atol = 3,
+  converged_its = 4,
+  diverged_its = -3,
+  diverged_dtol = -4,
+  diverged_breakdown = -5,
+  diverged_nanorinf = -9,
+};
+
+/// PETSc's name for a reason, such as "CONVERGED_RTOL".
+std::string_view to_string(LinearReason reason);
+
+struct SolveResult {
+  LinearReason reason = LinearReason::diverged_its;
+  int iterations = 0;
+
+  /// The last norm that the method tested: of the preconditioned residual, on the left side.
+  double residual_norm = 0;
+
+  /// The 2-norm of b - A x, computed afresh.
+  double true_residual_norm = 0;
+
+  /// Empty, unless the method's own test passed while the true residual is far above the
+  /// tolerance. Then it says so, with a remedy, for the program to show.
+  std::string warning = {};
+
+  bool converged() const noexcept { return static_cast<int>(reason) > 0; }
+};
+
+/// Solves A x = b by the Krylov method and preconditioner that the -ksp_ and -pc_ options name.
+///
+/// It keeps the matrix alive, and sets itself up again when the matrix's values have changed.
+/// All ranks must call each function together.
+template <class T>
+class LinearSolver final : public Operator<T> {
+ public:
+  /// The context's options override `defaults`. With `prefix` "flow_", they are -flow_ksp_rtol and
+  /// so on; `defaults` are written without it.
+  explicit LinearSolver(const CsrMatrix<T>& matrix, std::string_view defaults = {},
+                        std::string_view prefix = {});
+  LinearSolver(LinearSolver&& other) noexcept;
+  LinearSolver& operator=(LinearSolver&& other) noexcept;
+  ~LinearSolver() override;
+
+  /// Builds the preconditioner and the workspace now, which solve() would otherwise do.
+  void set_up();
+
+  /// Leaves the last iterate in x, whether or not it converged.
+  SolveResult solve(const Vector<T>& b, Vector<T>& x);
+
+  /// Solves, and drops the result.
+  void apply(const Vector<T>& b, Vector<T>& x) const override;
+
+ private:
+  friend struct detail::Internals;
+  std::unique_ptr<detail::KrylovSolver<T>> state_;
+};
+
+}  // namespace krait

@@ -1,0 +1,40 @@
+#pragma once
+
+#include <cstdint>
+
+/// Marks a function that runs on either back end, such as a grid's point function.
+#ifdef __CUDACC__
+#define KRAIT_HOST_DEVICE __host__ __device__
+#else
+#define KRAIT_HOST_DEVICE
+#endif
+
+struct CUstream_st;  // what a cudaStream_t points to
+
+namespace krait {
+
+/// Numbers the rows and entries that one rank holds.
+using Index = std::int32_t;
+
+/// Numbers rows across all ranks.
+using GlobalIndex = std::int64_t;
+
+/// Where an array lies. On the CPU back end both are the same memory.
+enum class Memory : std::uint8_t { host, device };
+
+namespace detail {
+
+struct Internals;  // the library's way into the public classes
+
+template <class T>
+struct RealOf {
+  using type = T;
+};
+
+}  // namespace detail
+
+/// The type of a norm of scalars of type T. Krait is built for `double` and `float`.
+template <class T>
+using Real = detail::RealOf<T>::type;
+
+}  // namespace krait

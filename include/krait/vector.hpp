@@ -1,0 +1,58 @@
+#pragma once
+
+#include <memory>
+
+#include <krait/layout.hpp>
+#include <krait/types.hpp>
+#include <krait/view.hpp>
+
+namespace krait {
+
+namespace detail {
+template <class T>
+struct VectorState;
+}
+
+/// A vector on the device, with a host copy that is made only when a view asks for it.
+///
+/// Copying a Vector copies its entries. All ranks must call dot() and norm() together.
+template <class T>
+class Vector {
+ public:
+  explicit Vector(const RowLayout& layout, T value = T{});
+  Vector(const Vector& other);
+  Vector(Vector&& other) noexcept;
+  Vector& operator=(const Vector& other);
+  Vector& operator=(Vector&& other) noexcept;
+  ~Vector();
+
+  const RowLayout& layout() const;
+
+  /// The entries, copied to `side` first if they have changed on the other.
+  View<const T> read(Memory side = Memory::host) const;
+
+  /// Room for new entries, all of which the caller must set. Never copies.
+  View<T> write(Memory side = Memory::host);
+
+  /// The entries, to read and to change.
+  View<T> update(Memory side = Memory::host);
+
+  void fill(T value);
+  void scale(T a);                  ///< this = a this
+  void axpy(T a, const Vector& x);  ///< this = this + a x
+  void aypx(T a, const Vector& x);  ///< this = a this + x
+
+  /// The sum of this[i] conj(other[i]).
+  T dot(const Vector& other) const;
+
+  /// The 2-norm, without overflow or underflow on the way.
+  Real<T> norm() const;
+
+ private:
+  friend struct detail::Internals;
+  explicit Vector(std::unique_ptr<detail::VectorState<T>> state);
+
+  std::unique_ptr<detail::VectorState<T>> state_;
+};
+
+}  // namespace krait

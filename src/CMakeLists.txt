@@ -1,0 +1,86 @@
+add_library(krait
+  core/communicator.cpp
+  core/destination.cpp
+  core/option_database.cpp
+  core/options.cpp
+  core/output_file.cpp
+  core/profiler.cpp
+  core/report.cpp
+  core/report_json.cpp
+  core/report_text.cpp
+  core/text.cpp
+  backend/cpu/basis_kernels.cpp
+  backend/cpu/cpu_device.cpp
+  backend/cpu/index_kernels.cpp
+  backend/cpu/sparse_kernels.cpp
+  backend/device.cpp
+  backend/event.cpp
+  backend/host_memory.cpp
+  backend/mirror.cpp
+  backend/runtime.cpp
+  context/context.cpp
+  context/device_choice.cpp
+  context/program.cpp
+  context/scopes.cpp
+  context/start.cpp
+  vector/basis.cpp
+  vector/layout.cpp
+  vector/reductions.cpp
+  matrix/csr_matrix.cpp
+  io/petsc_binary.cpp
+  krylov/method.cpp
+  krylov/monitor.cpp
+  krylov/reason.cpp
+  grid/decomposition.cpp
+  grid/equations.cpp
+  grid/grid.cpp
+  precond/factory.cpp
+  solver/krylov_solver.cpp
+  solver/line_search.cpp
+  solver/linear_solver.cpp
+  solver/newton.cpp
+  solver/nonlinear_solver.cpp
+)
+krait_device_sources(krait
+  backend/sweep.cpp
+  vector/halo.cpp
+  vector/vector.cpp
+  matrix/assembly.cpp
+  matrix/input.cpp
+  matrix/pattern.cpp
+  matrix/product_form.cpp
+  matrix/sparse_matrix.cpp
+  krylov/gmres.cpp
+  krylov/gram_schmidt.cpp
+  krylov/stop_test.cpp
+  grid/star_pattern.cpp
+  precond/ilu.cpp
+  precond/jacobi.cpp
+  precond/triangular_factor.cpp
+)
+add_library(Krait::krait ALIAS krait)
+target_include_directories(krait PUBLIC ${PROJECT_SOURCE_DIR}/include)
+target_compile_features(krait PUBLIC cxx_std_20)
+
+# What the library, and the tests of its insides, are compiled with.
+add_library(krait_internals INTERFACE)
+target_include_directories(krait_internals INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(krait_internals INTERFACE KRAIT_WITH_CUDA=$<BOOL:${KRAIT_WITH_CUDA}>)
+target_link_libraries(krait_internals INTERFACE fmt::fmt)
+target_link_libraries(krait PRIVATE krait_internals OpenMP::OpenMP_CXX)
+
+if(KRAIT_WITH_CUDA)
+  target_sources(krait PRIVATE
+    backend/cuda/basis_kernels.cu
+    backend/cuda/cuda_device.cu
+    backend/cuda/index_kernels.cu
+    backend/cuda/product_kernels.cu
+    backend/cuda/status.cu
+    backend/cuda/triangular_kernels.cu
+  )
+  # Static, so that the same binary starts on a machine without CUDA.
+  target_link_libraries(krait PRIVATE CUDA::cudart_static)
+  # {fmt} 9 needs that definition under nvcc.
+  target_compile_options(krait PUBLIC
+    "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;--extended-lambda;-DFMT_USE_CONSTEXPR=1>")
+endif()

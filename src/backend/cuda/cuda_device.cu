@@ -1,0 +1,220 @@
+#include "backend/cuda/cuda_device.hpp"
+
+#include <cstdint>
+#include <limits>
+
+#include <nvtx3/nvToolsExt.h>
+
+#include "backend/cuda/status.cuh"
+#include "backend/host_memory.hpp"
+#include "core/errors.hpp"
+
+namespace krait::detail {
+
+using gpu::check;
+
+namespace {
+
+constexpr std::size_t times_bytes = Timeline::slots * sizeof(Interval);
+constexpr std::size_t workspace_bytes = CudaDevice::Scratch::bytes + times_bytes + sizeof(unsigned);
+
+struct DoNothing {
+  __device__ void operator()() const {}
+};
+
+int attribute(cudaDeviceAttr which, int number) {
+  int value = 0;
+  check(cudaDeviceGetAttribute(&value, which, number), "asking about the GPU");
+  return value;
+}
+
+std::string describe(int number) {
+  cudaDeviceProp gpu{};
+  check(cudaGetDeviceProperties(&gpu, number), "asking about the GPU");
+  return fmt::format("CUDA device {}: {}, sm_{}{}, {}", number, static_cast<const char*>(gpu.name),
+                     gpu.major, gpu.minor, readable_bytes(static_cast<double>(gpu.totalGlobalMem)));
+}
+
+cudaMemPool_t make_pool(int number) {
+  cudaMemPoolProps properties{};
+  properties.allocType = cudaMemAllocationTypePinned;
+  properties.location = {.type = cudaMemLocationTypeDevice, .id = number};
+  cudaMemPool_t pool = nullptr;
+  check(cudaMemPoolCreate(&pool, &properties), "making a memory pool");
+
+  // Freed memory stays in the pool: getting it back from the driver takes milliseconds.
+  std::uint64_t keep = std::numeric_limits<std::uint64_t>::max();
+  check(cudaMemPoolSetAttribute(pool, cudaMemPoolAttrReleaseThreshold, &keep),
+        "making a memory pool");
+  return pool;
+}
+
+}  // namespace
+
+// These run in destructors, and fail only on a device that has already failed and said so.
+void CudaDevice::Destroy::operator()(CUstream_st* stream) const { cudaStreamDestroy(stream); }
+void CudaDevice::Destroy::operator()(CUevent_st* event) const { cudaEventDestroy(event); }
+void CudaDevice::Destroy::operator()(CUmemPoolHandle_st* pool) const { cudaMemPoolDestroy(pool); }
+void CudaDevice::Destroy::operator()(std::byte* memory) const { cudaFree(memory); }
+void CudaDevice::release_on_device(void* memory) noexcept { cudaFreeAsync(memory, stream()); }
+CudaDevice::~CudaDevice() { cudaStreamSynchronize(stream()); }
+
+void CudaDevice::release_pinned(void* memory) noexcept {
+  cudaStreamSynchronize(stream());  // a queued kernel or copy may still use it
+  cudaFreeHost(memory);
+}
+
+CudaDevice::Census CudaDevice::census() {
+  int gpus = 0;
+  const cudaError_t status = cudaGetDeviceCount(&gpus);
+  if (status == cudaSuccess) return {.gpus = gpus, .why_none = "CUDA finds no GPU"};
+  static_cast<void>(cudaGetLastError());
+  int driver = 0;
+  const bool has_driver = cudaDriverGetVersion(&driver) == cudaSuccess && driver > 0;
+  return {.gpus = 0,
+          .why_none = has_driver ? cudaGetErrorString(status) : "no NVIDIA driver is installed"};
+}
+
+std::string CudaDevice::list_gpus() {
+  const int gpus = census().gpus;
+  std::string lines;
+  for (int number = 0; number < gpus; ++number) lines += describe(number) + '\n';
+  return lines;
+}
+
+CudaDevice::CudaDevice(int number) : number_(number) {
+  check(cudaSetDevice(number), "opening the GPU");
+  cudaFuncAttributes probe{};
+  check(cudaFuncGetAttributes(&probe, kernel<1, DoNothing>), "loading a kernel");
+  multiprocessors_ = attribute(cudaDevAttrMultiProcessorCount, number);
+  resident_threads_ = multiprocessors_ * attribute(cudaDevAttrMaxThreadsPerMultiProcessor, number);
+
+  pool_.reset(make_pool(number));
+
+  // A blocking stream, so that a caller's work on the default stream stays in order with Krait's.
+  cudaStream_t new_stream = nullptr;
+  check(cudaStreamCreate(&new_stream), "making a stream");
+  stream_.reset(new_stream);
+
+  cudaEvent_t fence = nullptr;
+  check(cudaEventCreateWithFlags(&fence, cudaEventDisableTiming), "making an event");
+  fence_.reset(fence);
+
+  std::byte* workspace = nullptr;
+  check(cudaMalloc(&workspace, workspace_bytes), "making the workspace");
+  workspace_.reset(workspace);
+  check(cudaMemsetAsync(workspace, 0, workspace_bytes, new_stream), "making the workspace");
+}
+
+CudaDevice::Scratch CudaDevice::scratch() const {
+  return {.counter = reinterpret_cast<unsigned*>(workspace_.get() + Scratch::bytes + times_bytes),
+          .partial_sums = workspace_.get()};
+}
+
+Interval* CudaDevice::times() const {
+  return reinterpret_cast<Interval*>(workspace_.get() + Scratch::bytes);
+}
+
+Launch CudaDevice::next_launch() {
+  return {.stream = stream(),
+          .skip = skip_flag,
+          .interval = profiler().enabled() ? times() + profiler().next_slot() : nullptr,
+          .resident_threads = resident_threads_};
+}
+
+void CudaDevice::check_launch() { check(cudaGetLastError(), "launching a kernel"); }
+
+std::string CudaDevice::description() const { return describe(number_); }
+
+Device::Bandwidth CudaDevice::bandwidth() {
+  const double transfers = 2e3 * attribute(cudaDevAttrMemoryClockRate, number_);  // from kHz
+  return {.bytes_per_second = transfers * attribute(cudaDevAttrGlobalMemoryBusWidth, number_) / 8,
+          .basis = "the peak, from the memory's clock and width"};
+}
+
+void* CudaDevice::allocate_on_device(std::size_t bytes) {
+  // Asking for more than there is would first fill the pool with all that there is.
+  constexpr std::size_t checked_above = std::size_t{1} << 30;
+  void* memory = nullptr;
+  const cudaError_t status = bytes > checked_above && bytes > free_bytes()
+                                 ? cudaErrorMemoryAllocation
+                                 : cudaMallocFromPoolAsync(&memory, bytes, pool_.get(), stream());
+  if (status == cudaErrorMemoryAllocation) {
+    static_cast<void>(cudaGetLastError());
+    fail_out_of_memory("device", bytes, free_bytes());
+  }
+  check(status, "allocating memory");
+  return memory;
+}
+
+void* CudaDevice::allocate_pinned(std::size_t bytes) {
+  void* memory = nullptr;
+  check(cudaMallocHost(&memory, bytes), "pinning host memory");
+  return memory;
+}
+
+std::size_t CudaDevice::free_bytes() const {
+  std::size_t free = 0;
+  std::size_t total = 0;
+  std::uint64_t held = 0;
+  std::uint64_t used = 0;
+  const char* const doing = "asking for the free memory";
+  check(cudaMemGetInfo(&free, &total), doing);
+  check(cudaMemPoolGetAttribute(pool_.get(), cudaMemPoolAttrReservedMemCurrent, &held), doing);
+  check(cudaMemPoolGetAttribute(pool_.get(), cudaMemPoolAttrUsedMemCurrent, &used), doing);
+  return free + held - used;
+}
+
+void CudaDevice::require_side(const void* array, Memory side, const char* what) const {
+  cudaPointerAttributes pointer{};
+  check(cudaPointerGetAttributes(&pointer, array), "looking at an array");
+  if (side == Memory::device && pointer.devicePointer == nullptr) {
+    reject("the {} were passed as Memory::device, but lie on the host", what);
+  }
+  if (side == Memory::host && pointer.type == cudaMemoryTypeDevice) {
+    reject("the {} lie on the device: pass Memory::device", what);
+  }
+}
+
+void CudaDevice::copy_bytes(Memory to, void* target, const void* source, std::size_t bytes) {
+  const auto kind = to == Memory::device ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost;
+  check(cudaMemcpyAsync(target, source, bytes, kind, stream()), "copying memory");
+  if (to == Memory::host) synchronize();
+}
+
+void CudaDevice::synchronize() { check(cudaStreamSynchronize(stream()), "waiting for the GPU"); }
+
+bool CudaDevice::is_idle() {
+  const cudaError_t status = cudaStreamQuery(stream());
+  if (status != cudaErrorNotReady) check(status, "waiting for the GPU");
+  return status == cudaSuccess;
+}
+
+void CudaDevice::place_fence() {
+  check(cudaEventRecord(fence_.get(), stream()), "recording an event");
+}
+
+void CudaDevice::wait_for_fence() {
+  check(cudaEventSynchronize(fence_.get()), "waiting for the GPU");
+}
+
+void CudaDevice::push_trace_range(const char* name) { nvtxRangePushA(name); }
+
+void CudaDevice::pop_trace_range() { nvtxRangePop(); }
+
+void CudaDevice::mark_time() {
+  const SkipWhen never(*this, nullptr);
+  launch([](const Launch& launch) { launch_blocks<1>(launch, 1, DoNothing{}); });
+}
+
+std::vector<Interval> CudaDevice::collect_times(int count) {
+  std::vector<Interval> intervals(count);
+  if (count == 0) return intervals;
+  profiler().begin_event("LogTimesCopyFrom");
+  copy(Memory::host, intervals.data(), times(), count * sizeof(Interval));
+  profiler().end_event();
+  check(cudaMemsetAsync(times(), 0, count * sizeof(Interval), stream()), "clearing the times");
+  return intervals;
+}
+
+}  // namespace krait::detail

@@ -1,0 +1,96 @@
+#pragma once
+
+// Needs no CUDA header, so that any file can hand work to a GPU.
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "backend/device.hpp"
+
+struct CUevent_st;
+struct CUmemPoolHandle_st;
+
+namespace krait::detail {
+
+/// The CUDA back end: one stream and one memory pool on one GPU.
+class CudaDevice final : public Device {
+ public:
+  struct Census {
+    int gpus = 0;
+    std::string why_none;
+  };
+
+  /// Where the blocks of a kernel meet. Kernels run one after another, so all share it.
+  struct Scratch {
+    static constexpr std::size_t bytes = 1 << 20;
+
+    unsigned* counter;  // 0 between kernels
+    void* partial_sums;
+  };
+
+  static Census census();
+
+  /// A line for each GPU.
+  static std::string list_gpus();
+
+  /// Throws if the binary has no code for that GPU.
+  explicit CudaDevice(int number);
+  ~CudaDevice() override;
+
+  int multiprocessors() const { return multiprocessors_; }
+  Scratch scratch() const;
+
+  /// Has `start` launch one kernel, and checks that it could.
+  template <class Start>
+  void launch(const Start& start) {
+    start(next_launch());
+    check_launch();
+  }
+
+  bool is_cuda() const override { return true; }
+  std::string description() const override;
+  Bandwidth bandwidth() override;
+  CUstream_st* stream() const override { return stream_.get(); }
+  void* allocate_pinned(std::size_t bytes) override;
+  void release_pinned(void* memory) noexcept override;
+  void require_side(const void* array, Memory side, const char* what) const override;
+  std::size_t free_bytes() const override;
+  void synchronize() override;
+  bool is_idle() override;
+  void place_fence() override;
+  void wait_for_fence() override;
+  void push_trace_range(const char* name) override;
+  void pop_trace_range() override;
+  void mark_time() override;
+  std::vector<Interval> collect_times(int count) override;
+
+ protected:
+  void* allocate_on_device(std::size_t bytes) override;
+  void release_on_device(void* memory) noexcept override;
+  void copy_bytes(Memory to, void* target, const void* source, std::size_t bytes) override;
+
+ private:
+  struct Destroy {
+    void operator()(CUstream_st* stream) const;
+    void operator()(CUevent_st* event) const;
+    void operator()(CUmemPoolHandle_st* pool) const;
+    void operator()(std::byte* memory) const;
+  };
+
+  Launch next_launch();
+  static void check_launch();
+  Interval* times() const;
+
+  int number_;
+  int multiprocessors_ = 0;
+  int resident_threads_ = 0;
+  std::unique_ptr<CUmemPoolHandle_st, Destroy> pool_;
+  std::unique_ptr<CUstream_st, Destroy> stream_;
+  std::unique_ptr<CUevent_st, Destroy> fence_;
+  std::unique_ptr<std::byte, Destroy> workspace_;  // the partial sums, the times, the counter
+};
+
+inline CudaDevice& as_cuda(Device& device) { return static_cast<CudaDevice&>(device); }
+
+}  // namespace krait::detail

@@ -1,0 +1,109 @@
+#pragma once
+
+// Sums across a warp, a block and a grid, each in a fixed order, so that results repeat exactly.
+
+#include <array>
+#include <cstring>
+
+#include <krait/detail/launch.hpp>
+
+#include "backend/cuda/cuda_device.hpp"
+
+namespace krait::detail::gpu {
+
+inline constexpr int warp_threads = 32;
+inline constexpr unsigned whole_warp = 0xffffffffU;
+
+__device__ inline int lane() { return static_cast<int>(threadIdx.x % warp_threads); }
+__device__ inline int warp_in_block() { return static_cast<int>(threadIdx.x / warp_threads); }
+
+/// The `value` of lane `from`, for a value of any type. The whole warp must call it.
+template <class Value>
+__device__ Value value_of_lane(Value value, int from) {
+  static_assert(sizeof(Value) % sizeof(int) == 0);
+  std::array<int, sizeof(Value) / sizeof(int)> words{};
+  memcpy(words.data(), &value, sizeof(Value));
+  for (int& word : words) word = __shfl_sync(whole_warp, word, from);
+  memcpy(static_cast<void*>(&value), words.data(), sizeof(Value));
+  return value;
+}
+
+/// The sum over each aligned group of `lanes` lanes, in all of them.
+template <class Sum>
+__device__ Sum warp_sum(Sum sum, int lanes = warp_threads) {
+#pragma unroll
+  for (int apart = warp_threads / 2; apart > 0; apart /= 2) {
+    if (apart < lanes) sum = sum + value_of_lane(sum, lane() ^ apart);
+  }
+  return sum;
+}
+
+/// Shared memory for a type with a constructor, which __shared__ does not take.
+template <class Value, int Count>
+__device__ Value* shared_array() {
+  __shared__ alignas(Value) std::array<std::byte, Count * sizeof(Value)> bytes;
+  return reinterpret_cast<Value*>(bytes.data());
+}
+
+/// True in the block that calls it last, which then sees what all blocks wrote before they did.
+__device__ inline bool is_last_block(unsigned* counter) {
+  bool last = false;
+  __syncthreads();
+  if (threadIdx.x == 0) {
+    __threadfence();
+    last = atomicInc(counter, gridDim.x - 1) == gridDim.x - 1;  // and wraps to 0
+    __threadfence();
+  }
+  return __syncthreads_or(last ? 1 : 0) != 0;
+}
+
+/// The sum of one value from each block, in all lanes of the calling warp.
+template <class Sum>
+__device__ Sum sum_over_blocks(const Sum* by_block) {
+  Sum sum{};
+#pragma unroll 8
+  for (unsigned block = lane(); block < gridDim.x; block += warp_threads) {
+    sum = sum + by_block[block];
+  }
+  return warp_sum(sum);
+}
+
+/// Sets *total to the sum of all threads' `sum`. Every thread of the grid must call it.
+template <class Sum>
+__device__ void store_grid_sum(Sum sum, CudaDevice::Scratch scratch, Sum* total) {
+  Sum* by_warp = shared_array<Sum, warp_threads>();
+  Sum* by_block = static_cast<Sum*>(scratch.partial_sums);
+  sum = warp_sum(sum);
+  if (lane() == 0) by_warp[warp_in_block()] = sum;
+  __syncthreads();
+  if (warp_in_block() == 0) {
+    sum = warp_sum(lane() * warp_threads < static_cast<int>(blockDim.x) ? by_warp[lane()] : Sum{});
+    if (lane() == 0) by_block[blockIdx.x] = sum;
+  }
+  if (is_last_block(scratch.counter) && warp_in_block() == 0) {
+    sum = sum_over_blocks(by_block);
+    if (lane() == 0) *total = sum;
+  }
+}
+
+template <class Sum, class Body>
+struct Reduction {
+  Index count;
+  Body body;
+  CudaDevice::Scratch scratch;
+  Sum* total;
+
+  __device__ void operator()() const {
+    store_grid_sum<Sum>(body(IndexRange(thread_number(), count)), scratch, total);
+  }
+};
+
+template <class Sum, class Body>
+void launch_reduction(CudaDevice& device, Index count, const Body& body, Sum* total) {
+  device.launch([&](const Launch& launch) {
+    launch_blocks(launch, blocks_for(launch, count),
+                  Reduction<Sum, Body>{count, body, device.scratch(), total});
+  });
+}
+
+}  // namespace krait::detail::gpu

@@ -1,0 +1,87 @@
+#pragma once
+
+// A whole sweep is one launch, in which a warp takes a node and waits for the nodes that it needs.
+
+#include <algorithm>
+
+#include "backend/buffer.hpp"
+#include "backend/cuda/reduction.cuh"
+#include "backend/cuda/status.cuh"
+#include "backend/kernels.hpp"
+
+namespace krait::detail::gpu {
+
+/// Deals nodes to warps in order. A warp waits only for nodes that running warps already hold, so
+/// a sweep can't deadlock, however few of its blocks the GPU runs at once.
+struct NodeQueue {
+  SweepOrder order;
+  Index count;
+  unsigned* counter;
+
+  /// The warp's next node, or -1 once there is none, after which it must not ask again.
+  __device__ Index next() const {
+    const unsigned tickets = count + (gridDim.x * blockDim.x / warp_threads);
+    unsigned ticket = 0;
+    if (lane() == 0) ticket = atomicInc(counter, tickets - 1);  // the last one wraps it to 0
+    const auto place = static_cast<Index>(value_of_lane(ticket, 0));
+    if (place >= count) return -1;
+    if (order.nodes != nullptr) return order.nodes[place];
+    return order.downward ? place : count - 1 - place;
+  }
+
+  /// Warps for a few levels at once. Any more would only slow the others with their polling.
+  int blocks(const Launch& launch) const {
+    constexpr GlobalIndex levels_ahead = 8;
+    const GlobalIndex warps = order.levels > 0 ? levels_ahead * count / order.levels : count;
+    return blocks_for(launch, std::min<GlobalIndex>(warps, count) * warp_threads);
+  }
+};
+
+inline NodeQueue queue_for(const CudaDevice& device, Index rows, const SweepOrder& order) {
+  return {.order = order, .count = rows / order.node_rows, .counter = device.scratch().counter};
+}
+
+template <class Team, class Pattern, class Body>
+struct SweepKernel {
+  Pattern triangle;
+  NodeQueue queue;
+  volatile int* done;  // by node
+  Body body;
+
+  __device__ void operator()() const {
+    const int node_rows = queue.order.node_rows;
+    for (Index node = queue.next(); node >= 0; node = queue.next()) {
+      for (Index row = node * node_rows; row < (node + 1) * node_rows; ++row) {
+        for (Index p = triangle.begins[row] + lane(); p < triangle.ends[row]; p += warp_threads) {
+          const Index needed = triangle.columns[p] / node_rows;
+          while (needed != node && done[needed] == 0) __nanosleep(64);
+        }
+      }
+      __threadfence();
+      __syncwarp();
+      for (int r = 0; r < node_rows; ++r) {
+        body((node * node_rows) + (queue.order.downward ? r : node_rows - 1 - r),
+             Team{lane(), warp_threads});
+        __syncwarp();
+      }
+      __threadfence();
+      if (lane() == 0) done[node] = 1;
+    }
+  }
+};
+
+template <class Team, class Pattern, class Body>
+void launch_sweep(CudaDevice& device, const Pattern& triangle, const SweepOrder& order,
+                  const Body& body) {
+  const NodeQueue queue = queue_for(device, triangle.rows, order);
+  if (queue.count == 0) return;
+  const Buffer<int> done(device, queue.count);
+  check(cudaMemsetAsync(done.data(), 0, done.size() * sizeof(int), device.stream()),
+        "starting a sweep");
+  device.launch([&](const Launch& launch) {
+    launch_blocks(launch, queue.blocks(launch),
+                  SweepKernel<Team, Pattern, Body>{triangle, queue, done.data(), body});
+  });
+}
+
+}  // namespace krait::detail::gpu

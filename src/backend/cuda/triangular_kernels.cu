@@ -1,0 +1,123 @@
+// A triangular solve's time is its levels times the latency of one. So x starts as a marker value,
+// and a warp polls the entries of x themselves: a level costs one trip to L2, with no flag or
+// fence.
+
+#include <array>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+#include "backend/cuda/sweep.cuh"
+
+namespace krait::detail::gpu {
+namespace {
+
+template <class T>
+using Bits = std::conditional_t<sizeof(T) == sizeof(std::uint64_t), std::uint64_t, std::uint32_t>;
+
+/// The marker has all bits set, which is a NaN.
+template <class T>
+constexpr Bits<T> unsolved = ~Bits<T>{};
+
+template <class T>
+__device__ T wait_for(const T* entry) {
+  Bits<T> bits = unsolved<T>;
+  while (bits == unsolved<T>) bits = *reinterpret_cast<const volatile Bits<T>*>(entry);
+  T value{};
+  memcpy(&value, &bits, sizeof(T));
+  return value;
+}
+
+template <class T>
+__device__ void publish(T* entry, T value) {
+  Bits<T> bits{};
+  memcpy(&bits, &value, sizeof(T));
+  if (bits == unsolved<T>) --bits;  // a NaN from the input must not pass for the marker
+  *reinterpret_cast<volatile Bits<T>*>(entry) = bits;
+}
+
+template <class T>
+struct MarkUnsolved {
+  T* x;
+
+  __device__ void operator()(IndexRange rows) const {
+    for (const Index row : rows) reinterpret_cast<Bits<T>*>(x)[row] = unsolved<T>;
+  }
+};
+
+/// The warp splits into `Slots` groups of lanes, one for each row of the node.
+template <class T, int Slots>
+struct TriangularKernel {
+  static constexpr int lanes = warp_threads / Slots;
+
+  TriangularSolve<T> job;
+  NodeQueue queue;
+
+  __device__ void operator()() const {
+    for (Index node = queue.next(); node >= 0; node = queue.next()) solve(node);
+  }
+
+  __device__ void solve(Index node) const {
+    const SparseRows<T>& triangle = job.triangle;
+    const int node_rows = job.order.node_rows;
+    const bool downward = job.order.downward;
+
+    // Slots count the node's rows in the order of their solving. A spare slot repeats the last.
+    const auto row_of = [&](int slot) {
+      return (node * node_rows) + (downward ? slot : node_rows - 1 - slot);
+    };
+    const int slot = std::min(lane() / lanes, node_rows - 1);
+    const Index row = row_of(slot);
+    Index begin = triangle.begins[row];
+    Index end = triangle.ends[row];
+    const T scale = job.inverse_diagonal != nullptr ? job.inverse_diagonal[row] : T{1};
+    T rest = job.b[row];
+
+    // Take the entries within the node off the row's diagonal end, before there is any waiting.
+    std::array<T, Slots> coupling{};
+#pragma unroll
+    for (int earlier = Slots - 2; earlier >= 0; --earlier) {
+      const Index p = downward ? end - 1 : begin;
+      if (earlier < slot && begin < end && triangle.columns[p] == row_of(earlier)) {
+        coupling[earlier] = triangle.values[p];
+        end -= downward ? 1 : 0;
+        begin += downward ? 0 : 1;
+      }
+    }
+
+    T sum{};
+    for (Index p = begin + (lane() % lanes); p < end; p += lanes) {
+      const T value = triangle.values[p];
+      sum += value * wait_for(job.x + triangle.columns[p]);
+    }
+    rest -= warp_sum(sum, lanes);
+#pragma unroll
+    for (int earlier = 0; earlier < Slots - 1; ++earlier) {
+      const T solved = value_of_lane(rest * scale, earlier * lanes);
+      if (earlier < slot) rest -= coupling[earlier] * solved;
+    }
+    if (lane() == slot * lanes) publish(job.x + row, rest * scale);
+  }
+};
+
+}  // namespace
+
+template <class T>
+void execute(CudaDevice& device, const TriangularSolve<T>& job) {
+  const Index rows = job.triangle.rows;
+  const NodeQueue queue = queue_for(device, rows, job.order);
+  device.launch([&](const Launch& launch) { launch_over(launch, rows, MarkUnsolved<T>{job.x}); });
+  device.launch([&](const Launch& launch) {
+    if (job.order.node_rows == 1) {
+      launch_blocks(launch, queue.blocks(launch), TriangularKernel<T, 1>{job, queue});
+    } else {
+      launch_blocks(launch, queue.blocks(launch),
+                    TriangularKernel<T, SweepOrder::most_node_rows>{job, queue});
+    }
+  });
+}
+
+#define KRAIT_INSTANTIATE(T) template void execute(CudaDevice&, const TriangularSolve<T>&);
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail::gpu

@@ -1,0 +1,112 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <string>
+
+#include "backend/mirror.hpp"
+#include "core/profiler.hpp"
+
+namespace krait::detail {
+
+inline constexpr bool built_with_cuda = KRAIT_WITH_CUDA;
+
+/// A back end: its memory, its queue of work and its clock. Kernels are in kernels.hpp and
+/// for_each.hpp.
+class Device : public MemorySpaces, public Timeline {
+ public:
+  struct Bandwidth {
+    double bytes_per_second;
+    std::string basis;
+  };
+
+  Device(const Device&) = delete;
+  Device& operator=(const Device&) = delete;
+
+  virtual bool is_cuda() const = 0;
+  virtual std::string description() const = 0;
+  virtual Bandwidth bandwidth() = 0;
+  virtual CUstream_st* stream() const { return nullptr; }
+
+  // Memory
+
+  bool has_two_sides() const final { return is_cuda(); }
+  void* allocate(Memory side, std::size_t bytes) final;
+  void release(Memory side, void* memory, std::size_t bytes) noexcept final;
+  void transfer(const char* name, Memory to, void* target, const void* source,
+                std::size_t bytes) final;
+
+  /// Host memory that kernels can write, and that copies need not stage.
+  virtual void* allocate_pinned(std::size_t bytes) = 0;
+  virtual void release_pinned(void* memory) noexcept = 0;
+
+  /// Copies to side `to` from the other, and logs it. A copy to the host waits for the device.
+  void copy(Memory to, void* target, const void* source, std::size_t bytes);
+
+  /// Logs bytes that crossed to side `to` by other means, such as a write to pinned memory.
+  void log_copy(Memory to, std::size_t bytes);
+
+  /// Throws if the caller's array `what` can't be read on `side`.
+  virtual void require_side(const void* /*array*/, Memory /*side*/, const char* /*what*/) const {}
+
+  virtual std::size_t free_bytes() const = 0;
+  std::size_t peak_bytes(Memory side) const { return usage_[static_cast<std::size_t>(side)].peak; }
+
+  // The queue
+
+  /// Waits for all queued work. Throws if any has failed.
+  virtual void synchronize() {}
+
+  /// Whether all queued work is done. Throws if any has failed.
+  virtual bool is_idle() { return true; }
+
+  /// Notes how far the queue has come, and later waits for that much only.
+  virtual void place_fence() {}
+  virtual void wait_for_fence() {}
+
+  /// While this flag is set and non-zero on the device, CUDA launches do nothing. See SkipWhen.
+  const int* skip_flag = nullptr;
+
+  // Profiling
+
+  Profiler& profiler() { return profiler_; }
+  virtual void push_trace_range(const char* /*name*/) {}
+  virtual void pop_trace_range() {}
+  bool waits_after_events = false;
+
+ protected:
+  Device() = default;
+
+  virtual void* allocate_on_device(std::size_t bytes) = 0;
+  virtual void release_on_device(void* memory) noexcept = 0;
+  virtual void copy_bytes(Memory to, void* target, const void* source, std::size_t bytes) = 0;
+
+ private:
+  struct Usage {
+    std::size_t now = 0;
+    std::size_t peak = 0;
+  };
+
+  std::array<Usage, 2> usage_;
+  Profiler profiler_;
+};
+
+/// Makes the launches in a scope depend on a flag on the device, or on none.
+///
+/// This lets the host queue work for a GPU before it knows whether the work is wanted. On the CPU
+/// back end it always knows, and nothing is skipped.
+class SkipWhen {
+ public:
+  SkipWhen(Device& device, const int* flag) : device_(&device), outer_(device.skip_flag) {
+    device.skip_flag = flag;
+  }
+  SkipWhen(const SkipWhen&) = delete;
+  SkipWhen& operator=(const SkipWhen&) = delete;
+  ~SkipWhen() { device_->skip_flag = outer_; }
+
+ private:
+  Device* device_;
+  const int* outer_;
+};
+
+}  // namespace krait::detail

@@ -1,0 +1,45 @@
+#include "backend/host_memory.hpp"
+
+#include <fstream>
+#include <limits>
+#include <new>
+#include <string>
+
+#include "core/errors.hpp"
+
+namespace krait::detail {
+namespace {
+
+constexpr std::align_val_t cache_line{64};
+
+// Linux grants more than it has and kills the process later, so large requests are checked first.
+constexpr std::size_t checked_above = std::size_t{64} << 20;
+
+}  // namespace
+
+std::size_t free_host_bytes() {
+  std::ifstream meminfo("/proc/meminfo");
+  for (std::string word; meminfo >> word;) {
+    if (std::size_t kibibytes = 0; word == "MemAvailable:" && meminfo >> kibibytes) {
+      return kibibytes * 1024;
+    }
+  }
+  return std::numeric_limits<std::size_t>::max();
+}
+
+void* allocate_on_host(std::size_t bytes) {
+  const bool fits = bytes <= checked_above || bytes <= free_host_bytes();
+  void* memory = fits ? ::operator new(bytes, cache_line, std::nothrow) : nullptr;
+  if (memory == nullptr) fail_out_of_memory("host", bytes, free_host_bytes());
+  return memory;
+}
+
+void release_on_host(void* memory) noexcept { ::operator delete(memory, cache_line); }
+
+void fail_out_of_memory(std::string_view where, std::size_t wanted, std::size_t free) {
+  fail(Error::Kind::out_of_memory, "out of {} memory: {} bytes wanted ({}), {} free ({})", where,
+       wanted, readable_bytes(static_cast<double>(wanted)), free,
+       readable_bytes(static_cast<double>(free)));
+}
+
+}  // namespace krait::detail

@@ -1,0 +1,71 @@
+#pragma once
+
+// Building blocks for set-up on the device: counts into offsets, and flags into lists.
+
+#include "backend/buffer.hpp"
+#include "backend/for_each.hpp"
+#include "backend/kernels.hpp"
+
+namespace krait::detail {
+
+template <class Length>
+struct StoreLengths {
+  Length length;
+  Index count;
+  Index* lengths;
+
+  KRAIT_HOST_DEVICE void operator()(IndexRange range) const {
+    for (const Index i : range) lengths[i] = i < count ? static_cast<Index>(length(i)) : 0;
+  }
+};
+
+/// Sets offsets[i] to the sum of length(j) for j < i, for i up to and including `count`.
+/// Returns the last, the total.
+template <class Length>
+Index lay_out(Device& device, Index count, Index* offsets, const Length& length) {
+  for_each(device, count + 1, StoreLengths<Length>{length, count, offsets});
+  run(device, ExclusiveScan{.values = offsets, .count = count + 1});
+  return fetch(device, offsets + count);
+}
+
+struct StoreSelected {
+  const Index* places;
+  Index* selected;
+
+  KRAIT_HOST_DEVICE void operator()(IndexRange range) const {
+    for (const Index i : range) {
+      if (places[i + 1] > places[i]) selected[places[i]] = i;
+    }
+  }
+};
+
+/// The indices below `count` for which `holds`, in order.
+template <class Predicate>
+Buffer<Index> select(Device& device, Index count, const Predicate& holds) {
+  const Buffer<Index> places(device, count + 1);
+  Buffer<Index> selected(device, lay_out(device, count, places.data(), holds));
+  for_each(device, count, StoreSelected{.places = places.data(), .selected = selected.data()});
+  return selected;
+}
+
+/// The first place from `first` up to `last` whose sorted value is not below `value`.
+template <class Value>
+KRAIT_HOST_DEVICE Index lower_bound(const Value* sorted, Index first, Index last, Value value) {
+  while (first < last) {
+    const Index middle = first + ((last - first) / 2);
+    if (sorted[middle] < value) {
+      first = middle + 1;
+    } else {
+      last = middle;
+    }
+  }
+  return first;
+}
+
+/// The place of `value` among sorted values from `first` up to `last`, or -1.
+KRAIT_HOST_DEVICE inline Index find(const Index* sorted, Index first, Index last, Index value) {
+  const Index place = lower_bound(sorted, first, last, value);
+  return place < last && sorted[place] == value ? place : -1;
+}
+
+}  // namespace krait::detail

@@ -1,0 +1,157 @@
+#pragma once
+
+// The kernels that each back end tunes for itself. A struct describes the job, with device
+// pointers; run() hands it to the device. All other kernels are written once, with for_each().
+
+#include <cstddef>
+#include <cstdint>
+
+#include "backend/cpu/cpu_device.hpp"
+#include "backend/cuda/cuda_device.hpp"
+#include "core/scalar.hpp"
+
+namespace krait::detail {
+
+/// `count` vectors of `rows` entries, `stride` apart.
+template <class T>
+struct Columns {
+  const T* first;
+  std::size_t stride;
+  Index rows;
+  int count;
+
+  KRAIT_HOST_DEVICE const T* operator[](int j) const { return first + (j * stride); }
+};
+
+/// dots[j] = sum of conj(columns[j][i]) x[i]
+template <class T>
+struct MultiDot {
+  Columns<T> columns;
+  const T* x;
+  T* dots;
+};
+
+/// y += scale * sum of weights[j] columns[j], then the squares of y if `squares` is set.
+/// With no columns, y is only read.
+template <class T>
+struct MultiAxpy {
+  Columns<T> columns;
+  const T* weights;
+  T scale;
+  T* y;
+  SumOfSquares<Real<T>>* squares;
+};
+
+/// Rows of a sparse matrix: row i has entries begins[i] up to ends[i].
+template <class T>
+struct SparseRows {
+  Index rows;
+  const Index* begins;
+  const Index* ends;
+  const Index* columns;
+  const T* values;
+};
+
+/// y = A x
+template <class T>
+struct CsrProduct {
+  SparseRows<T> matrix;
+  Index entries;
+  const T* x;
+  T* y;
+};
+
+/// The rows in a slice of a sliced matrix: a warp, or two SIMD registers.
+inline constexpr int cuda_slice_rows = 32;
+inline constexpr int cpu_slice_rows = 8;
+
+/// y = A x, where the rows of a slice are padded to one length and stored column by column.
+/// Slice s has the padded columns starts[s] up to starts[s + 1]. An entry's column is its row
+/// plus its offset.
+template <class T, class Offset>
+struct SlicedProduct {
+  Index rows;
+  const Index* starts;
+  const Offset* offsets;
+  const T* values;
+  const T* x;
+  T* y;
+};
+
+/// The order in which a GPU takes a triangle's rows: in nodes of consecutive rows, sorted by level,
+/// so that nodes which can run together are together. The CPU takes them as they come.
+struct SweepOrder {
+  static constexpr int most_node_rows = 4;
+
+  bool downward = true;  // from the first row, as for a lower triangle
+  int node_rows = 1;
+  const Index* nodes = nullptr;
+  Index levels = 0;
+};
+
+/// Solves (D + triangle) x = b, given D's inverse, or null for the identity. x must not be b.
+template <class T>
+struct TriangularSolve {
+  SparseRows<T> triangle;  // strictly lower or upper, with sorted columns
+  SweepOrder order;
+  const T* inverse_diagonal;
+  const T* b;
+  T* x;
+};
+
+/// Replaces each value with the sum of those before it.
+struct ExclusiveScan {
+  Index* values;
+  Index count;
+};
+
+/// Sorts keys that have at most `key_bits` bits, and `positions` with them. Keeps ties in order.
+struct SortByKey {
+  std::uint64_t* keys;
+  Index* positions;
+  Index count;
+  int key_bits;
+};
+
+namespace cpu {
+template <class T>
+void execute(CpuDevice& device, const MultiDot<T>& job);
+template <class T>
+void execute(CpuDevice& device, const MultiAxpy<T>& job);
+template <class T>
+void execute(CpuDevice& device, const CsrProduct<T>& job);
+template <class T, class Offset>
+void execute(CpuDevice& device, const SlicedProduct<T, Offset>& job);
+template <class T>
+void execute(CpuDevice& device, const TriangularSolve<T>& job);
+void execute(CpuDevice& device, const ExclusiveScan& job);
+void execute(CpuDevice& device, const SortByKey& job);
+}  // namespace cpu
+
+namespace gpu {
+template <class T>
+void execute(CudaDevice& device, const MultiDot<T>& job);
+template <class T>
+void execute(CudaDevice& device, const MultiAxpy<T>& job);
+template <class T>
+void execute(CudaDevice& device, const CsrProduct<T>& job);
+template <class T, class Offset>
+void execute(CudaDevice& device, const SlicedProduct<T, Offset>& job);
+template <class T>
+void execute(CudaDevice& device, const TriangularSolve<T>& job);
+void execute(CudaDevice& device, const ExclusiveScan& job);
+void execute(CudaDevice& device, const SortByKey& job);
+}  // namespace gpu
+
+template <class Job>
+void run(Device& device, const Job& job) {
+  if constexpr (built_with_cuda) {
+    if (device.is_cuda()) {
+      gpu::execute(as_cuda(device), job);
+      return;
+    }
+  }
+  cpu::execute(as_cpu(device), job);
+}
+
+}  // namespace krait::detail

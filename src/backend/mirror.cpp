@@ -1,0 +1,59 @@
+#include "backend/mirror.hpp"
+
+#include "core/errors.hpp"
+
+namespace krait::detail {
+namespace {
+
+Memory opposite(Memory side) { return side == Memory::host ? Memory::device : Memory::host; }
+
+const char* name_of(Memory side) { return side == Memory::host ? "host" : "device"; }
+
+}  // namespace
+
+Mirror::Mirror(MemorySpaces& spaces, std::size_t bytes, CopyEvents events, void* borrowed)
+    : spaces_(&spaces), bytes_(bytes), events_(events) {
+  if (borrowed != nullptr) {
+    on(Memory::device) = {.memory = borrowed, .borrowed = true, .current = true};
+  }
+}
+
+Mirror::~Mirror() {
+  for (const Memory side : {Memory::host, Memory::device}) {
+    if (!on(side).borrowed) spaces_->release(side, on(side).memory, bytes_);
+  }
+}
+
+void* Mirror::open(Memory side, Access access) {
+  // Checked on the CPU back end too, so that a program that works there works on a GPU.
+  const bool writes = access != Access::read;
+  if (on(opposite(side)).writers > 0 || (writes && on(opposite(side)).readers > 0)) {
+    reject("an array was used on the {} while a view of it on the {} was open; end that view first",
+           name_of(side), name_of(opposite(side)));
+  }
+
+  const Memory home = spaces_->has_two_sides() ? side : Memory::device;
+  Side& here = on(home);
+  Side& there = on(opposite(home));
+  if (here.memory == nullptr) here.memory = spaces_->allocate(home, bytes_);
+  if (access != Access::write && !here.current && there.current && bytes_ > 0) {
+    spaces_->transfer(home == Memory::device ? events_.to_device : events_.to_host, home,
+                      here.memory, there.memory, bytes_);
+  }
+  here.current = true;
+  if (writes) {
+    there.current = false;
+    ++version_;
+  }
+  ++(writes ? on(side).writers : on(side).readers);
+  return here.memory;
+}
+
+void Mirror::close(Memory side, bool writes) noexcept {
+  --(writes ? on(side).writers : on(side).readers);
+  if (writes) ++version_;
+}
+
+void close_view(Mirror& mirror, Memory side, bool writes) noexcept { mirror.close(side, writes); }
+
+}  // namespace krait::detail

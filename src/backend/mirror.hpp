@@ -1,0 +1,115 @@
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include <krait/types.hpp>
+#include <krait/view.hpp>
+
+#include "core/internals.hpp"
+
+namespace krait::detail {
+
+/// The profile's rows for an array's copies.
+struct CopyEvents {
+  const char* to_device;
+  const char* to_host;
+};
+
+/// The two memories that a Mirror spans.
+class MemorySpaces {
+ public:
+  virtual ~MemorySpaces() = default;
+
+  /// False if the host and the device are one memory.
+  virtual bool has_two_sides() const = 0;
+
+  virtual void* allocate(Memory side, std::size_t bytes) = 0;
+  virtual void release(Memory side, void* memory, std::size_t bytes) noexcept = 0;
+
+  /// Copies to side `to` from the other, as event `name`.
+  virtual void transfer(const char* name, Memory to, void* target, const void* source,
+                        std::size_t bytes) = 0;
+};
+
+enum class Access : std::uint8_t { read, write, update };
+
+/// Bytes with a host side and a device side, each allocated on first use and copied when stale.
+class Mirror {
+ public:
+  /// `borrowed`, if given, is the device side, and stays its owner's.
+  Mirror(MemorySpaces& spaces, std::size_t bytes, CopyEvents events, void* borrowed = nullptr);
+  Mirror(const Mirror&) = delete;
+  Mirror& operator=(const Mirror&) = delete;
+  ~Mirror();
+
+  void* open(Memory side, Access access);
+  void close(Memory side, bool writes) noexcept;
+
+  /// Changes whenever the contents may have, so that what is derived from them can be checked.
+  std::uint64_t version() const { return version_; }
+
+ private:
+  struct Side {
+    void* memory = nullptr;
+    bool borrowed = false;
+    bool current = false;
+    int readers = 0;
+    int writers = 0;
+  };
+
+  Side& on(Memory side) { return sides_[static_cast<std::size_t>(side)]; }
+
+  MemorySpaces* spaces_;
+  std::size_t bytes_;
+  CopyEvents events_;
+  std::array<Side, 2> sides_;
+  std::uint64_t version_ = 1;
+};
+
+/// A mirrored array. Views are the only way in.
+template <class T>
+class Mirrored {
+ public:
+  Mirrored(MemorySpaces& spaces, std::size_t size, CopyEvents events, T* borrowed = nullptr)
+      : size_(size), mirror_(spaces, size * sizeof(T), events, borrowed) {}
+
+  View<const T> read(Memory side) const { return view<const T>(side, Access::read); }
+  View<T> write(Memory side) { return view<T>(side, Access::write); }
+  View<T> update(Memory side) { return view<T>(side, Access::update); }
+
+  std::size_t size() const { return size_; }
+  std::uint64_t version() const { return mirror_.version(); }
+
+ private:
+  template <class Entry>
+  View<Entry> view(Memory side, Access access) const {
+    const std::span entries(static_cast<Entry*>(mirror_.open(side, access)), size_);
+    return Internals::make<View<Entry>>(entries, mirror_, side);
+  }
+
+  std::size_t size_;
+  mutable Mirror mirror_;  // reading may bring a stale side up to date
+};
+
+// An array's device address, for the launch that follows at once. The stream keeps launches in
+// order, so the view need not stay open while the kernel runs.
+
+template <class Array>
+auto* reading(const Array& array) {
+  return array.read(Memory::device).data();
+}
+
+template <class Array>
+auto* writing(Array& array) {
+  return array.write(Memory::device).data();
+}
+
+template <class Array>
+auto* updating(Array& array) {
+  return array.update(Memory::device).data();
+}
+
+}  // namespace krait::detail

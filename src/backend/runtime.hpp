@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include <krait/options.hpp>
+
+#include "backend/device.hpp"
+#include "core/communicator.hpp"
+#include "core/destination.hpp"
+
+namespace krait::detail {
+
+/// What a Context holds, and each of its objects keeps alive.
+struct Runtime {
+  Runtime(Options given, std::shared_ptr<Communicator> ranks)
+      : options(std::move(given)), communicator(std::move(ranks)) {}
+
+  Options options;
+  std::shared_ptr<Communicator> communicator;
+  std::shared_ptr<Device> device;
+
+  std::string command;
+  std::optional<Destination> profile_destination;
+  bool gpu_aware_mpi = false;
+  bool wants_help = false;
+  bool finished = false;
+
+  /// Writes to standard output, on the first rank only.
+  void print(std::string_view text) const;
+
+  /// Writes a line to standard error, on the first rank only.
+  void warn(std::string_view line) const;
+};
+
+}  // namespace krait::detail

@@ -1,0 +1,104 @@
+#include "context/device_choice.hpp"
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "backend/cpu/cpu_device.hpp"
+#include "backend/cuda/cuda_device.hpp"
+#include "core/errors.hpp"
+
+namespace krait::detail {
+namespace {
+
+/// The options that ask for each back end, as the user wrote them.
+struct Wishes {
+  std::string for_cuda;
+  std::string for_cpu;
+  int gpu = -1;
+};
+
+Wishes read_wishes(const Options& options) {
+  Wishes wishes;
+  const auto read = [&](std::string_view name, std::string_view help,
+                        const std::vector<std::string_view>& choices) {
+    const std::string value = options.choice(name, "auto", help, choices);
+    if (value == "auto") return;
+    const bool cuda = value.find("cuda") != std::string::npos ||  //
+                      value.find("cusp") != std::string::npos;
+    (cuda ? wishes.for_cuda : wishes.for_cpu) = fmt::format("{} {}", name, value);
+  };
+  read("-device", "The back end; auto takes a GPU if there is one", {"auto", "cuda", "cpu"});
+  for (const char* name : {"-dm_vec_type", "-da_vec_type"}) {
+    read(name, "Chooses the back end by PETSc's vector type",
+         {"auto", "cuda", "seqcuda", "mpicuda", "cusp", "seqcusp", "mpicusp", "standard", "seq",
+          "mpi"});
+  }
+  for (const char* name : {"-dm_mat_type", "-da_mat_type"}) {
+    read(name, "Chooses the back end by PETSc's matrix type",
+         {"auto", "aijcusparse", "seqaijcusparse", "mpiaijcusparse", "aijcusp", "seqaijcusp",
+          "mpiaijcusp", "aij", "seqaij", "mpiaij"});
+  }
+  wishes.gpu =
+      options.integer("-cuda_set_device", -1,
+                      "The GPU to use; with -1 a node's ranks take them in turn", {.least = -1});
+  if (wishes.gpu >= 0) wishes.for_cuda = fmt::format("-cuda_set_device {}", wishes.gpu);
+
+  if (!wishes.for_cuda.empty() && !wishes.for_cpu.empty()) {
+    reject("{} asks for a GPU, but {} asks for the CPU", wishes.for_cuda, wishes.for_cpu);
+  }
+  return wishes;
+}
+
+CudaDevice::Census find_gpus() {
+  if constexpr (built_with_cuda) {
+    return CudaDevice::census();
+  } else {
+    return {.gpus = 0, .why_none = "this Krait was built without CUDA"};
+  }
+}
+
+void show_gpus(const Runtime& runtime) {
+  const CudaDevice::Census census = find_gpus();
+  if (census.gpus == 0) runtime.print(fmt::format("No CUDA devices: {}\n", census.why_none));
+  if constexpr (built_with_cuda) runtime.print(CudaDevice::list_gpus());
+}
+
+/// Null if there is no GPU and none was asked for.
+std::shared_ptr<Device> open_gpu(const Wishes& wishes, int rank_on_node) {
+  const CudaDevice::Census census = find_gpus();
+  if (census.gpus == 0) {
+    if (wishes.for_cuda.empty()) return nullptr;
+    fail(Error::Kind::device, "{} asks for a GPU, but {}", wishes.for_cuda, census.why_none);
+  }
+  if (wishes.gpu >= census.gpus) {
+    reject("-cuda_set_device {}: the GPUs here are numbered 0 to {}; see -cuda_show_devices",
+           wishes.gpu, census.gpus - 1);
+  }
+  if constexpr (built_with_cuda) {
+    return std::make_shared<CudaDevice>(wishes.gpu >= 0 ? wishes.gpu : rank_on_node % census.gpus);
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+std::shared_ptr<Device> open_device(const Runtime& runtime) {
+  const Options& options = runtime.options;
+  const Communicator::Place& place = runtime.communicator->place();
+  if (options.flag("-cuda_show_devices", false, "List the GPUs")) show_gpus(runtime);
+  const Wishes wishes = read_wishes(options);
+
+  std::shared_ptr<Device> device;
+  runtime.communicator->share_errors([&] {
+    if (wishes.for_cpu.empty()) device = open_gpu(wishes, place.rank_on_node);
+  });
+  if (!device) device = std::make_shared<CpuDevice>(place.ranks_sharing_cores);
+
+  device->waits_after_events =
+      options.flag("-cusp_synchronize", false, "Wait for the device after each event");
+  options.flag("-mat_no_inode", false, "Accepted for PETSc's sake; changes nothing");
+  return device;
+}
+
+}  // namespace krait::detail

@@ -1,0 +1,12 @@
+#pragma once
+
+#include <memory>
+
+#include "backend/runtime.hpp"
+
+namespace krait::detail {
+
+/// Opens the back end that the runtime's options ask for.
+std::shared_ptr<Device> open_device(const Runtime& runtime);
+
+}  // namespace krait::detail

@@ -1,0 +1,57 @@
+#include <krait/context.hpp>
+
+#include <cstdio>
+#include <exception>
+#include <new>
+
+#include "context/start.hpp"
+#include "core/internals.hpp"
+
+namespace krait {
+namespace {
+
+constexpr int failure_status = 2;
+
+int run_in(Context& context, const std::function<int(Context&)>& program) {
+  const bool preload = context.options().flag("-preload", false,
+                                              "Run once first, and leave that out of the profile");
+  if (preload && !context.wants_help()) {
+    program(context);
+    detail::Device& device = *detail::state_of(context).device;
+    if (device.profiler().enabled()) device.profiler().start(device);
+  }
+  const int status = program(context);
+  context.finish();
+  return status;
+}
+
+void report_failure(const char* message) {
+  static_cast<void>(std::fprintf(stderr, "error: %s\n", message));
+}
+
+}  // namespace
+
+int run_program(int argc, const char* const* argv,
+                const std::function<int(Context&)>& program) noexcept {
+  std::shared_ptr<detail::Communicator> world;
+  const auto fail = [&](const char* message) {
+    if (world) {
+      world->fail_all([&] { report_failure(message); }, failure_status);
+    } else {
+      report_failure(message);
+    }
+    return failure_status;
+  };
+  try {
+    world = detail::join_world();
+    auto context =
+        detail::Internals::make<Context>(detail::start_runtime(world, {argv, argv + argc}, {}));
+    return run_in(context, program);
+  } catch (const std::bad_alloc&) {
+    return fail("out of host memory");
+  } catch (const std::exception& error) {
+    return fail(error.what());
+  }
+}
+
+}  // namespace krait

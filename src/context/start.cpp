@@ -1,0 +1,55 @@
+#include "context/start.hpp"
+
+#include <cstdlib>
+#include <string>
+#include <vector>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "context/device_choice.hpp"
+#include "core/internals.hpp"
+#include "core/option_database.hpp"
+
+namespace krait::detail {
+namespace {
+
+Options read_options(std::span<const char* const> command, std::string_view defaults) {
+  auto database = std::make_shared<OptionDatabase>();
+  if (const char* text = std::getenv("KRAIT_OPTIONS")) database->user->add_text(text);
+  if (!command.empty()) {
+    database->user->add_words(std::vector<std::string>(command.begin() + 1, command.end()));
+  }
+  return Internals::make<Options>(std::move(database)).with_defaults(defaults);
+}
+
+std::optional<Destination> read_profile_destination(const Runtime& runtime) {
+  const auto read = [&](std::string_view name, std::string_view help) {
+    return read_destination(runtime.options, *runtime.communicator, name, help, {"ascii", "json"});
+  };
+  auto view = read("-log_view", "Print the profile at the end; or :FILE, or json:FILE");
+  auto summary = read("-log_summary", "The older name of -log_view");
+  return view ? view : summary;
+}
+
+}  // namespace
+
+std::shared_ptr<Runtime> start_runtime(std::shared_ptr<Communicator> communicator,
+                                       std::span<const char* const> command,
+                                       std::string_view defaults) {
+  auto runtime =
+      std::make_shared<Runtime>(read_options(command, defaults), std::move(communicator));
+  const Options& options = runtime->options;
+  runtime->command = fmt::to_string(fmt::join(command, " "));
+  runtime->wants_help = options.flag("-help", false, "List the options");
+  runtime->wants_help |= options.flag("-h", false, "The same as -help");
+  options.text("-options_file", "none", "Read more options from a file, at this place in the line");
+  runtime->profile_destination = read_profile_destination(*runtime);
+  runtime->device = open_device(*runtime);
+  if (runtime->profile_destination) runtime->device->profiler().start(*runtime->device);
+  return runtime;
+}
+
+std::shared_ptr<Communicator> join_world() { return std::make_shared<Communicator>(); }
+
+}  // namespace krait::detail

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "backend/runtime.hpp"
+
+namespace krait::detail {
+
+/// Reads options from `defaults`, KRAIT_OPTIONS and `command`, each overriding the one before,
+/// and opens the device. `command` starts with the program's name.
+std::shared_ptr<Runtime> start_runtime(std::shared_ptr<Communicator> communicator,
+                                       std::span<const char* const> command,
+                                       std::string_view defaults);
+
+/// All ranks of the job: those that mpirun started, or this process alone.
+std::shared_ptr<Communicator> join_world();
+
+}  // namespace krait::detail

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <utility>
+
+#include <krait/error.hpp>
+#include <krait/types.hpp>
+
+namespace krait::detail {
+
+struct Internals {
+  /// The smart pointer behind a public object.
+  template <class Public>
+  static const auto& pointer(const Public& object) {
+    if (!object.state_) throw Error(Error::Kind::bad_input, "an object was used after a move");
+    return object.state_;
+  }
+
+  template <class Public, class... Args>
+  static Public make(Args&&... args) {
+    return Public(std::forward<Args>(args)...);
+  }
+
+  template <class Public, class... Args>
+  static auto look_up(const Public& options, Args&&... args) {
+    return options.look_up(std::forward<Args>(args)...);
+  }
+};
+
+template <class Public>
+auto& state_of(const Public& object) {
+  return *Internals::pointer(object);
+}
+
+}  // namespace krait::detail

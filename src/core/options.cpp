@@ -1,0 +1,142 @@
+#include <krait/options.hpp>
+
+#include <algorithm>
+#include <charconv>
+#include <cmath>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "core/errors.hpp"
+#include "core/option_database.hpp"
+#include "core/text.hpp"
+
+namespace krait {
+
+using detail::GivenOption;
+using detail::reject;
+
+namespace {
+
+const std::string& value_of(const GivenOption& option) {
+  if (!option.value) reject("{} needs a value", option.name);
+  return *option.value;
+}
+
+template <class Number>
+Number parse_number(const GivenOption& option, Bounds<Number> bounds, std::string_view kind) {
+  const std::string& text = value_of(option);
+  const char* const last = text.data() + text.size();
+  Number number{};
+  const auto [end, status] =
+      std::from_chars(text.data() + (text.starts_with('+') ? 1 : 0), last, number);
+  if (status == std::errc::result_out_of_range) {
+    reject("{} {}: the value is out of range", option.name, text);
+  }
+  if (status != std::errc{} || end != last || !std::isfinite(static_cast<double>(number))) {
+    reject("{}: '{}' is not {}", option.name, text, kind);
+  }
+  if (number < bounds.least) reject("{} {}: must be at least {}", option.name, text, bounds.least);
+  if (number > bounds.most) reject("{} {}: must be at most {}", option.name, text, bounds.most);
+  return number;
+}
+
+bool same_words(const detail::OptionSource& a, const detail::OptionSource& b) {
+  return std::ranges::equal(a.options, b.options, [](const GivenOption& x, const GivenOption& y) {
+    return x.name == y.name && x.value == y.value;
+  });
+}
+
+}  // namespace
+
+Options::Options(std::shared_ptr<detail::OptionDatabase> state)
+    : state_(std::move(state)), sources_{state_->user} {}
+
+const GivenOption* Options::look_up(std::string_view name, std::string fallback,
+                                    std::string help) const {
+  if (!name.starts_with('-')) reject("the name of option '{}' must start with a dash", name);
+  const std::string full_name = fmt::format("-{}{}", prefix_, name.substr(1));
+
+  const GivenOption* strongest = nullptr;
+  for (auto source = sources_.rbegin(); source != sources_.rend(); ++source) {
+    const GivenOption* given = (*source)->use(full_name);
+    if (given == nullptr) continue;
+    strongest = given;
+    if (*source != state_->user) fallback = given->value.value_or("true");
+  }
+  if (std::ranges::count(state_->known, full_name, &detail::OptionDatabase::Known::name) == 0) {
+    state_->known.push_back(
+        {.name = full_name, .fallback = std::move(fallback), .help = std::move(help)});
+  }
+  return strongest;
+}
+
+bool Options::flag(std::string_view name, bool fallback, std::string_view help) const {
+  const GivenOption* given = look_up(name, fmt::to_string(fallback), std::string(help));
+  if (given == nullptr) return fallback;
+  const std::string word = detail::lower_case(given->value.value_or("true"));
+  if (word == "true" || word == "on" || word == "yes" || word == "1") return true;
+  if (word == "false" || word == "off" || word == "no" || word == "0") return false;
+  reject("{}: '{}' is neither true nor false", given->name, value_of(*given));
+}
+
+int Options::integer(std::string_view name, int fallback, std::string_view help,
+                     Bounds<int> bounds) const {
+  const GivenOption* given = look_up(name, fmt::to_string(fallback), std::string(help));
+  return given != nullptr ? parse_number(*given, bounds, "an integer") : fallback;
+}
+
+double Options::real(std::string_view name, double fallback, std::string_view help,
+                     Bounds<double> bounds) const {
+  const GivenOption* given = look_up(name, fmt::format("{:g}", fallback), std::string(help));
+  return given != nullptr ? parse_number(*given, bounds, "a finite number") : fallback;
+}
+
+std::string Options::text(std::string_view name, std::string_view fallback,
+                          std::string_view help) const {
+  const GivenOption* given = look_up(name, std::string(fallback), std::string(help));
+  return given != nullptr ? value_of(*given) : std::string(fallback);
+}
+
+std::string Options::choice(std::string_view name, std::string_view fallback, std::string_view help,
+                            const std::vector<std::string_view>& choices) const {
+  const std::string list = fmt::to_string(fmt::join(choices, ", "));
+  const GivenOption* given =
+      look_up(name, std::string(fallback), fmt::format("{}: {}", help, list));
+  if (given == nullptr) return std::string(fallback);
+  if (!given->value) reject("{} needs a value, one of: {}", given->name, list);
+
+  std::string word = detail::lower_case(*given->value);
+  if (std::ranges::count(choices, word) > 0) return word;
+  const auto nearest = detail::nearest_word(word, choices);
+  reject("{}: '{}' is unknown{} The choices are: {}", given->name, *given->value,
+         nearest ? fmt::format("; did you mean {}?", *nearest) : ".", list);
+}
+
+Options Options::with_prefix(std::string_view prefix) const {
+  if (prefix.starts_with('-')) reject("the options prefix '{}' must not have a dash", prefix);
+  Options nested = *this;
+  nested.prefix_ += prefix;
+  return nested;
+}
+
+Options Options::with_defaults(std::string_view defaults) const {
+  auto source = std::make_shared<detail::OptionSource>();
+  source->add_text(defaults);
+  for (GivenOption& option : source->options) {
+    if (option.name.starts_with('-')) option.name.insert(1, prefix_);
+  }
+
+  // A program that makes a solver at each time step must not grow the database.
+  auto& all = state_->defaults;
+  auto same = std::ranges::find_if(all, [&](const auto& old) { return same_words(*old, *source); });
+  if (same == all.end()) same = all.insert(same, std::move(source));
+
+  Options layered = *this;
+  layered.sources_.push_back(*same);
+  return layered;
+}
+
+std::vector<std::string> Options::unused() const { return state_->unused(); }
+
+}  // namespace krait

@@ -1,0 +1,71 @@
+#pragma once
+
+#include <cmath>
+#include <limits>
+#include <type_traits>
+
+#include <krait/types.hpp>
+
+/// Expands `X(T)` for each scalar type that the library is built for.
+#define KRAIT_FOR_EACH_SCALAR(X) X(double) X(float)
+
+namespace krait::detail {
+
+template <class T>
+KRAIT_HOST_DEVICE T conjugate(T x) {
+  return x;
+}
+
+template <class T>
+KRAIT_HOST_DEVICE Real<T> real_part(T x) {
+  return x;
+}
+
+template <class T>
+KRAIT_HOST_DEVICE Real<T> magnitude(T x) {
+  return std::abs(x);
+}
+
+template <class T>
+KRAIT_HOST_DEVICE Real<T> squared_magnitude(T x) {
+  return real_part(conjugate(x) * x);
+}
+
+template <class T>
+inline constexpr Real<T> epsilon = std::numeric_limits<Real<T>>::epsilon();
+
+/// The square of a 2-norm, kept in three ranges so that it neither overflows nor underflows
+/// (Blue's method). Partial sums add part by part, across threads and across ranks.
+template <class R>
+struct SumOfSquares {
+  static constexpr bool is_double = std::is_same_v<R, double>;
+  static constexpr R small_below = static_cast<R>(is_double ? 0x1p-480 : 0x1p-50);
+  static constexpr R large_above = static_cast<R>(is_double ? 0x1p+480 : 0x1p+40);
+  static constexpr R rescale = static_cast<R>(is_double ? 0x1p+600 : 0x1p+90);
+
+  R small = 0;  // times rescale squared
+  R medium = 0;
+  R large = 0;  // over rescale squared
+
+  KRAIT_HOST_DEVICE void add(R size) {
+    if (size > large_above) {
+      large += squared_magnitude(size * (1 / rescale));
+    } else if (size < small_below) {
+      small += squared_magnitude(size * rescale);
+    } else {
+      medium += size * size;  // a NaN lands here
+    }
+  }
+
+  KRAIT_HOST_DEVICE SumOfSquares operator+(const SumOfSquares& other) const {
+    return {small + other.small, medium + other.medium, large + other.large};
+  }
+
+  KRAIT_HOST_DEVICE R root() const {
+    if (large > 0) return std::sqrt(large + (medium / rescale / rescale)) * rescale;
+    if (medium == 0) return std::sqrt(small) / rescale;
+    return std::sqrt(medium + (small / rescale / rescale));
+  }
+};
+
+}  // namespace krait::detail

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <vector>
+
+#include <krait/detail/patch.hpp>
+#include <krait/layout.hpp>
+
+#include "backend/runtime.hpp"
+#include "grid/decomposition.hpp"
+#include "matrix/pattern.hpp"
+#include "vector/halo.hpp"
+
+namespace krait::detail {
+
+struct GridState {
+  RowLayout layout;  // first, since it keeps the device alive
+  Decomposition decomposition;
+  int fields;
+  Patch patch;
+  std::vector<GlobalIndex> ghost_rows;
+  std::shared_ptr<const HaloPlan> halo;
+
+  mutable std::weak_ptr<const Pattern> pattern = {};  // shared by the grid's matrices
+};
+
+/// Throws unless each rank has room for the grid's Jacobian and for that many vectors.
+void require_memory(const Runtime& runtime, const Decomposition& decomposition, int fields,
+                    std::size_t scalar_bytes, int vectors);
+
+/// A full block for each point of each star. All ranks must call it.
+std::shared_ptr<const Pattern> star_pattern(const GridState& grid);
+
+}  // namespace krait::detail

@@ -1,0 +1,116 @@
+#include "krylov/gram_schmidt.hpp"
+
+#include <string>
+
+#include "backend/event.hpp"
+#include "backend/for_each.hpp"
+#include "vector/layout.hpp"
+#include "vector/reductions.hpp"
+
+namespace krait::detail {
+namespace {
+
+template <class T>
+void add_scalars(Device& device, T* sums, const T* terms, int count) {
+  for_each(
+      device, count, KRAIT_LAMBDA(IndexRange range) {
+        for (const Index i : range) sums[i] += terms[i];
+      });
+}
+
+/// A second pass is needless unless the first took away more than it left.
+template <class T>
+void decide_on_refinement(Device& device, const T* parts, int count,
+                          const SumOfSquares<Real<T>>* remainder, int* needless) {
+  const int* stopped = device.skip_flag;
+  const SkipWhen never(device, nullptr);
+  once(
+      device, KRAIT_LAMBDA() {
+        SumOfSquares<Real<T>> taken;
+        for (int i = 0; i < count; ++i) taken.add(magnitude(parts[i]));
+        const bool needed =
+            (stopped == nullptr || *stopped == 0) && remainder->root() < taken.root();
+        *needless = needed ? 0 : 1;
+      });
+}
+
+}  // namespace
+
+GramSchmidtKind read_gram_schmidt_kind(const Options& options) {
+  const bool modified = options.flag("-ksp_gmres_modifiedgramschmidt", false,
+                                     "Modified Gram-Schmidt: more stable, and slower");
+  const bool classical = options.flag("-ksp_gmres_classicalgramschmidt", true,
+                                      "Classical Gram-Schmidt, unless the modified is asked for");
+  if (modified || !classical) return GramSchmidtKind::modified;
+  const std::string refinement = options.choice(
+      "-ksp_gmres_cgs_refinement_type", "refine_never", "A second pass of classical Gram-Schmidt",
+      {"refine_never", "refine_ifneeded", "refine_always"});
+  if (refinement == "refine_never") return GramSchmidtKind::classical;
+  return refinement == "refine_always" ? GramSchmidtKind::refined
+                                       : GramSchmidtKind::refined_if_needed;
+}
+
+std::string_view describe(GramSchmidtKind kind) {
+  switch (kind) {
+    case GramSchmidtKind::classical:
+      return "classical Gram-Schmidt with no refinement";
+    case GramSchmidtKind::refined_if_needed:
+      return "classical Gram-Schmidt with one step of refinement when needed";
+    case GramSchmidtKind::refined:
+      return "classical Gram-Schmidt with one step of refinement";
+    case GramSchmidtKind::modified:
+      break;
+  }
+  return "modified Gram-Schmidt";
+}
+
+template <class T>
+GramSchmidt<T>::GramSchmidt(Device& device, GramSchmidtKind kind, int most_vectors)
+    : device_(&device),
+      kind_(kind),
+      parts_(device, most_vectors),
+      corrections_(device, most_vectors),
+      remainder_(device, 1),
+      needless_(device, 1) {}
+
+template <class T>
+void GramSchmidt<T>::orthogonalize(Basis<T>& basis, int count) {
+  const Event event(*device_, "KSPGMRESOrthog");
+  Vector<T>& w = basis[count];
+  T* parts = parts_.data();
+  if (kind_ == GramSchmidtKind::modified) {
+    for (int i = 0; i < count; ++i) {
+      dot_on_device(w, basis[i], parts + i);
+      basis.subtract_from(w, {i, 1}, parts + i, i == count - 1 ? remainder() : nullptr);
+    }
+    return;
+  }
+  const bool refined = kind_ == GramSchmidtKind::refined;
+  basis.dot({0, count}, w, parts);
+  basis.subtract_from(w, {0, count}, parts, refined ? nullptr : remainder());
+  if (refined) refine(basis, count);
+  if (kind_ == GramSchmidtKind::refined_if_needed) refine_if_needed(basis, count);
+}
+
+template <class T>
+void GramSchmidt<T>::refine(Basis<T>& basis, int count) {
+  basis.dot({0, count}, basis[count], corrections_.data());
+  basis.subtract_from(basis[count], {0, count}, corrections_.data(), remainder());
+  add_scalars(*device_, parts_.data(), corrections_.data(), count);
+}
+
+template <class T>
+void GramSchmidt<T>::refine_if_needed(Basis<T>& basis, int count) {
+  decide_on_refinement(*device_, parts(), count, remainder(), needless_.data());
+  if (can_run_ahead(basis[0].layout())) {
+    const SkipWhen unless_needed(*device_, needless_.data());
+    refine(basis, count);
+  } else if (fetch(*device_, needless_.data()) == 0) {
+    refine(basis, count);
+  }
+}
+
+#define KRAIT_INSTANTIATE(T) template class GramSchmidt<T>;
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

@@ -1,0 +1,121 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstddef>
+
+#include "backend/buffer.hpp"
+#include "core/scalar.hpp"
+#include "krylov/judge.hpp"
+
+namespace krait::detail {
+
+/// GMRES's small problem, min |beta e_0 - H y|, kept triangular by Givens rotations.
+/// It lives on the device, where one thread works on it.
+template <class T>
+struct LeastSquares {
+  using R = Real<T>;
+
+  struct Rotation {
+    T cosine;
+    R sine;
+  };
+
+  struct Cycle {
+    int columns;  // that y has yet to take into x
+    R first_norm;
+    R norm;
+  };
+
+  T* triangle;  // packed by column
+  Rotation* rotations;
+  T* rhs;
+  T* y;
+  Cycle* cycle;
+
+  /// Begins a cycle whose residual has norm `beta`.
+  KRAIT_HOST_DEVICE void start(R beta, const Judge& judge) const {
+    const bool drifted = judge.iteration > 0 && std::isfinite(beta) &&
+                         magnitude(beta - cycle->norm) > cycle->first_norm / 10;
+    *cycle = {.columns = 0, .first_norm = beta, .norm = beta};
+    rhs[0] = beta;
+    if (drifted) {
+      judge.give_up(LinearReason::diverged_breakdown);  // the basis was no longer orthogonal
+    } else {
+      judge.test(beta);
+    }
+  }
+
+  /// Takes column j of H: h[0..j], then `below`. A column that can't be used is left out.
+  KRAIT_HOST_DEVICE void add_column(int j, const T* h, R below, const Judge& judge) const {
+    T* r = column(j);
+    T last = h[0];
+    R largest = std::max(below, magnitude(last));
+    for (int i = 0; i < j; ++i) {
+      const auto [c, s] = rotations[i];
+      const T next = h[i + 1];
+      largest = std::max(largest, magnitude(next));
+      r[i] = (conjugate(c) * last) + (s * next);
+      last = (c * next) - (s * last);
+    }
+    const R diagonal = std::hypot(magnitude(last), below);
+    if (!std::isfinite(diagonal)) {
+      judge.test(diagonal);
+    } else if (diagonal <= 4 * epsilon<T> * largest) {
+      judge.give_up(LinearReason::diverged_breakdown);  // the matrix is singular on this basis
+    } else {
+      const Rotation rotation{.cosine = last / diagonal, .sine = below / diagonal};
+      const T rest = -rotation.sine * rhs[j];
+      rotations[j] = rotation;
+      r[j] = diagonal;
+      rhs[j] *= conjugate(rotation.cosine);
+      rhs[j + 1] = rest;
+      cycle->columns = j + 1;
+      cycle->norm = magnitude(rest);
+      judge.test(magnitude(rest));
+    }
+  }
+
+  /// Sets y from the first `columns` columns.
+  KRAIT_HOST_DEVICE void solve(int columns) const {
+    for (int i = columns - 1; i >= 0; --i) {
+      T rest = rhs[i];
+      for (int j = columns - 1; j > i; --j) rest -= column(j)[i] * y[j];
+      y[i] = rest / column(i)[i];
+    }
+  }
+
+  KRAIT_HOST_DEVICE static std::size_t packed_size(std::size_t columns) {
+    return columns * (columns + 1) / 2;
+  }
+  KRAIT_HOST_DEVICE T* column(int j) const { return triangle + packed_size(j); }
+};
+
+/// The memory of a LeastSquares.
+template <class T>
+class LeastSquaresStore {
+ public:
+  LeastSquaresStore(Device& device, int columns)
+      : triangle_(device, LeastSquares<T>::packed_size(columns)),
+        rotations_(device, columns),
+        rhs_(device, columns + 1),
+        y_(device, columns),
+        cycle_(device, 1) {}
+
+  LeastSquares<T> on_device() const {
+    return {.triangle = triangle_.data(),
+            .rotations = rotations_.data(),
+            .rhs = rhs_.data(),
+            .y = y_.data(),
+            .cycle = cycle_.data()};
+  }
+
+ private:
+  Buffer<T> triangle_;
+  Buffer<typename LeastSquares<T>::Rotation> rotations_;
+  Buffer<T> rhs_;
+  Buffer<T> y_;
+  Buffer<typename LeastSquares<T>::Cycle> cycle_;
+};
+
+}  // namespace krait::detail

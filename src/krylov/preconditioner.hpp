@@ -1,0 +1,34 @@
+#pragma once
+
+#include <string>
+
+#include <krait/vector.hpp>
+
+#include "matrix/sparse_matrix.hpp"
+
+namespace krait::detail {
+
+/// An approximate inverse B of a matrix. All ranks must call each function together.
+template <class T>
+class Preconditioner {
+ public:
+  virtual ~Preconditioner() = default;
+
+  /// Called before the first apply(), and again whenever that same matrix has new values.
+  virtual void set_up(const SparseMatrix<T>& matrix) = 0;
+
+  /// y = B x, for two different vectors.
+  virtual void apply(const Vector<T>& x, Vector<T>& y) const = 0;
+
+  /// If so, a method leaves it out rather than copy a vector.
+  virtual bool is_identity() const { return false; }
+
+  /// True if apply() only queues kernels and never waits for one. A method may then queue it for
+  /// iterations that turn out not to be needed.
+  virtual bool only_queues() const { return true; }
+
+  /// Lines for -ksp_view.
+  virtual std::string view() const = 0;
+};
+
+}  // namespace krait::detail

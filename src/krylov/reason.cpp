@@ -1,0 +1,25 @@
+#include <krait/linear_solver.hpp>
+
+namespace krait {
+
+std::string_view to_string(LinearReason reason) {
+  switch (reason) {
+    case LinearReason::converged_rtol:
+      return "CONVERGED_RTOL";
+    case LinearReason::converged_atol:
+      return "CONVERGED_ATOL";
+    case LinearReason::converged_its:
+      return "CONVERGED_ITS";
+    case LinearReason::diverged_its:
+      return "DIVERGED_ITS";
+    case LinearReason::diverged_dtol:
+      return "DIVERGED_DTOL";
+    case LinearReason::diverged_breakdown:
+      return "DIVERGED_BREAKDOWN";
+    case LinearReason::diverged_nanorinf:
+      return "DIVERGED_NANORINF";
+  }
+  return "UNKNOWN";
+}
+
+}  // namespace krait

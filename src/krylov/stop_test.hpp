@@ -1,0 +1,80 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+#include <functional>
+#include <optional>
+
+#include <krait/linear_solver.hpp>
+
+#include "backend/buffer.hpp"
+#include "core/scalar.hpp"
+#include "krylov/judge.hpp"
+
+namespace krait::detail {
+
+/// The host's half of the stop test: it hands out Judges, and reads their verdicts.
+///
+/// When it runs ahead, it reads each verdict a few iterations late, so the GPU never waits for the
+/// host. The launches queued after the last iteration find flag() set, and do nothing.
+class StopTest {
+ public:
+  using Observer = std::function<void(int iteration, double norm)>;
+
+  /// Whether a monitor shows a norm that does not end the solve.
+  enum class Shown : std::uint8_t { always, if_last };
+
+  StopTest(Device& device, const Tolerances& tolerances);
+
+  void start(bool runs_ahead, Observer observer);
+
+  /// Makes the tolerances relative to this norm, on the device, instead of the first one tested.
+  template <class R>
+  void set_reference(const SumOfSquares<R>* squares);
+
+  /// For the first residual, or for one that is computed again.
+  Judge judge_again() { return next_judge(Shown::always); }
+
+  /// For the residual after one more iteration.
+  Judge judge_iteration(Shown shown = Shown::always) {
+    ++iteration_;
+    return next_judge(shown);
+  }
+
+  /// Call it after each judge's kernel has been queued.
+  bool keep_going();
+
+  /// Waits for the verdict that ended the solve.
+  SolveResult finish();
+
+  /// Non-zero on the device once the solve has ended.
+  const int* flag() const { return &state_.data()->stopped; }
+
+ private:
+  static constexpr int most_ahead = 4;
+  static constexpr int slots = most_ahead + 1;
+
+  struct Question {
+    int iteration;
+    Shown shown;
+  };
+
+  Judge next_judge(Shown shown);
+  void read_until(std::int64_t count);
+  Verdict wait_for(int slot);
+
+  Device* device_;
+  Tolerances tolerances_;
+  Buffer<Judge::State> state_;
+  PinnedBuffer<Verdict> verdicts_;
+  std::array<Question, slots> questions_{};
+
+  Observer observer_;
+  int ahead_ = 0;
+  int iteration_ = 0;
+  std::int64_t asked_ = 0;
+  std::int64_t read_ = 0;
+  std::optional<SolveResult> result_;
+};
+
+}  // namespace krait::detail

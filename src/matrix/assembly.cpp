@@ -1,0 +1,210 @@
+#include "matrix/assembly.hpp"
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <utility>
+
+#include "backend/indices.hpp"
+#include "vector/layout.hpp"
+
+namespace krait::detail {
+namespace {
+
+/// The rows or columns that this rank owns.
+struct Owned {
+  explicit Owned(const RowLayout& layout) : first(layout.first_row()), count(layout.local_size()) {}
+
+  KRAIT_HOST_DEVICE bool has(GlobalIndex i) const { return i >= first && i < first + count; }
+
+  GlobalIndex first;
+  Index count;
+};
+
+/// The rows or columns of the entries given here, followed by those of the entries received.
+struct Joined {
+  Indices given;
+  Index given_count;
+  const GlobalIndex* received;
+
+  KRAIT_HOST_DEVICE GlobalIndex operator[](Index p) const {
+    return p < given_count ? given[p] : received[p - given_count];
+  }
+};
+
+/// An entry's local row and column as one number, which sorts as CSR does.
+struct KeyFormat {
+  int column_bits;
+
+  KRAIT_HOST_DEVICE std::uint64_t key(Index row, Index column) const {
+    return (static_cast<std::uint64_t>(row) << column_bits) | static_cast<std::uint64_t>(column);
+  }
+  KRAIT_HOST_DEVICE Index column(std::uint64_t key) const {
+    return static_cast<Index>(key & ((std::uint64_t{1} << column_bits) - 1));
+  }
+};
+
+int bits_for(Index value) { return static_cast<int>(std::bit_width<std::uint32_t>(value)); }
+
+template <class Source>
+Buffer<GlobalIndex> pick(Device& device, const Source& source, const Buffer<Index>& positions) {
+  Buffer<GlobalIndex> picked(device, positions.size());
+  GlobalIndex* to = picked.data();
+  const Index* from = positions.data();
+  for_each(
+      device, positions.count(), KRAIT_LAMBDA(IndexRange range) {
+        for (const Index i : range) to[i] = source[from[i]];
+      });
+  return picked;
+}
+
+/// Plans the journey of the entries in other ranks' rows.
+std::shared_ptr<const HaloPlan> plan_routes(const RowLayout& layout, const Coordinates& given) {
+  Runtime& runtime = runtime_of(layout);
+  const Partition& partition = state_of(layout).partition;
+  std::vector<std::vector<Index>> outgoing(partition.parts());
+  if (partition.parts() > 1) {
+    const Owned owned(layout);
+    const Indices rows = given.rows;
+    const Buffer<Index> foreign =
+        select(*runtime.device, given.count, KRAIT_LAMBDA(Index p) { return !owned.has(rows[p]); });
+    const std::vector<GlobalIndex> foreign_rows = pick(*runtime.device, rows, foreign).to_host();
+    for (std::size_t i = 0; const Index position : foreign.to_host()) {
+      outgoing[partition.owner(foreign_rows[i++])].push_back(position);
+    }
+  }
+  return std::make_shared<HaloPlan>(runtime, outgoing);
+}
+
+Joined route(Halo<GlobalIndex>& halo, Indices given, Index count) {
+  Device& device = *halo.plan().runtime->device;
+  const Buffer<GlobalIndex> widened(device, halo.plan().targets.empty() ? 0 : count);
+  GlobalIndex* wide = widened.data();
+  for_each(
+      device, widened.count(), KRAIT_LAMBDA(IndexRange range) {
+        for (const Index p : range) wide[p] = given[p];
+      });
+  return {.given = given, .given_count = count, .received = halo.exchange(wide)};
+}
+
+std::vector<GlobalIndex> find_ghosts(const Shape& shape, Joined rows, Joined columns, Index count) {
+  if (shape.columns.local_size() == shape.columns.size()) return {};
+  Device& device = device_of(shape.rows);
+  const Owned own_rows(shape.rows);
+  const Owned own_columns(shape.columns);
+  const Buffer<Index> outside = select(
+      device, count,
+      KRAIT_LAMBDA(Index p) { return own_rows.has(rows[p]) && !own_columns.has(columns[p]); });
+  std::vector<GlobalIndex> ghosts = pick(device, columns, outside).to_host();
+  std::ranges::sort(ghosts);
+  ghosts.erase(std::ranges::unique(ghosts).begin(), ghosts.end());
+  ghosts.shrink_to_fit();
+  return ghosts;
+}
+
+/// Entries that went to other ranks get a row past the last, and so sort to the end.
+Buffer<std::uint64_t> make_keys(const Shape& shape, Joined rows, Joined columns, Index count,
+                                std::span<const GlobalIndex> ghosts, KeyFormat format) {
+  Device& device = device_of(shape.rows);
+  const Owned own_rows(shape.rows);
+  const Owned own_columns(shape.columns);
+  const Buffer<GlobalIndex> ghost_list(device, ghosts);
+  const GlobalIndex* ghost = ghost_list.data();
+  const Index ghost_count = ghost_list.count();
+  Buffer<std::uint64_t> keys(device, count);
+  std::uint64_t* key = keys.data();
+  for_each(
+      device, count, KRAIT_LAMBDA(IndexRange range) {
+        for (const Index p : range) {
+          if (!own_rows.has(rows[p])) {
+            key[p] = format.key(own_rows.count, 0);
+            continue;
+          }
+          const Index column =
+              own_columns.has(columns[p])
+                  ? static_cast<Index>(columns[p] - own_columns.first)
+                  : own_columns.count + lower_bound(ghost, 0, ghost_count, columns[p]);
+          key[p] = format.key(static_cast<Index>(rows[p] - own_rows.first), column);
+        }
+      });
+  return keys;
+}
+
+/// Sorts the keys, drops all but the `kept` first, merges repeats, and records all that.
+void sort_and_merge(Device& device, Buffer<std::uint64_t>& keys, int key_bits, Index kept,
+                    ValueSources& sources) {
+  const std::uint64_t* key = keys.data();
+  const First disorder = find_first(
+      device, keys.count(), KRAIT_LAMBDA(Index p) { return p > 0 && key[p] <= key[p - 1]; });
+  if (!disorder.found() && kept == keys.count()) return;
+
+  sources.positions = Buffer<Index>(device, keys.size());
+  Index* positions = sources.positions.data();
+  for_each(
+      device, keys.count(), KRAIT_LAMBDA(IndexRange range) {
+        for (const Index p : range) positions[p] = p;
+      });
+  run(device, SortByKey{.keys = keys.data(),
+                        .positions = positions,
+                        .count = keys.count(),
+                        .key_bits = key_bits});
+  sources.starts = select(
+      device, kept + 1,
+      KRAIT_LAMBDA(Index p) { return p == 0 || p == kept || key[p] != key[p - 1]; });
+
+  Buffer<std::uint64_t> distinct(device, sources.starts.size() - 1);
+  std::uint64_t* merged = distinct.data();
+  const Index* starts = sources.starts.data();
+  for_each(
+      device, distinct.count(), KRAIT_LAMBDA(IndexRange range) {
+        for (const Index entry : range) merged[entry] = key[starts[entry]];
+      });
+  keys = std::move(distinct);
+}
+
+void fill_pattern(Pattern& pattern, const std::uint64_t* keys, KeyFormat format) {
+  Device& device = device_of(pattern.shape.rows);
+  const Index entries = pattern.entries();
+  Index* offsets = writing(pattern.offsets);
+  Index* columns = writing(pattern.columns);
+  for_each(
+      device, pattern.rows() + 1, KRAIT_LAMBDA(IndexRange range) {
+        for (const Index row : range)
+          offsets[row] = lower_bound(keys, 0, entries, format.key(row, 0));
+      });
+  for_each(
+      device, entries, KRAIT_LAMBDA(IndexRange range) {
+        for (const Index entry : range) columns[entry] = format.column(keys[entry]);
+      });
+  pattern.complete();
+}
+
+}  // namespace
+
+Assembly assemble(const Shape& shape, const Coordinates& given) {
+  Runtime& runtime = runtime_of(shape.rows);
+  ValueSources sources;
+  sources.given = given.count;
+  sources.routes = plan_routes(shape.rows, given);
+  runtime.communicator->share_errors(
+      [&] { require_entries_fit(GlobalIndex{given.count} + sources.routes->received); });
+  const Index count = given.count + sources.routes->received;
+
+  Halo<GlobalIndex> routed_rows(sources.routes);
+  Halo<GlobalIndex> routed_columns(sources.routes);
+  const Joined rows = route(routed_rows, given.rows, given.count);
+  const Joined columns = route(routed_columns, given.columns, given.count);
+
+  std::vector<GlobalIndex> ghosts = find_ghosts(shape, rows, columns, count);
+  const KeyFormat format{bits_for(shape.columns.local_size() + static_cast<Index>(ghosts.size()))};
+  Buffer<std::uint64_t> keys = make_keys(shape, rows, columns, count, ghosts, format);
+  sort_and_merge(*runtime.device, keys,
+                 std::max(1, format.column_bits + bits_for(shape.rows.local_size())),
+                 count - sources.routes->sent.count(), sources);
+
+  auto pattern = std::make_shared<Pattern>(shape, keys.count(), std::move(ghosts));
+  fill_pattern(*pattern, keys.data(), format);
+  return {.pattern = std::move(pattern), .sources = std::move(sources)};
+}
+
+}  // namespace krait::detail

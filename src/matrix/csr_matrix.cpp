@@ -1,0 +1,110 @@
+#include <krait/csr_matrix.hpp>
+
+#include <utility>
+
+#include "backend/event.hpp"
+#include "core/errors.hpp"
+#include "matrix/sparse_matrix.hpp"
+#include "vector/layout.hpp"
+
+namespace krait {
+namespace detail {
+namespace {
+
+template <class T, class Reader>
+std::shared_ptr<SparseMatrix<T>> build(const Shape& shape, const Reader& read, IndexSpan first,
+                                       IndexSpan columns, std::span<const T> values, Memory side) {
+  Runtime& runtime = runtime_of(shape.rows);
+  if (&runtime != &runtime_of(shape.columns)) {
+    reject("the layouts of a matrix's rows and columns belong to different contexts");
+  }
+  std::shared_ptr<SparseMatrix<T>> matrix;
+  {
+    const Event event(*runtime.device, "MatSetPreallCOO", Event::whole_scope);
+    Coordinates given;
+    runtime.communicator->share_errors([&] {
+      if (values.size() != columns.size()) {
+        reject("{} columns were given, but {} values", columns.size(), values.size());
+      }
+      given = read(shape, first, columns, side);
+    });
+    auto [pattern, sources] = assemble(shape, given);
+    matrix = std::make_shared<SparseMatrix<T>>(std::move(pattern), std::move(sources));
+  }
+  matrix->set_values(values, side);
+  return matrix;
+}
+
+}  // namespace
+}  // namespace detail
+
+using detail::state_of;
+
+template <class T>
+CsrMatrix<T>::CsrMatrix(std::shared_ptr<detail::SparseMatrix<T>> state)
+    : Operator<T>(state->shape()), state_(std::move(state)) {}
+
+template <class T>
+CsrMatrix<T> CsrMatrix<T>::from_coo(const Shape& shape, IndexSpan rows, IndexSpan columns,
+                                    std::span<const T> values, Memory side) {
+  return CsrMatrix(
+      detail::build(shape, detail::Coordinates::from_coo, rows, columns, values, side));
+}
+
+template <class T>
+CsrMatrix<T> CsrMatrix<T>::from_csr(const Shape& shape, IndexSpan offsets, IndexSpan columns,
+                                    std::span<const T> values, Memory side) {
+  return CsrMatrix(
+      detail::build(shape, detail::Coordinates::from_csr, offsets, columns, values, side));
+}
+
+template <class T>
+void CsrMatrix<T>::set_values(std::span<const T> values, Memory side) {
+  state_of(*this).set_values(values, side);
+}
+
+template <class T>
+void CsrMatrix<T>::apply(const Vector<T>& x, Vector<T>& y) const {
+  state_of(*this).apply(x, y);
+}
+
+template <class T>
+View<const Index> CsrMatrix<T>::read_offsets(Memory side) const {
+  return state_of(*this).pattern().offsets.read(side);
+}
+
+template <class T>
+View<const Index> CsrMatrix<T>::read_columns(Memory side) const {
+  return state_of(*this).pattern().columns.read(side);
+}
+
+template <class T>
+View<const T> CsrMatrix<T>::read_values(Memory side) const {
+  return state_of(*this).values().read(side);
+}
+
+template <class T>
+View<T> CsrMatrix<T>::write_values(Memory side) {
+  return state_of(*this).values().write(side);
+}
+
+template <class T>
+View<T> CsrMatrix<T>::update_values(Memory side) {
+  return state_of(*this).values().update(side);
+}
+
+template <class T>
+GlobalIndex CsrMatrix<T>::global_column(Index stored_column) const {
+  const detail::Pattern& pattern = state_of(*this).pattern();
+  const Index own = pattern.shape.columns.local_size();
+  if (stored_column < 0 || std::cmp_greater_equal(stored_column - own, pattern.ghosts.size())) {
+    detail::reject("this rank stores no column {}", stored_column);
+  }
+  return stored_column < own ? pattern.shape.columns.first_row() + stored_column
+                             : pattern.ghosts[stored_column - own];
+}
+
+#define KRAIT_INSTANTIATE(T) template class CsrMatrix<T>;
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait

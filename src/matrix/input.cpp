@@ -1,0 +1,129 @@
+#include "matrix/input.hpp"
+
+#include <utility>
+
+#include "backend/for_each.hpp"
+#include "core/errors.hpp"
+#include "matrix/pattern.hpp"
+#include "vector/layout.hpp"
+
+namespace krait::detail {
+namespace {
+
+Indices bring_to_device(Device& device, IndexSpan indices, Memory side, const char* what,
+                        DeviceInput& holder) {
+  const std::span bytes(static_cast<const std::byte*>(indices.data()),
+                        indices.size() * indices.index_bytes());
+  holder = DeviceInput(device, bytes, side, what);
+  return {.data = holder.data(), .wide = indices.index_bytes() == sizeof(std::int64_t)};
+}
+
+GlobalIndex fetch_index(Device& device, Indices indices, Index i) {
+  return indices.wide ? fetch(device, static_cast<const std::int64_t*>(indices.data) + i)
+                      : fetch(device, static_cast<const std::int32_t*>(indices.data) + i);
+}
+
+void require_within(Device& device, const Shape& shape, const Coordinates& entries) {
+  const Indices rows = entries.rows;
+  const Indices columns = entries.columns;
+  const GlobalIndex height = shape.rows.size();
+  const GlobalIndex width = shape.columns.size();
+  const First bad = find_first(
+      device, entries.count, KRAIT_LAMBDA(Index p) {
+        return rows[p] < 0 || rows[p] >= height || columns[p] < 0 || columns[p] >= width;
+      });
+  if (!bad.found()) return;
+
+  const GlobalIndex row = fetch_index(device, rows, bad.index);
+  if (row < 0 || row >= height) {
+    reject("entry {} is in row {}, but the matrix has {} rows, numbered from 0", bad.index, row,
+           height);
+  }
+  reject("row {} has column {} (entry {}), but the matrix has {} columns, numbered from 0", row,
+         fetch_index(device, columns, bad.index), bad.index, width);
+}
+
+void require_offsets(Device& device, const RowLayout& layout, Indices offsets, Index entries) {
+  if (const GlobalIndex start = fetch_index(device, offsets, 0); start != 0) {
+    reject("row {} starts at offset {}, but CSR offsets must start at 0{}", layout.first_row(),
+           start, start == 1 ? ". These look one-based: subtract 1 from offsets and columns" : "");
+  }
+  const First falling = find_first(
+      device, layout.local_size(),
+      KRAIT_LAMBDA(Index row) { return offsets[row + 1] < offsets[row]; });
+  if (falling.found()) {
+    reject("row {} starts at offset {} and ends at {}, but CSR offsets must not fall",
+           layout.first_row() + falling.index, fetch_index(device, offsets, falling.index),
+           fetch_index(device, offsets, falling.index + 1));
+  }
+  if (const GlobalIndex end = fetch_index(device, offsets, layout.local_size()); end != entries) {
+    reject("the last row ends at offset {}, but {} columns were given", end, entries);
+  }
+}
+
+Buffer<GlobalIndex> row_of_each_entry(Device& device, const RowLayout& layout, Indices offsets,
+                                      Index entries) {
+  Buffer<GlobalIndex> expanded(device, entries);
+  GlobalIndex* rows = expanded.data();
+  const GlobalIndex first_row = layout.first_row();
+  for_each(
+      device, layout.local_size(), KRAIT_LAMBDA(IndexRange range) {
+        for (const Index row : range) {
+          for (GlobalIndex p = offsets[row]; p < offsets[row + 1]; ++p) rows[p] = first_row + row;
+        }
+      });
+  return expanded;
+}
+
+Index checked_count(IndexSpan columns) {
+  require_entries_fit(static_cast<GlobalIndex>(columns.size()));
+  return static_cast<Index>(columns.size());
+}
+
+}  // namespace
+
+DeviceInput::DeviceInput(Device& device, std::span<const std::byte> bytes, Memory side,
+                         const char* what)
+    : data_(bytes.data()) {
+  if (bytes.empty()) return;
+  device.require_side(data_, side, what);
+  if (side == Memory::device || !device.has_two_sides()) return;
+  copy_ = Buffer<std::byte>(device, bytes.size());
+  device.transfer(matrix_copies.to_device, Memory::device, copy_.data(), data_, bytes.size());
+  data_ = copy_.data();
+}
+
+Coordinates Coordinates::from_coo(const Shape& shape, IndexSpan rows, IndexSpan columns,
+                                  Memory side) {
+  if (rows.size() != columns.size()) {
+    reject("COO arrays must be of one length, but there are {} rows and {} columns", rows.size(),
+           columns.size());
+  }
+  Device& device = device_of(shape.rows);
+  Coordinates entries;
+  entries.count = checked_count(columns);
+  entries.rows = bring_to_device(device, rows, side, "rows", entries.row_input_);
+  entries.columns = bring_to_device(device, columns, side, "columns", entries.column_input_);
+  require_within(device, shape, entries);
+  return entries;
+}
+
+Coordinates Coordinates::from_csr(const Shape& shape, IndexSpan offsets, IndexSpan columns,
+                                  Memory side) {
+  const Index rows = shape.rows.local_size();
+  if (std::cmp_not_equal(offsets.size(), rows + 1)) {
+    reject("{} rows need {} CSR offsets, but {} were given", rows, rows + 1, offsets.size());
+  }
+  Device& device = device_of(shape.rows);
+  Coordinates entries;
+  entries.count = checked_count(columns);
+  const Indices starts = bring_to_device(device, offsets, side, "offsets", entries.row_input_);
+  require_offsets(device, shape.rows, starts, entries.count);
+  entries.expanded_rows_ = row_of_each_entry(device, shape.rows, starts, entries.count);
+  entries.rows = {.data = entries.expanded_rows_.data(), .wide = true};
+  entries.columns = bring_to_device(device, columns, side, "columns", entries.column_input_);
+  require_within(device, shape, entries);
+  return entries;
+}
+
+}  // namespace krait::detail

@@ -1,0 +1,57 @@
+#pragma once
+
+// A caller's arrays: brought to the device, and checked there.
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include <krait/csr_matrix.hpp>
+
+#include "backend/buffer.hpp"
+
+namespace krait::detail {
+
+/// A caller's array on the device: itself if it is there, or else a copy.
+class DeviceInput {
+ public:
+  DeviceInput() = default;
+  DeviceInput(Device& device, std::span<const std::byte> bytes, Memory side, const char* what);
+
+  const void* data() const { return data_; }
+
+ private:
+  Buffer<std::byte> copy_;
+  const void* data_ = nullptr;
+};
+
+/// Indices of either width on the device.
+struct Indices {
+  const void* data = nullptr;
+  bool wide = true;
+
+  KRAIT_HOST_DEVICE GlobalIndex operator[](Index i) const {
+    return wide ? static_cast<const std::int64_t*>(data)[i]
+                : static_cast<const std::int32_t*>(data)[i];
+  }
+};
+
+/// The global row and column of each entry that a caller gave, all within the matrix.
+class Coordinates {
+ public:
+  /// Both throw an Error that names the first bad entry.
+  static Coordinates from_coo(const Shape& shape, IndexSpan rows, IndexSpan columns, Memory side);
+  static Coordinates from_csr(const Shape& shape, IndexSpan offsets, IndexSpan columns,
+                              Memory side);
+
+  Index count = 0;
+  Indices rows;
+  Indices columns;
+
+ private:
+  DeviceInput row_input_;
+  DeviceInput column_input_;
+  Buffer<GlobalIndex> expanded_rows_;
+};
+
+}  // namespace krait::detail

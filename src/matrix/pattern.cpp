@@ -1,0 +1,50 @@
+#include "matrix/pattern.hpp"
+
+#include <utility>
+
+#include "backend/indices.hpp"
+#include "core/errors.hpp"
+#include "vector/layout.hpp"
+
+namespace krait::detail {
+
+void require_entries_fit(GlobalIndex entries) {
+  if (entries > max_local_count) {
+    reject("a matrix would have {} entries on one rank, which holds at most {}. Use more ranks",
+           entries, max_local_count);
+  }
+}
+
+Pattern::Pattern(Shape matrix_shape, Index entries, std::vector<GlobalIndex> ghost_columns)
+    : shape(std::move(matrix_shape)),
+      offsets(device_of(shape.rows), rows() + 1, matrix_copies),
+      columns(device_of(shape.rows), entries, matrix_copies),
+      ghosts(std::move(ghost_columns)) {}
+
+void Pattern::complete() {
+  Device& device = device_of(shape.rows);
+  const Index* offset = reading(offsets);
+  const Index* column = reading(columns);
+  nonempty_rows = reduce<Index>(
+      device, rows(), KRAIT_LAMBDA(IndexRange range) {
+        Index count = 0;
+        for (const Index row : range) count += offset[row + 1] > offset[row] ? 1 : 0;
+        return count;
+      });
+
+  halo = HaloPlan::for_ghosts(shape.columns, ghosts);
+  if (ghosts.empty()) return;
+  local_ends_ = Buffer<Index>(device, rows());
+  Index* local_end = local_ends_.data();
+  const Index own_columns = shape.columns.local_size();
+  for_each(
+      device, rows(), KRAIT_LAMBDA(IndexRange range) {
+        for (const Index row : range) {
+          local_end[row] = lower_bound(column, offset[row], offset[row + 1], own_columns);
+        }
+      });
+  boundary_rows =
+      select(device, rows(), KRAIT_LAMBDA(Index row) { return local_end[row] < offset[row + 1]; });
+}
+
+}  // namespace krait::detail

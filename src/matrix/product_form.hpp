@@ -1,0 +1,43 @@
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+#include "backend/buffer.hpp"
+#include "backend/kernels.hpp"
+
+namespace krait::detail {
+
+/// The form of a matrix's local block that y = A x reads, chosen from the matrix alone.
+///
+/// Where rows are short and of like length it is sliced (see SlicedProduct), without the stored
+/// zeros, and with 16-bit column offsets if they fit. Otherwise it is the CSR arrays themselves.
+template <class T>
+class ProductForm {
+ public:
+  ProductForm() = default;
+
+  /// `block` has `entries` entries at most, and `columns` columns. It must outlive the form.
+  ProductForm(Device& device, const SparseRows<T>& block, Index entries, Index columns);
+
+  void multiply(Device& device, const T* x, T* y) const;
+
+  /// What one product reads of the matrix.
+  double bytes() const { return bytes_; }
+
+  std::string_view name() const;
+
+ private:
+  enum class Kind : std::uint8_t { csr, narrow_slices, wide_slices };
+
+  Kind kind_ = Kind::csr;
+  SparseRows<T> block_{};
+  Index entries_ = 0;
+  double bytes_ = 0;
+  Buffer<Index> starts_;
+  Buffer<std::int16_t> narrow_offsets_;
+  Buffer<Index> wide_offsets_;
+  Buffer<T> values_;
+};
+
+}  // namespace krait::detail

@@ -1,0 +1,158 @@
+#include "matrix/sparse_matrix.hpp"
+
+#include <numeric>
+#include <optional>
+#include <utility>
+
+#include "backend/event.hpp"
+#include "backend/for_each.hpp"
+#include "core/errors.hpp"
+#include "vector/vector.hpp"
+
+namespace krait::detail {
+namespace {
+
+/// y += (the off-process block) ghosts
+template <class T>
+void add_ghost_product(Device& device, const Pattern& pattern, const T* values, const T* ghosts,
+                       T* y) {
+  const Index* rows = pattern.boundary_rows.data();
+  const Index* begins = pattern.local_ends();
+  const Index* ends = reading(pattern.offsets) + 1;
+  const Index* columns = reading(pattern.columns);
+  const Index own_columns = pattern.shape.columns.local_size();
+  for_each(
+      device, pattern.boundary_rows.count(), KRAIT_LAMBDA(IndexRange range) {
+        for (const Index i : range) {
+          const Index row = rows[i];
+          T sum{};
+          for (Index p = begins[row]; p < ends[row]; ++p) {
+            sum += values[p] * ghosts[columns[p] - own_columns];
+          }
+          y[row] += sum;
+        }
+      });
+}
+
+/// Sums each stored entry from the inputs that name it, this rank's before those received.
+template <class T>
+void sum_sources(Device& device, const ValueSources& sources, const T* given, const T* received,
+                 Mirrored<T>& stored) {
+  const Index* starts = sources.starts.data();
+  const Index* positions = sources.positions.data();
+  const Index given_count = sources.given;
+  T* values = writing(stored);
+  for_each(
+      device, static_cast<Index>(stored.size()), KRAIT_LAMBDA(IndexRange range) {
+        const auto input = [&](Index p) {
+          return p < given_count ? given[p] : received[p - given_count];
+        };
+        for (const Index entry : range) {
+          if (starts == nullptr) {
+            values[entry] = input(entry);
+            continue;
+          }
+          T sum = input(positions[starts[entry]]);
+          for (Index s = starts[entry] + 1; s < starts[entry + 1]; ++s) sum += input(positions[s]);
+          values[entry] = sum;
+        }
+      });
+}
+
+}  // namespace
+
+template <class T>
+SparseMatrix<T>::SparseMatrix(std::shared_ptr<const Pattern> pattern, ValueSources sources)
+    : Operator<T>(pattern->shape),
+      pattern_(std::move(pattern)),
+      sources_(std::move(sources)),
+      values_(device_of(pattern_->shape.rows), pattern_->entries(), matrix_copies),
+      halo_(pattern_->halo) {
+  if (!sources_.routes) sources_.given = pattern_->entries();
+}
+
+template <class T>
+SparseRows<T> SparseMatrix<T>::local_block() const {
+  return {.rows = pattern_->rows(),
+          .begins = reading(pattern_->offsets),
+          .ends = pattern_->local_ends(),
+          .columns = reading(pattern_->columns),
+          .values = reading(values_)};
+}
+
+template <class T>
+void SparseMatrix<T>::set_to_zero() {
+  Device& device = device_of(this->shape().rows);
+  T* values = writing(values_);
+  const Event event(device, "MatZeroEntries", 0, bytes_of<T>(pattern_->entries()));
+  for_each(
+      device, pattern_->entries(), KRAIT_LAMBDA(IndexRange entries) {
+        for (const Index p : entries) values[p] = T{};
+      });
+}
+
+template <class T>
+void SparseMatrix<T>::set_values(std::span<const T> values, Memory side) {
+  Runtime& runtime = runtime_of(this->shape().rows);
+  Device& device = *runtime.device;
+  const Event event(device, "MatSetValuesCOO", Event::whole_scope);
+  DeviceInput input;
+  runtime.communicator->share_errors([&] {
+    if (std::cmp_not_equal(values.size(), sources_.given)) {
+      reject("the matrix was assembled from {} entries, but {} values were given", sources_.given,
+             values.size());
+    }
+    input = DeviceInput(device, std::as_bytes(values), side, "values");
+  });
+
+  const auto* given = static_cast<const T*>(input.data());
+  std::optional<Halo<T>> routed;
+  if (sources_.routes) routed.emplace(sources_.routes);
+  sum_sources(device, sources_, given, routed ? routed->exchange(given) : nullptr, values_);
+  device.synchronize();  // the caller may now change or free its array
+}
+
+template <class T>
+void SparseMatrix<T>::prepare() const {
+  if (form_version_ == version()) return;
+  Device& device = device_of(this->shape().rows);
+  const SkipWhen never(device, nullptr);
+  const Event event(device, "MatConvert", Event::whole_scope);
+  form_ = {};  // first, so that there are never two
+  form_ = ProductForm<T>(device, local_block(), pattern_->entries(),
+                         this->shape().columns.local_size());
+  form_version_ = version();
+}
+
+template <class T>
+void SparseMatrix<T>::apply(const Vector<T>& x, Vector<T>& y) const {
+  require_operands(this->shape(), x, y);
+  const T* values = reading(values_);
+  prepare();
+
+  Device& device = device_of(this->shape().rows);
+  const T* in = reading(x);
+  T* out = writing(y);
+  const double vector_entries =
+      static_cast<double>(x.layout().local_size()) + y.layout().local_size();
+  const Event event(device, "MatMult", (2.0 * pattern_->entries()) - pattern_->nonempty_rows,
+                    form_.bytes() + bytes_of<T>(vector_entries));
+  halo_.start(in);
+  form_.multiply(device, in, out);
+  if (const T* ghosts = halo_.finish()) add_ghost_product(device, *pattern_, values, ghosts, out);
+}
+
+template <class T>
+std::string SparseMatrix<T>::view() const {
+  prepare();
+  const Shape& shape = this->shape();
+  const auto entries = runtime_of(shape.rows).communicator->gather_all(pattern_->entries());
+  return fmt::format("type: csr\nrows={}, cols={}, bs={}\ntotal: nonzeros={}\nproducts read: {}\n",
+                     shape.rows.size(), shape.columns.size(), state_of(shape.rows).block_size,
+                     std::accumulate(entries.begin(), entries.end(), GlobalIndex{}), form_.name());
+}
+
+#define KRAIT_INSTANTIATE(T) template class SparseMatrix<T>;
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

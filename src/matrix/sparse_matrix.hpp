@@ -1,0 +1,56 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include <krait/operator.hpp>
+
+#include "backend/kernels.hpp"
+#include "matrix/assembly.hpp"
+#include "matrix/pattern.hpp"
+#include "matrix/product_form.hpp"
+#include "vector/halo.hpp"
+
+namespace krait::detail {
+
+/// What a CsrMatrix and the solvers that use it share.
+template <class T>
+class SparseMatrix final : public Operator<T> {
+ public:
+  /// The values are left for the caller to write.
+  explicit SparseMatrix(std::shared_ptr<const Pattern> pattern, ValueSources sources = {});
+
+  const Pattern& pattern() const { return *pattern_; }
+  Mirrored<T>& values() { return values_; }
+
+  /// Changes when the values do.
+  std::uint64_t version() const { return values_.version(); }
+
+  /// The entries in this rank's own columns, on the device.
+  SparseRows<T> local_block() const;
+
+  void set_to_zero();
+
+  /// Takes values in the order of the input that the matrix was assembled from.
+  void set_values(std::span<const T> values, Memory side);
+
+  /// Brings the form that apply() reads up to date, which it would otherwise do itself.
+  void prepare() const;
+
+  void apply(const Vector<T>& x, Vector<T>& y) const override;
+
+  /// Lines for -ksp_view. All ranks must call it.
+  std::string view() const;
+
+ private:
+  std::shared_ptr<const Pattern> pattern_;
+  ValueSources sources_;
+  Mirrored<T> values_;
+
+  mutable Halo<T> halo_;
+  mutable ProductForm<T> form_;
+  mutable std::uint64_t form_version_ = 0;
+};
+
+}  // namespace krait::detail

@@ -1,0 +1,80 @@
+#include "vector/basis.hpp"
+
+#include "backend/event.hpp"
+#include "vector/reductions.hpp"
+#include "vector/vector.hpp"
+
+namespace krait::detail {
+namespace {
+
+/// An odd number of 256-byte lines: each vector is aligned, and they don't share cache sets.
+template <class T>
+std::size_t stride_for(std::size_t rows) {
+  constexpr std::size_t line = 256 / sizeof(T);
+  return (((rows + line - 1) / line) | 1U) * line;
+}
+
+}  // namespace
+
+template <class T>
+Basis<T>::Basis(const RowLayout& layout, int size)
+    : layout_(layout),
+      stride_(stride_for<T>(layout.local_size())),
+      storage_(device_of(layout), stride_ * size) {
+  vectors_.reserve(size);
+  for (int j = 0; j < size; ++j) {
+    vectors_.push_back(work_vector(layout, storage_.data() + (j * stride_)));
+  }
+}
+
+template <class T>
+Columns<T> Basis<T>::columns(Range range) const {
+  // A callback may have written one of them on the host.
+  for (int j = 0; j < range.count; ++j) reading(vectors_[range.first + j]);
+  return {.first = storage_.data() + (range.first * stride_),
+          .stride = stride_,
+          .rows = layout_.local_size(),
+          .count = range.count};
+}
+
+template <class T>
+void Basis<T>::dot(Range range, const Vector<T>& w, T* dots) const {
+  Runtime& runtime = runtime_of(layout_);
+  const Index n = layout_.local_size();
+  const Event event(*runtime.device, "VecMDot", range.count * dot_flops(n),
+                    bytes_of<T>((range.count + 1.0) * n));
+  run(*runtime.device, MultiDot<T>{.columns = columns(range), .x = reading(w), .dots = dots});
+  sum_over_ranks(runtime, dots, range.count);
+}
+
+template <class T>
+void Basis<T>::combine(Vector<T>& w, Range range, T sign, const T* weights,
+                       Squares* squares) const {
+  Runtime& runtime = runtime_of(layout_);
+  const Index n = layout_.local_size();
+  const Event event(*runtime.device, "VecMAXPY", 2.0 * range.count * n,
+                    bytes_of<T>((range.count + 2.0) * n));
+  run(*runtime.device, MultiAxpy<T>{.columns = columns(range),
+                                    .weights = weights,
+                                    .scale = sign,
+                                    .y = updating(w),
+                                    .squares = squares});
+  if (squares == nullptr) return;
+  runtime.device->profiler().add_fused("VecNorm", dot_flops(n));
+  sum_over_ranks(runtime, squares);
+}
+
+template <class T>
+void Basis<T>::add_to(Vector<T>& w, Range range, const T* weights) const {
+  combine(w, range, T{1}, weights, nullptr);
+}
+
+template <class T>
+void Basis<T>::subtract_from(Vector<T>& w, Range range, const T* weights, Squares* squares) const {
+  combine(w, range, T{-1}, weights, squares);
+}
+
+#define KRAIT_INSTANTIATE(T) template class Basis<T>;
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

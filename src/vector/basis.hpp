@@ -1,0 +1,48 @@
+#pragma once
+
+#include <vector>
+
+#include <krait/vector.hpp>
+
+#include "backend/buffer.hpp"
+#include "backend/kernels.hpp"
+
+namespace krait::detail {
+
+/// Vectors in one allocation, so that a product with any number of them is one kernel.
+/// Weights, dot products and norms are on the device.
+template <class T>
+class Basis {
+ public:
+  /// Vectors `first` up to `first + count`.
+  struct Range {
+    int first;
+    int count;
+  };
+
+  using Squares = SumOfSquares<Real<T>>;
+
+  Basis(const RowLayout& layout, int size);
+
+  Vector<T>& operator[](int j) { return vectors_[j]; }
+
+  /// dots[j] = (w, v_j)
+  void dot(Range range, const Vector<T>& w, T* dots) const;
+
+  /// w += sum of weights[j] v_j
+  void add_to(Vector<T>& w, Range range, const T* weights) const;
+
+  /// w -= sum of weights[j] v_j, and in the same pass the new w's norm if `squares` is set.
+  void subtract_from(Vector<T>& w, Range range, const T* weights, Squares* squares) const;
+
+ private:
+  Columns<T> columns(Range range) const;
+  void combine(Vector<T>& w, Range range, T sign, const T* weights, Squares* squares) const;
+
+  RowLayout layout_;
+  std::size_t stride_;
+  Buffer<T> storage_;
+  std::vector<Vector<T>> vectors_;
+};
+
+}  // namespace krait::detail

@@ -1,0 +1,39 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string_view>
+
+#include <krait/layout.hpp>
+
+#include "backend/runtime.hpp"
+#include "core/internals.hpp"
+#include "core/partition.hpp"
+
+namespace krait::detail {
+
+struct LayoutState {
+  std::shared_ptr<Runtime> runtime;
+  Partition partition;
+  int block_size = 1;  // the fields of a grid point
+
+  /// A local row's place in a file, rising with the row. Empty if that is its global number.
+  std::function<GlobalIndex(Index)> natural_row = {};
+};
+
+/// Throws if a rank would have more rows than it can number.
+RowLayout make_layout(LayoutState state);
+
+inline Runtime& runtime_of(const RowLayout& layout) { return *state_of(layout).runtime; }
+inline Device& device_of(const RowLayout& layout) { return *runtime_of(layout).device; }
+
+/// Whether work on such vectors can be queued before it is known to be wanted: see SkipWhen.
+/// Messages between ranks can't be taken back, so on several ranks it can't.
+inline bool can_run_ahead(const RowLayout& layout) {
+  return device_of(layout).is_cuda() && runtime_of(layout).communicator->size() == 1;
+}
+
+/// Throws unless the layout of `what` is the one expected.
+void require_layout(const RowLayout& actual, const RowLayout& expected, std::string_view what);
+
+}  // namespace krait::detail

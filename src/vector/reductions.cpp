@@ -1,0 +1,59 @@
+#include "vector/reductions.hpp"
+
+#include <vector>
+
+#include "backend/event.hpp"
+#include "backend/kernels.hpp"
+#include "vector/layout.hpp"
+
+namespace krait::detail {
+
+template <class R>
+void sum_reals_over_ranks(Runtime& runtime, std::span<R> values) {
+  if (runtime.communicator->size() == 1) return;
+  Device& device = *runtime.device;
+  std::vector<R> on_host(values.size());
+  device.copy(Memory::host, on_host.data(), values.data(), values.size_bytes());
+  runtime.communicator->start_sum(on_host);
+  runtime.communicator->finish_sum();
+  device.copy(Memory::device, values.data(), on_host.data(), values.size_bytes());
+  device.profiler().add({.reductions = 1});
+  if (device.profiler().enabled()) device.mark_time();  // so that the event includes the wait
+}
+
+template <class T>
+void dot_on_device(const Vector<T>& x, const Vector<T>& y, T* dot) {
+  require_layout(y.layout(), x.layout(), "the other vector of a dot product");
+  Runtime& runtime = runtime_of(x.layout());
+  const Index n = x.layout().local_size();
+  const Event event(*runtime.device, "VecDot", dot_flops(n), bytes_of<T>(2.0 * n));
+  run(*runtime.device,
+      MultiDot<T>{.columns = {.first = reading(y), .stride = 0, .rows = n, .count = 1},
+                  .x = reading(x),
+                  .dots = dot});
+  sum_over_ranks(runtime, dot, 1);
+}
+
+template <class T>
+void norm_on_device(const Vector<T>& x, SumOfSquares<Real<T>>* squares) {
+  Runtime& runtime = runtime_of(x.layout());
+  const Index n = x.layout().local_size();
+  const Event event(*runtime.device, "VecNorm", dot_flops(n), bytes_of<T>(n));
+  run(*runtime.device,
+      MultiAxpy<T>{.columns = {.first = nullptr, .stride = 0, .rows = n, .count = 0},
+                   .weights = nullptr,
+                   .scale = T{},
+                   .y = const_cast<T*>(reading(x)),  // only read, with no columns
+                   .squares = squares});
+  sum_over_ranks(runtime, squares);
+}
+
+template void sum_reals_over_ranks(Runtime&, std::span<double>);
+template void sum_reals_over_ranks(Runtime&, std::span<float>);
+
+#define KRAIT_INSTANTIATE(T)                                           \
+  template void dot_on_device(const Vector<T>&, const Vector<T>&, T*); \
+  template void norm_on_device(const Vector<T>&, SumOfSquares<Real<T>>*);
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

@@ -1,0 +1,40 @@
+#pragma once
+
+// Dot products and norms whose results stay on the device.
+
+#include <span>
+#include <type_traits>
+
+#include <krait/vector.hpp>
+
+#include "backend/runtime.hpp"
+#include "core/scalar.hpp"
+
+namespace krait::detail {
+
+/// Replaces values on the device with their sums over the ranks.
+template <class R>
+void sum_reals_over_ranks(Runtime& runtime, std::span<R> values);
+
+template <class T>
+void sum_over_ranks(Runtime& runtime, T* values, int count) {
+  constexpr std::size_t parts = std::is_same_v<T, Real<T>> ? 1 : 2;
+  sum_reals_over_ranks(runtime, std::span(reinterpret_cast<Real<T>*>(values), parts * count));
+}
+
+template <class R>
+void sum_over_ranks(Runtime& runtime, SumOfSquares<R>* squares) {
+  sum_reals_over_ranks(runtime, std::span(reinterpret_cast<R*>(squares), 3));
+}
+
+/// PETSc's count for a dot product or a 2-norm.
+inline double dot_flops(Index rows) { return rows > 0 ? (2.0 * rows) - 1 : 0; }
+
+/// *dot = the sum of x[i] conj(y[i])
+template <class T>
+void dot_on_device(const Vector<T>& x, const Vector<T>& y, T* dot);
+
+template <class T>
+void norm_on_device(const Vector<T>& x, SumOfSquares<Real<T>>* squares);
+
+}  // namespace krait::detail

@@ -1,0 +1,186 @@
+#include "vector/vector.hpp"
+
+#include <utility>
+
+#include "backend/event.hpp"
+#include "backend/for_each.hpp"
+#include "core/errors.hpp"
+#include "vector/reductions.hpp"
+
+namespace krait {
+namespace detail {
+namespace {
+
+/// Runs `body` over a vector's rows as event `name`, which does `flops` and moves `vectors` a row.
+template <class T, class Body>
+void for_each_row(const Vector<T>& vector, const char* name, double flops, double vectors,
+                  const Body& body) {
+  Device& device = device_of(vector.layout());
+  const Index n = vector.layout().local_size();
+  const Event event(device, name, flops * n, bytes_of<T>(vectors * n));
+  for_each(device, n, body);
+}
+
+/// w = a x + b y, where w may be x or y.
+template <class T>
+void combine(const char* name, Vector<T>& result, T a, const Vector<T>& first, T b,
+             const Vector<T>& second) {
+  require_layout(first.layout(), result.layout(), "the vector to add");
+  require_layout(second.layout(), result.layout(), "the vector to add");
+  const T* x = reading(first);
+  const T* y = reading(second);
+  T* w = writing(result);
+  for_each_row(
+      result, name, 2, 3, KRAIT_LAMBDA(IndexRange rows) {
+        for (const Index i : rows) w[i] = (a * x[i]) + (b * y[i]);
+      });
+}
+
+template <class T>
+void copy_entries(const Vector<T>& from, Vector<T>& to) {
+  const T* x = reading(from);
+  T* y = writing(to);
+  for_each_row(
+      to, "VecCopy", 0, 2, KRAIT_LAMBDA(IndexRange rows) {
+        for (const Index i : rows) y[i] = x[i];
+      });
+}
+
+}  // namespace
+
+template <class T>
+void require_operands(const Shape& shape, const Vector<T>& x, const Vector<T>& y) {
+  require_layout(x.layout(), shape.columns, "the input vector");
+  require_layout(y.layout(), shape.rows, "the output vector");
+  if (&x == &y) reject("the input and the output must be two different vectors");
+}
+
+template <class T>
+void waxpy(Vector<T>& w, T a, const Vector<T>& x, const Vector<T>& y) {
+  combine("VecWAXPY", w, a, x, T{1}, y);
+}
+
+template <class T>
+void pointwise_multiply(Vector<T>& w, const Vector<T>& x, const Vector<T>& y) {
+  const T* a = reading(x);
+  const T* b = reading(y);
+  T* product = writing(w);
+  for_each_row(
+      w, "VecPointwiseMult", 1, 3, KRAIT_LAMBDA(IndexRange rows) {
+        for (const Index i : rows) product[i] = a[i] * b[i];
+      });
+}
+
+}  // namespace detail
+
+using detail::IndexRange;
+using detail::state_of;
+
+template <class T>
+Vector<T>::Vector(std::unique_ptr<detail::VectorState<T>> state) : state_(std::move(state)) {}
+
+template <class T>
+Vector<T>::Vector(const RowLayout& layout, T value) : Vector(detail::work_vector<T>(layout)) {
+  fill(value);
+}
+
+template <class T>
+Vector<T>::Vector(const Vector& other) : Vector(detail::work_vector<T>(other.layout())) {
+  detail::copy_entries(other, *this);
+}
+
+template <class T>
+Vector<T>& Vector<T>::operator=(const Vector& other) {
+  if (this == &other) return *this;
+  if (state_ && layout() == other.layout()) {
+    detail::copy_entries(other, *this);
+    state_->layout = other.layout();
+  } else {
+    *this = Vector(other);
+  }
+  return *this;
+}
+
+template <class T>
+Vector<T>::Vector(Vector&& other) noexcept = default;
+
+template <class T>
+Vector<T>& Vector<T>::operator=(Vector&& other) noexcept = default;
+
+template <class T>
+Vector<T>::~Vector() = default;
+
+template <class T>
+const RowLayout& Vector<T>::layout() const {
+  return state_of(*this).layout;
+}
+
+template <class T>
+View<const T> Vector<T>::read(Memory side) const {
+  return state_of(*this).entries.read(side);
+}
+
+template <class T>
+View<T> Vector<T>::write(Memory side) {
+  return state_of(*this).entries.write(side);
+}
+
+template <class T>
+View<T> Vector<T>::update(Memory side) {
+  return state_of(*this).entries.update(side);
+}
+
+template <class T>
+void Vector<T>::fill(T value) {
+  T* x = detail::writing(*this);
+  detail::for_each_row(
+      *this, "VecSet", 0, 1, KRAIT_LAMBDA(IndexRange rows) {
+        for (const Index i : rows) x[i] = value;
+      });
+}
+
+template <class T>
+void Vector<T>::scale(T a) {
+  T* x = detail::updating(*this);
+  detail::for_each_row(
+      *this, "VecScale", 1, 2, KRAIT_LAMBDA(IndexRange rows) {
+        for (const Index i : rows) x[i] *= a;
+      });
+}
+
+template <class T>
+void Vector<T>::axpy(T a, const Vector& x) {
+  detail::combine("VecAXPY", *this, a, x, T{1}, *this);
+}
+
+template <class T>
+void Vector<T>::aypx(T a, const Vector& x) {
+  detail::combine("VecAYPX", *this, a, *this, T{1}, x);
+}
+
+template <class T>
+T Vector<T>::dot(const Vector& other) const {
+  detail::Device& device = detail::device_of(layout());
+  const detail::Buffer<T> dot(device, 1);
+  const detail::Event event(device, "VecDot");
+  detail::dot_on_device(*this, other, dot.data());
+  return detail::fetch(device, dot.data());
+}
+
+template <class T>
+Real<T> Vector<T>::norm() const {
+  detail::Device& device = detail::device_of(layout());
+  const detail::Buffer<detail::SumOfSquares<Real<T>>> squares(device, 1);
+  const detail::Event event(device, "VecNorm");
+  detail::norm_on_device(*this, squares.data());
+  return detail::fetch(device, squares.data()).root();
+}
+
+#define KRAIT_INSTANTIATE(T)                                                                \
+  template class Vector<T>;                                                                 \
+  template void detail::require_operands(const Shape&, const Vector<T>&, const Vector<T>&); \
+  template void detail::waxpy(Vector<T>&, T, const Vector<T>&, const Vector<T>&);           \
+  template void detail::pointwise_multiply(Vector<T>&, const Vector<T>&, const Vector<T>&);
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait

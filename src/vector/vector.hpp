@@ -1,0 +1,40 @@
+#pragma once
+
+#include <krait/vector.hpp>
+
+#include "backend/mirror.hpp"
+#include "vector/layout.hpp"
+
+namespace krait::detail {
+
+template <class T>
+struct VectorState {
+  explicit VectorState(const RowLayout& rows, T* borrowed = nullptr)
+      : layout(rows),
+        entries(device_of(rows), rows.local_size(),
+                {.to_device = "VecCUDACopyTo", .to_host = "VecCUDACopyFrom"}, borrowed) {}
+
+  RowLayout layout;  // first, since it keeps the device alive
+  Mirrored<T> entries;
+};
+
+/// A vector with no values yet, which takes memory when it is first written.
+/// Or, with `borrowed`, one over device memory that stays its owner's.
+template <class T>
+Vector<T> work_vector(const RowLayout& layout, T* borrowed = nullptr) {
+  return Internals::make<Vector<T>>(std::make_unique<VectorState<T>>(layout, borrowed));
+}
+
+/// Throws unless x and y are different vectors that suit an operator of this shape.
+template <class T>
+void require_operands(const Shape& shape, const Vector<T>& x, const Vector<T>& y);
+
+/// w = a x + y
+template <class T>
+void waxpy(Vector<T>& w, T a, const Vector<T>& x, const Vector<T>& y);
+
+/// w[i] = x[i] y[i]
+template <class T>
+void pointwise_multiply(Vector<T>& w, const Vector<T>& x, const Vector<T>& y);
+
+}  // namespace krait::detail
