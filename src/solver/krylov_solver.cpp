@@ -1,6 +1,7 @@
 #include "solver/krylov_solver.hpp"
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "core/errors.hpp"
@@ -114,6 +115,8 @@ template <class T>
 void KrylovSolver<T>::check_true_residual(const System<T>& system, SolveResult& result) {
   system.true_residual(system.x, residual_);
   result.true_residual_norm = residual_.norm();
+  // A preconditioner can hide an infinite entry from the method, by dividing by it.
+  if (!std::isfinite(result.true_residual_norm)) result.reason = LinearReason::diverged_nanorinf;
   if (!result.converged()) return;
 
   // A left preconditioner changes the norm, so some distance from the tolerance is normal.

@@ -1,0 +1,38 @@
+# shellcheck shell=bash
+# What scripts/run, scripts/test and .ci/run share. It writes to standard error only.
+
+root=$(cd "$(dirname "${BASH_SOURCE[0]}")/.." && pwd)
+build=${KRAIT_BUILD_DIR:-$root/build}
+
+# Installs those of the Debian or Ubuntu packages that are missing.
+require_packages() {
+  local package missing=() as_root=()
+  if ! command -v dpkg-query > /dev/null; then
+    echo "This is not Debian or Ubuntu, so it is up to you to install: $*" >&2
+    return
+  fi
+  for package in "$@"; do
+    [[ $(dpkg-query -W -f '${db:Status-Status}' "$package" 2> /dev/null) == installed* ]] ||
+      missing+=("$package")
+  done
+  ((${#missing[@]})) || return 0
+
+  echo "Installing the missing packages: ${missing[*]}" >&2
+  ((EUID == 0)) || as_root=(sudo)
+  "${as_root[@]}" apt-get update -qq >&2
+  "${as_root[@]}" env DEBIAN_FRONTEND=noninteractive \
+    apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
+}
+
+require_build_packages() {
+  require_packages g++ cmake make libfmt-dev "$@"
+}
+
+# Its arguments go to CMake.
+configure() {
+  cmake -S "$root" -B "$build" "$@" >&2
+}
+
+compile() {
+  cmake --build "$build" --parallel "${CMAKE_BUILD_PARALLEL_LEVEL:-$(nproc)}" "$@" >&2
+}

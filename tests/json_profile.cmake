@@ -1,0 +1,21 @@
+# Checks with CMake's own JSON parser that -log_view json:FILE holds what the text report does.
+
+set(options -da_grid_x 20 -da_grid_y 20 -pc_type none)
+execute_process(COMMAND ${EX19} ${options} -log_view json:profile.json COMMAND_ERROR_IS_FATAL ANY)
+execute_process(COMMAND ${EX19} ${options} -log_view OUTPUT_VARIABLE text COMMAND_ERROR_IS_FATAL ANY)
+file(READ profile.json json)
+string(REGEX REPLACE ".*Event Stage 2: Solve" "" text "${text}")
+
+string(JSON events GET "${json}" stages 2 events)
+string(JSON count LENGTH "${events}")
+if(count LESS 10)
+  message(FATAL_ERROR "The Solve stage has only ${count} events")
+endif()
+math(EXPR last "${count} - 1")
+foreach(i RANGE ${last})
+  string(JSON name GET "${events}" ${i} name)
+  string(JSON calls GET "${events}" ${i} count max)
+  if(NOT text MATCHES "\n${name} +${calls} ")
+    message(FATAL_ERROR "The text has no row of ${name} with ${calls} calls:${text}")
+  endif()
+endforeach()

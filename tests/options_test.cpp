@@ -1,0 +1,77 @@
+#include <array>
+#include <string>
+
+#include "support/backend.hpp"
+#include "support/program.hpp"
+
+namespace krait::test {
+namespace {
+
+using testing::AllOf;
+using testing::ElementsAre;
+using testing::HasSubstr;
+
+TEST(Options, ReadsEachKindOfValue) {
+  const Context context("-n +12 -x -1.5e-3 -bare -off No -name 'two words' -kind CG");
+  const Options& options = context.options();
+  EXPECT_EQ(options.integer("-n", 0, ""), 12);
+  EXPECT_EQ(options.real("-x", 0, ""), -1.5e-3);
+  EXPECT_TRUE(options.flag("-bare", false, ""));
+  EXPECT_FALSE(options.flag("-off", true, ""));
+  EXPECT_EQ(options.text("-name", "", ""), "two words");
+  EXPECT_EQ(options.choice("-kind", "gmres", "", {"gmres", "cg"}), "cg");
+  EXPECT_EQ(options.integer("-absent", 7, ""), 7);
+}
+
+TEST(Options, BadValuesNameTheOptionAndTheCause) {
+  const Context context("-a 1.5 -b 99999999999 -c nan -d -e maybe -f 0 -g 1,5");
+  const Options& options = context.options();
+  EXPECT_EQ(error_of([&] { options.integer("-a", 0, ""); }), "-a: '1.5' is not an integer");
+  EXPECT_THAT(error_of([&] { options.integer("-b", 0, ""); }), HasSubstr("out of range"));
+  EXPECT_EQ(error_of([&] { options.real("-c", 0, ""); }), "-c: 'nan' is not a finite number");
+  EXPECT_EQ(error_of([&] { options.real("-d", 0, ""); }), "-d needs a value");
+  EXPECT_THAT(error_of([&] { options.flag("-e", false, ""); }), HasSubstr("-e: 'maybe'"));
+  EXPECT_EQ(error_of([&] { options.integer("-f", 1, "", {.least = 1}); }),
+            "-f 0: must be at least 1");
+  EXPECT_THAT(error_of([&] { options.real("-g", 0, ""); }), HasSubstr("'1,5'"));
+}
+
+TEST(Options, TheUserOverridesDefaultsUnderAPrefix) {
+  const std::array arguments{"program", "-flow_a", "1", "-b", "2", "-flow_a", "3"};
+  const Context context(arguments.size(), arguments.data());
+  const Options flow = context.options().with_prefix("flow_").with_defaults("-a 10 -b 20");
+  EXPECT_EQ(flow.integer("-a", 0, ""), 3);
+  EXPECT_EQ(flow.integer("-b", 0, ""), 20);
+  EXPECT_THAT(context.options().unused(), ElementsAre("-b"));
+  EXPECT_EQ(context.options().integer("-b", 0, ""), 2);
+}
+
+TEST(Options, AFileCountsAtItsPlaceInTheLine) {
+  const Scratch scratch;
+  const std::string file = scratch.file("o", "\xEF\xBB\xBF-a 2 # -c 9\r\n\r\n\t-b 2\r\n-flag");
+  const Context context("-a 1 -options_file " + file + " -b 3");
+  EXPECT_EQ(context.options().integer("-a", 0, ""), 2);
+  EXPECT_EQ(context.options().integer("-b", 0, ""), 3);
+  EXPECT_EQ(context.options().integer("-c", 0, ""), 0);
+  EXPECT_TRUE(context.options().flag("-flag", false, ""));
+}
+
+TEST(Options, BadFilesAreNamed) {
+  const Scratch scratch;
+  const auto error = [](const std::string& path) {
+    return error_of([&] { const Context context("-options_file " + path); });
+  };
+  EXPECT_THAT(error(scratch.path("missing")), AllOf(HasSubstr("missing"), HasSubstr("No such")));
+  EXPECT_THAT(error(scratch.file("loop", "-options_file " + scratch.path("loop"))),
+              HasSubstr("includes itself"));
+  EXPECT_THAT(error(scratch.file("utf16", std::string("-\0a\0", 4))), HasSubstr("UTF-8"));
+  EXPECT_THAT(error(scratch.file("quote", "-a 'open")), HasSubstr("never closed"));
+}
+
+TEST(Options, OpposedBackEndsAreRefused) {
+  EXPECT_EQ(error_of([] { const Context context("-device cpu -dm_vec_type cuda"); }),
+            "-dm_vec_type cuda asks for a GPU, but -device cpu asks for the CPU");
+}
+
+}  // namespace
+}  // namespace krait::test

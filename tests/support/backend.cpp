@@ -1,0 +1,56 @@
+#include "support/backend.hpp"
+
+#include "vector/layout.hpp"
+
+namespace krait::test {
+
+const std::string& why_no_cuda() {
+  static const std::string why = [] {
+    const Context context;
+    return context.uses_cuda() ? "" : error_of([] { const Context cuda("-device cuda"); });
+  }();
+  return why;
+}
+
+void BackendTest::SetUp() {
+  if (on_cuda() && !why_no_cuda().empty()) GTEST_SKIP() << why_no_cuda();
+  context_ = std::make_unique<Context>(with_device(""));
+}
+
+std::string BackendTest::with_device(std::string_view options) {
+  return "-device " + GetParam() + ' ' + std::string(options);
+}
+
+std::string error_of(const std::function<void()>& work) {
+  try {
+    work();
+  } catch (const Error& error) {
+    return error.what();
+  }
+  return "nothing was thrown";
+}
+
+std::string from_first_rank(const Context& context, const std::string& text) {
+  return detail::state_of(context)
+      .communicator->all_to_all(std::vector(context.ranks(), text))
+      .front();
+}
+
+std::string output_of(const Context& context, const std::function<void()>& work) {
+  testing::internal::CaptureStdout();
+  const std::string error = error_of(work);
+  const std::string output = testing::internal::GetCapturedStdout();
+  EXPECT_EQ(error, "nothing was thrown");
+  return from_first_rank(context, output);
+}
+
+std::vector<double> joined(const RowLayout& layout, const std::vector<double>& own) {
+  detail::Communicator& communicator = *detail::runtime_of(layout).communicator;
+  std::vector<double> all;
+  for (const auto& part : communicator.all_to_all_values(std::vector(communicator.size(), own))) {
+    all.insert(all.end(), part.begin(), part.end());
+  }
+  return all;
+}
+
+}  // namespace krait::test

@@ -1,0 +1,73 @@
+#pragma once
+
+// The fixture that runs a test on each back end. Such a test holds on any number of ranks.
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <krait/krait.hpp>
+
+namespace krait::test {
+
+/// Why there is no CUDA back end to test; empty if there is one.
+const std::string& why_no_cuda();
+
+/// Its parameter is the value of -device.
+class BackendTest : public testing::TestWithParam<std::string> {
+ protected:
+  void SetUp() override;
+
+  Context& context() { return *context_; }
+  static bool on_cuda() { return GetParam() == "cuda"; }
+
+  /// Options for another context on this back end.
+  static std::string with_device(std::string_view options);
+
+ private:
+  std::unique_ptr<Context> context_;
+};
+
+#define KRAIT_ON_EACH_BACKEND(Suite)                                    \
+  using Suite = ::krait::test::BackendTest;                             \
+  INSTANTIATE_TEST_SUITE_P(On, Suite, ::testing::Values("cpu", "cuda"), \
+                           [](const auto& test) { return test.param; })
+
+/// The message of the Error that `work` throws; "nothing was thrown" if it does not.
+std::string error_of(const std::function<void()>& work);
+
+/// What `work` writes to standard output on the first rank, on every rank.
+std::string output_of(const Context& context, const std::function<void()>& work);
+
+/// The first rank's `text`, on every rank.
+std::string from_first_rank(const Context& context, const std::string& text);
+
+/// A vector with these entries over all ranks.
+template <class T = double>
+Vector<T> vector_of(const RowLayout& layout, const std::vector<double>& entries) {
+  Vector<T> vector(layout);
+  for (GlobalIndex row = layout.first_row(); T& entry : vector.write()) {
+    entry = static_cast<T>(entries.at(row++));
+  }
+  return vector;
+}
+
+/// All ranks' values in turn, on every rank.
+std::vector<double> joined(const RowLayout& layout, const std::vector<double>& own);
+
+template <class T>
+std::vector<double> entries_of(const Vector<T>& vector) {
+  const View<const T> own = vector.read();
+  return joined(vector.layout(), {own.begin(), own.end()});
+}
+
+inline auto near(const std::vector<double>& expected, double tolerance) {
+  return testing::Pointwise(testing::DoubleNear(tolerance), expected);
+}
+
+}  // namespace krait::test

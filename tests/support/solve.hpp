@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "support/backend.hpp"
+#include "support/reference.hpp"
+
+namespace krait::test {
+
+struct Solved : SolveResult {
+  std::vector<double> x;
+};
+
+/// Solves with `options`. x starts as `guess`, or else as entries that the solver must ignore.
+template <class T = double>
+Solved solve(const Context& context, const Triplets& a, const std::vector<double>& b,
+             const std::string& options, const std::vector<double>& guess = {}) {
+  const CsrMatrix<T> matrix = a.assemble<T>(context);
+  const RowLayout& layout = matrix.shape().rows;
+  Vector<T> x = guess.empty() ? matrix.make_vector(T{99}) : vector_of<T>(layout, guess);
+  LinearSolver solver(matrix, options + (guess.empty() ? "" : " -ksp_initial_guess_nonzero"));
+  SolveResult result = solver.solve(vector_of<T>(layout, b), x);
+  return {std::move(result), entries_of(x)};
+}
+
+}  // namespace krait::test
