@@ -5,6 +5,7 @@ option(BUILD_TESTING "Build the tests, which need GoogleTest" ${PROJECT_IS_TOP_L
 option(KRAIT_WERROR "Treat compiler warnings as errors" OFF)
 option(KRAIT_SANITIZE "Build the host code with ASan and UBSan" OFF)
 set(KRAIT_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO if there is a toolkit")
+set(KRAIT_MPI AUTO CACHE STRING "Build for several ranks: ON, OFF, or AUTO if there is an MPI")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The kind of build" FORCE)
@@ -15,6 +16,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include(cmake/Cuda.cmake)
+include(cmake/Mpi.cmake)
 include(cmake/Checks.cmake)
 find_package(fmt 8 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)

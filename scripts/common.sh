@@ -24,11 +24,10 @@ require_packages() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
-require_build_packages() {
-  require_packages g++ cmake make libfmt-dev "$@"
-}
+# shellcheck disable=SC2034 # for the scripts that source this
+build_packages=(g++ cmake make libfmt-dev libopenmpi-dev openmpi-bin)
 
-# Its arguments go to CMake.
+# The arguments of these two go to CMake.
 configure() {
   cmake -S "$root" -B "$build" "$@" >&2
 }

@@ -9,6 +9,7 @@ add_library(krait
   core/report_json.cpp
   core/report_text.cpp
   core/text.cpp
+  core/world.cpp
   backend/cpu/basis_kernels.cpp
   backend/cpu/cpu_device.cpp
   backend/cpu/index_kernels.cpp
@@ -28,6 +29,7 @@ add_library(krait
   vector/reductions.cpp
   matrix/csr_matrix.cpp
   io/petsc_binary.cpp
+  krylov/gmres.cpp
   krylov/method.cpp
   krylov/monitor.cpp
   krylov/reason.cpp
@@ -35,6 +37,7 @@ add_library(krait
   grid/equations.cpp
   grid/grid.cpp
   precond/factory.cpp
+  precond/schwarz.cpp
   solver/krylov_solver.cpp
   solver/line_search.cpp
   solver/linear_solver.cpp
@@ -50,7 +53,11 @@ krait_device_sources(krait
   matrix/pattern.cpp
   matrix/product_form.cpp
   matrix/sparse_matrix.cpp
-  krylov/gmres.cpp
+  matrix/subdomain.cpp
+  matrix/surroundings.cpp
+  krylov/pgmres.cpp
+  krylov/preonly.cpp
+  krylov/restarted.cpp
   krylov/gram_schmidt.cpp
   krylov/stop_test.cpp
   grid/star_pattern.cpp
@@ -65,9 +72,20 @@ target_compile_features(krait PUBLIC cxx_std_20)
 # What the library, and the tests of its insides, are compiled with.
 add_library(krait_internals INTERFACE)
 target_include_directories(krait_internals INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
-target_compile_definitions(krait_internals INTERFACE KRAIT_WITH_CUDA=$<BOOL:${KRAIT_WITH_CUDA}>)
+target_compile_definitions(krait_internals INTERFACE
+  KRAIT_WITH_CUDA=$<BOOL:${KRAIT_WITH_CUDA}> KRAIT_WITH_MPI=$<BOOL:${KRAIT_WITH_MPI}>)
 target_link_libraries(krait_internals INTERFACE fmt::fmt)
 target_link_libraries(krait PRIVATE krait_internals OpenMP::OpenMP_CXX)
+
+if(KRAIT_WITH_MPI)
+  target_sources(krait PRIVATE
+    core/mpi/channel.cpp
+    core/mpi/mpi_communicator.cpp
+    core/mpi/mpi_world.cpp
+    context/mpi_context.cpp
+  )
+  target_link_libraries(krait PRIVATE MPI::MPI_CXX)
+endif()
 
 if(KRAIT_WITH_CUDA)
   target_sources(krait PRIVATE

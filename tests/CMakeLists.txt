@@ -5,17 +5,25 @@ if(NOT TARGET GTest::gmock)
   return()
 endif()
 include(GoogleTest)
+add_compile_options(-O1)  # the tests take longer to compile than to run
 
-add_executable(failing_kernel)
-krait_device_sources(failing_kernel programs/failing_kernel.cpp)
-target_link_libraries(failing_kernel PRIVATE Krait::krait)
-
-add_executable(krait_tests
+add_library(test_support STATIC
   support/backend.cpp
+  support/cavity.cpp
   support/program.cpp
   support/reference.cpp
-  cavity_test.cpp
-  command_line_test.cpp
+)
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC Krait::krait krait_internals GTest::gmock GTest::gtest_main)
+
+function(krait_add_suite name)
+  add_executable(${name} ${ARGN})
+  target_link_libraries(${name} PRIVATE test_support)
+  gtest_discover_tests(${name} NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 600)
+endfunction()
+
+# These call the library, and hold on any number of ranks.
+krait_add_suite(library_tests
   gmres_test.cpp
   host_grid_test.cpp
   linear_solver_test.cpp
@@ -25,14 +33,39 @@ add_executable(krait_tests
   options_test.cpp
   preconditioner_test.cpp
   profile_test.cpp
+  ranks_test.cpp
+  schwarz_test.cpp
   vector_test.cpp
 )
-krait_device_sources(krait_tests grid_test.cpp)
-target_include_directories(krait_tests PRIVATE .)
-target_link_libraries(krait_tests PRIVATE Krait::krait krait_internals GTest::gmock GTest::gtest_main)
-target_compile_options(krait_tests PRIVATE -O1)  # they take longer to compile than to run
-add_dependencies(krait_tests ex19 failing_kernel)
-gtest_discover_tests(krait_tests NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 600)
+krait_device_sources(library_tests grid_test.cpp)
+
+# These run whole programs.
+krait_add_suite(program_tests cavity_test.cpp command_line_test.cpp)
+add_executable(failing_kernel)
+krait_device_sources(failing_kernel programs/failing_kernel.cpp)
+target_link_libraries(failing_kernel PRIVATE Krait::krait)
+add_dependencies(program_tests ex19 failing_kernel)
 
 add_test(NAME Profile.JsonMatchesText
          COMMAND ${CMAKE_COMMAND} -DEX19=$<TARGET_FILE:ex19> -P ${CMAKE_CURRENT_SOURCE_DIR}/json_profile.cmake)
+
+if(KRAIT_WITH_MPI)
+  # Open MPI must be told to run as root and to share cores, and it leaks memory of its own.
+  set(mpirun env OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1
+      OMPI_MCA_rmaps_base_oversubscribe=1 PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe
+      ASAN_OPTIONS=detect_leaks=0 ${MPIEXEC_EXECUTABLE} ${MPIEXEC_NUMPROC_FLAG})
+  foreach(ranks 2 3)
+    add_test(NAME Library.On${ranks}Ranks
+             COMMAND ${mpirun} ${ranks} $<TARGET_FILE:library_tests> --gtest_brief=1)
+    set_tests_properties(Library.On${ranks}Ranks PROPERTIES TIMEOUT 900 PROCESSORS ${ranks})
+  endforeach()
+
+  list(JOIN mpirun " " mpirun_words)
+  target_sources(program_tests PRIVATE mpirun_test.cpp)
+  set_source_files_properties(mpirun_test.cpp PROPERTIES COMPILE_DEFINITIONS KRAIT_MPIRUN="${mpirun_words}")
+  foreach(program failing_rank own_communicator)
+    add_executable(${program} programs/${program}.cpp)
+    target_link_libraries(${program} PRIVATE Krait::krait MPI::MPI_CXX)
+    add_dependencies(program_tests ${program})
+  endforeach()
+endif()

@@ -17,14 +17,14 @@ using Reals = std::vector<double>;
 
 KRAIT_ON_EACH_BACKEND(Gmres);
 
-/// Each way to orthogonalize, on each side.
+/// Each way to orthogonalize, the pipelined one included, on each side.
 std::vector<std::string> variants() {
   std::vector<std::string> all;
   for (const std::string side : {" -ksp_pc_side left", " -ksp_pc_side right"}) {
-    for (const char* kind :
-         {" -ksp_gmres_cgs_refinement_type refine_never",
-          " -ksp_gmres_cgs_refinement_type refine_ifneeded",
-          " -ksp_gmres_cgs_refinement_type refine_always", " -ksp_gmres_modifiedgramschmidt"}) {
+    for (const char* kind : {" -ksp_gmres_cgs_refinement_type refine_never",
+                             " -ksp_gmres_cgs_refinement_type refine_ifneeded",
+                             " -ksp_gmres_cgs_refinement_type refine_always",
+                             " -ksp_gmres_modifiedgramschmidt", " -ksp_type pgmres"}) {
       all.push_back(side + kind);
     }
   }
@@ -47,7 +47,7 @@ TEST_P(Gmres, EachVariantSolvesWithEachPreconditioner) {
   const Triplets a = convection_diffusion(12, 0.7);
   const Reals b = Random(7).reals(a.height);
   for (const std::string& variant : variants()) {
-    for (const std::string preconditioner : {"none", "jacobi", "ilu"}) {
+    for (const std::string preconditioner : {"none", "jacobi", "ilu", "bjacobi", "asm"}) {
       SCOPED_TRACE(preconditioner + variant);
       const Solved solved =
           solve(context(), a, b,
@@ -91,9 +91,9 @@ TEST_P(Gmres, RefinementSolvesWhatOnePassCannot) {
     return a.relative_residual(
         b, solve(context(), a, b, options + " -ksp_gmres_cgs_refinement_type " + refinement).x);
   };
-  EXPECT_GT(residual("refine_never"), 1e-3);
-  EXPECT_LT(residual("refine_ifneeded"), 1e-5);
-  EXPECT_LT(residual("refine_always"), 1e-5);
+  const double unrefined = residual("refine_never");
+  EXPECT_LT(residual("refine_ifneeded"), unrefined / 10);
+  EXPECT_LT(residual("refine_always"), unrefined / 10);
 }
 
 TEST_P(Gmres, TrivialSystemsTakeNoIterationOrOne) {

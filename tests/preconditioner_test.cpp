@@ -1,4 +1,3 @@
-#include <map>
 #include <string>
 #include <utility>
 
@@ -24,32 +23,11 @@ Reals precondition(const Context& context, const std::string& options, const Tri
   const RowLayout layout = detail::make_layout(std::move(rows));
   const CsrMatrix<double> matrix = a.assemble(context, layout);
   const auto preconditioner =
-      detail::make_preconditioner<double>(context.options().with_defaults(options));
+      detail::make_preconditioner<double>(context.options().with_defaults(options), 1, {});
   preconditioner->set_up(detail::state_of(matrix));
   Vector x = matrix.make_vector();
   preconditioner->apply(vector_of(layout, b), x);
   return entries_of(x);
-}
-
-/// The textbook's ILU(0), and a solve with it.
-Reals plain_ilu_solve(const Triplets& a, Reals x) {
-  std::vector<std::map<int, double>> lu(a.height);
-  for (std::size_t p = 0; p < a.values.size(); ++p) lu[a.rows[p]][a.columns[p]] += a.values[p];
-  for (int i = 0; i < a.height; ++i) {
-    for (auto& [k, multiplier] : lu[i]) {
-      if (k >= i) break;
-      multiplier /= lu[k][k];
-      x[i] -= multiplier * x[k];
-      for (const auto& [j, u] : lu[k]) {
-        if (j > k && lu[i].contains(j)) lu[i][j] -= multiplier * u;
-      }
-    }
-  }
-  for (int i = a.height - 1; i >= 0; --i) {
-    for (const auto& [j, u] : lu[i]) x[i] -= j > i ? u * x[j] : 0;
-    x[i] /= lu[i][i];
-  }
-  return x;
 }
 
 TEST_P(Preconditioners, JacobiTakesAZeroOrMissingDiagonalAsOne) {
@@ -66,7 +44,7 @@ TEST_P(Preconditioners, IluMatchesTheTextbookForAnyBlockSize) {
     const Triplets a = random_dominant_matrix(random, order, round % 5 == 0 ? 90 : 8);
     const Reals b = random.reals(order);
     ASSERT_THAT(precondition(context(), "-pc_type ilu", a, b, block_size),
-                near(plain_ilu_solve(a, b), 1e-13))
+                near(a.ilu_solve(b), 1e-13))
         << round;
   }
 }
@@ -84,7 +62,7 @@ TEST_P(Preconditioners, IluFillsAMissingDiagonal) {
 
 TEST_P(Preconditioners, IluNamesAZeroPivotAndARemedy) {
   EXPECT_THAT(error_of([&] { solve(context(), dense({{0, 1}, {1, 0}}), {1, 2}, ""); }),
-              AllOf(HasSubstr("zero pivot in row 0"), HasSubstr("-pc_type jacobi")));
+              AllOf(HasSubstr("zero pivot in row 0"), HasSubstr("pc_type jacobi")));
   EXPECT_THAT(
       error_of([&] { precondition(context(), "-pc_type ilu", dense({{1, 2}, {2, 4}}), {1, 2}); }),
       HasSubstr("zero pivot in row 1"));

@@ -49,26 +49,28 @@ class Buffer {
   std::unique_ptr<T, Release> entries_{nullptr, Release{nullptr, 0}};
 };
 
-/// An array on the host that kernels can write too.
+/// An array that kernels can write, and that the host or MPI can reach too. Slow to make.
 template <class T>
 class PinnedBuffer {
  public:
   PinnedBuffer() = default;
 
-  PinnedBuffer(Device& device, std::size_t size)
-      : entries_(size == 0 ? nullptr : static_cast<T*>(device.allocate_pinned(size * sizeof(T))),
-                 Release{&device}) {}
+  PinnedBuffer(Device& device, std::size_t size, Memory side = Memory::host)
+      : entries_(
+            size == 0 ? nullptr : static_cast<T*>(device.allocate_pinned(side, size * sizeof(T))),
+            Release{&device, side}) {}
 
   T* data() const { return entries_.get(); }
 
  private:
   struct Release {
     Device* device;
+    Memory side;
 
-    void operator()(T* entries) const { device->release_pinned(entries); }
+    void operator()(T* entries) const { device->release_pinned(side, entries); }
   };
 
-  std::unique_ptr<T, Release> entries_{nullptr, Release{nullptr}};
+  std::unique_ptr<T, Release> entries_{nullptr, Release{nullptr, Memory::host}};
 };
 
 /// One value from the device. Waits for it.

@@ -36,9 +36,9 @@ class Device : public MemorySpaces, public Timeline {
   void transfer(const char* name, Memory to, void* target, const void* source,
                 std::size_t bytes) final;
 
-  /// Host memory that kernels can write, and that copies need not stage.
-  virtual void* allocate_pinned(std::size_t bytes) = 0;
-  virtual void release_pinned(void* memory) noexcept = 0;
+  /// Memory that others can reach: the host's for kernels, and the device's for MPI.
+  virtual void* allocate_pinned(Memory side, std::size_t bytes) = 0;
+  virtual void release_pinned(Memory side, void* memory) noexcept = 0;
 
   /// Copies to side `to` from the other, and logs it. A copy to the host waits for the device.
   void copy(Memory to, void* target, const void* source, std::size_t bytes);

@@ -48,6 +48,26 @@ Buffer<Index> select(Device& device, Index count, const Predicate& holds) {
   return selected;
 }
 
+template <class Value, class Source>
+struct StorePicked {
+  Source source;
+  const Index* positions;
+  Value* picked;
+
+  KRAIT_HOST_DEVICE void operator()(IndexRange range) const {
+    for (const Index i : range) picked[i] = source[positions[i]];
+  }
+};
+
+/// source[p] for each p of `positions`.
+template <class Value, class Source>
+Buffer<Value> pick(Device& device, const Source& source, const Buffer<Index>& positions) {
+  Buffer<Value> picked(device, positions.size());
+  for_each(device, positions.count(),
+           StorePicked<Value, Source>{source, positions.data(), picked.data()});
+  return picked;
+}
+
 /// The first place from `first` up to `last` whose sorted value is not below `value`.
 template <class Value>
 KRAIT_HOST_DEVICE Index lower_bound(const Value* sorted, Index first, Index last, Value value) {

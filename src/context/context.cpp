@@ -12,6 +12,7 @@
 #include "core/option_database.hpp"
 #include "core/output_file.hpp"
 #include "core/report.hpp"
+#include "core/world.hpp"
 
 namespace krait {
 namespace detail {

@@ -6,6 +6,7 @@
 
 #include "context/start.hpp"
 #include "core/internals.hpp"
+#include "core/world.hpp"
 
 namespace krait {
 namespace {

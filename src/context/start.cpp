@@ -8,6 +8,7 @@
 #include <fmt/ranges.h>
 
 #include "context/device_choice.hpp"
+#include "core/errors.hpp"
 #include "core/internals.hpp"
 #include "core/option_database.hpp"
 
@@ -32,6 +33,19 @@ std::optional<Destination> read_profile_destination(const Runtime& runtime) {
   return view ? view : summary;
 }
 
+bool read_gpu_aware_mpi(const Runtime& runtime) {
+  const bool wanted = runtime.options.flag("-use_gpu_aware_mpi", false,
+                                           "Hand MPI device memory, not a copy on the host");
+  runtime.communicator->share_errors([&] {
+    if (wanted && !runtime.communicator->reaches_device_memory()) {
+      reject(
+          "-use_gpu_aware_mpi: this MPI can't reach a GPU's memory. Leave the option out, or use "
+          "an Open MPI that is built with CUDA support and has it switched on");
+    }
+  });
+  return wanted;
+}
+
 }  // namespace
 
 std::shared_ptr<Runtime> start_runtime(std::shared_ptr<Communicator> communicator,
@@ -45,11 +59,10 @@ std::shared_ptr<Runtime> start_runtime(std::shared_ptr<Communicator> communicato
   runtime->wants_help |= options.flag("-h", false, "The same as -help");
   options.text("-options_file", "none", "Read more options from a file, at this place in the line");
   runtime->profile_destination = read_profile_destination(*runtime);
+  runtime->gpu_aware_mpi = read_gpu_aware_mpi(*runtime);
   runtime->device = open_device(*runtime);
   if (runtime->profile_destination) runtime->device->profiler().start(*runtime->device);
   return runtime;
 }
-
-std::shared_ptr<Communicator> join_world() { return std::make_shared<Communicator>(); }
 
 }  // namespace krait::detail

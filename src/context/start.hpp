@@ -14,7 +14,4 @@ std::shared_ptr<Runtime> start_runtime(std::shared_ptr<Communicator> communicato
                                        std::span<const char* const> command,
                                        std::string_view defaults);
 
-/// All ranks of the job: those that mpirun started, or this process alone.
-std::shared_ptr<Communicator> join_world();
-
 }  // namespace krait::detail

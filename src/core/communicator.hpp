@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <span>
 #include <string>
@@ -25,6 +26,8 @@ class Communicator {
     std::span<std::byte> bytes;
   };
 
+  enum class Precision : std::uint8_t { single, full };
+
   Communicator() = default;
   Communicator(const Communicator&) = delete;
   Communicator& operator=(const Communicator&) = delete;
@@ -34,9 +37,11 @@ class Communicator {
   int size() const { return place_.size; }
   const Place& place() const { return place_; }
 
-  /// Starts to sum `values` over the ranks, in place. One sum may be under way at a time.
-  virtual void start_sum(std::span<double> /*values*/) {}
-  virtual void start_sum(std::span<float> /*values*/) {}
+  /// Sums reals over the ranks, in place.
+  virtual void sum(std::span<std::byte> /*values*/, Precision /*precision*/) {}
+
+  /// The same, while other work goes on. One such sum may be under way at a time.
+  virtual void start_sum(std::span<std::byte> /*values*/, Precision /*precision*/) {}
   virtual void finish_sum() {}
 
   /// Starts messages with neighbours only. One exchange may be under way at a time.
@@ -52,6 +57,9 @@ class Communicator {
   /// Called by a rank that has failed, whether or not the others have. Has `report` called on one
   /// rank, and returns only if all have failed; otherwise it ends them all with `status`.
   virtual void fail_all(const std::function<void()>& report, int /*status*/) { report(); }
+
+  /// Whether messages may lie in a GPU's memory. Any rank may ask by itself.
+  virtual bool reaches_device_memory() const { return true; }
 
   template <class T>
   std::vector<std::vector<T>> all_to_all_values(const std::vector<std::vector<T>>& outgoing) {

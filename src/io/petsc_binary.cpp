@@ -48,8 +48,7 @@ void write_petsc_binary(const std::filesystem::path& path, const Vector<T>& vect
   const RowLayout& layout = vector.layout();
   Communicator& communicator = *runtime_of(layout).communicator;
   const Event event(device_of(layout), "VecView", Event::whole_scope);
-  const auto& natural_row = state_of(layout).natural_row;
-  const auto place = [&](Index i) { return natural_row ? natural_row(i) : layout.first_row() + i; };
+  const auto place = [&](Index i) { return natural_row(layout, i); };
   const View<const T> values = vector.read(Memory::host);
 
   std::optional<OutputFile> file;

@@ -36,60 +36,57 @@ void decide_on_refinement(Device& device, const T* parts, int count,
 
 }  // namespace
 
-GramSchmidtKind read_gram_schmidt_kind(const Options& options) {
+template <class T>
+GramSchmidt<T>::GramSchmidt(const Options& options) {
   const bool modified = options.flag("-ksp_gmres_modifiedgramschmidt", false,
                                      "Modified Gram-Schmidt: more stable, and slower");
   const bool classical = options.flag("-ksp_gmres_classicalgramschmidt", true,
                                       "Classical Gram-Schmidt, unless the modified is asked for");
-  if (modified || !classical) return GramSchmidtKind::modified;
+  if (modified || !classical) {
+    kind_ = Kind::modified;
+    return;
+  }
   const std::string refinement = options.choice(
       "-ksp_gmres_cgs_refinement_type", "refine_never", "A second pass of classical Gram-Schmidt",
       {"refine_never", "refine_ifneeded", "refine_always"});
-  if (refinement == "refine_never") return GramSchmidtKind::classical;
-  return refinement == "refine_always" ? GramSchmidtKind::refined
-                                       : GramSchmidtKind::refined_if_needed;
-}
-
-std::string_view describe(GramSchmidtKind kind) {
-  switch (kind) {
-    case GramSchmidtKind::classical:
-      return "classical Gram-Schmidt with no refinement";
-    case GramSchmidtKind::refined_if_needed:
-      return "classical Gram-Schmidt with one step of refinement when needed";
-    case GramSchmidtKind::refined:
-      return "classical Gram-Schmidt with one step of refinement";
-    case GramSchmidtKind::modified:
-      break;
-  }
-  return "modified Gram-Schmidt";
+  if (refinement == "refine_ifneeded") kind_ = Kind::refined_if_needed;
+  if (refinement == "refine_always") kind_ = Kind::refined;
 }
 
 template <class T>
-GramSchmidt<T>::GramSchmidt(Device& device, GramSchmidtKind kind, int most_vectors)
-    : device_(&device),
-      kind_(kind),
-      parts_(device, most_vectors),
-      corrections_(device, most_vectors),
-      remainder_(device, 1),
-      needless_(device, 1) {}
+void GramSchmidt<T>::set_up(Device& device, int most_vectors) {
+  device_ = &device;
+  parts_ = Buffer<T>(device, most_vectors);
+  corrections_ = Buffer<T>(device, most_vectors);
+  remainder_ = Buffer<Squares>(device, 1);
+  needless_ = Buffer<int>(device, 1);
+}
+
+template <class T>
+std::string_view GramSchmidt<T>::view() const {
+  if (kind_ == Kind::modified) return "modified Gram-Schmidt";
+  if (kind_ == Kind::classical) return "classical Gram-Schmidt with no refinement";
+  if (kind_ == Kind::refined) return "classical Gram-Schmidt with one step of refinement";
+  return "classical Gram-Schmidt with one step of refinement when needed";
+}
 
 template <class T>
 void GramSchmidt<T>::orthogonalize(Basis<T>& basis, int count) {
   const Event event(*device_, "KSPGMRESOrthog");
   Vector<T>& w = basis[count];
   T* parts = parts_.data();
-  if (kind_ == GramSchmidtKind::modified) {
+  if (kind_ == Kind::modified) {
     for (int i = 0; i < count; ++i) {
       dot_on_device(w, basis[i], parts + i);
       basis.subtract_from(w, {i, 1}, parts + i, i == count - 1 ? remainder() : nullptr);
     }
     return;
   }
-  const bool refined = kind_ == GramSchmidtKind::refined;
+  const bool refined = kind_ == Kind::refined;
   basis.dot({0, count}, w, parts);
   basis.subtract_from(w, {0, count}, parts, refined ? nullptr : remainder());
   if (refined) refine(basis, count);
-  if (kind_ == GramSchmidtKind::refined_if_needed) refine_if_needed(basis, count);
+  if (kind_ == Kind::refined_if_needed) refine_if_needed(basis, count);
 }
 
 template <class T>

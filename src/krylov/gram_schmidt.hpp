@@ -10,18 +10,15 @@
 
 namespace krait::detail {
 
-enum class GramSchmidtKind : std::uint8_t { classical, refined_if_needed, refined, modified };
-
-GramSchmidtKind read_gram_schmidt_kind(const Options& options);
-std::string_view describe(GramSchmidtKind kind);
-
 /// Makes a vector of a basis orthogonal to those before it. The results stay on the device.
 template <class T>
 class GramSchmidt {
  public:
   using Squares = SumOfSquares<Real<T>>;
 
-  GramSchmidt(Device& device, GramSchmidtKind kind, int most_vectors);
+  explicit GramSchmidt(const Options& options);
+
+  void set_up(Device& device, int most_vectors);
 
   /// Takes from basis[count] its parts along the `count` vectors before it.
   void orthogonalize(Basis<T>& basis, int count);
@@ -30,12 +27,16 @@ class GramSchmidt {
   const T* parts() const { return parts_.data(); }
   Squares* remainder() const { return remainder_.data(); }
 
+  std::string_view view() const;
+
  private:
+  enum class Kind : std::uint8_t { classical, refined_if_needed, refined, modified };
+
   void refine(Basis<T>& basis, int count);
   void refine_if_needed(Basis<T>& basis, int count);
 
-  Device* device_;
-  GramSchmidtKind kind_;
+  Kind kind_ = Kind::classical;
+  Device* device_ = nullptr;
   Buffer<T> parts_;
   Buffer<T> corrections_;
   Buffer<Squares> remainder_;

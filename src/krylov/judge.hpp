@@ -27,7 +27,7 @@ struct Verdict {
   std::int64_t reason;
 };
 
-/// The device's half of one stop test. One thread of one kernel calls test() or give_up(), once.
+/// The device's half of one stop test. One thread of one kernel calls test() or end(), once.
 struct Judge {
   struct State {
     int stopped;
@@ -60,7 +60,7 @@ struct Judge {
   }
 
   /// Ends the solve with the last norm tested.
-  KRAIT_HOST_DEVICE void give_up(LinearReason reason) const { stop(reason, state->norm); }
+  KRAIT_HOST_DEVICE void end(LinearReason reason) const { stop(reason, state->norm); }
 
  private:
   KRAIT_HOST_DEVICE void stop(LinearReason reason, double norm) const {

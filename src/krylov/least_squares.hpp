@@ -40,7 +40,7 @@ struct LeastSquares {
     *cycle = {.columns = 0, .first_norm = beta, .norm = beta};
     rhs[0] = beta;
     if (drifted) {
-      judge.give_up(LinearReason::diverged_breakdown);  // the basis was no longer orthogonal
+      judge.end(LinearReason::diverged_breakdown);  // the basis was no longer orthogonal
     } else {
       judge.test(beta);
     }
@@ -62,7 +62,7 @@ struct LeastSquares {
     if (!std::isfinite(diagonal)) {
       judge.test(diagonal);
     } else if (diagonal <= 4 * epsilon<T> * largest) {
-      judge.give_up(LinearReason::diverged_breakdown);  // the matrix is singular on this basis
+      judge.end(LinearReason::diverged_breakdown);  // the matrix is singular on this basis
     } else {
       const Rotation rotation{.cosine = last / diagonal, .sine = below / diagonal};
       const T rest = -rotation.sine * rhs[j];

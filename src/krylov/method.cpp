@@ -1,12 +1,13 @@
 #include "krylov/method.hpp"
 
-#include "krylov/gmres.hpp"
-
 namespace krait::detail {
 
 template <class T>
 std::unique_ptr<Method<T>> make_method(const Options& options, const Tolerances& tolerances) {
-  options.choice("-ksp_type", "gmres", "The Krylov method", {"gmres"});
+  const std::string type =
+      options.choice("-ksp_type", "gmres", "The Krylov method", {"gmres", "pgmres", "preonly"});
+  if (type == "pgmres") return make_pgmres<T>(options, tolerances);
+  if (type == "preonly") return make_preonly<T>();
   return make_gmres<T>(options, tolerances);
 }
 

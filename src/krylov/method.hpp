@@ -25,6 +25,9 @@ class Method {
   /// Adds to `x` the progress that iterate() has made and has not put into system.x.
   virtual void add_pending(const System<T>& /*system*/, Vector<T>& /*x*/) {}
 
+  /// True if all it does is apply the preconditioner once.
+  virtual bool only_preconditions() const { return false; }
+
   /// How many vectors its workspace has.
   virtual int vectors() const = 0;
 
@@ -35,5 +38,16 @@ class Method {
 /// The method that -ksp_type names.
 template <class T>
 std::unique_ptr<Method<T>> make_method(const Options& options, const Tolerances& tolerances);
+
+// Each is in the file of its name.
+
+template <class T>
+std::unique_ptr<Method<T>> make_gmres(const Options& options, const Tolerances& tolerances);
+
+template <class T>
+std::unique_ptr<Method<T>> make_pgmres(const Options& options, const Tolerances& tolerances);
+
+template <class T>
+std::unique_ptr<Method<T>> make_preonly();
 
 }  // namespace krait::detail

@@ -66,7 +66,8 @@ void StopTest::read_until(std::int64_t count) {
                             .iterations = iteration,
                             .residual_norm = norm};
     }
-    if (observer_ && (result_ || shown == Shown::always)) observer_(iteration, norm);
+    const bool shows = shown == Shown::always || (shown == Shown::if_last && result_);
+    if (observer_ && shows) observer_(iteration, norm);
   }
 }
 

@@ -21,8 +21,8 @@ class StopTest {
  public:
   using Observer = std::function<void(int iteration, double norm)>;
 
-  /// Whether a monitor shows a norm that does not end the solve.
-  enum class Shown : std::uint8_t { always, if_last };
+  /// Whether a monitor shows a test's norm.
+  enum class Shown : std::uint8_t { always, if_last, never };
 
   StopTest(Device& device, const Tolerances& tolerances);
 

@@ -46,18 +46,6 @@ struct KeyFormat {
 
 int bits_for(Index value) { return static_cast<int>(std::bit_width<std::uint32_t>(value)); }
 
-template <class Source>
-Buffer<GlobalIndex> pick(Device& device, const Source& source, const Buffer<Index>& positions) {
-  Buffer<GlobalIndex> picked(device, positions.size());
-  GlobalIndex* to = picked.data();
-  const Index* from = positions.data();
-  for_each(
-      device, positions.count(), KRAIT_LAMBDA(IndexRange range) {
-        for (const Index i : range) to[i] = source[from[i]];
-      });
-  return picked;
-}
-
 /// Plans the journey of the entries in other ranks' rows.
 std::shared_ptr<const HaloPlan> plan_routes(const RowLayout& layout, const Coordinates& given) {
   Runtime& runtime = runtime_of(layout);
@@ -68,7 +56,8 @@ std::shared_ptr<const HaloPlan> plan_routes(const RowLayout& layout, const Coord
     const Indices rows = given.rows;
     const Buffer<Index> foreign =
         select(*runtime.device, given.count, KRAIT_LAMBDA(Index p) { return !owned.has(rows[p]); });
-    const std::vector<GlobalIndex> foreign_rows = pick(*runtime.device, rows, foreign).to_host();
+    const std::vector<GlobalIndex> foreign_rows =
+        pick<GlobalIndex>(*runtime.device, rows, foreign).to_host();
     for (std::size_t i = 0; const Index position : foreign.to_host()) {
       outgoing[partition.owner(foreign_rows[i++])].push_back(position);
     }
@@ -95,7 +84,7 @@ std::vector<GlobalIndex> find_ghosts(const Shape& shape, Joined rows, Joined col
   const Buffer<Index> outside = select(
       device, count,
       KRAIT_LAMBDA(Index p) { return own_rows.has(rows[p]) && !own_columns.has(columns[p]); });
-  std::vector<GlobalIndex> ghosts = pick(device, columns, outside).to_host();
+  std::vector<GlobalIndex> ghosts = pick<GlobalIndex>(device, columns, outside).to_host();
   std::ranges::sort(ghosts);
   ghosts.erase(std::ranges::unique(ghosts).begin(), ghosts.end());
   ghosts.shrink_to_fit();

@@ -100,8 +100,7 @@ GlobalIndex CsrMatrix<T>::global_column(Index stored_column) const {
   if (stored_column < 0 || std::cmp_greater_equal(stored_column - own, pattern.ghosts.size())) {
     detail::reject("this rank stores no column {}", stored_column);
   }
-  return stored_column < own ? pattern.shape.columns.first_row() + stored_column
-                             : pattern.ghosts[stored_column - own];
+  return pattern.global_column(stored_column);
 }
 
 #define KRAIT_INSTANTIATE(T) template class CsrMatrix<T>;

@@ -29,6 +29,11 @@ class Pattern {
   Index rows() const { return shape.rows.local_size(); }
   Index entries() const { return static_cast<Index>(columns.size()); }
 
+  GlobalIndex global_column(Index column) const {
+    const Index own = shape.columns.local_size();
+    return column < own ? shape.columns.first_row() + column : ghosts[column - own];
+  }
+
   /// Where each row's part of the local block ends, on the device.
   const Index* local_ends() const {
     return ghosts.empty() ? reading(offsets) + 1 : local_ends_.data();

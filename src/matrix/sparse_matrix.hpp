@@ -16,13 +16,15 @@ namespace krait::detail {
 
 /// What a CsrMatrix and the solvers that use it share.
 template <class T>
-class SparseMatrix final : public Operator<T> {
+class SparseMatrix final : public Operator<T>,
+                           public std::enable_shared_from_this<SparseMatrix<T>> {
  public:
   /// The values are left for the caller to write.
   explicit SparseMatrix(std::shared_ptr<const Pattern> pattern, ValueSources sources = {});
 
   const Pattern& pattern() const { return *pattern_; }
   Mirrored<T>& values() { return values_; }
+  const Mirrored<T>& values() const { return values_; }
 
   /// Changes when the values do.
   std::uint64_t version() const { return values_.version(); }

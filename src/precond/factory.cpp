@@ -17,16 +17,20 @@ class Identity final : public Preconditioner<T> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Preconditioner<T>> make_preconditioner(const Options& options) {
+std::unique_ptr<Preconditioner<T>> make_preconditioner(const Options& options, int ranks,
+                                                       const SolverFactory<T>& make_solver) {
   const std::string type =
-      options.choice("-pc_type", "ilu", "The preconditioner", {"none", "jacobi", "ilu"});
+      options.choice("-pc_type", ranks == 1 ? "ilu" : "bjacobi", "The preconditioner",
+                     {"none", "jacobi", "ilu", "bjacobi", "asm"});
+  if (type == "bjacobi" || type == "asm") return make_schwarz(options, type == "asm", make_solver);
   if (type == "jacobi") return make_jacobi<T>();
   if (type == "ilu") return make_ilu<T>(options);
   return std::make_unique<Identity<T>>();
 }
 
-#define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Preconditioner<T>> make_preconditioner(const Options&);
+#define KRAIT_INSTANTIATE(T)                                                           \
+  template std::unique_ptr<Preconditioner<T>> make_preconditioner(const Options&, int, \
+                                                                  const SolverFactory<T>&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

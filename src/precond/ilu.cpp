@@ -131,7 +131,7 @@ class Ilu final : public Preconditioner<T> {
       reject(
           "ILU met a zero pivot in row {}. Reorder the rows so that the diagonal has no zeros, "
           "or use -{}pc_type jacobi",
-          layout.first_row() + zero.index, prefix_);
+          natural_row(layout, zero.index), prefix_);
     }
   }
 

@@ -10,10 +10,10 @@ template <class T>
 LinearSolver<T>::LinearSolver(const CsrMatrix<T>& matrix, std::string_view defaults,
                               std::string_view prefix)
     : Operator<T>(state_of(matrix).shape()) {
-  const RowLayout& layout = this->shape().rows;
+  const detail::Runtime& runtime = detail::runtime_of(this->shape().rows);
   state_ = std::make_unique<detail::KrylovSolver<T>>(
-      layout, detail::runtime_of(layout).options.with_prefix(prefix).with_defaults(defaults), 0);
-  state_->set_matrix(detail::Internals::pointer(matrix));
+      runtime.options.with_prefix(prefix).with_defaults(defaults), runtime.communicator->size(), 0);
+  state_->set_matrix(state_of(matrix));
 }
 
 template <class T>

@@ -39,7 +39,7 @@ Newton<T>::Newton(const RowLayout& layout, const Options& options)
     : layout_(layout),
       settings_(runtime_of(layout), options),
       line_search_(options),
-      linear_(layout, options, 1),
+      linear_(options, runtime_of(layout).communicator->size(), 1),
       f_(work_vector<T>(layout)),
       step_(work_vector<T>(layout)),
       trial_x_(work_vector<T>(layout)) {}
@@ -49,7 +49,7 @@ void Newton<T>::set_problem(Problem problem) {
   if (!problem.residual || !problem.jacobian) {
     reject("a nonlinear solver needs both a residual function and a Jacobian function");
   }
-  linear_.set_matrix(Internals::pointer(problem.matrix));
+  linear_.set_matrix(state_of(problem.matrix));
   problem_ = std::make_unique<Problem>(std::move(problem));
 }
 
@@ -88,7 +88,7 @@ auto Newton<T>::take_step(Vector<T>& x, NonlinearResult& result) -> Reason {
     problem_->jacobian(x, problem_->matrix);
   }
   // J step = F
-  linear_.set_matrix(Internals::pointer(problem_->matrix));
+  linear_.set_matrix(state_of(problem_->matrix));
   step_.fill(T{});
   if (!result.linear_solves.emplace_back(linear_.solve(f_, step_)).converged()) {
     return NonlinearReason::diverged_linear_solve;

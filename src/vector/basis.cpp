@@ -38,18 +38,18 @@ Columns<T> Basis<T>::columns(Range range) const {
 }
 
 template <class T>
-void Basis<T>::dot(Range range, const Vector<T>& w, T* dots) const {
+void Basis<T>::dot(Range range, const Vector<T>& w, T* dots, Over over) const {
   Runtime& runtime = runtime_of(layout_);
   const Index n = layout_.local_size();
   const Event event(*runtime.device, "VecMDot", range.count * dot_flops(n),
                     bytes_of<T>((range.count + 1.0) * n));
   run(*runtime.device, MultiDot<T>{.columns = columns(range), .x = reading(w), .dots = dots});
-  sum_over_ranks(runtime, dots, range.count);
+  if (over == Over::all_ranks) sum_over_ranks(runtime, dots, range.count);
 }
 
 template <class T>
-void Basis<T>::combine(Vector<T>& w, Range range, T sign, const T* weights,
-                       Squares* squares) const {
+void Basis<T>::combine(Vector<T>& w, Range range, T sign, const T* weights, Squares* squares,
+                       Over over) const {
   Runtime& runtime = runtime_of(layout_);
   const Index n = layout_.local_size();
   const Event event(*runtime.device, "VecMAXPY", 2.0 * range.count * n,
@@ -61,17 +61,18 @@ void Basis<T>::combine(Vector<T>& w, Range range, T sign, const T* weights,
                                     .squares = squares});
   if (squares == nullptr) return;
   runtime.device->profiler().add_fused("VecNorm", dot_flops(n));
-  sum_over_ranks(runtime, squares);
+  if (over == Over::all_ranks) sum_over_ranks(runtime, squares);
 }
 
 template <class T>
 void Basis<T>::add_to(Vector<T>& w, Range range, const T* weights) const {
-  combine(w, range, T{1}, weights, nullptr);
+  combine(w, range, T{1}, weights, nullptr, Over::all_ranks);
 }
 
 template <class T>
-void Basis<T>::subtract_from(Vector<T>& w, Range range, const T* weights, Squares* squares) const {
-  combine(w, range, T{-1}, weights, squares);
+void Basis<T>::subtract_from(Vector<T>& w, Range range, const T* weights, Squares* squares,
+                             Over over) const {
+  combine(w, range, T{-1}, weights, squares, over);
 }
 
 #define KRAIT_INSTANTIATE(T) template class Basis<T>;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <vector>
 
 #include <krait/vector.hpp>
@@ -22,22 +23,27 @@ class Basis {
 
   using Squares = SumOfSquares<Real<T>>;
 
+  /// Whether a dot product or a norm is this rank's part alone, for the caller to sum later.
+  enum class Over : std::uint8_t { all_ranks, this_rank };
+
   Basis(const RowLayout& layout, int size);
 
   Vector<T>& operator[](int j) { return vectors_[j]; }
 
   /// dots[j] = (w, v_j)
-  void dot(Range range, const Vector<T>& w, T* dots) const;
+  void dot(Range range, const Vector<T>& w, T* dots, Over over = Over::all_ranks) const;
 
   /// w += sum of weights[j] v_j
   void add_to(Vector<T>& w, Range range, const T* weights) const;
 
   /// w -= sum of weights[j] v_j, and in the same pass the new w's norm if `squares` is set.
-  void subtract_from(Vector<T>& w, Range range, const T* weights, Squares* squares) const;
+  void subtract_from(Vector<T>& w, Range range, const T* weights, Squares* squares,
+                     Over over = Over::all_ranks) const;
 
  private:
   Columns<T> columns(Range range) const;
-  void combine(Vector<T>& w, Range range, T sign, const T* weights, Squares* squares) const;
+  void combine(Vector<T>& w, Range range, T sign, const T* weights, Squares* squares,
+               Over over) const;
 
   RowLayout layout_;
   std::size_t stride_;

@@ -31,30 +31,31 @@ HaloPlan::HaloPlan(Runtime& owner, const std::vector<std::vector<Index>>& outgoi
   sent = Buffer<Index>(*owner.device, positions);
 }
 
-std::shared_ptr<const HaloPlan> HaloPlan::for_ghosts(const RowLayout& layout,
-                                                     std::span<const GlobalIndex> ghosts) {
+std::vector<std::vector<Index>> ask_owners(const RowLayout& layout,
+                                           std::span<const GlobalIndex> rows) {
   const Partition& partition = state_of(layout).partition;
   std::vector<std::vector<Index>> wanted(partition.parts());
-  for (const GlobalIndex ghost : ghosts) {
-    const int owner = partition.owner(ghost);
-    wanted[owner].push_back(static_cast<Index>(ghost - partition.first(owner)));
+  for (const GlobalIndex row : rows) {
+    const int owner = partition.owner(row);
+    wanted[owner].push_back(static_cast<Index>(row - partition.first(owner)));
   }
-  Runtime& runtime = runtime_of(layout);
-  return std::make_shared<HaloPlan>(runtime, runtime.communicator->all_to_all_values(wanted));
+  return runtime_of(layout).communicator->all_to_all_values(wanted);
+}
+
+std::shared_ptr<const HaloPlan> HaloPlan::for_ghosts(const RowLayout& layout,
+                                                     std::span<const GlobalIndex> ghosts) {
+  return std::make_shared<HaloPlan>(runtime_of(layout), ask_owners(layout, ghosts));
 }
 
 template <class T>
 Halo<T>::Halo(std::shared_ptr<const HaloPlan> plan)
     : plan_(std::move(plan)),
-      received_(*plan_->runtime->device, plan_->received),
       staged_(plan_->runtime->device->is_cuda() && !plan_->runtime->gpu_aware_mpi) {
   Device& device = *plan_->runtime->device;
-  if (staged_) {
-    staged_out_ = PinnedBuffer<T>(device, plan_->sent.size());
-    staged_in_ = PinnedBuffer<T>(device, received_.size());
-  } else {
-    packed_ = Buffer<T>(device, plan_->sent.size());
-  }
+  const Memory side = staged_ ? Memory::host : Memory::device;
+  outgoing_ = PinnedBuffer<T>(device, plan_->sent.size(), side);
+  incoming_ = PinnedBuffer<T>(device, plan_->received, side);
+  if (staged_) uploaded_ = Buffer<T>(device, plan_->received);
 }
 
 template <class T>
@@ -64,7 +65,7 @@ void Halo<T>::start(const T* entries) {
   const Index count = plan_->sent.count();
   const Event event(device, "VecScatterBegin", 0, bytes_of<T>(2.0 * count));
   const Index* from = plan_->sent.data();
-  T* packed = staged_ ? staged_out_.data() : packed_.data();
+  T* packed = outgoing_.data();
   for_each(
       device, count, KRAIT_LAMBDA(IndexRange range) {
         for (const Index i : range) packed[i] = entries[from[i]];
@@ -88,9 +89,8 @@ void Halo<T>::post_messages() {
     }
     return list;
   };
-  plan_->runtime->communicator->start_exchange(
-      messages(plan_->targets, staged_ ? staged_out_.data() : packed_.data()),
-      messages(plan_->sources, staged_ ? staged_in_.data() : received_.data()));
+  plan_->runtime->communicator->start_exchange(messages(plan_->targets, outgoing_.data()),
+                                               messages(plan_->sources, incoming_.data()));
 }
 
 template <class T>
@@ -101,10 +101,9 @@ const T* Halo<T>::finish() {
   device.wait_for_fence();
   if (device.is_cuda()) post_messages();
   plan_->runtime->communicator->finish_exchange();
-  if (staged_) {
-    device.copy(Memory::device, received_.data(), staged_in_.data(), received_.size() * sizeof(T));
-  }
-  return received_.data();
+  if (!staged_) return incoming_.data();
+  device.copy(Memory::device, uploaded_.data(), incoming_.data(), uploaded_.size() * sizeof(T));
+  return uploaded_.data();
 }
 
 #define KRAIT_INSTANTIATE(T) template class Halo<T>;

@@ -11,6 +11,11 @@
 
 namespace krait::detail {
 
+/// Tells the owners of `rows` that this rank wants them. Returns the local rows that each rank
+/// wants of this one. All ranks must call it.
+std::vector<std::vector<Index>> ask_owners(const RowLayout& layout,
+                                           std::span<const GlobalIndex> rows);
+
 /// Which entries of an array go to which ranks, and how many come from each.
 class HaloPlan {
  public:
@@ -58,13 +63,10 @@ class Halo {
   void post_messages();
 
   std::shared_ptr<const HaloPlan> plan_;
-  Buffer<T> received_;
-  Buffer<T> packed_;
-
-  // Used in place of packed_, and on the way to received_, when MPI can't reach device memory.
-  bool staged_;
-  PinnedBuffer<T> staged_out_;
-  PinnedBuffer<T> staged_in_;
+  bool staged_;  // whether messages pass through the host, since MPI can't reach the device
+  PinnedBuffer<T> outgoing_;
+  PinnedBuffer<T> incoming_;
+  Buffer<T> uploaded_;  // what came in, if staged
 };
 
 }  // namespace krait::detail

@@ -17,7 +17,7 @@ struct LayoutState {
   Partition partition;
   int block_size = 1;  // the fields of a grid point
 
-  /// A local row's place in a file, rising with the row. Empty if that is its global number.
+  /// See natural_row(). Empty if that is the row's global number.
   std::function<GlobalIndex(Index)> natural_row = {};
 };
 
@@ -26,6 +26,12 @@ RowLayout make_layout(LayoutState state);
 
 inline Runtime& runtime_of(const RowLayout& layout) { return *state_of(layout).runtime; }
 inline Device& device_of(const RowLayout& layout) { return *runtime_of(layout).device; }
+
+/// The number by which users know a local row, in files and in messages. It rises with the row.
+inline GlobalIndex natural_row(const RowLayout& layout, Index row) {
+  const auto& renumber = state_of(layout).natural_row;
+  return renumber ? renumber(row) : layout.first_row() + row;
+}
 
 /// Whether work on such vectors can be queued before it is known to be wanted: see SkipWhen.
 /// Messages between ranks can't be taken back, so on several ranks it can't.

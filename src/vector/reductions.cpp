@@ -7,18 +7,51 @@
 #include "vector/layout.hpp"
 
 namespace krait::detail {
+namespace {
+
+template <class R>
+constexpr auto precision_of =
+    std::is_same_v<R, float> ? Communicator::Precision::single : Communicator::Precision::full;
+
+template <class R>
+std::vector<R> download(Device& device, std::span<R> values) {
+  std::vector<R> on_host(values.size());
+  device.copy(Memory::host, on_host.data(), values.data(), values.size_bytes());
+  return on_host;
+}
+
+template <class R>
+void upload_sums(Device& device, const std::vector<R>& sums, std::span<R> values) {
+  device.copy(Memory::device, values.data(), sums.data(), values.size_bytes());
+  device.profiler().add({.reductions = 1});
+  if (device.profiler().enabled()) device.mark_time();  // so that the event includes the wait
+}
+
+}  // namespace
 
 template <class R>
 void sum_reals_over_ranks(Runtime& runtime, std::span<R> values) {
   if (runtime.communicator->size() == 1) return;
-  Device& device = *runtime.device;
-  std::vector<R> on_host(values.size());
-  device.copy(Memory::host, on_host.data(), values.data(), values.size_bytes());
-  runtime.communicator->start_sum(on_host);
+  std::vector<R> on_host = download(*runtime.device, values);
+  runtime.communicator->sum(std::as_writable_bytes(std::span(on_host)), precision_of<R>);
+  upload_sums(*runtime.device, on_host, values);
+}
+
+template <class R>
+void OverlappedSum<R>::start(Runtime& runtime, std::span<R> values) {
+  if (runtime.communicator->size() == 1) return;
+  const Event event(*runtime.device, "VecReduceBegin", Event::whole_scope);
+  values_ = values;
+  on_host_ = download(*runtime.device, values);
+  runtime.communicator->start_sum(std::as_writable_bytes(std::span(on_host_)), precision_of<R>);
+}
+
+template <class R>
+void OverlappedSum<R>::finish(Runtime& runtime) {
+  if (runtime.communicator->size() == 1) return;
+  const Event event(*runtime.device, "VecReduceEnd", Event::whole_scope);
   runtime.communicator->finish_sum();
-  device.copy(Memory::device, values.data(), on_host.data(), values.size_bytes());
-  device.profiler().add({.reductions = 1});
-  if (device.profiler().enabled()) device.mark_time();  // so that the event includes the wait
+  upload_sums(*runtime.device, on_host_, values_);
 }
 
 template <class T>
@@ -48,6 +81,8 @@ void norm_on_device(const Vector<T>& x, SumOfSquares<Real<T>>* squares) {
   sum_over_ranks(runtime, squares);
 }
 
+template class OverlappedSum<double>;
+template class OverlappedSum<float>;
 template void sum_reals_over_ranks(Runtime&, std::span<double>);
 template void sum_reals_over_ranks(Runtime&, std::span<float>);
 

@@ -4,6 +4,7 @@
 
 #include <span>
 #include <type_traits>
+#include <vector>
 
 #include <krait/vector.hpp>
 
@@ -26,6 +27,19 @@ template <class R>
 void sum_over_ranks(Runtime& runtime, SumOfSquares<R>* squares) {
   sum_reals_over_ranks(runtime, std::span(reinterpret_cast<R*>(squares), 3));
 }
+
+/// The same sum, while other work goes on.
+template <class R>
+class OverlappedSum {
+ public:
+  /// `values` is on the device. One sum may be under way at a time.
+  void start(Runtime& runtime, std::span<R> values);
+  void finish(Runtime& runtime);
+
+ private:
+  std::span<R> values_;
+  std::vector<R> on_host_;
+};
 
 /// PETSc's count for a dot product or a 2-norm.
 inline double dot_flops(Index rows) { return rows > 0 ? (2.0 * rows) - 1 : 0; }

@@ -115,6 +115,7 @@ std::map<std::string, EventRow> events_in(const std::string& report, std::string
                             .seconds = field(3),
                             .flops = field(5),
                             .messages = field(7),
+                            .message_bytes = field(8),
                             .reductions = field(9),
                             .uploads = field(22),
                             .upload_bytes = field(23),

@@ -53,6 +53,7 @@ struct EventRow {
   double seconds = 0;
   double flops = 0;
   double messages = 0;
+  double message_bytes = 0;  // the mean
   double reductions = 0;
   double uploads = 0;
   double upload_bytes = 0;

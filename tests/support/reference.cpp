@@ -1,5 +1,6 @@
 #include "support/reference.hpp"
 
+#include <map>
 #include <numeric>
 
 namespace krait::test {
@@ -27,6 +28,26 @@ double Triplets::relative_residual(const std::vector<double>& b,
   std::vector<double> residual = times(x);
   for (int i = 0; i < height; ++i) residual[i] -= b[i];
   return norm_of(residual) / norm_of(b);
+}
+
+std::vector<double> Triplets::ilu_solve(std::vector<double> x) const {
+  std::vector<std::map<int, double>> lu(height);
+  for (std::size_t p = 0; p < values.size(); ++p) lu[rows[p]][columns[p]] += values[p];
+  for (int i = 0; i < height; ++i) {
+    for (auto& [k, multiplier] : lu[i]) {
+      if (k >= i) break;
+      multiplier /= lu[k][k];
+      x[i] -= multiplier * x[k];
+      for (const auto& [j, u] : lu[k]) {
+        if (j > k && lu[i].contains(j)) lu[i][j] -= multiplier * u;
+      }
+    }
+  }
+  for (int i = height - 1; i >= 0; --i) {
+    for (const auto& [j, u] : lu[i]) x[i] -= j > i ? u * x[j] : 0;
+    x[i] /= lu[i][i];
+  }
+  return x;
 }
 
 double norm_of(const std::vector<double>& x) {

@@ -34,6 +34,9 @@ struct Triplets {
   void add(int row, int column, double value);
   std::vector<double> times(const std::vector<double>& x) const;
 
+  /// Solves with the textbook's ILU(0), for the right-hand side x.
+  std::vector<double> ilu_solve(std::vector<double> x) const;
+
   /// |b - A x| / |b|
   double relative_residual(const std::vector<double>& b, const std::vector<double>& x) const;
 

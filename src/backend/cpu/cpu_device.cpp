@@ -96,9 +96,11 @@ Device::Bandwidth CpuDevice::bandwidth() {
           .basis = "a copy on one rank's threads, measured"};
 }
 
-void* CpuDevice::allocate_pinned(std::size_t bytes) { return allocate_on_host(bytes); }
+void* CpuDevice::allocate_pinned(Memory /*side*/, std::size_t bytes) {
+  return allocate_on_host(bytes);
+}
 
-void CpuDevice::release_pinned(void* memory) noexcept { release_on_host(memory); }
+void CpuDevice::release_pinned(Memory /*side*/, void* memory) noexcept { release_on_host(memory); }
 
 std::size_t CpuDevice::free_bytes() const { return free_host_bytes(); }
 

@@ -34,8 +34,8 @@ class CpuDevice final : public Device {
   bool is_cuda() const override { return false; }
   std::string description() const override;
   Bandwidth bandwidth() override;
-  void* allocate_pinned(std::size_t bytes) override;
-  void release_pinned(void* memory) noexcept override;
+  void* allocate_pinned(Memory side, std::size_t bytes) override;
+  void release_pinned(Memory side, void* memory) noexcept override;
   std::size_t free_bytes() const override;
   void mark_time() override;
   std::vector<Interval> collect_times(int count) override;

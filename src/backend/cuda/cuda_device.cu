@@ -59,9 +59,9 @@ void CudaDevice::Destroy::operator()(std::byte* memory) const { cudaFree(memory)
 void CudaDevice::release_on_device(void* memory) noexcept { cudaFreeAsync(memory, stream()); }
 CudaDevice::~CudaDevice() { cudaStreamSynchronize(stream()); }
 
-void CudaDevice::release_pinned(void* memory) noexcept {
+void CudaDevice::release_pinned(Memory side, void* memory) noexcept {
   cudaStreamSynchronize(stream());  // a queued kernel or copy may still use it
-  cudaFreeHost(memory);
+  side == Memory::host ? cudaFreeHost(memory) : cudaFree(memory);
 }
 
 CudaDevice::Census CudaDevice::census() {
@@ -147,9 +147,11 @@ void* CudaDevice::allocate_on_device(std::size_t bytes) {
   return memory;
 }
 
-void* CudaDevice::allocate_pinned(std::size_t bytes) {
+void* CudaDevice::allocate_pinned(Memory side, std::size_t bytes) {
   void* memory = nullptr;
-  check(cudaMallocHost(&memory, bytes), "pinning host memory");
+  // Not from the pool, whose memory other processes can't map.
+  check(side == Memory::host ? cudaMallocHost(&memory, bytes) : cudaMalloc(&memory, bytes),
+        "pinning memory");
   return memory;
 }
 

@@ -52,8 +52,8 @@ class CudaDevice final : public Device {
   std::string description() const override;
   Bandwidth bandwidth() override;
   CUstream_st* stream() const override { return stream_.get(); }
-  void* allocate_pinned(std::size_t bytes) override;
-  void release_pinned(void* memory) noexcept override;
+  void* allocate_pinned(Memory side, std::size_t bytes) override;
+  void release_pinned(Memory side, void* memory) noexcept override;
   void require_side(const void* array, Memory side, const char* what) const override;
   std::size_t free_bytes() const override;
   void synchronize() override;

@@ -1,0 +1,16 @@
+# Sets KRAIT_WITH_MPI.
+
+set(KRAIT_WITH_MPI OFF)
+if(KRAIT_MPI)
+  set(MPI_CXX_SKIP_MPICXX ON CACHE BOOL "Leave out MPI's old C++ bindings")
+  find_package(MPI 3 QUIET COMPONENTS CXX)
+  set(KRAIT_WITH_MPI ${MPI_CXX_FOUND})
+  if(NOT KRAIT_WITH_MPI AND NOT KRAIT_MPI STREQUAL "AUTO")
+    message(FATAL_ERROR "KRAIT_MPI is on, but no MPI was found. Set MPI_CXX_COMPILER.")
+  endif()
+endif()
+if(KRAIT_WITH_MPI)
+  message(STATUS "Krait: building with MPI")
+else()
+  message(STATUS "Krait: building without MPI, for one rank only")
+endif()

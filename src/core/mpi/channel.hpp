@@ -1,0 +1,26 @@
+#pragma once
+
+#include <mpi.h>
+
+#include <chrono>
+
+namespace krait::detail::mpi {
+
+/// A duplicate of a communicator, on which MPI returns its errors. All ranks must make it together.
+class Channel {
+ public:
+  explicit Channel(MPI_Comm original);
+  Channel(const Channel&) = delete;
+  Channel& operator=(const Channel&) = delete;
+  ~Channel();
+
+  MPI_Comm get() const { return comm_; }
+
+  /// Whether all ranks call this within `patience` of this one. If not, the channel is spent.
+  bool all_arrive_within(std::chrono::milliseconds patience) const;
+
+ private:
+  MPI_Comm comm_ = MPI_COMM_NULL;
+};
+
+}  // namespace krait::detail::mpi

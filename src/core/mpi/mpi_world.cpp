@@ -1,0 +1,48 @@
+// Starts and ends MPI for a program that does not do so itself.
+
+#include <cstdio>
+#include <cstdlib>
+#include <mutex>
+
+#include "core/mpi/channel.hpp"
+#include "core/mpi/mpi_communicator.hpp"
+#include "core/mpi/status.hpp"
+#include "core/world.hpp"
+
+namespace krait::detail {
+namespace {
+
+/// MPI_Finalize waits for all ranks, and they may be waiting for one that is leaving in failure.
+void end_mpi(int status, void* channel) {
+  const std::unique_ptr<mpi::Channel> exits(static_cast<mpi::Channel*>(channel));
+  if (!mpi::is_running()) return;
+  const std::chrono::seconds patience(10);
+  if (!exits->all_arrive_within(status == 0 ? std::chrono::years(1) : patience)) {
+    static_cast<void>(std::fflush(nullptr));
+    MPI_Abort(MPI_COMM_WORLD, status);
+  }
+  MPI_Finalize();
+}
+
+void start_mpi() {
+  int started = 0;
+  mpi::check(MPI_Initialized(&started), "starting");
+  if (started != 0) return;
+  int provided = 0;
+  mpi::check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided), "starting");
+  on_exit(end_mpi, std::make_unique<mpi::Channel>(MPI_COMM_WORLD).release());
+}
+
+}  // namespace
+
+std::shared_ptr<Communicator> join_world() {
+  static std::once_flag once;
+  if (started_by_mpirun()) {
+    std::call_once(once, start_mpi);
+  } else if (!mpi::is_running()) {
+    return std::make_shared<Communicator>();  // starting MPI alone would take longer than most runs
+  }
+  return mpi::join(MPI_COMM_WORLD);
+}
+
+}  // namespace krait::detail

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <memory>
+
+#include "core/communicator.hpp"
+
+namespace krait::detail {
+
+/// All ranks of the job: those that mpirun started, or this process alone.
+std::shared_ptr<Communicator> join_world();
+
+/// Whether this process is one of those that mpirun, or a launcher like it, has started.
+bool started_by_mpirun();
+
+}  // namespace krait::detail

@@ -1,0 +1,38 @@
+// x = B b
+
+#include "backend/for_each.hpp"
+#include "krylov/method.hpp"
+
+namespace krait::detail {
+namespace {
+
+void declare_done(Device& device, const Judge& judge) {
+  once(device, KRAIT_LAMBDA() { judge.end(LinearReason::converged_its); });
+}
+
+template <class T>
+class Preonly final : public Method<T> {
+ public:
+  void set_up(const RowLayout& /*layout*/) override {}
+
+  void iterate(const System<T>& system, StopTest& stop) override {
+    system.precondition(system.b, system.x);
+    declare_done(device_of(system.b.layout()), stop.judge_iteration(StopTest::Shown::never));
+  }
+
+  bool only_preconditions() const override { return true; }
+  int vectors() const override { return 0; }
+  std::string view() const override { return "type: preonly\n"; }
+};
+
+}  // namespace
+
+template <class T>
+std::unique_ptr<Method<T>> make_preonly() {
+  return std::make_unique<Preonly<T>>();
+}
+
+#define KRAIT_INSTANTIATE(T) template std::unique_ptr<Method<T>> make_preonly();
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

@@ -1,0 +1,106 @@
+#include "krylov/restarted.hpp"
+
+#include <algorithm>
+
+#include "backend/for_each.hpp"
+#include "vector/reductions.hpp"
+
+namespace krait::detail {
+namespace {
+
+template <class T>
+struct NormalizeAndTest {
+  T* v;
+  int j;
+  const T* h;
+  const SumOfSquares<Real<T>>* length;
+  LeastSquares<T> problem;
+  Judge judge;
+
+  KRAIT_HOST_DEVICE void operator()(IndexRange rows) const {
+    const Real<T> norm = length->root();
+    const Real<T> scale = norm > 0 ? 1 / norm : 0;
+    for (const Index i : rows) v[i] *= scale;
+    if (rows.leads() && j == 0) problem.start(norm, judge);
+    if (rows.leads() && j > 0) problem.add_column(j - 1, h, norm, judge);
+  }
+};
+
+template <class T>
+void solve_small_problem(Device& device, const LeastSquares<T>& problem, int columns) {
+  once(device, KRAIT_LAMBDA() { problem.solve(columns); });
+}
+
+}  // namespace
+
+template <class T>
+Restarted<T>::Restarted(const Options& options, const Tolerances& tolerances)
+    : restart_(options.integer("-ksp_gmres_restart", 30, "Iterations between GMRES's restarts",
+                               {.least = 1, .most = 1'000'000})),
+      cycle_(std::clamp(tolerances.max_iterations, 1, restart_)) {}
+
+template <class T>
+void Restarted<T>::set_up(const RowLayout& layout) {
+  Device& device = device_of(layout);
+  space_ = std::make_unique<Workspace>(Workspace{.basis = {layout, cycle_ + 1},
+                                                 .small = {device, cycle_},
+                                                 .norm = Buffer<Squares>(device, 1),
+                                                 .work = work_vector<T>(layout),
+                                                 .step = work_vector<T>(layout)});
+}
+
+template <class T>
+void Restarted<T>::iterate(const System<T>& system, StopTest& stop) {
+  Vector<T>& r = basis()[0];
+  Squares* norm = space_->norm.data();
+  system.residual_at_zero(r);
+  norm_on_device(r, norm);
+  stop.set_reference(norm);
+
+  for (bool at_zero = system.starts_at_zero;; at_zero = false) {
+    if (!at_zero) {
+      system.residual(r, work());
+      norm_on_device(r, norm);
+    }
+    normalize_and_test(0, nullptr, norm, stop.judge_again());
+    run_cycle(system, stop);
+    if (!stop.keep_going()) return;
+    add_correction(system, cycle_, system.x);
+  }
+}
+
+template <class T>
+void Restarted<T>::normalize_and_test(int j, const T* h, const Squares* length,
+                                      const Judge& judge) {
+  Vector<T>& v = basis()[j];
+  Device& device = device_of(v.layout());
+  const Index n = v.layout().local_size();
+  const Event event(device, "VecScale", n, bytes_of<T>(2.0 * n));
+  for_each(device, n, NormalizeAndTest<T>{updating(v), j, h, length, least_squares(), judge});
+}
+
+template <class T>
+void Restarted<T>::add_pending(const System<T>& system, Vector<T>& x) {
+  const int columns = fetch(device_of(x.layout()), &least_squares().cycle->columns);
+  if (columns > 0) add_correction(system, columns, x);
+}
+
+/// x += V y, or B V y on the right side
+template <class T>
+void Restarted<T>::add_correction(const System<T>& system, int columns, Vector<T>& x) {
+  const LeastSquares<T> problem = least_squares();
+  solve_small_problem(device_of(x.layout()), problem, columns);
+  if (!system.has(Side::right)) {
+    basis().add_to(x, {0, columns}, problem.y);
+    return;
+  }
+  work().fill(T{});
+  basis().add_to(work(), {0, columns}, problem.y);
+  system.precondition(work(), space_->step);
+  x.axpy(T{1}, space_->step);
+}
+
+#define KRAIT_INSTANTIATE(T) template class Restarted<T>;
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

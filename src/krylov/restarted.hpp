@@ -1,0 +1,61 @@
+#pragma once
+
+#include <memory>
+
+#include "krylov/least_squares.hpp"
+#include "krylov/method.hpp"
+#include "vector/basis.hpp"
+
+namespace krait::detail {
+
+/// What the kinds of GMRES share. Each cycle builds an orthonormal basis V from the residual, with
+/// A V = V H, and x then takes the step in V that leaves the least residual.
+template <class T>
+class Restarted : public Method<T> {
+ public:
+  void set_up(const RowLayout& layout) override;
+  void iterate(const System<T>& system, StopTest& stop) final;
+  void add_pending(const System<T>& system, Vector<T>& x) final;
+  int vectors() const final { return cycle_ + 3; }
+
+ protected:
+  using Squares = SumOfSquares<Real<T>>;
+
+  Restarted(const Options& options, const Tolerances& tolerances);
+
+  /// Given v_0, queues iterations until the cycle or the solve ends.
+  virtual void run_cycle(const System<T>& system, StopTest& stop) = 0;
+
+  /// The judge of a cycle's iteration j, from 1. A monitor shows a restart's norm, not the
+  /// estimate.
+  Judge judge(StopTest& stop, int j) const {
+    return stop.judge_iteration(j < cycle_ ? StopTest::Shown::always : StopTest::Shown::if_last);
+  }
+
+  /// Divides v_j by `length`. In the same kernel, one thread tests the residual: with the column
+  /// of H that is h[0..j) and that length, or if j is 0 at the start of a cycle.
+  void normalize_and_test(int j, const T* h, const Squares* length, const Judge& judge);
+
+  int restart() const { return restart_; }
+  int cycle() const { return cycle_; }  // the restart, unless the solve must end sooner
+  Basis<T>& basis() { return space_->basis; }
+  Vector<T>& work() { return space_->work; }
+  LeastSquares<T> least_squares() const { return space_->small.on_device(); }
+
+ private:
+  struct Workspace {
+    Basis<T> basis;
+    LeastSquaresStore<T> small;
+    Buffer<Squares> norm;
+    Vector<T> work;
+    Vector<T> step;
+  };
+
+  void add_correction(const System<T>& system, int columns, Vector<T>& x);
+
+  int restart_;
+  int cycle_;
+  std::unique_ptr<Workspace> space_;
+};
+
+}  // namespace krait::detail

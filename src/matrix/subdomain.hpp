@@ -1,0 +1,40 @@
+#pragma once
+
+#include <memory>
+
+#include "matrix/sparse_matrix.hpp"
+#include "matrix/surroundings.hpp"
+
+namespace krait::detail {
+
+/// This rank's rows of a square matrix and the rows around them, as a matrix of this rank's alone.
+/// Rows and columns keep their global order. All ranks must call each function together.
+template <class T>
+class Subdomain {
+ public:
+  /// Takes the pattern, with the rows that are at most `overlap` entries away.
+  Subdomain(const SparseMatrix<T>& whole, int overlap)
+      : Subdomain(whole.pattern(), find_surroundings(whole.pattern(), overlap)) {}
+
+  const SparseMatrix<T>& matrix() const { return *matrix_; }
+
+  /// Takes the values.
+  void load(const SparseMatrix<T>& whole);
+
+  /// Copies the subdomain's entries of a vector of the whole.
+  void gather(const Vector<T>& whole, Vector<T>& part);
+
+  /// Copies back the entries of this rank's own rows.
+  void keep_own(const Vector<T>& part, Vector<T>& whole) const;
+
+ private:
+  Subdomain(const Pattern& whole, const Surroundings& around);
+
+  Index rows_before_ = 0;  // this rank's own
+  Buffer<Index> sources_;  // of each entry: among this rank's values, or after them those received
+  std::shared_ptr<SparseMatrix<T>> matrix_;
+  Halo<T> values_;
+  Halo<T> rows_;
+};
+
+}  // namespace krait::detail

@@ -1,0 +1,88 @@
+#include "matrix/surroundings.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include "backend/indices.hpp"
+#include "vector/layout.hpp"
+
+namespace krait::detail {
+namespace {
+
+/// Some of this rank's rows, as another rank needs to know them.
+struct RowsToSend {
+  std::vector<Index> lengths;
+  std::vector<Index> positions;
+  std::vector<GlobalIndex> columns;
+};
+
+RowsToSend read_rows(const Pattern& pattern, const std::vector<Index>& rows) {
+  if (rows.empty()) return {};
+  Device& device = device_of(pattern.shape.rows);
+  const auto read = [&](const Index* array, const std::vector<Index>& places) {
+    return pick<Index>(device, array, Buffer<Index>(device, places)).to_host();
+  };
+  const std::vector<Index> begins = read(reading(pattern.offsets), rows);
+  const std::vector<Index> ends = read(reading(pattern.offsets) + 1, rows);
+  RowsToSend sent;
+  for (std::size_t i = 0; i < rows.size(); ++i) {
+    sent.lengths.push_back(ends[i] - begins[i]);
+    for (Index p = begins[i]; p < ends[i]; ++p) sent.positions.push_back(p);
+  }
+  for (const Index column : read(reading(pattern.columns), sent.positions)) {
+    sent.columns.push_back(pattern.global_column(column));
+  }
+  return sent;
+}
+
+Surroundings fetch_rows(const Pattern& pattern, std::vector<GlobalIndex> rows) {
+  Runtime& runtime = runtime_of(pattern.shape.rows);
+  std::vector<std::vector<Index>> lengths;
+  std::vector<std::vector<Index>> positions;
+  std::vector<std::vector<GlobalIndex>> columns;
+  for (const std::vector<Index>& wanted : ask_owners(pattern.shape.rows, rows)) {
+    RowsToSend sent = read_rows(pattern, wanted);
+    lengths.push_back(std::move(sent.lengths));
+    positions.push_back(std::move(sent.positions));
+    columns.push_back(std::move(sent.columns));
+  }
+
+  Surroundings around{.rows = std::move(rows),
+                      .offsets = {0},
+                      .columns = {},
+                      .values = std::make_shared<HaloPlan>(runtime, positions)};
+  for (const auto& from_rank : runtime.communicator->all_to_all_values(lengths)) {
+    for (const Index length : from_rank) around.offsets.push_back(around.offsets.back() + length);
+  }
+  for (const auto& from_rank : runtime.communicator->all_to_all_values(columns)) {
+    around.columns.insert(around.columns.end(), from_rank.begin(), from_rank.end());
+  }
+  return around;
+}
+
+std::vector<GlobalIndex> one_step_further(const RowLayout& layout, const Surroundings& around) {
+  std::vector<GlobalIndex> rows = around.rows;
+  for (const GlobalIndex column : around.columns) {
+    const GlobalIndex local = column - layout.first_row();
+    if (local < 0 || local >= layout.local_size()) rows.push_back(column);
+  }
+  std::ranges::sort(rows);
+  rows.erase(std::ranges::unique(rows).begin(), rows.end());
+  return rows;
+}
+
+}  // namespace
+
+Surroundings find_surroundings(const Pattern& pattern, int steps) {
+  Communicator& communicator = *runtime_of(pattern.shape.rows).communicator;
+  Surroundings around =
+      fetch_rows(pattern, steps > 0 ? pattern.ghosts : std::vector<GlobalIndex>());
+  for (int step = 1; step < steps; ++step) {
+    std::vector<GlobalIndex> rows = one_step_further(pattern.shape.rows, around);
+    if (std::ranges::max(communicator.gather_all(rows.size() - around.rows.size())) == 0) break;
+    around = fetch_rows(pattern, std::move(rows));
+  }
+  return around;
+}
+
+}  // namespace krait::detail

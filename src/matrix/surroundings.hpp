@@ -1,0 +1,22 @@
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "matrix/pattern.hpp"
+#include "vector/halo.hpp"
+
+namespace krait::detail {
+
+/// The rows of other ranks that lie near this rank's in a square matrix's graph, on the host.
+struct Surroundings {
+  std::vector<GlobalIndex> rows;     // in rising order
+  std::vector<Index> offsets;        // of each row in `columns`
+  std::vector<GlobalIndex> columns;  // in the order that `values` brings their values
+  std::shared_ptr<const HaloPlan> values;
+};
+
+/// Those that are at most `steps` entries away. All ranks must call it.
+Surroundings find_surroundings(const Pattern& pattern, int steps);
+
+}  // namespace krait::detail

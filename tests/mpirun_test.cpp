@@ -1,0 +1,89 @@
+// Whole programs under mpirun.
+
+#include <string>
+
+#include "support/backend.hpp"
+#include "support/cavity.hpp"
+#include "support/program.hpp"
+
+namespace krait::test {
+namespace {
+
+using testing::HasSubstr;
+using testing::SizeIs;
+
+KRAIT_ON_EACH_BACKEND(Mpirun);
+
+std::string on_ranks(int ranks, const std::string& program) {
+  return KRAIT_MPIRUN " " + std::to_string(ranks) + ' ' + built(program) + ' ';
+}
+
+TEST_P(Mpirun, TheCavityGivesOneRanksAnswers) {
+  for (const int ranks : {2, 3}) {
+    for (const CavityReference& petsc : cavity_references()) {
+      if (petsc.options.find("-pc_type") == std::string::npos) continue;  // ILU differs by rank
+      expect_petscs_answer(on_ranks(ranks, "examples/ex19") + with_device(""), petsc);
+    }
+  }
+}
+
+TEST_P(Mpirun, BlockPreconditionersTakePetscsIterations) {
+  const auto first_count = [](int ranks, const std::string& options) {
+    const Outcome run =
+        run_command(on_ranks(ranks, "examples/ex19") +
+                    with_device("-da_grid_x 20 -da_grid_y 20 -ksp_converged_reason " + options));
+    return numbers_after(run.out, "CONVERGED_RTOL iterations").at(0);
+  };
+  // From PETSc 3.18. Four ranks cut the grid both ways.
+  EXPECT_NEAR(first_count(2, ""), 30, 1);
+  EXPECT_NEAR(first_count(4, ""), 38, 1);
+  EXPECT_NEAR(first_count(4, "-pc_type asm"), 28, 1);
+  EXPECT_NEAR(first_count(4, "-pc_type asm -pc_asm_overlap 3"), 27, 1);
+}
+
+TEST_P(Mpirun, AGridMayHaveFewerPointsThanThereAreRanks) {
+  const std::string options = with_device("-da_grid_x 2 -da_grid_y 3 -snes_monitor -log_view");
+  const Outcome many = run_command(on_ranks(7, "examples/ex19") + options);
+  const Outcome one = run_command(built("examples/ex19 ") + options);
+  EXPECT_EQ(many.status, 0) << many.err;
+  EXPECT_EQ(numbers_after(many.out, "0 SNES Function norm"),
+            numbers_after(one.out, "0 SNES Function norm"));
+  EXPECT_THAT(numbers_after(many.out, "Performance Summary"), SizeIs(1));
+  EXPECT_THAT(many.out, HasSubstr("7 ranks"));
+}
+
+TEST_P(Mpirun, AnErrorOnAllRanksIsPrintedOnce) {
+  const Outcome run = run_command(on_ranks(3, "examples/ex19") + with_device("-da_grid_x abc"));
+  EXPECT_EQ(run.status, 2);
+  EXPECT_THAT(numbers_after(run.err, "error: -da_grid_x"), SizeIs(1));
+}
+
+TEST_P(Mpirun, AnErrorOnSomeRanksEndsAllWithOneMessage) {
+  for (const char* options : {"-failing_from 2", "-failing_from 1", "-failing_from 2 -returns"}) {
+    const Outcome run = run_command(on_ranks(3, "tests/failing_rank") + with_device(options));
+    EXPECT_EQ(run.status, 2) << options;
+    EXPECT_THAT(numbers_after(run.err, "gave up on rank"), SizeIs(1)) << options;
+  }
+}
+
+TEST_P(Mpirun, TheCallerMayOwnMpiAndSplitIt) {
+  const Outcome run = run_command(on_ranks(3, "tests/own_communicator") + with_device(""));
+  EXPECT_EQ(run.status, 0) << run.err;
+  EXPECT_THAT(run.out,
+              testing::AllOf(HasSubstr("1 ranks: |x| = 0.5"), HasSubstr("2 ranks: |x| = 0.25")));
+}
+
+TEST_P(Mpirun, GpuAwareMpiWorksOrIsRefused) {
+  const std::string command =
+      on_ranks(2, "examples/ex19") + with_device("-da_refine 2 -snes_monitor");
+  const Outcome direct = run_command(command + " -use_gpu_aware_mpi");
+  if (direct.status == 0) {
+    EXPECT_EQ(direct.out, run_command(command).out);
+  } else {
+    EXPECT_EQ(direct.status, 2);
+    EXPECT_THAT(direct.err, HasSubstr("-use_gpu_aware_mpi: this MPI can't reach a GPU's memory"));
+  }
+}
+
+}  // namespace
+}  // namespace krait::test
