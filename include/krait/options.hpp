@@ -63,7 +63,7 @@ class Options {
                                      std::string help) const;
 
   std::shared_ptr<detail::OptionDatabase> state_;
-  std::vector<std::shared_ptr<detail::OptionSource>> sources_;  // the strongest first
+  std::vector<std::shared_ptr<detail::OptionSource>> sources_;  // the strongest last
   std::string prefix_;
 };
 

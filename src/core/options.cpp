@@ -58,11 +58,11 @@ const GivenOption* Options::look_up(std::string_view name, std::string fallback,
   const std::string full_name = fmt::format("-{}{}", prefix_, name.substr(1));
 
   const GivenOption* strongest = nullptr;
-  for (auto source = sources_.rbegin(); source != sources_.rend(); ++source) {
-    const GivenOption* given = (*source)->use(full_name);
+  for (const auto& source : sources_) {
+    const GivenOption* given = source->use(full_name);
     if (given == nullptr) continue;
     strongest = given;
-    if (*source != state_->user) fallback = given->value.value_or("true");
+    if (source != state_->user) fallback = given->value.value_or("true");
   }
   if (std::ranges::count(state_->known, full_name, &detail::OptionDatabase::Known::name) == 0) {
     state_->known.push_back(
@@ -133,7 +133,7 @@ Options Options::with_defaults(std::string_view defaults) const {
   if (same == all.end()) same = all.insert(same, std::move(source));
 
   Options layered = *this;
-  layered.sources_.push_back(*same);
+  layered.sources_.insert(layered.sources_.begin(), *same);
   return layered;
 }
 

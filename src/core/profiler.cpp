@@ -124,7 +124,7 @@ void Profiler::replay_launch(Interval interval) {
 }
 
 void Profiler::replay_end() {
-  OpenEvent event = std::move(open_.back());
+  const OpenEvent event = std::move(open_.back());
   open_.pop_back();
   if (event.launched && event.ran.end == 0) return;
 

@@ -16,7 +16,10 @@ struct Spread {
   double min = 0;
   double sum = 0;
 
-  double ratio() const { return min > 0 ? max / min : (max > 0 ? 0 : 1); }
+  double ratio() const {
+    if (max == min) return 1;
+    return min > 0 ? max / min : 0;  // PETSc too prints 0 for an infinite ratio
+  }
 };
 
 /// An event, a stage or the whole run, over all ranks.

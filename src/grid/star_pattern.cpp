@@ -45,7 +45,7 @@ void fill(Pattern& pattern, const Patch& patch, int fields) {
 
 std::shared_ptr<const Pattern> star_pattern(const GridState& grid) {
   if (auto known = grid.pattern.lock()) return known;
-  Runtime& runtime = runtime_of(grid.layout);
+  const Runtime& runtime = runtime_of(grid.layout);
   const Event event(*runtime.device, "DMCreateMat", Event::whole_scope);
   std::shared_ptr<Pattern> pattern;
   runtime.communicator->share_errors([&] {

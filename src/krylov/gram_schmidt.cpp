@@ -26,11 +26,11 @@ void decide_on_refinement(Device& device, const T* parts, int count,
   const SkipWhen never(device, nullptr);
   once(
       device, KRAIT_LAMBDA() {
+        *needless = 1;
+        if (stopped != nullptr && *stopped != 0) return;
         SumOfSquares<Real<T>> taken;
         for (int i = 0; i < count; ++i) taken.add(magnitude(parts[i]));
-        const bool needed =
-            (stopped == nullptr || *stopped == 0) && remainder->root() < taken.root();
-        *needless = needed ? 0 : 1;
+        if (remainder->root() < taken.root()) *needless = 0;
       });
 }
 

@@ -43,7 +43,9 @@ void scale_ahead(Basis<T>& v, int j, bool has_az, const Coefficients<T>& c) {
         const Real<T> norm = j > 0 ? c.squares()->root() : 1;
         const Real<T> scale = norm > 0 ? 1 / norm : 0;
         for (const Index i : rows) z[i] *= scale;
-        for (const Index i : az != nullptr ? rows : IndexRange(0, 0)) az[i] *= scale;
+        if (has_az) {
+          for (const Index i : rows) az[i] *= scale;
+        }
         if (!rows.leads()) return;
         if (j > 0) c.column(j - 1)[j] = norm;
         for (int i = 0; i <= j; ++i) c.column(j)[i] = c.dots()[i] * scale;

@@ -171,7 +171,7 @@ void fill_pattern(Pattern& pattern, const std::uint64_t* keys, KeyFormat format)
 }  // namespace
 
 Assembly assemble(const Shape& shape, const Coordinates& given) {
-  Runtime& runtime = runtime_of(shape.rows);
+  const Runtime& runtime = runtime_of(shape.rows);
   ValueSources sources;
   sources.given = given.count;
   sources.routes = plan_routes(shape.rows, given);

@@ -68,19 +68,22 @@ void fill_slices(Device& device, const SparseRows<T>& block, Index columns, int 
           std::size_t to =
               (static_cast<std::size_t>(starts[row / height]) * height) + (row % height);
           const std::size_t end = static_cast<std::size_t>(starts[(row / height) + 1]) * height;
-          const auto append = [&](Index column, T value) {
+          const auto store = [&](Index column, T value) {
             offsets[to] = static_cast<Offset>(column - row);
             values[to] = value;
-            to += height;
           };
           if (row < block.rows) {
             for (Index p = block.begins[row]; p < block.ends[row]; ++p) {
-              if (block.values[p] != T{}) append(block.columns[p], block.values[p]);
+              if (block.values[p] == T{}) continue;
+              store(block.columns[p], block.values[p]);
+              to += height;
             }
           }
-          while (to < end) append(std::min(row, columns - 1), T{});
+          for (; to < end; to += height) store(std::min(row, columns - 1), T{});
         }
       });
+}
+});
 }
 
 }  // namespace

@@ -93,7 +93,7 @@ void SparseMatrix<T>::set_to_zero() {
 
 template <class T>
 void SparseMatrix<T>::set_values(std::span<const T> values, Memory side) {
-  Runtime& runtime = runtime_of(this->shape().rows);
+  const Runtime& runtime = runtime_of(this->shape().rows);
   Device& device = *runtime.device;
   const Event event(device, "MatSetValuesCOO", Event::whole_scope);
   DeviceInput input;

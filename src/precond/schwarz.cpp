@@ -24,7 +24,7 @@ class Schwarz final : public Preconditioner<T> {
         solver_(make_solver(options.with_prefix("sub_").with_defaults("-ksp_type preonly"), 1)) {}
 
   void set_up(const SparseMatrix<T>& matrix) override {
-    Runtime& runtime = runtime_of(matrix.shape().rows);
+    const Runtime& runtime = runtime_of(matrix.shape().rows);
     {
       const Event event(*runtime.device, "MatCreateSubMats", Event::whole_scope);
       if (!local_) local_ = std::make_unique<Local>(Subdomain(matrix, overlap_));

@@ -51,18 +51,20 @@ std::optional<double> LineSearch::search(double norm, double slope,
   if (!backtracks_) return part;
 
   std::optional<Trial> before;
-  for (int fits = 0; !(rise <= sufficient_decrease_ * part * slope); rise = rise_at(part)) {
+  int fits = 0;
+  while (!(rise <= sufficient_decrease_ * part * slope)) {
     if (part <= least_part_ || fits > most_cubic_fits_) return std::nullopt;
-    if (!std::isfinite(rise)) {
+    if (std::isfinite(rise)) {
+      const Trial last{.part = part, .curvature = (rise - (part * slope)) / (part * part)};
+      const double best =
+          before ? cubic_minimum(slope, last, *before) : quadratic_minimum(slope, last);
+      part = best > part / 10 ? std::min(best, part / 2) : part / 10;
+      before = last;
+      ++fits;
+    } else {
       part /= 2;  // the step left the function's domain
-      continue;
     }
-    const Trial last{.part = part, .curvature = (rise - (part * slope)) / (part * part)};
-    const double best =
-        before ? cubic_minimum(slope, last, *before) : quadratic_minimum(slope, last);
-    part = best > part / 10 ? std::min(best, part / 2) : part / 10;
-    before = last;
-    ++fits;
+    rise = rise_at(part);
   }
   return part;
 }

@@ -26,7 +26,7 @@ class HaloPlan {
   };
 
   /// Sends the entries at outgoing[r] to rank r. All ranks must call it.
-  HaloPlan(Runtime& runtime, const std::vector<std::vector<Index>>& outgoing);
+  HaloPlan(Runtime& owner, const std::vector<std::vector<Index>>& outgoing);
 
   /// Fetches other ranks' rows of a vector, given in rising order. All ranks must call it.
   static std::shared_ptr<const HaloPlan> for_ghosts(const RowLayout& layout,
