@@ -11,8 +11,7 @@
 #include "support/reference.hpp"
 
 namespace krait::test {
-
-// nvcc can't launch a function whose type is local, so these stand outside the tests.
+namespace {
 
 KRAIT_HOST_DEVICE inline bool on_wall(const GridPoint& p) {
   const auto at_end = [](int i, int m) { return m > 1 && (i == 0 || i == m - 1); };
@@ -70,8 +69,6 @@ struct ReadsOffTheGrid {
     return x(1);
   }
 };
-
-namespace {
 
 using testing::AllOf;
 using testing::HasSubstr;
