@@ -83,8 +83,6 @@ void fill_slices(Device& device, const SparseRows<T>& block, Index columns, int 
         }
       });
 }
-});
-}
 
 }  // namespace
 
