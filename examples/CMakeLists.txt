@@ -1,3 +1,5 @@
-add_executable(ex19)
-krait_device_sources(ex19 ex19.cpp)
-target_link_libraries(ex19 PRIVATE Krait::krait fmt::fmt)
+foreach(example ex19 poisson)
+  add_executable(${example})
+  krait_device_sources(${example} ${example}.cpp)
+  target_link_libraries(${example} PRIVATE Krait::krait fmt::fmt)
+endforeach()

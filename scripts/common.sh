@@ -25,7 +25,7 @@ require_packages() {
 }
 
 # shellcheck disable=SC2034 # for the scripts that source this
-build_packages=(g++ cmake make libfmt-dev libopenmpi-dev openmpi-bin)
+build_packages=(g++ cmake make libfmt-dev libopenblas-dev zlib1g-dev libopenmpi-dev openmpi-bin)
 
 # The arguments of these two go to CMake.
 configure() {

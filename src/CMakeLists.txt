@@ -5,6 +5,7 @@ add_library(krait
   core/options.cpp
   core/output_file.cpp
   core/profiler.cpp
+  core/progress.cpp
   core/report.cpp
   core/report_json.cpp
   core/report_text.cpp
@@ -26,9 +27,15 @@ add_library(krait
   context/start.cpp
   vector/basis.cpp
   vector/layout.cpp
+  vector/null_space.cpp
   vector/reductions.cpp
   matrix/csr_matrix.cpp
-  io/petsc_binary.cpp
+  matrix/operator.cpp
+  io/input_file.cpp
+  io/matrix_market_reader.cpp
+  io/petsc_reader.cpp
+  io/read.cpp
+  io/write.cpp
   krylov/gmres.cpp
   krylov/method.cpp
   krylov/monitor.cpp
@@ -37,12 +44,14 @@ add_library(krait
   grid/equations.cpp
   grid/grid.cpp
   precond/factory.cpp
+  precond/fill.cpp
   precond/schwarz.cpp
   solver/krylov_solver.cpp
   solver/line_search.cpp
   solver/linear_solver.cpp
   solver/newton.cpp
   solver/nonlinear_solver.cpp
+  solver/operators.cpp
 )
 krait_device_sources(krait
   backend/sweep.cpp
@@ -51,18 +60,31 @@ krait_device_sources(krait
   matrix/assembly.cpp
   matrix/input.cpp
   matrix/pattern.cpp
+  matrix/picked_matrix.cpp
   matrix/product_form.cpp
   matrix/sparse_matrix.cpp
   matrix/subdomain.cpp
   matrix/surroundings.cpp
+  matrix/transpose.cpp
+  krylov/bcgs.cpp
+  krylov/cg.cpp
+  krylov/chebyshev.cpp
+  krylov/eigenvalues.cpp
+  krylov/gram_schmidt.cpp
+  krylov/minres.cpp
   krylov/pgmres.cpp
   krylov/preonly.cpp
   krylov/restarted.cpp
-  krylov/gram_schmidt.cpp
+  krylov/richardson.cpp
   krylov/stop_test.cpp
+  krylov/tfqmr.cpp
   grid/star_pattern.cpp
   precond/ilu.cpp
   precond/jacobi.cpp
+  precond/multicolor.cpp
+  precond/pbjacobi.cpp
+  precond/shift.cpp
+  precond/sor.cpp
   precond/triangular_factor.cpp
 )
 add_library(Krait::krait ALIAS krait)
@@ -75,7 +97,7 @@ target_include_directories(krait_internals INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}
 target_compile_definitions(krait_internals INTERFACE
   KRAIT_WITH_CUDA=$<BOOL:${KRAIT_WITH_CUDA}> KRAIT_WITH_MPI=$<BOOL:${KRAIT_WITH_MPI}>)
 target_link_libraries(krait_internals INTERFACE fmt::fmt)
-target_link_libraries(krait PRIVATE krait_internals OpenMP::OpenMP_CXX)
+target_link_libraries(krait PRIVATE krait_internals LAPACK::LAPACK OpenMP::OpenMP_CXX ZLIB::ZLIB)
 
 if(KRAIT_WITH_MPI)
   target_sources(krait PRIVATE
@@ -100,5 +122,5 @@ if(KRAIT_WITH_CUDA)
   target_link_libraries(krait PRIVATE CUDA::cudart_static)
   # {fmt} 9 needs that definition under nvcc.
   target_compile_options(krait PUBLIC
-    "$<$<COMPILE_LANGUAGE:CUDA>:--expt-relaxed-constexpr;--extended-lambda;-DFMT_USE_CONSTEXPR=1>")
+    "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;--expt-relaxed-constexpr;--extended-lambda;-DFMT_USE_CONSTEXPR=1>")
 endif()

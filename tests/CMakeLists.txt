@@ -24,27 +24,32 @@ endfunction()
 
 # These call the library, and hold on any number of ranks.
 krait_add_suite(library_tests
+  file_test.cpp
   gmres_test.cpp
   host_grid_test.cpp
   linear_solver_test.cpp
   matrix_test.cpp
+  method_test.cpp
   mirror_test.cpp
   newton_test.cpp
+  operator_test.cpp
   options_test.cpp
   preconditioner_test.cpp
   profile_test.cpp
   ranks_test.cpp
+  reader_test.cpp
+  real_matrix_test.cpp
   schwarz_test.cpp
   vector_test.cpp
 )
 krait_device_sources(library_tests grid_test.cpp)
 
 # These run whole programs.
-krait_add_suite(program_tests cavity_test.cpp command_line_test.cpp)
+krait_add_suite(program_tests cavity_test.cpp command_line_test.cpp poisson_test.cpp tool_test.cpp)
 add_executable(failing_kernel)
 krait_device_sources(failing_kernel programs/failing_kernel.cpp)
 target_link_libraries(failing_kernel PRIVATE Krait::krait)
-add_dependencies(program_tests ex19 failing_kernel)
+add_dependencies(program_tests ex19 poisson krait-solve failing_kernel)
 
 add_test(NAME Profile.JsonMatchesText
          COMMAND ${CMAKE_COMMAND} -DEX19=$<TARGET_FILE:ex19> -P ${CMAKE_CURRENT_SOURCE_DIR}/json_profile.cmake)

@@ -103,6 +103,7 @@ TEST_P(Grids, ResidualsSeeEachNeighbour) {
     for (Index local = 0; local < grid.layout().local_size() / 2; ++local) {
       const GridPoint p = grid.point(local);
       const double n = NaturalNumber{}(p)[0];
+      EXPECT_EQ(grid.first_row_of(p.i, p.j, p.k), grid.layout().first_row() + (2 * local));
       const double layer = p.mx * p.my;
       const double sum = n + (p.i > 0 ? 2 * (n - 1) : 0) + (p.i < p.mx - 1 ? 3 * (n + 1) : 0) +
                          (p.j > 0 ? 5 * (n - p.mx) : 0) + (p.j < p.my - 1 ? 7 * (n + p.mx) : 0) +
@@ -153,7 +154,7 @@ double cubic_error(const Context& context, int points, const char* options) {
 TEST_P(Grids, AKnownSolutionIsApproachedAtSecondOrder) {
   EXPECT_NEAR(cubic_error<double>(context(), 17, "") / cubic_error<double>(context(), 33, ""), 4,
               0.02);
-  EXPECT_LT(cubic_error<float>(context(), 17, "-snes_rtol 1e-4"), 5e-3);
+  EXPECT_LT(cubic_error<float>(context(), 17, ""), 5e-3);
 }
 
 TEST_P(Grids, ReadingOffTheGridGivesNan) {

@@ -41,6 +41,29 @@ TEST_P(LinearSolvers, NoticeNewValuesFromEitherSide) {
   }
 }
 
+TEST_P(LinearSolvers, NoticeNewValuesOnOneRank) {
+  for (const char* options :
+       {"-pc_type bjacobi", "-pc_type asm", "-ksp_type chebyshev -pc_type sor"}) {
+    auto matrix = tridiagonal(6).assemble(context());
+    Vector x = matrix.make_vector();
+    LinearSolver solver(matrix, std::string("-ksp_rtol 1e-12 ") + options);
+    solver.solve(matrix.make_vector(1), x);
+    if (context().rank() == 0) matrix.update_values()[0] += 1;
+    solver.solve(matrix.make_vector(1), x);
+    Triplets changed = tridiagonal(6);
+    changed.add(0, 0, 1);
+    EXPECT_LT(changed.relative_residual(Reals(6, 1), entries_of(x)), 1e-10);
+  }
+}
+
+TEST_P(LinearSolvers, RefuseAMatrixWhoseValuesAreOpen) {
+  auto matrix = tridiagonal(3).assemble(context());
+  Vector x = matrix.make_vector();
+  const auto values = matrix.update_values(Memory::device);
+  EXPECT_THAT(error_of([&] { LinearSolver(matrix).solve(matrix.make_vector(1), x); }),
+              HasSubstr("end that view first"));
+}
+
 TEST_P(LinearSolvers, GiveTheSameBitsEachTime) {
   const Triplets a = convection_diffusion(70, 0.3);
   const Reals b = Random(11).reals(a.height);

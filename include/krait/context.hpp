@@ -37,6 +37,10 @@ class Context {
 
   bool uses_cuda() const;
 
+  /// The number of the GPU, to make current before launching kernels of your own; -1 on the CPU
+  /// back end. Krait leaves the thread's current GPU as it finds it.
+  int cuda_device() const;
+
   /// The cudaStream_t on which Krait works; null on the CPU back end.
   CUstream_st* stream() const;
 

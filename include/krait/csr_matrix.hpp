@@ -66,16 +66,27 @@ class CsrMatrix final : public Operator<T> {
 
   void apply(const Vector<T>& x, Vector<T>& y) const override;
 
+  /// The first call stores the transpose, which takes as much memory again.
+  void apply_transpose(const Vector<T>& x, Vector<T>& y) const override;
+
+  /// The stored entries of all ranks.
+  GlobalIndex entries() const;
+
   /// This rank's rows as stored: each sorted by column, without repeats.
-  View<const Index> read_offsets(Memory side = Memory::host) const;
-  View<const Index> read_columns(Memory side = Memory::host) const;
-  View<const T> read_values(Memory side = Memory::host) const;
-  View<T> write_values(Memory side = Memory::host);
-  View<T> update_values(Memory side = Memory::host);
+  View<const Index> read_offsets(Memory side = Memory::host) const&;
+  View<const Index> read_columns(Memory side = Memory::host) const&;
+  View<const T> read_values(Memory side = Memory::host) const&;
+  View<T> write_values(Memory side = Memory::host) &;
+  View<T> update_values(Memory side = Memory::host) &;
 
   /// The global number of a stored column. On one rank they are the same. On several, a rank
   /// numbers its own columns from 0, and the others that it uses after them.
   GlobalIndex global_column(Index stored_column) const;
+
+  // A view of a temporary would outlive it.
+  void read_offsets(Memory side = Memory::host) const&& = delete;
+  void read_columns(Memory side = Memory::host) const&& = delete;
+  void read_values(Memory side = Memory::host) const&& = delete;
 
  private:
   friend struct detail::Internals;

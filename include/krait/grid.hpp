@@ -42,6 +42,9 @@ class Grid {
   /// The point whose fields are this rank's rows from `local_point * fields()` on.
   GridPoint point(Index local_point) const;
 
+  /// The global row of a point's first field. On several ranks, rows run box by box.
+  GlobalIndex first_row_of(int i, int j = 0, int k = 0) const;
+
  private:
   friend struct detail::Internals;
   std::shared_ptr<const detail::GridState> state_;

@@ -1,13 +1,48 @@
 #pragma once
 
-#include <filesystem>
+// Matrices and vectors in files: see docs/files.md. All ranks must call each function together.
 
+#include <filesystem>
+#include <vector>
+
+#include <krait/context.hpp>
+#include <krait/csr_matrix.hpp>
 #include <krait/vector.hpp>
 
 namespace krait {
 
-/// Writes a vector in PETSc's binary format, with double-precision values; a grid's vector in
-/// natural order. The file appears whole or not at all. All ranks must call it together.
+/// Reads Matrix Market or PETSc's binary format, gzipped or not, whatever the file's name. The rows
+/// are split evenly over the ranks, in blocks of -mat_block_size.
+template <class T = double>
+CsrMatrix<T> read_matrix(const Context& context, const std::filesystem::path& path);
+
+/// Reads each column of a Matrix Market file; or each vector of a PETSc file, after its matrix if
+/// it has one, for as long as they have the layout's size. That may be none.
+template <class T = double>
+std::vector<Vector<T>> read_vectors(const RowLayout& layout, const std::filesystem::path& path);
+
+// A file appears whole or not at all, and is gzipped if its name ends in .gz. A grid's rows are
+// written in natural order. Values read back with the same bits.
+
+/// Throws if the file could not be written. Call it before a long solve.
+void require_writable(const Context& context, const std::filesystem::path& path);
+
+template <class T>
+void write_matrix_market(const std::filesystem::path& path, const CsrMatrix<T>& matrix);
+
+/// Writes an array with a column for each vector.
+template <class T>
+void write_matrix_market(const std::filesystem::path& path, const std::vector<Vector<T>>& vectors);
+
+template <class T>
+void write_matrix_market(const std::filesystem::path& path, const Vector<T>& vector);
+
+template <class T>
+void write_petsc_binary(const std::filesystem::path& path, const CsrMatrix<T>& matrix);
+
+template <class T>
+void write_petsc_binary(const std::filesystem::path& path, const std::vector<Vector<T>>& vectors);
+
 template <class T>
 void write_petsc_binary(const std::filesystem::path& path, const Vector<T>& vector);
 

@@ -15,11 +15,13 @@ struct LayoutState;
 /// Which consecutive rows of a vector or matrix each rank of a context holds. Cheap to copy.
 class RowLayout {
  public:
-  /// Splits `size` rows evenly over the ranks.
-  RowLayout(const Context& context, GlobalIndex size);
+  /// Splits `size` rows evenly over the ranks. Rows come in blocks of `block_size`, such as the
+  /// unknowns of a mesh node, which stay together and which pbjacobi inverts.
+  RowLayout(const Context& context, GlobalIndex size, int block_size = 1);
 
   /// Gives each rank the number of rows that it names, which may be 0. All ranks must call it.
-  static RowLayout from_local_size(const Context& context, GlobalIndex local_size);
+  static RowLayout from_local_size(const Context& context, GlobalIndex local_size,
+                                   int block_size = 1);
 
   GlobalIndex size() const;
   Index local_size() const;

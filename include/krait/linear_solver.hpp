@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <memory>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -24,7 +25,9 @@ enum class LinearReason : std::int8_t {
   diverged_its = -3,
   diverged_dtol = -4,
   diverged_breakdown = -5,
+  diverged_indefinite_pc = -8,
   diverged_nanorinf = -9,
+  diverged_indefinite_mat = -10,
 };
 
 /// PETSc's name for a reason, such as "CONVERGED_RTOL".
@@ -58,21 +61,47 @@ class LinearSolver final : public Operator<T> {
   /// so on; `defaults` are written without it.
   explicit LinearSolver(const CsrMatrix<T>& matrix, std::string_view defaults = {},
                         std::string_view prefix = {});
+
+  /// For an operator that need not be stored: see make_operator(). The default is then no
+  /// preconditioner.
+  explicit LinearSolver(std::shared_ptr<const Operator<T>> map, std::string_view defaults = {},
+                        std::string_view prefix = {});
+
   LinearSolver(LinearSolver&& other) noexcept;
   LinearSolver& operator=(LinearSolver&& other) noexcept;
   ~LinearSolver() override;
 
+  /// Builds the preconditioner from this matrix, which approximates the system's.
+  void set_preconditioner_matrix(const CsrMatrix<T>& matrix);
+
+  /// An approximate inverse of your own. It is -pc_type shell, and becomes the default.
+  void set_preconditioner(std::shared_ptr<const Operator<T>> inverse);
+
+  /// Independent vectors that A takes to zero. x gains no part along them.
+  void set_null_space(std::span<const Vector<T>> vectors);
+
+  /// Independent vectors that A' takes to zero. No x can match b's part along them, so a solve
+  /// leaves that part out, also of its true residual.
+  void set_transpose_null_space(std::span<const Vector<T>> vectors);
+
   /// Builds the preconditioner and the workspace now, which solve() would otherwise do.
   void set_up();
 
-  /// Leaves the last iterate in x, whether or not it converged.
+  /// Leaves the last iterate in x, whether or not it converged. Further right-hand sides use the
+  /// same set-up.
   SolveResult solve(const Vector<T>& b, Vector<T>& x);
 
-  /// Solves, and drops the result.
+  /// Solves A' x = b. The first call sets up a second solver, on the transposed matrices.
+  SolveResult solve_transpose(const Vector<T>& b, Vector<T>& x);
+
+  /// These solve and drop the result, converged or not, as befits a preconditioner.
   void apply(const Vector<T>& b, Vector<T>& x) const override;
+  void apply_transpose(const Vector<T>& b, Vector<T>& x) const override;
 
  private:
   friend struct detail::Internals;
+  explicit LinearSolver(std::unique_ptr<detail::KrylovSolver<T>> state);
+
   std::unique_ptr<detail::KrylovSolver<T>> state_;
 };
 

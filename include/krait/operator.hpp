@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <memory>
 #include <utility>
 
 #include <krait/layout.hpp>
@@ -11,10 +13,15 @@ namespace krait {
 template <class T>
 class Operator {
  public:
+  using Function = std::function<void(const Vector<T>& x, Vector<T>& y)>;
+
   virtual ~Operator() = default;
 
   /// y = A x, for two different vectors. All ranks must call it together.
   virtual void apply(const Vector<T>& x, Vector<T>& y) const = 0;
+
+  /// y = A' x, with the plain transpose. Throws unless it is overridden.
+  virtual void apply_transpose(const Vector<T>& x, Vector<T>& y) const;
 
   const Shape& shape() const noexcept { return shape_; }
 
@@ -31,5 +38,12 @@ class Operator {
  private:
   Shape shape_;
 };
+
+/// An operator that calls a function, which must set all of y: a matrix-free product, or a
+/// preconditioner of your own.
+template <class T = double>
+std::shared_ptr<const Operator<T>> make_operator(
+    const Shape& shape, typename Operator<T>::Function apply,
+    typename Operator<T>::Function apply_transpose = {});
 
 }  // namespace krait

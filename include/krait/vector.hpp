@@ -29,13 +29,13 @@ class Vector {
   const RowLayout& layout() const;
 
   /// The entries, copied to `side` first if they have changed on the other.
-  View<const T> read(Memory side = Memory::host) const;
+  View<const T> read(Memory side = Memory::host) const&;
 
   /// Room for new entries, all of which the caller must set. Never copies.
-  View<T> write(Memory side = Memory::host);
+  View<T> write(Memory side = Memory::host) &;
 
   /// The entries, to read and to change.
-  View<T> update(Memory side = Memory::host);
+  View<T> update(Memory side = Memory::host) &;
 
   void fill(T value);
   void scale(T a);                  ///< this = a this
@@ -47,6 +47,9 @@ class Vector {
 
   /// The 2-norm, without overflow or underflow on the way.
   Real<T> norm() const;
+
+  // A view of a temporary would outlive it.
+  void read(Memory side = Memory::host) const&& = delete;
 
  private:
   friend struct detail::Internals;

@@ -15,8 +15,9 @@ void close_view(Mirror& mirror, Memory side, bool writes) noexcept;
 
 /// This rank's entries of an array, on the host or on the device, for the length of a scope.
 ///
-/// A view must end before its array does. While it is open, a use of the other side throws unless
-/// both only read: so end a host view before handing its vector to a solver.
+/// A view must end before its array does. End it before handing the array to Krait, too: while it
+/// is open, a use of the other side throws unless both only read, and so does any product with a
+/// matrix whose values it can change.
 template <class T>
 class View {
  public:

@@ -27,6 +27,7 @@ class Device : public MemorySpaces, public Timeline {
   virtual std::string description() const = 0;
   virtual Bandwidth bandwidth() = 0;
   virtual CUstream_st* stream() const { return nullptr; }
+  virtual int gpu_number() const { return -1; }
 
   // Memory
 
@@ -50,6 +51,7 @@ class Device : public MemorySpaces, public Timeline {
   virtual void require_side(const void* /*array*/, Memory /*side*/, const char* /*what*/) const {}
 
   virtual std::size_t free_bytes() const = 0;
+  int sharing_ranks = 1;  // that draw on those bytes
   std::size_t peak_bytes(Memory side) const { return usage_[static_cast<std::size_t>(side)].peak; }
 
   // The queue

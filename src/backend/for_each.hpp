@@ -1,6 +1,8 @@
 #pragma once
 
-// Loops that are written once and run on either back end.
+// Loops that are written once and run on either back end. A body looks like this:
+//
+//     [=] KRAIT_HOST_DEVICE(IndexRange rows) { for (const Index i : rows) y[i] = x[i]; }
 
 #include <limits>
 #include <numeric>
@@ -17,9 +19,6 @@
 #elif KRAIT_WITH_CUDA
 #error "This file has device code: list it under krait_device_sources() in CMakeLists.txt"
 #endif
-
-/// Starts a loop's body: KRAIT_LAMBDA(IndexRange rows) { for (const Index i : rows) ...; }
-#define KRAIT_LAMBDA [=] KRAIT_HOST_DEVICE
 
 namespace krait::detail {
 
@@ -50,20 +49,34 @@ void once(Device& device, const Body& body) {
   for_each(device, 0, InLeader<Body>{body});
 }
 
-/// As for_each, and returns the sum of what `body` returns, in a fixed order. Waits for it.
-/// A Sum has operator+, and Sum{} is its zero.
-template <class Sum, class Body>
-Sum reduce(Device& device, Index count, const Body& body) {
+/// As for_each, and sums what `body` returns, in a fixed order. One thread of the device then calls
+/// `then` with the total. A Sum has operator+, and Sum{} is its zero.
+template <class Sum, class Body, class Then>
+void reduce_then(Device& device, Index count, const Body& body, const Then& then) {
 #ifdef __CUDACC__
   if (device.is_cuda()) {
-    const Buffer<Sum> sum(device, 1);
-    gpu::launch_reduction(as_cuda(device), count, body, sum.data());
-    return fetch(device, sum.data());
+    gpu::launch_reduction<Sum>(as_cuda(device), count, body, then);
+    return;
   }
 #endif
   std::vector<Sum> sums(as_cpu(device).threads());
   as_cpu(device).in_parallel(count, [&](int part, IndexRange range) { sums[part] = body(range); });
-  return std::accumulate(sums.begin(), sums.end(), Sum{});
+  then(std::accumulate(sums.begin(), sums.end(), Sum{}));
+}
+
+template <class Sum>
+struct StoreIn {
+  Sum* place;
+
+  KRAIT_HOST_DEVICE void operator()(const Sum& total) const { *place = total; }
+};
+
+/// The same sum, on the host. Waits for it.
+template <class Sum, class Body>
+Sum reduce(Device& device, Index count, const Body& body) {
+  const Buffer<Sum> total(device, 1);
+  reduce_then<Sum>(device, count, body, StoreIn<Sum>{total.data()});
+  return fetch(device, total.data());
 }
 
 /// A Sum that keeps the least index.

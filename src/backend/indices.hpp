@@ -28,6 +28,21 @@ Index lay_out(Device& device, Index count, Index* offsets, const Length& length)
   return fetch(device, offsets + count);
 }
 
+struct StoreIndices {
+  Index* indices;
+
+  KRAIT_HOST_DEVICE void operator()(IndexRange range) const {
+    for (const Index i : range) indices[i] = i;
+  }
+};
+
+/// 0, 1, 2, ...
+inline Buffer<Index> counting(Device& device, Index count) {
+  Buffer<Index> indices(device, count);
+  for_each(device, count, StoreIndices{indices.data()});
+  return indices;
+}
+
 struct StoreSelected {
   const Index* places;
   Index* selected;
@@ -86,6 +101,13 @@ KRAIT_HOST_DEVICE Index lower_bound(const Value* sorted, Index first, Index last
 KRAIT_HOST_DEVICE inline Index find(const Index* sorted, Index first, Index last, Index value) {
   const Index place = lower_bound(sorted, first, last, value);
   return place < last && sorted[place] == value ? place : -1;
+}
+
+/// 0 if it is not stored.
+template <class T>
+KRAIT_HOST_DEVICE T diagonal_of(const SparseRows<T>& matrix, Index row) {
+  const Index p = find(matrix.columns, matrix.begins[row], matrix.ends[row], row);
+  return p < 0 ? T{} : matrix.values[p];
 }
 
 }  // namespace krait::detail

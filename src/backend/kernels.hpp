@@ -87,6 +87,9 @@ struct SweepOrder {
   int node_rows = 1;
   const Index* nodes = nullptr;
   Index levels = 0;
+
+  /// On the host, where each level starts in `nodes`. Only if they are worth a launch each.
+  const Index* level_starts = nullptr;
 };
 
 /// Solves (D + triangle) x = b, given D's inverse, or null for the identity. x must not be b.

@@ -49,6 +49,14 @@ void* Mirror::open(Memory side, Access access) {
   return here.memory;
 }
 
+std::uint64_t Mirror::version() const {
+  if (sides_.front().writers + sides_.back().writers > 0) {
+    reject(
+        "a matrix was used while a view that can change its values was open; end that view first");
+  }
+  return version_;
+}
+
 void Mirror::close(Memory side, bool writes) noexcept {
   --(writes ? on(side).writers : on(side).readers);
   if (writes) ++version_;

@@ -49,7 +49,8 @@ class Mirror {
   void close(Memory side, bool writes) noexcept;
 
   /// Changes whenever the contents may have, so that what is derived from them can be checked.
-  std::uint64_t version() const { return version_; }
+  /// Throws while a view may still be changing them.
+  std::uint64_t version() const;
 
  private:
   struct Side {

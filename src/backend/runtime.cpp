@@ -8,6 +8,7 @@ namespace krait::detail {
 
 void Runtime::print(std::string_view text) const {
   if (communicator->rank() != 0) return;
+  if (progress) progress->clear();
   fmt::print("{}", text);
   static_cast<void>(std::fflush(stdout));  // so that a monitor shows through a pipe
 }

@@ -11,6 +11,7 @@
 #include "backend/device.hpp"
 #include "core/communicator.hpp"
 #include "core/destination.hpp"
+#include "core/progress.hpp"
 
 namespace krait::detail {
 
@@ -23,6 +24,7 @@ struct Runtime {
   std::shared_ptr<Communicator> communicator;
   std::shared_ptr<Device> device;
 
+  std::shared_ptr<ProgressLine> progress;  // null unless a program runs on a terminal
   std::string command;
   std::optional<Destination> profile_destination;
   bool gpu_aware_mpi = false;

@@ -2,6 +2,8 @@
 
 // Loops in which a row needs the results of the rows that it has entries for.
 
+#include <vector>
+
 #include "backend/buffer.hpp"
 #include "backend/for_each.hpp"
 #include "backend/kernels.hpp"
@@ -61,6 +63,7 @@ class SweepPlan {
 
  private:
   Buffer<Index> nodes_;
+  std::vector<Index> level_starts_;
   SweepOrder order_;
 };
 

@@ -78,6 +78,7 @@ Context::~Context() {
 const Options& Context::options() const { return state_->options; }
 bool Context::wants_help() const { return state_->wants_help; }
 bool Context::uses_cuda() const { return state_->device->is_cuda(); }
+int Context::cuda_device() const { return state_->device->gpu_number(); }
 CUstream_st* Context::stream() const { return state_->device->stream(); }
 void Context::synchronize() const { state_->device->synchronize(); }
 int Context::rank() const { return state_->communicator->rank(); }

@@ -1,5 +1,6 @@
 #include "context/device_choice.hpp"
 
+#include <algorithm>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -65,7 +66,7 @@ void show_gpus(const Runtime& runtime) {
 }
 
 /// Null if there is no GPU and none was asked for.
-std::shared_ptr<Device> open_gpu(const Wishes& wishes, int rank_on_node) {
+std::shared_ptr<Device> open_gpu(const Wishes& wishes, const Communicator::Place& place) {
   const CudaDevice::Census census = find_gpus();
   if (census.gpus == 0) {
     if (wishes.for_cuda.empty()) return nullptr;
@@ -76,7 +77,11 @@ std::shared_ptr<Device> open_gpu(const Wishes& wishes, int rank_on_node) {
            wishes.gpu, census.gpus - 1);
   }
   if constexpr (built_with_cuda) {
-    return std::make_shared<CudaDevice>(wishes.gpu >= 0 ? wishes.gpu : rank_on_node % census.gpus);
+    const int gpus_in_use = wishes.gpu >= 0 ? 1 : census.gpus;
+    auto gpu = std::make_shared<CudaDevice>(wishes.gpu >= 0 ? wishes.gpu
+                                                            : place.rank_on_node % census.gpus);
+    gpu->sharing_ranks = std::max(1, place.ranks_on_node / gpus_in_use);
+    return gpu;
   }
   return nullptr;
 }
@@ -91,9 +96,12 @@ std::shared_ptr<Device> open_device(const Runtime& runtime) {
 
   std::shared_ptr<Device> device;
   runtime.communicator->share_errors([&] {
-    if (wishes.for_cpu.empty()) device = open_gpu(wishes, place.rank_on_node);
+    if (wishes.for_cpu.empty()) device = open_gpu(wishes, place);
   });
-  if (!device) device = std::make_shared<CpuDevice>(place.ranks_sharing_cores);
+  if (!device) {
+    device = std::make_shared<CpuDevice>(place.ranks_sharing_cores);
+    device->sharing_ranks = place.ranks_on_node;
+  }
 
   device->waits_after_events =
       options.flag("-cusp_synchronize", false, "Wait for the device after each event");

@@ -1,5 +1,7 @@
 #include <krait/context.hpp>
 
+#include <unistd.h>
+
 #include <cstdio>
 #include <exception>
 #include <new>
@@ -16,6 +18,11 @@ constexpr int failure_status = 2;
 int run_in(Context& context, const std::function<int(Context&)>& program) {
   const bool preload = context.options().flag("-preload", false,
                                               "Run once first, and leave that out of the profile");
+  const bool progress = context.options().flag("-progress", true,
+                                               "On a terminal, show how a long solve or read goes");
+  if (progress && context.rank() == 0 && isatty(STDERR_FILENO) != 0) {
+    detail::state_of(context).progress = std::make_shared<detail::ProgressLine>();
+  }
   if (preload && !context.wants_help()) {
     program(context);
     detail::Device& device = *detail::state_of(context).device;
@@ -52,6 +59,8 @@ int run_program(int argc, const char* const* argv,
     return fail("out of host memory");
   } catch (const std::exception& error) {
     return fail(error.what());
+  } catch (...) {
+    return fail("the program threw something that is not a std::exception");
   }
 }
 

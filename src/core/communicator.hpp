@@ -18,6 +18,7 @@ class Communicator {
     int rank = 0;
     int size = 1;
     int rank_on_node = 0;
+    int ranks_on_node = 1;
     int ranks_sharing_cores = 1;  // that may run where this one may, itself included
   };
 
@@ -92,6 +93,13 @@ class Communicator {
       values.push_back(one.front());
     }
     return values;
+  }
+
+  /// Whether it holds on any rank.
+  bool any(bool holds) {
+    float count = holds ? 1 : 0;
+    sum(std::as_writable_bytes(std::span(&count, 1)), Precision::single);
+    return count > 0;
   }
 
   /// Runs `work`, which must not communicate. If it throws an Error on any rank, all ranks throw

@@ -119,7 +119,8 @@ std::vector<std::string> OptionDatabase::warnings() const {
   for (const std::string& name : unused()) {
     std::string line = is_name(name) ? fmt::format("option {} was not used", name)
                                      : fmt::format("'{}' follows no option and was not used", name);
-    if (const auto nearest = nearest_word(name.substr(0, name.find('=')), names)) {
+    const auto nearest = nearest_word(name.substr(0, name.find('=')), names);
+    if (nearest && *nearest != name) {
       line += fmt::format("; did you mean {}?", *nearest);
     }
     lines.push_back(std::move(line));

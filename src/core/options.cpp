@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <ranges>
 
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
 #include "core/errors.hpp"
+#include "core/internals.hpp"
 #include "core/option_database.hpp"
+#include "core/option_lists.hpp"
 #include "core/text.hpp"
 
 namespace krait {
@@ -111,6 +114,23 @@ std::string Options::choice(std::string_view name, std::string_view fallback, st
   const auto nearest = detail::nearest_word(word, choices);
   reject("{}: '{}' is unknown{} The choices are: {}", given->name, *given->value,
          nearest ? fmt::format("; did you mean {}?", *nearest) : ".", list);
+}
+
+std::optional<std::vector<double>> detail::read_reals(const Options& options, std::string_view name,
+                                                      std::size_t count,
+                                                      std::string_view shown_default,
+                                                      std::string_view help) {
+  const GivenOption* given =
+      Internals::look_up(options, name, std::string(shown_default), std::string(help));
+  if (given == nullptr || !given->value) return std::nullopt;
+  std::vector<double> numbers;
+  for (const auto part : std::views::split(*given->value, ',')) {
+    const GivenOption one{.name = given->name, .value = std::string(part.begin(), part.end())};
+    numbers.push_back(parse_number<double>(one, {}, "a finite number"));
+  }
+  if (numbers.size() != count)
+    reject("{} needs {} numbers, separated by commas", given->name, count);
+  return numbers;
 }
 
 Options Options::with_prefix(std::string_view prefix) const {

@@ -1,5 +1,7 @@
 #include "core/output_file.hpp"
 
+#include <zlib.h>
+
 #include <cerrno>
 #include <random>
 #include <system_error>
@@ -12,29 +14,36 @@ namespace {
 
 namespace fs = std::filesystem;
 
-[[noreturn]] void fail_to_write(const fs::path& path,
-                                std::error_code cause = {errno, std::generic_category()}) {
+std::error_code last_cause() { return {errno, std::generic_category()}; }
+
+[[noreturn]] void fail_to_write(const fs::path& path, std::error_code cause) {
   fail(Error::Kind::file, "can't write '{}': {}", path.string(), cause.message());
 }
 
-bool is_pipe_or_device(const fs::path& path) {
+/// /dev/stdout may lead to a plain file, which holds other output and must not be replaced.
+bool is_stream(const fs::path& path) {
   std::error_code missing;
-  return fs::is_other(path, missing);
+  return fs::is_other(path, missing) || path.parent_path() == "/dev" ||
+         path.parent_path() == "/dev/fd";
 }
 
 }  // namespace
 
+void OutputFile::Close::operator()(gzFile_s* file) const { gzclose(file); }
+
 OutputFile::OutputFile(fs::path path) : path_(std::move(path)) {
+  std::string mode = path_.extension() == ".gz" ? "" : "T";  // T leaves out the compression
   std::error_code missing;
   if (fs::is_directory(path_, missing)) {
     fail_to_write(path_, std::make_error_code(std::errc::is_a_directory));
   }
-  if (!is_pipe_or_device(path_)) {
+  if (!is_stream(path_)) {
     if (fs::is_regular_file(path_, missing)) path_ = fs::canonical(path_);  // keeps a link a link
     draft_ = path_.parent_path() / fmt::format(".krait-{:08x}.part", std::random_device{}());
   }
-  stream_.open(draft_.empty() ? path_ : draft_, std::ios::binary);
-  if (!stream_) fail_to_write(path_);
+  mode += draft_.empty() ? "ab" : "wb";
+  file_.reset(gzopen((draft_.empty() ? path_ : draft_).c_str(), mode.c_str()));
+  if (!file_) fail_to_write(path_, last_cause());
 }
 
 OutputFile::~OutputFile() {
@@ -43,17 +52,18 @@ OutputFile::~OutputFile() {
 }
 
 void OutputFile::require_writable(const fs::path& path) {
-  if (!is_pipe_or_device(path)) const OutputFile trial(path);
+  if (!is_stream(path)) const OutputFile trial(path);
 }
 
-void OutputFile::write(std::string_view bytes) { stream_ << bytes; }
+void OutputFile::write(std::string_view bytes) {
+  if (failure_ || bytes.empty()) return;
+  if (gzfwrite(bytes.data(), 1, bytes.size(), file_.get()) != bytes.size()) failure_ = last_cause();
+}
 
 void OutputFile::commit() {
-  stream_.close();
-  if (!stream_) fail_to_write(path_);
-  std::error_code cause;
-  if (!draft_.empty()) fs::rename(draft_, path_, cause);
-  if (cause) fail_to_write(path_, cause);
+  if (gzclose(file_.release()) != Z_OK && !failure_) failure_ = last_cause();
+  if (!failure_ && !draft_.empty()) fs::rename(draft_, path_, failure_);
+  if (failure_) fail_to_write(path_, failure_);
 }
 
 }  // namespace krait::detail

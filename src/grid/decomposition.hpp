@@ -23,6 +23,8 @@ class Decomposition {
   /// The points in a rank's box. A double, since a grid that is asked for may be of any size.
   double points(int rank) const;
 
+  int owner(const Triple& point) const;
+
   // These are for a grid whose boxes are known to be small enough to number.
 
   Patch patch(int rank) const;

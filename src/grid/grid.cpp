@@ -53,7 +53,8 @@ Decomposition::Triple read_size(const Options& options, const std::vector<int>& 
 RowLayout lay_out_rows(const Context& context, const Decomposition& decomposition, int fields) {
   // The least that any solver needs. A NonlinearSolver checks again, for what it does need.
   constexpr int fewest_vectors = 4;
-  require_memory(state_of(context), decomposition, fields, sizeof(float), fewest_vectors);
+  require_memory(state_of(context), decomposition, fields, sizeof(float),
+                 {.vectors = fewest_vectors, .matrices = 1});
 
   RowLayout layout = make_layout({.runtime = Internals::pointer(context),
                                   .partition = decomposition.partition(fields),
@@ -65,6 +66,7 @@ RowLayout lay_out_rows(const Context& context, const Decomposition& decompositio
     const GridPoint p = patch.point(row / fields);
     return ((p.i + (p.mx * (p.j + (GlobalIndex{p.my} * p.k)))) * fields) + (row % fields);
   };
+  if (decomposition.dimensions() > 1) boxed.boxed_grid = decomposition.grid_size();
   return make_layout(std::move(boxed));
 }
 
@@ -89,18 +91,19 @@ std::shared_ptr<const GridState> make_grid(const Context& context, const std::ve
 }  // namespace
 
 void require_memory(const Runtime& runtime, const Decomposition& decomposition, int fields,
-                    std::size_t scalar_bytes, int vectors) {
+                    std::size_t scalar_bytes, Needs needs) {
   const auto dimensions = static_cast<std::size_t>(decomposition.dimensions());
   const std::size_t row_entries = ((2 * dimensions) + 1) * fields;
-  const std::size_t row_bytes =
-      (row_entries * (scalar_bytes + sizeof(Index))) + (vectors * scalar_bytes);
+  const std::size_t row_bytes = (needs.matrices * row_entries * (scalar_bytes + sizeof(Index))) +
+                                (needs.vectors * scalar_bytes);
   const double needed =
       decomposition.points(runtime.communicator->rank()) * fields * static_cast<double>(row_bytes);
   runtime.communicator->share_errors([&] {
-    const auto free = static_cast<double>(runtime.device->free_bytes());
+    const auto free =
+        static_cast<double>(runtime.device->free_bytes()) / runtime.device->sharing_ranks;
     if (needed <= free) return;
     fail(Error::Kind::out_of_memory,
-         "a grid of {} points needs at least {} of {} memory{}, and {} is free. Lower {} or "
+         "a grid of {} points needs at least {} of {} memory{}, and {} is free for it. Lower {} or "
          "-da_refine",
          fmt::join(std::span(decomposition.grid_size()).first(dimensions), " x "),
          readable_bytes(needed), runtime.device->is_cuda() ? "device" : "host",
@@ -124,6 +127,20 @@ int Grid::size(int axis) const {
 int Grid::fields() const { return state_of(*this).fields; }
 
 const RowLayout& Grid::layout() const { return state_of(*this).layout; }
+
+GlobalIndex Grid::first_row_of(int i, int j, int k) const {
+  const detail::GridState& grid = state_of(*this);
+  const detail::Decomposition::Triple at{i, j, k};
+  for (int axis = 0; axis < 3; ++axis) {
+    if (at[axis] < 0 || at[axis] >= size(axis))
+      detail::reject("the grid has no point ({}, {}, {})", i, j, k);
+  }
+  const int rank = grid.decomposition.owner(at);
+  const detail::Patch box = grid.decomposition.patch(rank);
+  const GlobalIndex in_box =
+      i - box.first[0] + (box.size[0] * (j - box.first[1] + (box.size[1] * (k - box.first[2]))));
+  return state_of(grid.layout).partition.first(rank) + (in_box * grid.fields);
+}
 
 GridPoint Grid::point(Index local_point) const {
   const detail::Patch& patch = state_of(*this).patch;

@@ -25,9 +25,15 @@ struct GridState {
   mutable std::weak_ptr<const Pattern> pattern = {};  // shared by the grid's matrices
 };
 
-/// Throws unless each rank has room for the grid's Jacobian and for that many vectors.
+/// Vectors and matrices on a grid.
+struct Needs {
+  int vectors;
+  int matrices;
+};
+
+/// Throws unless each rank has room for them.
 void require_memory(const Runtime& runtime, const Decomposition& decomposition, int fields,
-                    std::size_t scalar_bytes, int vectors);
+                    std::size_t scalar_bytes, Needs needs);
 
 /// A full block for each point of each star. All ranks must call it.
 std::shared_ptr<const Pattern> star_pattern(const GridState& grid);

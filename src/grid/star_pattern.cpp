@@ -22,23 +22,21 @@ void fill(Pattern& pattern, const Patch& patch, int fields) {
   Device& device = device_of(pattern.shape.rows);
   Index* offsets = writing(pattern.offsets);
   Index* columns = writing(pattern.columns);
-  lay_out(
-      device, pattern.rows(), offsets, KRAIT_LAMBDA(Index row) {
-        Index length = 0;
-        for (const Index point : patch.star(row / fields)) length += point >= 0 ? fields : 0;
-        return length;
-      });
-  for_each(
-      device, pattern.rows(), KRAIT_LAMBDA(IndexRange rows) {
-        for (const Index row : rows) {
-          const Patch::Star star = patch.star(row / fields);
-          for (int arm = 0; arm < star_points; ++arm) {
-            if (star[arm] < 0) continue;
-            const Index block = offsets[row] + (Patch::block_position(star, arm) * fields);
-            for (int f = 0; f < fields; ++f) columns[block + f] = (star[arm] * fields) + f;
-          }
-        }
-      });
+  lay_out(device, pattern.rows(), offsets, [=] KRAIT_HOST_DEVICE(Index row) {
+    Index length = 0;
+    for (const Index point : patch.star(row / fields)) length += point >= 0 ? fields : 0;
+    return length;
+  });
+  for_each(device, pattern.rows(), [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index row : rows) {
+      const Patch::Star star = patch.star(row / fields);
+      for (int arm = 0; arm < star_points; ++arm) {
+        if (star[arm] < 0) continue;
+        const Index block = offsets[row] + (Patch::block_position(star, arm) * fields);
+        for (int f = 0; f < fields; ++f) columns[block + f] = (star[arm] * fields) + f;
+      }
+    }
+  });
 }
 
 }  // namespace

@@ -12,10 +12,9 @@ namespace {
 
 template <class T>
 void add_scalars(Device& device, T* sums, const T* terms, int count) {
-  for_each(
-      device, count, KRAIT_LAMBDA(IndexRange range) {
-        for (const Index i : range) sums[i] += terms[i];
-      });
+  for_each(device, count, [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    for (const Index i : range) sums[i] += terms[i];
+  });
 }
 
 /// A second pass is needless unless the first took away more than it left.
@@ -24,14 +23,13 @@ void decide_on_refinement(Device& device, const T* parts, int count,
                           const SumOfSquares<Real<T>>* remainder, int* needless) {
   const int* stopped = device.skip_flag;
   const SkipWhen never(device, nullptr);
-  once(
-      device, KRAIT_LAMBDA() {
-        *needless = 1;
-        if (stopped != nullptr && *stopped != 0) return;
-        SumOfSquares<Real<T>> taken;
-        for (int i = 0; i < count; ++i) taken.add(magnitude(parts[i]));
-        if (remainder->root() < taken.root()) *needless = 0;
-      });
+  once(device, [=] KRAIT_HOST_DEVICE() {
+    *needless = 1;
+    if (stopped != nullptr && *stopped != 0) return;
+    SumOfSquares<Real<T>> taken;
+    for (int i = 0; i < count; ++i) taken.add(magnitude(parts[i]));
+    if (remainder->root() < taken.root()) *needless = 0;
+  });
 }
 
 }  // namespace

@@ -7,6 +7,8 @@
 #include <krait/linear_solver.hpp>
 #include <krait/types.hpp>
 
+#include "core/scalar.hpp"
+
 namespace krait::detail {
 
 struct Tolerances {
@@ -14,6 +16,7 @@ struct Tolerances {
   double absolute;
   double divergence;
   int max_iterations;
+  bool apply = true;  // if not, a solve takes all its iterations
 };
 
 /// What a test found. Each word is one store and has a value that says "not yet", so the host can
@@ -27,7 +30,8 @@ struct Verdict {
   std::int64_t reason;
 };
 
-/// The device's half of one stop test. One thread of one kernel calls test() or end(), once.
+/// The device's half of one stop test. One thread calls test() or count(), unless the solve has
+/// been ended before that.
 struct Judge {
   struct State {
     int stopped;
@@ -35,41 +39,68 @@ struct Judge {
     double norm;
   };
 
+  /// With this iteration it ends nothing, and takes the norm that the tolerances are relative to.
+  static constexpr int of_reference = -1;
+
   Tolerances tolerances;
   int iteration;
   State* state;
   volatile Verdict* verdict;
 
-  /// PETSc's test.
-  KRAIT_HOST_DEVICE void test(double norm) const {
-    if (iteration == 0 && state->reference == 0) state->reference = norm;
-    const double reference = state->reference;
+  /// PETSc's test. If the solve would go on but the method is `stuck`, it ends for that `reason`.
+  KRAIT_HOST_DEVICE void test(double norm, bool stuck = false,
+                              LinearReason reason = LinearReason::diverged_breakdown) const {
+    if (ended()) return;
+    if (iteration <= 0 && state->reference == 0) state->reference = norm;
     state->norm = norm;
+    const double reference = state->reference;
+    const double enough = std::max(tolerances.relative * reference, tolerances.absolute);
     if (!std::isfinite(norm) || !std::isfinite(reference)) {
-      stop(LinearReason::diverged_nanorinf, norm);
-    } else if (norm <= std::max(tolerances.relative * reference, tolerances.absolute)) {
-      stop(norm < tolerances.absolute ? LinearReason::converged_atol : LinearReason::converged_rtol,
-           norm);
-    } else if (norm >= tolerances.divergence * reference) {
-      stop(LinearReason::diverged_dtol, norm);
-    } else if (iteration >= tolerances.max_iterations) {
-      stop(LinearReason::diverged_its, norm);
+      end(LinearReason::diverged_nanorinf);
+    } else if (norm <= (tolerances.apply ? enough : 0)) {
+      end(norm < tolerances.absolute ? LinearReason::converged_atol : LinearReason::converged_rtol);
+    } else if (tolerances.apply && norm >= tolerances.divergence * reference) {
+      end(LinearReason::diverged_dtol);
+    } else if (stuck) {
+      end(reason);
     } else {
-      post(Verdict::go_on, norm);
+      count();
     }
   }
 
-  /// Ends the solve with the last norm tested.
-  KRAIT_HOST_DEVICE void end(LinearReason reason) const { stop(reason, state->norm); }
-
- private:
-  KRAIT_HOST_DEVICE void stop(LinearReason reason, double norm) const {
-    state->stopped = 1;
-    post(static_cast<std::int64_t>(reason), norm);
+  /// The test of the iterations alone.
+  KRAIT_HOST_DEVICE void count() const {
+    if (iteration >= tolerances.max_iterations) {
+      end(tolerances.apply ? LinearReason::diverged_its : LinearReason::converged_its);
+    } else if (iteration != of_reference) {
+      post(Verdict::go_on);
+    }
   }
 
-  KRAIT_HOST_DEVICE void post(std::int64_t reason, double norm) const {
-    verdict->norm = norm;
+  /// Ends the solve, with the last norm tested.
+  KRAIT_HOST_DEVICE void end(LinearReason reason) const {
+    if (ended() || iteration == of_reference) return;
+    state->stopped = 1;
+    post(static_cast<std::int64_t>(reason));
+  }
+
+  /// If so, the rest of the iteration must leave x alone.
+  KRAIT_HOST_DEVICE bool ended() const { return state->stopped != 0; }
+
+  /// a / b. If that can't be had, it ends the solve and returns 0.
+  template <class T>
+  KRAIT_HOST_DEVICE T quotient(T a, T b) const {
+    if (!std::isfinite(magnitude(a)) || !std::isfinite(magnitude(b))) {
+      end(LinearReason::diverged_nanorinf);
+    } else if (b == T{} || !std::isfinite(magnitude(a / b))) {
+      end(LinearReason::diverged_breakdown);
+    }
+    return ended() ? T{} : a / b;
+  }
+
+ private:
+  KRAIT_HOST_DEVICE void post(std::int64_t reason) const {
+    verdict->norm = state->norm;
     verdict->reason = reason;
   }
 };

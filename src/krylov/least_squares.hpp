@@ -35,7 +35,7 @@ struct LeastSquares {
 
   /// Begins a cycle whose residual has norm `beta`.
   KRAIT_HOST_DEVICE void start(R beta, const Judge& judge) const {
-    const bool drifted = judge.iteration > 0 && std::isfinite(beta) &&
+    const bool drifted = judge.iteration > 0 && judge.tolerances.apply && std::isfinite(beta) &&
                          magnitude(beta - cycle->norm) > cycle->first_norm / 10;
     *cycle = {.columns = 0, .first_norm = beta, .norm = beta};
     rhs[0] = beta;

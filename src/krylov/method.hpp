@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include <krait/options.hpp>
 
@@ -19,6 +20,9 @@ class Method {
   /// Makes the workspace. Called before the first solve.
   virtual void set_up(const RowLayout& layout) = 0;
 
+  /// Called before a solve whose matrix or preconditioner is not that of the one before.
+  virtual void adapt_to(const System<T>& /*system*/) {}
+
   /// Queues iterations until `stop` says that the solve has ended.
   virtual void iterate(const System<T>& system, StopTest& stop) = 0;
 
@@ -35,19 +39,41 @@ class Method {
   virtual std::string view() const = 0;
 };
 
-/// The method that -ksp_type names.
 template <class T>
-std::unique_ptr<Method<T>> make_method(const Options& options, const Tolerances& tolerances);
+struct MethodChoice {
+  std::unique_ptr<Method<T>> method;
+  Side side;
+  Norm norm;
+  std::string to_test_true_residual;  // the options that would
+};
 
-// Each is in the file of its name.
+/// What -ksp_type, -ksp_pc_side and -ksp_norm_type ask for.
+template <class T>
+MethodChoice<T> choose_method(const Options& options, const Tolerances& tolerances);
 
+std::string_view name_of(Norm norm);
+
+// Each is in the file of its name, but for fgmres, which is with gmres.
+
+template <class T>
+std::unique_ptr<Method<T>> make_bcgs(const Options& options, const Tolerances& tolerances);
+template <class T>
+std::unique_ptr<Method<T>> make_cg(const Options& options, const Tolerances& tolerances);
+template <class T>
+std::unique_ptr<Method<T>> make_chebyshev(const Options& options, const Tolerances& tolerances);
+template <class T>
+std::unique_ptr<Method<T>> make_fgmres(const Options& options, const Tolerances& tolerances);
 template <class T>
 std::unique_ptr<Method<T>> make_gmres(const Options& options, const Tolerances& tolerances);
-
+template <class T>
+std::unique_ptr<Method<T>> make_minres(const Options& options, const Tolerances& tolerances);
 template <class T>
 std::unique_ptr<Method<T>> make_pgmres(const Options& options, const Tolerances& tolerances);
-
 template <class T>
-std::unique_ptr<Method<T>> make_preonly();
+std::unique_ptr<Method<T>> make_preonly(const Options& options, const Tolerances& tolerances);
+template <class T>
+std::unique_ptr<Method<T>> make_richardson(const Options& options, const Tolerances& tolerances);
+template <class T>
+std::unique_ptr<Method<T>> make_tfqmr(const Options& options, const Tolerances& tolerances);
 
 }  // namespace krait::detail

@@ -26,8 +26,16 @@ Monitor::Monitor(const Options& options, int depth)
 }
 
 template <class T>
-StopTest::Observer Monitor::observer(Method<T>& method, const System<T>& system) const {
-  if (!shows_residual_ && !shows_true_residual_) return {};
+StopTest::Observer Monitor::observer(Method<T>& method, const System<T>& system,
+                                     const Progress& progress) const {
+  if (!shows_residual_ && !shows_true_residual_) {
+    if (!progress.is_on()) return {};
+    return [&progress](int iteration, double norm) {
+      progress.update([&] {
+        return fmt::format("Solving: iteration {}, residual norm {:.3e}", iteration, norm);
+      });
+    };
+  }
   const double b_norm = shows_true_residual_ ? system.b.norm() : 0;
   return [this, &method, &system, b_norm](int iteration, double norm) {
     const Runtime& runtime = runtime_of(system.b.layout());
@@ -41,8 +49,8 @@ StopTest::Observer Monitor::observer(Method<T>& method, const System<T>& system)
     const double true_norm = true_residual_norm(method, system);
     runtime.print(fmt::format(
         "{}{:3} KSP {} resid norm {:14.12e} true resid norm {:14.12e} ||r(i)||/||b|| {:14.12e}\n",
-        indent_, iteration, system.side == Side::left ? "preconditioned" : "unpreconditioned", norm,
-        true_norm, true_norm == 0 ? 0 : true_norm / b_norm));
+        indent_, iteration, name_of(system.norm), norm, true_norm,
+        true_norm == 0 ? 0 : true_norm / b_norm));
   };
 }
 
@@ -54,8 +62,9 @@ void Monitor::report(const Runtime& runtime, const SolveResult& result) const {
                             to_string(result.reason), result.iterations));
 }
 
-#define KRAIT_INSTANTIATE(T) \
-  template StopTest::Observer Monitor::observer(Method<T>&, const System<T>&) const;
+#define KRAIT_INSTANTIATE(T)                                                                   \
+  template StopTest::Observer Monitor::observer(Method<T>&, const System<T>&, const Progress&) \
+      const;
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

@@ -20,7 +20,8 @@ class Monitor {
 
   /// Empty if there is nothing to print. It refers to its arguments.
   template <class T>
-  StopTest::Observer observer(Method<T>& method, const System<T>& system) const;
+  StopTest::Observer observer(Method<T>& method, const System<T>& system,
+                              const Progress& progress) const;
 
   void report(const Runtime& runtime, const SolveResult& result) const;
 

@@ -38,33 +38,31 @@ void scale_ahead(Basis<T>& v, int j, bool has_az, const Coefficients<T>& c) {
   Device& device = device_of(v[j].layout());
   const Index n = v[j].layout().local_size();
   const Event event(device, "VecScale", 2.0 * n, bytes_of<T>(4.0 * n));
-  for_each(
-      device, n, KRAIT_LAMBDA(IndexRange rows) {
-        const Real<T> norm = j > 0 ? c.squares()->root() : 1;
-        const Real<T> scale = norm > 0 ? 1 / norm : 0;
-        for (const Index i : rows) z[i] *= scale;
-        if (has_az) {
-          for (const Index i : rows) az[i] *= scale;
-        }
-        if (!rows.leads()) return;
-        if (j > 0) c.column(j - 1)[j] = norm;
-        for (int i = 0; i <= j; ++i) c.column(j)[i] = c.dots()[i] * scale;
-        c.column(j)[j] *= scale;
-      });
+  for_each(device, n, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    const Real<T> norm = j > 0 ? c.squares()->root() : 1;
+    const Real<T> scale = norm > 0 ? 1 / norm : 0;
+    for (const Index i : rows) z[i] *= scale;
+    if (has_az) {
+      for (const Index i : rows) az[i] *= scale;
+    }
+    if (!rows.leads()) return;
+    if (j > 0) c.column(j - 1)[j] = norm;
+    for (int i = 0; i <= j; ++i) c.column(j)[i] = c.dots()[i] * scale;
+    c.column(j)[j] *= scale;
+  });
 }
 
 /// A V h, in terms of V and the next u: H h, and h_j of that u.
 template <class T>
 void find_parts_of_az(Device& device, int j, const Coefficients<T>& c) {
-  for_each(
-      device, j + 2, KRAIT_LAMBDA(IndexRange range) {
-        const T* h = c.column(j);
-        for (const Index i : range) {
-          T sum = i > j ? h[j] : T{};
-          for (int k = std::max(i - 1, 0); k <= j && i <= j; ++k) sum += c.column(k)[i] * h[k];
-          c.parts_of_az[i] = sum;
-        }
-      });
+  for_each(device, j + 2, [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    const T* h = c.column(j);
+    for (const Index i : range) {
+      T sum = i > j ? h[j] : T{};
+      for (int k = std::max(i - 1, 0); k <= j && i <= j; ++k) sum += c.column(k)[i] * h[k];
+      c.parts_of_az[i] = sum;
+    }
+  });
 }
 
 template <class T>

@@ -20,6 +20,12 @@ class Preconditioner {
   /// y = B x, for two different vectors.
   virtual void apply(const Vector<T>& x, Vector<T>& y) const = 0;
 
+  /// If not, it needs no set_up().
+  virtual bool needs_matrix() const { return true; }
+
+  /// About how many times its matrix's memory it takes.
+  virtual int matrix_copies() const { return 0; }
+
   /// If so, a method leaves it out rather than copy a vector.
   virtual bool is_identity() const { return false; }
 

@@ -7,7 +7,7 @@ namespace krait::detail {
 namespace {
 
 void declare_done(Device& device, const Judge& judge) {
-  once(device, KRAIT_LAMBDA() { judge.end(LinearReason::converged_its); });
+  once(device, [=] KRAIT_HOST_DEVICE() { judge.end(LinearReason::converged_its); });
 }
 
 template <class T>
@@ -28,11 +28,13 @@ class Preonly final : public Method<T> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Method<T>> make_preonly() {
+std::unique_ptr<Method<T>> make_preonly(const Options& /*options*/,
+                                        const Tolerances& /*tolerances*/) {
   return std::make_unique<Preonly<T>>();
 }
 
-#define KRAIT_INSTANTIATE(T) template std::unique_ptr<Method<T>> make_preonly();
+#define KRAIT_INSTANTIATE(T) \
+  template std::unique_ptr<Method<T>> make_preonly(const Options&, const Tolerances&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

@@ -16,6 +16,10 @@ std::string_view to_string(LinearReason reason) {
       return "DIVERGED_DTOL";
     case LinearReason::diverged_breakdown:
       return "DIVERGED_BREAKDOWN";
+    case LinearReason::diverged_indefinite_pc:
+      return "DIVERGED_INDEFINITE_PC";
+    case LinearReason::diverged_indefinite_mat:
+      return "DIVERGED_INDEFINITE_MAT";
     case LinearReason::diverged_nanorinf:
       return "DIVERGED_NANORINF";
   }

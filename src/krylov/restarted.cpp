@@ -28,7 +28,7 @@ struct NormalizeAndTest {
 
 template <class T>
 void solve_small_problem(Device& device, const LeastSquares<T>& problem, int columns) {
-  once(device, KRAIT_LAMBDA() { problem.solve(columns); });
+  once(device, [=] KRAIT_HOST_DEVICE() { problem.solve(columns); });
 }
 
 }  // namespace
@@ -55,7 +55,7 @@ void Restarted<T>::iterate(const System<T>& system, StopTest& stop) {
   Squares* norm = space_->norm.data();
   system.residual_at_zero(r);
   norm_on_device(r, norm);
-  stop.set_reference(norm);
+  if (!system.starts_at_zero) normalize_and_test(0, nullptr, norm, stop.judge_reference());
 
   for (bool at_zero = system.starts_at_zero;; at_zero = false) {
     if (!at_zero) {
@@ -85,15 +85,15 @@ void Restarted<T>::add_pending(const System<T>& system, Vector<T>& x) {
   if (columns > 0) add_correction(system, columns, x);
 }
 
-/// x += V y, or B V y on the right side
 template <class T>
 void Restarted<T>::add_correction(const System<T>& system, int columns, Vector<T>& x) {
   const LeastSquares<T> problem = least_squares();
   solve_small_problem(device_of(x.layout()), problem, columns);
-  if (!system.has(Side::right)) {
-    basis().add_to(x, {0, columns}, problem.y);
+  if (const Basis<T>* steps = directions(system)) {
+    steps->add_to(x, {0, columns}, problem.y);
     return;
   }
+  // x += B V y
   work().fill(T{});
   basis().add_to(work(), {0, columns}, problem.y);
   system.precondition(work(), space_->step);

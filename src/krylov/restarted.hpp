@@ -16,7 +16,7 @@ class Restarted : public Method<T> {
   void set_up(const RowLayout& layout) override;
   void iterate(const System<T>& system, StopTest& stop) final;
   void add_pending(const System<T>& system, Vector<T>& x) final;
-  int vectors() const final { return cycle_ + 3; }
+  int vectors() const override { return cycle_ + 3; }
 
  protected:
   using Squares = SumOfSquares<Real<T>>;
@@ -25,6 +25,11 @@ class Restarted : public Method<T> {
 
   /// Given v_0, queues iterations until the cycle or the solve ends.
   virtual void run_cycle(const System<T>& system, StopTest& stop) = 0;
+
+  /// The vectors that x moves along, if they are stored.
+  virtual const Basis<T>* directions(const System<T>& system) {
+    return system.has(Side::right) ? nullptr : &basis();
+  }
 
   /// The judge of a cycle's iteration j, from 1. A monitor shows a restart's norm, not the
   /// estimate.

@@ -21,17 +21,8 @@ void StopTest::start(bool runs_ahead, Observer observer) {
   result_.reset();
 
   Judge::State* state = state_.data();
-  once(*device_, KRAIT_LAMBDA() { *state = {}; });
+  once(*device_, [=] KRAIT_HOST_DEVICE() { *state = {}; });
 }
-
-template <class R>
-void StopTest::set_reference(const SumOfSquares<R>* squares) {
-  Judge::State* state = state_.data();
-  once(*device_, KRAIT_LAMBDA() { state->reference = squares->root(); });
-}
-
-template void StopTest::set_reference(const SumOfSquares<double>*);
-template void StopTest::set_reference(const SumOfSquares<float>*);
 
 Judge StopTest::next_judge(Shown shown) {
   const auto slot = static_cast<int>(asked_++ % slots);

@@ -8,7 +8,6 @@
 #include <krait/linear_solver.hpp>
 
 #include "backend/buffer.hpp"
-#include "core/scalar.hpp"
 #include "krylov/judge.hpp"
 
 namespace krait::detail {
@@ -28,9 +27,13 @@ class StopTest {
 
   void start(bool runs_ahead, Observer observer);
 
-  /// Makes the tolerances relative to this norm, on the device, instead of the first one tested.
-  template <class R>
-  void set_reference(const SumOfSquares<R>* squares);
+  /// For the residual at x = 0, when the solve starts elsewhere. It gives no verdict.
+  Judge judge_reference() const {
+    return {.tolerances = tolerances_,
+            .iteration = Judge::of_reference,
+            .state = state_.data(),
+            .verdict = nullptr};
+  }
 
   /// For the first residual, or for one that is computed again.
   Judge judge_again() { return next_judge(Shown::always); }

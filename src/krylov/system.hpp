@@ -6,6 +6,7 @@
 
 #include "backend/event.hpp"
 #include "krylov/preconditioner.hpp"
+#include "vector/null_space.hpp"
 #include "vector/vector.hpp"
 
 namespace krait::detail {
@@ -13,23 +14,38 @@ namespace krait::detail {
 /// A method works on B A x = B b, or on A B u = b with x = B u.
 enum class Side : std::uint8_t { left, right };
 
+/// What the stop test sees: |B r|, |r|, the root of (r, B r), or nothing.
+enum class Norm : std::uint8_t { preconditioned, unpreconditioned, natural, none };
+
 /// One solve of A x = b with preconditioner B, as a method sees it.
 template <class T>
 struct System {
   const Operator<T>& matrix;
   const Preconditioner<T>& preconditioner;
+  const NullSpace<T>* null_space;  // if there is one, B ends by removing it
   Side side;
+  Norm norm;
   const Vector<T>& b;
   Vector<T>& x;
   bool starts_at_zero;
 
   /// Whether B is there to apply on that side.
-  bool has(Side where) const { return side == where && !preconditioner.is_identity(); }
+  bool has(Side where) const {
+    return side == where && (null_space != nullptr || !preconditioner.is_identity());
+  }
 
   /// z = B r
   void precondition(const Vector<T>& r, Vector<T>& z) const {
     const Event event(device_of(r.layout()), "PCApply");
     preconditioner.apply(r, z);
+    if (null_space != nullptr) null_space->remove_from(z);
+  }
+
+  /// B r: in `room`, or r itself if B is the identity.
+  const Vector<T>& preconditioned(const Vector<T>& r, Vector<T>& room) const {
+    if (!has(side)) return r;
+    precondition(r, room);
+    return room;
   }
 
   /// w = B A v on the left side, A B v on the right.
@@ -49,6 +65,15 @@ struct System {
   void true_residual(const Vector<T>& at, Vector<T>& r) const {
     matrix.apply(at, r);
     r.aypx(T{-1}, b);
+  }
+
+  /// r = b - A x, at the start of the solve
+  void first_true_residual(Vector<T>& r) const {
+    if (starts_at_zero) {
+      r = b;
+    } else {
+      true_residual(x, r);
+    }
   }
 
   /// r = B b on the left side, b on the right.

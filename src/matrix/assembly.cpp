@@ -1,7 +1,6 @@
 #include "matrix/assembly.hpp"
 
 #include <algorithm>
-#include <bit>
 #include <cstdint>
 #include <utility>
 
@@ -32,20 +31,6 @@ struct Joined {
   }
 };
 
-/// An entry's local row and column as one number, which sorts as CSR does.
-struct KeyFormat {
-  int column_bits;
-
-  KRAIT_HOST_DEVICE std::uint64_t key(Index row, Index column) const {
-    return (static_cast<std::uint64_t>(row) << column_bits) | static_cast<std::uint64_t>(column);
-  }
-  KRAIT_HOST_DEVICE Index column(std::uint64_t key) const {
-    return static_cast<Index>(key & ((std::uint64_t{1} << column_bits) - 1));
-  }
-};
-
-int bits_for(Index value) { return static_cast<int>(std::bit_width<std::uint32_t>(value)); }
-
 /// Plans the journey of the entries in other ranks' rows.
 std::shared_ptr<const HaloPlan> plan_routes(const RowLayout& layout, const Coordinates& given) {
   Runtime& runtime = runtime_of(layout);
@@ -55,7 +40,8 @@ std::shared_ptr<const HaloPlan> plan_routes(const RowLayout& layout, const Coord
     const Owned owned(layout);
     const Indices rows = given.rows;
     const Buffer<Index> foreign =
-        select(*runtime.device, given.count, KRAIT_LAMBDA(Index p) { return !owned.has(rows[p]); });
+        select(*runtime.device, given.count,
+               [=] KRAIT_HOST_DEVICE(Index p) { return !owned.has(rows[p]); });
     const std::vector<GlobalIndex> foreign_rows =
         pick<GlobalIndex>(*runtime.device, rows, foreign).to_host();
     for (std::size_t i = 0; const Index position : foreign.to_host()) {
@@ -69,10 +55,9 @@ Joined route(Halo<GlobalIndex>& halo, Indices given, Index count) {
   Device& device = *halo.plan().runtime->device;
   const Buffer<GlobalIndex> widened(device, halo.plan().targets.empty() ? 0 : count);
   GlobalIndex* wide = widened.data();
-  for_each(
-      device, widened.count(), KRAIT_LAMBDA(IndexRange range) {
-        for (const Index p : range) wide[p] = given[p];
-      });
+  for_each(device, widened.count(), [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    for (const Index p : range) wide[p] = given[p];
+  });
   return {.given = given, .given_count = count, .received = halo.exchange(wide)};
 }
 
@@ -81,9 +66,9 @@ std::vector<GlobalIndex> find_ghosts(const Shape& shape, Joined rows, Joined col
   Device& device = device_of(shape.rows);
   const Owned own_rows(shape.rows);
   const Owned own_columns(shape.columns);
-  const Buffer<Index> outside = select(
-      device, count,
-      KRAIT_LAMBDA(Index p) { return own_rows.has(rows[p]) && !own_columns.has(columns[p]); });
+  const Buffer<Index> outside = select(device, count, [=] KRAIT_HOST_DEVICE(Index p) {
+    return own_rows.has(rows[p]) && !own_columns.has(columns[p]);
+  });
   std::vector<GlobalIndex> ghosts = pick<GlobalIndex>(device, columns, outside).to_host();
   std::ranges::sort(ghosts);
   ghosts.erase(std::ranges::unique(ghosts).begin(), ghosts.end());
@@ -102,20 +87,18 @@ Buffer<std::uint64_t> make_keys(const Shape& shape, Joined rows, Joined columns,
   const Index ghost_count = ghost_list.count();
   Buffer<std::uint64_t> keys(device, count);
   std::uint64_t* key = keys.data();
-  for_each(
-      device, count, KRAIT_LAMBDA(IndexRange range) {
-        for (const Index p : range) {
-          if (!own_rows.has(rows[p])) {
-            key[p] = format.key(own_rows.count, 0);
-            continue;
-          }
-          const Index column =
-              own_columns.has(columns[p])
-                  ? static_cast<Index>(columns[p] - own_columns.first)
-                  : own_columns.count + lower_bound(ghost, 0, ghost_count, columns[p]);
-          key[p] = format.key(static_cast<Index>(rows[p] - own_rows.first), column);
-        }
-      });
+  for_each(device, count, [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    for (const Index p : range) {
+      if (!own_rows.has(rows[p])) {
+        key[p] = format.key(own_rows.count, 0);
+        continue;
+      }
+      const Index column = own_columns.has(columns[p])
+                               ? static_cast<Index>(columns[p] - own_columns.first)
+                               : own_columns.count + lower_bound(ghost, 0, ghost_count, columns[p]);
+      key[p] = format.key(static_cast<Index>(rows[p] - own_rows.first), column);
+    }
+  });
   return keys;
 }
 
@@ -123,52 +106,44 @@ Buffer<std::uint64_t> make_keys(const Shape& shape, Joined rows, Joined columns,
 void sort_and_merge(Device& device, Buffer<std::uint64_t>& keys, int key_bits, Index kept,
                     ValueSources& sources) {
   const std::uint64_t* key = keys.data();
-  const First disorder = find_first(
-      device, keys.count(), KRAIT_LAMBDA(Index p) { return p > 0 && key[p] <= key[p - 1]; });
+  const First disorder = find_first(device, keys.count(), [=] KRAIT_HOST_DEVICE(Index p) {
+    return p > 0 && key[p] <= key[p - 1];
+  });
   if (!disorder.found() && kept == keys.count()) return;
 
-  sources.positions = Buffer<Index>(device, keys.size());
-  Index* positions = sources.positions.data();
-  for_each(
-      device, keys.count(), KRAIT_LAMBDA(IndexRange range) {
-        for (const Index p : range) positions[p] = p;
-      });
+  sources.positions = counting(device, keys.count());
   run(device, SortByKey{.keys = keys.data(),
-                        .positions = positions,
+                        .positions = sources.positions.data(),
                         .count = keys.count(),
                         .key_bits = key_bits});
-  sources.starts = select(
-      device, kept + 1,
-      KRAIT_LAMBDA(Index p) { return p == 0 || p == kept || key[p] != key[p - 1]; });
+  sources.starts = select(device, kept + 1, [=] KRAIT_HOST_DEVICE(Index p) {
+    return p == 0 || p == kept || key[p] != key[p - 1];
+  });
 
   Buffer<std::uint64_t> distinct(device, sources.starts.size() - 1);
   std::uint64_t* merged = distinct.data();
   const Index* starts = sources.starts.data();
-  for_each(
-      device, distinct.count(), KRAIT_LAMBDA(IndexRange range) {
-        for (const Index entry : range) merged[entry] = key[starts[entry]];
-      });
+  for_each(device, distinct.count(), [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    for (const Index entry : range) merged[entry] = key[starts[entry]];
+  });
   keys = std::move(distinct);
 }
+
+}  // namespace
 
 void fill_pattern(Pattern& pattern, const std::uint64_t* keys, KeyFormat format) {
   Device& device = device_of(pattern.shape.rows);
   const Index entries = pattern.entries();
   Index* offsets = writing(pattern.offsets);
   Index* columns = writing(pattern.columns);
-  for_each(
-      device, pattern.rows() + 1, KRAIT_LAMBDA(IndexRange range) {
-        for (const Index row : range)
-          offsets[row] = lower_bound(keys, 0, entries, format.key(row, 0));
-      });
-  for_each(
-      device, entries, KRAIT_LAMBDA(IndexRange range) {
-        for (const Index entry : range) columns[entry] = format.column(keys[entry]);
-      });
+  for_each(device, pattern.rows() + 1, [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    for (const Index row : range) offsets[row] = lower_bound(keys, 0, entries, format.key(row, 0));
+  });
+  for_each(device, entries, [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    for (const Index entry : range) columns[entry] = format.column(keys[entry]);
+  });
   pattern.complete();
 }
-
-}  // namespace
 
 Assembly assemble(const Shape& shape, const Coordinates& given) {
   const Runtime& runtime = runtime_of(shape.rows);

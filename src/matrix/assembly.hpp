@@ -1,5 +1,7 @@
 #pragma once
 
+#include <bit>
+#include <cstdint>
 #include <memory>
 
 #include "backend/buffer.hpp"
@@ -20,6 +22,23 @@ struct ValueSources {
   Buffer<Index> starts;
   Buffer<Index> positions;
 };
+
+/// An entry's local row and column as one number, which sorts as CSR does.
+struct KeyFormat {
+  int column_bits;
+
+  KRAIT_HOST_DEVICE std::uint64_t key(Index row, Index column) const {
+    return (static_cast<std::uint64_t>(row) << column_bits) | static_cast<std::uint64_t>(column);
+  }
+  KRAIT_HOST_DEVICE Index column(std::uint64_t key) const {
+    return static_cast<Index>(key & ((std::uint64_t{1} << column_bits) - 1));
+  }
+};
+
+inline int bits_for(Index value) { return static_cast<int>(std::bit_width<std::uint32_t>(value)); }
+
+/// Sets and completes a pattern from its entries' keys, which are sorted and on the device.
+void fill_pattern(Pattern& pattern, const std::uint64_t* keys, KeyFormat format);
 
 struct Assembly {
   std::shared_ptr<const Pattern> pattern;

@@ -69,28 +69,38 @@ void CsrMatrix<T>::apply(const Vector<T>& x, Vector<T>& y) const {
 }
 
 template <class T>
-View<const Index> CsrMatrix<T>::read_offsets(Memory side) const {
+void CsrMatrix<T>::apply_transpose(const Vector<T>& x, Vector<T>& y) const {
+  state_of(*this).apply_transpose(x, y);
+}
+
+template <class T>
+View<const Index> CsrMatrix<T>::read_offsets(Memory side) const& {
   return state_of(*this).pattern().offsets.read(side);
 }
 
 template <class T>
-View<const Index> CsrMatrix<T>::read_columns(Memory side) const {
+View<const Index> CsrMatrix<T>::read_columns(Memory side) const& {
   return state_of(*this).pattern().columns.read(side);
 }
 
 template <class T>
-View<const T> CsrMatrix<T>::read_values(Memory side) const {
+View<const T> CsrMatrix<T>::read_values(Memory side) const& {
   return state_of(*this).values().read(side);
 }
 
 template <class T>
-View<T> CsrMatrix<T>::write_values(Memory side) {
+View<T> CsrMatrix<T>::write_values(Memory side) & {
   return state_of(*this).values().write(side);
 }
 
 template <class T>
-View<T> CsrMatrix<T>::update_values(Memory side) {
+View<T> CsrMatrix<T>::update_values(Memory side) & {
   return state_of(*this).values().update(side);
+}
+
+template <class T>
+GlobalIndex CsrMatrix<T>::entries() const {
+  return state_of(*this).pattern().total_entries;
 }
 
 template <class T>

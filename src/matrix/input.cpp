@@ -28,10 +28,9 @@ void require_within(Device& device, const Shape& shape, const Coordinates& entri
   const Indices columns = entries.columns;
   const GlobalIndex height = shape.rows.size();
   const GlobalIndex width = shape.columns.size();
-  const First bad = find_first(
-      device, entries.count, KRAIT_LAMBDA(Index p) {
-        return rows[p] < 0 || rows[p] >= height || columns[p] < 0 || columns[p] >= width;
-      });
+  const First bad = find_first(device, entries.count, [=] KRAIT_HOST_DEVICE(Index p) {
+    return rows[p] < 0 || rows[p] >= height || columns[p] < 0 || columns[p] >= width;
+  });
   if (!bad.found()) return;
 
   const GlobalIndex row = fetch_index(device, rows, bad.index);
@@ -48,9 +47,9 @@ void require_offsets(Device& device, const RowLayout& layout, Indices offsets, I
     reject("row {} starts at offset {}, but CSR offsets must start at 0{}", layout.first_row(),
            start, start == 1 ? ". These look one-based: subtract 1 from offsets and columns" : "");
   }
-  const First falling = find_first(
-      device, layout.local_size(),
-      KRAIT_LAMBDA(Index row) { return offsets[row + 1] < offsets[row]; });
+  const First falling = find_first(device, layout.local_size(), [=] KRAIT_HOST_DEVICE(Index row) {
+    return offsets[row + 1] < offsets[row];
+  });
   if (falling.found()) {
     reject("row {} starts at offset {} and ends at {}, but CSR offsets must not fall",
            layout.first_row() + falling.index, fetch_index(device, offsets, falling.index),
@@ -66,12 +65,11 @@ Buffer<GlobalIndex> row_of_each_entry(Device& device, const RowLayout& layout, I
   Buffer<GlobalIndex> expanded(device, entries);
   GlobalIndex* rows = expanded.data();
   const GlobalIndex first_row = layout.first_row();
-  for_each(
-      device, layout.local_size(), KRAIT_LAMBDA(IndexRange range) {
-        for (const Index row : range) {
-          for (GlobalIndex p = offsets[row]; p < offsets[row + 1]; ++p) rows[p] = first_row + row;
-        }
-      });
+  for_each(device, layout.local_size(), [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    for (const Index row : range) {
+      for (GlobalIndex p = offsets[row]; p < offsets[row + 1]; ++p) rows[p] = first_row + row;
+    }
+  });
   return expanded;
 }
 

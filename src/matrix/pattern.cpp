@@ -25,26 +25,28 @@ void Pattern::complete() {
   Device& device = device_of(shape.rows);
   const Index* offset = reading(offsets);
   const Index* column = reading(columns);
-  nonempty_rows = reduce<Index>(
-      device, rows(), KRAIT_LAMBDA(IndexRange range) {
-        Index count = 0;
-        for (const Index row : range) count += offset[row + 1] > offset[row] ? 1 : 0;
-        return count;
-      });
+  nonempty_rows = reduce<Index>(device, rows(), [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    Index count = 0;
+    for (const Index row : range) count += offset[row + 1] > offset[row] ? 1 : 0;
+    return count;
+  });
 
+  for (const Index count : runtime_of(shape.rows).communicator->gather_all(entries())) {
+    total_entries += count;
+  }
   halo = HaloPlan::for_ghosts(shape.columns, ghosts);
   if (ghosts.empty()) return;
   local_ends_ = Buffer<Index>(device, rows());
   Index* local_end = local_ends_.data();
   const Index own_columns = shape.columns.local_size();
-  for_each(
-      device, rows(), KRAIT_LAMBDA(IndexRange range) {
-        for (const Index row : range) {
-          local_end[row] = lower_bound(column, offset[row], offset[row + 1], own_columns);
-        }
-      });
-  boundary_rows =
-      select(device, rows(), KRAIT_LAMBDA(Index row) { return local_end[row] < offset[row + 1]; });
+  for_each(device, rows(), [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    for (const Index row : range) {
+      local_end[row] = lower_bound(column, offset[row], offset[row + 1], own_columns);
+    }
+  });
+  boundary_rows = select(device, rows(), [=] KRAIT_HOST_DEVICE(Index row) {
+    return local_end[row] < offset[row + 1];
+  });
 }
 
 }  // namespace krait::detail

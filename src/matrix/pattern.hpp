@@ -46,6 +46,7 @@ class Pattern {
   std::shared_ptr<const HaloPlan> halo;
   Buffer<Index> boundary_rows;  // those with off-process entries
   Index nonempty_rows = 0;
+  GlobalIndex total_entries = 0;  // of all ranks
 
  private:
   Buffer<Index> local_ends_;

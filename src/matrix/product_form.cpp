@@ -28,60 +28,56 @@ struct Survey {
 
 template <class T>
 Survey survey_rows(Device& device, const SparseRows<T>& block, Index* lengths) {
-  return reduce<Survey>(
-      device, block.rows, KRAIT_LAMBDA(IndexRange rows) {
-        Survey all;
-        for (const Index row : rows) {
-          Index length = 0;
-          Index reach = 0;
-          for (Index p = block.begins[row]; p < block.ends[row]; ++p) {
-            if (block.values[p] == T{}) continue;
-            ++length;
-            reach = std::max(reach, std::abs(block.columns[p] - row));
-          }
-          lengths[row] = length;
-          all = all + Survey{.entries = length, .longest_row = length, .reach = reach};
-        }
-        return all;
-      });
+  return reduce<Survey>(device, block.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    Survey all;
+    for (const Index row : rows) {
+      Index length = 0;
+      Index reach = 0;
+      for (Index p = block.begins[row]; p < block.ends[row]; ++p) {
+        if (block.values[p] == T{}) continue;
+        ++length;
+        reach = std::max(reach, std::abs(block.columns[p] - row));
+      }
+      lengths[row] = length;
+      all = all + Survey{.entries = length, .longest_row = length, .reach = reach};
+    }
+    return all;
+  });
 }
 
 /// Returns the padded columns of all slices.
 Index lay_out_slices(Device& device, const Index* lengths, Index rows, int height, Index* starts) {
-  return lay_out(
-      device, (rows + height - 1) / height, starts, KRAIT_LAMBDA(Index slice) {
-        Index longest = 0;
-        for (Index row = slice * height; row < std::min(rows, (slice + 1) * height); ++row) {
-          longest = std::max(longest, lengths[row]);
-        }
-        return longest;
-      });
+  return lay_out(device, (rows + height - 1) / height, starts, [=] KRAIT_HOST_DEVICE(Index slice) {
+    Index longest = 0;
+    for (Index row = slice * height; row < std::min(rows, (slice + 1) * height); ++row) {
+      longest = std::max(longest, lengths[row]);
+    }
+    return longest;
+  });
 }
 
 template <class T, class Offset>
 void fill_slices(Device& device, const SparseRows<T>& block, Index columns, int height,
                  const Index* starts, Offset* offsets, T* values) {
   const Index padded_rows = (block.rows + height - 1) / height * height;
-  for_each(
-      device, padded_rows, KRAIT_LAMBDA(IndexRange rows) {
-        for (const Index row : rows) {
-          std::size_t to =
-              (static_cast<std::size_t>(starts[row / height]) * height) + (row % height);
-          const std::size_t end = static_cast<std::size_t>(starts[(row / height) + 1]) * height;
-          const auto store = [&](Index column, T value) {
-            offsets[to] = static_cast<Offset>(column - row);
-            values[to] = value;
-          };
-          if (row < block.rows) {
-            for (Index p = block.begins[row]; p < block.ends[row]; ++p) {
-              if (block.values[p] == T{}) continue;
-              store(block.columns[p], block.values[p]);
-              to += height;
-            }
-          }
-          for (; to < end; to += height) store(std::min(row, columns - 1), T{});
+  for_each(device, padded_rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index row : rows) {
+      std::size_t to = (static_cast<std::size_t>(starts[row / height]) * height) + (row % height);
+      const std::size_t end = static_cast<std::size_t>(starts[(row / height) + 1]) * height;
+      const auto store = [&](Index column, T value) {
+        offsets[to] = static_cast<Offset>(column - row);
+        values[to] = value;
+      };
+      if (row < block.rows) {
+        for (Index p = block.begins[row]; p < block.ends[row]; ++p) {
+          if (block.values[p] == T{}) continue;
+          store(block.columns[p], block.values[p]);
+          to += height;
         }
-      });
+      }
+      for (; to < end; to += height) store(std::min(row, columns - 1), T{});
+    }
+  });
 }
 
 }  // namespace

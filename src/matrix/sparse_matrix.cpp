@@ -1,6 +1,5 @@
 #include "matrix/sparse_matrix.hpp"
 
-#include <numeric>
 #include <optional>
 #include <utility>
 
@@ -21,17 +20,16 @@ void add_ghost_product(Device& device, const Pattern& pattern, const T* values, 
   const Index* ends = reading(pattern.offsets) + 1;
   const Index* columns = reading(pattern.columns);
   const Index own_columns = pattern.shape.columns.local_size();
-  for_each(
-      device, pattern.boundary_rows.count(), KRAIT_LAMBDA(IndexRange range) {
-        for (const Index i : range) {
-          const Index row = rows[i];
-          T sum{};
-          for (Index p = begins[row]; p < ends[row]; ++p) {
-            sum += values[p] * ghosts[columns[p] - own_columns];
-          }
-          y[row] += sum;
-        }
-      });
+  for_each(device, pattern.boundary_rows.count(), [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    for (const Index i : range) {
+      const Index row = rows[i];
+      T sum{};
+      for (Index p = begins[row]; p < ends[row]; ++p) {
+        sum += values[p] * ghosts[columns[p] - own_columns];
+      }
+      y[row] += sum;
+    }
+  });
 }
 
 /// Sums each stored entry from the inputs that name it, this rank's before those received.
@@ -42,21 +40,20 @@ void sum_sources(Device& device, const ValueSources& sources, const T* given, co
   const Index* positions = sources.positions.data();
   const Index given_count = sources.given;
   T* values = writing(stored);
-  for_each(
-      device, static_cast<Index>(stored.size()), KRAIT_LAMBDA(IndexRange range) {
-        const auto input = [&](Index p) {
-          return p < given_count ? given[p] : received[p - given_count];
-        };
-        for (const Index entry : range) {
-          if (starts == nullptr) {
-            values[entry] = input(entry);
-            continue;
-          }
-          T sum = input(positions[starts[entry]]);
-          for (Index s = starts[entry] + 1; s < starts[entry + 1]; ++s) sum += input(positions[s]);
-          values[entry] = sum;
-        }
-      });
+  for_each(device, static_cast<Index>(stored.size()), [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    const auto input = [&](Index p) {
+      return p < given_count ? given[p] : received[p - given_count];
+    };
+    for (const Index entry : range) {
+      if (starts == nullptr) {
+        values[entry] = input(entry);
+        continue;
+      }
+      T sum = input(positions[starts[entry]]);
+      for (Index s = starts[entry] + 1; s < starts[entry + 1]; ++s) sum += input(positions[s]);
+      values[entry] = sum;
+    }
+  });
 }
 
 }  // namespace
@@ -85,10 +82,9 @@ void SparseMatrix<T>::set_to_zero() {
   Device& device = device_of(this->shape().rows);
   T* values = writing(values_);
   const Event event(device, "MatZeroEntries", 0, bytes_of<T>(pattern_->entries()));
-  for_each(
-      device, pattern_->entries(), KRAIT_LAMBDA(IndexRange entries) {
-        for (const Index p : entries) values[p] = T{};
-      });
+  for_each(device, pattern_->entries(), [=] KRAIT_HOST_DEVICE(IndexRange entries) {
+    for (const Index p : entries) values[p] = T{};
+  });
 }
 
 template <class T>
@@ -146,10 +142,9 @@ template <class T>
 std::string SparseMatrix<T>::view() const {
   prepare();
   const Shape& shape = this->shape();
-  const auto entries = runtime_of(shape.rows).communicator->gather_all(pattern_->entries());
   return fmt::format("type: csr\nrows={}, cols={}, bs={}\ntotal: nonzeros={}\nproducts read: {}\n",
                      shape.rows.size(), shape.columns.size(), state_of(shape.rows).block_size,
-                     std::accumulate(entries.begin(), entries.end(), GlobalIndex{}), form_.name());
+                     pattern_->total_entries, form_.name());
 }
 
 #define KRAIT_INSTANTIATE(T) template class SparseMatrix<T>;

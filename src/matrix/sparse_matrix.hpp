@@ -41,8 +41,12 @@ class SparseMatrix final : public Operator<T>,
   void prepare() const;
 
   void apply(const Vector<T>& x, Vector<T>& y) const override;
+  void apply_transpose(const Vector<T>& x, Vector<T>& y) const override { transpose().apply(x, y); }
 
-  /// Lines for -ksp_view. All ranks must call it.
+  /// Always the same object, with the values brought up to date. All ranks must call it.
+  const SparseMatrix& transpose() const;
+
+  /// Lines for -ksp_view.
   std::string view() const;
 
  private:
@@ -53,6 +57,8 @@ class SparseMatrix final : public Operator<T>,
   mutable Halo<T> halo_;
   mutable ProductForm<T> form_;
   mutable std::uint64_t form_version_ = 0;
+  mutable std::shared_ptr<SparseMatrix> transpose_;
+  mutable std::uint64_t transpose_version_ = 0;
 };
 
 }  // namespace krait::detail

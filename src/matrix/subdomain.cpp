@@ -95,61 +95,47 @@ struct OuterRows {
   std::vector<Index> sources;
 };
 
-RowLayout layout_alone(const RowLayout& whole, const Numbering& numbering) {
-  auto alone = std::make_shared<Runtime>(runtime_of(whole));
-  alone->communicator = std::make_shared<Communicator>();
-  const int block_size = state_of(whole).block_size;
-  const auto users_number = [whole, numbering](Index row) {
+RowLayout lay_out_rows(const RowLayout& whole, const Numbering& numbering) {
+  return layout_alone(whole, numbering.size(), [whole, numbering](Index row) {
     const Index i = row - numbering.before;
     if (i >= 0 && i < numbering.own) return natural_row(whole, i);
     return numbering.outer[i < 0 ? row : row - numbering.own];
-  };
-  return make_layout({.runtime = std::move(alone),
-                      .partition = Partition({numbering.size()}),
-                      .block_size = numbering.size() % block_size == 0 ? block_size : 1,
-                      .natural_row = users_number});
+  });
 }
 
-std::shared_ptr<Pattern> store(const RowLayout& layout, const Rows& rows, Buffer<Index>& sources) {
+Picking store(const RowLayout& layout, const Rows& rows) {
   Device& device = device_of(layout);
   const Index n = layout.local_size();
   const Buffer<Index> row_starts(device, n + 1);
   const Index* starts = row_starts.data();
-  sources = Buffer<Index>(
-      device, lay_out(
-                  device, n, row_starts.data(), KRAIT_LAMBDA(Index row) {
-                    Index length = 0;
-                    rows.each_entry(row, [&](Index /*column*/, Index /*source*/) { ++length; });
-                    return length;
-                  }));
+  Buffer<Index> sources(
+      device, lay_out(device, n, row_starts.data(), [=] KRAIT_HOST_DEVICE(Index row) {
+        Index length = 0;
+        rows.each_entry(row, [&](Index /*column*/, Index /*source*/) { ++length; });
+        return length;
+      }));
 
   auto pattern = std::make_shared<Pattern>(layout, sources.count(), std::vector<GlobalIndex>());
   Index* offsets = writing(pattern->offsets);
   Index* columns = writing(pattern->columns);
   Index* from = sources.data();
-  for_each(
-      device, n + 1, KRAIT_LAMBDA(IndexRange range) {
-        for (const Index row : range) {
-          Index p = offsets[row] = starts[row];
-          if (row == n) continue;
-          rows.each_entry(row, [&](Index column, Index source) {
-            columns[p] = column;
-            from[p++] = source;
-          });
-        }
+  for_each(device, n + 1, [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    for (const Index row : range) {
+      Index p = offsets[row] = starts[row];
+      if (row == n) continue;
+      rows.each_entry(row, [&](Index column, Index source) {
+        columns[p] = column;
+        from[p++] = source;
       });
+    }
+  });
   pattern->complete();
-  return pattern;
+  return {.pattern = std::move(pattern), .sources = std::move(sources)};
 }
 
-}  // namespace
-
-template <class T>
-Subdomain<T>::Subdomain(const Pattern& whole, const Surroundings& around)
-    : values_(around.values), rows_(HaloPlan::for_ghosts(whole.shape.rows, around.rows)) {
+Picking pick_subdomain(const Pattern& whole, const Surroundings& around) {
   Device& device = device_of(whole.shape.rows);
   const Numbering numbering(whole.shape.rows, around.rows);
-  rows_before_ = numbering.before;
   const OuterRows outer(whole, around, numbering);
   const Buffer<Index> ghost_numbers(device, outer.ghost_numbers);
   const Buffer<Index> offsets(device, outer.offsets);
@@ -164,24 +150,22 @@ Subdomain<T>::Subdomain(const Pattern& whole, const Surroundings& around)
                   .outer_offsets = offsets.data(),
                   .outer_columns = columns.data(),
                   .outer_sources = sources.data()};
-  matrix_ = std::make_shared<SparseMatrix<T>>(
-      store(layout_alone(whole.shape.rows, numbering), rows, sources_));
+  return store(lay_out_rows(whole.shape.rows, numbering), rows);
 }
+
+}  // namespace
+
+template <class T>
+Subdomain<T>::Subdomain(const Pattern& whole, const Surroundings& around)
+    : picked_(pick_subdomain(whole, around)),
+      rows_before_(Numbering(whole.shape.rows, around.rows).before),
+      values_(around.values),
+      rows_(HaloPlan::for_ghosts(whole.shape.rows, around.rows)) {}
 
 template <class T>
 void Subdomain<T>::load(const SparseMatrix<T>& whole) {
-  const Index* sources = sources_.data();
-  const Index own_entries = whole.pattern().entries();
   const T* own = reading(whole.values());
-  const T* received = values_.exchange(own);
-  T* values = writing(matrix_->values());
-  for_each(
-      device_of(whole.shape().rows), sources_.count(), KRAIT_LAMBDA(IndexRange entries) {
-        for (const Index p : entries) {
-          values[p] =
-              sources[p] < own_entries ? own[sources[p]] : received[sources[p] - own_entries];
-        }
-      });
+  picked_.load(own, whole.pattern().entries(), values_.exchange(own));
 }
 
 template <class T>
@@ -191,23 +175,23 @@ void Subdomain<T>::gather(const Vector<T>& whole, Vector<T>& part) {
   const T* own = reading(whole);
   const T* outer = rows_.exchange(own);
   T* to = writing(part);
-  for_each(
-      device_of(part.layout()), part.layout().local_size(), KRAIT_LAMBDA(IndexRange rows) {
-        for (const Index row : rows) {
-          const Index i = row - before;
-          to[row] = i >= 0 && i < own_rows ? own[i] : outer[i < 0 ? row : row - own_rows];
-        }
-      });
+  for_each(device_of(part.layout()), part.layout().local_size(),
+           [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+             for (const Index row : rows) {
+               const Index i = row - before;
+               to[row] = i >= 0 && i < own_rows ? own[i] : outer[i < 0 ? row : row - own_rows];
+             }
+           });
 }
 
 template <class T>
 void Subdomain<T>::keep_own(const Vector<T>& part, Vector<T>& whole) const {
   const T* from = reading(part) + rows_before_;
   T* to = writing(whole);
-  for_each(
-      device_of(whole.layout()), whole.layout().local_size(), KRAIT_LAMBDA(IndexRange rows) {
-        for (const Index i : rows) to[i] = from[i];
-      });
+  for_each(device_of(whole.layout()), whole.layout().local_size(),
+           [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+             for (const Index i : rows) to[i] = from[i];
+           });
 }
 
 #define KRAIT_INSTANTIATE(T) template class Subdomain<T>;

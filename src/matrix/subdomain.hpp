@@ -1,8 +1,6 @@
 #pragma once
 
-#include <memory>
-
-#include "matrix/sparse_matrix.hpp"
+#include "matrix/picked_matrix.hpp"
 #include "matrix/surroundings.hpp"
 
 namespace krait::detail {
@@ -16,7 +14,7 @@ class Subdomain {
   Subdomain(const SparseMatrix<T>& whole, int overlap)
       : Subdomain(whole.pattern(), find_surroundings(whole.pattern(), overlap)) {}
 
-  const SparseMatrix<T>& matrix() const { return *matrix_; }
+  const SparseMatrix<T>& matrix() const { return picked_.matrix(); }
 
   /// Takes the values.
   void load(const SparseMatrix<T>& whole);
@@ -30,9 +28,8 @@ class Subdomain {
  private:
   Subdomain(const Pattern& whole, const Surroundings& around);
 
-  Index rows_before_ = 0;  // this rank's own
-  Buffer<Index> sources_;  // of each entry: among this rank's values, or after them those received
-  std::shared_ptr<SparseMatrix<T>> matrix_;
+  PickedMatrix<T> picked_;
+  Index rows_before_;  // this rank's own
   Halo<T> values_;
   Halo<T> rows_;
 };

@@ -1,6 +1,9 @@
 #include "precond/factory.hpp"
 
 #include <string>
+#include <utility>
+
+#include "core/errors.hpp"
 
 namespace krait::detail {
 namespace {
@@ -10,27 +13,63 @@ class Identity final : public Preconditioner<T> {
  public:
   void set_up(const SparseMatrix<T>& /*matrix*/) override {}
   void apply(const Vector<T>& x, Vector<T>& y) const override { y = x; }
+  bool needs_matrix() const override { return false; }
   bool is_identity() const override { return true; }
   std::string view() const override { return "type: none\n"; }
 };
 
+/// The program's own.
+template <class T>
+class Shell final : public Preconditioner<T> {
+ public:
+  Shell(std::shared_ptr<const Operator<T>> given, std::string prefix)
+      : given_(std::move(given)), prefix_(std::move(prefix)) {}
+
+  void set_up(const SparseMatrix<T>& /*matrix*/) override {}
+
+  void apply(const Vector<T>& x, Vector<T>& y) const override {
+    if (!given_) reject("-{}pc_type shell needs the program to call set_preconditioner()", prefix_);
+    given_->apply(x, y);
+  }
+
+  bool needs_matrix() const override { return false; }
+  bool only_queues() const override { return false; }
+  std::string view() const override { return "type: shell\n"; }
+
+ private:
+  std::shared_ptr<const Operator<T>> given_;
+  std::string prefix_;
+};
+
+template <class T>
+const char* default_type(const Ingredients<T>& at_hand) {
+  if (at_hand.shell) return "shell";
+  if (!at_hand.has_matrix) return "none";
+  return at_hand.ranks == 1 ? "ilu" : "bjacobi";
+}
+
 }  // namespace
 
 template <class T>
-std::unique_ptr<Preconditioner<T>> make_preconditioner(const Options& options, int ranks,
-                                                       const SolverFactory<T>& make_solver) {
-  const std::string type =
-      options.choice("-pc_type", ranks == 1 ? "ilu" : "bjacobi", "The preconditioner",
-                     {"none", "jacobi", "ilu", "bjacobi", "asm"});
-  if (type == "bjacobi" || type == "asm") return make_schwarz(options, type == "asm", make_solver);
+std::unique_ptr<Preconditioner<T>> make_preconditioner(const Options& options,
+                                                       const Ingredients<T>& at_hand) {
+  const std::string type = options.choice(
+      "-pc_type", default_type(at_hand), "The preconditioner",
+      {"none", "jacobi", "pbjacobi", "sor", "ilu", "icc", "bjacobi", "asm", "shell"});
   if (type == "jacobi") return make_jacobi<T>();
+  if (type == "pbjacobi") return make_pbjacobi<T>(options);
+  if (type == "sor") return make_sor<T>(options);
   if (type == "ilu") return make_ilu<T>(options);
+  if (type == "icc") return make_icc<T>(options);
+  if (type == "bjacobi") return make_schwarz(options, false, at_hand.make_solver);
+  if (type == "asm") return make_schwarz(options, true, at_hand.make_solver);
+  if (type == "shell") return std::make_unique<Shell<T>>(at_hand.shell, options.prefix());
   return std::make_unique<Identity<T>>();
 }
 
-#define KRAIT_INSTANTIATE(T)                                                           \
-  template std::unique_ptr<Preconditioner<T>> make_preconditioner(const Options&, int, \
-                                                                  const SolverFactory<T>&);
+#define KRAIT_INSTANTIATE(T)                                                      \
+  template std::unique_ptr<Preconditioner<T>> make_preconditioner(const Options&, \
+                                                                  const Ingredients<T>&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

@@ -14,18 +14,41 @@ namespace krait::detail {
 template <class T>
 using SolverFactory = std::function<std::unique_ptr<Preconditioner<T>>(const Options&, int)>;
 
-/// The preconditioner that -pc_type names, for a matrix on that many ranks.
+/// What a preconditioner can be made from, beside the options.
 template <class T>
-std::unique_ptr<Preconditioner<T>> make_preconditioner(const Options& options, int ranks,
-                                                       const SolverFactory<T>& make_solver);
+struct Ingredients {
+  int ranks = 1;
+  bool has_matrix = true;
+  std::shared_ptr<const Operator<T>> shell = {};  // the program's own, if it has given one
+  SolverFactory<T> make_solver = {};
+};
 
-// Each is in the file of its name.
+/// The preconditioner that -pc_type names.
+template <class T>
+std::unique_ptr<Preconditioner<T>> make_preconditioner(const Options& options,
+                                                       const Ingredients<T>& at_hand);
+
+// Each is in the file of its name, but for icc, which is with ilu.
 
 template <class T>
 std::unique_ptr<Preconditioner<T>> make_jacobi();
 
 template <class T>
 std::unique_ptr<Preconditioner<T>> make_ilu(const Options& options);
+
+template <class T>
+std::unique_ptr<Preconditioner<T>> make_icc(const Options& options);
+
+template <class T>
+std::unique_ptr<Preconditioner<T>> make_pbjacobi(const Options& options);
+
+template <class T>
+std::unique_ptr<Preconditioner<T>> make_sor(const Options& options);
+
+/// `inner`, on rows in the order that `option` names. In multicolor.cpp.
+template <class T>
+std::unique_ptr<Preconditioner<T>> with_ordering(const Options& options, std::string_view option,
+                                                 std::unique_ptr<Preconditioner<T>> inner);
 
 /// With no overlap it is block Jacobi.
 template <class T>

@@ -1,5 +1,9 @@
-// Incomplete LU on the pattern of the local block and its diagonal, in natural order.
+// Incomplete LU of the local block, on its pattern with the diagonal and some levels of fill.
+//
+// For a symmetric matrix U is D L', so this is incomplete Cholesky too. A GPU solves fastest with
+// both triangles stored by rows, so icc differs only in wanting its pivots positive.
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <string>
@@ -8,6 +12,8 @@
 #include "backend/indices.hpp"
 #include "core/errors.hpp"
 #include "precond/factory.hpp"
+#include "precond/fill.hpp"
+#include "precond/shift.hpp"
 #include "precond/triangular_factor.hpp"
 #include "vector/layout.hpp"
 
@@ -18,17 +24,17 @@ namespace {
 template <class T>
 struct EliminateRow {
   SparseRows<T> matrix;
+  Shift shift;
   Triangle lower;
   Triangle upper;
   T* l;
   T* u;
-  T* inverse_pivots;  // 0 marks a zero pivot
+  T* inverse_pivots;  // 0 marks a bad pivot
 
   KRAIT_HOST_DEVICE void operator()(Index row, Team team) const {
-    const Index diagonal = find(matrix.columns, matrix.begins[row], matrix.ends[row], row);
-    const T original = diagonal < 0 ? T{} : matrix.values[diagonal];
+    const T diagonal = diagonal_of(matrix, row);
     T& pivot = inverse_pivots[row];
-    if (team.member == 0) pivot = original;
+    if (team.member == 0) pivot = diagonal + (shift.only_at_zero_pivots ? 0 : shift_of(row));
 
     for (Index p = lower.begins[row]; p < lower.ends[row]; ++p) {
       const Index above = lower.columns[p];
@@ -43,10 +49,11 @@ struct EliminateRow {
     }
     Team::meet();
     if (team.member != 0) return;
+    if (shift.only_at_zero_pivots && is_bad(pivot, diagonal)) pivot += shift_of(row);
     if (!std::isfinite(magnitude(pivot))) {
       pivot = std::numeric_limits<Real<T>>::quiet_NaN();  // which the solve then reports
     } else {
-      pivot = magnitude(pivot) <= epsilon<T> * magnitude(original) ? T{} : T{1} / pivot;
+      pivot = is_bad(pivot, diagonal) ? T{} : T{1} / pivot;
     }
   }
 
@@ -55,98 +62,135 @@ struct EliminateRow {
     if (column == row) return inverse_pivots + row;
     const Triangle& part = column < row ? lower : upper;
     const Index p = find(part.columns, part.begins[row], part.ends[row], column);
-    return p < 0 ? nullptr : (column < row ? l : u) + p;
+    if (p < 0) return nullptr;
+    return (column < row ? l : u) + p;
+  }
+
+  KRAIT_HOST_DEVICE bool is_bad(T pivot, T diagonal) const {
+    const Real<T> size = shift.needs_positive_pivots ? real_part(pivot) : magnitude(pivot);
+    return size <= epsilon<T> * magnitude(diagonal);
+  }
+
+  KRAIT_HOST_DEVICE Real<T> shift_of(Index row) const {
+    if (shift.part_of_row == 0) return static_cast<Real<T>>(shift.amount);
+    Real<T> largest = 0;
+    for (Index p = matrix.begins[row]; p < matrix.ends[row]; ++p) {
+      largest = std::max(largest, magnitude(matrix.values[p]));
+    }
+    return static_cast<Real<T>>(shift.amount + (shift.part_of_row * (largest > 0 ? largest : 1)));
   }
 };
 
+/// Returns the first row with a bad pivot.
 template <class T>
-First find_zero(Device& device, const Buffer<T>& values) {
-  const T* value = values.data();
-  return find_first(device, values.count(), KRAIT_LAMBDA(Index i) { return value[i] == T{}; });
+First factor(Device& device, const SparseRows<T>& block, const Shift& shift,
+             Triangles<T>& factors) {
+  const Event event(device, "MatLUFactorNum", Event::whole_scope);
+  factors.load(block);
+  const auto& [lower, upper, inverse_pivots, halfway] = factors;
+  T* inverse = inverse_pivots.data();
+  sweep(device, lower.pattern(), lower.order(),
+        EliminateRow<T>{.matrix = block,
+                        .shift = shift,
+                        .lower = lower.pattern(),
+                        .upper = upper.pattern(),
+                        .l = lower.values(),
+                        .u = upper.values(),
+                        .inverse_pivots = inverse});
+  return find_first(device, block.rows,
+                    [=] KRAIT_HOST_DEVICE(Index row) { return inverse[row] == T{}; });
 }
 
 template <class T>
 class Ilu final : public Preconditioner<T> {
  public:
-  explicit Ilu(const Options& options) : prefix_(options.prefix()) {}
+  Ilu(const Options& options, const char* name, const char* default_shift)
+      : name_(name),
+        prefix_(options.prefix()),
+        levels_(options.integer("-pc_factor_levels", 0, "Levels of fill", {.least = 0})),
+        shifts_(options, default_shift) {}
 
   void set_up(const SparseMatrix<T>& matrix) override {
     const RowLayout& layout = matrix.shape().rows;
     runtime_of(layout).communicator->share_errors([&] {
-      if (!factors_) lay_out_factors(layout, matrix.local_block());
-      factor(layout, matrix.local_block());
+      if (!factors_) lay_out_factors(matrix);
+      if (filled_) filled_->load(reading(matrix.values()));
+      factor_with_shifts(layout, source(matrix).local_block());
     });
   }
 
   void apply(const Vector<T>& x, Vector<T>& y) const override {
     const auto& [lower, upper, inverse_pivots, halfway] = *factors_;
-    const double n = inverse_pivots.count();
-    const Event event(device_of(x.layout()), "MatSolve", (2 * entries()) - n,
-                      bytes_of<T>(entries() + (4 * n)) + bytes_of<Index>(entries() + n));
+    const Event event(device_of(x.layout()), "MatSolve",
+                      (2 * factors_->entries()) - halfway.count(), factors_->solve_bytes());
     lower.solve(nullptr, reading(x), halfway.data());
     upper.solve(inverse_pivots.data(), halfway.data(), writing(y));
   }
 
+  int matrix_copies() const override { return levels_ > 0 ? 2 : 1; }
+
   std::string view() const override {
-    return "type: ilu\n  0 levels of fill\n  matrix ordering: natural\n";
+    return fmt::format(
+        "type: {}\n  {} levels of fill, {:.0f} entries\n  shift type {}, after {} failed tries\n",
+        name_, levels_, factors_ ? factors_->entries() : 0, shifts_.type(), failures_);
   }
 
  private:
-  struct Factors {
-    TriangularFactor<T> lower;  // with ones on its diagonal
-    TriangularFactor<T> upper;
-    Buffer<T> inverse_pivots;
-    Buffer<T> halfway;
-  };
-
-  double entries() const {
-    return static_cast<double>(factors_->lower.entries()) + factors_->upper.entries() +
-           factors_->inverse_pivots.count();
+  const SparseMatrix<T>& source(const SparseMatrix<T>& matrix) const {
+    return filled_ ? filled_->matrix() : matrix;
   }
 
-  void lay_out_factors(const RowLayout& layout, const SparseRows<T>& block) {
-    Device& device = device_of(layout);
-    const Event event(device, "MatILUFactorSym", Event::whole_scope);
-    const int block_size = state_of(layout).block_size;
-    factors_ = std::make_unique<Factors>(Factors{.lower = {device, block, true, block_size},
-                                                 .upper = {device, block, false, block_size},
-                                                 .inverse_pivots = Buffer<T>(device, block.rows),
-                                                 .halfway = Buffer<T>(device, block.rows)});
+  void lay_out_factors(const SparseMatrix<T>& matrix) {
+    const RowLayout& layout = matrix.shape().rows;
+    const Event event(device_of(layout), "MatILUFactorSym", Event::whole_scope);
+    if (levels_ > 0)
+      filled_ = std::make_unique<PickedMatrix<T>>(with_fill(matrix.pattern(), levels_));
+    factors_ = std::make_unique<Triangles<T>>(layout, source(matrix).local_block());
   }
 
-  void factor(const RowLayout& layout, const SparseRows<T>& block) {
+  void factor_with_shifts(const RowLayout& layout, const SparseRows<T>& block) {
     Device& device = device_of(layout);
-    const Event event(device, "MatLUFactorNum", Event::whole_scope);
-    auto& [lower, upper, inverse_pivots, halfway] = *factors_;
-    lower.load(block);
-    upper.load(block);
-    sweep(device, lower.pattern(), lower.order(),
-          EliminateRow<T>{.matrix = block,
-                          .lower = lower.pattern(),
-                          .upper = upper.pattern(),
-                          .l = lower.values(),
-                          .u = upper.values(),
-                          .inverse_pivots = inverse_pivots.data()});
-    if (const First zero = find_zero(device, inverse_pivots); zero.found()) {
-      reject(
-          "ILU met a zero pivot in row {}. Reorder the rows so that the diagonal has no zeros, "
-          "or use -{}pc_type jacobi",
-          natural_row(layout, zero.index), prefix_);
+    First bad;
+    for (failures_ = 0; const auto shift = shifts_.at(failures_, device, block); ++failures_) {
+      bad = factor(device, block, *shift, *factors_);
+      if (!bad.found()) return;
     }
+    const std::string shift =
+        shifts_.type() == "none"
+            ? fmt::format("-{0}pc_factor_shift_type nonzero -ksp_pc_side right", prefix_)
+            : fmt::format("another -{}pc_factor_shift_type", prefix_);
+    reject("{} met a zero pivot in row {}. Use {}, or -{}pc_type jacobi", name_,
+           natural_row(layout, bad.index), shift, prefix_);
   }
 
+  const char* name_;
   std::string prefix_;
-  std::unique_ptr<Factors> factors_;
+  int levels_;
+  ShiftPolicy shifts_;
+  int failures_ = 0;
+  std::unique_ptr<PickedMatrix<T>> filled_;
+  std::unique_ptr<Triangles<T>> factors_;  // L has ones on its diagonal
 };
+
+constexpr const char* ordering_option = "-pc_factor_mat_ordering_type";
 
 }  // namespace
 
 template <class T>
 std::unique_ptr<Preconditioner<T>> make_ilu(const Options& options) {
-  return std::make_unique<Ilu<T>>(options);
+  return with_ordering<T>(options, ordering_option,
+                          std::make_unique<Ilu<T>>(options, "ilu", "none"));
 }
 
-#define KRAIT_INSTANTIATE(T) template std::unique_ptr<Preconditioner<T>> make_ilu(const Options&);
+template <class T>
+std::unique_ptr<Preconditioner<T>> make_icc(const Options& options) {
+  return with_ordering<T>(options, ordering_option,
+                          std::make_unique<Ilu<T>>(options, "icc", "positive_definite"));
+}
+
+#define KRAIT_INSTANTIATE(T)                                            \
+  template std::unique_ptr<Preconditioner<T>> make_ilu(const Options&); \
+  template std::unique_ptr<Preconditioner<T>> make_icc(const Options&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

@@ -8,13 +8,12 @@ namespace {
 /// A diagonal entry that is zero or not stored counts as 1, as in PETSc.
 template <class T>
 void invert_diagonal(Device& device, const SparseRows<T>& block, T* inverse) {
-  for_each(
-      device, block.rows, KRAIT_LAMBDA(IndexRange rows) {
-        for (const Index row : rows) {
-          const Index p = find(block.columns, block.begins[row], block.ends[row], row);
-          inverse[row] = p < 0 || block.values[p] == T{} ? T{1} : T{1} / block.values[p];
-        }
-      });
+  for_each(device, block.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index row : rows) {
+      const T diagonal = diagonal_of(block, row);
+      inverse[row] = diagonal == T{} ? T{1} : T{1} / diagonal;
+    }
+  });
 }
 
 template <class T>

@@ -48,6 +48,7 @@ class Schwarz final : public Preconditioner<T> {
     reading(own_y);  // in case it was written on the host
   }
 
+  int matrix_copies() const override { return solver_->matrix_copies() + 1; }
   bool only_queues() const override { return solver_->only_queues(); }
 
   std::string view() const override {

@@ -7,27 +7,25 @@ namespace {
 
 template <class T>
 Index count_entries(Device& device, const SparseRows<T>& block, bool lower, Index* offsets) {
-  return lay_out(
-      device, block.rows, offsets, KRAIT_LAMBDA(Index row) {
-        const Index begin = block.begins[row];
-        const Index end = block.ends[row];
-        return lower ? lower_bound(block.columns, begin, end, row) - begin
-                     : end - lower_bound(block.columns, begin, end, row + 1);
-      });
+  return lay_out(device, block.rows, offsets, [=] KRAIT_HOST_DEVICE(Index row) {
+    const Index begin = block.begins[row];
+    const Index end = block.ends[row];
+    return lower ? lower_bound(block.columns, begin, end, row) - begin
+                 : end - lower_bound(block.columns, begin, end, row + 1);
+  });
 }
 
 /// Copies what `from` has for the first or the last entries of each of the block's rows.
 template <class T, class Value>
 void copy_part(Device& device, const SparseRows<T>& block, bool lower, const Index* offsets,
                const Value* from, Value* to) {
-  for_each(
-      device, block.rows, KRAIT_LAMBDA(IndexRange rows) {
-        for (const Index row : rows) {
-          const Index length = offsets[row + 1] - offsets[row];
-          const Index first = lower ? block.begins[row] : block.ends[row] - length;
-          for (Index k = 0; k < length; ++k) to[offsets[row] + k] = from[first + k];
-        }
-      });
+  for_each(device, block.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index row : rows) {
+      const Index length = offsets[row + 1] - offsets[row];
+      const Index first = lower ? block.begins[row] : block.ends[row] - length;
+      for (Index k = 0; k < length; ++k) to[offsets[row] + k] = from[first + k];
+    }
+  });
 }
 
 }  // namespace

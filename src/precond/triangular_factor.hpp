@@ -1,7 +1,9 @@
 #pragma once
 
 #include "backend/buffer.hpp"
+#include "backend/event.hpp"
 #include "backend/sweep.hpp"
+#include "vector/layout.hpp"
 
 namespace krait::detail {
 
@@ -35,6 +37,36 @@ class TriangularFactor {
   Buffer<Index> columns_;
   Buffer<T> values_;
   SweepPlan plan_;
+};
+
+/// Both triangles of a local block, with room for a diagonal and for a solve's first half.
+template <class T>
+struct Triangles {
+  Triangles(const RowLayout& layout, const SparseRows<T>& block)
+      : lower(device_of(layout), block, true, state_of(layout).block_size),
+        upper(device_of(layout), block, false, state_of(layout).block_size),
+        inverse_diagonal(device_of(layout), block.rows),
+        halfway(device_of(layout), block.rows) {}
+
+  void load(const SparseRows<T>& block) {
+    lower.load(block);
+    upper.load(block);
+  }
+
+  double entries() const {
+    return static_cast<double>(lower.entries()) + upper.entries() + inverse_diagonal.count();
+  }
+
+  /// What a solve with both moves.
+  double solve_bytes() const {
+    const double n = halfway.count();
+    return bytes_of<T>(entries() + (4 * n)) + bytes_of<Index>(entries() + n);
+  }
+
+  TriangularFactor<T> lower;
+  TriangularFactor<T> upper;
+  Buffer<T> inverse_diagonal;
+  Buffer<T> halfway;
 };
 
 }  // namespace krait::detail

@@ -1,6 +1,7 @@
 #include "solver/krylov_solver.hpp"
 
 #include <algorithm>
+#include <cctype>
 #include <cmath>
 #include <utility>
 
@@ -22,10 +23,15 @@ Tolerances read_tolerances(const Options& options) {
                                         "The most iterations of a linear solve", {.least = 0})};
 }
 
-Side read_side(const Options& options) {
-  const auto side =
-      options.choice("-ksp_pc_side", "left", "The preconditioner's side", {"left", "right"});
-  return side == "left" ? Side::left : Side::right;
+template <class T>
+void require_square(const Operator<T>* map, const RowLayout& layout, std::string_view what) {
+  if (map == nullptr) return;
+  const auto& [rows, columns] = map->shape();
+  if (rows.size() != columns.size()) {
+    reject("{} must be square, but is {} x {}", what, rows.size(), columns.size());
+  }
+  require_layout(rows, layout, what);
+  require_layout(columns, layout, fmt::format("the layout of the columns of {}", what));
 }
 
 /// A solver as part of a preconditioner.
@@ -35,11 +41,12 @@ class InnerSolver final : public Preconditioner<T> {
   InnerSolver(const Options& options, int ranks, int depth) : solver_(options, ranks, depth) {}
 
   void set_up(const SparseMatrix<T>& matrix) override {
-    solver_.set_matrix(matrix);
+    solver_.set_operators(Operators<T>::of(matrix));
     solver_.set_up();
   }
   void apply(const Vector<T>& x, Vector<T>& y) const override { solver_.apply(x, y); }
   bool only_queues() const override { return solver_.only_queues(); }
+  int matrix_copies() const override { return solver_.matrix_copies(); }
   std::string view() const override { return solver_.view(); }
 
  private:
@@ -49,61 +56,92 @@ class InnerSolver final : public Preconditioner<T> {
 }  // namespace
 
 template <class T>
-KrylovSolver<T>::KrylovSolver(const Options& options, int ranks, int depth)
+KrylovSolver<T>::KrylovSolver(const Options& options, int ranks, int depth, bool has_matrix)
     : options_(options),
       ranks_(ranks),
       depth_(depth),
       tolerances_(read_tolerances(options)),
-      method_(make_method<T>(options, tolerances_)),
-      side_(read_side(options)),
+      choice_(choose_method<T>(options, tolerances_)),
       uses_guess_(options.flag("-ksp_initial_guess_nonzero", false, "Start from x, not from 0")),
+      reuses_preconditioner_(
+          options.flag("-ksp_reuse_preconditioner", false,
+                       "Keep the preconditioner when the matrix's values change")),
+      has_constant_null_space_(options.flag("-ksp_constant_null_space", false,
+                                            "The matrix takes a constant vector to zero")),
       monitor_(options, depth),
-      shows_view_(options.flag("-ksp_view", false, "Describe the linear solver after each solve")),
-      preconditioner_(new_preconditioner()) {
-  if (uses_guess_ && method_->only_preconditions()) {
+      shows_view_(options.flag("-ksp_view", false, "Describe the linear solver after each solve")) {
+  tolerances_.apply = choice_.norm != Norm::none;
+  if (uses_guess_ && choice_.method->only_preconditions()) {
     reject("-{0}ksp_type preonly can't use -{0}ksp_initial_guess_nonzero", options.prefix());
   }
+  renew_preconditioner(has_matrix);
 }
 
 template <class T>
-std::unique_ptr<Preconditioner<T>> KrylovSolver<T>::new_preconditioner() const {
-  return make_preconditioner<T>(options_, ranks_,
-                                [depth = depth_](const Options& inner, int ranks) {
-                                  return std::make_unique<InnerSolver<T>>(inner, ranks, depth + 1);
-                                });
+void KrylovSolver<T>::renew_preconditioner(bool has_matrix) {
+  const auto make_solver = [depth = depth_](const Options& inner, int ranks) {
+    return std::make_unique<InnerSolver<T>>(inner, ranks, depth + 1);
+  };
+  preconditioner_ = make_preconditioner<T>(options_, {.ranks = ranks_,
+                                                      .has_matrix = has_matrix,
+                                                      .shell = operators_.shell,
+                                                      .make_solver = make_solver});
+  preconditioner_version_ = 0;
 }
 
 template <class T>
-void KrylovSolver<T>::set_matrix(const SparseMatrix<T>& matrix) {
-  if (&matrix == matrix_.get()) return;
-  const Shape& shape = matrix.shape();
-  if (shape.rows.size() != shape.columns.size()) {
-    reject("a solver needs a square matrix, but this one is {} x {}", shape.rows.size(),
-           shape.columns.size());
+void KrylovSolver<T>::set_operators(Operators<T> operators) {
+  const RowLayout rows = (operators_.system ? operators_ : operators).system->shape().rows;
+  require_square(operators.system.get(), rows, "a solver's matrix");
+  require_square<T>(operators.to_precondition.get(), rows, "the preconditioner's matrix");
+  require_square(operators.shell.get(), rows, "the preconditioner");
+  if (has_constant_null_space_ && !operators.null_space) {
+    const Vector<T> ones(rows, T{1});
+    operators.null_space = std::make_shared<NullSpace<T>>(rows, std::span(&ones, 1));
   }
-  require_layout(shape.columns, shape.rows, "the layout of the matrix's columns");
-  if (matrix_) {
-    require_layout(shape.rows, layout(), "the new matrix");
-    preconditioner_ = new_preconditioner();
-  }
-  matrix_ = matrix.shared_from_this();
-  preconditioned_version_ = 0;
+
+  const Operators<T> old = std::exchange(operators_, std::move(operators));
+  const bool is_new =
+      operators_.to_precondition != old.to_precondition || operators_.shell != old.shell;
+  if (is_new) renew_preconditioner(operators_.to_precondition != nullptr);
+  if (is_new || operators_.system != old.system) method_must_adapt_ = true;
 }
 
 template <class T>
 void KrylovSolver<T>::set_up() {
-  Device& device = device_of(layout());
-  if (!method_->only_preconditions()) matrix_->prepare();
-  if (preconditioned_version_ != matrix_->version()) {
-    const Event event(device, "PCSetUp", Event::whole_scope);
-    preconditioner_->set_up(*matrix_);
-    preconditioned_version_ = matrix_->version();
+  const Runtime& runtime = runtime_of(layout());
+  if (const SparseMatrix<T>* matrix = operators_.matrix()) {
+    if (!choice_.method->only_preconditions()) matrix->prepare();
+    // A view may have changed the values on some ranks only, and set-up takes them all.
+    const bool changed = std::exchange(method_version_, matrix->version()) != matrix->version();
+    if (runtime.communicator->any(changed)) method_must_adapt_ = true;
   }
-  if (stop_) return;
-  const Event event(device, "KSPSetUp", Event::whole_scope);
-  runtime_of(layout()).communicator->share_errors([&] { method_->set_up(layout()); });
-  residual_ = std::make_unique<Vector<T>>(work_vector<T>(layout()));
-  stop_ = std::make_unique<StopTest>(device, tolerances_);
+  set_up_preconditioner();
+  if (space_) return;
+  const Event event(*runtime.device, "KSPSetUp", Event::whole_scope);
+  runtime.communicator->share_errors([&] { choice_.method->set_up(layout()); });
+  space_ = std::make_unique<Workspace>(Workspace{.stop = {*runtime.device, tolerances_},
+                                                 .residual = work_vector<T>(layout()),
+                                                 .reachable_b = work_vector<T>(layout())});
+}
+
+template <class T>
+void KrylovSolver<T>::set_up_preconditioner() {
+  if (!preconditioner_->needs_matrix() || (reuses_preconditioner_ && preconditioner_version_ != 0))
+    return;
+  const SparseMatrix<T>* matrix = operators_.to_precondition.get();
+  if (matrix == nullptr) {
+    reject(
+        "this -{}pc_type is built from a stored matrix, and the operator has none. Call "
+        "set_preconditioner_matrix(), or use none",
+        options_.prefix());
+  }
+  if (!runtime_of(layout()).communicator->any(preconditioner_version_ != matrix->version())) return;
+  const Event event(device_of(layout()), "PCSetUp", Event::whole_scope);
+  preconditioner_version_ = 0;  // it is of no use if this fails
+  preconditioner_->set_up(*matrix);
+  preconditioner_version_ = matrix->version();
+  method_must_adapt_ = true;
 }
 
 template <class T>
@@ -118,7 +156,7 @@ SolveResult KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x) {
     const Event event(device_of(layout()), "KSPSolve", Event::whole_scope);
     set_up();
     const System<T> system = system_for(b, x);
-    result = iterate(system);
+    result = iterate(system, true);
     check_true_residual(system, result);
   }
   report(result);
@@ -126,36 +164,59 @@ SolveResult KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x) {
 }
 
 template <class T>
-void KrylovSolver<T>::apply(const Vector<T>& b, Vector<T>& x) {
-  if (method_->only_preconditions()) {
-    preconditioner_->apply(b, x);
-  } else {
-    report(iterate(system_for(b, x)));
+SolveResult KrylovSolver<T>::solve_transpose(const Vector<T>& b, Vector<T>& x) {
+  if (!transposed_) {
+    transposed_ = std::make_unique<KrylovSolver>(options_, ranks_, depth_,
+                                                 operators_.to_precondition != nullptr);
   }
+  transposed_->set_operators(operators_.transposed());
+  return transposed_->solve(b, x);
 }
 
 template <class T>
-System<T> KrylovSolver<T>::system_for(const Vector<T>& b, Vector<T>& x) const {
-  return {.matrix = *matrix_,
+void KrylovSolver<T>::apply(const Vector<T>& b, Vector<T>& x) {
+  if (!choice_.method->only_preconditions()) {
+    report(iterate(system_for(b, x), false));
+    return;
+  }
+  system_for(b, x).precondition(b, x);
+  report({.reason = LinearReason::converged_its, .iterations = 1});
+}
+
+template <class T>
+System<T> KrylovSolver<T>::system_for(const Vector<T>& b, Vector<T>& x) {
+  if (operators_.transpose_null_space) {
+    space_->reachable_b = b;
+    operators_.transpose_null_space->remove_from(space_->reachable_b);
+  }
+  return {.matrix = *operators_.system,
           .preconditioner = *preconditioner_,
-          .side = side_,
-          .b = b,
+          .null_space = operators_.null_space.get(),
+          .side = choice_.side,
+          .norm = choice_.norm,
+          .b = operators_.transpose_null_space ? space_->reachable_b : b,
           .x = x,
           .starts_at_zero = !uses_guess_};
 }
 
 template <class T>
-SolveResult KrylovSolver<T>::iterate(const System<T>& system) {
+SolveResult KrylovSolver<T>::iterate(const System<T>& system, bool shows_progress) {
+  Method<T>& method = *choice_.method;
+  if (method_must_adapt_) method.adapt_to(system);
+  method_must_adapt_ = false;
   if (system.starts_at_zero) system.x.fill(T{});
-  const bool runs_ahead =
-      can_run_ahead(layout()) && preconditioner_->only_queues() && !monitor_.needs_iterates();
-  stop_->start(runs_ahead, monitor_.observer(*method_, system));
+
+  const bool runs_ahead = can_run_ahead(layout()) && operators_.matrix() != nullptr &&
+                          preconditioner_->only_queues() && !monitor_.needs_iterates();
+  const Progress progress(shows_progress ? runtime_of(layout()).progress.get() : nullptr);
+  StopTest& stop = space_->stop;
+  stop.start(runs_ahead, monitor_.observer(method, system, progress));
   {
-    const SkipWhen ended(device_of(layout()), runs_ahead ? stop_->flag() : nullptr);
-    method_->iterate(system, *stop_);
+    const SkipWhen ended(device_of(layout()), runs_ahead ? stop.flag() : nullptr);
+    method.iterate(system, stop);
   }
-  SolveResult result = stop_->finish();
-  method_->add_pending(system, system.x);
+  SolveResult result = stop.finish();
+  method.add_pending(system, system.x);
   return result;
 }
 
@@ -168,11 +229,11 @@ void KrylovSolver<T>::report(const SolveResult& result) const {
 
 template <class T>
 void KrylovSolver<T>::check_true_residual(const System<T>& system, SolveResult& result) {
-  system.true_residual(system.x, *residual_);
-  result.true_residual_norm = residual_->norm();
+  system.true_residual(system.x, space_->residual);
+  result.true_residual_norm = space_->residual.norm();
   // A preconditioner can hide an infinite entry from the method, by dividing by it.
   if (!std::isfinite(result.true_residual_norm)) result.reason = LinearReason::diverged_nanorinf;
-  if (!result.converged() || method_->only_preconditions()) return;
+  if (!result.converged() || !tolerances_.apply) return;
 
   // A left preconditioner changes the norm, so some distance from the tolerance is normal.
   const double b_norm = system.b.norm();
@@ -183,27 +244,34 @@ void KrylovSolver<T>::check_true_residual(const System<T>& system, SolveResult& 
   result.warning = fmt::format(
       "the linear solve passed its own test, but |b - A x| is {:.2g} times |b|. {}",
       result.true_residual_norm / b_norm,
-      system.has(Side::left)
-          ? fmt::format("Use -{}ksp_pc_side right, which tests that norm", options_.prefix())
-          : "The matrix may be singular, or too ill-conditioned for this tolerance");
+      system.has(Side::left) && system.norm != Norm::unpreconditioned
+          ? fmt::format("To test that norm, use {}", choice_.to_test_true_residual)
+          : "The matrix may be singular, or too ill-conditioned for this method and tolerance");
 }
 
 template <class T>
 std::string KrylovSolver<T>::view() const {
   const Runtime& runtime = runtime_of(layout());
-  const bool left = side_ == Side::left;
+  std::string norm(name_of(choice_.norm));
+  for (char& letter : norm) letter = static_cast<char>(std::toupper(letter));
   const std::string settings = fmt::format(
       "maximum iterations={}, {}\n"
       "tolerances: relative={}, absolute={}, divergence={}\n"
       "{} preconditioning\n"
-      "using {} norm type for convergence test\n",
+      "using {} norm type for convergence test\n{}",
       tolerances_.max_iterations, uses_guess_ ? "nonzero initial guess" : "initial guess is zero",
       petsc_number(tolerances_.relative), petsc_number(tolerances_.absolute),
-      petsc_number(tolerances_.divergence), left ? "left" : "right",
-      left ? "PRECONDITIONED" : "UNPRECONDITIONED");
-  const std::string matrix = view_section(runtime, "Mat", "", matrix_->view());
-  return view_section(runtime, "KSP", options_.prefix(), method_->view() + settings) +
-         view_section(runtime, "PC", options_.prefix(), preconditioner_->view() + matrix);
+      petsc_number(tolerances_.divergence), choice_.side == Side::left ? "left" : "right", norm,
+      operators_.null_space ? "has attached null space\n" : "");
+
+  const SparseMatrix<T>* matrix = operators_.matrix();
+  std::string matrices =
+      view_section(runtime, "Mat", "", matrix != nullptr ? matrix->view() : "type: shell\n");
+  if (operators_.to_precondition && operators_.to_precondition.get() != matrix) {
+    matrices += view_section(runtime, "Mat", "to precondition", operators_.to_precondition->view());
+  }
+  return view_section(runtime, "KSP", options_.prefix(), choice_.method->view() + settings) +
+         view_section(runtime, "PC", options_.prefix(), preconditioner_->view() + matrices);
 }
 
 #define KRAIT_INSTANTIATE(T) template class KrylovSolver<T>;

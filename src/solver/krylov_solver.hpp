@@ -8,7 +8,7 @@
 
 #include "krylov/method.hpp"
 #include "krylov/monitor.hpp"
-#include "matrix/sparse_matrix.hpp"
+#include "solver/operators.hpp"
 
 namespace krait::detail {
 
@@ -17,55 +17,70 @@ template <class T>
 class KrylovSolver {
  public:
   /// Reads all its options. Its matrix will be on `ranks` ranks; `depth` solvers are around it.
-  KrylovSolver(const Options& options, int ranks, int depth);
+  KrylovSolver(const Options& options, int ranks, int depth, bool has_matrix = true);
 
-  /// The matrix to solve with from now on, which it keeps alive. It must be square, and have the
-  /// layout of any before it.
-  void set_matrix(const SparseMatrix<T>& matrix);
+  const Operators<T>& operators() const { return operators_; }
+
+  /// They must be square, and have the layout of any before them.
+  void set_operators(Operators<T> operators);
 
   void set_up();
   SolveResult solve(const Vector<T>& b, Vector<T>& x);
+  SolveResult solve_transpose(const Vector<T>& b, Vector<T>& x);
 
   /// Solves for a preconditioner around it, which has no use for the result. Call set_up() first.
   void apply(const Vector<T>& b, Vector<T>& x);
 
   /// Whether apply() never waits for the device.
   bool only_queues() const {
-    return method_->only_preconditions() && preconditioner_->only_queues();
+    return choice_.method->only_preconditions() && preconditioner_->only_queues();
   }
 
   /// b - A x, after solve().
-  const Vector<T>& residual() const { return *residual_; }
+  const Vector<T>& residual() const { return space_->residual; }
 
-  /// How many vectors it will hold.
-  int vectors() const { return method_->vectors() + 1; }
+  /// How many vectors it will hold, and how many copies of its matrix.
+  int vectors() const { return choice_.method->vectors() + 1; }
+  int matrix_copies() const { return preconditioner_->matrix_copies(); }
 
   /// The text of -ksp_view.
   std::string view() const;
 
  private:
-  const RowLayout& layout() const { return matrix_->shape().rows; }
-  std::unique_ptr<Preconditioner<T>> new_preconditioner() const;
-  System<T> system_for(const Vector<T>& b, Vector<T>& x) const;
-  SolveResult iterate(const System<T>& system);
+  struct Workspace {
+    StopTest stop;
+    Vector<T> residual;
+    Vector<T> reachable_b;
+  };
+
+  const RowLayout& layout() const { return operators_.system->shape().rows; }
+  void renew_preconditioner(bool has_matrix);
+  void set_up_preconditioner();
+  System<T> system_for(const Vector<T>& b, Vector<T>& x);
+  SolveResult iterate(const System<T>& system, bool shows_progress);
   void check_true_residual(const System<T>& system, SolveResult& result);
   void report(const SolveResult& result) const;
 
-  std::shared_ptr<const SparseMatrix<T>> matrix_;  // first, since it keeps the device alive
+  Operators<T> operators_;  // first, since they keep the device alive
   Options options_;
   int ranks_;
   int depth_;
   Tolerances tolerances_;
-  std::unique_ptr<Method<T>> method_;
-  Side side_;
+  MethodChoice<T> choice_;
   bool uses_guess_;
+  bool reuses_preconditioner_;
+  bool has_constant_null_space_;
   Monitor monitor_;
   bool shows_view_;
   std::unique_ptr<Preconditioner<T>> preconditioner_;
 
-  std::uint64_t preconditioned_version_ = 0;
-  std::unique_ptr<StopTest> stop_;
-  std::unique_ptr<Vector<T>> residual_;
+  // Of the values that each was last set up for; 0 for none.
+  std::uint64_t preconditioner_version_ = 0;
+  std::uint64_t method_version_ = 0;
+  bool method_must_adapt_ = true;
+
+  std::unique_ptr<Workspace> space_;
+  std::unique_ptr<KrylovSolver> transposed_;
 };
 
 }  // namespace krait::detail

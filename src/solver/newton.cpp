@@ -10,12 +10,12 @@
 
 namespace krait::detail {
 
-NewtonSettings::NewtonSettings(const Runtime& runtime, const Options& options)
+NewtonSettings::NewtonSettings(const Runtime& runtime, const Options& options, double tolerance)
     : prefix(options.prefix()),
-      relative(options.real("-snes_rtol", 1e-8, "Converged at this part of the first |F|",
+      relative(options.real("-snes_rtol", tolerance, "Converged at this part of the first |F|",
                             {.least = 0, .most = 1})),
       absolute(options.real("-snes_atol", 1e-50, "Converged below this |F|", {.least = 0})),
-      step(options.real("-snes_stol", 1e-8, "Converged when a step is below this part of |x|",
+      step(options.real("-snes_stol", tolerance, "Converged when a step is below this part of |x|",
                         {.least = 0})),
       divergence(options.real("-snes_divergence_tolerance", 1e4,
                               "Diverged above this many times the first |F|", {.least = 1})),
@@ -37,7 +37,7 @@ NewtonSettings::NewtonSettings(const Runtime& runtime, const Options& options)
 template <class T>
 Newton<T>::Newton(const RowLayout& layout, const Options& options)
     : layout_(layout),
-      settings_(runtime_of(layout), options),
+      settings_(runtime_of(layout), options, std::is_same_v<Real<T>, float> ? 1e-5 : 1e-8),
       line_search_(options),
       linear_(options, runtime_of(layout).communicator->size(), 1),
       f_(work_vector<T>(layout)),
@@ -49,7 +49,7 @@ void Newton<T>::set_problem(Problem problem) {
   if (!problem.residual || !problem.jacobian) {
     reject("a nonlinear solver needs both a residual function and a Jacobian function");
   }
-  linear_.set_matrix(state_of(problem.matrix));
+  linear_.set_operators(Operators<T>::of(state_of(problem.matrix)));
   problem_ = std::make_unique<Problem>(std::move(problem));
 }
 
@@ -88,7 +88,7 @@ auto Newton<T>::take_step(Vector<T>& x, NonlinearResult& result) -> Reason {
     problem_->jacobian(x, problem_->matrix);
   }
   // J step = F
-  linear_.set_matrix(state_of(problem_->matrix));
+  linear_.set_operators(Operators<T>::of(state_of(problem_->matrix)));
   step_.fill(T{});
   if (!result.linear_solves.emplace_back(linear_.solve(f_, step_)).converged()) {
     return NonlinearReason::diverged_linear_solve;

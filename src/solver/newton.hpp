@@ -13,7 +13,8 @@ namespace krait::detail {
 
 /// The -snes_ options.
 struct NewtonSettings {
-  NewtonSettings(const Runtime& runtime, const Options& options);
+  /// `tolerance` is the default of the relative ones.
+  NewtonSettings(const Runtime& runtime, const Options& options, double tolerance);
 
   std::string prefix;
   double relative;
@@ -41,8 +42,9 @@ class Newton {
   /// Reads all its options, and takes no memory yet.
   Newton(const RowLayout& layout, const Options& options);
 
-  /// How many vectors it will hold, with the solution.
+  /// How many it will hold, with the solution and the Jacobian.
   int vectors() const { return linear_.vectors() + 4; }
+  int matrices() const { return linear_.matrix_copies() + 1; }
 
   void set_problem(Problem problem);
   NonlinearResult solve(Vector<T>& x);

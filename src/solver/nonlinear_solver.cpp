@@ -62,7 +62,7 @@ NonlinearSolver<T>::NonlinearSolver(const GridEquations<T>& equations, std::stri
     : state_(make_newton<T>(state_of(equations).grid.layout(), defaults, prefix)) {
   const detail::GridState& grid = state_of(state_of(equations).grid);
   detail::require_memory(detail::runtime_of(grid.layout), grid.decomposition, grid.fields,
-                         sizeof(T), state_->vectors());
+                         sizeof(T), {.vectors = state_->vectors(), .matrices = state_->matrices()});
   state_->set_problem(
       {.matrix = equations.make_matrix(),
        .residual = [equations](const Vector<T>& x, Vector<T>& f) { equations.residual(x, f); },

@@ -66,10 +66,9 @@ void Halo<T>::start(const T* entries) {
   const Event event(device, "VecScatterBegin", 0, bytes_of<T>(2.0 * count));
   const Index* from = plan_->sent.data();
   T* packed = outgoing_.data();
-  for_each(
-      device, count, KRAIT_LAMBDA(IndexRange range) {
-        for (const Index i : range) packed[i] = entries[from[i]];
-      });
+  for_each(device, count, [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    for (const Index i : range) packed[i] = entries[from[i]];
+  });
   if (staged_ && count > 0) device.log_copy(Memory::host, count * sizeof(T));
   device.profiler().add({.messages = static_cast<double>(plan_->targets.size()),
                          .message_bytes = bytes_of<T>(count)});

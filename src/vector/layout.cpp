@@ -13,9 +13,45 @@ GlobalIndex checked_size(GlobalIndex size) {
   return size;
 }
 
+Partition even_blocks(GlobalIndex size, int block_size, int ranks) {
+  require_whole_blocks(Partition({checked_size(size)}), block_size);
+  const Partition blocks = Partition::even(size / block_size, ranks);
+  std::vector<GlobalIndex> sizes(ranks);
+  for (int rank = 0; rank < ranks; ++rank) sizes[rank] = blocks.size(rank) * block_size;
+  return Partition(sizes);
+}
+
 }  // namespace
 
+int read_block_size(const Options& options) {
+  return options.integer("-mat_block_size", 0,
+                         "The rows that belong together; 0 leaves it to the matrix",
+                         {.least = 0, .most = 1024});
+}
+
+void require_whole_blocks(const Partition& partition, int block_size) {
+  if (block_size < 1) reject("a block size must be at least 1, not {}", block_size);
+  for (int rank = 0; rank < partition.parts(); ++rank) {
+    if (partition.size(rank) % block_size == 0) continue;
+    reject("{} rows{} are no whole number of blocks of {}: check -mat_block_size",
+           partition.size(rank),
+           partition.parts() > 1 ? fmt::format(", which rank {} holds,", rank) : "", block_size);
+  }
+}
+
+RowLayout layout_alone(const RowLayout& whole, Index size,
+                       std::function<GlobalIndex(Index)> natural_row) {
+  auto alone = std::make_shared<Runtime>(runtime_of(whole));
+  alone->communicator = std::make_shared<Communicator>();
+  const int block_size = state_of(whole).block_size;
+  return make_layout({.runtime = std::move(alone),
+                      .partition = Partition({size}),
+                      .block_size = size % block_size == 0 ? block_size : 1,
+                      .natural_row = std::move(natural_row)});
+}
+
 RowLayout make_layout(LayoutState state) {
+  require_whole_blocks(state.partition, state.block_size);
   for (int rank = 0; rank < state.partition.parts(); ++rank) {
     if (state.partition.size(rank) > max_local_count) {
       reject("rank {} would hold {} rows, and one rank holds at most {}. Use more ranks", rank,
@@ -38,16 +74,19 @@ void require_layout(const RowLayout& actual, const RowLayout& expected, std::str
 
 using detail::state_of;
 
-RowLayout::RowLayout(const Context& context, GlobalIndex size)
-    : RowLayout(detail::make_layout(
-          {.runtime = detail::Internals::pointer(context),
-           .partition = detail::Partition::even(detail::checked_size(size), context.ranks())})) {}
+RowLayout::RowLayout(const Context& context, GlobalIndex size, int block_size)
+    : RowLayout(
+          detail::make_layout({.runtime = detail::Internals::pointer(context),
+                               .partition = detail::even_blocks(size, block_size, context.ranks()),
+                               .block_size = block_size})) {}
 
-RowLayout RowLayout::from_local_size(const Context& context, GlobalIndex local_size) {
+RowLayout RowLayout::from_local_size(const Context& context, GlobalIndex local_size,
+                                     int block_size) {
   const auto sizes = state_of(context).communicator->gather_all(local_size);
   for (const GlobalIndex size : sizes) detail::checked_size(size);
-  return detail::make_layout(
-      {.runtime = detail::Internals::pointer(context), .partition = detail::Partition(sizes)});
+  return detail::make_layout({.runtime = detail::Internals::pointer(context),
+                              .partition = detail::Partition(sizes),
+                              .block_size = block_size});
 }
 
 GlobalIndex RowLayout::size() const { return state_of(*this).partition.total(); }
@@ -65,7 +104,8 @@ GlobalIndex RowLayout::first_row() const {
 bool RowLayout::operator==(const RowLayout& other) const {
   const detail::LayoutState& a = state_of(*this);
   const detail::LayoutState& b = state_of(other);
-  return &a == &b || (a.runtime == b.runtime && a.partition == b.partition);
+  return &a == &b ||
+         (a.runtime == b.runtime && a.partition == b.partition && a.boxed_grid == b.boxed_grid);
 }
 
 }  // namespace krait

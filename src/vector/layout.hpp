@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <functional>
 #include <memory>
 #include <string_view>
@@ -19,15 +20,27 @@ struct LayoutState {
 
   /// See natural_row(). Empty if that is the row's global number.
   std::function<GlobalIndex(Index)> natural_row = {};
+  std::array<int, 3> boxed_grid = {};  // the size of the grid whose boxes order the rows, if any do
 };
 
 /// Throws if a rank would have more rows than it can number.
 RowLayout make_layout(LayoutState state);
 
+/// A layout for this rank alone, on the device and with the block size of `whole`.
+RowLayout layout_alone(const RowLayout& whole, Index size,
+                       std::function<GlobalIndex(Index)> natural_row);
+
+/// -mat_block_size, or 0 if it is not given.
+int read_block_size(const Options& options);
+
+/// Throws unless each rank's rows are a whole number of blocks.
+void require_whole_blocks(const Partition& partition, int block_size);
+
 inline Runtime& runtime_of(const RowLayout& layout) { return *state_of(layout).runtime; }
 inline Device& device_of(const RowLayout& layout) { return *runtime_of(layout).device; }
 
-/// The number by which users know a local row, in files and in messages. It rises with the row.
+/// The number by which users know a local row, in files and in messages.
+/// In a layout that users hold, it rises with the row.
 inline GlobalIndex natural_row(const RowLayout& layout, Index row) {
   const auto& renumber = state_of(layout).natural_row;
   return renumber ? renumber(row) : layout.first_row() + row;

@@ -3,23 +3,13 @@
 #include <utility>
 
 #include "backend/event.hpp"
-#include "backend/for_each.hpp"
 #include "core/errors.hpp"
+#include "vector/passes.hpp"
 #include "vector/reductions.hpp"
 
 namespace krait {
 namespace detail {
 namespace {
-
-/// Runs `body` over a vector's rows as event `name`, which does `flops` and moves `vectors` a row.
-template <class T, class Body>
-void for_each_row(const Vector<T>& vector, const char* name, double flops, double vectors,
-                  const Body& body) {
-  Device& device = device_of(vector.layout());
-  const Index n = vector.layout().local_size();
-  const Event event(device, name, flops * n, bytes_of<T>(vectors * n));
-  for_each(device, n, body);
-}
 
 /// w = a x + b y, where w may be x or y.
 template <class T>
@@ -30,20 +20,18 @@ void combine(const char* name, Vector<T>& result, T a, const Vector<T>& first, T
   const T* x = reading(first);
   const T* y = reading(second);
   T* w = writing(result);
-  for_each_row(
-      result, name, 2, 3, KRAIT_LAMBDA(IndexRange rows) {
-        for (const Index i : rows) w[i] = (a * x[i]) + (b * y[i]);
-      });
+  pass(result, {name, 2, 3}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index i : rows) w[i] = (a * x[i]) + (b * y[i]);
+  });
 }
 
 template <class T>
 void copy_entries(const Vector<T>& from, Vector<T>& to) {
   const T* x = reading(from);
   T* y = writing(to);
-  for_each_row(
-      to, "VecCopy", 0, 2, KRAIT_LAMBDA(IndexRange rows) {
-        for (const Index i : rows) y[i] = x[i];
-      });
+  pass(to, {"VecCopy", 0, 2}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index i : rows) y[i] = x[i];
+  });
 }
 
 }  // namespace
@@ -65,10 +53,9 @@ void pointwise_multiply(Vector<T>& w, const Vector<T>& x, const Vector<T>& y) {
   const T* a = reading(x);
   const T* b = reading(y);
   T* product = writing(w);
-  for_each_row(
-      w, "VecPointwiseMult", 1, 3, KRAIT_LAMBDA(IndexRange rows) {
-        for (const Index i : rows) product[i] = a[i] * b[i];
-      });
+  pass(w, {"VecPointwiseMult", 1, 3}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index i : rows) product[i] = a[i] * b[i];
+  });
 }
 
 }  // namespace detail
@@ -116,36 +103,34 @@ const RowLayout& Vector<T>::layout() const {
 }
 
 template <class T>
-View<const T> Vector<T>::read(Memory side) const {
+View<const T> Vector<T>::read(Memory side) const& {
   return state_of(*this).entries.read(side);
 }
 
 template <class T>
-View<T> Vector<T>::write(Memory side) {
+View<T> Vector<T>::write(Memory side) & {
   return state_of(*this).entries.write(side);
 }
 
 template <class T>
-View<T> Vector<T>::update(Memory side) {
+View<T> Vector<T>::update(Memory side) & {
   return state_of(*this).entries.update(side);
 }
 
 template <class T>
 void Vector<T>::fill(T value) {
   T* x = detail::writing(*this);
-  detail::for_each_row(
-      *this, "VecSet", 0, 1, KRAIT_LAMBDA(IndexRange rows) {
-        for (const Index i : rows) x[i] = value;
-      });
+  detail::pass(*this, {"VecSet", 0, 1}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index i : rows) x[i] = value;
+  });
 }
 
 template <class T>
 void Vector<T>::scale(T a) {
   T* x = detail::updating(*this);
-  detail::for_each_row(
-      *this, "VecScale", 1, 2, KRAIT_LAMBDA(IndexRange rows) {
-        for (const Index i : rows) x[i] *= a;
-      });
+  detail::pass(*this, {"VecScale", 1, 2}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index i : rows) x[i] *= a;
+  });
 }
 
 template <class T>

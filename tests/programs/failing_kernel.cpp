@@ -5,6 +5,8 @@
 #include <krait/grid.hpp>
 #include <krait/krait.hpp>
 
+namespace {
+
 struct ReadsNowhere {
   static constexpr int fields = 1;
   const double* source;
@@ -15,6 +17,8 @@ struct ReadsNowhere {
     return {x(0)[0] - source[point.i]};
   }
 };
+
+}  // namespace
 
 int main(int argc, char** argv) {
   return krait::run_program(argc, argv, [](krait::Context& context) {

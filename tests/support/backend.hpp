@@ -2,6 +2,7 @@
 
 // The fixture that runs a test on each back end. Such a test holds on any number of ranks.
 
+#include <cmath>
 #include <functional>
 #include <memory>
 #include <string>
@@ -64,6 +65,10 @@ template <class T>
 std::vector<double> entries_of(const Vector<T>& vector) {
   const View<const T> own = vector.read();
   return joined(vector.layout(), {own.begin(), own.end()});
+}
+
+inline auto all_finite() {
+  return testing::Each(testing::Truly([](double x) { return std::isfinite(x); }));
 }
 
 inline auto near(const std::vector<double>& expected, double tolerance) {

@@ -78,6 +78,20 @@ Outcome run_command(const std::string& command) {
           .err = contents_of(err)};
 }
 
+std::string big_endian(int bytes, const std::vector<std::int64_t>& integers) {
+  std::string data;
+  for (const std::int64_t integer : integers) {
+    for (int byte = bytes - 1; byte >= 0; --byte) data += static_cast<char>(integer >> (8 * byte));
+  }
+  return data;
+}
+
+std::string big_endian(const std::vector<double>& reals) {
+  std::string data;
+  for (const double real : reals) data += big_endian(8, {std::bit_cast<std::int64_t>(real)});
+  return data;
+}
+
 std::vector<double> read_petsc_vector(const fs::path& path) {
   const std::string bytes = contents_of(path);
   std::size_t at = 0;

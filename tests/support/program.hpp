@@ -2,6 +2,7 @@
 
 // Running the built programs as a user would, and reading what they leave.
 
+#include <cstdint>
 #include <filesystem>
 #include <map>
 #include <string>
@@ -40,6 +41,10 @@ std::string built(std::string_view program);
 
 /// Runs a command of words separated by spaces, without a shell. "env A=1 ..." sets a variable.
 Outcome run_command(const std::string& command);
+
+/// Integers of that many bytes, or doubles, as a PETSc binary file has them.
+std::string big_endian(int bytes, const std::vector<std::int64_t>& integers);
+std::string big_endian(const std::vector<double>& reals);
 
 /// The values of a vector in PETSc's binary format.
 std::vector<double> read_petsc_vector(const std::filesystem::path& path);

@@ -87,6 +87,13 @@ Triplets convection_diffusion(int side, double wind) {
   return matrix;
 }
 
+Triplets free_chain(int order) {
+  Triplets matrix = tridiagonal(order);
+  matrix.add(0, 0, -1);
+  matrix.add(order - 1, order - 1, -1);
+  return matrix;
+}
+
 Triplets random_matrix(Random& random, int height, int width, int longest) {
   Triplets matrix{.height = height, .width = width};
   for (int row = height - 1; row >= 0; --row) {

@@ -34,6 +34,8 @@ struct Triplets {
   void add(int row, int column, double value);
   std::vector<double> times(const std::vector<double>& x) const;
 
+  Triplets transposed() const { return {width, height, columns, rows, values}; }
+
   /// Solves with the textbook's ILU(0), for the right-hand side x.
   std::vector<double> ilu_solve(std::vector<double> x) const;
 
@@ -71,6 +73,9 @@ Triplets tridiagonal(int order, double below = -1, double diagonal = 2, double a
 
 /// The 5-point matrix on a square grid, made unsymmetric by a `wind` from the left.
 Triplets convection_diffusion(int side, double wind);
+
+/// A chain of springs with free ends, which takes a constant to zero.
+Triplets free_chain(int order);
 
 /// Rows of 0 to `longest` entries anywhere, with repeats and stored zeros.
 Triplets random_matrix(Random& random, int height, int width, int longest);

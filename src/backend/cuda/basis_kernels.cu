@@ -159,7 +159,8 @@ struct MultiAxpyKernel {
     for (Index t = tile_count(job.columns.rows) - 1 - first_tile(); t >= 0; t -= tile_step()) {
       update_tile(Tile(t, job.columns.rows), squares);
     }
-    if (job.squares != nullptr) store_grid_sum(squares, scratch, job.squares);
+    if (job.squares == nullptr) return;
+    with_grid_sum(squares, scratch, [&](const auto& total) { *job.squares = total; });
   }
 };
 

@@ -64,6 +64,18 @@ void CudaDevice::release_pinned(Memory side, void* memory) noexcept {
   side == Memory::host ? cudaFreeHost(memory) : cudaFree(memory);
 }
 
+CudaDevice::Current::Current(const CudaDevice& device) {
+  int current = 0;
+  check(cudaGetDevice(&current), "opening the GPU");
+  if (current == device.number_) return;
+  check(cudaSetDevice(device.number_), "opening the GPU");
+  callers_ = current;
+}
+
+CudaDevice::Current::~Current() {
+  if (callers_ >= 0) cudaSetDevice(callers_);
+}
+
 CudaDevice::Census CudaDevice::census() {
   int gpus = 0;
   const cudaError_t status = cudaGetDeviceCount(&gpus);
@@ -83,7 +95,7 @@ std::string CudaDevice::list_gpus() {
 }
 
 CudaDevice::CudaDevice(int number) : number_(number) {
-  check(cudaSetDevice(number), "opening the GPU");
+  const Current current(*this);
   cudaFuncAttributes probe{};
   check(cudaFuncGetAttributes(&probe, kernel<1, DoNothing>), "loading a kernel");
   multiprocessors_ = attribute(cudaDevAttrMultiProcessorCount, number);
@@ -148,6 +160,7 @@ void* CudaDevice::allocate_on_device(std::size_t bytes) {
 }
 
 void* CudaDevice::allocate_pinned(Memory side, std::size_t bytes) {
+  const Current current(*this);
   void* memory = nullptr;
   // Not from the pool, whose memory other processes can't map.
   check(side == Memory::host ? cudaMallocHost(&memory, bytes) : cudaMalloc(&memory, bytes),
@@ -156,6 +169,7 @@ void* CudaDevice::allocate_pinned(Memory side, std::size_t bytes) {
 }
 
 std::size_t CudaDevice::free_bytes() const {
+  const Current current(*this);
   std::size_t free = 0;
   std::size_t total = 0;
   std::uint64_t held = 0;
@@ -168,6 +182,7 @@ std::size_t CudaDevice::free_bytes() const {
 }
 
 void CudaDevice::require_side(const void* array, Memory side, const char* what) const {
+  const Current current(*this);
   cudaPointerAttributes pointer{};
   check(cudaPointerGetAttributes(&pointer, array), "looking at an array");
   if (side == Memory::device && pointer.devicePointer == nullptr) {

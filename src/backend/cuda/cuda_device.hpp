@@ -29,6 +29,18 @@ class CudaDevice final : public Device {
     void* partial_sums;
   };
 
+  /// Makes this GPU the thread's current one for a scope, and then puts back the caller's.
+  class Current {
+   public:
+    explicit Current(const CudaDevice& device);
+    Current(const Current&) = delete;
+    Current& operator=(const Current&) = delete;
+    ~Current();
+
+   private:
+    int callers_ = -1;  // if it was another
+  };
+
   static Census census();
 
   /// A line for each GPU.
@@ -44,6 +56,7 @@ class CudaDevice final : public Device {
   /// Has `start` launch one kernel, and checks that it could.
   template <class Start>
   void launch(const Start& start) {
+    const Current current(*this);
     start(next_launch());
     check_launch();
   }
@@ -52,6 +65,7 @@ class CudaDevice final : public Device {
   std::string description() const override;
   Bandwidth bandwidth() override;
   CUstream_st* stream() const override { return stream_.get(); }
+  int gpu_number() const override { return number_; }
   void* allocate_pinned(Memory side, std::size_t bytes) override;
   void release_pinned(Memory side, void* memory) noexcept override;
   void require_side(const void* array, Memory side, const char* what) const override;

@@ -15,6 +15,7 @@ namespace {
 /// Calls a CUB algorithm twice: to ask how much workspace it needs, and with that workspace.
 template <class Algorithm>
 void with_workspace(CudaDevice& device, const char* doing, const Algorithm& algorithm) {
+  const CudaDevice::Current current(device);
   std::size_t bytes = 0;
   check(algorithm(nullptr, bytes), doing);
   const Buffer<std::byte> workspace(device, std::max<std::size_t>(bytes, 1));

@@ -68,9 +68,10 @@ __device__ Sum sum_over_blocks(const Sum* by_block) {
   return warp_sum(sum);
 }
 
-/// Sets *total to the sum of all threads' `sum`. Every thread of the grid must call it.
-template <class Sum>
-__device__ void store_grid_sum(Sum sum, CudaDevice::Scratch scratch, Sum* total) {
+/// One thread calls `then` with the sum of all threads' `sum`. Every thread of the grid must call
+/// it.
+template <class Sum, class Then>
+__device__ void with_grid_sum(Sum sum, CudaDevice::Scratch scratch, const Then& then) {
   Sum* by_warp = shared_array<Sum, warp_threads>();
   Sum* by_block = static_cast<Sum*>(scratch.partial_sums);
   sum = warp_sum(sum);
@@ -82,27 +83,27 @@ __device__ void store_grid_sum(Sum sum, CudaDevice::Scratch scratch, Sum* total)
   }
   if (is_last_block(scratch.counter) && warp_in_block() == 0) {
     sum = sum_over_blocks(by_block);
-    if (lane() == 0) *total = sum;
+    if (lane() == 0) then(sum);
   }
 }
 
-template <class Sum, class Body>
+template <class Sum, class Body, class Then>
 struct Reduction {
   Index count;
   Body body;
+  Then then;
   CudaDevice::Scratch scratch;
-  Sum* total;
 
   __device__ void operator()() const {
-    store_grid_sum<Sum>(body(IndexRange(thread_number(), count)), scratch, total);
+    with_grid_sum<Sum>(body(IndexRange(thread_number(), count)), scratch, then);
   }
 };
 
-template <class Sum, class Body>
-void launch_reduction(CudaDevice& device, Index count, const Body& body, Sum* total) {
+template <class Sum, class Body, class Then>
+void launch_reduction(CudaDevice& device, Index count, const Body& body, const Then& then) {
   device.launch([&](const Launch& launch) {
     launch_blocks(launch, blocks_for(launch, count),
-                  Reduction<Sum, Body>{count, body, device.scratch(), total});
+                  Reduction<Sum, Body, Then>{count, body, then, device.scratch()});
   });
 }
 

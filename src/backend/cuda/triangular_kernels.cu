@@ -100,10 +100,48 @@ struct TriangularKernel {
   }
 };
 
+/// One level that fills the GPU by itself: a thread takes a node, and nothing waits.
+template <class T>
+struct LevelKernel {
+  TriangularSolve<T> job;
+  const Index* nodes;
+
+  __device__ void operator()(IndexRange range) const {
+    const SparseRows<T>& triangle = job.triangle;
+    const int node_rows = job.order.node_rows;
+    for (const Index i : range) {
+      for (int r = 0; r < node_rows; ++r) {
+        const Index row = (nodes[i] * node_rows) + (job.order.downward ? r : node_rows - 1 - r);
+        T rest = job.b[row];
+        const Index end = triangle.ends[row];
+        for (Index p = triangle.begins[row]; p < end; ++p) {
+          rest -= triangle.values[p] * job.x[triangle.columns[p]];
+        }
+        job.x[row] = job.inverse_diagonal != nullptr ? rest * job.inverse_diagonal[row] : rest;
+      }
+    }
+  }
+};
+
+template <class T>
+void solve_by_levels(CudaDevice& device, const TriangularSolve<T>& job) {
+  const Index* starts = job.order.level_starts;
+  for (Index level = 0; level < job.order.levels; ++level) {
+    device.launch([&](const Launch& launch) {
+      launch_over(launch, starts[level + 1] - starts[level],
+                  LevelKernel<T>{job, job.order.nodes + starts[level]});
+    });
+  }
+}
+
 }  // namespace
 
 template <class T>
 void execute(CudaDevice& device, const TriangularSolve<T>& job) {
+  if (job.order.level_starts != nullptr) {
+    solve_by_levels(device, job);
+    return;
+  }
   const Index rows = job.triangle.rows;
   const NodeQueue queue = queue_for(device, rows, job.order);
   device.launch([&](const Launch& launch) { launch_over(launch, rows, MarkUnsolved<T>{job.x}); });

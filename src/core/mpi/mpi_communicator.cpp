@@ -35,13 +35,12 @@ Communicator::Place find_place(MPI_Comm comm) {
   check(MPI_Comm_size(comm, &place.size), doing);
 
   MPI_Comm node = MPI_COMM_NULL;
-  int ranks_on_node = 0;
   check(MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node), doing);
   check(MPI_Comm_rank(node, &place.rank_on_node), doing);
-  check(MPI_Comm_size(node, &ranks_on_node), doing);
+  check(MPI_Comm_size(node, &place.ranks_on_node), doing);
   cpu_set_t own{};
   sched_getaffinity(0, sizeof(own), &own);
-  std::vector<cpu_set_t> cores(ranks_on_node);
+  std::vector<cpu_set_t> cores(place.ranks_on_node);
   check(MPI_Allgather(&own, sizeof(own), MPI_BYTE, cores.data(), sizeof(own), MPI_BYTE, node),
         doing);
   check(MPI_Comm_free(&node), doing);

@@ -42,6 +42,17 @@ std::shared_ptr<Communicator> join_world() {
   } else if (!mpi::is_running()) {
     return std::make_shared<Communicator>();  // starting MPI alone would take longer than most runs
   }
+  int ranks = 1;
+  int is_main = 1;
+  if (mpi::is_running()) {
+    mpi::check(MPI_Comm_size(MPI_COMM_WORLD, &ranks), "looking at the ranks");
+    mpi::check(MPI_Is_thread_main(&is_main), "looking at the threads");
+  }
+  if (ranks > 1 && is_main == 0) {
+    reject(
+        "only the thread that started MPI can make a context on all ranks. For others, start MPI "
+        "with MPI_THREAD_MULTIPLE, and give each a communicator of its own through make_context()");
+  }
   return mpi::join(MPI_COMM_WORLD);
 }
 

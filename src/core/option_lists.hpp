@@ -1,0 +1,16 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include <krait/options.hpp>
+
+namespace krait::detail {
+
+/// An option's `count` numbers, separated by commas. Nothing if it is not given, or is given bare.
+std::optional<std::vector<double>> read_reals(const Options& options, std::string_view name,
+                                              std::size_t count, std::string_view shown_default,
+                                              std::string_view help);
+
+}  // namespace krait::detail

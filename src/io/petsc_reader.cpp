@@ -1,0 +1,171 @@
+// PETSc's binary format: see docs/files.md.
+
+#include <bit>
+#include <utility>
+#include <vector>
+
+#include "io/readers.hpp"
+
+namespace krait::detail {
+namespace {
+
+constexpr std::int64_t dense_mark = -1;  // in place of a matrix's number of entries
+
+std::uint64_t big_endian(std::string_view bytes) {
+  std::uint64_t value = 0;
+  for (const char byte : bytes) value = (value << 8U) | static_cast<unsigned char>(byte);
+  return value;
+}
+
+/// 4 or 8 if one of PETSc's objects starts here, or else 0. Their class ids lie close together.
+std::size_t index_bytes_here(InputFile& file) {
+  for (const std::size_t bytes : {4U, 8U}) {
+    const std::uint64_t id = big_endian(file.peek(bytes));
+    if (id >= petsc_vector_id - 3 && id <= petsc_matrix_id + 16) return bytes;
+  }
+  return 0;
+}
+
+class Reader {
+ public:
+  explicit Reader(InputFile& file) : file_(&file), index_bytes_(index_bytes_here(file)) {}
+
+  bool next_is(std::int64_t id) {
+    return std::cmp_equal(big_endian(file_->peek(index_bytes_)), id);
+  }
+
+  Entries matrix(const Chooser& choose) {
+    integer();
+    Entries entries;
+    auto& [height, width, declared_entries, is_dense] = entries.declared;
+    height = size("rows");
+    width = size("columns");
+    const std::int64_t count = integer();
+    if (count < dense_mark) file_->fail("the matrix declares {} entries", count);
+    is_dense = count == dense_mark;
+    declared_entries = is_dense ? static_cast<double>(height) * static_cast<double>(width)
+                                : static_cast<double>(count);
+    entries.want(choose(entries.declared), *file_);
+    if (is_dense) {
+      for (GlobalIndex p = 0; p < height * width; ++p) entries.offer(p / width, p % width, real());
+    } else {
+      read_sparse(entries, count);
+    }
+    require_end_of_object();
+    return entries;
+  }
+
+  Entries vectors(const Chooser& choose) {
+    Entries entries;
+    auto& [height, width, declared_entries, is_dense] = entries.declared;
+    for (; next_is(petsc_vector_id); ++width) {
+      integer();
+      const GlobalIndex length = size("rows");
+      if (width > 0 && length != height) break;
+      height = length;
+      entries.wanted = choose({height, width + 1, static_cast<double>(height), true});
+      for (GlobalIndex row = 0; row < height; ++row) entries.offer(row, width, real());
+      require_end_of_object();
+    }
+    is_dense = true;
+    return entries;
+  }
+
+ private:
+  /// The rows' lengths come first, then all columns, then all values.
+  void read_sparse(Entries& entries, std::int64_t count) {
+    const auto [first_row, end_row, zeros] = entries.wanted;
+    std::vector<std::int64_t> kept_lengths;
+    std::int64_t before = 0;
+    std::int64_t total = 0;
+    for (GlobalIndex row = 0; row < entries.declared.height; ++row) {
+      const std::int64_t length = integer();
+      if (length < 0 || length > count - total) {
+        file_->fail("row {} has {} entries, which the {} declared don't leave room for", row,
+                    length, count);
+      }
+      total += length;
+      if (row < first_row) before = total;
+      if (row >= first_row && row < end_row) kept_lengths.push_back(length);
+    }
+    if (total != count)
+      file_->fail("the rows have {} entries, but the header declares {}", total, count);
+
+    skip(before, index_bytes_);
+    for (GlobalIndex row = first_row; const std::int64_t length : kept_lengths) {
+      for (std::int64_t k = 0; k < length; ++k)
+        entries.offer(row, column(row, entries.declared.width), 1);
+      ++row;
+    }
+    const std::int64_t after = count - before - std::ssize(entries.values);
+    skip(after, index_bytes_);
+    skip(before, sizeof(double));
+    for (double& value : entries.values) value = real();
+    skip(after, sizeof(double));
+  }
+
+  GlobalIndex column(GlobalIndex row, GlobalIndex width) {
+    const std::int64_t number = integer();
+    if (number >= 0 && number < width) return number;
+    file_->fail("row {} has column {}, but the matrix has {} columns, numbered from 0", row, number,
+                width);
+  }
+
+  /// The format does not say what its scalars are, so this is the only sign of the wrong ones.
+  void require_end_of_object() {
+    if (file_->peek(1).empty() || index_bytes_here(*file_) == index_bytes_) return;
+    file_->fail(
+        "more data follow than real double-precision values would fill. They may be "
+        "complex, and Krait solves real systems");
+  }
+
+  std::uint64_t bits(std::size_t bytes) {
+    const std::string_view data = file_->take(bytes);
+    if (data.size() == bytes) return big_endian(data);
+    file_->fail(
+        "the file ends too soon: it is cut short, or its values are not in double precision");
+  }
+
+  std::int64_t integer() {
+    const std::uint64_t value = bits(index_bytes_);
+    return index_bytes_ == 4 ? static_cast<std::int32_t>(value) : static_cast<std::int64_t>(value);
+  }
+
+  GlobalIndex size(const char* what) {
+    const std::int64_t number = integer();
+    if (number < 0) file_->fail("the header declares {} {}", number, what);
+    return number;
+  }
+
+  double real() { return std::bit_cast<double>(bits(sizeof(double))); }
+
+  void skip(std::int64_t count, std::size_t bytes) {
+    for (; count > 0; --count) bits(bytes);
+  }
+
+  InputFile* file_;
+  std::size_t index_bytes_;
+};
+
+}  // namespace
+
+bool is_petsc_binary(InputFile& file) { return index_bytes_here(file) != 0; }
+
+Entries read_petsc_matrix(InputFile& file, const Chooser& choose) {
+  Reader reader(file);
+  if (!reader.next_is(petsc_matrix_id)) file.fail("this PETSc file does not start with a matrix");
+  return reader.matrix(choose);
+}
+
+Entries read_petsc_vectors(InputFile& file, const Chooser& choose) {
+  Reader reader(file);
+  if (reader.next_is(petsc_matrix_id)) {
+    reader.matrix([&](const Declared& matrix) {
+      if (matrix.entries > 1e15) file.fail("the matrix declares {:.3g} entries", matrix.entries);
+      return Wanted{};
+    });
+  }
+  return reader.vectors(choose);
+}
+
+}  // namespace krait::detail

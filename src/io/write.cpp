@@ -1,0 +1,258 @@
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <functional>
+#include <iterator>
+#include <limits>
+#include <optional>
+#include <span>
+#include <string>
+#include <utility>
+
+#include <fmt/format.h>
+
+#include <krait/io.hpp>
+
+#include "backend/event.hpp"
+#include "core/output_file.hpp"
+#include "io/readers.hpp"
+#include "matrix/sparse_matrix.hpp"
+#include "vector/layout.hpp"
+
+namespace krait {
+namespace detail {
+namespace {
+
+namespace fs = std::filesystem;
+
+struct Entry {
+  GlobalIndex row;
+  GlobalIndex column;
+  double value;
+};
+
+/// Adds a local row's entries to a list, with natural numbers.
+using RowSource = std::function<void(Index row, std::vector<Entry>& entries)>;
+
+/// Appends what the file has for an entry.
+using Format = std::function<void(const Entry& entry, std::string& bytes)>;
+
+/// A file that the first rank writes for all, a window of rows at a time, so it never holds them
+/// all.
+class SharedFile {
+ public:
+  SharedFile(const RowLayout& layout, const fs::path& path, const char* event)
+      : layout_(layout), event_(device_of(layout), event, Event::whole_scope) {
+    ranks().share_errors([&] {
+      if (ranks().rank() == 0) file_.emplace(path);
+    });
+  }
+
+  void write(std::string_view bytes) {
+    if (file_) file_->write(bytes);
+  }
+
+  void write_rows(const RowSource& source, const Format& format) {
+    constexpr GlobalIndex window = 1 << 16;
+    Index next = 0;
+    for (GlobalIndex first = 0; first < layout_.size(); first += window) {
+      std::vector<Entry> own;
+      while (next < layout_.local_size() && natural_row(layout_, next) < first + window)
+        source(next++, own);
+      std::vector<Entry> all;
+      for (const auto& part : ranks().gather(std::move(own)))
+        all.insert(all.end(), part.begin(), part.end());
+      if (ranks().size() > 1)
+        std::ranges::sort(all, {}, [](const Entry& e) { return std::pair(e.row, e.column); });
+      std::string bytes;
+      for (const Entry& entry : all) format(entry, bytes);
+      write(bytes);
+    }
+  }
+
+  void commit() {
+    ranks().share_errors([&] {
+      if (file_) file_->commit();
+    });
+  }
+
+ private:
+  Communicator& ranks() const { return *runtime_of(layout_).communicator; }
+
+  RowLayout layout_;
+  Event event_;
+  std::optional<OutputFile> file_;
+};
+
+template <class T>
+void write_vector(SharedFile& file, const Vector<T>& vector, const Format& format) {
+  const View<const T> values = vector.read();
+  file.write_rows(
+      [&](Index i, std::vector<Entry>& entries) {
+        entries.push_back({natural_row(vector.layout(), i), 0, values[i]});
+      },
+      format);
+}
+
+/// A matrix's rows on the host.
+template <class T>
+class MatrixRows {
+ public:
+  explicit MatrixRows(const CsrMatrix<T>& matrix)
+      : shape_(matrix.shape()),
+        offsets_(matrix.read_offsets()),
+        columns_(matrix.read_columns()),
+        values_(matrix.read_values()) {
+    Communicator& ranks = *runtime_of(shape_.rows).communicator;
+    std::vector<std::vector<GlobalIndex>> answers;
+    for (const std::vector<Index>& asked :
+         ask_owners(shape_.columns, state_of(matrix).pattern().ghosts)) {
+      std::ranges::transform(asked, std::back_inserter(answers.emplace_back()),
+                             [&](Index column) { return natural_row(shape_.columns, column); });
+    }
+    for (const auto& part : ranks.all_to_all_values(answers))
+      ghosts_.insert(ghosts_.end(), part.begin(), part.end());
+  }
+
+  RowSource entries() const {
+    return [this, own = shape_.columns.local_size()](Index i, std::vector<Entry>& list) {
+      const GlobalIndex row = natural_row(shape_.rows, i);
+      for (Index p = offsets_[i]; p < offsets_[i + 1]; ++p) {
+        const Index j = columns_[p];
+        list.push_back(
+            {row, j < own ? natural_row(shape_.columns, j) : ghosts_[j - own], values_[p]});
+      }
+    };
+  }
+
+  /// One entry a row, whose column is the row's length.
+  RowSource lengths() const {
+    return [this](Index i, std::vector<Entry>& list) {
+      list.push_back({natural_row(shape_.rows, i), offsets_[i + 1] - offsets_[i], 0});
+    };
+  }
+
+ private:
+  Shape shape_;
+  View<const Index> offsets_;
+  View<const Index> columns_;
+  View<const T> values_;
+  std::vector<GlobalIndex> ghosts_;  // their natural numbers
+};
+
+void append_big_endian(std::uint64_t value, std::size_t size, std::string& bytes) {
+  while (size-- > 0) bytes += static_cast<char>((value >> (8 * size)) & 0xffU);
+}
+
+void append_binary_value(const Entry& entry, std::string& bytes) {
+  append_big_endian(std::bit_cast<std::uint64_t>(entry.value), sizeof(double), bytes);
+}
+
+/// Writes a header of PETSc's, and returns the bytes of its integers: 4 unless they need 8.
+std::size_t write_petsc_header(SharedFile& file, std::initializer_list<GlobalIndex> numbers) {
+  const std::size_t size = std::max(numbers) > std::numeric_limits<std::int32_t>::max() ? 8 : 4;
+  std::string bytes;
+  for (const GlobalIndex number : numbers) append_big_endian(number, size, bytes);
+  file.write(bytes);
+  return size;
+}
+
+template <class T>
+const RowLayout& common_layout(std::span<const Vector<T>> vectors) {
+  if (vectors.empty()) reject("there must be at least one vector to write");
+  for (const Vector<T>& vector : vectors)
+    require_layout(vector.layout(), vectors[0].layout(), "a vector to write");
+  return vectors[0].layout();
+}
+
+template <class T>
+void write_array(const fs::path& path, std::span<const Vector<T>> vectors) {
+  SharedFile file(common_layout(vectors), path, "VecView");
+  file.write(fmt::format("%%MatrixMarket matrix array real general\n{} {}\n",
+                         vectors[0].layout().size(), vectors.size()));
+  for (const Vector<T>& vector : vectors) {
+    write_vector(file, vector, [](const Entry& entry, std::string& text) {
+      fmt::format_to(std::back_inserter(text), "{}\n", entry.value);
+    });
+  }
+  file.commit();
+}
+
+template <class T>
+void write_petsc_vectors(const fs::path& path, std::span<const Vector<T>> vectors) {
+  SharedFile file(common_layout(vectors), path, "VecView");
+  for (const Vector<T>& vector : vectors) {
+    write_petsc_header(file, {petsc_vector_id, vector.layout().size()});
+    write_vector(file, vector, append_binary_value);
+  }
+  file.commit();
+}
+
+}  // namespace
+}  // namespace detail
+
+void require_writable(const Context& context, const std::filesystem::path& path) {
+  detail::state_of(context).communicator->share_errors([&] {
+    if (context.rank() == 0) detail::OutputFile::require_writable(path);
+  });
+}
+
+template <class T>
+void write_matrix_market(const std::filesystem::path& path, const CsrMatrix<T>& matrix) {
+  const auto& [rows, columns] = matrix.shape();
+  detail::SharedFile file(rows, path, "MatView");
+  const detail::MatrixRows<T> stored(matrix);
+  file.write(fmt::format("%%MatrixMarket matrix coordinate real general\n{} {} {}\n", rows.size(),
+                         columns.size(), matrix.entries()));
+  file.write_rows(stored.entries(), [](const detail::Entry& entry, std::string& text) {
+    fmt::format_to(std::back_inserter(text), "{} {} {}\n", entry.row + 1, entry.column + 1,
+                   entry.value);
+  });
+  file.commit();
+}
+
+template <class T>
+void write_petsc_binary(const std::filesystem::path& path, const CsrMatrix<T>& matrix) {
+  const auto& [rows, columns] = matrix.shape();
+  detail::SharedFile file(rows, path, "MatView");
+  const detail::MatrixRows<T> stored(matrix);
+  const std::size_t size = detail::write_petsc_header(
+      file, {detail::petsc_matrix_id, rows.size(), columns.size(), matrix.entries()});
+  const auto append_column = [size](const detail::Entry& entry, std::string& bytes) {
+    detail::append_big_endian(entry.column, size, bytes);
+  };
+  file.write_rows(stored.lengths(), append_column);
+  file.write_rows(stored.entries(), append_column);
+  file.write_rows(stored.entries(), detail::append_binary_value);
+  file.commit();
+}
+
+template <class T>
+void write_matrix_market(const std::filesystem::path& path, const std::vector<Vector<T>>& vectors) {
+  detail::write_array<T>(path, vectors);
+}
+
+template <class T>
+void write_matrix_market(const std::filesystem::path& path, const Vector<T>& vector) {
+  detail::write_array<T>(path, {&vector, 1});
+}
+
+template <class T>
+void write_petsc_binary(const std::filesystem::path& path, const std::vector<Vector<T>>& vectors) {
+  detail::write_petsc_vectors<T>(path, vectors);
+}
+
+template <class T>
+void write_petsc_binary(const std::filesystem::path& path, const Vector<T>& vector) {
+  detail::write_petsc_vectors<T>(path, {&vector, 1});
+}
+
+#define KRAIT_INSTANTIATE_FOR(...)                                                     \
+  template void write_matrix_market(const std::filesystem::path&, const __VA_ARGS__&); \
+  template void write_petsc_binary(const std::filesystem::path&, const __VA_ARGS__&);
+#define KRAIT_INSTANTIATE(T)          \
+  KRAIT_INSTANTIATE_FOR(CsrMatrix<T>) \
+  KRAIT_INSTANTIATE_FOR(Vector<T>) KRAIT_INSTANTIATE_FOR(std::vector<Vector<T>>)
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait

@@ -1,0 +1,142 @@
+// BiCGStab (van der Vorst, 1992). Here A stands for the preconditioned operator.
+
+#include "krylov/short_recurrence.hpp"
+
+namespace krait::detail {
+namespace {
+
+template <class T>
+struct BcgsScalars {
+  T rho;  // (r, the first r)
+  T alpha;
+  T omega;
+  T beta;
+};
+
+/// rho = (r, r), and the first test
+template <class T>
+void begin(const Vector<T>& residual, BcgsScalars<T>* s, const Judge& judge) {
+  norm_then(residual, [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
+    *s = {.rho = squared_magnitude(total.squares.root()), .alpha = 0, .omega = 0, .beta = 0};
+    judge.test(total.squares.root());
+  });
+}
+
+/// p = r + beta (p - omega v)
+template <class T>
+void turn(const Vector<T>& residual, const Vector<T>& product, Vector<T>& direction,
+          const BcgsScalars<T>* s) {
+  const T* r = reading(residual);
+  const T* v = reading(product);
+  T* p = updating(direction);
+  pass(direction, {"VecAXPBYCZ", 4, 4}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    const T beta = s->beta;
+    const T omega = s->omega;
+    for (const Index i : rows) p[i] = beta == T{} ? r[i] : r[i] + (beta * (p[i] - (omega * v[i])));
+  });
+}
+
+/// alpha = rho / (v, the first r), r -= alpha v
+template <class T>
+void half_step(const Vector<T>& product, const Vector<T>& shadow, Vector<T>& residual,
+               BcgsScalars<T>* s, const Judge& judge) {
+  dot_then(product, shadow, [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
+    s->alpha = judge.quotient(s->rho, total.dot);
+  });
+  const T* v = reading(product);
+  T* r = updating(residual);
+  pass(residual, {"VecAXPY", 2, 3}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    const T alpha = s->alpha;
+    for (const Index i : rows) r[i] -= alpha * v[i];
+  });
+}
+
+/// omega = (r, t) / (t, t), or 0 if the half step has left no residual
+template <class T>
+void stabilize(const Vector<T>& residual, const Vector<T>& product, BcgsScalars<T>* s,
+               const Judge& judge) {
+  const T* r = reading(residual);
+  const T* t = reading(product);
+  summing_pass(
+      residual, {"VecDotNorm2", 4, 2},
+      [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+        Sums<T> sums;
+        for (const Index i : rows) {
+          sums.dot += conjugate(t[i]) * r[i];
+          sums.other_dot += conjugate(t[i]) * t[i];
+        }
+        return sums;
+      },
+      [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
+        s->omega = total.other_dot == T{} ? T{} : judge.quotient(total.dot, total.other_dot);
+      });
+}
+
+/// x += alpha p + omega r, r -= omega t, the next rho and beta, and the stop test
+template <class T>
+void step(const Vector<T>& direction, const Vector<T>& product, const Vector<T>& shadow,
+          Vector<T>& solution, Vector<T>& residual, BcgsScalars<T>* s, const Judge& judge) {
+  const T* p = reading(direction);
+  const T* t = reading(product);
+  const T* first_r = reading(shadow);
+  T* x = updating(solution);
+  T* r = updating(residual);
+  summing_pass(
+      solution, {"VecAXPBYCZ", 4, 7, {"VecAXPY", "VecDot", "VecNorm"}},
+      [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+        Sums<T> sums;
+        if (judge.ended()) return sums;
+        const T alpha = s->alpha;
+        const T omega = s->omega;
+        for (const Index i : rows) {
+          x[i] += (alpha * p[i]) + (omega * r[i]);
+          r[i] -= omega * t[i];
+          sums.dot += conjugate(first_r[i]) * r[i];
+          sums.squares.add(magnitude(r[i]));
+        }
+        return sums;
+      },
+      [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
+        judge.test(total.squares.root(), total.dot == T{} || s->omega == T{});
+        if (judge.ended()) return;
+        s->beta = (total.dot / s->rho) * (s->alpha / s->omega);
+        s->rho = total.dot;
+      });
+}
+
+template <class T>
+class Bcgs final : public ShortRecurrence<T, BcgsScalars<T>, 5> {
+ public:
+  // An iteration applies A twice, moves 18 vectors more, and sums three times.
+  void iterate(const System<T>& system, StopTest& stop) override {
+    auto& [r, shadow, p, v, t] = this->workspace();
+    BcgsScalars<T>* s = this->scalars();
+    Vector<T>& x = this->start(system, stop, r);
+    shadow = r;
+    begin(r, s, stop.judge_again());
+    while (stop.keep_going()) {
+      const Judge judge = stop.judge_iteration();
+      turn(r, v, p, s);                    // p = r + beta (p - omega v)
+      system.apply(p, v, this->work());    // v = A p
+      half_step(v, shadow, r, s, judge);   // r -= alpha v
+      system.apply(r, t, this->work());    // t = A r
+      stabilize(r, t, s, judge);           // omega = (r, t) / (t, t)
+      step(p, t, shadow, x, r, s, judge);  // x += alpha p + omega r, r -= omega t
+    }
+  }
+
+  std::string view() const override { return "type: bcgs\n"; }
+};
+
+}  // namespace
+
+template <class T>
+std::unique_ptr<Method<T>> make_bcgs(const Options& /*options*/, const Tolerances& /*tolerances*/) {
+  return std::make_unique<Bcgs<T>>();
+}
+
+#define KRAIT_INSTANTIATE(T) \
+  template std::unique_ptr<Method<T>> make_bcgs(const Options&, const Tolerances&);
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

@@ -1,0 +1,127 @@
+// Conjugate gradients (Hestenes and Stiefel, 1952), for A and B symmetric and definite.
+
+#include <cmath>
+
+#include "krylov/short_recurrence.hpp"
+
+namespace krait::detail {
+namespace {
+
+template <class T>
+struct CgScalars {
+  Real<T> rho;        // (r, z)
+  Real<T> curvature;  // (p, A p)
+  Real<T> alpha;
+  Real<T> beta;
+};
+
+/// rho = (r, z), beta = rho / the rho before, and the stop test
+template <class T>
+void measure(Norm norm, const Vector<T>& residual, const Vector<T>& preconditioned, CgScalars<T>* s,
+             const Judge& judge) {
+  const T* r = reading(residual);
+  const T* z = reading(preconditioned);
+  const T* tested = norm == Norm::unpreconditioned ? r : z;
+  summing_pass(
+      residual, {"VecDot", 2, 2, {"VecNorm"}},
+      [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+        Sums<T> sums;
+        for (const Index i : rows) {
+          sums.dot += conjugate(r[i]) * z[i];
+          sums.squares.add(magnitude(tested[i]));
+        }
+        return sums;
+      },
+      [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
+        const Real<T> rho = real_part(total.dot);
+        s->beta = judge.iteration > 0 ? rho / s->rho : 0;
+        s->rho = rho;
+        judge.test(norm == Norm::natural ? std::sqrt(magnitude(rho)) : total.squares.root(),
+                   rho == 0 || s->beta < 0, LinearReason::diverged_indefinite_pc);
+      });
+}
+
+/// p = z + beta p
+template <class T>
+void turn(const Vector<T>& preconditioned, Vector<T>& direction, const CgScalars<T>* s) {
+  const T* z = reading(preconditioned);
+  T* p = updating(direction);
+  pass(direction, {"VecAYPX", 2, 3}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    const Real<T> beta = s->beta;
+    for (const Index i : rows) p[i] = beta == 0 ? z[i] : z[i] + (beta * p[i]);
+  });
+}
+
+/// alpha = rho / (p, q). As in PETSc, the curvature may be negative as long as it always is.
+template <class T>
+void find_step(const Vector<T>& direction, const Vector<T>& product, CgScalars<T>* s,
+               const Judge& judge) {
+  dot_then(product, direction, [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
+    const Real<T> curvature = real_part(total.dot);
+    if (curvature == 0 || (judge.iteration > 1 && curvature / s->curvature < 0)) {
+      judge.end(LinearReason::diverged_indefinite_mat);
+    }
+    s->curvature = curvature;
+    s->alpha = judge.quotient(s->rho, curvature);
+  });
+}
+
+/// x += alpha p, r -= alpha q
+template <class T>
+void step(const Vector<T>& direction, const Vector<T>& product, Vector<T>& solution,
+          Vector<T>& residual, const CgScalars<T>* s, const Judge& judge) {
+  const T* p = reading(direction);
+  const T* q = reading(product);
+  T* x = updating(solution);
+  T* r = updating(residual);
+  pass(solution, {"VecAXPY", 2, 6, {"VecAXPY"}}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    if (judge.ended()) return;
+    const Real<T> alpha = s->alpha;
+    for (const Index i : rows) {
+      x[i] += alpha * p[i];
+      r[i] -= alpha * q[i];
+    }
+  });
+}
+
+template <class T>
+class Cg final : public ShortRecurrence<T, CgScalars<T>, 3> {
+ public:
+  // An iteration moves the matrix and 15 vectors, beside the preconditioner, and sums twice.
+  void iterate(const System<T>& system, StopTest& stop) override {
+    auto& [r, p, q] = this->workspace();
+    CgScalars<T>* s = this->scalars();
+    const auto precondition_and_test = [&](const Vector<T>& residual, const Judge& judge) -> auto& {
+      const Vector<T>& z = system.preconditioned(residual, this->work());
+      measure(system.norm, residual, z, s, judge);
+      return z;
+    };
+
+    if (!system.starts_at_zero) precondition_and_test(system.b, stop.judge_reference());
+    system.first_true_residual(r);
+    const Vector<T>& z = precondition_and_test(r, stop.judge_again());
+    while (stop.keep_going()) {
+      const Judge judge = stop.judge_iteration();
+      turn(z, p, s);                      // p = z + beta p
+      system.matrix.apply(p, q);          // q = A p
+      find_step(p, q, s, judge);          // alpha = (r, z) / (p, q)
+      step(p, q, system.x, r, s, judge);  // x += alpha p, r -= alpha q
+      precondition_and_test(r, judge);    // z = B r, beta = (r, z) / the one before
+    }
+  }
+
+  std::string view() const override { return "type: cg\n"; }
+};
+
+}  // namespace
+
+template <class T>
+std::unique_ptr<Method<T>> make_cg(const Options& /*options*/, const Tolerances& /*tolerances*/) {
+  return std::make_unique<Cg<T>>();
+}
+
+#define KRAIT_INSTANTIATE(T) \
+  template std::unique_ptr<Method<T>> make_cg(const Options&, const Tolerances&);
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

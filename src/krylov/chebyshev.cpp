@@ -1,0 +1,93 @@
+// Chebyshev's iteration, for B A with its eigenvalues in an interval on one side of zero.
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include <fmt/core.h>
+
+#include "core/errors.hpp"
+#include "core/option_lists.hpp"
+#include "krylov/eigenvalues.hpp"
+#include "krylov/polynomial.hpp"
+
+namespace krait::detail {
+namespace {
+
+template <class T>
+class Chebyshev final : public Polynomial<T> {
+ public:
+  explicit Chebyshev(const Options& options) {
+    const auto given = read_reals(options, "-ksp_chebyshev_eigenvalues", 2, "estimated",
+                                  "The least and the greatest eigenvalue of B A: min,max");
+    if (given) {
+      target_ = {.least = given->front(), .greatest = given->back()};
+      if (target_.least > target_.greatest || target_.least * target_.greatest < 0 ||
+          target_.least + target_.greatest == 0) {
+        reject("-{}ksp_chebyshev_eigenvalues: min must not be above max, nor 0 lie between them",
+               options.prefix());
+      }
+      return;
+    }
+    transform_ = read_reals(options, "-ksp_chebyshev_esteig", 4, "0,0.1,0,1.1",
+                            "a,b,c,d: aim at a min + b max to c min + d max of the estimates")
+                     .value_or(std::vector{0.0, 0.1, 0.0, 1.1});
+    steps_ = options.integer("-ksp_chebyshev_esteig_steps", 10, "Arnoldi steps for the estimates",
+                             {.least = 1, .most = 1000});
+  }
+
+  void adapt_to(const System<T>& system) override {
+    if (transform_.empty()) return;
+    estimate_ = estimate_eigenvalues(system, steps_);
+    // For a negative spectrum, "max" is the end that is further from zero.
+    const bool negative = estimate_.least + estimate_.greatest < 0;
+    const double min = negative ? estimate_.greatest : estimate_.least;
+    const double max = negative ? estimate_.least : estimate_.greatest;
+    const double one = (transform_[0] * min) + (transform_[1] * max);
+    const double other = (transform_[2] * min) + (transform_[3] * max);
+    target_ = {.least = std::min(one, other), .greatest = std::max(one, other)};
+  }
+
+  std::string view() const override {
+    const std::string targets =
+        fmt::format("type: chebyshev\n  eigenvalue targets used: min {:g}, max {:g}\n",
+                    target_.least, target_.greatest);
+    if (transform_.empty()) return targets;
+    return targets +
+           fmt::format("  eigenvalues estimated by {} Arnoldi steps: min {:g}, max {:g}\n", steps_,
+                       estimate_.least, estimate_.greatest);
+  }
+
+ protected:
+  StepWeights weights(int k) override {
+    const double centre = (target_.greatest + target_.least) / 2;
+    const double quarter_width = (target_.greatest - target_.least) / 4;
+    if (!std::isnormal(centre))
+      return {.keep = 0, .take = 1};  // the stop test will say what is wrong
+
+    const double part = (k == 1 ? 2 : 1) * quarter_width * quarter_width * (k == 0 ? 0 : take_);
+    take_ = 1 / (centre - part);
+    return {.keep = part * take_, .take = take_};
+  }
+
+ private:
+  std::vector<double> transform_;  // empty if the eigenvalues were given
+  int steps_ = 0;
+  Spectrum estimate_{};
+  Spectrum target_{};
+  double take_ = 0;
+};
+
+}  // namespace
+
+template <class T>
+std::unique_ptr<Method<T>> make_chebyshev(const Options& options,
+                                          const Tolerances& /*tolerances*/) {
+  return std::make_unique<Chebyshev<T>>(options);
+}
+
+#define KRAIT_INSTANTIATE(T) \
+  template std::unique_ptr<Method<T>> make_chebyshev(const Options&, const Tolerances&);
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

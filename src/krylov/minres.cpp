@@ -1,0 +1,169 @@
+// MINRES (Paige and Saunders, 1975), for A symmetric and B positive definite.
+//
+// Lanczos's vectors are v = z / beta, where z = B r and beta squared is (r, z). Rotations keep
+// their tridiagonal matrix triangular, so that x needs only the last two directions w.
+
+#include <cmath>
+#include <utility>
+
+#include "krylov/short_recurrence.hpp"
+
+namespace krait::detail {
+namespace {
+
+template <class R>
+struct MinresScalars {
+  R alpha = 0;
+  R beta = 0;
+  R last_beta = 0;
+  R residual_norm = 0;
+  R cosine = -1;
+  R sine = 0;
+
+  // A column of the triangle, from the diagonal up, and the step along its w.
+  R diagonal = 0;
+  R above = 0;
+  R two_above = 0;
+  R length = 0;
+
+  // What the rotations so far have made of the next column.
+  R next_above = 0;
+  R next_two_above = 0;
+
+  KRAIT_HOST_DEVICE void rotate(const Judge& judge) {
+    two_above = next_two_above;
+    above = (cosine * next_above) + (sine * alpha);
+    const R unrotated = (sine * next_above) - (cosine * alpha);
+    next_two_above = sine * beta;
+    next_above = -cosine * beta;
+    diagonal = std::hypot(unrotated, beta);
+    if (diagonal <= 4 * epsilon<R> * magnitude(above)) diagonal = 0;  // A is singular on this basis
+    cosine = judge.quotient(unrotated, diagonal);
+    sine = judge.quotient(beta, diagonal);
+    length = cosine * residual_norm;
+    residual_norm *= sine;
+  }
+};
+
+/// beta squared = (r, z); then the first test, or the next rotation
+template <class T>
+void measure(const Vector<T>& residual, const Vector<T>& preconditioned, MinresScalars<Real<T>>* s,
+             const Judge& judge) {
+  dot_then(preconditioned, residual, [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
+    const Real<T> squared = real_part(total.dot);
+    const Real<T> beta = std::sqrt(magnitude(squared));
+    if (judge.iteration <= 0) {
+      *s = {.beta = beta, .residual_norm = beta};
+      judge.test(beta, squared < 0, LinearReason::diverged_indefinite_pc);
+      return;
+    }
+    if (squared < 0) judge.end(LinearReason::diverged_indefinite_pc);
+    s->last_beta = s->beta;
+    s->beta = beta;
+    s->rotate(judge);
+  });
+}
+
+/// v = z / beta
+template <class T>
+void normalize(const Vector<T>& preconditioned, Vector<T>& lanczos,
+               const MinresScalars<Real<T>>* s) {
+  const T* z = reading(preconditioned);
+  T* v = writing(lanczos);
+  pass(lanczos, {"VecScale", 1, 2}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    const Real<T> scale = 1 / s->beta;
+    for (const Index i : rows) v[i] = scale * z[i];
+  });
+}
+
+/// Turns the r before the last into the next: A v, less its parts along those two.
+template <class T>
+void orthogonalize(const Vector<T>& lanczos, const Vector<T>& product, const Vector<T>& residual,
+                   Vector<T>& older, MinresScalars<Real<T>>* s) {
+  const T* v = reading(lanczos);
+  const T* av = reading(product);
+  const T* r = reading(residual);
+  T* next = updating(older);
+  summing_pass(
+      older, {"VecAYPX", 2, 4, {"VecDot"}},
+      [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+        Sums<T> sums;
+        const Real<T> part = s->last_beta > 0 ? s->beta / s->last_beta : 0;
+        for (const Index i : rows) {
+          next[i] = av[i] - (part * next[i]);
+          sums.dot += conjugate(v[i]) * next[i];
+        }
+        return sums;
+      },
+      [=] KRAIT_HOST_DEVICE(const Sums<T>& total) { s->alpha = real_part(total.dot); });
+  pass(older, {"VecAXPY", 2, 3}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    const Real<T> part = s->alpha / s->beta;
+    for (const Index i : rows) next[i] -= part * r[i];
+  });
+}
+
+/// Turns the w before the last into the next, moves x along it, and tests.
+template <class T>
+void step(const Vector<T>& lanczos, const Vector<T>& direction, Vector<T>& older,
+          Vector<T>& solution, const MinresScalars<Real<T>>* s, const Judge& judge) {
+  const T* v = reading(lanczos);
+  const T* w = reading(direction);
+  T* next = updating(older);
+  T* x = updating(solution);
+  pass(solution, {"VecMAXPY", 7, 6}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    if (judge.ended()) return;
+    const MinresScalars<Real<T>> c = *s;
+    const Real<T> scale = 1 / c.diagonal;
+    for (const Index i : rows) {
+      next[i] = (v[i] - (c.above * w[i]) - (c.two_above * next[i])) * scale;
+      x[i] += c.length * next[i];
+    }
+  });
+  once(device_of(solution.layout()), [=] KRAIT_HOST_DEVICE() { judge.test(s->residual_norm); });
+}
+
+template <class T>
+class Minres final : public ShortRecurrence<T, MinresScalars<Real<T>>, 6> {
+ public:
+  // An iteration moves the matrix and 19 vectors, beside the preconditioner, and sums twice.
+  void iterate(const System<T>& system, StopTest& stop) override {
+    auto& [r, older_r, v, av, w, older_w] = this->workspace();
+    auto* s = this->scalars();
+    const auto precondition = [&](const Vector<T>& residual, const Judge& judge) {
+      const Vector<T>& z = system.preconditioned(residual, this->work());
+      measure(residual, z, s, judge);
+      return &z;
+    };
+
+    if (!system.starts_at_zero) precondition(system.b, stop.judge_reference());
+    system.first_true_residual(r);
+    for (Vector<T>* unused : {&older_r, &w, &older_w}) unused->fill(T{});
+    const Vector<T>* z = precondition(r, stop.judge_again());
+    while (stop.keep_going()) {
+      const Judge judge = stop.judge_iteration();
+      normalize(*z, v, s);
+      system.matrix.apply(v, av);
+      orthogonalize(v, av, r, older_r, s);
+      std::swap(r, older_r);
+      z = precondition(r, judge);
+      step(v, w, older_w, system.x, s, judge);
+      std::swap(w, older_w);
+    }
+  }
+
+  std::string view() const override { return "type: minres\n"; }
+};
+
+}  // namespace
+
+template <class T>
+std::unique_ptr<Method<T>> make_minres(const Options& /*options*/,
+                                       const Tolerances& /*tolerances*/) {
+  return std::make_unique<Minres<T>>();
+}
+
+#define KRAIT_INSTANTIATE(T) \
+  template std::unique_ptr<Method<T>> make_minres(const Options&, const Tolerances&);
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

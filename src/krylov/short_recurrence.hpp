@@ -1,0 +1,71 @@
+#pragma once
+
+#include <array>
+#include <memory>
+#include <utility>
+
+#include "krylov/method.hpp"
+#include "vector/passes.hpp"
+
+namespace krait::detail {
+
+/// Has `judge` test the 2-norm of r.
+template <class T>
+void test_norm(const Vector<T>& residual, const Judge& judge) {
+  norm_then(residual,
+            [=] KRAIT_HOST_DEVICE(const Sums<T>& total) { judge.test(total.squares.root()); });
+}
+
+/// What methods share that need only `Count` vectors, and some `Scalars` on the device.
+template <class T, class Scalars, std::size_t Count>
+class ShortRecurrence : public Method<T> {
+ public:
+  void set_up(const RowLayout& layout) override {
+    const auto make = [&]<std::size_t... I>(std::index_sequence<I...>) {
+      return std::array{(static_cast<void>(I), work_vector<T>(layout))...};
+    };
+    space_ =
+        std::make_unique<Workspace>(Workspace{.vectors = make(std::make_index_sequence<Count>()),
+                                              .work = work_vector<T>(layout),
+                                              .u = work_vector<T>(layout),
+                                              .scalars = Buffer<Scalars>(device_of(layout), 1)});
+  }
+
+  void add_pending(const System<T>& system, Vector<T>& x) final {
+    if (!system.has(Side::right)) return;
+    system.precondition(space_->u, work());
+    x.axpy(T{1}, work());
+  }
+
+  int vectors() const final { return Count + 1; }
+
+ protected:
+  std::array<Vector<T>, Count>& workspace() { return space_->vectors; }
+  Vector<T>& work() { return space_->work; }
+  Scalars* scalars() const { return space_->scalars.data(); }
+
+  /// Sets r to the first residual of the preconditioned system, and returns the vector to add
+  /// steps to: x, or on the right side u, which add_pending() takes into x.
+  Vector<T>& start(const System<T>& system, StopTest& stop, Vector<T>& r) {
+    system.residual_at_zero(r);
+    if (!system.starts_at_zero) {
+      test_norm(r, stop.judge_reference());
+      system.residual(r, work());
+    }
+    if (!system.has(Side::right)) return system.x;
+    space_->u.fill(T{});
+    return space_->u;
+  }
+
+ private:
+  struct Workspace {
+    std::array<Vector<T>, Count> vectors;
+    Vector<T> work;
+    Vector<T> u;
+    Buffer<Scalars> scalars;
+  };
+
+  std::unique_ptr<Workspace> space_;
+};
+
+}  // namespace krait::detail

@@ -1,0 +1,59 @@
+// A matrix's transpose is stored, so that products with it are as fast, and repeat exactly.
+
+#include "backend/event.hpp"
+#include "backend/for_each.hpp"
+#include "matrix/sparse_matrix.hpp"
+#include "vector/layout.hpp"
+
+namespace krait::detail {
+namespace {
+
+Assembly assemble_transpose(const Pattern& pattern) {
+  Device& device = device_of(pattern.shape.rows);
+  const Buffer<GlobalIndex> ghost_columns(device, pattern.ghosts);
+  const Buffer<GlobalIndex> global_rows(device, pattern.entries());
+  const Buffer<GlobalIndex> global_columns(device, pattern.entries());
+  const GlobalIndex* ghosts = ghost_columns.data();
+  GlobalIndex* rows = global_rows.data();
+  GlobalIndex* columns = global_columns.data();
+  const Index* offsets = reading(pattern.offsets);
+  const Index* stored = reading(pattern.columns);
+  const GlobalIndex first_row = pattern.shape.rows.first_row();
+  const GlobalIndex first_column = pattern.shape.columns.first_row();
+  const Index own = pattern.shape.columns.local_size();
+  for_each(device, pattern.rows(), [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    for (const Index row : range) {
+      for (Index p = offsets[row]; p < offsets[row + 1]; ++p) {
+        rows[p] = first_row + row;
+        columns[p] = stored[p] < own ? first_column + stored[p] : ghosts[stored[p] - own];
+      }
+    }
+  });
+
+  Coordinates swapped;
+  swapped.count = pattern.entries();
+  swapped.rows = {.data = columns, .wide = true};
+  swapped.columns = {.data = rows, .wide = true};
+  return assemble({pattern.shape.columns, pattern.shape.rows}, swapped);
+}
+
+}  // namespace
+
+template <class T>
+const SparseMatrix<T>& SparseMatrix<T>::transpose() const {
+  const Runtime& runtime = runtime_of(this->shape().rows);
+  if (!runtime.communicator->any(transpose_version_ != version())) return *transpose_;
+  const Event event(*runtime.device, "MatTranspose", Event::whole_scope);
+  if (!transpose_) {
+    auto [pattern, sources] = assemble_transpose(*pattern_);
+    transpose_ = std::make_shared<SparseMatrix>(std::move(pattern), std::move(sources));
+  }
+  transpose_->set_values({reading(values_), values_.size()}, Memory::device);
+  transpose_version_ = version();
+  return *transpose_;
+}
+
+#define KRAIT_INSTANTIATE(T) template const SparseMatrix<T>& SparseMatrix<T>::transpose() const;
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

@@ -1,0 +1,140 @@
+// Point-block Jacobi: the inverses of the small blocks on the diagonal.
+
+#include <string>
+#include <utility>
+
+#include "backend/indices.hpp"
+#include "core/errors.hpp"
+#include "precond/factory.hpp"
+#include "vector/passes.hpp"
+
+namespace krait::detail {
+namespace {
+
+/// A square block, stored by rows, that one thread works on.
+template <class T>
+struct Block {
+  T* entries;
+  int size;
+
+  KRAIT_HOST_DEVICE T& operator()(int i, int j) const { return entries[(i * size) + j]; }
+
+  KRAIT_HOST_DEVICE void load(const SparseRows<T>& matrix, Index first_row) const {
+    for (int i = 0; i < size; ++i) {
+      const Index row = first_row + i;
+      for (int j = 0; j < size; ++j) {
+        const Index p = find(matrix.columns, matrix.begins[row], matrix.ends[row], first_row + j);
+        (*this)(i, j) = p < 0 ? T{} : matrix.values[p];
+      }
+    }
+  }
+
+  /// Gauss-Jordan in place, with partial pivoting. False if the block is singular.
+  KRAIT_HOST_DEVICE bool invert(Index* pivot_rows) const {
+    const Block& a = *this;
+    for (int k = 0; k < size; ++k) {
+      int best = k;
+      for (int i = k + 1; i < size; ++i)
+        best = magnitude(a(i, k)) > magnitude(a(best, k)) ? i : best;
+      if (a(best, k) == T{}) return false;
+      pivot_rows[k] = best;
+      for (int j = 0; j < size; ++j) std::swap(a(k, j), a(best, j));
+      eliminate(k);
+    }
+    for (int k = size - 1; k >= 0; --k) {
+      for (int i = 0; i < size; ++i) std::swap(a(i, k), a(i, pivot_rows[k]));
+    }
+    return true;
+  }
+
+  KRAIT_HOST_DEVICE void eliminate(int k) const {
+    const Block& a = *this;
+    const T scale = T{1} / std::exchange(a(k, k), T{1});
+    for (int j = 0; j < size; ++j) a(k, j) *= scale;
+    for (int i = 0; i < size; ++i) {
+      if (i == k) continue;
+      const T multiplier = std::exchange(a(i, k), T{});
+      for (int j = 0; j < size; ++j) a(i, j) -= multiplier * a(k, j);
+    }
+  }
+};
+
+/// Returns the first block that is singular.
+template <class T>
+First invert_blocks(Device& device, const SparseRows<T>& matrix, int size, T* inverses) {
+  const Buffer<Index> pivots(device, matrix.rows);
+  Index* pivot_rows = pivots.data();
+  return find_first(device, matrix.rows / size, [=] KRAIT_HOST_DEVICE(Index number) {
+    const Block<T> block{inverses + (static_cast<std::size_t>(number) * size * size), size};
+    block.load(matrix, number * size);
+    return !block.invert(pivot_rows + (number * size));
+  });
+}
+
+template <class T>
+void multiply_blocks(const T* blocks, int size, const Vector<T>& input, Vector<T>& output) {
+  const T* x = reading(input);
+  T* y = writing(output);
+  pass(output, {"VecBlockMult", (2.0 * size) - 1, size + 2.0},
+       [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+         for (const Index row : rows) {
+           const T* entries = blocks + (static_cast<std::size_t>(row) * size);
+           const T* part = x + (row - (row % size));
+           T sum{};
+           for (int j = 0; j < size; ++j) sum += entries[j] * part[j];
+           y[row] = sum;
+         }
+       });
+}
+
+template <class T>
+class PointBlockJacobi final : public Preconditioner<T> {
+ public:
+  explicit PointBlockJacobi(const Options& options)
+      : given_size_(read_block_size(options)), prefix_(options.prefix()) {}
+
+  void set_up(const SparseMatrix<T>& matrix) override {
+    const RowLayout& layout = matrix.shape().rows;
+    Device& device = device_of(layout);
+    size_ = given_size_ > 0 ? given_size_ : state_of(layout).block_size;
+    require_whole_blocks(state_of(layout).partition, size_);
+    runtime_of(layout).communicator->share_errors([&] {
+      const std::size_t entries = static_cast<std::size_t>(layout.local_size()) * size_;
+      if (inverses_.size() != entries) inverses_ = Buffer<T>(device, entries);
+      const First singular = invert_blocks(device, matrix.local_block(), size_, inverses_.data());
+      if (!singular.found()) return;
+      reject(
+          "pbjacobi met a zero pivot: the {0} x {0} block on the diagonal from row {1} is "
+          "singular. "
+          "Check -mat_block_size, or use -{2}pc_type jacobi",
+          size_, natural_row(layout, singular.index * size_), prefix_);
+    });
+  }
+
+  void apply(const Vector<T>& x, Vector<T>& y) const override {
+    multiply_blocks(inverses_.data(), size_, x, y);
+  }
+
+  std::string view() const override {
+    return fmt::format("type: pbjacobi\n  point-block size {}\n", size_);
+  }
+
+ private:
+  int given_size_;
+  int size_ = 0;
+  std::string prefix_;
+  Buffer<T> inverses_;
+};
+
+}  // namespace
+
+template <class T>
+std::unique_ptr<Preconditioner<T>> make_pbjacobi(const Options& options) {
+  return std::make_unique<PointBlockJacobi<T>>(options);
+}
+
+#define KRAIT_INSTANTIATE(T) \
+  template std::unique_ptr<Preconditioner<T>> make_pbjacobi(const Options&);
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

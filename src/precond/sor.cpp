@@ -1,0 +1,110 @@
+// One sweep of successive over-relaxation on the local block, from zero. With A = L + D + U:
+//
+//   forward    (D / omega + L) y = x
+//   backward   (D / omega + U) y = x
+//   symmetric  forward, then backward on (2 - omega) (D / omega) y
+
+#include <string>
+
+#include "backend/indices.hpp"
+#include "core/errors.hpp"
+#include "core/text.hpp"
+#include "precond/factory.hpp"
+#include "precond/triangular_factor.hpp"
+#include "vector/layout.hpp"
+
+namespace krait::detail {
+namespace {
+
+/// Sets omega / D, and returns the first row where D is zero.
+template <class T>
+First relax_diagonal(Device& device, const SparseRows<T>& block, Real<T> omega, T* inverse) {
+  return find_first(device, block.rows, [=] KRAIT_HOST_DEVICE(Index row) {
+    const T diagonal = diagonal_of(block, row);
+    inverse[row] = omega / diagonal;
+    return diagonal == T{};
+  });
+}
+
+template <class T>
+void turn_round(Device& device, Real<T> omega, const T* inverse, const Buffer<T>& halfway) {
+  T* y = halfway.data();
+  for_each(device, halfway.count(), [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index i : rows) y[i] *= (2 - omega) / inverse[i];
+  });
+}
+
+template <class T>
+class Sor final : public Preconditioner<T> {
+ public:
+  explicit Sor(const Options& options)
+      : prefix_(options.prefix()),
+        omega_(options.real("-pc_sor_omega", 1, "The relaxation factor",
+                            {.least = 1e-6, .most = 2 - 1e-6})) {
+    const auto asked = [&](const std::string& way, std::string_view help) {
+      const bool local = options.flag("-pc_sor_local_" + way, false, "The same as -pc_sor_" + way);
+      return options.flag("-pc_sor_" + way, false, help) || local;
+    };
+    const bool both = asked("symmetric", "Sweep down and then up, which is the default");
+    const bool down = asked("forward", "Sweep down only");
+    const bool up = asked("backward", "Sweep up only");
+    forward_ = both || down || !up;
+    backward_ = both || up || !down;
+  }
+
+  void set_up(const SparseMatrix<T>& matrix) override {
+    const RowLayout& layout = matrix.shape().rows;
+    Device& device = device_of(layout);
+    runtime_of(layout).communicator->share_errors([&] {
+      const SparseRows<T> block = matrix.local_block();
+      if (!parts_) parts_ = std::make_unique<Triangles<T>>(layout, block);
+      parts_->load(block);
+      const First zero = relax_diagonal(device, block, static_cast<Real<T>>(omega_),
+                                        parts_->inverse_diagonal.data());
+      if (!zero.found()) return;
+      reject("SOR met a zero on the diagonal in row {}. Use -{}pc_type jacobi, which takes it as 1",
+             natural_row(layout, zero.index), prefix_);
+    });
+  }
+
+  void apply(const Vector<T>& x, Vector<T>& y) const override {
+    Device& device = device_of(x.layout());
+    const auto& [lower, upper, inverse, halfway] = *parts_;
+    const double part = forward_ && backward_ ? 1 : 0.5;
+    const Event event(device, "MatSOR", part * 2 * parts_->entries(), part * parts_->solve_bytes());
+    if (forward_ != backward_) {
+      (forward_ ? lower : upper).solve(inverse.data(), reading(x), writing(y));
+      return;
+    }
+    lower.solve(inverse.data(), reading(x), halfway.data());
+    turn_round(device, static_cast<Real<T>>(omega_), inverse.data(), halfway);
+    upper.solve(inverse.data(), halfway.data(), writing(y));
+  }
+
+  int matrix_copies() const override { return 1; }
+
+  std::string view() const override {
+    const char* one_way = forward_ ? "forward" : "backward";
+    return fmt::format("type: sor\n  type = local_{}, omega = {}\n",
+                       forward_ && backward_ ? "symmetric" : one_way, petsc_number(omega_));
+  }
+
+ private:
+  std::string prefix_;
+  double omega_;
+  bool forward_;
+  bool backward_;
+  std::unique_ptr<Triangles<T>> parts_;
+};
+
+}  // namespace
+
+template <class T>
+std::unique_ptr<Preconditioner<T>> make_sor(const Options& options) {
+  return with_ordering<T>(options, "-pc_sor_ordering_type", std::make_unique<Sor<T>>(options));
+}
+
+#define KRAIT_INSTANTIATE(T) template std::unique_ptr<Preconditioner<T>> make_sor(const Options&);
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

@@ -1,0 +1,36 @@
+#pragma once
+
+#include <memory>
+
+#include "matrix/sparse_matrix.hpp"
+#include "vector/null_space.hpp"
+
+namespace krait::detail {
+
+/// What a linear solver is given, and keeps alive. All but `system` may be null.
+template <class T>
+struct Operators {
+  /// With a stored matrix, which the preconditioner is built from too.
+  static Operators of(const SparseMatrix<T>& matrix);
+
+  /// `system`, if it is stored.
+  const SparseMatrix<T>* matrix() const {
+    return dynamic_cast<const SparseMatrix<T>*>(system.get());
+  }
+
+  /// Those of the transposed system, with the matrices' values as they are now.
+  Operators transposed() const;
+
+  std::shared_ptr<const Operator<T>> system;
+  std::shared_ptr<const SparseMatrix<T>> to_precondition = {};
+  std::shared_ptr<const Operator<T>> shell = {};  // the program's own preconditioner
+  std::shared_ptr<const NullSpace<T>> null_space = {};
+  std::shared_ptr<const NullSpace<T>> transpose_null_space = {};
+};
+
+/// A program's operator, made safe to hand a solver's workspace to, and logged as `event`.
+template <class T>
+std::shared_ptr<const Operator<T>> guarded(std::shared_ptr<const Operator<T>> given,
+                                           const char* event);
+
+}  // namespace krait::detail

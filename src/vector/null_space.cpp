@@ -1,0 +1,37 @@
+#include "vector/null_space.hpp"
+
+#include "core/errors.hpp"
+#include "vector/layout.hpp"
+
+namespace krait::detail {
+
+template <class T>
+NullSpace<T>::NullSpace(const RowLayout& layout, std::span<const Vector<T>> vectors)
+    : count_(static_cast<int>(vectors.size())),
+      basis_(layout, count_),
+      parts_(device_of(layout), count_) {
+  for (int j = 0; j < count_; ++j) {
+    require_layout(vectors[j].layout(), layout, "a vector of the null space");
+    basis_[j] = vectors[j];
+    remove_first(j, basis_[j]);
+    remove_first(j, basis_[j]);  // once is not enough for nearly parallel vectors
+    const Real<T> rest = basis_[j].norm();
+    if (!(rest > 100 * epsilon<T> * vectors[j].norm())) {
+      reject("vector {} of the null space is zero, not finite, or a combination of those before it",
+             j);
+    }
+    basis_[j].scale(1 / rest);
+  }
+}
+
+template <class T>
+void NullSpace<T>::remove_first(int count, Vector<T>& x) const {
+  if (count == 0) return;
+  basis_.dot({0, count}, x, parts_.data());
+  basis_.subtract_from(x, {0, count}, parts_.data(), nullptr);
+}
+
+#define KRAIT_INSTANTIATE(T) template class NullSpace<T>;
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

@@ -1,0 +1,118 @@
+#pragma once
+
+// Fused loops over the rows of vectors, each with its row in the profile.
+
+#include <initializer_list>
+
+#include "backend/event.hpp"
+#include "backend/for_each.hpp"
+#include "core/scalar.hpp"
+#include "vector/layout.hpp"
+#include "vector/reductions.hpp"
+
+namespace krait::detail {
+
+/// What a loop does for each row.
+struct Cost {
+  const char* event;
+  double flops;
+  double vectors;                                 // that it reads or writes
+  std::initializer_list<const char*> fused = {};  // the other events that it does, 2 flops each
+};
+
+class PassEvent {
+ public:
+  PassEvent(const RowLayout& layout, const Cost& cost, double scalar_bytes)
+      : event_(device_of(layout), cost.event, cost.flops * layout.local_size(),
+               cost.vectors * scalar_bytes * layout.local_size()) {
+    for (const char* name : cost.fused) {
+      device_of(layout).profiler().add_fused(name, 2.0 * layout.local_size());
+    }
+  }
+
+ private:
+  Event event_;
+};
+
+/// Runs `body` over the rows of a vector like `rows`.
+template <class T, class Body>
+void pass(const Vector<T>& rows, const Cost& cost, const Body& body) {
+  const PassEvent event(rows.layout(), cost, sizeof(T));
+  for_each(device_of(rows.layout()), rows.layout().local_size(), body);
+}
+
+/// What one pass can sum.
+template <class T>
+struct Sums {
+  T dot{};
+  T other_dot{};
+  SumOfSquares<Real<T>> squares{};
+
+  KRAIT_HOST_DEVICE Sums operator+(const Sums& other) const {
+    return {dot + other.dot, other_dot + other.other_dot, squares + other.squares};
+  }
+};
+
+template <class Sum, class Then>
+struct HandOver {
+  const Sum* total;
+  Then then;
+
+  KRAIT_HOST_DEVICE void operator()() const { then(*total); }
+};
+
+/// As pass(), for a `body` that returns its rows' Sums. One thread of the device then calls `then`
+/// with their total over all ranks: on one GPU, in the same kernel.
+template <class T, class Body, class Then>
+void summing_pass(const Vector<T>& rows, const Cost& cost, const Body& body, const Then& then) {
+  const PassEvent event(rows.layout(), cost, sizeof(T));
+  Runtime& runtime = runtime_of(rows.layout());
+  Device& device = *runtime.device;
+  const Index n = rows.layout().local_size();
+  if (runtime.communicator->size() == 1) {
+    reduce_then<Sums<T>>(device, n, body, then);
+    return;
+  }
+  const Buffer<Sums<T>> total(device, 1);
+  reduce_then<Sums<T>>(device, n, body, StoreIn<Sums<T>>{total.data()});
+  sum_reals_over_ranks(runtime, std::span(reinterpret_cast<Real<T>*>(total.data()),
+                                          sizeof(Sums<T>) / sizeof(Real<T>)));
+  once(device, HandOver<Sums<T>, Then>{total.data(), then});
+}
+
+template <class T>
+struct DotBody {
+  const T* x;
+  const T* y;
+
+  KRAIT_HOST_DEVICE Sums<T> operator()(IndexRange rows) const {
+    Sums<T> sums;
+    for (const Index i : rows) sums.dot += x[i] * conjugate(y[i]);
+    return sums;
+  }
+};
+
+/// A summing pass whose `dot` is (x, y).
+template <class T, class Then>
+void dot_then(const Vector<T>& x, const Vector<T>& y, const Then& then) {
+  summing_pass(x, {"VecDot", 2, 2}, DotBody<T>{reading(x), reading(y)}, then);
+}
+
+template <class T>
+struct NormBody {
+  const T* x;
+
+  KRAIT_HOST_DEVICE Sums<T> operator()(IndexRange rows) const {
+    Sums<T> sums;
+    for (const Index i : rows) sums.squares.add(magnitude(x[i]));
+    return sums;
+  }
+};
+
+/// A summing pass whose `squares` are x's.
+template <class T, class Then>
+void norm_then(const Vector<T>& x, const Then& then) {
+  summing_pass(x, {"VecNorm", 2, 1}, NormBody<T>{reading(x)}, then);
+}
+
+}  // namespace krait::detail

@@ -1,0 +1,205 @@
+// Files as people save them, and as they get damaged.
+
+#include <cstdlib>
+#include <map>
+#include <string>
+
+#include "support/backend.hpp"
+#include "support/program.hpp"
+#include "support/reference.hpp"
+
+namespace krait::test {
+namespace {
+
+using testing::HasSubstr;
+using Reals = std::vector<double>;
+
+KRAIT_ON_EACH_BACKEND(Readers);
+
+std::string market(const std::string& kind, const std::string& rest) {
+  return "%%MatrixMarket matrix " + kind + '\n' + rest;
+}
+
+/// The matrix in a file with these contents, by columns.
+Reals read_dense(const Context& context, const std::string& contents) {
+  const Scratch scratch;
+  const auto matrix = read_matrix(context, scratch.file("a.mtx", contents));
+  const RowLayout& columns = matrix.shape().columns;
+  Reals all;
+  Vector column = matrix.make_vector();
+  for (GlobalIndex j = 0; j < columns.size(); ++j) {
+    Reals unit(columns.size());
+    unit[j] = 1;
+    matrix.apply(vector_of(columns, unit), column);
+    for (const double entry : entries_of(column)) all.push_back(entry);
+  }
+  return all;
+}
+
+std::string petsc_matrix(int index_bytes) {
+  return big_endian(index_bytes, {1211216, 2, 2, 3, 2, 1, 1, 0, 1}) + big_endian({2, 1, 3});
+}
+
+TEST_P(Readers, ReadEachFormAndSymmetry) {
+  const std::map<std::string, Reals> samples{
+      {market("coordinate real general", "2 3 3\n2 3 1.5\n1 1 1\n1 1 1\n"), {2, 0, 0, 0, 0, 1.5}},
+      {market("coordinate integer skew-symmetric", "2 2 1\n2 1 3\n"), {0, 3, -3, 0}},
+      {market("coordinate pattern symmetric", "2 2 2\n1 1\n2 1\n"), {1, 1, 1, 0}},
+      {market("coordinate real symmetric", "2 2 1\n1 2 5\n"), {0, 5, 5, 0}},
+      {market("coordinate real hermitian", "2 2 1\n2 1 5\n"), {0, 5, 5, 0}},
+      {market("coordinate real general", "1 1 0\n"), {0}},
+      {market("array real general", "2 2\n1\n2\n0\n4\n"), {1, 2, 0, 4}},
+      {market("array integer symmetric", "2 2\n1\n2\n3\n"), {1, 2, 2, 3}},
+      {market("array real skew-symmetric", "3 3\n1\n2\n3\n"), {0, 1, 2, -1, 0, 3, -2, -3, 0}},
+      {petsc_matrix(4), {1, 0, 2, 3}},
+      {petsc_matrix(8), {1, 0, 2, 3}},
+      {big_endian(4, {1211216, 2, 2, -1}) + big_endian({1, 2, 0, 3}), {1, 0, 2, 3}}};
+  for (const auto& [contents, expected] : samples) {
+    EXPECT_EQ(read_dense(context(), contents), expected) << contents;
+  }
+}
+
+TEST_P(Readers, ReadUntidyFilesAsTheCleanOne) {
+  const std::string banner = "%%MatrixMarket matrix coordinate real general";
+  for (const std::string& contents : std::vector<std::string>{
+           banner + "\r\n2 1 2\r\n1 1 1.5\r\n2 1 150\r\n",
+           banner + "\n%\n% a comment\n\n  2\t1\t2 \n\n\t1  1  1.5\n% another\n2 1 150 % and one "
+                    "more\n\n\n",
+           "\xEF\xBB\xBF\n %%matrixmarket MATRIX Coordinate REAL General \n2 1 2\n1 1 1.5\n2 1 150",
+           banner + "\n2 1 2\n+1 01 +1.5\n2 1 1.5D+02\n",
+           banner + "\n2 1 3\n1 1 1.5000000000000000000000000000000000000001\n2 1 .15E3\n2 1 "
+                    "1e-999\n"}) {
+    EXPECT_EQ(read_dense(context(), contents), Reals({1.5, 150})) << contents;
+  }
+}
+
+TEST_P(Readers, NameTheFileTheLineAndTheCause) {
+  const auto general = [](const std::string& rest) {
+    return market("coordinate real general", rest);
+  };
+  const std::map<std::string, std::string> samples{
+      {general("2 2 2\n1 1 1\n"),
+       "a.mtx, line 3: the file ends after 1 entries, but the header declares 2"},
+      {general("2 2 1\n1 1 1\n2 2 1\n"), "line 4: there are more entries than the 1"},
+      {general("2 2 1\n0 1 1\n"), "line 3: the row is 0, but Matrix Market counts from 1"},
+      {general("2 2 1\n1 3 1\n"), "line 3: the column is 3, but the header declares only 2"},
+      {general("2 2 1\n1 1 1,5\n"),
+       "line 3: the value '1,5' is not a number; write a decimal point"},
+      {general("2 2 1\n1 1\n"), "line 3: the value is missing"},
+      {general("2 2 1\n1 1 1 2\n"), "line 3: the line should have ended before '2'"},
+      {general("2 2 1\n1.0 1 1\n"), "line 3: the row is '1.0', which is not a whole number"},
+      {general("2 2 1\n1 1 1e999\n"), "outside the range of a double"},
+      {general("2 2 1000000000000\n"),
+       "line 2: the header declares 2 x 2 with 1000000000000 entries"},
+      {general("2 2 99999999999999999999\n"), "is too large"},
+      {general("2000000000 2000000000 1\n1 1 1\n"), "nearly all of it would be empty"},
+      {general("2 2 2000000000\n1 1 1\n"), "the file ends after 1 entries"},
+      {general(std::string(1 << 21, '1')), "the line is longer than"},
+      {market("array real general", "4000000000 4000000000\n"), "can hold at most"},
+      {market("coordinate real symmetric", "2 2 2\n1 2 1\n2 1 1\n"), "has entries in both"},
+      {market("coordinate real symmetric", "2 3 0\n"), "must be square"},
+      {market("coordinate real skew-symmetric", "2 2 1\n1 1 1\n"), "only zeros on its diagonal"},
+      {market("coordinate complex general", "1 1 1\n1 1 1 1\n"), "the values are complex"},
+      {market("coordinate real diagonal", ""), "line 1: the banner's symmetry is 'diagonal'"},
+      {"%%MatrixMarket matrix array real general\r1 1\r1\r", "carriage return alone"},
+      {"1 1 1\n1 1 1\n", "line 1: this is neither"},
+      {"", "the file is empty"},
+      {"\x1f\x8b\x08 and no more of it", "gzip data is damaged"},
+      {petsc_matrix(4).substr(0, 50), "cut short"},
+      {petsc_matrix(4) + big_endian({0, 0, 0}), "may be complex"},
+      {big_endian(4, {1211216, 1, 1, 1, 1, 1}) + big_endian({1}), "row 0 has column 1"},
+      {big_endian(4, {1211216, 1, 1, 1, 2}), "row 0 has 2 entries"},
+      {big_endian(4, {1211214, 0}), "does not start with a matrix"}};
+  for (const auto& [contents, message] : samples) {
+    EXPECT_THAT(error_of([&] { read_dense(context(), contents); }), HasSubstr(message));
+  }
+  EXPECT_THAT(error_of([&] { read_matrix(context(), "/no/such.mtx"); }),
+              HasSubstr("/no/such.mtx: can't be opened"));
+}
+
+TEST_P(Readers, FindVectorsAfterAMatrixAndInCoordinates) {
+  const Scratch scratch;
+  const RowLayout layout(context(), 2);
+  const auto vector = [](double value) {
+    return big_endian(8, {1211214, 2}) + big_endian({value, 0});
+  };
+  const auto two =
+      read_vectors(layout, scratch.file("system", petsc_matrix(8) + vector(4) + vector(5)));
+  ASSERT_EQ(two.size(), 2);
+  EXPECT_EQ(entries_of(two[1]), Reals({5, 0}));
+  EXPECT_TRUE(read_vectors(layout, scratch.file("matrix", petsc_matrix(4))).empty());
+
+  const std::string sparse =
+      scratch.file("b", market("coordinate real general", "2 1 2\n2 1 3\n2 1 4\n"));
+  EXPECT_EQ(entries_of(read_vectors<float>(layout, sparse).at(0)), Reals({0, 7}));
+  EXPECT_THAT(error_of([&] { read_vectors(RowLayout(context(), 3), sparse); }),
+              HasSubstr("it has 2 rows where 3 are needed"));
+}
+
+/// Changes a byte, cuts or repeats a piece, or puts in a word that is likely to matter.
+void damage(Random& random, std::string& contents) {
+  static const std::vector<std::string> words{"0",
+                                              "-1",
+                                              " ",
+                                              "\n",
+                                              "%",
+                                              "e-",
+                                              "nan",
+                                              "2147483648",
+                                              "9223372036854775807",
+                                              "4294967296",
+                                              "array ",
+                                              "symmetric",
+                                              big_endian(4, {-1}),
+                                              big_endian(4, {2147483647}),
+                                              big_endian(4, {1211214})};
+  const std::size_t at = random.below(static_cast<int>(contents.size()) + 1);
+  const std::string& word = words[random.below(static_cast<int>(words.size()))];
+  switch (random.below(5)) {
+    case 0:
+      contents.replace(at, 1, 1, static_cast<char>(random.below(256)));
+      break;
+    case 1:
+      contents.erase(at, random.below(9));
+      break;
+    case 2:
+      contents.insert(at, contents.substr(at, random.below(20)));
+      break;
+    case 3:
+      contents.replace(at, word.size(), word);
+      break;
+    default:
+      contents.insert(at, word);
+  }
+}
+
+// Set KRAIT_FUZZ_ROUNDS for a long run under the sanitizers.
+TEST(Fuzzing, ADamagedFileIsReadOrRefusedByName) {
+  const Context context("-device cpu");
+  const Scratch scratch;
+  const RowLayout layout(context, 2);
+  const std::vector<std::string> samples{
+      market("coordinate real general", "2 2 3\n1 1 1.5\n2 1 -2e3\n2 2 4\n"),
+      market("coordinate pattern skew-symmetric", "2 2 1\n2 1\n"),
+      market("array real symmetric", "2 2\n1\n2\n3\n"),
+      market("array integer general", "2 0\n"),
+      petsc_matrix(4) + big_endian(4, {1211214, 2}) + big_endian({1, 2}),
+      petsc_matrix(8) + big_endian(8, {1211214, 2}) + big_endian({1, 2}),
+      big_endian(8, {1211216, 2, 1, -1}) + big_endian({1, 2})};
+  const char* given = std::getenv("KRAIT_FUZZ_ROUNDS");
+  const int rounds = given != nullptr ? std::stoi(given) : 300;
+  const auto read_or_named = testing::AnyOf("nothing was thrown", HasSubstr("damaged.mtx"));
+  Random random(26);
+  for (int round = 0; round < rounds; ++round) {
+    std::string contents = samples[round % samples.size()];
+    for (int harm = random.below(3); harm >= 0; --harm) damage(random, contents);
+    const std::string path = scratch.file("damaged.mtx", contents);
+    ASSERT_THAT(error_of([&] { read_matrix(context, path); }), read_or_named)
+        << testing::PrintToString(contents);
+    ASSERT_THAT(error_of([&] { read_vectors(layout, path); }), read_or_named)
+        << testing::PrintToString(contents);
+  }
+}
+
+}  // namespace
+}  // namespace krait::test

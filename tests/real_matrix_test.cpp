@@ -1,0 +1,97 @@
+// Public application matrices, from the Harwell-Boeing, SPARSKIT, NEP, Hamm and SuiteSparse
+// collections. They are not part of Krait: KRAIT_TEST_DATA names the folder that has them.
+
+#include <cstdlib>
+#include <filesystem>
+#include <string>
+
+#include "support/backend.hpp"
+
+namespace krait::test {
+namespace {
+
+KRAIT_ON_EACH_BACKEND(RealMatrices);
+
+/// What PETSc 3.25 takes on one rank to reach -ksp_rtol 1e-8, from x = 0 with b = A (1, ..., 1).
+struct PetscRun {
+  const char* matrix;
+  const char* options;
+  int iterations;
+  double true_residual;
+};
+
+std::vector<PetscRun> petscs_runs() {
+  return {
+      {"1138_bus.mtx", "-ksp_type cg -pc_type none", 2162, 9.1e-09},
+      {"1138_bus.mtx", "-ksp_type cg -pc_type jacobi", 966, 5.2e-10},
+      {"1138_bus.mtx", "-ksp_type cg -pc_type sor", 470, 1.4e-09},
+      {"1138_bus.mtx", "-ksp_type cg -pc_type icc", 137, 3.1e-10},
+      {"1138_bus.mtx", "-ksp_type minres -pc_type jacobi", 875, 2.4e-08},
+      {"bcsstk13.mtx", "-ksp_type cg -pc_type jacobi", 1424, 1.1e-10},
+      {"bcsstk13.mtx", "-ksp_type cg -pc_type sor", 499, 1.2e-10},
+      {"bcsstk13.mtx", "-ksp_type minres -pc_type jacobi", 1357, 3.8e-09},
+      {"spd_900_gr_30_30.mtx.gz", "-ksp_type cg -pc_type none", 41, 7.1e-09},
+      {"spd_900_gr_30_30.mtx.gz", "-ksp_type cg -pc_type jacobi", 41, 7.1e-09},
+      {"spd_900_gr_30_30.mtx.gz", "-ksp_type cg -pc_type sor", 30, 6.9e-09},
+      {"spd_900_gr_30_30.mtx.gz", "-ksp_type cg -pc_type icc", 23, 3.9e-09},
+      {"spd_900_gr_30_30.mtx.gz", "-ksp_type minres -pc_type jacobi", 41, 6.7e-09},
+      {"bcsstm20.mtx.gz", "-ksp_type cg -pc_type jacobi", 1, 1.1e-16},
+      {"bcsstm20.mtx.gz", "-ksp_type cg -pc_type sor", 1, 1.1e-16},
+      {"bcsstm20.mtx.gz", "-ksp_type cg -pc_type icc", 1, 1.1e-16},
+      {"bcsstm20.mtx.gz", "-ksp_type minres -pc_type jacobi", 1, 3.9e-16},
+      {"sherman5.mtx", "-ksp_type gmres -pc_type jacobi", 450, 1.6e-08},
+      {"sherman5.mtx", "-ksp_type gmres -pc_type ilu", 31, 5.1e-09},
+      {"sherman5.mtx", "-ksp_type bcgs -pc_type jacobi", 109, 1.1e-08},
+      {"sherman5.mtx", "-ksp_type bcgs -pc_type ilu", 23, 6.2e-10},
+      {"sherman5.mtx", "-ksp_type fgmres -pc_type ilu", 30, 5.8e-09},
+      {"sherman5.mtx", "-ksp_type gmres -pc_type ilu -pc_factor_levels 1", 21, 1.6e-09},
+      {"sherman5.mtx", "-ksp_type gmres -pc_type sor", 57, 5.9e-09},
+      {"sherman5.mtx", "-ksp_type tfqmr -pc_type ilu", 27, 6.2e-10},
+      {"memplus.mtx", "-ksp_type gmres -pc_type none", 2834, 1.0e-08},
+      {"memplus.mtx", "-ksp_type gmres -pc_type ilu", 555, 1.2e-08},
+      {"memplus.mtx", "-ksp_type fgmres -pc_type ilu", 553, 9.9e-09},
+      {"memplus.mtx", "-ksp_type gmres -pc_type ilu -pc_factor_levels 1", 21, 1.0e-09},
+      {"memplus.mtx", "-ksp_type gmres -pc_type sor", 122, 2.5e-08},
+      {"pde900.mtx", "-ksp_type gmres -pc_type none", 331, 9.2e-09},
+      {"pde900.mtx", "-ksp_type gmres -pc_type jacobi", 315, 8.6e-09},
+      {"pde900.mtx", "-ksp_type gmres -pc_type ilu", 31, 7.3e-09},
+      {"pde900.mtx", "-ksp_type bcgs -pc_type none", 79, 3.6e-09},
+      {"pde900.mtx", "-ksp_type bcgs -pc_type jacobi", 77, 6.3e-09},
+      {"pde900.mtx", "-ksp_type bcgs -pc_type ilu", 20, 5.4e-09},
+      {"pde900.mtx", "-ksp_type fgmres -pc_type ilu", 31, 7.9e-09},
+      {"pde900.mtx", "-ksp_type gmres -pc_type ilu -pc_factor_levels 1", 17, 2.7e-09},
+      {"pde900.mtx", "-ksp_type gmres -pc_type sor", 45, 6.3e-09},
+      {"pde900.mtx", "-ksp_type tfqmr -pc_type ilu", 23, 1.2e-09},
+      {"olm1000.mtx", "-ksp_type gmres -pc_type ilu", 23, 3.9e-10},
+      {"olm1000.mtx", "-ksp_type fgmres -pc_type ilu", 21, 1.5e-09},
+      {"olm1000.mtx", "-ksp_type gmres -pc_type ilu -pc_factor_levels 1", 1, 4.9e-15},
+      {"e05r0000.mtx.gz", "-ksp_type minres -pc_type none", 168, 8.9e-09},
+      {"e05r0000.mtx.gz", "-ksp_type gmres -pc_type none -ksp_gmres_restart 300", 150, 5.9e-09},
+  };
+}
+
+TEST_P(RealMatrices, TakePetscsIterations) {
+  const char* data = std::getenv("KRAIT_TEST_DATA");
+  if (data == nullptr) GTEST_SKIP() << "KRAIT_TEST_DATA is not set";
+  std::filesystem::path folder = data;
+  if (is_directory(folder / "matrices")) folder /= "matrices";
+
+  for (const PetscRun& petsc : petscs_runs()) {
+    const std::string options = std::string("-ksp_rtol 1e-8 ") + petsc.options;
+    const bool differs_by_rank =
+        options.find("jacobi") == std::string::npos && options.find("none") == std::string::npos;
+    if (differs_by_rank && context().ranks() > 1) continue;
+    SCOPED_TRACE(petsc.matrix + (' ' + options));
+    const auto matrix = read_matrix(context(), folder / petsc.matrix);
+    Vector b = matrix.make_vector();
+    Vector x = matrix.make_vector(1);
+    matrix.apply(x, b);
+    const SolveResult result = LinearSolver(matrix, options).solve(b, x);
+    EXPECT_EQ(result.reason, LinearReason::converged_rtol);
+    EXPECT_NEAR(result.iterations, petsc.iterations, 0.1 * petsc.iterations);
+    EXPECT_LT(result.true_residual_norm / b.norm(), (30 * petsc.true_residual) + 1e-14);
+  }
+}
+
+}  // namespace
+}  // namespace krait::test
