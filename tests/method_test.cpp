@@ -189,6 +189,25 @@ TEST_P(Methods, SolveForATinyRightHandSide) {
   }
 }
 
+TEST_P(Methods, DoNotTakeUnderflowForConvergence) {
+  for (const std::string& method : all_methods()) {
+    const Solved solved =
+        solve<float>(context(), tridiagonal(3), {0, 0, 4e-24}, options_for(method, "jacobi"));
+    EXPECT_EQ(solved.converged(), solved.true_residual_norm < 1e-27) << method;
+  }
+}
+
+TEST_P(Methods, WithNoNormDoNotFailForHavingSolvedTheSystem) {
+  const Triplets a = tame_matrix(0);
+  const Reals b = Random(27).reals(36);
+  for (const std::string& method : all_methods()) {
+    const Solved solved =
+        solve(context(), a, b, options_for(method, "icc") + "-ksp_norm_type none -ksp_max_it 150");
+    EXPECT_TRUE(solved.converged()) << method;
+    EXPECT_LT(a.relative_residual(b, solved.x), 1e-13) << method;
+  }
+}
+
 TEST_P(Methods, NeverPassOffASingularSystemAsSolved) {
   for (const std::string& method : all_methods()) {
     const Solved solved = solve(context(), dense({{1, 0}, {0, 0}}), {1, 1},

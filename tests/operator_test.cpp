@@ -37,6 +37,22 @@ TEST_P(Operators, NeedNotBeStored) {
   }
 }
 
+TEST_P(Operators, ChebyshevEstimatesAgainAfterSetUp) {
+  double factor = 1;
+  const RowLayout layout(context(), 4);
+  const auto scale = [&](const Vector<double>& x, Vector<double>& y) {
+    y = x;
+    y.scale(factor);
+  };
+  LinearSolver solver(make_operator(layout, scale), "-ksp_type chebyshev");
+  Vector<double> x(layout);
+  for (int round = 0; round < 2; ++round, factor *= 3) {
+    solver.set_up();
+    solver.solve(Vector(layout, factor), x);
+    EXPECT_THAT(entries_of(x), near({1, 1, 1, 1}, 1e-5));
+  }
+}
+
 TEST_P(Operators, MayBePreconditionedFromAnotherMatrix) {
   const Triplets a = tridiagonal(20, -2, 6, -1);
   const RowLayout layout(context(), a.height);
@@ -54,7 +70,7 @@ TEST_P(Operators, MayBePreconditionersAndSoMaySolvers) {
   const auto matrix = convection_diffusion(8, 1).assemble(context());
   const Vector b = matrix.make_vector(1);
   Vector x = matrix.make_vector();
-  LinearSolver outer(matrix, "-ksp_type fgmres");
+  LinearSolver outer(matrix, "-ksp_type fgmres -pc_type jacobi");
   outer.set_preconditioner(
       std::make_shared<LinearSolver<double>>(matrix, "-ksp_rtol 1e-9", "inner_"));
   EXPECT_EQ(outer.solve(b, x).iterations, 1);
@@ -125,6 +141,7 @@ TEST_P(Operators, TheTransposesNullSpaceIsTakenOutOfTheRightHandSide) {
   Vector x = matrix.make_vector();
   EXPECT_LT(solver.solve(vector_of(layout, {6, 5, 4, 2, 0, -2}), x).true_residual_norm, 1e-9);
   EXPECT_THAT(entries_of(x), near({1, 0, -1, 2, 0, -2}, 1e-9));
+  EXPECT_EQ(solver.solve(matrix.make_vector(0.1), x).iterations, 0);
   EXPECT_THAT(error_of([&] { solver.set_null_space(std::vector{space[0], space[0]}); }),
               HasSubstr("vector 1 of the null space"));
 }

@@ -123,11 +123,19 @@ TEST_P(Readers, FindVectorsAfterAMatrixAndInCoordinates) {
   const auto vector = [](double value) {
     return big_endian(8, {1211214, 2}) + big_endian({value, 0});
   };
-  const auto two =
-      read_vectors(layout, scratch.file("system", petsc_matrix(8) + vector(4) + vector(5)));
-  ASSERT_EQ(two.size(), 2);
-  EXPECT_EQ(entries_of(two[1]), Reals({5, 0}));
+  const std::string system = scratch.file("system", petsc_matrix(8) + vector(4) + vector(5));
+  const auto right_hand_sides = read_vectors(layout, system);
+  ASSERT_EQ(right_hand_sides.size(), 1);
+  EXPECT_EQ(entries_of(right_hand_sides[0]), Reals({4, 0}));
+  EXPECT_EQ(entries_of(read_first_guess(layout, system).value_or(Vector(layout, 0.0))),
+            Reals({5, 0}));
+  EXPECT_FALSE(read_first_guess(layout, scratch.file("vectors", vector(4) + vector(5))));
   EXPECT_TRUE(read_vectors(layout, scratch.file("matrix", petsc_matrix(4))).empty());
+
+  const std::string hollow =
+      scratch.file("hollow", market("coordinate real general", "50000 1000 0\n"));
+  EXPECT_THAT(error_of([&] { read_vectors(RowLayout(context(), 50'000), hollow); }),
+              HasSubstr("would be empty"));
 
   const std::string sparse =
       scratch.file("b", market("coordinate real general", "2 1 2\n2 1 3\n2 1 4\n"));

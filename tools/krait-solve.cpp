@@ -72,13 +72,17 @@ Problems read_problems(const Request& request, const Matrix& matrix) {
     if (b.empty()) refuse(fmt::format("-b: {} holds no vector", request.rhs));
   }
 
-  // In a PETSc file that starts with the matrix, the second vector is a first guess.
-  if (request.rhs == request.matrix && b.size() == 2) {
-    x.push_back(std::move(b.back()));
-    b.pop_back();
+  // A pipe can't be read a second time, to look for a guess in it.
+  const std::string& guesses = request.guess.empty() ? request.rhs : request.guess;
+  auto stored = std::filesystem::is_regular_file(guesses) ? krait::read_first_guess(rows, guesses)
+                                                          : std::nullopt;
+  if (stored) {
+    x.push_back(std::move(*stored));
+  } else if (!request.guess.empty()) {
+    x = krait::read_vectors(rows, request.guess);
+  } else {
+    x.resize(b.size(), matrix.make_vector());
   }
-  if (!request.guess.empty()) x = krait::read_vectors(rows, request.guess);
-  if (request.guess.empty() && x.empty()) x.resize(b.size(), matrix.make_vector());
   if (x.size() != b.size()) {
     refuse(fmt::format("-x0: {} holds {} vectors, for {} right-hand sides", request.guess, x.size(),
                        b.size()));

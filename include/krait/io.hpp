@@ -3,6 +3,7 @@
 // Matrices and vectors in files: see docs/files.md. All ranks must call each function together.
 
 #include <filesystem>
+#include <optional>
 #include <vector>
 
 #include <krait/context.hpp>
@@ -16,10 +17,15 @@ namespace krait {
 template <class T = double>
 CsrMatrix<T> read_matrix(const Context& context, const std::filesystem::path& path);
 
-/// Reads each column of a Matrix Market file; or each vector of a PETSc file, after its matrix if
-/// it has one, for as long as they have the layout's size. That may be none.
+/// Reads each column of a Matrix Market file, or each vector of a PETSc file. If that starts with a
+/// matrix, it reads only the right-hand side that follows, if there is one.
 template <class T = double>
 std::vector<Vector<T>> read_vectors(const RowLayout& layout, const std::filesystem::path& path);
+
+/// The first guess of a PETSc file that holds a matrix, a right-hand side and that.
+template <class T = double>
+std::optional<Vector<T>> read_first_guess(const RowLayout& layout,
+                                          const std::filesystem::path& path);
 
 // A file appears whole or not at all, and is gzipped if its name ends in .gz. A grid's rows are
 // written in natural order. Values read back with the same bits.

@@ -53,6 +53,7 @@ struct SolveResult {
 /// Solves A x = b by the Krylov method and preconditioner that the -ksp_ and -pc_ options name.
 ///
 /// It keeps the matrix alive, and sets itself up again when the matrix's values have changed.
+/// Assigning a new matrix to the same variable is no such change: that takes a new solver.
 /// All ranks must call each function together.
 template <class T>
 class LinearSolver final : public Operator<T> {
@@ -74,7 +75,8 @@ class LinearSolver final : public Operator<T> {
   /// Builds the preconditioner from this matrix, which approximates the system's.
   void set_preconditioner_matrix(const CsrMatrix<T>& matrix);
 
-  /// An approximate inverse of your own. It is -pc_type shell, and becomes the default.
+  /// An approximate inverse of your own. It is -pc_type shell, which only the user's options
+  /// override. Give a solver that serves here a prefix, to keep its options apart.
   void set_preconditioner(std::shared_ptr<const Operator<T>> inverse);
 
   /// Independent vectors that A takes to zero. x gains no part along them.
@@ -84,7 +86,8 @@ class LinearSolver final : public Operator<T> {
   /// leaves that part out, also of its true residual.
   void set_transpose_null_space(std::span<const Vector<T>> vectors);
 
-  /// Builds the preconditioner and the workspace now, which solve() would otherwise do.
+  /// Builds the preconditioner and the workspace now, which solve() would otherwise do. Call it
+  /// again when a function of yours has come to stand for another operator.
   void set_up();
 
   /// Leaves the last iterate in x, whether or not it converged. Further right-hand sides use the
@@ -94,7 +97,7 @@ class LinearSolver final : public Operator<T> {
   /// Solves A' x = b. The first call sets up a second solver, on the transposed matrices.
   SolveResult solve_transpose(const Vector<T>& b, Vector<T>& x);
 
-  /// These solve and drop the result, converged or not, as befits a preconditioner.
+  /// These solve from zero and drop the result, converged or not, as befits a preconditioner.
   void apply(const Vector<T>& b, Vector<T>& x) const override;
   void apply_transpose(const Vector<T>& b, Vector<T>& x) const override;
 

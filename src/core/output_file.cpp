@@ -44,6 +44,9 @@ OutputFile::OutputFile(fs::path path) : path_(std::move(path)) {
   mode += draft_.empty() ? "ab" : "wb";
   file_.reset(gzopen((draft_.empty() ? path_ : draft_).c_str(), mode.c_str()));
   if (!file_) fail_to_write(path_, last_cause());
+  if (!draft_.empty() && fs::exists(path_, missing)) {
+    fs::permissions(draft_, fs::status(path_).permissions(), missing);
+  }
 }
 
 OutputFile::~OutputFile() {

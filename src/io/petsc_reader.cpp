@@ -159,13 +159,16 @@ Entries read_petsc_matrix(InputFile& file, const Chooser& choose) {
 
 Entries read_petsc_vectors(InputFile& file, const Chooser& choose) {
   Reader reader(file);
-  if (reader.next_is(petsc_matrix_id)) {
+  const bool has_matrix = reader.next_is(petsc_matrix_id);
+  if (has_matrix) {
     reader.matrix([&](const Declared& matrix) {
       if (matrix.entries > 1e15) file.fail("the matrix declares {:.3g} entries", matrix.entries);
       return Wanted{};
     });
   }
-  return reader.vectors(choose);
+  Entries vectors = reader.vectors(choose);
+  vectors.follow_a_matrix = has_matrix;
+  return vectors;
 }
 
 }  // namespace krait::detail

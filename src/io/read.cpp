@@ -14,7 +14,14 @@ namespace {
 
 constexpr GlobalIndex most_vectors = 10'000;
 
-/// Memory then grows with what the file really holds, never with what its header claims.
+/// Keeps the `room` that a header claims in proportion to what the file really holds.
+void require_filled(const InputFile& file, const Declared& declared, double room) {
+  if (room <= 1e7 + (10 * declared.entries)) return;
+  file.fail(
+      "the header declares {} x {} with only {:.0f} entries, so nearly all of it would be empty",
+      declared.height, declared.width, declared.entries);
+}
+
 void require_within_limits(const InputFile& file, const Declared& declared, int ranks) {
   const double most = static_cast<double>(max_local_count) * ranks;
   const auto side = static_cast<double>(std::max(declared.height, declared.width));
@@ -24,11 +31,7 @@ void require_within_limits(const InputFile& file, const Declared& declared, int 
         "each",
         declared.height, declared.width, declared.entries, ranks, ranks == 1 ? "" : "s", most);
   }
-  if (side > 1e7 + (10 * declared.entries)) {
-    file.fail(
-        "the header declares {} x {} with only {:.0f} entries, so nearly all of it would be empty",
-        declared.height, declared.width, declared.entries);
-  }
+  require_filled(file, declared, side);
 }
 
 /// Where a row of the file lies on this rank, or -1.
@@ -39,21 +42,44 @@ Index local_row(const RowLayout& layout, GlobalIndex row) {
   return found != rows.end() && natural_row(layout, *found) == row ? *found : -1;
 }
 
-Entries read_vector_entries(const RowLayout& layout, const std::filesystem::path& path) {
+Entries read_vector_entries(const RowLayout& layout, const std::filesystem::path& path,
+                            bool only_binary) {
   InputFile file(path, runtime_of(layout).progress.get());
   const auto choose = [&](const Declared& declared) {
     if (declared.height != layout.size()) {
       file.fail("it has {} rows where {} are needed", declared.height, layout.size());
     }
     if (declared.width > most_vectors) file.fail("it has more than {} vectors", most_vectors);
+    const double values =
+        static_cast<double>(declared.height) * static_cast<double>(declared.width);
+    if (!declared.is_dense && declared.width > 1) require_filled(file, declared, values);
     const Index n = layout.local_size();
     if (n == 0) return Wanted{};
     return Wanted{.first_row = natural_row(layout, 0),
                   .end_row = natural_row(layout, n - 1) + 1,
                   .zeros = true};
   };
-  return is_petsc_binary(file) ? read_petsc_vectors(file, choose)
-                               : read_matrix_market(file, choose);
+  if (is_petsc_binary(file)) return read_petsc_vectors(file, choose);
+  return only_binary ? Entries() : read_matrix_market(file, choose);
+}
+
+template <class T>
+std::vector<Vector<T>> load_vectors(const RowLayout& layout, const std::filesystem::path& path,
+                                    bool only_binary, Entries& entries) {
+  const Event event(device_of(layout), "VecLoad", Event::whole_scope);
+  runtime_of(layout).communicator->share_errors(
+      [&] { entries = read_vector_entries(layout, path, only_binary); });
+
+  std::vector<Vector<T>> vectors(entries.declared.width, Vector<T>(layout));
+  for (Vector<T>& vector : vectors) std::ranges::fill(vector.write(), T{});
+  for (std::size_t p = 0; p < entries.values.size(); ++p) {
+    const Index row = local_row(layout, entries.rows[p]);
+    if (row < 0) continue;
+    const View<T> own = vectors[entries.columns[p]].update();
+    const auto value = static_cast<T>(entries.values[p]);
+    own[row] = entries.declared.is_dense ? value : own[row] + value;  // a sum would lose -0
+  }
+  return vectors;
 }
 
 }  // namespace
@@ -92,26 +118,25 @@ CsrMatrix<T> read_matrix(const Context& context, const std::filesystem::path& pa
 
 template <class T>
 std::vector<Vector<T>> read_vectors(const RowLayout& layout, const std::filesystem::path& path) {
-  using namespace detail;
-  const Event event(device_of(layout), "VecLoad", Event::whole_scope);
-  Entries entries;
-  runtime_of(layout).communicator->share_errors(
-      [&] { entries = read_vector_entries(layout, path); });
-
-  std::vector<Vector<T>> vectors(entries.declared.width, Vector<T>(layout));
-  for (Vector<T>& vector : vectors) std::ranges::fill(vector.write(), T{});
-  for (std::size_t p = 0; p < entries.values.size(); ++p) {
-    const Index row = local_row(layout, entries.rows[p]);
-    if (row < 0) continue;
-    const View<T> own = vectors[entries.columns[p]].update();
-    const auto value = static_cast<T>(entries.values[p]);
-    own[row] = entries.declared.is_dense ? value : own[row] + value;  // a sum would lose -0
-  }
+  detail::Entries entries;
+  std::vector<Vector<T>> vectors = detail::load_vectors<T>(layout, path, false, entries);
+  while (entries.follow_a_matrix && vectors.size() > 1) vectors.pop_back();
   return vectors;
 }
 
-#define KRAIT_INSTANTIATE(T)                                                       \
-  template CsrMatrix<T> read_matrix(const Context&, const std::filesystem::path&); \
+template <class T>
+std::optional<Vector<T>> read_first_guess(const RowLayout& layout,
+                                          const std::filesystem::path& path) {
+  detail::Entries entries;
+  std::vector<Vector<T>> vectors = detail::load_vectors<T>(layout, path, true, entries);
+  if (!entries.follow_a_matrix || vectors.size() < 2) return std::nullopt;
+  return std::move(vectors[1]);
+}
+
+#define KRAIT_INSTANTIATE(T)                                                        \
+  template std::optional<Vector<T>> read_first_guess(const RowLayout&,              \
+                                                     const std::filesystem::path&); \
+  template CsrMatrix<T> read_matrix(const Context&, const std::filesystem::path&);  \
   template std::vector<Vector<T>> read_vectors(const RowLayout&, const std::filesystem::path&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 

@@ -38,6 +38,7 @@ using Chooser = std::function<Wanted(const Declared&)>;
 struct Entries {
   Declared declared{};
   Wanted wanted{};
+  bool follow_a_matrix = false;  // so that they are a right-hand side and a first guess
   std::vector<GlobalIndex> rows;
   std::vector<GlobalIndex> columns;
   std::vector<double> values;

@@ -89,7 +89,7 @@ void step(const Vector<T>& direction, const Vector<T>& product, const Vector<T>&
         const T alpha = s->alpha;
         const T omega = s->omega;
         for (const Index i : rows) {
-          x[i] += (alpha * p[i]) + (omega * r[i]);
+          add_if_finite(x[i], (alpha * p[i]) + (omega * r[i]));
           r[i] -= omega * t[i];
           sums.dot += conjugate(first_r[i]) * r[i];
           sums.squares.add(magnitude(r[i]));

@@ -17,27 +17,18 @@ struct CgScalars {
 
 /// rho = (r, z), beta = rho / the rho before, and the stop test
 template <class T>
-void measure(Norm norm, const Vector<T>& residual, const Vector<T>& preconditioned, CgScalars<T>* s,
+void measure(Norm norm, const Vector<T>& r, const Vector<T>& z, CgScalars<T>* s,
              const Judge& judge) {
-  const T* r = reading(residual);
-  const T* z = reading(preconditioned);
-  const T* tested = norm == Norm::unpreconditioned ? r : z;
-  summing_pass(
-      residual, {"VecDot", 2, 2, {"VecNorm"}},
-      [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-        Sums<T> sums;
-        for (const Index i : rows) {
-          sums.dot += conjugate(r[i]) * z[i];
-          sums.squares.add(magnitude(tested[i]));
-        }
-        return sums;
-      },
-      [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
+  dot_and_norm_then(
+      z, r, norm == Norm::preconditioned ? z : r, [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
         const Real<T> rho = real_part(total.dot);
         s->beta = judge.iteration > 0 ? rho / s->rho : 0;
         s->rho = rho;
-        judge.test(norm == Norm::natural ? std::sqrt(magnitude(rho)) : total.squares.root(),
-                   rho == 0 || s->beta < 0, LinearReason::diverged_indefinite_pc);
+        // rho underflows long before r is zero, and must not pass for convergence then.
+        const bool natural = norm == Norm::natural && rho != 0;
+        judge.test(
+            natural ? std::sqrt(magnitude(rho)) : total.squares.root(), rho == 0 || s->beta < 0,
+            rho == 0 ? LinearReason::diverged_breakdown : LinearReason::diverged_indefinite_pc);
       });
 }
 

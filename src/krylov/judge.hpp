@@ -57,7 +57,7 @@ struct Judge {
     const double enough = std::max(tolerances.relative * reference, tolerances.absolute);
     if (!std::isfinite(norm) || !std::isfinite(reference)) {
       end(LinearReason::diverged_nanorinf);
-    } else if (norm <= (tolerances.apply ? enough : 0)) {
+    } else if (norm <= (tolerances.apply ? enough : tolerances.absolute)) {
       end(norm < tolerances.absolute ? LinearReason::converged_atol : LinearReason::converged_rtol);
     } else if (tolerances.apply && norm >= tolerances.divergence * reference) {
       end(LinearReason::diverged_dtol);
@@ -81,7 +81,10 @@ struct Judge {
   KRAIT_HOST_DEVICE void end(LinearReason reason) const {
     if (ended() || iteration == of_reference) return;
     state->stopped = 1;
-    post(static_cast<std::int64_t>(reason));
+    // With no tolerance to stop it, a method may go on until it has nothing left to divide by.
+    const bool spent = !tolerances.apply && reason == LinearReason::diverged_breakdown &&
+                       state->norm <= epsilon<float> * state->reference;
+    post(static_cast<std::int64_t>(spent ? LinearReason::converged_its : reason));
   }
 
   /// If so, the rest of the iteration must leave x alone.

@@ -49,19 +49,24 @@ struct MinresScalars {
 template <class T>
 void measure(const Vector<T>& residual, const Vector<T>& preconditioned, MinresScalars<Real<T>>* s,
              const Judge& judge) {
-  dot_then(preconditioned, residual, [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
-    const Real<T> squared = real_part(total.dot);
-    const Real<T> beta = std::sqrt(magnitude(squared));
-    if (judge.iteration <= 0) {
-      *s = {.beta = beta, .residual_norm = beta};
-      judge.test(beta, squared < 0, LinearReason::diverged_indefinite_pc);
-      return;
-    }
-    if (squared < 0) judge.end(LinearReason::diverged_indefinite_pc);
-    s->last_beta = s->beta;
-    s->beta = beta;
-    s->rotate(judge);
-  });
+  dot_and_norm_then(preconditioned, residual, residual,
+                    [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
+                      const Real<T> squared = real_part(total.dot);
+                      const Real<T> beta = std::sqrt(magnitude(squared));
+                      if (judge.iteration <= 0) {
+                        *s = {.beta = beta, .residual_norm = beta};
+                        // beta underflows long before r is zero, and must not pass for convergence
+                        // then.
+                        judge.test(beta != 0 ? beta : total.squares.root(), squared <= 0,
+                                   squared == 0 ? LinearReason::diverged_breakdown
+                                                : LinearReason::diverged_indefinite_pc);
+                        return;
+                      }
+                      if (squared < 0) judge.end(LinearReason::diverged_indefinite_pc);
+                      s->last_beta = s->beta;
+                      s->beta = beta;
+                      s->rotate(judge);
+                    });
 }
 
 /// v = z / beta

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <limits>
 #include <memory>
 #include <utility>
 
@@ -14,6 +15,13 @@ template <class T>
 void test_norm(const Vector<T>& residual, const Judge& judge) {
   norm_then(residual,
             [=] KRAIT_HOST_DEVICE(const Sums<T>& total) { judge.test(total.squares.root()); });
+}
+
+/// On a singular matrix a direction can overflow where the residual does not show it.
+template <class T>
+KRAIT_HOST_DEVICE void add_if_finite(T& x, T step) {
+  const T sum = x + step;
+  x = magnitude(sum) <= std::numeric_limits<Real<T>>::max() ? sum : x;
 }
 
 /// What methods share that need only `Count` vectors, and some `Scalars` on the device.

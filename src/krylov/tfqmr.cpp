@@ -115,7 +115,7 @@ void step(const Vector<T>& residual, const Vector<T>& second, Vector<T>& first,
     for (const Index i : rows) {
       const T halfway = u[i] + (one.keep * d[i]);
       d[i] = q[i] + (two.keep * halfway);
-      x[i] += (one.length * halfway) + (two.length * d[i]);
+      add_if_finite(x[i], (one.length * halfway) + (two.length * d[i]));
       u[i] = r[i] + (beta * q[i]);
       p[i] = u[i] + (beta * (q[i] + (beta * p[i])));
     }

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/errors.hpp"
+#include "core/option_database.hpp"
 
 namespace krait::detail {
 namespace {
@@ -56,6 +57,13 @@ std::unique_ptr<Preconditioner<T>> make_preconditioner(const Options& options,
   const std::string type = options.choice(
       "-pc_type", default_type(at_hand), "The preconditioner",
       {"none", "jacobi", "pbjacobi", "sor", "ilu", "icc", "bjacobi", "asm", "shell"});
+  // The program's call of set_preconditioner() came after its defaults, so only the user outranks
+  // it.
+  const bool user_chose =
+      state_of(options).user->use("-" + options.prefix() + "pc_type") != nullptr;
+  if (type == "shell" || (at_hand.shell && !user_chose)) {
+    return std::make_unique<Shell<T>>(at_hand.shell, options.prefix());
+  }
   if (type == "jacobi") return make_jacobi<T>();
   if (type == "pbjacobi") return make_pbjacobi<T>(options);
   if (type == "sor") return make_sor<T>(options);
@@ -63,7 +71,6 @@ std::unique_ptr<Preconditioner<T>> make_preconditioner(const Options& options,
   if (type == "icc") return make_icc<T>(options);
   if (type == "bjacobi") return make_schwarz(options, false, at_hand.make_solver);
   if (type == "asm") return make_schwarz(options, true, at_hand.make_solver);
-  if (type == "shell") return std::make_unique<Shell<T>>(at_hand.shell, options.prefix());
   return std::make_unique<Identity<T>>();
 }
 

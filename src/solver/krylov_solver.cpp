@@ -108,6 +108,11 @@ void KrylovSolver<T>::set_operators(Operators<T> operators) {
 }
 
 template <class T>
+void KrylovSolver<T>::note_changed_functions() {
+  if (operators_.matrix() == nullptr || operators_.shell) method_must_adapt_ = true;
+}
+
+template <class T>
 void KrylovSolver<T>::set_up() {
   const Runtime& runtime = runtime_of(layout());
   if (const SparseMatrix<T>* matrix = operators_.matrix()) {
@@ -176,6 +181,7 @@ SolveResult KrylovSolver<T>::solve_transpose(const Vector<T>& b, Vector<T>& x) {
 template <class T>
 void KrylovSolver<T>::apply(const Vector<T>& b, Vector<T>& x) {
   if (!choice_.method->only_preconditions()) {
+    if (uses_guess_) x.fill(T{});  // what it holds is no guess
     report(iterate(system_for(b, x), false));
     return;
   }
@@ -188,6 +194,9 @@ System<T> KrylovSolver<T>::system_for(const Vector<T>& b, Vector<T>& x) {
   if (operators_.transpose_null_space) {
     space_->reachable_b = b;
     operators_.transpose_null_space->remove_from(space_->reachable_b);
+    // What is left of a b that lies in that space is rounding, which no x can match either.
+    operators_.transpose_null_space->remove_from(space_->reachable_b);
+    if (space_->reachable_b.norm() < 10 * epsilon<T> * b.norm()) space_->reachable_b.fill(T{});
   }
   return {.matrix = *operators_.system,
           .preconditioner = *preconditioner_,

@@ -24,6 +24,9 @@ class KrylovSolver {
   /// They must be square, and have the layout of any before them.
   void set_operators(Operators<T> operators);
 
+  /// The program's own operators have no version, so it has to say when they may have changed.
+  void note_changed_functions();
+
   void set_up();
   SolveResult solve(const Vector<T>& b, Vector<T>& x);
   SolveResult solve_transpose(const Vector<T>& b, Vector<T>& x);

@@ -42,6 +42,13 @@ std::shared_ptr<const detail::NullSpace<T>> space_of(const RowLayout& layout,
   return vectors.empty() ? nullptr : std::make_shared<detail::NullSpace<T>>(layout, vectors);
 }
 
+/// An operator's result must not depend on what x held, even under -ksp_initial_guess_nonzero.
+template <class T>
+void start_at_zero(const Shape& shape, const Vector<T>& b, Vector<T>& x) {
+  detail::require_operands(shape, b, x);
+  x.fill(T{});
+}
+
 }  // namespace
 
 template <class T>
@@ -93,6 +100,7 @@ void LinearSolver<T>::set_transpose_null_space(std::span<const Vector<T>> vector
 
 template <class T>
 void LinearSolver<T>::set_up() {
+  state_of(*this).note_changed_functions();
   state_of(*this).set_up();
 }
 
@@ -103,6 +111,7 @@ SolveResult LinearSolver<T>::solve(const Vector<T>& b, Vector<T>& x) {
 
 template <class T>
 void LinearSolver<T>::apply(const Vector<T>& b, Vector<T>& x) const {
+  start_at_zero(this->shape(), b, x);
   state_of(*this).solve(b, x);
 }
 
@@ -113,6 +122,7 @@ SolveResult LinearSolver<T>::solve_transpose(const Vector<T>& b, Vector<T>& x) {
 
 template <class T>
 void LinearSolver<T>::apply_transpose(const Vector<T>& b, Vector<T>& x) const {
+  start_at_zero(this->shape(), b, x);
   state_of(*this).solve_transpose(b, x);
 }
 
