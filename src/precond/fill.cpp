@@ -24,6 +24,8 @@ class FilledRows {
     while (!to_eliminate_.empty()) {
       const Index above = to_eliminate_.top();
       to_eliminate_.pop();
+      if (level_here_[above] == most_level_)
+        continue;  // most fill is at that level, and makes none
       for (Index p = upper_begins_[above]; p < offsets[above + 1]; ++p) {
         const GlobalIndex level = GlobalIndex{level_here_[above]} + levels_[p] + 1;
         if (level <= most_level_) reach(columns[p], static_cast<int>(level));

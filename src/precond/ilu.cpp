@@ -20,6 +20,23 @@
 namespace krait::detail {
 namespace {
 
+/// Finds rising columns in one row. It gallops, so a column that is near costs next to nothing.
+template <class T>
+struct RowCursor {
+  const Index* columns;
+  T* values;
+  Index next;
+  Index end;
+
+  /// Fill outside the pattern is dropped.
+  KRAIT_HOST_DEVICE void subtract(Index column, T amount) {
+    Index stride = 1;
+    for (; stride <= end - next && columns[next + stride - 1] < column; stride *= 2) next += stride;
+    next = lower_bound(columns, next, next + std::min(stride - 1, end - next), column);
+    if (next < end && columns[next] == column) values[next++] -= amount;
+  }
+};
+
 /// Turns one row of A into its rows of L and U, once the rows above that it needs are done.
 template <class T>
 struct EliminateRow {
@@ -42,10 +59,7 @@ struct EliminateRow {
       const T multiplier = l[p] * inverse_pivots[above];
       Team::meet();
       if (team.member == 0) l[p] = multiplier;
-      if (multiplier == T{}) continue;
-      for (Index q = upper.begins[above] + team.member; q < upper.ends[above]; q += team.size) {
-        if (T* target = entry(row, upper.columns[q])) *target -= multiplier * u[q];
-      }
+      if (multiplier != T{}) subtract_row(above, multiplier, row, p + 1, team);
     }
     Team::meet();
     if (team.member != 0) return;
@@ -57,13 +71,19 @@ struct EliminateRow {
     }
   }
 
-  /// Null for fill outside the pattern, which is dropped.
-  KRAIT_HOST_DEVICE T* entry(Index row, Index column) const {
-    if (column == row) return inverse_pivots + row;
-    const Triangle& part = column < row ? lower : upper;
-    const Index p = find(part.columns, part.begins[row], part.ends[row], column);
-    if (p < 0) return nullptr;
-    return (column < row ? l : u) + p;
+  /// Takes a multiple of U's row `above` from `row`, whose entries in L from `next` on it can
+  /// reach.
+  KRAIT_HOST_DEVICE void subtract_row(Index above, T multiplier, Index row, Index next,
+                                      Team team) const {
+    RowCursor<T> left{lower.columns, l, next, lower.ends[row]};
+    RowCursor<T> right{upper.columns, u, upper.begins[row], upper.ends[row]};
+    const Index end = upper.ends[above];
+    for (Index q = upper.begins[above] + team.member; q < end; q += team.size) {
+      const Index column = upper.columns[q];
+      if (column < row) left.subtract(column, multiplier * u[q]);
+      if (column == row) inverse_pivots[row] -= multiplier * u[q];
+      if (column > row) right.subtract(column, multiplier * u[q]);
+    }
   }
 
   KRAIT_HOST_DEVICE bool is_bad(T pivot, T diagonal) const {
