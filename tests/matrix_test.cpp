@@ -56,6 +56,14 @@ TEST_P(Matrices, ProductsReachColumnsNearAndFar) {
   }
 }
 
+TEST_P(Matrices, MayComeColumnByColumn) {
+  Random random(28);
+  const Triplets by_rows = convection_diffusion(90, 0.5);
+  const Reals x = random.reals(by_rows.width);
+  EXPECT_THAT(product(by_rows.transposed().assemble(context()), x),
+              near(by_rows.transposed().times(x), 1e-13));
+}
+
 TEST_P(Matrices, MayBeEmpty) {
   EXPECT_THAT(product(Triplets{.height = 2, .width = 3}.assemble(context()), {1, 2, 3}),
               ElementsAre(0, 0));

@@ -302,9 +302,10 @@ TEST_P(Methods, ChebyshevFollowsItsPolynomialAndEstimatesTheSpectrum) {
       ends.relative_residual(
           {1, 1}, solve(context(), ends, {1, 1}, options + "-ksp_chebyshev_esteig 1,0,0,1").x),
       1.0 / 26, 1e-12);
-  EXPECT_THAT(
-      error_of([&] { solve(context(), ends, {1, 1}, options + "-ksp_chebyshev_eigenvalues 1"); }),
-      HasSubstr("needs 2 numbers"));
+  EXPECT_THAT(error_of([&] {
+                solve(context(), ends, {1, 1}, "-ksp_type chebyshev -ksp_chebyshev_eigenvalues 1");
+              }),
+              HasSubstr("needs 2 numbers"));
 }
 
 TEST_P(Methods, FlexibleGmresTakesAPreconditionerThatVaries) {

@@ -114,6 +114,7 @@ struct SortByKey {
   Index* positions;
   Index count;
   int key_bits;
+  int sorted_bits = 0;  // the keys are already in order of this many low bits
 };
 
 namespace cpu {

@@ -103,22 +103,29 @@ Buffer<std::uint64_t> make_keys(const Shape& shape, Joined rows, Joined columns,
 }
 
 /// Sorts the keys, drops all but the `kept` first, merges repeats, and records all that.
-void sort_and_merge(Device& device, Buffer<std::uint64_t>& keys, int key_bits, Index kept,
-                    ValueSources& sources) {
+void sort_and_merge(Device& device, Buffer<std::uint64_t>& keys, KeyFormat format, int key_bits,
+                    Index kept, ValueSources& sources) {
   const std::uint64_t* key = keys.data();
   const First disorder = find_first(device, keys.count(), [=] KRAIT_HOST_DEVICE(Index p) {
     return p > 0 && key[p] <= key[p - 1];
   });
   if (!disorder.found() && kept == keys.count()) return;
 
+  // Entries that come column by column, as in most files, need sorting by row alone.
+  const First column_falls = find_first(device, keys.count(), [=] KRAIT_HOST_DEVICE(Index p) {
+    return p > 0 && format.column(key[p]) < format.column(key[p - 1]);
+  });
   sources.positions = counting(device, keys.count());
   run(device, SortByKey{.keys = keys.data(),
                         .positions = sources.positions.data(),
                         .count = keys.count(),
-                        .key_bits = key_bits});
+                        .key_bits = key_bits,
+                        .sorted_bits = column_falls.found() ? 0 : format.column_bits});
   sources.starts = select(device, kept + 1, [=] KRAIT_HOST_DEVICE(Index p) {
     return p == 0 || p == kept || key[p] != key[p - 1];
   });
+
+  if (sources.starts.count() - 1 == keys.count()) return;  // there were no repeats
 
   Buffer<std::uint64_t> distinct(device, sources.starts.size() - 1);
   std::uint64_t* merged = distinct.data();
@@ -162,8 +169,8 @@ Assembly assemble(const Shape& shape, const Coordinates& given) {
   std::vector<GlobalIndex> ghosts = find_ghosts(shape, rows, columns, count);
   const KeyFormat format{bits_for(shape.columns.local_size() + static_cast<Index>(ghosts.size()))};
   Buffer<std::uint64_t> keys = make_keys(shape, rows, columns, count, ghosts, format);
-  sort_and_merge(*runtime.device, keys,
-                 std::max(1, format.column_bits + bits_for(shape.rows.local_size())),
+  sort_and_merge(*runtime.device, keys, format,
+                 format.column_bits + std::max(1, bits_for(shape.rows.local_size())),
                  count - sources.routes->sent.count(), sources);
 
   auto pattern = std::make_shared<Pattern>(shape, keys.count(), std::move(ghosts));

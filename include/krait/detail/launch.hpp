@@ -64,7 +64,7 @@ struct Launch {
 inline constexpr int default_block_threads = 256;
 
 __device__ inline unsigned long long device_nanoseconds() {
-  unsigned long long now = 0;
+  unsigned long long now = 0;  // NOLINT(misc-const-correctness): the assembly sets it
   asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
   return now;
 }

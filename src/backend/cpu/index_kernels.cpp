@@ -11,17 +11,25 @@ namespace {
 
 constexpr int digit_bits = 11;  // few enough places to write to that they stay in cache
 
-/// One pass of a radix sort.
-void sort_by_digit(const SortByKey& from, const SortByKey& to, int shift) {
-  const auto digit = [&](Index i) { return (from.keys[i] >> shift) & ((1U << digit_bits) - 1); };
-  std::vector<Index> places(1U << digit_bits);
-  for (Index i = 0; i < from.count; ++i) ++places[digit(i)];
-  for (Index sum = 0; Index& place : places) sum += std::exchange(place, sum);
-  for (Index i = 0; i < from.count; ++i) {
-    const Index place = places[digit(i)]++;
-    to.keys[place] = from.keys[i];
-    to.positions[place] = from.positions[i];
+/// One pass of a radix sort. Each thread counts its own part's digits, and then moves that part.
+void sort_by_digit(CpuDevice& device, const SortByKey& from, const SortByKey& to, int shift) {
+  constexpr std::size_t digits = 1U << digit_bits;
+  const auto digit = [keys = from.keys, shift](Index i) { return (keys[i] >> shift) % digits; };
+  std::vector places(device.threads(), std::vector<Index>(digits));
+  device.in_parallel(from.count, [&](int part, IndexRange range) {
+    for (const Index i : range) ++places[part][digit(i)];
+  });
+  Index sum = 0;
+  for (std::size_t d = 0; d < digits; ++d) {
+    for (std::vector<Index>& of_part : places) sum += std::exchange(of_part[d], sum);
   }
+  device.in_parallel(from.count, [&](int part, IndexRange range) {
+    for (const Index i : range) {
+      const Index place = places[part][digit(i)]++;
+      to.keys[place] = from.keys[i];
+      to.positions[place] = from.positions[i];
+    }
+  });
 }
 
 }  // namespace
@@ -36,17 +44,15 @@ void execute(CpuDevice& device, const ExclusiveScan& job) {
 void execute(CpuDevice& device, const SortByKey& job) {
   const Buffer<std::uint64_t> spare_keys(device, job.count);
   const Buffer<Index> spare_positions(device, job.count);
-  device.in_sequence([&] {
-    SortByKey from = job;
-    SortByKey to{spare_keys.data(), spare_positions.data(), job.count, job.key_bits};
-    for (int shift = 0; shift < job.key_bits; shift += digit_bits) {
-      sort_by_digit(from, to, shift);
-      std::swap(from, to);
-    }
-    if (from.keys == job.keys) return;
-    std::copy_n(from.keys, job.count, job.keys);
-    std::copy_n(from.positions, job.count, job.positions);
-  });
+  SortByKey from = job;
+  SortByKey to{spare_keys.data(), spare_positions.data(), job.count, job.key_bits};
+  for (int shift = job.sorted_bits; shift < job.key_bits; shift += digit_bits) {
+    sort_by_digit(device, from, to, shift);
+    std::swap(from, to);
+  }
+  if (from.keys == job.keys) return;
+  std::copy_n(from.keys, job.count, job.keys);
+  std::copy_n(from.positions, job.count, job.positions);
 }
 
 }  // namespace krait::detail::cpu

@@ -45,8 +45,8 @@ void execute(CudaDevice& device, const SortByKey& job) {
   cub::DoubleBuffer keys(job.keys, spare_keys.data());
   cub::DoubleBuffer positions(job.positions, spare_positions.data());
   with_workspace(device, "sorting", [&](void* workspace, std::size_t& bytes) {
-    return cub::DeviceRadixSort::SortPairs(workspace, bytes, keys, positions, job.count, 0,
-                                           job.key_bits, device.stream());
+    return cub::DeviceRadixSort::SortPairs(workspace, bytes, keys, positions, job.count,
+                                           job.sorted_bits, job.key_bits, device.stream());
   });
   move_result(device, keys, job.keys, job.count);
   move_result(device, positions, job.positions, job.count);
