@@ -31,13 +31,14 @@ double InputFile::stored_bytes() const {
 
 void InputFile::refill() {
   const std::size_t kept = unread_.size();
-  std::string_view::traits_type::move(buffer_.data(), unread_.data(), kept);
+  std::shift_left(buffer_.begin(), buffer_.begin() + filled_, filled_ - std::ssize(unread_));
   const int got = gzread(file_.get(), buffer_.data() + kept, buffer_bytes - kept);
   int status = Z_OK;
   gzerror(file_.get(), &status);
   if (status == Z_ERRNO) fail("can't be read: {}", system_cause());
   if (got < 0 || status != Z_OK) fail("its gzip data is damaged or cut short");
   unread_ = {buffer_.data(), kept + got};
+  filled_ = std::ssize(unread_);
   progress_.update([&] {
     return fmt::format("Reading: {}", readable_bytes(static_cast<double>(gzoffset(file_.get()))));
   });

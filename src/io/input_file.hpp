@@ -58,7 +58,8 @@ class InputFile {
   std::unique_ptr<gzFile_s, Close> file_;
   Progress progress_;
   std::vector<char> buffer_;
-  std::string_view unread_;
+  std::ptrdiff_t filled_ = 0;
+  std::string_view unread_;  // the end of what is filled
   std::int64_t line_ = 0;
 };
 

@@ -49,7 +49,7 @@ class Chebyshev final : public Polynomial<T> {
   }
 
   std::string view() const override {
-    const std::string targets =
+    std::string targets =
         fmt::format("type: chebyshev\n  eigenvalue targets used: min {:g}, max {:g}\n",
                     target_.least, target_.greatest);
     if (transform_.empty()) return targets;

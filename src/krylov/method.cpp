@@ -79,7 +79,7 @@ Way read_way(const Options& options, std::string_view method, const std::vector<
 
 std::string remedy_among(const std::vector<Way>& ways, const std::string& prefix) {
   const auto way = std::ranges::find(ways, Norm::unpreconditioned, &Way::norm);
-  const std::string right = fmt::format("-{}ksp_pc_side right", prefix);
+  std::string right = fmt::format("-{}ksp_pc_side right", prefix);
   if (way == ways.end()) return "a method that takes " + right;
   if (way->side == Side::right) return right;
   return fmt::format("-{}ksp_norm_type unpreconditioned, or a method that takes {}", prefix, right);

@@ -43,7 +43,7 @@ struct System {
 
   /// B r: in `room`, or r itself if B is the identity.
   const Vector<T>& preconditioned(const Vector<T>& r, Vector<T>& room) const {
-    if (!has(side)) return r;
+    if (!has(side)) return r;  // NOLINT(bugprone-return-const-ref-from-parameter)
     precondition(r, room);
     return room;
   }

@@ -135,7 +135,7 @@ class Ilu final : public Preconditioner<T> {
     runtime_of(layout).communicator->share_errors([&] {
       if (!factors_) lay_out_factors(matrix);
       if (filled_) filled_->load(reading(matrix.values()));
-      factor_with_shifts(layout, source(matrix).local_block());
+      factor_with_shifts(layout, block_to_factor(matrix));
     });
   }
 
@@ -156,8 +156,8 @@ class Ilu final : public Preconditioner<T> {
   }
 
  private:
-  const SparseMatrix<T>& source(const SparseMatrix<T>& matrix) const {
-    return filled_ ? filled_->matrix() : matrix;
+  SparseRows<T> block_to_factor(const SparseMatrix<T>& matrix) const {
+    return (filled_ ? filled_->matrix() : matrix).local_block();
   }
 
   void lay_out_factors(const SparseMatrix<T>& matrix) {
@@ -165,7 +165,7 @@ class Ilu final : public Preconditioner<T> {
     const Event event(device_of(layout), "MatILUFactorSym", Event::whole_scope);
     if (levels_ > 0)
       filled_ = std::make_unique<PickedMatrix<T>>(with_fill(matrix.pattern(), levels_));
-    factors_ = std::make_unique<Triangles<T>>(layout, source(matrix).local_block());
+    factors_ = std::make_unique<Triangles<T>>(layout, block_to_factor(matrix));
   }
 
   void factor_with_shifts(const RowLayout& layout, const SparseRows<T>& block) {
