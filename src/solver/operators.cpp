@@ -48,6 +48,7 @@ std::shared_ptr<const Operator<T>> guarded(std::shared_ptr<const Operator<T>> gi
     return [given, event, apply](const Vector<T>& x, Vector<T>& y) {
       const Event scope(device_of(y.layout()), event, Event::whole_scope);
       T* entries = writing(y);
+      // NOLINTNEXTLINE(misc-const-correctness): the operator writes it
       Vector<T> stand_in = work_vector(y.layout(), entries);
       ((*given).*apply)(x, stand_in);
       require_layout(stand_in.layout(), y.layout(), "the result of the program's operator");
