@@ -14,7 +14,7 @@ const char* name_of(Memory side) { return side == Memory::host ? "host" : "devic
 Mirror::Mirror(MemorySpaces& spaces, std::size_t bytes, CopyEvents events, void* borrowed)
     : spaces_(&spaces), bytes_(bytes), events_(events) {
   if (borrowed != nullptr) {
-    on(Memory::device) = {.memory = borrowed, .borrowed = true, .current = true};
+    on(Memory::device) = Side{.memory = borrowed, .borrowed = true, .current = true};
   }
 }
 

@@ -17,7 +17,8 @@ struct BcgsScalars {
 template <class T>
 void begin(const Vector<T>& residual, BcgsScalars<T>* s, const Judge& judge) {
   norm_then(residual, [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
-    *s = {.rho = squared_magnitude(total.squares.root()), .alpha = 0, .omega = 0, .beta = 0};
+    *s = BcgsScalars<T>{
+        .rho = squared_magnitude(total.squares.root()), .alpha = 0, .omega = 0, .beta = 0};
     judge.test(total.squares.root());
   });
 }

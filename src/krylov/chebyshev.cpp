@@ -21,7 +21,7 @@ class Chebyshev final : public Polynomial<T> {
     const auto given = read_reals(options, "-ksp_chebyshev_eigenvalues", 2, "estimated",
                                   "The least and the greatest eigenvalue of B A: min,max");
     if (given) {
-      target_ = {.least = given->front(), .greatest = given->back()};
+      target_ = Spectrum{.least = given->front(), .greatest = given->back()};
       if (target_.least > target_.greatest || target_.least * target_.greatest < 0 ||
           target_.least + target_.greatest == 0) {
         reject("-{}ksp_chebyshev_eigenvalues: min must not be above max, nor 0 lie between them",
@@ -45,7 +45,7 @@ class Chebyshev final : public Polynomial<T> {
     const double max = negative ? estimate_.least : estimate_.greatest;
     const double one = (transform_[0] * min) + (transform_[1] * max);
     const double other = (transform_[2] * min) + (transform_[3] * max);
-    target_ = {.least = std::min(one, other), .greatest = std::max(one, other)};
+    target_ = Spectrum{.least = std::min(one, other), .greatest = std::max(one, other)};
   }
 
   std::string view() const override {

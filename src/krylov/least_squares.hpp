@@ -37,7 +37,7 @@ struct LeastSquares {
   KRAIT_HOST_DEVICE void start(R beta, const Judge& judge) const {
     const bool drifted = judge.iteration > 0 && judge.tolerances.apply && std::isfinite(beta) &&
                          magnitude(beta - cycle->norm) > cycle->first_norm / 10;
-    *cycle = {.columns = 0, .first_norm = beta, .norm = beta};
+    *cycle = Cycle{.columns = 0, .first_norm = beta, .norm = beta};
     rhs[0] = beta;
     if (drifted) {
       judge.end(LinearReason::diverged_breakdown);  // the basis was no longer orthogonal

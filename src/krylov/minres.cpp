@@ -54,7 +54,7 @@ void measure(const Vector<T>& residual, const Vector<T>& preconditioned, MinresS
                       const Real<T> squared = real_part(total.dot);
                       const Real<T> beta = std::sqrt(magnitude(squared));
                       if (judge.iteration <= 0) {
-                        *s = {.beta = beta, .residual_norm = beta};
+                        *s = MinresScalars<Real<T>>{.beta = beta, .residual_norm = beta};
                         // beta underflows long before r is zero, and must not pass for convergence
                         // then.
                         judge.test(beta != 0 ? beta : total.squares.root(), squared <= 0,

@@ -26,9 +26,9 @@ void StopTest::start(bool runs_ahead, Observer observer) {
 
 Judge StopTest::next_judge(Shown shown) {
   const auto slot = static_cast<int>(asked_++ % slots);
-  questions_[slot] = {.iteration = iteration_, .shown = shown};
+  questions_[slot] = Question{.iteration = iteration_, .shown = shown};
   Verdict* verdict = verdicts_.data() + slot;
-  *verdict = {.norm = Verdict::no_norm, .reason = Verdict::no_reason};
+  *verdict = Verdict{.norm = Verdict::no_norm, .reason = Verdict::no_reason};
   return {.tolerances = tolerances_,
           .iteration = iteration_,
           .state = state_.data(),

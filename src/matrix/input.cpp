@@ -118,7 +118,7 @@ Coordinates Coordinates::from_csr(const Shape& shape, IndexSpan offsets, IndexSp
   const Indices starts = bring_to_device(device, offsets, side, "offsets", entries.row_input_);
   require_offsets(device, shape.rows, starts, entries.count);
   entries.expanded_rows_ = row_of_each_entry(device, shape.rows, starts, entries.count);
-  entries.rows = {.data = entries.expanded_rows_.data(), .wide = true};
+  entries.rows = Indices{.data = entries.expanded_rows_.data(), .wide = true};
   entries.columns = bring_to_device(device, columns, side, "columns", entries.column_input_);
   require_within(device, shape, entries);
   return entries;

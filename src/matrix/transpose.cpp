@@ -32,8 +32,8 @@ Assembly assemble_transpose(const Pattern& pattern) {
 
   Coordinates swapped;
   swapped.count = pattern.entries();
-  swapped.rows = {.data = columns, .wide = true};
-  swapped.columns = {.data = rows, .wide = true};
+  swapped.rows = Indices{.data = columns, .wide = true};
+  swapped.columns = Indices{.data = rows, .wide = true};
   return assemble({pattern.shape.columns, pattern.shape.rows}, swapped);
 }
 

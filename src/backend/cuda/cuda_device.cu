@@ -38,7 +38,7 @@ std::string describe(int number) {
 cudaMemPool_t make_pool(int number) {
   cudaMemPoolProps properties{};
   properties.allocType = cudaMemAllocationTypePinned;
-  properties.location = {.type = cudaMemLocationTypeDevice, .id = number};
+  properties.location = cudaMemLocation{.type = cudaMemLocationTypeDevice, .id = number};
   cudaMemPool_t pool = nullptr;
   check(cudaMemPoolCreate(&pool, &properties), "making a memory pool");
 
