@@ -24,6 +24,15 @@ require_packages() {
     apt-get install -y -qq --no-install-recommends "${missing[@]}" >&2
 }
 
+# Installs the pinned packages of a requirements file in .venv, which goes first on the path.
+require_python() {
+  require_packages python3-venv
+  [[ -x $root/.venv/bin/pip ]] || python3 -m venv "$root/.venv" >&2
+  PATH=$root/.venv/bin:$PATH
+  python3 -m pip install --disable-pip-version-check --requirement "$root/$1" |
+    sed '/^Requirement already satisfied/d; /^Looking in/d' >&2
+}
+
 # shellcheck disable=SC2034 # for the scripts that source this
 build_packages=(g++ cmake make libfmt-dev libopenblas-dev zlib1g-dev libopenmpi-dev openmpi-bin)
 
