@@ -9,6 +9,7 @@
 struct Cavity {
   static constexpr int fields = 4;
   static constexpr int flops = 84;
+  static constexpr std::array field_names{"x_velocity", "y_velocity", "Omega", "temperature"};
   static constexpr int u = 0;
   static constexpr int v = 1;
   static constexpr int omega = 2;

@@ -13,6 +13,7 @@ add_library(krait
   core/world.cpp
   backend/cpu/basis_kernels.cpp
   backend/cpu/cpu_device.cpp
+  backend/cpu/dense_kernels.cpp
   backend/cpu/index_kernels.cpp
   backend/cpu/sparse_kernels.cpp
   backend/device.cpp
@@ -35,6 +36,7 @@ add_library(krait
   io/matrix_market_reader.cpp
   io/petsc_reader.cpp
   io/read.cpp
+  io/vtk.cpp
   io/write.cpp
   krylov/gmres.cpp
   krylov/method.cpp
@@ -45,11 +47,15 @@ add_library(krait
   grid/grid.cpp
   precond/factory.cpp
   precond/fill.cpp
+  precond/multigrid/geometric.cpp
+  precond/multigrid/multigrid.cpp
   precond/schwarz.cpp
+  solver/forcing.cpp
   solver/krylov_solver.cpp
   solver/line_search.cpp
   solver/linear_solver.cpp
   solver/newton.cpp
+  solver/newton_settings.cpp
   solver/nonlinear_solver.cpp
   solver/operators.cpp
 )
@@ -59,10 +65,13 @@ krait_device_sources(krait
   vector/vector.cpp
   matrix/assembly.cpp
   matrix/input.cpp
+  matrix/near_null_space.cpp
   matrix/pattern.cpp
   matrix/picked_matrix.cpp
   matrix/product_form.cpp
   matrix/sparse_matrix.cpp
+  matrix/sparse_product.cpp
+  matrix/stacked_rows.cpp
   matrix/subdomain.cpp
   matrix/surroundings.cpp
   matrix/transpose.cpp
@@ -78,10 +87,17 @@ krait_device_sources(krait
   krylov/richardson.cpp
   krylov/stop_test.cpp
   krylov/tfqmr.cpp
+  grid/restriction.cpp
   grid/star_pattern.cpp
+  grid/transfer.cpp
   precond/ilu.cpp
   precond/jacobi.cpp
+  precond/lu.cpp
   precond/multicolor.cpp
+  precond/multigrid/aggregates.cpp
+  precond/multigrid/algebraic.cpp
+  precond/multigrid/strength.cpp
+  precond/multigrid/tentative.cpp
   precond/pbjacobi.cpp
   precond/shift.cpp
   precond/sor.cpp
@@ -113,13 +129,16 @@ if(KRAIT_WITH_CUDA)
   target_sources(krait PRIVATE
     backend/cuda/basis_kernels.cu
     backend/cuda/cuda_device.cu
+    backend/cuda/dense_kernels.cu
     backend/cuda/index_kernels.cu
     backend/cuda/product_kernels.cu
     backend/cuda/status.cu
     backend/cuda/triangular_kernels.cu
   )
   # Static, so that the same binary starts on a machine without CUDA.
-  target_link_libraries(krait PRIVATE CUDA::cudart_static)
+  target_link_libraries(krait PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
+  # Where to find cuSOLVER, which is loaded on first use.
+  target_link_options(krait INTERFACE "$<HOST_LINK:LINKER:-rpath,${CUDAToolkit_LIBRARY_DIR}>")
   # {fmt} 9 needs that definition under nvcc.
   target_compile_options(krait PUBLIC
     "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;--expt-relaxed-constexpr;--extended-lambda;-DFMT_USE_CONSTEXPR=1>")

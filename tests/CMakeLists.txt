@@ -54,6 +54,8 @@ add_dependencies(program_tests ex19 poisson krait-solve failing_kernel)
 add_test(NAME Profile.JsonMatchesText
          COMMAND ${CMAKE_COMMAND} -DEX19=$<TARGET_FILE:ex19> -P ${CMAKE_CURRENT_SOURCE_DIR}/json_profile.cmake)
 
+add_subdirectory(python)
+
 if(KRAIT_WITH_MPI)
   # Open MPI must be told to run as root and to share cores, and it leaks memory of its own.
   set(mpirun env OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1

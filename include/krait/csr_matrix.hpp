@@ -5,6 +5,7 @@
 #include <memory>
 #include <ranges>
 #include <span>
+#include <vector>
 
 #include <krait/layout.hpp>
 #include <krait/operator.hpp>
@@ -43,7 +44,7 @@ class IndexSpan {
 /// A sparse matrix on the device, with a host copy that is made only when a view asks for it.
 ///
 /// Its pattern is fixed at assembly. Its values may change, and solvers notice when they have.
-/// All ranks must call from_coo(), from_csr(), set_values() and apply() together.
+/// All ranks must call from_coo(), from_csr(), the set_ functions and apply() together.
 template <class T>
 class CsrMatrix final : public Operator<T> {
  public:
@@ -63,6 +64,10 @@ class CsrMatrix final : public Operator<T> {
 
   /// Replaces the values with new ones, listed as they were at assembly. Sorts nothing.
   void set_values(std::span<const T> values, Memory side = Memory::host);
+
+  /// Vectors that the matrix takes nearly to zero away from the boundary, for -pc_type gamg to keep
+  /// on its coarse levels. Without them it keeps a constant for each row of a block.
+  void set_near_null_space(std::span<const Vector<T>> vectors);
 
   void apply(const Vector<T>& x, Vector<T>& y) const override;
 
@@ -94,5 +99,10 @@ class CsrMatrix final : public Operator<T> {
 
   std::shared_ptr<detail::SparseMatrix<T>> state_;
 };
+
+/// The 3 or 6 translations and rotations of a body: the near-null space of elasticity.
+/// `coordinates` has those of a node in each block, so its layout's block size is 2 or 3.
+template <class T>
+std::vector<Vector<T>> rigid_body_modes(const Vector<T>& coordinates);
 
 }  // namespace krait

@@ -3,6 +3,7 @@
 // Compile a file that includes this header with nvcc, and its point functions run on either back
 // end. Compiled without nvcc they run on the CPU back end only.
 
+#include <iterator>
 #include <memory>
 #include <tuple>
 #include <type_traits>
@@ -47,6 +48,8 @@ class Grid {
 
  private:
   friend struct detail::Internals;
+  explicit Grid(std::shared_ptr<const detail::GridState> state) : state_(std::move(state)) {}
+
   std::shared_ptr<const detail::GridState> state_;
 };
 
@@ -63,8 +66,9 @@ class GridEquations {
   /// A matrix of zeros with a full block for each point of each stencil.
   CsrMatrix<T> make_matrix() const;
 
-  /// Sets a matrix from make_matrix() to F'(x), by coloured forward differences.
-  void jacobian(const Vector<T>& x, CsrMatrix<T>& matrix) const;
+  /// Sets a matrix from make_matrix() to F'(x).
+  void jacobian(const Vector<T>& x, CsrMatrix<T>& matrix,
+                Differentiation how = Differentiation::finite_differences) const;
 
  private:
   friend struct detail::Internals;
@@ -92,13 +96,15 @@ auto sample(const Grid& grid, const Function& function) {
 ///     struct Laplace {
 ///       static constexpr int fields = 1;
 ///       static constexpr int flops = 5;  // at a point, for the profile; optional
+///       static constexpr std::array field_names{"pressure"};  // for files; optional
 ///
 ///       template <class Scalar>
 ///       KRAIT_HOST_DEVICE std::array<Scalar, 1> operator()(
 ///           const krait::GridPoint& point, const krait::Stencil<Scalar, 1>& x) const;
 ///     };
 ///
-/// The function is copied to the device, so it must not point to host memory.
+/// The function is copied to the device, so it must not point to host memory. A template is also
+/// compiled for dual numbers, so call `exp(x)` after `using std::exp`, and not `std::exp(x)`.
 template <class T = double, class Function>
 GridEquations<T> discretize(const Grid& grid, const Function& function) {
   detail::CompiledEquations<T> compiled{
@@ -106,6 +112,14 @@ GridEquations<T> discretize(const Grid& grid, const Function& function) {
       .residual = detail::compile<detail::ResidualLoop, T>(function),
       .jacobian = detail::compile<detail::JacobianLoop, T>(function)};
   if constexpr (requires { Function::flops; }) compiled.flops_per_point = Function::flops;
+  if constexpr (requires { Function::field_names; }) {
+    static_assert(std::size(Function::field_names) == Function::fields, "give each field one name");
+    compiled.field_names.assign(std::begin(Function::field_names), std::end(Function::field_names));
+  }
+  if constexpr (std::is_invocable_v<Function, GridPoint,
+                                    Stencil<detail::Dual<T>, Function::fields>>) {
+    compiled.exact_jacobian = detail::compile<detail::ExactJacobianLoop, T>(function);
+  }
   return {grid, std::move(compiled)};
 }
 

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <limits>
 
 #include <krait/types.hpp>
@@ -17,6 +18,12 @@ struct GridPoint {
   KRAIT_HOST_DEVICE double hx() const { return mx > 1 ? 1.0 / (mx - 1) : 1.0; }
   KRAIT_HOST_DEVICE double hy() const { return my > 1 ? 1.0 / (my - 1) : 1.0; }
   KRAIT_HOST_DEVICE double hz() const { return mz > 1 ? 1.0 / (mz - 1) : 1.0; }
+};
+
+/// How a Jacobian is had from a point function.
+enum class Differentiation : std::uint8_t {
+  finite_differences,  ///< Forward, with PETSc's step.
+  automatic,           ///< Exact, by dual numbers. The function must be a template on its scalar.
 };
 
 namespace detail {
@@ -44,7 +51,8 @@ class Stencil {
 
   KRAIT_HOST_DEVICE static Values missing() {
     Values values{};
-    for (Scalar& value : values) value = std::numeric_limits<Scalar>::quiet_NaN();
+    for (Scalar& value : values)
+      value = static_cast<Scalar>(std::numeric_limits<double>::quiet_NaN());
     return values;
   }
 

@@ -117,6 +117,25 @@ struct SortByKey {
   int sorted_bits = 0;  // the keys are already in order of this many low bits
 };
 
+/// Factors a dense matrix, stored by columns, in place and with partial pivoting. It goes on past a
+/// zero pivot.
+template <class T>
+struct DenseLu {
+  int order;
+  T* matrix;
+  int* pivots;
+
+  KRAIT_HOST_DEVICE T& pivot(int k) const { return matrix[k * (std::size_t{1} + order)]; }
+};
+
+/// Replaces `count` right-hand sides with their solutions.
+template <class T>
+struct DenseSolve {
+  DenseLu<T> factors;
+  int count;
+  T* columns;
+};
+
 namespace cpu {
 template <class T>
 void execute(CpuDevice& device, const MultiDot<T>& job);
@@ -128,6 +147,10 @@ template <class T, class Offset>
 void execute(CpuDevice& device, const SlicedProduct<T, Offset>& job);
 template <class T>
 void execute(CpuDevice& device, const TriangularSolve<T>& job);
+template <class T>
+void execute(CpuDevice& device, const DenseLu<T>& job);
+template <class T>
+void execute(CpuDevice& device, const DenseSolve<T>& job);
 void execute(CpuDevice& device, const ExclusiveScan& job);
 void execute(CpuDevice& device, const SortByKey& job);
 }  // namespace cpu
@@ -143,6 +166,10 @@ template <class T, class Offset>
 void execute(CudaDevice& device, const SlicedProduct<T, Offset>& job);
 template <class T>
 void execute(CudaDevice& device, const TriangularSolve<T>& job);
+template <class T>
+void execute(CudaDevice& device, const DenseLu<T>& job);
+template <class T>
+void execute(CudaDevice& device, const DenseSolve<T>& job);
 void execute(CudaDevice& device, const ExclusiveScan& job);
 void execute(CudaDevice& device, const SortByKey& job);
 }  // namespace gpu

@@ -5,27 +5,14 @@
 #include <vector>
 
 #include "backend/buffer.hpp"
-#include "backend/for_each.hpp"
 #include "backend/kernels.hpp"
+#include "backend/team.hpp"
 
 #ifdef __CUDACC__
 #include "backend/cuda/sweep.cuh"
 #endif
 
 namespace krait::detail {
-
-/// The threads that share one row: a warp on the GPU, one thread on the CPU.
-struct Team {
-  int member = 0;
-  int size = 1;
-
-  /// Lets each member see what the others have written.
-  KRAIT_HOST_DEVICE static void meet() {
-#ifdef __CUDA_ARCH__
-    __syncwarp();
-#endif
-  }
-};
 
 /// The pattern of a strictly lower or upper triangle.
 struct Triangle {

@@ -13,4 +13,8 @@ std::optional<std::vector<double>> read_reals(const Options& options, std::strin
                                               std::size_t count, std::string_view shown_default,
                                               std::string_view help);
 
+/// As with_defaults(), for an option that may well go unread, and then gets no warning.
+Options with_optional_default(const Options& options, std::string_view name,
+                              std::string_view value);
+
 }  // namespace krait::detail

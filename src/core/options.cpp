@@ -157,6 +157,15 @@ Options Options::with_defaults(std::string_view defaults) const {
   return layered;
 }
 
+Options detail::with_optional_default(const Options& options, std::string_view name,
+                                      std::string_view value) {
+  Options layered = options.with_defaults(fmt::format("{} {}", name, value));
+  for (const auto& source : state_of(options).defaults) {
+    source->use(fmt::format("-{}{}", options.prefix(), name.substr(1)));
+  }
+  return layered;
+}
+
 std::vector<std::string> Options::unused() const { return state_->unused(); }
 
 }  // namespace krait

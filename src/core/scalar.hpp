@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cmath>
+#include <cstdint>
 #include <limits>
 #include <type_traits>
 
@@ -33,6 +34,13 @@ KRAIT_HOST_DEVICE Real<T> squared_magnitude(T x) {
 
 template <class T>
 inline constexpr Real<T> epsilon = std::numeric_limits<Real<T>>::epsilon();
+
+/// Bits that look random, and are the same for the same number.
+KRAIT_HOST_DEVICE inline std::uint64_t scramble(std::uint64_t number) {
+  constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+  const std::uint64_t bits = (number + 1) * golden_ratio;
+  return (bits ^ (bits >> 32U)) * golden_ratio;
+}
 
 /// The square of a 2-norm, kept in three ranges so that it neither overflows nor underflows
 /// (Blue's method). Partial sums add part by part, across threads and across ranks.

@@ -63,13 +63,6 @@ Triple Decomposition::place_of(int rank) const {
   return {rank % parts_[0], rank / parts_[0] % parts_[1], rank / parts_[0] / parts_[1]};
 }
 
-int Decomposition::owner(const Triple& point) const {
-  int rank = 0;
-  for (int axis = 2; axis >= 0; --axis)
-    rank = (rank * parts_[axis]) + cuts_[axis].owner(point[axis]);
-  return rank;
-}
-
 double Decomposition::points(int rank) const {
   const Triple place = place_of(rank);
   double points = 1;

@@ -9,6 +9,35 @@
 
 namespace krait::detail {
 
+/// Numbers a grid's points box by box, on either back end.
+struct BoxNumbering {
+  std::array<int, 3> grid_size;
+  std::array<int, 3> parts;
+
+  KRAIT_HOST_DEVICE GlobalIndex operator()(const std::array<int, 3>& point) const {
+    GlobalIndex before_box = 0;
+    GlobalIndex in_box = 0;
+    GlobalIndex layer = 1;  // the points of the grid, and of the box, that share this coordinate
+    GlobalIndex box_layer = 1;
+    for (int axis = 0; axis < 3; ++axis) {
+      const auto [first, size] = cut_around(point[axis], grid_size[axis], parts[axis]);
+      before_box = (before_box * size) + (first * layer);
+      in_box += (point[axis] - first) * box_layer;
+      layer *= grid_size[axis];
+      box_layer *= size;
+    }
+    return before_box + in_box;
+  }
+
+  /// The start and the size of the part of Partition::even() that holds `place`.
+  KRAIT_HOST_DEVICE static std::array<int, 2> cut_around(int place, int total, int count) {
+    const int size = total / count;
+    const int in_larger_parts = (total % count) * (size + 1);
+    if (place < in_larger_parts) return {place - (place % (size + 1)), size + 1};
+    return {place - ((place - in_larger_parts) % size), size};
+  }
+};
+
 /// A grid cut into a box for each rank. The ranks run through the boxes with x fastest.
 class Decomposition {
  public:
@@ -23,7 +52,7 @@ class Decomposition {
   /// The points in a rank's box. A double, since a grid that is asked for may be of any size.
   double points(int rank) const;
 
-  int owner(const Triple& point) const;
+  BoxNumbering numbering() const { return {.grid_size = grid_size_, .parts = parts_}; }
 
   // These are for a grid whose boxes are known to be small enough to number.
 

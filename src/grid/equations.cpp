@@ -85,7 +85,8 @@ CsrMatrix<T> GridEquations<T>::make_matrix() const {
 }
 
 template <class T>
-void GridEquations<T>::jacobian(const Vector<T>& x, CsrMatrix<T>& matrix) const {
+void GridEquations<T>::jacobian(const Vector<T>& x, CsrMatrix<T>& matrix,
+                                Differentiation how) const {
   auto& [grid, compiled, halo] = state_of(*this);
   detail::require_layout(x.layout(), grid.layout(), "the input vector");
   const detail::Pattern& pattern = state_of(matrix).pattern();
@@ -93,14 +94,17 @@ void GridEquations<T>::jacobian(const Vector<T>& x, CsrMatrix<T>& matrix) const 
     detail::reject("the Jacobian's matrix must come from make_matrix() on the same grid");
   }
 
-  const T step = std::sqrt(detail::epsilon<T>) * std::sqrt(1 + x.norm());  // PETSc's
+  detail::require_differentiable(*this, how);
+
+  const bool exact = how == Differentiation::automatic;
+  const T step = exact ? 0 : std::sqrt(detail::epsilon<T>) * std::sqrt(1 + x.norm());  // PETSc's
   const double rows = pattern.rows();
   const double evaluations = (rows + pattern.entries()) / grid.fields();
-  const Event event(detail::device_of(grid.layout()), "MatFDColorApply",
+  const Event event(detail::device_of(grid.layout()), exact ? "MatADApply" : "MatFDColorApply",
                     (compiled.flops_per_point * evaluations) + (2.0 * pattern.entries()),
                     bytes_of<T>(rows + pattern.entries()) + bytes_of<Index>(rows));
   const T* owned = detail::reading(x);
-  detail::run_points(grid, compiled.jacobian,
+  detail::run_points(grid, exact ? compiled.exact_jacobian : compiled.jacobian,
                      {.owned = owned,
                       .ghosts = halo.exchange(owned),
                       .out = detail::writing(state_of(matrix).values()),

@@ -45,50 +45,61 @@ Decomposition::Triple read_size(const Options& options, const std::vector<int>& 
     }
     points = static_cast<int>(refined);
   }
-  options.integer("-dmmg_nlevels", 1, "The levels of grids; Krait solves on one",
-                  {.least = 1, .most = 1});
   return size;
 }
 
-RowLayout lay_out_rows(const Context& context, const Decomposition& decomposition, int fields) {
-  // The least that any solver needs. A NonlinearSolver checks again, for what it does need.
-  constexpr int fewest_vectors = 4;
-  require_memory(state_of(context), decomposition, fields, sizeof(float),
-                 {.vectors = fewest_vectors, .matrices = 1});
-
-  RowLayout layout = make_layout({.runtime = Internals::pointer(context),
+RowLayout lay_out_rows(const std::shared_ptr<Runtime>& runtime, const Decomposition::Triple& size,
+                       int fields) {
+  const Communicator& ranks = *runtime->communicator;
+  const Decomposition decomposition(size, ranks.size());
+  RowLayout layout = make_layout({.runtime = runtime,
                                   .partition = decomposition.partition(fields),
-                                  .block_size = fields});
-  if (context.ranks() == 1) return layout;
+                                  .block_size = fields,
+                                  .grid_size = size});
+  if (ranks.size() == 1) return layout;
 
   LayoutState boxed = state_of(layout);
-  boxed.natural_row = [patch = decomposition.patch(context.rank()), fields](Index row) {
+  boxed.natural_row = [patch = decomposition.patch(ranks.rank()), fields](Index row) {
     const GridPoint p = patch.point(row / fields);
     return ((p.i + (p.mx * (p.j + (GlobalIndex{p.my} * p.k)))) * fields) + (row % fields);
   };
-  if (decomposition.dimensions() > 1) boxed.boxed_grid = decomposition.grid_size();
   return make_layout(std::move(boxed));
 }
 
-std::shared_ptr<const GridState> make_grid(const Context& context, const std::vector<int>& size,
-                                           int fields) {
+RowLayout read_layout(const Context& context, const std::vector<int>& defaults, int fields) {
   if (fields < 1) reject("a grid needs at least 1 field, not {}", fields);
-  const Decomposition decomposition(read_size(context.options(), size), context.ranks());
-  const RowLayout layout = lay_out_rows(context, decomposition, fields);
-  std::vector<GlobalIndex> ghost_rows;
-  for (const GlobalIndex point : decomposition.ghost_points(context.rank())) {
-    for (int field = 0; field < fields; ++field) ghost_rows.push_back((point * fields) + field);
-  }
-  auto halo = HaloPlan::for_ghosts(layout, ghost_rows);
-  return std::make_shared<const GridState>(GridState{.layout = layout,
-                                                     .decomposition = decomposition,
-                                                     .fields = fields,
-                                                     .patch = decomposition.patch(context.rank()),
-                                                     .ghost_rows = std::move(ghost_rows),
-                                                     .halo = std::move(halo)});
+  const Decomposition::Triple size = read_size(context.options(), defaults);
+
+  // The least that any solver needs. A NonlinearSolver checks again, for what it does need.
+  constexpr int fewest_vectors = 4;
+  require_memory(state_of(context), Decomposition(size, context.ranks()), fields, sizeof(float),
+                 {.vectors = fewest_vectors, .matrices = 1});
+  return lay_out_rows(Internals::pointer(context), size, fields);
 }
 
 }  // namespace
+
+Grid grid_of(const RowLayout& layout) {
+  const Communicator& ranks = *runtime_of(layout).communicator;
+  const Decomposition decomposition(state_of(layout).grid_size, ranks.size());
+  const int fields = state_of(layout).block_size;
+  std::vector<GlobalIndex> ghost_rows;
+  for (const GlobalIndex point : decomposition.ghost_points(ranks.rank())) {
+    for (int field = 0; field < fields; ++field) ghost_rows.push_back((point * fields) + field);
+  }
+  auto halo = HaloPlan::for_ghosts(layout, ghost_rows);
+  return Internals::make<Grid>(
+      std::make_shared<const GridState>(GridState{.layout = layout,
+                                                  .decomposition = decomposition,
+                                                  .fields = fields,
+                                                  .patch = decomposition.patch(ranks.rank()),
+                                                  .ghost_rows = std::move(ghost_rows),
+                                                  .halo = std::move(halo)}));
+}
+
+Grid grid_like(const RowLayout& layout, const Decomposition::Triple& size) {
+  return grid_of(lay_out_rows(state_of(layout).runtime, size, state_of(layout).block_size));
+}
 
 void require_memory(const Runtime& runtime, const Decomposition& decomposition, int fields,
                     std::size_t scalar_bytes, Needs needs) {
@@ -117,7 +128,7 @@ void require_memory(const Runtime& runtime, const Decomposition& decomposition, 
 using detail::state_of;
 
 Grid::Grid(const Context& context, const std::vector<int>& size, int fields)
-    : state_(detail::make_grid(context, size, fields)) {}
+    : Grid(detail::grid_of(detail::read_layout(context, size, fields))) {}
 
 int Grid::size(int axis) const {
   if (axis < 0 || axis > 2) detail::reject("a grid's axes are 0, 1 and 2, not {}", axis);
@@ -135,11 +146,7 @@ GlobalIndex Grid::first_row_of(int i, int j, int k) const {
     if (at[axis] < 0 || at[axis] >= size(axis))
       detail::reject("the grid has no point ({}, {}, {})", i, j, k);
   }
-  const int rank = grid.decomposition.owner(at);
-  const detail::Patch box = grid.decomposition.patch(rank);
-  const GlobalIndex in_box =
-      i - box.first[0] + (box.size[0] * (j - box.first[1] + (box.size[1] * (k - box.first[2]))));
-  return state_of(grid.layout).partition.first(rank) + (in_box * grid.fields);
+  return grid.decomposition.numbering()(at) * grid.fields;
 }
 
 GridPoint Grid::point(Index local_point) const {

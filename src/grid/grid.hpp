@@ -5,6 +5,7 @@
 #include <vector>
 
 #include <krait/detail/patch.hpp>
+#include <krait/grid.hpp>
 #include <krait/layout.hpp>
 
 #include "backend/runtime.hpp"
@@ -24,6 +25,12 @@ struct GridState {
 
   mutable std::weak_ptr<const Pattern> pattern = {};  // shared by the grid's matrices
 };
+
+/// The grid that a layout is of. All ranks must call it.
+Grid grid_of(const RowLayout& layout);
+
+/// A grid with the fields of that one, and another size. All ranks must call it.
+Grid grid_like(const RowLayout& layout, const Decomposition::Triple& size);
 
 /// Vectors and matrices on a grid.
 struct Needs {

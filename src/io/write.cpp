@@ -1,10 +1,8 @@
 #include <algorithm>
 #include <bit>
 #include <cstdint>
-#include <functional>
 #include <iterator>
 #include <limits>
-#include <optional>
 #include <span>
 #include <string>
 #include <utility>
@@ -13,9 +11,9 @@
 
 #include <krait/io.hpp>
 
-#include "backend/event.hpp"
 #include "core/output_file.hpp"
 #include "io/readers.hpp"
+#include "io/shared_file.hpp"
 #include "matrix/sparse_matrix.hpp"
 #include "vector/layout.hpp"
 
@@ -24,65 +22,6 @@ namespace detail {
 namespace {
 
 namespace fs = std::filesystem;
-
-struct Entry {
-  GlobalIndex row;
-  GlobalIndex column;
-  double value;
-};
-
-/// Adds a local row's entries to a list, with natural numbers.
-using RowSource = std::function<void(Index row, std::vector<Entry>& entries)>;
-
-/// Appends what the file has for an entry.
-using Format = std::function<void(const Entry& entry, std::string& bytes)>;
-
-/// A file that the first rank writes for all, a window of rows at a time, so it never holds them
-/// all.
-class SharedFile {
- public:
-  SharedFile(const RowLayout& layout, const fs::path& path, const char* event)
-      : layout_(layout), event_(device_of(layout), event, Event::whole_scope) {
-    ranks().share_errors([&] {
-      if (ranks().rank() == 0) file_.emplace(path);
-    });
-  }
-
-  void write(std::string_view bytes) {
-    if (file_) file_->write(bytes);
-  }
-
-  void write_rows(const RowSource& source, const Format& format) {
-    constexpr GlobalIndex window = 1 << 16;
-    Index next = 0;
-    for (GlobalIndex first = 0; first < layout_.size(); first += window) {
-      std::vector<Entry> own;
-      while (next < layout_.local_size() && natural_row(layout_, next) < first + window)
-        source(next++, own);
-      std::vector<Entry> all;
-      for (const auto& part : ranks().gather(std::move(own)))
-        all.insert(all.end(), part.begin(), part.end());
-      if (ranks().size() > 1)
-        std::ranges::sort(all, {}, [](const Entry& e) { return std::pair(e.row, e.column); });
-      std::string bytes;
-      for (const Entry& entry : all) format(entry, bytes);
-      write(bytes);
-    }
-  }
-
-  void commit() {
-    ranks().share_errors([&] {
-      if (file_) file_->commit();
-    });
-  }
-
- private:
-  Communicator& ranks() const { return *runtime_of(layout_).communicator; }
-
-  RowLayout layout_;
-  Event event_;
-  std::optional<OutputFile> file_;
-};
 
 template <class T>
 void write_vector(SharedFile& file, const Vector<T>& vector, const Format& format) {

@@ -27,11 +27,9 @@ void fill_with_noise(Vector<T>& vector) {
   const auto first = static_cast<std::uint64_t>(vector.layout().first_row());
   T* x = writing(vector);
   pass(vector, {"VecSetRandom", 0, 1}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-    constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
     for (const Index i : rows) {
-      std::uint64_t bits = (first + i + 1) * golden_ratio;
-      bits = (bits ^ (bits >> 32U)) * golden_ratio;
-      x[i] = static_cast<Real<T>>((static_cast<double>(bits >> 11U) * 0x1p-53) - 0.5);
+      x[i] =
+          static_cast<Real<T>>((static_cast<double>(scramble(first + i) >> 11U) * 0x1p-53) - 0.5);
     }
   });
 }

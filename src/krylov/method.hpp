@@ -29,6 +29,12 @@ class Method {
   /// Adds to `x` the progress that iterate() has made and has not put into system.x.
   virtual void add_pending(const System<T>& /*system*/, Vector<T>& /*x*/) {}
 
+  /// If so, take_steps() can stand in for iterate() where no one asks how the solve went.
+  virtual bool has_fixed_steps() const { return false; }
+
+  /// Queues that many iterations, at least 1. It ignores what x holds if the solve starts at zero.
+  virtual void take_steps(const System<T>& /*system*/, int /*count*/) {}
+
   /// True if all it does is apply the preconditioner once.
   virtual bool only_preconditions() const { return false; }
 

@@ -28,7 +28,7 @@ Monitor::Monitor(const Options& options, int depth)
 template <class T>
 StopTest::Observer Monitor::observer(Method<T>& method, const System<T>& system,
                                      const Progress& progress) const {
-  if (!shows_residual_ && !shows_true_residual_) {
+  if (!shows_iterations()) {
     if (!progress.is_on()) return {};
     return [&progress](int iteration, double norm) {
       progress.update([&] {

@@ -18,6 +18,8 @@ class Monitor {
   /// If so, it must see each iteration before the next is queued.
   bool needs_iterates() const { return shows_true_residual_; }
 
+  bool shows_iterations() const { return shows_residual_ || shows_true_residual_; }
+
   /// Empty if there is nothing to print. It refers to its arguments.
   template <class T>
   StopTest::Observer observer(Method<T>& method, const System<T>& system,

@@ -26,6 +26,33 @@ void weighted_step(StepWeights weights, const Vector<T>& preconditioned, Vector<
   });
 }
 
+/// The same for z = diagonal (b - product), in one pass. With no product, x starts at zero.
+template <class T>
+void jacobi_step(StepWeights weights, const Vector<T>& diagonal, const Vector<T>& right_side,
+                 const Vector<T>* product, Vector<T>& direction, Vector<T>& solution) {
+  const auto keep = static_cast<Real<T>>(weights.keep);
+  const auto take = static_cast<Real<T>>(weights.take);
+  const T* scale = reading(diagonal);
+  const T* b = reading(right_side);
+  const T* ax = product != nullptr ? reading(*product) : nullptr;
+  T* d = updating(direction);
+  T* x = product != nullptr ? updating(solution) : writing(solution);
+  if (product == nullptr) {
+    pass(solution, {"KSPJacobiStep", 2, 4}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+      for (const Index i : rows) x[i] = d[i] = take * scale[i] * b[i];
+    });
+    return;
+  }
+  pass(solution, {"KSPJacobiStep", 6, keep == 0 ? 6.0 : 7.0},
+       [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+         for (const Index i : rows) {
+           const T step = take * scale[i] * (b[i] - ax[i]);
+           d[i] = keep == 0 ? step : (keep * d[i]) + step;
+           x[i] += d[i];
+         }
+       });
+}
+
 inline void count_iteration(Device& device, const Judge& judge) {
   once(device, [=] KRAIT_HOST_DEVICE() { judge.count(); });
 }
@@ -55,6 +82,25 @@ class Polynomial : public ShortRecurrence<T, char, 2> {
       weighted_step(weights(k), z, d, system.x);
       system.true_residual(system.x, r);
       precondition_and_test(r, stop.judge_iteration());
+    }
+  }
+
+  bool has_fixed_steps() const final { return true; }
+
+  void take_steps(const System<T>& system, int count) final {
+    auto& [r, d] = this->workspace();
+    const Vector<T>* diagonal =
+        system.null_space == nullptr ? system.preconditioner.as_diagonal() : nullptr;
+    for (int k = 0; k < count; ++k) {
+      const bool at_zero = k == 0 && system.starts_at_zero;
+      if (diagonal != nullptr) {
+        if (!at_zero) system.matrix.apply(system.x, r);
+        jacobi_step(weights(k), *diagonal, system.b, at_zero ? nullptr : &r, d, system.x);
+      } else {
+        at_zero ? system.x.fill(T{}) : system.true_residual(system.x, r);
+        weighted_step(weights(k), system.preconditioned(at_zero ? system.b : r, this->work()), d,
+                      system.x);
+      }
     }
   }
 

@@ -29,12 +29,23 @@ class Preconditioner {
   /// If so, a method leaves it out rather than copy a vector.
   virtual bool is_identity() const { return false; }
 
+  /// B's diagonal, if that is all there is to it. A method may then apply it in a pass of its own.
+  virtual const Vector<T>* as_diagonal() const { return nullptr; }
+
   /// True if apply() only queues kernels and never waits for one. A method may then queue it for
   /// iterations that turn out not to be needed.
   virtual bool only_queues() const { return true; }
 
   /// Lines for -ksp_view.
   virtual std::string view() const = 0;
+};
+
+/// A whole solver, as part of a preconditioner.
+template <class T>
+class InnerSolver : public Preconditioner<T> {
+ public:
+  /// As apply(), but starts from x.
+  virtual void improve(const Vector<T>& b, Vector<T>& x) const = 0;
 };
 
 }  // namespace krait::detail

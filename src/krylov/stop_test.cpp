@@ -8,12 +8,13 @@
 
 namespace krait::detail {
 
-StopTest::StopTest(Device& device, const Tolerances& tolerances)
-    : device_(&device), tolerances_(tolerances), state_(device, 1), verdicts_(device, slots) {}
+StopTest::StopTest(Device& device)
+    : device_(&device), state_(device, 1), verdicts_(device, slots) {}
 
-void StopTest::start(bool runs_ahead, Observer observer) {
+void StopTest::start(const Tolerances& tolerances, bool runs_ahead, Observer observer) {
   // A solve that an exception cut short may still have judges in the queue.
   if (read_ < asked_ && !result_) device_->synchronize();
+  tolerances_ = tolerances;
   observer_ = std::move(observer);
   ahead_ = runs_ahead ? most_ahead : 0;
   iteration_ = 0;

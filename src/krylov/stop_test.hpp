@@ -23,9 +23,9 @@ class StopTest {
   /// Whether a monitor shows a test's norm.
   enum class Shown : std::uint8_t { always, if_last, never };
 
-  StopTest(Device& device, const Tolerances& tolerances);
+  explicit StopTest(Device& device);
 
-  void start(bool runs_ahead, Observer observer);
+  void start(const Tolerances& tolerances, bool runs_ahead, Observer observer);
 
   /// For the residual at x = 0, when the solve starts elsewhere. It gives no verdict.
   Judge judge_reference() const {
@@ -67,7 +67,7 @@ class StopTest {
   Verdict wait_for(int slot);
 
   Device* device_;
-  Tolerances tolerances_;
+  Tolerances tolerances_{};
   Buffer<Judge::State> state_;
   PinnedBuffer<Verdict> verdicts_;
   std::array<Question, slots> questions_{};

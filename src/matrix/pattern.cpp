@@ -36,6 +36,7 @@ void Pattern::complete() {
   }
   halo = HaloPlan::for_ghosts(shape.columns, ghosts);
   if (ghosts.empty()) return;
+  device_ghosts_ = Buffer<GlobalIndex>(device, ghosts);
   local_ends_ = Buffer<Index>(device, rows());
   Index* local_end = local_ends_.data();
   const Index own_columns = shape.columns.local_size();

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <algorithm>
 #include <memory>
 #include <vector>
 
 #include <krait/layout.hpp>
 
 #include "backend/buffer.hpp"
+#include "backend/kernels.hpp"
 #include "backend/mirror.hpp"
 #include "vector/halo.hpp"
 
@@ -13,6 +15,17 @@ namespace krait::detail {
 
 inline constexpr CopyEvents matrix_copies{.to_device = "MatCUSPARSCopyTo",
                                           .to_host = "MatCUSPARSCopyFr"};
+
+/// The global numbers of local columns, on the device.
+struct ColumnNumbers {
+  GlobalIndex first;
+  Index own;
+  const GlobalIndex* ghosts;
+
+  KRAIT_HOST_DEVICE GlobalIndex operator[](Index column) const {
+    return column < own ? first + column : ghosts[column - own];
+  }
+};
 
 /// Where this rank's rows of a matrix have entries, as CSR with sorted, distinct columns.
 ///
@@ -29,9 +42,19 @@ class Pattern {
   Index rows() const { return shape.rows.local_size(); }
   Index entries() const { return static_cast<Index>(columns.size()); }
 
-  GlobalIndex global_column(Index column) const {
-    const Index own = shape.columns.local_size();
-    return column < own ? shape.columns.first_row() + column : ghosts[column - own];
+  double mean_length() const { return entries() / std::max<double>(rows(), 1); }
+
+  GlobalIndex global_column(Index column) const { return numbers_with(ghosts.data())[column]; }
+  ColumnNumbers column_numbers() const { return numbers_with(device_ghosts_.data()); }
+
+  /// The whole rows, ghost columns included, on the device.
+  template <class T>
+  SparseRows<T> with_values(const T* values) const {
+    return {.rows = rows(),
+            .begins = reading(offsets),
+            .ends = reading(offsets) + 1,
+            .columns = reading(columns),
+            .values = values};
   }
 
   /// Where each row's part of the local block ends, on the device.
@@ -49,7 +72,14 @@ class Pattern {
   GlobalIndex total_entries = 0;  // of all ranks
 
  private:
+  ColumnNumbers numbers_with(const GlobalIndex* ghost_list) const {
+    return {.first = shape.columns.first_row(),
+            .own = shape.columns.local_size(),
+            .ghosts = ghost_list};
+  }
+
   Buffer<Index> local_ends_;
+  Buffer<GlobalIndex> device_ghosts_;
 };
 
 /// Throws, before anything is allocated, if one rank can't number that many entries.

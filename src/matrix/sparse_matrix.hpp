@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <utility>
 
 #include <krait/operator.hpp>
 
@@ -13,6 +14,13 @@
 #include "vector/halo.hpp"
 
 namespace krait::detail {
+
+/// Vectors that a matrix takes nearly to zero, one after another on the device.
+template <class T>
+struct Modes {
+  int count;
+  Buffer<T> entries;
+};
 
 /// What a CsrMatrix and the solvers that use it share.
 template <class T>
@@ -31,6 +39,16 @@ class SparseMatrix final : public Operator<T>,
 
   /// The entries in this rank's own columns, on the device.
   SparseRows<T> local_block() const;
+
+  /// The whole rows, on the device.
+  SparseRows<T> rows() const { return pattern_->with_values(reading(values_)); }
+
+  /// Null if none is known. Setting it counts as a change of the values.
+  const std::shared_ptr<const Modes<T>>& near_null_space() const { return near_null_space_; }
+  void set_near_null_space(std::shared_ptr<const Modes<T>> modes) {
+    updating(values_);
+    near_null_space_ = std::move(modes);
+  }
 
   void set_to_zero();
 
@@ -53,6 +71,7 @@ class SparseMatrix final : public Operator<T>,
   std::shared_ptr<const Pattern> pattern_;
   ValueSources sources_;
   Mirrored<T> values_;
+  std::shared_ptr<const Modes<T>> near_null_space_;
 
   mutable Halo<T> halo_;
   mutable ProductForm<T> form_;

@@ -35,6 +35,19 @@ RowsToSend read_rows(const Pattern& pattern, const std::vector<Index>& rows) {
   return sent;
 }
 
+std::vector<GlobalIndex> one_step_further(const RowLayout& layout, const Surroundings& around) {
+  std::vector<GlobalIndex> rows = around.rows;
+  for (const GlobalIndex column : around.columns) {
+    const GlobalIndex local = column - layout.first_row();
+    if (local < 0 || local >= layout.local_size()) rows.push_back(column);
+  }
+  std::ranges::sort(rows);
+  rows.erase(std::ranges::unique(rows).begin(), rows.end());
+  return rows;
+}
+
+}  // namespace
+
 Surroundings fetch_rows(const Pattern& pattern, std::vector<GlobalIndex> rows) {
   Runtime& runtime = runtime_of(pattern.shape.rows);
   std::vector<std::vector<Index>> lengths;
@@ -59,19 +72,6 @@ Surroundings fetch_rows(const Pattern& pattern, std::vector<GlobalIndex> rows) {
   }
   return around;
 }
-
-std::vector<GlobalIndex> one_step_further(const RowLayout& layout, const Surroundings& around) {
-  std::vector<GlobalIndex> rows = around.rows;
-  for (const GlobalIndex column : around.columns) {
-    const GlobalIndex local = column - layout.first_row();
-    if (local < 0 || local >= layout.local_size()) rows.push_back(column);
-  }
-  std::ranges::sort(rows);
-  rows.erase(std::ranges::unique(rows).begin(), rows.end());
-  return rows;
-}
-
-}  // namespace
 
 Surroundings find_surroundings(const Pattern& pattern, int steps) {
   Communicator& communicator = *runtime_of(pattern.shape.rows).communicator;

@@ -8,7 +8,7 @@
 
 namespace krait::detail {
 
-/// The rows of other ranks that lie near this rank's in a square matrix's graph, on the host.
+/// The pattern of some rows of other ranks, on the host.
 struct Surroundings {
   std::vector<GlobalIndex> rows;     // in rising order
   std::vector<Index> offsets;        // of each row in `columns`
@@ -16,7 +16,10 @@ struct Surroundings {
   std::shared_ptr<const HaloPlan> values;
 };
 
-/// Those that are at most `steps` entries away. All ranks must call it.
+/// All ranks must call it.
+Surroundings fetch_rows(const Pattern& pattern, std::vector<GlobalIndex> rows);
+
+/// Those that are at most `steps` entries away in a square matrix. All ranks must call it.
 Surroundings find_surroundings(const Pattern& pattern, int steps);
 
 }  // namespace krait::detail

@@ -10,22 +10,19 @@ namespace {
 
 Assembly assemble_transpose(const Pattern& pattern) {
   Device& device = device_of(pattern.shape.rows);
-  const Buffer<GlobalIndex> ghost_columns(device, pattern.ghosts);
   const Buffer<GlobalIndex> global_rows(device, pattern.entries());
   const Buffer<GlobalIndex> global_columns(device, pattern.entries());
-  const GlobalIndex* ghosts = ghost_columns.data();
   GlobalIndex* rows = global_rows.data();
   GlobalIndex* columns = global_columns.data();
   const Index* offsets = reading(pattern.offsets);
   const Index* stored = reading(pattern.columns);
   const GlobalIndex first_row = pattern.shape.rows.first_row();
-  const GlobalIndex first_column = pattern.shape.columns.first_row();
-  const Index own = pattern.shape.columns.local_size();
+  const ColumnNumbers numbers = pattern.column_numbers();
   for_each(device, pattern.rows(), [=] KRAIT_HOST_DEVICE(IndexRange range) {
     for (const Index row : range) {
       for (Index p = offsets[row]; p < offsets[row + 1]; ++p) {
         rows[p] = first_row + row;
-        columns[p] = stored[p] < own ? first_column + stored[p] : ghosts[stored[p] - own];
+        columns[p] = numbers[stored[p]];
       }
     }
   });
@@ -49,6 +46,7 @@ const SparseMatrix<T>& SparseMatrix<T>::transpose() const {
     transpose_ = std::make_shared<SparseMatrix>(std::move(pattern), std::move(sources));
   }
   transpose_->set_values({reading(values_), values_.size()}, Memory::device);
+  transpose_->set_near_null_space(near_null_space_);
   transpose_version_ = version();
   return *transpose_;
 }

@@ -49,14 +49,25 @@ const char* default_type(const Ingredients<T>& at_hand) {
   return at_hand.ranks == 1 ? "ilu" : "bjacobi";
 }
 
+/// The older name of -pc_mg_levels, which also asks for multigrid. It never had a prefix.
+int read_dmmg_levels(const Options& options) {
+  if (!options.prefix().empty()) return 0;
+  return options.integer("-dmmg_nlevels", 0, "Above 1, the same as -pc_type mg -pc_mg_levels",
+                         {.least = 0});
+}
+
 }  // namespace
 
 template <class T>
 std::unique_ptr<Preconditioner<T>> make_preconditioner(const Options& options,
                                                        const Ingredients<T>& at_hand) {
-  const std::string type = options.choice(
-      "-pc_type", default_type(at_hand), "The preconditioner",
-      {"none", "jacobi", "pbjacobi", "sor", "ilu", "icc", "bjacobi", "asm", "shell"});
+  const int levels = read_dmmg_levels(options);
+  const std::string type = (levels > 1 ? options.with_defaults("-pc_type mg") : options)
+                               .choice("-pc_type", default_type(at_hand), "The preconditioner",
+                                       {"none", "jacobi", "pbjacobi", "sor", "ilu", "icc", "lu",
+                                        "bjacobi", "asm", "mg", "gamg", "shell"});
+  if (levels > 1 && type != "mg")
+    reject("-dmmg_nlevels {} needs -pc_type mg, not {}", levels, type);
   // The program's call of set_preconditioner() came after its defaults, so only the user outranks
   // it.
   const bool user_chose =
@@ -69,6 +80,9 @@ std::unique_ptr<Preconditioner<T>> make_preconditioner(const Options& options,
   if (type == "sor") return make_sor<T>(options);
   if (type == "ilu") return make_ilu<T>(options);
   if (type == "icc") return make_icc<T>(options);
+  if (type == "lu") return make_lu<T>(options);
+  if (type == "mg") return make_mg(options, at_hand, levels);
+  if (type == "gamg") return make_gamg(options, at_hand);
   if (type == "bjacobi") return make_schwarz(options, false, at_hand.make_solver);
   if (type == "asm") return make_schwarz(options, true, at_hand.make_solver);
   return std::make_unique<Identity<T>>();

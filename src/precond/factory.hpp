@@ -12,7 +12,10 @@ namespace krait::detail {
 /// Makes the solver that some options name, for a preconditioner to hold. Its second argument is
 /// the number of ranks that the solver's matrix will have.
 template <class T>
-using SolverFactory = std::function<std::unique_ptr<Preconditioner<T>>(const Options&, int)>;
+using SolverFactory = std::function<std::unique_ptr<InnerSolver<T>>(const Options&, int)>;
+
+template <class T>
+struct Linearization;
 
 /// What a preconditioner can be made from, beside the options.
 template <class T>
@@ -20,6 +23,8 @@ struct Ingredients {
   int ranks = 1;
   bool has_matrix = true;
   std::shared_ptr<const Operator<T>> shell = {};  // the program's own, if it has given one
+  std::shared_ptr<const Linearization<T>> linearization =
+      {};  // if a grid's equations made the matrix
   SolverFactory<T> make_solver = {};
 };
 
@@ -44,6 +49,18 @@ std::unique_ptr<Preconditioner<T>> make_pbjacobi(const Options& options);
 
 template <class T>
 std::unique_ptr<Preconditioner<T>> make_sor(const Options& options);
+
+template <class T>
+std::unique_ptr<Preconditioner<T>> make_lu(const Options& options);
+
+/// In multigrid/geometric.cpp.
+template <class T>
+std::unique_ptr<Preconditioner<T>> make_mg(const Options& options, const Ingredients<T>& at_hand,
+                                           int default_levels);
+
+/// In multigrid/algebraic.cpp.
+template <class T>
+std::unique_ptr<Preconditioner<T>> make_gamg(const Options& options, const Ingredients<T>& at_hand);
 
 /// `inner`, on rows in the order that `option` names. In multicolor.cpp.
 template <class T>

@@ -55,13 +55,13 @@ struct EliminateRow {
 
     for (Index p = lower.begins[row]; p < lower.ends[row]; ++p) {
       const Index above = lower.columns[p];
-      Team::meet();
+      team.meet();
       const T multiplier = l[p] * inverse_pivots[above];
-      Team::meet();
+      team.meet();
       if (team.member == 0) l[p] = multiplier;
       if (multiplier != T{}) subtract_row(above, multiplier, row, p + 1, team);
     }
-    Team::meet();
+    team.meet();
     if (team.member != 0) return;
     if (shift.only_at_zero_pivots && is_bad(pivot, diagonal)) pivot += shift_of(row);
     if (!std::isfinite(magnitude(pivot))) {

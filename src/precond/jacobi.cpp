@@ -29,6 +29,7 @@ class Jacobi final : public Preconditioner<T> {
     pointwise_multiply(y, x, *inverse_);
   }
 
+  const Vector<T>* as_diagonal() const override { return inverse_.get(); }
   std::string view() const override { return "type: jacobi\n"; }
 
  private:

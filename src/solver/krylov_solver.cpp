@@ -34,17 +34,17 @@ void require_square(const Operator<T>* map, const RowLayout& layout, std::string
   require_layout(columns, layout, fmt::format("the layout of the columns of {}", what));
 }
 
-/// A solver as part of a preconditioner.
 template <class T>
-class InnerSolver final : public Preconditioner<T> {
+class InnerKrylov final : public InnerSolver<T> {
  public:
-  InnerSolver(const Options& options, int ranks, int depth) : solver_(options, ranks, depth) {}
+  InnerKrylov(const Options& options, int ranks, int depth) : solver_(options, ranks, depth) {}
 
   void set_up(const SparseMatrix<T>& matrix) override {
     solver_.set_operators(Operators<T>::of(matrix));
-    solver_.set_up();
+    solver_.set_up_to_apply();
   }
-  void apply(const Vector<T>& x, Vector<T>& y) const override { solver_.apply(x, y); }
+  void apply(const Vector<T>& x, Vector<T>& y) const override { solver_.apply(x, y, true); }
+  void improve(const Vector<T>& b, Vector<T>& x) const override { solver_.apply(b, x, false); }
   bool only_queues() const override { return solver_.only_queues(); }
   int matrix_copies() const override { return solver_.matrix_copies(); }
   std::string view() const override { return solver_.view(); }
@@ -80,11 +80,12 @@ KrylovSolver<T>::KrylovSolver(const Options& options, int ranks, int depth, bool
 template <class T>
 void KrylovSolver<T>::renew_preconditioner(bool has_matrix) {
   const auto make_solver = [depth = depth_](const Options& inner, int ranks) {
-    return std::make_unique<InnerSolver<T>>(inner, ranks, depth + 1);
+    return std::make_unique<InnerKrylov<T>>(inner, ranks, depth + 1);
   };
   preconditioner_ = make_preconditioner<T>(options_, {.ranks = ranks_,
                                                       .has_matrix = has_matrix,
                                                       .shell = operators_.shell,
+                                                      .linearization = operators_.linearization,
                                                       .make_solver = make_solver});
   preconditioner_version_ = 0;
 }
@@ -101,8 +102,9 @@ void KrylovSolver<T>::set_operators(Operators<T> operators) {
   }
 
   const Operators<T> old = std::exchange(operators_, std::move(operators));
-  const bool is_new =
-      operators_.to_precondition != old.to_precondition || operators_.shell != old.shell;
+  const bool is_new = operators_.to_precondition != old.to_precondition ||
+                      operators_.shell != old.shell ||
+                      operators_.linearization != old.linearization;
   if (is_new) renew_preconditioner(operators_.to_precondition != nullptr);
   if (is_new || operators_.system != old.system) method_must_adapt_ = true;
 }
@@ -125,15 +127,17 @@ void KrylovSolver<T>::set_up() {
   if (space_) return;
   const Event event(*runtime.device, "KSPSetUp", Event::whole_scope);
   runtime.communicator->share_errors([&] { choice_.method->set_up(layout()); });
-  space_ = std::make_unique<Workspace>(Workspace{.stop = {*runtime.device, tolerances_},
+  space_ = std::make_unique<Workspace>(Workspace{.stop = StopTest(*runtime.device),
                                                  .residual = work_vector<T>(layout()),
-                                                 .reachable_b = work_vector<T>(layout())});
+                                                 .reachable_b = work_vector<T>(layout()),
+                                                 .correction = work_vector<T>(layout())});
 }
 
 template <class T>
 void KrylovSolver<T>::set_up_preconditioner() {
-  if (!preconditioner_->needs_matrix() || (reuses_preconditioner_ && preconditioner_version_ != 0))
-    return;
+  const bool is_kept =
+      (reuses_preconditioner_ || holds_preconditioner_) && preconditioner_version_ != 0;
+  if (!preconditioner_->needs_matrix() || is_kept) return;
   const SparseMatrix<T>* matrix = operators_.to_precondition.get();
   if (matrix == nullptr) {
     reject(
@@ -160,7 +164,7 @@ SolveResult KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x) {
   {
     const Event event(device_of(layout()), "KSPSolve", Event::whole_scope);
     set_up();
-    const System<T> system = system_for(b, x);
+    const System<T> system = system_for(b, x, !uses_guess_);
     result = iterate(system, true);
     check_true_residual(system, result);
   }
@@ -179,18 +183,43 @@ SolveResult KrylovSolver<T>::solve_transpose(const Vector<T>& b, Vector<T>& x) {
 }
 
 template <class T>
-void KrylovSolver<T>::apply(const Vector<T>& b, Vector<T>& x) {
-  if (!choice_.method->only_preconditions()) {
-    if (uses_guess_) x.fill(T{});  // what it holds is no guess
-    report(iterate(system_for(b, x), false));
+void KrylovSolver<T>::set_up_to_apply() {
+  set_up();
+  if (method_must_adapt_)
+    choice_.method->adapt_to(system_for(space_->residual, space_->correction, true));
+  method_must_adapt_ = false;
+}
+
+template <class T>
+bool KrylovSolver<T>::needs_no_test() const {
+  return choice_.method->has_fixed_steps() && !tolerances_.apply &&
+         tolerances_.max_iterations > 0 && !monitor_.shows_iterations();
+}
+
+template <class T>
+void KrylovSolver<T>::apply(const Vector<T>& b, Vector<T>& x, bool from_zero) {
+  const System<T> system = system_for(b, x, from_zero);
+  if (needs_no_test()) {
+    choice_.method->take_steps(system, tolerances_.max_iterations);
+    report({.reason = LinearReason::converged_its, .iterations = tolerances_.max_iterations});
     return;
   }
-  system_for(b, x).precondition(b, x);
+  if (!choice_.method->only_preconditions()) {
+    report(iterate(system, false));
+    return;
+  }
+  if (from_zero) {
+    system.precondition(b, x);
+  } else {
+    system.true_residual(x, space_->residual);
+    system.precondition(space_->residual, space_->correction);
+    x.axpy(T{1}, space_->correction);
+  }
   report({.reason = LinearReason::converged_its, .iterations = 1});
 }
 
 template <class T>
-System<T> KrylovSolver<T>::system_for(const Vector<T>& b, Vector<T>& x) {
+System<T> KrylovSolver<T>::system_for(const Vector<T>& b, Vector<T>& x, bool from_zero) {
   if (operators_.transpose_null_space) {
     space_->reachable_b = b;
     operators_.transpose_null_space->remove_from(space_->reachable_b);
@@ -205,7 +234,7 @@ System<T> KrylovSolver<T>::system_for(const Vector<T>& b, Vector<T>& x) {
           .norm = choice_.norm,
           .b = operators_.transpose_null_space ? space_->reachable_b : b,
           .x = x,
-          .starts_at_zero = !uses_guess_};
+          .starts_at_zero = from_zero};
 }
 
 template <class T>
@@ -219,7 +248,7 @@ SolveResult KrylovSolver<T>::iterate(const System<T>& system, bool shows_progres
                           preconditioner_->only_queues() && !monitor_.needs_iterates();
   const Progress progress(shows_progress ? runtime_of(layout()).progress.get() : nullptr);
   StopTest& stop = space_->stop;
-  stop.start(runs_ahead, monitor_.observer(method, system, progress));
+  stop.start(tolerances_, runs_ahead, monitor_.observer(method, system, progress));
   {
     const SkipWhen ended(device_of(layout()), runs_ahead ? stop.flag() : nullptr);
     method.iterate(system, stop);

@@ -27,16 +27,25 @@ class KrylovSolver {
   /// The program's own operators have no version, so it has to say when they may have changed.
   void note_changed_functions();
 
+  void set_relative_tolerance(double tolerance) { tolerances_.relative = tolerance; }
+
+  /// While this holds, new values of the matrix leave the preconditioner as it is.
+  void hold_preconditioner(bool holds) { holds_preconditioner_ = holds; }
+
   void set_up();
   SolveResult solve(const Vector<T>& b, Vector<T>& x);
   SolveResult solve_transpose(const Vector<T>& b, Vector<T>& x);
 
-  /// Solves for a preconditioner around it, which has no use for the result. Call set_up() first.
-  void apply(const Vector<T>& b, Vector<T>& x);
+  /// Does all that a solve would have to wait for the device for. Call it before apply().
+  void set_up_to_apply();
+
+  /// Solves for a preconditioner around it, which has no use for the result.
+  void apply(const Vector<T>& b, Vector<T>& x, bool from_zero);
 
   /// Whether apply() never waits for the device.
   bool only_queues() const {
-    return choice_.method->only_preconditions() && preconditioner_->only_queues();
+    return (choice_.method->only_preconditions() || needs_no_test()) &&
+           preconditioner_->only_queues();
   }
 
   /// b - A x, after solve().
@@ -54,12 +63,14 @@ class KrylovSolver {
     StopTest stop;
     Vector<T> residual;
     Vector<T> reachable_b;
+    Vector<T> correction;
   };
 
   const RowLayout& layout() const { return operators_.system->shape().rows; }
   void renew_preconditioner(bool has_matrix);
   void set_up_preconditioner();
-  System<T> system_for(const Vector<T>& b, Vector<T>& x);
+  bool needs_no_test() const;
+  System<T> system_for(const Vector<T>& b, Vector<T>& x, bool from_zero);
   SolveResult iterate(const System<T>& system, bool shows_progress);
   void check_true_residual(const System<T>& system, SolveResult& result);
   void report(const SolveResult& result) const;
@@ -72,6 +83,7 @@ class KrylovSolver {
   MethodChoice<T> choice_;
   bool uses_guess_;
   bool reuses_preconditioner_;
+  bool holds_preconditioner_ = false;
   bool has_constant_null_space_;
   Monitor monitor_;
   bool shows_view_;

@@ -1,56 +1,68 @@
 #include "solver/newton.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
 #include <krait/io.hpp>
 
 #include "core/errors.hpp"
+#include "grid/transfer.hpp"
+#include "io/vtk.hpp"
 #include "solver/view.hpp"
 
 namespace krait::detail {
 
-NewtonSettings::NewtonSettings(const Runtime& runtime, const Options& options, double tolerance)
-    : prefix(options.prefix()),
-      relative(options.real("-snes_rtol", tolerance, "Converged at this part of the first |F|",
-                            {.least = 0, .most = 1})),
-      absolute(options.real("-snes_atol", 1e-50, "Converged below this |F|", {.least = 0})),
-      step(options.real("-snes_stol", tolerance, "Converged when a step is below this part of |x|",
-                        {.least = 0})),
-      divergence(options.real("-snes_divergence_tolerance", 1e4,
-                              "Diverged above this many times the first |F|", {.least = 1})),
-      max_iterations(options.integer("-snes_max_it", 50, "The most Newton steps", {.least = 0})),
-      max_evaluations(
-          options.integer("-snes_max_funcs", 10000, "The most evaluations of F", {.least = 1})),
-      shows_residual(options.flag("-snes_monitor", false, "Print |F| after each Newton step")),
-      shows_reason(options.flag("-snes_converged_reason", false, "Print why Newton's method ends")),
-      shows_view(options.flag("-snes_view", false, "Describe the solvers after the solve")),
-      solution_file(read_destination(options, *runtime.communicator, "-snes_view_solution",
-                                     "Write the solution in PETSc's format: binary:FILE",
-                                     {"binary"})) {
-  options.choice("-snes_type", "newtonls", "The nonlinear method", {"newtonls"});
-  if (solution_file && solution_file->file.empty()) {
-    reject("-{}snes_view_solution needs a file: write binary:FILE", prefix);
-  }
-}
-
 template <class T>
-Newton<T>::Newton(const RowLayout& layout, const Options& options)
+Newton<T>::Newton(const RowLayout& layout, const Options& options, int depth)
     : layout_(layout),
-      settings_(runtime_of(layout), options, std::is_same_v<Real<T>, float> ? 1e-5 : 1e-8),
+      options_(options),
+      depth_(depth),
+      settings_(layout, options, std::is_same_v<Real<T>, float> ? 1e-5 : 1e-8),
       line_search_(options),
-      linear_(options, runtime_of(layout).communicator->size(), 1),
+      linear_(options, runtime_of(layout).communicator->size(), depth + 1),
       f_(work_vector<T>(layout)),
       step_(work_vector<T>(layout)),
-      trial_x_(work_vector<T>(layout)) {}
+      trial_x_(work_vector<T>(layout)),
+      trial_f_(work_vector<T>(layout)) {
+  if (!settings_.is_matrix_free) return;
+  matrix_free_ = make_operator<T>(
+      layout, [this](const Vector<T>& v, Vector<T>& product) { difference(v, product); });
+}
 
 template <class T>
 void Newton<T>::set_problem(Problem problem) {
   if (!problem.residual || !problem.jacobian) {
     reject("a nonlinear solver needs both a residual function and a Jacobian function");
   }
-  linear_.set_operators(Operators<T>::of(state_of(problem.matrix)));
+  if (!linearization_ &&
+      (settings_.differentiation == Differentiation::automatic || settings_.coarser_grids > 0)) {
+    reject("-{}snes_{} needs a solver that was made from a grid's equations", settings_.prefix,
+           settings_.coarser_grids > 0 ? "grid_sequence" : "jacobian ad");
+  }
   problem_ = std::make_unique<Problem>(std::move(problem));
+  hand_over_operators();
+}
+
+template <class T>
+void Newton<T>::set_equations(const GridEquations<T>& equations) {
+  const Differentiation how = settings_.differentiation;
+  require_differentiable(equations, how);
+  linearization_ = std::make_shared<Linearization<T>>(equations, how, nullptr);
+  set_problem(
+      {.matrix = equations.make_matrix(),
+       .residual = [equations](const Vector<T>& x, Vector<T>& f) { equations.residual(x, f); },
+       .jacobian = [equations, how](const Vector<T>& x,
+                                    CsrMatrix<T>& j) { equations.jacobian(x, j, how); }});
+}
+
+template <class T>
+void Newton<T>::hand_over_operators() {
+  Operators<T> operators = Operators<T>::of(state_of(problem_->matrix));
+  if (matrix_free_) operators.system = matrix_free_;
+  operators.linearization = linearization_;
+  linear_.set_operators(std::move(operators));
+  linear_.note_changed_functions();
 }
 
 template <class T>
@@ -58,21 +70,38 @@ NonlinearResult Newton<T>::solve(Vector<T>& x) {
   require_layout(x.layout(), layout_, "the solution");
   const NonlinearResult result = iterate(x);
 
-  const Runtime& runtime = runtime_of(layout_);
   if (settings_.shows_reason) {
-    runtime.print(fmt::format("  Nonlinear {}{}solve {} due to {} iterations {}\n",
-                              settings_.prefix, settings_.prefix.empty() ? "" : " ",
-                              result.converged() ? "converged" : "did not converge",
-                              to_string(result.reason), result.iterations));
+    print(fmt::format("  Nonlinear {}{}solve {} due to {} iterations {}", settings_.prefix,
+                      settings_.prefix.empty() ? "" : " ",
+                      result.converged() ? "converged" : "did not converge",
+                      to_string(result.reason), result.iterations));
   }
-  if (settings_.shows_view) runtime.print(view(result));
-  if (settings_.solution_file) write_petsc_binary(settings_.solution_file->file, x);
+  if (depth_ > 0) return result;
+  if (settings_.shows_view) runtime_of(layout_).print(view(result));
+  if (settings_.solution_file) write_solution(*settings_.solution_file, x);
   return result;
+}
+
+template <class T>
+void Newton<T>::start_from_coarser_grid(Vector<T>& x) const {
+  Decomposition::Triple size = state_of(layout_).grid_size;
+  std::ranges::transform(size, size.begin(), coarser);
+  if (size == state_of(layout_).grid_size) return;
+  const Grid& fine = state_of(linearization_->equations).grid;
+  const Grid coarse = grid_like(layout_, size);
+  Newton solver(coarse.layout(), options_, depth_ + 1);
+  solver.set_equations(equations_on(coarse, linearization_->equations));
+
+  Vector<T> coarse_x = work_vector<T>(coarse.layout());
+  interpolation<T>(fine, coarse)->apply(x, coarse_x);
+  // What a failed solve leaves may be a worse start than the caller's.
+  if (solver.solve(coarse_x).converged()) interpolation<T>(coarse, fine)->apply(coarse_x, x);
 }
 
 template <class T>
 NonlinearResult Newton<T>::iterate(Vector<T>& x) {
   const Event event(device_of(layout_), "SNESSolve", Event::whole_scope);
+  if (depth_ < settings_.coarser_grids) start_from_coarser_grid(x);
   NonlinearResult result;
   evaluations_ = 0;
   Reason reason = record_and_test(evaluate(x, f_), result);
@@ -83,17 +112,59 @@ NonlinearResult Newton<T>::iterate(Vector<T>& x) {
 
 template <class T>
 auto Newton<T>::take_step(Vector<T>& x, NonlinearResult& result) -> Reason {
-  {
-    const Event event(device_of(layout_), "SNESJacobianEval", Event::whole_scope);
-    problem_->jacobian(x, problem_->matrix);
-  }
-  // J step = F
-  linear_.set_operators(Operators<T>::of(state_of(problem_->matrix)));
-  step_.fill(T{});
-  if (!result.linear_solves.emplace_back(linear_.solve(f_, step_)).converged()) {
+  linearize(x, result.iterations);
+  if (!result.linear_solves.emplace_back(solve_for_step(result.residual_norms)).converged()) {
     return NonlinearReason::diverged_linear_solve;
   }
   return search_line(x, result);
+}
+
+/// J step = F
+template <class T>
+SolveResult Newton<T>::solve_for_step(const std::vector<double>& norms) {
+  step_.fill(T{});
+  if (!settings_.forcing) return linear_.solve(f_, step_);
+
+  // With a left preconditioner, a loose solve can leave |F - J step| above |F|: no way downhill.
+  int spent = 0;
+  for (double tolerance = settings_.forcing->next(norms);;) {
+    linear_.set_relative_tolerance(tolerance);
+    SolveResult solve = linear_.solve(f_, step_);
+    spent = solve.iterations += spent;
+    const double left = solve.true_residual_norm / norms.back();
+    if (!solve.converged() || left < 1 || tolerance < epsilon<T>) return solve;
+    tolerance /= 10 * left;
+  }
+}
+
+template <class T>
+void Newton<T>::linearize(const Vector<T>& x, int step) {
+  x_ = &x;
+  if (linearization_) linearization_->at = &x;
+  if (matrix_free_) x_norm_ = x.norm();
+  linear_.hold_preconditioner(!settings_.preconditioner_lag.is_due(step, has_jacobian_));
+  if (settings_.jacobian_lag.is_due(step, has_jacobian_)) {
+    const Event event(device_of(layout_), "SNESJacobianEval", Event::whole_scope);
+    problem_->jacobian(x, problem_->matrix);
+    has_jacobian_ = true;
+  }
+  hand_over_operators();  // the program may have assigned a new matrix
+}
+
+/// J v = (F(x + h v) - F(x)) / h, with the step of Pernice and Walker (1998).
+template <class T>
+void Newton<T>::difference(const Vector<T>& v, Vector<T>& product) {
+  const Event event(device_of(layout_), "MatMult", Event::whole_scope);
+  const double length = v.norm();
+  if (length == 0) {
+    product.fill(T{});
+    return;
+  }
+  const double h = std::sqrt(epsilon<T> * (1 + x_norm_)) / length;
+  waxpy(trial_x_, static_cast<T>(h), v, *x_);
+  call_residual(trial_x_, trial_f_);
+  waxpy(product, T{-1}, f_, trial_f_);
+  product.scale(static_cast<T>(1 / h));
 }
 
 template <class T>
@@ -124,8 +195,7 @@ template <class T>
 auto Newton<T>::record_and_test(double norm, NonlinearResult& result) const -> Reason {
   result.residual_norms.push_back(norm);
   if (settings_.shows_residual) {
-    runtime_of(layout_).print(
-        fmt::format("{:3} SNES Function norm {:14.12e}\n", result.iterations, norm));
+    print(fmt::format("{:3} SNES Function norm {:14.12e}", result.iterations, norm));
   }
   const double first = result.residual_norms.front();
   if (!std::isfinite(norm)) return NonlinearReason::diverged_fnorm_nan;
@@ -139,14 +209,33 @@ auto Newton<T>::record_and_test(double norm, NonlinearResult& result) const -> R
 }
 
 template <class T>
-double Newton<T>::evaluate(const Vector<T>& x, Vector<T>& f) {
-  {
-    const Event event(device_of(layout_), "SNESFunctionEval", Event::whole_scope);
-    problem_->residual(x, f);
-  }
+void Newton<T>::call_residual(const Vector<T>& x, Vector<T>& f) const {
+  const Event event(device_of(layout_), "SNESFunctionEval", Event::whole_scope);
+  problem_->residual(x, f);
   require_layout(f.layout(), layout_, "the residual");
+}
+
+template <class T>
+double Newton<T>::evaluate(const Vector<T>& x, Vector<T>& f) {
+  call_residual(x, f);
   ++evaluations_;
   return f.norm();
+}
+
+template <class T>
+void Newton<T>::print(const std::string& line) const {
+  runtime_of(layout_).print(fmt::format("{:{}}{}\n", "", 2 * depth_, line));
+}
+
+template <class T>
+void Newton<T>::write_solution(const Destination& destination, const Vector<T>& x) const {
+  if (destination.format == "binary") {
+    write_petsc_binary(destination.file, x);
+  } else {
+    write_vtk(destination.file, layout_, x,
+              linearization_ ? state_of(linearization_->equations).compiled.field_names
+                             : std::vector<std::string>());
+  }
 }
 
 template <class T>

@@ -2,32 +2,16 @@
 
 #include <optional>
 #include <string>
+#include <vector>
 
 #include <krait/nonlinear_solver.hpp>
 
-#include "core/destination.hpp"
+#include "grid/equations.hpp"
 #include "solver/krylov_solver.hpp"
 #include "solver/line_search.hpp"
+#include "solver/newton_settings.hpp"
 
 namespace krait::detail {
-
-/// The -snes_ options.
-struct NewtonSettings {
-  /// `tolerance` is the default of the relative ones.
-  NewtonSettings(const Runtime& runtime, const Options& options, double tolerance);
-
-  std::string prefix;
-  double relative;
-  double absolute;
-  double step;
-  double divergence;
-  int max_iterations;
-  int max_evaluations;
-  bool shows_residual;
-  bool shows_reason;
-  bool shows_view;
-  std::optional<Destination> solution_file;
-};
 
 /// Newton's method with a line search.
 template <class T>
@@ -39,35 +23,54 @@ class Newton {
     NonlinearSolver<T>::Jacobian jacobian;
   };
 
-  /// Reads all its options, and takes no memory yet.
-  Newton(const RowLayout& layout, const Options& options);
+  /// Reads all its options, and takes no memory yet. `depth` finer grids wait for its solution.
+  Newton(const RowLayout& layout, const Options& options, int depth = 0);
 
   /// How many it will hold, with the solution and the Jacobian.
   int vectors() const { return linear_.vectors() + 4; }
   int matrices() const { return linear_.matrix_copies() + 1; }
 
+  // Call one of these, once.
   void set_problem(Problem problem);
+  void set_equations(const GridEquations<T>& equations);
+
   NonlinearResult solve(Vector<T>& x);
 
  private:
   using Reason = std::optional<NonlinearReason>;
 
+  void hand_over_operators();
+  void start_from_coarser_grid(Vector<T>& x) const;
   NonlinearResult iterate(Vector<T>& x);
   Reason take_step(Vector<T>& x, NonlinearResult& result);
+  SolveResult solve_for_step(const std::vector<double>& norms);
+  void linearize(const Vector<T>& x, int step);
+  void difference(const Vector<T>& v, Vector<T>& product);
   Reason search_line(Vector<T>& x, NonlinearResult& result);
   Reason record_and_test(double norm, NonlinearResult& result) const;
+  void call_residual(const Vector<T>& x, Vector<T>& f) const;
   double evaluate(const Vector<T>& x, Vector<T>& f);
+  void print(const std::string& line) const;
+  void write_solution(const Destination& destination, const Vector<T>& x) const;
   std::string view(const NonlinearResult& result) const;
 
   RowLayout layout_;  // first, since it keeps the device alive
+  Options options_;
+  int depth_;
   NewtonSettings settings_;
   LineSearch line_search_;
   KrylovSolver<T> linear_;
   std::unique_ptr<Problem> problem_;
+  std::shared_ptr<Linearization<T>> linearization_;  // if the problem is a grid's equations
+  std::shared_ptr<const Operator<T>> matrix_free_;
+  bool has_jacobian_ = false;
 
+  const Vector<T>* x_ = nullptr;  // during a solve
+  double x_norm_ = 0;             // if matrix-free
   Vector<T> f_;
   Vector<T> step_;
   Vector<T> trial_x_;
+  Vector<T> trial_f_;
   int evaluations_ = 0;
 };
 

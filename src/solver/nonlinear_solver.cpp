@@ -63,10 +63,7 @@ NonlinearSolver<T>::NonlinearSolver(const GridEquations<T>& equations, std::stri
   const detail::GridState& grid = state_of(state_of(equations).grid);
   detail::require_memory(detail::runtime_of(grid.layout), grid.decomposition, grid.fields,
                          sizeof(T), {.vectors = state_->vectors(), .matrices = state_->matrices()});
-  state_->set_problem(
-      {.matrix = equations.make_matrix(),
-       .residual = [equations](const Vector<T>& x, Vector<T>& f) { equations.residual(x, f); },
-       .jacobian = [equations](const Vector<T>& x, CsrMatrix<T>& j) { equations.jacobian(x, j); }});
+  state_->set_equations(equations);
 }
 
 template <class T>

@@ -7,6 +7,9 @@
 
 namespace krait::detail {
 
+template <class T>
+struct Linearization;
+
 /// What a linear solver is given, and keeps alive. All but `system` may be null.
 template <class T>
 struct Operators {
@@ -26,6 +29,7 @@ struct Operators {
   std::shared_ptr<const Operator<T>> shell = {};  // the program's own preconditioner
   std::shared_ptr<const NullSpace<T>> null_space = {};
   std::shared_ptr<const NullSpace<T>> transpose_null_space = {};
+  std::shared_ptr<const Linearization<T>> linearization = {};  // that `to_precondition` comes from
 };
 
 /// A program's operator, made safe to hand a solver's workspace to, and logged as `event`.

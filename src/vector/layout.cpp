@@ -105,7 +105,7 @@ bool RowLayout::operator==(const RowLayout& other) const {
   const detail::LayoutState& a = state_of(*this);
   const detail::LayoutState& b = state_of(other);
   return &a == &b ||
-         (a.runtime == b.runtime && a.partition == b.partition && a.boxed_grid == b.boxed_grid);
+         (a.runtime == b.runtime && a.partition == b.partition && a.boxed_grid() == b.boxed_grid());
 }
 
 }  // namespace krait

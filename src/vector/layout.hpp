@@ -20,7 +20,12 @@ struct LayoutState {
 
   /// See natural_row(). Empty if that is the row's global number.
   std::function<GlobalIndex(Index)> natural_row = {};
-  std::array<int, 3> boxed_grid = {};  // the size of the grid whose boxes order the rows, if any do
+  std::array<int, 3> grid_size = {};  // all 0 if the rows are not a grid's
+
+  /// The size of the grid whose boxes order the rows, if they are not in natural order.
+  std::array<int, 3> boxed_grid() const {
+    return partition.parts() > 1 && grid_size[1] > 1 ? grid_size : std::array<int, 3>{};
+  }
 };
 
 /// Throws if a rank would have more rows than it can number.

@@ -4,7 +4,10 @@
 
 #include <cstddef>
 #include <functional>
+#include <string>
+#include <vector>
 
+#include <krait/detail/dual.hpp>
 #include <krait/detail/launch.hpp>
 #include <krait/detail/patch.hpp>
 #include <krait/stencil.hpp>
@@ -36,11 +39,11 @@ struct PointKernel {
 };
 
 struct StencilAccess {
-  template <std::size_t Fields, class T>
-  KRAIT_HOST_DEVICE static Stencil<T, Fields> gather(const PointArrays<T>& arrays,
-                                                     const Patch::Star& star) {
+  template <class Scalar, std::size_t Fields, class T>
+  KRAIT_HOST_DEVICE static Stencil<Scalar, Fields> gather(const PointArrays<T>& arrays,
+                                                          const Patch::Star& star) {
     const Index owned = arrays.patch.points();
-    Stencil<T, Fields> stencil{};
+    Stencil<Scalar, Fields> stencil{};
     for (int arm = 0; arm < star_points; ++arm) {
       const Index p = star[arm];
       if (p < 0) {
@@ -83,7 +86,7 @@ struct ResidualLoop {
   KRAIT_HOST_DEVICE void operator()(IndexRange points) const {
     constexpr std::size_t fields = Function::fields;
     for (const Index p : points) {
-      const auto stencil = StencilAccess::gather<fields>(arrays, arrays.patch.star(p));
+      const auto stencil = StencilAccess::gather<T, fields>(arrays, arrays.patch.star(p));
       const std::array<T, fields> residual = function(arrays.patch.point(p), stencil);
       for (std::size_t f = 0; f < fields; ++f) arrays.out[(p * fields) + f] = residual[f];
     }
@@ -105,7 +108,7 @@ struct JacobianLoop {
     constexpr int fields = Function::fields;
     const GridPoint point = arrays.patch.point(p);
     const Patch::Star star = arrays.patch.star(p);
-    auto stencil = StencilAccess::gather<fields>(arrays, star);
+    auto stencil = StencilAccess::gather<T, fields>(arrays, star);
     std::array<T, fields> unmoved{};
 
     // Colour -1 moves nothing. It shares the one call below, so that both values are rounded
@@ -129,6 +132,38 @@ struct JacobianLoop {
       for (int f = 0; f < fields; ++f) {
         arrays.out[arrays.row_offsets[(p * fields) + f] + column] =
             (moved[f] - unmoved[f]) * (T{1} / arrays.step);
+      }
+    }
+  }
+};
+
+/// The same by dual numbers, with one call of the function for each unknown of a star.
+template <class T, class Function>
+struct ExactJacobianLoop {
+  Function function;
+  PointArrays<T> arrays;
+
+  KRAIT_HOST_DEVICE void operator()(IndexRange points) const {
+    for (const Index p : points) differentiate(p);
+  }
+
+  KRAIT_HOST_DEVICE void differentiate(Index p) const {
+    constexpr int fields = Function::fields;
+    const GridPoint point = arrays.patch.point(p);
+    const Patch::Star star = arrays.patch.star(p);
+    auto stencil = StencilAccess::gather<Dual<T>, fields>(arrays, star);
+    for (int unknown = 0; unknown < star_points * fields; ++unknown) {
+      const int arm = unknown / fields;
+      if (star[arm] < 0) continue;
+
+      T& seed = StencilAccess::unknown(stencil, arm, unknown % fields).slope;
+      seed = 1;
+      const std::array<Dual<T>, fields> residual = function(point, stencil);
+      seed = 0;
+
+      const int column = (Patch::block_position(star, arm) * fields) + (unknown % fields);
+      for (int f = 0; f < fields; ++f) {
+        arrays.out[arrays.row_offsets[(p * fields) + f] + column] = residual[f].slope;
       }
     }
   }
@@ -158,6 +193,8 @@ struct CompiledEquations {
   double flops_per_point = 0;
   PointKernel<T> residual;
   PointKernel<T> jacobian;
+  PointKernel<T> exact_jacobian = {};  // empty unless the function is a template
+  std::vector<std::string> field_names = {};
 };
 
 }  // namespace krait::detail

@@ -13,6 +13,8 @@ struct CUmemPoolHandle_st;
 
 namespace krait::detail {
 
+class Cusolver;
+
 /// The CUDA back end: one stream and one memory pool on one GPU.
 class CudaDevice final : public Device {
  public:
@@ -52,6 +54,9 @@ class CudaDevice final : public Device {
 
   int multiprocessors() const { return multiprocessors_; }
   Scratch scratch() const;
+
+  /// Loads it on first use.
+  const Cusolver& cusolver();
 
   /// Has `start` launch one kernel, and checks that it could.
   template <class Start>
@@ -103,6 +108,7 @@ class CudaDevice final : public Device {
   std::unique_ptr<CUstream_st, Destroy> stream_;
   std::unique_ptr<CUevent_st, Destroy> fence_;
   std::unique_ptr<std::byte, Destroy> workspace_;  // the partial sums, the times, the counter
+  std::shared_ptr<const Cusolver> cusolver_;
 };
 
 inline CudaDevice& as_cuda(Device& device) { return static_cast<CudaDevice&>(device); }

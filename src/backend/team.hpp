@@ -1,0 +1,101 @@
+#pragma once
+
+// Loops in which several GPU threads share a row.
+
+#include <algorithm>
+#include <bit>
+
+#include "backend/for_each.hpp"
+
+namespace krait::detail {
+
+/// The threads that share one row: an aligned part of a warp on the GPU, one thread on the CPU.
+/// All members must call each function together.
+struct Team {
+  static constexpr int largest = 32;
+
+  int member = 0;
+  int size = 1;
+
+  /// Lets each member see what the others have written.
+  KRAIT_HOST_DEVICE void meet() const {
+#ifdef __CUDA_ARCH__
+    __syncwarp(lanes());
+#endif
+  }
+
+  /// Of the members' values, in all of them.
+  template <class T>
+  KRAIT_HOST_DEVICE T sum(T value) const {
+    for (int apart = size / 2; apart > 0; apart /= 2) value += swapped(value, apart);
+    return value;
+  }
+
+  KRAIT_HOST_DEVICE Index least(Index value) const {
+    for (int apart = size / 2; apart > 0; apart /= 2)
+      value = std::min(value, swapped(value, apart));
+    return value;
+  }
+
+ private:
+  template <class T>
+  KRAIT_HOST_DEVICE T swapped(T value, [[maybe_unused]] int apart) const {
+#ifdef __CUDA_ARCH__
+    value = __shfl_xor_sync(lanes(), value, apart);
+#endif
+    return value;
+  }
+
+#ifdef __CUDACC__
+  __device__ unsigned lanes() const {
+    return (gpu::whole_warp >> (largest - size)) << (gpu::lane() - member);
+  }
+#endif
+};
+
+/// How many threads should share a row of about `length` entries.
+inline int team_size(const Device& device, double length) {
+  constexpr double entries_a_member = 4;
+  if (!device.is_cuda()) return 1;
+  const double members = std::clamp<double>(length / entries_a_member, 1, Team::largest);
+  return static_cast<int>(std::bit_ceil(static_cast<unsigned>(members)));
+}
+
+#ifdef __CUDACC__
+template <class Body>
+struct InTeams {
+  Index count;
+  int size;
+  Body body;
+
+  __device__ void operator()() const {
+    const Index teams = static_cast<Index>(gridDim.x * blockDim.x) / size;
+    for (Index row = thread_number() / size; row < count; row += teams) {
+      body(row, Team{gpu::lane() % size, size});
+    }
+  }
+};
+#endif
+
+/// Calls body(row, team) for `count` rows of about `length` entries, in parallel.
+template <class Body>
+void for_each_in_teams(Device& device, Index count, double length, const Body& body) {
+#ifdef __CUDACC__
+  if (device.is_cuda()) {
+    const int size = team_size(device, length);
+    as_cuda(device).launch([&](const Launch& launch) {
+      launch_blocks(launch, blocks_for(launch, GlobalIndex{count} * size),
+                    InTeams<Body>{count, size, body});
+    });
+    return;
+  }
+#endif
+  as_cpu(device).in_parallel(
+      count,
+      [&](int /*part*/, IndexRange rows) {
+        for (const Index row : rows) body(row, Team{});
+      },
+      static_cast<int>(length) + 1);
+}
+
+}  // namespace krait::detail

@@ -1,0 +1,31 @@
+#pragma once
+
+// Between grids of any two sizes on the same interval, square or cube.
+
+#include <array>
+#include <memory>
+
+#include <krait/grid.hpp>
+
+#include "grid/grid.hpp"
+#include "matrix/sparse_matrix.hpp"
+
+namespace krait::detail {
+
+/// About half as many points along an axis, but at least 3. An even count can't nest, so it goes to
+/// an odd one, which can.
+constexpr int coarser(int points) {
+  if (points <= 3) return points;
+  return points % 2 == 1 ? (points + 1) / 2 : (points / 2) | 1;
+}
+
+/// Linear interpolation along each axis, field by field. All ranks must call it.
+template <class T>
+std::shared_ptr<SparseMatrix<T>> interpolation(const Grid& from, const Grid& to);
+
+/// How strongly a matrix on a grid ties points together along each axis: the sum of its entries'
+/// sizes times their squared distances. All ranks must call it.
+template <class T>
+std::array<double, 3> couplings(const SparseMatrix<T>& matrix);
+
+}  // namespace krait::detail

@@ -1,0 +1,81 @@
+#include <cmath>
+#include <memory>
+#include <utility>
+
+#include <krait/csr_matrix.hpp>
+
+#include "backend/for_each.hpp"
+#include "core/errors.hpp"
+#include "matrix/sparse_matrix.hpp"
+#include "vector/vector.hpp"
+
+namespace krait {
+namespace detail {
+namespace {
+
+template <class T>
+std::shared_ptr<const Modes<T>> copy_modes(const RowLayout& layout,
+                                           std::span<const Vector<T>> vectors) {
+  if (vectors.empty()) return nullptr;
+  Modes<T> modes{.count = static_cast<int>(vectors.size()),
+                 .entries = Buffer<T>(device_of(layout), vectors.size() * layout.local_size())};
+  for (std::size_t j = 0; j < vectors.size(); ++j) {
+    require_layout(vectors[j].layout(), layout, "a vector of the near-null space");
+    if (!std::isnormal(vectors[j].norm())) {
+      reject("vector {} of the near-null space is zero or not finite", j);
+    }
+    Vector<T> mode = work_vector(layout, modes.entries.data() + (j * layout.local_size()));
+    mode = vectors[j];
+  }
+  return std::make_shared<const Modes<T>>(std::move(modes));
+}
+
+/// A translation along an axis if both are the same, and otherwise a rotation in their plane.
+template <class T>
+Vector<T> rigid_motion(const Vector<T>& coordinates, int axis, int other) {
+  const RowLayout& layout = coordinates.layout();
+  const int dimensions = state_of(layout).block_size;
+  Vector<T> motion(layout);
+  const T* x = reading(coordinates);
+  T* u = updating(motion);
+  for_each(device_of(layout), layout.local_size() / dimensions,
+           [=] KRAIT_HOST_DEVICE(IndexRange nodes) {
+             for (const Index node : nodes) {
+               const Index first = node * dimensions;
+               u[first + other] = x[first + axis];
+               u[first + axis] = axis == other ? T{1} : -x[first + other];
+             }
+           });
+  return motion;
+}
+
+}  // namespace
+}  // namespace detail
+
+template <class T>
+void CsrMatrix<T>::set_near_null_space(std::span<const Vector<T>> vectors) {
+  detail::state_of(*this).set_near_null_space(detail::copy_modes(this->shape().columns, vectors));
+}
+
+template <class T>
+std::vector<Vector<T>> rigid_body_modes(const Vector<T>& coordinates) {
+  const int dimensions = detail::state_of(coordinates.layout()).block_size;
+  if (dimensions != 2 && dimensions != 3) {
+    detail::reject("rigid_body_modes needs coordinates whose layout has blocks of 2 or 3, not {}",
+                   dimensions);
+  }
+  std::vector<Vector<T>> modes;
+  for (int apart = 0; apart < dimensions; ++apart) {
+    for (int axis = 0; axis + apart < dimensions; ++axis) {
+      modes.push_back(detail::rigid_motion(coordinates, axis, axis + apart));
+    }
+  }
+  return modes;
+}
+
+#define KRAIT_INSTANTIATE(T)                                                   \
+  template void CsrMatrix<T>::set_near_null_space(std::span<const Vector<T>>); \
+  template std::vector<Vector<T>> rigid_body_modes(const Vector<T>&);
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait

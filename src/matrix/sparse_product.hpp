@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+
+#include "matrix/sparse_matrix.hpp"
+#include "matrix/stacked_rows.hpp"
+
+namespace krait::detail {
+
+/// The product of two sparse matrices: its pattern once, and its values as often as theirs change.
+/// All ranks must call the constructor and multiply() together.
+template <class T>
+class SparseProduct {
+ public:
+  /// Both patterns must outlive it.
+  SparseProduct(const Pattern& left, const Pattern& right);
+
+  const std::shared_ptr<const Pattern>& pattern() const { return pattern_; }
+
+  /// The values of each, in the order of its pattern, are on the device.
+  void multiply(const T* left, const T* right, T* product);
+
+ private:
+  const Pattern* left_;
+  StackedRows<T> right_;  // a row for each of left's columns
+  bool has_long_rows_;
+  std::shared_ptr<const Pattern> pattern_;
+};
+
+/// The coarse operator R A P. All ranks must call each function together.
+template <class T>
+class GalerkinProduct {
+ public:
+  /// The matrices must outlive it.
+  GalerkinProduct(const SparseMatrix<T>& r, const SparseMatrix<T>& a, const SparseMatrix<T>& p);
+
+  /// Computes its values from theirs.
+  void update();
+
+  SparseMatrix<T>& matrix() const { return *matrix_; }
+
+ private:
+  const SparseMatrix<T>* r_;
+  const SparseMatrix<T>* a_;
+  const SparseMatrix<T>* p_;
+  SparseProduct<T> ap_;
+  SparseProduct<T> whole_;
+  std::shared_ptr<SparseMatrix<T>> matrix_;
+};
+
+}  // namespace krait::detail

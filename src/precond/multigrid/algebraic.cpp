@@ -1,0 +1,192 @@
+// Algebraic multigrid by smoothed aggregation (Vanek, Mandel and Brezina, 1996).
+
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "backend/event.hpp"
+#include "backend/indices.hpp"
+#include "core/errors.hpp"
+#include "matrix/sparse_product.hpp"
+#include "precond/multigrid/aggregates.hpp"
+#include "precond/multigrid/multigrid.hpp"
+#include "precond/multigrid/strength.hpp"
+#include "precond/multigrid/tentative.hpp"
+#include "vector/layout.hpp"
+
+namespace krait::detail {
+namespace {
+
+/// Sets I - 4/3 F / |F|, where |F| has the sums of F's rows' sizes, and so bounds its eigenvalues.
+/// F is A on the pattern `kept`, with the rest of each row added to the diagonal.
+template <class T>
+void damped_jacobi(const SparseMatrix<T>& matrix, const Pattern& kept, T* values) {
+  const SparseRows<T> a = matrix.rows();
+  const SparseRows<T> f = kept.with_values<T>(nullptr);
+  for_each(device_of(kept.shape.rows), a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index row : rows) {
+      const Index diagonal = find(f.columns, f.begins[row], f.ends[row], row);
+      T dropped{};
+      for (Index q = f.begins[row], p = a.begins[row]; p < a.ends[row]; ++p) {
+        if (q < f.ends[row] && f.columns[q] == a.columns[p]) {
+          values[q++] = a.values[p];
+        } else {
+          dropped += a.values[p];
+        }
+      }
+      const Real<T> sign = real_part(values[diagonal]) < 0 ? -1 : 1;
+      values[diagonal] += dropped;
+      Real<T> size = 0;
+      for (Index q = f.begins[row]; q < f.ends[row]; ++q) size += magnitude(values[q]);
+      const Real<T> damping = size > 0 ? sign * 4 / (3 * size) : 0;
+      for (Index q = f.begins[row]; q < f.ends[row]; ++q) values[q] *= -damping;
+      values[diagonal] += 1;
+    }
+  });
+}
+
+/// A piece that is zero leaves a row and a column of zeros, which any smoother would trip over.
+template <class T>
+void fill_empty_diagonal(SparseMatrix<T>& matrix) {
+  const SparseRows<T> a = matrix.rows();
+  T* values = updating(matrix.values());
+  for_each(device_of(matrix.shape().rows), a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index row : rows) {
+      T& diagonal = values[find(a.columns, a.begins[row], a.ends[row], row)];
+      if (diagonal == T{}) diagonal = 1;
+    }
+  });
+}
+
+template <class T>
+void require_diagonal(const SparseMatrix<T>& matrix, const std::string& prefix) {
+  const RowLayout& layout = matrix.shape().rows;
+  const SparseRows<T> a = matrix.rows();
+  const First zero = find_first(device_of(layout), a.rows, [=] KRAIT_HOST_DEVICE(Index row) {
+    return diagonal_of(a, row) == T{};
+  });
+  runtime_of(layout).communicator->share_errors([&] {
+    if (!zero.found()) return;
+    reject(
+        "gamg met a zero on the diagonal in row {0}, and can't coarsen such a matrix. Try "
+        "-{1}pc_type ilu -{1}pc_factor_shift_type nonzero",
+        natural_row(layout, zero.index), prefix);
+  });
+}
+
+struct Settings {
+  Strength strength;
+  std::string prefix;
+};
+
+/// The aggregates and all patterns are found once. New values go through the same products.
+template <class T>
+class AggregatedLevel final : public CoarseLevel<T> {
+ public:
+  static std::unique_ptr<CoarseLevel<T>> below(const SparseMatrix<T>& fine, int block_size,
+                                               const Settings& settings) {
+    require_diagonal(fine, settings.prefix);
+    const Modes<T>* modes = fine.near_null_space().get();
+    std::shared_ptr<const Pattern> graph = strong_ties(fine, block_size, settings.strength);
+    Tentative<T> tentative =
+        cut_into_pieces(fine.shape().rows, block_size, modes, aggregate(*graph));
+    const auto& [rows, columns] = tentative.matrix->shape();
+    if (columns.size() == 0 || 10 * columns.size() > 9 * rows.size()) return nullptr;
+
+    // Adding weak ties to the diagonal keeps a constant in the near-null space, but nothing else.
+    if (block_size > 1 || modes != nullptr) graph = nullptr;
+    return std::make_unique<AggregatedLevel>(fine, std::move(graph), std::move(tentative),
+                                             settings);
+  }
+
+  AggregatedLevel(const SparseMatrix<T>& fine, std::shared_ptr<const Pattern> strong,
+                  Tentative<T> tentative, Settings settings)
+      : fine_(&fine),
+        settings_(std::move(settings)),
+        strong_(std::move(strong)),
+        tentative_(std::move(tentative.matrix)),
+        smoothing_(kept(), tentative_->pattern()),
+        interpolation_(std::make_shared<SparseMatrix<T>>(smoothing_.pattern())),
+        coarse_modes_(std::move(tentative.coarse_modes)) {}
+
+  void update() override {
+    Device& device = device_of(fine_->shape().rows);
+    {
+      const Event event(device, "PCGAMGOptProl", Event::whole_scope);
+      const Buffer<T> jacobi(device, kept().entries());
+      damped_jacobi(*fine_, kept(), jacobi.data());
+      smoothing_.multiply(jacobi.data(), reading(tentative_->values()),
+                          writing(interpolation_->values()));
+    }
+    restriction_ = &interpolation_->transpose();
+    if (!product_)
+      product_ = std::make_unique<GalerkinProduct<T>>(*restriction_, *fine_, *interpolation_);
+    product_->update();
+    fill_empty_diagonal(product_->matrix());
+    product_->matrix().set_near_null_space(coarse_modes_);
+  }
+
+  const SparseMatrix<T>& matrix() const override { return product_->matrix(); }
+  const SparseMatrix<T>& interpolation() const override { return *interpolation_; }
+  const SparseMatrix<T>& restriction() const override { return *restriction_; }
+
+  std::unique_ptr<CoarseLevel<T>> coarsen() const override {
+    return below(matrix(), state_of(matrix().shape().rows).block_size, settings_);
+  }
+
+ private:
+  /// The entries that smooth the interpolation.
+  const Pattern& kept() const { return strong_ ? *strong_ : fine_->pattern(); }
+
+  const SparseMatrix<T>* fine_;
+  Settings settings_;
+  std::shared_ptr<const Pattern> strong_;
+  std::shared_ptr<const SparseMatrix<T>> tentative_;
+  SparseProduct<T> smoothing_;
+  std::shared_ptr<SparseMatrix<T>> interpolation_;
+  const SparseMatrix<T>* restriction_ = nullptr;
+  std::shared_ptr<const Modes<T>> coarse_modes_;
+  std::unique_ptr<GalerkinProduct<T>> product_;
+};
+
+Strength read_strength(const Options& options) {
+  const double absolute = options.real("-pc_gamg_threshold", 0,
+                                       "A tie is weak up to this, with the diagonal scaled to 1");
+  const double relative = options.real("-pc_gamg_relative_threshold", absolute > 0 ? 0 : 0.3,
+                                       "A tie is weak up to this part of its row's strongest",
+                                       {.least = 0, .most = 0.99});
+  return {.relative = relative, .absolute = std::max(absolute, 0.0)};
+}
+
+}  // namespace
+
+template <class T>
+std::unique_ptr<Preconditioner<T>> make_gamg(const Options& options,
+                                             const Ingredients<T>& at_hand) {
+  options.choice("-pc_gamg_type", "agg", "The kind of algebraic multigrid", {"agg"});
+  const Settings settings{.strength = read_strength(options), .prefix = options.prefix()};
+  const auto start = [settings,
+                      given_size = read_block_size(options)](const SparseMatrix<T>& matrix) {
+    const LayoutState& layout = state_of(matrix.shape().rows);
+    const int block_size = given_size > 0 ? given_size : layout.block_size;
+    require_whole_blocks(layout.partition, block_size);
+    return AggregatedLevel<T>::below(matrix, block_size, settings);
+  };
+  return make_multigrid<T>(
+      options, at_hand,
+      {.type = "gamg",
+       .settings = fmt::format("smoothed aggregation, thresholds: absolute={:g}, relative={:g}",
+                               settings.strength.absolute, settings.strength.relative),
+       .most_levels = options.integer("-pc_mg_levels", 0, "The most levels; 0 leaves it to Krait",
+                                      {.least = 0}),
+       .few_enough_rows = options.integer("-pc_gamg_coarse_eq_limit", 400,
+                                          "A level with no more rows is solved directly",
+                                          {.least = 1, .most = 8192}),
+       .start = start});
+}
+
+#define KRAIT_INSTANTIATE(T) \
+  template std::unique_ptr<Preconditioner<T>> make_gamg(const Options&, const Ingredients<T>&);
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

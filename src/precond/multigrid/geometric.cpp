@@ -1,0 +1,181 @@
+// Geometric multigrid. Each level is a grid of its own, which need not nest in the one above.
+
+#include <algorithm>
+#include <array>
+#include <optional>
+#include <utility>
+
+#include "core/errors.hpp"
+#include "core/option_database.hpp"
+#include "core/text.hpp"
+#include "grid/equations.hpp"
+#include "grid/restriction.hpp"
+#include "grid/transfer.hpp"
+#include "matrix/sparse_product.hpp"
+#include "precond/multigrid/multigrid.hpp"
+#include "vector/vector.hpp"
+
+namespace krait::detail {
+namespace {
+
+/// A coarser grid would lose too much of a flow, and a finer one takes long to factor.
+constexpr int few_enough_rows = 700;
+
+/// A grid, and what the finest matrix has shown of the equations on it.
+template <class T>
+struct Survey {
+  Grid grid;
+  std::array<double, 3> couplings;
+  Vector<T> conditions;
+};
+
+/// A point smoother smooths only along the axes of strong coupling, so only those are coarsened.
+template <class T>
+std::optional<Survey<T>> coarsened(const Survey<T>& fine) {
+  constexpr double strong_enough = 0.4;
+  Decomposition::Triple size = state_of(fine.grid).patch.grid_size;
+  double strongest = 0;
+  for (int axis = 0; axis < 3; ++axis) {
+    if (coarser(size[axis]) < size[axis]) strongest = std::max(strongest, fine.couplings[axis]);
+  }
+  std::array<double, 3> couplings = fine.couplings;
+  for (int axis = 0; axis < 3; ++axis) {
+    if (size[axis] == 1 || couplings[axis] < strong_enough * strongest) continue;
+    couplings[axis] *= squared_magnitude((coarser(size[axis]) - 1.0) / (size[axis] - 1.0));
+    size[axis] = coarser(size[axis]);
+  }
+  if (size == state_of(fine.grid).patch.grid_size) return std::nullopt;
+  const Grid grid = grid_like(fine.grid.layout(), size);
+  return Survey<T>{grid, couplings, work_vector<T>(grid.layout())};
+}
+
+template <class T>
+class GridLevel : public CoarseLevel<T> {
+ public:
+  /// It fills in its own conditions.
+  GridLevel(const Survey<T>& above, Survey<T> own)
+      : own_(std::move(own)),
+        interpolation_(detail::interpolation<T>(own_.grid, above.grid)),
+        sampling_(detail::interpolation<T>(above.grid, own_.grid)) {
+    sampling_->apply(above.conditions, own_.conditions);
+    restriction_ = detail::restriction(interpolation_->transpose(), *sampling_, own_.conditions);
+  }
+
+  const SparseMatrix<T>& interpolation() const final { return *interpolation_; }
+  const SparseMatrix<T>& restriction() const final { return *restriction_; }
+
+ protected:
+  const Survey<T>& own() const { return own_; }
+  const SparseMatrix<T>& sampling() const { return *sampling_; }
+
+ private:
+  Survey<T> own_;
+  std::shared_ptr<SparseMatrix<T>> interpolation_;
+  std::shared_ptr<SparseMatrix<T>> sampling_;
+  std::shared_ptr<SparseMatrix<T>> restriction_;
+};
+
+template <class Level, class T, class Source>
+std::unique_ptr<Level> level_below(const Survey<T>& above, const Source& source) {
+  std::optional<Survey<T>> coarse = coarsened(above);
+  return coarse ? std::make_unique<Level>(above, std::move(*coarse), source) : nullptr;
+}
+
+/// Its matrix is R A P.
+template <class T>
+class GalerkinLevel final : public GridLevel<T> {
+ public:
+  GalerkinLevel(const Survey<T>& above, Survey<T> own, const SparseMatrix<T>& fine)
+      : GridLevel<T>(above, std::move(own)),
+        product_(this->restriction(), fine, this->interpolation()) {}
+
+  void update() override { product_.update(); }
+  const SparseMatrix<T>& matrix() const override { return product_.matrix(); }
+
+  std::unique_ptr<CoarseLevel<T>> coarsen() const override {
+    return level_below<GalerkinLevel>(this->own(), matrix());
+  }
+
+ private:
+  GalerkinProduct<T> product_;
+};
+
+/// Its matrix is the Jacobian of the same equations on its own grid.
+template <class T>
+class DiscretizedLevel final : public GridLevel<T> {
+ public:
+  DiscretizedLevel(const Survey<T>& above, Survey<T> own, const Linearization<T>& fine)
+      : GridLevel<T>(above, std::move(own)),
+        fine_(&fine),
+
+        state_(work_vector<T>(this->own().grid.layout())),
+        coarse_{equations_on(this->own().grid, fine.equations), fine.differentiation, &state_},
+        matrix_(coarse_.equations.make_matrix()) {}
+
+  void update() override {
+    this->sampling().apply(*fine_->at, state_);
+    coarse_.equations.jacobian(state_, matrix_, coarse_.differentiation);
+  }
+
+  const SparseMatrix<T>& matrix() const override { return state_of(matrix_); }
+
+  std::unique_ptr<CoarseLevel<T>> coarsen() const override {
+    return level_below<DiscretizedLevel>(this->own(), coarse_);
+  }
+
+ private:
+  const Linearization<T>* fine_;
+  Vector<T> state_;
+  Linearization<T> coarse_;
+  CsrMatrix<T> matrix_;
+};
+
+/// PETSc's option is a flag, or names the matrices that it applies to. Nothing if it is not given.
+std::optional<bool> read_galerkin(const Options& options) {
+  const char* const name = "-pc_mg_galerkin";
+  const char* const help = "Make coarse matrices as R A P, not from a grid's equations";
+  const GivenOption* given = Internals::look_up(options, name, "without equations", help);
+  if (given == nullptr) return std::nullopt;
+  const std::string word = lower_case(given->value.value_or(""));
+  return word != "none" && (word == "both" || word == "pmat" || options.flag(name, false, help));
+}
+
+}  // namespace
+
+template <class T>
+std::unique_ptr<Preconditioner<T>> make_mg(const Options& options, const Ingredients<T>& at_hand,
+                                           int default_levels) {
+  const int levels = options.integer("-pc_mg_levels", default_levels,
+                                     "The most levels; 0 leaves it to Krait", {.least = 0});
+  const bool galerkin = read_galerkin(options).value_or(at_hand.linearization == nullptr);
+  const auto start = [galerkin, equations = at_hand.linearization, prefix = options.prefix()](
+                         const SparseMatrix<T>& matrix) -> std::unique_ptr<CoarseLevel<T>> {
+    const RowLayout& layout = matrix.shape().rows;
+    if (state_of(layout).grid_size[0] == 0) {
+      reject(
+          "-{0}pc_type mg needs a matrix with a Grid's layout. For any other, use -{0}pc_type gamg",
+          prefix);
+    }
+    if (!galerkin && !equations) {
+      reject(
+          "-{}pc_mg_galerkin can be off only under a NonlinearSolver that has a grid's equations",
+          prefix);
+    }
+    const Survey<T> finest{grid_of(layout), couplings(matrix), find_conditions(matrix)};
+    if (galerkin) return level_below<GalerkinLevel<T>>(finest, matrix);
+    return level_below<DiscretizedLevel<T>>(finest, *equations);
+  };
+  return make_multigrid<T>(
+      options, at_hand,
+      {.type = "mg",
+       .settings = galerkin ? "Galerkin coarse matrices" : "coarse matrices from the equations",
+       .most_levels = levels,
+       .few_enough_rows = levels == 0 ? few_enough_rows : 0,
+       .start = start});
+}
+
+#define KRAIT_INSTANTIATE(T) \
+  template std::unique_ptr<Preconditioner<T>> make_mg(const Options&, const Ingredients<T>&, int);
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

@@ -1,0 +1,46 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+
+#include "precond/factory.hpp"
+
+namespace krait::detail {
+
+/// The level below a matrix, which must outlive it. All ranks must call each function together.
+template <class T>
+class CoarseLevel {
+ public:
+  virtual ~CoarseLevel() = default;
+
+  /// Takes in the values of the matrix above. Called before anything else, and when they change.
+  virtual void update() = 0;
+
+  virtual const SparseMatrix<T>& matrix() const = 0;
+  virtual const SparseMatrix<T>& interpolation() const = 0;
+  virtual const SparseMatrix<T>& restriction() const = 0;
+
+  /// The level below this one; null if there is none to be had.
+  virtual std::unique_ptr<CoarseLevel> coarsen() const = 0;
+};
+
+/// What sets one kind of multigrid apart.
+template <class T>
+struct Coarsening {
+  std::string type;
+  std::string settings;  // a line for -ksp_view
+  int most_levels;       // 0 for no limit
+  int few_enough_rows;   // to coarsen no further
+
+  /// The level below the finest; null if there is none to be had.
+  std::function<std::unique_ptr<CoarseLevel<T>>(const SparseMatrix<T>&)> start;
+};
+
+/// Cycles through such levels, under the -pc_mg_, -mg_levels_ and -mg_coarse_ options.
+template <class T>
+std::unique_ptr<Preconditioner<T>> make_multigrid(const Options& options,
+                                                  const Ingredients<T>& at_hand,
+                                                  Coarsening<T> coarsening);
+
+}  // namespace krait::detail

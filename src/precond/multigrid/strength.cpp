@@ -1,0 +1,142 @@
+// A tie is judged against the others in its own row, and need not be mutual. So where a coefficient
+// jumps, the soft side leans on the stiff one, and stiff regions are never joined through it.
+
+#include "precond/multigrid/strength.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <vector>
+
+#include "backend/event.hpp"
+#include "backend/indices.hpp"
+#include "matrix/entry_list.hpp"
+
+namespace krait::detail {
+namespace {
+
+/// An entry with the diagonal's sign pushes its nodes apart. Stretched elements have large ones.
+constexpr double weight_of_wrong_sign = 0.25;
+
+/// With less than this part of the diagonal beside it, a node is held in place, as by a wall. The
+/// smoother deals with it, and in an aggregate it would hold the others too.
+constexpr double held_below = 0.05;
+
+template <class T>
+class RowTies {
+ public:
+  KRAIT_HOST_DEVICE RowTies(const SparseRows<T>& matrix, Index row, Strength strength)
+      : matrix_(&matrix), row_(row), diagonal_(diagonal_of(matrix, row)) {
+    double strongest = 0;
+    double sum = 0;
+    for (Index p = matrix.begins[row]; p < matrix.ends[row]; ++p) {
+      if (matrix.columns[p] == row) continue;
+      strongest = std::max(strongest, weight(p));
+      sum += weight(p);
+    }
+    const bool held = sum < held_below * magnitude(diagonal_);
+    weak_up_to_ = held ? strongest : std::max(strength.relative * strongest, strength.absolute);
+  }
+
+  KRAIT_HOST_DEVICE bool keeps(Index p) const {
+    return matrix_->columns[p] == row_ || weight(p) > weak_up_to_;
+  }
+
+ private:
+  KRAIT_HOST_DEVICE double weight(Index p) const {
+    const T entry = matrix_->values[p];
+    return magnitude(entry) *
+           (real_part(entry * conjugate(diagonal_)) > 0 ? weight_of_wrong_sign : 1);
+  }
+
+  const SparseRows<T>* matrix_;
+  Index row_;
+  T diagonal_;
+  double weak_up_to_ = 0;
+};
+
+template <class T>
+std::shared_ptr<const Pattern> drop_weak_ties(const SparseMatrix<T>& matrix, Strength strength) {
+  Device& device = device_of(matrix.shape().rows);
+  const SparseRows<T> a = matrix.rows();
+  const Buffer<Index> offsets(device, a.rows + 1);
+  const Index entries = lay_out(device, a.rows, offsets.data(), [=] KRAIT_HOST_DEVICE(Index row) {
+    const RowTies<T> ties(a, row, strength);
+    Index count = 0;
+    for (Index p = a.begins[row]; p < a.ends[row]; ++p) count += ties.keeps(p) ? 1 : 0;
+    return count;
+  });
+
+  auto graph = std::make_shared<Pattern>(matrix.shape(), entries, matrix.pattern().ghosts);
+  const Index* starts = offsets.data();
+  Index* kept_starts = writing(graph->offsets);
+  Index* kept = writing(graph->columns);
+  for_each(device, a.rows + 1, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index row : rows) {
+      kept_starts[row] = starts[row];
+      if (row == a.rows) continue;
+      const RowTies<T> ties(a, row, strength);
+      for (Index to = starts[row], p = a.begins[row]; p < a.ends[row]; ++p) {
+        if (ties.keeps(p)) kept[to++] = a.columns[p];
+      }
+    }
+  });
+  graph->complete();
+  return graph;
+}
+
+RowLayout node_layout(const RowLayout& rows, int block_size) {
+  const LayoutState& state = state_of(rows);
+  std::vector<GlobalIndex> nodes(state.partition.parts());
+  for (int rank = 0; GlobalIndex& count : nodes) count = state.partition.size(rank++) / block_size;
+  return make_layout({.runtime = state.runtime, .partition = Partition(nodes)});
+}
+
+/// A matrix of nodes, with zeros on its diagonal. Each entry sums the sizes of a block's, scaled to
+/// a unit diagonal so that the units of the fields don't matter.
+template <class T>
+std::shared_ptr<SparseMatrix<T>> condense(const SparseMatrix<T>& matrix, int block_size) {
+  const Pattern& pattern = matrix.pattern();
+  Device& device = device_of(pattern.shape.rows);
+  const SparseRows<T> a = matrix.rows();
+  const Buffer<T> scales(device, a.rows);
+  T* scale = scales.data();
+  for_each(device, a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index row : rows) scale[row] = 1 / std::sqrt(magnitude(diagonal_of(a, row)));
+  });
+
+  Halo<T> halo(pattern.halo);
+  const T* ghost_scale = halo.exchange(scale);
+  const ColumnNumbers numbers = pattern.column_numbers();
+  const EntryList<T> entries(device, pattern.entries());
+  const auto write = entries.writer();
+  for_each(device, a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index row : rows) {
+      for (Index p = a.begins[row]; p < a.ends[row]; ++p) {
+        const Index j = a.columns[p];
+        const GlobalIndex node = numbers[row] / block_size;
+        const GlobalIndex other = numbers[j] / block_size;
+        const T size =
+            scale[row] * magnitude(a.values[p]) * (j < a.rows ? scale[j] : ghost_scale[j - a.rows]);
+        write(p, node, other, node == other ? T{} : size);
+      }
+    }
+  });
+  return entries.assemble(block_size == 1 ? pattern.shape.rows
+                                          : node_layout(pattern.shape.rows, block_size));
+}
+
+}  // namespace
+
+template <class T>
+std::shared_ptr<const Pattern> strong_ties(const SparseMatrix<T>& matrix, int block_size,
+                                           Strength strength) {
+  const Event event(device_of(matrix.shape().rows), "PCGAMGCreateG", Event::whole_scope);
+  if (block_size == 1 && strength.absolute == 0) return drop_weak_ties(matrix, strength);
+  return drop_weak_ties(*condense(matrix, block_size), strength);
+}
+
+#define KRAIT_INSTANTIATE(T) \
+  template std::shared_ptr<const Pattern> strong_ties(const SparseMatrix<T>&, int, Strength);
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

@@ -1,0 +1,24 @@
+#pragma once
+
+#include <memory>
+
+#include "matrix/sparse_matrix.hpp"
+
+namespace krait::detail {
+
+/// Which entries of a matrix tie two nodes strongly enough to aggregate them.
+struct Strength {
+  /// Part of the strongest tie in the same row.
+  double relative;
+
+  /// The size of the tie, after scaling the matrix to a unit diagonal.
+  double absolute;
+};
+
+/// For each node of `block_size` rows, itself and the nodes that it is strongly tied to. With one
+/// row a node, that is part of the matrix's own pattern, numbered alike. All ranks must call it.
+template <class T>
+std::shared_ptr<const Pattern> strong_ties(const SparseMatrix<T>& matrix, int block_size,
+                                           Strength strength);
+
+}  // namespace krait::detail

@@ -1,0 +1,145 @@
+#include "precond/multigrid/tentative.hpp"
+
+#include <cmath>
+#include <utility>
+
+#include "backend/event.hpp"
+#include "backend/indices.hpp"
+#include "matrix/entry_list.hpp"
+
+namespace krait::detail {
+namespace {
+
+RowLayout coarse_layout(const RowLayout& fine, std::vector<GlobalIndex> counts, int block_size) {
+  for (GlobalIndex& count : counts) count *= block_size;
+  return make_layout({.runtime = state_of(fine).runtime,
+                      .partition = Partition(counts),
+                      .block_size = block_size});
+}
+
+Buffer<Index> aggregated_rows(const RowLayout& rows, int block_size, const GlobalIndex* of_node) {
+  return select(device_of(rows), rows.local_size(), [=] KRAIT_HOST_DEVICE(Index row) {
+    return of_node[row / block_size] != Aggregates::none;
+  });
+}
+
+template <class T>
+std::shared_ptr<SparseMatrix<T>> constant_pieces(const Shape& shape, int block_size,
+                                                 const GlobalIndex* of_node) {
+  Device& device = device_of(shape.rows);
+  const Buffer<Index> aggregated = aggregated_rows(shape.rows, block_size, of_node);
+  const Index* rows = aggregated.data();
+  const GlobalIndex first = shape.rows.first_row();
+  const EntryList<T> entries(device, aggregated.count());
+  const auto write = entries.writer();
+  for_each(device, aggregated.count(), [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    for (const Index p : range) {
+      const GlobalIndex column =
+          (of_node[rows[p] / block_size] * block_size) + (rows[p] % block_size);
+      write(p, first + rows[p], column, T{1});
+    }
+  });
+  return entries.assemble(shape);
+}
+
+/// With a row for each piece, so that an aggregate's pieces lie together, on its own rank.
+template <class T>
+std::shared_ptr<SparseMatrix<T>> transposed_pieces(const Shape& shape, int block_size,
+                                                   const GlobalIndex* of_node,
+                                                   const Modes<T>& modes) {
+  const Runtime& runtime = runtime_of(shape.rows);
+  const Buffer<Index> aggregated = aggregated_rows(shape.rows, block_size, of_node);
+  const int count = modes.count;
+  runtime.communicator->share_errors(
+      [&] { require_entries_fit(GlobalIndex{count} * aggregated.count()); });
+  const Index* rows = aggregated.data();
+  const GlobalIndex first = shape.rows.first_row();
+  const std::size_t stride = shape.rows.local_size();
+  const T* values = modes.entries.data();
+  const EntryList<T> entries(*runtime.device, count * aggregated.count());
+  const auto write = entries.writer();
+  for_each(*runtime.device, count * aggregated.count(), [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    for (const Index p : range) {
+      const Index row = rows[p / count];
+      const int mode = p % count;
+      write(p, (of_node[row / block_size] * count) + mode, first + row,
+            values[(mode * stride) + row]);
+    }
+  });
+  return entries.assemble({shape.columns, shape.rows});
+}
+
+/// One aggregate's pieces, and the triangle that makes the old ones from orthonormal ones.
+template <class T>
+struct Pieces {
+  T* entries;
+  Index length;
+  int count;
+  T* triangle;
+  std::size_t stride;  // between its columns
+
+  KRAIT_HOST_DEVICE T dot(int j, int k) const {
+    T sum{};
+    for (Index p = 0; p < length; ++p)
+      sum += entries[(j * length) + p] * conjugate(entries[(k * length) + p]);
+    return sum;
+  }
+
+  /// Modified Gram-Schmidt. In a small aggregate a piece may depend on others, and becomes zero.
+  KRAIT_HOST_DEVICE void orthonormalize(int j) const {
+    T* piece = entries + (j * length);
+    T* parts = triangle + (j * stride);
+    const Real<T> whole = std::sqrt(magnitude(dot(j, j)));
+    for (int k = 0; k < count; ++k) parts[k] = T{};
+    for (int k = 0; k < j; ++k) {
+      parts[k] = dot(j, k);
+      for (Index p = 0; p < length; ++p) piece[p] -= parts[k] * entries[(k * length) + p];
+    }
+    const Real<T> rest = std::sqrt(magnitude(dot(j, j)));
+    const bool is_new = rest > 100 * epsilon<T> * whole;
+    parts[j] = is_new ? rest : 0;
+    for (Index p = 0; p < length; ++p) piece[p] = is_new ? piece[p] / rest : T{};
+  }
+};
+
+/// Returns the coarse modes.
+template <class T>
+Modes<T> orthonormalize(SparseMatrix<T>& by_rows, int count) {
+  Device& device = device_of(by_rows.shape().rows);
+  const std::size_t rows = by_rows.pattern().rows();
+  Modes<T> coarse{.count = count, .entries = Buffer<T>(device, rows * count)};
+  const Index* offsets = reading(by_rows.pattern().offsets);
+  T* values = updating(by_rows.values());
+  T* triangles = coarse.entries.data();
+  for_each(device, by_rows.pattern().rows() / count, [=] KRAIT_HOST_DEVICE(IndexRange aggregates) {
+    for (const Index aggregate : aggregates) {
+      const Index row = aggregate * count;
+      const Pieces<T> pieces{values + offsets[row], offsets[row + 1] - offsets[row], count,
+                             triangles + row, rows};
+      for (int j = 0; j < count; ++j) pieces.orthonormalize(j);
+    }
+  });
+  return coarse;
+}
+
+}  // namespace
+
+template <class T>
+Tentative<T> cut_into_pieces(const RowLayout& rows, int block_size, const Modes<T>* modes,
+                             const Aggregates& aggregates) {
+  const Event event(device_of(rows), "PCGAMGProl", Event::whole_scope);
+  const Shape shape(
+      rows, coarse_layout(rows, aggregates.counts, modes != nullptr ? modes->count : block_size));
+  const GlobalIndex* of_node = aggregates.of_node.data();
+  if (modes == nullptr) return {constant_pieces<T>(shape, block_size, of_node), nullptr};
+
+  const auto by_rows = transposed_pieces(shape, block_size, of_node, *modes);
+  auto coarse = std::make_shared<const Modes<T>>(orthonormalize(*by_rows, modes->count));
+  return {by_rows->transpose().shared_from_this(), std::move(coarse)};
+}
+
+#define KRAIT_INSTANTIATE(T) \
+  template Tentative<T> cut_into_pieces(const RowLayout&, int, const Modes<T>*, const Aggregates&);
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

@@ -1,0 +1,65 @@
+#include "solver/newton_settings.hpp"
+
+#include "core/errors.hpp"
+
+namespace krait::detail {
+
+Lag::Lag(const Options& options, const char* name, const char* what)
+    : steps_(options.integer(
+          name, 1, fmt::format("Make {} anew every so many steps; -2 for once only", what))) {
+  if (steps_ < 1 && steps_ != once) {
+    reject("-{}{} {}: must be at least 1, or -2 to make {} once only", options.prefix(), name + 1,
+           steps_, what);
+  }
+}
+
+NewtonSettings::NewtonSettings(const RowLayout& layout, const Options& options, double tolerance)
+    : prefix(options.prefix()),
+      relative(options.real("-snes_rtol", tolerance, "Converged at this part of the first |F|",
+                            {.least = 0, .most = 1})),
+      absolute(options.real("-snes_atol", 1e-50, "Converged below this |F|", {.least = 0})),
+      step(options.real("-snes_stol", tolerance, "Converged when a step is below this part of |x|",
+                        {.least = 0})),
+      divergence(options.real("-snes_divergence_tolerance", 1e4,
+                              "Diverged above this many times the first |F|", {.least = 1})),
+      max_iterations(options.integer("-snes_max_it", 50, "The most Newton steps", {.least = 0})),
+      max_evaluations(
+          options.integer("-snes_max_funcs", 10000, "The most evaluations of F", {.least = 1})),
+      differentiation(options.choice("-snes_jacobian", "fd",
+                                     "A grid's Jacobian, by finite differences or exactly",
+                                     {"fd", "ad"}) == "ad"
+                          ? Differentiation::automatic
+                          : Differentiation::finite_differences),
+      is_matrix_free(
+          options.flag("-snes_mf_operator", false,
+                       "Difference F for each product, and use the Jacobian only to precondition")),
+      jacobian_lag(options, "-snes_lag_jacobian", "the Jacobian"),
+      preconditioner_lag(options, "-snes_lag_preconditioner", "the preconditioner"),
+      coarser_grids(options.integer("-snes_grid_sequence", 0,
+                                    "First solve on this many coarser grids",
+                                    {.least = 0, .most = 30})),
+      shows_residual(options.flag("-snes_monitor", false, "Print |F| after each Newton step")),
+      shows_reason(options.flag("-snes_converged_reason", false, "Print why Newton's method ends")),
+      shows_view(options.flag("-snes_view", false, "Describe the solvers after the solve")),
+      solution_file(read_destination(
+          options, *runtime_of(layout).communicator, "-snes_view_solution",
+          "Write the solution: binary:FILE for PETSc, or vtk:FILE.vts", {"binary", "vtk"})) {
+  options.choice("-snes_type", "newtonls", "The nonlinear method", {"newtonls"});
+  if (options.flag("-snes_ksp_ew", false, "Solve each linear system only as well as is of use")) {
+    forcing.emplace(options);
+  }
+  if (!solution_file) return;
+  if (solution_file->file.empty()) {
+    reject("-{}snes_view_solution needs a file: write binary:FILE or vtk:FILE.vts", prefix);
+  }
+  if (solution_file->format != "vtk") return;
+  if (state_of(layout).grid_size[0] == 0) {
+    reject("-{}snes_view_solution vtk: needs a solution on a Grid. Use binary:FILE", prefix);
+  }
+  if (solution_file->file.extension() != ".vts") {
+    reject("-{}snes_view_solution: VTK knows a structured grid by its name, which must end in .vts",
+           prefix);
+  }
+}
+
+}  // namespace krait::detail

@@ -1,0 +1,56 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include <krait/stencil.hpp>
+
+#include "core/destination.hpp"
+#include "solver/forcing.hpp"
+#include "vector/layout.hpp"
+
+namespace krait::detail {
+
+/// How often something is made anew.
+class Lag {
+ public:
+  Lag(const Options& options, const char* name, const char* what);
+
+  /// Whether it is due in that step of a solve.
+  bool is_due(int step, bool was_ever_made) const {
+    return !was_ever_made || (steps_ != once && step % steps_ == 0);
+  }
+
+ private:
+  static constexpr int once = -2;
+
+  int steps_;
+};
+
+/// The -snes_ options.
+struct NewtonSettings {
+  /// `tolerance` is the default of the relative ones.
+  NewtonSettings(const RowLayout& layout, const Options& options, double tolerance);
+
+  std::string prefix;
+  double relative;
+  double absolute;
+  double step;
+  double divergence;
+  int max_iterations;
+  int max_evaluations;
+
+  Differentiation differentiation;
+  bool is_matrix_free;
+  Lag jacobian_lag;
+  Lag preconditioner_lag;
+  std::optional<Forcing> forcing;
+  int coarser_grids;
+
+  bool shows_residual;
+  bool shows_reason;
+  bool shows_view;
+  std::optional<Destination> solution_file;
+};
+
+}  // namespace krait::detail
