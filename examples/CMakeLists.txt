@@ -1,4 +1,4 @@
-foreach(example ex19 poisson)
+foreach(example convection_diffusion elasticity ex19 ex5 poisson)
   add_executable(${example})
   krait_device_sources(${example} ${example}.cpp)
   target_link_libraries(${example} PRIVATE Krait::krait fmt::fmt)

@@ -1,6 +1,5 @@
 // The driven cavity, with the options and the output of PETSc's ex19. Try -help.
 
-#include <iostream>
 #include <optional>
 #include <string>
 
@@ -10,6 +9,7 @@
 #include <krait/krait.hpp>
 
 #include "cavity.hpp"
+#include "outcome.hpp"
 
 namespace {
 
@@ -26,15 +26,6 @@ Cavity read_cavity(const krait::Options& options, const krait::Grid& grid) {
           .grashof = options.real("-grashof", 1, "Buoyancy over viscous forces")};
 }
 
-void explain_failure(const krait::NonlinearResult& result) {
-  std::cerr << "The solve did not converge: " << to_string(result.reason);
-  if (result.reason == krait::NonlinearReason::diverged_linear_solve) {
-    const krait::SolveResult& last = result.linear_solves.back();
-    std::cerr << " (" << to_string(last.reason) << " after " << last.iterations << " iterations)";
-  }
-  std::cerr << '\n';
-}
-
 int solve_cavity(krait::Context& context) {
   std::optional<krait::ScopedStage> stage(std::in_place, context, "SetUp");
   const krait::Grid grid(context, {4, 4}, Cavity::fields);
@@ -49,14 +40,7 @@ int solve_cavity(krait::Context& context) {
   stage.emplace(context, "Solve");
   const krait::NonlinearResult result = solver.solve(x);
   context.print_line(fmt::format("Number of SNES iterations = {}", result.iterations));
-
-  if (context.rank() == 0) {
-    for (const krait::SolveResult& linear : result.linear_solves) {
-      if (!linear.warning.empty()) std::cerr << "warning: " << linear.warning << '\n';
-    }
-    if (!result.converged()) explain_failure(result);
-  }
-  return result.converged() ? 0 : 1;
+  return conclude(context, result);
 }
 
 }  // namespace

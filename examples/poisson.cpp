@@ -2,7 +2,6 @@
 // The grid has the inner points only, and the matrix is not scaled by the spacing.
 
 #include <array>
-#include <iostream>
 #include <optional>
 #include <vector>
 
@@ -10,6 +9,8 @@
 
 #include <krait/grid.hpp>
 #include <krait/krait.hpp>
+
+#include "outcome.hpp"
 
 namespace {
 
@@ -54,12 +55,7 @@ int solve_poisson(krait::Context& context) {
                                  to_string(result.reason), result.iterations));
   context.print_line(fmt::format("True relative residual = {:.3e}, norm of x = {:.10e}",
                                  result.true_residual_norm / b.norm(), x.norm()));
-  if (context.rank() == 0) {
-    if (!result.warning.empty()) std::cerr << "warning: " << result.warning << '\n';
-    if (!result.converged())
-      std::cerr << "The solve did not converge: " << to_string(result.reason) << '\n';
-  }
-  return result.converged() ? 0 : 1;
+  return conclude(context, result);
 }
 
 }  // namespace

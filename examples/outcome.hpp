@@ -1,0 +1,52 @@
+#pragma once
+
+// How the examples report the end of a solve.
+
+#include <cmath>
+#include <iostream>
+#include <set>
+#include <string_view>
+
+#include <fmt/core.h>
+
+#include <krait/krait.hpp>
+
+/// Prints the root mean square of x - exact. All ranks must call it together.
+inline void print_error(const krait::Context& context, const krait::Vector<double>& x,
+                        krait::Vector<double> exact) {
+  exact.axpy(-1, x);
+  const krait::GlobalIndex size = x.layout().size();
+  context.print_line(fmt::format("N: {} error L2 {:g}", size, exact.norm() / std::sqrt(size)));
+}
+
+/// Tells standard error of a warning or a failure, and returns the program's exit status.
+inline int conclude(const krait::Context& context, const krait::SolveResult& result) {
+  if (context.rank() == 0) {
+    if (!result.warning.empty()) std::cerr << "warning: " << result.warning << '\n';
+    if (!result.converged()) {
+      std::cerr << "The solve did not converge: " << to_string(result.reason) << '\n';
+    }
+  }
+  return result.converged() ? 0 : 1;
+}
+
+inline int conclude(const krait::Context& context, const krait::NonlinearResult& result) {
+  if (context.rank() == 0) {
+    std::set<std::string_view> shown;
+    for (const krait::SolveResult& linear : result.linear_solves) {
+      if (!linear.warning.empty() && shown.insert(linear.warning).second) {
+        std::cerr << "warning: " << linear.warning << '\n';
+      }
+    }
+    if (!result.converged()) {
+      std::cerr << "The solve did not converge: " << to_string(result.reason);
+      if (result.reason == krait::NonlinearReason::diverged_linear_solve) {
+        const krait::SolveResult& last = result.linear_solves.back();
+        std::cerr << " (" << to_string(last.reason) << " after " << last.iterations
+                  << " iterations)";
+      }
+      std::cerr << '\n';
+    }
+  }
+  return result.converged() ? 0 : 1;
+}
