@@ -67,10 +67,13 @@ int solve_transport(krait::Context& context) {
   std::optional<krait::ScopedStage> stage(std::in_place, context, "SetUp");
   const krait::Grid grid(context, {33, 33}, Transport::fields);
   const Transport transport = read_transport(context.options());
-  // The equations are linear, so one step of Newton's method solves them. Going through it lets
-  // multigrid discretize each coarse grid afresh, which keeps those upwinded.
-  krait::NonlinearSolver solver(krait::discretize(grid, transport),
-                                "-pc_type mg -snes_jacobian ad -ksp_rtol 1e-10");
+  // The equations are linear, but under Newton's method multigrid discretizes each coarse grid
+  // afresh, which keeps it upwinded. The smoother is damped Jacobi: Chebyshev's needs nearly real
+  // eigenvalues, and fails in a strong wind.
+  krait::NonlinearSolver solver(
+      krait::discretize(grid, transport),
+      "-snes_jacobian ad -ksp_rtol 1e-9 -ksp_pc_side right -pc_type mg "
+      "-mg_levels_ksp_type richardson -mg_levels_ksp_richardson_scale 0.7");
   if (context.wants_help()) return 0;
   krait::Vector<double> u(grid.layout());
 
