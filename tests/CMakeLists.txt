@@ -25,9 +25,11 @@ endfunction()
 # These call the library, and hold on any number of ranks.
 krait_add_suite(library_tests
   file_test.cpp
+  gamg_test.cpp
   gmres_test.cpp
   host_grid_test.cpp
   linear_solver_test.cpp
+  lu_test.cpp
   matrix_test.cpp
   method_test.cpp
   mirror_test.cpp
@@ -40,9 +42,10 @@ krait_add_suite(library_tests
   reader_test.cpp
   real_matrix_test.cpp
   schwarz_test.cpp
+  sparse_product_test.cpp
   vector_test.cpp
 )
-krait_device_sources(library_tests grid_test.cpp)
+krait_device_sources(library_tests derivative_test.cpp grid_test.cpp multigrid_test.cpp)
 
 # These run whole programs.
 krait_add_suite(program_tests cavity_test.cpp command_line_test.cpp poisson_test.cpp tool_test.cpp)

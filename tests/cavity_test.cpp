@@ -19,6 +19,48 @@ TEST_P(Cavity, GivesPetscsAnswers) {
   }
 }
 
+TEST_P(Cavity, GivesPetscsAnswerByMultigrid) {
+  for (const char* options :
+       {"", "-pc_mg_galerkin -snes_jacobian ad", "-snes_mf_operator -snes_lag_jacobian 3",
+        "-snes_ksp_ew -snes_lag_preconditioner 2"}) {
+    expect_petscs_answer(built("examples/ex19 ") + with_device(options) + ' ',
+                         multigrid_reference());
+  }
+}
+
+TEST_P(Cavity, TakesFewMultigridIterationsOnAnyGrid) {
+  for (const char* options :
+       {"-da_grid_x 100 -da_grid_y 100", "-da_grid_x 53 -da_grid_y 77 -pc_mg_cycle_type w",
+        "-da_grid_x 400", "-da_refine 4 -mg_levels_pc_type pbjacobi",
+        "-da_refine 4 -mg_levels_ksp_type richardson -mg_levels_pc_type sor "
+        "-mg_levels_pc_sor_ordering_type multicolor"}) {
+    const Outcome run = run_command(built("examples/ex19 -pc_type mg -ksp_converged_reason ") +
+                                    with_device(options));
+    EXPECT_EQ(run.status, 0) << options;
+    EXPECT_EQ(run.err, "");
+    EXPECT_THAT(numbers_after(run.out, "CONVERGED_RTOL iterations"),
+                testing::AllOf(testing::Not(testing::IsEmpty()), testing::Each(testing::Le(15))))
+        << options;
+  }
+}
+
+TEST_P(Cavity, AGridSequenceSavesStepsAndKeepsTheAnswer) {
+  const Scratch scratch;
+  const auto steps = [&](const std::string& coarser_grids) {
+    const Outcome run =
+        run_command(built("examples/ex19 -da_grid_x 50 -da_grid_y 44 -lidvelocity 100 -grashof "
+                          "1000 -pc_type mg ") +
+                    with_device("-snes_converged_reason -snes_grid_sequence " + coarser_grids +
+                                " -snes_view_solution binary:" + scratch.path(coarser_grids)));
+    return numbers_after(run.out, "CONVERGED_FNORM_RELATIVE iterations");
+  };
+  const std::vector<double> sequenced = steps("2");
+  ASSERT_EQ(sequenced.size(), 3);
+  EXPECT_LT(sequenced.back(), steps("0").at(0));
+  EXPECT_THAT(read_petsc_vector(scratch.path("2")),
+              near(read_petsc_vector(scratch.path("0")), 1e-3));
+}
+
 TEST_P(Cavity, PrintsPetscsLines) {
   const Outcome run = run_command(
       built("examples/ex19 ") +

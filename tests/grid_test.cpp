@@ -55,7 +55,7 @@ struct Cubic {
     if (on_wall(p)) return {u};
     constexpr double pi = std::numbers::pi;
     const double s = std::sin(pi * p.i * p.hx());
-    const double source = (u * u * u) - (pi * pi * s) - (s * s * s);
+    const auto source = (u * u * u) - (pi * pi * s) - (s * s * s);
     return {(2 * u) - x(-1)[0] - x(1)[0] + static_cast<Scalar>(p.hx() * p.hx() * source)};
   }
 };
@@ -136,6 +136,11 @@ TEST_P(Grids, JacobiansMatchCentralDifferences) {
     equations.residual(x, behind);
     ahead.axpy(-1, behind);
     EXPECT_THAT(entries_of(product), near(entries_of(ahead), 1e-6));
+
+    x.axpy(0.5, v);
+    equations.jacobian(x, jacobian, Differentiation::automatic);
+    jacobian.apply(v, product);
+    EXPECT_THAT(entries_of(product), near(entries_of(ahead), 1e-13));
   }
 }
 

@@ -24,6 +24,7 @@ TEST_P(Mpirun, TheCavityGivesOneRanksAnswers) {
       if (petsc.options.find("-pc_type") == std::string::npos) continue;  // ILU differs by rank
       expect_petscs_answer(on_ranks(ranks, "examples/ex19") + with_device(""), petsc);
     }
+    expect_petscs_answer(on_ranks(ranks, "examples/ex19") + with_device(""), multigrid_reference());
   }
 }
 

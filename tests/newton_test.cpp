@@ -1,8 +1,10 @@
+#include <algorithm>
 #include <cmath>
 #include <functional>
 #include <stdexcept>
 #include <string>
 
+#include "solver/forcing.hpp"
 #include "solver/line_search.hpp"
 #include "support/backend.hpp"
 #include "support/reference.hpp"
@@ -108,6 +110,54 @@ TEST_P(Newton, TakesANewMatrixFromTheJacobianFunction) {
   Vector x = matrix.make_vector();
   EXPECT_EQ(solver.solve(x).iterations, 1);
   EXPECT_THAT(entries_of(x), near({1, 2, 3}, 1e-12));
+}
+
+TEST_P(Newton, LagsTheJacobian) {
+  const auto slopes_taken_at = [&](const std::string& lag) {
+    std::vector<double> places;
+    const auto slope = [&](double x) { return places.push_back(x), 2 * x; };
+    find_root(context(), square_less_two, slope, 1, "-snes_max_it 3 -snes_lag_jacobian " + lag);
+    places.erase(std::ranges::unique(places).begin(), places.end());
+    return places;
+  };
+  // With the slope at 1, the iterates are 1.5 and 1.375.
+  EXPECT_THAT(slopes_taken_at("2"), near({1, 1.375}, 1e-15));
+  EXPECT_THAT(slopes_taken_at("-2"), near({1}, 0));
+  EXPECT_THAT(error_of([&] { slopes_taken_at("-1"); }), HasSubstr("-2 to make the Jacobian once"));
+}
+
+TEST_P(Newton, LagsThePreconditioner) {
+  // With preonly, a step is F over the slope that Jacobi was last set up for: 2, 2, then 2.75.
+  const Root root =
+      find_root(context(), square_less_two, twice, 1,
+                "-snes_max_it 3 -ksp_type preonly -pc_type jacobi -snes_lag_preconditioner 2");
+  EXPECT_NEAR(root.x, 1.375 - (square_less_two(1.375) / 2.75), 1e-15);
+}
+
+TEST_P(Newton, AMatrixFreeOperatorNeedsNoTrueJacobian) {
+  const Root root = find_root(
+      context(), square_less_two, [](double) { return 100; }, 1,
+      "-snes_mf_operator -pc_type jacobi");
+  EXPECT_THAT(root.residual_norms, near({2, 2.0 / 4, 2.0 / 144, 2.0 / 166464, 0}, 1e-6));
+}
+
+TEST_P(Newton, RefusesWhatNeedsAGrid) {
+  for (const char* options :
+       {"-snes_jacobian ad", "-snes_grid_sequence 1", "-snes_view_solution vtk:x.vts"}) {
+    EXPECT_THAT(error_of([&] { find_root(context(), square_less_two, twice, 1, options); }),
+                testing::ContainsRegex("needs a .* [Gg]rid"));
+  }
+}
+
+TEST(Forcing, FollowsEisenstatAndWalker) {
+  const Context context("-snes_ksp_ew_alpha 2 -snes_ksp_ew_rtol0 0.5");
+  detail::Forcing forcing(context.options());
+  const std::vector<double> norms{1, 0.1, 0.01, 0.02};
+  std::vector<double> tolerances;
+  for (std::size_t known = 1; known <= norms.size(); ++known) {
+    tolerances.push_back(forcing.next(std::span(norms).first(known)));
+  }
+  EXPECT_THAT(tolerances, near({0.5, 0.25, 0.01, 0.9}, 1e-15));
 }
 
 TEST(LineSearch, FindsTheMinimumOfAQuadratic) {

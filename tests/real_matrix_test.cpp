@@ -70,27 +70,56 @@ std::vector<PetscRun> petscs_runs() {
   };
 }
 
-TEST_P(RealMatrices, TakePetscsIterations) {
+/// Empty if there is none.
+std::filesystem::path data_folder() {
   const char* data = std::getenv("KRAIT_TEST_DATA");
-  if (data == nullptr) GTEST_SKIP() << "KRAIT_TEST_DATA is not set";
-  std::filesystem::path folder = data;
-  if (is_directory(folder / "matrices")) folder /= "matrices";
+  const std::filesystem::path folder = data != nullptr ? data : "";
+  return data != nullptr && is_directory(folder / "matrices") ? folder / "matrices" : folder;
+}
 
+/// With the true residual relative to b.
+SolveResult solve_for_ones(const Context& context, const char* name, const std::string& options) {
+  const auto matrix = read_matrix(context, data_folder() / name);
+  Vector b = matrix.make_vector();
+  Vector x = matrix.make_vector(1);
+  matrix.apply(x, b);
+  SolveResult result = LinearSolver(matrix, "-ksp_rtol 1e-8 " + options).solve(b, x);
+  result.true_residual_norm /= b.norm();
+  return result;
+}
+
+TEST_P(RealMatrices, TakePetscsIterations) {
+  if (data_folder().empty()) GTEST_SKIP() << "KRAIT_TEST_DATA is not set";
   for (const PetscRun& petsc : petscs_runs()) {
-    const std::string options = std::string("-ksp_rtol 1e-8 ") + petsc.options;
+    const std::string options = petsc.options;
     const bool differs_by_rank =
         options.find("jacobi") == std::string::npos && options.find("none") == std::string::npos;
     if (differs_by_rank && context().ranks() > 1) continue;
     SCOPED_TRACE(petsc.matrix + (' ' + options));
-    const auto matrix = read_matrix(context(), folder / petsc.matrix);
-    Vector b = matrix.make_vector();
-    Vector x = matrix.make_vector(1);
-    matrix.apply(x, b);
-    const SolveResult result = LinearSolver(matrix, options).solve(b, x);
+    const SolveResult result = solve_for_ones(context(), petsc.matrix, options);
     EXPECT_EQ(result.reason, LinearReason::converged_rtol);
     EXPECT_NEAR(result.iterations, petsc.iterations, 0.1 * petsc.iterations);
-    EXPECT_LT(result.true_residual_norm / b.norm(), (30 * petsc.true_residual) + 1e-14);
+    EXPECT_LT(result.true_residual_norm, (30 * petsc.true_residual) + 1e-14);
   }
+}
+
+TEST_P(RealMatrices, TakeFewerIterationsThanPetscsGamg) {
+  if (data_folder().empty()) GTEST_SKIP() << "KRAIT_TEST_DATA is not set";
+  for (const auto& [name, petscs] : {std::pair("1138_bus.mtx", 54), {"bcsstk13.mtx", 460}}) {
+    const SolveResult result = solve_for_ones(context(), name, "-ksp_type cg -pc_type gamg");
+    EXPECT_LT(result.iterations, petscs);
+    EXPECT_LT(result.true_residual_norm, 1e-7);
+  }
+}
+
+TEST_P(RealMatrices, GamgSolvesOrNamesAZeroDiagonal) {
+  if (data_folder().empty()) GTEST_SKIP() << "KRAIT_TEST_DATA is not set";
+  const char* const name = "e05r0000.mtx.gz";
+  EXPECT_LT(solve_for_ones(context(), name, "-pc_type gamg").true_residual_norm, 1e-8);
+  EXPECT_THAT(error_of([&] {
+                solve_for_ones(context(), name, "-pc_type gamg -pc_gamg_coarse_eq_limit 50");
+              }),
+              testing::HasSubstr("zero on the diagonal"));
 }
 
 }  // namespace

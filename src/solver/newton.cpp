@@ -131,6 +131,7 @@ SolveResult Newton<T>::solve_for_step(const std::vector<double>& norms) {
     linear_.set_relative_tolerance(tolerance);
     SolveResult solve = linear_.solve(f_, step_);
     spent = solve.iterations += spent;
+    solve.warning.clear();  // it is meant to be loose
     const double left = solve.true_residual_norm / norms.back();
     if (!solve.converged() || left < 1 || tolerance < epsilon<T>) return solve;
     tolerance /= 10 * left;

@@ -18,8 +18,10 @@ void expect_petscs_answer(const std::string& command, const CavityReference& pet
   EXPECT_EQ(run.err, "");
   EXPECT_NEAR(numbers_after(run.out, "SNES Function norm").at(0) / petsc.first_norm, 1, 1e-10);
   const std::vector<double> iterations = numbers_after(run.out, "CONVERGED_RTOL iterations");
-  EXPECT_EQ(iterations.size(), petsc.steps);
-  EXPECT_NEAR(iterations.at(0) / petsc.first_iterations, 1, 0.03);
+  if (petsc.steps > 0) {
+    EXPECT_EQ(iterations.size(), petsc.steps);
+    EXPECT_NEAR(iterations.at(0) / petsc.first_iterations, 1, 0.03);
+  }
 
   std::array<double, 4> squares{};
   for (std::size_t i = 0; const double x : read_petsc_vector(scratch.path("x"))) {
@@ -28,6 +30,15 @@ void expect_petscs_answer(const std::string& command, const CavityReference& pet
   for (std::size_t f = 0; f < 4; ++f) {
     EXPECT_NEAR(std::sqrt(squares[f]), petsc.field_norms[f], (5e-5 * petsc.field_norms[f]) + 1e-12);
   }
+}
+
+CavityReference multigrid_reference() {
+  return {.options =
+              "-da_refine 5 -pc_type mg -mg_levels_pc_type jacobi -lidvelocity 100 -grashof 1000",
+          .first_norm = 9.747339422411e+02,
+          .steps = 0,
+          .first_iterations = 0,
+          .field_norms = {2.08252344e+03, 8.50903451e+02, 3.23153363e+04, 5.91339944e+01}};
 }
 
 std::vector<CavityReference> cavity_references() {

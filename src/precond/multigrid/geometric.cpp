@@ -148,10 +148,9 @@ std::unique_ptr<Preconditioner<T>> make_mg(const Options& options, const Ingredi
   const int levels = options.integer("-pc_mg_levels", default_levels,
                                      "The most levels; 0 leaves it to Krait", {.least = 0});
   const bool galerkin = read_galerkin(options).value_or(at_hand.linearization == nullptr);
-  const auto start = [galerkin, equations = at_hand.linearization, prefix = options.prefix()](
-                         const SparseMatrix<T>& matrix) -> std::unique_ptr<CoarseLevel<T>> {
-    const RowLayout& layout = matrix.shape().rows;
-    if (state_of(layout).grid_size[0] == 0) {
+  const auto equations = at_hand.linearization;
+  const auto check = [=, prefix = options.prefix()](const SparseMatrix<T>& matrix) {
+    if (state_of(matrix.shape().rows).grid_size[0] == 0) {
       reject(
           "-{0}pc_type mg needs a matrix with a Grid's layout. For any other, use -{0}pc_type gamg",
           prefix);
@@ -161,7 +160,10 @@ std::unique_ptr<Preconditioner<T>> make_mg(const Options& options, const Ingredi
           "-{}pc_mg_galerkin can be off only under a NonlinearSolver that has a grid's equations",
           prefix);
     }
-    const Survey<T> finest{grid_of(layout), couplings(matrix), find_conditions(matrix)};
+  };
+  const auto start = [=](const SparseMatrix<T>& matrix) -> std::unique_ptr<CoarseLevel<T>> {
+    const Survey<T> finest{grid_of(matrix.shape().rows), couplings(matrix),
+                           find_conditions(matrix)};
     if (galerkin) return level_below<GalerkinLevel<T>>(finest, matrix);
     return level_below<DiscretizedLevel<T>>(finest, *equations);
   };
@@ -171,7 +173,8 @@ std::unique_ptr<Preconditioner<T>> make_mg(const Options& options, const Ingredi
        .settings = galerkin ? "Galerkin coarse matrices" : "coarse matrices from the equations",
        .most_levels = levels,
        .few_enough_rows = levels == 0 ? few_enough_rows : 0,
-       .start = start});
+       .start = start,
+       .check = check});
 }
 
 #define KRAIT_INSTANTIATE(T) \

@@ -132,6 +132,7 @@ class Multigrid final : public Preconditioner<T> {
   }
 
   void build(const SparseMatrix<T>& finest) {
+    if (coarsening_.check) coarsening_.check(finest);
     levels_.clear();
     levels_.emplace_back(finest);
     near_null_space_ = finest.near_null_space();

@@ -35,6 +35,9 @@ struct Coarsening {
 
   /// The level below the finest; null if there is none to be had.
   std::function<std::unique_ptr<CoarseLevel<T>>(const SparseMatrix<T>&)> start;
+
+  /// Throws if the finest matrix does not suit, however small it is.
+  std::function<void(const SparseMatrix<T>&)> check = {};
 };
 
 /// Cycles through such levels, under the -pc_mg_, -mg_levels_ and -mg_coarse_ options.
