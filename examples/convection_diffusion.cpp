@@ -68,12 +68,9 @@ int solve_transport(krait::Context& context) {
   const krait::Grid grid(context, {33, 33}, Transport::fields);
   const Transport transport = read_transport(context.options());
   // The equations are linear, but under Newton's method multigrid discretizes each coarse grid
-  // afresh, which keeps it upwinded. The smoother is damped Jacobi: Chebyshev's needs nearly real
-  // eigenvalues, and fails in a strong wind.
-  krait::NonlinearSolver solver(
-      krait::discretize(grid, transport),
-      "-snes_jacobian ad -ksp_rtol 1e-9 -ksp_pc_side right -pc_type mg "
-      "-mg_levels_ksp_type richardson -mg_levels_ksp_richardson_scale 0.7");
+  // afresh, which keeps it upwinded.
+  krait::NonlinearSolver solver(krait::discretize(grid, transport),
+                                "-snes_jacobian ad -ksp_rtol 1e-9 -ksp_pc_side right -pc_type mg");
   if (context.wants_help()) return 0;
   krait::Vector<double> u(grid.layout());
 

@@ -4,8 +4,6 @@
 
 #include <cmath>
 #include <iostream>
-#include <set>
-#include <string_view>
 
 #include <fmt/core.h>
 
@@ -32,11 +30,12 @@ inline int conclude(const krait::Context& context, const krait::SolveResult& res
 
 inline int conclude(const krait::Context& context, const krait::NonlinearResult& result) {
   if (context.rank() == 0) {
-    std::set<std::string_view> shown;
-    for (const krait::SolveResult& linear : result.linear_solves) {
-      if (!linear.warning.empty() && shown.insert(linear.warning).second) {
-        std::cerr << "warning: " << linear.warning << '\n';
-      }
+    // A small |F| speaks for itself, however inexact the steps to it were.
+    const bool is_proven =
+        result.converged() && result.reason != krait::NonlinearReason::converged_snorm_relative;
+    if (!is_proven && !result.linear_solves.empty() &&
+        !result.linear_solves.back().warning.empty()) {
+      std::cerr << "warning: " << result.linear_solves.back().warning << '\n';
     }
     if (!result.converged()) {
       std::cerr << "The solve did not converge: " << to_string(result.reason);

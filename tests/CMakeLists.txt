@@ -48,11 +48,11 @@ krait_add_suite(library_tests
 krait_device_sources(library_tests derivative_test.cpp grid_test.cpp multigrid_test.cpp)
 
 # These run whole programs.
-krait_add_suite(program_tests cavity_test.cpp command_line_test.cpp poisson_test.cpp tool_test.cpp)
+krait_add_suite(program_tests cavity_test.cpp command_line_test.cpp example_test.cpp poisson_test.cpp tool_test.cpp)
 add_executable(failing_kernel)
 krait_device_sources(failing_kernel programs/failing_kernel.cpp)
 target_link_libraries(failing_kernel PRIVATE Krait::krait)
-add_dependencies(program_tests ex19 poisson krait-solve failing_kernel)
+add_dependencies(program_tests convection_diffusion elasticity ex19 ex5 poisson krait-solve failing_kernel)
 
 add_test(NAME Profile.JsonMatchesText
          COMMAND ${CMAKE_COMMAND} -DEX19=$<TARGET_FILE:ex19> -P ${CMAKE_CURRENT_SOURCE_DIR}/json_profile.cmake)

@@ -121,6 +121,19 @@ TEST_P(Gamg, SolvesUnsymmetricAndNegativeMatrices) {
   }
 }
 
+TEST_P(Gamg, PlainAggregationSuitsAStrongWind) {
+  Triplets a = convection_diffusion(60, 0);
+  for (int row = 0; row < a.height; ++row) {
+    a.add(row, row, 1000);
+    if (row % 60 > 0) a.add(row, row - 1, -1000);
+  }
+  const Reals b = Random(56).reals(a.height);
+  const Solved solved =
+      solve(context(), a, b, "-pc_type gamg -pc_gamg_agg_nsmooths 0 -ksp_pc_side right");
+  EXPECT_LE(solved.iterations, 25);
+  EXPECT_LT(a.relative_residual(b, solved.x), 2e-5);
+}
+
 TEST_P(Gamg, RepeatsBitForBitWithOrWithoutMonitors) {
   const Triplets a = convection_diffusion(90, 0);
   const Reals b(a.height, 1);

@@ -4,6 +4,7 @@
 //
 //     [=] KRAIT_HOST_DEVICE(IndexRange rows) { for (const Index i : rows) y[i] = x[i]; }
 
+#include <algorithm>
 #include <limits>
 #include <numeric>
 #include <vector>
@@ -78,6 +79,15 @@ Sum reduce(Device& device, Index count, const Body& body) {
   reduce_then<Sum>(device, count, body, StoreIn<Sum>{total.data()});
   return fetch(device, total.data());
 }
+
+/// A Sum that keeps the largest value, or 0.
+struct Largest {
+  double value = 0;
+
+  KRAIT_HOST_DEVICE Largest operator+(Largest other) const {
+    return {std::max(value, other.value)};
+  }
+};
 
 /// A Sum that keeps the least index.
 struct First {

@@ -86,15 +86,12 @@ Buffer<Value> pick(Device& device, const Source& source, const Buffer<Index>& po
 /// The first place from `first` up to `last` whose sorted value is not below `value`.
 template <class Value>
 KRAIT_HOST_DEVICE Index lower_bound(const Value* sorted, Index first, Index last, Value value) {
-  while (first < last) {
-    const Index middle = first + ((last - first) / 2);
-    if (sorted[middle] < value) {
-      first = middle + 1;
-    } else {
-      last = middle;
-    }
+  if (first == last) return first;
+  // Without a branch on the values, which neither back end could predict.
+  for (Index length = last - first; length > 1; length -= length / 2) {
+    first += sorted[first + (length / 2)] < value ? length / 2 : 0;
   }
-  return first;
+  return first + (sorted[first] < value ? 1 : 0);
 }
 
 /// The place of `value` among sorted values from `first` up to `last`, or -1.

@@ -53,12 +53,11 @@ struct Team {
 #endif
 };
 
-/// How many threads should share a row of about `length` entries.
-inline int team_size(const Device& device, double length) {
-  constexpr double entries_a_member = 4;
+/// The size of a team in which about that many threads have work.
+inline int team_size(const Device& device, double members) {
   if (!device.is_cuda()) return 1;
-  const double members = std::clamp<double>(length / entries_a_member, 1, Team::largest);
-  return static_cast<int>(std::bit_ceil(static_cast<unsigned>(members)));
+  const double most = std::clamp<double>(members, 1, Team::largest);
+  return static_cast<int>(std::bit_ceil(static_cast<unsigned>(most)));
 }
 
 #ifdef __CUDACC__
@@ -77,12 +76,12 @@ struct InTeams {
 };
 #endif
 
-/// Calls body(row, team) for `count` rows of about `length` entries, in parallel.
+/// Calls body(row, team) for `count` rows in parallel, each with work for about `members` threads.
 template <class Body>
-void for_each_in_teams(Device& device, Index count, double length, const Body& body) {
+void for_each_in_teams(Device& device, Index count, double members, const Body& body) {
 #ifdef __CUDACC__
   if (device.is_cuda()) {
-    const int size = team_size(device, length);
+    const int size = team_size(device, members);
     as_cuda(device).launch([&](const Launch& launch) {
       launch_blocks(launch, blocks_for(launch, GlobalIndex{count} * size),
                     InTeams<Body>{count, size, body});
@@ -95,7 +94,7 @@ void for_each_in_teams(Device& device, Index count, double length, const Body& b
       [&](int /*part*/, IndexRange rows) {
         for (const Index row : rows) body(row, Team{});
       },
-      static_cast<int>(length) + 1);
+      static_cast<int>(members) + 1);
 }
 
 }  // namespace krait::detail

@@ -32,20 +32,26 @@ class Chebyshev final : public Polynomial<T> {
     transform_ = read_reals(options, "-ksp_chebyshev_esteig", 4, "0,0.1,0,1.1",
                             "a,b,c,d: aim at a min + b max to c min + d max of the estimates")
                      .value_or(std::vector{0.0, 0.1, 0.0, 1.1});
-    steps_ = options.integer("-ksp_chebyshev_esteig_steps", 10, "Arnoldi steps for the estimates",
-                             {.least = 1, .most = 1000});
+    steps_ =
+        options.integer("-ksp_chebyshev_esteig_steps", 10,
+                        "The most Arnoldi steps for the estimates", {.least = 1, .most = 1000});
   }
 
   void adapt_to(const System<T>& system) override {
     if (transform_.empty()) return;
-    estimate_ = estimate_eigenvalues(system, steps_);
+    const bool needs_least = transform_[0] != 0 || transform_[2] != 0;
+    estimate_ = estimate_eigenvalues(system, steps_, needs_least ? 0 : transform_[3]);
     // For a negative spectrum, "max" is the end that is further from zero.
     const bool negative = estimate_.least + estimate_.greatest < 0;
     const double min = negative ? estimate_.greatest : estimate_.least;
     const double max = negative ? estimate_.least : estimate_.greatest;
     const double one = (transform_[0] * min) + (transform_[1] * max);
     const double other = (transform_[2] * min) + (transform_[3] * max);
-    target_ = Spectrum{.least = std::min(one, other), .greatest = std::max(one, other)};
+    // Convection moves eigenvalues off the real axis, where the polynomial would grow, and makes
+    // the estimates fall short. Aiming further out damps the steps enough for both.
+    const double further = negative ? -estimate_.imaginary : estimate_.imaginary;
+    target_ = Spectrum{.least = std::min(one, other) + further,
+                       .greatest = std::max(one, other) + further};
   }
 
   std::string view() const override {
@@ -54,8 +60,8 @@ class Chebyshev final : public Polynomial<T> {
                     target_.least, target_.greatest);
     if (transform_.empty()) return targets;
     return targets +
-           fmt::format("  eigenvalues estimated by {} Arnoldi steps: min {:g}, max {:g}\n", steps_,
-                       estimate_.least, estimate_.greatest);
+           fmt::format("  eigenvalues estimated by at most {} Arnoldi steps: min {:g}, max {:g}\n",
+                       steps_, estimate_.least, estimate_.greatest);
   }
 
  protected:

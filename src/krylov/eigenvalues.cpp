@@ -4,6 +4,7 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <numeric>
 #include <vector>
 
 #include "vector/basis.hpp"
@@ -35,7 +36,7 @@ void fill_with_noise(Vector<T>& vector) {
 }
 
 /// `h` has `order` columns, `stride` apart.
-Spectrum ends_of_hessenberg(std::vector<double>& h, int order, int stride) {
+Spectrum ends_of_hessenberg(std::vector<double> h, int order, int stride) {
   std::vector<double> real(order);
   std::vector<double> imaginary(order);
   std::vector<double> work(order);
@@ -45,13 +46,34 @@ Spectrum ends_of_hessenberg(std::vector<double>& h, int order, int stride) {
           &one, work.data(), &order, &failed, 1, 1);
   if (failed != 0) return {.least = unknown, .greatest = unknown};
   const auto [least, greatest] = std::ranges::minmax(real);
-  return {.least = least, .greatest = greatest};
+  return {.least = least, .greatest = greatest, .imaginary = std::ranges::max(imaginary)};
+}
+
+/// Gershgorin's bound on the eigenvalues' sizes. Infinite unless B is diagonal and A is stored.
+template <class T>
+double bound_on_eigenvalues(const System<T>& system) {
+  const auto* matrix = dynamic_cast<const SparseMatrix<T>*>(&system.matrix);
+  const Vector<T>* diagonal = system.preconditioner.as_diagonal();
+  if (matrix == nullptr || diagonal == nullptr) return std::numeric_limits<double>::infinity();
+  const Runtime& runtime = runtime_of(diagonal->layout());
+  const SparseRows<T> a = matrix->rows();
+  const T* scale = reading(*diagonal);
+  const auto own = reduce<Largest>(*runtime.device, a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    Largest largest;
+    for (const Index row : rows) {
+      double sum = 0;
+      for (Index p = a.begins[row]; p < a.ends[row]; ++p) sum += magnitude(a.values[p]);
+      largest = largest + Largest{sum * magnitude(scale[row])};
+    }
+    return largest;
+  });
+  return std::ranges::max(runtime.communicator->gather_all(own.value));
 }
 
 }  // namespace
 
 template <class T>
-Spectrum estimate_eigenvalues(const System<T>& system, int steps) {
+Spectrum estimate_eigenvalues(const System<T>& system, int steps, double margin) {
   const RowLayout& layout = system.b.layout();
   Device& device = device_of(layout);
   const Event event(device, "KSPEstEig", Event::whole_scope);
@@ -61,28 +83,34 @@ Spectrum estimate_eigenvalues(const System<T>& system, int steps) {
   const int stride = steps + 1;
   std::vector<double> h(static_cast<std::size_t>(stride) * steps);
 
+  const double bound = margin > 0 ? bound_on_eigenvalues(system) : unknown;
   fill_with_noise(v[0]);
   double rest = v[0].norm();
-  int order = 0;
-  for (double size = 0; order < steps && rest > std::sqrt(epsilon<T>) * size; ++order) {
-    Vector<T>& w = v[order + 1];
-    v[order].scale(static_cast<T>(1 / rest));
-    system.apply(v[order], w, work);
-    size = w.norm();
-    if (!std::isfinite(size)) return {.least = unknown, .greatest = unknown};
-    v.dot({0, order + 1}, w, parts.data());
-    v.subtract_from(w, {0, order + 1}, parts.data(), nullptr);
+  Spectrum found{};
+  for (int order = 1; order <= steps && rest > 0; ++order) {
+    Vector<T>& w = v[order];
+    v[order - 1].scale(static_cast<T>(1 / rest));
+    system.apply(v[order - 1], w, work);
+    v.dot({0, order}, w, parts.data());
+    v.subtract_from(w, {0, order}, parts.data(), nullptr);
 
-    double* column = h.data() + (order * stride);
-    std::vector<T> on_host(order + 1);
+    std::vector<T> on_host(order);
     device.copy(Memory::host, on_host.data(), parts.data(), on_host.size() * sizeof(T));
+    double* column = h.data() + ((order - 1) * stride);
     std::ranges::copy(on_host, column);
-    column[order + 1] = rest = w.norm();
+    column[order] = rest = w.norm();
+    const double size = std::accumulate(column, column + order, rest,
+                                        [](double a, double b) { return std::hypot(a, b); });
+    if (!std::isfinite(size)) return {.least = unknown, .greatest = unknown};
+
+    const bool is_last = order == steps || rest <= std::sqrt(epsilon<T>) * size;
+    if (is_last || std::isfinite(bound)) found = ends_of_hessenberg(h, order, stride);
+    if (is_last || margin * found.greatest >= bound) break;
   }
-  return order > 0 ? ends_of_hessenberg(h, order, stride) : Spectrum{};
+  return found;
 }
 
-#define KRAIT_INSTANTIATE(T) template Spectrum estimate_eigenvalues(const System<T>&, int);
+#define KRAIT_INSTANTIATE(T) template Spectrum estimate_eigenvalues(const System<T>&, int, double);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

@@ -1,11 +1,12 @@
-// Row i of A B is a merge of the rows of B that row i of A names. They are sorted, so its columns
-// come out sorted and its sums in a fixed order, with no hash table and no atomics.
+// Row i of A B combines the rows of B that row i of A names. Its pattern is a merge of theirs, and
+// so comes out sorted. Its values are added one row of B after another, and so in a fixed order.
 
 #include "matrix/sparse_product.hpp"
 
 #include <algorithm>
 #include <array>
 #include <limits>
+#include <span>
 
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
@@ -16,54 +17,70 @@ namespace krait::detail {
 namespace {
 
 constexpr Index no_column = std::numeric_limits<Index>::max();
-constexpr Index heads_on_stack = 32;
+
+/// A member of a team merges this many rows of B in its registers, and is given about half as many.
+constexpr Index few_heads = 4;
+
+double merging_members(const Pattern& left) { return left.mean_length() / (0.5 * few_heads); }
 
 /// How far a merge has come in one row of B.
 struct Head {
-  Index column;
-  Index place;
-  Index end;
+  Index column = no_column;
+  Index place = 0;
+  Index end = 0;
 };
 
 template <class T>
 struct Merge {
   SparseRows<T> a;
   SparseRows<T> b;
-  Head* spare_heads;  // one for each entry of A, if a member's share of a row outgrows its stack
+  Head* spare_heads;  // for a member with more than a few: one for each entry of A
 
-  /// Has one member call found(k, column, value) for the k-th entry of the row, and returns how
-  /// many there are.
-  template <bool WithValues, class Found>
-  KRAIT_HOST_DEVICE Index row(Index i, Team team, const Found& found) const {
+  /// Returns the length of row i, and stores its columns unless `columns` is null.
+  KRAIT_HOST_DEVICE Index row(Index i, Team team, Index* columns) const {
     const Index share = (a.ends[i] - a.begins[i] + team.size - 1) / team.size;
     const Index first = std::min(a.begins[i] + (team.member * share), a.ends[i]);
     const Index count = std::min(share, a.ends[i] - first);
-    std::array<Head, heads_on_stack> stack;  // NOLINT(cppcoreguidelines-pro-type-member-init)
-    Head* heads = share <= heads_on_stack ? stack.data() : spare_heads + first;
-
-    Index next = no_column;
-    for (Index h = 0; h < count; ++h) {
-      const Index k = a.columns[first + h];
-      heads[h] = head_at(b.begins[k], b.ends[k]);
-      next = std::min(next, heads[h].column);
+    if (share > few_heads) {
+      Head* heads = spare_heads + first;
+      Index distinct = 0;
+      for (Index p = first; p < first + count; ++p) {
+        const Head head = first_head(p);
+        if (distinct == 0 || !are_alike(head, heads[distinct - 1])) heads[distinct++] = head;
+      }
+      return merge(std::span(heads, distinct), team, columns);
     }
-    Index length = 0;
-    for (Index column = team.least(next); column != no_column; column = team.least(next)) {
-      T sum{};
-      next = no_column;
-      for (Index h = 0; h < count; ++h) {
-        Head& head = heads[h];
-        if (head.column == column) {
-          if constexpr (WithValues) sum += a.values[first + h] * b.values[head.place];
-          head = head_at(head.place + 1, head.end);
-        }
+    std::array<Head, few_heads> heads;
+    for (Index h = 0; h < few_heads; ++h) heads[h] = h < count ? first_head(first + h) : Head{};
+    return merge(std::span(heads), team, columns);
+  }
+
+  template <class Heads>
+  KRAIT_HOST_DEVICE Index merge(Heads heads, Team team, Index* columns) const {
+    Index column = -1;
+    for (Index length = 0;; ++length) {
+      Index next = no_column;
+      for (Head& head : heads) {
+        if (head.column == column) head = head_at(head.place + 1, head.end);
         next = std::min(next, head.column);
       }
-      if constexpr (WithValues) sum = team.sum(sum);
-      if (team.member == 0) found(length, column, sum);
-      ++length;
+      column = team.least(next);
+      if (column == no_column) return length;
+      if (columns != nullptr && team.member == 0) columns[length] = column;
     }
-    return length;
+  }
+
+  /// The rows of one node have the same columns, so one can stand for all.
+  KRAIT_HOST_DEVICE bool are_alike(Head one, Head other) const {
+    if (one.column != other.column || one.end - one.place != other.end - other.place) return false;
+    for (Index k = 1; k < one.end - one.place; ++k) {
+      if (b.columns[one.place + k] != b.columns[other.place + k]) return false;
+    }
+    return true;
+  }
+
+  KRAIT_HOST_DEVICE Head first_head(Index p) const {
+    return head_at(b.begins[a.columns[p]], b.ends[a.columns[p]]);
   }
 
   KRAIT_HOST_DEVICE Head head_at(Index place, Index end) const {
@@ -71,24 +88,24 @@ struct Merge {
   }
 };
 
-bool has_long_rows(const Pattern& pattern) {
-  Device& device = device_of(pattern.shape.rows);
-  const Index longest = heads_on_stack * team_size(device, pattern.mean_length());
-  const Index* offsets = reading(pattern.offsets);
+bool needs_spare_heads(const Pattern& left) {
+  Device& device = device_of(left.shape.rows);
+  const Index longest = few_heads * team_size(device, merging_members(left));
+  const Index* offsets = reading(left.offsets);
   const auto is_long = [=]
       KRAIT_HOST_DEVICE(Index row) { return offsets[row + 1] - offsets[row] > longest; };
-  return find_first(device, pattern.rows(), is_long).found();
+  return find_first(device, left.rows(), is_long).found();
 }
 
 /// Returns their total, which may be more than an Index holds.
 template <class T>
 GlobalIndex count_entries(const Pattern& left, const Merge<T>& merge, Index* lengths) {
   Device& device = device_of(left.shape.rows);
-  for_each_in_teams(
-      device, left.rows(), left.mean_length(), [=] KRAIT_HOST_DEVICE(Index i, Team team) {
-        const Index length = merge.template row<false>(i, team, [](Index, Index, T) {});
-        if (team.member == 0) lengths[i] = length;
-      });
+  for_each_in_teams(device, left.rows(), merging_members(left),
+                    [=] KRAIT_HOST_DEVICE(Index i, Team team) {
+                      const Index length = merge.row(i, team, nullptr);
+                      if (team.member == 0) lengths[i] = length;
+                    });
   return reduce<GlobalIndex>(device, left.rows(), [=] KRAIT_HOST_DEVICE(IndexRange rows) {
     GlobalIndex total = 0;
     for (const Index i : rows) total += lengths[i];
@@ -104,23 +121,21 @@ void list_columns(const Pattern& left, const Merge<T>& merge, const Index* lengt
   Index* columns = writing(product.columns);
   lay_out(device, left.rows(), offsets, [=] KRAIT_HOST_DEVICE(Index i) { return lengths[i]; });
   for_each_in_teams(
-      device, left.rows(), left.mean_length(), [=] KRAIT_HOST_DEVICE(Index i, Team team) {
-        Index* of_row = columns + offsets[i];
-        merge.template row<false>(i, team, [&](Index k, Index column, T) { of_row[k] = column; });
-      });
+      device, left.rows(), merging_members(left),
+      [=] KRAIT_HOST_DEVICE(Index i, Team team) { merge.row(i, team, columns + offsets[i]); });
 }
 
 }  // namespace
 
 template <class T>
 SparseProduct<T>::SparseProduct(const Pattern& left, const Pattern& right)
-    : left_(&left), right_(right, left.ghosts), has_long_rows_(has_long_rows(left)) {
+    : left_(&left), right_(right, left.ghosts), right_length_(right.mean_length()) {
   const Runtime& runtime = runtime_of(left.shape.rows);
   Device& device = *runtime.device;
   const Event event(device, "MatMatMultSym", Event::whole_scope);
   std::shared_ptr<Pattern> pattern;
   runtime.communicator->share_errors([&] {
-    const Buffer<Head> spare_heads(device, has_long_rows_ ? left.entries() : 0);
+    const Buffer<Head> spare_heads(device, needs_spare_heads(left) ? left.entries() : 0);
     const Buffer<Index> lengths(device, left.rows());
     const Merge<T> merge{left.with_values<T>(nullptr), right_.without_values(), spare_heads.data()};
     const GlobalIndex entries = count_entries(left, merge, lengths.data());
@@ -137,14 +152,25 @@ template <class T>
 void SparseProduct<T>::multiply(const T* left, const T* right, T* product) {
   Device& device = device_of(left_->shape.rows);
   const Event event(device, "MatMatMultNum", Event::whole_scope);
-  const Buffer<Head> spare_heads(device, has_long_rows_ ? left_->entries() : 0);
-  const Merge<T> merge{left_->with_values(left), right_.with_values(right), spare_heads.data()};
-  const Index* offsets = reading(pattern_->offsets);
-  for_each_in_teams(
-      device, left_->rows(), left_->mean_length(), [=] KRAIT_HOST_DEVICE(Index i, Team team) {
-        T* of_row = product + offsets[i];
-        merge.template row<true>(i, team, [&](Index k, Index, T value) { of_row[k] = value; });
-      });
+  const SparseRows<T> a = left_->with_values(left);
+  const SparseRows<T> b = right_.with_values(right);
+  const SparseRows<T> c = pattern_->with_values<T>(product);
+  for_each_in_teams(device, a.rows, right_length_, [=] KRAIT_HOST_DEVICE(Index i, Team team) {
+    const Index first = c.begins[i];
+    const Index last = c.ends[i];
+    for (Index p = first + team.member; p < last; p += team.size) product[p] = T{};
+    for (Index p = a.begins[i]; p < a.ends[i]; ++p) {
+      const T weight = a.values[p];
+      const Index end = b.ends[a.columns[p]];
+      Index place = first;
+      team.meet();
+      for (Index q = b.begins[a.columns[p]] + team.member; q < end; q += team.size) {
+        if (c.columns[place] != b.columns[q])
+          place = lower_bound(c.columns, place, last, b.columns[q]);
+        product[place++] += weight * b.values[q];
+      }
+    }
+  });
 }
 
 template <class T>

@@ -23,7 +23,7 @@ class SparseProduct {
  private:
   const Pattern* left_;
   StackedRows<T> right_;  // a row for each of left's columns
-  bool has_long_rows_;
+  double right_length_;   // of a row, on average
   std::shared_ptr<const Pattern> pattern_;
 };
 

@@ -8,14 +8,6 @@
 namespace krait::detail {
 namespace {
 
-struct Largest {
-  double value = 0;
-
-  KRAIT_HOST_DEVICE Largest operator+(Largest other) const {
-    return {std::max(value, other.value)};
-  }
-};
-
 /// What the diagonal lacks to outweigh the rest of every row.
 template <class T>
 double lack_of_dominance(Device& device, const SparseRows<T>& block) {

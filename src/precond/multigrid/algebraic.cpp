@@ -25,22 +25,25 @@ void damped_jacobi(const SparseMatrix<T>& matrix, const Pattern& kept, T* values
   const SparseRows<T> f = kept.with_values<T>(nullptr);
   for_each(device_of(kept.shape.rows), a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
     for (const Index row : rows) {
-      const Index diagonal = find(f.columns, f.begins[row], f.ends[row], row);
-      T dropped{};
+      T diagonal{};
+      Real<T> sign = 1;
+      Real<T> size = 0;
       for (Index q = f.begins[row], p = a.begins[row]; p < a.ends[row]; ++p) {
-        if (q < f.ends[row] && f.columns[q] == a.columns[p]) {
-          values[q++] = a.values[p];
+        const bool is_kept = q < f.ends[row] && f.columns[q] == a.columns[p];
+        q += is_kept ? 1 : 0;
+        if (a.columns[p] == row && real_part(a.values[p]) < 0) sign = -1;
+        if (is_kept && a.columns[p] != row) {
+          size += magnitude(a.values[p]);
         } else {
-          dropped += a.values[p];
+          diagonal += a.values[p];
         }
       }
-      const Real<T> sign = real_part(values[diagonal]) < 0 ? -1 : 1;
-      values[diagonal] += dropped;
-      Real<T> size = 0;
-      for (Index q = f.begins[row]; q < f.ends[row]; ++q) size += magnitude(values[q]);
+      size += magnitude(diagonal);
       const Real<T> damping = size > 0 ? sign * 4 / (3 * size) : 0;
-      for (Index q = f.begins[row]; q < f.ends[row]; ++q) values[q] *= -damping;
-      values[diagonal] += 1;
+      for (Index q = f.begins[row], p = a.begins[row]; q < f.ends[row]; ++p) {
+        if (f.columns[q] != a.columns[p]) continue;
+        values[q++] = a.columns[p] == row ? 1 - (damping * diagonal) : -damping * a.values[p];
+      }
     }
   });
 }
@@ -76,6 +79,7 @@ void require_diagonal(const SparseMatrix<T>& matrix, const std::string& prefix) 
 
 struct Settings {
   Strength strength;
+  bool smooths;  // the interpolation
   std::string prefix;
 };
 
@@ -94,7 +98,7 @@ class AggregatedLevel final : public CoarseLevel<T> {
     if (columns.size() == 0 || 10 * columns.size() > 9 * rows.size()) return nullptr;
 
     // Adding weak ties to the diagonal keeps a constant in the near-null space, but nothing else.
-    if (block_size > 1 || modes != nullptr) graph = nullptr;
+    if (block_size > 1 || modes != nullptr || !settings.smooths) graph = nullptr;
     return std::make_unique<AggregatedLevel>(fine, std::move(graph), std::move(tentative),
                                              settings);
   }
@@ -105,29 +109,26 @@ class AggregatedLevel final : public CoarseLevel<T> {
         settings_(std::move(settings)),
         strong_(std::move(strong)),
         tentative_(std::move(tentative.matrix)),
-        smoothing_(kept(), tentative_->pattern()),
-        interpolation_(std::make_shared<SparseMatrix<T>>(smoothing_.pattern())),
-        coarse_modes_(std::move(tentative.coarse_modes)) {}
+        coarse_modes_(std::move(tentative.coarse_modes)) {
+    if (!settings_.smooths) return;
+    smoothing_ = std::make_unique<SparseProduct<T>>(kept(), tentative_->pattern());
+    smoothed_ = std::make_shared<SparseMatrix<T>>(smoothing_->pattern());
+  }
 
   void update() override {
-    Device& device = device_of(fine_->shape().rows);
-    {
-      const Event event(device, "PCGAMGOptProl", Event::whole_scope);
-      const Buffer<T> jacobi(device, kept().entries());
-      damped_jacobi(*fine_, kept(), jacobi.data());
-      smoothing_.multiply(jacobi.data(), reading(tentative_->values()),
-                          writing(interpolation_->values()));
-    }
-    restriction_ = &interpolation_->transpose();
+    if (smoothed_) smooth();
+    restriction_ = &interpolation().transpose();
     if (!product_)
-      product_ = std::make_unique<GalerkinProduct<T>>(*restriction_, *fine_, *interpolation_);
+      product_ = std::make_unique<GalerkinProduct<T>>(*restriction_, *fine_, interpolation());
     product_->update();
     fill_empty_diagonal(product_->matrix());
     product_->matrix().set_near_null_space(coarse_modes_);
   }
 
   const SparseMatrix<T>& matrix() const override { return product_->matrix(); }
-  const SparseMatrix<T>& interpolation() const override { return *interpolation_; }
+  const SparseMatrix<T>& interpolation() const override {
+    return smoothed_ ? *smoothed_ : *tentative_;
+  }
   const SparseMatrix<T>& restriction() const override { return *restriction_; }
 
   std::unique_ptr<CoarseLevel<T>> coarsen() const override {
@@ -138,12 +139,21 @@ class AggregatedLevel final : public CoarseLevel<T> {
   /// The entries that smooth the interpolation.
   const Pattern& kept() const { return strong_ ? *strong_ : fine_->pattern(); }
 
+  void smooth() {
+    Device& device = device_of(fine_->shape().rows);
+    const Event event(device, "PCGAMGOptProl", Event::whole_scope);
+    const Buffer<T> jacobi(device, kept().entries());
+    damped_jacobi(*fine_, kept(), jacobi.data());
+    smoothing_->multiply(jacobi.data(), reading(tentative_->values()),
+                         writing(smoothed_->values()));
+  }
+
   const SparseMatrix<T>* fine_;
   Settings settings_;
   std::shared_ptr<const Pattern> strong_;
   std::shared_ptr<const SparseMatrix<T>> tentative_;
-  SparseProduct<T> smoothing_;
-  std::shared_ptr<SparseMatrix<T>> interpolation_;
+  std::unique_ptr<SparseProduct<T>> smoothing_;
+  std::shared_ptr<SparseMatrix<T>> smoothed_;
   const SparseMatrix<T>* restriction_ = nullptr;
   std::shared_ptr<const Modes<T>> coarse_modes_;
   std::unique_ptr<GalerkinProduct<T>> product_;
@@ -164,7 +174,12 @@ template <class T>
 std::unique_ptr<Preconditioner<T>> make_gamg(const Options& options,
                                              const Ingredients<T>& at_hand) {
   options.choice("-pc_gamg_type", "agg", "The kind of algebraic multigrid", {"agg"});
-  const Settings settings{.strength = read_strength(options), .prefix = options.prefix()};
+  const Settings settings{
+      .strength = read_strength(options),
+      .smooths = options.integer("-pc_gamg_agg_nsmooths", 1,
+                                 "Smoothing steps for the interpolation; 0 suits strong convection",
+                                 {.least = 0, .most = 1}) == 1,
+      .prefix = options.prefix()};
   const auto start = [settings,
                       given_size = read_block_size(options)](const SparseMatrix<T>& matrix) {
     const LayoutState& layout = state_of(matrix.shape().rows);
@@ -175,8 +190,9 @@ std::unique_ptr<Preconditioner<T>> make_gamg(const Options& options,
   return make_multigrid<T>(
       options, at_hand,
       {.type = "gamg",
-       .settings = fmt::format("smoothed aggregation, thresholds: absolute={:g}, relative={:g}",
-                               settings.strength.absolute, settings.strength.relative),
+       .settings = fmt::format("{} aggregation, thresholds: absolute={:g}, relative={:g}",
+                               settings.smooths ? "smoothed" : "plain", settings.strength.absolute,
+                               settings.strength.relative),
        .most_levels = options.integer("-pc_mg_levels", 0, "The most levels; 0 leaves it to Krait",
                                       {.least = 0}),
        .few_enough_rows = options.integer("-pc_gamg_coarse_eq_limit", 400,

@@ -24,10 +24,10 @@ constexpr GlobalIndex most_rows_to_factor = 2048;
 /// A row of the profile for one level, if those are wanted.
 class LevelEvent {
  public:
-  LevelEvent(bool wanted, const RowLayout& layout, const char* what, std::size_t level) {
+  LevelEvent(bool wanted, const RowLayout& layout, const char* what, std::size_t level,
+             Event::Timing timing = Event::kernels_only) {
     if (!wanted) return;
-    event_.emplace(device_of(layout), fmt::format("{}_L{}", what, level).c_str(),
-                   Event::whole_scope);
+    event_.emplace(device_of(layout), fmt::format("{}_L{}", what, level).c_str(), timing);
   }
 
  private:
@@ -53,15 +53,15 @@ class Multigrid final : public Preconditioner<T> {
 
   void set_up(const SparseMatrix<T>& matrix) override {
     // Levels that an error has cut short are of no use.
-    if (!std::exchange(complete_, false) || near_null_space_ != matrix.near_null_space()) {
-      build(matrix);
-    }
+    const bool builds =
+        !std::exchange(complete_, false) || near_null_space_ != matrix.near_null_space();
+    if (builds) build(matrix);
     for (std::size_t l = 0; l < levels_.size(); ++l) {
-      Level& level = levels_[l];
-      const LevelEvent event(logs_levels_, level.work.layout(), "MGSetup", l);
-      if (level.below && !std::exchange(level.is_fresh, false)) level.below->update();
+      const Level& level = levels_[l];
+      const LevelEvent event(logs_levels_, level.work.layout(), "MGSetup", l, Event::whole_scope);
       level.solver->set_up(*level.matrix);
       if (!level.below) continue;
+      if (!builds) level.below->update();
       level.matrix->prepare();
       level.below->restriction().prepare();
       level.below->interpolation().prepare();
@@ -94,7 +94,6 @@ class Multigrid final : public Preconditioner<T> {
 
     const SparseMatrix<T>* matrix;
     std::unique_ptr<CoarseLevel<T>> below;   // null on the coarsest
-    bool is_fresh = false;                   // whether `below` has had its first update just now
     std::unique_ptr<InnerSolver<T>> solver;  // the smoother, or the coarse solver
     Vector<T> b;
     Vector<T> x;
@@ -158,11 +157,10 @@ class Multigrid final : public Preconditioner<T> {
   bool add_level() {
     const std::size_t l = levels_.size() - 1;
     Level& level = levels_[l];
-    const LevelEvent event(logs_levels_, level.work.layout(), "MGSetup", l);
+    const LevelEvent event(logs_levels_, level.work.layout(), "MGSetup", l, Event::whole_scope);
     level.below = l == 0 ? coarsening_.start(*level.matrix) : levels_[l - 1].below->coarsen();
     if (!level.below) return false;
     level.below->update();
-    level.is_fresh = true;
     level.solver = make_smoother();
     levels_.emplace_back(level.below->matrix());
     return true;
