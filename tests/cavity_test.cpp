@@ -22,7 +22,7 @@ TEST_P(Cavity, GivesPetscsAnswers) {
 TEST_P(Cavity, GivesPetscsAnswerByMultigrid) {
   for (const char* options :
        {"", "-pc_mg_galerkin -snes_jacobian ad", "-snes_mf_operator -snes_lag_jacobian 3",
-        "-snes_ksp_ew -snes_lag_preconditioner 2"}) {
+        "-snes_ksp_ew -snes_lag_preconditioner 2", "-snes_lag_preconditioner -2 -ksp_max_it 60"}) {
     expect_petscs_answer(built("examples/ex19 ") + with_device(options) + ' ',
                          multigrid_reference());
   }

@@ -1,5 +1,6 @@
 #include <array>
 #include <cmath>
+#include <numbers>
 #include <string>
 #include <vector>
 
@@ -17,17 +18,29 @@ KRAIT_ON_EACH_BACKEND(Derivatives);
 
 /// Each field is a function of the point's first.
 struct Elementary {
-  static constexpr int fields = 9;
+  static constexpr int fields = 13;
 
   template <class Scalar>
   KRAIT_HOST_DEVICE std::array<Scalar, fields> operator()(const GridPoint& /*p*/,
                                                           const Stencil<Scalar, fields>& u) const {
     using std::abs, std::atan, std::cosh, std::exp, std::fmax, std::fmin, std::log, std::pow;
+    using std::acos, std::asin, std::atan2, std::cbrt, std::erf, std::expm1, std::hypot, std::log10,
+        std::log1p;
     using std::sinh, std::sqrt, std::tan, std::tanh;
     const Scalar x = u(0)[0];
-    return {exp(2 * x), log(x) / x,        sqrt(x) + sqrt(0 * x),
-            tan(x),     atan(x) - tanh(x), sinh(x) * cosh(x),
-            pow(x, x),  pow(-x, 3),        abs(1 - (4 * x)) + fmax(x, 1.0) + fmin(x, 1.0)};
+    return {exp(2 * x),
+            log(x) / x,
+            sqrt(x) + sqrt(0 * x),
+            tan(x),
+            atan(x) - tanh(x),
+            sinh(x) * cosh(x),
+            pow(x, x),
+            pow(-x, 3),
+            abs(1 - (4 * x)) + fmax(x, 1.0) + fmin(x, 1.0),
+            (2 * asin(x)) + acos(x),
+            log1p(expm1(x)) + log10(x),
+            erf(x) + cbrt(x * x * x),
+            hypot(3 * x, 4 * x) + atan2(x, 1 - x)};
   }
 };
 
@@ -54,7 +67,9 @@ TEST_P(Derivatives, OfElementaryFunctionsAreExact) {
   EXPECT_THAT(slopes,
               near({2 * std::exp(2 * x), (1 - std::log(x)) / (x * x), 0.5 / std::sqrt(x),
                     std::pow(std::cos(x), -2), (1 / (1 + (x * x))) - std::pow(std::cosh(x), -2),
-                    std::cosh(2 * x), std::pow(x, x) * (std::log(x) + 1), -3 * x * x, 5},
+                    std::cosh(2 * x), std::pow(x, x) * (std::log(x) + 1), -3 * x * x, 5,
+                    1 / std::sqrt(1 - (x * x)), 1 + (1 / (x * std::numbers::ln10)),
+                    (2 * std::numbers::inv_sqrtpi * std::exp(-x * x)) + 1, 7},
                    1e-14));
 }
 

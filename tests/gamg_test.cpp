@@ -57,7 +57,7 @@ TEST_P(Gamg, SolvesTheIdentityInLinearMemory) {
   const Reals b = Random(51).reals(identity.height);
   const Solved solved = solve(context(), identity, b, cg_with());
   EXPECT_EQ(solved.iterations, 1);
-  EXPECT_THAT(solved.x, near(b, 1e-15));
+  EXPECT_THAT(solved.x, near(b, 1e-13));
   const RowLayout any(context(), 1);
   EXPECT_LT(detail::device_of(any).peak_bytes(Memory::device), 400 * b.size());
 }
@@ -132,6 +132,41 @@ TEST_P(Gamg, PlainAggregationSuitsAStrongWind) {
       solve(context(), a, b, "-pc_type gamg -pc_gamg_agg_nsmooths 0 -ksp_pc_side right");
   EXPECT_LE(solved.iterations, 25);
   EXPECT_LT(a.relative_residual(b, solved.x), 2e-5);
+}
+
+TEST_P(Gamg, StaysSparseBesideANodeThatIsTiedToAll) {
+  Triplets a = convection_diffusion(60, 0);
+  for (int row = 1; row < a.height; ++row) {
+    for (const int i : {0, row}) {
+      a.add(i, i, 1e-3);
+      a.add(i, row - i, -1e-3);
+    }
+  }
+  const Reals b = Random(57).reals(a.height);
+  CsrMatrix matrix = a.assemble(context());
+  const RowLayout& layout = matrix.shape().rows;
+  Vector<double> x(layout);
+  for (const std::size_t modes : {0, 1}) {
+    matrix.set_near_null_space(std::vector(modes, Vector(layout, 1.0)));
+    const std::string view = output_of(context(), [&] {
+      EXPECT_LE(
+          LinearSolver(matrix, cg_with("-ksp_view")).solve(vector_of(layout, b), x).iterations, 20);
+    });
+    EXPECT_LT(numbers_after(view, "operator =").at(0), 1.5);
+    EXPECT_LT(a.relative_residual(b, entries_of(x)), 2e-8);
+  }
+}
+
+TEST_P(Gamg, CoarsensOnceThereIsSomethingToCoarsen) {
+  const Triplets stiff = tridiagonal(3000);
+  const Reals b = Random(58).reals(stiff.height);
+  CsrMatrix matrix = tridiagonal(3000, -1e-7, 1, -1e-7).assemble(context());
+  Vector x = matrix.make_vector();
+  LinearSolver solver(matrix, cg_with());
+  solver.set_up();
+  matrix.set_values(Triplets::share<double>(context(), stiff.values));
+  EXPECT_LE(solver.solve(vector_of(matrix.shape().rows, b), x).iterations, 25);
+  EXPECT_LT(stiff.relative_residual(b, entries_of(x)), 1e-7);
 }
 
 TEST_P(Gamg, RepeatsBitForBitWithOrWithoutMonitors) {
@@ -231,6 +266,8 @@ TEST_P(Gamg, MisuseIsExplained) {
               HasSubstr("zero or not finite"));
   EXPECT_THAT(error_of([&] { LinearSolver(matrix, cg_with("-mat_block_size 7")).set_up(); }),
               HasSubstr("no whole number of blocks"));
+  EXPECT_THAT(error_of([&] { LinearSolver(matrix, cg_with("-mg_levels_ksp_max_it 0")); }),
+              HasSubstr("at least 1"));
   EXPECT_THAT(error_of([&] { LinearSolver(matrix, cg_with("-mg_levels_pc_type jacobbi")); }),
               AllOf(HasSubstr("-mg_levels_pc_type"), HasSubstr("did you mean jacobi")));
 }

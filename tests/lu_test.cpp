@@ -37,6 +37,11 @@ TEST_P(Lu, NamesAZeroPivotOrPinsIt) {
   EXPECT_LT(a.relative_residual(b, pinned.x), 1e-13);
 }
 
+TEST_P(Lu, TakesRoundingForAZeroPivot) {
+  const Triplets a = dense({{0.1, 0.2, 0.3}, {0.4, 0.5, 0.6}, {0.7, 0.8, 0.9}});
+  EXPECT_THAT(error_of([&] { solve(context(), a, {1, 0, 0}, direct); }), HasSubstr("singular"));
+}
+
 TEST_P(Lu, RefusesALargeMatrix) {
   EXPECT_THAT(
       error_of([&] { solve(context(), tridiagonal(9000), std::vector(9000, 1.0), direct); }),

@@ -46,6 +46,30 @@ struct Walled {
   }
 };
 
+/// Poisson's equation as a textbook has it: over h squared, and not times the cell's volume.
+struct Unweighted {
+  static constexpr int fields = 1;
+
+  KRAIT_HOST_DEVICE std::array<double, 1> operator()(const GridPoint& p,
+                                                     const Stencil<double, 1>& u) const {
+    return {(Walled{}(p, u)[0] / (p.hx() * p.hx())) - 1};
+  }
+};
+
+/// With no flux through the walls, so a constant is in its null space.
+struct Insulated {
+  static constexpr int fields = 1;
+
+  KRAIT_HOST_DEVICE std::array<float, 1> operator()(const GridPoint& p,
+                                                    const Stencil<float, 1>& u) const {
+    const auto flux = [&](bool exists, int di, int dj) {
+      return exists ? u(0)[0] - u(di, dj)[0] : 0;
+    };
+    return {flux(p.i > 0, -1, 0) + flux(p.i < p.mx - 1, 1, 0) + flux(p.j > 0, 0, -1) +
+            flux(p.j < p.my - 1, 0, 1)};
+  }
+};
+
 /// Checks the residual, and returns CG's iterations.
 int iterations_for(const CsrMatrix<double>& matrix, const std::string& options) {
   const Vector b = matrix.make_vector(1);
@@ -110,6 +134,32 @@ TEST_P(Multigrid, GeometricTakesTheLevelsAskedFor) {
   EXPECT_THAT(view("-pc_type mg -pc_mg_levels 99 -pc_mg_galerkin both"),
               HasSubstr("grid 3 x 3 x 1"));
   EXPECT_THAT(view("-pc_type mg -pc_mg_levels 2"), HasSubstr("(mg_coarse_mg_levels_)"));
+}
+
+TEST_P(Multigrid, GeometricTurnsToGalerkinForUnweightedEquations) {
+  const Grid grid(context(), {70, 70}, 1);
+  const auto view_for = [&](const auto& function) {
+    Vector x(grid.layout(), 1.0);
+    return output_of(context(), [&] {
+      NonlinearSolver solver(discretize(grid, function), "-pc_type mg -snes_view");
+      EXPECT_LE(solver.solve(x).linear_solves.at(0).iterations, 8);
+    });
+  };
+  EXPECT_THAT(view_for(Walled{}), HasSubstr("by the equations"));
+  EXPECT_THAT(view_for(Unweighted{}), HasSubstr("by the Galerkin product"));
+}
+
+TEST_P(Multigrid, GeometricSolvesASingularSystemInSinglePrecision) {
+  const auto equations = discretize<float>(Grid(context(), {100, 100}, 1), Insulated{});
+  CsrMatrix matrix = equations.make_matrix();
+  equations.jacobian(matrix.make_vector(), matrix);
+  Vector x = vector_of<float>(matrix.shape().rows, Random(62).reals(100 * 100));
+  Vector b = matrix.make_vector();
+  matrix.apply(x, b);
+  const SolveResult result =
+      LinearSolver(matrix, "-ksp_type cg -pc_type mg -ksp_constant_null_space").solve(b, x);
+  EXPECT_TRUE(result.converged());
+  EXPECT_LT(result.true_residual_norm / b.norm(), 1e-4);
 }
 
 TEST_P(Multigrid, GeometricNeedsAGrid) {

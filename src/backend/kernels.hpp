@@ -52,30 +52,65 @@ struct SparseRows {
   const T* values;
 };
 
-/// y = A x
+/// What a product makes of each row of A x: y = scale D (A x - b) + x_weight x + y_weight y.
+/// A term whose pointer is null, or whose weight is 0, is not read.
+template <class T>
+struct Blend {
+  Real<T> scale = 1;
+  const T* diagonal = nullptr;
+  const T* b = nullptr;
+  Real<T> x_weight = 0;
+  Real<T> y_weight = 0;
+
+  KRAIT_HOST_DEVICE T factor(Index row) const {
+    return diagonal != nullptr ? scale * diagonal[row] : scale;
+  }
+
+  KRAIT_HOST_DEVICE T operator()(T sum, Index row, const T* x, const T* y) const {
+    T result = factor(row) * (b != nullptr ? sum - b[row] : sum);
+    if (x_weight != 0) result += x_weight * x[row];
+    if (y_weight != 0) result += y_weight * y[row];
+    return result;
+  }
+
+  /// The vectors that it reads beside x.
+  int vectors() const {
+    return (diagonal != nullptr ? 1 : 0) + (b != nullptr ? 1 : 0) + (y_weight != 0 ? 1 : 0);
+  }
+  bool is_plain() const { return scale == 1 && x_weight == 0 && vectors() == 0; }
+};
+
+/// A product's vectors. If `dot` is set it gets the sum of y[i] conj(x[i]).
+template <class T>
+struct Operands {
+  const T* x;
+  T* y;
+  Blend<T> blend;
+  T* dot;
+};
+
 template <class T>
 struct CsrProduct {
   SparseRows<T> matrix;
   Index entries;
-  const T* x;
-  T* y;
+  Operands<T> vectors;
 };
 
 /// The rows in a slice of a sliced matrix: a warp, or two SIMD registers.
 inline constexpr int cuda_slice_rows = 32;
 inline constexpr int cpu_slice_rows = 8;
 
-/// y = A x, where the rows of a slice are padded to one length and stored column by column.
-/// Slice s has the padded columns starts[s] up to starts[s + 1]. An entry's column is its row
-/// plus its offset.
+/// The rows of a slice are padded to one length and stored column by column. Slice s has the padded
+/// columns starts[s] up to starts[s + 1]. An entry's column is its row plus its offset. Those of
+/// slice s begin at the padded column offset_starts[s], which like slices may share.
 template <class T, class Offset>
 struct SlicedProduct {
   Index rows;
   const Index* starts;
+  const Index* offset_starts;
   const Offset* offsets;
   const T* values;
-  const T* x;
-  T* y;
+  Operands<T> vectors;
 };
 
 /// The order in which a GPU takes a triangle's rows: in nodes of consecutive rows, sorted by level,

@@ -83,8 +83,7 @@ void for_each_in_teams(Device& device, Index count, double members, const Body& 
   if (device.is_cuda()) {
     const int size = team_size(device, members);
     as_cuda(device).launch([&](const Launch& launch) {
-      launch_blocks(launch, blocks_for(launch, GlobalIndex{count} * size),
-                    InTeams<Body>{count, size, body});
+      launch_threads(launch, GlobalIndex{count} * size, InTeams<Body>{count, size, body});
     });
     return;
   }

@@ -26,6 +26,13 @@ struct GridState {
   mutable std::weak_ptr<const Pattern> pattern = {};  // shared by the grid's matrices
 };
 
+KRAIT_HOST_DEVICE inline bool is_on_boundary(const GridPoint& p) {
+  const auto is_end = [](int place, int points) {
+    return points > 1 && (place == 0 || place == points - 1);
+  };
+  return is_end(p.i, p.mx) || is_end(p.j, p.my) || is_end(p.k, p.mz);
+}
+
 /// The grid that a layout is of. All ranks must call it.
 Grid grid_of(const RowLayout& layout);
 

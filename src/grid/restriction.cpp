@@ -8,11 +8,10 @@
 namespace krait::detail {
 namespace {
 
-KRAIT_HOST_DEVICE bool is_on_boundary(const GridPoint& p) {
-  const auto is_end = [](int place, int points) {
-    return points > 1 && (place == 0 || place == points - 1);
-  };
-  return is_end(p.i, p.mx) || is_end(p.j, p.my) || is_end(p.k, p.mz);
+/// On a coarse grid the flags are interpolated, so the nearer kind wins.
+template <class T>
+KRAIT_HOST_DEVICE bool is_condition(T flag) {
+  return 2 * real_part(flag) > 1;
 }
 
 }  // namespace
@@ -54,7 +53,7 @@ std::shared_ptr<SparseMatrix<T>> restriction(const SparseMatrix<T>& summing,
   const T* flags = reading(conditions);
   const Buffer<Index> offsets(device, sums.rows + 1);
   const Index count = lay_out(device, sums.rows, offsets.data(), [=] KRAIT_HOST_DEVICE(Index row) {
-    const SparseRows<T>& from = 2 * real_part(flags[row]) > 1 ? samples : sums;
+    const SparseRows<T>& from = is_condition(flags[row]) ? samples : sums;
     return from.ends[row] - from.begins[row];
   });
 
@@ -66,9 +65,9 @@ std::shared_ptr<SparseMatrix<T>> restriction(const SparseMatrix<T>& summing,
   const ColumnNumbers sample_columns = sampling.pattern().column_numbers();
   for_each(device, sums.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
     for (const Index row : rows) {
-      const bool is_condition = 2 * real_part(flags[row]) > 1;
-      const SparseRows<T>& from = is_condition ? samples : sums;
-      const ColumnNumbers& numbers = is_condition ? sample_columns : sum_columns;
+      const bool is_sampled = is_condition(flags[row]);
+      const SparseRows<T>& from = is_sampled ? samples : sums;
+      const ColumnNumbers& numbers = is_sampled ? sample_columns : sum_columns;
       for (Index to = starts[row], p = from.begins[row]; p < from.ends[row]; ++to, ++p) {
         write(to, first_row + row, numbers[from.columns[p]], from.values[p]);
       }

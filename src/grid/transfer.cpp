@@ -90,6 +90,7 @@ std::array<double, 3> couplings(const SparseMatrix<T>& matrix) {
       reduce<ByAxis>(*layout.runtime->device, block.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
         ByAxis part;
         for (const Index row : rows) {
+          if (is_on_boundary(patch.point(row / fields))) continue;
           const std::array<int, 3> here = patch.place(row / fields);
           for (Index p = block.begins[row]; p < block.ends[row]; ++p) {
             if ((block.columns[p] - row) % fields != 0) continue;

@@ -9,28 +9,30 @@ namespace {
 
 template <class T>
 struct CgScalars {
+  T new_curvature;
   Real<T> rho;        // (r, z)
   Real<T> curvature;  // (p, A p)
   Real<T> alpha;
   Real<T> beta;
 };
 
-/// rho = (r, z), beta = rho / the rho before, and the stop test
+/// Given rho = (r, z) and the norm to test: beta = rho / the rho before, and the stop test
 template <class T>
-void measure(Norm norm, const Vector<T>& r, const Vector<T>& z, CgScalars<T>* s,
-             const Judge& judge) {
-  dot_and_norm_then(
-      z, r, norm == Norm::preconditioned ? z : r, [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
-        const Real<T> rho = real_part(total.dot);
-        s->beta = judge.iteration > 0 ? rho / s->rho : 0;
-        s->rho = rho;
-        // rho underflows long before r is zero, and must not pass for convergence then.
-        const bool natural = norm == Norm::natural && rho != 0;
-        judge.test(
-            natural ? std::sqrt(magnitude(rho)) : total.squares.root(), rho == 0 || s->beta < 0,
-            rho == 0 ? LinearReason::diverged_breakdown : LinearReason::diverged_indefinite_pc);
-      });
-}
+struct Measured {
+  Norm norm;
+  CgScalars<T>* s;
+  Judge judge;
+
+  KRAIT_HOST_DEVICE void operator()(const Sums<T>& total) const {
+    const Real<T> rho = real_part(total.dot);
+    s->beta = judge.iteration > 0 ? rho / s->rho : 0;
+    s->rho = rho;
+    // rho underflows long before r is zero, and must not pass for convergence then.
+    const bool natural = norm == Norm::natural && rho != 0;
+    judge.test(natural ? std::sqrt(magnitude(rho)) : total.squares.root(), rho == 0 || s->beta < 0,
+               rho == 0 ? LinearReason::diverged_breakdown : LinearReason::diverged_indefinite_pc);
+  }
+};
 
 /// p = z + beta p
 template <class T>
@@ -45,10 +47,9 @@ void turn(const Vector<T>& preconditioned, Vector<T>& direction, const CgScalars
 
 /// alpha = rho / (p, q). As in PETSc, the curvature may be negative as long as it always is.
 template <class T>
-void find_step(const Vector<T>& direction, const Vector<T>& product, CgScalars<T>* s,
-               const Judge& judge) {
-  dot_then(product, direction, [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
-    const Real<T> curvature = real_part(total.dot);
+void find_step(Device& device, CgScalars<T>* s, const Judge& judge) {
+  once(device, [=] KRAIT_HOST_DEVICE() {
+    const Real<T> curvature = real_part(s->new_curvature);
     if (curvature == 0 || (judge.iteration > 1 && curvature / s->curvature < 0)) {
       judge.end(LinearReason::diverged_indefinite_mat);
     }
@@ -75,16 +76,49 @@ void step(const Vector<T>& direction, const Vector<T>& product, Vector<T>& solut
   });
 }
 
+/// The same, then z = D r and its measuring, all in one pass.
+template <class T>
+void jacobi_step(const Vector<T>& direction, const Vector<T>& product, const Vector<T>& diagonal,
+                 Vector<T>& solution, Vector<T>& residual, Vector<T>& preconditioned,
+                 const Measured<T>& then) {
+  const T* p = reading(direction);
+  const T* q = reading(product);
+  const T* d = reading(diagonal);
+  T* x = updating(solution);
+  T* r = updating(residual);
+  T* z = writing(preconditioned);
+  summing_pass(
+      solution, {"VecAXPY", 2, 8, {"VecAXPY", "PCApply", "VecDot", "VecNorm"}},
+      [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+        Sums<T> sums;
+        if (then.judge.ended()) return sums;
+        const Real<T> alpha = then.s->alpha;
+        for (const Index i : rows) {
+          const T new_x = x[i] + (alpha * p[i]);
+          const T new_r = r[i] - (alpha * q[i]);
+          const T new_z = d[i] * new_r;
+          x[i] = new_x;
+          r[i] = new_r;
+          z[i] = new_z;
+          sums.dot += new_z * conjugate(new_r);
+          sums.squares.add(magnitude(then.norm == Norm::preconditioned ? new_z : new_r));
+        }
+        return sums;
+      },
+      then);
+}
+
 template <class T>
 class Cg final : public ShortRecurrence<T, CgScalars<T>, 3> {
  public:
-  // An iteration moves the matrix and 15 vectors, beside the preconditioner, and sums twice.
+  // An iteration moves the matrix and 13 vectors, Jacobi included, and sums twice.
   void iterate(const System<T>& system, StopTest& stop) override {
     auto& [r, p, q] = this->workspace();
     CgScalars<T>* s = this->scalars();
     const auto precondition_and_test = [&](const Vector<T>& residual, const Judge& judge) -> auto& {
       const Vector<T>& z = system.preconditioned(residual, this->work());
-      measure(system.norm, residual, z, s, judge);
+      dot_and_norm_then(z, residual, system.norm == Norm::preconditioned ? z : residual,
+                        Measured<T>{system.norm, s, judge});
       return z;
     };
 
@@ -93,11 +127,15 @@ class Cg final : public ShortRecurrence<T, CgScalars<T>, 3> {
     const Vector<T>& z = precondition_and_test(r, stop.judge_again());
     while (stop.keep_going()) {
       const Judge judge = stop.judge_iteration();
-      turn(z, p, s);                      // p = z + beta p
-      system.matrix.apply(p, q);          // q = A p
-      find_step(p, q, s, judge);          // alpha = (r, z) / (p, q)
-      step(p, q, system.x, r, s, judge);  // x += alpha p, r -= alpha q
-      precondition_and_test(r, judge);    // z = B r, beta = (r, z) / the one before
+      turn(z, p, s);                               // p = z + beta p
+      system.apply_dot(p, q, &s->new_curvature);   // q = A p
+      find_step(device_of(p.layout()), s, judge);  // alpha = (r, z) / (p, q)
+      if (const Vector<T>* diagonal = system.diagonal()) {
+        jacobi_step(p, q, *diagonal, system.x, r, this->work(), {system.norm, s, judge});
+      } else {
+        step(p, q, system.x, r, s, judge);  // x += alpha p, r -= alpha q
+        precondition_and_test(r, judge);    // z = B r, beta = (r, z) / the one before
+      }
     }
   }
 

@@ -52,8 +52,8 @@ Spectrum ends_of_hessenberg(std::vector<double> h, int order, int stride) {
 /// Gershgorin's bound on the eigenvalues' sizes. Infinite unless B is diagonal and A is stored.
 template <class T>
 double bound_on_eigenvalues(const System<T>& system) {
-  const auto* matrix = dynamic_cast<const SparseMatrix<T>*>(&system.matrix);
-  const Vector<T>* diagonal = system.preconditioner.as_diagonal();
+  const SparseMatrix<T>* matrix = system.stored();
+  const Vector<T>* diagonal = system.diagonal();
   if (matrix == nullptr || diagonal == nullptr) return std::numeric_limits<double>::infinity();
   const Runtime& runtime = runtime_of(diagonal->layout());
   const SparseRows<T> a = matrix->rows();
@@ -80,6 +80,7 @@ Spectrum estimate_eigenvalues(const System<T>& system, int steps, double margin)
   Basis<T> v(layout, steps + 1);
   Vector<T> work = work_vector<T>(layout);
   const Buffer<T> parts(device, steps);
+  const Buffer<SumOfSquares<Real<T>>> remainder(device, 1);
   const int stride = steps + 1;
   std::vector<double> h(static_cast<std::size_t>(stride) * steps);
 
@@ -92,13 +93,13 @@ Spectrum estimate_eigenvalues(const System<T>& system, int steps, double margin)
     v[order - 1].scale(static_cast<T>(1 / rest));
     system.apply(v[order - 1], w, work);
     v.dot({0, order}, w, parts.data());
-    v.subtract_from(w, {0, order}, parts.data(), nullptr);
+    v.subtract_from(w, {0, order}, parts.data(), remainder.data());
 
     std::vector<T> on_host(order);
     device.copy(Memory::host, on_host.data(), parts.data(), on_host.size() * sizeof(T));
     double* column = h.data() + ((order - 1) * stride);
     std::ranges::copy(on_host, column);
-    column[order] = rest = w.norm();
+    column[order] = rest = fetch(device, remainder.data()).root();
     const double size = std::accumulate(column, column + order, rest,
                                         [](double a, double b) { return std::hypot(a, b); });
     if (!std::isfinite(size)) return {.least = unknown, .greatest = unknown};

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "krylov/short_recurrence.hpp"
 
 namespace krait::detail {
@@ -26,31 +28,17 @@ void weighted_step(StepWeights weights, const Vector<T>& preconditioned, Vector<
   });
 }
 
-/// The same for z = diagonal (b - product), in one pass. With no product, x starts at zero.
+/// x = take D b
 template <class T>
-void jacobi_step(StepWeights weights, const Vector<T>& diagonal, const Vector<T>& right_side,
-                 const Vector<T>* product, Vector<T>& direction, Vector<T>& solution) {
-  const auto keep = static_cast<Real<T>>(weights.keep);
-  const auto take = static_cast<Real<T>>(weights.take);
-  const T* scale = reading(diagonal);
+void first_jacobi_step(double take, const Vector<T>& diagonal, const Vector<T>& right_side,
+                       Vector<T>& solution) {
+  const auto scale = static_cast<Real<T>>(take);
+  const T* d = reading(diagonal);
   const T* b = reading(right_side);
-  const T* ax = product != nullptr ? reading(*product) : nullptr;
-  T* d = updating(direction);
-  T* x = product != nullptr ? updating(solution) : writing(solution);
-  if (product == nullptr) {
-    pass(solution, {"KSPJacobiStep", 2, 4}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-      for (const Index i : rows) x[i] = d[i] = take * scale[i] * b[i];
-    });
-    return;
-  }
-  pass(solution, {"KSPJacobiStep", 6, keep == 0 ? 6.0 : 7.0},
-       [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-         for (const Index i : rows) {
-           const T step = take * scale[i] * (b[i] - ax[i]);
-           d[i] = keep == 0 ? step : (keep * d[i]) + step;
-           x[i] += d[i];
-         }
-       });
+  T* x = writing(solution);
+  pass(solution, {"VecPointwiseMult", 2, 3}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index i : rows) x[i] = scale * d[i] * b[i];
+  });
 }
 
 inline void count_iteration(Device& device, const Judge& judge) {
@@ -88,25 +76,45 @@ class Polynomial : public ShortRecurrence<T, char, 2> {
   bool has_fixed_steps() const final { return true; }
 
   void take_steps(const System<T>& system, int count) final {
+    if (system.diagonal() != nullptr && system.stored() != nullptr) {
+      take_jacobi_steps(system, count);
+      return;
+    }
     auto& [r, d] = this->workspace();
-    const Vector<T>* diagonal =
-        system.null_space == nullptr ? system.preconditioner.as_diagonal() : nullptr;
     for (int k = 0; k < count; ++k) {
       const bool at_zero = k == 0 && system.starts_at_zero;
-      if (diagonal != nullptr) {
-        if (!at_zero) system.matrix.apply(system.x, r);
-        jacobi_step(weights(k), *diagonal, system.b, at_zero ? nullptr : &r, d, system.x);
-      } else {
-        at_zero ? system.x.fill(T{}) : system.true_residual(system.x, r);
-        weighted_step(weights(k), system.preconditioned(at_zero ? system.b : r, this->work()), d,
-                      system.x);
-      }
+      at_zero ? system.x.fill(T{}) : system.true_residual(system.x, r);
+      weighted_step(weights(k), system.preconditioned(at_zero ? system.b : r, this->work()), d,
+                    system.x);
     }
   }
 
  protected:
   /// Called with k = 0, 1, 2, ... in each solve.
   virtual StepWeights weights(int k) = 0;
+
+ private:
+  /// A step is one product. As d is x less the iterate before, the next can take that one's place.
+  void take_jacobi_steps(const System<T>& system, int count) {
+    Vector<T>* x = &system.x;
+    Vector<T>* before = &this->workspace().front();
+    if (system.starts_at_zero) {
+      if (count % 2 == 0) std::swap(x, before);
+      first_jacobi_step(weights(0).take, *system.diagonal(), system.b, *x);
+    }
+    for (int k = system.starts_at_zero ? 1 : 0; k < count; ++k) {
+      const auto [keep, take] = weights(k);
+      const bool was_zero = k == 1 && system.starts_at_zero;
+      const Blend<T> step{.scale = static_cast<Real<T>>(-take),
+                          .diagonal = reading(*system.diagonal()),
+                          .b = reading(system.b),
+                          .x_weight = static_cast<Real<T>>(1 + keep),
+                          .y_weight = static_cast<Real<T>>(was_zero ? 0 : -keep)};
+      system.stored()->apply_blended(*x, step, *before);
+      std::swap(x, before);
+    }
+    system.x = *x;
+  }
 };
 
 }  // namespace krait::detail

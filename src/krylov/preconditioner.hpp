@@ -17,11 +17,17 @@ class Preconditioner {
   /// Called before the first apply(), and again whenever that same matrix has new values.
   virtual void set_up(const SparseMatrix<T>& matrix) = 0;
 
+  /// Called in place of set_up() when B is to stay as it is, though the values may be new.
+  virtual void keep() {}
+
   /// y = B x, for two different vectors.
   virtual void apply(const Vector<T>& x, Vector<T>& y) const = 0;
 
   /// If not, it needs no set_up().
   virtual bool needs_matrix() const { return true; }
+
+  /// Whether it will need the library for dense matrices.
+  virtual bool factors_densely() const { return false; }
 
   /// About how many times its matrix's memory it takes.
   virtual int matrix_copies() const { return 0; }

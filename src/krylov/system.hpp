@@ -7,6 +7,7 @@
 #include "backend/event.hpp"
 #include "krylov/preconditioner.hpp"
 #include "vector/null_space.hpp"
+#include "vector/reductions.hpp"
 #include "vector/vector.hpp"
 
 namespace krait::detail {
@@ -32,6 +33,14 @@ struct System {
   /// Whether B is there to apply on that side.
   bool has(Side where) const {
     return side == where && (null_space != nullptr || !preconditioner.is_identity());
+  }
+
+  /// A, if it is stored.
+  const SparseMatrix<T>* stored() const { return dynamic_cast<const SparseMatrix<T>*>(&matrix); }
+
+  /// B's diagonal, if that is all there is to it.
+  const Vector<T>* diagonal() const {
+    return null_space == nullptr ? preconditioner.as_diagonal() : nullptr;
   }
 
   /// z = B r
@@ -61,8 +70,22 @@ struct System {
     }
   }
 
+  /// w = A v, and on the device *dot = (w, v)
+  void apply_dot(const Vector<T>& v, Vector<T>& w, T* dot) const {
+    if (const SparseMatrix<T>* a = stored()) {
+      a->apply_dot(v, w, dot);
+      return;
+    }
+    matrix.apply(v, w);
+    dot_on_device(w, v, dot);
+  }
+
   /// r = b - A at
   void true_residual(const Vector<T>& at, Vector<T>& r) const {
+    if (const SparseMatrix<T>* a = stored()) {
+      a->residual(b, at, r);
+      return;
+    }
     matrix.apply(at, r);
     r.aypx(T{-1}, b);
   }

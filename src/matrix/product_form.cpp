@@ -1,10 +1,12 @@
 #include "matrix/product_form.hpp"
 
 #include <algorithm>
+#include <atomic>
 #include <limits>
 
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
+#include "backend/team.hpp"
 
 namespace krait::detail {
 namespace {
@@ -80,6 +82,54 @@ void fill_slices(Device& device, const SparseRows<T>& block, Index columns, int 
   });
 }
 
+/// Threads may store to the same place at once, and any of them may win.
+KRAIT_HOST_DEVICE void store_any(Index& place, Index value) {
+#ifdef __CUDA_ARCH__
+  place = value;
+#else
+  std::atomic_ref(place).store(value, std::memory_order_relaxed);
+#endif
+}
+
+/// Points each slice to one with the same offsets, where a table of their hashes finds one.
+/// Returns how many padded columns still read their own.
+template <class Offset>
+Index share_offsets(Device& device, Index slices, int height, const Index* starts,
+                    const Offset* offsets, Index* offset_starts) {
+  constexpr Index buckets = 1 << 16;
+  const Buffer<Index> table(device, buckets);
+  Index* slice_in = table.data();
+  for_each_in_teams(device, slices, height, [=] KRAIT_HOST_DEVICE(Index slice, Team team) {
+    const Offset* own = offsets + (static_cast<std::size_t>(starts[slice]) * height);
+    std::uint64_t hash = 0;
+    for (Index p = team.member; p < (starts[slice + 1] - starts[slice]) * height; p += team.size) {
+      hash += scramble((static_cast<std::uint64_t>(p) << 32U) + own[p]);
+    }
+    const auto bucket = static_cast<Index>((team.sum(hash) >> 32U) % buckets);
+    if (team.member != 0) return;
+    offset_starts[slice] = bucket;
+    store_any(slice_in[bucket], slice);
+  });
+  for_each_in_teams(device, slices, height, [=] KRAIT_HOST_DEVICE(Index slice, Team team) {
+    const Index other = slice_in[offset_starts[slice]];
+    const Index length = starts[slice + 1] - starts[slice];
+    const Offset* own = offsets + (static_cast<std::size_t>(starts[slice]) * height);
+    const Offset* theirs = offsets + (static_cast<std::size_t>(starts[other]) * height);
+    int differences = starts[other + 1] - starts[other] == length ? 0 : 1;
+    for (Index p = team.member; differences == 0 && p < length * height; p += team.size) {
+      differences += own[p] == theirs[p] ? 0 : 1;
+    }
+    differences = team.sum(differences);
+    if (team.member == 0) offset_starts[slice] = starts[differences == 0 ? other : slice];
+  });
+  return reduce<Index>(device, slices, [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    Index unshared = 0;
+    for (const Index s : range)
+      unshared += offset_starts[s] == starts[s] ? starts[s + 1] - starts[s] : 0;
+    return unshared;
+  });
+}
+
 }  // namespace
 
 template <class T>
@@ -100,12 +150,15 @@ ProductForm<T>::ProductForm(Device& device, const SparseRows<T>& block, Index en
   if (static_cast<double>(padded) > most_padding * entries) return;
 
   starts_ = std::move(starts);
+  offset_starts_ = Buffer<Index>(device, starts_.size() - 1);
   values_ = Buffer<T>(device, padded);
   const auto fill = [&]<class Offset>(Buffer<Offset>& offsets) {
     offsets = Buffer<Offset>(device, padded);
     fill_slices(device, block, columns, height, starts_.data(), offsets.data(), values_.data());
-    bytes_ = static_cast<double>((padded * (sizeof(T) + sizeof(Offset))) +
-                                 (starts_.size() * sizeof(Index)));
+    const double unshared = share_offsets(device, offset_starts_.count(), height, starts_.data(),
+                                          offsets.data(), offset_starts_.data());
+    bytes_ = bytes_of<T>(static_cast<double>(padded)) + bytes_of<Offset>(unshared * height) +
+             bytes_of<Index>(2.0 * starts_.count());
   };
   const Index padding_reach = block.rows + height - columns;
   if (std::max(survey.reach, padding_reach) <= std::numeric_limits<std::int16_t>::max()) {
@@ -118,21 +171,21 @@ ProductForm<T>::ProductForm(Device& device, const SparseRows<T>& block, Index en
 }
 
 template <class T>
-void ProductForm<T>::multiply(Device& device, const T* x, T* y) const {
+void ProductForm<T>::multiply(Device& device, const Operands<T>& vectors) const {
   const auto multiply_slices = [&]<class Offset>(const Buffer<Offset>& offsets) {
     run(device, SlicedProduct<T, Offset>{.rows = block_.rows,
                                          .starts = starts_.data(),
+                                         .offset_starts = offset_starts_.data(),
                                          .offsets = offsets.data(),
                                          .values = values_.data(),
-                                         .x = x,
-                                         .y = y});
+                                         .vectors = vectors});
   };
   if (kind_ == Kind::narrow_slices) {
     multiply_slices(narrow_offsets_);
   } else if (kind_ == Kind::wide_slices) {
     multiply_slices(wide_offsets_);
   } else {
-    run(device, CsrProduct<T>{.matrix = block_, .entries = entries_, .x = x, .y = y});
+    run(device, CsrProduct<T>{.matrix = block_, .entries = entries_, .vectors = vectors});
   }
 }
 

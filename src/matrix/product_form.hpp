@@ -11,7 +11,8 @@ namespace krait::detail {
 /// The form of a matrix's local block that y = A x reads, chosen from the matrix alone.
 ///
 /// Where rows are short and of like length it is sliced (see SlicedProduct), without the stored
-/// zeros, and with 16-bit column offsets if they fit. Otherwise it is the CSR arrays themselves.
+/// zeros, and with 16-bit column offsets if they fit. Slices with the same offsets, as most of a
+/// stencil's have, read one copy of them. Otherwise it is the CSR arrays themselves.
 template <class T>
 class ProductForm {
  public:
@@ -20,7 +21,7 @@ class ProductForm {
   /// `block` has `entries` entries at most, and `columns` columns. It must outlive the form.
   ProductForm(Device& device, const SparseRows<T>& block, Index entries, Index columns);
 
-  void multiply(Device& device, const T* x, T* y) const;
+  void multiply(Device& device, const Operands<T>& vectors) const;
 
   /// What one product reads of the matrix.
   double bytes() const { return bytes_; }
@@ -35,6 +36,7 @@ class ProductForm {
   Index entries_ = 0;
   double bytes_ = 0;
   Buffer<Index> starts_;
+  Buffer<Index> offset_starts_;
   Buffer<std::int16_t> narrow_offsets_;
   Buffer<Index> wide_offsets_;
   Buffer<T> values_;

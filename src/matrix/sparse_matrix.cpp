@@ -6,6 +6,7 @@
 #include "backend/event.hpp"
 #include "backend/for_each.hpp"
 #include "core/errors.hpp"
+#include "vector/reductions.hpp"
 #include "vector/vector.hpp"
 
 namespace krait::detail {
@@ -14,7 +15,7 @@ namespace {
 /// y += (the off-process block) ghosts
 template <class T>
 void add_ghost_product(Device& device, const Pattern& pattern, const T* values, const T* ghosts,
-                       T* y) {
+                       const Blend<T>& blend, T* y) {
   const Index* rows = pattern.boundary_rows.data();
   const Index* begins = pattern.local_ends();
   const Index* ends = reading(pattern.offsets) + 1;
@@ -27,7 +28,7 @@ void add_ghost_product(Device& device, const Pattern& pattern, const T* values, 
       for (Index p = begins[row]; p < ends[row]; ++p) {
         sum += values[p] * ghosts[columns[p] - own_columns];
       }
-      y[row] += sum;
+      y[row] += blend.factor(row) * sum;
     }
   });
 }
@@ -121,21 +122,35 @@ void SparseMatrix<T>::prepare() const {
 }
 
 template <class T>
-void SparseMatrix<T>::apply(const Vector<T>& x, Vector<T>& y) const {
+void SparseMatrix<T>::apply_dot(const Vector<T>& x, Vector<T>& y, T* dot) const {
+  // On several ranks y is not whole until the halo has come.
+  const bool fuses = runtime_of(x.layout()).communicator->size() == 1;
+  multiply(x, y, {}, fuses ? dot : nullptr);
+  if (!fuses) dot_on_device(y, x, dot);
+}
+
+template <class T>
+void SparseMatrix<T>::multiply(const Vector<T>& x, Vector<T>& y, const Blend<T>& blend,
+                               T* dot) const {
   require_operands(this->shape(), x, y);
   const T* values = reading(values_);
   prepare();
 
   Device& device = device_of(this->shape().rows);
   const T* in = reading(x);
-  T* out = writing(y);
-  const double vector_entries =
-      static_cast<double>(x.layout().local_size()) + y.layout().local_size();
+  T* out = blend.y_weight != 0 ? updating(y) : writing(y);
+  const double rows = y.layout().local_size();
+  const double vector_entries = x.layout().local_size() + ((1 + blend.vectors()) * rows);
   const Event event(device, "MatMult", (2.0 * pattern_->entries()) - pattern_->nonempty_rows,
                     form_.bytes() + bytes_of<T>(vector_entries));
+  if (!blend.is_plain())
+    device.profiler().add_fused("VecAYPX",
+                                2 * rows * (blend.vectors() + (blend.x_weight != 0 ? 1 : 0)));
+  if (dot != nullptr) device.profiler().add_fused("VecDot", 2 * rows);
   halo_.start(in);
-  form_.multiply(device, in, out);
-  if (const T* ghosts = halo_.finish()) add_ghost_product(device, *pattern_, values, ghosts, out);
+  form_.multiply(device, {.x = in, .y = out, .blend = blend, .dot = dot});
+  if (const T* ghosts = halo_.finish())
+    add_ghost_product(device, *pattern_, values, ghosts, blend, out);
 }
 
 template <class T>

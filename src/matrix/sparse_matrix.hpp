@@ -58,7 +58,21 @@ class SparseMatrix final : public Operator<T>,
   /// Brings the form that apply() reads up to date, which it would otherwise do itself.
   void prepare() const;
 
-  void apply(const Vector<T>& x, Vector<T>& y) const override;
+  void apply(const Vector<T>& x, Vector<T>& y) const override { multiply(x, y, {}, nullptr); }
+
+  /// As apply(), with more done to each row in the same pass.
+  void apply_blended(const Vector<T>& x, const Blend<T>& blend, Vector<T>& y) const {
+    multiply(x, y, blend, nullptr);
+  }
+
+  /// r = b - A x
+  void residual(const Vector<T>& b, const Vector<T>& x, Vector<T>& r) const {
+    apply_blended(x, {.scale = -1, .b = reading(b)}, r);
+  }
+
+  /// As apply(), and sets `dot`, on the device, to the sum of y[i] conj(x[i]).
+  void apply_dot(const Vector<T>& x, Vector<T>& y, T* dot) const;
+
   void apply_transpose(const Vector<T>& x, Vector<T>& y) const override { transpose().apply(x, y); }
 
   /// Always the same object, with the values brought up to date. All ranks must call it.
@@ -68,6 +82,8 @@ class SparseMatrix final : public Operator<T>,
   std::string view() const;
 
  private:
+  void multiply(const Vector<T>& x, Vector<T>& y, const Blend<T>& blend, T* dot) const;
+
   std::shared_ptr<const Pattern> pattern_;
   ValueSources sources_;
   Mirrored<T> values_;

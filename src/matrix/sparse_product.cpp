@@ -34,10 +34,12 @@ template <class T>
 struct Merge {
   SparseRows<T> a;
   SparseRows<T> b;
+  Index longest;      // a longer row of A is left out
   Head* spare_heads;  // for a member with more than a few: one for each entry of A
 
   /// Returns the length of row i, and stores its columns unless `columns` is null.
   KRAIT_HOST_DEVICE Index row(Index i, Team team, Index* columns) const {
+    if (a.ends[i] - a.begins[i] > longest) return 0;
     const Index share = (a.ends[i] - a.begins[i] + team.size - 1) / team.size;
     const Index first = std::min(a.begins[i] + (team.member * share), a.ends[i]);
     const Index count = std::min(share, a.ends[i] - first);
@@ -128,7 +130,7 @@ void list_columns(const Pattern& left, const Merge<T>& merge, const Index* lengt
 }  // namespace
 
 template <class T>
-SparseProduct<T>::SparseProduct(const Pattern& left, const Pattern& right)
+SparseProduct<T>::SparseProduct(const Pattern& left, const Pattern& right, Index longest)
     : left_(&left), right_(right, left.ghosts), right_length_(right.mean_length()) {
   const Runtime& runtime = runtime_of(left.shape.rows);
   Device& device = *runtime.device;
@@ -137,7 +139,8 @@ SparseProduct<T>::SparseProduct(const Pattern& left, const Pattern& right)
   runtime.communicator->share_errors([&] {
     const Buffer<Head> spare_heads(device, needs_spare_heads(left) ? left.entries() : 0);
     const Buffer<Index> lengths(device, left.rows());
-    const Merge<T> merge{left.with_values<T>(nullptr), right_.without_values(), spare_heads.data()};
+    const Merge<T> merge{left.with_values<T>(nullptr), right_.without_values(), longest,
+                         spare_heads.data()};
     const GlobalIndex entries = count_entries(left, merge, lengths.data());
     require_entries_fit(entries);
     pattern = std::make_shared<Pattern>(Shape(left.shape.rows, right.shape.columns),
@@ -155,9 +158,10 @@ void SparseProduct<T>::multiply(const T* left, const T* right, T* product) {
   const SparseRows<T> a = left_->with_values(left);
   const SparseRows<T> b = right_.with_values(right);
   const SparseRows<T> c = pattern_->with_values<T>(product);
-  for_each_in_teams(device, a.rows, right_length_, [=] KRAIT_HOST_DEVICE(Index i, Team team) {
+  for_each_in_teams(device, a.rows, 2 * right_length_, [=] KRAIT_HOST_DEVICE(Index i, Team team) {
     const Index first = c.begins[i];
     const Index last = c.ends[i];
+    if (first == last) return;
     for (Index p = first + team.member; p < last; p += team.size) product[p] = T{};
     for (Index p = a.begins[i]; p < a.ends[i]; ++p) {
       const T weight = a.values[p];
@@ -175,11 +179,11 @@ void SparseProduct<T>::multiply(const T* left, const T* right, T* product) {
 
 template <class T>
 GalerkinProduct<T>::GalerkinProduct(const SparseMatrix<T>& r, const SparseMatrix<T>& a,
-                                    const SparseMatrix<T>& p)
+                                    const SparseMatrix<T>& p, Index longest)
     : r_(&r),
       a_(&a),
       p_(&p),
-      ap_(a.pattern(), p.pattern()),
+      ap_(a.pattern(), p.pattern(), longest),
       whole_(r.pattern(), *ap_.pattern()),
       matrix_(std::make_shared<SparseMatrix<T>>(whole_.pattern())) {}
 

@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "core/partition.hpp"
 #include "matrix/sparse_matrix.hpp"
 #include "matrix/stacked_rows.hpp"
 
@@ -12,8 +13,8 @@ namespace krait::detail {
 template <class T>
 class SparseProduct {
  public:
-  /// Both patterns must outlive it.
-  SparseProduct(const Pattern& left, const Pattern& right);
+  /// Both patterns must outlive it. A row of `left` that is longer than `longest` counts as empty.
+  SparseProduct(const Pattern& left, const Pattern& right, Index longest = max_local_count);
 
   const std::shared_ptr<const Pattern>& pattern() const { return pattern_; }
 
@@ -31,8 +32,9 @@ class SparseProduct {
 template <class T>
 class GalerkinProduct {
  public:
-  /// The matrices must outlive it.
-  GalerkinProduct(const SparseMatrix<T>& r, const SparseMatrix<T>& a, const SparseMatrix<T>& p);
+  /// The matrices must outlive it. R must have no entries for rows of A longer than `longest`.
+  GalerkinProduct(const SparseMatrix<T>& r, const SparseMatrix<T>& a, const SparseMatrix<T>& p,
+                  Index longest = max_local_count);
 
   /// Computes its values from theirs.
   void update();

@@ -4,7 +4,6 @@
 // launch, where triangular solves would be a chain of them.
 
 #include <algorithm>
-#include <cmath>
 #include <string>
 #include <vector>
 
@@ -65,17 +64,20 @@ void spread_out(Device& device, Share share, const SparseRows<T>& rows, ColumnNu
   });
 }
 
+/// Or one that is only rounding.
 template <class T>
-First find_zero_pivot(Device& device, const DenseLu<T>& lu) {
-  return find_first(device, lu.order,
-                    [=] KRAIT_HOST_DEVICE(Index k) { return lu.pivot(k) == T{}; });
+First find_zero_pivot(Device& device, const DenseLu<T>& lu, const Real<T>* largest) {
+  const Real<T> tiny = static_cast<Real<T>>(std::min(lu.order, 100)) * epsilon<T>;
+  return find_first(device, lu.order, [=] KRAIT_HOST_DEVICE(Index k) {
+    return magnitude(lu.pivot(k)) <= tiny * largest[k];
+  });
 }
 
 /// A pivot that is only rounding gets its row's size. That pins an unknown of a singular matrix,
 /// and the solve is still exact for a right-hand side in its range.
 template <class T>
 void replace_tiny_pivots(Device& device, const DenseLu<T>& lu, const Real<T>* largest) {
-  const auto tiny = static_cast<Real<T>>(std::pow(epsilon<T>, 0.75));
+  const Real<T> tiny = 10'000 * epsilon<T>;  // a coarse matrix has the rounding of all above it
   for_each(device, lu.order, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
     for (const Index k : rows) {
       if (magnitude(lu.pivot(k)) <= tiny * largest[k])
@@ -134,6 +136,7 @@ class Lu final : public Preconditioner<T> {
              writing(y));
   }
 
+  bool factors_densely() const override { return true; }
   std::string view() const override { return "type: lu\n  dense, on each rank\n"; }
 
  private:
@@ -164,9 +167,10 @@ class Lu final : public Preconditioner<T> {
     run(device, lu);
     if (shifts_) {
       replace_tiny_pivots(device, lu, largest.data());
-    } else if (const First zero = find_zero_pivot(device, lu); zero.found()) {
+    } else if (const First zero = find_zero_pivot(device, lu, largest.data()); zero.found()) {
       reject(
-          "LU met a zero pivot in row {}, so the matrix is singular. If it is meant to be, use "
+          "LU met a zero pivot in row {}, so the matrix is singular to this precision. If it is "
+          "meant to be, use "
           "-{}pc_factor_shift_type nonzero",
           zero.index, prefix_);
     }

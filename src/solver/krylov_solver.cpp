@@ -46,6 +46,7 @@ class InnerKrylov final : public InnerSolver<T> {
   void apply(const Vector<T>& x, Vector<T>& y) const override { solver_.apply(x, y, true); }
   void improve(const Vector<T>& b, Vector<T>& x) const override { solver_.apply(b, x, false); }
   bool only_queues() const override { return solver_.only_queues(); }
+  bool factors_densely() const override { return solver_.factors_densely(); }
   int matrix_copies() const override { return solver_.matrix_copies(); }
   std::string view() const override { return solver_.view(); }
 
@@ -106,6 +107,7 @@ void KrylovSolver<T>::set_operators(Operators<T> operators) {
                       operators_.shell != old.shell ||
                       operators_.linearization != old.linearization;
   if (is_new) renew_preconditioner(operators_.to_precondition != nullptr);
+  if (factors_densely()) device_of(rows).load_dense_library();
   if (is_new || operators_.system != old.system) method_must_adapt_ = true;
 }
 
@@ -137,7 +139,8 @@ template <class T>
 void KrylovSolver<T>::set_up_preconditioner() {
   const bool is_kept =
       (reuses_preconditioner_ || holds_preconditioner_) && preconditioner_version_ != 0;
-  if (!preconditioner_->needs_matrix() || is_kept) return;
+  if (is_kept) preconditioner_->keep();
+  if (is_kept || !preconditioner_->needs_matrix()) return;
   const SparseMatrix<T>* matrix = operators_.to_precondition.get();
   if (matrix == nullptr) {
     reject(

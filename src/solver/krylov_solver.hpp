@@ -55,6 +55,8 @@ class KrylovSolver {
   int vectors() const { return choice_.method->vectors() + 1; }
   int matrix_copies() const { return preconditioner_->matrix_copies(); }
 
+  bool factors_densely() const { return preconditioner_->factors_densely(); }
+
   /// The text of -ksp_view.
   std::string view() const;
 

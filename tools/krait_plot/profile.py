@@ -85,7 +85,7 @@ def lay_out(report: Report, min_share: float) -> tuple[dict[int, str], list[Row]
 
 def is_solver_step(event: Event) -> bool:
     """Whether it is made of other events. A profile does not say, so this goes by PETSc's names."""
-    return event.name.startswith(("SNES", "KSP", "PC")) and event.name != "SNESFunctionEval"
+    return event.name.startswith(("SNES", "KSP", "PC", "MG")) and event.name != "SNESFunctionEval"
 
 
 def label_of(event: Event, stage: Stage) -> str:

@@ -3,6 +3,7 @@
 // Not public API: a point function meets it only as its Scalar.
 
 #include <cmath>
+#include <numbers>
 
 #include <krait/types.hpp>
 
@@ -56,6 +57,36 @@ struct Dual {
     return {std::exp(x.value), x.chain(std::exp(x.value))};
   }
   friend KRAIT_HOST_DEVICE Dual log(Dual x) { return {std::log(x.value), x.chain(1 / x.value)}; }
+  friend KRAIT_HOST_DEVICE Dual log10(Dual x) {
+    return {std::log10(x.value), x.chain(1 / (std::numbers::ln10_v<T> * x.value))};
+  }
+  friend KRAIT_HOST_DEVICE Dual log1p(Dual x) {
+    return {std::log1p(x.value), x.chain(1 / (1 + x.value))};
+  }
+  friend KRAIT_HOST_DEVICE Dual expm1(Dual x) {
+    return {std::expm1(x.value), x.chain(std::exp(x.value))};
+  }
+  friend KRAIT_HOST_DEVICE Dual cbrt(Dual x) {
+    return {std::cbrt(x.value), x.chain(std::cbrt(x.value) / (3 * x.value))};
+  }
+  friend KRAIT_HOST_DEVICE Dual erf(Dual x) {
+    return {std::erf(x.value),
+            x.chain(2 * std::numbers::inv_sqrtpi_v<T> * std::exp(-x.value * x.value))};
+  }
+  friend KRAIT_HOST_DEVICE Dual asin(Dual x) {
+    return {std::asin(x.value), x.chain(1 / std::sqrt(1 - (x.value * x.value)))};
+  }
+  friend KRAIT_HOST_DEVICE Dual acos(Dual x) {
+    return {std::acos(x.value), x.chain(-1 / std::sqrt(1 - (x.value * x.value)))};
+  }
+  friend KRAIT_HOST_DEVICE Dual hypot(Dual x, Dual y) {
+    const T length = std::hypot(x.value, y.value);
+    return {length, length == 0 ? 0 : x.chain(x.value / length) + y.chain(y.value / length)};
+  }
+  friend KRAIT_HOST_DEVICE Dual atan2(Dual y, Dual x) {
+    const T squared = (x.value * x.value) + (y.value * y.value);
+    return {std::atan2(y.value, x.value), y.chain(x.value / squared) - x.chain(y.value / squared)};
+  }
   friend KRAIT_HOST_DEVICE Dual sin(Dual x) {
     return {std::sin(x.value), x.chain(std::cos(x.value))};
   }

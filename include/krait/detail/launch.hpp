@@ -54,8 +54,9 @@ struct Interval {
 /// What each CUDA launch is given.
 struct Launch {
   CUstream_st* stream;
-  const int* skip;       // if set and non-zero when the kernel starts, it does nothing
-  Interval* interval;    // if set, the kernel times itself here
+  const int* skip;     // if set and non-zero when the kernel starts, it does nothing
+  Interval* interval;  // if set, the kernel times itself here
+  int multiprocessors;
   int resident_threads;  // as many as the GPU runs at once
 };
 
@@ -77,6 +78,11 @@ __device__ inline Index thread_number() {
 template <int Threads, class Body>
 __global__ void __launch_bounds__(Threads)
     kernel(const int* skip, Interval* interval, const Body body) {
+#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
+  // Wait for the kernel before, and let the one after get ready meanwhile: see launch_blocks().
+  asm volatile("griddepcontrol.wait;" ::: "memory");
+  asm volatile("griddepcontrol.launch_dependents;");
+#endif
   const unsigned long long start = interval != nullptr ? device_nanoseconds() : 0;
   const bool runs = skip == nullptr || *skip == 0;
   if (runs) body();
@@ -88,15 +94,49 @@ __global__ void __launch_bounds__(Threads)
   }
 }
 
+/// Whether a kernel was compiled for a GPU on which it can wait for the one before it.
+template <class Kernel>
+bool waits_by_itself(Kernel* function) {
+  cudaFuncAttributes attributes{};
+  return cudaFuncGetAttributes(&attributes, function) == cudaSuccess && attributes.ptxVersion >= 90;
+}
+
+/// A kernel that waits by itself may start early, which hides the gap between two launches.
 template <int Threads = default_block_threads, class Body>
 void launch_blocks(const Launch& launch, int blocks, const Body& body) {
-  kernel<Threads><<<blocks, Threads, 0, launch.stream>>>(launch.skip, launch.interval, body);
+  static const bool starts_early = waits_by_itself(kernel<Threads, Body>);
+  cudaLaunchAttribute early{};
+  early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
+  early.val.programmaticStreamSerializationAllowed = 1;
+  const cudaLaunchConfig_t config{.gridDim = dim3(blocks),
+                                  .blockDim = dim3(Threads),
+                                  .dynamicSmemBytes = 0,
+                                  .stream = launch.stream,
+                                  .attrs = &early,
+                                  .numAttrs = starts_early ? 1U : 0U};
+  // CudaDevice::launch() checks the status.
+  cudaLaunchKernelEx(&config, kernel<Threads, Body>, launch.skip, launch.interval, body);
 }
 
 /// Blocks enough for `threads` threads, but at least one and no more than run at once.
 inline int blocks_for(const Launch& launch, GlobalIndex threads) {
   const GlobalIndex wanted = std::clamp<GlobalIndex>(threads, 1, launch.resident_threads);
   return static_cast<int>((wanted + default_block_threads - 1) / default_block_threads);
+}
+
+/// For a body that strides by the grid. Its registers may let fewer blocks run at once, and any
+/// more would run by themselves at the end.
+template <class Body>
+void launch_threads(const Launch& launch, GlobalIndex threads, const Body& body) {
+  static const int resident_blocks = [] {
+    int blocks = 0;
+    cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel<default_block_threads, Body>,
+                                                  default_block_threads, 0);
+    return std::max(blocks, 1);
+  }();
+  launch_blocks(launch,
+                std::min(blocks_for(launch, threads), resident_blocks * launch.multiprocessors),
+                body);
 }
 
 template <class Body>
@@ -109,7 +149,7 @@ struct OverRange {
 
 template <class Body>
 void launch_over(const Launch& launch, Index count, const Body& body) {
-  launch_blocks(launch, blocks_for(launch, count), OverRange<Body>{count, body});
+  launch_threads(launch, count, OverRange<Body>{count, body});
 }
 
 #endif

@@ -18,36 +18,51 @@ T row_times(const SparseRows<T>& matrix, Index row, const T* x) {
 template <class T>
 KRAIT_SIMD_CLONES void multiply_rows(const CsrProduct<T>& job, IndexRange rows) {
   const SparseRows<T> matrix = job.matrix;
+  const Operands<T> vectors = job.vectors;
   for (const Index row : rows) {
     const Index end = matrix.ends[row];
     T sum{};
 #pragma omp simd reduction(+ : sum)
     for (Index p = matrix.begins[row]; p < end; ++p) {
-      sum += matrix.values[p] * job.x[matrix.columns[p]];
+      sum += matrix.values[p] * vectors.x[matrix.columns[p]];
     }
-    job.y[row] = sum;
+    vectors.y[row] = vectors.blend(sum, row, vectors.x, vectors.y);
   }
 }
 
 template <class T, class Offset>
 KRAIT_SIMD_CLONES void multiply_slices(const SlicedProduct<T, Offset>& job, IndexRange slices) {
+  const Operands<T> vectors = job.vectors;
+  const bool is_plain = vectors.blend.is_plain();
   for (const Index slice : slices) {
     const Index first_row = slice * cpu_slice_rows;
+    const T* values = job.values + (static_cast<std::size_t>(job.starts[slice]) * cpu_slice_rows);
+    const Offset* offsets =
+        job.offsets + (static_cast<std::size_t>(job.offset_starts[slice]) * cpu_slice_rows);
     std::array<T, cpu_slice_rows> sums{};
     for (Index column = job.starts[slice]; column < job.starts[slice + 1]; ++column) {
-      const T* values = job.values + (static_cast<std::size_t>(column) * cpu_slice_rows);
-      const Offset* offsets = job.offsets + (static_cast<std::size_t>(column) * cpu_slice_rows);
 #pragma GCC unroll 8
       for (std::ptrdiff_t r = 0; r < cpu_slice_rows; ++r) {
-        sums[r] += values[r] * job.x[first_row + r + offsets[r]];
+        sums[r] += values[r] * vectors.x[first_row + r + offsets[r]];
       }
+      values += cpu_slice_rows;
+      offsets += cpu_slice_rows;
     }
-    if (first_row + cpu_slice_rows <= job.rows) {
-      std::ranges::copy(sums, job.y + first_row);
-    } else {
-      std::copy_n(sums.begin(), job.rows - first_row, job.y + first_row);
+    if (is_plain && first_row + cpu_slice_rows <= job.rows) {
+      std::ranges::copy(sums, vectors.y + first_row);
+      continue;
+    }
+    for (Index row = first_row; row < std::min(first_row + cpu_slice_rows, job.rows); ++row) {
+      vectors.y[row] = vectors.blend(sums[row - first_row], row, vectors.x, vectors.y);
     }
   }
+}
+
+template <class T>
+void finish_dot(CpuDevice& device, const Operands<T>& vectors, Index rows) {
+  if (vectors.dot == nullptr) return;
+  const Columns<T> x{.first = vectors.x, .stride = 0, .rows = rows, .count = 1};
+  execute(device, MultiDot<T>{.columns = x, .x = vectors.y, .dots = vectors.dot});
 }
 
 template <class T>
@@ -67,6 +82,7 @@ void execute(CpuDevice& device, const CsrProduct<T>& job) {
   device.in_parallel(
       job.matrix.rows, [&](int /*part*/, IndexRange rows) { multiply_rows(job, rows); },
       1 + (job.entries / std::max(job.matrix.rows, 1) / 8));
+  finish_dot(device, job.vectors, job.matrix.rows);
 }
 
 template <class T, class Offset>
@@ -74,6 +90,7 @@ void execute(CpuDevice& device, const SlicedProduct<T, Offset>& job) {
   device.in_parallel((job.rows + cpu_slice_rows - 1) / cpu_slice_rows,
                      [&](int /*part*/, IndexRange slices) { multiply_slices(job, slices); },
                      cpu_slice_rows);
+  finish_dot(device, job.vectors, job.rows);
 }
 
 template <class T>

@@ -131,6 +131,7 @@ Launch CudaDevice::next_launch() {
   return {.stream = stream(),
           .skip = skip_flag,
           .interval = profiler().enabled() ? times() + profiler().next_slot() : nullptr,
+          .multiprocessors = multiprocessors_,
           .resident_threads = resident_threads_};
 }
 

@@ -71,6 +71,7 @@ class CudaDevice final : public Device {
   Bandwidth bandwidth() override;
   CUstream_st* stream() const override { return stream_.get(); }
   int gpu_number() const override { return number_; }
+  void load_dense_library() override { cusolver(); }
   void* allocate_pinned(Memory side, std::size_t bytes) override;
   void release_pinned(Memory side, void* memory) noexcept override;
   void require_side(const void* array, Memory side, const char* what) const override;

@@ -102,8 +102,7 @@ struct Reduction {
 template <class Sum, class Body, class Then>
 void launch_reduction(CudaDevice& device, Index count, const Body& body, const Then& then) {
   device.launch([&](const Launch& launch) {
-    launch_blocks(launch, blocks_for(launch, count),
-                  Reduction<Sum, Body, Then>{count, body, then, device.scratch()});
+    launch_threads(launch, count, Reduction<Sum, Body, Then>{count, body, then, device.scratch()});
   });
 }
 

@@ -77,6 +77,14 @@ void require_diagonal(const SparseMatrix<T>& matrix, const std::string& prefix) 
   });
 }
 
+/// A node that is tied to very many, as a ground or a well is, would tie all their aggregates to
+/// each other. It is left to the smoother.
+Index most_entries_of_a_node(const Pattern& pattern, int block_size) {
+  const double mean =
+      static_cast<double>(pattern.total_entries) / static_cast<double>(pattern.shape.rows.size());
+  return static_cast<Index>(std::max(256.0, 20 * mean / block_size));
+}
+
 struct Settings {
   Strength strength;
   bool smooths;  // the interpolation
@@ -91,7 +99,9 @@ class AggregatedLevel final : public CoarseLevel<T> {
                                                const Settings& settings) {
     require_diagonal(fine, settings.prefix);
     const Modes<T>* modes = fine.near_null_space().get();
-    std::shared_ptr<const Pattern> graph = strong_ties(fine, block_size, settings.strength);
+    Strength strength = settings.strength;
+    strength.most_entries = most_entries_of_a_node(fine.pattern(), block_size);
+    std::shared_ptr<const Pattern> graph = strong_ties(fine, block_size, strength);
     Tentative<T> tentative =
         cut_into_pieces(fine.shape().rows, block_size, modes, aggregate(*graph));
     const auto& [rows, columns] = tentative.matrix->shape();
@@ -100,18 +110,19 @@ class AggregatedLevel final : public CoarseLevel<T> {
     // Adding weak ties to the diagonal keeps a constant in the near-null space, but nothing else.
     if (block_size > 1 || modes != nullptr || !settings.smooths) graph = nullptr;
     return std::make_unique<AggregatedLevel>(fine, std::move(graph), std::move(tentative),
-                                             settings);
+                                             strength.most_entries * block_size, settings);
   }
 
   AggregatedLevel(const SparseMatrix<T>& fine, std::shared_ptr<const Pattern> strong,
-                  Tentative<T> tentative, Settings settings)
+                  Tentative<T> tentative, Index longest_row, Settings settings)
       : fine_(&fine),
+        longest_row_(longest_row),
         settings_(std::move(settings)),
         strong_(std::move(strong)),
         tentative_(std::move(tentative.matrix)),
         coarse_modes_(std::move(tentative.coarse_modes)) {
     if (!settings_.smooths) return;
-    smoothing_ = std::make_unique<SparseProduct<T>>(kept(), tentative_->pattern());
+    smoothing_ = std::make_unique<SparseProduct<T>>(kept(), tentative_->pattern(), longest_row_);
     smoothed_ = std::make_shared<SparseMatrix<T>>(smoothing_->pattern());
   }
 
@@ -119,7 +130,8 @@ class AggregatedLevel final : public CoarseLevel<T> {
     if (smoothed_) smooth();
     restriction_ = &interpolation().transpose();
     if (!product_)
-      product_ = std::make_unique<GalerkinProduct<T>>(*restriction_, *fine_, interpolation());
+      product_ = std::make_unique<GalerkinProduct<T>>(*restriction_, *fine_, interpolation(),
+                                                      longest_row_);
     product_->update();
     fill_empty_diagonal(product_->matrix());
     product_->matrix().set_near_null_space(coarse_modes_);
@@ -130,6 +142,10 @@ class AggregatedLevel final : public CoarseLevel<T> {
     return smoothed_ ? *smoothed_ : *tentative_;
   }
   const SparseMatrix<T>& restriction() const override { return *restriction_; }
+
+  std::string origin() const override {
+    return fmt::format("{} aggregation", smoothed_ ? "smoothed" : "plain");
+  }
 
   std::unique_ptr<CoarseLevel<T>> coarsen() const override {
     return below(matrix(), state_of(matrix().shape().rows).block_size, settings_);
@@ -149,6 +165,7 @@ class AggregatedLevel final : public CoarseLevel<T> {
   }
 
   const SparseMatrix<T>* fine_;
+  Index longest_row_;  // that can be in an aggregate
   Settings settings_;
   std::shared_ptr<const Pattern> strong_;
   std::shared_ptr<const SparseMatrix<T>> tentative_;
@@ -160,8 +177,9 @@ class AggregatedLevel final : public CoarseLevel<T> {
 };
 
 Strength read_strength(const Options& options) {
-  const double absolute = options.real("-pc_gamg_threshold", 0,
-                                       "A tie is weak up to this, with the diagonal scaled to 1");
+  const double absolute =
+      options.real("-pc_gamg_threshold", 0,
+                   "A tie is weak up to this, with the diagonal scaled to 1", {.most = 1});
   const double relative = options.real("-pc_gamg_relative_threshold", absolute > 0 ? 0 : 0.3,
                                        "A tie is weak up to this part of its row's strongest",
                                        {.least = 0, .most = 0.99});
@@ -190,14 +208,12 @@ std::unique_ptr<Preconditioner<T>> make_gamg(const Options& options,
   return make_multigrid<T>(
       options, at_hand,
       {.type = "gamg",
-       .settings = fmt::format("{} aggregation, thresholds: absolute={:g}, relative={:g}",
-                               settings.smooths ? "smoothed" : "plain", settings.strength.absolute,
-                               settings.strength.relative),
-       .most_levels = options.integer("-pc_mg_levels", 0, "The most levels; 0 leaves it to Krait",
-                                      {.least = 0}),
+       .most_levels = read_most_levels(options, 0),
        .few_enough_rows = options.integer("-pc_gamg_coarse_eq_limit", 400,
                                           "A level with no more rows is solved directly",
                                           {.least = 1, .most = 8192}),
+       .is_reused = options.flag("-pc_gamg_reuse_aggregates", true,
+                                 "Keep the aggregates when the matrix's values change"),
        .start = start});
 }
 

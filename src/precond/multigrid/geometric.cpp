@@ -49,6 +49,14 @@ std::optional<Survey<T>> coarsened(const Survey<T>& fine) {
   return Survey<T>{grid, couplings, work_vector<T>(grid.layout())};
 }
 
+double total_coupling(const Grid& grid, const std::array<double, 3>& couplings) {
+  double total = 0;
+  for (int axis = 0; axis < 3 && grid.size(axis) > 1; ++axis) {
+    total += couplings[axis] / squared_magnitude(grid.size(axis) - 1.0);
+  }
+  return total;
+}
+
 template <class T>
 class GridLevel : public CoarseLevel<T> {
  public:
@@ -91,6 +99,7 @@ class GalerkinLevel final : public GridLevel<T> {
 
   void update() override { product_.update(); }
   const SparseMatrix<T>& matrix() const override { return product_.matrix(); }
+  std::string origin() const override { return "the Galerkin product"; }
 
   std::unique_ptr<CoarseLevel<T>> coarsen() const override {
     return level_below<GalerkinLevel>(this->own(), matrix());
@@ -107,7 +116,6 @@ class DiscretizedLevel final : public GridLevel<T> {
   DiscretizedLevel(const Survey<T>& above, Survey<T> own, const Linearization<T>& fine)
       : GridLevel<T>(above, std::move(own)),
         fine_(&fine),
-
         state_(work_vector<T>(this->own().grid.layout())),
         coarse_{equations_on(this->own().grid, fine.equations), fine.differentiation, &state_},
         matrix_(coarse_.equations.make_matrix()) {}
@@ -118,6 +126,15 @@ class DiscretizedLevel final : public GridLevel<T> {
   }
 
   const SparseMatrix<T>& matrix() const override { return state_of(matrix_); }
+  std::string origin() const override { return "the equations"; }
+
+  /// Restriction sums, so each row must be weighted by its cell's volume. Then the total coupling,
+  /// in real distances, is the same on any grid. If it is not, halving a grid halves it at least.
+  bool matches_scale_of(const Survey<T>& above) {
+    update();
+    return total_coupling(this->own().grid, couplings(matrix())) >=
+           0.6 * total_coupling(above.grid, above.couplings);
+  }
 
   std::unique_ptr<CoarseLevel<T>> coarsen() const override {
     return level_below<DiscretizedLevel>(this->own(), coarse_);
@@ -137,7 +154,8 @@ std::optional<bool> read_galerkin(const Options& options) {
   const GivenOption* given = Internals::look_up(options, name, "without equations", help);
   if (given == nullptr) return std::nullopt;
   const std::string word = lower_case(given->value.value_or(""));
-  return word != "none" && (word == "both" || word == "pmat" || options.flag(name, false, help));
+  return word != "none" &&
+         (word == "both" || word == "pmat" || word == "mat" || options.flag(name, false, help));
 }
 
 }  // namespace
@@ -145,14 +163,15 @@ std::optional<bool> read_galerkin(const Options& options) {
 template <class T>
 std::unique_ptr<Preconditioner<T>> make_mg(const Options& options, const Ingredients<T>& at_hand,
                                            int default_levels) {
-  const int levels = options.integer("-pc_mg_levels", default_levels,
-                                     "The most levels; 0 leaves it to Krait", {.least = 0});
-  const bool galerkin = read_galerkin(options).value_or(at_hand.linearization == nullptr);
+  const int levels = read_most_levels(options, default_levels);
+  const std::optional<bool> asked = read_galerkin(options);
+  const bool galerkin = asked.value_or(at_hand.linearization == nullptr);
   const auto equations = at_hand.linearization;
   const auto check = [=, prefix = options.prefix()](const SparseMatrix<T>& matrix) {
     if (state_of(matrix.shape().rows).grid_size[0] == 0) {
       reject(
-          "-{0}pc_type mg needs a matrix with a Grid's layout. For any other, use -{0}pc_type gamg",
+          "-{0}pc_type mg needs a matrix with a Grid's layout. For any other, a rank's block "
+          "included, use -{0}pc_type gamg",
           prefix);
     }
     if (!galerkin && !equations) {
@@ -165,16 +184,16 @@ std::unique_ptr<Preconditioner<T>> make_mg(const Options& options, const Ingredi
     const Survey<T> finest{grid_of(matrix.shape().rows), couplings(matrix),
                            find_conditions(matrix)};
     if (galerkin) return level_below<GalerkinLevel<T>>(finest, matrix);
-    return level_below<DiscretizedLevel<T>>(finest, *equations);
+    auto level = level_below<DiscretizedLevel<T>>(finest, *equations);
+    if (asked || !level || level->matches_scale_of(finest)) return level;
+    return level_below<GalerkinLevel<T>>(finest, matrix);
   };
-  return make_multigrid<T>(
-      options, at_hand,
-      {.type = "mg",
-       .settings = galerkin ? "Galerkin coarse matrices" : "coarse matrices from the equations",
-       .most_levels = levels,
-       .few_enough_rows = levels == 0 ? few_enough_rows : 0,
-       .start = start,
-       .check = check});
+  return make_multigrid<T>(options, at_hand,
+                           {.type = "mg",
+                            .most_levels = levels,
+                            .few_enough_rows = levels == 0 ? few_enough_rows : 0,
+                            .start = start,
+                            .check = check});
 }
 
 #define KRAIT_INSTANTIATE(T) \

@@ -48,13 +48,13 @@ class Multigrid final : public Preconditioner<T> {
         logs_levels_(options.flag("-pc_mg_log", false, "Give each level its rows in the profile")) {
     // The levels are not known yet, but -help and bad values must not wait for them.
     make_smoother();
-    make_direct_solver();
+    factors_densely_ = make_direct_solver()->factors_densely();
   }
 
   void set_up(const SparseMatrix<T>& matrix) override {
     // Levels that an error has cut short are of no use.
-    const bool builds =
-        !std::exchange(complete_, false) || near_null_space_ != matrix.near_null_space();
+    const bool builds = !std::exchange(complete_, false) || !is_reusable_ ||
+                        near_null_space_ != matrix.near_null_space();
     if (builds) build(matrix);
     for (std::size_t l = 0; l < levels_.size(); ++l) {
       const Level& level = levels_[l];
@@ -69,8 +69,14 @@ class Multigrid final : public Preconditioner<T> {
     complete_ = true;
   }
 
+  /// The finest level multiplies by the matrix itself, and its smoother must match that.
+  void keep() override {
+    if (levels_.size() > 1) levels_.front().solver->set_up(*levels_.front().matrix);
+  }
+
   void apply(const Vector<T>& b, Vector<T>& x) const override { cycle(0, b, x, true); }
 
+  bool factors_densely() const override { return factors_densely_; }
   int matrix_copies() const override { return 1; }
 
   bool only_queues() const override {
@@ -78,8 +84,8 @@ class Multigrid final : public Preconditioner<T> {
   }
 
   std::string view() const override {
-    std::string lines = fmt::format("levels={} cycles={}\n{}\n", levels_.size(),
-                                    visits_ == 1 ? "v" : "w", coarsening_.settings);
+    std::string lines =
+        fmt::format("levels={} cycles={}\n", levels_.size(), visits_ == 1 ? "v" : "w");
     if (complete_) lines += view_levels();
     return fmt::format("type: {}\n{}", coarsening_.type, indented(lines));
   }
@@ -114,8 +120,7 @@ class Multigrid final : public Preconditioner<T> {
     Level& coarse = levels_[l + 1];
     {
       const LevelEvent event = logged("MGResid");
-      level.matrix->apply(x, level.work);
-      level.work.aypx(T{-1}, b);
+      level.matrix->residual(b, x, level.work);
       level.below->restriction().apply(level.work, coarse.b);
     }
     for (int visit = 0; visit < (coarse.below ? visits_ : 1); ++visit) {
@@ -123,8 +128,7 @@ class Multigrid final : public Preconditioner<T> {
     }
     {
       const LevelEvent event = logged("MGInterp");
-      level.below->interpolation().apply(coarse.x, level.work);
-      x.axpy(T{1}, level.work);
+      level.below->interpolation().apply_blended(coarse.x, {.y_weight = 1}, x);
     }
     const LevelEvent event = logged("MGSmooth");
     level.solver->improve(b, x);
@@ -132,6 +136,7 @@ class Multigrid final : public Preconditioner<T> {
 
   void build(const SparseMatrix<T>& finest) {
     if (coarsening_.check) coarsening_.check(finest);
+    is_reusable_ = coarsening_.is_reused;
     levels_.clear();
     levels_.emplace_back(finest);
     near_null_space_ = finest.near_null_space();
@@ -149,7 +154,8 @@ class Multigrid final : public Preconditioner<T> {
           make_coarse_solver(fmt::format("-ksp_type gmres -ksp_rtol {:g} -pc_type {}",
                                          std::pow(epsilon<T>, 0.6), coarsening_.type));
     } else {
-      // Nothing is left that a coarser level could help with.
+      // Nothing is left that a coarser level could help with, though other values may need one.
+      is_reusable_ = false;
       levels_.back().solver = make_coarse_solver("-ksp_type preonly -pc_type jacobi");
     }
   }
@@ -167,10 +173,11 @@ class Multigrid final : public Preconditioner<T> {
   }
 
   std::unique_ptr<InnerSolver<T>> make_smoother() const {
-    const Options own = options_.with_prefix("mg_levels_");
-    return make_solver_(
-        own.with_defaults("-ksp_type chebyshev -ksp_max_it 2 -ksp_norm_type none -pc_type jacobi"),
-        ranks_);
+    const Options own =
+        options_.with_prefix("mg_levels_")
+            .with_defaults("-ksp_type chebyshev -ksp_max_it 2 -ksp_norm_type none -pc_type jacobi");
+    own.integer("-ksp_max_it", 0, "The smoother's steps", {.least = 1});
+    return make_solver_(own, ranks_);
   }
 
   std::unique_ptr<InnerSolver<T>> make_direct_solver() const {
@@ -190,9 +197,10 @@ class Multigrid final : public Preconditioner<T> {
     for (std::size_t l = 0; l < levels_.size(); ++l) {
       const Pattern& pattern = levels_[l].matrix->pattern();
       const auto [mx, my, mz] = state_of(pattern.shape.rows).grid_size;
-      lines += fmt::format("level {}: rows={}, nonzeros={}{}\n", l, pattern.shape.rows.size(),
+      lines += fmt::format("level {}: rows={}, nonzeros={}{}{}\n", l, pattern.shape.rows.size(),
                            pattern.total_entries,
-                           mx > 0 ? fmt::format(", grid {} x {} x {}", mx, my, mz) : "");
+                           mx > 0 ? fmt::format(", grid {} x {} x {}", mx, my, mz) : "",
+                           l > 0 ? ", by " + levels_[l - 1].below->origin() : "");
       rows += static_cast<double>(pattern.shape.rows.size());
       entries += static_cast<double>(pattern.total_entries);
     }
@@ -213,10 +221,12 @@ class Multigrid final : public Preconditioner<T> {
   Coarsening<T> coarsening_;
   int visits_;  // to the next level, in one visit to this
   bool logs_levels_;
+  bool factors_densely_;
 
   mutable std::vector<Level> levels_;                // a cycle changes only their workspace
   std::shared_ptr<const Modes<T>> near_null_space_;  // that they were built for
   bool complete_ = false;
+  bool is_reusable_ = false;
 };
 
 }  // namespace

@@ -21,6 +21,9 @@ class CoarseLevel {
   virtual const SparseMatrix<T>& interpolation() const = 0;
   virtual const SparseMatrix<T>& restriction() const = 0;
 
+  /// Words for -ksp_view.
+  virtual std::string origin() const = 0;
+
   /// The level below this one; null if there is none to be had.
   virtual std::unique_ptr<CoarseLevel> coarsen() const = 0;
 };
@@ -29,9 +32,9 @@ class CoarseLevel {
 template <class T>
 struct Coarsening {
   std::string type;
-  std::string settings;  // a line for -ksp_view
-  int most_levels;       // 0 for no limit
-  int few_enough_rows;   // to coarsen no further
+  int most_levels;        // 0 for no limit
+  int few_enough_rows;    // to coarsen no further
+  bool is_reused = true;  // for new values
 
   /// The level below the finest; null if there is none to be had.
   std::function<std::unique_ptr<CoarseLevel<T>>(const SparseMatrix<T>&)> start;
@@ -39,6 +42,11 @@ struct Coarsening {
   /// Throws if the finest matrix does not suit, however small it is.
   std::function<void(const SparseMatrix<T>&)> check = {};
 };
+
+inline int read_most_levels(const Options& options, int fallback) {
+  return options.integer("-pc_mg_levels", fallback, "The most levels; 0 leaves it to Krait",
+                         {.least = 0});
+}
 
 /// Cycles through such levels, under the -pc_mg_, -mg_levels_ and -mg_coarse_ options.
 template <class T>

@@ -33,7 +33,8 @@ class RowTies {
       strongest = std::max(strongest, weight(p));
       sum += weight(p);
     }
-    const bool held = sum < held_below * magnitude(diagonal_);
+    const bool held = sum < held_below * magnitude(diagonal_) ||
+                      matrix.ends[row] - matrix.begins[row] > strength.most_entries;
     weak_up_to_ = held ? strongest : std::max(strength.relative * strongest, strength.absolute);
   }
 

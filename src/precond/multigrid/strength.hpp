@@ -2,6 +2,7 @@
 
 #include <memory>
 
+#include "core/partition.hpp"
 #include "matrix/sparse_matrix.hpp"
 
 namespace krait::detail {
@@ -13,6 +14,9 @@ struct Strength {
 
   /// The size of the tie, after scaling the matrix to a unit diagonal.
   double absolute;
+
+  /// A node with more entries than this has no strong ties.
+  Index most_entries = max_local_count;
 };
 
 /// For each node of `block_size` rows, itself and the nodes that it is strongly tied to. With one
