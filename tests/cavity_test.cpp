@@ -32,8 +32,7 @@ TEST_P(Cavity, TakesFewMultigridIterationsOnAnyGrid) {
   for (const char* options :
        {"-da_grid_x 100 -da_grid_y 100", "-da_grid_x 53 -da_grid_y 77 -pc_mg_cycle_type w",
         "-da_grid_x 400", "-da_refine 4 -mg_levels_pc_type pbjacobi",
-        "-da_refine 4 -mg_levels_ksp_type richardson -mg_levels_pc_type sor "
-        "-mg_levels_pc_sor_ordering_type multicolor"}) {
+        "-da_refine 4 -mg_levels_pc_type sor -mg_levels_pc_sor_ordering_type multicolor"}) {
     const Outcome run = run_command(built("examples/ex19 -pc_type mg -ksp_converged_reason ") +
                                     with_device(options));
     EXPECT_EQ(run.status, 0) << options;

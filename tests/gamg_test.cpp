@@ -95,8 +95,8 @@ TEST_P(Gamg, WorksUnderEachOption) {
   for (const char* options :
        {"", "-pc_mg_cycle_type w", "-pc_mg_levels 1", "-pc_mg_levels 2", "-pc_gamg_threshold 0.05",
         "-pc_gamg_threshold -1", "-pc_gamg_coarse_eq_limit 1", "-mat_block_size 1",
-        "-mg_levels_ksp_type richardson -mg_levels_pc_type sor -mg_levels_pc_sor_ordering_type "
-        "multicolor",
+        "-mg_levels_ksp_type richardson -mg_levels_pc_type sor",
+        "-mg_levels_pc_type sor -mg_levels_pc_sor_ordering_type multicolor",
         "-mg_levels_ksp_type preonly -mg_levels_pc_type icc", "-mg_levels_pc_type pbjacobi",
         "-mg_coarse_ksp_type cg -mg_coarse_pc_type jacobi -mg_coarse_ksp_rtol 1e-12"}) {
     const Solved solved = solve(context(), a, b, cg_with(options));
@@ -180,6 +180,20 @@ TEST_P(Gamg, RepeatsBitForBitWithOrWithoutMonitors) {
   });
   EXPECT_THAT(lines, HasSubstr("mg_levels_ solve converged due to CONVERGED_ITS iterations 2"));
   EXPECT_EQ(watched, first);
+}
+
+TEST_P(Gamg, FusedSmoothingMatchesThePlainMethod) {
+  const Triplets a = convection_diffusion(30, 0.3);
+  const Reals b = Random(59).reals(a.height);
+  for (const int steps : {1, 2, 3, 4}) {
+    const std::string cycle =
+        fmt::format("-ksp_type preonly -pc_type gamg -mg_levels_ksp_max_it {} ", steps);
+    EXPECT_THAT(solve(context(), a, b, cycle).x,
+                near(solve(context(), a, b,
+                           cycle + "-mg_levels_ksp_norm_type preconditioned -mg_levels_ksp_rtol 0")
+                         .x,
+                     1e-11));
+  }
 }
 
 TEST_P(Gamg, KeepsItsAggregatesAndPatternsForNewValues) {

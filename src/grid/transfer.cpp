@@ -86,7 +86,7 @@ std::array<double, 3> couplings(const SparseMatrix<T>& matrix) {
   const Patch patch = Decomposition(layout.grid_size, ranks.size()).patch(ranks.rank());
   const int fields = layout.block_size;
   const SparseRows<T> block = matrix.local_block();
-  ByAxis total =
+  auto total =
       reduce<ByAxis>(*layout.runtime->device, block.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
         ByAxis part;
         for (const Index row : rows) {

@@ -143,9 +143,8 @@ void SparseMatrix<T>::multiply(const Vector<T>& x, Vector<T>& y, const Blend<T>&
   const double vector_entries = x.layout().local_size() + ((1 + blend.vectors()) * rows);
   const Event event(device, "MatMult", (2.0 * pattern_->entries()) - pattern_->nonempty_rows,
                     form_.bytes() + bytes_of<T>(vector_entries));
-  if (!blend.is_plain())
-    device.profiler().add_fused("VecAYPX",
-                                2 * rows * (blend.vectors() + (blend.x_weight != 0 ? 1 : 0)));
+  const int terms = blend.vectors() + (blend.x_weight != 0 ? 1 : 0);
+  if (terms > 0) device.profiler().add_fused("VecAYPX", 2 * rows * terms);
   if (dot != nullptr) device.profiler().add_fused("VecDot", 2 * rows);
   halo_.start(in);
   form_.multiply(device, {.x = in, .y = out, .blend = blend, .dot = dot});

@@ -4,6 +4,7 @@
 // launch, where triangular solves would be a chain of them.
 
 #include <algorithm>
+#include <numeric>
 #include <string>
 #include <vector>
 
@@ -20,10 +21,10 @@ namespace {
 constexpr GlobalIndex most_rows = 8192;
 
 std::vector<GlobalIndex> other_ranks_rows(const RowLayout& layout) {
-  std::vector<GlobalIndex> rows;
-  for (GlobalIndex row = 0; row < layout.size() - layout.local_size(); ++row) {
-    rows.push_back(row < layout.first_row() ? row : row + layout.local_size());
-  }
+  std::vector<GlobalIndex> rows(layout.size() - layout.local_size());
+  const auto later = rows.begin() + layout.first_row();
+  std::iota(rows.begin(), later, 0);
+  std::iota(later, rows.end(), layout.first_row() + layout.local_size());
   return rows;
 }
 

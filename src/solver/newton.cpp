@@ -65,6 +65,7 @@ void Newton<T>::hand_over_operators() {
   linear_.note_changed_functions();
 }
 
+// NOLINTBEGIN(misc-no-recursion): a solve may start with one on a coarser grid
 template <class T>
 NonlinearResult Newton<T>::solve(Vector<T>& x) {
   require_layout(x.layout(), layout_, "the solution");
@@ -109,6 +110,7 @@ NonlinearResult Newton<T>::iterate(Vector<T>& x) {
   result.reason = reason.value_or(NonlinearReason::diverged_max_it);
   return result;
 }
+// NOLINTEND(misc-no-recursion)
 
 template <class T>
 auto Newton<T>::take_step(Vector<T>& x, NonlinearResult& result) -> Reason {

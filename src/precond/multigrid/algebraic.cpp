@@ -18,35 +18,39 @@ namespace krait::detail {
 namespace {
 
 /// Sets I - 4/3 F / |F|, where |F| has the sums of F's rows' sizes, and so bounds its eigenvalues.
-/// F is A on the pattern `kept`, with the rest of each row added to the diagonal.
+/// F is A on a part of its pattern, with the rest of each row added to the diagonal.
 template <class T>
-void damped_jacobi(const SparseMatrix<T>& matrix, const Pattern& kept, T* values) {
-  const SparseRows<T> a = matrix.rows();
-  const SparseRows<T> f = kept.with_values<T>(nullptr);
-  for_each(device_of(kept.shape.rows), a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-    for (const Index row : rows) {
-      T diagonal{};
-      Real<T> sign = 1;
-      Real<T> size = 0;
-      for (Index q = f.begins[row], p = a.begins[row]; p < a.ends[row]; ++p) {
-        const bool is_kept = q < f.ends[row] && f.columns[q] == a.columns[p];
-        q += is_kept ? 1 : 0;
-        if (a.columns[p] == row && real_part(a.values[p]) < 0) sign = -1;
-        if (is_kept && a.columns[p] != row) {
-          size += magnitude(a.values[p]);
-        } else {
-          diagonal += a.values[p];
-        }
-      }
-      size += magnitude(diagonal);
-      const Real<T> damping = size > 0 ? sign * 4 / (3 * size) : 0;
-      for (Index q = f.begins[row], p = a.begins[row]; q < f.ends[row]; ++p) {
-        if (f.columns[q] != a.columns[p]) continue;
-        values[q++] = a.columns[p] == row ? 1 - (damping * diagonal) : -damping * a.values[p];
+struct DampedJacobi {
+  SparseRows<T> a;
+  SparseRows<T> f;
+  T* values;
+
+  KRAIT_HOST_DEVICE void operator()(IndexRange rows) const {
+    for (const Index row : rows) set(row);
+  }
+
+  KRAIT_HOST_DEVICE void set(Index row) const {
+    T diagonal{};
+    Real<T> sign = 1;
+    Real<T> size = 0;
+    for (Index q = f.begins[row], p = a.begins[row]; p < a.ends[row]; ++p) {
+      const bool is_kept = q < f.ends[row] && f.columns[q] == a.columns[p];
+      if (is_kept) ++q;
+      if (a.columns[p] == row && real_part(a.values[p]) < 0) sign = -1;
+      if (is_kept && a.columns[p] != row) {
+        size += magnitude(a.values[p]);
+      } else {
+        diagonal += a.values[p];
       }
     }
-  });
-}
+    size += magnitude(diagonal);
+    const Real<T> damping = size > 0 ? sign * 4 / (3 * size) : 0;
+    for (Index q = f.begins[row], p = a.begins[row]; q < f.ends[row]; ++p) {
+      if (f.columns[q] != a.columns[p]) continue;
+      values[q++] = a.columns[p] == row ? 1 - (damping * diagonal) : -damping * a.values[p];
+    }
+  }
+};
 
 /// A piece that is zero leaves a row and a column of zeros, which any smoother would trip over.
 template <class T>
@@ -129,9 +133,10 @@ class AggregatedLevel final : public CoarseLevel<T> {
   void update() override {
     if (smoothed_) smooth();
     restriction_ = &interpolation().transpose();
-    if (!product_)
+    if (!product_) {
       product_ = std::make_unique<GalerkinProduct<T>>(*restriction_, *fine_, interpolation(),
                                                       longest_row_);
+    }
     product_->update();
     fill_empty_diagonal(product_->matrix());
     product_->matrix().set_near_null_space(coarse_modes_);
@@ -159,7 +164,9 @@ class AggregatedLevel final : public CoarseLevel<T> {
     Device& device = device_of(fine_->shape().rows);
     const Event event(device, "PCGAMGOptProl", Event::whole_scope);
     const Buffer<T> jacobi(device, kept().entries());
-    damped_jacobi(*fine_, kept(), jacobi.data());
+    for_each(
+        device, kept().rows(),
+        DampedJacobi<T>{fine_->rows(), kept().template with_values<T>(nullptr), jacobi.data()});
     smoothing_->multiply(jacobi.data(), reading(tentative_->values()),
                          writing(smoothed_->values()));
   }

@@ -106,6 +106,7 @@ class Multigrid final : public Preconditioner<T> {
     Vector<T> work;
   };
 
+  // NOLINTNEXTLINE(misc-no-recursion): as deep as there are levels
   void cycle(std::size_t l, const Vector<T>& b, Vector<T>& x, bool from_zero) const {
     Level& level = levels_[l];
     const auto logged = [&](const char* what) {
