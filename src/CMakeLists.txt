@@ -11,6 +11,7 @@ add_library(krait
   core/report_text.cpp
   core/text.cpp
   core/world.cpp
+  backend/cpu/arnoldi_kernel.cpp
   backend/cpu/basis_kernels.cpp
   backend/cpu/cpu_device.cpp
   backend/cpu/dense_kernels.cpp
@@ -81,6 +82,7 @@ krait_device_sources(krait
   krylov/eigenvalues.cpp
   krylov/gram_schmidt.cpp
   krylov/minres.cpp
+  krylov/one_pass.cpp
   krylov/pgmres.cpp
   krylov/preonly.cpp
   krylov/restarted.cpp
@@ -127,6 +129,7 @@ endif()
 
 if(KRAIT_WITH_CUDA)
   target_sources(krait PRIVATE
+    backend/cuda/arnoldi_kernel.cu
     backend/cuda/basis_kernels.cu
     backend/cuda/cuda_device.cu
     backend/cuda/dense_kernels.cu

@@ -29,7 +29,7 @@ class Device : public MemorySpaces, public Timeline {
   virtual CUstream_st* stream() const { return nullptr; }
   virtual int gpu_number() const { return -1; }
 
-  /// Gets ready for DenseLu now, so that no solve has to.
+  /// Gets ready for a small DenseLu now, so that no solve has to.
   virtual void load_dense_library() {}
 
   // Memory

@@ -24,18 +24,18 @@ struct Columns {
 };
 
 /// dots[j] = sum of conj(columns[j][i]) x[i]
-template <class T>
+template <class T, class Stored = T>
 struct MultiDot {
-  Columns<T> columns;
+  Columns<Stored> columns;
   const T* x;
   T* dots;
 };
 
 /// y += scale * sum of weights[j] columns[j], then the squares of y if `squares` is set.
 /// With no columns, y is only read.
-template <class T>
+template <class T, class Stored = T>
 struct MultiAxpy {
-  Columns<T> columns;
+  Columns<Stored> columns;
   const T* weights;
   T scale;
   T* y;
@@ -89,10 +89,19 @@ struct Operands {
   T* dot;
 };
 
+/// A matrix's entries and the ends of its rows, in the order stored, are cut into tiles of this
+/// many. So each tile is as much work, however long or short the rows are.
+inline constexpr int csr_tile_items = 2048;
+
+/// `matrix` may end a row before the next begins. The entries between have columns from `columns`.
 template <class T>
 struct CsrProduct {
   SparseRows<T> matrix;
   Index entries;
+  Index columns;
+  Index tiles;
+  const Index* first_rows;  // for each tile and one more, how many rows end before it
+  T* cut_sums;              // room for two a tile
   Operands<T> vectors;
 };
 
@@ -104,14 +113,55 @@ inline constexpr int cpu_slice_rows = 8;
 /// columns starts[s] up to starts[s + 1]. An entry's column is its row plus its offset. Those of
 /// slice s begin at the padded column offset_starts[s], which like slices may share.
 template <class T, class Offset>
-struct SlicedProduct {
+struct Slices {
   Index rows;
+  Index reach;  // the largest offset, of either sign
   const Index* starts;
   const Index* offset_starts;
   const Offset* offsets;
   const T* values;
+};
+
+template <class T, class Offset>
+struct SlicedProduct {
+  Slices<T, Offset> matrix;
   Operands<T> vectors;
 };
+
+/// Makes a basis's next column u, and the product and the sums that the column after it needs:
+///
+///     u = scale (w - sum of weights[j] basis[j]),  next_w = diagonal A u
+///
+/// A row of the product needs only the rows of u within the matrix's reach, so it can follow close
+/// behind them, and the sums find the basis still on the chip: it is read once, not twice.
+///
+/// Run the steps of a basis in order, since each readies the column after its u for the next. With
+/// no columns, u must be in its place already.
+template <class T, class Stored>
+struct ArnoldiStep {
+  static constexpr int most_columns = 120;
+
+  // The places in `sums`.
+  static constexpr int squares_of_u = 0;
+  static constexpr int size_of_next_w = 1;  // the sum of its magnitudes
+  static constexpr int dots = 2;            // of next_w with each column, and with u
+
+  Slices<T, std::int16_t> matrix;
+  const T* diagonal;  // null for none
+  Columns<Stored> basis;
+  Stored* u;  // which follows the basis's last column
+  const T* w;
+  const T* weights;
+  const Real<T>* scale;
+  T* next_w;
+  T* sums;
+};
+
+/// The furthest that a matrix may reach for an ArnoldiStep to pay.
+inline Index most_arnoldi_reach(Device& device) {
+  constexpr Index rows_a_multiprocessor = 256;  // under half of those that it has in hand
+  return device.is_cuda() ? as_cuda(device).multiprocessors() * rows_a_multiprocessor : INT16_MAX;
+}
 
 /// The order in which a GPU takes a triangle's rows: in nodes of consecutive rows, sorted by level,
 /// so that nodes which can run together are together. The CPU takes them as they come.
@@ -163,19 +213,22 @@ struct DenseLu {
   KRAIT_HOST_DEVICE T& pivot(int k) const { return matrix[k * (std::size_t{1} + order)]; }
 };
 
-/// Replaces `count` right-hand sides with their solutions.
+/// Replaces `count` columns of the identity, from column `first` on, with those of the inverse.
 template <class T>
-struct DenseSolve {
+struct DenseInverse {
   DenseLu<T> factors;
+  int first;
   int count;
   T* columns;
 };
 
 namespace cpu {
-template <class T>
-void execute(CpuDevice& device, const MultiDot<T>& job);
-template <class T>
-void execute(CpuDevice& device, const MultiAxpy<T>& job);
+template <class T, class Stored>
+void execute(CpuDevice& device, const MultiDot<T, Stored>& job);
+template <class T, class Stored>
+void execute(CpuDevice& device, const MultiAxpy<T, Stored>& job);
+template <class T, class Stored>
+void execute(CpuDevice& device, const ArnoldiStep<T, Stored>& job);
 template <class T>
 void execute(CpuDevice& device, const CsrProduct<T>& job);
 template <class T, class Offset>
@@ -185,16 +238,18 @@ void execute(CpuDevice& device, const TriangularSolve<T>& job);
 template <class T>
 void execute(CpuDevice& device, const DenseLu<T>& job);
 template <class T>
-void execute(CpuDevice& device, const DenseSolve<T>& job);
+void execute(CpuDevice& device, const DenseInverse<T>& job);
 void execute(CpuDevice& device, const ExclusiveScan& job);
 void execute(CpuDevice& device, const SortByKey& job);
 }  // namespace cpu
 
 namespace gpu {
-template <class T>
-void execute(CudaDevice& device, const MultiDot<T>& job);
-template <class T>
-void execute(CudaDevice& device, const MultiAxpy<T>& job);
+template <class T, class Stored>
+void execute(CudaDevice& device, const MultiDot<T, Stored>& job);
+template <class T, class Stored>
+void execute(CudaDevice& device, const MultiAxpy<T, Stored>& job);
+template <class T, class Stored>
+void execute(CudaDevice& device, const ArnoldiStep<T, Stored>& job);
 template <class T>
 void execute(CudaDevice& device, const CsrProduct<T>& job);
 template <class T, class Offset>
@@ -204,7 +259,7 @@ void execute(CudaDevice& device, const TriangularSolve<T>& job);
 template <class T>
 void execute(CudaDevice& device, const DenseLu<T>& job);
 template <class T>
-void execute(CudaDevice& device, const DenseSolve<T>& job);
+void execute(CudaDevice& device, const DenseInverse<T>& job);
 void execute(CudaDevice& device, const ExclusiveScan& job);
 void execute(CudaDevice& device, const SortByKey& job);
 }  // namespace gpu

@@ -10,7 +10,14 @@
 /// Expands `X(T)` for each scalar type that the library is built for.
 #define KRAIT_FOR_EACH_SCALAR(X) X(double) X(float)
 
+/// Expands `X(T, Stored)` for each scalar, with each type that its Krylov basis may be stored in.
+#define KRAIT_FOR_EACH_BASIS(X) X(double, double) X(double, float) X(float, float)
+
 namespace krait::detail {
+
+/// The same kind of scalar in single precision.
+template <class T>
+using Single = float;
 
 template <class T>
 KRAIT_HOST_DEVICE T conjugate(T x) {

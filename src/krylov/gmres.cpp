@@ -1,17 +1,20 @@
-// Restarted GMRES (Saad and Schultz, 1986), and its flexible form (Saad, 1993).
+// Restarted GMRES (Saad and Schultz, 1986), its flexible form (Saad, 1993), and a form with its
+// basis in single precision.
 
 #include <fmt/core.h>
 
 #include "krylov/gram_schmidt.hpp"
+#include "krylov/one_pass.hpp"
 #include "krylov/restarted.hpp"
 
 namespace krait::detail {
 namespace {
 
+/// The textbook's form, for any operator.
 template <class T>
-class Gmres : public Restarted<T> {
+class TwoPassGmres : public Restarted<T> {
  public:
-  Gmres(const Options& options, const Tolerances& tolerances)
+  TwoPassGmres(const Options& options, const Tolerances& tolerances)
       : Restarted<T>(options, tolerances), gram_schmidt_(options) {}
 
   void set_up(const RowLayout& layout) override {
@@ -20,7 +23,8 @@ class Gmres : public Restarted<T> {
   }
 
   std::string view() const override {
-    return fmt::format("type: {}\n  restart={}, using {}\n", name(), this->restart(),
+    return fmt::format("type: {}\n  restart={}, using {}\n",
+                       this->is_flexible() ? "fgmres" : "gmres", this->restart(),
                        gram_schmidt_.view());
   }
 
@@ -40,35 +44,106 @@ class Gmres : public Restarted<T> {
     system.apply(this->basis()[j - 1], this->basis()[j], this->work());
   }
 
-  virtual const char* name() const { return "gmres"; }
+  const GramSchmidt<T>& gram_schmidt() const { return gram_schmidt_; }
 
  private:
   GramSchmidt<T> gram_schmidt_;
 };
 
-/// It keeps each z = B v, so B may change from one iteration to the next.
+/// It takes one pass where that is one kernel.
 template <class T>
-class FlexibleGmres final : public Gmres<T> {
+class Gmres final : public TwoPassGmres<T> {
  public:
-  using Gmres<T>::Gmres;
+  Gmres(const Options& options, const Tolerances& tolerances)
+      : TwoPassGmres<T>(options, tolerances),
+        may_fuse_(options.flag("-ksp_gmres_one_pass", true,
+                               "Make an iteration one kernel, where the matrix allows") &&
+                  this->gram_schmidt().is_plain_classical()) {}
 
   void set_up(const RowLayout& layout) override {
-    Gmres<T>::set_up(layout);
+    TwoPassGmres<T>::set_up(layout);
+    one_pass_ = std::make_unique<OnePassArnoldi<T, T>>(this->basis(), this->cycle());
+  }
+
+ protected:
+  // In one pass, iteration j moves the matrix and j + 3 vectors, and sums once.
+  void run_cycle(const System<T>& system, StopTest& stop) override {
+    fuses_ = may_fuse_ && steps_fuse(system, this->cycle());
+    fuses_ ? this->run_cycle_of(*one_pass_, system, stop)
+           : TwoPassGmres<T>::run_cycle(system, stop);
+  }
+
+  void add_directions(const System<T>& system, Vector<T>& x, int columns, T* y) override {
+    fuses_ ? one_pass_->add_to(x, columns, y) : Restarted<T>::add_directions(system, x, columns, y);
+  }
+
+ private:
+  bool may_fuse_;
+  bool fuses_ = false;
+  std::unique_ptr<OnePassArnoldi<T, T>> one_pass_;
+};
+
+/// All arithmetic is in T, but the basis is stored in single precision.
+template <class T>
+class CompressedGmres final : public Restarted<T> {
+ public:
+  CompressedGmres(const Options& options, const Tolerances& tolerances)
+      : Restarted<T>(options, tolerances) {}
+
+  void set_up(const RowLayout& layout) override {
+    Restarted<T>::set_up(layout);
+    columns_ = std::make_unique<Basis<T, Single<T>>>(layout, this->cycle() + 1);
+    one_pass_ = std::make_unique<OnePassArnoldi<T, Single<T>>>(*columns_, this->cycle());
+  }
+
+  int vectors() const override { return (this->cycle() / 2) + 6; }
+
+  std::string view() const override {
+    return fmt::format(
+        "type: gmres\n  restart={}, using classical Gram-Schmidt on a single-precision basis\n",
+        this->restart());
+  }
+
+ protected:
+  void run_cycle(const System<T>& system, StopTest& stop) override {
+    this->run_cycle_of(*one_pass_, system, stop);
+  }
+
+  void add_directions(const System<T>& /*system*/, Vector<T>& x, int columns, T* y) override {
+    one_pass_->add_to(x, columns, y);
+  }
+
+  bool trusts_estimate() const override { return false; }
+  int basis_vectors() const override { return 1; }
+
+ private:
+  std::unique_ptr<Basis<T, Single<T>>> columns_;
+  std::unique_ptr<OnePassArnoldi<T, Single<T>>> one_pass_;
+};
+
+/// It keeps each z = B v, so B may change from one iteration to the next.
+template <class T>
+class FlexibleGmres final : public TwoPassGmres<T> {
+ public:
+  using TwoPassGmres<T>::TwoPassGmres;
+
+  void set_up(const RowLayout& layout) override {
+    TwoPassGmres<T>::set_up(layout);
     z_ = std::make_unique<Basis<T>>(layout, this->cycle());
   }
 
-  int vectors() const override { return Gmres<T>::vectors() + this->cycle(); }
+  int vectors() const override { return TwoPassGmres<T>::vectors() + this->cycle(); }
 
  protected:
   void extend(const System<T>& system, int j) override {
     system.apply(this->basis()[j - 1], this->basis()[j], (*z_)[j - 1]);
   }
 
-  const Basis<T>* directions(const System<T>& system) override {
-    return system.has(Side::right) ? z_.get() : &this->basis();
+  void add_directions(const System<T>& system, Vector<T>& x, int columns, T* y) override {
+    (system.has(Side::right) ? *z_ : this->basis()).add_to(x, {0, columns}, y);
   }
 
-  const char* name() const override { return "fgmres"; }
+  bool is_flexible() const override { return true; }
 
  private:
   std::unique_ptr<Basis<T>> z_;
@@ -78,6 +153,10 @@ class FlexibleGmres final : public Gmres<T> {
 
 template <class T>
 std::unique_ptr<Method<T>> make_gmres(const Options& options, const Tolerances& tolerances) {
+  const bool compresses =
+      options.choice("-ksp_gmres_basis_precision", "double", "The most that the stored basis has",
+                     {"double", "single"}) == "single";
+  if (compresses) return std::make_unique<CompressedGmres<T>>(options, tolerances);
   return std::make_unique<Gmres<T>>(options, tolerances);
 }
 

@@ -27,6 +27,7 @@ class GramSchmidt {
   const T* parts() const { return parts_.data(); }
   Squares* remainder() const { return remainder_.data(); }
 
+  bool is_plain_classical() const { return kind_ == Kind::classical; }
   std::string_view view() const;
 
  private:

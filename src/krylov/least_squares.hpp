@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <cstddef>
 
@@ -48,15 +49,25 @@ struct LeastSquares {
 
   /// Takes column j of H: h[0..j], then `below`. A column that can't be used is left out.
   KRAIT_HOST_DEVICE void add_column(int j, const T* h, R below, const Judge& judge) const {
+    constexpr int batch = 8;
     T* r = column(j);
     T last = h[0];
     R largest = std::max(below, magnitude(last));
-    for (int i = 0; i < j; ++i) {
-      const auto [c, s] = rotations[i];
-      const T next = h[i + 1];
-      largest = std::max(largest, magnitude(next));
-      r[i] = (conjugate(c) * last) + (s * next);
-      last = (c * next) - (s * last);
+    for (int first = 0; first < j; first += batch) {
+      // Loaded together, or one GPU thread would wait for memory at each rotation.
+      std::array<Rotation, batch> turns{};
+      std::array<T, batch> next{};
+      for (int b = 0; b < batch; ++b) {
+        turns[b] = rotations[std::min(first + b, j - 1)];
+        next[b] = h[std::min(first + b + 1, j)];
+      }
+      for (int b = 0; b < batch; ++b) {
+        if (first + b >= j) continue;
+        const auto [c, s] = turns[b];
+        largest = std::max(largest, magnitude(next[b]));
+        r[first + b] = (conjugate(c) * last) + (s * next[b]);
+        last = (c * next[b]) - (s * last);
+      }
     }
     const R diagonal = std::hypot(magnitude(last), below);
     if (!std::isfinite(diagonal)) {

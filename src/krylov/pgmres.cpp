@@ -85,7 +85,7 @@ class PipelinedGmres final : public Restarted<T> {
 
  protected:
   void run_cycle(const System<T>& system, StopTest& stop) override {
-    constexpr auto later = Basis<T>::Over::this_rank;
+    constexpr auto later = Over::this_rank;
     const Coefficients<T> c{sums_.data(), hessenberg_.data(), parts_of_az_.data()};
     Runtime& runtime = runtime_of(system.b.layout());
     Basis<T>& v = this->basis();

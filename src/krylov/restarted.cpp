@@ -2,8 +2,7 @@
 
 #include <algorithm>
 
-#include "backend/for_each.hpp"
-#include "vector/reductions.hpp"
+#include "vector/passes.hpp"
 
 namespace krait::detail {
 namespace {
@@ -42,7 +41,7 @@ Restarted<T>::Restarted(const Options& options, const Tolerances& tolerances)
 template <class T>
 void Restarted<T>::set_up(const RowLayout& layout) {
   Device& device = device_of(layout);
-  space_ = std::make_unique<Workspace>(Workspace{.basis = {layout, cycle_ + 1},
+  space_ = std::make_unique<Workspace>(Workspace{.basis = {layout, basis_vectors()},
                                                  .small = {device, cycle_},
                                                  .norm = Buffer<Squares>(device, 1),
                                                  .work = work_vector<T>(layout),
@@ -64,8 +63,12 @@ void Restarted<T>::iterate(const System<T>& system, StopTest& stop) {
     }
     normalize_and_test(0, nullptr, norm, stop.judge_again());
     run_cycle(system, stop);
-    if (!stop.keep_going()) return;
-    add_correction(system, cycle_, system.x);
+    int columns = cycle_;
+    if (!stop.keep_going()) {
+      columns = trusts_estimate() ? 0 : pending_columns(r.layout());
+      if (columns == 0 || !stop.take_back_convergence()) return;
+    }
+    add_correction(system, columns, system.x);
   }
 }
 
@@ -73,15 +76,18 @@ template <class T>
 void Restarted<T>::normalize_and_test(int j, const T* h, const Squares* length,
                                       const Judge& judge) {
   Vector<T>& v = basis()[j];
-  Device& device = device_of(v.layout());
-  const Index n = v.layout().local_size();
-  const Event event(device, "VecScale", n, bytes_of<T>(2.0 * n));
-  for_each(device, n, NormalizeAndTest<T>{updating(v), j, h, length, least_squares(), judge});
+  pass(v, {"VecScale", 1, 2},
+       NormalizeAndTest<T>{updating(v), j, h, length, least_squares(), judge});
+}
+
+template <class T>
+int Restarted<T>::pending_columns(const RowLayout& layout) const {
+  return fetch(device_of(layout), &least_squares().cycle->columns);
 }
 
 template <class T>
 void Restarted<T>::add_pending(const System<T>& system, Vector<T>& x) {
-  const int columns = fetch(device_of(x.layout()), &least_squares().cycle->columns);
+  const int columns = pending_columns(x.layout());
   if (columns > 0) add_correction(system, columns, x);
 }
 
@@ -89,13 +95,13 @@ template <class T>
 void Restarted<T>::add_correction(const System<T>& system, int columns, Vector<T>& x) {
   const LeastSquares<T> problem = least_squares();
   solve_small_problem(device_of(x.layout()), problem, columns);
-  if (const Basis<T>* steps = directions(system)) {
-    steps->add_to(x, {0, columns}, problem.y);
+  if (!system.has(Side::right) || is_flexible()) {
+    add_directions(system, x, columns, problem.y);
     return;
   }
   // x += B V y
   work().fill(T{});
-  basis().add_to(work(), {0, columns}, problem.y);
+  add_directions(system, work(), columns, problem.y);
   system.precondition(work(), space_->step);
   x.axpy(T{1}, space_->step);
 }

@@ -26,10 +26,19 @@ class Restarted : public Method<T> {
   /// Given v_0, queues iterations until the cycle or the solve ends.
   virtual void run_cycle(const System<T>& system, StopTest& stop) = 0;
 
-  /// The vectors that x moves along, if they are stored.
-  virtual const Basis<T>* directions(const System<T>& system) {
-    return system.has(Side::right) ? nullptr : &basis();
+  /// Adds the combination y, which it may spoil, of the vectors that x moves along.
+  virtual void add_directions(const System<T>& /*system*/, Vector<T>& x, int columns, T* y) {
+    basis().add_to(x, {0, columns}, y);
   }
+
+  /// Whether those vectors have a right preconditioner in them already.
+  virtual bool is_flexible() const { return false; }
+
+  /// If not, the small problem's residual ends only a cycle, and one computed afresh the solve.
+  virtual bool trusts_estimate() const { return true; }
+
+  /// The size of basis().
+  virtual int basis_vectors() const { return cycle_ + 1; }
 
   /// The judge of a cycle's iteration j, from 1. A monitor shows a restart's norm, not the
   /// estimate.
@@ -40,6 +49,15 @@ class Restarted : public Method<T> {
   /// Divides v_j by `length`. In the same kernel, one thread tests the residual: with the column
   /// of H that is h[0..j) and that length, or if j is 0 at the start of a cycle.
   void normalize_and_test(int j, const T* h, const Squares* length, const Judge& judge);
+
+  /// A cycle by a OnePassArnoldi.
+  template <class Arnoldi>
+  void run_cycle_of(Arnoldi& arnoldi, const System<T>& system, StopTest& stop) {
+    for (int j = 1; j <= cycle_ && stop.keep_going(); ++j) {
+      if (j == 1) arnoldi.start(system, basis()[0]);
+      arnoldi.iterate(system, j, least_squares(), judge(stop, j));
+    }
+  }
 
   int restart() const { return restart_; }
   int cycle() const { return cycle_; }  // the restart, unless the solve must end sooner
@@ -56,6 +74,7 @@ class Restarted : public Method<T> {
     Vector<T> step;
   };
 
+  int pending_columns(const RowLayout& layout) const;
   void add_correction(const System<T>& system, int columns, Vector<T>& x);
 
   int restart_;

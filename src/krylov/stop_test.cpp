@@ -41,6 +41,18 @@ bool StopTest::keep_going() {
   return !result_;
 }
 
+bool StopTest::take_back_convergence() {
+  if (!result_ || !result_->converged() || !tolerances_.apply) return false;
+  iteration_ = result_->iterations;
+  asked_ = read_;  // the later judges were skipped
+  result_.reset();
+
+  const SkipWhen never(*device_, nullptr);
+  Judge::State* state = state_.data();
+  once(*device_, [=] KRAIT_HOST_DEVICE() { state->stopped = 0; });
+  return true;
+}
+
 SolveResult StopTest::finish() {
   read_until(asked_);
   observer_ = nullptr;

@@ -47,6 +47,9 @@ class StopTest {
   /// Call it after each judge's kernel has been queued.
   bool keep_going();
 
+  /// Lets a solve that has ended by meeting a tolerance go on. False if it ended otherwise.
+  bool take_back_convergence();
+
   /// Waits for the verdict that ended the solve.
   SolveResult finish();
 

@@ -11,7 +11,7 @@
 namespace krait::detail {
 namespace {
 
-// Beyond either, CSR with several lanes to a row is the better form.
+// Beyond either, CSR is the better form.
 constexpr double most_padding = 1.5;
 constexpr Index longest_sliced_row = 128;
 
@@ -130,62 +130,108 @@ Index share_offsets(Device& device, Index slices, int height, const Index* start
   });
 }
 
+/// CsrProduct's first_rows.
+Buffer<Index> cut_into_tiles(Device& device, const Index* offsets, Index rows, Index entries) {
+  const GlobalIndex items = std::max<GlobalIndex>(GlobalIndex{rows} + entries, 1);
+  Buffer<Index> first_rows(device, ((items + csr_tile_items - 1) / csr_tile_items) + 1);
+  Index* first_row = first_rows.data();
+  for_each(device, first_rows.count(), [=] KRAIT_HOST_DEVICE(IndexRange tiles) {
+    for (const Index tile : tiles) {
+      Index ended = 0;
+      for (Index most = rows; ended < most;) {
+        const Index row = ended + ((most - ended) / 2);
+        if (GlobalIndex{offsets[row + 1]} + row < GlobalIndex{tile} * csr_tile_items) {
+          ended = row + 1;
+        } else {
+          most = row;
+        }
+      }
+      first_row[tile] = ended;
+    }
+  });
+  return first_rows;
+}
+
 }  // namespace
 
 template <class T>
 ProductForm<T>::ProductForm(Device& device, const SparseRows<T>& block, Index entries,
                             Index columns)
-    : block_(block),
-      entries_(entries),
-      bytes_(bytes_of<T>(entries) + bytes_of<Index>(static_cast<double>(entries) + block.rows)) {
+    : block_(block), entries_(entries), columns_(columns) {
+  if (try_slices(device)) return;
+  first_rows_ = cut_into_tiles(device, block.begins, block.rows, entries);
+  cut_sums_ = Buffer<T>(device, 2 * first_rows_.size());
+  bytes_ = bytes_of<T>(entries) + bytes_of<Index>(static_cast<double>(entries) + block.rows);
+}
+
+template <class T>
+bool ProductForm<T>::try_slices(Device& device) {
+  const SparseRows<T>& block = block_;
   const int height = device.is_cuda() ? cuda_slice_rows : cpu_slice_rows;
   const Buffer<Index> lengths(device, block.rows);
   const Survey survey = survey_rows(device, block, lengths.data());
-  if (survey.entries == 0 || survey.longest_row > longest_sliced_row) return;
+  if (survey.entries == 0 || survey.longest_row > longest_sliced_row) return false;
 
   Buffer<Index> starts(device, ((block.rows + height - 1) / height) + 1);
   const std::size_t padded =
       static_cast<std::size_t>(height) *
       lay_out_slices(device, lengths.data(), block.rows, height, starts.data());
-  if (static_cast<double>(padded) > most_padding * entries) return;
+  if (static_cast<double>(padded) > most_padding * entries_) return false;
 
   starts_ = std::move(starts);
   offset_starts_ = Buffer<Index>(device, starts_.size() - 1);
   values_ = Buffer<T>(device, padded);
   const auto fill = [&]<class Offset>(Buffer<Offset>& offsets) {
     offsets = Buffer<Offset>(device, padded);
-    fill_slices(device, block, columns, height, starts_.data(), offsets.data(), values_.data());
+    fill_slices(device, block, columns_, height, starts_.data(), offsets.data(), values_.data());
     const double unshared = share_offsets(device, offset_starts_.count(), height, starts_.data(),
                                           offsets.data(), offset_starts_.data());
     bytes_ = bytes_of<T>(static_cast<double>(padded)) + bytes_of<Offset>(unshared * height) +
              bytes_of<Index>(2.0 * starts_.count());
   };
-  const Index padding_reach = block.rows + height - columns;
-  if (std::max(survey.reach, padding_reach) <= std::numeric_limits<std::int16_t>::max()) {
+  const Index padding_reach = block.rows + height - columns_;
+  reach_ = std::max(survey.reach, padding_reach);
+  if (reach_ <= std::numeric_limits<std::int16_t>::max()) {
     kind_ = Kind::narrow_slices;
     fill(narrow_offsets_);
   } else {
     kind_ = Kind::wide_slices;
     fill(wide_offsets_);
   }
+  return true;
+}
+
+template <class T>
+template <class Offset>
+Slices<T, Offset> ProductForm<T>::slices_with(const Buffer<Offset>& offsets) const {
+  return {.rows = block_.rows,
+          .reach = reach_,
+          .starts = starts_.data(),
+          .offset_starts = offset_starts_.data(),
+          .offsets = offsets.data(),
+          .values = values_.data()};
+}
+
+template <class T>
+std::optional<Slices<T, std::int16_t>> ProductForm<T>::narrow_slices() const {
+  if (kind_ != Kind::narrow_slices) return std::nullopt;
+  return slices_with(narrow_offsets_);
 }
 
 template <class T>
 void ProductForm<T>::multiply(Device& device, const Operands<T>& vectors) const {
-  const auto multiply_slices = [&]<class Offset>(const Buffer<Offset>& offsets) {
-    run(device, SlicedProduct<T, Offset>{.rows = block_.rows,
-                                         .starts = starts_.data(),
-                                         .offset_starts = offset_starts_.data(),
-                                         .offsets = offsets.data(),
-                                         .values = values_.data(),
-                                         .vectors = vectors});
-  };
   if (kind_ == Kind::narrow_slices) {
-    multiply_slices(narrow_offsets_);
+    run(device, SlicedProduct<T, std::int16_t>{slices_with(narrow_offsets_), vectors});
   } else if (kind_ == Kind::wide_slices) {
-    multiply_slices(wide_offsets_);
+    run(device, SlicedProduct<T, Index>{slices_with(wide_offsets_), vectors});
   } else {
-    run(device, CsrProduct<T>{.matrix = block_, .entries = entries_, .vectors = vectors});
+    run(device, CsrProduct<T>{.matrix = block_,
+                              .entries = entries_,
+                              .columns = columns_,
+                              .tiles = first_rows_.count() - 1,
+                              .first_rows = first_rows_.data(),
+                              .cut_sums = cut_sums_.data(),
+                              .vectors = vectors});
   }
 }
 

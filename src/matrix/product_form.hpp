@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <optional>
 #include <string_view>
 
 #include "backend/buffer.hpp"
@@ -10,7 +11,7 @@ namespace krait::detail {
 
 /// The form of a matrix's local block that y = A x reads, chosen from the matrix alone.
 ///
-/// Where rows are short and of like length it is sliced (see SlicedProduct), without the stored
+/// Where rows are short and of like length it is sliced (see Slices), without the stored
 /// zeros, and with 16-bit column offsets if they fit. Slices with the same offsets, as most of a
 /// stencil's have, read one copy of them. Otherwise it is the CSR arrays themselves.
 template <class T>
@@ -23,6 +24,9 @@ class ProductForm {
 
   void multiply(Device& device, const Operands<T>& vectors) const;
 
+  /// Empty unless it is sliced, with 16-bit offsets.
+  std::optional<Slices<T, std::int16_t>> narrow_slices() const;
+
   /// What one product reads of the matrix.
   double bytes() const { return bytes_; }
 
@@ -31,10 +35,23 @@ class ProductForm {
  private:
   enum class Kind : std::uint8_t { csr, narrow_slices, wide_slices };
 
+  bool try_slices(Device& device);
+
+  template <class Offset>
+  Slices<T, Offset> slices_with(const Buffer<Offset>& offsets) const;
+
   Kind kind_ = Kind::csr;
   SparseRows<T> block_{};
   Index entries_ = 0;
+  Index columns_ = 0;
   double bytes_ = 0;
+
+  // Of CSR.
+  Buffer<Index> first_rows_;
+  Buffer<T> cut_sums_;
+
+  // Of slices.
+  Index reach_ = 0;
   Buffer<Index> starts_;
   Buffer<Index> offset_starts_;
   Buffer<std::int16_t> narrow_offsets_;

@@ -141,7 +141,7 @@ void SparseMatrix<T>::multiply(const Vector<T>& x, Vector<T>& y, const Blend<T>&
   T* out = blend.y_weight != 0 ? updating(y) : writing(y);
   const double rows = y.layout().local_size();
   const double vector_entries = x.layout().local_size() + ((1 + blend.vectors()) * rows);
-  const Event event(device, "MatMult", (2.0 * pattern_->entries()) - pattern_->nonempty_rows,
+  const Event event(device, "MatMult", product_flops(),
                     form_.bytes() + bytes_of<T>(vector_entries));
   const int terms = blend.vectors() + (blend.x_weight != 0 ? 1 : 0);
   if (terms > 0) device.profiler().add_fused("VecAYPX", 2 * rows * terms);

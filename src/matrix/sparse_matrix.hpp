@@ -58,6 +58,14 @@ class SparseMatrix final : public Operator<T>,
   /// Brings the form that apply() reads up to date, which it would otherwise do itself.
   void prepare() const;
 
+  const ProductForm<T>& product_form() const {
+    prepare();
+    return form_;
+  }
+
+  /// PETSc's count.
+  double product_flops() const { return (2.0 * pattern_->entries()) - pattern_->nonempty_rows; }
+
   void apply(const Vector<T>& x, Vector<T>& y) const override { multiply(x, y, {}, nullptr); }
 
   /// As apply(), with more done to each row in the same pass.

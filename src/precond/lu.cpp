@@ -1,4 +1,5 @@
-// A direct solve for small matrices: dense LU with partial pivoting, from LAPACK or cuSOLVER.
+// A direct solve for small matrices: dense LU with partial pivoting, from LAPACK or CUDA's
+// libraries.
 //
 // Each rank factors the whole matrix, and keeps its own rows of the inverse. Applying those is one
 // launch, where triangular solves would be a chain of them.
@@ -176,8 +177,10 @@ class Lu final : public Preconditioner<T> {
           zero.index, prefix_);
     }
     copy_identity(device, share, whole_->inverse.data());
-    run(device,
-        DenseSolve<T>{.factors = lu, .count = share.own, .columns = whole_->inverse.data()});
+    run(device, DenseInverse<T>{.factors = lu,
+                                .first = share.first,
+                                .count = share.own,
+                                .columns = whole_->inverse.data()});
   }
 
   std::string prefix_;

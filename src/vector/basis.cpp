@@ -16,10 +16,10 @@ std::size_t stride_for(std::size_t rows) {
 
 }  // namespace
 
-template <class T>
-Basis<T>::Basis(const RowLayout& layout, int size)
+template <class T, class Stored>
+Basis<T, Stored>::Basis(const RowLayout& layout, int size)
     : layout_(layout),
-      stride_(stride_for<T>(layout.local_size())),
+      stride_(stride_for<Stored>(layout.local_size())),
       storage_(device_of(layout), stride_ * size) {
   vectors_.reserve(size);
   for (int j = 0; j < size; ++j) {
@@ -27,8 +27,8 @@ Basis<T>::Basis(const RowLayout& layout, int size)
   }
 }
 
-template <class T>
-Columns<T> Basis<T>::columns(Range range) const {
+template <class T, class Stored>
+Columns<Stored> Basis<T, Stored>::columns(Range range) const {
   // A callback may have written one of them on the host.
   for (int j = 0; j < range.count; ++j) reading(vectors_[range.first + j]);
   return {.first = storage_.data() + (range.first * stride_),
@@ -37,45 +37,46 @@ Columns<T> Basis<T>::columns(Range range) const {
           .count = range.count};
 }
 
-template <class T>
-void Basis<T>::dot(Range range, const Vector<T>& w, T* dots, Over over) const {
+template <class T, class Stored>
+void Basis<T, Stored>::dot(Range range, const Vector<T>& w, T* dots, Over over) const {
   Runtime& runtime = runtime_of(layout_);
   const Index n = layout_.local_size();
   const Event event(*runtime.device, "VecMDot", range.count * dot_flops(n),
-                    bytes_of<T>((range.count + 1.0) * n));
-  run(*runtime.device, MultiDot<T>{.columns = columns(range), .x = reading(w), .dots = dots});
+                    bytes_of<T>(n) + (range.count * bytes_of<Stored>(n)));
+  run(*runtime.device,
+      MultiDot<T, Stored>{.columns = columns(range), .x = reading(w), .dots = dots});
   if (over == Over::all_ranks) sum_over_ranks(runtime, dots, range.count);
 }
 
-template <class T>
-void Basis<T>::combine(Vector<T>& w, Range range, T sign, const T* weights, Squares* squares,
-                       Over over) const {
+template <class T, class Stored>
+void Basis<T, Stored>::combine(Vector<T>& w, Range range, T sign, const T* weights,
+                               Squares* squares, Over over) const {
   Runtime& runtime = runtime_of(layout_);
   const Index n = layout_.local_size();
   const Event event(*runtime.device, "VecMAXPY", 2.0 * range.count * n,
-                    bytes_of<T>((range.count + 2.0) * n));
-  run(*runtime.device, MultiAxpy<T>{.columns = columns(range),
-                                    .weights = weights,
-                                    .scale = sign,
-                                    .y = updating(w),
-                                    .squares = squares});
+                    bytes_of<T>(2.0 * n) + (range.count * bytes_of<Stored>(n)));
+  run(*runtime.device, MultiAxpy<T, Stored>{.columns = columns(range),
+                                            .weights = weights,
+                                            .scale = sign,
+                                            .y = updating(w),
+                                            .squares = squares});
   if (squares == nullptr) return;
   runtime.device->profiler().add_fused("VecNorm", dot_flops(n));
   if (over == Over::all_ranks) sum_over_ranks(runtime, squares);
 }
 
-template <class T>
-void Basis<T>::add_to(Vector<T>& w, Range range, const T* weights) const {
+template <class T, class Stored>
+void Basis<T, Stored>::add_to(Vector<T>& w, Range range, const T* weights) const {
   combine(w, range, T{1}, weights, nullptr, Over::all_ranks);
 }
 
-template <class T>
-void Basis<T>::subtract_from(Vector<T>& w, Range range, const T* weights, Squares* squares,
-                             Over over) const {
+template <class T, class Stored>
+void Basis<T, Stored>::subtract_from(Vector<T>& w, Range range, const T* weights, Squares* squares,
+                                     Over over) const {
   combine(w, range, T{-1}, weights, squares, over);
 }
 
-#define KRAIT_INSTANTIATE(T) template class Basis<T>;
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+#define KRAIT_INSTANTIATE(T, Stored) template class Basis<T, Stored>;
+KRAIT_FOR_EACH_BASIS(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

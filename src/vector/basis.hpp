@@ -10,9 +10,12 @@
 
 namespace krait::detail {
 
+/// Whether a dot product or a norm is this rank's part alone, for the caller to sum later.
+enum class Over : std::uint8_t { all_ranks, this_rank };
+
 /// Vectors in one allocation, so that a product with any number of them is one kernel.
-/// Weights, dot products and norms are on the device.
-template <class T>
+/// Weights, dot products and norms are on the device. Arithmetic is in T, whatever is stored.
+template <class T, class Stored = T>
 class Basis {
  public:
   /// Vectors `first` up to `first + count`.
@@ -23,12 +26,10 @@ class Basis {
 
   using Squares = SumOfSquares<Real<T>>;
 
-  /// Whether a dot product or a norm is this rank's part alone, for the caller to sum later.
-  enum class Over : std::uint8_t { all_ranks, this_rank };
-
   Basis(const RowLayout& layout, int size);
 
-  Vector<T>& operator[](int j) { return vectors_[j]; }
+  Vector<Stored>& operator[](int j) { return vectors_[j]; }
+  Columns<Stored> columns(Range range) const;
 
   /// dots[j] = (w, v_j)
   void dot(Range range, const Vector<T>& w, T* dots, Over over = Over::all_ranks) const;
@@ -41,14 +42,13 @@ class Basis {
                      Over over = Over::all_ranks) const;
 
  private:
-  Columns<T> columns(Range range) const;
   void combine(Vector<T>& w, Range range, T sign, const T* weights, Squares* squares,
                Over over) const;
 
   RowLayout layout_;
   std::size_t stride_;
-  Buffer<T> storage_;
-  std::vector<Vector<T>> vectors_;
+  Buffer<Stored> storage_;
+  std::vector<Vector<Stored>> vectors_;
 };
 
 }  // namespace krait::detail

@@ -1,68 +1,13 @@
 #include <algorithm>
-#include <array>
 #include <numeric>
 #include <vector>
 
-#include "backend/kernels.hpp"
+#include "backend/cpu/tiles.hpp"
 
 namespace krait::detail::cpu {
 namespace {
 
-// A tile of the one vector stays in L1 while the columns stream past it, four at a time.
-constexpr Index tile_rows = 2048;
-constexpr int group = 4;
-
-template <class T>
-KRAIT_SIMD_CLONES void dot_tile(const MultiDot<T>& job, Index first, Index last, T* dots) {
-  const T* x = job.x;
-  int j = 0;
-  for (; j + group <= job.columns.count; j += group) {
-    const std::array v{job.columns[j], job.columns[j + 1], job.columns[j + 2], job.columns[j + 3]};
-    T a{};
-    T b{};
-    T c{};
-    T d{};
-#pragma omp simd reduction(+ : a, b, c, d)
-    for (Index i = first; i < last; ++i) {
-      a += conjugate(v[0][i]) * x[i];
-      b += conjugate(v[1][i]) * x[i];
-      c += conjugate(v[2][i]) * x[i];
-      d += conjugate(v[3][i]) * x[i];
-    }
-    dots[j] += a;
-    dots[j + 1] += b;
-    dots[j + 2] += c;
-    dots[j + 3] += d;
-  }
-  for (; j < job.columns.count; ++j) {
-    const T* v = job.columns[j];
-    T dot{};
-#pragma omp simd reduction(+ : dot)
-    for (Index i = first; i < last; ++i) dot += conjugate(v[i]) * x[i];
-    dots[j] += dot;
-  }
-}
-
-template <class T>
-KRAIT_SIMD_CLONES void axpy_tile(const MultiAxpy<T>& job, Index first, Index last) {
-  T* y = job.y;
-  const auto weight = [&](int j) { return job.scale * job.weights[j]; };
-  int j = 0;
-  for (; j + group <= job.columns.count; j += group) {
-    const std::array v{job.columns[j], job.columns[j + 1], job.columns[j + 2], job.columns[j + 3]};
-    const std::array w{weight(j), weight(j + 1), weight(j + 2), weight(j + 3)};
-#pragma omp simd
-    for (Index i = first; i < last; ++i) {
-      y[i] += (w[0] * v[0][i]) + (w[1] * v[1][i]) + (w[2] * v[2][i]) + (w[3] * v[3][i]);
-    }
-  }
-  for (; j < job.columns.count; ++j) {
-    const T* v = job.columns[j];
-    const T w = weight(j);
-#pragma omp simd
-    for (Index i = first; i < last; ++i) y[i] += w * v[i];
-  }
-}
+constexpr Index tile_rows = 2048;  // of the one vector, which stay in L1
 
 template <class T>
 KRAIT_SIMD_CLONES SumOfSquares<Real<T>> squares_of_tile(const T* y, Index first, Index last) {
@@ -81,8 +26,8 @@ KRAIT_SIMD_CLONES SumOfSquares<Real<T>> squares_of_tile(const T* y, Index first,
 
 }  // namespace
 
-template <class T>
-void execute(CpuDevice& device, const MultiDot<T>& job) {
+template <class T, class Stored>
+void execute(CpuDevice& device, const MultiDot<T, Stored>& job) {
   const int count = job.columns.count;
   std::vector<std::vector<T>> sums(device.threads());
   device.in_parallel(job.columns.rows, [&](int part, IndexRange rows) {
@@ -98,8 +43,8 @@ void execute(CpuDevice& device, const MultiDot<T>& job) {
   }
 }
 
-template <class T>
-void execute(CpuDevice& device, const MultiAxpy<T>& job) {
+template <class T, class Stored>
+void execute(CpuDevice& device, const MultiAxpy<T, Stored>& job) {
   using Squares = SumOfSquares<Real<T>>;
   std::vector<Squares> sums(device.threads());
   device.in_parallel(job.columns.rows, [&](int part, IndexRange rows) {
@@ -117,9 +62,9 @@ void execute(CpuDevice& device, const MultiAxpy<T>& job) {
   }
 }
 
-#define KRAIT_INSTANTIATE(T)                             \
-  template void execute(CpuDevice&, const MultiDot<T>&); \
-  template void execute(CpuDevice&, const MultiAxpy<T>&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+#define KRAIT_INSTANTIATE(T, Stored)                             \
+  template void execute(CpuDevice&, const MultiDot<T, Stored>&); \
+  template void execute(CpuDevice&, const MultiAxpy<T, Stored>&);
+KRAIT_FOR_EACH_BASIS(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail::cpu

@@ -48,7 +48,7 @@ void execute(CpuDevice& device, const DenseLu<T>& job) {
 }
 
 template <class T>
-void execute(CpuDevice& device, const DenseSolve<T>& job) {
+void execute(CpuDevice& device, const DenseInverse<T>& job) {
   const DenseLu<T>& lu = job.factors;
   int info = 0;
   device.in_sequence([&] {
@@ -60,7 +60,7 @@ void execute(CpuDevice& device, const DenseSolve<T>& job) {
 
 #define KRAIT_INSTANTIATE(T)                            \
   template void execute(CpuDevice&, const DenseLu<T>&); \
-  template void execute(CpuDevice&, const DenseSolve<T>&);
+  template void execute(CpuDevice&, const DenseInverse<T>&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail::cpu

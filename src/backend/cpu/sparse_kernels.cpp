@@ -1,7 +1,7 @@
 #include <algorithm>
 #include <array>
 
-#include "backend/kernels.hpp"
+#include "backend/cpu/tiles.hpp"
 
 namespace krait::detail::cpu {
 namespace {
@@ -36,23 +36,13 @@ KRAIT_SIMD_CLONES void multiply_slices(const SlicedProduct<T, Offset>& job, Inde
   const bool is_plain = vectors.blend.is_plain();
   for (const Index slice : slices) {
     const Index first_row = slice * cpu_slice_rows;
-    const T* values = job.values + (static_cast<std::size_t>(job.starts[slice]) * cpu_slice_rows);
-    const Offset* offsets =
-        job.offsets + (static_cast<std::size_t>(job.offset_starts[slice]) * cpu_slice_rows);
-    std::array<T, cpu_slice_rows> sums{};
-    for (Index column = job.starts[slice]; column < job.starts[slice + 1]; ++column) {
-#pragma GCC unroll 8
-      for (std::ptrdiff_t r = 0; r < cpu_slice_rows; ++r) {
-        sums[r] += values[r] * vectors.x[first_row + r + offsets[r]];
-      }
-      values += cpu_slice_rows;
-      offsets += cpu_slice_rows;
-    }
-    if (is_plain && first_row + cpu_slice_rows <= job.rows) {
+    const std::array sums = slice_sums(job.matrix, slice, vectors.x);
+    if (is_plain && first_row + cpu_slice_rows <= job.matrix.rows) {
       std::ranges::copy(sums, vectors.y + first_row);
       continue;
     }
-    for (Index row = first_row; row < std::min(first_row + cpu_slice_rows, job.rows); ++row) {
+    for (Index row = first_row; row < std::min(first_row + cpu_slice_rows, job.matrix.rows);
+         ++row) {
       vectors.y[row] = vectors.blend(sums[row - first_row], row, vectors.x, vectors.y);
     }
   }
@@ -79,18 +69,19 @@ KRAIT_SIMD_CLONES void substitute(const TriangularSolve<T>& job) {
 
 template <class T>
 void execute(CpuDevice& device, const CsrProduct<T>& job) {
-  device.in_parallel(
-      job.matrix.rows, [&](int /*part*/, IndexRange rows) { multiply_rows(job, rows); },
-      1 + (job.entries / std::max(job.matrix.rows, 1) / 8));
+  const auto multiply_tiles = [&](int /*part*/, IndexRange tiles) {
+    multiply_rows(job, {job.first_rows[*tiles.begin()], job.first_rows[*tiles.end()]});
+  };
+  device.in_parallel(job.tiles, multiply_tiles, csr_tile_items / 8);
   finish_dot(device, job.vectors, job.matrix.rows);
 }
 
 template <class T, class Offset>
 void execute(CpuDevice& device, const SlicedProduct<T, Offset>& job) {
-  device.in_parallel((job.rows + cpu_slice_rows - 1) / cpu_slice_rows,
+  device.in_parallel((job.matrix.rows + cpu_slice_rows - 1) / cpu_slice_rows,
                      [&](int /*part*/, IndexRange slices) { multiply_slices(job, slices); },
                      cpu_slice_rows);
-  finish_dot(device, job.vectors, job.rows);
+  finish_dot(device, job.vectors, job.matrix.rows);
 }
 
 template <class T>

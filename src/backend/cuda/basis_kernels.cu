@@ -1,6 +1,6 @@
 // MultiDot and MultiAxpy. In both, a warp keeps a tile of the one vector in registers while the
-// columns stream past. MultiAxpy goes backwards, so it
-// starts with what MultiDot left in L2, and ends with what the next MultiDot wants first.
+// columns stream past. MultiAxpy goes backwards, so it starts with what MultiDot left in L2, and
+// ends with what the next MultiDot wants first.
 
 #include <algorithm>
 #include <array>
@@ -62,29 +62,9 @@ int blocks_for_tiles(const CudaDevice& device, Index rows) {
   return std::clamp(tile_count(rows), 1, device.multiprocessors());
 }
 
-/// Sums each of a group's values over the warp. Lane l gets the sum of values[l % group].
-/// Each step halves the values that a lane holds, which takes 9 shuffles in place of 40.
-template <class T>
-__device__ T warp_sum_each(std::array<T, group> values) {
-#pragma unroll
-  for (int half = group / 2; half > 0; half /= 2) {
-    const bool upper = (lane() & half) != 0;
-#pragma unroll
-    for (int g = 0; g < half; ++g) {
-      const T kept = upper ? values[g + half] : values[g];
-      values[g] = kept + value_of_lane(upper ? values[g] : values[g + half], lane() ^ half);
-    }
-  }
-#pragma unroll
-  for (int apart = group; apart < warp_threads; apart *= 2) {
-    values[0] += value_of_lane(values[0], lane() ^ apart);
-  }
-  return values[0];
-}
-
-template <class T>
+template <class T, class Stored>
 struct MultiDotKernel {
-  MultiDot<T> job;
+  MultiDot<T, Stored> job;
   CudaDevice::Scratch scratch;
 
   __device__ void add_tile(const Tile& tile, T* dots) const {
@@ -113,25 +93,13 @@ struct MultiDotKernel {
     for (Index t = first_tile(); t < tile_count(job.columns.rows); t += tile_step()) {
       add_tile(Tile(t, job.columns.rows), dots);
     }
-    __syncthreads();
-
-    T* by_block = static_cast<T*>(scratch.partial_sums);
-    if (const int j = static_cast<int>(threadIdx.x); j < count) {
-      T sum{};
-      for (int warp = 0; warp < block_warps; ++warp) sum += by_warp[(warp * most_columns) + j];
-      by_block[(j * gridDim.x) + blockIdx.x] = sum;
-    }
-    if (!is_last_block(scratch.counter)) return;
-    for (int j = warp_in_block(); j < count; j += block_warps) {
-      const T sum = sum_over_blocks(by_block + (j * gridDim.x));
-      if (lane() == 0) job.dots[j] = sum;
-    }
+    sum_each_over_grid(by_warp, most_columns, count, scratch, job.dots);
   }
 };
 
-template <class T>
+template <class T, class Stored>
 struct MultiAxpyKernel {
-  MultiAxpy<T> job;
+  MultiAxpy<T, Stored> job;
   CudaDevice::Scratch scratch;
 
   __device__ void update_tile(const Tile& tile, SumOfSquares<Real<T>>& squares) const {
@@ -166,31 +134,31 @@ struct MultiAxpyKernel {
 
 }  // namespace
 
-template <class T>
-void execute(CudaDevice& device, const MultiDot<T>& job) {
+template <class T, class Stored>
+void execute(CudaDevice& device, const MultiDot<T, Stored>& job) {
   for (int done = 0; done < job.columns.count; done += most_columns) {
-    MultiDot<T> part = job;
+    MultiDot<T, Stored> part = job;
     part.columns.first = job.columns[done];
     part.columns.count = std::min(job.columns.count - done, most_columns);
     part.dots += done;
     device.launch([&](const Launch& launch) {
       launch_blocks<block_threads>(launch, blocks_for_tiles(device, job.columns.rows),
-                                   MultiDotKernel<T>{part, device.scratch()});
+                                   MultiDotKernel<T, Stored>{part, device.scratch()});
     });
   }
 }
 
-template <class T>
-void execute(CudaDevice& device, const MultiAxpy<T>& job) {
+template <class T, class Stored>
+void execute(CudaDevice& device, const MultiAxpy<T, Stored>& job) {
   device.launch([&](const Launch& launch) {
     launch_blocks<block_threads>(launch, blocks_for_tiles(device, job.columns.rows),
-                                 MultiAxpyKernel<T>{job, device.scratch()});
+                                 MultiAxpyKernel<T, Stored>{job, device.scratch()});
   });
 }
 
-#define KRAIT_INSTANTIATE(T)                              \
-  template void execute(CudaDevice&, const MultiDot<T>&); \
-  template void execute(CudaDevice&, const MultiAxpy<T>&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+#define KRAIT_INSTANTIATE(T, Stored)                              \
+  template void execute(CudaDevice&, const MultiDot<T, Stored>&); \
+  template void execute(CudaDevice&, const MultiAxpy<T, Stored>&);
+KRAIT_FOR_EACH_BASIS(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail::gpu

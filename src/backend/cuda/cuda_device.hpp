@@ -13,7 +13,7 @@ struct CUmemPoolHandle_st;
 
 namespace krait::detail {
 
-class Cusolver;
+class DenseLibrary;
 
 /// The CUDA back end: one stream and one memory pool on one GPU.
 class CudaDevice final : public Device {
@@ -55,8 +55,9 @@ class CudaDevice final : public Device {
   int multiprocessors() const { return multiprocessors_; }
   Scratch scratch() const;
 
-  /// Loads it on first use.
-  const Cusolver& cusolver();
+  /// Each is loaded on first use.
+  const DenseLibrary& cublas();
+  const DenseLibrary& cusolver();
 
   /// Has `start` launch one kernel, and checks that it could.
   template <class Start>
@@ -71,7 +72,7 @@ class CudaDevice final : public Device {
   Bandwidth bandwidth() override;
   CUstream_st* stream() const override { return stream_.get(); }
   int gpu_number() const override { return number_; }
-  void load_dense_library() override { cusolver(); }
+  void load_dense_library() override { cublas(); }
   void* allocate_pinned(Memory side, std::size_t bytes) override;
   void release_pinned(Memory side, void* memory) noexcept override;
   void require_side(const void* array, Memory side, const char* what) const override;
@@ -109,7 +110,8 @@ class CudaDevice final : public Device {
   std::unique_ptr<CUstream_st, Destroy> stream_;
   std::unique_ptr<CUevent_st, Destroy> fence_;
   std::unique_ptr<std::byte, Destroy> workspace_;  // the partial sums, the times, the counter
-  std::shared_ptr<const Cusolver> cusolver_;
+  std::shared_ptr<const DenseLibrary> cublas_;
+  std::shared_ptr<const DenseLibrary> cusolver_;
 };
 
 inline CudaDevice& as_cuda(Device& device) { return static_cast<CudaDevice&>(device); }

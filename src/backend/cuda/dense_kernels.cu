@@ -1,76 +1,66 @@
-// cuSOLVER is loaded when it is first needed, so that a program starts at once, and without CUDA.
-
+#include <cublas_v2.h>
 #include <cusolverDn.h>
-#include <dlfcn.h>
 
 #include <memory>
 #include <string>
 #include <type_traits>
 
 #include "backend/buffer.hpp"
+#include "backend/cuda/dense_libraries.cuh"
+#include "backend/cuda/status.cuh"
 #include "backend/event.hpp"
 #include "backend/kernels.hpp"
-#include "core/errors.hpp"
 
 namespace krait::detail {
+namespace {
 
-class Cusolver {
- public:
-  explicit Cusolver(const CudaDevice& device)
-      : library_(dlopen(fmt::format("libcusolver.so.{}", CUSOLVER_VER_MAJOR).c_str(), RTLD_LAZY)) {
-    if (library_ == nullptr) {
-      fail(Error::Kind::device, "a direct solve on the GPU needs the CUDA toolkit's cuSOLVER: {}",
-           dlerror());
-    }
-    cusolverDnHandle_t handle = nullptr;
-    check(find<cusolverDnHandle_t*>("Create")(&handle), "Create");
-    handle_ = Handle(handle, find<cusolverDnHandle_t>("Destroy"));
-    call("SetStream", device.stream());
-  }
+const DenseLibrary& load_once(CudaDevice& device, std::shared_ptr<const DenseLibrary>& library,
+                              const char* event_name, const DenseLibrary::Names& names) {
+  if (library) return *library;
+  const CudaDevice::Current current(device);
+  const Event event(device, event_name, Event::whole_scope);
+  library = std::make_shared<const DenseLibrary>(names);
+  return *library;
+}
 
-  /// Calls cusolverDn`name` with the handle and arguments of exactly its parameters' types.
-  template <class... Arguments>
-  void call(const std::string& name, Arguments... arguments) const {
-    check(find<cusolverDnHandle_t, Arguments...>(name)(handle_.get(), arguments...), name);
-  }
+}  // namespace
 
- private:
-  template <class... Parameters>
-  using Function = cusolverStatus_t (*)(Parameters...);
-  using Handle = std::unique_ptr<cusolverDnContext, Function<cusolverDnHandle_t>>;
+const DenseLibrary& CudaDevice::cublas() {
+  return load_once(*this, cublas_, "cuBLASInit",
+                   {fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR), "cublas", "_v2"});
+}
 
-  template <class... Parameters>
-  Function<Parameters...> find(const std::string& name) const {
-    void* address = dlsym(library_, ("cusolverDn" + name).c_str());
-    if (address == nullptr) fail(Error::Kind::device, "cuSOLVER is of no use: {}", dlerror());
-    return reinterpret_cast<Function<Parameters...>>(address);
-  }
-
-  static void check(cusolverStatus_t status, const std::string& name) {
-    if (status == CUSOLVER_STATUS_SUCCESS) return;
-    fail(status == CUSOLVER_STATUS_ALLOC_FAILED ? Error::Kind::out_of_memory : Error::Kind::device,
-         "cusolverDn{} failed with status {}", name, static_cast<int>(status));
-  }
-
-  void* library_;  // never closed: it has registered kernels with the driver
-  Handle handle_{nullptr, nullptr};
-};
-
-const Cusolver& CudaDevice::cusolver() {
-  if (!cusolver_) {
-    const Current current(*this);
-    const Event event(*this, "cuSolverInit", Event::whole_scope);
-    cusolver_ = std::make_shared<const Cusolver>(*this);
-  }
-  return *cusolver_;
+const DenseLibrary& CudaDevice::cusolver() {
+  return load_once(*this, cusolver_, "cuSolverInit",
+                   {fmt::format("libcusolver.so.{}", CUSOLVER_VER_MAJOR), "cusolverDn", ""});
 }
 
 namespace gpu {
 namespace {
 
+/// Up to this order cuBLAS's batched routines take a few milliseconds, where cuSOLVER's take tens
+/// to load their kernels.
+constexpr int largest_batched_order = 256;
+
 template <class T>
 std::string routine(const char* name) {
   return std::string(std::is_same_v<T, double> ? "D" : "S") + name;
+}
+
+template <class T>
+struct Store {
+  T** place;
+  T* matrix;
+
+  __device__ void operator()() const { *place = matrix; }
+};
+
+template <class T>
+Buffer<T*> batch_of_one(CudaDevice& device, T* matrix) {
+  Buffer<T*> batch(device, 1);
+  device.launch(
+      [&](const Launch& launch) { launch_blocks<1>(launch, 1, Store<T>{batch.data(), matrix}); });
+  return batch;
 }
 
 }  // namespace
@@ -81,28 +71,42 @@ template <class T>
 void execute(CudaDevice& device, const DenseLu<T>& job) {
   const CudaDevice::Current current(device);
   const int n = job.order;
-  int size = 0;
-  device.cusolver().call(routine<T>("getrf_bufferSize"), n, n, job.matrix, n, &size);
-  const Buffer<T> workspace(device, size);
   const Buffer<int> info(device, 1);
-  device.cusolver().call(routine<T>("getrf"), n, n, job.matrix, n, workspace.data(), job.pivots,
-                         info.data());
+  if (n <= largest_batched_order) {
+    device.cublas().call(device.stream(), routine<T>("getrfBatched"), n,
+                         batch_of_one(device, job.matrix).data(), n, job.pivots, info.data(), 1);
+    return;
+  }
+  int size = 0;
+  device.cusolver().call(device.stream(), routine<T>("getrf_bufferSize"), n, n, job.matrix, n,
+                         &size);
+  const Buffer<T> workspace(device, size);
+  device.cusolver().call(device.stream(), routine<T>("getrf"), n, n, job.matrix, n,
+                         workspace.data(), job.pivots, info.data());
 }
 
 template <class T>
-void execute(CudaDevice& device, const DenseSolve<T>& job) {
+void execute(CudaDevice& device, const DenseInverse<T>& job) {
   const CudaDevice::Current current(device);
-  const int n = job.factors.order;
-  const T* factors = job.factors.matrix;
-  const int* pivots = job.factors.pivots;
+  const auto [n, factors, pivots] = job.factors;
   const Buffer<int> info(device, 1);
-  device.cusolver().call(routine<T>("getrs"), CUBLAS_OP_N, n, job.count, factors, n, pivots,
-                         job.columns, n, info.data());
+  if (n > largest_batched_order) {
+    device.cusolver().call(device.stream(), routine<T>("getrs"), CUBLAS_OP_N, n, job.count, factors,
+                           n, pivots, job.columns, n, info.data());
+    return;
+  }
+  const Buffer<T> inverse(device, n * n);
+  device.cublas().call(device.stream(), routine<T>("getriBatched"), n,
+                       batch_of_one(device, factors).data(), n, pivots,
+                       batch_of_one(device, inverse.data()).data(), n, info.data(), 1);
+  check(cudaMemcpyAsync(job.columns, inverse.data() + (job.first * n), sizeof(T) * job.count * n,
+                        cudaMemcpyDeviceToDevice, device.stream()),
+        "copying an inverse");
 }
 
 #define KRAIT_INSTANTIATE(T)                             \
   template void execute(CudaDevice&, const DenseLu<T>&); \
-  template void execute(CudaDevice&, const DenseSolve<T>&);
+  template void execute(CudaDevice&, const DenseInverse<T>&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace gpu

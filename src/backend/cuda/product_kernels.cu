@@ -3,8 +3,9 @@
 #include <bit>
 #include <utility>
 
-#include "backend/cuda/reduction.cuh"
-#include "backend/kernels.hpp"
+#include <cstdlib>
+
+#include "backend/cuda/slices.cuh"
 
 namespace krait::detail::gpu {
 namespace {
@@ -52,63 +53,151 @@ struct CsrKernel {
   }
 };
 
-/// A thread takes a row. What is read only once is marked to leave the caches first.
-template <class T, class Offset>
-struct SlicedKernel {
-  static constexpr int batch = 4;  // entries whose loads are in flight together
+/// A tile of a CsrProduct. It has the ends of the rows from first_row up to last_row.
+struct Tile {
+  template <class T>
+  __device__ Tile(const CsrProduct<T>& job, Index number)
+      : first_row(__ldg(job.first_rows + number)),
+        last_row(__ldg(job.first_rows + number + 1)),
+        first_entry(static_cast<Index>((GlobalIndex{number} * csr_tile_items) - first_row)),
+        last_entry(std::min(first_entry + csr_tile_items - (last_row - first_row), job.entries)) {}
 
-  SlicedProduct<T, Offset> job;
-  CudaDevice::Scratch scratch;
+  Index first_row;
+  Index last_row;
+  Index first_entry;
+  Index last_entry;
+};
 
-  struct Slice {
-    Index start;
+/// A block multiplies a tile's entries into shared memory, whatever their rows, and then sums the
+/// rows. The parts of the rows that the tile's ends cut are left in cut_sums, the first row's
+/// first.
+template <class T, int Threads>
+struct TileKernel {
+  static constexpr int thread_entries = csr_tile_items / Threads;
+
+  CsrProduct<T> job;
+
+  struct Run {
+    Index begin;  // in the tile; negative if the row began before it
     Index end;
-    Index offset_start;
   };
 
-  __device__ Slice slice_of(Index row) const {
-    const Index slice = std::min(row, job.rows - 1) / cuda_slice_rows;
-    return {__ldg(job.starts + slice), __ldg(job.starts + slice + 1),
-            __ldg(job.offset_starts + slice)};
+  __device__ void multiply_entries(const Tile& tile, T* products) const {
+    std::array<Index, thread_entries> columns{};
+    std::array<T, thread_entries> values{};
+#pragma unroll
+    for (int k = 0; k < thread_entries; ++k) {
+      const Index p = tile.first_entry + (k * Threads) + static_cast<Index>(threadIdx.x);
+      columns[k] = p < tile.last_entry ? __ldcs(job.matrix.columns + p) : job.columns;
+      if (p < tile.last_entry) values[k] = __ldcs(job.matrix.values + p);
+    }
+#pragma unroll
+    for (int k = 0; k < thread_entries; ++k) {
+      values[k] = columns[k] < job.columns ? values[k] * __ldg(job.vectors.x + columns[k]) : T{};
+    }
+#pragma unroll
+    for (int k = 0; k < thread_entries; ++k) products[(k * Threads) + threadIdx.x] = values[k];
   }
 
-  __device__ T row_sum(Index row, Slice slice) const {
-    const auto [start, end, offset_start] = slice;
-    const Index length = end - start;
-    const T* values = job.values + (static_cast<std::size_t>(start) * cuda_slice_rows) + lane();
-    const Offset* offsets =
-        job.offsets + (static_cast<std::size_t>(offset_start) * cuda_slice_rows) + lane();
+  __device__ Run run_of(const Tile& tile, Index row) const {
+    if (row > tile.last_row || row >= job.matrix.rows) return {};
+    return {__ldg(job.matrix.begins + row) - tile.first_entry,
+            std::min(__ldg(job.matrix.begins + row + 1), tile.last_entry) - tile.first_entry};
+  }
 
+  __device__ static T sum_of(const T* products, Run run, int lanes) {
     T sum{};
-    for (Index k = 0; k < length; k += batch) {
-      std::array<T, batch> value{};
-      std::array<Index, batch> offset{};
-#pragma unroll
-      for (int b = 0; b < batch; ++b) {
-        if (k + b >= length) continue;
-        const Index place = (k + b) * cuda_slice_rows;
-        offset[b] = offset_start == start ? __ldcs(offsets + place) : __ldg(offsets + place);
-        value[b] = __ldcs(values + place);
-      }
-      std::array<T, batch> x{};
-#pragma unroll
-      for (int b = 0; b < batch; ++b) {
-        if (k + b < length) x[b] = __ldg(job.vectors.x + (row + offset[b]));
-      }
-#pragma unroll
-      for (int b = 0; b < batch; ++b) sum += value[b] * x[b];
+    for (Index p = std::max(run.begin, 0) + (lane() & (lanes - 1)); p < run.end; p += lanes) {
+      sum += products[p];
+    }
+    return warp_sum(sum, lanes);
+  }
+
+  /// Each group of `lanes` lanes sums its run. The whole warp helps with one that is far longer.
+  __device__ static T share_sums(const T* products, Run run, int lanes) {
+    const bool is_long = run.end - std::max(run.begin, 0) > 64 * lanes;
+    T sum = sum_of(products, is_long ? Run{} : run, lanes);
+    unsigned waiting = __ballot_sync(whole_warp, is_long && (lane() & (lanes - 1)) == 0);
+    for (; waiting != 0; waiting &= waiting - 1) {
+      const int owner = __ffs(static_cast<int>(waiting)) - 1;
+      const T total = sum_of(products, value_of_lane(run, owner), warp_threads);
+      if (lane() == owner) sum = total;
     }
     return sum;
   }
 
+  __device__ void operator()() const {
+    const auto number = static_cast<Index>(blockIdx.x);
+    const Tile tile(job, number);
+    const Index rows = tile.last_row - tile.first_row + 1;
+    int lanes = 1;
+    while (lanes < warp_threads && 2 * lanes * rows <= Threads) lanes *= 2;
+    const Index own = static_cast<Index>(threadIdx.x) / lanes;
+
+    T* products = shared_array<T, csr_tile_items>();
+    Run next = run_of(tile, tile.first_row + own);
+    multiply_entries(tile, products);
+    __syncthreads();
+    for (Index done = 0; done < rows; done += Threads) {
+      const Index row = tile.first_row + done + own;
+      const Run run = std::exchange(next, run_of(tile, row + Threads));
+      const T sum = share_sums(products, run, lanes);
+      if (row > tile.last_row || (lane() & (lanes - 1)) != 0) continue;
+      if (row == tile.last_row || run.begin < 0) {
+        job.cut_sums[(2 * number) + (row == tile.last_row ? 1 : 0)] = sum;
+      } else {
+        finish_row(job.vectors, row, sum);
+      }
+    }
+  }
+};
+
+/// A warp finishes the cut row that ends in a tile.
+template <class T>
+struct CutRowKernel {
+  CsrProduct<T> job;
+
+  __device__ void operator()() const {
+    const Index warps = static_cast<Index>(gridDim.x * blockDim.x) / warp_threads;
+    for (Index number = thread_number() / warp_threads; number < job.tiles; number += warps) {
+      const Tile tile(job, number);
+      const Index row = tile.first_row;
+      const Index begin = job.matrix.begins[row];
+      if (row == tile.last_row || begin >= tile.first_entry) continue;
+      const auto first = static_cast<Index>((GlobalIndex{begin} + row) / csr_tile_items);
+      T sum = lane() == 0 ? job.cut_sums[2 * number] : T{};
+#pragma unroll 4
+      for (Index t = first + lane(); t < number; t += warp_threads)
+        sum += job.cut_sums[(2 * t) + 1];
+      sum = warp_sum(sum);
+      if (lane() == 0) finish_row(job.vectors, row, sum);
+    }
+  }
+};
+
+template <class T>
+struct Cached {
+  const T* x;
+
+  __device__ T load(Index column) const { return __ldg(x + column); }
+  __device__ T settle(Index /*column*/, T loaded) const { return loaded; }
+};
+
+/// A thread takes a row.
+template <class T, class Offset>
+struct SlicedKernel {
+  SlicedProduct<T, Offset> job;
+  CudaDevice::Scratch scratch;
+
   __device__ void operator()(IndexRange rows) const {
     T dot{};
     const auto step = static_cast<Index>(gridDim.x * blockDim.x);
-    Slice next = slice_of(*rows.begin());
+    Slice next = slice_of(job.matrix, *rows.begin());
     for (const Index row : rows) {
       // A row's loads form a chain, which is a link shorter if its first is made a row ahead.
-      const Slice slice = std::exchange(next, slice_of(row + step));
-      dot += finish_row(job.vectors, row, row_sum(row, slice));
+      const Slice slice = std::exchange(next, slice_of(job.matrix, row + step));
+      const T sum = row_sum<4>(job.matrix, row, slice, Cached<T>{job.vectors.x});
+      dot += finish_row(job.vectors, row, sum);
     }
     finish_dot(job.vectors, dot, scratch);
   }
@@ -118,6 +207,22 @@ struct SlicedKernel {
 
 template <class T>
 void execute(CudaDevice& device, const CsrProduct<T>& job) {
+  const char* chosen = std::getenv("KRAIT_CSR");  // TUNING
+  const int variant = chosen != nullptr ? std::atoi(chosen) : 1;
+  if (variant > 0) {
+    device.launch([&](const Launch& launch) {
+      if (variant == 1) launch_blocks<256>(launch, job.tiles, TileKernel<T, 256>{job});
+      if (variant == 2) launch_blocks<512>(launch, job.tiles, TileKernel<T, 512>{job});
+      if (variant == 3) launch_blocks<128>(launch, job.tiles, TileKernel<T, 128>{job});
+    });
+    device.launch([&](const Launch& launch) {
+      launch_threads(launch, GlobalIndex{job.tiles} * warp_threads, CutRowKernel<T>{job});
+    });
+    if (job.vectors.dot == nullptr) return;
+    const Columns<T> x{.first = job.vectors.x, .stride = 0, .rows = job.matrix.rows, .count = 1};
+    execute(device, MultiDot<T>{.columns = x, .x = job.vectors.y, .dots = job.vectors.dot});
+    return;
+  }
   const unsigned mean_length = job.entries / std::max(job.matrix.rows, 1);
   const int lanes = std::clamp(static_cast<int>(std::bit_floor(mean_length)), 4, warp_threads);
   device.launch([&](const Launch& launch) {
@@ -129,7 +234,7 @@ void execute(CudaDevice& device, const CsrProduct<T>& job) {
 template <class T, class Offset>
 void execute(CudaDevice& device, const SlicedProduct<T, Offset>& job) {
   device.launch([&](const Launch& launch) {
-    launch_over(launch, job.rows, SlicedKernel<T, Offset>{job, device.scratch()});
+    launch_over(launch, job.matrix.rows, SlicedKernel<T, Offset>{job, device.scratch()});
   });
 }
 

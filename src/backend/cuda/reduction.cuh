@@ -38,6 +38,26 @@ __device__ Sum warp_sum(Sum sum, int lanes = warp_threads) {
   return sum;
 }
 
+/// Sums each of `values` over the warp. Lane l gets the sum of values[l % Count]. Each step halves
+/// the values that a lane holds, so eight take 9 shuffles in place of 40.
+template <class T, std::size_t Count>
+__device__ T warp_sum_each(std::array<T, Count> values) {
+#pragma unroll
+  for (int half = Count / 2; half > 0; half /= 2) {
+    const bool upper = (lane() & half) != 0;
+#pragma unroll
+    for (int g = 0; g < half; ++g) {
+      const T kept = upper ? values[g + half] : values[g];
+      values[g] = kept + value_of_lane(upper ? values[g] : values[g + half], lane() ^ half);
+    }
+  }
+#pragma unroll
+  for (int apart = Count; apart < warp_threads; apart *= 2) {
+    values[0] += value_of_lane(values[0], lane() ^ apart);
+  }
+  return values[0];
+}
+
 /// Shared memory for a type with a constructor, which __shared__ does not take.
 template <class Value, int Count>
 __device__ Value* shared_array() {
@@ -84,6 +104,27 @@ __device__ void with_grid_sum(Sum sum, CudaDevice::Scratch scratch, const Then& 
   if (is_last_block(scratch.counter) && warp_in_block() == 0) {
     sum = sum_over_blocks(by_block);
     if (lane() == 0) then(sum);
+  }
+}
+
+/// Sets `count` totals from each warp's sums, which lie `stride` apart in shared memory. Every
+/// thread of the grid must call it.
+template <class T>
+__device__ void sum_each_over_grid(const T* by_warp, int stride, int count,
+                                   CudaDevice::Scratch scratch, T* totals) {
+  const int warps = static_cast<int>(blockDim.x) / warp_threads;
+  T* by_block = static_cast<T*>(scratch.partial_sums);
+  __syncthreads();
+  if (const int j = static_cast<int>(threadIdx.x); j < count) {
+    T sum{};
+#pragma unroll 8
+    for (int warp = 0; warp < warps; ++warp) sum += by_warp[(warp * stride) + j];
+    by_block[(j * gridDim.x) + blockIdx.x] = sum;
+  }
+  if (!is_last_block(scratch.counter)) return;
+  for (int j = warp_in_block(); j < count; j += warps) {
+    const T sum = sum_over_blocks(by_block + (j * gridDim.x));
+    if (lane() == 0) totals[j] = sum;
   }
 }
 

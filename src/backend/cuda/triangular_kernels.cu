@@ -1,47 +1,20 @@
-// A triangular solve's time is its levels times the latency of one. So x starts as a marker value,
-// and a warp polls the entries of x themselves: a level costs one trip to L2, with no flag or
-// fence.
+// A triangular solve's time is its levels times the latency of one. So a warp polls the entries of
+// x themselves: see marker.cuh.
 
 #include <array>
-#include <cstdint>
-#include <cstring>
-#include <type_traits>
 
+#include "backend/cuda/marker.cuh"
 #include "backend/cuda/sweep.cuh"
 
 namespace krait::detail::gpu {
 namespace {
 
 template <class T>
-using Bits = std::conditional_t<sizeof(T) == sizeof(std::uint64_t), std::uint64_t, std::uint32_t>;
-
-/// The marker has all bits set, which is a NaN.
-template <class T>
-constexpr Bits<T> unsolved = ~Bits<T>{};
-
-template <class T>
-__device__ T wait_for(const T* entry) {
-  Bits<T> bits = unsolved<T>;
-  while (bits == unsolved<T>) bits = *reinterpret_cast<const volatile Bits<T>*>(entry);
-  T value{};
-  memcpy(&value, &bits, sizeof(T));
-  return value;
-}
-
-template <class T>
-__device__ void publish(T* entry, T value) {
-  Bits<T> bits{};
-  memcpy(&bits, &value, sizeof(T));
-  if (bits == unsolved<T>) --bits;  // a NaN from the input must not pass for the marker
-  *reinterpret_cast<volatile Bits<T>*>(entry) = bits;
-}
-
-template <class T>
 struct MarkUnsolved {
   T* x;
 
   __device__ void operator()(IndexRange rows) const {
-    for (const Index row : rows) reinterpret_cast<Bits<T>*>(x)[row] = unsolved<T>;
+    for (const Index row : rows) mark(x + row);
   }
 };
 

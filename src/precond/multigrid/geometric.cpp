@@ -19,7 +19,7 @@ namespace krait::detail {
 namespace {
 
 /// A coarser grid would lose too much of a flow, and a finer one takes long to factor.
-constexpr int few_enough_rows = 700;
+constexpr int few_enough_rows = 256;
 
 /// A grid, and what the finest matrix has shown of the equations on it.
 template <class T>

@@ -1,0 +1,57 @@
+#pragma once
+
+// An array can start as a marker value, for readers to poll the entries themselves while other
+// blocks write them. That costs one trip to L2, with no flag or fence.
+
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+
+namespace krait::detail::gpu {
+
+template <class T>
+using Bits = std::conditional_t<sizeof(T) == sizeof(std::uint64_t), std::uint64_t, std::uint32_t>;
+
+/// It has all bits set, which is a NaN.
+template <class T>
+inline constexpr Bits<T> marker = ~Bits<T>{};
+
+template <class T>
+__device__ Bits<T> bits_of(T value) {
+  Bits<T> bits{};
+  memcpy(&bits, &value, sizeof(T));
+  return bits;
+}
+
+template <class T>
+__device__ bool is_marker(T value) {
+  return bits_of(value) == marker<T>;
+}
+
+template <class T>
+__device__ void mark(T* entry) {
+  *reinterpret_cast<Bits<T>*>(entry) = marker<T>;
+}
+
+template <class T>
+__device__ T poll(const T* entry) {
+  const Bits<T> bits = *reinterpret_cast<const volatile Bits<T>*>(entry);
+  T value{};
+  memcpy(&value, &bits, sizeof(T));
+  return value;
+}
+
+template <class T>
+__device__ T wait_for(const T* entry) {
+  T value = poll(entry);
+  while (is_marker(value)) value = poll(entry);
+  return value;
+}
+
+template <class T>
+__device__ void publish(T* entry, T value) {
+  // A NaN from the input must not pass for the marker.
+  *reinterpret_cast<volatile Bits<T>*>(entry) = bits_of(value) - (is_marker(value) ? 1 : 0);
+}
+
+}  // namespace krait::detail::gpu

@@ -1,0 +1,60 @@
+#pragma once
+
+// A warp's way through a sliced matrix. What is read only once is marked to leave the caches first.
+
+#include <algorithm>
+#include <array>
+
+#include "backend/cuda/reduction.cuh"
+#include "backend/kernels.hpp"
+
+namespace krait::detail::gpu {
+
+/// Where a slice's padded columns lie.
+struct Slice {
+  Index start;
+  Index end;
+  Index offset_start;
+};
+
+/// For a row off the matrix, the nearest slice.
+template <class T, class Offset>
+__device__ Slice slice_of(const Slices<T, Offset>& matrix, Index row) {
+  const Index slice = std::max(std::min(row, matrix.rows - 1), 0) / cuda_slice_rows;
+  return {__ldg(matrix.starts + slice), __ldg(matrix.starts + slice + 1),
+          __ldg(matrix.offset_starts + slice)};
+}
+
+/// A row of A x, with the loads of `Batch` entries in flight together. x.load(column) starts one,
+/// and x.settle(column, loaded) gives the entry.
+template <int Batch, class T, class Offset, class Source>
+__device__ T row_sum(const Slices<T, Offset>& matrix, Index row, Slice slice, const Source& x) {
+  const auto [start, end, offset_start] = slice;
+  const Index length = end - start;
+  const T* values = matrix.values + (static_cast<std::size_t>(start) * cuda_slice_rows) + lane();
+  const Offset* offsets =
+      matrix.offsets + (static_cast<std::size_t>(offset_start) * cuda_slice_rows) + lane();
+
+  T sum{};
+  for (Index k = 0; k < length; k += Batch) {
+    std::array<T, Batch> value{};
+    std::array<Index, Batch> offset{};
+#pragma unroll
+    for (int b = 0; b < Batch; ++b) {
+      if (k + b >= length) continue;
+      const Index place = (k + b) * cuda_slice_rows;
+      offset[b] = offset_start == start ? __ldcs(offsets + place) : __ldg(offsets + place);
+      value[b] = __ldcs(values + place);
+    }
+    std::array<decltype(x.load(0)), Batch> loaded{};
+#pragma unroll
+    for (int b = 0; b < Batch; ++b) {
+      if (k + b < length) loaded[b] = x.load(row + offset[b]);
+    }
+#pragma unroll
+    for (int b = 0; b < Batch; ++b) sum += value[b] * x.settle(row + offset[b], loaded[b]);
+  }
+  return sum;
+}
+
+}  // namespace krait::detail::gpu
