@@ -6,7 +6,7 @@ if(KRAIT_WERROR)
   add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings>)
 endif()
 list(JOIN warnings "," host_warnings)
-add_compile_options("$<$<COMPILE_LANGUAGE:CXX>:${warnings};-Wpedantic>"
+add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${warnings};-Wpedantic>"
                     "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${host_warnings}>")
 
 if(KRAIT_SANITIZE)

@@ -1,4 +1,4 @@
-# Sets KRAIT_WITH_CUDA, and defines krait_device_sources().
+# Sets KRAIT_WITH_CUDA.
 
 set(KRAIT_WITH_CUDA OFF)
 if(KRAIT_CUDA)
@@ -30,9 +30,6 @@ if(KRAIT_WITH_CUDA)
   enable_language(CUDA)
   find_package(CUDAToolkit 12 REQUIRED)
 
-  # CMake before 3.25.2 does not know nvcc's flag for C++20.
-  set(CMAKE_CUDA20_STANDARD_COMPILE_OPTION -std=c++20 CACHE INTERNAL "")
-  set(CMAKE_CUDA20_EXTENSION_COMPILE_OPTION -std=c++20 CACHE INTERNAL "")
   set(CMAKE_CUDA_STANDARD 20)
   message(STATUS "Krait: building the CPU and CUDA back ends, for ${CMAKE_CUDA_ARCHITECTURES}")
 elseif(KRAIT_CUDA)
@@ -43,12 +40,3 @@ endif()
 
 # In the cache, for a project that adds Krait as a subdirectory.
 set(KRAIT_WITH_CUDA ${KRAIT_WITH_CUDA} CACHE INTERNAL "")
-
-# Adds C++ files that hold loops for both back ends, and has nvcc compile them if there is one.
-function(krait_device_sources target)
-  target_sources(${target} PRIVATE ${ARGN})
-  if(KRAIT_WITH_CUDA)
-    set_source_files_properties(${ARGN} PROPERTIES LANGUAGE CUDA)
-    set_target_properties(${target} PROPERTIES CUDA_STANDARD 20)
-  endif()
-endfunction()

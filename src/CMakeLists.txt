@@ -1,4 +1,5 @@
-add_library(krait
+# The tests of the library's insides link these objects. All else links libkrait.so.
+add_library(krait_objects OBJECT
   core/communicator.cpp
   core/destination.cpp
   core/option_database.cpp
@@ -59,8 +60,12 @@ add_library(krait
   solver/newton_settings.cpp
   solver/nonlinear_solver.cpp
   solver/operators.cpp
+  bindings/c/context.cpp
+  bindings/c/matrix.cpp
+  bindings/c/solver.cpp
+  bindings/c/status.cpp
 )
-krait_device_sources(krait
+krait_device_sources(krait_objects
   backend/sweep.cpp
   vector/halo.cpp
   vector/vector.cpp
@@ -105,30 +110,37 @@ krait_device_sources(krait
   precond/sor.cpp
   precond/triangular_factor.cpp
 )
-add_library(Krait::krait ALIAS krait)
-target_include_directories(krait PUBLIC ${PROJECT_SOURCE_DIR}/include)
-target_compile_features(krait PUBLIC cxx_std_20)
-
-# What the library, and the tests of its insides, are compiled with.
-add_library(krait_internals INTERFACE)
-target_include_directories(krait_internals INTERFACE ${CMAKE_CURRENT_SOURCE_DIR})
-target_compile_definitions(krait_internals INTERFACE
+set_target_properties(krait_objects PROPERTIES POSITION_INDEPENDENT_CODE ON
+  CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+target_include_directories(krait_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
+target_compile_definitions(krait_objects PUBLIC KRAIT_VERSION="${PROJECT_VERSION}"
   KRAIT_WITH_CUDA=$<BOOL:${KRAIT_WITH_CUDA}> KRAIT_WITH_MPI=$<BOOL:${KRAIT_WITH_MPI}>)
-target_link_libraries(krait_internals INTERFACE fmt::fmt)
-target_link_libraries(krait PRIVATE krait_internals LAPACK::LAPACK OpenMP::OpenMP_CXX ZLIB::ZLIB)
+target_link_libraries(krait_objects PUBLIC fmt::fmt PRIVATE LAPACK::LAPACK OpenMP::OpenMP_CXX ZLIB::ZLIB)
+
+add_library(krait SHARED)
+add_library(Krait::krait ALIAS krait)
+target_link_libraries(krait PRIVATE $<BUILD_INTERFACE:krait_objects>)
+target_include_directories(krait INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_features(krait INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)  # unless it has only C
+set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+set_target_properties(krait PROPERTIES LINKER_LANGUAGE CXX LINK_DEPENDS ${exports}
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+# It is never unloaded, since OpenMP's threads and an exit handler would outlive it.
+target_link_options(krait PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
 
 if(KRAIT_WITH_MPI)
-  target_sources(krait PRIVATE
+  target_sources(krait_objects PRIVATE
     core/mpi/channel.cpp
     core/mpi/mpi_communicator.cpp
     core/mpi/mpi_world.cpp
     context/mpi_context.cpp
+    bindings/c/mpi_context.cpp
   )
-  target_link_libraries(krait PRIVATE MPI::MPI_CXX)
+  target_link_libraries(krait_objects PRIVATE MPI::MPI_CXX)
 endif()
 
 if(KRAIT_WITH_CUDA)
-  target_sources(krait PRIVATE
+  target_sources(krait_objects PRIVATE
     backend/cuda/arnoldi_kernel.cu
     backend/cuda/basis_kernels.cu
     backend/cuda/cuda_device.cu
@@ -139,10 +151,17 @@ if(KRAIT_WITH_CUDA)
     backend/cuda/triangular_kernels.cu
   )
   # Static, so that the same binary starts on a machine without CUDA.
-  target_link_libraries(krait PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
-  # Where to find cuSOLVER, which is loaded on first use.
-  target_link_options(krait INTERFACE "$<HOST_LINK:LINKER:-rpath,${CUDAToolkit_LIBRARY_DIR}>")
+  target_link_libraries(krait_objects PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
+  # Where to find cuBLAS and cuSOLVER, which are loaded on first use.
+  target_link_options(krait_objects INTERFACE "$<HOST_LINK:LINKER:-rpath,${CUDAToolkit_LIBRARY_DIR}>")
+  set_property(TARGET krait APPEND PROPERTY INSTALL_RPATH ${CUDAToolkit_LIBRARY_DIR})
   # {fmt} 9 needs that definition under nvcc.
-  target_compile_options(krait PUBLIC
-    "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;--expt-relaxed-constexpr;--extended-lambda;-DFMT_USE_CONSTEXPR=1>")
+  set(nvcc_options
+      "$<$<COMPILE_LANGUAGE:CUDA>:-std=c++20;--expt-relaxed-constexpr;--extended-lambda;-DFMT_USE_CONSTEXPR=1>")
+  target_compile_options(krait_objects PUBLIC "${nvcc_options}")
+  target_compile_options(krait INTERFACE "${nvcc_options}")
+endif()
+
+if(KRAIT_WITH_PETSC)
+  add_subdirectory(bindings/petsc)
 endif()

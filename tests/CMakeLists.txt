@@ -10,20 +10,23 @@ add_compile_options(-O1)  # the tests take longer to compile than to run
 add_library(test_support STATIC
   support/backend.cpp
   support/cavity.cpp
+  support/main.cpp
   support/program.cpp
   support/reference.cpp
 )
 target_include_directories(test_support PUBLIC .)
-target_link_libraries(test_support PUBLIC Krait::krait krait_internals GTest::gmock GTest::gtest_main)
+target_link_libraries(test_support PUBLIC krait_objects GTest::gmock)
 
 function(krait_add_suite name)
   add_executable(${name} ${ARGN})
-  target_link_libraries(${name} PRIVATE test_support)
+  target_link_libraries(${name} PRIVATE test_support krait_objects)
   gtest_discover_tests(${name} NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 600)
 endfunction()
 
 # These call the library, and hold on any number of ranks.
 krait_add_suite(library_tests
+  c_api_test.cpp
+  embedding_test.cpp
   file_test.cpp
   gamg_test.cpp
   gmres_test.cpp
@@ -34,6 +37,7 @@ krait_add_suite(library_tests
   method_test.cpp
   mirror_test.cpp
   newton_test.cpp
+  one_pass_test.cpp
   operator_test.cpp
   options_test.cpp
   preconditioner_test.cpp
@@ -48,11 +52,12 @@ krait_add_suite(library_tests
 krait_device_sources(library_tests derivative_test.cpp grid_test.cpp multigrid_test.cpp)
 
 # These run whole programs.
-krait_add_suite(program_tests cavity_test.cpp command_line_test.cpp example_test.cpp poisson_test.cpp tool_test.cpp)
+krait_add_suite(program_tests cavity_test.cpp command_line_test.cpp example_test.cpp poisson_test.cpp tool_test.cpp
+                tutorial_test.cpp)
 add_executable(failing_kernel)
 krait_device_sources(failing_kernel programs/failing_kernel.cpp)
 target_link_libraries(failing_kernel PRIVATE Krait::krait)
-add_dependencies(program_tests convection_diffusion elasticity ex19 ex5 poisson krait-solve failing_kernel)
+add_dependencies(program_tests convection_diffusion elasticity ex19 ex5 poisson krait-solve failing_kernel tutorials)
 
 add_test(NAME Profile.JsonMatchesText
          COMMAND ${CMAKE_COMMAND} -DEX19=$<TARGET_FILE:ex19> -P ${CMAKE_CURRENT_SOURCE_DIR}/json_profile.cmake)
@@ -72,7 +77,8 @@ if(KRAIT_WITH_MPI)
 
   list(JOIN mpirun " " mpirun_words)
   target_sources(program_tests PRIVATE mpirun_test.cpp)
-  set_source_files_properties(mpirun_test.cpp PROPERTIES COMPILE_DEFINITIONS KRAIT_MPIRUN="${mpirun_words}")
+  set_source_files_properties(mpirun_test.cpp tutorial_test.cpp PROPERTIES
+                              COMPILE_DEFINITIONS KRAIT_MPIRUN="${mpirun_words}")
   foreach(program failing_rank own_communicator)
     add_executable(${program} programs/${program}.cpp)
     target_link_libraries(${program} PRIVATE Krait::krait MPI::MPI_CXX)

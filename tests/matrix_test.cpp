@@ -1,5 +1,6 @@
 #include <cstdint>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "backend/buffer.hpp"
@@ -43,6 +44,26 @@ TEST_P(Matrices, RandomProductsMatchPlainLoops) {
     const Reals x = random.reals(width);
     ASSERT_THAT(product(a.assemble(context()), x), near(a.times(x), 1e-12)) << round;
     ASSERT_THAT(product(a.assemble<float>(context()), x), near(a.times(x), 1e-4)) << round;
+  }
+}
+
+TEST_P(Matrices, ProductsTakeRowsOfAnyMixOfLengths) {
+  Random random(33);
+  // Runs of rows, as a count and a length. Some rows end exactly where a tile does.
+  const std::vector<std::vector<std::pair<int, int>>> mixes{
+      {{5000, 0}, {1, 9000}, {3000, 0}},
+      {{3, 2047}, {2, 2048}, {1, 2046}, {700, 1}, {1, 1200}, {2, 0}},
+      {{1, 90'000}, {300, 3}, {1, 500}, {300, 2}, {40, 130}, {1, 4095}}};
+  for (const auto& mix : mixes) {
+    Triplets a{.width = 90'000};
+    for (const auto& [count, length] : mix) {
+      for (int i = 0; i < count; ++i, ++a.height) {
+        const int first = random.below(a.width - length + 1);
+        for (int k = 0; k < length; ++k) a.add(a.height, first + k, random.real());
+      }
+    }
+    const Reals x = random.reals(a.width);
+    EXPECT_THAT(product(a.assemble(context()), x), near(a.times(x), 1e-10));
   }
 }
 

@@ -5,3 +5,15 @@ target_link_libraries(krait-solve PRIVATE Krait::krait fmt::fmt)
 file(GENERATE OUTPUT krait-plot CONTENT "#!/bin/sh
 PATH=\"${PROJECT_SOURCE_DIR}/.venv/bin:$PATH\" exec \"${CMAKE_CURRENT_SOURCE_DIR}/krait-plot\" \"$@\"
 " FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
+
+file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+set_target_properties(krait-solve PROPERTIES INSTALL_RPATH $ORIGIN/${lib_from_bin} INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS krait-solve)
+
+# Python looks for a script's package beside the script, not beside a link to it.
+install(PROGRAMS krait-plot DESTINATION ${CMAKE_INSTALL_DATADIR}/krait)
+install(DIRECTORY krait_plot DESTINATION ${CMAKE_INSTALL_DATADIR}/krait PATTERN __pycache__ EXCLUDE)
+file(RELATIVE_PATH plot_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_DATADIR}/krait/krait-plot)
+file(MAKE_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR}/links)
+file(CREATE_LINK ${plot_from_bin} ${CMAKE_CURRENT_BINARY_DIR}/links/krait-plot SYMBOLIC)
+install(FILES ${CMAKE_CURRENT_BINARY_DIR}/links/krait-plot TYPE BIN)

@@ -16,12 +16,14 @@ struct Runtime;
 /// The options, device, ranks and profiler that a set of vectors, matrices and solvers share.
 ///
 /// Use a context and its objects from one thread at a time. The objects may outlive it.
-class Context {
+class KRAIT_API Context {
  public:
-  /// Takes options from KRAIT_OPTIONS, then from the command line, which overrides it.
+  /// For a program that is built around Krait. It takes options from KRAIT_OPTIONS, then from the
+  /// command line, which overrides it. Under mpirun it starts MPI, unless the program has.
   Context(int argc, const char* const* argv);
 
-  /// Takes options from `options`, such as "-device cpu", then from KRAIT_OPTIONS.
+  /// For a program that only links Krait. It takes options from `options`, such as "-device cpu",
+  /// then from KRAIT_OPTIONS. It spans all ranks if MPI is running, and never starts it.
   explicit Context(std::string_view options = {});
 
   Context(const Context&) = delete;
@@ -30,6 +32,7 @@ class Context {
   /// Calls finish(), unless an exception is on its way out.
   ~Context();
 
+  /// To read options of your own, and to list those that nothing has read.
   const Options& options() const;
 
   /// Whether -help was given. Build the solvers, so that their options are listed, and return.
@@ -44,16 +47,21 @@ class Context {
   /// The cudaStream_t on which Krait works; null on the CPU back end.
   CUstream_st* stream() const;
 
+  /// Moves Krait's work to a cudaStream_t of yours, once the work so far is done. The stream must
+  /// be on cuda_device(), and outlive the context and its objects. The CPU back end ignores it.
+  void set_stream(CUstream_st* stream);
+
   /// Waits until the device has done all work queued so far. Throws if any of it failed.
   void synchronize() const;
 
+  /// The number of this process among the ranks, and how many those are.
   int rank() const;
   int ranks() const;
 
   /// Writes a line to standard output, from the first rank only.
   void print_line(std::string_view line) const;
 
-  /// Writes what -log_view and -help ask for, and warns of unused options. Acts once.
+  /// Writes what -log_view, -help and -options_left ask for. Acts once. All ranks must call it.
   void finish();
 
  private:
@@ -64,11 +72,14 @@ class Context {
   int exceptions_at_start_;
 };
 
+/// The version of the library that is loaded, such as "0.1.0".
+KRAIT_API std::string_view version();
+
 /// The body of a program's main(): runs `program` in a new context and returns its exit status.
 ///
 /// An exception becomes a message on standard error and status 2. With `-preload on`, `program`
 /// runs twice and the profile covers the second run.
-int run_program(int argc, const char* const* argv,
-                const std::function<int(Context&)>& program) noexcept;
+KRAIT_API int run_program(int argc, const char* const* argv,
+                          const std::function<int(Context&)>& program) noexcept;
 
 }  // namespace krait

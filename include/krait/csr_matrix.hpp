@@ -44,9 +44,9 @@ class IndexSpan {
 /// A sparse matrix on the device, with a host copy that is made only when a view asks for it.
 ///
 /// Its pattern is fixed at assembly. Its values may change, and solvers notice when they have.
-/// All ranks must call from_coo(), from_csr(), the set_ functions and apply() together.
+/// All ranks must make it, and call the set_ functions and apply(), together.
 template <class T>
-class CsrMatrix final : public Operator<T> {
+class KRAIT_API CsrMatrix final : public Operator<T> {
  public:
   /// Assembles from entries in any order, with global indices from 0. Repeats are summed, and a
   /// rank may add to any row. All three arrays lie on `side`, and are free again on return.
@@ -57,6 +57,11 @@ class CsrMatrix final : public Operator<T> {
   /// Columns are global, from 0, in any order; repeats are summed.
   static CsrMatrix from_csr(const Shape& shape, IndexSpan offsets, IndexSpan columns,
                             std::span<const T> values, Memory side = Memory::host);
+
+  /// As from_csr(), but it works in your own arrays where it can: see docs/embedding.md. They must
+  /// outlive the matrix and its solvers. Once you have changed `values`, pass them to set_values().
+  static CsrMatrix wrap(const Shape& shape, IndexSpan offsets, IndexSpan columns,
+                        std::span<T> values, Memory side = Memory::host);
 
   CsrMatrix(CsrMatrix&&) noexcept = default;
   CsrMatrix& operator=(CsrMatrix&&) noexcept = default;
@@ -103,6 +108,6 @@ class CsrMatrix final : public Operator<T> {
 /// The 3 or 6 translations and rotations of a body: the near-null space of elasticity.
 /// `coordinates` has those of a node in each block, so its layout's block size is 2 or 3.
 template <class T>
-std::vector<Vector<T>> rigid_body_modes(const Vector<T>& coordinates);
+KRAIT_API std::vector<Vector<T>> rigid_body_modes(const Vector<T>& coordinates);
 
 }  // namespace krait

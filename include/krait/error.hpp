@@ -4,10 +4,12 @@
 #include <stdexcept>
 #include <string>
 
+#include <krait/detail/export.h>
+
 namespace krait {
 
 /// What Krait throws on misuse or a failed device. A solve that does not converge returns a reason.
-class Error : public std::runtime_error {
+class KRAIT_API Error : public std::runtime_error {
  public:
   enum class Kind : std::uint8_t {
     bad_input,      ///< An option, argument or matrix that can't be used.

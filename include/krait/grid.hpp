@@ -28,7 +28,7 @@ struct EquationsState;
 /// A structured grid in one to three dimensions, with the same fields at each point. Cheap to copy.
 ///
 /// A vector holds the fields of a point together, and the points with x running fastest.
-class Grid {
+class KRAIT_API Grid {
  public:
   /// `size` has the points in each direction, which -da_grid_x, -da_grid_y, -da_grid_z and
   /// -da_refine override. Throws if the grid's Jacobian could not fit in memory.
@@ -55,7 +55,7 @@ class Grid {
 
 /// Equations F(x) = 0 on a grid, made by discretize(). Cheap to copy.
 template <class T>
-class GridEquations {
+class KRAIT_API GridEquations {
  public:
   /// Not public API: call discretize().
   GridEquations(const Grid& grid, detail::CompiledEquations<T> compiled);
@@ -77,7 +77,7 @@ class GridEquations {
 
 namespace detail {
 template <class T>
-Vector<T> sample(const Grid& grid, int fields, const PointKernel<T>& kernel);
+KRAIT_API Vector<T> sample(const Grid& grid, int fields, const PointKernel<T>& kernel);
 }
 
 inline namespace KRAIT_COMPILER_NAMESPACE {

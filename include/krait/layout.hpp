@@ -13,7 +13,7 @@ struct LayoutState;
 }
 
 /// Which consecutive rows of a vector or matrix each rank of a context holds. Cheap to copy.
-class RowLayout {
+class KRAIT_API RowLayout {
  public:
   /// Splits `size` rows evenly over the ranks. Rows come in blocks of `block_size`, such as the
   /// unknowns of a mesh node, which stay together and which pbjacobi inverts.

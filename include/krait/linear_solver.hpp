@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -31,8 +32,17 @@ enum class LinearReason : std::int8_t {
 };
 
 /// PETSc's name for a reason, such as "CONVERGED_RTOL".
-std::string_view to_string(LinearReason reason);
+KRAIT_API std::string_view to_string(LinearReason reason);
 
+/// When a linear solve ends: -ksp_rtol, -ksp_atol, -ksp_divtol and -ksp_max_it.
+struct Tolerances {
+  double relative = 1e-5;
+  double absolute = 1e-50;
+  double divergence = 1e4;
+  int max_iterations = 10'000;
+};
+
+/// How a linear solve ended.
 struct SolveResult {
   LinearReason reason = LinearReason::diverged_its;
   int iterations = 0;
@@ -56,7 +66,7 @@ struct SolveResult {
 /// Assigning a new matrix to the same variable is no such change: that takes a new solver.
 /// All ranks must call each function together.
 template <class T>
-class LinearSolver final : public Operator<T> {
+class KRAIT_API LinearSolver final : public Operator<T> {
  public:
   /// The context's options override `defaults`. With `prefix` "flow_", they are -flow_ksp_rtol and
   /// so on; `defaults` are written without it.
@@ -86,6 +96,20 @@ class LinearSolver final : public Operator<T> {
   /// leaves that part out, also of its true residual.
   void set_transpose_null_space(std::span<const Vector<T>> vectors);
 
+  // These three override the options, for the solves that follow.
+  void set_tolerances(const Tolerances& tolerances);
+  void set_initial_guess_nonzero(bool starts_from_x);
+  void set_reuse_preconditioner(bool keeps_it);
+
+  Tolerances tolerances() const;
+
+  /// Has a function called on every rank with each norm that -ksp_monitor would print. A GPU may be
+  /// a few iterations further by then, so the function must not use the solve's vectors.
+  void set_monitor(std::function<void(int iteration, double residual_norm)> monitor);
+
+  /// What -ksp_view prints. Sets the solver up first.
+  std::string view();
+
   /// Builds the preconditioner and the workspace now, which solve() would otherwise do. Call it
   /// again when a function of yours has come to stand for another operator.
   void set_up();
@@ -96,6 +120,10 @@ class LinearSolver final : public Operator<T> {
 
   /// Solves A' x = b. The first call sets up a second solver, on the transposed matrices.
   SolveResult solve_transpose(const Vector<T>& b, Vector<T>& x);
+
+  /// The same for arrays of your own, with this rank's rows. x is complete on return.
+  SolveResult solve(std::span<const T> b, std::span<T> x, Memory side = Memory::host);
+  SolveResult solve_transpose(std::span<const T> b, std::span<T> x, Memory side = Memory::host);
 
   /// These solve from zero and drop the result, converged or not, as befits a preconditioner.
   void apply(const Vector<T>& b, Vector<T>& x) const override;

@@ -12,7 +12,7 @@ namespace krait {
 
 /// A context on the ranks of `communicator`, all of which must call this. Krait works on a
 /// duplicate, so its messages never meet the caller's. Options are as for Context's constructors.
-Context make_context(MPI_Comm communicator, int argc, const char* const* argv);
-Context make_context(MPI_Comm communicator, std::string_view options = {});
+KRAIT_API Context make_context(MPI_Comm communicator, int argc, const char* const* argv);
+KRAIT_API Context make_context(MPI_Comm communicator, std::string_view options = {});
 
 }  // namespace krait

@@ -35,7 +35,7 @@ enum class NonlinearReason : std::int8_t {
 };
 
 /// PETSc's name for a reason, such as "CONVERGED_FNORM_RELATIVE".
-std::string_view to_string(NonlinearReason reason);
+KRAIT_API std::string_view to_string(NonlinearReason reason);
 
 struct NonlinearResult {
   NonlinearReason reason = NonlinearReason::diverged_max_it;
@@ -52,7 +52,7 @@ struct NonlinearResult {
 
 /// Solves F(x) = 0 by Newton's method with a backtracking line search, under the -snes_ options.
 template <class T>
-class NonlinearSolver {
+class KRAIT_API NonlinearSolver {
  public:
   /// Sets all of f to F(x).
   using Residual = std::function<void(const Vector<T>& x, Vector<T>& f)>;

@@ -11,7 +11,7 @@ namespace krait {
 
 /// A linear map: a matrix, a preconditioner or a whole solver.
 template <class T>
-class Operator {
+class KRAIT_API Operator {
  public:
   using Function = std::function<void(const Vector<T>& x, Vector<T>& y)>;
 
@@ -42,7 +42,7 @@ class Operator {
 /// An operator that calls a function, which must set all of y: a matrix-free product, or a
 /// preconditioner of your own.
 template <class T = double>
-std::shared_ptr<const Operator<T>> make_operator(
+KRAIT_API std::shared_ptr<const Operator<T>> make_operator(
     const Shape& shape, typename Operator<T>::Function apply,
     typename Operator<T>::Function apply_transpose = {});
 

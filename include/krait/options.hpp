@@ -27,7 +27,7 @@ struct Bounds {
 ///
 /// A name has its dash: "-ksp_rtol". Each read lists the option for -help, and throws an Error that
 /// names the option if its value is bad.
-class Options {
+class KRAIT_API Options {
  public:
   /// On when given bare, or as true, on, yes or 1.
   bool flag(std::string_view name, bool fallback, std::string_view help) const;

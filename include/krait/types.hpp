@@ -1,6 +1,10 @@
 #pragma once
 
+// The index and scalar types that all headers share.
+
 #include <cstdint>
+
+#include <krait/detail/export.h>
 
 /// Marks a function that runs on either back end, such as a grid's point function.
 #ifdef __CUDACC__

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 
 #include <krait/layout.hpp>
 #include <krait/types.hpp>
@@ -17,9 +18,16 @@ struct VectorState;
 ///
 /// Copying a Vector copies its entries. All ranks must call dot() and norm() together.
 template <class T>
-class Vector {
+class KRAIT_API Vector {
  public:
+  /// With every entry set to `value`.
   explicit Vector(const RowLayout& layout, T value = T{});
+
+  /// A vector whose entries on `side` are your own array, which must outlive it. Nothing is copied
+  /// until the other side is wanted. While the vector lives, reach the array through its views;
+  /// when it ends, the array holds the last values.
+  static Vector wrap(const RowLayout& layout, std::span<T> entries, Memory side = Memory::host);
+
   Vector(const Vector& other);
   Vector(Vector&& other) noexcept;
   Vector& operator=(const Vector& other);
@@ -37,7 +45,7 @@ class Vector {
   /// The entries, to read and to change.
   View<T> update(Memory side = Memory::host) &;
 
-  void fill(T value);
+  void fill(T value);               ///< this = value
   void scale(T a);                  ///< this = a this
   void axpy(T a, const Vector& x);  ///< this = this + a x
   void aypx(T a, const Vector& x);  ///< this = a this + x

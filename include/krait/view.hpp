@@ -10,7 +10,7 @@ namespace krait {
 
 namespace detail {
 class Mirror;
-void close_view(Mirror& mirror, Memory side, bool writes) noexcept;
+KRAIT_API void close_view(Mirror& mirror, Memory side, bool writes) noexcept;
 }  // namespace detail
 
 /// This rank's entries of an array, on the host or on the device, for the length of a scope.

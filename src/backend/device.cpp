@@ -4,6 +4,7 @@
 
 #include "backend/event.hpp"
 #include "backend/host_memory.hpp"
+#include "core/errors.hpp"
 
 namespace krait::detail {
 
@@ -24,6 +25,11 @@ void Device::release(Memory side, void* memory, std::size_t bytes) noexcept {
   } else {
     release_on_device(memory);
   }
+}
+
+void Device::require_side(const void* array, Memory side, const char* what) const {
+  if (array == nullptr) reject("a null pointer was given for the {}", what);
+  check_side(array, side, what);
 }
 
 void Device::transfer(const char* name, Memory to, void* target, const void* source,

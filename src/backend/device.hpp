@@ -27,6 +27,7 @@ class Device : public MemorySpaces, public Timeline {
   virtual std::string description() const = 0;
   virtual Bandwidth bandwidth() = 0;
   virtual CUstream_st* stream() const { return nullptr; }
+  virtual void set_stream(CUstream_st* /*stream*/) {}
   virtual int gpu_number() const { return -1; }
 
   /// Gets ready for a small DenseLu now, so that no solve has to.
@@ -51,7 +52,10 @@ class Device : public MemorySpaces, public Timeline {
   void log_copy(Memory to, std::size_t bytes);
 
   /// Throws if the caller's array `what` can't be read on `side`.
-  virtual void require_side(const void* /*array*/, Memory /*side*/, const char* /*what*/) const {}
+  void require_side(const void* array, Memory side, const char* what) const;
+
+  /// Whether kernels can read the caller's array on `side` as it lies.
+  bool reaches(Memory side) const { return side == Memory::device || !has_two_sides(); }
 
   virtual std::size_t free_bytes() const = 0;
   int sharing_ranks = 1;  // that draw on those bytes
@@ -82,6 +86,7 @@ class Device : public MemorySpaces, public Timeline {
  protected:
   Device() = default;
 
+  virtual void check_side(const void* /*array*/, Memory /*side*/, const char* /*what*/) const {}
   virtual void* allocate_on_device(std::size_t bytes) = 0;
   virtual void release_on_device(void* memory) noexcept = 0;
   virtual void copy_bytes(Memory to, void* target, const void* source, std::size_t bytes) = 0;

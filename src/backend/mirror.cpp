@@ -1,5 +1,7 @@
 #include "backend/mirror.hpp"
 
+#include <exception>
+
 #include "core/errors.hpp"
 
 namespace krait::detail {
@@ -11,17 +13,30 @@ const char* name_of(Memory side) { return side == Memory::host ? "host" : "devic
 
 }  // namespace
 
-Mirror::Mirror(MemorySpaces& spaces, std::size_t bytes, CopyEvents events, void* borrowed)
+Mirror::Mirror(MemorySpaces& spaces, std::size_t bytes, CopyEvents events, Borrowed borrowed)
     : spaces_(&spaces), bytes_(bytes), events_(events) {
-  if (borrowed != nullptr) {
-    on(Memory::device) = Side{.memory = borrowed, .borrowed = true, .current = true};
-  }
+  if (borrowed.memory == nullptr) return;
+  on(home_of(borrowed.side)) = Side{.memory = borrowed.memory, .borrowed = true, .current = true};
 }
 
 Mirror::~Mirror() {
+  try {
+    for (const Memory side : {Memory::host, Memory::device}) {
+      if (on(side).borrowed) bring_up_to_date(side);
+    }
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch)
+    // A failed device stays failed, and its next call says so.
+  }
   for (const Memory side : {Memory::host, Memory::device}) {
     if (!on(side).borrowed) spaces_->release(side, on(side).memory, bytes_);
   }
+}
+
+void Mirror::bring_up_to_date(Memory home) {
+  const Side& there = on(opposite(home));
+  if (on(home).current || !there.current || bytes_ == 0) return;
+  spaces_->transfer(home == Memory::device ? events_.to_device : events_.to_host, home,
+                    on(home).memory, there.memory, bytes_);
 }
 
 void* Mirror::open(Memory side, Access access) {
@@ -32,14 +47,11 @@ void* Mirror::open(Memory side, Access access) {
            name_of(side), name_of(opposite(side)));
   }
 
-  const Memory home = spaces_->has_two_sides() ? side : Memory::device;
+  const Memory home = home_of(side);
   Side& here = on(home);
   Side& there = on(opposite(home));
   if (here.memory == nullptr) here.memory = spaces_->allocate(home, bytes_);
-  if (access != Access::write && !here.current && there.current && bytes_ > 0) {
-    spaces_->transfer(home == Memory::device ? events_.to_device : events_.to_host, home,
-                      here.memory, there.memory, bytes_);
-  }
+  if (access != Access::write) bring_up_to_date(home);
   here.current = true;
   if (writes) {
     there.current = false;

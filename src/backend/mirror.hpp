@@ -36,11 +36,17 @@ class MemorySpaces {
 
 enum class Access : std::uint8_t { read, write, update };
 
+/// Memory that serves as one side of a mirror, and stays its owner's. It holds the first values,
+/// and is brought up to date when the mirror ends.
+struct Borrowed {
+  void* memory = nullptr;
+  Memory side = Memory::device;
+};
+
 /// Bytes with a host side and a device side, each allocated on first use and copied when stale.
 class Mirror {
  public:
-  /// `borrowed`, if given, is the device side, and stays its owner's.
-  Mirror(MemorySpaces& spaces, std::size_t bytes, CopyEvents events, void* borrowed = nullptr);
+  Mirror(MemorySpaces& spaces, std::size_t bytes, CopyEvents events, Borrowed borrowed = {});
   Mirror(const Mirror&) = delete;
   Mirror& operator=(const Mirror&) = delete;
   ~Mirror();
@@ -62,6 +68,8 @@ class Mirror {
   };
 
   Side& on(Memory side) { return sides_[static_cast<std::size_t>(side)]; }
+  Memory home_of(Memory side) const { return spaces_->has_two_sides() ? side : Memory::device; }
+  void bring_up_to_date(Memory home);
 
   MemorySpaces* spaces_;
   std::size_t bytes_;
@@ -74,7 +82,7 @@ class Mirror {
 template <class T>
 class Mirrored {
  public:
-  Mirrored(MemorySpaces& spaces, std::size_t size, CopyEvents events, T* borrowed = nullptr)
+  Mirrored(MemorySpaces& spaces, std::size_t size, CopyEvents events, Borrowed borrowed = {})
       : size_(size), mirror_(spaces, size * sizeof(T), events, borrowed) {}
 
   View<const T> read(Memory side) const { return view<const T>(side, Access::read); }

@@ -29,6 +29,7 @@ struct Runtime {
   std::optional<Destination> profile_destination;
   bool gpu_aware_mpi = false;
   bool wants_help = false;
+  bool warns_of_unused_options = false;
   bool finished = false;
 
   /// Writes to standard output, on the first rank only.

@@ -7,7 +7,10 @@
 
 #include <fmt/core.h>
 
+#include <krait/profile.hpp>
+
 #include "context/start.hpp"
+#include "core/errors.hpp"
 #include "core/internals.hpp"
 #include "core/option_database.hpp"
 #include "core/output_file.hpp"
@@ -18,11 +21,12 @@ namespace krait {
 namespace detail {
 namespace {
 
-Report make_report(const Runtime& runtime) {
+/// On the first rank only.
+std::string report_as(const Runtime& runtime, ProfileFormat format) {
   Device& device = *runtime.device;
   Communicator& communicator = *runtime.communicator;
   Profile profile;
-  communicator.share_errors([&] { profile = device.profiler().finish(); });
+  communicator.share_errors([&] { profile = device.profiler().so_far(); });
 
   const auto peak = [&](Memory side) {
     return static_cast<double>(std::ranges::max(communicator.gather_all(device.peak_bytes(side))));
@@ -33,17 +37,23 @@ Report make_report(const Runtime& runtime) {
   report.peak_device_bytes = peak(Memory::device);
   report.peak_host_bytes = peak(Memory::host);
   merge_profiles(communicator, profile, report);
-  return report;
+
+  std::string text;
+  communicator.share_errors([&] {
+    if (communicator.rank() != 0) return;
+    auto [bandwidth, basis] = device.bandwidth();
+    report.bandwidth = bandwidth;
+    report.bandwidth_basis = std::move(basis);
+    text = format == ProfileFormat::json ? as_json(report) : as_text(report);
+  });
+  return text;
 }
 
 void write_report(const Runtime& runtime, const Destination& destination) {
-  Report report = make_report(runtime);
+  const std::string text =
+      report_as(runtime, destination.format == "json" ? ProfileFormat::json : ProfileFormat::text);
   runtime.communicator->share_errors([&] {
     if (runtime.communicator->rank() != 0) return;
-    auto [bandwidth, basis] = runtime.device->bandwidth();
-    report.bandwidth = bandwidth;
-    report.bandwidth_basis = std::move(basis);
-    const std::string text = destination.format == "json" ? as_json(report) : as_text(report);
     if (destination.file.empty()) {
       runtime.print(text);
       return;
@@ -64,13 +74,14 @@ Context::Context(int argc, const char* const* argv)
     : Context(detail::start_runtime(detail::join_world(), {argv, argv + argc}, {})) {}
 
 Context::Context(std::string_view options)
-    : Context(detail::start_runtime(detail::join_world(), {}, options)) {}
+    : Context(detail::start_runtime(detail::join_world_if_running(), {}, options)) {}
 
 Context::~Context() {
   if (std::uncaught_exceptions() > exceptions_at_start_) return;
   try {
     finish();
   } catch (const std::exception& error) {
+    if (!state_->profile_destination && state_->command.empty()) return;  // no one asked
     static_cast<void>(std::fprintf(stderr, "error: %s\n", error.what()));
   }
 }
@@ -80,6 +91,7 @@ bool Context::wants_help() const { return state_->wants_help; }
 bool Context::uses_cuda() const { return state_->device->is_cuda(); }
 int Context::cuda_device() const { return state_->device->gpu_number(); }
 CUstream_st* Context::stream() const { return state_->device->stream(); }
+void Context::set_stream(CUstream_st* stream) { state_->device->set_stream(stream); }
 void Context::synchronize() const { state_->device->synchronize(); }
 int Context::rank() const { return state_->communicator->rank(); }
 int Context::ranks() const { return state_->communicator->size(); }
@@ -91,7 +103,20 @@ void Context::finish() {
   const detail::OptionDatabase& database = detail::state_of(options());
   if (wants_help()) state_->print(database.help());
   if (state_->profile_destination) detail::write_report(*state_, *state_->profile_destination);
+  state_->device->profiler().stop();
+  if (!state_->warns_of_unused_options) return;
   for (const std::string& warning : database.warnings()) state_->warn(warning);
 }
+
+std::string profile_report(const Context& context, ProfileFormat format) {
+  const detail::Runtime& runtime = detail::state_of(context);
+  if (!runtime.device->profiler().enabled()) {
+    detail::reject(
+        "this context keeps no profile: make it with -log_collect, and ask before its end");
+  }
+  return detail::report_as(runtime, format);
+}
+
+std::string_view version() { return KRAIT_VERSION; }
 
 }  // namespace krait

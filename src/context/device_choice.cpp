@@ -77,9 +77,10 @@ std::shared_ptr<Device> open_gpu(const Wishes& wishes, const Communicator::Place
            wishes.gpu, census.gpus - 1);
   }
   if constexpr (built_with_cuda) {
+    // GPU 0 is current unless the program has chosen another.
+    const int in_turn = census.current > 0 ? census.current : place.rank_on_node % census.gpus;
     const int gpus_in_use = wishes.gpu >= 0 ? 1 : census.gpus;
-    auto gpu = std::make_shared<CudaDevice>(wishes.gpu >= 0 ? wishes.gpu
-                                                            : place.rank_on_node % census.gpus);
+    auto gpu = std::make_shared<CudaDevice>(wishes.gpu >= 0 ? wishes.gpu : in_turn);
     gpu->sharing_ranks = std::max(1, place.ranks_on_node / gpus_in_use);
     return gpu;
   }

@@ -58,10 +58,14 @@ std::shared_ptr<Runtime> start_runtime(std::shared_ptr<Communicator> communicato
   runtime->wants_help = options.flag("-help", false, "List the options");
   runtime->wants_help |= options.flag("-h", false, "The same as -help");
   options.text("-options_file", "none", "Read more options from a file, at this place in the line");
+  runtime->warns_of_unused_options =
+      options.flag("-options_left", !command.empty(), "Warn of unused options at the end");
+  const bool collects =
+      options.flag("-log_collect", false, "Keep a profile for the program to read");
   runtime->profile_destination = read_profile_destination(*runtime);
   runtime->gpu_aware_mpi = read_gpu_aware_mpi(*runtime);
   runtime->device = open_device(*runtime);
-  if (runtime->profile_destination) runtime->device->profiler().start(*runtime->device);
+  if (collects || runtime->profile_destination) runtime->device->profiler().start(*runtime->device);
   return runtime;
 }
 

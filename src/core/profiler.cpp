@@ -13,18 +13,22 @@ double seconds_between(unsigned long long start, unsigned long long end) {
 }  // namespace
 
 void Profiler::start(Timeline& timeline) {
-  if (enabled()) finish();
+  stop();
   *this = Profiler();
   timeline_ = &timeline;
   push_stage("Main Stage");
 }
 
-Profile Profiler::finish() {
+Profile Profiler::so_far() {
   timeline_->mark_time();
   replay();
   replay();  // the first one logged its own copy of the times
+  return profile_;
+}
+
+void Profiler::stop() {
+  if (enabled()) replay();  // which clears the device's times
   timeline_ = nullptr;
-  return std::move(profile_);
 }
 
 int Profiler::event_number(std::string_view name) {

@@ -39,8 +39,10 @@ class Profiler {
   /// Starts to profile, or starts again from nothing. No event may be open.
   void start(Timeline& timeline);
 
-  /// Ends profiling. Throws if the device has failed.
-  Profile finish();
+  /// The events that have ended so far. Throws if the device has failed.
+  Profile so_far();
+
+  void stop();
 
   void begin_event(std::string_view name);
   void end_event();

@@ -22,6 +22,8 @@ std::shared_ptr<Communicator> join_world() {
   }
   return std::make_shared<Communicator>();
 }
+
+std::shared_ptr<Communicator> join_world_if_running() { return std::make_shared<Communicator>(); }
 #endif
 
 }  // namespace krait::detail

@@ -132,12 +132,12 @@ class Bcgs final : public ShortRecurrence<T, BcgsScalars<T>, 5> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Method<T>> make_bcgs(const Options& /*options*/, const Tolerances& /*tolerances*/) {
+std::unique_ptr<Method<T>> make_bcgs(const Options& /*options*/, const StopRule& /*tolerances*/) {
   return std::make_unique<Bcgs<T>>();
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_bcgs(const Options&, const Tolerances&);
+  template std::unique_ptr<Method<T>> make_bcgs(const Options&, const StopRule&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

@@ -145,12 +145,12 @@ class Cg final : public ShortRecurrence<T, CgScalars<T>, 3> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Method<T>> make_cg(const Options& /*options*/, const Tolerances& /*tolerances*/) {
+std::unique_ptr<Method<T>> make_cg(const Options& /*options*/, const StopRule& /*tolerances*/) {
   return std::make_unique<Cg<T>>();
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_cg(const Options&, const Tolerances&);
+  template std::unique_ptr<Method<T>> make_cg(const Options&, const StopRule&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

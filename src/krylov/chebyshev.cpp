@@ -87,13 +87,12 @@ class Chebyshev final : public Polynomial<T> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Method<T>> make_chebyshev(const Options& options,
-                                          const Tolerances& /*tolerances*/) {
+std::unique_ptr<Method<T>> make_chebyshev(const Options& options, const StopRule& /*tolerances*/) {
   return std::make_unique<Chebyshev<T>>(options);
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_chebyshev(const Options&, const Tolerances&);
+  template std::unique_ptr<Method<T>> make_chebyshev(const Options&, const StopRule&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

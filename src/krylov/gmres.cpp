@@ -14,7 +14,7 @@ namespace {
 template <class T>
 class TwoPassGmres : public Restarted<T> {
  public:
-  TwoPassGmres(const Options& options, const Tolerances& tolerances)
+  TwoPassGmres(const Options& options, const StopRule& tolerances)
       : Restarted<T>(options, tolerances), gram_schmidt_(options) {}
 
   void set_up(const RowLayout& layout) override {
@@ -54,7 +54,7 @@ class TwoPassGmres : public Restarted<T> {
 template <class T>
 class Gmres final : public TwoPassGmres<T> {
  public:
-  Gmres(const Options& options, const Tolerances& tolerances)
+  Gmres(const Options& options, const StopRule& tolerances)
       : TwoPassGmres<T>(options, tolerances),
         may_fuse_(options.flag("-ksp_gmres_one_pass", true,
                                "Make an iteration one kernel, where the matrix allows") &&
@@ -87,7 +87,7 @@ class Gmres final : public TwoPassGmres<T> {
 template <class T>
 class CompressedGmres final : public Restarted<T> {
  public:
-  CompressedGmres(const Options& options, const Tolerances& tolerances)
+  CompressedGmres(const Options& options, const StopRule& tolerances)
       : Restarted<T>(options, tolerances) {}
 
   void set_up(const RowLayout& layout) override {
@@ -152,7 +152,7 @@ class FlexibleGmres final : public TwoPassGmres<T> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Method<T>> make_gmres(const Options& options, const Tolerances& tolerances) {
+std::unique_ptr<Method<T>> make_gmres(const Options& options, const StopRule& tolerances) {
   const bool compresses =
       options.choice("-ksp_gmres_basis_precision", "double", "The most that the stored basis has",
                      {"double", "single"}) == "single";
@@ -161,13 +161,13 @@ std::unique_ptr<Method<T>> make_gmres(const Options& options, const Tolerances& 
 }
 
 template <class T>
-std::unique_ptr<Method<T>> make_fgmres(const Options& options, const Tolerances& tolerances) {
+std::unique_ptr<Method<T>> make_fgmres(const Options& options, const StopRule& tolerances) {
   return std::make_unique<FlexibleGmres<T>>(options, tolerances);
 }
 
-#define KRAIT_INSTANTIATE(T)                                                         \
-  template std::unique_ptr<Method<T>> make_gmres(const Options&, const Tolerances&); \
-  template std::unique_ptr<Method<T>> make_fgmres(const Options&, const Tolerances&);
+#define KRAIT_INSTANTIATE(T)                                                       \
+  template std::unique_ptr<Method<T>> make_gmres(const Options&, const StopRule&); \
+  template std::unique_ptr<Method<T>> make_fgmres(const Options&, const StopRule&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

@@ -11,11 +11,7 @@
 
 namespace krait::detail {
 
-struct Tolerances {
-  double relative;
-  double absolute;
-  double divergence;
-  int max_iterations;
+struct StopRule : Tolerances {
   bool apply = true;  // if not, a solve takes all its iterations
 };
 
@@ -42,7 +38,7 @@ struct Judge {
   /// With this iteration it ends nothing, and takes the norm that the tolerances are relative to.
   static constexpr int of_reference = -1;
 
-  Tolerances tolerances;
+  StopRule tolerances;
   int iteration;
   State* state;
   volatile Verdict* verdict;

@@ -28,7 +28,7 @@ struct Way {
 template <class T>
 struct Offer {
   std::string_view name;
-  std::unique_ptr<Method<T>> (*make)(const Options&, const Tolerances&);
+  std::unique_ptr<Method<T>> (*make)(const Options&, const StopRule&);
   std::vector<Way> ways;  // the default first
 };
 
@@ -90,7 +90,7 @@ std::string remedy_among(const std::vector<Way>& ways, const std::string& prefix
 std::string_view name_of(Norm norm) { return norm_names.at(static_cast<std::size_t>(norm)); }
 
 template <class T>
-MethodChoice<T> choose_method(const Options& options, const Tolerances& tolerances) {
+MethodChoice<T> choose_method(const Options& options, const StopRule& tolerances) {
   const std::vector<Offer<T>> all = offers<T>();
   std::vector<std::string_view> names(all.size());
   std::ranges::transform(all, names.begin(), &Offer<T>::name);
@@ -104,7 +104,7 @@ MethodChoice<T> choose_method(const Options& options, const Tolerances& toleranc
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template MethodChoice<T> choose_method(const Options&, const Tolerances&);
+  template MethodChoice<T> choose_method(const Options&, const StopRule&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

@@ -55,31 +55,31 @@ struct MethodChoice {
 
 /// What -ksp_type, -ksp_pc_side and -ksp_norm_type ask for.
 template <class T>
-MethodChoice<T> choose_method(const Options& options, const Tolerances& tolerances);
+MethodChoice<T> choose_method(const Options& options, const StopRule& tolerances);
 
 std::string_view name_of(Norm norm);
 
 // Each is in the file of its name, but for fgmres, which is with gmres.
 
 template <class T>
-std::unique_ptr<Method<T>> make_bcgs(const Options& options, const Tolerances& tolerances);
+std::unique_ptr<Method<T>> make_bcgs(const Options& options, const StopRule& tolerances);
 template <class T>
-std::unique_ptr<Method<T>> make_cg(const Options& options, const Tolerances& tolerances);
+std::unique_ptr<Method<T>> make_cg(const Options& options, const StopRule& tolerances);
 template <class T>
-std::unique_ptr<Method<T>> make_chebyshev(const Options& options, const Tolerances& tolerances);
+std::unique_ptr<Method<T>> make_chebyshev(const Options& options, const StopRule& tolerances);
 template <class T>
-std::unique_ptr<Method<T>> make_fgmres(const Options& options, const Tolerances& tolerances);
+std::unique_ptr<Method<T>> make_fgmres(const Options& options, const StopRule& tolerances);
 template <class T>
-std::unique_ptr<Method<T>> make_gmres(const Options& options, const Tolerances& tolerances);
+std::unique_ptr<Method<T>> make_gmres(const Options& options, const StopRule& tolerances);
 template <class T>
-std::unique_ptr<Method<T>> make_minres(const Options& options, const Tolerances& tolerances);
+std::unique_ptr<Method<T>> make_minres(const Options& options, const StopRule& tolerances);
 template <class T>
-std::unique_ptr<Method<T>> make_pgmres(const Options& options, const Tolerances& tolerances);
+std::unique_ptr<Method<T>> make_pgmres(const Options& options, const StopRule& tolerances);
 template <class T>
-std::unique_ptr<Method<T>> make_preonly(const Options& options, const Tolerances& tolerances);
+std::unique_ptr<Method<T>> make_preonly(const Options& options, const StopRule& tolerances);
 template <class T>
-std::unique_ptr<Method<T>> make_richardson(const Options& options, const Tolerances& tolerances);
+std::unique_ptr<Method<T>> make_richardson(const Options& options, const StopRule& tolerances);
 template <class T>
-std::unique_ptr<Method<T>> make_tfqmr(const Options& options, const Tolerances& tolerances);
+std::unique_ptr<Method<T>> make_tfqmr(const Options& options, const StopRule& tolerances);
 
 }  // namespace krait::detail

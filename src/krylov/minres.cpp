@@ -162,13 +162,12 @@ class Minres final : public ShortRecurrence<T, MinresScalars<Real<T>>, 6> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Method<T>> make_minres(const Options& /*options*/,
-                                       const Tolerances& /*tolerances*/) {
+std::unique_ptr<Method<T>> make_minres(const Options& /*options*/, const StopRule& /*tolerances*/) {
   return std::make_unique<Minres<T>>();
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_minres(const Options&, const Tolerances&);
+  template std::unique_ptr<Method<T>> make_minres(const Options&, const StopRule&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

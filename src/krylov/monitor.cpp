@@ -28,9 +28,10 @@ Monitor::Monitor(const Options& options, int depth)
 template <class T>
 StopTest::Observer Monitor::observer(Method<T>& method, const System<T>& system,
                                      const Progress& progress) const {
-  if (!shows_iterations()) {
-    if (!progress.is_on()) return {};
-    return [&progress](int iteration, double norm) {
+  if (!prints_iterations()) {
+    if (!progress.is_on()) return listener;
+    return [this, &progress](int iteration, double norm) {
+      if (listener) listener(iteration, norm);
       progress.update([&] {
         return fmt::format("Solving: iteration {}, residual norm {:.3e}", iteration, norm);
       });
@@ -38,6 +39,7 @@ StopTest::Observer Monitor::observer(Method<T>& method, const System<T>& system,
   }
   const double b_norm = shows_true_residual_ ? system.b.norm() : 0;
   return [this, &method, &system, b_norm](int iteration, double norm) {
+    if (listener) listener(iteration, norm);
     const Runtime& runtime = runtime_of(system.b.layout());
     if (iteration == 0 && !prefix_.empty()) {
       runtime.print(fmt::format("{}  Residual norms for {} solve.\n", indent_, prefix_));

@@ -18,7 +18,7 @@ class Monitor {
   /// If so, it must see each iteration before the next is queued.
   bool needs_iterates() const { return shows_true_residual_; }
 
-  bool shows_iterations() const { return shows_residual_ || shows_true_residual_; }
+  bool shows_iterations() const { return prints_iterations() || listener; }
 
   /// Empty if there is nothing to print. It refers to its arguments.
   template <class T>
@@ -27,7 +27,11 @@ class Monitor {
 
   void report(const Runtime& runtime, const SolveResult& result) const;
 
+  StopTest::Observer listener;  // the program's own
+
  private:
+  bool prints_iterations() const { return shows_residual_ || shows_true_residual_; }
+
   std::string indent_;
   std::string prefix_;
   bool shows_residual_;

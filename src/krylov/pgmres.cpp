@@ -68,7 +68,7 @@ void find_parts_of_az(Device& device, int j, const Coefficients<T>& c) {
 template <class T>
 class PipelinedGmres final : public Restarted<T> {
  public:
-  PipelinedGmres(const Options& options, const Tolerances& tolerances)
+  PipelinedGmres(const Options& options, const StopRule& tolerances)
       : Restarted<T>(options, tolerances) {}
 
   void set_up(const RowLayout& layout) override {
@@ -125,12 +125,12 @@ class PipelinedGmres final : public Restarted<T> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Method<T>> make_pgmres(const Options& options, const Tolerances& tolerances) {
+std::unique_ptr<Method<T>> make_pgmres(const Options& options, const StopRule& tolerances) {
   return std::make_unique<PipelinedGmres<T>>(options, tolerances);
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_pgmres(const Options&, const Tolerances&);
+  template std::unique_ptr<Method<T>> make_pgmres(const Options&, const StopRule&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

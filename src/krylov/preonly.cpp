@@ -29,12 +29,12 @@ class Preonly final : public Method<T> {
 
 template <class T>
 std::unique_ptr<Method<T>> make_preonly(const Options& /*options*/,
-                                        const Tolerances& /*tolerances*/) {
+                                        const StopRule& /*tolerances*/) {
   return std::make_unique<Preonly<T>>();
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_preonly(const Options&, const Tolerances&);
+  template std::unique_ptr<Method<T>> make_preonly(const Options&, const StopRule&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

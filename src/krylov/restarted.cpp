@@ -33,7 +33,7 @@ void solve_small_problem(Device& device, const LeastSquares<T>& problem, int col
 }  // namespace
 
 template <class T>
-Restarted<T>::Restarted(const Options& options, const Tolerances& tolerances)
+Restarted<T>::Restarted(const Options& options, const StopRule& tolerances)
     : restart_(options.integer("-ksp_gmres_restart", 30, "Iterations between GMRES's restarts",
                                {.least = 1, .most = 1'000'000})),
       cycle_(std::clamp(tolerances.max_iterations, 1, restart_)) {}

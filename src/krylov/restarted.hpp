@@ -21,7 +21,7 @@ class Restarted : public Method<T> {
  protected:
   using Squares = SumOfSquares<Real<T>>;
 
-  Restarted(const Options& options, const Tolerances& tolerances);
+  Restarted(const Options& options, const StopRule& tolerances);
 
   /// Given v_0, queues iterations until the cycle or the solve ends.
   virtual void run_cycle(const System<T>& system, StopTest& stop) = 0;

@@ -28,13 +28,12 @@ class Richardson final : public Polynomial<T> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Method<T>> make_richardson(const Options& options,
-                                           const Tolerances& /*tolerances*/) {
+std::unique_ptr<Method<T>> make_richardson(const Options& options, const StopRule& /*tolerances*/) {
   return std::make_unique<Richardson<T>>(options);
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_richardson(const Options&, const Tolerances&);
+  template std::unique_ptr<Method<T>> make_richardson(const Options&, const StopRule&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

@@ -11,7 +11,7 @@ namespace krait::detail {
 StopTest::StopTest(Device& device)
     : device_(&device), state_(device, 1), verdicts_(device, slots) {}
 
-void StopTest::start(const Tolerances& tolerances, bool runs_ahead, Observer observer) {
+void StopTest::start(const StopRule& tolerances, bool runs_ahead, Observer observer) {
   // A solve that an exception cut short may still have judges in the queue.
   if (read_ < asked_ && !result_) device_->synchronize();
   tolerances_ = tolerances;

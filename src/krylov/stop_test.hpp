@@ -25,7 +25,7 @@ class StopTest {
 
   explicit StopTest(Device& device);
 
-  void start(const Tolerances& tolerances, bool runs_ahead, Observer observer);
+  void start(const StopRule& tolerances, bool runs_ahead, Observer observer);
 
   /// For the residual at x = 0, when the solve starts elsewhere. It gives no verdict.
   Judge judge_reference() const {
@@ -70,7 +70,7 @@ class StopTest {
   Verdict wait_for(int slot);
 
   Device* device_;
-  Tolerances tolerances_{};
+  StopRule tolerances_{};
   Buffer<Judge::State> state_;
   PinnedBuffer<Verdict> verdicts_;
   std::array<Question, slots> questions_{};

@@ -152,13 +152,12 @@ class Tfqmr final : public ShortRecurrence<T, TfqmrScalars<T>, 8> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Method<T>> make_tfqmr(const Options& /*options*/,
-                                      const Tolerances& /*tolerances*/) {
+std::unique_ptr<Method<T>> make_tfqmr(const Options& /*options*/, const StopRule& /*tolerances*/) {
   return std::make_unique<Tfqmr<T>>();
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_tfqmr(const Options&, const Tolerances&);
+  template std::unique_ptr<Method<T>> make_tfqmr(const Options&, const StopRule&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

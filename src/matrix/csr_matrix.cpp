@@ -11,26 +11,44 @@ namespace krait {
 namespace detail {
 namespace {
 
-template <class T, class Reader>
-std::shared_ptr<SparseMatrix<T>> build(const Shape& shape, const Reader& read, IndexSpan first,
-                                       IndexSpan columns, std::span<const T> values, Memory side) {
+template <class T>
+void require_matching(const Shape& shape, IndexSpan columns, std::span<const T> values) {
   Runtime& runtime = runtime_of(shape.rows);
   if (&runtime != &runtime_of(shape.columns)) {
     reject("the layouts of a matrix's rows and columns belong to different contexts");
   }
-  std::shared_ptr<SparseMatrix<T>> matrix;
-  {
-    const Event event(*runtime.device, "MatSetPreallCOO", Event::whole_scope);
-    Coordinates given;
-    runtime.communicator->share_errors([&] {
-      if (values.size() != columns.size()) {
-        reject("{} columns were given, but {} values", columns.size(), values.size());
-      }
-      given = read(shape, first, columns, side);
-    });
-    auto [pattern, sources] = assemble(shape, given);
-    matrix = std::make_shared<SparseMatrix<T>>(std::move(pattern), std::move(sources));
+  runtime.communicator->share_errors([&] {
+    if (values.size() == columns.size()) return;
+    reject("{} columns were given, but {} values", columns.size(), values.size());
+  });
+}
+
+template <class Reader>
+Assembly assemble_from(const Shape& shape, const Reader& read, IndexSpan first, IndexSpan columns,
+                       Memory side) {
+  const Runtime& runtime = runtime_of(shape.rows);
+  const Event event(*runtime.device, "MatSetPreallCOO", Event::whole_scope);
+  Coordinates given;
+  runtime.communicator->share_errors([&] { given = read(shape, first, columns, side); });
+  return assemble(shape, given);
+}
+
+Assembly borrow_or_assemble(const Shape& shape, IndexSpan offsets, IndexSpan columns, Memory side) {
+  if (!is_as_stored(shape, offsets, columns, side)) {
+    return assemble_from(shape, Coordinates::from_csr, offsets, columns, side);
   }
+  auto pattern = std::make_shared<Pattern>(shape, static_cast<Index>(columns.size()),
+                                           static_cast<const Index*>(offsets.data()),
+                                           static_cast<const Index*>(columns.data()));
+  pattern->complete();
+  return {.pattern = std::move(pattern), .sources = {}};
+}
+
+template <class T>
+std::shared_ptr<SparseMatrix<T>> with_values(Assembly assembly, std::span<const T> values,
+                                             Memory side, T* borrowed = nullptr) {
+  auto matrix = std::make_shared<SparseMatrix<T>>(std::move(assembly.pattern),
+                                                  std::move(assembly.sources), borrowed);
   matrix->set_values(values, side);
   return matrix;
 }
@@ -47,15 +65,30 @@ CsrMatrix<T>::CsrMatrix(std::shared_ptr<detail::SparseMatrix<T>> state)
 template <class T>
 CsrMatrix<T> CsrMatrix<T>::from_coo(const Shape& shape, IndexSpan rows, IndexSpan columns,
                                     std::span<const T> values, Memory side) {
-  return CsrMatrix(
-      detail::build(shape, detail::Coordinates::from_coo, rows, columns, values, side));
+  detail::require_matching(shape, columns, values);
+  return CsrMatrix(detail::with_values(
+      detail::assemble_from(shape, detail::Coordinates::from_coo, rows, columns, side), values,
+      side));
 }
 
 template <class T>
 CsrMatrix<T> CsrMatrix<T>::from_csr(const Shape& shape, IndexSpan offsets, IndexSpan columns,
                                     std::span<const T> values, Memory side) {
-  return CsrMatrix(
-      detail::build(shape, detail::Coordinates::from_csr, offsets, columns, values, side));
+  detail::require_matching(shape, columns, values);
+  return CsrMatrix(detail::with_values(
+      detail::assemble_from(shape, detail::Coordinates::from_csr, offsets, columns, side), values,
+      side));
+}
+
+template <class T>
+CsrMatrix<T> CsrMatrix<T>::wrap(const Shape& shape, IndexSpan offsets, IndexSpan columns,
+                                std::span<T> values, Memory side) {
+  detail::require_matching<T>(shape, columns, values);
+  detail::Assembly assembly = detail::borrow_or_assemble(shape, offsets, columns, side);
+  const bool is_in_place =
+      detail::device_of(shape.rows).reaches(side) && assembly.sources.starts.size() == 0;
+  return CsrMatrix(detail::with_values<T>(std::move(assembly), values, side,
+                                          is_in_place ? values.data() : nullptr));
 }
 
 template <class T>

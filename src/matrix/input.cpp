@@ -85,7 +85,7 @@ DeviceInput::DeviceInput(Device& device, std::span<const std::byte> bytes, Memor
     : data_(bytes.data()) {
   if (bytes.empty()) return;
   device.require_side(data_, side, what);
-  if (side == Memory::device || !device.has_two_sides()) return;
+  if (device.reaches(side)) return;
   copy_ = Buffer<std::byte>(device, bytes.size());
   device.transfer(matrix_copies.to_device, Memory::device, copy_.data(), data_, bytes.size());
   data_ = copy_.data();
@@ -122,6 +122,30 @@ Coordinates Coordinates::from_csr(const Shape& shape, IndexSpan offsets, IndexSp
   entries.columns = bring_to_device(device, columns, side, "columns", entries.column_input_);
   require_within(device, shape, entries);
   return entries;
+}
+
+bool is_as_stored(const Shape& shape, IndexSpan offsets, IndexSpan columns, Memory side) {
+  Device& device = device_of(shape.rows);
+  const Index rows = shape.rows.local_size();
+  if (!device.reaches(side) || runtime_of(shape.rows).communicator->size() > 1 ||
+      offsets.index_bytes() != sizeof(Index) || columns.index_bytes() != sizeof(Index) ||
+      std::cmp_not_equal(offsets.size(), rows + 1) || columns.size() == 0) {
+    return false;
+  }
+  device.require_side(offsets.data(), side, "offsets");
+  device.require_side(columns.data(), side, "columns");
+  require_offsets(device, shape.rows, {offsets.data(), false}, checked_count(columns));
+  const auto* offset = static_cast<const Index*>(offsets.data());
+  const auto* column = static_cast<const Index*>(columns.data());
+  const Index width = shape.columns.local_size();
+  const First disorder = find_first(device, rows, [=] KRAIT_HOST_DEVICE(Index row) {
+    Index before = -1;
+    for (Index p = offset[row]; p < offset[row + 1]; before = column[p++]) {
+      if (column[p] <= before) return true;
+    }
+    return before >= width;
+  });
+  return !disorder.found();
 }
 
 }  // namespace krait::detail

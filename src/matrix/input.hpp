@@ -54,4 +54,8 @@ class Coordinates {
   Buffer<GlobalIndex> expanded_rows_;
 };
 
+/// Whether CSR arrays can serve as a Pattern's own: they are on the device, on one rank, 32 bits
+/// wide, and in order. It may throw as Coordinates::from_csr() does.
+bool is_as_stored(const Shape& shape, IndexSpan offsets, IndexSpan columns, Memory side);
+
 }  // namespace krait::detail

@@ -21,6 +21,12 @@ Pattern::Pattern(Shape matrix_shape, Index entries, std::vector<GlobalIndex> gho
       columns(device_of(shape.rows), entries, matrix_copies),
       ghosts(std::move(ghost_columns)) {}
 
+Pattern::Pattern(Shape matrix_shape, Index entries, const Index* own_offsets,
+                 const Index* own_columns)
+    : shape(std::move(matrix_shape)),  // and neither array is ever written
+      offsets(device_of(shape.rows), rows() + 1, matrix_copies, {const_cast<Index*>(own_offsets)}),
+      columns(device_of(shape.rows), entries, matrix_copies, {const_cast<Index*>(own_columns)}) {}
+
 void Pattern::complete() {
   Device& device = device_of(shape.rows);
   const Index* offset = reading(offsets);

@@ -36,6 +36,9 @@ class Pattern {
   /// The caller fills `offsets` and `columns`, then calls complete(). Ghosts are in rising order.
   Pattern(Shape matrix_shape, Index entries, std::vector<GlobalIndex> ghost_columns);
 
+  /// Over the caller's arrays, for one rank. The caller then calls complete().
+  Pattern(Shape matrix_shape, Index entries, const Index* own_offsets, const Index* own_columns);
+
   /// All ranks must call it.
   void complete();
 

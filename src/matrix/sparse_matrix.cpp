@@ -41,6 +41,7 @@ void sum_sources(Device& device, const ValueSources& sources, const T* given, co
   const Index* positions = sources.positions.data();
   const Index given_count = sources.given;
   T* values = writing(stored);
+  if (values == given && starts == nullptr) return;  // the matrix wraps that array
   for_each(device, static_cast<Index>(stored.size()), [=] KRAIT_HOST_DEVICE(IndexRange range) {
     const auto input = [&](Index p) {
       return p < given_count ? given[p] : received[p - given_count];
@@ -60,11 +61,12 @@ void sum_sources(Device& device, const ValueSources& sources, const T* given, co
 }  // namespace
 
 template <class T>
-SparseMatrix<T>::SparseMatrix(std::shared_ptr<const Pattern> pattern, ValueSources sources)
+SparseMatrix<T>::SparseMatrix(std::shared_ptr<const Pattern> pattern, ValueSources sources,
+                              T* borrowed)
     : Operator<T>(pattern->shape),
       pattern_(std::move(pattern)),
       sources_(std::move(sources)),
-      values_(device_of(pattern_->shape.rows), pattern_->entries(), matrix_copies),
+      values_(device_of(pattern_->shape.rows), pattern_->entries(), matrix_copies, {borrowed}),
       halo_(pattern_->halo) {
   if (!sources_.routes) sources_.given = pattern_->entries();
 }

@@ -27,8 +27,9 @@ template <class T>
 class SparseMatrix final : public Operator<T>,
                            public std::enable_shared_from_this<SparseMatrix<T>> {
  public:
-  /// The values are left for the caller to write.
-  explicit SparseMatrix(std::shared_ptr<const Pattern> pattern, ValueSources sources = {});
+  /// The values are left for the caller to write, unless they are `borrowed`, on the device.
+  explicit SparseMatrix(std::shared_ptr<const Pattern> pattern, ValueSources sources = {},
+                        T* borrowed = nullptr);
 
   const Pattern& pattern() const { return *pattern_; }
   Mirrored<T>& values() { return values_; }

@@ -13,14 +13,28 @@ namespace krait::detail {
 namespace {
 
 Tolerances read_tolerances(const Options& options) {
-  return {
-      .relative = options.real("-ksp_rtol", 1e-5, "Converged at this part of the first residual",
-                               {.least = 0, .most = 1}),
-      .absolute = options.real("-ksp_atol", 1e-50, "Converged at this residual", {.least = 0}),
-      .divergence =
-          options.real("-ksp_divtol", 1e4, "Diverged at this many first residuals", {.least = 1}),
-      .max_iterations = options.integer("-ksp_max_it", 10000,
-                                        "The most iterations of a linear solve", {.least = 0})};
+  const Tolerances usual;
+  return {.relative =
+              options.real("-ksp_rtol", usual.relative,
+                           "Converged at this part of the first residual", {.least = 0, .most = 1}),
+          .absolute =
+              options.real("-ksp_atol", usual.absolute, "Converged at this residual", {.least = 0}),
+          .divergence = options.real("-ksp_divtol", usual.divergence,
+                                     "Diverged at this many first residuals", {.least = 1}),
+          .max_iterations = options.integer("-ksp_max_it", usual.max_iterations,
+                                            "The most iterations of a linear solve", {.least = 0})};
+}
+
+void require_sound(const Tolerances& tolerances) {
+  const auto [relative, absolute, divergence, max_iterations] = tolerances;
+  const bool is_sound =
+      relative >= 0 && relative <= 1 && absolute >= 0 && divergence >= 1 && max_iterations >= 0;
+  if (is_sound) return;
+  reject(
+      "the tolerances must be a relative one from 0 to 1, an absolute one from 0, a divergence "
+      "from "
+      "1 and iterations from 0, but are {}, {}, {} and {}",
+      relative, absolute, divergence, max_iterations);
 }
 
 template <class T>
@@ -61,9 +75,8 @@ KrylovSolver<T>::KrylovSolver(const Options& options, int ranks, int depth, bool
     : options_(options),
       ranks_(ranks),
       depth_(depth),
-      tolerances_(read_tolerances(options)),
+      tolerances_{read_tolerances(options)},
       choice_(choose_method<T>(options, tolerances_)),
-      uses_guess_(options.flag("-ksp_initial_guess_nonzero", false, "Start from x, not from 0")),
       reuses_preconditioner_(
           options.flag("-ksp_reuse_preconditioner", false,
                        "Keep the preconditioner when the matrix's values change")),
@@ -72,10 +85,27 @@ KrylovSolver<T>::KrylovSolver(const Options& options, int ranks, int depth, bool
       monitor_(options, depth),
       shows_view_(options.flag("-ksp_view", false, "Describe the linear solver after each solve")) {
   tolerances_.apply = choice_.norm != Norm::none;
-  if (uses_guess_ && choice_.method->only_preconditions()) {
-    reject("-{0}ksp_type preonly can't use -{0}ksp_initial_guess_nonzero", options.prefix());
-  }
+  set_uses_guess(options.flag("-ksp_initial_guess_nonzero", false, "Start from x, not from 0"));
   renew_preconditioner(has_matrix);
+}
+
+template <class T>
+void KrylovSolver<T>::set_uses_guess(bool uses_guess) {
+  if (uses_guess && choice_.method->only_preconditions()) {
+    reject("-{0}ksp_type preonly can't use -{0}ksp_initial_guess_nonzero", options_.prefix());
+  }
+  uses_guess_ = uses_guess;
+}
+
+template <class T>
+void KrylovSolver<T>::set_tolerances(const Tolerances& tolerances) {
+  require_sound(tolerances);
+  const bool sizes_workspace = tolerances.max_iterations != tolerances_.max_iterations;
+  tolerances_ = StopRule{tolerances, tolerances_.apply};
+  if (!sizes_workspace) return;
+  choice_ = choose_method<T>(options_, tolerances_);
+  space_.reset();
+  method_must_adapt_ = true;
 }
 
 template <class T>
@@ -182,6 +212,10 @@ SolveResult KrylovSolver<T>::solve_transpose(const Vector<T>& b, Vector<T>& x) {
                                                  operators_.to_precondition != nullptr);
   }
   transposed_->set_operators(operators_.transposed());
+  transposed_->set_tolerances(tolerances_);
+  transposed_->set_uses_guess(uses_guess_);
+  transposed_->set_reuses_preconditioner(reuses_preconditioner_);
+  transposed_->set_listener(monitor_.listener);
   return transposed_->solve(b, x);
 }
 

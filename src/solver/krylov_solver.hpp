@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <memory>
 #include <string>
+#include <utility>
 
 #include <krait/linear_solver.hpp>
 
@@ -27,7 +28,12 @@ class KrylovSolver {
   /// The program's own operators have no version, so it has to say when they may have changed.
   void note_changed_functions();
 
+  const Tolerances& tolerances() const { return tolerances_; }
+  void set_tolerances(const Tolerances& tolerances);
   void set_relative_tolerance(double tolerance) { tolerances_.relative = tolerance; }
+  void set_uses_guess(bool uses_guess);
+  void set_reuses_preconditioner(bool reuses) { reuses_preconditioner_ = reuses; }
+  void set_listener(StopTest::Observer listener) { monitor_.listener = std::move(listener); }
 
   /// While this holds, new values of the matrix leave the preconditioner as it is.
   void hold_preconditioner(bool holds) { holds_preconditioner_ = holds; }
@@ -81,9 +87,9 @@ class KrylovSolver {
   Options options_;
   int ranks_;
   int depth_;
-  Tolerances tolerances_;
+  StopRule tolerances_;
   MethodChoice<T> choice_;
-  bool uses_guess_;
+  bool uses_guess_ = false;
   bool reuses_preconditioner_;
   bool holds_preconditioner_ = false;
   bool has_constant_null_space_;

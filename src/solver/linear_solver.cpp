@@ -1,8 +1,10 @@
 #include <krait/linear_solver.hpp>
 
+#include <optional>
 #include <type_traits>
 #include <utility>
 
+#include "core/errors.hpp"
 #include "solver/krylov_solver.hpp"
 
 namespace krait {
@@ -42,11 +44,23 @@ std::shared_ptr<const detail::NullSpace<T>> space_of(const RowLayout& layout,
   return vectors.empty() ? nullptr : std::make_shared<detail::NullSpace<T>>(layout, vectors);
 }
 
-/// An operator's result must not depend on what x held, even under -ksp_initial_guess_nonzero.
-template <class T>
-void start_at_zero(const Shape& shape, const Vector<T>& b, Vector<T>& x) {
-  detail::require_operands(shape, b, x);
-  x.fill(T{});
+/// Has `solve` work on vectors over the caller's arrays.
+template <class T, class Solve>
+SolveResult solve_in_arrays(const RowLayout& layout, std::span<const T> b, std::span<T> x,
+                            Memory side, const Solve& solve) {
+  std::optional<Vector<T>> wrapped_b;
+  std::optional<Vector<T>> wrapped_x;
+  detail::runtime_of(layout).communicator->share_errors([&] {
+    // It is only read.
+    wrapped_b = Vector<T>::wrap(layout, {const_cast<T*>(b.data()), b.size()}, side);
+    wrapped_x = Vector<T>::wrap(layout, x, side);
+    if (b.data() == x.data() && !b.empty()) {
+      detail::reject("the right-hand side and the solution must be two different arrays");
+    }
+  });
+  SolveResult result = solve(wrapped_b.value(), wrapped_x.value());
+  wrapped_x.value().read(side);
+  return result;
 }
 
 }  // namespace
@@ -99,6 +113,37 @@ void LinearSolver<T>::set_transpose_null_space(std::span<const Vector<T>> vector
 }
 
 template <class T>
+void LinearSolver<T>::set_tolerances(const Tolerances& tolerances) {
+  state_of(*this).set_tolerances(tolerances);
+}
+
+template <class T>
+void LinearSolver<T>::set_initial_guess_nonzero(bool starts_from_x) {
+  state_of(*this).set_uses_guess(starts_from_x);
+}
+
+template <class T>
+void LinearSolver<T>::set_reuse_preconditioner(bool keeps_it) {
+  state_of(*this).set_reuses_preconditioner(keeps_it);
+}
+
+template <class T>
+Tolerances LinearSolver<T>::tolerances() const {
+  return state_of(*this).tolerances();
+}
+
+template <class T>
+void LinearSolver<T>::set_monitor(std::function<void(int, double)> monitor) {
+  state_of(*this).set_listener(std::move(monitor));
+}
+
+template <class T>
+std::string LinearSolver<T>::view() {
+  state_of(*this).set_up();
+  return state_of(*this).view();
+}
+
+template <class T>
 void LinearSolver<T>::set_up() {
   state_of(*this).note_changed_functions();
   state_of(*this).set_up();
@@ -110,9 +155,24 @@ SolveResult LinearSolver<T>::solve(const Vector<T>& b, Vector<T>& x) {
 }
 
 template <class T>
+SolveResult LinearSolver<T>::solve(std::span<const T> b, std::span<T> x, Memory side) {
+  return solve_in_arrays(this->shape().rows, b, x, side,
+                         [&](const Vector<T>& from, Vector<T>& to) { return solve(from, to); });
+}
+
+template <class T>
+SolveResult LinearSolver<T>::solve_transpose(std::span<const T> b, std::span<T> x, Memory side) {
+  return solve_in_arrays(this->shape().rows, b, x, side, [&](const Vector<T>& from, Vector<T>& to) {
+    return solve_transpose(from, to);
+  });
+}
+
+template <class T>
 void LinearSolver<T>::apply(const Vector<T>& b, Vector<T>& x) const {
-  start_at_zero(this->shape(), b, x);
-  state_of(*this).solve(b, x);
+  detail::require_operands(this->shape(), b, x);
+  const detail::Event event(detail::device_of(b.layout()), "KSPSolve", detail::Event::whole_scope);
+  state_of(*this).set_up_to_apply();
+  state_of(*this).apply(b, x, true);
 }
 
 template <class T>
@@ -122,7 +182,8 @@ SolveResult LinearSolver<T>::solve_transpose(const Vector<T>& b, Vector<T>& x) {
 
 template <class T>
 void LinearSolver<T>::apply_transpose(const Vector<T>& b, Vector<T>& x) const {
-  start_at_zero(this->shape(), b, x);
+  detail::require_operands(this->shape(), b, x);
+  x.fill(T{});  // even under -ksp_initial_guess_nonzero
   state_of(*this).solve_transpose(b, x);
 }
 

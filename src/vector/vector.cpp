@@ -72,6 +72,17 @@ Vector<T>::Vector(const RowLayout& layout, T value) : Vector(detail::work_vector
 }
 
 template <class T>
+Vector<T> Vector<T>::wrap(const RowLayout& layout, std::span<T> entries, Memory side) {
+  if (std::cmp_not_equal(entries.size(), layout.local_size())) {
+    detail::reject("an array of {} entries was given for a vector with {} on this rank",
+                   entries.size(), layout.local_size());
+  }
+  if (!entries.empty()) detail::device_of(layout).require_side(entries.data(), side, "entries");
+  return Vector(
+      std::make_unique<detail::VectorState<T>>(layout, detail::Borrowed{entries.data(), side}));
+}
+
+template <class T>
 Vector<T>::Vector(const Vector& other) : Vector(detail::work_vector<T>(other.layout())) {
   detail::copy_entries(other, *this);
 }

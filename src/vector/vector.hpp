@@ -9,7 +9,7 @@ namespace krait::detail {
 
 template <class T>
 struct VectorState {
-  explicit VectorState(const RowLayout& rows, T* borrowed = nullptr)
+  explicit VectorState(const RowLayout& rows, Borrowed borrowed)
       : layout(rows),
         entries(device_of(rows), rows.local_size(),
                 {.to_device = "VecCUDACopyTo", .to_host = "VecCUDACopyFrom"}, borrowed) {}
@@ -22,7 +22,7 @@ struct VectorState {
 /// Or, with `borrowed`, one over device memory that stays its owner's.
 template <class T>
 Vector<T> work_vector(const RowLayout& layout, T* borrowed = nullptr) {
-  return Internals::make<Vector<T>>(std::make_unique<VectorState<T>>(layout, borrowed));
+  return Internals::make<Vector<T>>(std::make_unique<VectorState<T>>(layout, Borrowed{borrowed}));
 }
 
 /// Throws unless x and y are different vectors that suit an operator of this shape.

@@ -58,7 +58,7 @@ def test_bars_match_the_file_of_a_real_run(ex19, plot):
 
     share = 100 * product["seconds"]["max"] / profile["total"]["seconds"]["max"]
     rate = 1e-9 * product["bytes"] / product["seconds"]["max"]
-    assert ("MatMult", pytest.approx(share), pytest.approx(rate)) in rows_of(figure)
+    assert ("MatMult + VecAYPX", pytest.approx(share), pytest.approx(rate)) in rows_of(figure)
     assert roofs_of(figure) == [pytest.approx(1e-9 * profile["bandwidth_bytes_per_second"])]
 
 

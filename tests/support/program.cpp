@@ -51,8 +51,10 @@ std::string built(std::string_view program) {
   return fs::relative(fs::canonical("/proc/self/exe").parent_path().parent_path()) / program;
 }
 
-Outcome run_command(const std::string& command) {
+Outcome run_command(const std::string& command, const std::string& krait_options) {
   std::vector<std::string> words = words_of(command);
+  if (!krait_options.empty())
+    words.insert(words.begin(), {"env", "KRAIT_OPTIONS=" + krait_options});
   std::vector<char*> arguments;
   arguments.reserve(words.size() + 1);
   for (std::string& word : words) arguments.push_back(word.data());

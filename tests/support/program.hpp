@@ -40,7 +40,7 @@ struct Outcome {
 std::string built(std::string_view program);
 
 /// Runs a command of words separated by spaces, without a shell. "env A=1 ..." sets a variable.
-Outcome run_command(const std::string& command);
+Outcome run_command(const std::string& command, const std::string& krait_options = "");
 
 /// Integers of that many bytes, or doubles, as a PETSc binary file has them.
 std::string big_endian(int bytes, const std::vector<std::int64_t>& integers);

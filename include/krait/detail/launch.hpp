@@ -56,6 +56,7 @@ struct Launch {
   CUstream_st* stream;
   const int* skip;     // if set and non-zero when the kernel starts, it does nothing
   Interval* interval;  // if set, the kernel times itself here
+  int* status;         // for the cudaError_t: a user's file launches through a runtime of its own
   int multiprocessors;
   int resident_threads;  // as many as the GPU runs at once
 };
@@ -114,8 +115,8 @@ void launch_blocks(const Launch& launch, int blocks, const Body& body) {
                                   .stream = launch.stream,
                                   .attrs = &early,
                                   .numAttrs = starts_early ? 1U : 0U};
-  // CudaDevice::launch() checks the status.
-  cudaLaunchKernelEx(&config, kernel<Threads, Body>, launch.skip, launch.interval, body);
+  *launch.status =
+      cudaLaunchKernelEx(&config, kernel<Threads, Body>, launch.skip, launch.interval, body);
 }
 
 /// Blocks enough for `threads` threads, but at least one and no more than run at once.

@@ -78,8 +78,11 @@ CudaDevice::Current::~Current() {
 
 CudaDevice::Census CudaDevice::census() {
   int gpus = 0;
-  const cudaError_t status = cudaGetDeviceCount(&gpus);
-  if (status == cudaSuccess) return {.gpus = gpus, .why_none = "CUDA finds no GPU"};
+  int current = 0;
+  cudaError_t status = cudaGetDeviceCount(&gpus);
+  if (status == cudaSuccess) status = cudaGetDevice(&current);
+  if (status == cudaSuccess)
+    return {.gpus = gpus, .current = current, .why_none = "CUDA finds no GPU"};
   static_cast<void>(cudaGetLastError());
   int driver = 0;
   const bool has_driver = cudaDriverGetVersion(&driver) == cudaSuccess && driver > 0;
@@ -106,7 +109,8 @@ CudaDevice::CudaDevice(int number) : number_(number) {
   // A blocking stream, so that a caller's work on the default stream stays in order with Krait's.
   cudaStream_t new_stream = nullptr;
   check(cudaStreamCreate(&new_stream), "making a stream");
-  stream_.reset(new_stream);
+  own_stream_.reset(new_stream);
+  stream_ = new_stream;
 
   cudaEvent_t fence = nullptr;
   check(cudaEventCreateWithFlags(&fence, cudaEventDisableTiming), "making an event");
@@ -118,6 +122,11 @@ CudaDevice::CudaDevice(int number) : number_(number) {
   check(cudaMemsetAsync(workspace, 0, workspace_bytes, new_stream), "making the workspace");
 }
 
+void CudaDevice::set_stream(CUstream_st* stream) {
+  synchronize();
+  stream_ = stream;
+}
+
 CudaDevice::Scratch CudaDevice::scratch() const {
   return {.counter = reinterpret_cast<unsigned*>(workspace_.get() + Scratch::bytes + times_bytes),
           .partial_sums = workspace_.get()};
@@ -127,15 +136,18 @@ Interval* CudaDevice::times() const {
   return reinterpret_cast<Interval*>(workspace_.get() + Scratch::bytes);
 }
 
-Launch CudaDevice::next_launch() {
+Launch CudaDevice::next_launch(int* status) {
   return {.stream = stream(),
           .skip = skip_flag,
           .interval = profiler().enabled() ? times() + profiler().next_slot() : nullptr,
+          .status = status,
           .multiprocessors = multiprocessors_,
           .resident_threads = resident_threads_};
 }
 
-void CudaDevice::check_launch() { check(cudaGetLastError(), "launching a kernel"); }
+void CudaDevice::check_launch(int status) {
+  check(static_cast<cudaError_t>(status), "launching a kernel");
+}
 
 std::string CudaDevice::description() const { return describe(number_); }
 
@@ -182,12 +194,16 @@ std::size_t CudaDevice::free_bytes() const {
   return free + held - used;
 }
 
-void CudaDevice::require_side(const void* array, Memory side, const char* what) const {
+void CudaDevice::check_side(const void* array, Memory side, const char* what) const {
   const Current current(*this);
   cudaPointerAttributes pointer{};
   check(cudaPointerGetAttributes(&pointer, array), "looking at an array");
   if (side == Memory::device && pointer.devicePointer == nullptr) {
     reject("the {} were passed as Memory::device, but lie on the host", what);
+  }
+  if (pointer.type == cudaMemoryTypeDevice && pointer.device != number_) {
+    reject("the {} lie on GPU {}, but Krait works on GPU {}: see -cuda_set_device", what,
+           pointer.device, number_);
   }
   if (side == Memory::host && pointer.type == cudaMemoryTypeDevice) {
     reject("the {} lie on the device: pass Memory::device", what);

@@ -20,6 +20,7 @@ class CudaDevice final : public Device {
  public:
   struct Census {
     int gpus = 0;
+    int current = 0;  // in this thread
     std::string why_none;
   };
 
@@ -63,19 +64,20 @@ class CudaDevice final : public Device {
   template <class Start>
   void launch(const Start& start) {
     const Current current(*this);
-    start(next_launch());
-    check_launch();
+    int status = 0;
+    start(next_launch(&status));
+    check_launch(status);
   }
 
   bool is_cuda() const override { return true; }
   std::string description() const override;
   Bandwidth bandwidth() override;
-  CUstream_st* stream() const override { return stream_.get(); }
+  CUstream_st* stream() const override { return stream_; }
+  void set_stream(CUstream_st* stream) override;
   int gpu_number() const override { return number_; }
   void load_dense_library() override { cublas(); }
   void* allocate_pinned(Memory side, std::size_t bytes) override;
   void release_pinned(Memory side, void* memory) noexcept override;
-  void require_side(const void* array, Memory side, const char* what) const override;
   std::size_t free_bytes() const override;
   void synchronize() override;
   bool is_idle() override;
@@ -87,6 +89,7 @@ class CudaDevice final : public Device {
   std::vector<Interval> collect_times(int count) override;
 
  protected:
+  void check_side(const void* array, Memory side, const char* what) const override;
   void* allocate_on_device(std::size_t bytes) override;
   void release_on_device(void* memory) noexcept override;
   void copy_bytes(Memory to, void* target, const void* source, std::size_t bytes) override;
@@ -99,15 +102,16 @@ class CudaDevice final : public Device {
     void operator()(std::byte* memory) const;
   };
 
-  Launch next_launch();
-  static void check_launch();
+  Launch next_launch(int* status);
+  static void check_launch(int status);
   Interval* times() const;
 
   int number_;
   int multiprocessors_ = 0;
   int resident_threads_ = 0;
   std::unique_ptr<CUmemPoolHandle_st, Destroy> pool_;
-  std::unique_ptr<CUstream_st, Destroy> stream_;
+  std::unique_ptr<CUstream_st, Destroy> own_stream_;
+  CUstream_st* stream_ = nullptr;
   std::unique_ptr<CUevent_st, Destroy> fence_;
   std::unique_ptr<std::byte, Destroy> workspace_;  // the partial sums, the times, the counter
   std::shared_ptr<const DenseLibrary> cublas_;

@@ -37,17 +37,19 @@ void start_mpi() {
 
 std::shared_ptr<Communicator> join_world() {
   static std::once_flag once;
-  if (started_by_mpirun()) {
+  if (started_by_mpirun()) {  // starting MPI alone would take longer than most runs
     std::call_once(once, start_mpi);
-  } else if (!mpi::is_running()) {
-    return std::make_shared<Communicator>();  // starting MPI alone would take longer than most runs
+    if (!mpi::is_running()) reject("a context can't be made on all ranks once MPI is finalised");
   }
+  return join_world_if_running();
+}
+
+std::shared_ptr<Communicator> join_world_if_running() {
+  if (!mpi::is_running()) return std::make_shared<Communicator>();
   int ranks = 1;
   int is_main = 1;
-  if (mpi::is_running()) {
-    mpi::check(MPI_Comm_size(MPI_COMM_WORLD, &ranks), "looking at the ranks");
-    mpi::check(MPI_Is_thread_main(&is_main), "looking at the threads");
-  }
+  mpi::check(MPI_Comm_size(MPI_COMM_WORLD, &ranks), "looking at the ranks");
+  mpi::check(MPI_Is_thread_main(&is_main), "looking at the threads");
   if (ranks > 1 && is_main == 0) {
     reject(
         "only the thread that started MPI can make a context on all ranks. For others, start MPI "

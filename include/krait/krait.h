@@ -1,0 +1,192 @@
+#pragma once
+
+/* Krait's linear solvers for C99 and later: see docs/embedding.md.
+ *
+ * Matrices are square. An array has this rank's rows, of its matrix's scalar type. All ranks must
+ * call each function together. Use a context and its objects from one thread at a time, and destroy
+ * them in any order. A function that fails to make an object sets the handle to NULL. */
+
+#include <stdint.h>
+
+#include <krait/detail/export.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* A solve that does not converge is KRAIT_OK: see krait_result. */
+typedef enum krait_status {
+  KRAIT_OK = 0,
+  KRAIT_BAD_INPUT = 1,
+  KRAIT_OUT_OF_MEMORY = 2,
+  KRAIT_DEVICE_FAILED = 3,
+  KRAIT_FILE_FAILED = 4,
+  KRAIT_MPI_FAILED = 5,
+  KRAIT_CALLBACK_FAILED = 6,
+  KRAIT_INTERNAL_ERROR = 7
+} krait_status;
+
+/* Where an array lies. On the CPU back end both are the same memory. */
+typedef enum krait_memory { KRAIT_HOST = 0, KRAIT_DEVICE = 1 } krait_memory;
+
+typedef enum krait_scalar_type { KRAIT_DOUBLE = 0, KRAIT_FLOAT = 1 } krait_scalar_type;
+typedef enum krait_index_type { KRAIT_INT32 = 0, KRAIT_INT64 = 1 } krait_index_type;
+typedef enum krait_profile_format { KRAIT_TEXT = 0, KRAIT_JSON = 1 } krait_profile_format;
+
+typedef struct krait_context krait_context;
+typedef struct krait_matrix krait_matrix;
+typedef struct krait_solver krait_solver;
+
+/* Why this thread's last failed call failed. It is valid until the next one fails. */
+KRAIT_API const char* krait_error_message(void);
+
+/* Such as "0.1.0". */
+KRAIT_API const char* krait_version(void);
+
+/* Contexts. Text that a context hands out is valid until it next hands out some, or ends. */
+
+/* `options` may be NULL; KRAIT_OPTIONS overrides them. The context spans all ranks if MPI is
+ * running, and never starts it. <krait/krait_mpi.h> takes a communicator. */
+KRAIT_API krait_status krait_context_create(const char* options, krait_context** context);
+
+/* Writes what -log_view asks for. The context is gone even if that fails. Takes NULL. */
+KRAIT_API krait_status krait_context_destroy(krait_context* context);
+
+/* The number of its GPU, or -1 on the CPU back end. */
+KRAIT_API krait_status krait_context_cuda_device(const krait_context* context, int* number);
+
+/* The cudaStream_t that Krait works on. One of yours must be on the context's GPU, and outlive the
+ * context and its objects. */
+KRAIT_API krait_status krait_context_stream(const krait_context* context, void** stream);
+KRAIT_API krait_status krait_context_set_stream(krait_context* context, void* stream);
+
+/* The options that nothing has read, separated by spaces. Make the solvers first. */
+KRAIT_API krait_status krait_context_unused_options(krait_context* context, const char** names);
+
+/* The profile so far, on the first rank. The context needs -log_collect or -log_view. */
+KRAIT_API krait_status krait_context_profile(krait_context* context, krait_profile_format format,
+                                             const char** report);
+
+/* A row of your own in the profile. Events nest. */
+KRAIT_API krait_status krait_event_begin(krait_context* context, const char* name);
+KRAIT_API krait_status krait_event_end(krait_context* context);
+
+/* Matrices */
+
+/* This rank's rows: row i has the entries offsets[i] up to offsets[i + 1]. Columns are global, from
+ * 0, in any order; repeats are summed. Leave the members that you don't set at 0. */
+typedef struct krait_csr {
+  int64_t rows;
+  int64_t entries;
+  const void* offsets;
+  const void* columns;
+  void* values;
+  krait_index_type index_type;
+  krait_scalar_type scalar_type;
+  krait_memory memory;
+  int block_size; /* the rows that belong together, for pbjacobi and gamg; 0 is 1 */
+} krait_csr;
+
+/* Sets all of y from x, and returns 0. Anything else ends the call with KRAIT_CALLBACK_FAILED.
+ * Work on the device belongs on the context's stream. */
+typedef int (*krait_apply_function)(const void* x, void* y, void* user);
+
+/* A matrix that is not stored. Leave the members that you don't set at 0. */
+typedef struct krait_shell {
+  int64_t rows; /* of this rank */
+  krait_apply_function apply;
+  krait_apply_function apply_transpose; /* optional */
+  void* user;
+  krait_scalar_type scalar_type;
+  krait_memory memory; /* where the functions want x and y */
+} krait_shell;
+
+/* Copies the arrays, which are free again on return. */
+KRAIT_API krait_status krait_matrix_from_csr(const krait_context* context, const krait_csr* csr,
+                                             krait_matrix** matrix);
+
+/* Works in the arrays where it can. They must outlive the matrix and its solvers. */
+KRAIT_API krait_status krait_matrix_wrap(const krait_context* context, const krait_csr* csr,
+                                         krait_matrix** matrix);
+
+KRAIT_API krait_status krait_matrix_from_shell(const krait_context* context,
+                                               const krait_shell* shell, krait_matrix** matrix);
+
+/* Takes NULL. A solver keeps what it needs. */
+KRAIT_API void krait_matrix_destroy(krait_matrix* matrix);
+
+/* New values, listed as the first were. Call it for a wrapped array that has changed, too. */
+KRAIT_API krait_status krait_matrix_set_values(krait_matrix* matrix, const void* values,
+                                               krait_memory memory);
+
+/* `count` vectors, one after another, for gamg to keep on its coarse levels. */
+KRAIT_API krait_status krait_matrix_set_near_null_space(krait_matrix* matrix, int count,
+                                                        const void* vectors, krait_memory memory);
+
+/* y = A x, which is complete on return. */
+KRAIT_API krait_status krait_matrix_apply(const krait_matrix* matrix, const void* x, void* y,
+                                          krait_memory memory);
+
+/* Solvers */
+
+typedef struct krait_result {
+  int converged;
+  int reason;              /* PETSc's number: positive if it converged */
+  const char* reason_name; /* such as "CONVERGED_RTOL" */
+  int iterations;
+  double residual_norm;      /* the last that the method tested */
+  double true_residual_norm; /* of b - A x, computed afresh */
+  const char* warning;       /* "" unless those two disagree; valid until the solver's next solve */
+} krait_result;
+
+/* Is told each norm that -ksp_monitor would print, and returns 0. Anything else ends the solve with
+ * KRAIT_CALLBACK_FAILED. */
+typedef int (*krait_monitor_function)(int iteration, double residual_norm, void* user);
+
+/* The context's options override `options`, which are written without the prefix. With `prefix`
+ * "flow_" it reads -flow_ksp_rtol and so on. Either may be NULL. */
+KRAIT_API krait_status krait_solver_create(const krait_matrix* matrix, const char* options,
+                                           const char* prefix, krait_solver** solver);
+
+/* Takes NULL. */
+KRAIT_API void krait_solver_destroy(krait_solver* solver);
+
+/* Builds the preconditioner from this stored matrix, which approximates the system's. */
+KRAIT_API krait_status krait_solver_set_preconditioner_matrix(krait_solver* solver,
+                                                              const krait_matrix* matrix);
+
+/* Preconditions with `inverse` itself, which is usually a shell. */
+KRAIT_API krait_status krait_solver_set_preconditioner(krait_solver* solver,
+                                                       const krait_matrix* inverse);
+
+/* `count` independent vectors, one after another, that A takes to zero; that its transpose does. */
+KRAIT_API krait_status krait_solver_set_null_space(krait_solver* solver, int count,
+                                                   const void* vectors, krait_memory memory);
+KRAIT_API krait_status krait_solver_set_transpose_null_space(krait_solver* solver, int count,
+                                                             const void* vectors,
+                                                             krait_memory memory);
+
+/* These three override the options, for the solves that follow. */
+KRAIT_API krait_status krait_solver_set_tolerances(krait_solver* solver, double relative,
+                                                   double absolute, double divergence,
+                                                   int max_iterations);
+KRAIT_API krait_status krait_solver_set_initial_guess_nonzero(krait_solver* solver,
+                                                              int starts_from_x);
+KRAIT_API krait_status krait_solver_set_reuse_preconditioner(krait_solver* solver, int keeps_it);
+
+/* NULL for none. */
+KRAIT_API krait_status krait_solver_set_monitor(krait_solver* solver,
+                                                krait_monitor_function monitor, void* user);
+
+/* Builds the preconditioner now, which a solve would otherwise do. */
+KRAIT_API krait_status krait_solver_set_up(krait_solver* solver);
+
+/* Solves A x = b; its transpose. x is complete on return, converged or not. */
+KRAIT_API krait_status krait_solver_solve(krait_solver* solver, const void* b, void* x,
+                                          krait_memory memory, krait_result* result);
+KRAIT_API krait_status krait_solver_solve_transpose(krait_solver* solver, const void* b, void* x,
+                                                    krait_memory memory, krait_result* result);
+
+#ifdef __cplusplus
+}
+#endif

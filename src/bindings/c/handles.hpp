@@ -1,0 +1,109 @@
+#pragma once
+
+// What the C API's handles hold, and the edge at which exceptions become statuses.
+
+#include <cstddef>
+#include <list>
+#include <memory>
+#include <span>
+#include <string>
+#include <string_view>
+#include <variant>
+#include <vector>
+
+#include <krait/krait.h>
+#include <krait/krait.hpp>
+
+#include "core/errors.hpp"
+
+namespace krait::detail::c {
+
+template <template <class> class Of>
+using ForAnyScalar = std::variant<Of<double>, Of<float>>;
+
+/// The status for the exception that is being handled. Keeps its message.
+krait_status status_of_exception() noexcept;
+
+template <class Work>
+krait_status run(const Work& work) noexcept {
+  try {
+    work();
+    return KRAIT_OK;
+  } catch (...) {
+    return status_of_exception();
+  }
+}
+
+/// Throws unless a callback has returned 0.
+void check_callback(int status, std::string_view which);
+
+template <class Object>
+Object& required(Object* pointer, std::string_view what) {
+  if (pointer == nullptr) reject("NULL was given for the {}", what);
+  return *pointer;
+}
+
+inline std::string_view text_or_none(const char* text) { return text != nullptr ? text : ""; }
+
+Memory side_of(krait_memory memory);
+
+template <class T>
+Vector<T> wrap(const RowLayout& layout, const T* entries, krait_memory memory) {
+  const std::span own(const_cast<T*>(entries), layout.local_size());  // inputs are only read
+  return Vector<T>::wrap(layout, own, side_of(memory));
+}
+
+/// Vectors that lie one after another.
+template <class T>
+std::vector<Vector<T>> wrap_each(const RowLayout& layout, int count, const void* vectors,
+                                 krait_memory memory) {
+  if (count < 0) reject("{} vectors can't be given", count);
+  std::vector<Vector<T>> wrapped;
+  wrapped.reserve(count);
+  for (std::ptrdiff_t j = 0; j < count; ++j) {
+    wrapped.push_back(
+        wrap(layout, static_cast<const T*>(vectors) + (j * layout.local_size()), memory));
+  }
+  return wrapped;
+}
+
+/// Sets `handle` to the object that `make` returns, or to null.
+template <class Handle, class Make>
+krait_status create(Handle** handle, const Make& make) noexcept {
+  if (handle != nullptr) *handle = nullptr;
+  return run([&] {
+    Handle*& place = required(handle, "new handle's place");
+    place = new Handle(make());
+  });
+}
+
+}  // namespace krait::detail::c
+
+// NOLINTBEGIN(readability-identifier-naming): these are the C API's names
+struct krait_context {
+  krait::Context context;
+  std::list<krait::ScopedEvent> events = {};
+  std::string text = {};
+};
+
+struct krait_matrix {
+  template <class T>
+  struct Of {
+    std::shared_ptr<const krait::Operator<T>> map;
+    krait::CsrMatrix<T>* stored = nullptr;  // `map`, unless that is a shell
+    std::size_t given_entries = 0;
+
+    krait::CsrMatrix<T>& as_stored() const {
+      if (stored == nullptr) krait::detail::reject("this needs a stored matrix, not a shell");
+      return *stored;
+    }
+  };
+
+  krait::detail::c::ForAnyScalar<Of> typed;
+};
+
+struct krait_solver {
+  krait::detail::c::ForAnyScalar<krait::LinearSolver> typed;
+  std::string warning = {};
+};
+// NOLINTEND(readability-identifier-naming)

@@ -1,0 +1,118 @@
+#include <cstdint>
+
+#include "bindings/c/handles.hpp"
+#include "vector/layout.hpp"
+
+namespace krait::detail::c {
+namespace {
+
+/// Returns make(T{}) for the T that `type` names.
+template <class Make>
+krait_matrix with_scalar(krait_scalar_type type, const Make& make) {
+  if (type == KRAIT_DOUBLE) return {make(double{})};
+  if (type == KRAIT_FLOAT) return {make(float{})};
+  reject("{} is no krait_scalar_type", static_cast<int>(type));
+}
+
+IndexSpan indices(const void* array, std::int64_t count, krait_index_type type) {
+  if (type == KRAIT_INT32) return std::span(static_cast<const std::int32_t*>(array), count);
+  if (type == KRAIT_INT64) return std::span(static_cast<const std::int64_t*>(array), count);
+  reject("{} is no krait_index_type", static_cast<int>(type));
+}
+
+krait_matrix make_stored(const Context& context, const krait_csr& csr, bool wraps) {
+  if (csr.entries < 0) reject("a matrix can't have {} entries", csr.entries);
+  const RowLayout layout =
+      RowLayout::from_local_size(context, csr.rows, csr.block_size == 0 ? 1 : csr.block_size);
+  const IndexSpan offsets = indices(csr.offsets, csr.rows + 1, csr.index_type);
+  const IndexSpan columns = indices(csr.columns, csr.entries, csr.index_type);
+  const Memory side = side_of(csr.memory);
+  return with_scalar(csr.scalar_type, [&]<class T>(T) {
+    const std::span values(static_cast<T*>(csr.values), csr.entries);
+    const auto matrix = std::make_shared<CsrMatrix<T>>(
+        wraps ? CsrMatrix<T>::wrap(layout, offsets, columns, values, side)
+              : CsrMatrix<T>::from_csr(layout, offsets, columns, values, side));
+    return krait_matrix::Of<T>{matrix, matrix.get(), values.size()};
+  });
+}
+
+template <class T>
+Operator<T>::Function calling(krait_apply_function function, void* user, Memory side) {
+  if (function == nullptr) return {};
+  return [=](const Vector<T>& x, Vector<T>& y) {
+    check_callback(function(x.read(side).data(), y.write(side).data(), user), "shell");
+  };
+}
+
+krait_matrix make_shell(const Context& context, const krait_shell& shell) {
+  const RowLayout layout = RowLayout::from_local_size(context, shell.rows);
+  const Memory side = side_of(shell.memory);
+  return with_scalar(shell.scalar_type, [&]<class T>(T) {
+    return krait_matrix::Of<T>{
+        make_operator<T>(layout, calling<T>(shell.apply, shell.user, side),
+                         calling<T>(shell.apply_transpose, shell.user, side))};
+  });
+}
+
+template <class Work>
+krait_status with_matrix(const krait_matrix* matrix, const Work& work) {
+  return run([&] { std::visit(work, required(matrix, "matrix").typed); });
+}
+
+}  // namespace
+}  // namespace krait::detail::c
+
+using namespace krait::detail::c;
+
+krait_status krait_matrix_from_csr(const krait_context* context, const krait_csr* csr,
+                                   krait_matrix** matrix) {
+  return create(matrix, [&] {
+    return make_stored(required(context, "context").context, required(csr, "arrays"), false);
+  });
+}
+
+krait_status krait_matrix_wrap(const krait_context* context, const krait_csr* csr,
+                               krait_matrix** matrix) {
+  return create(matrix, [&] {
+    return make_stored(required(context, "context").context, required(csr, "arrays"), true);
+  });
+}
+
+krait_status krait_matrix_from_shell(const krait_context* context, const krait_shell* shell,
+                                     krait_matrix** matrix) {
+  return create(matrix, [&] {
+    return make_shell(required(context, "context").context, required(shell, "shell"));
+  });
+}
+
+void krait_matrix_destroy(krait_matrix* matrix) { delete matrix; }
+
+krait_status krait_matrix_set_values(krait_matrix* matrix, const void* values,
+                                     krait_memory memory) {
+  return with_matrix(matrix, [&]<class T>(const krait_matrix::Of<T>& a) {
+    a.as_stored().set_values({static_cast<const T*>(values), a.given_entries}, side_of(memory));
+  });
+}
+
+krait_status krait_matrix_set_near_null_space(krait_matrix* matrix, int count, const void* vectors,
+                                              krait_memory memory) {
+  return with_matrix(matrix, [&]<class T>(const krait_matrix::Of<T>& a) {
+    const krait::RowLayout& layout = a.map->shape().rows;
+    a.as_stored().set_near_null_space(wrap_each<T>(layout, count, vectors, memory));
+    krait::detail::device_of(layout).synchronize();
+  });
+}
+
+krait_status krait_matrix_apply(const krait_matrix* matrix, const void* x, void* y,
+                                krait_memory memory) {
+  return with_matrix(matrix, [&]<class T>(const krait_matrix::Of<T>& a) {
+    const krait::RowLayout& layout = a.map->shape().rows;
+    if (x == y && x != nullptr && layout.local_size() > 0) {
+      krait::detail::reject("x and y must be two different arrays");
+    }
+    krait::Vector<T> product = wrap(layout, static_cast<T*>(y), memory);
+    a.map->apply(wrap(layout, static_cast<const T*>(x), memory), product);
+    product.read(side_of(memory));
+    krait::detail::device_of(layout).synchronize();
+  });
+}

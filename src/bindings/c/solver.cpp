@@ -1,0 +1,124 @@
+#include <utility>
+
+#include "bindings/c/handles.hpp"
+
+namespace krait::detail::c {
+namespace {
+
+template <class Work>
+krait_status with_solver(krait_solver* solver, const Work& work) {
+  return run([&] { std::visit(work, required(solver, "solver").typed); });
+}
+
+template <class T>
+const krait_matrix::Of<T>& of_scalar(const krait_matrix* matrix) {
+  const auto* typed = std::get_if<krait_matrix::Of<T>>(&required(matrix, "matrix").typed);
+  if (typed == nullptr) reject("the matrix has another scalar type than the solver");
+  return *typed;
+}
+
+krait_status solve(krait_solver* solver, bool transposed, const void* b, void* x,
+                   krait_memory memory, krait_result* result) {
+  return with_solver(solver, [&]<class T>(LinearSolver<T>& typed) {
+    krait_result& place = required(result, "result");
+    const Index rows = typed.shape().rows.local_size();
+    const std::span from(static_cast<const T*>(b), rows);
+    const std::span to(static_cast<T*>(x), rows);
+    SolveResult solved = transposed ? typed.solve_transpose(from, to, side_of(memory))
+                                    : typed.solve(from, to, side_of(memory));
+    solver->warning = std::move(solved.warning);
+    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the names are literals
+    const char* name = to_string(solved.reason).data();
+    place = krait_result{.converged = solved.converged() ? 1 : 0,
+                         .reason = static_cast<int>(solved.reason),
+                         .reason_name = name,
+                         .iterations = solved.iterations,
+                         .residual_norm = solved.residual_norm,
+                         .true_residual_norm = solved.true_residual_norm,
+                         .warning = solver->warning.c_str()};
+  });
+}
+
+}  // namespace
+}  // namespace krait::detail::c
+
+using namespace krait::detail::c;
+using krait::LinearSolver;
+
+krait_status krait_solver_create(const krait_matrix* matrix, const char* options,
+                                 const char* prefix, krait_solver** solver) {
+  const auto make = [&]<class T>(const krait_matrix::Of<T>& a) {
+    return krait_solver{LinearSolver<T>(a.map, text_or_none(options), text_or_none(prefix))};
+  };
+  return create(solver, [&] { return std::visit(make, required(matrix, "matrix").typed); });
+}
+
+void krait_solver_destroy(krait_solver* solver) { delete solver; }
+
+krait_status krait_solver_set_preconditioner_matrix(krait_solver* solver,
+                                                    const krait_matrix* matrix) {
+  return with_solver(solver, [&]<class T>(LinearSolver<T>& typed) {
+    typed.set_preconditioner_matrix(of_scalar<T>(matrix).as_stored());
+  });
+}
+
+krait_status krait_solver_set_preconditioner(krait_solver* solver, const krait_matrix* inverse) {
+  return with_solver(solver, [&]<class T>(LinearSolver<T>& typed) {
+    typed.set_preconditioner(of_scalar<T>(inverse).map);
+  });
+}
+
+krait_status krait_solver_set_null_space(krait_solver* solver, int count, const void* vectors,
+                                         krait_memory memory) {
+  return with_solver(solver, [&]<class T>(LinearSolver<T>& typed) {
+    typed.set_null_space(wrap_each<T>(typed.shape().rows, count, vectors, memory));
+  });
+}
+
+krait_status krait_solver_set_transpose_null_space(krait_solver* solver, int count,
+                                                   const void* vectors, krait_memory memory) {
+  return with_solver(solver, [&]<class T>(LinearSolver<T>& typed) {
+    typed.set_transpose_null_space(wrap_each<T>(typed.shape().rows, count, vectors, memory));
+  });
+}
+
+krait_status krait_solver_set_tolerances(krait_solver* solver, double relative, double absolute,
+                                         double divergence, int max_iterations) {
+  return with_solver(solver, [&](auto& typed) {
+    typed.set_tolerances({relative, absolute, divergence, max_iterations});
+  });
+}
+
+krait_status krait_solver_set_initial_guess_nonzero(krait_solver* solver, int starts_from_x) {
+  return with_solver(solver,
+                     [&](auto& typed) { typed.set_initial_guess_nonzero(starts_from_x != 0); });
+}
+
+krait_status krait_solver_set_reuse_preconditioner(krait_solver* solver, int keeps_it) {
+  return with_solver(solver, [&](auto& typed) { typed.set_reuse_preconditioner(keeps_it != 0); });
+}
+
+krait_status krait_solver_set_monitor(krait_solver* solver, krait_monitor_function monitor,
+                                      void* user) {
+  return with_solver(solver, [&](auto& typed) {
+    typed.set_monitor({});
+    if (monitor == nullptr) return;
+    typed.set_monitor([=](int iteration, double norm) {
+      check_callback(monitor(iteration, norm, user), "monitor");
+    });
+  });
+}
+
+krait_status krait_solver_set_up(krait_solver* solver) {
+  return with_solver(solver, [](auto& typed) { typed.set_up(); });
+}
+
+krait_status krait_solver_solve(krait_solver* solver, const void* b, void* x, krait_memory memory,
+                                krait_result* result) {
+  return solve(solver, false, b, x, memory, result);
+}
+
+krait_status krait_solver_solve_transpose(krait_solver* solver, const void* b, void* x,
+                                          krait_memory memory, krait_result* result) {
+  return solve(solver, true, b, x, memory, result);
+}

@@ -1,0 +1,70 @@
+#include <array>
+#include <exception>
+#include <new>
+#include <stdexcept>
+
+#include "bindings/c/handles.hpp"
+
+namespace krait::detail::c {
+namespace {
+
+struct CallbackFailure : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+thread_local std::array<char, 2048> last_message{};  // fixed, so that keeping one can't fail
+
+krait_status keep(krait_status status, std::string_view message) {
+  last_message[message.copy(last_message.data(), last_message.size() - 1)] = '\0';
+  return status;
+}
+
+krait_status status_of(Error::Kind kind) {
+  switch (kind) {
+    case Error::Kind::bad_input:
+      return KRAIT_BAD_INPUT;
+    case Error::Kind::out_of_memory:
+      return KRAIT_OUT_OF_MEMORY;
+    case Error::Kind::device:
+      return KRAIT_DEVICE_FAILED;
+    case Error::Kind::file:
+      return KRAIT_FILE_FAILED;
+    case Error::Kind::communication:
+      return KRAIT_MPI_FAILED;
+  }
+  return KRAIT_INTERNAL_ERROR;
+}
+
+}  // namespace
+
+krait_status status_of_exception() noexcept {
+  try {
+    throw;
+  } catch (const Error& error) {
+    return keep(status_of(error.kind()), error.what());
+  } catch (const CallbackFailure& failure) {
+    return keep(KRAIT_CALLBACK_FAILED, failure.what());
+  } catch (const std::bad_alloc&) {
+    return keep(KRAIT_OUT_OF_MEMORY, "out of host memory");
+  } catch (const std::exception& error) {
+    return keep(KRAIT_INTERNAL_ERROR, error.what());
+  } catch (...) {
+    return keep(KRAIT_INTERNAL_ERROR, "something was thrown that is not a std::exception");
+  }
+}
+
+void check_callback(int status, std::string_view which) {
+  if (status != 0)
+    throw CallbackFailure(fmt::format("the program's {} returned {}", which, status));
+}
+
+Memory side_of(krait_memory memory) {
+  if (memory != KRAIT_HOST && memory != KRAIT_DEVICE) {
+    reject("{} is no krait_memory", static_cast<int>(memory));
+  }
+  return memory == KRAIT_DEVICE ? Memory::device : Memory::host;
+}
+
+}  // namespace krait::detail::c
+
+const char* krait_error_message() { return krait::detail::c::last_message.data(); }

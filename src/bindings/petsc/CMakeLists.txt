@@ -1,0 +1,21 @@
+# The plug-in suits one build of PETSc. For another, configure this folder against an installed Krait.
+cmake_minimum_required(VERSION 3.22)
+if(NOT TARGET Krait::krait)
+  project(KraitPetsc LANGUAGES C CXX)
+  include(GNUInstallDirs)
+  find_package(Krait REQUIRED)
+  set(KRAIT_MPI ON)
+  set(KRAIT_PETSC ON)
+  include(../../../cmake/Mpi.cmake)
+  include(../../../cmake/Petsc.cmake)
+  add_compile_options($<$<CONFIG:>:-O2>)
+endif()
+
+add_library(krait_petsc MODULE bridge.cpp ksp.cpp mirrored_matrix.cpp pc.cpp plugin.cpp)
+target_link_libraries(krait_petsc PRIVATE Krait::krait PkgConfig::KRAIT_PETSC_LIBRARY MPI::MPI_CXX)
+set_target_properties(krait_petsc PROPERTIES CXX_VISIBILITY_PRESET hidden INSTALL_RPATH $ORIGIN
+                      INSTALL_RPATH_USE_LINK_PATH ON)
+if(TARGET krait)
+  set_target_properties(krait_petsc PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/src)
+endif()
+install(TARGETS krait_petsc DESTINATION ${CMAKE_INSTALL_LIBDIR})

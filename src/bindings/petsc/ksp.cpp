@@ -1,0 +1,208 @@
+// -ksp_type krait: a whole linear solve in Krait.
+
+#include <petsc/private/kspimpl.h>
+
+#include <algorithm>
+#include <array>
+#include <limits>
+
+#include "bridge.hpp"
+
+namespace krait::petsc {
+namespace {
+
+/// The types of PETSc's PC that one of Krait's stands in for.
+constexpr std::array<std::string_view, 10> shared_types{
+    "none", "jacobi", "pbjacobi", "sor", "ilu", "icc", "bjacobi", "asm", "gamg", "krait"};
+
+std::string type_of(PC pc) {
+  PCType type = nullptr;
+  check(PCGetType(pc, &type));
+  return type != nullptr ? type : "";
+}
+
+/// PETSc's own PC, called on the host at each iteration.
+std::shared_ptr<const Operator<PetscScalar>> calling_back(KSP ksp, const RowLayout& layout) {
+  const auto through = [ksp](PetscErrorCode (*apply)(PC, Vec, Vec)) {
+    return [ksp, apply](const Vector<PetscScalar>& x, Vector<PetscScalar>& y) {
+      copy(x, ksp->work[0]);
+      check(apply(ksp->pc, ksp->work[0], ksp->work[1]));
+      copy(ksp->work[1], y);
+    };
+  };
+  return make_operator<PetscScalar>(layout, through(PCApply), through(PCApplyTranspose));
+}
+
+class Ksp {
+ public:
+  explicit Ksp(KSP ksp) : ksp_(ksp) {}
+
+  /// PETSc sets its PC up whatever the KSP is. So one that Krait stands in for becomes "none".
+  void take_over_preconditioner() {
+    if (!bridge_) bridge_ = std::make_unique<Bridge>(as_object(ksp_));
+    const std::string type = type_of(ksp_->pc);
+    if (type == PCNONE && !replaced_type_.empty()) return;
+    calls_back_ = !type.empty() && std::ranges::count(shared_types, type) == 0 &&
+                  !bridge_->has_option("-pc_type");
+    replaced_type_ = calls_back_ || type == PCNONE ? "" : type;
+    pc_options_ = calls_back_ ? "-pc_type shell" : options_like(type);
+    if (!calls_back_) check(PCSetType(ksp_->pc, PCNONE));
+  }
+
+  void give_back_preconditioner() {
+    if (ksp_->pc == nullptr || replaced_type_.empty() || type_of(ksp_->pc) != PCNONE) return;
+    check(PCSetType(ksp_->pc, replaced_type_.c_str()));
+  }
+
+  void solve() {
+    take_over_preconditioner();
+    Bridge::Solver& solver = updated_solver();
+    PetscBool reuses = PETSC_FALSE;
+    check(PCGetReusePreconditioner(ksp_->pc, &reuses));
+    if (!bridge_->has_option("-ksp_reuse_preconditioner")) {
+      solver.set_reuse_preconditioner(reuses == PETSC_TRUE);
+    }
+    solver.set_initial_guess_nonzero(ksp_->guess_zero == PETSC_FALSE);
+    solver.set_tolerances(tolerances(solver.tolerances()));
+
+    const Entries<const PetscScalar> b(ksp_->vec_rhs);
+    const Entries<PetscScalar> x(ksp_->vec_sol);
+    ksp_->its = 0;
+    const SolveResult result = ksp_->transpose_solve == PETSC_TRUE
+                                   ? solver.solve_transpose(b.span(), x.span())
+                                   : solver.solve(b.span(), x.span());
+    ksp_->its = result.iterations;
+    ksp_->rnorm = static_cast<PetscReal>(result.residual_norm);
+    ksp_->reason = static_cast<KSPConvergedReason>(result.reason);
+  }
+
+  void view(PetscViewer viewer) {
+    if (bridge_) bridge_->view(viewer);
+  }
+
+ private:
+  std::string options_like(const std::string& type) const {
+    if (type.empty() || type == "krait" || bridge_->has_option("-pc_type")) return "";
+    if (type != PCILU && type != PCICC) return "-pc_type " + type;
+    PetscInt levels = 0;
+    check(PCFactorGetLevels(ksp_->pc, &levels));
+    return "-pc_type " + type + " -pc_factor_levels " + std::to_string(levels);
+  }
+
+  std::string side_and_norm() const {
+    std::string options;
+    if (ksp_->pc_side_set == PC_LEFT) options += " -ksp_pc_side left";
+    if (ksp_->pc_side_set == PC_RIGHT) options += " -ksp_pc_side right";
+    if (ksp_->normtype_set == KSP_NORM_DEFAULT) return options;
+    return options + " -ksp_norm_type " + KSPNormTypes[ksp_->normtype_set];
+  }
+
+  /// The program's, but for those that a -krait_ option gives.
+  Tolerances tolerances(Tolerances own) const {
+    if (!bridge_->has_option("-ksp_rtol")) own.relative = ksp_->rtol;
+    if (!bridge_->has_option("-ksp_atol")) own.absolute = ksp_->abstol;
+    if (!bridge_->has_option("-ksp_divtol")) own.divergence = ksp_->divtol;
+    if (!bridge_->has_option("-ksp_max_it")) {
+      own.max_iterations =
+          static_cast<int>(std::min<PetscInt>(ksp_->max_it, std::numeric_limits<int>::max()));
+    }
+    return own;
+  }
+
+  Bridge::Solver& updated_solver() {
+    Mat system = nullptr;
+    Mat to_precondition = nullptr;
+    check(KSPGetOperators(ksp_, &system, &to_precondition));
+    if (bridge_->update(system, calls_back_ ? system : to_precondition,
+                        pc_options_ + side_and_norm())) {
+      connect(bridge_->solver());
+    }
+    Bridge::Solver& solver = bridge_->solver();
+    const RowLayout& layout = solver.shape().rows;
+    MatNullSpace space = nullptr;
+    check(MatGetNullSpace(system, &space));
+    null_space_.update(space, layout, [&](const auto& vectors) { solver.set_null_space(vectors); });
+    check(MatGetTransposeNullSpace(system, &space));
+    transpose_null_space_.update(
+        space, layout, [&](const auto& vectors) { solver.set_transpose_null_space(vectors); });
+    if (calls_back_ && ksp_->work == nullptr) check(KSPSetWorkVecs(ksp_, 2));
+    if (calls_back_) solver.set_up();  // the PC may have changed
+    return solver;
+  }
+
+  void connect(Bridge::Solver& solver) {
+    null_space_ = transpose_null_space_ = WatchedSpace();
+    if (calls_back_) solver.set_preconditioner(calling_back(ksp_, solver.shape().rows));
+    solver.set_monitor([ksp = ksp_](int iteration, double norm) {
+      ksp->its = iteration;
+      ksp->rnorm = static_cast<PetscReal>(norm);
+      check(KSPLogResidualHistory(ksp, ksp->rnorm));
+      check(KSPMonitor(ksp, iteration, ksp->rnorm));
+    });
+  }
+
+  KSP ksp_;
+  std::unique_ptr<Bridge> bridge_;  // made late, when the KSP has its prefix
+  bool calls_back_ = false;
+  std::string replaced_type_;
+  std::string pc_options_;
+  WatchedSpace null_space_;
+  WatchedSpace transpose_null_space_;
+};
+
+Ksp& held_by(KSP ksp) { return *static_cast<Ksp*>(ksp->data); }
+
+PetscErrorCode set_up(KSP ksp) {
+  return guarded("KSPSetUp_Krait", [&] { held_by(ksp).take_over_preconditioner(); });
+}
+
+PetscErrorCode solve(KSP ksp) {
+  return guarded("KSPSolve_Krait", [&] { held_by(ksp).solve(); });
+}
+
+PetscErrorCode view(KSP ksp, PetscViewer viewer) {
+  return guarded("KSPView_Krait", [&] { held_by(ksp).view(viewer); });
+}
+
+PetscErrorCode build_solution(KSP ksp, Vec into, Vec* built) {
+  return guarded("KSPBuildSolution_Krait", [&] {
+    if (ksp->reason == KSP_CONVERGED_ITERATING) {
+      throw Error(
+          Error::Kind::bad_input,
+          "a monitor asked for the iterate, which PETSc gets only when the solve has ended. "
+          "For true residuals, use -krait_ksp_monitor_true_residual");
+    }
+    if (into != nullptr) check(VecCopy(ksp->vec_sol, into));
+    if (built != nullptr) *built = into != nullptr ? into : ksp->vec_sol;
+  });
+}
+
+PetscErrorCode destroy(KSP ksp) {
+  const std::unique_ptr<Ksp> held(&held_by(ksp));
+  ksp->data = nullptr;
+  return guarded("KSPDestroy_Krait", [&] { held->give_back_preconditioner(); });
+}
+
+}  // namespace
+
+PetscErrorCode create_ksp(KSP ksp) {
+  return guarded("KSPCreate_Krait", [&] {
+    // Krait refuses a pair that its method does not take.
+    check(KSPSetSupportedNorm(ksp, KSP_NORM_PRECONDITIONED, PC_LEFT, 3));
+    check(KSPSetSupportedNorm(ksp, KSP_NORM_UNPRECONDITIONED, PC_RIGHT, 2));
+    check(KSPSetSupportedNorm(ksp, KSP_NORM_UNPRECONDITIONED, PC_LEFT, 1));
+    check(KSPSetSupportedNorm(ksp, KSP_NORM_NATURAL, PC_LEFT, 1));
+    check(KSPSetSupportedNorm(ksp, KSP_NORM_NONE, PC_LEFT, 1));
+    check(KSPSetSupportedNorm(ksp, KSP_NORM_NONE, PC_RIGHT, 1));
+    ksp->data = new Ksp(ksp);
+    ksp->setupnewmatrix = PETSC_TRUE;
+    ksp->ops->setup = set_up;
+    ksp->ops->solve = solve;
+    ksp->ops->view = view;
+    ksp->ops->buildsolution = build_solution;
+    ksp->ops->buildresidual = KSPBuildResidualDefault;
+    ksp->ops->destroy = destroy;
+  });
+}
+
+}  // namespace krait::petsc

@@ -1,0 +1,242 @@
+#include <array>
+#include <cstdint>
+#include <stdexcept>
+#include <string>
+
+#include <krait/krait.h>
+
+#include "support/backend.hpp"
+
+namespace krait::test {
+namespace {
+
+using testing::HasSubstr;
+using Reals = std::vector<double>;
+
+/// Each rank has the block [3 -1; -2 3] to itself, which takes (1, 2) to (1, 4).
+class CApi : public BackendTest {
+ protected:
+  void SetUp() override {
+    BackendTest::SetUp();
+    if (IsSkipped()) return;
+    ASSERT_EQ(krait_context_create(with_device("-log_collect").c_str(), &handle), KRAIT_OK);
+    const int first = 2 * context().rank();
+    columns = {first, first + 1, first, first + 1};
+    csr.rows = 2;
+    csr.entries = 4;
+    csr.offsets = offsets.data();
+    csr.columns = columns.data();
+    csr.values = values.data();
+  }
+
+  void TearDown() override {
+    EXPECT_EQ(krait_context_destroy(handle), KRAIT_OK);
+    krait_matrix_destroy(matrix);
+    krait_matrix_destroy(other);
+    krait_solver_destroy(solver);
+  }
+
+  void make_solver(const char* options) {
+    if (matrix == nullptr) ASSERT_EQ(krait_matrix_wrap(handle, &csr, &matrix), KRAIT_OK);
+    ASSERT_EQ(krait_solver_create(matrix, options, nullptr, &solver), KRAIT_OK)
+        << krait_error_message();
+  }
+
+  krait_status solve(const Reals& b) {
+    return krait_solver_solve(solver, b.data(), x.data(), KRAIT_HOST, &result);
+  }
+
+  krait_context* handle = nullptr;
+  krait_matrix* matrix = nullptr;
+  krait_matrix* other = nullptr;
+  krait_solver* solver = nullptr;
+  std::array<int, 3> offsets{0, 2, 4};
+  std::array<int, 4> columns{};
+  Reals values{3, -1, -2, 3};
+  Reals x{0, 0};
+  krait_csr csr{};
+  krait_result result{};
+};
+
+INSTANTIATE_TEST_SUITE_P(On, CApi, testing::Values("cpu", "cuda"),
+                         [](const auto& test) { return test.param; });
+
+/// y = M x, for the 2 x 2 matrix by rows that `user` points to. Fails if that starts with 0.
+int multiply(const void* x, void* y, void* user) {
+  const auto* m = static_cast<const double*>(user);
+  const auto* in = static_cast<const double*>(x);
+  auto* out = static_cast<double*>(y);
+  out[0] = (m[0] * in[0]) + (m[1] * in[1]);
+  out[1] = (m[2] * in[0]) + (m[3] * in[1]);
+  return m[0] == 0 ? 7 : 0;
+}
+
+krait_shell shell_of(Reals& entries) {
+  return {.rows = 2,
+          .apply = multiply,
+          .apply_transpose = nullptr,
+          .user = entries.data(),
+          .scalar_type = KRAIT_DOUBLE,
+          .memory = KRAIT_HOST};
+}
+
+TEST_P(CApi, SolvesMultipliesAndFollowsNewValues) {
+  make_solver("-pc_type none -ksp_rtol 1e-12");
+  ASSERT_EQ(solve({1, 4}), KRAIT_OK);
+  EXPECT_THAT(x, near({1, 2}, 1e-12));
+  EXPECT_EQ(result.converged, 1);
+  EXPECT_EQ(result.iterations, 2);
+  EXPECT_THAT(result.reason_name, testing::StartsWith("CONVERGED_"));
+
+  Reals y(2);
+  ASSERT_EQ(krait_matrix_apply(matrix, x.data(), y.data(), KRAIT_HOST), KRAIT_OK);
+  EXPECT_THAT(y, near({1, 4}, 1e-12));
+  ASSERT_EQ(krait_solver_solve_transpose(solver, y.data(), x.data(), KRAIT_HOST, &result),
+            KRAIT_OK);
+  EXPECT_THAT(x, near({11.0 / 7, 13.0 / 7}, 1e-12));
+
+  values[1] = values[2] = 0;
+  ASSERT_EQ(krait_matrix_set_values(matrix, values.data(), KRAIT_HOST), KRAIT_OK);
+  solve({3, 9});
+  EXPECT_THAT(x, near({1, 3}, 1e-12));
+}
+
+TEST_P(CApi, TakesFloatsAndWideIndices) {
+  const std::vector<std::int64_t> wide_offsets(offsets.begin(), offsets.end());
+  const std::vector<std::int64_t> wide_columns(columns.begin(), columns.end());
+  std::vector<float> floats{3, -1, -2, 3};
+  const krait_csr wide{2,
+                       4,
+                       wide_offsets.data(),
+                       wide_columns.data(),
+                       floats.data(),
+                       KRAIT_INT64,
+                       KRAIT_FLOAT,
+                       KRAIT_HOST,
+                       2};
+  ASSERT_EQ(krait_matrix_from_csr(handle, &wide, &matrix), KRAIT_OK);
+  make_solver("-pc_type pbjacobi");
+  const std::vector<float> b{1, 4};
+  ASSERT_EQ(krait_solver_solve(solver, b.data(), floats.data(), KRAIT_HOST, &result), KRAIT_OK);
+  EXPECT_EQ(result.iterations, 1);
+  EXPECT_NEAR(floats[1], 2, 1e-5);
+
+  ASSERT_EQ(krait_matrix_from_csr(handle, &csr, &other), KRAIT_OK);
+  EXPECT_EQ(krait_solver_set_preconditioner_matrix(solver, other), KRAIT_BAD_INPUT);
+  EXPECT_THAT(krait_error_message(), HasSubstr("another scalar type"));
+}
+
+TEST_P(CApi, SolvesInDeviceArrays) {
+  make_solver("-ksp_rtol 1e-12");
+  const RowLayout layout = RowLayout::from_local_size(context(), 2);
+  const Vector<double> b(layout, 7);
+  Vector<double> solution(layout);
+  context().synchronize();
+  ASSERT_EQ(krait_solver_solve(solver, b.read(Memory::device).data(),
+                               solution.write(Memory::device).data(), KRAIT_DEVICE, &result),
+            KRAIT_OK);
+  EXPECT_NEAR(solution.read()[0], 4, 1e-12);
+  EXPECT_NEAR(solution.read()[1], 5, 1e-12);
+}
+
+TEST_P(CApi, CallsBackForTheOperatorThePreconditionerAndTheMonitor) {
+  Reals inverse{3.0 / 7, 1.0 / 7, 2.0 / 7, 3.0 / 7};
+  const krait_shell forward = shell_of(values);
+  const krait_shell backward = shell_of(inverse);
+  ASSERT_EQ(krait_matrix_from_shell(handle, &forward, &matrix), KRAIT_OK);
+  ASSERT_EQ(krait_matrix_from_shell(handle, &backward, &other), KRAIT_OK);
+  make_solver(nullptr);
+  Reals norms;
+  const auto record = [](int /*iteration*/, double norm, void* user) {
+    static_cast<Reals*>(user)->push_back(norm);
+    return 0;
+  };
+  ASSERT_EQ(krait_solver_set_preconditioner(solver, other), KRAIT_OK);
+  ASSERT_EQ(krait_solver_set_monitor(solver, record, &norms), KRAIT_OK);
+  ASSERT_EQ(solve({1, 4}), KRAIT_OK);
+  EXPECT_THAT(x, near({1, 2}, 1e-12));
+  EXPECT_THAT(norms, near({std::sqrt(5.0 * context().ranks()), 0}, 1e-12));
+
+  inverse[0] = 0;
+  EXPECT_EQ(solve({1, 4}), KRAIT_CALLBACK_FAILED);
+  EXPECT_THAT(krait_error_message(), HasSubstr("returned 7"));
+  EXPECT_EQ(krait_matrix_set_values(matrix, values.data(), KRAIT_HOST), KRAIT_BAD_INPUT);
+}
+
+TEST_P(CApi, NoExceptionCrossesItAndTheSolverStaysUsable) {
+  make_solver("-pc_type none");
+  krait_solver_set_monitor(
+      solver, [](int, double, void*) -> int { throw std::runtime_error("mine"); }, nullptr);
+  EXPECT_EQ(solve({1, 4}), KRAIT_INTERNAL_ERROR);
+  EXPECT_STREQ(krait_error_message(), "mine");
+  krait_solver_set_monitor(solver, nullptr, nullptr);
+  ASSERT_EQ(solve({1, 4}), KRAIT_OK);
+  EXPECT_THAT(x, near({1, 2}, 1e-12));
+}
+
+TEST_P(CApi, HonoursTolerancesAGuessAndANullSpace) {
+  make_solver("-pc_type none");
+  ASSERT_EQ(krait_solver_set_tolerances(solver, 1e-10, 0, 1e4, 1), KRAIT_OK);
+  ASSERT_EQ(solve({1, 4}), KRAIT_OK);
+  EXPECT_EQ(result.converged, 0);
+  EXPECT_EQ(result.reason, -3);
+  x = {1, 2};
+  krait_solver_set_initial_guess_nonzero(solver, 1);
+  solve({1, 4});
+  EXPECT_EQ(result.iterations, 0);
+
+  const Reals singular{1, -1, -1, 1};
+  const Reals constant{1, 1};
+  krait_matrix_set_values(matrix, singular.data(), KRAIT_HOST);
+  krait_solver_set_initial_guess_nonzero(solver, 0);
+  ASSERT_EQ(krait_solver_set_null_space(solver, 1, constant.data(), KRAIT_HOST), KRAIT_OK);
+  ASSERT_EQ(krait_solver_set_transpose_null_space(solver, 1, constant.data(), KRAIT_HOST),
+            KRAIT_OK);
+  solve({3, 1});
+  EXPECT_THAT(x, near({0.5, -0.5}, 1e-12));
+}
+
+TEST_P(CApi, BadInputGetsAStatusAndAMessage) {
+  const auto expect_refusal = [](krait_status status, const char* cause) {
+    EXPECT_EQ(status, KRAIT_BAD_INPUT) << cause;
+    EXPECT_THAT(krait_error_message(), HasSubstr(cause));
+  };
+  krait_context* failed = handle;
+  expect_refusal(krait_context_create("-device abacus", &failed), "'abacus' is unknown");
+  EXPECT_EQ(failed, nullptr);
+  expect_refusal(krait_matrix_wrap(nullptr, &csr, &matrix), "NULL was given for the context");
+  expect_refusal(krait_matrix_wrap(handle, &csr, nullptr), "NULL");
+  krait_csr broken = csr;
+  broken.values = nullptr;
+  expect_refusal(krait_matrix_wrap(handle, &broken, &matrix),
+                 "null pointer was given for the values");
+  broken.entries = 3;
+  expect_refusal(krait_matrix_from_csr(handle, &broken, &matrix), "ends at offset 4");
+
+  make_solver("-ksp_rtl 1");
+  krait_solver* second = nullptr;
+  expect_refusal(krait_solver_create(matrix, "-pc_type jacobbi", "b_", &second),
+                 "did you mean jacobi");
+  expect_refusal(krait_solver_solve(solver, nullptr, x.data(), KRAIT_HOST, &result),
+                 "null pointer");
+  expect_refusal(krait_event_end(handle), "had not begun");
+  const char* names = nullptr;
+  ASSERT_EQ(krait_context_unused_options(handle, &names), KRAIT_OK);
+  EXPECT_STREQ(names, "-ksp_rtl");
+}
+
+TEST_P(CApi, GivesTheProfile) {
+  make_solver(nullptr);
+  krait_event_begin(handle, "My \"step\"");
+  solve({1, 4});
+  krait_event_end(handle);
+  const char* report = nullptr;
+  ASSERT_EQ(krait_context_profile(handle, KRAIT_JSON, &report), KRAIT_OK);
+  EXPECT_THAT(from_first_rank(context(), report), HasSubstr(R"("My \"step\"")"));
+  solve({1, 4});
+  ASSERT_EQ(krait_context_profile(handle, KRAIT_TEXT, &report), KRAIT_OK);
+  EXPECT_THAT(from_first_rank(context(), report), testing::ContainsRegex("KSPSolve +2 "));
+}
+
+}  // namespace
+}  // namespace krait::test
