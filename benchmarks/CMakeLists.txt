@@ -6,7 +6,7 @@ target_link_libraries(diffusion PRIVATE Krait::krait fmt::fmt)
 add_custom_target(benchmarks DEPENDS diffusion elasticity ex19 poisson)
 
 if(KRAIT_WITH_CUDA)
-  foreach(program plain_gmres products)
+  foreach(program plain_copy plain_gmres products)
     add_executable(${program} peers/${program}.cu)
     target_include_directories(${program} PRIVATE ${PROJECT_SOURCE_DIR})
     target_link_libraries(${program} PRIVATE Krait::krait fmt::fmt CUDA::cublas CUDA::cusparse)

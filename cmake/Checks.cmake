@@ -6,7 +6,10 @@ if(KRAIT_WERROR)
   add_compile_options($<$<COMPILE_LANGUAGE:CUDA>:--Werror=all-warnings>)
 endif()
 list(JOIN warnings "," host_warnings)
-add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${warnings};-Wpedantic>"
+set(c_warnings ${warnings})
+list(REMOVE_ITEM c_warnings -Wnon-virtual-dtor)
+add_compile_options("$<$<COMPILE_LANGUAGE:C>:${c_warnings};-Wpedantic>"
+                    "$<$<COMPILE_LANGUAGE:CXX>:${warnings};-Wpedantic>"
                     "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${host_warnings}>")
 
 if(KRAIT_SANITIZE)

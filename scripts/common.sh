@@ -36,6 +36,14 @@ require_python() {
 # shellcheck disable=SC2034 # for the scripts that source this
 build_packages=(g++ cmake make libfmt-dev libopenblas-dev zlib1g-dev libopenmpi-dev openmpi-bin)
 
+# Debian's or Ubuntu's PETSc, with the sources of its tutorials.
+require_petsc() {
+  require_packages pkg-config petsc-dev
+  local version
+  version=$(PKG_CONFIG_PATH='' pkg-config --modversion PETSc 2> /dev/null) || return 0
+  require_packages "libpetsc${version%.*}-dev-examples"
+}
+
 # The arguments of these two go to CMake.
 configure() {
   cmake -S "$root" -B "$build" "$@" >&2

@@ -37,7 +37,9 @@ class CApi : public BackendTest {
   }
 
   void make_solver(const char* options) {
-    if (matrix == nullptr) ASSERT_EQ(krait_matrix_wrap(handle, &csr, &matrix), KRAIT_OK);
+    if (matrix == nullptr) {
+      ASSERT_EQ(krait_matrix_wrap(handle, &csr, &matrix), KRAIT_OK);
+    }
     ASSERT_EQ(krait_solver_create(matrix, options, nullptr, &solver), KRAIT_OK)
         << krait_error_message();
   }

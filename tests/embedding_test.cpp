@@ -87,8 +87,8 @@ TEST_P(Embedding, WrapsDeviceArraysWithoutACopy) {
     const Context other(with_device("-log_collect"));
     const auto a =
         CsrMatrix<double>::wrap(RowLayout(other, 20), offsets, columns, values, Memory::device);
-    LinearSolver(a, "-ksp_rtol 1e-12")
-        .solve(b.read(Memory::device), x.write(Memory::device), Memory::device);
+    const auto solution = x.write(Memory::device);
+    LinearSolver(a, "-ksp_rtol 1e-12").solve(b.read(Memory::device), solution, Memory::device);
     EXPECT_EQ(a.read_offsets(Memory::device).data(), offsets.data());
     EXPECT_EQ(a.read_columns(Memory::device).data(), columns.data());
     EXPECT_EQ(a.read_values(Memory::device).data(), values.data());

@@ -129,7 +129,7 @@ TEST_P(Multigrid, GeometricTakesTheLevelsAskedFor) {
     return output_of(context(),
                      [&] { EXPECT_LE(iterations_for(matrix, options + " -ksp_view"), 12); });
   };
-  EXPECT_THAT(view("-pc_type mg"), HasSubstr("levels=3 cycles=v"));
+  EXPECT_THAT(view("-pc_type mg"), HasSubstr("levels=4 cycles=v"));
   EXPECT_THAT(view("-dmmg_nlevels 5 -pc_mg_cycle_type w"), HasSubstr("levels=5 cycles=w"));
   EXPECT_THAT(view("-pc_type mg -pc_mg_levels 99 -pc_mg_galerkin both"),
               HasSubstr("grid 3 x 3 x 1"));

@@ -67,7 +67,7 @@ TEST_P(Schwarz, BlocksTakeTheirOwnOptions) {
   const Triplets a = convection_diffusion(9, 0.5);
   const Reals b = Random(14).reals(a.height);
   EXPECT_EQ(solve(context(), a, b, "-pc_type bjacobi -sub_pc_type jacobi").x,
-            solve(context(), a, b, "-pc_type jacobi").x);
+            solve(context(), a, b, "-pc_type jacobi -ksp_gmres_one_pass off").x);
 
   // Each subdomain is the whole matrix, and is solved exactly.
   const Solved exact = solve(

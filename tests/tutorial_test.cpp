@@ -28,7 +28,8 @@ TEST_P(Tutorials, FirstSolve) {
 TEST_P(Tutorials, OwnMatrix) {
   const char* const answers = "x = 1 2 3\nx = 0.5 1 1.5\n";
   EXPECT_EQ(output_of_tutorial(GetParam(), "04-own-matrix"), answers);
-  if (on_cuda()) EXPECT_EQ(output_of_tutorial(GetParam(), "04-own-matrix-on-device"), answers);
+  if (!on_cuda()) return;
+  EXPECT_EQ(output_of_tutorial(GetParam(), "04-own-matrix-on-device"), answers);
 }
 
 TEST_P(Tutorials, Copies) {

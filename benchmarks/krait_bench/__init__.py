@@ -1,0 +1,1 @@
+"""Runs Krait's benchmarks: see benchmarks/run."""

@@ -1,0 +1,74 @@
+"""Measures tables, saves them as JSON, and writes them into the manual."""
+
+import argparse
+import dataclasses
+import json
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from krait_bench import cavity, kernels, multigrid, peers, targets
+from krait_bench.runner import ROOT, RunError, Runner
+from krait_bench.table import Table, write_into
+
+ON_GPU: dict[str, Callable[[Runner], Table]] = {
+    "targets": targets.measure,
+    "sizes": cavity.sizes,
+    "methods": cavity.methods,
+    "kernels": kernels.on_gpu,
+    "products": peers.products,
+    "solves": peers.solves,
+    "geometric": multigrid.geometric,
+    "algebraic": multigrid.algebraic,
+    "new-values": multigrid.new_values,
+}
+ON_CPU: dict[str, Callable[[Runner], Table]] = {
+    "petsc": peers.petsc,
+    "threads": kernels.on_cpu,
+    "ranks": cavity.ranks,
+}
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="benchmarks/run", description=__doc__)
+    add = parser.add_argument
+    add("tables", nargs="*", help=f"of {', '.join(ON_GPU | ON_CPU)}; default: all that can run")
+    add("--rounds", type=int, default=3, help="runs of each program, of which the median counts")
+    add("--matrices", type=Path, help="a folder of Matrix Market files, for the products")
+    add("--json", type=Path, help="default: benchmarks.json in the build folder")
+    add("--from-json", type=Path, help="measure nothing, and write the tables of this file")
+    add("--build", type=Path, default=ROOT / "build", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if unknown := set(arguments.tables) - set(ON_GPU | ON_CPU):
+        parser.error(f"there is no table named {min(unknown)}")
+    if arguments.rounds < 1:
+        parser.error("--rounds must be at least 1")
+    return arguments
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    if arguments.from_json:
+        for name, table in json.loads(arguments.from_json.read_text()).items():
+            write_into(ROOT / "docs", name, Table(**table))
+        return 0
+
+    runner = Runner(arguments.build.absolute(), arguments.rounds, arguments.matrices)
+    names = arguments.tables or list(ON_GPU | ON_CPU if runner.has_gpu() else ON_CPU)
+    results = {}
+    for name in names:
+        try:
+            table = (ON_GPU | ON_CPU)[name](runner)
+        except RunError as error:
+            print(f"benchmarks/run: left out {name}: {error}", file=sys.stderr)
+            continue
+        print(table.markdown(), flush=True)
+        results[name] = dataclasses.asdict(table)
+        path = arguments.json or arguments.build / "benchmarks.json"
+        path.write_text(json.dumps(results, indent=1) + "\n")
+        write_into(ROOT / "docs", name, table)
+    return 0 if len(results) == len(names) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,44 @@
+"""PETSc's own tutorials, unchanged from Debian's package: with Krait, and with PETSc's solver."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+NUMBER = r"[-+]?\d+\.?\d*(?:[eE][-+]?\d+)?"
+RELEASE = subprocess.check_output(["pkg-config", "--modversion", "PETSc"], text=True).rsplit(".", 1)
+SOURCES = Path(f"/usr/share/petsc/{RELEASE[0]}/share/petsc/examples/src")
+
+
+@pytest.mark.skipif(not SOURCES.exists(), reason="Debian has no tutorials for this PETSc here")
+@pytest.mark.parametrize("ranks", [1, 2])
+@pytest.mark.parametrize(
+    ("kind", "name", "options"),
+    [
+        ("ksp/ksp", "ex2", "-m 20 -n 15"),
+        ("ksp/ksp", "ex3", "-m 12"),  # a first guess
+        ("ksp/ksp", "ex5", "-m 9"),  # new values
+        ("ksp/ksp", "ex15", "-user_defined_pc"),  # a shell as the PC
+        ("ksp/ksp", "ex16", "-ntimes 3"),  # several right-hand sides
+        ("ksp/ksp", "ex46", "-da_refine 1"),
+        ("ksp/ksp", "ex29", "-da_refine 2 -bc_type neumann -pc_type jacobi"),  # a null space
+        ("ksp/ksp", "ex45", "-da_refine 1 -pc_type mg"),  # PETSc's multigrid
+        ("snes", "ex15", "-da_refine 2 -p 3"),
+        ("snes", "ex5", "-da_refine 2"),
+        ("snes", "ex14", "-da_refine 1"),
+        ("snes", "ex19", "-da_refine 2 -lidvelocity 10"),
+        ("ts", "ex2", "-ts_max_steps 4 -nox"),
+        ("ts", "ex4", "-ts_type beuler -ts_max_steps 4 -nox"),
+        ("ts", "ex13", "-ts_max_steps 3"),
+    ],
+)
+def test_it_prints_what_it_does_with_petsc(run, kind, name, options, ranks):
+    source = SOURCES / kind / "tutorials" / f"{name}.c"
+    options += " -ksp_converged_reason -snes_monitor -ksp_monitor -options_left 0"
+    theirs = run(source, options, ranks)
+    ours = run(source, f"{options} -ksp_type krait", ranks)
+    assert "Linear solve converged" in ours
+    assert re.sub(NUMBER, "", ours) == re.sub(NUMBER, "", theirs)
+    numbers = [[*map(float, re.findall(NUMBER, text))] for text in (ours, theirs)]
+    assert numbers[0] == pytest.approx(numbers[1], rel=1e-3, abs=1e-10)

@@ -1,0 +1,75 @@
+"""The manual's options, against those that -help lists."""
+
+import re
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from conftest import EX19
+
+DOCS = Path(__file__).parents[2] / "docs"
+OPTION = r"(?<![\w…])-[a-z]\w*\b(?!…)"
+INNER = ("-sub_", "-mg_levels_", "-mg_coarse_")
+OWN_TO_EX19 = {"-lidvelocity", "-prandtl", "-grashof"}
+
+
+def help_for(options):
+    command = [EX19, "-help", *options.split()]
+    text = subprocess.run(command, check=True, capture_output=True, text=True).stdout
+    return dict(re.findall(r"^  (-\w+) (.*)", text, re.M))
+
+
+def choices_of(option):
+    return help_for("")[option].split(": ")[1].split(", ")
+
+
+@pytest.fixture(scope="module")
+def listed():
+    """By every method and preconditioner, each with its default."""
+    lines = [f"{name} {kind}" for name in ("-ksp_type", "-pc_type") for kind in choices_of(name)]
+    options = {}
+    for line in ["", "-snes_ksp_ew -pc_factor_shift_type nonzero", *lines]:
+        options = help_for(line) | options
+    return {name: re.match("<(.*?)>", text)[1] for name, text in options.items()}
+
+
+@pytest.fixture(scope="module")
+def tables():
+    """The cells of each row that describes options, as opposed to PETSc's that Krait lacks."""
+    pages = "\n\n".join(
+        (DOCS / f"{name}.md").read_text() for name in ("options", "multigrid", "profiling")
+    )
+    found = re.findall(r"^\| (?:PETSc's option|Option) \|.*?\n\n", pages, re.M | re.S)
+    return [row.split(" | ") for table in found for row in table.splitlines()[2:] if row]
+
+
+def test_each_listed_option_is_documented(listed):
+    manual = "".join(
+        (DOCS / f"{name}.md").read_text() for name in ("options", "multigrid", "profiling")
+    )
+    own = {name for name in listed if not name.startswith(INNER)} - OWN_TO_EX19
+    assert " ".join(own - set(re.findall(OPTION, manual))) == ""
+
+
+def test_each_documented_option_is_listed(listed, tables):
+    documented = {name for row in tables for name in re.findall(OPTION, row[0])}
+    assert len(documented) > 70
+    assert documented - set(listed) == {"-da_grid_z"}  # ex19 has two dimensions
+
+
+def test_the_documented_numbers_are_the_defaults(listed, tables):
+    compared = 0
+    for names, defaults, *_ in tables:
+        numbers = defaults.split(";")[0].strip(" |").split(", ")
+        if all(re.fullmatch(r"[\d.e-]+", number) for number in numbers):
+            for name, number in zip(re.findall(OPTION, names), numbers, strict=False):
+                assert float(listed[name]) == float(number), name
+                compared += 1
+    assert compared > 20
+
+
+@pytest.mark.parametrize("option", ["-ksp_type", "-pc_type"])
+def test_each_type_is_documented(tables, option):
+    (row,) = (row for row in tables if row[0] == f"| `{option}`")
+    assert set(re.findall(r"`(\w+)`", row[2])) == set(choices_of(option))
