@@ -141,7 +141,6 @@ endif()
 
 if(KRAIT_WITH_CUDA)
   target_sources(krait_objects PRIVATE
-    backend/cuda/arnoldi_kernel.cu
     backend/cuda/basis_kernels.cu
     backend/cuda/cuda_device.cu
     backend/cuda/dense_kernels.cu

@@ -5,7 +5,7 @@ if(NOT TARGET GTest::gmock)
   return()
 endif()
 include(GoogleTest)
-add_compile_options(-O1)  # the tests take longer to compile than to run
+add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O1>)  # the tests take longer to compile than to run
 
 add_library(test_support STATIC
   support/backend.cpp

@@ -30,8 +30,8 @@ Triplets banded(Random& random, int order, int reach, double scale = 1) {
 TEST_P(OnePass, TakesTheStepsOfTwoPassesAtAnySizeReachAndRestart) {
   Random random(21);
   const std::vector<std::array<int, 3>> cases{
-      {33, 40, 3},      {1000, 7, 1},      {5001, 2500, 9},     {9000, 100, 50},
-      {20'011, 3, 120}, {150'001, 900, 7}, {140'000, 30'000, 4}};
+      {33, 40, 3},     {1000, 7, 1},      {5001, 2500, 9},      {9000, 100, 50},
+      {20'011, 3, 64}, {150'001, 900, 7}, {140'000, 30'000, 4}, {300'007, 2000, 8}};
   for (const auto [order, reach, restart] : cases) {
     const Triplets a = banded(random, order, reach);
     const Reals b = random.reals(order);
@@ -52,7 +52,7 @@ TEST_P(OnePass, TakesTheStepsOfTwoPassesAtAnySizeReachAndRestart) {
 TEST_P(OnePass, KeepsALongBasisOrthogonal) {
   const Triplets a = convection_diffusion(40, 0.2);
   const Reals b = Random(22).reals(a.height);
-  const std::string options = "-pc_type none -ksp_rtol 1e-6 -ksp_gmres_restart 120";
+  const std::string options = "-pc_type none -ksp_rtol 1e-6 -ksp_gmres_restart 64";
   const Solved one = solve(context(), a, b, options);
   EXPECT_GT(one.iterations, 80);
   EXPECT_NEAR(one.iterations,

@@ -58,7 +58,7 @@ TEST_P(Profiles, EachCopyIsCountedWithItsBytes) {
 TEST_P(Profiles, CountOnlyTheIterationsThatRanAndChangeNoResult) {
   const Triplets a = convection_diffusion(10, 0.5);
   const std::vector<double> b(a.height, 1);
-  const std::string options = "-pc_type none -ksp_gmres_restart 100";
+  const std::string options = "-pc_type none -ksp_gmres_restart 60";
   const Solved plain = solve(context(), a, b, options);
   const std::string report = report_of(with_device("-log_summary"), [&](Context& context) {
     EXPECT_EQ(solve(context, a, b, options).x, plain.x);

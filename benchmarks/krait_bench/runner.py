@@ -80,8 +80,9 @@ class Runner:
         """A solve may stop short of converging only where the command limits its iterations."""
         program, *options = command.split()
         mpirun = ["mpirun", "--oversubscribe", "--allow-run-as-root", "-n", str(ranks)]
-        with tempfile.NamedTemporaryFile("r") as profile:
-            options += ["-ksp_converged_reason", "-log_view", f"json:{profile.name}"]
+        with tempfile.TemporaryDirectory() as folder:
+            profile = Path(folder) / "profile.json"
+            options += ["-ksp_converged_reason", "-log_view", f"json:{profile}"]
             start = time.perf_counter()
             output = output_of(
                 [*(mpirun if ranks > 1 else []), self.build / program, *options],
@@ -89,7 +90,7 @@ class Runner:
                 statuses=(0, 1) if "-ksp_max_it" in options else (0,),
             )
             seconds = time.perf_counter() - start
-            return Run(output, json.load(profile), seconds)
+            return Run(output, json.loads(profile.read_text()), seconds)
 
     def median(self, command: str, threads: int | None = None, ranks: int = 1) -> Run:
         if (command, ranks) not in self.medians:

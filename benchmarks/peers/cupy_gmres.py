@@ -12,13 +12,15 @@ from cupyx.scipy.sparse.linalg import gmres
 RESTART = 30
 
 
-def read_matrix(path: Path) -> csr_matrix:
+def read_matrix(path: Path, keep_zeros: bool) -> csr_matrix:
     with path.open("rb") as file:
         _, rows, columns, entries = map(int, np.fromfile(file, ">i4", 4))
-        offsets = np.concatenate([[0], np.fromfile(file, ">i4", rows).cumsum()]).astype("i4")
+        offsets = np.concatenate([[0], np.fromfile(file, ">i4", rows).cumsum()])
         indices = np.fromfile(file, ">i4", entries).astype("i4")
         values = np.fromfile(file, ">f8", entries).astype("f8")
-    return csr_matrix(tuple(map(cupy.asarray, (values, indices, offsets))), shape=(rows, columns))
+    kept = np.flatnonzero((values != 0) | keep_zeros)
+    arrays = (values[kept], indices[kept], np.searchsorted(kept, offsets).astype("i4"))
+    return csr_matrix(tuple(map(cupy.asarray, arrays)), shape=(rows, columns))
 
 
 def report(name: str, matrix: csr_matrix, b: cupy.ndarray, cycles: int) -> None:
@@ -32,11 +34,9 @@ def report(name: str, matrix: csr_matrix, b: cupy.ndarray, cycles: int) -> None:
 
 
 def main(folder: Path, cycles: int) -> None:
-    matrix = read_matrix(folder / "A")
     b = cupy.asarray(np.fromfile(folder / "b", ">f8", offset=8).astype("f8"))
-    report(f"CuPy {cupy.__version__}", matrix, b, cycles)
-    matrix.eliminate_zeros()
-    report("CuPy, zeros pruned", matrix, b, cycles)
+    report(f"CuPy {cupy.__version__}", read_matrix(folder / "A", keep_zeros=True), b, cycles)
+    report("CuPy, zeros pruned", read_matrix(folder / "A", keep_zeros=False), b, cycles)
 
 
 if __name__ == "__main__":

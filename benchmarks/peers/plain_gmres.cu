@@ -4,7 +4,6 @@
 #include <cublas_v2.h>
 
 #include <array>
-#include <cstdlib>
 #include <string>
 
 #include "matrices.cuh"
@@ -116,32 +115,6 @@ int measure(krait::Context& context) {
   krait::LinearSolver solver(
       a, fmt::format("-pc_type none -ksp_rtol 0 -ksp_max_it {}", cycles * restart));
   report("Krait", [&] { solver.solve(system.b, x); });
-  if (options.flag("-tune", false, "")) {  // TUNING
-    for (const char* extra :
-         {"-ksp_gmres_restart 30", "-ksp_gmres_restart 10", "-ksp_gmres_basis_precision single"}) {
-      krait::LinearSolver tuned(
-          a, fmt::format("-pc_type none -ksp_rtol 0 -ksp_max_it {} {}", cycles * restart, extra));
-      for (int v = 0; v < 6; ++v) {
-        std::string line = fmt::format("{} {} v{}:", side, extra, v);
-        for (int flags : {0, 1, 2, 4, 5, 8}) {
-          setenv("KRAIT_STEP", std::to_string(100 * v + flags).c_str(), 1);
-          double norm = 0;
-          const double s =
-              seconds_for(context, 1, [&] { norm = tuned.solve(system.b, x).true_residual_norm; });
-          line += fmt::format(" f{}={:.1f}", flags, 1e6 * s / cycles / restart);
-          if (flags == 8) line += fmt::format(" r={:.8g}", norm / system.b.norm());
-        }
-        context.print_line(line);
-      }
-    }
-    setenv("KRAIT_STEP", "16", 1);
-    report("impatient", [&] { solver.solve(system.b, x); });
-    unsetenv("KRAIT_STEP");
-    krait::LinearSolver two(
-        a, fmt::format("-pc_type none -ksp_rtol 0 -ksp_gmres_one_pass off -ksp_max_it {}",
-                       cycles * restart));
-    report("two passes", [&] { two.solve(system.b, x); });
-  }
   const auto report_plain = [&](const std::string& name, const Matrix& matrix) {
     PlainGmres gmres(context, matrix);
     report(name, [&] {

@@ -1,7 +1,6 @@
 // Times y = A x in Krait and in cuSPARSE, on generated matrices and on the files in -matrices.
 // Each line has rows, entries, the seconds of Krait, CSR and sliced ELLPACK (or 0), and a name.
 
-#include <cstdlib>
 #include <filesystem>
 #include <set>
 #include <string>
@@ -55,15 +54,6 @@ void compare(const krait::Context& context, const std::string& name, const Matri
   for (int i = 0; double& entry : x.write()) entry = 1 + (++i % 11);
   krait::Vector y = a.make_vector();
   const int calls = a.entries() > 1'000'000 ? 20 : 200;
-  std::string tuning;  // TUNING
-  for (const char* variant : {"0", "2", "3", "1"}) {
-    setenv("KRAIT_CSR", variant, 1);
-    tuning += fmt::format(" v{}={:.1f}", variant,
-                          1e6 * seconds_for(context, calls, [&] { a.apply(x, y); }));
-  }
-  tuning += krait::LinearSolver(a, "-pc_type none").view().find("read: CSR") != std::string::npos
-                ? " CSR"
-                : " slices";
   const double ours = seconds_for(context, calls, [&] { a.apply(x, y); });
 
   const auto theirs = [&](const CusparseProduct::Matrix& matrix, cusparseSpMVAlg_t algorithm) {
@@ -80,8 +70,8 @@ void compare(const krait::Context& context, const std::string& name, const Matri
   const double csr = std::min(theirs(CusparseProduct::csr_of(a), CUSPARSE_SPMV_CSR_ALG1),
                               theirs(CusparseProduct::csr_of(a), CUSPARSE_SPMV_CSR_ALG2));
   const double sliced = theirs(sliced_ellpack_of(a), CUSPARSE_SPMV_SELL_ALG1);
-  context.print_line(fmt::format("{} {} {:.4g} {:.4g} {:.4g} {}", rows, a.entries(), ours, csr,
-                                 sliced, name + tuning));
+  context.print_line(
+      fmt::format("{} {} {:.4g} {:.4g} {:.4g} {}", rows, a.entries(), ours, csr, sliced, name));
 }
 
 void compare_generated(const krait::Context& context) {

@@ -99,6 +99,7 @@ struct CsrProduct {
   SparseRows<T> matrix;
   Index entries;
   Index columns;
+  Index longest_row;
   Index tiles;
   const Index* first_rows;  // for each tile and one more, how many rows end before it
   T* cut_sums;              // room for two a tile
@@ -136,10 +137,10 @@ struct SlicedProduct {
 /// behind them, and the sums find the basis still on the chip: it is read once, not twice.
 ///
 /// Run the steps of a basis in order, since each readies the column after its u for the next. With
-/// no columns, u must be in its place already.
+/// no columns, u must be in its place already. See arnoldi_step.hpp.
 template <class T, class Stored>
 struct ArnoldiStep {
-  static constexpr int most_columns = 120;
+  static constexpr int most_columns = 64;  // with u
 
   // The places in `sums`.
   static constexpr int squares_of_u = 0;
@@ -147,21 +148,15 @@ struct ArnoldiStep {
   static constexpr int dots = 2;            // of next_w with each column, and with u
 
   Slices<T, std::int16_t> matrix;
-  const T* diagonal;  // null for none
-  Columns<Stored> basis;
-  Stored* u;  // which follows the basis's last column
+  const T* diagonal;      // null for none
+  Columns<Stored> basis;  // whose stride is a whole number of slices
+  Stored* u;              // which follows the basis's last column
   const T* w;
   const T* weights;
   const Real<T>* scale;
   T* next_w;
   T* sums;
 };
-
-/// The furthest that a matrix may reach for an ArnoldiStep to pay.
-inline Index most_arnoldi_reach(Device& device) {
-  constexpr Index rows_a_multiprocessor = 256;  // under half of those that it has in hand
-  return device.is_cuda() ? as_cuda(device).multiprocessors() * rows_a_multiprocessor : INT16_MAX;
-}
 
 /// The order in which a GPU takes a triangle's rows: in nodes of consecutive rows, sorted by level,
 /// so that nodes which can run together are together. The CPU takes them as they come.
@@ -248,8 +243,6 @@ template <class T, class Stored>
 void execute(CudaDevice& device, const MultiDot<T, Stored>& job);
 template <class T, class Stored>
 void execute(CudaDevice& device, const MultiAxpy<T, Stored>& job);
-template <class T, class Stored>
-void execute(CudaDevice& device, const ArnoldiStep<T, Stored>& job);
 template <class T>
 void execute(CudaDevice& device, const CsrProduct<T>& job);
 template <class T, class Offset>

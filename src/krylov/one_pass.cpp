@@ -4,47 +4,11 @@
 #include <cmath>
 #include <limits>
 
+#include "backend/arnoldi_step.hpp"
 #include "vector/passes.hpp"
 
 namespace krait::detail {
 namespace {
-
-/// After step j: tests the column of H that it has completed, and readies the next step.
-template <class T, class Stored>
-struct AfterStep {
-  using Step = ArnoldiStep<T, Stored>;
-
-  OnePassArnoldi<T, Stored>::Numbers numbers;
-  int j;
-  LeastSquares<T> problem;
-  Judge judge;
-
-  KRAIT_HOST_DEVICE T* h_after(int step) const { return numbers.h + ((step % 2) * numbers.cycle); }
-
-  KRAIT_HOST_DEVICE void operator()(IndexRange columns) const {
-    const bool is_last = j == numbers.cycle;
-    const Real<T> length = is_last ? *numbers.scale * numbers.last_squares->root()
-                                   : std::sqrt(real_part(numbers.sums[Step::squares_of_u]));
-    for (const Index i : columns) {
-      const Real<T> own_length = i == j ? length : numbers.lengths[i];
-      const T part = numbers.sums[Step::dots + i] / own_length;
-      numbers.weights[i] = part / own_length;
-      h_after(j)[i] = part / length;
-    }
-    if (!columns.leads()) return;
-    const Real<T> below = j > 0 ? length / *numbers.scale / numbers.lengths[j - 1] : 0;
-    const Real<T> size = real_part(numbers.sums[Step::size_of_next_w]) / numbers.root_of_rows;
-    numbers.lengths[j] = length;
-    *numbers.scale = size > std::numeric_limits<Real<T>>::min() ? 1 / size : 1;
-    if (j > 0) problem.add_column(j - 1, h_after(j - 1), below, judge);
-  }
-};
-
-template <class T, class Stored>
-void after_step(Device& device, const AfterStep<T, Stored>& body) {
-  const Event event(device, "KSPGMRESRotate");
-  for_each(device, body.j < body.numbers.cycle ? body.j + 1 : 0, body);
-}
 
 /// Stores v as the first column, and sets the scale that leaves it so.
 template <class T, class Stored>
@@ -99,17 +63,51 @@ void divide(Device& device, T* y, const Real<T>* lengths, int count) {
 
 }  // namespace
 
+/// After step j: tests the column of H that it has completed, and readies the next step.
+template <class T, class Stored>
+struct OnePassArnoldi<T, Stored>::AfterStep {
+  using Step = ArnoldiStep<T, Stored>;
+
+  Numbers numbers;
+  int j;
+  LeastSquares<T> problem;
+  Judge judge;
+
+  KRAIT_HOST_DEVICE T* h_after(int step) const { return numbers.h + ((step % 2) * numbers.cycle); }
+
+  KRAIT_HOST_DEVICE void operator()(IndexRange columns) const {
+    const bool is_last = j == numbers.cycle;
+    const Real<T> length = is_last ? *numbers.scale * numbers.last_squares->root()
+                                   : std::sqrt(real_part(numbers.sums[Step::squares_of_u]));
+    for (const Index i : columns) {
+      const Real<T> own_length = i == j ? length : numbers.lengths[i];
+      const T part = numbers.sums[Step::dots + i] / own_length;
+      numbers.weights[i] = part / own_length;
+      h_after(j)[i] = part / length;
+    }
+    if (!columns.leads()) return;
+    const Real<T> below = j > 0 ? length / *numbers.scale / numbers.lengths[j - 1] : 0;
+    const Real<T> size = real_part(numbers.sums[Step::size_of_next_w]) / numbers.root_of_rows;
+    numbers.lengths[j] = length;
+    *numbers.scale = size > std::numeric_limits<Real<T>>::min() ? 1 / size : 1;
+    if (j > 0) problem.add_column(j - 1, h_after(j - 1), below, judge);
+  }
+
+  void run_alone(Device& device) const {
+    const Event event(device, "KSPGMRESRotate");
+    for_each(device, j < numbers.cycle ? j + 1 : 0, *this);
+  }
+};
+
 template <class T>
 bool steps_fuse(const System<T>& system, int cycle) {
   const Runtime& runtime = runtime_of(system.b.layout());
   const bool is_row_by_row =
       !system.has(Side::right) && (!system.has(Side::left) || system.diagonal() != nullptr);
-  if (!is_row_by_row || system.stored() == nullptr || runtime.communicator->size() > 1 ||
-      cycle > ArnoldiStep<T, T>::most_columns) {
+  if (!is_row_by_row || system.stored() == nullptr || runtime.communicator->size() > 1)
     return false;
-  }
   const auto slices = system.stored()->product_form().narrow_slices();
-  return slices && slices->reach <= most_arnoldi_reach(*runtime.device);
+  return slices && arnoldi_steps_fit(*runtime.device, *slices, cycle);
 }
 
 template <class T, class Stored>
@@ -144,34 +142,37 @@ template <class T, class Stored>
 void OnePassArnoldi<T, Stored>::start(const System<T>& system, const Vector<T>& v) {
   fuses_ = steps_fuse(system, cycle_);
   store_first(v, (*basis_)[0], scale_.data());
+  const AfterStep after{numbers(), 0, {}, {}};
   if (fuses_) {
-    fused_step(system, 0, v);
+    fused_step(system, v, after);
   } else {
     w_after(1) = v;
-    step_in_parts(system, 0);
+    step_in_parts(system, after);
   }
-  after_step(device_of(v.layout()), AfterStep<T, Stored>{numbers(), 0, {}, {}});
 }
 
 template <class T, class Stored>
 void OnePassArnoldi<T, Stored>::iterate(const System<T>& system, int j,
                                         const LeastSquares<T>& problem, const Judge& judge) {
   Device& device = device_of(work_.layout());
+  const AfterStep after{numbers(), j, problem, judge};
   if (j == cycle_) {  // only its length is of use
     const Event event(device, "KSPGMRESOrthog");
     basis_->subtract_from(w_after(j - 1), {0, j}, weights_.data(), last_squares_.data());
+    after.run_alone(device);
   } else if (fuses_) {
     const Event event(device, "KSPGMRESOrthog");
-    fused_step(system, j, w_after(j - 1));
+    fused_step(system, w_after(j - 1), after);
   } else {
     basis_->subtract_from(w_after(j - 1), {0, j}, weights_.data(), nullptr);
-    step_in_parts(system, j);
+    step_in_parts(system, after);
   }
-  after_step(device, AfterStep<T, Stored>{numbers(), j, problem, judge});
 }
 
 template <class T, class Stored>
-void OnePassArnoldi<T, Stored>::fused_step(const System<T>& system, int j, const Vector<T>& w) {
+void OnePassArnoldi<T, Stored>::fused_step(const System<T>& system, const Vector<T>& w,
+                                           const AfterStep& after) {
+  const int j = after.j;
   Device& device = device_of(w.layout());
   const Index n = w.layout().local_size();
   const SparseMatrix<T>& matrix = *system.stored();
@@ -189,29 +190,33 @@ void OnePassArnoldi<T, Stored>::fused_step(const System<T>& system, int j, const
   }
   if (diagonal != nullptr) profiler.add_fused("PCApply", n);
   profiler.add_fused("VecMDot", (j + 1) * dot_flops(n));
+  profiler.add_fused("KSPGMRESRotate", 0);
 
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): steps_fuse() has seen them
-  run(device, ArnoldiStep<T, Stored>{.matrix = *matrix.product_form().narrow_slices(),
-                                     .diagonal = diagonal != nullptr ? reading(*diagonal) : nullptr,
-                                     .basis = basis_->columns({0, j}),
-                                     .u = updating((*basis_)[j]),
-                                     .w = reading(w),
-                                     .weights = weights_.data(),
-                                     .scale = scale_.data(),
-                                     .next_w = writing(w_after(j)),
-                                     .sums = sums_.data()});
+  const ArnoldiStep<T, Stored> step{.matrix = *matrix.product_form().narrow_slices(),
+                                    .diagonal = diagonal != nullptr ? reading(*diagonal) : nullptr,
+                                    .basis = basis_->columns({0, j}),
+                                    .u = updating((*basis_)[j]),
+                                    .w = reading(w),
+                                    .weights = weights_.data(),
+                                    .scale = scale_.data(),
+                                    .next_w = writing(w_after(j)),
+                                    .sums = sums_.data()};
+  run_then(device, step, after);
 }
 
 /// For a w that has lost its parts along the basis.
 template <class T, class Stored>
-void OnePassArnoldi<T, Stored>::step_in_parts(const System<T>& system, int j) {
+void OnePassArnoldi<T, Stored>::step_in_parts(const System<T>& system, const AfterStep& after) {
   using Step = ArnoldiStep<T, Stored>;
+  const int j = after.j;
   Vector<T>& u = w_after(j + 1);
   T* sums = sums_.data();
   store_scaled(u, (*basis_)[j], scale_.data());
   system.apply(u, w_after(j), work_);
   basis_->dot({0, j + 1}, w_after(j), sums + Step::dots);
   measure(u, w_after(j), sums + Step::squares_of_u, sums + Step::size_of_next_w);
+  after.run_alone(device_of(u.layout()));
 }
 
 template <class T, class Stored>

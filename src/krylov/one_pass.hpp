@@ -44,9 +44,11 @@ class OnePassArnoldi {
     Real<T> root_of_rows;
   };
 
+  struct AfterStep;  // public, as nvcc needs it to be
+
  private:
-  void fused_step(const System<T>& system, int j, const Vector<T>& w);
-  void step_in_parts(const System<T>& system, int j);
+  void fused_step(const System<T>& system, const Vector<T>& w, const AfterStep& after);
+  void step_in_parts(const System<T>& system, const AfterStep& after);
   Vector<T>& w_after(int j) { return w_[j % 2]; }
   Numbers numbers() const;
 

@@ -20,11 +20,13 @@ struct Survey {
   Index entries = 0;
   Index longest_row = 0;
   Index reach = 0;  // the furthest that one lies from the diagonal
+  Index longest_with_zeros = 0;
 
   KRAIT_HOST_DEVICE Survey operator+(const Survey& other) const {
     return {.entries = entries + other.entries,
             .longest_row = std::max(longest_row, other.longest_row),
-            .reach = std::max(reach, other.reach)};
+            .reach = std::max(reach, other.reach),
+            .longest_with_zeros = std::max(longest_with_zeros, other.longest_with_zeros)};
   }
 };
 
@@ -41,7 +43,10 @@ Survey survey_rows(Device& device, const SparseRows<T>& block, Index* lengths) {
         reach = std::max(reach, std::abs(block.columns[p] - row));
       }
       lengths[row] = length;
-      all = all + Survey{.entries = length, .longest_row = length, .reach = reach};
+      all = all + Survey{.entries = length,
+                         .longest_row = length,
+                         .reach = reach,
+                         .longest_with_zeros = block.ends[row] - block.begins[row]};
     }
     return all;
   });
@@ -170,6 +175,7 @@ bool ProductForm<T>::try_slices(Device& device) {
   const int height = device.is_cuda() ? cuda_slice_rows : cpu_slice_rows;
   const Buffer<Index> lengths(device, block.rows);
   const Survey survey = survey_rows(device, block, lengths.data());
+  longest_row_ = survey.longest_with_zeros;
   if (survey.entries == 0 || survey.longest_row > longest_sliced_row) return false;
 
   Buffer<Index> starts(device, ((block.rows + height - 1) / height) + 1);
@@ -228,6 +234,7 @@ void ProductForm<T>::multiply(Device& device, const Operands<T>& vectors) const 
     run(device, CsrProduct<T>{.matrix = block_,
                               .entries = entries_,
                               .columns = columns_,
+                              .longest_row = longest_row_,
                               .tiles = first_rows_.count() - 1,
                               .first_rows = first_rows_.data(),
                               .cut_sums = cut_sums_.data(),

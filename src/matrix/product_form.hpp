@@ -47,6 +47,7 @@ class ProductForm {
   double bytes_ = 0;
 
   // Of CSR.
+  Index longest_row_ = 0;
   Buffer<Index> first_rows_;
   Buffer<T> cut_sums_;
 

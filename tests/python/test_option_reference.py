@@ -1,12 +1,9 @@
 """The manual's options, against those that -help lists."""
 
 import re
-import subprocess
 from pathlib import Path
 
 import pytest
-
-from conftest import EX19
 
 DOCS = Path(__file__).parents[2] / "docs"
 OPTION = r"(?<![\w…])-[a-z]\w*\b(?!…)"
@@ -14,23 +11,23 @@ INNER = ("-sub_", "-mg_levels_", "-mg_coarse_")
 OWN_TO_EX19 = {"-lidvelocity", "-prandtl", "-grashof"}
 
 
-def help_for(options):
-    command = [EX19, "-help", *options.split()]
-    text = subprocess.run(command, check=True, capture_output=True, text=True).stdout
-    return dict(re.findall(r"^  (-\w+) (.*)", text, re.M))
+def options_in(help_text):
+    return dict(re.findall(r"^  (-\w+) (.*)", help_text, re.M))
 
 
-def choices_of(option):
-    return help_for("")[option].split(": ")[1].split(", ")
+@pytest.fixture
+def types(ex19):
+    options = options_in(ex19("-help"))
+    return {name: options[name].split(": ")[1].split(", ") for name in ("-ksp_type", "-pc_type")}
 
 
-@pytest.fixture(scope="module")
-def listed():
+@pytest.fixture
+def listed(ex19, types):
     """By every method and preconditioner, each with its default."""
-    lines = [f"{name} {kind}" for name in ("-ksp_type", "-pc_type") for kind in choices_of(name)]
+    lines = [f"{name} {kind}" for name, kinds in types.items() for kind in kinds]
     options = {}
     for line in ["", "-snes_ksp_ew -pc_factor_shift_type nonzero", *lines]:
-        options = help_for(line) | options
+        options = options_in(ex19(f"-help {line}")) | options
     return {name: re.match("<(.*?)>", text)[1] for name, text in options.items()}
 
 
@@ -70,6 +67,6 @@ def test_the_documented_numbers_are_the_defaults(listed, tables):
 
 
 @pytest.mark.parametrize("option", ["-ksp_type", "-pc_type"])
-def test_each_type_is_documented(tables, option):
+def test_each_type_is_documented(tables, types, option):
     (row,) = (row for row in tables if row[0] == f"| `{option}`")
-    assert set(re.findall(r"`(\w+)`", row[2])) == set(choices_of(option))
+    assert set(re.findall(r"`(\w+)`", row[2])) == set(types[option])

@@ -3,6 +3,7 @@
 // Not public API. It is here because point functions are launched from the user's own file.
 
 #include <algorithm>
+#include <cstddef>
 
 #include <krait/types.hpp>
 
@@ -76,8 +77,8 @@ __device__ inline Index thread_number() {
 }
 
 // Kernels time themselves: an event record between two small ones costs as much as they do.
-template <int Threads, class Body>
-__global__ void __launch_bounds__(Threads)
+template <int MostThreads, class Body>
+__global__ void __launch_bounds__(MostThreads)
     kernel(const int* skip, Interval* interval, const Body body) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
   // Wait for the kernel before, and let the one after get ready meanwhile: see launch_blocks().
@@ -103,20 +104,21 @@ bool waits_by_itself(Kernel* function) {
 }
 
 /// A kernel that waits by itself may start early, which hides the gap between two launches.
-template <int Threads = default_block_threads, class Body>
-void launch_blocks(const Launch& launch, int blocks, const Body& body) {
-  static const bool starts_early = waits_by_itself(kernel<Threads, Body>);
+template <int MostThreads = default_block_threads, class Body>
+void launch_blocks(const Launch& launch, int blocks, const Body& body, int threads = MostThreads,
+                   std::size_t shared_bytes = 0) {
+  static const bool starts_early = waits_by_itself(kernel<MostThreads, Body>);
   cudaLaunchAttribute early{};
   early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
   early.val.programmaticStreamSerializationAllowed = 1;
   const cudaLaunchConfig_t config{.gridDim = dim3(blocks),
-                                  .blockDim = dim3(Threads),
-                                  .dynamicSmemBytes = 0,
+                                  .blockDim = dim3(threads),
+                                  .dynamicSmemBytes = shared_bytes,
                                   .stream = launch.stream,
                                   .attrs = &early,
                                   .numAttrs = starts_early ? 1U : 0U};
   *launch.status =
-      cudaLaunchKernelEx(&config, kernel<Threads, Body>, launch.skip, launch.interval, body);
+      cudaLaunchKernelEx(&config, kernel<MostThreads, Body>, launch.skip, launch.interval, body);
 }
 
 /// Blocks enough for `threads` threads, but at least one and no more than run at once.

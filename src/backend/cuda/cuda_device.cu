@@ -103,6 +103,7 @@ CudaDevice::CudaDevice(int number) : number_(number) {
   check(cudaFuncGetAttributes(&probe, kernel<1, DoNothing>), "loading a kernel");
   multiprocessors_ = attribute(cudaDevAttrMultiProcessorCount, number);
   resident_threads_ = multiprocessors_ * attribute(cudaDevAttrMaxThreadsPerMultiProcessor, number);
+  shared_bytes_ = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, number);
 
   pool_.reset(make_pool(number));
 

@@ -54,6 +54,7 @@ class CudaDevice final : public Device {
   ~CudaDevice() override;
 
   int multiprocessors() const { return multiprocessors_; }
+  int shared_bytes() const { return shared_bytes_; }  // the most that a block may have
   Scratch scratch() const;
 
   /// Each is loaded on first use.
@@ -109,6 +110,7 @@ class CudaDevice final : public Device {
   int number_;
   int multiprocessors_ = 0;
   int resident_threads_ = 0;
+  int shared_bytes_ = 0;
   std::unique_ptr<CUmemPoolHandle_st, Destroy> pool_;
   std::unique_ptr<CUstream_st, Destroy> own_stream_;
   CUstream_st* stream_ = nullptr;

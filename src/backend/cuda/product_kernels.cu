@@ -3,8 +3,6 @@
 #include <bit>
 #include <utility>
 
-#include <cstdlib>
-
 #include "backend/cuda/slices.cuh"
 
 namespace krait::detail::gpu {
@@ -26,7 +24,7 @@ __device__ void finish_dot(const Operands<T>& vectors, T part, CudaDevice::Scrat
 
 /// A group of `lanes` lanes takes a row.
 template <class T>
-struct CsrKernel {
+struct RowKernel {
   CsrProduct<T> job;
   int lanes;
   CudaDevice::Scratch scratch;
@@ -71,9 +69,10 @@ struct Tile {
 /// A block multiplies a tile's entries into shared memory, whatever their rows, and then sums the
 /// rows. The parts of the rows that the tile's ends cut are left in cut_sums, the first row's
 /// first.
-template <class T, int Threads>
+template <class T>
 struct TileKernel {
-  static constexpr int thread_entries = csr_tile_items / Threads;
+  static constexpr int threads = 512;
+  static constexpr int thread_entries = csr_tile_items / threads;
 
   CsrProduct<T> job;
 
@@ -87,7 +86,7 @@ struct TileKernel {
     std::array<T, thread_entries> values{};
 #pragma unroll
     for (int k = 0; k < thread_entries; ++k) {
-      const Index p = tile.first_entry + (k * Threads) + static_cast<Index>(threadIdx.x);
+      const Index p = tile.first_entry + (k * threads) + static_cast<Index>(threadIdx.x);
       columns[k] = p < tile.last_entry ? __ldcs(job.matrix.columns + p) : job.columns;
       if (p < tile.last_entry) values[k] = __ldcs(job.matrix.values + p);
     }
@@ -96,7 +95,7 @@ struct TileKernel {
       values[k] = columns[k] < job.columns ? values[k] * __ldg(job.vectors.x + columns[k]) : T{};
     }
 #pragma unroll
-    for (int k = 0; k < thread_entries; ++k) products[(k * Threads) + threadIdx.x] = values[k];
+    for (int k = 0; k < thread_entries; ++k) products[(k * threads) + threadIdx.x] = values[k];
   }
 
   __device__ Run run_of(const Tile& tile, Index row) const {
@@ -131,16 +130,16 @@ struct TileKernel {
     const Tile tile(job, number);
     const Index rows = tile.last_row - tile.first_row + 1;
     int lanes = 1;
-    while (lanes < warp_threads && 2 * lanes * rows <= Threads) lanes *= 2;
+    while (lanes < warp_threads && 2 * lanes * rows <= threads) lanes *= 2;
     const Index own = static_cast<Index>(threadIdx.x) / lanes;
 
     T* products = shared_array<T, csr_tile_items>();
     Run next = run_of(tile, tile.first_row + own);
     multiply_entries(tile, products);
     __syncthreads();
-    for (Index done = 0; done < rows; done += Threads) {
+    for (Index done = 0; done < rows; done += threads) {
       const Index row = tile.first_row + done + own;
-      const Run run = std::exchange(next, run_of(tile, row + Threads));
+      const Run run = std::exchange(next, run_of(tile, row + threads));
       const T sum = share_sums(products, run, lanes);
       if (row > tile.last_row || (lane() & (lanes - 1)) != 0) continue;
       if (row == tile.last_row || run.begin < 0) {
@@ -184,7 +183,7 @@ struct Cached {
 };
 
 /// A thread takes a row.
-template <class T, class Offset>
+template <class T, class Offset, int Batch>
 struct SlicedKernel {
   SlicedProduct<T, Offset> job;
   CudaDevice::Scratch scratch;
@@ -196,7 +195,7 @@ struct SlicedKernel {
     for (const Index row : rows) {
       // A row's loads form a chain, which is a link shorter if its first is made a row ahead.
       const Slice slice = std::exchange(next, slice_of(job.matrix, row + step));
-      const T sum = row_sum<4>(job.matrix, row, slice, Cached<T>{job.vectors.x});
+      const T sum = row_sum<Batch>(job.matrix, row, slice, Cached<T>{job.vectors.x});
       dot += finish_row(job.vectors, row, sum);
     }
     finish_dot(job.vectors, dot, scratch);
@@ -207,34 +206,37 @@ struct SlicedKernel {
 
 template <class T>
 void execute(CudaDevice& device, const CsrProduct<T>& job) {
-  const char* chosen = std::getenv("KRAIT_CSR");  // TUNING
-  const int variant = chosen != nullptr ? std::atoi(chosen) : 1;
-  if (variant > 0) {
-    device.launch([&](const Launch& launch) {
-      if (variant == 1) launch_blocks<256>(launch, job.tiles, TileKernel<T, 256>{job});
-      if (variant == 2) launch_blocks<512>(launch, job.tiles, TileKernel<T, 512>{job});
-      if (variant == 3) launch_blocks<128>(launch, job.tiles, TileKernel<T, 128>{job});
-    });
-    device.launch([&](const Launch& launch) {
-      launch_threads(launch, GlobalIndex{job.tiles} * warp_threads, CutRowKernel<T>{job});
-    });
-    if (job.vectors.dot == nullptr) return;
-    const Columns<T> x{.first = job.vectors.x, .stride = 0, .rows = job.matrix.rows, .count = 1};
-    execute(device, MultiDot<T>{.columns = x, .x = job.vectors.y, .dots = job.vectors.dot});
-    return;
-  }
+  // Tiles take two launches, which is most of a small product's time unless it has long rows.
   const unsigned mean_length = job.entries / std::max(job.matrix.rows, 1);
   const int lanes = std::clamp(static_cast<int>(std::bit_floor(mean_length)), 4, warp_threads);
+  if (job.entries <= device.multiprocessors() * 8192 && job.longest_row <= 16 * lanes) {
+    device.launch([&](const Launch& launch) {
+      launch_threads(launch, GlobalIndex{job.matrix.rows} * lanes,
+                     RowKernel<T>{job, lanes, device.scratch()});
+    });
+    return;
+  }
   device.launch([&](const Launch& launch) {
-    launch_threads(launch, GlobalIndex{job.matrix.rows} * lanes,
-                   CsrKernel<T>{job, lanes, device.scratch()});
+    launch_blocks<TileKernel<T>::threads>(launch, job.tiles, TileKernel<T>{job});
   });
+  device.launch([&](const Launch& launch) {
+    launch_threads(launch, GlobalIndex{job.tiles} * warp_threads, CutRowKernel<T>{job});
+  });
+  if (job.vectors.dot == nullptr) return;
+  const Columns<T> x{.first = job.vectors.x, .stride = 0, .rows = job.matrix.rows, .count = 1};
+  execute(device, MultiDot<T>{.columns = x, .x = job.vectors.y, .dots = job.vectors.dot});
 }
 
 template <class T, class Offset>
 void execute(CudaDevice& device, const SlicedProduct<T, Offset>& job) {
+  const Index rows = job.matrix.rows;
   device.launch([&](const Launch& launch) {
-    launch_over(launch, job.matrix.rows, SlicedKernel<T, Offset>{job, device.scratch()});
+    // With too few rows to fill the GPU, each thread keeps more loads in flight.
+    if (rows <= device.multiprocessors() * default_block_threads) {
+      launch_over(launch, rows, SlicedKernel<T, Offset, 16>{job, device.scratch()});
+    } else {
+      launch_over(launch, rows, SlicedKernel<T, Offset, 4>{job, device.scratch()});
+    }
   });
 }
 

@@ -65,6 +65,13 @@ __device__ Value* shared_array() {
   return reinterpret_cast<Value*>(bytes.data());
 }
 
+/// The shared memory that the launch asked for.
+template <class Value>
+__device__ Value* dynamic_shared_array() {
+  extern __shared__ int4 dynamic_shared[];  // NOLINT(modernize-avoid-c-arrays): CUDA's syntax
+  return reinterpret_cast<Value*>(static_cast<int4*>(dynamic_shared));
+}
+
 /// True in the block that calls it last, which then sees what all blocks wrote before they did.
 __device__ inline bool is_last_block(unsigned* counter) {
   bool last = false;
@@ -108,9 +115,9 @@ __device__ void with_grid_sum(Sum sum, CudaDevice::Scratch scratch, const Then& 
 }
 
 /// Sets `count` totals from each warp's sums, which lie `stride` apart in shared memory. Every
-/// thread of the grid must call it.
+/// thread of the grid must call it. True in the block that set them.
 template <class T>
-__device__ void sum_each_over_grid(const T* by_warp, int stride, int count,
+__device__ bool sum_each_over_grid(const T* by_warp, int stride, int count,
                                    CudaDevice::Scratch scratch, T* totals) {
   const int warps = static_cast<int>(blockDim.x) / warp_threads;
   T* by_block = static_cast<T*>(scratch.partial_sums);
@@ -121,11 +128,27 @@ __device__ void sum_each_over_grid(const T* by_warp, int stride, int count,
     for (int warp = 0; warp < warps; ++warp) sum += by_warp[(warp * stride) + j];
     by_block[(j * gridDim.x) + blockIdx.x] = sum;
   }
-  if (!is_last_block(scratch.counter)) return;
-  for (int j = warp_in_block(); j < count; j += warps) {
-    const T sum = sum_over_blocks(by_block + (j * gridDim.x));
-    if (lane() == 0) totals[j] = sum;
+  if (!is_last_block(scratch.counter)) return false;
+
+  // The whole GPU waits for this, so a few lanes share a total, with all their loads in flight.
+  constexpr int lanes = 8;
+  constexpr int batch = 20;
+  for (int done = 0; done < count; done += static_cast<int>(blockDim.x) / lanes) {
+    const int j = done + (static_cast<int>(threadIdx.x) / lanes);
+    T sum{};
+    for (unsigned first = lane() % lanes; j < count && first < gridDim.x; first += batch * lanes) {
+      std::array<T, batch> parts{};
+#pragma unroll
+      for (int b = 0; b < batch; ++b) {
+        const unsigned block = first + (b * lanes);
+        if (block < gridDim.x) parts[b] = by_block[(j * gridDim.x) + block];
+      }
+      for (const T part : parts) sum += part;
+    }
+    sum = warp_sum(sum, lanes);
+    if (j < count && lane() % lanes == 0) totals[j] = sum;
   }
+  return true;
 }
 
 template <class Sum, class Body, class Then>

@@ -25,6 +25,22 @@ __device__ Slice slice_of(const Slices<T, Offset>& matrix, Index row) {
           __ldg(matrix.offset_starts + slice)};
 }
 
+/// The warp starts some padded columns on their way to L2.
+template <class Entry>
+__device__ void prefetch_columns(const Entry* entries, Index start, Index end) {
+  constexpr int sector = 32 / sizeof(Entry);
+  const Entry* first = entries + (static_cast<std::size_t>(start) * cuda_slice_rows);
+  for (int p = lane() * sector; p < (end - start) * cuda_slice_rows; p += warp_threads * sector) {
+    asm volatile("prefetch.global.L2 [%0];" ::"l"(first + p));
+  }
+}
+
+template <class T, class Offset>
+__device__ void prefetch(const Slices<T, Offset>& matrix, Slice slice) {
+  prefetch_columns(matrix.values, slice.start, slice.end);
+  if (slice.offset_start == slice.start) prefetch_columns(matrix.offsets, slice.start, slice.end);
+}
+
 /// A row of A x, with the loads of `Batch` entries in flight together. x.load(column) starts one,
 /// and x.settle(column, loaded) gives the entry.
 template <int Batch, class T, class Offset, class Source>
