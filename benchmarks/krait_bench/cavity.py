@@ -68,7 +68,8 @@ def ranks(runner: Runner) -> Table:
     for count, width, height in cases:
         if count > len(os.sched_getaffinity(0)):
             continue
-        command = ex19(width, height, "-device cpu -pc_type none -ksp_max_it 150")
+        options = "-device cpu -pc_type none -ksp_gmres_one_pass off -ksp_max_it 300"
+        command = ex19(width, height, options)
         run = runner.median(command, threads=1, ranks=count)
         messages, sums = (run.total("KSPSolve", name) for name in ("messages", "reductions"))
         iterations = sum(run.counts)

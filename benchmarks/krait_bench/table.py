@@ -35,8 +35,8 @@ class Table:
 
 def write_into(folder: Path, name: str, table: Table) -> None:
     """Replaces what stands between <!-- name --> and <!-- end -->, in any page."""
-    place = re.compile(f"(?<=<!-- {re.escape(name)} -->\n).*?(?=<!-- end -->)", re.DOTALL)
+    place = re.compile(f"(<!-- {re.escape(name)} -->\n).*?(?=<!-- end -->)", re.DOTALL)
     for page in folder.glob("*.md"):
-        text, count = place.subn(lambda _: table.markdown(), page.read_text())
+        text, count = place.subn(lambda found: found[1] + table.markdown(), page.read_text())
         if count:
             page.write_text(text)

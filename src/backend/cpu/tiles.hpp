@@ -74,6 +74,7 @@ template <class T, class Offset, class Stored>
       matrix.offsets + (static_cast<std::size_t>(matrix.offset_starts[slice]) * cpu_slice_rows);
   std::array<T, cpu_slice_rows> sums{};
   for (Index column = matrix.starts[slice]; column < matrix.starts[slice + 1]; ++column) {
+    __builtin_prefetch(values + 256);  // the gathers keep the processor from looking that far ahead
 #pragma GCC unroll 8
     for (std::ptrdiff_t r = 0; r < cpu_slice_rows; ++r) {
       sums[r] += values[r] * x[first_row + r + offsets[r]];

@@ -33,7 +33,6 @@ struct ArnoldiShape {
   static constexpr int stages = 3;
   static constexpr int most_warps = 16;
   static constexpr int least_warps = 3;  // a thread for each sum
-  static constexpr int most_shared_bytes = 227 << 10;
 
   ArnoldiShape(const CudaDevice& device, Index rows, int columns) {
     const Index slices = std::max((rows + cuda_slice_rows - 1) / cuda_slice_rows, 1);
@@ -47,8 +46,7 @@ struct ArnoldiShape {
   }
 
   static std::size_t room(const CudaDevice& device) {
-    return std::min(device.shared_bytes(), most_shared_bytes) -
-           (sizeof(T) * ArnoldiStep<T, Stored>::most_columns) -
+    return device.shared_bytes() - (sizeof(T) * ArnoldiStep<T, Stored>::most_columns) -
            (sizeof(SliceOfVector<T>) * most_warps);
   }
 
