@@ -159,9 +159,11 @@ TEST_P(CApi, CallsBackForTheOperatorThePreconditionerAndTheMonitor) {
   EXPECT_THAT(x, near({1, 2}, 1e-12));
   EXPECT_THAT(norms, near({std::sqrt(5.0 * context().ranks()), 0}, 1e-12));
 
-  inverse[0] = 0;
+  const bool fails = context().rank() == 0;
+  if (fails) inverse[0] = 0;
   EXPECT_EQ(solve({1, 4}), KRAIT_CALLBACK_FAILED);
-  EXPECT_THAT(krait_error_message(), HasSubstr("returned 7"));
+  EXPECT_THAT(krait_error_message(), HasSubstr(fails ? "returned 7" : "on another rank"));
+  EXPECT_EQ(result.converged, 0);
   EXPECT_EQ(krait_matrix_set_values(matrix, values.data(), KRAIT_HOST), KRAIT_BAD_INPUT);
 }
 
@@ -178,10 +180,17 @@ TEST_P(CApi, NoExceptionCrossesItAndTheSolverStaysUsable) {
 
 TEST_P(CApi, HonoursTolerancesAGuessAndANullSpace) {
   make_solver("-pc_type none");
-  ASSERT_EQ(krait_solver_set_tolerances(solver, 1e-10, 0, 1e4, 1), KRAIT_OK);
+  krait_tolerances tolerances{};
+  ASSERT_EQ(krait_solver_tolerances(solver, &tolerances), KRAIT_OK);
+  EXPECT_EQ(tolerances.relative, 1e-5);
+  tolerances.max_iterations = 1;
+  ASSERT_EQ(krait_solver_set_tolerances(solver, &tolerances), KRAIT_OK);
+  const char* description = nullptr;
+  ASSERT_EQ(krait_solver_description(solver, &description), KRAIT_OK);
+  EXPECT_THAT(description, HasSubstr("maximum iterations=1,"));
   ASSERT_EQ(solve({1, 4}), KRAIT_OK);
   EXPECT_EQ(result.converged, 0);
-  EXPECT_EQ(result.reason, -3);
+  EXPECT_EQ(result.reason, KRAIT_DIVERGED_ITS);
   x = {1, 2};
   krait_solver_set_initial_guess_nonzero(solver, 1);
   solve({1, 4});
@@ -196,6 +205,16 @@ TEST_P(CApi, HonoursTolerancesAGuessAndANullSpace) {
             KRAIT_OK);
   solve({3, 1});
   EXPECT_THAT(x, near({0.5, -0.5}, 1e-12));
+}
+
+TEST_P(CApi, AZeroPivotHasAStatusOfItsOwnAndOtherValuesMayDo) {
+  values[0] = 0;
+  make_solver("-ksp_rtol 1e-12");
+  EXPECT_EQ(solve({1, 4}), KRAIT_ZERO_PIVOT);
+  values[0] = 3;
+  ASSERT_EQ(krait_matrix_set_values(matrix, values.data(), KRAIT_HOST), KRAIT_OK);
+  ASSERT_EQ(solve({1, 4}), KRAIT_OK);
+  EXPECT_THAT(x, near({1, 2}, 1e-12));
 }
 
 TEST_P(CApi, BadInputGetsAStatusAndAMessage) {
@@ -214,6 +233,8 @@ TEST_P(CApi, BadInputGetsAStatusAndAMessage) {
                  "null pointer was given for the values");
   broken.entries = 3;
   expect_refusal(krait_matrix_from_csr(handle, &broken, &matrix), "ends at offset 4");
+  broken.entries = context().rank() == 0 ? -1 : 4;
+  expect_refusal(krait_matrix_from_csr(handle, &broken, &matrix), "-1 entries");
 
   make_solver("-ksp_rtl 1");
   krait_solver* second = nullptr;

@@ -16,6 +16,12 @@ using Reals = std::vector<double>;
 
 KRAIT_ON_EACH_BACKEND(Embedding);
 
+template <class Indices>
+concept Wraps = requires(Shape shape, std::span<double> values) {
+  CsrMatrix<double>::wrap(shape, std::declval<Indices>(), std::span<int>(), values);
+};
+static_assert(Wraps<std::vector<int>&> && Wraps<std::span<int>> && !Wraps<std::vector<int>>);
+
 /// This rank's rows of the chain (-1, 2, -1), which takes x_i = i + 1 to 0 in all rows but the
 /// last.
 template <class I>
@@ -125,6 +131,11 @@ TEST_P(Embedding, NamesWhatIsWrongWithAnArray) {
   EXPECT_THAT(error_of([&] { solver.solve(chain.b, too_short); }),
               HasSubstr("an array of 1 entries"));
   EXPECT_THAT(error_of([&] { solver.solve(chain.b, chain.b); }), HasSubstr("two different arrays"));
+  const std::size_t rows = chain.b.size();
+  Reals both(rows + 1);
+  const std::span overlapping(both);
+  EXPECT_THAT(error_of([&] { solver.solve(overlapping.first(rows), overlapping.last(rows)); }),
+              HasSubstr("two different arrays"));
   if (on_cuda()) {
     EXPECT_THAT(error_of([&] { solver.solve(chain.b, chain.x, Memory::device); }),
                 HasSubstr("lie on the host"));
@@ -158,7 +169,7 @@ TEST_P(Embedding, SettersOverrideTheOptionsFromOneSolveToTheNext) {
   EXPECT_EQ(solver.solve(b, x).iterations, expected);
   solver.set_initial_guess_nonzero(true);
   EXPECT_EQ(solver.solve(b, x).iterations, 0);
-  EXPECT_THAT(solver.view(), HasSubstr("relative=1e-09"));
+  EXPECT_THAT(solver.description(), HasSubstr("relative=1e-09"));
   EXPECT_THAT(error_of([&] { solver.set_tolerances({.relative = -1}); }), HasSubstr("but are -1,"));
 }
 

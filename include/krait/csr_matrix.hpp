@@ -19,6 +19,9 @@ class SparseMatrix;
 
 template <class I>
 concept IndexType = std::signed_integral<I> && (sizeof(I) == 4 || sizeof(I) == 8);
+
+template <class Array>
+concept TemporaryArray = std::ranges::range<Array> && !std::ranges::borrowed_range<Array>;
 }  // namespace detail
 
 /// The caller's array of 32- or 64-bit indices. A std::vector, std::array or std::span converts.
@@ -63,11 +66,18 @@ class KRAIT_API CsrMatrix final : public Operator<T> {
   static CsrMatrix wrap(const Shape& shape, IndexSpan offsets, IndexSpan columns,
                         std::span<T> values, Memory side = Memory::host);
 
+  // A temporary would not outlive the matrix.
+  template <class Offsets, class Columns>
+    requires detail::TemporaryArray<Offsets> || detail::TemporaryArray<Columns>
+  static void wrap(const Shape& shape, Offsets&& offsets, Columns&& columns, std::span<T> values,
+                   Memory side = Memory::host) = delete;
+
   CsrMatrix(CsrMatrix&&) noexcept = default;
   CsrMatrix& operator=(CsrMatrix&&) noexcept = default;
   ~CsrMatrix() override = default;
 
-  /// Replaces the values with new ones, listed as they were at assembly. Sorts nothing.
+  /// Replaces the values with new ones, listed as they were at assembly. Sorts nothing. If the
+  /// matrix works in an array of yours, they are copied into that.
   void set_values(std::span<const T> values, Memory side = Memory::host);
 
   /// Vectors that the matrix takes nearly to zero away from the boundary, for -pc_type gamg to keep

@@ -23,7 +23,8 @@ typedef enum krait_status {
   KRAIT_FILE_FAILED = 4,
   KRAIT_MPI_FAILED = 5,
   KRAIT_CALLBACK_FAILED = 6,
-  KRAIT_INTERNAL_ERROR = 7
+  KRAIT_INTERNAL_ERROR = 7,
+  KRAIT_ZERO_PIVOT = 8 /* the preconditioner can't be built from these values */
 } krait_status;
 
 /* Where an array lies. On the CPU back end both are the same memory. */
@@ -87,8 +88,8 @@ typedef struct krait_csr {
   int block_size; /* the rows that belong together, for pbjacobi and gamg; 0 is 1 */
 } krait_csr;
 
-/* Sets all of y from x, and returns 0. Anything else ends the call with KRAIT_CALLBACK_FAILED.
- * Work on the device belongs on the context's stream. */
+/* Sets all of y from x, and returns 0. Anything else ends the call with KRAIT_CALLBACK_FAILED, on
+ * all ranks. Work on the device belongs on the context's stream. */
 typedef int (*krait_apply_function)(const void* x, void* y, void* user);
 
 /* A matrix that is not stored. Leave the members that you don't set at 0. */
@@ -115,7 +116,8 @@ KRAIT_API krait_status krait_matrix_from_shell(const krait_context* context,
 /* Takes NULL. A solver keeps what it needs. */
 KRAIT_API void krait_matrix_destroy(krait_matrix* matrix);
 
-/* New values, listed as the first were. Call it for a wrapped array that has changed, too. */
+/* New values, listed as the first were. Call it for a wrapped array that has changed, too. If the
+ * matrix works in an array of yours, other values are copied into that. */
 KRAIT_API krait_status krait_matrix_set_values(krait_matrix* matrix, const void* values,
                                                krait_memory memory);
 
@@ -129,9 +131,31 @@ KRAIT_API krait_status krait_matrix_apply(const krait_matrix* matrix, const void
 
 /* Solvers */
 
+/* Why a solve ended. The numbers are PETSc's. */
+typedef enum krait_reason {
+  KRAIT_NO_REASON = 0, /* the call failed */
+  KRAIT_CONVERGED_RTOL = 2,
+  KRAIT_CONVERGED_ATOL = 3,
+  KRAIT_CONVERGED_ITS = 4,
+  KRAIT_DIVERGED_ITS = -3,
+  KRAIT_DIVERGED_DTOL = -4,
+  KRAIT_DIVERGED_BREAKDOWN = -5,
+  KRAIT_DIVERGED_INDEFINITE_PC = -8,
+  KRAIT_DIVERGED_NANORINF = -9,
+  KRAIT_DIVERGED_INDEFINITE_MAT = -10
+} krait_reason;
+
+/* When a solve ends: -ksp_rtol, -ksp_atol, -ksp_divtol and -ksp_max_it. */
+typedef struct krait_tolerances {
+  double relative;
+  double absolute;
+  double divergence;
+  int max_iterations;
+} krait_tolerances;
+
 typedef struct krait_result {
   int converged;
-  int reason;              /* PETSc's number: positive if it converged */
+  krait_reason reason;
   const char* reason_name; /* such as "CONVERGED_RTOL" */
   int iterations;
   double residual_norm;      /* the last that the method tested */
@@ -140,7 +164,7 @@ typedef struct krait_result {
 } krait_result;
 
 /* Is told each norm that -ksp_monitor would print, and returns 0. Anything else ends the solve with
- * KRAIT_CALLBACK_FAILED. */
+ * KRAIT_CALLBACK_FAILED, on all ranks. */
 typedef int (*krait_monitor_function)(int iteration, double residual_norm, void* user);
 
 /* The context's options override `options`, which are written without the prefix. With `prefix`
@@ -166,10 +190,12 @@ KRAIT_API krait_status krait_solver_set_transpose_null_space(krait_solver* solve
                                                              const void* vectors,
                                                              krait_memory memory);
 
+/* Those in force: change some, and set them. */
+KRAIT_API krait_status krait_solver_tolerances(krait_solver* solver, krait_tolerances* tolerances);
+
 /* These three override the options, for the solves that follow. */
-KRAIT_API krait_status krait_solver_set_tolerances(krait_solver* solver, double relative,
-                                                   double absolute, double divergence,
-                                                   int max_iterations);
+KRAIT_API krait_status krait_solver_set_tolerances(krait_solver* solver,
+                                                   const krait_tolerances* tolerances);
 KRAIT_API krait_status krait_solver_set_initial_guess_nonzero(krait_solver* solver,
                                                               int starts_from_x);
 KRAIT_API krait_status krait_solver_set_reuse_preconditioner(krait_solver* solver, int keeps_it);
@@ -177,6 +203,9 @@ KRAIT_API krait_status krait_solver_set_reuse_preconditioner(krait_solver* solve
 /* NULL for none. */
 KRAIT_API krait_status krait_solver_set_monitor(krait_solver* solver,
                                                 krait_monitor_function monitor, void* user);
+
+/* What -ksp_view prints, valid until it is next asked for. Sets the solver up first. */
+KRAIT_API krait_status krait_solver_description(krait_solver* solver, const char** text);
 
 /* Builds the preconditioner now, which a solve would otherwise do. */
 KRAIT_API krait_status krait_solver_set_up(krait_solver* solver);

@@ -108,7 +108,7 @@ class KRAIT_API LinearSolver final : public Operator<T> {
   void set_monitor(std::function<void(int iteration, double residual_norm)> monitor);
 
   /// What -ksp_view prints. Sets the solver up first.
-  std::string view();
+  std::string description();
 
   /// Builds the preconditioner and the workspace now, which solve() would otherwise do. Call it
   /// again when a function of yours has come to stand for another operator.

@@ -179,8 +179,8 @@ class Ilu final : public Preconditioner<T> {
         shifts_.type() == "none"
             ? fmt::format("-{0}pc_factor_shift_type nonzero -ksp_pc_side right", prefix_)
             : fmt::format("another -{}pc_factor_shift_type", prefix_);
-    reject("{} met a zero pivot in row {}. Use {}, or -{}pc_type jacobi", name_,
-           natural_row(layout, bad.index), shift, prefix_);
+    fail(Error::Kind::zero_pivot, "{} met a zero pivot in row {}. Use {}, or -{}pc_type jacobi",
+         name_, natural_row(layout, bad.index), shift, prefix_);
   }
 
   const char* name_;

@@ -170,11 +170,10 @@ class Lu final : public Preconditioner<T> {
     if (shifts_) {
       replace_tiny_pivots(device, lu, largest.data());
     } else if (const First zero = find_zero_pivot(device, lu, largest.data()); zero.found()) {
-      reject(
-          "LU met a zero pivot in row {}, so the matrix is singular to this precision. If it is "
-          "meant to be, use "
-          "-{}pc_factor_shift_type nonzero",
-          zero.index, prefix_);
+      fail(Error::Kind::zero_pivot,
+           "LU met a zero pivot in row {}, so the matrix is singular to this precision. If it is "
+           "meant to be, use -{}pc_factor_shift_type nonzero",
+           zero.index, prefix_);
     }
     copy_identity(device, share, whole_->inverse.data());
     run(device, DenseInverse<T>{.factors = lu,

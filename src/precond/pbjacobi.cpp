@@ -103,11 +103,10 @@ class PointBlockJacobi final : public Preconditioner<T> {
       if (inverses_.size() != entries) inverses_ = Buffer<T>(device, entries);
       const First singular = invert_blocks(device, matrix.local_block(), size_, inverses_.data());
       if (!singular.found()) return;
-      reject(
-          "pbjacobi met a zero pivot: the {0} x {0} block on the diagonal from row {1} is "
-          "singular. "
-          "Check -mat_block_size, or use -{2}pc_type jacobi",
-          size_, natural_row(layout, singular.index * size_), prefix_);
+      fail(Error::Kind::zero_pivot,
+           "pbjacobi met a zero pivot: the {0} x {0} block on the diagonal from row {1} is "
+           "singular. Check -mat_block_size, or use -{2}pc_type jacobi",
+           size_, natural_row(layout, singular.index * size_), prefix_);
     });
   }
 

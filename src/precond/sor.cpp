@@ -62,8 +62,9 @@ class Sor final : public Preconditioner<T> {
       const First zero = relax_diagonal(device, block, static_cast<Real<T>>(omega_),
                                         parts_->inverse_diagonal.data());
       if (!zero.found()) return;
-      reject("SOR met a zero on the diagonal in row {}. Use -{}pc_type jacobi, which takes it as 1",
-             natural_row(layout, zero.index), prefix_);
+      fail(Error::Kind::zero_pivot,
+           "SOR met a zero on the diagonal in row {}. Use -{}pc_type jacobi, which takes it as 1",
+           natural_row(layout, zero.index), prefix_);
     });
   }
 

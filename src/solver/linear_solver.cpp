@@ -1,5 +1,6 @@
 #include <krait/linear_solver.hpp>
 
+#include <functional>
 #include <optional>
 #include <type_traits>
 #include <utility>
@@ -54,7 +55,8 @@ SolveResult solve_in_arrays(const RowLayout& layout, std::span<const T> b, std::
     // It is only read.
     wrapped_b = Vector<T>::wrap(layout, {const_cast<T*>(b.data()), b.size()}, side);
     wrapped_x = Vector<T>::wrap(layout, x, side);
-    if (b.data() == x.data() && !b.empty()) {
+    if (std::less<>()(b.data(), x.data() + x.size()) &&
+        std::less<>()(x.data(), b.data() + b.size())) {
       detail::reject("the right-hand side and the solution must be two different arrays");
     }
   });
@@ -138,7 +140,7 @@ void LinearSolver<T>::set_monitor(std::function<void(int, double)> monitor) {
 }
 
 template <class T>
-std::string LinearSolver<T>::view() {
+std::string LinearSolver<T>::description() {
   state_of(*this).set_up();
   return state_of(*this).view();
 }

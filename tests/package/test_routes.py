@@ -73,7 +73,7 @@ def test_only_the_public_api_is_exported(prefix):
     for symbol in listing.splitlines():
         name = re.search(r"krait(?:_\w+|::(?:detail::)?(\w+))", symbol)
         assert name, symbol
-        assert (name[1] or name[0]) in headers, symbol
+        assert re.search(rf"\b{name[1] or name[0]}(\(|;| \{{| final| :|\*)", headers), symbol
 
 
 @pytest.mark.parametrize("kind", ["DEB", "TGZ"])

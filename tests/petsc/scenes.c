@@ -28,6 +28,7 @@ static PetscErrorCode assemble(Mat matrix, PetscReal decay, PetscReal wind) {
     }
     PetscCall(MatSetValue(matrix, row, row, diagonal, INSERT_VALUES));
   }
+  if (has("-zero_pivot") && decay < 1) PetscCall(MatSetValue(matrix, 0, 0, 0, INSERT_VALUES));
   if (has("-new_entry") && decay > 1)
     PetscCall(MatSetValue(matrix, 0, order - 1, 1, INSERT_VALUES));
   PetscCall(MatAssemblyBegin(matrix, MAT_FINAL_ASSEMBLY));
@@ -52,6 +53,17 @@ static PetscErrorCode solve(KSP solver, Vec b, Vec x) {
     PetscCall(PetscPrintf(PETSC_COMM_WORLD, " %.6e", (double)norms[i]));
   }
   return PetscPrintf(PETSC_COMM_WORLD, "\n");
+}
+
+/* What a program may do with its PC between solves. */
+static PetscErrorCode use_pc(KSP solver, Vec b, Vec x) {
+  PC pc = NULL;
+  PetscCall(KSPGetPC(solver, &pc));
+  if (has("-more_fill")) PetscCall(PCFactorSetLevels(pc, 3));
+  if (has("-drop_pc")) PetscCall(PCSetType(pc, PCNONE));
+  if (!has("-apply_pc")) return 0;
+  PetscCall(PCApply(pc, b, x));
+  return VecCopy(x, b);
 }
 
 static PetscErrorCode make_singular(Mat matrix) {
@@ -98,6 +110,7 @@ int main(int argc, char** argv) {
   PetscCall(make_solver(matrix, &solver));
 
   PetscCall(solve(solver, b, x));
+  PetscCall(use_pc(solver, b, x));
   PetscCall(KSPSetTolerances(solver, 1e-3, PETSC_DEFAULT, PETSC_DEFAULT, PETSC_DEFAULT));
   PetscCall(solve(solver, b, x));
   if (!has("-singular")) PetscCall(assemble(matrix, 2, 0.6));

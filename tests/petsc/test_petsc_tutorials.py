@@ -19,6 +19,7 @@ SOURCES = Path(f"/usr/share/petsc/{RELEASE[0]}/share/petsc/examples/src")
         ("ksp/ksp", "ex2", "-m 20 -n 15"),
         ("ksp/ksp", "ex3", "-m 12"),  # a first guess
         ("ksp/ksp", "ex5", "-m 9"),  # new values
+        ("ksp/ksp", "ex7", ""),  # solvers of its own for the blocks
         ("ksp/ksp", "ex15", "-user_defined_pc"),  # a shell as the PC
         ("ksp/ksp", "ex16", "-ntimes 3"),  # several right-hand sides
         ("ksp/ksp", "ex46", "-da_refine 1"),

@@ -33,6 +33,11 @@ def assert_alike(ours, theirs):
         "-pc_type jacobi -transpose",
         "-ksp_reuse_preconditioner",
         "-pc_type redundant -ksp_reuse_preconditioner",  # which Krait has PETSc apply
+        "-more_fill",
+        "-drop_pc",
+        "-apply_pc",
+        "-pc_type asm -sub_pc_factor_levels 2",
+        "-pc_type bjacobi -pc_bjacobi_blocks 4",  # which Krait has PETSc apply
         "-pc_type jacobi -mat_type baij",
         "-pc_type jacobi -mat_type dense",
     ],
@@ -50,15 +55,30 @@ def test_krait_as_the_preconditioner(run, options, ranks):
     assert_alike(ours, run(SCENES, options, ranks))
 
 
+@pytest.mark.parametrize("ranks", [1, 2])
+@pytest.mark.parametrize("role", ["-ksp_type", "-pc_type"])
+def test_a_zero_pivot_fails_only_the_solves_that_meet_it(run, role, ranks):
+    ours, theirs = (run(SCENES, f"-zero_pivot {krait}", ranks) for krait in (f"{role} krait", ""))
+    assert [reason for reason, *_ in solves_in(ours)[:2]] == ["DIVERGED_PC_FAILED"] * 2
+    assert solves_in(ours)[2][:2] == solves_in(theirs)[2][:2]
+
+
+def test_the_natural_norm_gets_cg(run):
+    options = "-singular -pc_type jacobi -ksp_norm_type natural -ksp_type"
+    assert_alike(run(SCENES, f"{options} krait"), run(SCENES, f"{options} cg"))
+
+
 def test_its_own_options_follow_the_prefix(run):
     ours = "-heat_ksp_type krait -heat_krait_ksp_type bcgs -heat_krait_pc_type jacobi"
     theirs = "-heat_ksp_type bcgs -heat_pc_type jacobi"
     assert_alike(run(SCENES, f"-prefixed {ours}"), run(SCENES, f"-prefixed {theirs}"))
 
 
-def test_the_view_shows_what_ran(run):
-    view = run(SCENES, "-ksp_type krait -krait_ksp_type bcgs -pc_type sor -ksp_view")
-    assert re.search(r"type: krait\n +Krait \S+ on the .PU:.*type: bcgs.*type: sor", view, re.S)
+@pytest.mark.parametrize("pc", ["sor", "ilu", "asm", "gamg"])
+def test_the_view_shows_what_ran(run, pc):
+    view = run(SCENES, f"-ksp_type krait -krait_ksp_type bcgs -pc_type {pc} -ksp_view")
+    ours = rf"type: krait\n +Krait \S+ on the .PU:.*type: bcgs.*type: {pc}.*maximum iterations"
+    assert re.search(ours, view, re.S)
 
 
 def test_the_matrix_crosses_only_when_it_has_changed(run):
@@ -67,9 +87,10 @@ def test_the_matrix_crosses_only_when_it_has_changed(run):
         assert re.search(rf"^{event} +{count} ", profile, re.M), profile
 
 
-def test_petsc_factors_nothing(run):
-    assert "MatLUFactorNum" in run(SCENES, "-log_view")
-    assert "MatLUFactorNum" not in run(SCENES, "-ksp_type krait -log_view")
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_petsc_factors_nothing(run, ranks):
+    assert "MatLUFactorNum" in run(SCENES, "-log_view", ranks)
+    assert "MatLUFactorNum" not in run(SCENES, "-ksp_type krait -log_view", ranks)
 
 
 def test_a_misspelt_option_gets_a_warning(run):
@@ -81,6 +102,7 @@ def test_a_misspelt_option_gets_a_warning(run):
     [
         ("-matrix_free", "Krait: a matrix of type normal does not store its whole rows"),
         ("-krait_pc_type magic", "magic"),
+        ("-zero_pivot -ksp_error_if_not_converged", "options start with -krait_"),
         ("-ksp_monitor_true_residual", "use -krait_ksp_monitor_true_residual"),
     ],
 )

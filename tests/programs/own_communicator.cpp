@@ -1,4 +1,5 @@
-// A program that runs MPI itself, gives Krait a part of its ranks, and has a message under way.
+// A program that runs MPI itself, gives Krait a part of its ranks, has a message under way, and
+// ends MPI before one of its contexts.
 
 #include <sstream>
 #include <vector>
@@ -43,6 +44,12 @@ int main(int argc, char** argv) {
   MPI_Wait(&any_message, MPI_STATUS_IGNORE);
 
   MPI_Comm_free(&part);
+  krait::Context late("-device cpu -log_view");
   MPI_Finalize();
-  return received == sent ? 0 : 1;
+  try {
+    late.finish();
+  } catch (const krait::Error& error) {
+    return error.kind() == krait::Error::Kind::communication && received == sent ? 0 : 1;
+  }
+  return 1;
 }

@@ -1,6 +1,7 @@
 #pragma once
 
-// The innermost loops that the CPU's kernels share, each over rows that stay in cache.
+// The innermost loops that the CPU's kernels share, each over rows that stay in cache. Those that
+// are cloned are static, or GCC would export them.
 
 #include <array>
 
@@ -12,7 +13,8 @@ inline constexpr int column_group = 4;  // that stream past a tile of the one ve
 
 /// Adds the rows from `first` up to `last` to `dots`.
 template <class T, class Stored>
-KRAIT_SIMD_CLONES void dot_tile(const MultiDot<T, Stored>& job, Index first, Index last, T* dots) {
+KRAIT_SIMD_CLONES static void dot_tile(const MultiDot<T, Stored>& job, Index first, Index last,
+                                       T* dots) {
   const T* x = job.x;
   int j = 0;
   for (; j + column_group <= job.columns.count; j += column_group) {
@@ -43,7 +45,7 @@ KRAIT_SIMD_CLONES void dot_tile(const MultiDot<T, Stored>& job, Index first, Ind
 }
 
 template <class T, class Stored>
-KRAIT_SIMD_CLONES void axpy_tile(const MultiAxpy<T, Stored>& job, Index first, Index last) {
+KRAIT_SIMD_CLONES static void axpy_tile(const MultiAxpy<T, Stored>& job, Index first, Index last) {
   T* y = job.y;
   const auto weight = [&](int j) { return job.scale * job.weights[j]; };
   int j = 0;

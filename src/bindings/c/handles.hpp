@@ -34,8 +34,8 @@ krait_status run(const Work& work) noexcept {
   }
 }
 
-/// Throws unless a callback has returned 0.
-void check_callback(int status, std::string_view which);
+/// Throws unless a callback has returned 0 on all ranks.
+void check_callback(const RowLayout& layout, int status, std::string_view which);
 
 template <class Object>
 Object& required(Object* pointer, std::string_view what) {
@@ -105,5 +105,6 @@ struct krait_matrix {
 struct krait_solver {
   krait::detail::c::ForAnyScalar<krait::LinearSolver> typed;
   std::string warning = {};
+  std::string description = {};
 };
 // NOLINTEND(readability-identifier-naming)

@@ -21,9 +21,11 @@ IndexSpan indices(const void* array, std::int64_t count, krait_index_type type) 
 }
 
 krait_matrix make_stored(const Context& context, const krait_csr& csr, bool wraps) {
-  if (csr.entries < 0) reject("a matrix can't have {} entries", csr.entries);
   const RowLayout layout =
       RowLayout::from_local_size(context, csr.rows, csr.block_size == 0 ? 1 : csr.block_size);
+  runtime_of(layout).communicator->share_errors([&] {
+    if (csr.entries < 0) reject("a matrix can't have {} entries", csr.entries);
+  });
   const IndexSpan offsets = indices(csr.offsets, csr.rows + 1, csr.index_type);
   const IndexSpan columns = indices(csr.columns, csr.entries, csr.index_type);
   const Memory side = side_of(csr.memory);
@@ -40,7 +42,7 @@ template <class T>
 Operator<T>::Function calling(krait_apply_function function, void* user, Memory side) {
   if (function == nullptr) return {};
   return [=](const Vector<T>& x, Vector<T>& y) {
-    check_callback(function(x.read(side).data(), y.write(side).data(), user), "shell");
+    check_callback(x.layout(), function(x.read(side).data(), y.write(side).data(), user), "shell");
   };
 }
 

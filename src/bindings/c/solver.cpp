@@ -21,6 +21,7 @@ krait_status solve(krait_solver* solver, bool transposed, const void* b, void* x
                    krait_memory memory, krait_result* result) {
   return with_solver(solver, [&]<class T>(LinearSolver<T>& typed) {
     krait_result& place = required(result, "result");
+    place = krait_result{0, KRAIT_NO_REASON, "", 0, 0, 0, ""};
     const Index rows = typed.shape().rows.local_size();
     const std::span from(static_cast<const T*>(b), rows);
     const std::span to(static_cast<T*>(x), rows);
@@ -30,7 +31,7 @@ krait_status solve(krait_solver* solver, bool transposed, const void* b, void* x
     // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the names are literals
     const char* name = to_string(solved.reason).data();
     place = krait_result{.converged = solved.converged() ? 1 : 0,
-                         .reason = static_cast<int>(solved.reason),
+                         .reason = static_cast<krait_reason>(solved.reason),
                          .reason_name = name,
                          .iterations = solved.iterations,
                          .residual_norm = solved.residual_norm,
@@ -82,9 +83,17 @@ krait_status krait_solver_set_transpose_null_space(krait_solver* solver, int cou
   });
 }
 
-krait_status krait_solver_set_tolerances(krait_solver* solver, double relative, double absolute,
-                                         double divergence, int max_iterations) {
+krait_status krait_solver_tolerances(krait_solver* solver, krait_tolerances* tolerances) {
   return with_solver(solver, [&](auto& typed) {
+    const auto [relative, absolute, divergence, max_iterations] = typed.tolerances();
+    required(tolerances, "tolerances") = {relative, absolute, divergence, max_iterations};
+  });
+}
+
+krait_status krait_solver_set_tolerances(krait_solver* solver, const krait_tolerances* tolerances) {
+  return with_solver(solver, [&](auto& typed) {
+    const auto [relative, absolute, divergence, max_iterations] =
+        required(tolerances, "tolerances");
     typed.set_tolerances({relative, absolute, divergence, max_iterations});
   });
 }
@@ -103,9 +112,16 @@ krait_status krait_solver_set_monitor(krait_solver* solver, krait_monitor_functi
   return with_solver(solver, [&](auto& typed) {
     typed.set_monitor({});
     if (monitor == nullptr) return;
-    typed.set_monitor([=](int iteration, double norm) {
-      check_callback(monitor(iteration, norm, user), "monitor");
+    typed.set_monitor([=, layout = typed.shape().rows](int iteration, double norm) {
+      check_callback(layout, monitor(iteration, norm, user), "monitor");
     });
+  });
+}
+
+krait_status krait_solver_description(krait_solver* solver, const char** text) {
+  return with_solver(solver, [&](auto& typed) {
+    solver->description = typed.description();
+    required(text, "text's place") = solver->description.c_str();
   });
 }
 

@@ -4,6 +4,7 @@
 #include <stdexcept>
 
 #include "bindings/c/handles.hpp"
+#include "vector/layout.hpp"
 
 namespace krait::detail::c {
 namespace {
@@ -31,6 +32,8 @@ krait_status status_of(Error::Kind kind) {
       return KRAIT_FILE_FAILED;
     case Error::Kind::communication:
       return KRAIT_MPI_FAILED;
+    case Error::Kind::zero_pivot:
+      return KRAIT_ZERO_PIVOT;
   }
   return KRAIT_INTERNAL_ERROR;
 }
@@ -53,9 +56,11 @@ krait_status status_of_exception() noexcept {
   }
 }
 
-void check_callback(int status, std::string_view which) {
-  if (status != 0)
-    throw CallbackFailure(fmt::format("the program's {} returned {}", which, status));
+void check_callback(const RowLayout& layout, int status, std::string_view which) {
+  if (!runtime_of(layout).communicator->any(status != 0)) return;
+  throw CallbackFailure(status != 0
+                            ? fmt::format("the program's {} returned {}", which, status)
+                            : fmt::format("the program's {} failed on another rank", which));
 }
 
 Memory side_of(krait_memory memory) {

@@ -11,7 +11,7 @@ if(NOT TARGET Krait::krait)
   add_compile_options($<$<CONFIG:>:-O2>)
 endif()
 
-add_library(krait_petsc MODULE bridge.cpp ksp.cpp mirrored_matrix.cpp pc.cpp plugin.cpp)
+add_library(krait_petsc MODULE bridge.cpp ksp.cpp mirrored_matrix.cpp pc.cpp plugin.cpp programs_pc.cpp)
 target_link_libraries(krait_petsc PRIVATE Krait::krait PkgConfig::KRAIT_PETSC_LIBRARY MPI::MPI_CXX)
 set_target_properties(krait_petsc PROPERTIES CXX_VISIBILITY_PRESET hidden INSTALL_RPATH $ORIGIN
                       INSTALL_RPATH_USE_LINK_PATH ON)

@@ -70,7 +70,7 @@ void Bridge::view(PetscViewer viewer) {
   if (is_text == PETSC_FALSE) return;
   std::istringstream lines("Krait " + std::string(version()) + " on the " +
                            (context_.uses_cuda() ? "GPU" : "CPU") + ":\n" +
-                           (solver_ ? solver_->view() : "not set up yet"));
+                           (solver_ ? solver_->description() : "not set up yet"));
   for (std::string line; std::getline(lines, line);) {
     check(PetscViewerASCIIPrintf(viewer, "  %s\n", line.c_str()));
   }

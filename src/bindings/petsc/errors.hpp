@@ -5,6 +5,7 @@
 #include <petscsys.h>
 
 #include <exception>
+#include <string_view>
 
 #include <krait/error.hpp>
 
@@ -20,12 +21,32 @@ inline void check(PetscErrorCode code) {
   if (code != PetscErrorCode{}) throw PetscFailure(code);
 }
 
+inline PetscErrorCode code_for(Error::Kind kind) {
+  if (kind == Error::Kind::zero_pivot) return PETSC_ERR_MAT_LU_ZRPVT;
+  return kind == Error::Kind::bad_input ? PETSC_ERR_ARG_WRONG : PETSC_ERR_LIB;
+}
+
+/// To PETSc that is a failed solve, which a program may recover from, unless it asked for an error.
+template <class Work>
+bool meets_zero_pivot(PetscObject owner, PetscBool wants_error, const Work& work) {
+  try {
+    work();
+    return false;
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::zero_pivot || wants_error == PETSC_TRUE) throw;
+    check(PetscInfo(owner, "Krait: %s\n", error.what()));
+    return true;
+  }
+}
+
 /// The body of a function that PETSc calls.
 template <class Work>
 PetscErrorCode guarded(const char* function, const Work& work) noexcept {
   const auto raise = [&](PetscErrorCode code, PetscErrorType type, const char* message) {
+    const bool names_an_option = std::string_view(message).find(" -") != std::string_view::npos;
     return PetscError(PETSC_COMM_SELF, __LINE__, function, "libkrait_petsc", code, type,
-                      "Krait: %s", message);
+                      "Krait: %s%s", message,
+                      names_an_option ? " (here Krait's options start with -krait_)" : "");
   };
   try {
     work();
@@ -33,8 +54,7 @@ PetscErrorCode guarded(const char* function, const Work& work) noexcept {
   } catch (const PetscFailure& failure) {
     return raise(failure.code, PETSC_ERROR_REPEAT, "");
   } catch (const Error& error) {
-    const bool is_input = error.kind() == Error::Kind::bad_input;
-    return raise(is_input ? PETSC_ERR_ARG_WRONG : PETSC_ERR_LIB, PETSC_ERROR_INITIAL, error.what());
+    return raise(code_for(error.kind()), PETSC_ERROR_INITIAL, error.what());
   } catch (const std::exception& error) {
     return raise(PETSC_ERR_LIB, PETSC_ERROR_INITIAL, error.what());
   }

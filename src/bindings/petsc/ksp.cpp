@@ -3,23 +3,15 @@
 #include <petsc/private/kspimpl.h>
 
 #include <algorithm>
-#include <array>
 #include <limits>
+#include <optional>
+#include <utility>
 
 #include "bridge.hpp"
+#include "programs_pc.hpp"
 
 namespace krait::petsc {
 namespace {
-
-/// The types of PETSc's PC that one of Krait's stands in for.
-constexpr std::array<std::string_view, 10> shared_types{
-    "none", "jacobi", "pbjacobi", "sor", "ilu", "icc", "bjacobi", "asm", "gamg", "krait"};
-
-std::string type_of(PC pc) {
-  PCType type = nullptr;
-  check(PCGetType(pc, &type));
-  return type != nullptr ? type : "";
-}
 
 /// PETSc's own PC, called on the host at each iteration.
 std::shared_ptr<const Operator<PetscScalar>> calling_back(KSP ksp, const RowLayout& layout) {
@@ -37,25 +29,32 @@ class Ksp {
  public:
   explicit Ksp(KSP ksp) : ksp_(ksp) {}
 
-  /// PETSc sets its PC up whatever the KSP is. So one that Krait stands in for becomes "none".
-  void take_over_preconditioner() {
+  void set_up() {
     if (!bridge_) bridge_ = std::make_unique<Bridge>(as_object(ksp_));
-    const std::string type = type_of(ksp_->pc);
-    if (type == PCNONE && !replaced_type_.empty()) return;
-    calls_back_ = !type.empty() && std::ranges::count(shared_types, type) == 0 &&
-                  !bridge_->has_option("-pc_type");
-    replaced_type_ = calls_back_ || type == PCNONE ? "" : type;
-    pc_options_ = calls_back_ ? "-pc_type shell" : options_like(type);
-    if (!calls_back_) check(PCSetType(ksp_->pc, PCNONE));
-  }
-
-  void give_back_preconditioner() {
-    if (ksp_->pc == nullptr || replaced_type_.empty() || type_of(ksp_->pc) != PCNONE) return;
-    check(PCSetType(ksp_->pc, replaced_type_.c_str()));
+    forget_failure();
+    put_off_set_up(ksp_, bridge_->has_option("-pc_type"));
   }
 
   void solve() {
-    take_over_preconditioner();
+    ksp_->its = 0;
+    forget_failure();
+    has_failed_ =
+        meets_zero_pivot(as_object(ksp_), ksp_->errorifnotconverged, [&] { try_solve(); });
+    if (!has_failed_) return;
+    ksp_->reason = KSP_DIVERGED_PC_FAILED;
+    check(PCSetFailedReason(ksp_->pc, PC_FACTOR_NUMERIC_ZEROPIVOT));
+  }
+
+  void view(PetscViewer viewer) {
+    if (bridge_) bridge_->view(viewer);
+  }
+
+ private:
+  void forget_failure() {
+    if (std::exchange(has_failed_, false)) check(PCSetFailedReason(ksp_->pc, PC_NOERROR));
+  }
+
+  void try_solve() {
     Bridge::Solver& solver = updated_solver();
     PetscBool reuses = PETSC_FALSE;
     check(PCGetReusePreconditioner(ksp_->pc, &reuses));
@@ -67,7 +66,6 @@ class Ksp {
 
     const Entries<const PetscScalar> b(ksp_->vec_rhs);
     const Entries<PetscScalar> x(ksp_->vec_sol);
-    ksp_->its = 0;
     const SolveResult result = ksp_->transpose_solve == PETSC_TRUE
                                    ? solver.solve_transpose(b.span(), x.span())
                                    : solver.solve(b.span(), x.span());
@@ -76,23 +74,11 @@ class Ksp {
     ksp_->reason = static_cast<KSPConvergedReason>(result.reason);
   }
 
-  void view(PetscViewer viewer) {
-    if (bridge_) bridge_->view(viewer);
-  }
-
- private:
-  std::string options_like(const std::string& type) const {
-    if (type.empty() || type == "krait" || bridge_->has_option("-pc_type")) return "";
-    if (type != PCILU && type != PCICC) return "-pc_type " + type;
-    PetscInt levels = 0;
-    check(PCFactorGetLevels(ksp_->pc, &levels));
-    return "-pc_type " + type + " -pc_factor_levels " + std::to_string(levels);
-  }
-
   std::string side_and_norm() const {
     std::string options;
     if (ksp_->pc_side_set == PC_LEFT) options += " -ksp_pc_side left";
     if (ksp_->pc_side_set == PC_RIGHT) options += " -ksp_pc_side right";
+    if (ksp_->normtype_set == KSP_NORM_NATURAL) options += " -ksp_type cg";  // GMRES has none
     if (ksp_->normtype_set == KSP_NORM_DEFAULT) return options;
     return options + " -ksp_norm_type " + KSPNormTypes[ksp_->normtype_set];
   }
@@ -113,8 +99,11 @@ class Ksp {
     Mat system = nullptr;
     Mat to_precondition = nullptr;
     check(KSPGetOperators(ksp_, &system, &to_precondition));
+    const std::optional<std::string> pc_options =
+        bridge_->has_option("-pc_type") ? "" : options_like(ksp_->pc);
+    calls_back_ = !pc_options;
     if (bridge_->update(system, calls_back_ ? system : to_precondition,
-                        pc_options_ + side_and_norm())) {
+                        pc_options.value_or("-pc_type shell") + side_and_norm())) {
       connect(bridge_->solver());
     }
     Bridge::Solver& solver = bridge_->solver();
@@ -144,8 +133,7 @@ class Ksp {
   KSP ksp_;
   std::unique_ptr<Bridge> bridge_;  // made late, when the KSP has its prefix
   bool calls_back_ = false;
-  std::string replaced_type_;
-  std::string pc_options_;
+  bool has_failed_ = false;
   WatchedSpace null_space_;
   WatchedSpace transpose_null_space_;
 };
@@ -153,7 +141,7 @@ class Ksp {
 Ksp& held_by(KSP ksp) { return *static_cast<Ksp*>(ksp->data); }
 
 PetscErrorCode set_up(KSP ksp) {
-  return guarded("KSPSetUp_Krait", [&] { held_by(ksp).take_over_preconditioner(); });
+  return guarded("KSPSetUp_Krait", [&] { held_by(ksp).set_up(); });
 }
 
 PetscErrorCode solve(KSP ksp) {
@@ -178,9 +166,9 @@ PetscErrorCode build_solution(KSP ksp, Vec into, Vec* built) {
 }
 
 PetscErrorCode destroy(KSP ksp) {
-  const std::unique_ptr<Ksp> held(&held_by(ksp));
+  delete &held_by(ksp);
   ksp->data = nullptr;
-  return guarded("KSPDestroy_Krait", [&] { held->give_back_preconditioner(); });
+  return {};
 }
 
 }  // namespace

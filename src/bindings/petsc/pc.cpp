@@ -2,6 +2,8 @@
 
 #include <petsc/private/pcimpl.h>
 
+#include <limits>
+
 #include "bridge.hpp"
 
 namespace krait::petsc {
@@ -16,13 +18,19 @@ PetscErrorCode set_up(PC pc) {
     Held& bridge = held_by(pc);
     if (!bridge) bridge = std::make_unique<Bridge>(as_object(pc));
     bridge->update(pc->pmat, pc->pmat, "-ksp_type preonly");
-    bridge->solver().set_up();
+    const bool fails =
+        meets_zero_pivot(as_object(pc), pc->erroriffailure, [&] { bridge->solver().set_up(); });
+    pc->failedreason = fails ? PC_FACTOR_NUMERIC_ZEROPIVOT : PC_NOERROR;
   });
 }
 
 template <void (Bridge::Solver::*Apply)(const Vector<PetscScalar>&, Vector<PetscScalar>&) const>
 PetscErrorCode apply(PC pc, Vec x, Vec y) {
   return guarded("PCApply_Krait", [&] {
+    if (pc->failedreason != PC_NOERROR) {  // a method learns of it from its next norm
+      check(VecSet(y, std::numeric_limits<PetscReal>::infinity()));
+      return;
+    }
     const Bridge::Solver& solver = held_by(pc)->solver();
     const RowLayout& layout = solver.shape().rows;
     const Entries<const PetscScalar> from(x);

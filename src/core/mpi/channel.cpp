@@ -15,6 +15,11 @@ Channel::~Channel() {
   if (is_running()) MPI_Comm_free(&comm_);  // a context may outlive the caller's MPI_Finalize
 }
 
+MPI_Comm Channel::get() const {
+  if (!is_running()) fail(Error::Kind::communication, "a context was used after MPI_Finalize");
+  return comm_;
+}
+
 bool Channel::all_arrive_within(std::chrono::milliseconds patience) const {
   const auto deadline = std::chrono::steady_clock::now() + patience;
   MPI_Request barrier = MPI_REQUEST_NULL;

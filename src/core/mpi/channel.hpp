@@ -14,7 +14,8 @@ class Channel {
   Channel& operator=(const Channel&) = delete;
   ~Channel();
 
-  MPI_Comm get() const { return comm_; }
+  /// Throws once MPI has been finalised, when a call would end the process.
+  MPI_Comm get() const;
 
   /// Whether all ranks call this within `patience` of this one. If not, the channel is spent.
   bool all_arrive_within(std::chrono::milliseconds patience) const;

@@ -74,10 +74,10 @@ void require_diagonal(const SparseMatrix<T>& matrix, const std::string& prefix) 
   });
   runtime_of(layout).communicator->share_errors([&] {
     if (!zero.found()) return;
-    reject(
-        "gamg met a zero on the diagonal in row {0}, and can't coarsen such a matrix. Try "
-        "-{1}pc_type ilu -{1}pc_factor_shift_type nonzero",
-        natural_row(layout, zero.index), prefix);
+    fail(Error::Kind::zero_pivot,
+         "gamg met a zero on the diagonal in row {0}, and can't coarsen such a matrix. Try "
+         "-{1}pc_type ilu -{1}pc_factor_shift_type nonzero",
+         natural_row(layout, zero.index), prefix);
   });
 }
 
