@@ -114,6 +114,8 @@ int main(int argc, char** argv) {
   PetscCall(KSPSetTolerances(solver, 1e-3, PETSC_DEFAULT, PETSC_DEFAULT, PETSC_DEFAULT));
   PetscCall(solve(solver, b, x));
   if (!has("-singular")) PetscCall(assemble(matrix, 2, 0.6));
+  /* Without this, PETSc holds a PC's failure against the next solve too. */
+  if (has("-zero_pivot")) PetscCall(KSPSetOperators(solver, matrix, matrix));
   PetscCall(solve(solver, b, x));
 
   PetscCall(KSPDestroy(&solver));

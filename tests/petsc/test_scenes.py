@@ -58,9 +58,9 @@ def test_krait_as_the_preconditioner(run, options, ranks):
 @pytest.mark.parametrize("ranks", [1, 2])
 @pytest.mark.parametrize("role", ["-ksp_type", "-pc_type"])
 def test_a_zero_pivot_fails_only_the_solves_that_meet_it(run, role, ranks):
-    ours, theirs = (run(SCENES, f"-zero_pivot {krait}", ranks) for krait in (f"{role} krait", ""))
-    assert [reason for reason, *_ in solves_in(ours)[:2]] == ["DIVERGED_PC_FAILED"] * 2
-    assert solves_in(ours)[2][:2] == solves_in(theirs)[2][:2]
+    first, second, third = solves_in(run(SCENES, f"-zero_pivot {role} krait", ranks))
+    assert first[0] == second[0] == "DIVERGED_PC_FAILED"
+    assert third[:2] == solves_in(run(SCENES, "", ranks))[2][:2]
 
 
 def test_the_natural_norm_gets_cg(run):
