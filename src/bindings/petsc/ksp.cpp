@@ -32,7 +32,7 @@ class Ksp {
   void set_up() {
     if (!bridge_) bridge_ = std::make_unique<Bridge>(as_object(ksp_));
     forget_failure();
-    put_off_set_up(ksp_, bridge_->has_option("-pc_type"));
+    put_off_set_up(ksp_->pc, bridge_->has_option("-pc_type"));
   }
 
   void solve() {

@@ -1,6 +1,5 @@
 #include "programs_pc.hpp"
 
-#include <petsc/private/kspimpl.h>
 #include <petsc/private/pcimpl.h>
 
 #include <algorithm>
@@ -60,36 +59,37 @@ bool is_same_on_all_ranks(PC pc, const std::optional<std::string>& options) {
   return shared_bits[0] == ~shared_bits[1];
 }
 
-/// Where a decoy keeps the PC that it has displaced, and where the KSP keeps the decoy.
-constexpr const char* displaced = "krait_displaced_pc";
-constexpr const char* decoy_name = "krait_decoy_pc";
+// A PC sleeps with a table of functions that builds nothing. An empty PC keeps its own meanwhile.
+constexpr const char* keeper_name = "krait_keeper_of_functions";
 
-/// All that a decoy does when it is set up.
-PetscErrorCode put_back(PC decoy) {
-  return guarded("PCSetUp_KraitDecoy", [&] {
-    KSP ksp = nullptr;
-    PetscObject pc = nullptr;
-    check(PCGetApplicationContext(decoy, static_cast<void*>(&ksp)));
-    check(PetscObjectQuery(as_object(decoy), displaced, &pc));
-    check(PetscObjectReference(pc));
-    check(PetscObjectDereference(as_object(std::exchange(ksp->pc, reinterpret_cast<PC>(pc)))));
+PetscErrorCode build_nothing(PC /*pc*/) { return {}; }
+
+template <PetscErrorCode (*Apply)(PC, Vec, Vec)>
+PetscErrorCode wake_and(PC pc, Vec x, Vec y) {
+  return guarded("PCApply_Sleeping", [&] {
+    PetscObject keeper = nullptr;
+    check(PetscObjectQuery(as_object(pc), keeper_name, &keeper));
+    auto own = *reinterpret_cast<PC>(keeper)->ops;
+    own.reset = pc->ops->reset;
+    own.destroy = pc->ops->destroy;
+    *pc->ops = own;
+    pc->setupcalled = {};
+    check(Apply(pc, x, y));
   });
 }
 
-/// Gives the KSP another PC, only for as long as it takes PETSc to set that up.
-void set_decoy(KSP ksp) {
-  Mat system = nullptr;
-  Mat to_precondition = nullptr;
-  PC decoy = nullptr;
-  check(KSPGetOperators(ksp, &system, &to_precondition));
-  check(PCCreate(PetscObjectComm(as_object(ksp)), &decoy));
-  check(PCSetType(decoy, PCSHELL));
-  check(PCShellSetSetUp(decoy, put_back));
-  check(PCSetApplicationContext(decoy, ksp));
-  check(PCSetOperators(decoy, system, to_precondition));
-  check(PetscObjectCompose(as_object(decoy), displaced, as_object(ksp->pc)));
-  check(PetscObjectCompose(as_object(ksp), decoy_name, as_object(decoy)));
-  check(PetscObjectDereference(as_object(std::exchange(ksp->pc, decoy))));
+void put_to_sleep(PC pc) {
+  PC keeper = nullptr;
+  check(PCCreate(PetscObjectComm(as_object(pc)), &keeper));
+  std::swap(*pc->ops, *keeper->ops);
+  std::swap(pc->ops->reset, keeper->ops->reset);
+  std::swap(pc->ops->destroy, keeper->ops->destroy);
+  pc->ops->setfromoptions = keeper->ops->setfromoptions;
+  pc->ops->setup = build_nothing;
+  pc->ops->apply = wake_and<PCApply>;
+  pc->ops->applytranspose = wake_and<PCApplyTranspose>;
+  check(PetscObjectCompose(as_object(pc), keeper_name, as_object(keeper)));
+  check(PCDestroy(&keeper));
 }
 
 }  // namespace
@@ -101,14 +101,16 @@ std::optional<std::string> options_like(PC pc) {
   return "-pc_type " + type_of(pc) + *block;
 }
 
-void put_off_set_up(KSP ksp, bool krait_has_its_own) {
-  if (has_blocks(ksp->pc)) {
+void put_off_set_up(PC pc, bool krait_has_its_own) {
+  if (has_blocks(pc)) {
     // The program may ask for the blocks' solvers next. Each sets itself up when it first solves.
-    check(PCSetUp(ksp->pc));
-    ksp->pc->ops->setuponblocks = nullptr;
-  } else if (krait_has_its_own || options_like(ksp->pc)) {
-    set_decoy(ksp);
+    check(PCSetUp(pc));
+    pc->ops->setuponblocks = nullptr;
+    return;
   }
+  const bool is_built = pc->setupcalled != decltype(pc->setupcalled){};
+  if (is_built || pc->ops->setup == nullptr || pc->ops->setup == build_nothing) return;
+  if (krait_has_its_own || options_like(pc)) put_to_sleep(pc);
 }
 
 }  // namespace krait::petsc

@@ -15,6 +15,6 @@ std::optional<std::string> options_like(PC pc);
 
 /// For a KSP's own set-up to call. KSPSetUp() goes on to set the PC up, which is wasted work if
 /// Krait will not apply it. This puts that off until someone does.
-void put_off_set_up(KSP ksp, bool krait_has_its_own);
+void put_off_set_up(PC pc, bool krait_has_its_own);
 
 }  // namespace krait::petsc
