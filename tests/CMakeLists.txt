@@ -64,6 +64,12 @@ add_test(NAME Profile.JsonMatchesText
 
 add_subdirectory(python)
 
+if(KRAIT_WITH_PETSC)
+  # Its tests build it, as a user would. This tells clang-tidy how.
+  add_library(petsc_scenes OBJECT EXCLUDE_FROM_ALL petsc/scenes.c)
+  target_link_libraries(petsc_scenes PRIVATE PkgConfig::KRAIT_PETSC_LIBRARY MPI::MPI_CXX)
+endif()
+
 if(KRAIT_WITH_MPI)
   # Open MPI must be told to run as root and to share cores, and it leaks memory of its own.
   set(mpirun env OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1

@@ -6,6 +6,8 @@
  * call each function together. Use a context and its objects from one thread at a time, and destroy
  * them in any order. A function that fails to make an object sets the handle to NULL. */
 
+/* NOLINTBEGIN(modernize-*, performance-enum-size, readability-identifier-naming): this is C */
+
 #include <stdint.h>
 
 #include <krait/detail/export.h>
@@ -219,3 +221,5 @@ KRAIT_API krait_status krait_solver_solve_transpose(krait_solver* solver, const 
 #ifdef __cplusplus
 }
 #endif
+
+/* NOLINTEND(modernize-*, performance-enum-size, readability-identifier-naming) */

@@ -15,11 +15,13 @@ namespace krait::detail {
 template <class T>
 bool arnoldi_steps_fit([[maybe_unused]] Device& device,
                        [[maybe_unused]] const Slices<T, std::int16_t>& matrix, int cycle) {
-  if (cycle > ArnoldiStep<T, T>::most_columns) return false;
+  const bool is_short = cycle <= ArnoldiStep<T, T>::most_columns;
 #ifdef __CUDACC__
-  if (device.is_cuda()) return gpu::arnoldi_step_fits<T, T>(as_cuda(device), matrix, cycle - 1);
+  if (is_short && device.is_cuda()) {
+    return gpu::arnoldi_step_fits<T, T>(as_cuda(device), matrix, cycle - 1);
+  }
 #endif
-  return true;
+  return is_short;
 }
 
 /// Runs the step, and then `then` as for_each would, over the basis's columns and u. On a GPU both

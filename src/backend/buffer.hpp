@@ -42,7 +42,7 @@ class Buffer {
     std::size_t size;
 
     void operator()(T* entries) const {
-      device->release(Memory::device, entries, size * sizeof(T));
+      device->release(Memory::device, static_cast<void*>(entries), size * sizeof(T));
     }
   };
 

@@ -1,9 +1,9 @@
 #include <krait/linear_solver.hpp>
 
 #include <functional>
-#include <optional>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "core/errors.hpp"
 #include "solver/krylov_solver.hpp"
@@ -49,19 +49,18 @@ std::shared_ptr<const detail::NullSpace<T>> space_of(const RowLayout& layout,
 template <class T, class Solve>
 SolveResult solve_in_arrays(const RowLayout& layout, std::span<const T> b, std::span<T> x,
                             Memory side, const Solve& solve) {
-  std::optional<Vector<T>> wrapped_b;
-  std::optional<Vector<T>> wrapped_x;
+  std::vector<Vector<T>> wrapped;
   detail::runtime_of(layout).communicator->share_errors([&] {
-    // It is only read.
-    wrapped_b = Vector<T>::wrap(layout, {const_cast<T*>(b.data()), b.size()}, side);
-    wrapped_x = Vector<T>::wrap(layout, x, side);
+    // b is only read.
+    wrapped.push_back(Vector<T>::wrap(layout, {const_cast<T*>(b.data()), b.size()}, side));
+    wrapped.push_back(Vector<T>::wrap(layout, x, side));
     if (std::less<>()(b.data(), x.data() + x.size()) &&
         std::less<>()(x.data(), b.data() + b.size())) {
       detail::reject("the right-hand side and the solution must be two different arrays");
     }
   });
-  SolveResult result = solve(wrapped_b.value(), wrapped_x.value());
-  wrapped_x.value().read(side);
+  SolveResult result = solve(wrapped.front(), wrapped.back());
+  wrapped.back().read(side);
   return result;
 }
 

@@ -116,7 +116,8 @@ struct TileKernel {
   __device__ static T share_sums(const T* products, Run run, int lanes) {
     const bool is_long = run.end - std::max(run.begin, 0) > 64 * lanes;
     T sum = sum_of(products, is_long ? Run{} : run, lanes);
-    unsigned waiting = __ballot_sync(whole_warp, is_long && (lane() & (lanes - 1)) == 0);
+    const bool asks = is_long && (lane() & (lanes - 1)) == 0;
+    unsigned waiting = __ballot_sync(whole_warp, static_cast<int>(asks));
     for (; waiting != 0; waiting &= waiting - 1) {
       const int owner = __ffs(static_cast<int>(waiting)) - 1;
       const T total = sum_of(products, value_of_lane(run, owner), warp_threads);

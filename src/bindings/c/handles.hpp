@@ -69,7 +69,7 @@ std::vector<Vector<T>> wrap_each(const RowLayout& layout, int count, const void*
 
 /// Sets `handle` to the object that `make` returns, or to null.
 template <class Handle, class Make>
-krait_status create(Handle** handle, const Make& make) noexcept {
+krait_status create(Handle** handle, const Make& make) {
   if (handle != nullptr) *handle = nullptr;
   return run([&] {
     Handle*& place = required(handle, "new handle's place");

@@ -56,6 +56,7 @@ krait_matrix make_shell(const Context& context, const krait_shell& shell) {
   });
 }
 
+/// `work` must name its return type, which Clang 22 fails to deduce through std::visit.
 template <class Work>
 krait_status with_matrix(const krait_matrix* matrix, const Work& work) {
   return run([&] { std::visit(work, required(matrix, "matrix").typed); });
@@ -91,14 +92,14 @@ void krait_matrix_destroy(krait_matrix* matrix) { delete matrix; }
 
 krait_status krait_matrix_set_values(krait_matrix* matrix, const void* values,
                                      krait_memory memory) {
-  return with_matrix(matrix, [&]<class T>(const krait_matrix::Of<T>& a) {
+  return with_matrix(matrix, [&]<class T>(const krait_matrix::Of<T>& a) -> void {
     a.as_stored().set_values({static_cast<const T*>(values), a.given_entries}, side_of(memory));
   });
 }
 
 krait_status krait_matrix_set_near_null_space(krait_matrix* matrix, int count, const void* vectors,
                                               krait_memory memory) {
-  return with_matrix(matrix, [&]<class T>(const krait_matrix::Of<T>& a) {
+  return with_matrix(matrix, [&]<class T>(const krait_matrix::Of<T>& a) -> void {
     const krait::RowLayout& layout = a.map->shape().rows;
     a.as_stored().set_near_null_space(wrap_each<T>(layout, count, vectors, memory));
     krait::detail::device_of(layout).synchronize();
@@ -107,7 +108,7 @@ krait_status krait_matrix_set_near_null_space(krait_matrix* matrix, int count, c
 
 krait_status krait_matrix_apply(const krait_matrix* matrix, const void* x, void* y,
                                 krait_memory memory) {
-  return with_matrix(matrix, [&]<class T>(const krait_matrix::Of<T>& a) {
+  return with_matrix(matrix, [&]<class T>(const krait_matrix::Of<T>& a) -> void {
     const krait::RowLayout& layout = a.map->shape().rows;
     if (x == y && x != nullptr && layout.local_size() > 0) {
       krait::detail::reject("x and y must be two different arrays");

@@ -42,7 +42,8 @@ std::optional<std::string> options_like_plain(PC pc, const std::string& prefix) 
 std::optional<std::string> options_like_own_block(PC pc) {
   PetscInt count = 0;
   KSP* blocks = nullptr;
-  check((type_of(pc) == PCASM ? PCASMGetSubKSP : PCBJacobiGetSubKSP)(pc, &count, nullptr, &blocks));
+  check(type_of(pc) == PCASM ? PCASMGetSubKSP(pc, &count, nullptr, &blocks)
+                             : PCBJacobiGetSubKSP(pc, &count, nullptr, &blocks));
   if (count != 1 || type_of(blocks[0]) != KSPPREONLY) return std::nullopt;
   int ranks = 0;
   MPI_Comm_size(PetscObjectComm(as_object(blocks[0])), &ranks);
