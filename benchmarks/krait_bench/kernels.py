@@ -7,9 +7,11 @@ from krait_bench.table import Cell, Table
 
 
 def rates(runner: Runner, device: str, side: int, edge: int, copy_rate: float) -> list[list[Cell]]:
-    gmres = ex19(side, side, "-pc_type none -ksp_max_it 90")
+    # On the CPU, the first kernel to touch an array pays for its pages. More iterations hide that.
+    scale = 5 if device == "cpu" else 1
+    gmres = ex19(side, side, f"-pc_type none -ksp_max_it {90 * scale}")
     two_passes = f"{gmres} -ksp_gmres_one_pass off"
-    cg = cube("examples/poisson", edge, "-pc_type jacobi -ksp_max_it 60")
+    cg = cube("examples/poisson", edge, f"-pc_type jacobi -ksp_max_it {60 * scale}")
     rows: list[list[Cell]] = []
     for name, command, event in [
         (f"GMRES's whole step, cavity {side}²", gmres, "VecMAXPY"),

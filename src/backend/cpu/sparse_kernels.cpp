@@ -1,10 +1,14 @@
 #include <algorithm>
 #include <array>
+#include <numeric>
+#include <vector>
 
 #include "backend/cpu/tiles.hpp"
 
 namespace krait::detail::cpu {
 namespace {
+
+constexpr Index tile_rows = 512;
 
 template <class T>
 T row_times(const SparseRows<T>& matrix, Index row, const T* x) {
@@ -48,11 +52,26 @@ KRAIT_SIMD_CLONES void multiply_slices(const SlicedProduct<T, Offset>& job, Inde
   }
 }
 
-template <class T>
-void finish_dot(CpuDevice& device, const Operands<T>& vectors, Index rows) {
-  if (vectors.dot == nullptr) return;
-  const Columns<T> x{.first = vectors.x, .stride = 0, .rows = rows, .count = 1};
-  execute(device, MultiDot<T>{.columns = x, .x = vectors.y, .dots = vectors.dot});
+/// Has `multiply` make y from `pieces` of the matrix, each worth `weight` rows and starting at
+/// first_row(piece). The dot product follows close behind, while x and y are in cache.
+template <class T, class FirstRow, class Multiply>
+void multiply_pieces(CpuDevice& device, const Operands<T>& vectors, Index pieces, int weight,
+                     const FirstRow& first_row, const Multiply& multiply) {
+  const MultiDot<T> x_with_y{
+      {.first = vectors.x, .stride = 0, .rows = 0, .count = 1}, vectors.y, nullptr};
+  const Index step = tile_rows / weight;
+  std::vector<T> dots(device.threads());
+  const auto multiply_part = [&](int part, IndexRange own) {
+    T dot{};
+    for (Index first = *own.begin(); first < *own.end(); first += step) {
+      const Index last = std::min(first + step, *own.end());
+      multiply(IndexRange{first, last});
+      if (vectors.dot != nullptr) dot_tile(x_with_y, first_row(first), first_row(last), &dot);
+    }
+    dots[part] = dot;
+  };
+  device.in_parallel(pieces, multiply_part, weight);
+  if (vectors.dot != nullptr) *vectors.dot = std::accumulate(dots.begin(), dots.end(), T{});
 }
 
 template <class T>
@@ -69,19 +88,19 @@ KRAIT_SIMD_CLONES void substitute(const TriangularSolve<T>& job) {
 
 template <class T>
 void execute(CpuDevice& device, const CsrProduct<T>& job) {
-  const auto multiply_tiles = [&](int /*part*/, IndexRange tiles) {
-    multiply_rows(job, {job.first_rows[*tiles.begin()], job.first_rows[*tiles.end()]});
-  };
-  device.in_parallel(job.tiles, multiply_tiles, csr_tile_items / 8);
-  finish_dot(device, job.vectors, job.matrix.rows);
+  const auto first_row = [&](Index tile) { return job.first_rows[tile]; };
+  multiply_pieces(device, job.vectors, job.tiles, csr_tile_items / 8, first_row,
+                  [&](IndexRange tiles) {
+                    multiply_rows(job, {first_row(*tiles.begin()), first_row(*tiles.end())});
+                  });
 }
 
 template <class T, class Offset>
 void execute(CpuDevice& device, const SlicedProduct<T, Offset>& job) {
-  device.in_parallel((job.matrix.rows + cpu_slice_rows - 1) / cpu_slice_rows,
-                     [&](int /*part*/, IndexRange slices) { multiply_slices(job, slices); },
-                     cpu_slice_rows);
-  finish_dot(device, job.vectors, job.matrix.rows);
+  const Index rows = job.matrix.rows;
+  const auto first_row = [&](Index slice) { return std::min(slice * cpu_slice_rows, rows); };
+  multiply_pieces(device, job.vectors, (rows + cpu_slice_rows - 1) / cpu_slice_rows, cpu_slice_rows,
+                  first_row, [&](IndexRange slices) { multiply_slices(job, slices); });
 }
 
 template <class T>
