@@ -15,7 +15,7 @@ def ex19(width: int, height: int, options: str) -> str:
 def sizes(runner: Runner) -> Table:
     """The three sizes that have targets, their neighbours, and ten times the middle one."""
     shapes = [(87, 87), (100, 100), (80, 156), (200, 200)]
-    shapes += [(347, 347), (400, 400), (283, 566), (447, 447)]
+    shapes += [(300, 300), (347, 347), (400, 400), (283, 566), (447, 447)]
     shapes += [(867, 867), (1000, 1000), (700, 1780), (1265, 1265)]
     rows: list[list[Cell]] = []
     for width, height in shapes:
