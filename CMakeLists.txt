@@ -2,6 +2,7 @@ cmake_minimum_required(VERSION 3.22)
 project(Krait VERSION 0.1.0 DESCRIPTION "Sparse Krylov solvers for GPUs, in PETSc's style" LANGUAGES C CXX)
 
 option(BUILD_TESTING "Build the tests, which need GoogleTest" ${PROJECT_IS_TOP_LEVEL})
+option(KRAIT_COMPLEX "Build for the two complex scalars, beside double and float" ON)
 option(KRAIT_WERROR "Treat compiler warnings as errors" OFF)
 option(KRAIT_SANITIZE "Build the host code with ASan and UBSan" OFF)
 set(KRAIT_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO if there is a toolkit")

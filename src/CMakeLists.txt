@@ -34,6 +34,9 @@ add_library(krait_objects OBJECT
   vector/reductions.cpp
   matrix/csr_matrix.cpp
   matrix/operator.cpp
+  dense/dense_matrix.cpp
+  dense/factorization.cpp
+  dense/hessenberg.cpp
   io/input_file.cpp
   io/matrix_market_reader.cpp
   io/petsc_reader.cpp
@@ -48,6 +51,7 @@ add_library(krait_objects OBJECT
   grid/equations.cpp
   grid/grid.cpp
   precond/factory.cpp
+  precond/fallback.cpp
   precond/fill.cpp
   precond/multigrid/geometric.cpp
   precond/multigrid/multigrid.cpp
@@ -81,6 +85,11 @@ krait_device_sources(krait_objects
   matrix/subdomain.cpp
   matrix/surroundings.cpp
   matrix/transpose.cpp
+  dense/cholesky.cpp
+  dense/copies.cpp
+  dense/dense_store.cpp
+  dense/lu.cpp
+  dense/orthogonal.cpp
   krylov/bcgs.cpp
   krylov/cg.cpp
   krylov/chebyshev.cpp
@@ -97,9 +106,9 @@ krait_device_sources(krait_objects
   grid/restriction.cpp
   grid/star_pattern.cpp
   grid/transfer.cpp
+  precond/direct.cpp
   precond/ilu.cpp
   precond/jacobi.cpp
-  precond/lu.cpp
   precond/multicolor.cpp
   precond/multigrid/aggregates.cpp
   precond/multigrid/algebraic.cpp
@@ -107,20 +116,23 @@ krait_device_sources(krait_objects
   precond/multigrid/tentative.cpp
   precond/pbjacobi.cpp
   precond/shift.cpp
+  precond/single_precision.cpp
   precond/sor.cpp
   precond/triangular_factor.cpp
 )
 set_target_properties(krait_objects PROPERTIES POSITION_INDEPENDENT_CODE ON
   CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 target_include_directories(krait_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
+set(with_complex KRAIT_WITH_COMPLEX=$<BOOL:${KRAIT_COMPLEX}>)
 target_compile_definitions(krait_objects PUBLIC KRAIT_VERSION="${PROJECT_VERSION}"
-  KRAIT_WITH_CUDA=$<BOOL:${KRAIT_WITH_CUDA}> KRAIT_WITH_MPI=$<BOOL:${KRAIT_WITH_MPI}>)
+  ${with_complex} KRAIT_WITH_CUDA=$<BOOL:${KRAIT_WITH_CUDA}> KRAIT_WITH_MPI=$<BOOL:${KRAIT_WITH_MPI}>)
 target_link_libraries(krait_objects PUBLIC fmt::fmt PRIVATE LAPACK::LAPACK OpenMP::OpenMP_CXX ZLIB::ZLIB)
 
 add_library(krait SHARED)
 add_library(Krait::krait ALIAS krait)
 target_link_libraries(krait PRIVATE $<BUILD_INTERFACE:krait_objects>)
 target_include_directories(krait INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
+target_compile_definitions(krait INTERFACE $<BUILD_INTERFACE:${with_complex}>)
 target_compile_features(krait INTERFACE $<$<BOOL:$<CXX_COMPILER_ID>>:cxx_std_20>)  # unless it has only C
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 set_target_properties(krait PROPERTIES LINKER_LANGUAGE CXX LINK_DEPENDS ${exports}

@@ -10,6 +10,7 @@ add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O1>)  # the tests take longer to 
 add_library(test_support STATIC
   support/backend.cpp
   support/cavity.cpp
+  support/full.cpp
   support/main.cpp
   support/program.cpp
   support/reference.cpp
@@ -26,13 +27,15 @@ endfunction()
 # These call the library, and hold on any number of ranks.
 krait_add_suite(library_tests
   c_api_test.cpp
+  dense_matrix_test.cpp
+  direct_test.cpp
   embedding_test.cpp
+  factorization_test.cpp
   file_test.cpp
   gamg_test.cpp
   gmres_test.cpp
   host_grid_test.cpp
   linear_solver_test.cpp
-  lu_test.cpp
   matrix_test.cpp
   method_test.cpp
   mirror_test.cpp
@@ -40,6 +43,7 @@ krait_add_suite(library_tests
   one_pass_test.cpp
   operator_test.cpp
   options_test.cpp
+  precision_test.cpp
   preconditioner_test.cpp
   profile_test.cpp
   ranks_test.cpp
@@ -50,14 +54,18 @@ krait_add_suite(library_tests
   vector_test.cpp
 )
 krait_device_sources(library_tests derivative_test.cpp grid_test.cpp multigrid_test.cpp)
+if(KRAIT_COMPLEX)
+  target_sources(library_tests PRIVATE complex_file_test.cpp complex_test.cpp)
+endif()
 
 # These run whole programs.
-krait_add_suite(program_tests cavity_test.cpp command_line_test.cpp example_test.cpp poisson_test.cpp tool_test.cpp
-                tutorial_test.cpp)
+krait_add_suite(program_tests cavity_test.cpp command_line_test.cpp dense_tool_test.cpp example_test.cpp
+                poisson_test.cpp tool_test.cpp tutorial_test.cpp)
 add_executable(failing_kernel)
 krait_device_sources(failing_kernel programs/failing_kernel.cpp)
 target_link_libraries(failing_kernel PRIVATE Krait::krait)
-add_dependencies(program_tests convection_diffusion elasticity ex19 ex5 poisson krait-solve failing_kernel tutorials)
+add_dependencies(program_tests convection_diffusion elasticity ex19 ex5 poisson krait-dense krait-solve
+                 failing_kernel tutorials)
 
 add_test(NAME Profile.JsonMatchesText
          COMMAND ${CMAKE_COMMAND} -DEX19=$<TARGET_FILE:ex19> -P ${CMAKE_CURRENT_SOURCE_DIR}/json_profile.cmake)

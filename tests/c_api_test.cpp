@@ -63,6 +63,19 @@ class CApi : public BackendTest {
 INSTANTIATE_TEST_SUITE_P(On, CApi, testing::Values("cpu", "cuda"),
                          [](const auto& test) { return test.param; });
 
+TEST_P(CApi, SolvesWithADenseMatrix) {
+  if (context().ranks() > 1) GTEST_SKIP() << "a dense matrix lives on one rank";
+  const krait_dense dense{2, values.data(), KRAIT_DOUBLE, KRAIT_HOST};  // by columns
+  ASSERT_EQ(krait_matrix_from_dense(handle, &dense, &matrix), KRAIT_OK);
+  make_solver("-ksp_type preonly");
+  EXPECT_EQ(solve({-1, 5}), KRAIT_OK);
+  EXPECT_THAT(x, near({1, 2}, 1e-15));
+  values = {1, 2, 2, 4};
+  EXPECT_EQ(krait_matrix_set_values(matrix, values.data(), KRAIT_HOST), KRAIT_OK);
+  EXPECT_EQ(solve({1, 1}), KRAIT_ZERO_PIVOT);
+  EXPECT_EQ(krait_matrix_set_values(matrix, nullptr, KRAIT_HOST), KRAIT_BAD_INPUT);
+}
+
 /// y = M x, for the 2 x 2 matrix by rows that `user` points to. Fails if that starts with 0.
 int multiply(const void* x, void* y, void* user) {
   const auto* m = static_cast<const double*>(user);

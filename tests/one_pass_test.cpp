@@ -85,8 +85,7 @@ TEST_P(OnePass, ASingleBasisReachesDoubleAccuracy) {
     const Solved solved = solve(context(), a, b, options + single);
     EXPECT_EQ(solved.reason, LinearReason::converged_rtol);
     EXPECT_LT(a.relative_residual(b, solved.x), 1e-12);
-    if (choice.find("150") != std::string::npos) continue;  // a cycle gains only so many digits
-    EXPECT_LE(solved.iterations, (1.25 * solve(context(), a, b, options).iterations) + 30);
+    EXPECT_LE(solved.iterations, (1.25 * solve(context(), a, b, options).iterations) + 3);
   }
 }
 

@@ -122,5 +122,23 @@ TEST_P(RealMatrices, GamgSolvesOrNamesAZeroDiagonal) {
               testing::HasSubstr("zero on the diagonal"));
 }
 
+#if KRAIT_WITH_COMPLEX
+TEST_P(RealMatrices, ComplexOnesAreSolved) {
+  if (data_folder().empty()) GTEST_SKIP() << "KRAIT_TEST_DATA is not set";
+  for (const char* name : {"young1c.mtx", "petsc/nh-complex-int32-float64"}) {
+    const auto matrix = read_matrix<Complex<double>>(context(), data_folder() / name);
+    const Vector ones = matrix.make_vector(1);
+    Vector b = matrix.make_vector();
+    matrix.apply(ones, b);
+    for (const std::string options : {"-pc_type lu", "-ksp_type bcgs -pc_type jacobi"}) {
+      Vector x = matrix.make_vector();
+      LinearSolver(matrix, options + " -ksp_rtol 1e-10").solve(b, x);
+      x.axpy(-1, ones);
+      EXPECT_LT(x.norm(), 1e-6 * ones.norm()) << name << ' ' << options;
+    }
+  }
+}
+#endif
+
 }  // namespace
 }  // namespace krait::test

@@ -65,6 +65,25 @@ TEST_P(SolveTool, TakesARightHandSideAndAGuessFromAPetscFile) {
   EXPECT_THAT(read_petsc_vector(scratch.path("x.bin")), testing::ElementsAre(3, 3));
 }
 
+TEST_P(SolveTool, TakesItsScalarFromTheFiles) {
+  if (KRAIT_WITH_COMPLEX == 0) GTEST_SKIP() << "this build has no complex scalars";
+  const Scratch scratch;
+  const std::string banner = "%%MatrixMarket matrix array complex general\n2 1\n";
+  const std::string b = scratch.file("b.mtx", banner + "4 6\n4 8\n");
+  EXPECT_EQ(solve_file(scratch, with_device("-ksp_type preonly -b " + b)).status, 0);
+  EXPECT_EQ(contents_of(scratch.path("x.mtx")), banner + "1 1\n1 2\n");
+  EXPECT_THAT(solve_file(scratch, with_device("-precision d -b " + b)).err,
+              HasSubstr("the values are complex"));
+
+  const std::string hermitian =
+      "%%MatrixMarket matrix coordinate complex hermitian\n2 2 3\n1 1 2 0\n2 1 1 1\n2 2 3 0\n";
+  const Outcome run = run_command(
+      built("tools/krait-solve -A ") + scratch.file("h.mtx", hermitian) + " -o_matrix " +
+      scratch.path("copy.mtx ") + with_device("-ksp_type cg -pc_type cholesky"));
+  EXPECT_THAT(run.out, HasSubstr("Iterations:    1\n"));
+  EXPECT_EQ(contents_of(scratch.path("copy.mtx")), hermitian);
+}
+
 TEST_P(SolveTool, BadInputExitsTwoAndKeepsTheOldOutput) {
   const Scratch scratch;
   scratch.file("x.mtx", "old");

@@ -1,5 +1,8 @@
-add_executable(krait-solve krait-solve.cpp)
-target_link_libraries(krait-solve PRIVATE Krait::krait fmt::fmt)
+set(programs krait-dense krait-solve)
+foreach(program ${programs})
+  add_executable(${program} ${program}.cpp)
+  target_link_libraries(${program} PRIVATE Krait::krait fmt::fmt)
+endforeach()
 
 # krait-plot runs from the source tree, with the Python that the scripts set up first on the path.
 file(GENERATE OUTPUT krait-plot CONTENT "#!/bin/sh
@@ -7,8 +10,8 @@ PATH=\"${PROJECT_SOURCE_DIR}/.venv/bin:$PATH\" exec \"${CMAKE_CURRENT_SOURCE_DIR
 " FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 
 file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
-set_target_properties(krait-solve PROPERTIES INSTALL_RPATH $ORIGIN/${lib_from_bin} INSTALL_RPATH_USE_LINK_PATH ON)
-install(TARGETS krait-solve)
+set_target_properties(${programs} PROPERTIES INSTALL_RPATH $ORIGIN/${lib_from_bin} INSTALL_RPATH_USE_LINK_PATH ON)
+install(TARGETS ${programs})
 
 # Python looks for a script's package beside the script, not beside a link to it.
 install(PROGRAMS krait-plot DESTINATION ${CMAKE_INSTALL_DATADIR}/krait)

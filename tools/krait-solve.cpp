@@ -11,10 +11,12 @@
 
 #include <krait/krait.hpp>
 
+#include "precision.hpp"
+
 namespace {
 
-using Matrix = krait::CsrMatrix<double>;
-using Vectors = std::vector<krait::Vector<double>>;
+template <class T>
+using Vectors = std::vector<krait::Vector<T>>;
 
 constexpr const char* usage = "usage: krait-solve -A FILE [-b FILE] [-x0 FILE] [-o FILE] [OPTIONS]";
 
@@ -25,12 +27,18 @@ struct Request {
         guess(options.text("-x0", "", "The first guesses")),
         output(options.text("-o", "",
                             "Where to write x: Matrix Market, or PETSc binary if it ends in .bin")),
+        matrix_output(options.text("-o_matrix", "", "Where to write A, in the same way")),
+        precision(options.choice("-precision", "auto",
+                                 "The scalar; auto is d, or z if a file is complex",
+                                 {"auto", "s", "d", "c", "z"})),
         transposed(options.flag("-transpose", false, "Solve with the transpose of A")) {}
 
   std::string matrix;
   std::string rhs;
   std::string guess;
   std::filesystem::path output;
+  std::filesystem::path matrix_output;
+  std::string precision;
   bool transposed;
 };
 
@@ -50,36 +58,35 @@ class Stopwatch {
   std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
 };
 
-[[noreturn]] void refuse(const std::string& why) {
-  throw krait::Error(krait::Error::Kind::bad_input, why);
-}
-
+template <class T>
 struct Problems {
-  Vectors b;
-  Vectors x;
+  Vectors<T> b;
+  Vectors<T> x;
 };
 
-Problems read_problems(const Request& request, const Matrix& matrix) {
+template <class T>
+Problems<T> read_problems(const Request& request, const krait::CsrMatrix<T>& matrix) {
   const krait::RowLayout& rows = matrix.shape().rows;
-  Problems problems;
+  Problems<T> problems;
   auto& [b, x] = problems;
   if (request.rhs.empty()) {
-    const krait::Vector ones = matrix.make_vector(1);
+    const krait::Vector ones = matrix.make_vector(T{1});
     b.push_back(matrix.make_vector());
     request.transposed ? matrix.apply_transpose(ones, b[0]) : matrix.apply(ones, b[0]);
   } else {
-    b = krait::read_vectors(rows, request.rhs);
+    b = krait::read_vectors<T>(rows, request.rhs);
     if (b.empty()) refuse(fmt::format("-b: {} holds no vector", request.rhs));
   }
 
   // A pipe can't be read a second time, to look for a guess in it.
   const std::string& guesses = request.guess.empty() ? request.rhs : request.guess;
-  auto stored = std::filesystem::is_regular_file(guesses) ? krait::read_first_guess(rows, guesses)
-                                                          : std::nullopt;
+  auto stored = std::filesystem::is_regular_file(guesses)
+                    ? krait::read_first_guess<T>(rows, guesses)
+                    : std::nullopt;
   if (stored) {
     x.push_back(std::move(*stored));
   } else if (!request.guess.empty()) {
-    x = krait::read_vectors(rows, request.guess);
+    x = krait::read_vectors<T>(rows, request.guess);
   } else {
     x.resize(b.size(), matrix.make_vector());
   }
@@ -102,32 +109,33 @@ void show(const krait::Context& context, const krait::SolveResult& result, doubl
     std::cerr << "The solve did not converge: " << to_string(result.reason) << '\n';
 }
 
-void write(const std::filesystem::path& path, const Vectors& x) {
+template <class Object>
+void write(const std::filesystem::path& path, const Object& object) {
+  if (path.empty()) return;
   const bool binary = (path.extension() == ".gz" ? path.stem() : path).extension() == ".bin";
-  binary ? krait::write_petsc_binary(path, x) : krait::write_matrix_market(path, x);
+  binary ? krait::write_petsc_binary(path, object) : krait::write_matrix_market(path, object);
 }
 
 /// The solver's options are listed once there is a solver, so this makes one of no rows.
 int list_options(const krait::Context& context) {
   context.print_line(usage);
   const std::vector<int> none;
-  const krait::LinearSolver solver(Matrix::from_coo(krait::RowLayout(context, 0), none, none, {}));
+  const krait::LinearSolver solver(
+      krait::CsrMatrix<double>::from_coo(krait::RowLayout(context, 0), none, none, {}));
   return 0;
 }
 
-int solve_from_files(const krait::Context& context) {
-  const Request request(context.options());
-  if (context.wants_help()) return list_options(context);
-  if (request.matrix.empty()) refuse(fmt::format("-A is missing; try -help\n{}", usage));
-  if (!request.output.empty()) krait::require_writable(context, request.output);
-
+template <class T>
+int solve(const krait::Context& context, const Request& request) {
   Stopwatch watch(context);
-  const Matrix matrix = krait::read_matrix(context, request.matrix);
+  const krait::CsrMatrix matrix = krait::read_matrix<T>(context, request.matrix);
   krait::LinearSolver solver(matrix, request.guess.empty() ? "" : "-ksp_initial_guess_nonzero");
   auto [b, x] = read_problems(request, matrix);
   const double reading = watch.lap();
   context.print_line(fmt::format("Matrix:        {0} x {0}, {1} entries",
                                  matrix.shape().rows.size(), matrix.entries()));
+  write(request.matrix_output, matrix);
+  watch.lap();
 
   if (!request.transposed) solver.set_up();
   const double setting_up = watch.lap();
@@ -142,8 +150,29 @@ int solve_from_files(const krait::Context& context) {
   context.print_line(fmt::format("Seconds:       {:.4f} to read, {:.4f} to set up, {:.4f} to solve",
                                  reading, setting_up, watch.lap()));
 
-  if (!request.output.empty()) write(request.output, x);
+  write(request.output, x);
   return converged ? 0 : 1;
+}
+
+/// A pipe can't be looked at first.
+std::string precision_for(const krait::Context& context, const Request& request) {
+  if (request.precision != "auto") return request.precision;
+  for (const std::string& file : {request.matrix, request.rhs, request.guess}) {
+    if (std::filesystem::is_regular_file(file) && krait::holds_complex_values(context, file))
+      return "z";
+  }
+  return "d";
+}
+
+int solve_from_files(const krait::Context& context) {
+  const Request request(context.options());
+  if (context.wants_help()) return list_options(context);
+  if (request.matrix.empty()) refuse(fmt::format("-A is missing; try -help\n{}", usage));
+  for (const std::filesystem::path& path : {request.output, request.matrix_output}) {
+    if (!path.empty()) krait::require_writable(context, path);
+  }
+  return with_precision(precision_for(context, request),
+                        [&]<class T>(T) { return solve<T>(context, request); });
 }
 
 }  // namespace

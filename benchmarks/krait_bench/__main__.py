@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from krait_bench import cavity, kernels, multigrid, peers, targets
+from krait_bench import cavity, dense, kernels, multigrid, peers, targets
 from krait_bench.runner import ROOT, RunError, Runner
 from krait_bench.table import Table, write_into
 
@@ -21,6 +21,9 @@ ON_GPU: dict[str, Callable[[Runner], Table]] = {
     "geometric": multigrid.geometric,
     "algebraic": multigrid.algebraic,
     "new-values": multigrid.new_values,
+    "mixed": dense.mixed,
+    "dense": dense.beside_libraries,
+    "routines": dense.routines,
 }
 ON_CPU: dict[str, Callable[[Runner], Table]] = {
     "petsc": peers.petsc,

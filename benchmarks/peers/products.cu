@@ -113,7 +113,7 @@ int measure(krait::Context& context) {
     if (file.extension() != ".mtx" && file.stem().extension() != ".mtx") continue;
     try {
       compare(context, file.stem().stem(), krait::read_matrix(context, file));
-    } catch (const krait::Error& error) {  // such as for a complex matrix, or a vector
+    } catch (const krait::Error& error) {  // such as for a complex matrix
       fmt::print(stderr, "left out: {}\n", error.what());
     }
   }

@@ -17,7 +17,7 @@ class KRAIT_API Error : public std::runtime_error {
     device,         ///< No such device, or it failed. Results from it are void.
     file,           ///< A file could not be read or written.
     communication,  ///< An MPI call failed.
-    zero_pivot,     ///< The preconditioner can't be built from these values. Others may do.
+    zero_pivot,     ///< These values can't be factored, or preconditioned so. Others may do.
   };
 
   Error(Kind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}

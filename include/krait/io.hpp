@@ -12,6 +12,10 @@
 
 namespace krait {
 
+/// Whether a file needs a Complex scalar to be read. A real one can be read as any. This takes
+/// bytes from a pipe, as reading does.
+KRAIT_API bool holds_complex_values(const Context& context, const std::filesystem::path& path);
+
 /// Reads Matrix Market or PETSc's binary format, gzipped or not, whatever the file's name. The rows
 /// are split evenly over the ranks, in blocks of -mat_block_size.
 template <class T = double>
@@ -34,6 +38,7 @@ KRAIT_API std::optional<Vector<T>> read_first_guess(const RowLayout& layout,
 /// Throws if the file could not be written. Call it before a long solve.
 KRAIT_API void require_writable(const Context& context, const std::filesystem::path& path);
 
+/// A complex matrix that is exactly Hermitian is written as such, by its lower triangle.
 template <class T>
 KRAIT_API void write_matrix_market(const std::filesystem::path& path, const CsrMatrix<T>& matrix);
 

@@ -32,7 +32,14 @@ typedef enum krait_status {
 /* Where an array lies. On the CPU back end both are the same memory. */
 typedef enum krait_memory { KRAIT_HOST = 0, KRAIT_DEVICE = 1 } krait_memory;
 
-typedef enum krait_scalar_type { KRAIT_DOUBLE = 0, KRAIT_FLOAT = 1 } krait_scalar_type;
+/* A complex scalar is its real part and then its imaginary part, as C's `double _Complex` is. */
+typedef enum krait_scalar_type {
+  KRAIT_DOUBLE = 0,
+  KRAIT_FLOAT = 1,
+  KRAIT_COMPLEX_DOUBLE = 2,
+  KRAIT_COMPLEX_FLOAT = 3
+} krait_scalar_type;
+
 typedef enum krait_index_type { KRAIT_INT32 = 0, KRAIT_INT64 = 1 } krait_index_type;
 typedef enum krait_profile_format { KRAIT_TEXT = 0, KRAIT_JSON = 1 } krait_profile_format;
 
@@ -90,6 +97,14 @@ typedef struct krait_csr {
   int block_size; /* the rows that belong together, for pbjacobi and gamg; 0 is 1 */
 } krait_csr;
 
+/* A dense matrix, for a context of one rank. Entry (i, j) is values[i + j * rows]. */
+typedef struct krait_dense {
+  int64_t rows;
+  const void* values;
+  krait_scalar_type scalar_type;
+  krait_memory memory;
+} krait_dense;
+
 /* Sets all of y from x, and returns 0. Anything else ends the call with KRAIT_CALLBACK_FAILED, on
  * all ranks. Work on the device belongs on the context's stream. */
 typedef int (*krait_apply_function)(const void* x, void* y, void* user);
@@ -111,6 +126,10 @@ KRAIT_API krait_status krait_matrix_from_csr(const krait_context* context, const
 /* Works in the arrays where it can. They must outlive the matrix and its solvers. */
 KRAIT_API krait_status krait_matrix_wrap(const krait_context* context, const krait_csr* csr,
                                          krait_matrix** matrix);
+
+/* Copies the values. Its solvers' default is -pc_type lu. */
+KRAIT_API krait_status krait_matrix_from_dense(const krait_context* context,
+                                               const krait_dense* dense, krait_matrix** matrix);
 
 KRAIT_API krait_status krait_matrix_from_shell(const krait_context* context,
                                                const krait_shell* shell, krait_matrix** matrix);
@@ -177,7 +196,7 @@ KRAIT_API krait_status krait_solver_create(const krait_matrix* matrix, const cha
 /* Takes NULL. */
 KRAIT_API void krait_solver_destroy(krait_solver* solver);
 
-/* Builds the preconditioner from this stored matrix, which approximates the system's. */
+/* Builds the preconditioner from this CSR matrix, which approximates the system's. */
 KRAIT_API krait_status krait_solver_set_preconditioner_matrix(krait_solver* solver,
                                                               const krait_matrix* matrix);
 
@@ -185,7 +204,8 @@ KRAIT_API krait_status krait_solver_set_preconditioner_matrix(krait_solver* solv
 KRAIT_API krait_status krait_solver_set_preconditioner(krait_solver* solver,
                                                        const krait_matrix* inverse);
 
-/* `count` independent vectors, one after another, that A takes to zero; that its transpose does. */
+/* `count` independent vectors, one after another, that A takes to zero; that its conjugate
+ * transpose does. */
 KRAIT_API krait_status krait_solver_set_null_space(krait_solver* solver, int count,
                                                    const void* vectors, krait_memory memory);
 KRAIT_API krait_status krait_solver_set_transpose_null_space(krait_solver* solver, int count,

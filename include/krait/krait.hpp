@@ -2,9 +2,12 @@
 
 // All of Krait but <krait/grid.hpp>, which holds device code, and <krait/mpi.hpp>, which needs MPI.
 
+#include <krait/complex.hpp>
 #include <krait/context.hpp>
 #include <krait/csr_matrix.hpp>
+#include <krait/dense_matrix.hpp>
 #include <krait/error.hpp>
+#include <krait/factorizations.hpp>
 #include <krait/io.hpp>
 #include <krait/layout.hpp>
 #include <krait/linear_solver.hpp>

@@ -8,6 +8,7 @@
 #include <string_view>
 
 #include <krait/csr_matrix.hpp>
+#include <krait/dense_matrix.hpp>
 #include <krait/operator.hpp>
 #include <krait/vector.hpp>
 
@@ -53,8 +54,8 @@ struct SolveResult {
   /// The 2-norm of b - A x, computed afresh.
   double true_residual_norm = 0;
 
-  /// Empty, unless the method's own test passed while the true residual is far above the
-  /// tolerance. Then it says so, with a remedy, for the program to show.
+  /// For the program to show, if it is not empty: that the method's own test passed while the true
+  /// residual is far above the tolerance, or that single precision would not do for the factors.
   std::string warning = {};
 
   bool converged() const noexcept { return static_cast<int>(reason) > 0; }
@@ -71,6 +72,10 @@ class KRAIT_API LinearSolver final : public Operator<T> {
   /// The context's options override `defaults`. With `prefix` "flow_", they are -flow_ksp_rtol and
   /// so on; `defaults` are written without it.
   explicit LinearSolver(const CsrMatrix<T>& matrix, std::string_view defaults = {},
+                        std::string_view prefix = {});
+
+  /// For a dense matrix the default is -pc_type lu.
+  explicit LinearSolver(const DenseMatrix<T>& matrix, std::string_view defaults = {},
                         std::string_view prefix = {});
 
   /// For an operator that need not be stored: see make_operator(). The default is then no
@@ -92,8 +97,8 @@ class KRAIT_API LinearSolver final : public Operator<T> {
   /// Independent vectors that A takes to zero. x gains no part along them.
   void set_null_space(std::span<const Vector<T>> vectors);
 
-  /// Independent vectors that A' takes to zero. No x can match b's part along them, so a solve
-  /// leaves that part out, also of its true residual.
+  /// Independent vectors that A's conjugate transpose takes to zero. No x can match b's part along
+  /// them, so a solve leaves that part out, also of its true residual.
   void set_transpose_null_space(std::span<const Vector<T>> vectors);
 
   // These three override the options, for the solves that follow.
@@ -118,7 +123,7 @@ class KRAIT_API LinearSolver final : public Operator<T> {
   /// same set-up.
   SolveResult solve(const Vector<T>& b, Vector<T>& x);
 
-  /// Solves A' x = b. The first call sets up a second solver, on the transposed matrices.
+  /// Solves A' x = b, with the plain transpose. The first call sets up a second solver.
   SolveResult solve_transpose(const Vector<T>& b, Vector<T>& x);
 
   /// The same for arrays of your own, with this rank's rows. x is complete on return.

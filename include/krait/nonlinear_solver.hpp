@@ -53,6 +53,8 @@ struct NonlinearResult {
 /// Solves F(x) = 0 by Newton's method with a backtracking line search, under the -snes_ options.
 template <class T>
 class KRAIT_API NonlinearSolver {
+  static_assert(std::is_floating_point_v<T>, "Newton's method is for double and float");
+
  public:
   /// Sets all of f to F(x).
   using Residual = std::function<void(const Vector<T>& x, Vector<T>& f)>;

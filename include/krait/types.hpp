@@ -26,6 +26,9 @@ using GlobalIndex = std::int64_t;
 /// Where an array lies. On the CPU back end both are the same memory.
 enum class Memory : std::uint8_t { host, device };
 
+template <class R>
+class Complex;
+
 namespace detail {
 
 struct Internals;  // the library's way into the public classes
@@ -35,9 +38,14 @@ struct RealOf {
   using type = T;
 };
 
+template <class R>
+struct RealOf<Complex<R>> {
+  using type = R;
+};
+
 }  // namespace detail
 
-/// The type of a norm of scalars of type T. Krait is built for `double` and `float`.
+/// The type of a norm of scalars of type T: `double`, `float`, or a Complex of either.
 template <class T>
 using Real = detail::RealOf<T>::type;
 

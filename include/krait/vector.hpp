@@ -2,7 +2,9 @@
 
 #include <memory>
 #include <span>
+#include <type_traits>
 
+#include <krait/complex.hpp>
 #include <krait/layout.hpp>
 #include <krait/types.hpp>
 #include <krait/view.hpp>
@@ -19,6 +21,9 @@ struct VectorState;
 /// Copying a Vector copies its entries. All ranks must call dot() and norm() together.
 template <class T>
 class KRAIT_API Vector {
+  static_assert(std::is_floating_point_v<Real<T>>,
+                "a scalar is a double, a float, or a krait::Complex of either");
+
  public:
   /// With every entry set to `value`.
   explicit Vector(const RowLayout& layout, T value = T{});

@@ -30,7 +30,7 @@ class Device : public MemorySpaces, public Timeline {
   virtual void set_stream(CUstream_st* /*stream*/) {}
   virtual int gpu_number() const { return -1; }
 
-  /// Gets ready for a small DenseLu now, so that no solve has to.
+  /// Gets ready for a small FactorLu now, so that no solve has to.
   virtual void load_dense_library() {}
 
   // Memory

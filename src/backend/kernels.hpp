@@ -197,26 +197,6 @@ struct SortByKey {
   int sorted_bits = 0;  // the keys are already in order of this many low bits
 };
 
-/// Factors a dense matrix, stored by columns, in place and with partial pivoting. It goes on past a
-/// zero pivot.
-template <class T>
-struct DenseLu {
-  int order;
-  T* matrix;
-  int* pivots;
-
-  KRAIT_HOST_DEVICE T& pivot(int k) const { return matrix[k * (std::size_t{1} + order)]; }
-};
-
-/// Replaces `count` columns of the identity, from column `first` on, with those of the inverse.
-template <class T>
-struct DenseInverse {
-  DenseLu<T> factors;
-  int first;
-  int count;
-  T* columns;
-};
-
 namespace cpu {
 template <class T, class Stored>
 void execute(CpuDevice& device, const MultiDot<T, Stored>& job);
@@ -230,10 +210,6 @@ template <class T, class Offset>
 void execute(CpuDevice& device, const SlicedProduct<T, Offset>& job);
 template <class T>
 void execute(CpuDevice& device, const TriangularSolve<T>& job);
-template <class T>
-void execute(CpuDevice& device, const DenseLu<T>& job);
-template <class T>
-void execute(CpuDevice& device, const DenseInverse<T>& job);
 void execute(CpuDevice& device, const ExclusiveScan& job);
 void execute(CpuDevice& device, const SortByKey& job);
 }  // namespace cpu
@@ -249,10 +225,6 @@ template <class T, class Offset>
 void execute(CudaDevice& device, const SlicedProduct<T, Offset>& job);
 template <class T>
 void execute(CudaDevice& device, const TriangularSolve<T>& job);
-template <class T>
-void execute(CudaDevice& device, const DenseLu<T>& job);
-template <class T>
-void execute(CudaDevice& device, const DenseInverse<T>& job);
 void execute(CudaDevice& device, const ExclusiveScan& job);
 void execute(CudaDevice& device, const SortByKey& job);
 }  // namespace gpu

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <bit>
 
+#include <krait/complex.hpp>
+
 #include "backend/for_each.hpp"
 
 namespace krait::detail {
@@ -31,10 +33,21 @@ struct Team {
     return value;
   }
 
-  KRAIT_HOST_DEVICE Index least(Index value) const {
+  template <class R>
+  KRAIT_HOST_DEVICE Complex<R> sum(Complex<R> value) const {
+    return {sum(value.real()), sum(value.imag())};
+  }
+
+  template <class T>
+  KRAIT_HOST_DEVICE T least(T value) const {
     for (int apart = size / 2; apart > 0; apart /= 2)
       value = std::min(value, swapped(value, apart));
     return value;
+  }
+
+  template <class T>
+  KRAIT_HOST_DEVICE T most(T value) const {
+    return -least(-value);
   }
 
  private:

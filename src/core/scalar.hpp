@@ -5,33 +5,63 @@
 #include <limits>
 #include <type_traits>
 
-#include <krait/types.hpp>
+#include <krait/complex.hpp>
 
-/// Expands `X(T)` for each scalar type that the library is built for.
-#define KRAIT_FOR_EACH_SCALAR(X) X(double) X(float)
-
-/// Expands `X(T, Stored)` for each scalar, with each type that its Krylov basis may be stored in.
-#define KRAIT_FOR_EACH_BASIS(X) X(double, double) X(double, float) X(float, float)
+// Each expands `X(T)` for the scalar types of its kind that the library is built for. That of the
+// basis expands `X(T, Stored)`, with each type that a Krylov basis of T may be stored in.
+#define KRAIT_FOR_EACH_REAL(X) X(double) X(float)
+#define KRAIT_FOR_EACH_REAL_BASIS(X) X(double, double) X(double, float) X(float, float)
+#if KRAIT_WITH_COMPLEX
+#define KRAIT_FOR_EACH_SCALAR(X) KRAIT_FOR_EACH_REAL(X) X(Complex<double>) X(Complex<float>)
+#define KRAIT_FOR_EACH_DOUBLE(X) X(double) X(Complex<double>)
+#define KRAIT_FOR_EACH_BASIS(X)       \
+  KRAIT_FOR_EACH_REAL_BASIS(X)        \
+  X(Complex<double>, Complex<double>) \
+  X(Complex<double>, Complex<float>) X(Complex<float>, Complex<float>)
+#else
+#define KRAIT_FOR_EACH_SCALAR(X) KRAIT_FOR_EACH_REAL(X)
+#define KRAIT_FOR_EACH_DOUBLE(X) X(double)
+#define KRAIT_FOR_EACH_BASIS(X) KRAIT_FOR_EACH_REAL_BASIS(X)
+#endif
 
 namespace krait::detail {
 
+template <class T>
+inline constexpr bool is_complex = !std::is_same_v<T, Real<T>>;
+
+template <class T>
+inline constexpr bool is_single = std::is_same_v<Real<T>, float>;
+
 /// The same kind of scalar in single precision.
 template <class T>
-using Single = float;
+using Single = std::conditional_t<is_complex<T>, Complex<float>, float>;
 
 template <class T>
 KRAIT_HOST_DEVICE T conjugate(T x) {
+  if constexpr (is_complex<T>) x = conj(x);
   return x;
 }
 
 template <class T>
 KRAIT_HOST_DEVICE Real<T> real_part(T x) {
-  return x;
+  return Complex<Real<T>>(x).real();
+}
+
+template <class T>
+KRAIT_HOST_DEVICE Real<T> imaginary_part(T x) {
+  return Complex<Real<T>>(x).imag();
 }
 
 template <class T>
 KRAIT_HOST_DEVICE Real<T> magnitude(T x) {
-  return std::abs(x);
+  using std::abs;
+  return abs(x);
+}
+
+/// At most 1.42 times the magnitude, and far cheaper for a complex number.
+template <class T>
+KRAIT_HOST_DEVICE Real<T> rough_magnitude(T x) {
+  return magnitude(real_part(x)) + magnitude(imaginary_part(x));
 }
 
 template <class T>
@@ -41,6 +71,12 @@ KRAIT_HOST_DEVICE Real<T> squared_magnitude(T x) {
 
 template <class T>
 inline constexpr Real<T> epsilon = std::numeric_limits<Real<T>>::epsilon();
+
+/// The flops in `count` operations on scalars of type T. As in PETSc, a complex one is four.
+template <class T>
+constexpr double flops_of(double count) {
+  return is_complex<T> ? 4 * count : count;
+}
 
 /// Bits that look random, and are the same for the same number.
 KRAIT_HOST_DEVICE inline std::uint64_t scramble(std::uint64_t number) {
@@ -62,7 +98,13 @@ struct SumOfSquares {
   R medium = 0;
   R large = 0;  // over rescale squared
 
-  KRAIT_HOST_DEVICE void add(R size) {
+  KRAIT_HOST_DEVICE void add(Complex<R> entry) {
+    add(entry.real());
+    add(entry.imag());
+  }
+
+  KRAIT_HOST_DEVICE void add(R entry) {
+    const R size = magnitude(entry);
     if (size > large_above) {
       large += squared_magnitude(size * (1 / rescale));
     } else if (size < small_below) {

@@ -115,6 +115,6 @@ void GridEquations<T>::jacobian(const Vector<T>& x, CsrMatrix<T>& matrix,
 #define KRAIT_INSTANTIATE(T)       \
   template class GridEquations<T>; \
   template Vector<T> detail::sample(const Grid&, int, const detail::PointKernel<T>&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_FOR_EACH_REAL(KRAIT_INSTANTIATE)
 
 }  // namespace krait

@@ -37,7 +37,7 @@ Vector<T> find_conditions(const SparseMatrix<T>& matrix) {
         const bool same_field = numbers[a.columns[p]] % fields == row % fields;
         ties += same_field && a.columns[p] != row && a.values[p] != T{} ? 1 : 0;
       }
-      flags[row] = ties < dimensions ? 1 : 0;
+      flags[row] = ties < dimensions ? T{1} : T{};
     }
   });
   return conditions;

@@ -67,9 +67,9 @@ class Words {
     return number - 1;
   }
 
-  double value() {
+  double value(const char* what) {
     double number = 0;
-    return take_plain(number) ? number : unusual_value(next("the value"));
+    return take_plain(number) ? number : unusual_value(next(what));
   }
 
   void require_end() const {
@@ -122,13 +122,13 @@ class Words {
 
 class Reader {
  public:
-  Reader(InputFile& file, const Chooser& choose) : file_(&file) {
-    read_banner();
-    read_sizes();
-    entries_.want(choose(entries_.declared), file);
-  }
+  explicit Reader(InputFile& file) : file_(&file) { read_banner(); }
 
-  Entries read() && {
+  bool is_complex() const { return entries_.declared.is_complex; }
+
+  Entries read(const Chooser& choose) && {
+    read_sizes();
+    entries_.want(choose(entries_.declared), *file_);
     entries_.declared.is_dense ? read_array() : read_coordinates();
     if (next_data())
       file_->fail("there are more entries than the {} that the header declares", listed_);
@@ -160,7 +160,8 @@ class Reader {
     }
     words.require_end();
 
-    if (field == "complex") file_->fail("the values are complex, and Krait solves real systems");
+    entries_.declared.is_complex = field == "complex";
+    is_hermitian_ = symmetry == "hermitian";
     has_values_ = field != "pattern";
     if (!has_values_ && entries_.declared.is_dense) file_->fail("an array can't be a pattern");
     if (symmetry != "general") mirror_sign_ = symmetry == "skew-symmetric" ? -1 : 1;
@@ -169,7 +170,7 @@ class Reader {
   void read_sizes() {
     std::optional<Words> words = next_data();
     if (!words) file_->fail("the file ends before its line of sizes");
-    auto& [height, width, entries, is_dense] = entries_.declared;
+    auto& [height, width, entries, is_dense, is_complex] = entries_.declared;
     height = words->whole("the number of rows");
     width = words->whole("the number of columns");
     if (!is_dense) listed_ = words->whole("the number of entries");
@@ -188,7 +189,7 @@ class Reader {
       Words words = next_entry(count);
       const GlobalIndex row = words.index("the row", entries_.declared.height);
       const GlobalIndex column = words.index("the column", entries_.declared.width);
-      add(row, column, has_values_ ? words.value() : 1);
+      add(row, column, has_values_ ? value_in(words) : 1);
       words.require_end();
       below |= row > column;
       above |= row < column;
@@ -202,25 +203,34 @@ class Reader {
 
   /// By columns; with a symmetry, the lower triangle only.
   void read_array() {
-    const auto [height, width, entries, is_dense] = entries_.declared;
+    const auto [height, width, entries, is_dense, is_complex] = entries_.declared;
     listed_ = mirror_sign_ == 0 ? height * width : height * (height + mirror_sign_) / 2;
     for (GlobalIndex column = 0, count = 0; count < listed_; ++column) {
       const GlobalIndex top = mirror_sign_ > 0 ? column : column + 1;
       for (GlobalIndex row = mirror_sign_ == 0 ? 0 : top; row < height; ++row) {
         Words words = next_entry(count++);
-        add(row, column, words.value());
+        add(row, column, value_in(words));
         words.require_end();
       }
     }
   }
 
-  void add(GlobalIndex row, GlobalIndex column, double value) {
+  Complex<double> value_in(Words& words) const {
+    const double real = words.value("the value");
+    return {real, is_complex() ? words.value("the imaginary part") : 0};
+  }
+
+  void add(GlobalIndex row, GlobalIndex column, Complex<double> value) {
+    if (is_hermitian_ && row == column && value.imag() != 0) {
+      file_->fail("a Hermitian matrix has only real numbers on its diagonal");
+    }
     if (mirror_sign_ < 0 && row == column && value != 0) {
       file_->fail("a skew-symmetric matrix has only zeros on its diagonal");
     }
     entries_.offer(row, column, value);
+    if (mirror_sign_ == 0 || row == column) return;
     // NOLINTNEXTLINE(readability-suspicious-call-argument): this is the mirror image
-    if (mirror_sign_ != 0 && row != column) entries_.offer(column, row, mirror_sign_ * value);
+    entries_.offer(column, row, is_hermitian_ ? conj(value) : mirror_sign_ * value);
   }
 
   Words next_entry(GlobalIndex count) {
@@ -240,6 +250,7 @@ class Reader {
 
   InputFile* file_;
   bool has_values_ = true;
+  bool is_hermitian_ = false;
   int mirror_sign_ = 0;  // of the triangle that is not listed; 0 with no symmetry
   GlobalIndex listed_ = 0;
   Entries entries_;
@@ -248,7 +259,9 @@ class Reader {
 }  // namespace
 
 Entries read_matrix_market(InputFile& file, const Chooser& choose) {
-  return Reader(file, choose).read();
+  return Reader(file).read(choose);
 }
+
+bool matrix_market_is_complex(InputFile& file) { return Reader(file).is_complex(); }
 
 }  // namespace krait::detail

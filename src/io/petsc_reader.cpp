@@ -28,7 +28,23 @@ std::size_t index_bytes_here(InputFile& file) {
 
 class Reader {
  public:
-  explicit Reader(InputFile& file) : file_(&file), index_bytes_(index_bytes_here(file)) {}
+  Reader(InputFile& file, bool is_complex)
+      : file_(&file), index_bytes_(index_bytes_here(file)), is_complex_(is_complex) {}
+
+  /// Whether the first object goes on after as many real values as it has.
+  bool outlasts_real_values() {
+    const bool is_matrix = integer() == petsc_matrix_id;
+    const GlobalIndex height = size("rows");
+    const GlobalIndex width = is_matrix ? size("columns") : 1;
+    const std::int64_t count = is_matrix ? integer() : dense_mark;
+    if (count == dense_mark) {
+      for (GlobalIndex row = 0; width > 0 && row < height; ++row) skip(width, sizeof(double));
+    } else {
+      skip(height, index_bytes_);
+      skip(count, index_bytes_ + sizeof(double));
+    }
+    return !is_at_end_of_object();
+  }
 
   bool next_is(std::int64_t id) {
     return std::cmp_equal(big_endian(file_->peek(index_bytes_)), id);
@@ -37,7 +53,8 @@ class Reader {
   Entries matrix(const Chooser& choose) {
     integer();
     Entries entries;
-    auto& [height, width, declared_entries, is_dense] = entries.declared;
+    auto& [height, width, declared_entries, is_dense, is_complex] = entries.declared;
+    is_complex = is_complex_;
     height = size("rows");
     width = size("columns");
     const std::int64_t count = integer();
@@ -47,7 +64,8 @@ class Reader {
                                 : static_cast<double>(count);
     entries.want(choose(entries.declared), *file_);
     if (is_dense) {
-      for (GlobalIndex p = 0; p < height * width; ++p) entries.offer(p / width, p % width, real());
+      for (GlobalIndex p = 0; p < height * width; ++p)
+        entries.offer(p / width, p % width, scalar());
     } else {
       read_sparse(entries, count);
     }
@@ -57,14 +75,15 @@ class Reader {
 
   Entries vectors(const Chooser& choose) {
     Entries entries;
-    auto& [height, width, declared_entries, is_dense] = entries.declared;
+    auto& [height, width, declared_entries, is_dense, is_complex] = entries.declared;
+    is_complex = is_complex_;
     for (; next_is(petsc_vector_id); ++width) {
       integer();
       const GlobalIndex length = size("rows");
       if (width > 0 && length != height) break;
       height = length;
-      entries.wanted = choose({height, width + 1, static_cast<double>(height), true});
-      for (GlobalIndex row = 0; row < height; ++row) entries.offer(row, width, real());
+      entries.wanted = choose({height, width + 1, static_cast<double>(height), true, is_complex});
+      for (GlobalIndex row = 0; row < height; ++row) entries.offer(row, width, scalar());
       require_end_of_object();
     }
     is_dense = true;
@@ -93,15 +112,18 @@ class Reader {
 
     skip(before, index_bytes_);
     for (GlobalIndex row = first_row; const std::int64_t length : kept_lengths) {
-      for (std::int64_t k = 0; k < length; ++k)
-        entries.offer(row, column(row, entries.declared.width), 1);
+      for (std::int64_t k = 0; k < length; ++k) {
+        entries.rows.push_back(row);
+        entries.columns.push_back(column(row, entries.declared.width));
+      }
       ++row;
     }
-    const std::int64_t after = count - before - std::ssize(entries.values);
+    const std::int64_t after = count - before - std::ssize(entries.rows);
+    const std::size_t scalar_bytes = (is_complex_ ? 2 : 1) * sizeof(double);
     skip(after, index_bytes_);
-    skip(before, sizeof(double));
-    for (double& value : entries.values) value = real();
-    skip(after, sizeof(double));
+    skip(before, scalar_bytes);
+    while (entries.values.size() < entries.rows.size()) entries.add_value(scalar());
+    skip(after, scalar_bytes);
   }
 
   GlobalIndex column(GlobalIndex row, GlobalIndex width) {
@@ -111,20 +133,26 @@ class Reader {
                 width);
   }
 
-  /// The format does not say what its scalars are, so this is the only sign of the wrong ones.
-  void require_end_of_object() {
-    if (file_->peek(1).empty() || index_bytes_here(*file_) == index_bytes_) return;
-    file_->fail(
-        "more data follow than real double-precision values would fill. They may be "
-        "complex, and Krait solves real systems");
+  bool is_at_end_of_object() {
+    return file_->peek(1).empty() || index_bytes_here(*file_) == index_bytes_;
   }
 
-  std::uint64_t bits(std::size_t bytes) {
+  /// The format does not say what its scalars are, so this is the only sign of the wrong ones.
+  void require_end_of_object() {
+    if (is_at_end_of_object()) return;
+    if (is_complex_) file_->fail("more data follow than the header declares");
+    file_->fail("more data follow than real values would fill. They may be complex: {}",
+                how_to_read_complex);
+  }
+
+  std::string_view take(std::size_t bytes) {
     const std::string_view data = file_->take(bytes);
-    if (data.size() == bytes) return big_endian(data);
+    if (data.size() == bytes) return data;
     file_->fail(
         "the file ends too soon: it is cut short, or its values are not in double precision");
   }
+
+  std::uint64_t bits(std::size_t bytes) { return big_endian(take(bytes)); }
 
   std::int64_t integer() {
     const std::uint64_t value = bits(index_bytes_);
@@ -139,26 +167,38 @@ class Reader {
 
   double real() { return std::bit_cast<double>(bits(sizeof(double))); }
 
+  Complex<double> scalar() {
+    const double real_part = real();
+    return {real_part, is_complex_ ? real() : 0};
+  }
+
   void skip(std::int64_t count, std::size_t bytes) {
-    for (; count > 0; --count) bits(bytes);
+    for (; count > 0; --count) take(bytes);
   }
 
   InputFile* file_;
   std::size_t index_bytes_;
+  bool is_complex_;
 };
 
 }  // namespace
 
 bool is_petsc_binary(InputFile& file) { return index_bytes_here(file) != 0; }
 
-Entries read_petsc_matrix(InputFile& file, const Chooser& choose) {
-  Reader reader(file);
+bool petsc_binary_is_complex(InputFile& file) {
+  Reader reader(file, false);
+  return (reader.next_is(petsc_matrix_id) || reader.next_is(petsc_vector_id)) &&
+         reader.outlasts_real_values();
+}
+
+Entries read_petsc_matrix(InputFile& file, bool is_complex, const Chooser& choose) {
+  Reader reader(file, is_complex);
   if (!reader.next_is(petsc_matrix_id)) file.fail("this PETSc file does not start with a matrix");
   return reader.matrix(choose);
 }
 
-Entries read_petsc_vectors(InputFile& file, const Chooser& choose) {
-  Reader reader(file);
+Entries read_petsc_vectors(InputFile& file, bool is_complex, const Chooser& choose) {
+  Reader reader(file, is_complex);
   const bool has_matrix = reader.next_is(petsc_matrix_id);
   if (has_matrix) {
     reader.matrix([&](const Declared& matrix) {

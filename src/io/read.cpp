@@ -34,6 +34,24 @@ void require_within_limits(const InputFile& file, const Declared& declared, int 
   require_filled(file, declared, side);
 }
 
+bool is_complex_file(const std::filesystem::path& path) {
+  InputFile file(path, nullptr);
+  return is_petsc_binary(file) ? petsc_binary_is_complex(file) : matrix_market_is_complex(file);
+}
+
+/// Whether to read a PETSc file as complex. A pipe can't be looked at first, and is taken to be
+/// T's.
+template <class T>
+bool petsc_values_are_complex(const std::filesystem::path& path) {
+  return is_complex<T> && (!is_regular_file(path) || is_complex_file(path));
+}
+
+template <class T>
+void require_scalar_holds(const InputFile& file, const Declared& declared) {
+  if (is_complex<T> || !declared.is_complex) return;
+  file.fail("the values are complex: {}", how_to_read_complex);
+}
+
 /// Where a row of the file lies on this rank, or -1.
 Index local_row(const RowLayout& layout, GlobalIndex row) {
   if (!state_of(layout).natural_row) return static_cast<Index>(row - layout.first_row());
@@ -42,10 +60,12 @@ Index local_row(const RowLayout& layout, GlobalIndex row) {
   return found != rows.end() && natural_row(layout, *found) == row ? *found : -1;
 }
 
+template <class T>
 Entries read_vector_entries(const RowLayout& layout, const std::filesystem::path& path,
                             bool only_binary) {
   InputFile file(path, runtime_of(layout).progress.get());
   const auto choose = [&](const Declared& declared) {
+    require_scalar_holds<T>(file, declared);
     if (declared.height != layout.size()) {
       file.fail("it has {} rows where {} are needed", declared.height, layout.size());
     }
@@ -59,7 +79,8 @@ Entries read_vector_entries(const RowLayout& layout, const std::filesystem::path
                   .end_row = natural_row(layout, n - 1) + 1,
                   .zeros = true};
   };
-  if (is_petsc_binary(file)) return read_petsc_vectors(file, choose);
+  if (is_petsc_binary(file))
+    return read_petsc_vectors(file, petsc_values_are_complex<T>(path), choose);
   return only_binary ? Entries() : read_matrix_market(file, choose);
 }
 
@@ -68,7 +89,7 @@ std::vector<Vector<T>> load_vectors(const RowLayout& layout, const std::filesyst
                                     bool only_binary, Entries& entries) {
   const Event event(device_of(layout), "VecLoad", Event::whole_scope);
   runtime_of(layout).communicator->share_errors(
-      [&] { entries = read_vector_entries(layout, path, only_binary); });
+      [&] { entries = read_vector_entries<T>(layout, path, only_binary); });
 
   std::vector<Vector<T>> vectors(entries.declared.width, Vector<T>(layout));
   for (Vector<T>& vector : vectors) std::ranges::fill(vector.write(), T{});
@@ -76,7 +97,7 @@ std::vector<Vector<T>> load_vectors(const RowLayout& layout, const std::filesyst
     const Index row = local_row(layout, entries.rows[p]);
     if (row < 0) continue;
     const View<T> own = vectors[entries.columns[p]].update();
-    const auto value = static_cast<T>(entries.values[p]);
+    const T value = entries.value<T>(p);
     own[row] = entries.declared.is_dense ? value : own[row] + value;  // a sum would lose -0
   }
   return vectors;
@@ -84,6 +105,13 @@ std::vector<Vector<T>> load_vectors(const RowLayout& layout, const std::filesyst
 
 }  // namespace
 }  // namespace detail
+
+bool holds_complex_values(const Context& context, const std::filesystem::path& path) {
+  bool holds = false;
+  detail::state_of(context).communicator->share_errors(
+      [&] { holds = detail::is_complex_file(path); });
+  return holds;
+}
 
 template <class T>
 CsrMatrix<T> read_matrix(const Context& context, const std::filesystem::path& path) {
@@ -97,21 +125,24 @@ CsrMatrix<T> read_matrix(const Context& context, const std::filesystem::path& pa
   runtime.communicator->share_errors([&] {
     InputFile file(path, runtime.progress.get());
     const auto choose = [&](const Declared& declared) {
+      require_scalar_holds<T>(file, declared);
       require_within_limits(file, declared, context.ranks());
       const RowLayout rows = layout_of(declared.height);
       return Wanted{.first_row = rows.first_row(),
                     .end_row = rows.first_row() + rows.local_size(),
                     .zeros = !declared.is_dense};
     };
-    entries =
-        is_petsc_binary(file) ? read_petsc_matrix(file, choose) : read_matrix_market(file, choose);
+    entries = is_petsc_binary(file)
+                  ? read_petsc_matrix(file, petsc_values_are_complex<T>(path), choose)
+                  : read_matrix_market(file, choose);
   });
 
   const Shape shape(layout_of(entries.declared.height), layout_of(entries.declared.width));
   if constexpr (std::is_same_v<T, double>) {
     return CsrMatrix<T>::from_coo(shape, entries.rows, entries.columns, entries.values);
   } else {
-    const std::vector<T> values(entries.values.begin(), entries.values.end());
+    std::vector<T> values(entries.values.size());
+    for (std::size_t p = 0; p < values.size(); ++p) values[p] = entries.value<T>(p);
     return CsrMatrix<T>::from_coo(shape, entries.rows, entries.columns, values);
   }
 }

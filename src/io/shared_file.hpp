@@ -8,6 +8,8 @@
 #include <utility>
 #include <vector>
 
+#include <krait/complex.hpp>
+
 #include "backend/event.hpp"
 #include "core/output_file.hpp"
 #include "vector/layout.hpp"
@@ -17,7 +19,7 @@ namespace krait::detail {
 struct Entry {
   GlobalIndex row;
   GlobalIndex column;
-  double value;
+  Complex<double> value;
 };
 
 /// Adds a local row's entries to a list, with natural numbers.

@@ -68,7 +68,7 @@ void write_vtk(const std::filesystem::path& path, const RowLayout& layout, const
     const std::string name = names.empty() ? fmt::format("field{}", f) : escaped(names[f]);
     write_array(file, fmt::format("Name=\"{}\"", name), field(f),
                 [](const Entry& entry, std::string& text) {
-                  fmt::format_to(std::back_inserter(text), "{}\n", entry.value);
+                  fmt::format_to(std::back_inserter(text), "{}\n", entry.value.real());
                 });
   }
   file.write("</PointData>\n</Piece>\n</StructuredGrid>\n</VTKFile>\n");
@@ -78,6 +78,6 @@ void write_vtk(const std::filesystem::path& path, const RowLayout& layout, const
 #define KRAIT_INSTANTIATE(T)                                                                \
   template void write_vtk(const std::filesystem::path&, const RowLayout&, const Vector<T>&, \
                           const std::vector<std::string>&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_FOR_EACH_REAL(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

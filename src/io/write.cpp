@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <iterator>
 #include <limits>
+#include <numeric>
 #include <span>
 #include <string>
 #include <utility>
@@ -83,8 +84,51 @@ void append_big_endian(std::uint64_t value, std::size_t size, std::string& bytes
   while (size-- > 0) bytes += static_cast<char>((value >> (8 * size)) & 0xffU);
 }
 
+template <class T>
 void append_binary_value(const Entry& entry, std::string& bytes) {
-  append_big_endian(std::bit_cast<std::uint64_t>(entry.value), sizeof(double), bytes);
+  append_big_endian(std::bit_cast<std::uint64_t>(entry.value.real()), sizeof(double), bytes);
+  if (!is_complex<T>) return;
+  append_big_endian(std::bit_cast<std::uint64_t>(entry.value.imag()), sizeof(double), bytes);
+}
+
+template <class T>
+constexpr const char* market_field = is_complex<T> ? "complex" : "real";
+
+/// Ends the line too.
+template <class T>
+void append_text_value(const Entry& entry, std::string& text) {
+  fmt::format_to(std::back_inserter(text), "{}", entry.value.real());
+  if (is_complex<T>) fmt::format_to(std::back_inserter(text), " {}", entry.value.imag());
+  text += '\n';
+}
+
+/// In its pattern too. All ranks must call it.
+template <class T>
+bool is_hermitian(const SparseMatrix<T>& matrix) {
+  if (matrix.shape().rows != matrix.shape().columns) return false;
+  const SparseMatrix<T>& adjoint = matrix.adjoint();
+  const auto same = [](const auto& one, const auto& other) {
+    const auto these = one.read(Memory::host);
+    const auto those = other.read(Memory::host);
+    return std::ranges::equal(these, those);
+  };
+  const bool is_here = matrix.pattern().ghosts == adjoint.pattern().ghosts &&
+                       same(matrix.pattern().offsets, adjoint.pattern().offsets) &&
+                       same(matrix.pattern().columns, adjoint.pattern().columns) &&
+                       same(matrix.values(), adjoint.values());
+  return !runtime_of(matrix.shape().rows).communicator->any(!is_here);
+}
+
+/// Of all ranks, with the diagonal.
+GlobalIndex count_lower_triangle(const RowLayout& layout, const RowSource& source) {
+  GlobalIndex own = 0;
+  std::vector<Entry> entries;
+  for (Index row = 0; row < layout.local_size(); ++row, entries.clear()) {
+    source(row, entries);
+    own += std::ranges::count_if(entries, [](const Entry& e) { return e.column <= e.row; });
+  }
+  const std::vector<GlobalIndex> counts = runtime_of(layout).communicator->gather_all(own);
+  return std::accumulate(counts.begin(), counts.end(), GlobalIndex{});
 }
 
 /// Writes a header of PETSc's, and returns the bytes of its integers: 4 unless they need 8.
@@ -107,13 +151,9 @@ const RowLayout& common_layout(std::span<const Vector<T>> vectors) {
 template <class T>
 void write_array(const fs::path& path, std::span<const Vector<T>> vectors) {
   SharedFile file(common_layout(vectors), path, "VecView");
-  file.write(fmt::format("%%MatrixMarket matrix array real general\n{} {}\n",
+  file.write(fmt::format("%%MatrixMarket matrix array {} general\n{} {}\n", market_field<T>,
                          vectors[0].layout().size(), vectors.size()));
-  for (const Vector<T>& vector : vectors) {
-    write_vector(file, vector, [](const Entry& entry, std::string& text) {
-      fmt::format_to(std::back_inserter(text), "{}\n", entry.value);
-    });
-  }
+  for (const Vector<T>& vector : vectors) write_vector(file, vector, append_text_value<T>);
   file.commit();
 }
 
@@ -122,7 +162,7 @@ void write_petsc_vectors(const fs::path& path, std::span<const Vector<T>> vector
   SharedFile file(common_layout(vectors), path, "VecView");
   for (const Vector<T>& vector : vectors) {
     write_petsc_header(file, {petsc_vector_id, vector.layout().size()});
-    write_vector(file, vector, append_binary_value);
+    write_vector(file, vector, append_binary_value<T>);
   }
   file.commit();
 }
@@ -140,12 +180,16 @@ template <class T>
 void write_matrix_market(const std::filesystem::path& path, const CsrMatrix<T>& matrix) {
   const auto& [rows, columns] = matrix.shape();
   detail::SharedFile file(rows, path, "MatView");
+  const bool hermitian = detail::is_complex<T> && detail::is_hermitian(detail::state_of(matrix));
   const detail::MatrixRows<T> stored(matrix);
-  file.write(fmt::format("%%MatrixMarket matrix coordinate real general\n{} {} {}\n", rows.size(),
-                         columns.size(), matrix.entries()));
-  file.write_rows(stored.entries(), [](const detail::Entry& entry, std::string& text) {
-    fmt::format_to(std::back_inserter(text), "{} {} {}\n", entry.row + 1, entry.column + 1,
-                   entry.value);
+  file.write(fmt::format(
+      "%%MatrixMarket matrix coordinate {} {}\n{} {} {}\n", detail::market_field<T>,
+      hermitian ? "hermitian" : "general", rows.size(), columns.size(),
+      hermitian ? detail::count_lower_triangle(rows, stored.entries()) : matrix.entries()));
+  file.write_rows(stored.entries(), [hermitian](const detail::Entry& entry, std::string& text) {
+    if (hermitian && entry.column > entry.row) return;
+    fmt::format_to(std::back_inserter(text), "{} {} ", entry.row + 1, entry.column + 1);
+    detail::append_text_value<T>(entry, text);
   });
   file.commit();
 }
@@ -162,7 +206,7 @@ void write_petsc_binary(const std::filesystem::path& path, const CsrMatrix<T>& m
   };
   file.write_rows(stored.lengths(), append_column);
   file.write_rows(stored.entries(), append_column);
-  file.write_rows(stored.entries(), detail::append_binary_value);
+  file.write_rows(stored.entries(), detail::append_binary_value<T>);
   file.commit();
 }
 

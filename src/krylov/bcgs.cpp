@@ -93,7 +93,7 @@ void step(const Vector<T>& direction, const Vector<T>& product, const Vector<T>&
           add_if_finite(x[i], (alpha * p[i]) + (omega * r[i]));
           r[i] -= omega * t[i];
           sums.dot += conjugate(first_r[i]) * r[i];
-          sums.squares.add(magnitude(r[i]));
+          sums.squares.add(r[i]);
         }
         return sums;
       },
@@ -126,6 +126,7 @@ class Bcgs final : public ShortRecurrence<T, BcgsScalars<T>, 5> {
     }
   }
 
+  bool may_drift(const System<T>& system) const override { return system.preconditioner.rounds(); }
   std::string view() const override { return "type: bcgs\n"; }
 };
 

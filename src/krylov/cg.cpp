@@ -101,7 +101,7 @@ void jacobi_step(const Vector<T>& direction, const Vector<T>& product, const Vec
           r[i] = new_r;
           z[i] = new_z;
           sums.dot += new_z * conjugate(new_r);
-          sums.squares.add(magnitude(then.norm == Norm::preconditioned ? new_z : new_r));
+          sums.squares.add(then.norm == Norm::preconditioned ? new_z : new_r);
         }
         return sums;
       },

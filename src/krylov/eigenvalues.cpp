@@ -2,51 +2,34 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdint>
 #include <limits>
 #include <numeric>
 #include <vector>
 
+#include "backend/lapack.hpp"
 #include "vector/basis.hpp"
 #include "vector/passes.hpp"
-
-// LAPACK's eigenvalues of a Hessenberg matrix. The last two arguments are the strings' lengths.
-// NOLINTNEXTLINE(readability-identifier-naming)
-extern "C" void dhseqr_(const char* job, const char* compz, const int* n, const int* ilo,
-                        const int* ihi, double* h, const int* ldh, double* wr, double* wi,
-                        double* z, const int* ldz, double* work, const int* lwork, int* info,
-                        std::size_t, std::size_t);
 
 namespace krait::detail {
 namespace {
 
+using Wide = Complex<double>;
+
 constexpr double unknown = std::numeric_limits<double>::quiet_NaN();
 
-/// Each entry is a hash of its global row, in (-1/2, 1/2).
-template <class T>
-void fill_with_noise(Vector<T>& vector) {
-  const auto first = static_cast<std::uint64_t>(vector.layout().first_row());
-  T* x = writing(vector);
-  pass(vector, {"VecSetRandom", 0, 1}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-    for (const Index i : rows) {
-      x[i] =
-          static_cast<Real<T>>((static_cast<double>(scramble(first + i) >> 11U) * 0x1p-53) - 0.5);
-    }
-  });
-}
-
 /// `h` has `order` columns, `stride` apart.
-Spectrum ends_of_hessenberg(std::vector<double> h, int order, int stride) {
-  std::vector<double> real(order);
-  std::vector<double> imaginary(order);
-  std::vector<double> work(order);
-  const int one = 1;
+Spectrum ends_of_hessenberg(std::vector<Wide> h, int order, int stride) {
+  std::vector<Wide> eigenvalues(order);
+  std::vector<Wide> work(order);
   int failed = 0;
-  dhseqr_("E", "N", &order, &one, &order, h.data(), &stride, real.data(), imaginary.data(), nullptr,
-          &one, work.data(), &order, &failed, 1, 1);
+  lapack::call(zhseqr_, 'E', 'N', order, 1, order, h.data(), stride, eigenvalues.data(), nullptr, 1,
+               work.data(), order, &failed);
   if (failed != 0) return {.least = unknown, .greatest = unknown};
-  const auto [least, greatest] = std::ranges::minmax(real);
-  return {.least = least, .greatest = greatest, .imaginary = std::ranges::max(imaginary)};
+  const auto [least, greatest] = std::ranges::minmax(eigenvalues, {}, &Wide::real);
+  const auto off_axis = [](Wide eigenvalue) { return std::abs(eigenvalue.imag()); };
+  return {.least = least.real(),
+          .greatest = greatest.real(),
+          .imaginary = off_axis(std::ranges::max(eigenvalues, {}, off_axis))};
 }
 
 /// Gershgorin's bound on the eigenvalues' sizes. Infinite unless B is diagonal and A is stored.
@@ -82,7 +65,7 @@ Spectrum estimate_eigenvalues(const System<T>& system, int steps, double margin)
   const Buffer<T> parts(device, steps);
   const Buffer<SumOfSquares<Real<T>>> remainder(device, 1);
   const int stride = steps + 1;
-  std::vector<double> h(static_cast<std::size_t>(stride) * steps);
+  std::vector<Wide> h(static_cast<std::size_t>(stride) * steps);
 
   const double bound = margin > 0 ? bound_on_eigenvalues(system) : unknown;
   fill_with_noise(v[0]);
@@ -90,18 +73,18 @@ Spectrum estimate_eigenvalues(const System<T>& system, int steps, double margin)
   Spectrum found{};
   for (int order = 1; order <= steps && rest > 0; ++order) {
     Vector<T>& w = v[order];
-    v[order - 1].scale(static_cast<T>(1 / rest));
+    v[order - 1].scale(static_cast<Real<T>>(1 / rest));
     system.apply(v[order - 1], w, work);
     v.dot({0, order}, w, parts.data());
     v.subtract_from(w, {0, order}, parts.data(), remainder.data());
 
     std::vector<T> on_host(order);
     device.copy(Memory::host, on_host.data(), parts.data(), on_host.size() * sizeof(T));
-    double* column = h.data() + ((order - 1) * stride);
+    Wide* column = h.data() + ((order - 1) * stride);
     std::ranges::copy(on_host, column);
     column[order] = rest = fetch(device, remainder.data()).root();
     const double size = std::accumulate(column, column + order, rest,
-                                        [](double a, double b) { return std::hypot(a, b); });
+                                        [](double a, Wide b) { return std::hypot(a, abs(b)); });
     if (!std::isfinite(size)) return {.least = unknown, .greatest = unknown};
 
     const bool is_last = order == steps || rest <= std::sqrt(epsilon<T>) * size;

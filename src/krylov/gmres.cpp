@@ -97,6 +97,7 @@ class CompressedGmres final : public Restarted<T> {
   }
 
   int vectors() const override { return (this->cycle() / 2) + 6; }
+  bool may_drift(const System<T>& /*system*/) const override { return true; }
 
   std::string view() const override {
     return fmt::format(
@@ -113,7 +114,6 @@ class CompressedGmres final : public Restarted<T> {
     one_pass_->add_to(x, columns, y);
   }
 
-  bool trusts_estimate() const override { return false; }
   int basis_vectors() const override { return 1; }
 
  private:

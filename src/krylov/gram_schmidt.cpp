@@ -27,7 +27,7 @@ void decide_on_refinement(Device& device, const T* parts, int count,
     *needless = 1;
     if (stopped != nullptr && *stopped != 0) return;
     SumOfSquares<Real<T>> taken;
-    for (int i = 0; i < count; ++i) taken.add(magnitude(parts[i]));
+    for (int i = 0; i < count; ++i) taken.add(parts[i]);
     if (remainder->root() < taken.root()) *needless = 0;
   });
 }

@@ -33,10 +33,12 @@ struct LeastSquares {
   T* rhs;
   T* y;
   Cycle* cycle;
+  R most_gain;  // a cycle ends, as if converged, at this part of its first residual
 
   /// Begins a cycle whose residual has norm `beta`.
   KRAIT_HOST_DEVICE void start(R beta, const Judge& judge) const {
-    const bool drifted = judge.iteration > 0 && judge.tolerances.apply && std::isfinite(beta) &&
+    const bool drifted = judge.iteration > 0 && cycle->columns > 0 && judge.tolerances.apply &&
+                         std::isfinite(beta) &&
                          magnitude(beta - cycle->norm) > cycle->first_norm / 10;
     *cycle = Cycle{.columns = 0, .first_norm = beta, .norm = beta};
     rhs[0] = beta;
@@ -83,7 +85,9 @@ struct LeastSquares {
       rhs[j + 1] = rest;
       cycle->columns = j + 1;
       cycle->norm = magnitude(rest);
-      judge.test(magnitude(rest));
+      const bool is_spent =
+          judge.tolerances.apply && magnitude(rest) < most_gain * cycle->first_norm;
+      judge.test(magnitude(rest), is_spent, LinearReason::converged_rtol);
     }
   }
 
@@ -113,12 +117,13 @@ class LeastSquaresStore {
         y_(device, columns),
         cycle_(device, 1) {}
 
-  LeastSquares<T> on_device() const {
+  LeastSquares<T> on_device(Real<T> most_gain) const {
     return {.triangle = triangle_.data(),
             .rotations = rotations_.data(),
             .rhs = rhs_.data(),
             .y = y_.data(),
-            .cycle = cycle_.data()};
+            .cycle = cycle_.data(),
+            .most_gain = most_gain};
   }
 
  private:

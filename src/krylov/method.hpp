@@ -29,6 +29,13 @@ class Method {
   /// Adds to `x` the progress that iterate() has made and has not put into system.x.
   virtual void add_pending(const System<T>& /*system*/, Vector<T>& /*x*/) {}
 
+  /// Whether single precision may take the residual that it tests far from that of x. If so,
+  /// iterate() is called again once it has converged, until it does so without an iteration.
+  virtual bool may_drift(const System<T>& /*system*/) const { return false; }
+
+  /// Whether it is iterative refinement, given a direct solve in single precision.
+  virtual bool can_refine() const { return false; }
+
   /// If so, take_steps() can stand in for iterate() where no one asks how the solve went.
   virtual bool has_fixed_steps() const { return false; }
 

@@ -101,6 +101,7 @@ struct OnePassArnoldi<T, Stored>::AfterStep {
 
 template <class T>
 bool steps_fuse(const System<T>& system, int cycle) {
+  if (is_complex<T>) return false;
   const Runtime& runtime = runtime_of(system.b.layout());
   const bool is_row_by_row =
       !system.has(Side::right) && (!system.has(Side::left) || system.diagonal() != nullptr);
@@ -184,12 +185,12 @@ void OnePassArnoldi<T, Stored>::fused_step(const System<T>& system, const Vector
                     j > 0 ? 2.0 * j * n : matrix.product_flops(), bytes);
   Profiler& profiler = device.profiler();
   if (j > 0) {
-    profiler.add_fused("VecNorm", dot_flops(n));
+    profiler.add_fused("VecNorm", dot_flops<T>(n));
     profiler.add_fused("VecScale", n);
     profiler.add_fused("MatMult", matrix.product_flops());
   }
   if (diagonal != nullptr) profiler.add_fused("PCApply", n);
-  profiler.add_fused("VecMDot", (j + 1) * dot_flops(n));
+  profiler.add_fused("VecMDot", (j + 1) * dot_flops<T>(n));
   profiler.add_fused("KSPGMRESRotate", 0);
 
   // NOLINTNEXTLINE(bugprone-unchecked-optional-access): steps_fuse() has seen them
@@ -202,7 +203,7 @@ void OnePassArnoldi<T, Stored>::fused_step(const System<T>& system, const Vector
                                     .scale = scale_.data(),
                                     .next_w = writing(w_after(j)),
                                     .sums = sums_.data()};
-  run_then(device, step, after);
+  if constexpr (!is_complex<T>) run_then(device, step, after);
 }
 
 /// For a w that has lost its parts along the basis.

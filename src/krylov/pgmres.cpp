@@ -37,7 +37,7 @@ void scale_ahead(Basis<T>& v, int j, bool has_az, const Coefficients<T>& c) {
   T* az = has_az ? updating(v[j + 2]) : nullptr;
   Device& device = device_of(v[j].layout());
   const Index n = v[j].layout().local_size();
-  const Event event(device, "VecScale", 2.0 * n, bytes_of<T>(4.0 * n));
+  const Event event(device, "VecScale", flops_of<T>(2.0 * n), bytes_of<T>(4.0 * n));
   for_each(device, n, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
     const Real<T> norm = j > 0 ? c.squares()->root() : 1;
     const Real<T> scale = norm > 0 ? 1 / norm : 0;
@@ -84,6 +84,9 @@ class PipelinedGmres final : public Restarted<T> {
   }
 
  protected:
+  /// Each step magnifies the rounding in z about as much as it cuts the residual.
+  Real<T> most_gain() const override { return 1e-2F; }
+
   void run_cycle(const System<T>& system, StopTest& stop) override {
     constexpr auto later = Over::this_rank;
     const Coefficients<T> c{sums_.data(), hessenberg_.data(), parts_of_az_.data()};

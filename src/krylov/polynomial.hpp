@@ -47,9 +47,9 @@ inline void count_iteration(Device& device, const Judge& judge) {
 
 /// What Richardson's and Chebyshev's methods share. They sum only for the stop test.
 template <class T>
-class Polynomial : public ShortRecurrence<T, char, 2> {
+class Polynomial : public ShortRecurrence<T, Real<T>, 2> {
  public:
-  void iterate(const System<T>& system, StopTest& stop) final {
+  void iterate(const System<T>& system, StopTest& stop) override {
     auto& [r, d] = this->workspace();
     const auto precondition_and_test = [&](const Vector<T>& residual, const Judge& judge) -> auto& {
       const Vector<T>& z = system.preconditioned(residual, this->work());

@@ -4,6 +4,7 @@
 
 #include <krait/vector.hpp>
 
+#include "dense/dense_store.hpp"
 #include "matrix/sparse_matrix.hpp"
 
 namespace krait::detail {
@@ -17,6 +18,9 @@ class Preconditioner {
   /// Called before the first apply(), and again whenever that same matrix has new values.
   virtual void set_up(const SparseMatrix<T>& matrix) = 0;
 
+  /// The same for a dense matrix.
+  virtual void set_up_dense(const DenseStore<T>& matrix) { set_up(matrix.as_sparse()); }
+
   /// Called in place of set_up() when B is to stay as it is, though the values may be new.
   virtual void keep() {}
 
@@ -25,6 +29,15 @@ class Preconditioner {
 
   /// If not, it needs no set_up().
   virtual bool needs_matrix() const { return true; }
+
+  /// Whether it is the matrix's inverse, but for rounding.
+  virtual bool is_direct() const { return false; }
+
+  /// Whether it rounds to a lower precision than T's, so that B is linear only that far.
+  virtual bool rounds() const { return false; }
+
+  /// What the user should hear of its last set-up, if anything.
+  virtual std::string warning() const { return {}; }
 
   /// Whether it will need the library for dense matrices.
   virtual bool factors_densely() const { return false; }

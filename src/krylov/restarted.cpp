@@ -50,6 +50,7 @@ void Restarted<T>::set_up(const RowLayout& layout) {
 
 template <class T>
 void Restarted<T>::iterate(const System<T>& system, StopTest& stop) {
+  most_gain_ = may_drift(system) ? most_gain() : 0;
   Vector<T>& r = basis()[0];
   Squares* norm = space_->norm.data();
   system.residual_at_zero(r);
@@ -63,12 +64,8 @@ void Restarted<T>::iterate(const System<T>& system, StopTest& stop) {
     }
     normalize_and_test(0, nullptr, norm, stop.judge_again());
     run_cycle(system, stop);
-    int columns = cycle_;
-    if (!stop.keep_going()) {
-      columns = trusts_estimate() ? 0 : pending_columns(r.layout());
-      if (columns == 0 || !stop.take_back_convergence()) return;
-    }
-    add_correction(system, columns, system.x);
+    if (!stop.keep_going()) return;
+    add_correction(system, cycle_, system.x);
   }
 }
 
@@ -81,13 +78,8 @@ void Restarted<T>::normalize_and_test(int j, const T* h, const Squares* length,
 }
 
 template <class T>
-int Restarted<T>::pending_columns(const RowLayout& layout) const {
-  return fetch(device_of(layout), &least_squares().cycle->columns);
-}
-
-template <class T>
 void Restarted<T>::add_pending(const System<T>& system, Vector<T>& x) {
-  const int columns = pending_columns(x.layout());
+  const int columns = fetch(device_of(x.layout()), &least_squares().cycle->columns);
   if (columns > 0) add_correction(system, columns, x);
 }
 

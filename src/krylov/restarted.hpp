@@ -18,6 +18,10 @@ class Restarted : public Method<T> {
   void add_pending(const System<T>& system, Vector<T>& x) final;
   int vectors() const override { return cycle_ + 3; }
 
+  bool may_drift(const System<T>& system) const override {
+    return system.preconditioner.rounds() && !is_flexible();
+  }
+
  protected:
   using Squares = SumOfSquares<Real<T>>;
 
@@ -34,8 +38,8 @@ class Restarted : public Method<T> {
   /// Whether those vectors have a right preconditioner in them already.
   virtual bool is_flexible() const { return false; }
 
-  /// If not, the small problem's residual ends only a cycle, and one computed afresh the solve.
-  virtual bool trusts_estimate() const { return true; }
+  /// The part of its first residual that a cycle can get down to, where it may_drift().
+  virtual Real<T> most_gain() const { return epsilon<float>; }
 
   /// The size of basis().
   virtual int basis_vectors() const { return cycle_ + 1; }
@@ -63,7 +67,7 @@ class Restarted : public Method<T> {
   int cycle() const { return cycle_; }  // the restart, unless the solve must end sooner
   Basis<T>& basis() { return space_->basis; }
   Vector<T>& work() { return space_->work; }
-  LeastSquares<T> least_squares() const { return space_->small.on_device(); }
+  LeastSquares<T> least_squares() const { return space_->small.on_device(most_gain_); }
 
  private:
   struct Workspace {
@@ -74,11 +78,11 @@ class Restarted : public Method<T> {
     Vector<T> step;
   };
 
-  int pending_columns(const RowLayout& layout) const;
   void add_correction(const System<T>& system, int columns, Vector<T>& x);
 
   int restart_;
   int cycle_;
+  Real<T> most_gain_ = 0;
   std::unique_ptr<Workspace> space_;
 };
 

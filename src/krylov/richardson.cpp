@@ -1,4 +1,5 @@
-// x += scale B (b - A x)
+// x += scale B (b - A x). With a direct solve in single precision for B, it is iterative
+// refinement.
 
 #include <fmt/core.h>
 
@@ -8,11 +9,53 @@
 namespace krait::detail {
 namespace {
 
+/// Tests r as usual, and has converged too once r is what rounding leaves and no longer halves.
+template <class T>
+void test_refined(const Vector<T>& r, const Vector<T>& x, Real<T> rounding, Real<T>* x_norm,
+                  const Judge& judge) {
+  norm_then(x, [=] KRAIT_HOST_DEVICE(const Sums<T>& total) { *x_norm = total.squares.root(); });
+  norm_then(r, [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
+    const Real<T> norm = total.squares.root();
+    judge.test(norm, norm <= rounding * *x_norm && 2 * norm > judge.state->norm,
+               LinearReason::converged_rtol);
+  });
+}
+
 template <class T>
 class Richardson final : public Polynomial<T> {
  public:
   explicit Richardson(const Options& options)
       : scale_(options.real("-ksp_richardson_scale", 1, "The damping factor")) {}
+
+  bool can_refine() const override { return scale_ == 1; }
+
+  void adapt_to(const System<T>& system) override {
+    if (!refines(system)) return;
+    // LAPACK's bound, root n epsilon |A|. A product with noise gives A's Frobenius norm over root
+    // n.
+    auto& [noise, product] = this->workspace();
+    fill_with_noise(noise);
+    system.matrix.apply(noise, product);
+    const auto n = static_cast<Real<T>>(noise.layout().size());
+    rounding_ = n * epsilon<T> * product.norm() / noise.norm();
+  }
+
+  void iterate(const System<T>& system, StopTest& stop) override {
+    if (!refines(system)) {
+      Polynomial<T>::iterate(system, stop);
+      return;
+    }
+    auto& [r, correction] = this->workspace();
+    if (!system.starts_at_zero) test_norm(system.b, stop.judge_reference());
+    system.first_true_residual(r);
+    test_norm(r, stop.judge_again());
+    while (stop.keep_going()) {
+      system.precondition(r, correction);
+      system.x.axpy(T{1}, correction);
+      system.true_residual(system.x, r);
+      test_refined(r, system.x, rounding_, this->scalars(), stop.judge_iteration());
+    }
+  }
 
   std::string view() const override {
     return fmt::format("type: richardson\n  damping factor={}\n", petsc_number(scale_));
@@ -22,7 +65,13 @@ class Richardson final : public Polynomial<T> {
   StepWeights weights(int /*k*/) override { return {.keep = 0, .take = scale_}; }
 
  private:
+  bool refines(const System<T>& system) const {
+    return can_refine() && system.norm == Norm::unpreconditioned &&
+           system.preconditioner.is_direct() && system.preconditioner.rounds();
+  }
+
   double scale_;
+  Real<T> rounding_ = 0;  // in a residual, for an x of length 1
 };
 
 }  // namespace

@@ -55,7 +55,6 @@ bool StopTest::take_back_convergence() {
 
 SolveResult StopTest::finish() {
   read_until(asked_);
-  observer_ = nullptr;
   if (!result_) throw std::logic_error("a method ended without a reason");
   return *result_;
 }

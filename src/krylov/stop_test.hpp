@@ -44,6 +44,9 @@ class StopTest {
     return next_judge(shown);
   }
 
+  /// The last that a judge was handed out for.
+  int iteration() const { return iteration_; }
+
   /// Call it after each judge's kernel has been queued.
   bool keep_going();
 

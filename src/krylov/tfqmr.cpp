@@ -82,7 +82,7 @@ void reduce_residual(const Vector<T>& product, const Vector<T>& shadow, Vector<T
         for (const Index i : rows) {
           r[i] -= alpha * t[i];
           sums.dot += conjugate(first_r[i]) * r[i];
-          sums.squares.add(magnitude(r[i]));
+          sums.squares.add(r[i]);
         }
         return sums;
       },
@@ -146,6 +146,7 @@ class Tfqmr final : public ShortRecurrence<T, TfqmrScalars<T>, 8> {
     }
   }
 
+  bool may_drift(const System<T>& system) const override { return system.preconditioner.rounds(); }
   std::string view() const override { return "type: tfqmr\n"; }
 };
 

@@ -13,7 +13,7 @@ namespace {
 
 // Beyond either, CSR is the better form.
 constexpr double most_padding = 1.5;
-constexpr Index longest_sliced_row = 128;
+Index longest_sliced_row(Index rows) { return std::max(128, rows / 512); }  // a thread takes one
 
 /// The non-zero entries of some rows.
 struct Survey {
@@ -176,7 +176,7 @@ bool ProductForm<T>::try_slices(Device& device) {
   const Buffer<Index> lengths(device, block.rows);
   const Survey survey = survey_rows(device, block, lengths.data());
   longest_row_ = survey.longest_with_zeros;
-  if (survey.entries == 0 || survey.longest_row > longest_sliced_row) return false;
+  if (survey.entries == 0 || survey.longest_row > longest_sliced_row(block.rows)) return false;
 
   Buffer<Index> starts(device, ((block.rows + height - 1) / height) + 1);
   const std::size_t padded =

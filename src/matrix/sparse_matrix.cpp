@@ -146,8 +146,8 @@ void SparseMatrix<T>::multiply(const Vector<T>& x, Vector<T>& y, const Blend<T>&
   const Event event(device, "MatMult", product_flops(),
                     form_.bytes() + bytes_of<T>(vector_entries));
   const int terms = blend.vectors() + (blend.x_weight != 0 ? 1 : 0);
-  if (terms > 0) device.profiler().add_fused("VecAYPX", 2 * rows * terms);
-  if (dot != nullptr) device.profiler().add_fused("VecDot", 2 * rows);
+  if (terms > 0) device.profiler().add_fused("VecAYPX", flops_of<T>(2 * rows * terms));
+  if (dot != nullptr) device.profiler().add_fused("VecDot", flops_of<T>(2 * rows));
   halo_.start(in);
   form_.multiply(device, {.x = in, .y = out, .blend = blend, .dot = dot});
   if (const T* ghosts = halo_.finish())

@@ -32,6 +32,7 @@ class SparseMatrix final : public Operator<T>,
                         T* borrowed = nullptr);
 
   const Pattern& pattern() const { return *pattern_; }
+  const std::shared_ptr<const Pattern>& shared_pattern() const { return pattern_; }
   Mirrored<T>& values() { return values_; }
   const Mirrored<T>& values() const { return values_; }
 
@@ -65,7 +66,9 @@ class SparseMatrix final : public Operator<T>,
   }
 
   /// PETSc's count.
-  double product_flops() const { return (2.0 * pattern_->entries()) - pattern_->nonempty_rows; }
+  double product_flops() const {
+    return flops_of<T>((2.0 * pattern_->entries()) - pattern_->nonempty_rows);
+  }
 
   void apply(const Vector<T>& x, Vector<T>& y) const override { multiply(x, y, {}, nullptr); }
 
@@ -87,6 +90,9 @@ class SparseMatrix final : public Operator<T>,
   /// Always the same object, with the values brought up to date. All ranks must call it.
   const SparseMatrix& transpose() const;
 
+  /// The same for the conjugate transpose.
+  const SparseMatrix& adjoint() const;
+
   /// Lines for -ksp_view.
   std::string view() const;
 
@@ -103,6 +109,7 @@ class SparseMatrix final : public Operator<T>,
   mutable std::uint64_t form_version_ = 0;
   mutable std::shared_ptr<SparseMatrix> transpose_;
   mutable std::uint64_t transpose_version_ = 0;
+  mutable std::shared_ptr<SparseMatrix> adjoint_;
 };
 
 }  // namespace krait::detail

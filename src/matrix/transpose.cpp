@@ -3,7 +3,7 @@
 #include "backend/event.hpp"
 #include "backend/for_each.hpp"
 #include "matrix/sparse_matrix.hpp"
-#include "vector/layout.hpp"
+#include "vector/vector.hpp"
 
 namespace krait::detail {
 namespace {
@@ -51,7 +51,19 @@ const SparseMatrix<T>& SparseMatrix<T>::transpose() const {
   return *transpose_;
 }
 
-#define KRAIT_INSTANTIATE(T) template const SparseMatrix<T>& SparseMatrix<T>::transpose() const;
+template <class T>
+const SparseMatrix<T>& SparseMatrix<T>::adjoint() const {
+  const SparseMatrix& plain = transpose();
+  if (!is_complex<T>) return plain;
+  if (!adjoint_) adjoint_ = std::make_shared<SparseMatrix>(plain.pattern_);
+  copy_conjugates(device_of(this->shape().rows), plain.pattern().entries(), reading(plain.values_),
+                  writing(adjoint_->values_));
+  return *adjoint_;
+}
+
+#define KRAIT_INSTANTIATE(T)                                          \
+  template const SparseMatrix<T>& SparseMatrix<T>::transpose() const; \
+  template const SparseMatrix<T>& SparseMatrix<T>::adjoint() const;
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

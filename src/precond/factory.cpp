@@ -45,7 +45,8 @@ class Shell final : public Preconditioner<T> {
 template <class T>
 const char* default_type(const Ingredients<T>& at_hand) {
   if (at_hand.shell) return "shell";
-  if (!at_hand.has_matrix) return "none";
+  if (at_hand.storage == Storage::none) return "none";
+  if (at_hand.storage == Storage::dense) return "lu";
   return at_hand.ranks == 1 ? "ilu" : "bjacobi";
 }
 
@@ -54,6 +55,34 @@ int read_dmmg_levels(const Options& options) {
   if (!options.prefix().empty()) return 0;
   return options.integer("-dmmg_nlevels", 0, "Above 1, the same as -pc_type mg -pc_mg_levels",
                          {.least = 0});
+}
+
+template <class T>
+std::unique_ptr<Preconditioner<T>> make_named(const std::string& type, const Options& options,
+                                              const Ingredients<T>& at_hand, int levels) {
+  if (type == "jacobi") return make_jacobi<T>();
+  if (type == "pbjacobi") return make_pbjacobi<T>(options);
+  if (type == "sor") return make_sor<T>(options);
+  if (type == "ilu") return make_ilu<T>(options);
+  if (type == "icc") return make_icc<T>(options);
+  if (type == "lu" || type == "cholesky" || type == "qr") return make_direct<T>(options, type);
+  if (type == "mg") return make_mg(options, at_hand, levels);
+  if (type == "gamg") return make_gamg(options, at_hand);
+  if (type == "bjacobi") return make_schwarz(options, false, at_hand.make_solver);
+  if (type == "asm") return make_schwarz(options, true, at_hand.make_solver);
+  return std::make_unique<Identity<T>>();
+}
+
+/// A grid's equations are compiled for T alone, so `mg` gets none.
+template <class T>
+std::unique_ptr<Preconditioner<T>> make_rounded(const std::string& type, const Options& options,
+                                                const Ingredients<T>& at_hand, int levels) {
+  const Ingredients<Single<T>> in_single{.ranks = at_hand.ranks,
+                                         .storage = at_hand.storage,
+                                         .make_solver = at_hand.make_single_solver};
+  auto rounded = make_single_precision<T>(make_named(type, options, in_single, levels));
+  if (!rounded->is_direct()) return rounded;
+  return make_fallback(std::move(rounded), make_named(type, options, at_hand, levels));
 }
 
 }  // namespace
@@ -65,27 +94,28 @@ std::unique_ptr<Preconditioner<T>> make_preconditioner(const Options& options,
   const std::string type = (levels > 1 ? options.with_defaults("-pc_type mg") : options)
                                .choice("-pc_type", default_type(at_hand), "The preconditioner",
                                        {"none", "jacobi", "pbjacobi", "sor", "ilu", "icc", "lu",
-                                        "bjacobi", "asm", "mg", "gamg", "shell"});
+                                        "cholesky", "qr", "bjacobi", "asm", "mg", "gamg", "shell"});
   if (levels > 1 && type != "mg")
     reject("-dmmg_nlevels {} needs -pc_type mg, not {}", levels, type);
+  const bool is_rounded =
+      options.choice("-pc_precision", "double", "The most that the preconditioner has",
+                     {"double", "single"}) == "single" &&
+      !is_single<T>;
   // The program's call of set_preconditioner() came after its defaults, so only the user outranks
   // it.
   const bool user_chose =
       state_of(options).user->use("-" + options.prefix() + "pc_type") != nullptr;
   if (type == "shell" || (at_hand.shell && !user_chose)) {
+    if (is_rounded) {
+      reject("-{}pc_precision single can't apply to the program's own preconditioner",
+             options.prefix());
+    }
     return std::make_unique<Shell<T>>(at_hand.shell, options.prefix());
   }
-  if (type == "jacobi") return make_jacobi<T>();
-  if (type == "pbjacobi") return make_pbjacobi<T>(options);
-  if (type == "sor") return make_sor<T>(options);
-  if (type == "ilu") return make_ilu<T>(options);
-  if (type == "icc") return make_icc<T>(options);
-  if (type == "lu") return make_lu<T>(options);
-  if (type == "mg") return make_mg(options, at_hand, levels);
-  if (type == "gamg") return make_gamg(options, at_hand);
-  if (type == "bjacobi") return make_schwarz(options, false, at_hand.make_solver);
-  if (type == "asm") return make_schwarz(options, true, at_hand.make_solver);
-  return std::make_unique<Identity<T>>();
+  if constexpr (!is_single<T>) {
+    if (is_rounded && type != "none") return make_rounded(type, options, at_hand, levels);
+  }
+  return make_named(type, options, at_hand, levels);
 }
 
 #define KRAIT_INSTANTIATE(T)                                                      \

@@ -1,7 +1,9 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
+#include <string>
 
 #include <krait/options.hpp>
 
@@ -17,15 +19,19 @@ using SolverFactory = std::function<std::unique_ptr<InnerSolver<T>>(const Option
 template <class T>
 struct Linearization;
 
+/// How the matrix that a preconditioner is built from is stored, if there is one.
+enum class Storage : std::uint8_t { none, sparse, dense };
+
 /// What a preconditioner can be made from, beside the options.
 template <class T>
 struct Ingredients {
   int ranks = 1;
-  bool has_matrix = true;
+  Storage storage = Storage::sparse;
   std::shared_ptr<const Operator<T>> shell = {};  // the program's own, if it has given one
   std::shared_ptr<const Linearization<T>> linearization =
       {};  // if a grid's equations made the matrix
   SolverFactory<T> make_solver = {};
+  SolverFactory<Single<T>> make_single_solver = {};
 };
 
 /// The preconditioner that -pc_type names.
@@ -50,8 +56,19 @@ std::unique_ptr<Preconditioner<T>> make_pbjacobi(const Options& options);
 template <class T>
 std::unique_ptr<Preconditioner<T>> make_sor(const Options& options);
 
+/// `type` is lu, cholesky or qr.
 template <class T>
-std::unique_ptr<Preconditioner<T>> make_lu(const Options& options);
+std::unique_ptr<Preconditioner<T>> make_direct(const Options& options, const std::string& type);
+
+/// `inner`, on copies of the matrix and of each vector in single precision.
+template <class T>
+std::unique_ptr<Preconditioner<T>> make_single_precision(
+    std::unique_ptr<Preconditioner<Single<T>>> inner);
+
+/// `single` is direct. Where refining its solves would not converge, `full` takes its place.
+template <class T>
+std::unique_ptr<Preconditioner<T>> make_fallback(std::unique_ptr<Preconditioner<T>> single,
+                                                 std::unique_ptr<Preconditioner<T>> full);
 
 /// In multigrid/geometric.cpp.
 template <class T>

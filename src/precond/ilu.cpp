@@ -1,6 +1,6 @@
 // Incomplete LU of the local block, on its pattern with the diagonal and some levels of fill.
 //
-// For a symmetric matrix U is D L', so this is incomplete Cholesky too. A GPU solves fastest with
+// For a Hermitian matrix U is D L', so this is incomplete Cholesky too. A GPU solves fastest with
 // both triangles stored by rows, so icc differs only in wanting its pivots positive.
 
 #include <algorithm>
@@ -142,7 +142,8 @@ class Ilu final : public Preconditioner<T> {
   void apply(const Vector<T>& x, Vector<T>& y) const override {
     const auto& [lower, upper, inverse_pivots, halfway] = *factors_;
     const Event event(device_of(x.layout()), "MatSolve",
-                      (2 * factors_->entries()) - halfway.count(), factors_->solve_bytes());
+                      flops_of<T>((2 * factors_->entries()) - halfway.count()),
+                      factors_->solve_bytes());
     lower.solve(nullptr, reading(x), halfway.data());
     upper.solve(inverse_pivots.data(), halfway.data(), writing(y));
   }

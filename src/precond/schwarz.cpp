@@ -49,6 +49,7 @@ class Schwarz final : public Preconditioner<T> {
   }
 
   int matrix_copies() const override { return solver_->matrix_copies() + 1; }
+  bool rounds() const override { return solver_->rounds(); }
   bool only_queues() const override { return solver_->only_queues(); }
 
   std::string view() const override {

@@ -72,7 +72,8 @@ class Sor final : public Preconditioner<T> {
     Device& device = device_of(x.layout());
     const auto& [lower, upper, inverse, halfway] = *parts_;
     const double part = forward_ && backward_ ? 1 : 0.5;
-    const Event event(device, "MatSOR", part * 2 * parts_->entries(), part * parts_->solve_bytes());
+    const Event event(device, "MatSOR", flops_of<T>(part * 2 * parts_->entries()),
+                      part * parts_->solve_bytes());
     if (forward_ != backward_) {
       (forward_ ? lower : upper).solve(inverse.data(), reading(x), writing(y));
       return;

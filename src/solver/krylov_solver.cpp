@@ -37,6 +37,14 @@ void require_sound(const Tolerances& tolerances) {
       relative, absolute, divergence, max_iterations);
 }
 
+bool asks_for_dense(const Options& options) {
+  return options
+             .choice("-mat_type", "aij", "dense has the solver work on a dense copy",
+                     {"aij", "seqaij", "mpiaij", "aijcusparse", "seqaijcusparse", "mpiaijcusparse",
+                      "dense", "seqdense", "densecuda", "seqdensecuda"})
+             .find("dense") != std::string::npos;
+}
+
 template <class T>
 void require_square(const Operator<T>* map, const RowLayout& layout, std::string_view what) {
   if (map == nullptr) return;
@@ -61,6 +69,7 @@ class InnerKrylov final : public InnerSolver<T> {
   void improve(const Vector<T>& b, Vector<T>& x) const override { solver_.apply(b, x, false); }
   bool only_queues() const override { return solver_.only_queues(); }
   bool factors_densely() const override { return solver_.factors_densely(); }
+  bool rounds() const override { return solver_.rounds(); }
   int matrix_copies() const override { return solver_.matrix_copies(); }
   std::string view() const override { return solver_.view(); }
 
@@ -68,10 +77,17 @@ class InnerKrylov final : public InnerSolver<T> {
   mutable KrylovSolver<T> solver_;  // solving changes only its workspace
 };
 
+template <class T>
+SolverFactory<T> solvers_at(int depth) {
+  return [depth](const Options& options, int ranks) {
+    return std::make_unique<InnerKrylov<T>>(options, ranks, depth);
+  };
+}
+
 }  // namespace
 
 template <class T>
-KrylovSolver<T>::KrylovSolver(const Options& options, int ranks, int depth, bool has_matrix)
+KrylovSolver<T>::KrylovSolver(const Options& options, int ranks, int depth, Storage storage)
     : options_(options),
       ranks_(ranks),
       depth_(depth),
@@ -82,11 +98,19 @@ KrylovSolver<T>::KrylovSolver(const Options& options, int ranks, int depth, bool
                        "Keep the preconditioner when the matrix's values change")),
       has_constant_null_space_(options.flag("-ksp_constant_null_space", false,
                                             "The matrix takes a constant vector to zero")),
+      multiplies_densely_(asks_for_dense(options)),
       monitor_(options, depth),
       shows_view_(options.flag("-ksp_view", false, "Describe the linear solver after each solve")) {
-  tolerances_.apply = choice_.norm != Norm::none;
   set_uses_guess(options.flag("-ksp_initial_guess_nonzero", false, "Start from x, not from 0"));
-  renew_preconditioner(has_matrix);
+  renew_preconditioner(storage);
+  if (choice_.method->can_refine() && preconditioner_->is_direct() && rounds()) {
+    options_ = options.with_defaults(
+        fmt::format("-ksp_norm_type unpreconditioned -ksp_rtol {}", epsilon<T>));
+    tolerances_ = StopRule{read_tolerances(options_)};
+    choice_ = choose_method<T>(options_, tolerances_);
+    refines_ = true;
+  }
+  tolerances_.apply = choice_.norm != Norm::none;
 }
 
 template <class T>
@@ -109,15 +133,15 @@ void KrylovSolver<T>::set_tolerances(const Tolerances& tolerances) {
 }
 
 template <class T>
-void KrylovSolver<T>::renew_preconditioner(bool has_matrix) {
-  const auto make_solver = [depth = depth_](const Options& inner, int ranks) {
-    return std::make_unique<InnerKrylov<T>>(inner, ranks, depth + 1);
-  };
-  preconditioner_ = make_preconditioner<T>(options_, {.ranks = ranks_,
-                                                      .has_matrix = has_matrix,
-                                                      .shell = operators_.shell,
-                                                      .linearization = operators_.linearization,
-                                                      .make_solver = make_solver});
+void KrylovSolver<T>::renew_preconditioner(Storage storage) {
+  if (multiplies_densely_ && storage == Storage::sparse) storage = Storage::dense;
+  preconditioner_ =
+      make_preconditioner<T>(options_, {.ranks = ranks_,
+                                        .storage = storage,
+                                        .shell = operators_.shell,
+                                        .linearization = operators_.linearization,
+                                        .make_solver = solvers_at<T>(depth_ + 1),
+                                        .make_single_solver = solvers_at<Single<T>>(depth_ + 1)});
   preconditioner_version_ = 0;
 }
 
@@ -134,11 +158,12 @@ void KrylovSolver<T>::set_operators(Operators<T> operators) {
 
   const Operators<T> old = std::exchange(operators_, std::move(operators));
   const bool is_new = operators_.to_precondition != old.to_precondition ||
-                      operators_.shell != old.shell ||
+                      operators_.dense() != old.dense() || operators_.shell != old.shell ||
                       operators_.linearization != old.linearization;
-  if (is_new) renew_preconditioner(operators_.to_precondition != nullptr);
+  if (is_new) renew_preconditioner(operators_.storage());
   if (factors_densely()) device_of(rows).load_dense_library();
   if (is_new || operators_.system != old.system) method_must_adapt_ = true;
+  if (operators_.system != old.system) dense_copy_.reset();
 }
 
 template <class T>
@@ -147,14 +172,27 @@ void KrylovSolver<T>::note_changed_functions() {
 }
 
 template <class T>
+void KrylovSolver<T>::follow_matrix() {
+  const SparseMatrix<T>* matrix = operators_.matrix();
+  if (matrix == nullptr && operators_.dense() == nullptr) return;
+  const std::uint64_t version =
+      matrix != nullptr ? matrix->version() : operators_.dense()->version();
+  // A view may have changed the values on some ranks only, and set-up takes them all.
+  const bool changed = runtime_of(layout()).communicator->any(method_version_ != version);
+  if (matrix != nullptr && multiplies_densely_ && (changed || !dense_copy_)) {
+    auto copy = dense_copy_ ? std::move(dense_copy_) : std::make_unique<DenseStore<T>>(layout());
+    copy->load(*matrix);
+    dense_copy_ = std::move(copy);
+  }
+  if (matrix != nullptr && !dense_copy_ && !choice_.method->only_preconditions()) matrix->prepare();
+  method_version_ = version;
+  if (changed) method_must_adapt_ = true;
+}
+
+template <class T>
 void KrylovSolver<T>::set_up() {
   const Runtime& runtime = runtime_of(layout());
-  if (const SparseMatrix<T>* matrix = operators_.matrix()) {
-    if (!choice_.method->only_preconditions()) matrix->prepare();
-    // A view may have changed the values on some ranks only, and set-up takes them all.
-    const bool changed = std::exchange(method_version_, matrix->version()) != matrix->version();
-    if (runtime.communicator->any(changed)) method_must_adapt_ = true;
-  }
+  follow_matrix();
   set_up_preconditioner();
   if (space_) return;
   const Event event(*runtime.device, "KSPSetUp", Event::whole_scope);
@@ -172,17 +210,20 @@ void KrylovSolver<T>::set_up_preconditioner() {
   if (is_kept) preconditioner_->keep();
   if (is_kept || !preconditioner_->needs_matrix()) return;
   const SparseMatrix<T>* matrix = operators_.to_precondition.get();
-  if (matrix == nullptr) {
+  if (operators_.storage() == Storage::none) {
     reject(
         "this -{}pc_type is built from a stored matrix, and the operator has none. Call "
         "set_preconditioner_matrix(), or use none",
         options_.prefix());
   }
-  if (!runtime_of(layout()).communicator->any(preconditioner_version_ != matrix->version())) return;
+  const std::uint64_t version =
+      matrix != nullptr ? matrix->version() : operators_.dense()->version();
+  if (!runtime_of(layout()).communicator->any(preconditioner_version_ != version)) return;
   const Event event(device_of(layout()), "PCSetUp", Event::whole_scope);
   preconditioner_version_ = 0;  // it is of no use if this fails
-  preconditioner_->set_up(*matrix);
-  preconditioner_version_ = matrix->version();
+  matrix != nullptr ? preconditioner_->set_up(*matrix)
+                    : preconditioner_->set_up_dense(*operators_.dense());
+  preconditioner_version_ = version;
   method_must_adapt_ = true;
 }
 
@@ -200,6 +241,9 @@ SolveResult KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x) {
     const System<T> system = system_for(b, x, !uses_guess_);
     result = iterate(system, true);
     check_true_residual(system, result);
+    if (const std::string own = preconditioner_->warning(); !own.empty()) {
+      result.warning = result.warning.empty() ? own : own + "; " + result.warning;
+    }
   }
   report(result);
   return result;
@@ -208,8 +252,7 @@ SolveResult KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x) {
 template <class T>
 SolveResult KrylovSolver<T>::solve_transpose(const Vector<T>& b, Vector<T>& x) {
   if (!transposed_) {
-    transposed_ = std::make_unique<KrylovSolver>(options_, ranks_, depth_,
-                                                 operators_.to_precondition != nullptr);
+    transposed_ = std::make_unique<KrylovSolver>(options_, ranks_, depth_, operators_.storage());
   }
   transposed_->set_operators(operators_.transposed());
   transposed_->set_tolerances(tolerances_);
@@ -264,7 +307,7 @@ System<T> KrylovSolver<T>::system_for(const Vector<T>& b, Vector<T>& x, bool fro
     operators_.transpose_null_space->remove_from(space_->reachable_b);
     if (space_->reachable_b.norm() < 10 * epsilon<T> * b.norm()) space_->reachable_b.fill(T{});
   }
-  return {.matrix = *operators_.system,
+  return {.matrix = dense_copy_ ? *dense_copy_ : *operators_.system,
           .preconditioner = *preconditioner_,
           .null_space = operators_.null_space.get(),
           .side = choice_.side,
@@ -281,18 +324,24 @@ SolveResult KrylovSolver<T>::iterate(const System<T>& system, bool shows_progres
   method_must_adapt_ = false;
   if (system.starts_at_zero) system.x.fill(T{});
 
-  const bool runs_ahead = can_run_ahead(layout()) && operators_.matrix() != nullptr &&
+  const bool runs_ahead = can_run_ahead(layout()) && system.stored() != nullptr &&
                           preconditioner_->only_queues() && !monitor_.needs_iterates();
   const Progress progress(shows_progress ? runtime_of(layout()).progress.get() : nullptr);
   StopTest& stop = space_->stop;
   stop.start(tolerances_, runs_ahead, monitor_.observer(method, system, progress));
-  {
-    const SkipWhen ended(device_of(layout()), runs_ahead ? stop.flag() : nullptr);
-    method.iterate(system, stop);
+  for (System<T> round = system;; round.starts_at_zero = false) {
+    const int first = stop.iteration();
+    {
+      const SkipWhen ended(device_of(layout()), runs_ahead ? stop.flag() : nullptr);
+      method.iterate(round, stop);
+    }
+    SolveResult result = stop.finish();
+    method.add_pending(round, round.x);
+    // A residual that may have drifted ends only a round. One computed afresh ends the solve.
+    if (!method.may_drift(round) || result.iterations == first || !stop.take_back_convergence()) {
+      return result;
+    }
   }
-  SolveResult result = stop.finish();
-  method.add_pending(system, system.x);
-  return result;
 }
 
 template <class T>
@@ -312,8 +361,9 @@ void KrylovSolver<T>::check_true_residual(const System<T>& system, SolveResult& 
 
   // A left preconditioner changes the norm, so some distance from the tolerance is normal.
   const double b_norm = system.b.norm();
+  const double least = refines_ ? epsilon<float> : epsilon<T>;  // it may stop short, at rounding
   const double wanted =
-      std::max(std::max<double>(tolerances_.relative, epsilon<T>) * b_norm, tolerances_.absolute);
+      std::max(std::max(tolerances_.relative, least) * b_norm, tolerances_.absolute);
   const double far = std::clamp(b_norm / 10, 10 * wanted, 1000 * wanted);
   if (b_norm == 0 || result.true_residual_norm <= far) return;
   result.warning = fmt::format(
@@ -340,8 +390,11 @@ std::string KrylovSolver<T>::view() const {
       operators_.null_space ? "has attached null space\n" : "");
 
   const SparseMatrix<T>* matrix = operators_.matrix();
-  std::string matrices =
-      view_section(runtime, "Mat", "", matrix != nullptr ? matrix->view() : "type: shell\n");
+  const DenseStore<T>* dense = dense_copy_ ? dense_copy_.get() : operators_.dense();
+  std::string matrices = "type: shell\n";
+  if (matrix != nullptr || dense != nullptr)
+    matrices = dense != nullptr ? dense->view() : matrix->view();
+  matrices = view_section(runtime, "Mat", "", matrices);
   if (operators_.to_precondition && operators_.to_precondition.get() != matrix) {
     matrices += view_section(runtime, "Mat", "to precondition", operators_.to_precondition->view());
   }

@@ -18,7 +18,7 @@ template <class T>
 class KrylovSolver {
  public:
   /// Reads all its options. Its matrix will be on `ranks` ranks; `depth` solvers are around it.
-  KrylovSolver(const Options& options, int ranks, int depth, bool has_matrix = true);
+  KrylovSolver(const Options& options, int ranks, int depth, Storage storage = Storage::sparse);
 
   const Operators<T>& operators() const { return operators_; }
 
@@ -51,7 +51,7 @@ class KrylovSolver {
   /// Whether apply() never waits for the device.
   bool only_queues() const {
     return (choice_.method->only_preconditions() || needs_no_test()) &&
-           preconditioner_->only_queues();
+           preconditioner_->only_queues() && !multiplies_densely_;
   }
 
   /// b - A x, after solve().
@@ -62,6 +62,7 @@ class KrylovSolver {
   int matrix_copies() const { return preconditioner_->matrix_copies(); }
 
   bool factors_densely() const { return preconditioner_->factors_densely(); }
+  bool rounds() const { return preconditioner_->rounds(); }
 
   /// The text of -ksp_view.
   std::string view() const;
@@ -75,7 +76,8 @@ class KrylovSolver {
   };
 
   const RowLayout& layout() const { return operators_.system->shape().rows; }
-  void renew_preconditioner(bool has_matrix);
+  void renew_preconditioner(Storage storage);
+  void follow_matrix();
   void set_up_preconditioner();
   bool needs_no_test() const;
   System<T> system_for(const Vector<T>& b, Vector<T>& x, bool from_zero);
@@ -93,6 +95,8 @@ class KrylovSolver {
   bool reuses_preconditioner_;
   bool holds_preconditioner_ = false;
   bool has_constant_null_space_;
+  bool multiplies_densely_;  // by a copy of a sparse matrix
+  bool refines_ = false;
   Monitor monitor_;
   bool shows_view_;
   std::unique_ptr<Preconditioner<T>> preconditioner_;
@@ -102,6 +106,7 @@ class KrylovSolver {
   std::uint64_t method_version_ = 0;
   bool method_must_adapt_ = true;
 
+  std::unique_ptr<DenseStore<T>> dense_copy_;
   std::unique_ptr<Workspace> space_;
   std::unique_ptr<KrylovSolver> transposed_;
 };

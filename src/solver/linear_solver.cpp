@@ -20,7 +20,7 @@ auto make_solver(detail::Operators<T> operators, std::string_view defaults,
   const detail::Runtime& runtime = detail::runtime_of(operators.system->shape().rows);
   auto solver = std::make_unique<detail::KrylovSolver<T>>(
       runtime.options.with_prefix(prefix).with_defaults(defaults), runtime.communicator->size(), 0,
-      operators.to_precondition != nullptr);
+      operators.storage());
   solver->set_operators(std::move(operators));
   return solver;
 }
@@ -74,6 +74,12 @@ template <class T>
 LinearSolver<T>::LinearSolver(const CsrMatrix<T>& matrix, std::string_view defaults,
                               std::string_view prefix)
     : LinearSolver(make_solver(detail::Operators<T>::of(state_of(matrix)), defaults, prefix)) {}
+
+template <class T>
+LinearSolver<T>::LinearSolver(const DenseMatrix<T>& matrix, std::string_view defaults,
+                              std::string_view prefix)
+    : LinearSolver(
+          make_solver<T>({.system = detail::Internals::pointer(matrix)}, defaults, prefix)) {}
 
 template <class T>
 LinearSolver<T>::LinearSolver(std::shared_ptr<const Operator<T>> map, std::string_view defaults,

@@ -18,7 +18,7 @@ Newton<T>::Newton(const RowLayout& layout, const Options& options, int depth)
     : layout_(layout),
       options_(options),
       depth_(depth),
-      settings_(layout, options, std::is_same_v<Real<T>, float> ? 1e-5 : 1e-8),
+      settings_(layout, options, is_single<T> ? 1e-5 : 1e-8),
       line_search_(options),
       linear_(options, runtime_of(layout).communicator->size(), depth + 1),
       f_(work_vector<T>(layout)),
@@ -261,6 +261,6 @@ std::string Newton<T>::view(const NonlinearResult& result) const {
 }
 
 #define KRAIT_INSTANTIATE(T) template class Newton<T>;
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_FOR_EACH_REAL(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

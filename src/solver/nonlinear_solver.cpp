@@ -81,6 +81,6 @@ NonlinearResult NonlinearSolver<T>::solve(Vector<T>& x) {
 }
 
 #define KRAIT_INSTANTIATE(T) template class NonlinearSolver<T>;
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_FOR_EACH_REAL(KRAIT_INSTANTIATE)
 
 }  // namespace krait

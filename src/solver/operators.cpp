@@ -15,8 +15,16 @@ std::shared_ptr<const Operator<T>> transpose_of(const std::shared_ptr<const Oper
   if (const auto* stored = dynamic_cast<const SparseMatrix<T>*>(map.get())) {
     return stored->transpose().shared_from_this();
   }
+  if (const auto* dense = dynamic_cast<const DenseStore<T>*>(map.get())) {
+    return dense->transpose().shared_from_this();
+  }
   return make_operator<T>(map->shape(),
                           [map](const Vector<T>& x, Vector<T>& y) { map->apply_transpose(x, y); });
+}
+
+template <class T>
+std::shared_ptr<const NullSpace<T>> conjugate_of(const std::shared_ptr<const NullSpace<T>>& space) {
+  return is_complex<T> && space ? space->conjugated() : space;
 }
 
 }  // namespace
@@ -32,8 +40,8 @@ Operators<T> Operators<T>::transposed() const {
           .to_precondition =
               to_precondition ? to_precondition->transpose().shared_from_this() : nullptr,
           .shell = transpose_of(shell),
-          .null_space = transpose_null_space,
-          .transpose_null_space = null_space};
+          .null_space = conjugate_of(transpose_null_space),
+          .transpose_null_space = conjugate_of(null_space)};
 }
 
 template <class T>
@@ -42,6 +50,9 @@ std::shared_ptr<const Operator<T>> guarded(std::shared_ptr<const Operator<T>> gi
   if (!given) reject("a solver was given a null pointer for an operator");
   if (const auto* stored = dynamic_cast<const CsrMatrix<T>*>(given.get())) {
     return Internals::pointer(*stored);
+  }
+  if (const auto* dense = dynamic_cast<const DenseMatrix<T>*>(given.get())) {
+    return Internals::pointer(*dense);
   }
   // The program may assign a whole new vector to y, which would take a vector out of its basis.
   const auto through_stand_in = [&](auto apply) {

@@ -2,13 +2,12 @@
 
 #include <memory>
 
+#include "dense/dense_store.hpp"
 #include "matrix/sparse_matrix.hpp"
+#include "precond/factory.hpp"
 #include "vector/null_space.hpp"
 
 namespace krait::detail {
-
-template <class T>
-struct Linearization;
 
 /// What a linear solver is given, and keeps alive. All but `system` may be null.
 template <class T>
@@ -19,6 +18,15 @@ struct Operators {
   /// `system`, if it is stored.
   const SparseMatrix<T>* matrix() const {
     return dynamic_cast<const SparseMatrix<T>*>(system.get());
+  }
+
+  /// `system`, if it is dense.
+  const DenseStore<T>* dense() const { return dynamic_cast<const DenseStore<T>*>(system.get()); }
+
+  /// Of the matrix that a preconditioner is built from: `to_precondition`, or else a dense one.
+  Storage storage() const {
+    if (to_precondition) return Storage::sparse;
+    return dense() != nullptr ? Storage::dense : Storage::none;
   }
 
   /// Those of the transposed system, with the matrices' values as they are now.

@@ -41,7 +41,7 @@ template <class T, class Stored>
 void Basis<T, Stored>::dot(Range range, const Vector<T>& w, T* dots, Over over) const {
   Runtime& runtime = runtime_of(layout_);
   const Index n = layout_.local_size();
-  const Event event(*runtime.device, "VecMDot", range.count * dot_flops(n),
+  const Event event(*runtime.device, "VecMDot", range.count * dot_flops<T>(n),
                     bytes_of<T>(n) + (range.count * bytes_of<Stored>(n)));
   run(*runtime.device,
       MultiDot<T, Stored>{.columns = columns(range), .x = reading(w), .dots = dots});
@@ -53,7 +53,7 @@ void Basis<T, Stored>::combine(Vector<T>& w, Range range, T sign, const T* weigh
                                Squares* squares, Over over) const {
   Runtime& runtime = runtime_of(layout_);
   const Index n = layout_.local_size();
-  const Event event(*runtime.device, "VecMAXPY", 2.0 * range.count * n,
+  const Event event(*runtime.device, "VecMAXPY", flops_of<T>(2.0 * range.count * n),
                     bytes_of<T>(2.0 * n) + (range.count * bytes_of<Stored>(n)));
   run(*runtime.device, MultiAxpy<T, Stored>{.columns = columns(range),
                                             .weights = weights,
@@ -61,7 +61,7 @@ void Basis<T, Stored>::combine(Vector<T>& w, Range range, T sign, const T* weigh
                                             .y = updating(w),
                                             .squares = squares});
   if (squares == nullptr) return;
-  runtime.device->profiler().add_fused("VecNorm", dot_flops(n));
+  runtime.device->profiler().add_fused("VecNorm", dot_flops<T>(n));
   if (over == Over::all_ranks) sum_over_ranks(runtime, squares);
 }
 

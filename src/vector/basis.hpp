@@ -29,6 +29,7 @@ class Basis {
   Basis(const RowLayout& layout, int size);
 
   Vector<Stored>& operator[](int j) { return vectors_[j]; }
+  const Vector<Stored>& operator[](int j) const { return vectors_[j]; }
   Columns<Stored> columns(Range range) const;
 
   /// dots[j] = (w, v_j)

@@ -1,7 +1,9 @@
 #include "vector/null_space.hpp"
 
+#include <vector>
+
 #include "core/errors.hpp"
-#include "vector/layout.hpp"
+#include "vector/vector.hpp"
 
 namespace krait::detail {
 
@@ -29,6 +31,18 @@ void NullSpace<T>::remove_first(int count, Vector<T>& x) const {
   if (count == 0) return;
   basis_.dot({0, count}, x, parts_.data());
   basis_.subtract_from(x, {0, count}, parts_.data(), nullptr);
+}
+
+template <class T>
+std::shared_ptr<const NullSpace<T>> NullSpace<T>::conjugated() const {
+  std::vector<Vector<T>> vectors;
+  vectors.reserve(count_);
+  for (int j = 0; j < count_; ++j) {
+    Vector<T>& vector = vectors.emplace_back(work_vector<T>(basis_[j].layout()));
+    copy_conjugates(device_of(vector.layout()), vector.layout().local_size(), reading(basis_[j]),
+                    writing(vector));
+  }
+  return std::make_shared<const NullSpace>(basis_[0].layout(), vectors);
 }
 
 #define KRAIT_INSTANTIATE(T) template class NullSpace<T>;

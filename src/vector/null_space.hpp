@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <span>
 
 #include "backend/buffer.hpp"
@@ -16,6 +17,8 @@ class NullSpace {
 
   /// Takes away x's part in the space.
   void remove_from(Vector<T>& x) const { remove_first(count_, x); }
+
+  std::shared_ptr<const NullSpace> conjugated() const;
 
  private:
   void remove_first(int count, Vector<T>& x) const;

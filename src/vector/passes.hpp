@@ -20,13 +20,14 @@ struct Cost {
   std::initializer_list<const char*> fused = {};  // the other events that it does, 2 flops each
 };
 
+template <class T>
 class PassEvent {
  public:
-  PassEvent(const RowLayout& layout, const Cost& cost, double scalar_bytes)
-      : event_(device_of(layout), cost.event, cost.flops * layout.local_size(),
-               cost.vectors * scalar_bytes * layout.local_size()) {
+  PassEvent(const RowLayout& layout, const Cost& cost)
+      : event_(device_of(layout), cost.event, flops_of<T>(cost.flops * layout.local_size()),
+               bytes_of<T>(cost.vectors * layout.local_size())) {
     for (const char* name : cost.fused) {
-      device_of(layout).profiler().add_fused(name, 2.0 * layout.local_size());
+      device_of(layout).profiler().add_fused(name, flops_of<T>(2.0 * layout.local_size()));
     }
   }
 
@@ -37,7 +38,7 @@ class PassEvent {
 /// Runs `body` over the rows of a vector like `rows`.
 template <class T, class Body>
 void pass(const Vector<T>& rows, const Cost& cost, const Body& body) {
-  const PassEvent event(rows.layout(), cost, sizeof(T));
+  const PassEvent<T> event(rows.layout(), cost);
   for_each(device_of(rows.layout()), rows.layout().local_size(), body);
 }
 
@@ -65,7 +66,7 @@ struct HandOver {
 /// with their total over all ranks: on one GPU, in the same kernel.
 template <class T, class Body, class Then>
 void summing_pass(const Vector<T>& rows, const Cost& cost, const Body& body, const Then& then) {
-  const PassEvent event(rows.layout(), cost, sizeof(T));
+  const PassEvent<T> event(rows.layout(), cost);
   Runtime& runtime = runtime_of(rows.layout());
   Device& device = *runtime.device;
   const Index n = rows.layout().local_size();
@@ -104,7 +105,7 @@ struct NormBody {
 
   KRAIT_HOST_DEVICE Sums<T> operator()(IndexRange rows) const {
     Sums<T> sums;
-    for (const Index i : rows) sums.squares.add(magnitude(x[i]));
+    for (const Index i : rows) sums.squares.add(x[i]);
     return sums;
   }
 };
@@ -125,7 +126,7 @@ struct DotAndNormBody {
     Sums<T> sums;
     for (const Index i : rows) {
       sums.dot += x[i] * conjugate(y[i]);
-      sums.squares.add(magnitude(measured[i]));
+      sums.squares.add(measured[i]);
     }
     return sums;
   }

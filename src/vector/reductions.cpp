@@ -59,7 +59,7 @@ void dot_on_device(const Vector<T>& x, const Vector<T>& y, T* dot) {
   require_layout(y.layout(), x.layout(), "the other vector of a dot product");
   Runtime& runtime = runtime_of(x.layout());
   const Index n = x.layout().local_size();
-  const Event event(*runtime.device, "VecDot", dot_flops(n), bytes_of<T>(2.0 * n));
+  const Event event(*runtime.device, "VecDot", dot_flops<T>(n), bytes_of<T>(2.0 * n));
   run(*runtime.device,
       MultiDot<T>{.columns = {.first = reading(y), .stride = 0, .rows = n, .count = 1},
                   .x = reading(x),
@@ -71,7 +71,7 @@ template <class T>
 void norm_on_device(const Vector<T>& x, SumOfSquares<Real<T>>* squares) {
   Runtime& runtime = runtime_of(x.layout());
   const Index n = x.layout().local_size();
-  const Event event(*runtime.device, "VecNorm", dot_flops(n), bytes_of<T>(n));
+  const Event event(*runtime.device, "VecNorm", dot_flops<T>(n), bytes_of<T>(n));
   run(*runtime.device,
       MultiAxpy<T>{.columns = {.first = nullptr, .stride = 0, .rows = n, .count = 0},
                    .weights = nullptr,

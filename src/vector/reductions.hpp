@@ -3,7 +3,6 @@
 // Dot products and norms whose results stay on the device.
 
 #include <span>
-#include <type_traits>
 #include <vector>
 
 #include <krait/vector.hpp>
@@ -19,7 +18,7 @@ void sum_reals_over_ranks(Runtime& runtime, std::span<R> values);
 
 template <class T>
 void sum_over_ranks(Runtime& runtime, T* values, int count) {
-  constexpr std::size_t parts = std::is_same_v<T, Real<T>> ? 1 : 2;
+  constexpr std::size_t parts = is_complex<T> ? 2 : 1;
   sum_reals_over_ranks(runtime, std::span(reinterpret_cast<Real<T>*>(values), parts * count));
 }
 
@@ -42,7 +41,10 @@ class OverlappedSum {
 };
 
 /// PETSc's count for a dot product or a 2-norm.
-inline double dot_flops(Index rows) { return rows > 0 ? (2.0 * rows) - 1 : 0; }
+template <class T>
+double dot_flops(Index rows) {
+  return flops_of<T>(rows > 0 ? (2.0 * rows) - 1 : 0);
+}
 
 /// *dot = the sum of x[i] conj(y[i])
 template <class T>

@@ -1,5 +1,6 @@
 #include "vector/vector.hpp"
 
+#include <cstdint>
 #include <utility>
 
 #include "backend/event.hpp"
@@ -46,6 +47,25 @@ void require_operands(const Shape& shape, const Vector<T>& x, const Vector<T>& y
 template <class T>
 void waxpy(Vector<T>& w, T a, const Vector<T>& x, const Vector<T>& y) {
   combine("VecWAXPY", w, a, x, T{1}, y);
+}
+
+template <class T>
+void fill_with_noise(Vector<T>& vector) {
+  const auto first = static_cast<std::uint64_t>(vector.layout().first_row());
+  T* x = writing(vector);
+  pass(vector, {"VecSetRandom", 0, 1}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index i : rows) {
+      x[i] =
+          static_cast<Real<T>>((static_cast<double>(scramble(first + i) >> 11U) * 0x1p-53) - 0.5);
+    }
+  });
+}
+
+template <class T>
+void copy_conjugates(Device& device, Index count, const T* from, T* to) {
+  for_each(device, count, [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    for (const Index i : range) to[i] = conjugate(from[i]);
+  });
 }
 
 template <class T>
@@ -176,6 +196,8 @@ Real<T> Vector<T>::norm() const {
   template class Vector<T>;                                                                 \
   template void detail::require_operands(const Shape&, const Vector<T>&, const Vector<T>&); \
   template void detail::waxpy(Vector<T>&, T, const Vector<T>&, const Vector<T>&);           \
+  template void detail::copy_conjugates(detail::Device&, Index, const T*, T*);              \
+  template void detail::fill_with_noise(Vector<T>&);                                        \
   template void detail::pointwise_multiply(Vector<T>&, const Vector<T>&, const Vector<T>&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 

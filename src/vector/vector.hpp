@@ -33,6 +33,14 @@ void require_operands(const Shape& shape, const Vector<T>& x, const Vector<T>& y
 template <class T>
 void waxpy(Vector<T>& w, T a, const Vector<T>& x, const Vector<T>& y);
 
+/// Each entry is a hash of its global row, in (-1/2, 1/2).
+template <class T>
+void fill_with_noise(Vector<T>& vector);
+
+/// For arrays on the device, which may be the same one.
+template <class T>
+void copy_conjugates(Device& device, Index count, const T* from, T* to);
+
 /// w[i] = x[i] y[i]
 template <class T>
 void pointwise_multiply(Vector<T>& w, const Vector<T>& x, const Vector<T>& y);

@@ -111,6 +111,6 @@ void execute(CpuDevice& device, const ArnoldiStep<T, Stored>& job) {
 
 #define KRAIT_INSTANTIATE(T, Stored) \
   template void execute(CpuDevice&, const ArnoldiStep<T, Stored>&);
-KRAIT_FOR_EACH_BASIS(KRAIT_INSTANTIATE)
+KRAIT_FOR_EACH_REAL_BASIS(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail::cpu

@@ -20,7 +20,7 @@ KRAIT_SIMD_CLONES SumOfSquares<Real<T>> squares_of_tile(const T* y, Index first,
     return {.medium = plain};
   }
   Squares careful;
-  for (Index i = first; i < last; ++i) careful.add(magnitude(y[i]));
+  for (Index i = first; i < last; ++i) careful.add(y[i]);
   return careful;
 }
 

@@ -9,6 +9,8 @@
 
 namespace krait::detail::cpu {
 
+#pragma omp declare reduction(+ : Complex<double>, Complex<float> : omp_out += omp_in)
+
 inline constexpr int column_group = 4;  // that stream past a tile of the one vector together
 
 /// Adds the rows from `first` up to `last` to `dots`.

@@ -16,8 +16,11 @@ constexpr int block_threads = 512;
 constexpr int block_warps = block_threads / warp_threads;
 constexpr int lane_rows = 4;
 constexpr int tile_rows = lane_rows * warp_threads;
-constexpr int group = 8;           // columns whose loads are in flight together
 constexpr int most_columns = 128;  // in one MultiDot launch, for its shared memory
+
+/// The columns whose loads are in flight together: as many as the registers hold.
+template <class T>
+constexpr int group_of = sizeof(T) > sizeof(double) ? 4 : 8;
 
 /// A warp's rows. Past the end of the vectors, lanes read the last row again and are ignored.
 struct Tile {
@@ -38,12 +41,12 @@ struct Tile {
     return values;
   }
 
-  /// Columns j up to j + group, with zeros for those that don't exist.
-  template <class T>
+  /// Columns j up to j + Group, with zeros for those that don't exist.
+  template <int Group, class T>
   __device__ auto load_group(const Columns<T>& columns, int j) const {
-    std::array<std::array<T, lane_rows>, group> values{};
+    std::array<std::array<T, lane_rows>, Group> values{};
 #pragma unroll
-    for (int g = 0; g < group; ++g) {
+    for (int g = 0; g < Group; ++g) {
       if (j + g < columns.count) values[g] = load(columns[j + g]);
     }
     return values;
@@ -64,13 +67,15 @@ int blocks_for_tiles(const CudaDevice& device, Index rows) {
 
 template <class T, class Stored>
 struct MultiDotKernel {
+  static constexpr int group = group_of<T>;
+
   MultiDot<T, Stored> job;
   CudaDevice::Scratch scratch;
 
   __device__ void add_tile(const Tile& tile, T* dots) const {
     std::array<T, lane_rows> x = tile.load(job.x);
     for (int j = 0; j < job.columns.count; j += group) {
-      const auto v = tile.load_group(job.columns, j);
+      const auto v = tile.load_group<group>(job.columns, j);
       std::array<T, group> sums{};
 #pragma unroll
       for (int g = 0; g < group; ++g) {
@@ -99,6 +104,8 @@ struct MultiDotKernel {
 
 template <class T, class Stored>
 struct MultiAxpyKernel {
+  static constexpr int group = group_of<T>;
+
   MultiAxpy<T, Stored> job;
   CudaDevice::Scratch scratch;
 
@@ -106,7 +113,7 @@ struct MultiAxpyKernel {
     const int count = job.columns.count;
     std::array<T, lane_rows> y = tile.load(job.y);
     for (int j = ((count + group - 1) / group * group) - group; j >= 0; j -= group) {
-      const auto v = tile.load_group(job.columns, j);
+      const auto v = tile.load_group<group>(job.columns, j);
 #pragma unroll
       for (int g = 0; g < group; ++g) {
         const T weight = j + g < count ? job.scale * job.weights[j + g] : T{};
@@ -118,7 +125,7 @@ struct MultiAxpyKernel {
     for (int r = 0; r < lane_rows; ++r) {
       if (!tile.has(r)) break;
       if (count > 0) job.y[tile.row(r)] = y[r];
-      squares.add(magnitude(y[r]));
+      squares.add(y[r]);
     }
   }
 

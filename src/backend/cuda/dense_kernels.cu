@@ -3,13 +3,11 @@
 
 #include <memory>
 #include <string>
-#include <type_traits>
 
 #include "backend/buffer.hpp"
 #include "backend/cuda/dense_libraries.cuh"
-#include "backend/cuda/status.cuh"
+#include "backend/dense_kernels.hpp"
 #include "backend/event.hpp"
-#include "backend/kernels.hpp"
 
 namespace krait::detail {
 namespace {
@@ -44,8 +42,46 @@ constexpr int largest_batched_order = 256;
 
 template <class T>
 std::string routine(const char* name) {
-  return std::string(std::is_same_v<T, double> ? "D" : "S") + name;
+  const char* letters = is_complex<T> ? "CZ" : "SD";
+  return fmt::format("{}{}", letters[is_single<T> ? 0 : 1], name);
 }
+
+cublasOperation_t code(Transpose how) {
+  if (how == Transpose::none) return CUBLAS_OP_N;
+  return how == Transpose::plain ? CUBLAS_OP_T : CUBLAS_OP_C;
+}
+
+cublasFillMode_t code(Half half) {
+  return half == Half::lower ? CUBLAS_FILL_MODE_LOWER : CUBLAS_FILL_MODE_UPPER;
+}
+
+/// A scalar on the host, aligned as cuBLAS's complex types are.
+template <class T>
+struct alignas(sizeof(T)) Aligned {
+  T value;
+};
+
+template <class T, class... Arguments>
+void blas(CudaDevice& device, const char* name, Arguments... arguments) {
+  device.cublas().call(device.stream(), routine<T>(name), arguments...);
+}
+
+template <class T, class... Arguments>
+void solver(CudaDevice& device, const std::string& name, Arguments... arguments) {
+  device.cusolver().call(device.stream(), routine<T>(name.c_str()), arguments...);
+}
+
+/// For the routine `name`, whose query takes these arguments.
+template <class T, class... Arguments>
+Buffer<T> workspace(CudaDevice& device, const std::string& name, Arguments... arguments) {
+  int size = 0;
+  solver<T>(device, name + "_bufferSize", arguments..., &size);
+  return {device, static_cast<std::size_t>(std::max(size, 1))};
+}
+
+/// Room for an `info` that is of no use: the status tells of bad arguments, and the callers look
+/// for zero pivots themselves.
+Buffer<int> ignored_info(CudaDevice& device) { return {device, 1}; }
 
 template <class T>
 struct Store {
@@ -63,50 +99,121 @@ Buffer<T*> batch_of_one(CudaDevice& device, T* matrix) {
   return batch;
 }
 
+template <class T>
+void execute(CudaDevice& device, const DenseProduct<T>& job) {
+  const Aligned<T> alpha{job.alpha};
+  const Aligned<T> beta{job.beta};
+  if (job.suits_gemv()) {
+    blas<T>(device, "gemv_v2", code(job.of_a), job.a.rows, job.a.columns, &alpha, job.a.first,
+            job.a.across, job.b.first, 1, &beta, job.c.first, 1);
+    return;
+  }
+  blas<T>(device, "gemm_v2", code(job.of_a), code(job.of_b), job.c.rows, job.c.columns, job.inner(),
+          &alpha, job.a.first, job.a.across, job.b.first, job.b.across, &beta, job.c.first,
+          job.c.across);
+}
+
+template <class T>
+void execute(CudaDevice& device, const SymmetricProduct<T>& job) {
+  const Aligned<T> alpha{job.alpha};
+  const Aligned<T> beta{job.beta};
+  blas<T>(device, is_complex<T> && job.is_hermitian ? "hemv_v2" : "symv_v2", code(job.half),
+          job.a.rows, &alpha, job.a.first, job.a.across, job.x, 1, &beta, job.y, 1);
+}
+
+template <class T>
+void execute(CudaDevice& device, const SolveTriangle<T>& job) {
+  const auto& [a, half, of_a, b] = job;
+  if (b.columns == 1) {
+    blas<T>(device, "trsv_v2", code(half), code(of_a), CUBLAS_DIAG_NON_UNIT, b.rows, a.first,
+            a.across, b.first, 1);
+    return;
+  }
+  const Aligned<T> one{T{1}};
+  blas<T>(device, "trsm_v2", CUBLAS_SIDE_LEFT, code(half), code(of_a), CUBLAS_DIAG_NON_UNIT, b.rows,
+          b.columns, &one, a.first, a.across, b.first, b.across);
+}
+
+template <class T>
+void execute(CudaDevice& device, const FactorLu<T>& job) {
+  const auto& [a, swaps] = job;
+  if (a.rows <= largest_batched_order) {
+    blas<T>(device, "getrfBatched", a.rows, batch_of_one(device, a.first).data(), a.across, swaps,
+            ignored_info(device).data(), 1);
+    return;
+  }
+  const Buffer<T> work = workspace<T>(device, "getrf", a.rows, a.columns, a.first, a.across);
+  solver<T>(device, "getrf", a.rows, a.columns, a.first, a.across, work.data(), swaps,
+            ignored_info(device).data());
+}
+
+template <class T>
+void execute(CudaDevice& device, const SolveLu<T>& job) {
+  const auto& [a, swaps, of_a, b] = job;
+  solver<T>(device, "getrs", code(of_a), b.rows, b.columns, a.first, a.across, swaps, b.first,
+            b.across, ignored_info(device).data());
+}
+
+template <class T>
+void execute(CudaDevice& device, const InvertLu<T>& job) {
+  const auto& [a, swaps, inverse] = job;
+  if (a.rows > largest_batched_order) {
+    execute(device, SolveLu<T>{a, swaps, Transpose::none, inverse});
+    return;
+  }
+  blas<T>(device, "getriBatched", a.rows, batch_of_one(device, const_cast<T*>(a.first)).data(),
+          a.across, swaps, batch_of_one(device, inverse.first).data(), inverse.across,
+          ignored_info(device).data(), 1);
+}
+
+template <class T>
+void execute(CudaDevice& device, const FactorCholesky<T>& job) {
+  const auto& [a, failed] = job;
+  const cublasFillMode_t half = code(Half::lower);
+  const Buffer<T> work = workspace<T>(device, "potrf", half, a.rows, a.first, a.across);
+  solver<T>(device, "potrf", half, a.rows, a.first, a.across, work.data(), work.count(), failed);
+}
+
+template <class T>
+void execute(CudaDevice& device, const FactorQr<T>& job) {
+  const auto& [a, weights] = job;
+  const Buffer<T> work = workspace<T>(device, "geqrf", a.rows, a.columns, a.first, a.across);
+  solver<T>(device, "geqrf", a.rows, a.columns, a.first, a.across, weights, work.data(),
+            work.count(), ignored_info(device).data());
+}
+
+template <class T>
+void execute(CudaDevice& device, const ApplyQ<T>& job) {
+  const auto& [v, weights, is_adjoint, b] = job;
+  const char* name = is_complex<T> ? "unmqr" : "ormqr";
+  const cublasOperation_t adjoint = is_complex<T> ? CUBLAS_OP_C : CUBLAS_OP_T;
+  const cublasOperation_t of_q = is_adjoint ? adjoint : CUBLAS_OP_N;
+  const Buffer<T> work = workspace<T>(device, name, CUBLAS_SIDE_LEFT, of_q, b.rows, b.columns,
+                                      v.columns, v.first, v.across, weights, b.first, b.across);
+  solver<T>(device, name, CUBLAS_SIDE_LEFT, of_q, b.rows, b.columns, v.columns, v.first, v.across,
+            weights, b.first, b.across, work.data(), work.count(), ignored_info(device).data());
+}
+
+template <class T>
+void execute(CudaDevice& device, const FormQ<T>& job) {
+  const auto& [v, weights] = job;
+  const char* name = is_complex<T> ? "ungqr" : "orgqr";
+  const Buffer<T> work =
+      workspace<T>(device, name, v.rows, v.columns, v.columns, v.first, v.across, weights);
+  solver<T>(device, name, v.rows, v.columns, v.columns, v.first, v.across, weights, work.data(),
+            work.count(), ignored_info(device).data());
+}
+
 }  // namespace
 
-// `info` reports only zero pivots, which the caller looks for, and what the status reports too.
-
-template <class T>
-void execute(CudaDevice& device, const DenseLu<T>& job) {
+template <class Job>
+void call_library(CudaDevice& device, const Job& job) {
   const CudaDevice::Current current(device);
-  const int n = job.order;
-  const Buffer<int> info(device, 1);
-  if (n <= largest_batched_order) {
-    device.cublas().call(device.stream(), routine<T>("getrfBatched"), n,
-                         batch_of_one(device, job.matrix).data(), n, job.pivots, info.data(), 1);
-    return;
-  }
-  int size = 0;
-  device.cusolver().call(device.stream(), routine<T>("getrf_bufferSize"), n, n, job.matrix, n,
-                         &size);
-  const Buffer<T> workspace(device, size);
-  device.cusolver().call(device.stream(), routine<T>("getrf"), n, n, job.matrix, n,
-                         workspace.data(), job.pivots, info.data());
+  execute(device, job);
 }
 
-template <class T>
-void execute(CudaDevice& device, const DenseInverse<T>& job) {
-  const CudaDevice::Current current(device);
-  const auto [n, factors, pivots] = job.factors;
-  const Buffer<int> info(device, 1);
-  if (n > largest_batched_order) {
-    device.cusolver().call(device.stream(), routine<T>("getrs"), CUBLAS_OP_N, n, job.count, factors,
-                           n, pivots, job.columns, n, info.data());
-    return;
-  }
-  const Buffer<T> inverse(device, n * n);
-  device.cublas().call(device.stream(), routine<T>("getriBatched"), n,
-                       batch_of_one(device, factors).data(), n, pivots,
-                       batch_of_one(device, inverse.data()).data(), n, info.data(), 1);
-  check(cudaMemcpyAsync(job.columns, inverse.data() + (job.first * n), sizeof(T) * job.count * n,
-                        cudaMemcpyDeviceToDevice, device.stream()),
-        "copying an inverse");
-}
-
-#define KRAIT_INSTANTIATE(T)                             \
-  template void execute(CudaDevice&, const DenseLu<T>&); \
-  template void execute(CudaDevice&, const DenseInverse<T>&);
+#define KRAIT_INSTANTIATE_JOB(Job) template void call_library(CudaDevice&, const Job&);
+#define KRAIT_INSTANTIATE(T) KRAIT_FOR_EACH_DENSE_JOB(KRAIT_INSTANTIATE_JOB, T)
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace gpu

@@ -26,7 +26,8 @@ class DenseLibrary {
   explicit DenseLibrary(Names names)
       : names_(std::move(names)), library_(dlopen(names_.file.c_str(), RTLD_LAZY)) {
     if (library_ == nullptr) {
-      fail(Error::Kind::device, "a direct solve on the GPU needs the CUDA toolkit: {}", dlerror());
+      fail(Error::Kind::device,
+           "dense matrices and direct solves on the GPU need the CUDA toolkit: {}", dlerror());
     }
     void* handle = nullptr;
     check(find<void**>("Create" + names_.version)(&handle), "Create");

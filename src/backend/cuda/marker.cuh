@@ -7,6 +7,8 @@
 #include <cstring>
 #include <type_traits>
 
+#include <krait/complex.hpp>
+
 namespace krait::detail::gpu {
 
 template <class T>
@@ -42,16 +44,41 @@ __device__ T poll(const T* entry) {
 }
 
 template <class T>
+__device__ void publish(T* entry, T value) {
+  // A NaN from the input must not pass for the marker.
+  *reinterpret_cast<volatile Bits<T>*>(entry) = bits_of(value) - (is_marker(value) ? 1 : 0);
+}
+
+// A complex entry is two that are polled, each for itself.
+
+template <class R>
+__device__ bool is_marker(Complex<R> value) {
+  return is_marker(value.real()) || is_marker(value.imag());
+}
+
+template <class R>
+__device__ void mark(Complex<R>* entry) {
+  mark(reinterpret_cast<R*>(entry));
+  mark(reinterpret_cast<R*>(entry) + 1);
+}
+
+template <class R>
+__device__ Complex<R> poll(const Complex<R>* entry) {
+  const auto* parts = reinterpret_cast<const R*>(entry);
+  return {poll(parts), poll(parts + 1)};
+}
+
+template <class R>
+__device__ void publish(Complex<R>* entry, Complex<R> value) {
+  publish(reinterpret_cast<R*>(entry), value.real());
+  publish(reinterpret_cast<R*>(entry) + 1, value.imag());
+}
+
+template <class T>
 __device__ T wait_for(const T* entry) {
   T value = poll(entry);
   while (is_marker(value)) value = poll(entry);
   return value;
-}
-
-template <class T>
-__device__ void publish(T* entry, T value) {
-  // A NaN from the input must not pass for the marker.
-  *reinterpret_cast<volatile Bits<T>*>(entry) = bits_of(value) - (is_marker(value) ? 1 : 0);
 }
 
 }  // namespace krait::detail::gpu

@@ -41,7 +41,7 @@ struct RowKernel {
       if (row < matrix.rows) {
         const Index end = matrix.ends[row];
         for (Index p = matrix.begins[row] + member; p < end; p += lanes) {
-          sum += matrix.values[p] * __ldg(job.vectors.x + matrix.columns[p]);
+          sum += matrix.values[p] * load_cached(job.vectors.x + matrix.columns[p]);
         }
       }
       sum = warp_sum(sum, lanes);
@@ -55,8 +55,8 @@ struct RowKernel {
 struct Tile {
   template <class T>
   __device__ Tile(const CsrProduct<T>& job, Index number)
-      : first_row(__ldg(job.first_rows + number)),
-        last_row(__ldg(job.first_rows + number + 1)),
+      : first_row(load_cached(job.first_rows + number)),
+        last_row(load_cached(job.first_rows + number + 1)),
         first_entry(static_cast<Index>((GlobalIndex{number} * csr_tile_items) - first_row)),
         last_entry(std::min(first_entry + csr_tile_items - (last_row - first_row), job.entries)) {}
 
@@ -87,12 +87,13 @@ struct TileKernel {
 #pragma unroll
     for (int k = 0; k < thread_entries; ++k) {
       const Index p = tile.first_entry + (k * threads) + static_cast<Index>(threadIdx.x);
-      columns[k] = p < tile.last_entry ? __ldcs(job.matrix.columns + p) : job.columns;
-      if (p < tile.last_entry) values[k] = __ldcs(job.matrix.values + p);
+      columns[k] = p < tile.last_entry ? load_once(job.matrix.columns + p) : job.columns;
+      if (p < tile.last_entry) values[k] = load_once(job.matrix.values + p);
     }
 #pragma unroll
     for (int k = 0; k < thread_entries; ++k) {
-      values[k] = columns[k] < job.columns ? values[k] * __ldg(job.vectors.x + columns[k]) : T{};
+      values[k] =
+          columns[k] < job.columns ? values[k] * load_cached(job.vectors.x + columns[k]) : T{};
     }
 #pragma unroll
     for (int k = 0; k < thread_entries; ++k) products[(k * threads) + threadIdx.x] = values[k];
@@ -100,8 +101,8 @@ struct TileKernel {
 
   __device__ Run run_of(const Tile& tile, Index row) const {
     if (row > tile.last_row || row >= job.matrix.rows) return {};
-    return {__ldg(job.matrix.begins + row) - tile.first_entry,
-            std::min(__ldg(job.matrix.begins + row + 1), tile.last_entry) - tile.first_entry};
+    return {load_cached(job.matrix.begins + row) - tile.first_entry,
+            std::min(load_cached(job.matrix.begins + row + 1), tile.last_entry) - tile.first_entry};
   }
 
   __device__ static T sum_of(const T* products, Run run, int lanes) {
@@ -179,7 +180,7 @@ template <class T>
 struct Cached {
   const T* x;
 
-  __device__ T load(Index column) const { return __ldg(x + column); }
+  __device__ T load(Index column) const { return load_cached(x + column); }
   __device__ T settle(Index /*column*/, T loaded) const { return loaded; }
 };
 

@@ -1,10 +1,11 @@
 #pragma once
 
-// A warp's way through a sliced matrix. What is read only once is marked to leave the caches first.
+// A warp's way through a sliced matrix.
 
 #include <algorithm>
 #include <array>
 
+#include "backend/cuda/loads.cuh"
 #include "backend/cuda/reduction.cuh"
 #include "backend/kernels.hpp"
 
@@ -21,8 +22,8 @@ struct Slice {
 template <class T, class Offset>
 __device__ Slice slice_of(const Slices<T, Offset>& matrix, Index row) {
   const Index slice = std::max(std::min(row, matrix.rows - 1), 0) / cuda_slice_rows;
-  return {__ldg(matrix.starts + slice), __ldg(matrix.starts + slice + 1),
-          __ldg(matrix.offset_starts + slice)};
+  return {load_cached(matrix.starts + slice), load_cached(matrix.starts + slice + 1),
+          load_cached(matrix.offset_starts + slice)};
 }
 
 /// The warp starts some padded columns on their way to L2.
@@ -59,8 +60,8 @@ __device__ T row_sum(const Slices<T, Offset>& matrix, Index row, Slice slice, co
     for (int b = 0; b < Batch; ++b) {
       if (k + b >= length) continue;
       const Index place = (k + b) * cuda_slice_rows;
-      offset[b] = offset_start == start ? __ldcs(offsets + place) : __ldg(offsets + place);
-      value[b] = __ldcs(values + place);
+      offset[b] = offset_start == start ? load_once(offsets + place) : load_cached(offsets + place);
+      value[b] = load_once(values + place);
     }
     std::array<decltype(x.load(0)), Batch> loaded{};
 #pragma unroll

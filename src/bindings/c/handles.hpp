@@ -19,7 +19,11 @@
 namespace krait::detail::c {
 
 template <template <class> class Of>
+#if KRAIT_WITH_COMPLEX
+using ForAnyScalar = std::variant<Of<double>, Of<float>, Of<Complex<double>>, Of<Complex<float>>>;
+#else
 using ForAnyScalar = std::variant<Of<double>, Of<float>>;
+#endif
 
 /// The status for the exception that is being handled. Keeps its message.
 krait_status status_of_exception() noexcept;
@@ -90,11 +94,13 @@ struct krait_matrix {
   template <class T>
   struct Of {
     std::shared_ptr<const krait::Operator<T>> map;
-    krait::CsrMatrix<T>* stored = nullptr;  // `map`, unless that is a shell
+    krait::CsrMatrix<T>* stored = nullptr;  // `map`, if that is sparse
     std::size_t given_entries = 0;
+    krait::DenseMatrix<T>* dense = nullptr;  // or dense
 
     krait::CsrMatrix<T>& as_stored() const {
-      if (stored == nullptr) krait::detail::reject("this needs a stored matrix, not a shell");
+      if (stored == nullptr)
+        krait::detail::reject("this needs a stored matrix in CSR, not a shell or a dense one");
       return *stored;
     }
   };

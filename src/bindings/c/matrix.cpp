@@ -11,6 +11,14 @@ template <class Make>
 krait_matrix with_scalar(krait_scalar_type type, const Make& make) {
   if (type == KRAIT_DOUBLE) return {make(double{})};
   if (type == KRAIT_FLOAT) return {make(float{})};
+#if KRAIT_WITH_COMPLEX
+  if (type == KRAIT_COMPLEX_DOUBLE) return {make(Complex<double>{})};
+  if (type == KRAIT_COMPLEX_FLOAT) return {make(Complex<float>{})};
+#else
+  if (type == KRAIT_COMPLEX_DOUBLE || type == KRAIT_COMPLEX_FLOAT) {
+    reject("this Krait has no complex scalars: build it with -DKRAIT_COMPLEX=ON");
+  }
+#endif
   reject("{} is no krait_scalar_type", static_cast<int>(type));
 }
 
@@ -35,6 +43,23 @@ krait_matrix make_stored(const Context& context, const krait_csr& csr, bool wrap
         wraps ? CsrMatrix<T>::wrap(layout, offsets, columns, values, side)
               : CsrMatrix<T>::from_csr(layout, offsets, columns, values, side));
     return krait_matrix::Of<T>{matrix, matrix.get(), values.size()};
+  });
+}
+
+template <class T>
+void set_dense_values(DenseMatrix<T>& matrix, const void* values, krait_memory memory) {
+  const std::span given(static_cast<T*>(const_cast<void*>(values)),  // it is only read
+                        static_cast<std::size_t>(matrix.rows()) * matrix.columns());
+  const auto wrapped = DenseMatrix<T>::wrap(matrix.shape(), given, side_of(memory));
+  matrix = wrapped;
+  device_of(matrix.shape().rows).synchronize();
+}
+
+krait_matrix make_dense(const Context& context, const krait_dense& dense) {
+  return with_scalar(dense.scalar_type, [&]<class T>(T) {
+    const auto matrix = std::make_shared<DenseMatrix<T>>(Shape(RowLayout(context, dense.rows)));
+    set_dense_values(*matrix, dense.values, dense.memory);
+    return krait_matrix::Of<T>{.map = matrix, .dense = matrix.get()};
   });
 }
 
@@ -81,6 +106,13 @@ krait_status krait_matrix_wrap(const krait_context* context, const krait_csr* cs
   });
 }
 
+krait_status krait_matrix_from_dense(const krait_context* context, const krait_dense* dense,
+                                     krait_matrix** matrix) {
+  return create(matrix, [&] {
+    return make_dense(required(context, "context").context, required(dense, "array"));
+  });
+}
+
 krait_status krait_matrix_from_shell(const krait_context* context, const krait_shell* shell,
                                      krait_matrix** matrix) {
   return create(matrix, [&] {
@@ -93,7 +125,11 @@ void krait_matrix_destroy(krait_matrix* matrix) { delete matrix; }
 krait_status krait_matrix_set_values(krait_matrix* matrix, const void* values,
                                      krait_memory memory) {
   return with_matrix(matrix, [&]<class T>(const krait_matrix::Of<T>& a) -> void {
-    a.as_stored().set_values({static_cast<const T*>(values), a.given_entries}, side_of(memory));
+    if (a.dense != nullptr) {
+      set_dense_values(*a.dense, values, memory);
+    } else {
+      a.as_stored().set_values({static_cast<const T*>(values), a.given_entries}, side_of(memory));
+    }
   });
 }
 

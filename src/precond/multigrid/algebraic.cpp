@@ -132,7 +132,7 @@ class AggregatedLevel final : public CoarseLevel<T> {
 
   void update() override {
     if (smoothed_) smooth();
-    restriction_ = &interpolation().transpose();
+    restriction_ = &interpolation().adjoint();
     if (!product_) {
       product_ = std::make_unique<GalerkinProduct<T>>(*restriction_, *fine_, interpolation(),
                                                       longest_row_);

@@ -183,9 +183,12 @@ std::unique_ptr<Preconditioner<T>> make_mg(const Options& options, const Ingredi
   const auto start = [=](const SparseMatrix<T>& matrix) -> std::unique_ptr<CoarseLevel<T>> {
     const Survey<T> finest{grid_of(matrix.shape().rows), couplings(matrix),
                            find_conditions(matrix)};
-    if (galerkin) return level_below<GalerkinLevel<T>>(finest, matrix);
-    auto level = level_below<DiscretizedLevel<T>>(finest, *equations);
-    if (asked || !level || level->matches_scale_of(finest)) return level;
+    if constexpr (!is_complex<T>) {  // a grid's equations are real
+      if (!galerkin) {
+        auto level = level_below<DiscretizedLevel<T>>(finest, *equations);
+        if (asked || !level || level->matches_scale_of(finest)) return level;
+      }
+    }
     return level_below<GalerkinLevel<T>>(finest, matrix);
   };
   return make_multigrid<T>(options, at_hand,

@@ -79,6 +79,10 @@ class Multigrid final : public Preconditioner<T> {
   bool factors_densely() const override { return factors_densely_; }
   int matrix_copies() const override { return 1; }
 
+  bool rounds() const override {
+    return std::ranges::any_of(levels_, [](const Level& l) { return l.solver->rounds(); });
+  }
+
   bool only_queues() const override {
     return std::ranges::all_of(levels_, [](const Level& l) { return l.solver->only_queues(); });
   }
@@ -185,10 +189,12 @@ class Multigrid final : public Preconditioner<T> {
     return make_coarse_solver("-ksp_type preonly -pc_type lu");
   }
 
-  /// A matrix with a null space has a singular coarsest level.
+  /// A matrix with a null space has a singular coarsest level. Triangular solves on one so small
+  /// would be all latency.
   std::unique_ptr<InnerSolver<T>> make_coarse_solver(std::string_view defaults) const {
-    const Options own = options_.with_prefix("mg_coarse_").with_defaults(defaults);
-    return make_solver_(with_optional_default(own, "-pc_factor_shift_type", "nonzero"), ranks_);
+    Options own = options_.with_prefix("mg_coarse_").with_defaults(defaults);
+    own = with_optional_default(own, "-pc_factor_shift_type", "nonzero");
+    return make_solver_(with_optional_default(own, "-pc_factor_invert", "true"), ranks_);
   }
 
   std::string view_levels() const {

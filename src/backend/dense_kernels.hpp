@@ -1,0 +1,172 @@
+#pragma once
+
+// The jobs that BLAS and LAPACK do on the CPU, and cuBLAS and cuSOLVER on a GPU. As in kernels.hpp,
+// pointers are the device's. A library's kernels can't be skipped or timed: see SkipWhen and Event.
+
+#include <algorithm>
+#include <concepts>
+#include <cstddef>
+
+#include <krait/dense_matrix.hpp>
+
+#include "backend/cpu/cpu_device.hpp"
+#include "backend/cuda/cuda_device.hpp"
+#include "core/scalar.hpp"
+
+namespace krait::detail {
+
+/// Part of a dense matrix. A library takes only one whose columns are contiguous and in order.
+template <class T>
+struct DenseBlock {
+  /// All of an array that is stored by columns.
+  static DenseBlock of(T* entries, Index rows, Index columns) {
+    return {entries, rows, columns, std::max(rows, 1), 1};
+  }
+
+  KRAIT_HOST_DEVICE T& operator()(Index i, Index j) const {
+    return first[(std::ptrdiff_t{i} * down) + (std::ptrdiff_t{j} * across)];
+  }
+
+  template <std::same_as<const T> ReadOnly>
+  operator DenseBlock<ReadOnly>() const {
+    return {first, rows, columns, across, down};
+  }
+
+  bool is_empty() const { return rows == 0 || columns == 0; }
+  DenseBlock top(Index count) const { return {first, count, columns, across, down}; }
+  DenseBlock transposed() const { return {first, columns, rows, down, across}; }
+  DenseBlock last_row_first() const { return transposed().last_column_first().transposed(); }
+  DenseBlock last_column_first() const {
+    return {is_empty() ? first : &(*this)(0, columns - 1), rows, columns, -across, down};
+  }
+
+  T* first = nullptr;
+  Index rows = 0;
+  Index columns = 0;
+  Index across = 1;  // from one column to the next: the libraries' leading dimension
+  Index down = 1;
+};
+
+/// c = alpha a b + beta c
+template <class T>
+struct DenseProduct {
+  T alpha;
+  DenseBlock<const T> a;
+  DenseBlock<const T> b;
+  T beta;
+  DenseBlock<T> c;
+  Transpose of_a = Transpose::none;
+  Transpose of_b = Transpose::none;
+
+  Index inner() const { return of_a == Transpose::none ? a.columns : a.rows; }
+
+  /// With nothing to sum, gemv would leave c unscaled.
+  bool suits_gemv() const { return c.columns == 1 && of_b == Transpose::none && inner() > 0; }
+};
+
+/// y = alpha a x + beta y, from one half of a.
+template <class T>
+struct SymmetricProduct {
+  T alpha;
+  DenseBlock<const T> a;
+  const T* x;
+  T beta;
+  T* y;
+  Half half;
+  bool is_hermitian;
+};
+
+/// Replaces b with the solution, for one half of the square at the top of a.
+template <class T>
+struct SolveTriangle {
+  DenseBlock<const T> a;
+  Half half;
+  Transpose of_a;
+  DenseBlock<T> b;
+};
+
+/// getrf. It goes on past a zero pivot. `swaps` count from 1.
+template <class T>
+struct FactorLu {
+  DenseBlock<T> a;
+  int* swaps;
+};
+
+/// getrs
+template <class T>
+struct SolveLu {
+  DenseBlock<const T> factors;
+  const int* swaps;
+  Transpose of_a;
+  DenseBlock<T> b;
+};
+
+/// Replaces the identity with the inverse.
+template <class T>
+struct InvertLu {
+  DenseBlock<const T> factors;
+  const int* swaps;
+  DenseBlock<T> identity;
+};
+
+/// potrf, on the lower half. `failed` gets the pivot, from 1, that was not positive, or else 0.
+template <class T>
+struct FactorCholesky {
+  DenseBlock<T> a;
+  int* failed;
+};
+
+/// geqrf: R, and below it the reflectors that make Q, each with its weight.
+template <class T>
+struct FactorQr {
+  DenseBlock<T> a;
+  T* weights;
+};
+
+/// Replaces b with Q b or Q* b, for reflectors with no more columns than rows.
+template <class T>
+struct ApplyQ {
+  DenseBlock<const T> reflectors;
+  const T* weights;
+  bool is_adjoint;
+  DenseBlock<T> b;
+};
+
+/// Replaces such reflectors with as many columns of Q.
+template <class T>
+struct FormQ {
+  DenseBlock<T> reflectors;
+  const T* weights;
+};
+
+/// Expands `X(Job)` for each of those jobs.
+#define KRAIT_FOR_EACH_DENSE_JOB(X, T)                                                         \
+  X(DenseProduct<T>)                                                                           \
+  X(SymmetricProduct<T>)                                                                       \
+  X(SolveTriangle<T>)                                                                          \
+  X(FactorLu<T>) X(SolveLu<T>) X(InvertLu<T>) X(FactorCholesky<T>) X(FactorQr<T>) X(ApplyQ<T>) \
+      X(FormQ<T>)
+
+namespace cpu {
+template <class Job>
+void call_library(CpuDevice& device, const Job& job);
+}
+
+namespace gpu {
+template <class Job>
+void call_library(CudaDevice& device, const Job& job);
+}
+
+/// The job's result must not be empty.
+template <class Job>
+void call_library(Device& device, const Job& job) {
+  if constexpr (built_with_cuda) {
+    if (device.is_cuda()) {
+      gpu::call_library(as_cuda(device), job);
+      return;
+    }
+  }
+  cpu::call_library(as_cpu(device), job);
+}
+
+}  // namespace krait::detail

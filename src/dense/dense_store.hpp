@@ -1,0 +1,87 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <string_view>
+
+#include <krait/dense_matrix.hpp>
+
+#include "backend/dense_kernels.hpp"
+#include "backend/mirror.hpp"
+#include "matrix/sparse_matrix.hpp"
+#include "vector/layout.hpp"
+
+namespace krait::detail {
+
+/// What a DenseMatrix and the solvers that use it share.
+template <class T>
+class DenseStore final : public Operator<T>, public std::enable_shared_from_this<DenseStore<T>> {
+ public:
+  /// The values are left for the caller to write, unless they are `borrowed`. Throws if there are
+  /// several ranks, or too many entries.
+  explicit DenseStore(const Shape& shape, Borrowed borrowed = {});
+
+  Index rows() const { return this->shape().rows.local_size(); }
+  Index columns() const { return this->shape().columns.local_size(); }
+  Device& device() const { return device_of(this->shape().rows); }
+
+  Mirrored<T>& values() { return values_; }
+  const Mirrored<T>& values() const { return values_; }
+  std::uint64_t version() const { return values_.version(); }
+
+  // On the device, for the launch that follows at once.
+  DenseBlock<const T> to_read() const { return block(reading(values_)); }
+  DenseBlock<T> to_write() { return block(writing(values_)); }
+  DenseBlock<T> to_update() { return block(updating(values_)); }
+
+  /// Takes the values of a matrix with its shape.
+  void load(const SparseMatrix<T>& sparse);
+
+  /// y = alpha A x + beta y
+  void multiply(T alpha, Transpose how, const Vector<T>& x, T beta, Vector<T>& y) const;
+
+  void apply(const Vector<T>& x, Vector<T>& y) const override {
+    multiply(T{1}, Transpose::none, x, T{}, y);
+  }
+  void apply_transpose(const Vector<T>& x, Vector<T>& y) const override {
+    multiply(T{1}, Transpose::plain, x, T{}, y);
+  }
+
+  // Each is always the same object, with the values brought up to date.
+  const DenseStore& transpose() const;
+  const SparseMatrix<T>& as_sparse() const;  // with every entry stored
+
+  /// Lines for -ksp_view.
+  std::string view() const;
+
+ private:
+  template <class Entry>
+  DenseBlock<Entry> block(Entry* entries) const {
+    return DenseBlock<Entry>::of(entries, rows(), columns());
+  }
+
+  Mirrored<T> values_;
+  mutable std::shared_ptr<DenseStore> transpose_;
+  mutable std::uint64_t transpose_version_ = 0;
+  mutable std::shared_ptr<SparseMatrix<T>> sparse_;
+  mutable std::uint64_t sparse_version_ = 0;
+};
+
+/// A matrix with no values yet.
+template <class T>
+DenseMatrix<T> work_matrix(const Shape& shape) {
+  return Internals::make<DenseMatrix<T>>(std::make_shared<DenseStore<T>>(shape));
+}
+
+template <class T>
+DenseMatrix<T> copy_of(const DenseStore<T>& matrix);
+
+/// A's shape, or its transpose's.
+inline Shape shape_under(Transpose how, const Shape& shape) {
+  return how == Transpose::none ? shape : Shape(shape.columns, shape.rows);
+}
+
+void require_square(const Shape& shape, std::string_view routine);
+
+}  // namespace krait::detail

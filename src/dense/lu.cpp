@@ -1,0 +1,155 @@
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include "backend/event.hpp"
+#include "backend/team.hpp"
+#include "core/errors.hpp"
+#include "dense/factors.hpp"
+#include "vector/vector.hpp"
+
+namespace krait {
+namespace detail {
+namespace {
+
+/// For each pivot, the largest of the terms l(k, j) u(j, k) beside which it is `tiny`, or else 0.
+/// No scaling of A's rows or columns changes that test. L is small, so it seldom need be read.
+template <class T>
+Buffer<Real<T>> find_swamping_terms(Device& device, DenseBlock<T> lu, Real<T> tiny) {
+  Buffer<Real<T>> terms(device, lu.rows);
+  Real<T>* found = terms.data();
+  for_each_in_teams(device, lu.rows, lu.rows / 2, [=] KRAIT_HOST_DEVICE(Index k, Team team) {
+    const Real<T> least = rough_magnitude(lu(k, k)) / tiny;
+    Real<T> largest = 0;
+    for (Index j = team.member; j < k; j += team.size) {
+      const Real<T> u = rough_magnitude(lu(j, k));
+      if (u >= least) largest = std::max(largest, u * rough_magnitude(lu(k, j)));
+    }
+    largest = team.most(largest);
+    if (team.member == 0) found[k] = largest >= least ? largest : 0;
+  });
+  return terms;
+}
+
+template <class T>
+void require_pivots(Device& device, DenseBlock<T> lu) {
+  const Buffer<Real<T>> terms = find_swamping_terms(device, lu, tiny_part<T>(lu.rows));
+  const Real<T>* term = terms.data();
+  const First zero = find_first(
+      device, lu.rows, [=] KRAIT_HOST_DEVICE(Index k) { return term[k] > 0 || lu(k, k) == T{}; });
+  if (!zero.found()) return;
+  fail(Error::Kind::zero_pivot,
+       "LU met a zero pivot in column {}, so the matrix is singular to this precision", zero.index);
+}
+
+template <class T>
+void pin_tiny_pivots(Device& device, DenseBlock<T> lu) {
+  // Multigrid's coarsest matrix has the rounding of all those above it.
+  const Buffer<Real<T>> terms = find_swamping_terms(device, lu, 10'000 * epsilon<T>);
+  const Real<T>* term = terms.data();
+  for_each(device, lu.rows, [=] KRAIT_HOST_DEVICE(IndexRange pivots) {
+    for (const Index k : pivots) {
+      if (term[k] > 0) lu(k, k) = term[k];
+      if (lu(k, k) == T{}) lu(k, k) = T{1};
+    }
+  });
+}
+
+template <class T>
+class LuFactors final : public Factors<T> {
+ public:
+  LuFactors(const Shape& of_a, DenseMatrix<T> a, bool pins)
+      : Factors<T>(of_a, std::move(a)), swaps_(this->device(), of_a.rows.size()) {
+    Device& device = this->device();
+    const DenseBlock<T> lu = this->packed().to_update();
+    if (lu.is_empty()) return;
+    const Event event(device, "MatLUFactorNum", Event::whole_scope);
+    device.profiler().add({.flops = flops_of<T>(2.0 / 3 * lu.rows * lu.rows * lu.rows)});
+    call_library(device, FactorLu<T>{lu, swaps_.data()});
+    pins ? pin_tiny_pivots(device, lu) : require_pivots(device, lu);
+  }
+
+  void solve(DenseBlock<const T> b, DenseBlock<T> x) const override {
+    solve_with(Transpose::none, b, x);
+  }
+
+  void solve_with(Transpose how, DenseBlock<const T> b, DenseBlock<T> x) const {
+    copy_block(this->device(), b, x);
+    call_library(this->device(), SolveLu<T>{this->packed().to_read(), swaps_.data(), how, x});
+  }
+
+  void invert(DenseBlock<T> x) const override {
+    set_to_identity(this->device(), x);
+    call_library(this->device(), InvertLu<T>{this->packed().to_read(), swaps_.data(), x});
+  }
+
+  std::vector<Index> permutation() const {
+    std::vector<Index> rows(swaps_.size());
+    std::iota(rows.begin(), rows.end(), 0);
+    for (Index k = 0; const int other : swaps_.to_host()) std::swap(rows[k++], rows[other - 1]);
+    return rows;
+  }
+
+ private:
+  Buffer<int> swaps_;
+};
+
+template <class T>
+std::shared_ptr<const Factors<T>> factor_lu(DenseMatrix<T> a, bool pins) {
+  const Shape shape = state_of(a).shape();
+  require_square(shape, "LU");
+  return std::make_shared<LuFactors<T>>(shape, unshared(std::move(a)), pins);
+}
+
+template <class T>
+const LuFactors<T>& factors_of(const Lu<T>& lu) {
+  return static_cast<const LuFactors<T>&>(state_of(lu));
+}
+
+}  // namespace
+
+template <class T>
+Factorization<T> lu_with_pins(DenseMatrix<T> a) {
+  return Internals::make<Factorization<T>>(factor_lu(std::move(a), true));
+}
+
+}  // namespace detail
+
+using namespace detail;
+
+template <class T>
+Lu<T>::Lu(DenseMatrix<T> a) : Factorization<T>(factor_lu(std::move(a), false)) {}
+
+template <class T>
+DenseMatrix<T> Lu<T>::l() const {
+  return state_of(*this).part({.above = 0, .ones_on_diagonal = true});
+}
+
+template <class T>
+DenseMatrix<T> Lu<T>::u() const {
+  return state_of(*this).part({.below = 0});
+}
+
+template <class T>
+std::vector<Index> Lu<T>::permutation() const {
+  return factors_of(*this).permutation();
+}
+
+template <class T>
+void Lu<T>::apply_transpose(const Vector<T>& b, Vector<T>& x) const {
+  const LuFactors<T>& factors = factors_of(*this);
+  require_operands(this->shape(), b, x);
+  const Index n = b.layout().local_size();
+  if (n == 0) return;
+  const Event event(factors.device(), "MatSolve", Event::whole_scope);
+  factors.device().profiler().add({.flops = flops_of<T>(factors.solve_flops())});
+  const auto from = DenseBlock<const T>::of(reading(b), n, 1);
+  factors.solve_with(Transpose::plain, from, DenseBlock<T>::of(writing(x), n, 1));
+}
+
+#define KRAIT_INSTANTIATE(T) \
+  template class Lu<T>;      \
+  template Factorization<T> detail::lu_with_pins(DenseMatrix<T>);
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait
