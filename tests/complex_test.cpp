@@ -6,12 +6,10 @@
 #include <krait/grid.hpp>
 
 #include "support/full.hpp"
-#include "support/program.hpp"
 
 namespace krait::test {
 namespace {
 
-using testing::HasSubstr;
 using Z = Complex<double>;
 using C = Complex<float>;
 using Words = std::vector<std::string>;
@@ -145,7 +143,7 @@ TEST_P(ComplexScalars, MultigridStaysHermitianAndFast) {
             1e-10);
 
   const Grid line(context(), {300}, 1);
-  Full damped = Full::of(tridiagonal(300)) + (Number(0, 1e-3) * Full::identity(300));
+  const Full damped = Full::of(tridiagonal(300)) + (Number(0, 1e-3) * Full::identity(300));
   LinearSolver geometric(sparse_of<Z>(line.layout(), damped),
                          "-pc_type mg -pc_mg_levels 4 -ksp_rtol 1e-10");
   const Full load = Full::random(random, 300, 1, true);

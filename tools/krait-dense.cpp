@@ -86,6 +86,7 @@ Outcome measure(const krait::Context* context, const tester::Routine<T>& routine
                 double scale) {
   if (context == nullptr) return {};
   try {
+    // NOLINTNEXTLINE(misc-const-correctness): the test changes it
     tester::Trial<T> trial(*context, routine.needs, n, scale);
     const double error = routine.test(trial);
     const auto rate = [&](double seconds) {

@@ -26,7 +26,9 @@ def routines(runner: Runner) -> Table:
     rows: list[list[Cell]] = []
     for name, order in orders.items():
         command = [name, "-n", str(order), "-device", "cuda"]
-        _, *rates, error, _ = output_of([runner.build / "tools/krait-dense", *command]).splitlines()[1].split()
+        _, *rates, error, _ = (
+            output_of([runner.build / "tools/krait-dense", *command]).splitlines()[1].split()
+        )
         rows.append([f"`{name}`", order, *map(float, rates), error])
     columns = ["Routine", "N", "CPU GFlop/s", "GPU GFlop/s", "With transfers", "Scaled error"]
     cpu = runner.once("examples/ex19 -device cpu").profile["device"]

@@ -140,12 +140,11 @@ struct FormQ {
 };
 
 /// Expands `X(Job)` for each of those jobs.
-#define KRAIT_FOR_EACH_DENSE_JOB(X, T)                                                         \
-  X(DenseProduct<T>)                                                                           \
-  X(SymmetricProduct<T>)                                                                       \
-  X(SolveTriangle<T>)                                                                          \
-  X(FactorLu<T>) X(SolveLu<T>) X(InvertLu<T>) X(FactorCholesky<T>) X(FactorQr<T>) X(ApplyQ<T>) \
-      X(FormQ<T>)
+// clang-format off
+#define KRAIT_FOR_EACH_DENSE_JOB(X, T)                                                       \
+  X(DenseProduct<T>) X(SymmetricProduct<T>) X(SolveTriangle<T>) X(FactorLu<T>) X(SolveLu<T>) \
+  X(InvertLu<T>) X(FactorCholesky<T>) X(FactorQr<T>) X(ApplyQ<T>) X(FormQ<T>)
+// clang-format on
 
 namespace cpu {
 template <class Job>

@@ -51,7 +51,7 @@ void call(FortranRoutine* routine, const Arguments&... arguments) {
 /// For a routine whose last argument is `info`, which it returns.
 template <class... Arguments>
 int call_with_info(FortranRoutine* routine, const Arguments&... arguments) {
-  int info = 0;
+  int info = 0;  // NOLINT(misc-const-correctness): the routine sets it
   call(routine, arguments..., &info);
   if (info < 0) fail(Error::Kind::device, "LAPACK refused its argument {}", -info);
   return info;

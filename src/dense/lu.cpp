@@ -18,7 +18,7 @@ template <class T>
 Buffer<Real<T>> find_swamping_terms(Device& device, DenseBlock<T> lu, Real<T> tiny) {
   Buffer<Real<T>> terms(device, lu.rows);
   Real<T>* found = terms.data();
-  for_each_in_teams(device, lu.rows, lu.rows / 2, [=] KRAIT_HOST_DEVICE(Index k, Team team) {
+  for_each_in_teams(device, lu.rows, 0.5 * lu.rows, [=] KRAIT_HOST_DEVICE(Index k, Team team) {
     const Real<T> least = rough_magnitude(lu(k, k)) / tiny;
     Real<T> largest = 0;
     for (Index j = team.member; j < k; j += team.size) {

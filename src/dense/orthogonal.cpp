@@ -23,7 +23,7 @@ template <class T>
 First find_tiny_pivot(Device& device, DenseBlock<const T> r) {
   const Buffer<Real<T>> sizes(device, r.columns);
   Real<T>* size = sizes.data();
-  for_each_in_teams(device, r.columns, r.columns / 2, [=] KRAIT_HOST_DEVICE(Index k, Team team) {
+  for_each_in_teams(device, r.columns, 0.5 * r.columns, [=] KRAIT_HOST_DEVICE(Index k, Team team) {
     Real<T> largest = 0;
     for (Index j = team.member; j < k; j += team.size) {
       largest = std::max(largest, rough_magnitude(r(j, k)));

@@ -4,7 +4,6 @@
 #include <chrono>
 #include <cstdint>
 #include <limits>
-#include <optional>
 #include <utility>
 
 #include "probe.hpp"
@@ -55,13 +54,13 @@ class Trial {
         operands.second.read(krait::Memory::device);
         operands.b.read(krait::Memory::device);
       });
-      std::optional<decltype(work(operands))> result;
-      const double seconds = time([&] { result.emplace(work(operands)); });
+      const Clock::time_point start = Clock::now();
+      auto result = work(operands);
+      const double seconds = seconds_since(start);
       seconds_ = std::min(seconds_, seconds);
       transfer_seconds_ = std::min(transfer_seconds_, sending);
       total += seconds;
-      if (total > 2 || (runs >= least_runs && (total > 0.02 || runs == 10)))
-        return std::move(result).value();
+      if (total > 2 || (runs >= least_runs && (total > 0.02 || runs == 10))) return result;
     }
   }
 
@@ -73,6 +72,8 @@ class Trial {
   }
 
  private:
+  using Clock = std::chrono::steady_clock;
+
   static Operands<T> generate(const krait::Context& context, Needs needs, int n, double scale) {
     const krait::RowLayout rows(context, krait::GlobalIndex{needs.height} * n);
     const int second_order = needs.has_second_matrix ? n : 0;
@@ -123,10 +124,15 @@ class Trial {
   template <class Work>
   double time(const Work& work) const {
     context_->synchronize();
-    const auto start = std::chrono::steady_clock::now();
+    const Clock::time_point start = Clock::now();
     work();
+    return seconds_since(start);
+  }
+
+  /// Once the device has caught up.
+  double seconds_since(Clock::time_point start) const {
     context_->synchronize();
-    return std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    return std::chrono::duration<double>(Clock::now() - start).count();
   }
 
   const krait::Context* context_;
