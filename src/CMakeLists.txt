@@ -90,6 +90,7 @@ krait_device_sources(krait_objects
   dense/dense_store.cpp
   dense/lu.cpp
   dense/orthogonal.cpp
+  dense/pivots.cpp
   krylov/bcgs.cpp
   krylov/cg.cpp
   krylov/chebyshev.cpp

@@ -65,12 +65,13 @@ INSTANTIATE_TEST_SUITE_P(On, CApi, testing::Values("cpu", "cuda"),
 
 TEST_P(CApi, SolvesWithADenseMatrix) {
   if (context().ranks() > 1) GTEST_SKIP() << "a dense matrix lives on one rank";
-  const krait_dense dense{2, values.data(), KRAIT_DOUBLE, KRAIT_HOST};  // by columns
+  values = {3, -1, 99, -2, 3};
+  const krait_dense dense{2, values.data(), KRAIT_DOUBLE, KRAIT_HOST, 3};
   ASSERT_EQ(krait_matrix_from_dense(handle, &dense, &matrix), KRAIT_OK);
   make_solver("-ksp_type preonly");
   EXPECT_EQ(solve({-1, 5}), KRAIT_OK);
   EXPECT_THAT(x, near({1, 2}, 1e-15));
-  values = {1, 2, 2, 4};
+  values = {1, 2, 99, 2, 4};
   EXPECT_EQ(krait_matrix_set_values(matrix, values.data(), KRAIT_HOST), KRAIT_OK);
   EXPECT_EQ(solve({1, 1}), KRAIT_ZERO_PIVOT);
   EXPECT_EQ(krait_matrix_set_values(matrix, nullptr, KRAIT_HOST), KRAIT_BAD_INPUT);

@@ -88,6 +88,22 @@ TEST_P(Dense, IsMadeFromASparseMatrixOrYourOwnArray) {
   EXPECT_THAT(own, ElementsAre(7, 10, 15, 22));
 }
 
+TEST_P(Dense, AssignmentReachesSolversAndWrappedArrays) {
+  std::array own{1.0};
+  {
+    auto wrapped = DenseMatrix<double>::wrap(RowLayout(context(), 1), own);
+    wrapped = dense_of<double>(context(), 3.0 * Full::identity(1));
+  }
+  EXPECT_EQ(own[0], 3);
+
+  auto a = dense_of<double>(context(), Full::identity(1));
+  LinearSolver solver(a);
+  a = dense_of<double>(context(), 4.0 * Full::identity(1));
+  EXPECT_EQ(solve_with(solver, Full::identity(1)).x(0, 0), 0.25);
+  a = DenseMatrix<double>(context(), 2, 3);
+  EXPECT_EQ(a.shape().columns.size(), 3);
+}
+
 TEST_P(Dense, CopiesOnlyWhatIsStale) {
   const Context logged(with_device("-log_collect"));
   const auto a = dense_of<double>(logged, Full::identity(10));

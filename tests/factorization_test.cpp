@@ -64,11 +64,6 @@ TEST_P(Factorizations, LuPivotsSolvesAndInverts) {
       const Lu lu(dense_of<T>(context(), a));
       expect_lu(a, lu.permutation(), full_of(lu.l()), full_of(lu.u()), epsilon<T>);
       EXPECT_LT(worst_solve(context(), lu, a), 20 * epsilon<T>);
-
-      const Full b = Full::random(random, n, 1, is_complex<T>);
-      Vector<T> x = lu.make_vector();
-      lu.apply_transpose(column_of<T>(x.layout(), b), x);
-      EXPECT_LT(backward_error(a.transposed(), full_of(x), b), 20 * epsilon<T>);
     }
   });
 }
@@ -184,6 +179,53 @@ TEST_P(Factorizations, NameThePivotOfASingularOrIndefiniteMatrix) {
                   HasSubstr("zero pivot in row 4"));
       EXPECT_THAT(error_of([&] { Cholesky(dense_of<T>(context(), indefinite)); }),
                   HasSubstr("not positive in column 3"));
+    }
+  });
+}
+
+TEST_P(Factorizations, TellRoundingFromAPivot) {
+  Random random(69);
+  for (int round = 0; round < 90; ++round) {
+    const int n = std::array{4, 10, 50}.at(round % 3);
+    const Full tall = Full::random(random, n, n - 1, false);
+    const Full singular = tall * Full::random(random, n - 1, n, false);
+    const auto a = dense_of<double>(context(), singular);
+    EXPECT_THAT(error_of([&] { Lu<double>{a}; }), HasSubstr("zero pivot"));
+    EXPECT_THAT(error_of([&] { Qr(a).inverse(); }), HasSubstr("zero pivot"));
+    EXPECT_THAT(error_of([&] { Cholesky(dense_of<double>(context(), tall * tall.adjoint())); }),
+                HasSubstr("not positive"));
+
+    const Full nudge = 1e-10 * Full::identity(n);
+    EXPECT_EQ(error_of([&] {
+                Lu(dense_of<double>(context(), singular + nudge)).u();
+                Qr(dense_of<double>(context(), singular + nudge)).inverse();
+                Cholesky(dense_of<double>(context(), (tall * tall.adjoint()) + nudge)).l();
+              }),
+              "nothing was thrown");
+  }
+}
+
+template <class T>
+double transpose_error(const Factorization<T>& factors) {
+  Random random(59);
+  const Full b =
+      Full::random(random, static_cast<int>(factors.shape().rows.size()), 1, is_complex<T>);
+  Vector<T> x(factors.shape().columns);
+  factors.apply_transpose(column_of<T>(factors.shape().rows, b), x);
+  return distance(full_of(x), full_of(factors.inverse()).transposed() * b);
+}
+
+TEST_P(Factorizations, SolveWithTheTranspose) {
+  for_each_scalar([&]<class T>(T) {
+    Random random(58);
+    const Full tall = Full::random(random, 20, 6, is_complex<T>);
+    const auto as_dense = [&](const Full& a) { return dense_of<T>(context(), a); };
+    const Full definite = tall.adjoint() * tall;
+    for (const Factorization<T>& factors : std::array<Factorization<T>, 5>{
+             Lu(as_dense(definite + Full::random(random, 6, 6, is_complex<T>))),
+             Cholesky(as_dense(definite)), Qr(as_dense(tall)), Ql(as_dense(tall)),
+             Lq(as_dense(tall.adjoint()))}) {
+      EXPECT_LT(transpose_error(factors), 50 * epsilon<T>);
     }
   });
 }

@@ -133,6 +133,19 @@ TEST_P(Refinement, KeepsToAToleranceThatIsGiven) {
   EXPECT_EQ(solved.iterations, 1);
 }
 
+TEST_P(Refinement, EndsWhereRoundingStopsIt) {
+  Random random(75);
+  const Full b = Full::random(random, 5, 1, false);
+  const FullySolved refined =
+      solve_as<double>(context(), hilbert(5), b, std::string(refinement) + "lu -ksp_rtol 1e-15");
+  EXPECT_LT(refined.iterations, 30);
+  EXPECT_THAT(refined.warning, HasSubstr("too ill-conditioned for this method and tolerance"));
+  const FullySolved restarted = solve_as<double>(
+      context(), hilbert(5), b, std::string("-pc_type lu -ksp_rtol 1e-14") + single);
+  EXPECT_TRUE(restarted.converged());
+  EXPECT_LT(restarted.iterations, 30);
+}
+
 TEST_P(Refinement, StillNamesThePivotOfASingularMatrix) {
   EXPECT_THAT(
       error_of([&] { solve(context(), free_chain(6), Reals(6), std::string(refinement) + "lu"); }),

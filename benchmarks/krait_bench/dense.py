@@ -57,6 +57,7 @@ def mixed(runner: Runner) -> Table:
             if "ex19" in command:  # which sets up within its solves
                 solve -= set_up
             label = name if precision == "double" else ""
-            rows.append([label, precision, run.counts_text, set_up, solve, run.megabytes])
+            counts = str(run.counts[-1]) if "-preload" in command else run.counts_text
+            rows.append([label, precision, counts, set_up, solve, run.megabytes])
     columns = ["Problem", "`-pc_precision`", "Iterations", "Set-up, s", "Solves, s", "MB"]
     return Table(columns, rows, runner.method())

@@ -30,13 +30,17 @@ class KRAIT_API DenseMatrix final : public Operator<T> {
   explicit DenseMatrix(const CsrMatrix<T>& sparse);
 
   /// As Vector::wrap(). The array must outlive the solvers and factorisations that hold the matrix.
+  /// A factorisation that is handed the temporary, and not a named matrix, overwrites the array.
   static DenseMatrix wrap(const Shape& shape, std::span<T> entries, Memory side = Memory::host);
 
   DenseMatrix(const DenseMatrix& other);
   DenseMatrix(DenseMatrix&&) noexcept = default;
-  DenseMatrix& operator=(const DenseMatrix& other);
-  DenseMatrix& operator=(DenseMatrix&&) noexcept = default;
   ~DenseMatrix() override = default;
+
+  /// With the same shape, the entries are new values for its solvers, and go into an array that it
+  /// wraps. With another shape it becomes another matrix.
+  DenseMatrix& operator=(const DenseMatrix& other);
+  DenseMatrix& operator=(DenseMatrix&& other);  // NOLINT(*-noexcept-move-*): it may copy
 
   Index rows() const;
   Index columns() const;

@@ -1,7 +1,7 @@
 #pragma once
 
 // Factorisations of a DenseMatrix: see docs/dense.md. Each works in a copy of the matrix, or in the
-// matrix itself if you pass it with std::move. A* is the conjugate transpose.
+// matrix itself if that is a temporary, or passed with std::move. A* is the conjugate transpose.
 
 #include <memory>
 #include <vector>
@@ -24,8 +24,9 @@ class KRAIT_API Factorization : public Operator<T> {
   /// The X of A X = B.
   DenseMatrix<T> solve(const DenseMatrix<T>& b) const;
 
-  /// The x of A x = b.
+  /// The x of A x = b, and of A' x = b. make_vector() gives an x for the first.
   void apply(const Vector<T>& b, Vector<T>& x) const final;
+  void apply_transpose(const Vector<T>& b, Vector<T>& x) const final;
 
   /// Of a matrix that is not square, the pseudoinverse.
   DenseMatrix<T> inverse() const;
@@ -50,8 +51,6 @@ class KRAIT_API Lu final : public Factorization<T> {
 
   /// Row i of P A is row permutation()[i] of A.
   std::vector<Index> permutation() const;
-
-  void apply_transpose(const Vector<T>& b, Vector<T>& x) const override;
 };
 
 /// A = L L*, for a Hermitian, or real symmetric, positive definite A.

@@ -97,12 +97,14 @@ typedef struct krait_csr {
   int block_size; /* the rows that belong together, for pbjacobi and gamg; 0 is 1 */
 } krait_csr;
 
-/* A dense matrix, for a context of one rank. Entry (i, j) is values[i + j * rows]. */
+/* A dense matrix, for a context of one rank. Entry (i, j) is values[i + j * stride]. Leave the
+ * members that you don't set at 0. */
 typedef struct krait_dense {
   int64_t rows;
   const void* values;
   krait_scalar_type scalar_type;
   krait_memory memory;
+  int64_t stride; /* LAPACK's leading dimension; 0 is `rows` */
 } krait_dense;
 
 /* Sets all of y from x, and returns 0. Anything else ends the call with KRAIT_CALLBACK_FAILED, on
@@ -181,7 +183,7 @@ typedef struct krait_result {
   int iterations;
   double residual_norm;      /* the last that the method tested */
   double true_residual_norm; /* of b - A x, computed afresh */
-  const char* warning;       /* "" unless those two disagree; valid until the solver's next solve */
+  const char* warning;       /* "" or a line to show; valid until the solver's next solve */
 } krait_result;
 
 /* Is told each norm that -ksp_monitor would print, and returns 0. Anything else ends the solve with

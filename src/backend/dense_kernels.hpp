@@ -83,6 +83,7 @@ struct SolveTriangle {
   Half half;
   Transpose of_a;
   DenseBlock<T> b;
+  bool has_unit_diagonal = false;
 };
 
 /// getrf. It goes on past a zero pivot. `swaps` count from 1.
@@ -155,6 +156,23 @@ namespace gpu {
 template <class Job>
 void call_library(CudaDevice& device, const Job& job);
 }
+
+/// Keeps Krait's loops over a small matrix to one CPU thread, for a scope. OpenMP's threads and
+/// the BLAS's each spin for milliseconds after their work, and would hold the cores from each
+/// other.
+class BesideBlas {
+ public:
+  BesideBlas(Device& device, Index entries) : device_(&device), before_(device.uses_one_thread) {
+    device.uses_one_thread = before_ || entries < (1 << 22);
+  }
+  BesideBlas(const BesideBlas&) = delete;
+  BesideBlas& operator=(const BesideBlas&) = delete;
+  ~BesideBlas() { device_->uses_one_thread = before_; }
+
+ private:
+  Device* device_;
+  bool before_;
+};
 
 /// The job's result must not be empty.
 template <class Job>

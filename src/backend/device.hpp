@@ -76,6 +76,8 @@ class Device : public MemorySpaces, public Timeline {
   /// While this flag is set and non-zero on the device, CUDA launches do nothing. See SkipWhen.
   const int* skip_flag = nullptr;
 
+  bool uses_one_thread = false;  // on the CPU: see BesideBlas
+
   // Profiling
 
   Profiler& profiler() { return profiler_; }

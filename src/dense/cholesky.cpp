@@ -4,6 +4,7 @@
 #include "backend/for_each.hpp"
 #include "core/errors.hpp"
 #include "dense/factors.hpp"
+#include "dense/pivots.hpp"
 
 namespace krait {
 namespace detail {
@@ -11,18 +12,24 @@ namespace {
 
 /// Returns the first pivot that is not positive, or is only rounding.
 template <class T>
-First factor_in_place(Device& device, DenseBlock<T> a) {
-  const Buffer<T> diagonal(device, a.rows);
+std::optional<Index> factor_in_place(Device& device, DenseBlock<T> a) {
+  const Buffer<Real<T>> parts(device, a.rows);
   const Buffer<int> info(device, 1);
-  T* before = diagonal.data();
+  Real<T>* left = parts.data();  // of the diagonal
   int* failed = info.data();
   for_each(device, a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-    for (const Index k : rows) before[k] = a(k, k);
+    for (const Index k : rows) left[k] = real_part(a(k, k));
   });
   call_library(device, FactorCholesky<T>{a, failed});
-  const Real<T> tiny = tiny_part<T>(a.rows);
-  return find_first(device, a.rows, [=] KRAIT_HOST_DEVICE(Index k) {
-    return k + 1 == *failed || !(squared_magnitude(a(k, k)) > tiny * real_part(before[k]));
+  for_each(device, a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index k : rows) {
+      const Real<T> part = squared_magnitude(a(k, k)) / left[k];
+      left[k] = k + 1 != *failed && part > 0 ? part : 0;
+    }
+  });
+  return find_lost_pivot(parts.to_host(), [&](Index k) {
+    const std::vector<double> rows = carried_rows<T>(device, a, Half::lower, false, k);
+    return squared_magnitude(rows.back() / length_of(rows));
   });
 }
 
@@ -35,12 +42,12 @@ class CholeskyFactors final : public Factors<T> {
     if (l.is_empty()) return;
     const Event event(device, "MatCholFctrNum", Event::whole_scope);
     device.profiler().add({.flops = flops_of<T>(1.0 / 3 * l.rows * l.rows * l.rows)});
-    const First bad = factor_in_place(device, l);
-    if (!bad.found()) return;
+    const std::optional<Index> bad = factor_in_place(device, l);
+    if (!bad) return;
     fail(Error::Kind::zero_pivot,
          "Cholesky met a pivot that is not positive in column {}, so the matrix is not positive "
          "definite to this precision",
-         bad.index);
+         *bad);
   }
 
   void solve(DenseBlock<const T> b, DenseBlock<T> x) const override {
@@ -49,6 +56,8 @@ class CholeskyFactors final : public Factors<T> {
       call_library(this->device(), SolveTriangle<T>{this->packed().to_read(), Half::lower, how, x});
     }
   }
+
+  void solve_adjoint(DenseBlock<const T> b, DenseBlock<T> x) const override { solve(b, x); }
 };
 
 template <class T>

@@ -33,6 +33,7 @@ void copy_block(Device& device, std::type_identity_t<DenseBlock<const T>> from, 
   const Index entries = to.rows * to.columns;
   const Event event(device, from.is_empty() ? "MatZeroEntries" : "MatCopy", 0,
                     bytes_of<T>((from.is_empty() ? 1.0 : 2.0) * entries));
+  const BesideBlas quiet(device, entries);
   for_each(device, entries, CopyEntries<T>{from, to, taken});
 }
 

@@ -33,6 +33,11 @@ void multiply_half(const char* name, bool is_hermitian, T alpha, const DenseStor
   call_library(a.device(), product);
 }
 
+template <class T>
+bool have_one_shape(const Operator<T>& a, const Operator<T>& b) {
+  return a.shape().rows == b.shape().rows && a.shape().columns == b.shape().columns;
+}
+
 void require_product_fits(const Shape& a, const Shape& b, const Shape& c) {
   if (&runtime_of(a.rows) != &runtime_of(c.rows) || &runtime_of(b.rows) != &runtime_of(c.rows)) {
     reject("gemm's matrices belong to different contexts");
@@ -81,11 +86,23 @@ template <class T>
 DenseMatrix<T>& DenseMatrix<T>::operator=(const DenseMatrix& other) {
   if (this == &other) return *this;
   const DenseStore<T>& from = state_of(other);
-  if (state_ && this->shape().rows == from.shape().rows &&
-      this->shape().columns == from.shape().columns) {
+  if (state_ && have_one_shape(*state_, from)) {
     copy_block(from.device(), from.to_read(), state_->to_write());
   } else {
     *this = copy_of(from);
+  }
+  return *this;
+}
+
+template <class T>
+DenseMatrix<T>& DenseMatrix<T>::operator=(DenseMatrix&& other) {  // NOLINT(*-noexcept-move-*)
+  if (this == &other) return *this;
+  const bool is_seen_elsewhere = state_ && (state_.use_count() > 1 || state_->is_borrowed());
+  if (is_seen_elsewhere && other.state_ && have_one_shape(*state_, *other.state_)) {
+    copy_block(state_->device(), other.state_->to_read(), state_->to_write());
+  } else {
+    state_ = std::move(other.state_);
+    Operator<T>::operator=(std::move(other));
   }
   return *this;
 }

@@ -63,7 +63,8 @@ template <class T>
 DenseStore<T>::DenseStore(const Shape& shape, Borrowed borrowed)
     : Operator<T>(shape),
       values_(device_of(shape.rows), count_entries(shape, sizeof(T)),
-              {.to_device = "MatDenseCopyTo", .to_host = "MatDenseCopyFrom"}, borrowed) {}
+              {.to_device = "MatDenseCopyTo", .to_host = "MatDenseCopyFrom"}, borrowed),
+      is_borrowed_(borrowed.memory != nullptr) {}
 
 template <class T>
 void DenseStore<T>::load(const SparseMatrix<T>& sparse) {

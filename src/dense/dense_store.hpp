@@ -30,6 +30,8 @@ class DenseStore final : public Operator<T>, public std::enable_shared_from_this
   const Mirrored<T>& values() const { return values_; }
   std::uint64_t version() const { return values_.version(); }
 
+  bool is_borrowed() const { return is_borrowed_; }
+
   // On the device, for the launch that follows at once.
   DenseBlock<const T> to_read() const { return block(reading(values_)); }
   DenseBlock<T> to_write() { return block(writing(values_)); }
@@ -62,6 +64,7 @@ class DenseStore final : public Operator<T>, public std::enable_shared_from_this
   }
 
   Mirrored<T> values_;
+  bool is_borrowed_;
   mutable std::shared_ptr<DenseStore> transpose_;
   mutable std::uint64_t transpose_version_ = 0;
   mutable std::shared_ptr<SparseMatrix<T>> sparse_;

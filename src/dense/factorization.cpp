@@ -18,7 +18,7 @@ void solve_into(const Factors<T>& factors, DenseBlock<T> x, const Solve& solve) 
   factors.device().profiler().add(
       {.flops = flops_of<T>(factors.solve_flops() * x.columns),
        .bytes = bytes_of<T>(static_cast<double>(factors.packed().values().size()))});
-  if (x.is_empty() || factors.shape.rows.size() == 0) {
+  if (x.is_empty() || factors.packed().values().size() == 0) {
     set_to_zero(factors.device(), x);
   } else {
     solve(x);
@@ -50,6 +50,22 @@ void Factorization<T>::apply(const Vector<T>& b, Vector<T>& x) const {
   const auto from = DenseBlock<const T>::of(reading(b), b.layout().local_size(), 1);
   solve_into(factors, DenseBlock<T>::of(writing(x), x.layout().local_size(), 1),
              [&](DenseBlock<T> to) { factors.solve(from, to); });
+}
+
+template <class T>
+void Factorization<T>::apply_transpose(const Vector<T>& b, Vector<T>& x) const {
+  const Factors<T>& factors = state_of(*this);
+  require_operands(factors.shape, b, x);
+  factors.require_solvable();
+  Device& device = factors.device();
+  const Buffer<T> conjugates(device, b.layout().local_size());
+  copy_conjugates(device, conjugates.count(), reading(b), conjugates.data());
+  solve_into(factors, DenseBlock<T>::of(writing(x), x.layout().local_size(), 1),
+             [&](DenseBlock<T> to) {
+               factors.solve_adjoint(
+                   DenseBlock<const T>::of(conjugates.data(), conjugates.count(), 1), to);
+               copy_conjugates(device, to.rows, to.first, to.first);
+             });
 }
 
 template <class T>

@@ -1,12 +1,12 @@
 #pragma once
 
-#include <algorithm>
 #include <memory>
 #include <utility>
 
 #include <krait/factorizations.hpp>
 
 #include "backend/buffer.hpp"
+#include "core/errors.hpp"
 #include "dense/copies.hpp"
 #include "dense/dense_store.hpp"
 
@@ -21,6 +21,9 @@ class Factors {
 
   /// Sets x from b. Neither is empty.
   virtual void solve(DenseBlock<const T> b, DenseBlock<T> x) const = 0;
+
+  /// The same with A's conjugate transpose.
+  virtual void solve_adjoint(DenseBlock<const T> b, DenseBlock<T> x) const = 0;
 
   /// For one column of b.
   virtual double solve_flops() const { return 2.0 * packed().rows() * packed().columns(); }
@@ -58,13 +61,13 @@ DenseMatrix<T> unshared(DenseMatrix<T> matrix) {
   return matrix;
 }
 
-/// A pivot is only rounding if it is no more than this part of the terms that made it.
-template <class T>
-Real<T> tiny_part(Index order) {
-  return static_cast<Real<T>>(std::min(order, 100)) * epsilon<T>;
+template <class Kind, class T>
+const Kind& factors_as(const Factorization<T>& factorization) {
+  if (const auto* factors = dynamic_cast<const Kind*>(&state_of(factorization))) return *factors;
+  reject("a factorisation of another kind was assigned to this one");
 }
 
-/// As Lu's, but a pivot that is only rounding gets the size of those terms. That pins an unknown of
+/// As Lu's, but a pivot that is only rounding gets the size of its terms. That pins an unknown of
 /// a singular matrix, and a solve is still exact for a right-hand side in its range.
 template <class T>
 Factorization<T> lu_with_pins(DenseMatrix<T> a);

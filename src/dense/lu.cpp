@@ -1,3 +1,4 @@
+#include <functional>
 #include <numeric>
 #include <utility>
 #include <vector>
@@ -6,7 +7,7 @@
 #include "backend/team.hpp"
 #include "core/errors.hpp"
 #include "dense/factors.hpp"
-#include "vector/vector.hpp"
+#include "dense/pivots.hpp"
 
 namespace krait {
 namespace detail {
@@ -33,13 +34,24 @@ Buffer<Real<T>> find_swamping_terms(Device& device, DenseBlock<T> lu, Real<T> ti
 
 template <class T>
 void require_pivots(Device& device, DenseBlock<T> lu) {
-  const Buffer<Real<T>> terms = find_swamping_terms(device, lu, tiny_part<T>(lu.rows));
-  const Real<T>* term = terms.data();
-  const First zero = find_first(
-      device, lu.rows, [=] KRAIT_HOST_DEVICE(Index k) { return term[k] > 0 || lu(k, k) == T{}; });
-  if (!zero.found()) return;
+  const Buffer<Real<T>> parts = find_swamping_terms(device, lu, std::sqrt(epsilon<T>));
+  Real<T>* left = parts.data();
+  for_each(device, lu.rows, [=] KRAIT_HOST_DEVICE(IndexRange pivots) {
+    for (const Index k : pivots) {
+      const Real<T> pivot = rough_magnitude(lu(k, k));
+      left[k] = pivot == 0 ? 0 : pivot / std::max(left[k], pivot);
+    }
+  });
+  const auto lost = find_lost_pivot(parts.to_host(), [&](Index k) {
+    std::vector<double> terms = carried_rows<T>(device, lu, Half::upper, false, k);
+    const double pivot = terms.back();
+    std::ranges::transform(terms, carried_rows<T>(device, lu, Half::lower, true, k), terms.begin(),
+                           std::multiplies());
+    return pivot / length_of(terms);
+  });
+  if (!lost) return;
   fail(Error::Kind::zero_pivot,
-       "LU met a zero pivot in column {}, so the matrix is singular to this precision", zero.index);
+       "LU met a zero pivot in column {}, so the matrix is singular to this precision", *lost);
 }
 
 template <class T>
@@ -66,11 +78,16 @@ class LuFactors final : public Factors<T> {
     const Event event(device, "MatLUFactorNum", Event::whole_scope);
     device.profiler().add({.flops = flops_of<T>(2.0 / 3 * lu.rows * lu.rows * lu.rows)});
     call_library(device, FactorLu<T>{lu, swaps_.data()});
+    const BesideBlas quiet(device, lu.rows * lu.rows);
     pins ? pin_tiny_pivots(device, lu) : require_pivots(device, lu);
   }
 
   void solve(DenseBlock<const T> b, DenseBlock<T> x) const override {
     solve_with(Transpose::none, b, x);
+  }
+
+  void solve_adjoint(DenseBlock<const T> b, DenseBlock<T> x) const override {
+    solve_with(is_complex<T> ? Transpose::conjugate : Transpose::plain, b, x);
   }
 
   void solve_with(Transpose how, DenseBlock<const T> b, DenseBlock<T> x) const {
@@ -101,11 +118,6 @@ std::shared_ptr<const Factors<T>> factor_lu(DenseMatrix<T> a, bool pins) {
   return std::make_shared<LuFactors<T>>(shape, unshared(std::move(a)), pins);
 }
 
-template <class T>
-const LuFactors<T>& factors_of(const Lu<T>& lu) {
-  return static_cast<const LuFactors<T>&>(state_of(lu));
-}
-
 }  // namespace
 
 template <class T>
@@ -132,19 +144,7 @@ DenseMatrix<T> Lu<T>::u() const {
 
 template <class T>
 std::vector<Index> Lu<T>::permutation() const {
-  return factors_of(*this).permutation();
-}
-
-template <class T>
-void Lu<T>::apply_transpose(const Vector<T>& b, Vector<T>& x) const {
-  const LuFactors<T>& factors = factors_of(*this);
-  require_operands(this->shape(), b, x);
-  const Index n = b.layout().local_size();
-  if (n == 0) return;
-  const Event event(factors.device(), "MatSolve", Event::whole_scope);
-  factors.device().profiler().add({.flops = flops_of<T>(factors.solve_flops())});
-  const auto from = DenseBlock<const T>::of(reading(b), n, 1);
-  factors.solve_with(Transpose::plain, from, DenseBlock<T>::of(writing(x), n, 1));
+  return factors_as<LuFactors<T>>(*this).permutation();
 }
 
 #define KRAIT_INSTANTIATE(T) \

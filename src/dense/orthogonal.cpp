@@ -11,6 +11,7 @@
 #include "backend/team.hpp"
 #include "core/errors.hpp"
 #include "dense/factors.hpp"
+#include "dense/pivots.hpp"
 
 namespace krait {
 namespace detail {
@@ -18,22 +19,22 @@ namespace {
 
 enum class Kind : std::uint8_t { qr, ql, lq };
 
-/// The first of R's pivots that is only rounding, beside the rest of its column.
 template <class T>
-First find_tiny_pivot(Device& device, DenseBlock<const T> r) {
-  const Buffer<Real<T>> sizes(device, r.columns);
-  Real<T>* size = sizes.data();
+std::optional<Index> find_dependent_column(Device& device, DenseBlock<const T> r) {
+  const BesideBlas quiet(device, r.columns * r.columns);
+  const Buffer<Real<T>> parts(device, r.columns);
+  Real<T>* left = parts.data();
   for_each_in_teams(device, r.columns, 0.5 * r.columns, [=] KRAIT_HOST_DEVICE(Index k, Team team) {
     Real<T> largest = 0;
-    for (Index j = team.member; j < k; j += team.size) {
+    for (Index j = team.member; j <= k; j += team.size) {
       largest = std::max(largest, rough_magnitude(r(j, k)));
     }
     largest = team.most(largest);
-    if (team.member == 0) size[k] = largest;
+    if (team.member == 0) left[k] = r(k, k) == T{} ? 0 : rough_magnitude(r(k, k)) / largest;
   });
-  const Real<T> tiny = 2 * tiny_part<T>(r.rows);
-  return find_first(device, r.columns, [=] KRAIT_HOST_DEVICE(Index k) {
-    return rough_magnitude(r(k, k)) <= tiny * size[k];
+  return find_lost_pivot(parts.to_host(), [&](Index k) {
+    const std::vector<double> rows = carried_rows<T>(device, r, Half::upper, false, k);
+    return rows.back() / length_of(rows);
   });
 }
 
@@ -66,7 +67,7 @@ class OrthogonalFactors final : public Factors<T> {
     device.profiler().add(
         {.flops = flops_of<T>(2 * k * k * (std::max(qr.rows, qr.columns) - (k / 3)))});
     call_library(device, FactorQr<T>{qr, weights_.data()});
-    if (qr.rows >= qr.columns) dependent_ = find_tiny_pivot<T>(device, qr);
+    if (qr.rows >= qr.columns) dependent_ = find_dependent_column<T>(device, qr);
   }
 
   void require_solvable() const override {
@@ -76,28 +77,19 @@ class OrthogonalFactors final : public Factors<T> {
       reject("{} can't solve with a matrix of {} x {}: use {}", name, this->shape.rows.size(),
              this->shape.columns.size(), kind_ == Kind::lq ? "Qr" : "Lq");
     }
-    if (!dependent_.found()) return;
+    if (!dependent_) return;
     fail(Error::Kind::zero_pivot,
          "{} met a zero pivot in {} {}, so the matrix does not have full rank to this precision",
          name, kind_ == Kind::lq ? "row" : "column",
-         kind_ == Kind::ql ? n - 1 - dependent_.index : dependent_.index);
+         kind_ == Kind::ql ? n - 1 - *dependent_ : *dependent_);
   }
 
   void solve(DenseBlock<const T> b, DenseBlock<T> x) const override {
-    Device& device = this->device();
-    const DenseBlock<const T> qr = this->packed().to_read();
-    if (kind_ == Kind::lq) {  // x = Q (R*)^-1 b
-      copy_block(device, b, x);
-      call_library(device, SolveTriangle<T>{qr, Half::upper, Transpose::conjugate, x.top(b.rows)});
-      call_library(device, ApplyQ<T>{qr, weights_.data(), false, x});
-      return;
-    }
-    const Buffer<T> room(device, static_cast<std::size_t>(b.rows) * b.columns);
-    const auto y = DenseBlock<T>::of(room.data(), b.rows, b.columns);  // R^-1 Q* b
-    copy_block(device, b, y);
-    call_library(device, ApplyQ<T>{qr, weights_.data(), true, y});
-    call_library(device, SolveTriangle<T>{qr, Half::upper, Transpose::none, y.top(x.rows)});
-    copy_block<T>(device, y, kind_ == Kind::ql ? x.last_row_first() : x);
+    kind_ == Kind::lq ? find_shortest(b, x) : find_best_fit(b, x);
+  }
+
+  void solve_adjoint(DenseBlock<const T> b, DenseBlock<T> x) const override {
+    kind_ == Kind::lq ? find_best_fit(b, x) : find_shortest(b, x);
   }
 
   double solve_flops() const override {
@@ -128,21 +120,37 @@ class OrthogonalFactors final : public Factors<T> {
   }
 
  private:
+  /// x = R^-1 Q* b
+  void find_best_fit(DenseBlock<const T> b, DenseBlock<T> x) const {
+    Device& device = this->device();
+    const DenseBlock<const T> qr = this->packed().to_read();
+    const Buffer<T> room(device, static_cast<std::size_t>(b.rows) * b.columns);
+    const auto y = DenseBlock<T>::of(room.data(), b.rows, b.columns);
+    copy_block(device, b, y);
+    call_library(device, ApplyQ<T>{qr, weights_.data(), true, y});
+    call_library(device, SolveTriangle<T>{qr, Half::upper, Transpose::none, y.top(x.rows)});
+    copy_block<T>(device, y, kind_ == Kind::ql ? x.last_row_first() : x);
+  }
+
+  /// x = Q (R*)^-1 b
+  void find_shortest(DenseBlock<const T> b, DenseBlock<T> x) const {
+    Device& device = this->device();
+    const DenseBlock<const T> qr = this->packed().to_read();
+    copy_block(device, kind_ == Kind::ql ? b.last_row_first() : b, x);
+    call_library(device, SolveTriangle<T>{qr, Half::upper, Transpose::conjugate, x.top(b.rows)});
+    call_library(device, ApplyQ<T>{qr, weights_.data(), false, x});
+  }
+
   Kind kind_;
   RowLayout inner_;  // between the two factors
   Buffer<T> weights_;
-  First dependent_;
+  std::optional<Index> dependent_;
 };
 
 template <class T>
 std::shared_ptr<const Factors<T>> factor(Kind kind, DenseMatrix<T> a) {
   const Shape shape = state_of(a).shape();
   return std::make_shared<OrthogonalFactors<T>>(kind, shape, std::move(a));
-}
-
-template <class T>
-const OrthogonalFactors<T>& factors_of(const Factorization<T>& factorization) {
-  return static_cast<const OrthogonalFactors<T>&>(state_of(factorization));
 }
 
 }  // namespace
@@ -155,12 +163,12 @@ Qr<T>::Qr(DenseMatrix<T> a) : Factorization<T>(factor(Kind::qr, std::move(a))) {
 
 template <class T>
 DenseMatrix<T> Qr<T>::q() const {
-  return factors_of(*this).q();
+  return factors_as<OrthogonalFactors<T>>(*this).q();
 }
 
 template <class T>
 DenseMatrix<T> Qr<T>::r() const {
-  return factors_of(*this).triangle();
+  return factors_as<OrthogonalFactors<T>>(*this).triangle();
 }
 
 template <class T>
@@ -168,12 +176,12 @@ Ql<T>::Ql(DenseMatrix<T> a) : Factorization<T>(factor(Kind::ql, std::move(a))) {
 
 template <class T>
 DenseMatrix<T> Ql<T>::q() const {
-  return factors_of(*this).q();
+  return factors_as<OrthogonalFactors<T>>(*this).q();
 }
 
 template <class T>
 DenseMatrix<T> Ql<T>::l() const {
-  return factors_of(*this).triangle();
+  return factors_as<OrthogonalFactors<T>>(*this).triangle();
 }
 
 template <class T>
@@ -181,12 +189,12 @@ Lq<T>::Lq(DenseMatrix<T> a) : Factorization<T>(factor(Kind::lq, std::move(a))) {
 
 template <class T>
 DenseMatrix<T> Lq<T>::l() const {
-  return factors_of(*this).triangle();
+  return factors_as<OrthogonalFactors<T>>(*this).triangle();
 }
 
 template <class T>
 DenseMatrix<T> Lq<T>::q() const {
-  return factors_of(*this).q();
+  return factors_as<OrthogonalFactors<T>>(*this).q();
 }
 
 #define KRAIT_INSTANTIATE(T) \

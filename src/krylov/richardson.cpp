@@ -9,14 +9,14 @@
 namespace krait::detail {
 namespace {
 
-/// Tests r as usual, and has converged too once r is what rounding leaves and no longer halves.
+/// Tests r as usual, and has converged too once r is what rounding leaves and no longer falls.
 template <class T>
 void test_refined(const Vector<T>& r, const Vector<T>& x, Real<T> rounding, Real<T>* x_norm,
                   const Judge& judge) {
   norm_then(x, [=] KRAIT_HOST_DEVICE(const Sums<T>& total) { *x_norm = total.squares.root(); });
   norm_then(r, [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
     const Real<T> norm = total.squares.root();
-    judge.test(norm, norm <= rounding * *x_norm && 2 * norm > judge.state->norm,
+    judge.test(norm, norm <= rounding * *x_norm && norm > 0.9 * judge.state->norm,
                LinearReason::converged_rtol);
   });
 }

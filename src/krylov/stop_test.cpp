@@ -1,5 +1,6 @@
 #include "krylov/stop_test.hpp"
 
+#include <algorithm>
 #include <stdexcept>
 #include <utility>
 
@@ -39,6 +40,11 @@ Judge StopTest::next_judge(Shown shown) {
 bool StopTest::keep_going() {
   read_until(iteration_ < tolerances_.max_iterations ? asked_ - ahead_ : asked_);
   return !result_;
+}
+
+bool StopTest::has_met_tolerance() const {
+  const Judge::State state = fetch(*device_, state_.data());
+  return state.norm <= std::max(tolerances_.relative * state.reference, tolerances_.absolute);
 }
 
 bool StopTest::take_back_convergence() {

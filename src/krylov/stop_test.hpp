@@ -50,6 +50,9 @@ class StopTest {
   /// Call it after each judge's kernel has been queued.
   bool keep_going();
 
+  /// Whether the last norm tested is within the tolerances. Waits for the device.
+  bool has_met_tolerance() const;
+
   /// Lets a solve that has ended by meeting a tolerance go on. False if it ended otherwise.
   bool take_back_convergence();
 

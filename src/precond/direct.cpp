@@ -96,6 +96,12 @@ void require_hermitian(const DenseStore<T>& matrix, const std::string& prefix) {
            slack * std::sqrt(rough_magnitude(a(i, i))) * std::sqrt(rough_magnitude(a(j, j)));
   });
   if (!other.found()) return;
+  if (other.index % n == other.index / n) {
+    reject(
+        "cholesky needs a Hermitian matrix, but the diagonal is not real in row {}. Use -{}pc_type "
+        "lu",
+        other.index % n, prefix);
+  }
   reject(
       "cholesky needs a {0} matrix, but entry ({1}, {2}) is not {3}entry ({2}, {1}). Use "
       "-{4}pc_type lu",

@@ -1,6 +1,7 @@
 // A direct solve in single precision, or in double for a matrix that is too ill-conditioned.
 // That is settled at set-up, so that a method sees the same B throughout.
 
+#include <cmath>
 #include <utility>
 
 #include "core/errors.hpp"
@@ -19,16 +20,17 @@ bool refinement_converges(const Operator<T>& matrix, const Preconditioner<T>& in
   Vector<T> correction = work_vector<T>(error.layout());
   fill_with_noise(error);
   error.scale(1 / error.norm());
-  double left = 1;
-  for (int step = 0; step < 3; ++step) {
+  for (int step = 0; step < 5; ++step) {
     matrix.apply(error, residual);
     inverse.apply(residual, correction);
     error.axpy(T{-1}, correction);
-    left = error.norm();
+    const double left = error.norm();
     if (left <= epsilon<T>) return true;
+    if (!std::isfinite(left) || (step > 0 && left > 0.25)) return false;
+    if (step > 1 && left < 1e-2) return true;
     error.scale(1 / left);
   }
-  return left < 0.25;
+  return true;
 }
 
 template <class T>

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <cmath>
+#include <limits>
 #include <utility>
 
 #include "core/errors.hpp"
@@ -104,11 +105,13 @@ KrylovSolver<T>::KrylovSolver(const Options& options, int ranks, int depth, Stor
   set_uses_guess(options.flag("-ksp_initial_guess_nonzero", false, "Start from x, not from 0"));
   renew_preconditioner(storage);
   if (choice_.method->can_refine() && preconditioner_->is_direct() && rounds()) {
-    options_ = options.with_defaults(
-        fmt::format("-ksp_norm_type unpreconditioned -ksp_rtol {}", epsilon<T>));
-    tolerances_ = StopRule{read_tolerances(options_)};
+    options_ = options.with_defaults("-ksp_norm_type unpreconditioned");
     choice_ = choose_method<T>(options_, tolerances_);
-    refines_ = true;
+    refines_ = choice_.norm == Norm::unpreconditioned;
+  }
+  if (refines_) {
+    options_ = options_.with_defaults(fmt::format("-ksp_atol 0 -ksp_rtol {}", epsilon<T>));
+    tolerances_ = StopRule{read_tolerances(options_)};
   }
   tolerances_.apply = choice_.norm != Norm::none;
 }
@@ -329,6 +332,7 @@ SolveResult KrylovSolver<T>::iterate(const System<T>& system, bool shows_progres
   const Progress progress(shows_progress ? runtime_of(layout()).progress.get() : nullptr);
   StopTest& stop = space_->stop;
   stop.start(tolerances_, runs_ahead, monitor_.observer(method, system, progress));
+  double reached = std::numeric_limits<double>::infinity();
   for (System<T> round = system;; round.starts_at_zero = false) {
     const int first = stop.iteration();
     {
@@ -337,10 +341,14 @@ SolveResult KrylovSolver<T>::iterate(const System<T>& system, bool shows_progres
     }
     SolveResult result = stop.finish();
     method.add_pending(round, round.x);
-    // A residual that may have drifted ends only a round. One computed afresh ends the solve.
-    if (!method.may_drift(round) || result.iterations == first || !stop.take_back_convergence()) {
+    if (!method.may_drift(round) || result.iterations == first || !result.converged())
       return result;
-    }
+
+    // A residual that may have drifted ends only a round, unless rounds no longer gain.
+    round.true_residual(round.x, space_->residual);
+    const double before = std::exchange(reached, space_->residual.norm());
+    const bool has_stalled = 2 * reached > before && stop.has_met_tolerance();
+    if (has_stalled || !stop.take_back_convergence()) return result;
   }
 }
 
@@ -357,19 +365,24 @@ void KrylovSolver<T>::check_true_residual(const System<T>& system, SolveResult& 
   result.true_residual_norm = space_->residual.norm();
   // A preconditioner can hide an infinite entry from the method, by dividing by it.
   if (!std::isfinite(result.true_residual_norm)) result.reason = LinearReason::diverged_nanorinf;
-  if (!result.converged() || !tolerances_.apply) return;
+  const bool is_direct = choice_.method->only_preconditions() && preconditioner_->is_direct();
+  if (!result.converged() || !(tolerances_.apply || is_direct)) return;
 
   // A left preconditioner changes the norm, so some distance from the tolerance is normal.
+  // Refinement with no tolerance goes as far as it can, and with one it should have met it.
   const double b_norm = system.b.norm();
-  const double least = refines_ ? epsilon<float> : epsilon<T>;  // it may stop short, at rounding
+  const bool has_tolerance = tolerances_.relative > epsilon<T>;
+  const double least = refines_ ? epsilon<float> : epsilon<T>;
   const double wanted =
-      std::max(std::max(tolerances_.relative, least) * b_norm, tolerances_.absolute);
-  const double far = std::clamp(b_norm / 10, 10 * wanted, 1000 * wanted);
+      std::max((has_tolerance ? tolerances_.relative : least) * b_norm, tolerances_.absolute);
+  const double far = refines_ && has_tolerance
+                         ? 1.01 * wanted
+                         : std::clamp(b_norm / 10, 10 * wanted, 1000 * wanted);
   if (b_norm == 0 || result.true_residual_norm <= far) return;
   result.warning = fmt::format(
       "the linear solve passed its own test, but |b - A x| is {:.2g} times |b|. {}",
       result.true_residual_norm / b_norm,
-      system.has(Side::left) && system.norm != Norm::unpreconditioned
+      system.has(Side::left) && system.norm != Norm::unpreconditioned && !is_direct
           ? fmt::format("To test that norm, use {}", choice_.to_test_true_residual)
           : "The matrix may be singular, or too ill-conditioned for this method and tolerance");
 }

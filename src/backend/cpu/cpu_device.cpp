@@ -42,8 +42,9 @@ CpuDevice::CpuDevice(int ranks_sharing_cores) : threads_(thread_count(ranks_shar
 
 void CpuDevice::in_parallel(Index count, const std::function<void(int, IndexRange)>& work,
                             int weight) {
-  const int parts = static_cast<int>(std::clamp<GlobalIndex>(
-      GlobalIndex{count} * weight / least_rows_a_thread, 1, std::clamp(count, 1, threads_)));
+  const int parts = static_cast<int>(
+      std::clamp<GlobalIndex>(GlobalIndex{count} * weight / least_rows_a_thread, 1,
+                              std::clamp(count, 1, uses_one_thread ? 1 : threads_)));
   const auto start = [&](int part) {
     return static_cast<Index>(GlobalIndex{count} * part / parts);
   };

@@ -36,9 +36,9 @@ void execute(const SymmetricProduct<T>& job) {
 
 template <class T>
 void execute(const SolveTriangle<T>& job) {
-  const auto& [a, half, of_a, b] = job;
-  call(pick<T>(strsm_, dtrsm_, ctrsm_, ztrsm_), 'L', letter(half), letter(of_a), 'N', b.rows,
-       b.columns, T{1}, a.first, a.across, b.first, b.across);
+  const auto& [a, half, of_a, b, is_unit] = job;
+  call(pick<T>(strsm_, dtrsm_, ctrsm_, ztrsm_), 'L', letter(half), letter(of_a),
+       is_unit ? 'U' : 'N', b.rows, b.columns, T{1}, a.first, a.across, b.first, b.across);
 }
 
 template <class T>

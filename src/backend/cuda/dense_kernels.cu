@@ -25,12 +25,14 @@ const DenseLibrary& load_once(CudaDevice& device, std::shared_ptr<const DenseLib
 
 const DenseLibrary& CudaDevice::cublas() {
   return load_once(*this, cublas_, "cuBLASInit",
-                   {fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR), "cublas", "_v2"});
+                   {fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR), "cublas", "_v2",
+                    CUBLAS_STATUS_ALLOC_FAILED});
 }
 
 const DenseLibrary& CudaDevice::cusolver() {
   return load_once(*this, cusolver_, "cuSolverInit",
-                   {fmt::format("libcusolver.so.{}", CUSOLVER_VER_MAJOR), "cusolverDn", ""});
+                   {fmt::format("libcusolver.so.{}", CUSOLVER_VER_MAJOR), "cusolverDn", "",
+                    CUSOLVER_STATUS_ALLOC_FAILED});
 }
 
 namespace gpu {
@@ -123,15 +125,16 @@ void execute(CudaDevice& device, const SymmetricProduct<T>& job) {
 
 template <class T>
 void execute(CudaDevice& device, const SolveTriangle<T>& job) {
-  const auto& [a, half, of_a, b] = job;
+  const auto& [a, half, of_a, b, is_unit] = job;
+  const cublasDiagType_t diagonal = is_unit ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT;
   if (b.columns == 1) {
-    blas<T>(device, "trsv_v2", code(half), code(of_a), CUBLAS_DIAG_NON_UNIT, b.rows, a.first,
-            a.across, b.first, 1);
+    blas<T>(device, "trsv_v2", code(half), code(of_a), diagonal, b.rows, a.first, a.across, b.first,
+            1);
     return;
   }
   const Aligned<T> one{T{1}};
-  blas<T>(device, "trsm_v2", CUBLAS_SIDE_LEFT, code(half), code(of_a), CUBLAS_DIAG_NON_UNIT, b.rows,
-          b.columns, &one, a.first, a.across, b.first, b.across);
+  blas<T>(device, "trsm_v2", CUBLAS_SIDE_LEFT, code(half), code(of_a), diagonal, b.rows, b.columns,
+          &one, a.first, a.across, b.first, b.across);
 }
 
 template <class T>

@@ -97,6 +97,7 @@ struct krait_matrix {
     krait::CsrMatrix<T>* stored = nullptr;  // `map`, if that is sparse
     std::size_t given_entries = 0;
     krait::DenseMatrix<T>* dense = nullptr;  // or dense
+    krait::Index given_stride = 0;
 
     krait::CsrMatrix<T>& as_stored() const {
       if (stored == nullptr)

@@ -1,6 +1,9 @@
 #include <cstdint>
 
 #include "bindings/c/handles.hpp"
+#include "dense/copies.hpp"
+#include "dense/dense_store.hpp"
+#include "matrix/input.hpp"
 #include "vector/layout.hpp"
 
 namespace krait::detail::c {
@@ -47,19 +50,30 @@ krait_matrix make_stored(const Context& context, const krait_csr& csr, bool wrap
 }
 
 template <class T>
-void set_dense_values(DenseMatrix<T>& matrix, const void* values, krait_memory memory) {
-  const std::span given(static_cast<T*>(const_cast<void*>(values)),  // it is only read
-                        static_cast<std::size_t>(matrix.rows()) * matrix.columns());
-  const auto wrapped = DenseMatrix<T>::wrap(matrix.shape(), given, side_of(memory));
-  matrix = wrapped;
-  device_of(matrix.shape().rows).synchronize();
+void set_dense_values(const krait_matrix::Of<T>& matrix, const void* values, krait_memory memory) {
+  DenseStore<T>& store = state_of(*matrix.dense);
+  const Index n = store.rows();
+  const std::size_t count = n == 0 ? 0 : (std::size_t{1} * matrix.given_stride * (n - 1)) + n;
+  const DeviceInput given(store.device(),
+                          std::as_bytes(std::span(static_cast<const T*>(values), count)),
+                          side_of(memory), "values");
+  copy_block(store.device(), {static_cast<const T*>(given.data()), n, n, matrix.given_stride, 1},
+             store.to_write());
+  store.device().synchronize();
 }
 
 krait_matrix make_dense(const Context& context, const krait_dense& dense) {
+  const RowLayout layout(context, dense.rows);
+  const std::int64_t stride = dense.stride == 0 ? dense.rows : dense.stride;
+  if (stride < dense.rows || stride > max_local_count) {
+    reject("a dense matrix of {} rows can't have a stride of {}", dense.rows, stride);
+  }
   return with_scalar(dense.scalar_type, [&]<class T>(T) {
-    const auto matrix = std::make_shared<DenseMatrix<T>>(Shape(RowLayout(context, dense.rows)));
-    set_dense_values(*matrix, dense.values, dense.memory);
-    return krait_matrix::Of<T>{.map = matrix, .dense = matrix.get()};
+    const auto matrix = std::make_shared<DenseMatrix<T>>(Shape(layout));
+    krait_matrix::Of<T> made{
+        .map = matrix, .dense = matrix.get(), .given_stride = static_cast<Index>(stride)};
+    set_dense_values(made, dense.values, dense.memory);
+    return made;
   });
 }
 
@@ -126,7 +140,7 @@ krait_status krait_matrix_set_values(krait_matrix* matrix, const void* values,
                                      krait_memory memory) {
   return with_matrix(matrix, [&]<class T>(const krait_matrix::Of<T>& a) -> void {
     if (a.dense != nullptr) {
-      set_dense_values(*a.dense, values, memory);
+      set_dense_values(a, values, memory);
     } else {
       a.as_stored().set_values({static_cast<const T*>(values), a.given_entries}, side_of(memory));
     }
