@@ -20,9 +20,9 @@ def beside_libraries(runner: Runner) -> Table:
 
 
 def routines(runner: Runner) -> Table:
-    orders = dict.fromkeys(["gemm", "gemv", "symv", "lu", "solve", "refinement", "inverse"], ORDER)
-    orders |= dict.fromkeys(["cholesky", "qr", "ql", "lq"], ORDER)
-    orders |= {"least-squares": ORDER // 2, "hessenberg": ORDER // 4}
+    names = ["gemm", "gemv", "symv", "lu", "solve", "refinement", "inverse", "cholesky"]
+    orders = dict.fromkeys([*names, "qr", "ql", "lq"], 4096)
+    orders |= {"least-squares": 2048, "hessenberg": 1024}
     rows: list[list[Cell]] = []
     for name, order in orders.items():
         command = [name, "-n", str(order), "-device", "cuda"]

@@ -95,7 +95,8 @@ DenseMatrix<T>& DenseMatrix<T>::operator=(const DenseMatrix& other) {
 }
 
 template <class T>
-DenseMatrix<T>& DenseMatrix<T>::operator=(DenseMatrix&& other) {  // NOLINT(*-noexcept-move-*)
+// NOLINTNEXTLINE(*-noexcept-move-*, bugprone-exception-escape): it may copy
+DenseMatrix<T>& DenseMatrix<T>::operator=(DenseMatrix&& other) {
   if (this == &other) return *this;
   const bool is_seen_elsewhere = state_ && (state_.use_count() > 1 || state_->is_borrowed());
   if (is_seen_elsewhere && other.state_ && have_one_shape(*state_, *other.state_)) {

@@ -186,7 +186,7 @@ void write_matrix_market(const std::filesystem::path& path, const CsrMatrix<T>& 
       "%%MatrixMarket matrix coordinate {} {}\n{} {} {}\n", detail::market_field<T>,
       hermitian ? "hermitian" : "general", rows.size(), columns.size(),
       hermitian ? detail::count_lower_triangle(rows, stored.entries()) : matrix.entries()));
-  file.write_rows(stored.entries(), [hermitian](const detail::Entry& entry, std::string& text) {
+  file.write_rows(stored.entries(), [&](const detail::Entry& entry, std::string& text) {
     if (hermitian && entry.column > entry.row) return;
     fmt::format_to(std::back_inserter(text), "{} {} ", entry.row + 1, entry.column + 1);
     detail::append_text_value<T>(entry, text);

@@ -21,9 +21,8 @@ constexpr double unknown = std::numeric_limits<double>::quiet_NaN();
 Spectrum ends_of_hessenberg(std::vector<Wide> h, int order, int stride) {
   std::vector<Wide> eigenvalues(order);
   std::vector<Wide> work(order);
-  int failed = 0;
-  lapack::call(zhseqr_, 'E', 'N', order, 1, order, h.data(), stride, eigenvalues.data(), nullptr, 1,
-               work.data(), order, &failed);
+  const int failed = lapack::call_with_info(zhseqr_, 'E', 'N', order, 1, order, h.data(), stride,
+                                            eigenvalues.data(), nullptr, 1, work.data(), order);
   if (failed != 0) return {.least = unknown, .greatest = unknown};
   const auto [least, greatest] = std::ranges::minmax(eigenvalues, {}, &Wide::real);
   const auto off_axis = [](Wide eigenvalue) { return std::abs(eigenvalue.imag()); };

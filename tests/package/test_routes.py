@@ -100,5 +100,10 @@ def test_fetch_content(tmp_path):
     run(*git, "init", "--initial-branch=main")
     run(*git, "add", ".")
     run(*git, "commit", "-m", "Krait")
-    quick = ["-DKRAIT_CUDA=OFF", "-DKRAIT_PETSC=OFF", "-DCMAKE_BUILD_TYPE=None"]
+    quick = [
+        "-DKRAIT_CUDA=OFF",
+        "-DKRAIT_PETSC=OFF",
+        "-DKRAIT_COMPLEX=OFF",
+        "-DCMAKE_BUILD_TYPE=None",
+    ]
     solve_in_project(tmp_path, "C", f"-DKRAIT_URL={origin.as_uri()}", *quick)
