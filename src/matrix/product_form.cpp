@@ -182,9 +182,7 @@ bool ProductForm<T>::try_slices(Device& device) {
   const std::size_t padded =
       static_cast<std::size_t>(height) *
       lay_out_slices(device, lengths.data(), block.rows, height, starts.data());
-  // A GPU has so small a matrix's loads all in flight at once, padded or not.
-  const bool is_small = device.is_cuda() && block.rows <= 1 << 14 && survey.longest_row <= 16;
-  if (!is_small && static_cast<double>(padded) > most_padding * entries_) return false;
+  if (static_cast<double>(padded) > most_padding * entries_) return false;
 
   starts_ = std::move(starts);
   offset_starts_ = Buffer<Index>(device, starts_.size() - 1);

@@ -233,13 +233,9 @@ template <class T, class Offset>
 void execute(CudaDevice& device, const SlicedProduct<T, Offset>& job) {
   const Index rows = job.matrix.rows;
   device.launch([&](const Launch& launch) {
-    // Too few rows to fill the GPU are spread over it, and each thread keeps more loads in flight.
+    // With too few rows to fill the GPU, each thread keeps more loads in flight.
     if (rows <= device.multiprocessors() * default_block_threads) {
-      using Kernel = SlicedKernel<T, Offset, 16>;
-      const Index last_slice = std::max(rows - 1, 0) / cuda_slice_rows;
-      const int warps = (last_slice / device.multiprocessors()) + 1;
-      launch_blocks(launch, (last_slice / warps) + 1,
-                    OverRange<Kernel>{rows, Kernel{job, device.scratch()}}, warps * warp_threads);
+      launch_over(launch, rows, SlicedKernel<T, Offset, 16>{job, device.scratch()});
     } else {
       launch_over(launch, rows, SlicedKernel<T, Offset, 4>{job, device.scratch()});
     }
