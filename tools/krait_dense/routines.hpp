@@ -155,8 +155,8 @@ double test_refinement(Trial<T>& trial) {
   return result.converged() ? error : std::numeric_limits<double>::quiet_NaN();
 }
 
-/// The factors of n³, n², n and 1.
-using Cubic = std::array<double, 4>;
+/// The factors of n³, n² and n.
+using Cubic = std::array<double, 3>;
 
 template <class T>
 struct Routine {
@@ -169,9 +169,7 @@ struct Routine {
 
   /// A complex multiplication is six flops, and an addition two.
   double flops(double n) const {
-    const auto at_n = [n](const Cubic& c) {
-      return (((((c[0] * n) + c[1]) * n) + c[2]) * n) + c[3];
-    };
+    const auto at_n = [n](const Cubic& c) { return ((((c[0] * n) + c[1]) * n) + c[2]) * n; };
     return ((is_complex<T> ? 6 : 1) * at_n(multiplications)) +
            ((is_complex<T> ? 2 : 1) * at_n(additions));
   }
@@ -183,20 +181,20 @@ std::vector<Routine<T>> routines() {
   using enum Structure;
   // clang-format off
   return {
-    {"gemm", "gemm", {.has_second_matrix = true}, {1, 0, 0, 0}, {1, 0, 0, 0}, test_gemm},
-    {"gemv", "gemv", {}, {0, 1, 2, 0}, {0, 1, 0, 0}, test_times_vector<T, general>},
-    {"symv", "symv", {symmetric}, {0, 1, 2, 0}, {0, 1, 0, 0}, test_times_vector<T, symmetric>},
-    {"hemv", "hemv", {hermitian}, {0, 1, 2, 0}, {0, 1, 0, 0}, test_times_vector<T, hermitian>},
-    {"lu", "getrf", {}, {1. / 3, 0, 2. / 3, 0}, {1. / 3, -.5, 1. / 6, 0}, test_lu},
-    {"solve", "gesv", {}, {1. / 3, 1, 2. / 3, 0}, {1. / 3, .5, -5. / 6, 0}, test_solve},
-    {"inverse", "getri", {}, {1, .5, 1.5, 0}, {1, -2, 1, 0}, test_inverse},
-    {"cholesky", "potrf", {definite}, {1. / 6, .5, 1. / 3, 0}, {1. / 6, 0, -1. / 6, 0}, test_cholesky},
-    {"qr", "geqrf", {}, {2. / 3, 1.5, 23. / 6, 0}, {2. / 3, .5, 5. / 6, 0}, test_qr},
-    {"ql", "geqlf", {}, {2. / 3, 1.5, 23. / 6, 0}, {2. / 3, .5, 5. / 6, 0}, test_ql},
-    {"lq", "gelqf", {}, {2. / 3, 1.5, 29. / 6, 0}, {2. / 3, .5, 5. / 6, 0}, test_lq},
-    {"least-squares", "gels", {.height = 2}, {5. / 3, 6, 19. / 3, 0}, {5. / 3, 4, 4. / 3, 0}, test_least_squares},
-    {"hessenberg", "gehrd", {}, {5. / 3, .5, -7. / 6, 0}, {5. / 3, -1, -2. / 3, 0}, test_hessenberg},
-    {"refinement", "dsgesv", {}, {1. / 3, 1, 2. / 3, 0}, {1. / 3, .5, -5. / 6, 0}, test_refinement},
+    {"gemm", "gemm", {.has_second_matrix = true}, {1, 0, 0}, {1, 0, 0}, test_gemm},
+    {"gemv", "gemv", {}, {0, 1, 2}, {0, 1, 0}, test_times_vector<T, general>},
+    {"symv", "symv", {symmetric}, {0, 1, 2}, {0, 1, 0}, test_times_vector<T, symmetric>},
+    {"hemv", "hemv", {hermitian}, {0, 1, 2}, {0, 1, 0}, test_times_vector<T, hermitian>},
+    {"lu", "getrf", {}, {1. / 3, 0, 2. / 3}, {1. / 3, -.5, 1. / 6}, test_lu},
+    {"solve", "gesv", {}, {1. / 3, 1, 2. / 3}, {1. / 3, .5, -5. / 6}, test_solve},
+    {"inverse", "getri", {}, {1, .5, 1.5}, {1, -2, 1}, test_inverse},
+    {"cholesky", "potrf", {definite}, {1. / 6, .5, 1. / 3}, {1. / 6, 0, -1. / 6}, test_cholesky},
+    {"qr", "geqrf", {}, {2. / 3, 1.5, 23. / 6}, {2. / 3, .5, 5. / 6}, test_qr},
+    {"ql", "geqlf", {}, {2. / 3, 1.5, 23. / 6}, {2. / 3, .5, 5. / 6}, test_ql},
+    {"lq", "gelqf", {}, {2. / 3, 1.5, 29. / 6}, {2. / 3, .5, 5. / 6}, test_lq},
+    {"least-squares", "gels", {.height = 2}, {5. / 3, 6, 19. / 3}, {5. / 3, 4, 4. / 3}, test_least_squares},
+    {"hessenberg", "gehrd", {}, {5. / 3, .5, -7. / 6}, {5. / 3, -1, -2. / 3}, test_hessenberg},
+    {"refinement", "dsgesv", {}, {1. / 3, 1, 2. / 3}, {1. / 3, .5, -5. / 6}, test_refinement},
   };
   // clang-format on
 }
