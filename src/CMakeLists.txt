@@ -77,13 +77,13 @@ krait_device_sources(krait_objects
   matrix/input.cpp
   matrix/near_null_space.cpp
   matrix/pattern.cpp
-  matrix/picked_matrix.cpp
+  matrix/extracted_matrix.cpp
   matrix/product_form.cpp
   matrix/sparse_matrix.cpp
   matrix/sparse_product.cpp
   matrix/stacked_rows.cpp
   matrix/subdomain.cpp
-  matrix/surroundings.cpp
+  matrix/remote_rows.cpp
   matrix/transpose.cpp
   dense/cholesky.cpp
   dense/copies.cpp
@@ -102,7 +102,7 @@ krait_device_sources(krait_objects
   krylov/preonly.cpp
   krylov/restarted.cpp
   krylov/richardson.cpp
-  krylov/stop_test.cpp
+  krylov/convergence_control.cpp
   krylov/tfqmr.cpp
   grid/restriction.cpp
   grid/star_pattern.cpp

@@ -22,7 +22,7 @@ struct StoreLengths {
 /// Sets offsets[i] to the sum of length(j) for j < i, for i up to and including `count`.
 /// Returns the last, the total.
 template <class Length>
-Index lay_out(Device& device, Index count, Index* offsets, const Length& length) {
+Index scan_lengths(Device& device, Index count, Index* offsets, const Length& length) {
   for_each(device, count + 1, StoreLengths<Length>{length, count, offsets});
   run(device, ExclusiveScan{.values = offsets, .count = count + 1});
   return fetch(device, offsets + count);
@@ -58,7 +58,7 @@ struct StoreSelected {
 template <class Predicate>
 Buffer<Index> select(Device& device, Index count, const Predicate& holds) {
   const Buffer<Index> places(device, count + 1);
-  Buffer<Index> selected(device, lay_out(device, count, places.data(), holds));
+  Buffer<Index> selected(device, scan_lengths(device, count, places.data(), holds));
   for_each(device, count, StoreSelected{.places = places.data(), .selected = selected.data()});
   return selected;
 }

@@ -55,7 +55,7 @@ struct SparseRows {
 /// What a product makes of each row of A x: y = scale D (A x - b) + x_weight x + y_weight y.
 /// A term whose pointer is null, or whose weight is 0, is not read.
 template <class T>
-struct Blend {
+struct Epilogue {
   Real<T> scale = 1;
   const T* diagonal = nullptr;
   const T* b = nullptr;
@@ -85,7 +85,7 @@ template <class T>
 struct Operands {
   const T* x;
   T* y;
-  Blend<T> blend;
+  Epilogue<T> epilogue;
   T* dot;
 };
 

@@ -67,9 +67,9 @@ const Kind& factors_as(const Factorization<T>& factorization) {
   reject("a factorisation of another kind was assigned to this one");
 }
 
-/// As Lu's, but a pivot that is only rounding gets the size of its terms. That pins an unknown of
+/// As Lu's, but a pivot that is only rounding gets the size of its terms. That fixes an unknown of
 /// a singular matrix, and a solve is still exact for a right-hand side in its range.
 template <class T>
-Factorization<T> lu_with_pins(DenseMatrix<T> a);
+Factorization<T> lu_with_static_pivots(DenseMatrix<T> a);
 
 }  // namespace krait::detail

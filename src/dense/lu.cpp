@@ -55,7 +55,7 @@ void require_pivots(Device& device, DenseBlock<T> lu) {
 }
 
 template <class T>
-void pin_tiny_pivots(Device& device, DenseBlock<T> lu) {
+void replace_tiny_pivots(Device& device, DenseBlock<T> lu) {
   // Multigrid's coarsest matrix has the rounding of all those above it.
   const Buffer<Real<T>> terms = find_swamping_terms(device, lu, 10'000 * epsilon<T>);
   const Real<T>* term = terms.data();
@@ -70,7 +70,7 @@ void pin_tiny_pivots(Device& device, DenseBlock<T> lu) {
 template <class T>
 class LuFactors final : public Factors<T> {
  public:
-  LuFactors(const Shape& of_a, DenseMatrix<T> a, bool pins)
+  LuFactors(const Shape& of_a, DenseMatrix<T> a, bool replaces_pivots)
       : Factors<T>(of_a, std::move(a)), swaps_(this->device(), of_a.rows.size()) {
     Device& device = this->device();
     const DenseBlock<T> lu = this->packed().to_update();
@@ -79,7 +79,7 @@ class LuFactors final : public Factors<T> {
     device.profiler().add({.flops = flops_of<T>(2.0 / 3 * lu.rows * lu.rows * lu.rows)});
     call_library(device, FactorLu<T>{lu, swaps_.data()});
     const BesideBlas quiet(device, lu.rows * lu.rows);
-    pins ? pin_tiny_pivots(device, lu) : require_pivots(device, lu);
+    replaces_pivots ? replace_tiny_pivots(device, lu) : require_pivots(device, lu);
   }
 
   void solve(DenseBlock<const T> b, DenseBlock<T> x) const override {
@@ -112,16 +112,16 @@ class LuFactors final : public Factors<T> {
 };
 
 template <class T>
-std::shared_ptr<const Factors<T>> factor_lu(DenseMatrix<T> a, bool pins) {
+std::shared_ptr<const Factors<T>> factor_lu(DenseMatrix<T> a, bool replaces_pivots) {
   const Shape shape = state_of(a).shape();
   require_square(shape, "LU");
-  return std::make_shared<LuFactors<T>>(shape, unshared(std::move(a)), pins);
+  return std::make_shared<LuFactors<T>>(shape, unshared(std::move(a)), replaces_pivots);
 }
 
 }  // namespace
 
 template <class T>
-Factorization<T> lu_with_pins(DenseMatrix<T> a) {
+Factorization<T> lu_with_static_pivots(DenseMatrix<T> a) {
   return Internals::make<Factorization<T>>(factor_lu(std::move(a), true));
 }
 
@@ -149,7 +149,7 @@ std::vector<Index> Lu<T>::permutation() const {
 
 #define KRAIT_INSTANTIATE(T) \
   template class Lu<T>;      \
-  template Factorization<T> detail::lu_with_pins(DenseMatrix<T>);
+  template Factorization<T> detail::lu_with_static_pivots(DenseMatrix<T>);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait

@@ -17,7 +17,7 @@ KRAIT_HOST_DEVICE bool is_condition(T flag) {
 }  // namespace
 
 template <class T>
-Vector<T> find_conditions(const SparseMatrix<T>& matrix) {
+Vector<T> find_boundary_conditions(const SparseMatrix<T>& matrix) {
   const RowLayout& layout = matrix.shape().rows;
   const Communicator& ranks = *runtime_of(layout).communicator;
   const Decomposition decomposition(state_of(layout).grid_size, ranks.size());
@@ -32,12 +32,12 @@ Vector<T> find_conditions(const SparseMatrix<T>& matrix) {
   for_each(device_of(layout), a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
     for (const Index row : rows) {
       if (!is_on_boundary(patch.point(row / fields))) continue;
-      int ties = 0;
+      int neighbours = 0;
       for (Index p = a.begins[row]; p < a.ends[row]; ++p) {
         const bool same_field = numbers[a.columns[p]] % fields == row % fields;
-        ties += same_field && a.columns[p] != row && a.values[p] != T{} ? 1 : 0;
+        neighbours += same_field && a.columns[p] != row && a.values[p] != T{} ? 1 : 0;
       }
-      flags[row] = ties < dimensions ? T{1} : T{};
+      flags[row] = neighbours < dimensions ? T{1} : T{};
     }
   });
   return conditions;
@@ -52,10 +52,11 @@ std::shared_ptr<SparseMatrix<T>> restriction(const SparseMatrix<T>& summing,
   const SparseRows<T> samples = sampling.rows();
   const T* flags = reading(conditions);
   const Buffer<Index> offsets(device, sums.rows + 1);
-  const Index count = lay_out(device, sums.rows, offsets.data(), [=] KRAIT_HOST_DEVICE(Index row) {
-    const SparseRows<T>& from = is_condition(flags[row]) ? samples : sums;
-    return from.ends[row] - from.begins[row];
-  });
+  const Index count =
+      scan_lengths(device, sums.rows, offsets.data(), [=] KRAIT_HOST_DEVICE(Index row) {
+        const SparseRows<T>& from = is_condition(flags[row]) ? samples : sums;
+        return from.ends[row] - from.begins[row];
+      });
 
   const EntryList<T> entries(device, count);
   const auto write = entries.writer();
@@ -77,7 +78,7 @@ std::shared_ptr<SparseMatrix<T>> restriction(const SparseMatrix<T>& summing,
 }
 
 #define KRAIT_INSTANTIATE(T)                                                    \
-  template Vector<T> find_conditions(const SparseMatrix<T>&);                   \
+  template Vector<T> find_boundary_conditions(const SparseMatrix<T>&);          \
   template std::shared_ptr<SparseMatrix<T>> restriction(const SparseMatrix<T>&, \
                                                         const SparseMatrix<T>&, const Vector<T>&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)

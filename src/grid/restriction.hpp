@@ -13,9 +13,9 @@
 namespace krait::detail {
 
 /// 1 for each row of a grid's matrix that is such a condition, and otherwise 0. A row on the
-/// boundary is one if it ties its field to fewer other points than the grid has dimensions.
+/// boundary is one if it couples its field to fewer other points than the grid has dimensions.
 template <class T>
-Vector<T> find_conditions(const SparseMatrix<T>& matrix);
+Vector<T> find_boundary_conditions(const SparseMatrix<T>& matrix);
 
 /// The rows of `sampling` where `conditions` is above 1/2, and those of `summing` elsewhere.
 template <class T>

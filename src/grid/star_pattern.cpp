@@ -22,7 +22,7 @@ void fill(Pattern& pattern, const Patch& patch, int fields) {
   Device& device = device_of(pattern.shape.rows);
   Index* offsets = writing(pattern.offsets);
   Index* columns = writing(pattern.columns);
-  lay_out(device, pattern.rows(), offsets, [=] KRAIT_HOST_DEVICE(Index row) {
+  scan_lengths(device, pattern.rows(), offsets, [=] KRAIT_HOST_DEVICE(Index row) {
     Index length = 0;
     for (const Index point : patch.star(row / fields)) length += point >= 0 ? fields : 0;
     return length;

@@ -59,7 +59,7 @@ std::shared_ptr<SparseMatrix<T>> interpolation(const Grid& from, const Grid& to)
   const Buffer<Index> offsets(device, rows + 1);
   const Index* starts = offsets.data();
   const EntryList<T> entries(
-      device, lay_out(device, rows, offsets.data(), [=] KRAIT_HOST_DEVICE(Index row) {
+      device, scan_lengths(device, rows, offsets.data(), [=] KRAIT_HOST_DEVICE(Index row) {
         return Cell(patch.point(row / fields), sources.grid_size).corners();
       }));
   const auto write = entries.writer();

@@ -23,7 +23,7 @@ constexpr int coarser(int points) {
 template <class T>
 std::shared_ptr<SparseMatrix<T>> interpolation(const Grid& from, const Grid& to);
 
-/// How strongly a matrix on a grid ties points together along each axis: the sum, over inner
+/// How strongly a matrix on a grid couples points along each axis: the sum, over inner
 /// points, of its entries' sizes times their squared distances. All ranks must call it.
 template <class T>
 std::array<double, 3> couplings(const SparseMatrix<T>& matrix);

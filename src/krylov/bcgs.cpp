@@ -15,11 +15,11 @@ struct BcgsScalars {
 
 /// rho = (r, r), and the first test
 template <class T>
-void begin(const Vector<T>& residual, BcgsScalars<T>* s, const Judge& judge) {
+void begin(const Vector<T>& residual, BcgsScalars<T>* s, const ConvergenceTest& test) {
   norm_then(residual, [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
     *s = BcgsScalars<T>{
         .rho = squared_magnitude(total.squares.root()), .alpha = 0, .omega = 0, .beta = 0};
-    judge.test(total.squares.root());
+    test.check(total.squares.root());
   });
 }
 
@@ -40,9 +40,9 @@ void turn(const Vector<T>& residual, const Vector<T>& product, Vector<T>& direct
 /// alpha = rho / (v, the first r), r -= alpha v
 template <class T>
 void half_step(const Vector<T>& product, const Vector<T>& shadow, Vector<T>& residual,
-               BcgsScalars<T>* s, const Judge& judge) {
+               BcgsScalars<T>* s, const ConvergenceTest& test) {
   dot_then(product, shadow, [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
-    s->alpha = judge.quotient(s->rho, total.dot);
+    s->alpha = test.quotient(s->rho, total.dot);
   });
   const T* v = reading(product);
   T* r = updating(residual);
@@ -55,7 +55,7 @@ void half_step(const Vector<T>& product, const Vector<T>& shadow, Vector<T>& res
 /// omega = (r, t) / (t, t), or 0 if the half step has left no residual
 template <class T>
 void stabilize(const Vector<T>& residual, const Vector<T>& product, BcgsScalars<T>* s,
-               const Judge& judge) {
+               const ConvergenceTest& test) {
   const T* r = reading(residual);
   const T* t = reading(product);
   summing_pass(
@@ -69,14 +69,15 @@ void stabilize(const Vector<T>& residual, const Vector<T>& product, BcgsScalars<
         return sums;
       },
       [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
-        s->omega = total.other_dot == T{} ? T{} : judge.quotient(total.dot, total.other_dot);
+        s->omega = total.other_dot == T{} ? T{} : test.quotient(total.dot, total.other_dot);
       });
 }
 
-/// x += alpha p + omega r, r -= omega t, the next rho and beta, and the stop test
+/// x += alpha p + omega r, r -= omega t, the next rho and beta, and the convergence test
 template <class T>
 void step(const Vector<T>& direction, const Vector<T>& product, const Vector<T>& shadow,
-          Vector<T>& solution, Vector<T>& residual, BcgsScalars<T>* s, const Judge& judge) {
+          Vector<T>& solution, Vector<T>& residual, BcgsScalars<T>* s,
+          const ConvergenceTest& test) {
   const T* p = reading(direction);
   const T* t = reading(product);
   const T* first_r = reading(shadow);
@@ -86,7 +87,7 @@ void step(const Vector<T>& direction, const Vector<T>& product, const Vector<T>&
       solution, {"VecAXPBYCZ", 4, 7, {"VecAXPY", "VecDot", "VecNorm"}},
       [=] KRAIT_HOST_DEVICE(IndexRange rows) {
         Sums<T> sums;
-        if (judge.ended()) return sums;
+        if (test.ended()) return sums;
         const T alpha = s->alpha;
         const T omega = s->omega;
         for (const Index i : rows) {
@@ -98,8 +99,8 @@ void step(const Vector<T>& direction, const Vector<T>& product, const Vector<T>&
         return sums;
       },
       [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
-        judge.test(total.squares.root(), total.dot == T{} || s->omega == T{});
-        if (judge.ended()) return;
+        test.check(total.squares.root(), total.dot == T{} || s->omega == T{});
+        if (test.ended()) return;
         s->beta = (total.dot / s->rho) * (s->alpha / s->omega);
         s->rho = total.dot;
       });
@@ -109,20 +110,20 @@ template <class T>
 class Bcgs final : public ShortRecurrence<T, BcgsScalars<T>, 5> {
  public:
   // An iteration applies A twice, moves 18 vectors more, and sums three times.
-  void iterate(const System<T>& system, StopTest& stop) override {
+  void iterate(const System<T>& system, ConvergenceControl& stop) override {
     auto& [r, shadow, p, v, t] = this->workspace();
     BcgsScalars<T>* s = this->scalars();
     Vector<T>& x = this->start(system, stop, r);
     shadow = r;
-    begin(r, s, stop.judge_again());
+    begin(r, s, stop.repeated_test());
     while (stop.keep_going()) {
-      const Judge judge = stop.judge_iteration();
-      turn(r, v, p, s);                    // p = r + beta (p - omega v)
-      system.apply(p, v, this->work());    // v = A p
-      half_step(v, shadow, r, s, judge);   // r -= alpha v
-      system.apply(r, t, this->work());    // t = A r
-      stabilize(r, t, s, judge);           // omega = (r, t) / (t, t)
-      step(p, t, shadow, x, r, s, judge);  // x += alpha p + omega r, r -= omega t
+      const ConvergenceTest test = stop.next_test();
+      turn(r, v, p, s);                   // p = r + beta (p - omega v)
+      system.apply(p, v, this->work());   // v = A p
+      half_step(v, shadow, r, s, test);   // r -= alpha v
+      system.apply(r, t, this->work());   // t = A r
+      stabilize(r, t, s, test);           // omega = (r, t) / (t, t)
+      step(p, t, shadow, x, r, s, test);  // x += alpha p + omega r, r -= omega t
     }
   }
 
@@ -133,12 +134,13 @@ class Bcgs final : public ShortRecurrence<T, BcgsScalars<T>, 5> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Method<T>> make_bcgs(const Options& /*options*/, const StopRule& /*tolerances*/) {
+std::unique_ptr<Method<T>> make_bcgs(const Options& /*options*/,
+                                     const StoppingCriteria& /*tolerances*/) {
   return std::make_unique<Bcgs<T>>();
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_bcgs(const Options&, const StopRule&);
+  template std::unique_ptr<Method<T>> make_bcgs(const Options&, const StoppingCriteria&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

@@ -69,7 +69,7 @@ class Chebyshev final : public Polynomial<T> {
     const double centre = (target_.greatest + target_.least) / 2;
     const double quarter_width = (target_.greatest - target_.least) / 4;
     if (!std::isnormal(centre))
-      return {.keep = 0, .take = 1};  // the stop test will say what is wrong
+      return {.keep = 0, .take = 1};  // the convergence test will say what is wrong
 
     const double part = (k == 1 ? 2 : 1) * quarter_width * quarter_width * (k == 0 ? 0 : take_);
     take_ = 1 / (centre - part);
@@ -87,12 +87,13 @@ class Chebyshev final : public Polynomial<T> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Method<T>> make_chebyshev(const Options& options, const StopRule& /*tolerances*/) {
+std::unique_ptr<Method<T>> make_chebyshev(const Options& options,
+                                          const StoppingCriteria& /*tolerances*/) {
   return std::make_unique<Chebyshev<T>>(options);
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_chebyshev(const Options&, const StopRule&);
+  template std::unique_ptr<Method<T>> make_chebyshev(const Options&, const StoppingCriteria&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

@@ -14,7 +14,7 @@ namespace {
 template <class T>
 class TwoPassGmres : public Restarted<T> {
  public:
-  TwoPassGmres(const Options& options, const StopRule& tolerances)
+  TwoPassGmres(const Options& options, const StoppingCriteria& tolerances)
       : Restarted<T>(options, tolerances), gram_schmidt_(options) {}
 
   void set_up(const RowLayout& layout) override {
@@ -30,13 +30,13 @@ class TwoPassGmres : public Restarted<T> {
 
  protected:
   // Iteration j moves the matrix and 2 j + 7 vectors with no preconditioner, and sums twice.
-  void run_cycle(const System<T>& system, StopTest& stop) override {
+  void run_cycle(const System<T>& system, ConvergenceControl& stop) override {
     Basis<T>& v = this->basis();
     for (int j = 1; j <= this->cycle() && stop.keep_going(); ++j) {
       extend(system, j);                  // v_j = B A v_(j-1)
       gram_schmidt_.orthogonalize(v, j);  // h = V' v_j, v_j -= V h
       this->normalize_and_test(j, gram_schmidt_.parts(), gram_schmidt_.remainder(),
-                               this->judge(stop, j));
+                               this->test_of(stop, j));
     }
   }
 
@@ -54,7 +54,7 @@ class TwoPassGmres : public Restarted<T> {
 template <class T>
 class Gmres final : public TwoPassGmres<T> {
  public:
-  Gmres(const Options& options, const StopRule& tolerances)
+  Gmres(const Options& options, const StoppingCriteria& tolerances)
       : TwoPassGmres<T>(options, tolerances),
         may_fuse_(options.flag("-ksp_gmres_one_pass", true,
                                "Make an iteration one kernel, where the matrix allows") &&
@@ -67,7 +67,7 @@ class Gmres final : public TwoPassGmres<T> {
 
  protected:
   // In one pass, iteration j moves the matrix and j + 3 vectors, and sums once.
-  void run_cycle(const System<T>& system, StopTest& stop) override {
+  void run_cycle(const System<T>& system, ConvergenceControl& stop) override {
     fuses_ = may_fuse_ && steps_fuse(system, this->cycle());
     fuses_ ? this->run_cycle_of(*one_pass_, system, stop)
            : TwoPassGmres<T>::run_cycle(system, stop);
@@ -87,7 +87,7 @@ class Gmres final : public TwoPassGmres<T> {
 template <class T>
 class CompressedGmres final : public Restarted<T> {
  public:
-  CompressedGmres(const Options& options, const StopRule& tolerances)
+  CompressedGmres(const Options& options, const StoppingCriteria& tolerances)
       : Restarted<T>(options, tolerances) {}
 
   void set_up(const RowLayout& layout) override {
@@ -106,7 +106,7 @@ class CompressedGmres final : public Restarted<T> {
   }
 
  protected:
-  void run_cycle(const System<T>& system, StopTest& stop) override {
+  void run_cycle(const System<T>& system, ConvergenceControl& stop) override {
     this->run_cycle_of(*one_pass_, system, stop);
   }
 
@@ -152,7 +152,7 @@ class FlexibleGmres final : public TwoPassGmres<T> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Method<T>> make_gmres(const Options& options, const StopRule& tolerances) {
+std::unique_ptr<Method<T>> make_gmres(const Options& options, const StoppingCriteria& tolerances) {
   const bool compresses =
       options.choice("-ksp_gmres_basis_precision", "double", "The most that the stored basis has",
                      {"double", "single"}) == "single";
@@ -161,13 +161,13 @@ std::unique_ptr<Method<T>> make_gmres(const Options& options, const StopRule& to
 }
 
 template <class T>
-std::unique_ptr<Method<T>> make_fgmres(const Options& options, const StopRule& tolerances) {
+std::unique_ptr<Method<T>> make_fgmres(const Options& options, const StoppingCriteria& tolerances) {
   return std::make_unique<FlexibleGmres<T>>(options, tolerances);
 }
 
-#define KRAIT_INSTANTIATE(T)                                                       \
-  template std::unique_ptr<Method<T>> make_gmres(const Options&, const StopRule&); \
-  template std::unique_ptr<Method<T>> make_fgmres(const Options&, const StopRule&);
+#define KRAIT_INSTANTIATE(T)                                                               \
+  template std::unique_ptr<Method<T>> make_gmres(const Options&, const StoppingCriteria&); \
+  template std::unique_ptr<Method<T>> make_fgmres(const Options&, const StoppingCriteria&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

@@ -7,7 +7,7 @@
 
 #include "backend/buffer.hpp"
 #include "core/scalar.hpp"
-#include "krylov/judge.hpp"
+#include "krylov/convergence_test.hpp"
 
 namespace krait::detail {
 
@@ -36,21 +36,21 @@ struct LeastSquares {
   R most_gain;  // a cycle ends, as if converged, at this part of its first residual
 
   /// Begins a cycle whose residual has norm `beta`.
-  KRAIT_HOST_DEVICE void start(R beta, const Judge& judge) const {
-    const bool drifted = judge.iteration > 0 && cycle->columns > 0 && judge.tolerances.apply &&
+  KRAIT_HOST_DEVICE void start(R beta, const ConvergenceTest& test) const {
+    const bool drifted = test.iteration > 0 && cycle->columns > 0 && test.tolerances.tests_norm &&
                          std::isfinite(beta) &&
                          magnitude(beta - cycle->norm) > cycle->first_norm / 10;
     *cycle = Cycle{.columns = 0, .first_norm = beta, .norm = beta};
     rhs[0] = beta;
     if (drifted) {
-      judge.end(LinearReason::diverged_breakdown);  // the basis was no longer orthogonal
+      test.end(LinearReason::diverged_breakdown);  // the basis was no longer orthogonal
     } else {
-      judge.test(beta);
+      test.check(beta);
     }
   }
 
   /// Takes column j of H: h[0..j], then `below`. A column that can't be used is left out.
-  KRAIT_HOST_DEVICE void add_column(int j, const T* h, R below, const Judge& judge) const {
+  KRAIT_HOST_DEVICE void add_column(int j, const T* h, R below, const ConvergenceTest& test) const {
     constexpr int batch = 8;
     T* r = column(j);
     T last = h[0];
@@ -73,9 +73,9 @@ struct LeastSquares {
     }
     const R diagonal = std::hypot(magnitude(last), below);
     if (!std::isfinite(diagonal)) {
-      judge.test(diagonal);
+      test.check(diagonal);
     } else if (diagonal <= 4 * epsilon<T> * largest) {
-      judge.end(LinearReason::diverged_breakdown);  // the matrix is singular on this basis
+      test.end(LinearReason::diverged_breakdown);  // the matrix is singular on this basis
     } else {
       const Rotation rotation{.cosine = last / diagonal, .sine = below / diagonal};
       const T rest = -rotation.sine * rhs[j];
@@ -86,8 +86,8 @@ struct LeastSquares {
       cycle->columns = j + 1;
       cycle->norm = magnitude(rest);
       const bool is_spent =
-          judge.tolerances.apply && magnitude(rest) < most_gain * cycle->first_norm;
-      judge.test(magnitude(rest), is_spent, LinearReason::converged_rtol);
+          test.tolerances.tests_norm && magnitude(rest) < most_gain * cycle->first_norm;
+      test.check(magnitude(rest), is_spent, LinearReason::converged_rtol);
     }
   }
 

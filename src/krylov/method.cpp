@@ -28,7 +28,7 @@ struct Way {
 template <class T>
 struct Offer {
   std::string_view name;
-  std::unique_ptr<Method<T>> (*make)(const Options&, const StopRule&);
+  std::unique_ptr<Method<T>> (*make)(const Options&, const StoppingCriteria&);
   std::vector<Way> ways;  // the default first
 };
 
@@ -63,7 +63,8 @@ Way read_way(const Options& options, std::string_view method, const std::vector<
     return options.choice(name, "default", help, choices);
   };
   const std::string side = read("-ksp_pc_side", "The preconditioner's side", side_names);
-  const std::string norm = read("-ksp_norm_type", "The norm that the stop test sees", norm_names);
+  const std::string norm =
+      read("-ksp_norm_type", "The norm that the convergence test sees", norm_names);
   std::vector<std::string> offered;
   for (const Way& way : ways) {
     if ((side == "default" || side == way.side_name()) &&
@@ -90,7 +91,7 @@ std::string remedy_among(const std::vector<Way>& ways, const std::string& prefix
 std::string_view name_of(Norm norm) { return norm_names.at(static_cast<std::size_t>(norm)); }
 
 template <class T>
-MethodChoice<T> choose_method(const Options& options, const StopRule& tolerances) {
+MethodChoice<T> choose_method(const Options& options, const StoppingCriteria& tolerances) {
   const std::vector<Offer<T>> all = offers<T>();
   std::vector<std::string_view> names(all.size());
   std::ranges::transform(all, names.begin(), &Offer<T>::name);
@@ -104,7 +105,7 @@ MethodChoice<T> choose_method(const Options& options, const StopRule& tolerances
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template MethodChoice<T> choose_method(const Options&, const StopRule&);
+  template MethodChoice<T> choose_method(const Options&, const StoppingCriteria&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

@@ -6,7 +6,7 @@
 
 #include <krait/options.hpp>
 
-#include "krylov/stop_test.hpp"
+#include "krylov/convergence_control.hpp"
 #include "krylov/system.hpp"
 
 namespace krait::detail {
@@ -24,7 +24,7 @@ class Method {
   virtual void adapt_to(const System<T>& /*system*/) {}
 
   /// Queues iterations until `stop` says that the solve has ended.
-  virtual void iterate(const System<T>& system, StopTest& stop) = 0;
+  virtual void iterate(const System<T>& system, ConvergenceControl& stop) = 0;
 
   /// Adds to `x` the progress that iterate() has made and has not put into system.x.
   virtual void add_pending(const System<T>& /*system*/, Vector<T>& /*x*/) {}
@@ -62,31 +62,33 @@ struct MethodChoice {
 
 /// What -ksp_type, -ksp_pc_side and -ksp_norm_type ask for.
 template <class T>
-MethodChoice<T> choose_method(const Options& options, const StopRule& tolerances);
+MethodChoice<T> choose_method(const Options& options, const StoppingCriteria& tolerances);
 
 std::string_view name_of(Norm norm);
 
 // Each is in the file of its name, but for fgmres, which is with gmres.
 
 template <class T>
-std::unique_ptr<Method<T>> make_bcgs(const Options& options, const StopRule& tolerances);
+std::unique_ptr<Method<T>> make_bcgs(const Options& options, const StoppingCriteria& tolerances);
 template <class T>
-std::unique_ptr<Method<T>> make_cg(const Options& options, const StopRule& tolerances);
+std::unique_ptr<Method<T>> make_cg(const Options& options, const StoppingCriteria& tolerances);
 template <class T>
-std::unique_ptr<Method<T>> make_chebyshev(const Options& options, const StopRule& tolerances);
+std::unique_ptr<Method<T>> make_chebyshev(const Options& options,
+                                          const StoppingCriteria& tolerances);
 template <class T>
-std::unique_ptr<Method<T>> make_fgmres(const Options& options, const StopRule& tolerances);
+std::unique_ptr<Method<T>> make_fgmres(const Options& options, const StoppingCriteria& tolerances);
 template <class T>
-std::unique_ptr<Method<T>> make_gmres(const Options& options, const StopRule& tolerances);
+std::unique_ptr<Method<T>> make_gmres(const Options& options, const StoppingCriteria& tolerances);
 template <class T>
-std::unique_ptr<Method<T>> make_minres(const Options& options, const StopRule& tolerances);
+std::unique_ptr<Method<T>> make_minres(const Options& options, const StoppingCriteria& tolerances);
 template <class T>
-std::unique_ptr<Method<T>> make_pgmres(const Options& options, const StopRule& tolerances);
+std::unique_ptr<Method<T>> make_pgmres(const Options& options, const StoppingCriteria& tolerances);
 template <class T>
-std::unique_ptr<Method<T>> make_preonly(const Options& options, const StopRule& tolerances);
+std::unique_ptr<Method<T>> make_preonly(const Options& options, const StoppingCriteria& tolerances);
 template <class T>
-std::unique_ptr<Method<T>> make_richardson(const Options& options, const StopRule& tolerances);
+std::unique_ptr<Method<T>> make_richardson(const Options& options,
+                                           const StoppingCriteria& tolerances);
 template <class T>
-std::unique_ptr<Method<T>> make_tfqmr(const Options& options, const StopRule& tolerances);
+std::unique_ptr<Method<T>> make_tfqmr(const Options& options, const StoppingCriteria& tolerances);
 
 }  // namespace krait::detail

@@ -30,7 +30,7 @@ struct MinresScalars {
   R next_above = 0;
   R next_two_above = 0;
 
-  KRAIT_HOST_DEVICE void rotate(const Judge& judge) {
+  KRAIT_HOST_DEVICE void rotate(const ConvergenceTest& test) {
     two_above = next_two_above;
     above = (cosine * next_above) + (sine * alpha);
     const R unrotated = (sine * next_above) - (cosine * alpha);
@@ -38,8 +38,8 @@ struct MinresScalars {
     next_above = -cosine * beta;
     diagonal = std::hypot(unrotated, beta);
     if (diagonal <= 4 * epsilon<R> * magnitude(above)) diagonal = 0;  // A is singular on this basis
-    cosine = judge.quotient(unrotated, diagonal);
-    sine = judge.quotient(beta, diagonal);
+    cosine = test.quotient(unrotated, diagonal);
+    sine = test.quotient(beta, diagonal);
     length = cosine * residual_norm;
     residual_norm *= sine;
   }
@@ -48,24 +48,24 @@ struct MinresScalars {
 /// beta squared = (r, z); then the first test, or the next rotation
 template <class T>
 void measure(const Vector<T>& residual, const Vector<T>& preconditioned, MinresScalars<Real<T>>* s,
-             const Judge& judge) {
+             const ConvergenceTest& test) {
   dot_and_norm_then(preconditioned, residual, residual,
                     [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
                       const Real<T> squared = real_part(total.dot);
                       const Real<T> beta = std::sqrt(magnitude(squared));
-                      if (judge.iteration <= 0) {
+                      if (test.iteration <= 0) {
                         *s = MinresScalars<Real<T>>{.beta = beta, .residual_norm = beta};
                         // beta underflows long before r is zero, and must not pass for convergence
                         // then.
-                        judge.test(beta != 0 ? beta : total.squares.root(), squared <= 0,
+                        test.check(beta != 0 ? beta : total.squares.root(), squared <= 0,
                                    squared == 0 ? LinearReason::diverged_breakdown
                                                 : LinearReason::diverged_indefinite_pc);
                         return;
                       }
-                      if (squared < 0) judge.end(LinearReason::diverged_indefinite_pc);
+                      if (squared < 0) test.end(LinearReason::diverged_indefinite_pc);
                       s->last_beta = s->beta;
                       s->beta = beta;
-                      s->rotate(judge);
+                      s->rotate(test);
                     });
 }
 
@@ -110,13 +110,13 @@ void orthogonalize(const Vector<T>& lanczos, const Vector<T>& product, const Vec
 /// Turns the w before the last into the next, moves x along it, and tests.
 template <class T>
 void step(const Vector<T>& lanczos, const Vector<T>& direction, Vector<T>& older,
-          Vector<T>& solution, const MinresScalars<Real<T>>* s, const Judge& judge) {
+          Vector<T>& solution, const MinresScalars<Real<T>>* s, const ConvergenceTest& test) {
   const T* v = reading(lanczos);
   const T* w = reading(direction);
   T* next = updating(older);
   T* x = updating(solution);
   pass(solution, {"VecMAXPY", 7, 6}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-    if (judge.ended()) return;
+    if (test.ended()) return;
     const MinresScalars<Real<T>> c = *s;
     const Real<T> scale = 1 / c.diagonal;
     for (const Index i : rows) {
@@ -124,34 +124,34 @@ void step(const Vector<T>& lanczos, const Vector<T>& direction, Vector<T>& older
       x[i] += c.length * next[i];
     }
   });
-  once(device_of(solution.layout()), [=] KRAIT_HOST_DEVICE() { judge.test(s->residual_norm); });
+  once(device_of(solution.layout()), [=] KRAIT_HOST_DEVICE() { test.check(s->residual_norm); });
 }
 
 template <class T>
 class Minres final : public ShortRecurrence<T, MinresScalars<Real<T>>, 6> {
  public:
   // An iteration moves the matrix and 19 vectors, beside the preconditioner, and sums twice.
-  void iterate(const System<T>& system, StopTest& stop) override {
+  void iterate(const System<T>& system, ConvergenceControl& stop) override {
     auto& [r, older_r, v, av, w, older_w] = this->workspace();
     auto* s = this->scalars();
-    const auto precondition = [&](const Vector<T>& residual, const Judge& judge) {
+    const auto precondition = [&](const Vector<T>& residual, const ConvergenceTest& test) {
       const Vector<T>& z = system.preconditioned(residual, this->work());
-      measure(residual, z, s, judge);
+      measure(residual, z, s, test);
       return &z;
     };
 
-    if (!system.starts_at_zero) precondition(system.b, stop.judge_reference());
+    if (!system.starts_at_zero) precondition(system.b, stop.reference_test());
     system.first_true_residual(r);
     for (Vector<T>* unused : {&older_r, &w, &older_w}) unused->fill(T{});
-    const Vector<T>* z = precondition(r, stop.judge_again());
+    const Vector<T>* z = precondition(r, stop.repeated_test());
     while (stop.keep_going()) {
-      const Judge judge = stop.judge_iteration();
+      const ConvergenceTest test = stop.next_test();
       normalize(*z, v, s);
       system.matrix.apply(v, av);
       orthogonalize(v, av, r, older_r, s);
       std::swap(r, older_r);
-      z = precondition(r, judge);
-      step(v, w, older_w, system.x, s, judge);
+      z = precondition(r, test);
+      step(v, w, older_w, system.x, s, test);
       std::swap(w, older_w);
     }
   }
@@ -162,12 +162,13 @@ class Minres final : public ShortRecurrence<T, MinresScalars<Real<T>>, 6> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Method<T>> make_minres(const Options& /*options*/, const StopRule& /*tolerances*/) {
+std::unique_ptr<Method<T>> make_minres(const Options& /*options*/,
+                                       const StoppingCriteria& /*tolerances*/) {
   return std::make_unique<Minres<T>>();
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_minres(const Options&, const StopRule&);
+  template std::unique_ptr<Method<T>> make_minres(const Options&, const StoppingCriteria&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

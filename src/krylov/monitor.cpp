@@ -26,8 +26,8 @@ Monitor::Monitor(const Options& options, int depth)
 }
 
 template <class T>
-StopTest::Observer Monitor::observer(Method<T>& method, const System<T>& system,
-                                     const Progress& progress) const {
+ConvergenceControl::Observer Monitor::observer(Method<T>& method, const System<T>& system,
+                                               const Progress& progress) const {
   if (!prints_iterations()) {
     if (!progress.is_on()) return listener;
     return [this, &progress](int iteration, double norm) {
@@ -64,9 +64,9 @@ void Monitor::report(const Runtime& runtime, const SolveResult& result) const {
                             to_string(result.reason), result.iterations));
 }
 
-#define KRAIT_INSTANTIATE(T)                                                                   \
-  template StopTest::Observer Monitor::observer(Method<T>&, const System<T>&, const Progress&) \
-      const;
+#define KRAIT_INSTANTIATE(T)                                                            \
+  template ConvergenceControl::Observer Monitor::observer(Method<T>&, const System<T>&, \
+                                                          const Progress&) const;
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

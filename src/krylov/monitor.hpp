@@ -22,12 +22,12 @@ class Monitor {
 
   /// Empty if there is nothing to print. It refers to its arguments.
   template <class T>
-  StopTest::Observer observer(Method<T>& method, const System<T>& system,
-                              const Progress& progress) const;
+  ConvergenceControl::Observer observer(Method<T>& method, const System<T>& system,
+                                        const Progress& progress) const;
 
   void report(const Runtime& runtime, const SolveResult& result) const;
 
-  StopTest::Observer listener;  // the program's own
+  ConvergenceControl::Observer listener;  // the program's own
 
  private:
   bool prints_iterations() const { return shows_residual_ || shows_true_residual_; }

@@ -71,7 +71,7 @@ struct OnePassArnoldi<T, Stored>::AfterStep {
   Numbers numbers;
   int j;
   LeastSquares<T> problem;
-  Judge judge;
+  ConvergenceTest test;
 
   KRAIT_HOST_DEVICE T* h_after(int step) const { return numbers.h + ((step % 2) * numbers.cycle); }
 
@@ -90,7 +90,7 @@ struct OnePassArnoldi<T, Stored>::AfterStep {
     const Real<T> size = real_part(numbers.sums[Step::size_of_next_w]) / numbers.root_of_rows;
     numbers.lengths[j] = length;
     *numbers.scale = size > std::numeric_limits<Real<T>>::min() ? 1 / size : 1;
-    if (j > 0) problem.add_column(j - 1, h_after(j - 1), below, judge);
+    if (j > 0) problem.add_column(j - 1, h_after(j - 1), below, test);
   }
 
   void run_alone(Device& device) const {
@@ -154,9 +154,10 @@ void OnePassArnoldi<T, Stored>::start(const System<T>& system, const Vector<T>& 
 
 template <class T, class Stored>
 void OnePassArnoldi<T, Stored>::iterate(const System<T>& system, int j,
-                                        const LeastSquares<T>& problem, const Judge& judge) {
+                                        const LeastSquares<T>& problem,
+                                        const ConvergenceTest& test) {
   Device& device = device_of(work_.layout());
-  const AfterStep after{numbers(), j, problem, judge};
+  const AfterStep after{numbers(), j, problem, test};
   if (j == cycle_) {  // only its length is of use
     const Event event(device, "KSPGMRESOrthog");
     basis_->subtract_from(w_after(j - 1), {0, j}, weights_.data(), last_squares_.data());

@@ -27,7 +27,8 @@ class OnePassArnoldi {
   void start(const System<T>& system, const Vector<T>& v);
 
   /// Iteration j, from 1: gives `problem` its column j - 1.
-  void iterate(const System<T>& system, int j, const LeastSquares<T>& problem, const Judge& judge);
+  void iterate(const System<T>& system, int j, const LeastSquares<T>& problem,
+               const ConvergenceTest& test);
 
   /// x += sum of y[j] v_j, where v_j is column j at length 1. Spoils y.
   void add_to(Vector<T>& x, int columns, T* y) const;

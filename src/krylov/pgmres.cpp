@@ -68,7 +68,7 @@ void find_parts_of_az(Device& device, int j, const Coefficients<T>& c) {
 template <class T>
 class PipelinedGmres final : public Restarted<T> {
  public:
-  PipelinedGmres(const Options& options, const StopRule& tolerances)
+  PipelinedGmres(const Options& options, const StoppingCriteria& tolerances)
       : Restarted<T>(options, tolerances) {}
 
   void set_up(const RowLayout& layout) override {
@@ -87,7 +87,7 @@ class PipelinedGmres final : public Restarted<T> {
   /// Each step magnifies the rounding in z about as much as it cuts the residual.
   Real<T> most_gain() const override { return 1e-2F; }
 
-  void run_cycle(const System<T>& system, StopTest& stop) override {
+  void run_cycle(const System<T>& system, ConvergenceControl& stop) override {
     constexpr auto later = Over::this_rank;
     const Coefficients<T> c{sums_.data(), hessenberg_.data(), parts_of_az_.data()};
     Runtime& runtime = runtime_of(system.b.layout());
@@ -104,7 +104,7 @@ class PipelinedGmres final : public Restarted<T> {
       if (has_az) system.apply(v[j + 1], v[j + 2], this->work());
       sum_.finish(runtime);
 
-      if (j > 0) this->normalize_and_test(j, c.column(j - 1), c.squares(), this->judge(stop, j));
+      if (j > 0) this->normalize_and_test(j, c.column(j - 1), c.squares(), this->test_of(stop, j));
       if (!has_z) return;
       scale_ahead(v, j, has_az, c);
       v.subtract_from(v[j + 1], {0, j + 1}, c.column(j), c.squares(), later);  // u = z - V h
@@ -128,12 +128,12 @@ class PipelinedGmres final : public Restarted<T> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Method<T>> make_pgmres(const Options& options, const StopRule& tolerances) {
+std::unique_ptr<Method<T>> make_pgmres(const Options& options, const StoppingCriteria& tolerances) {
   return std::make_unique<PipelinedGmres<T>>(options, tolerances);
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_pgmres(const Options&, const StopRule&);
+  template std::unique_ptr<Method<T>> make_pgmres(const Options&, const StoppingCriteria&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

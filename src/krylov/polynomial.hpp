@@ -41,35 +41,36 @@ void first_jacobi_step(double take, const Vector<T>& diagonal, const Vector<T>& 
   });
 }
 
-inline void count_iteration(Device& device, const Judge& judge) {
-  once(device, [=] KRAIT_HOST_DEVICE() { judge.count(); });
+inline void count_iteration(Device& device, const ConvergenceTest& test) {
+  once(device, [=] KRAIT_HOST_DEVICE() { test.count(); });
 }
 
-/// What Richardson's and Chebyshev's methods share. They sum only for the stop test.
+/// What Richardson's and Chebyshev's methods share. They sum only for the convergence test.
 template <class T>
 class Polynomial : public ShortRecurrence<T, Real<T>, 2> {
  public:
-  void iterate(const System<T>& system, StopTest& stop) override {
+  void iterate(const System<T>& system, ConvergenceControl& stop) override {
     auto& [r, d] = this->workspace();
-    const auto precondition_and_test = [&](const Vector<T>& residual, const Judge& judge) -> auto& {
+    const auto precondition_and_test = [&](const Vector<T>& residual,
+                                           const ConvergenceTest& test) -> auto& {
       const Vector<T>& z = system.preconditioned(residual, this->work());
       if (system.norm == Norm::none) {
-        count_iteration(device_of(z.layout()), judge);
+        count_iteration(device_of(z.layout()), test);
       } else {
-        test_norm(system.norm == Norm::preconditioned ? z : residual, judge);
+        test_norm(system.norm == Norm::preconditioned ? z : residual, test);
       }
       return z;
     };
 
     if (!system.starts_at_zero && system.norm != Norm::none) {
-      precondition_and_test(system.b, stop.judge_reference());
+      precondition_and_test(system.b, stop.reference_test());
     }
     system.first_true_residual(r);
-    const Vector<T>& z = precondition_and_test(r, stop.judge_again());
+    const Vector<T>& z = precondition_and_test(r, stop.repeated_test());
     for (int k = 0; stop.keep_going(); ++k) {
       weighted_step(weights(k), z, d, system.x);
       system.true_residual(system.x, r);
-      precondition_and_test(r, stop.judge_iteration());
+      precondition_and_test(r, stop.next_test());
     }
   }
 
@@ -105,12 +106,12 @@ class Polynomial : public ShortRecurrence<T, Real<T>, 2> {
     for (int k = system.starts_at_zero ? 1 : 0; k < count; ++k) {
       const auto [keep, take] = weights(k);
       const bool was_zero = k == 1 && system.starts_at_zero;
-      const Blend<T> step{.scale = static_cast<Real<T>>(-take),
-                          .diagonal = reading(*system.diagonal()),
-                          .b = reading(system.b),
-                          .x_weight = static_cast<Real<T>>(1 + keep),
-                          .y_weight = static_cast<Real<T>>(was_zero ? 0 : -keep)};
-      system.stored()->apply_blended(*x, step, *before);
+      const Epilogue<T> step{.scale = static_cast<Real<T>>(-take),
+                             .diagonal = reading(*system.diagonal()),
+                             .b = reading(system.b),
+                             .x_weight = static_cast<Real<T>>(1 + keep),
+                             .y_weight = static_cast<Real<T>>(was_zero ? 0 : -keep)};
+      system.stored()->apply_with_epilogue(*x, step, *before);
       std::swap(x, before);
     }
     system.x = *x;

@@ -6,8 +6,8 @@
 namespace krait::detail {
 namespace {
 
-void declare_done(Device& device, const Judge& judge) {
-  once(device, [=] KRAIT_HOST_DEVICE() { judge.end(LinearReason::converged_its); });
+void declare_done(Device& device, const ConvergenceTest& test) {
+  once(device, [=] KRAIT_HOST_DEVICE() { test.end(LinearReason::converged_its); });
 }
 
 template <class T>
@@ -15,9 +15,9 @@ class Preonly final : public Method<T> {
  public:
   void set_up(const RowLayout& /*layout*/) override {}
 
-  void iterate(const System<T>& system, StopTest& stop) override {
+  void iterate(const System<T>& system, ConvergenceControl& stop) override {
     system.precondition(system.b, system.x);
-    declare_done(device_of(system.b.layout()), stop.judge_iteration(StopTest::Shown::never));
+    declare_done(device_of(system.b.layout()), stop.next_test(ConvergenceControl::Shown::never));
   }
 
   bool only_preconditions() const override { return true; }
@@ -29,12 +29,12 @@ class Preonly final : public Method<T> {
 
 template <class T>
 std::unique_ptr<Method<T>> make_preonly(const Options& /*options*/,
-                                        const StopRule& /*tolerances*/) {
+                                        const StoppingCriteria& /*tolerances*/) {
   return std::make_unique<Preonly<T>>();
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_preonly(const Options&, const StopRule&);
+  template std::unique_ptr<Method<T>> make_preonly(const Options&, const StoppingCriteria&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

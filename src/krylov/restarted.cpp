@@ -14,14 +14,14 @@ struct NormalizeAndTest {
   const T* h;
   const SumOfSquares<Real<T>>* length;
   LeastSquares<T> problem;
-  Judge judge;
+  ConvergenceTest test;
 
   KRAIT_HOST_DEVICE void operator()(IndexRange rows) const {
     const Real<T> norm = length->root();
     const Real<T> scale = norm > 0 ? 1 / norm : 0;
     for (const Index i : rows) v[i] *= scale;
-    if (rows.leads() && j == 0) problem.start(norm, judge);
-    if (rows.leads() && j > 0) problem.add_column(j - 1, h, norm, judge);
+    if (rows.leads() && j == 0) problem.start(norm, test);
+    if (rows.leads() && j > 0) problem.add_column(j - 1, h, norm, test);
   }
 };
 
@@ -33,7 +33,7 @@ void solve_small_problem(Device& device, const LeastSquares<T>& problem, int col
 }  // namespace
 
 template <class T>
-Restarted<T>::Restarted(const Options& options, const StopRule& tolerances)
+Restarted<T>::Restarted(const Options& options, const StoppingCriteria& tolerances)
     : restart_(options.integer("-ksp_gmres_restart", 30, "Iterations between GMRES's restarts",
                                {.least = 1, .most = 1'000'000})),
       cycle_(std::clamp(tolerances.max_iterations, 1, restart_)) {}
@@ -49,20 +49,20 @@ void Restarted<T>::set_up(const RowLayout& layout) {
 }
 
 template <class T>
-void Restarted<T>::iterate(const System<T>& system, StopTest& stop) {
+void Restarted<T>::iterate(const System<T>& system, ConvergenceControl& stop) {
   most_gain_ = may_drift(system) ? most_gain() : 0;
   Vector<T>& r = basis()[0];
   Squares* norm = space_->norm.data();
   system.residual_at_zero(r);
   norm_on_device(r, norm);
-  if (!system.starts_at_zero) normalize_and_test(0, nullptr, norm, stop.judge_reference());
+  if (!system.starts_at_zero) normalize_and_test(0, nullptr, norm, stop.reference_test());
 
   for (bool at_zero = system.starts_at_zero;; at_zero = false) {
     if (!at_zero) {
       system.residual(r, work());
       norm_on_device(r, norm);
     }
-    normalize_and_test(0, nullptr, norm, stop.judge_again());
+    normalize_and_test(0, nullptr, norm, stop.repeated_test());
     run_cycle(system, stop);
     if (!stop.keep_going()) return;
     add_correction(system, cycle_, system.x);
@@ -71,10 +71,10 @@ void Restarted<T>::iterate(const System<T>& system, StopTest& stop) {
 
 template <class T>
 void Restarted<T>::normalize_and_test(int j, const T* h, const Squares* length,
-                                      const Judge& judge) {
+                                      const ConvergenceTest& test) {
   Vector<T>& v = basis()[j];
   pass(v, {"VecScale", 1, 2},
-       NormalizeAndTest<T>{updating(v), j, h, length, least_squares(), judge});
+       NormalizeAndTest<T>{updating(v), j, h, length, least_squares(), test});
 }
 
 template <class T>

@@ -14,7 +14,7 @@ template <class T>
 class Restarted : public Method<T> {
  public:
   void set_up(const RowLayout& layout) override;
-  void iterate(const System<T>& system, StopTest& stop) final;
+  void iterate(const System<T>& system, ConvergenceControl& stop) final;
   void add_pending(const System<T>& system, Vector<T>& x) final;
   int vectors() const override { return cycle_ + 3; }
 
@@ -25,10 +25,10 @@ class Restarted : public Method<T> {
  protected:
   using Squares = SumOfSquares<Real<T>>;
 
-  Restarted(const Options& options, const StopRule& tolerances);
+  Restarted(const Options& options, const StoppingCriteria& tolerances);
 
   /// Given v_0, queues iterations until the cycle or the solve ends.
-  virtual void run_cycle(const System<T>& system, StopTest& stop) = 0;
+  virtual void run_cycle(const System<T>& system, ConvergenceControl& stop) = 0;
 
   /// Adds the combination y, which it may spoil, of the vectors that x moves along.
   virtual void add_directions(const System<T>& /*system*/, Vector<T>& x, int columns, T* y) {
@@ -44,22 +44,23 @@ class Restarted : public Method<T> {
   /// The size of basis().
   virtual int basis_vectors() const { return cycle_ + 1; }
 
-  /// The judge of a cycle's iteration j, from 1. A monitor shows a restart's norm, not the
+  /// The test of a cycle's iteration j, from 1. A monitor shows a restart's norm, not the
   /// estimate.
-  Judge judge(StopTest& stop, int j) const {
-    return stop.judge_iteration(j < cycle_ ? StopTest::Shown::always : StopTest::Shown::if_last);
+  ConvergenceTest test_of(ConvergenceControl& stop, int j) const {
+    return stop.next_test(j < cycle_ ? ConvergenceControl::Shown::always
+                                     : ConvergenceControl::Shown::if_last);
   }
 
   /// Divides v_j by `length`. In the same kernel, one thread tests the residual: with the column
   /// of H that is h[0..j) and that length, or if j is 0 at the start of a cycle.
-  void normalize_and_test(int j, const T* h, const Squares* length, const Judge& judge);
+  void normalize_and_test(int j, const T* h, const Squares* length, const ConvergenceTest& test);
 
   /// A cycle by a OnePassArnoldi.
   template <class Arnoldi>
-  void run_cycle_of(Arnoldi& arnoldi, const System<T>& system, StopTest& stop) {
+  void run_cycle_of(Arnoldi& arnoldi, const System<T>& system, ConvergenceControl& stop) {
     for (int j = 1; j <= cycle_ && stop.keep_going(); ++j) {
       if (j == 1) arnoldi.start(system, basis()[0]);
-      arnoldi.iterate(system, j, least_squares(), judge(stop, j));
+      arnoldi.iterate(system, j, least_squares(), test_of(stop, j));
     }
   }
 

@@ -12,11 +12,11 @@ namespace {
 /// Tests r as usual, and has converged too once r is what rounding leaves and no longer falls.
 template <class T>
 void test_refined(const Vector<T>& r, const Vector<T>& x, Real<T> rounding, Real<T>* x_norm,
-                  const Judge& judge) {
+                  const ConvergenceTest& test) {
   norm_then(x, [=] KRAIT_HOST_DEVICE(const Sums<T>& total) { *x_norm = total.squares.root(); });
   norm_then(r, [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
     const Real<T> norm = total.squares.root();
-    judge.test(norm, norm <= rounding * *x_norm && norm > 0.9 * judge.state->norm,
+    test.check(norm, norm <= rounding * *x_norm && norm > 0.9 * test.state->norm,
                LinearReason::converged_rtol);
   });
 }
@@ -40,20 +40,20 @@ class Richardson final : public Polynomial<T> {
     rounding_ = n * epsilon<T> * product.norm() / noise.norm();
   }
 
-  void iterate(const System<T>& system, StopTest& stop) override {
+  void iterate(const System<T>& system, ConvergenceControl& stop) override {
     if (!refines(system)) {
       Polynomial<T>::iterate(system, stop);
       return;
     }
     auto& [r, correction] = this->workspace();
-    if (!system.starts_at_zero) test_norm(system.b, stop.judge_reference());
+    if (!system.starts_at_zero) test_norm(system.b, stop.reference_test());
     system.first_true_residual(r);
-    test_norm(r, stop.judge_again());
+    test_norm(r, stop.repeated_test());
     while (stop.keep_going()) {
       system.precondition(r, correction);
       system.x.axpy(T{1}, correction);
       system.true_residual(system.x, r);
-      test_refined(r, system.x, rounding_, this->scalars(), stop.judge_iteration());
+      test_refined(r, system.x, rounding_, this->scalars(), stop.next_test());
     }
   }
 
@@ -77,12 +77,13 @@ class Richardson final : public Polynomial<T> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Method<T>> make_richardson(const Options& options, const StopRule& /*tolerances*/) {
+std::unique_ptr<Method<T>> make_richardson(const Options& options,
+                                           const StoppingCriteria& /*tolerances*/) {
   return std::make_unique<Richardson<T>>(options);
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_richardson(const Options&, const StopRule&);
+  template std::unique_ptr<Method<T>> make_richardson(const Options&, const StoppingCriteria&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

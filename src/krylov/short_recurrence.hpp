@@ -10,11 +10,11 @@
 
 namespace krait::detail {
 
-/// Has `judge` test the 2-norm of r.
+/// Has `test` test the 2-norm of r.
 template <class T>
-void test_norm(const Vector<T>& residual, const Judge& judge) {
+void test_norm(const Vector<T>& residual, const ConvergenceTest& test) {
   norm_then(residual,
-            [=] KRAIT_HOST_DEVICE(const Sums<T>& total) { judge.test(total.squares.root()); });
+            [=] KRAIT_HOST_DEVICE(const Sums<T>& total) { test.check(total.squares.root()); });
 }
 
 /// On a singular matrix a direction can overflow where the residual does not show it.
@@ -54,10 +54,10 @@ class ShortRecurrence : public Method<T> {
 
   /// Sets r to the first residual of the preconditioned system, and returns the vector to add
   /// steps to: x, or on the right side u, which add_pending() takes into x.
-  Vector<T>& start(const System<T>& system, StopTest& stop, Vector<T>& r) {
+  Vector<T>& start(const System<T>& system, ConvergenceControl& stop, Vector<T>& r) {
     system.residual_at_zero(r);
     if (!system.starts_at_zero) {
-      test_norm(r, stop.judge_reference());
+      test_norm(r, stop.reference_test());
       system.residual(r, work());
     }
     if (!system.has(Side::right)) return system.x;

@@ -15,7 +15,7 @@ namespace krait::detail {
 /// A method works on B A x = B b, or on A B u = b with x = B u.
 enum class Side : std::uint8_t { left, right };
 
-/// What the stop test sees: |B r|, |r|, the root of (r, B r), or nothing.
+/// What the convergence test sees: |B r|, |r|, the root of (r, B r), or nothing.
 enum class Norm : std::uint8_t { preconditioned, unpreconditioned, natural, none };
 
 /// One solve of A x = b with preconditioner B, as a method sees it.

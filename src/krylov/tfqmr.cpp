@@ -39,21 +39,21 @@ struct TfqmrScalars {
 };
 
 template <class T>
-void begin(const Vector<T>& residual, TfqmrScalars<T>* s, const Judge& judge) {
+void begin(const Vector<T>& residual, TfqmrScalars<T>* s, const ConvergenceTest& test) {
   norm_then(residual, [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
     *s = {};
     s->tau = s->r_norm = total.squares.root();
     s->rho = squared_magnitude(s->tau);
-    judge.test(s->tau);
+    test.check(s->tau);
   });
 }
 
 /// alpha = rho / (v, the first r), q = u - alpha v, and v = u + q
 template <class T>
 void split(const Vector<T>& shadow, const Vector<T>& first, Vector<T>& second, Vector<T>& product,
-           TfqmrScalars<T>* s, const Judge& judge) {
+           TfqmrScalars<T>* s, const ConvergenceTest& test) {
   dot_then(product, shadow, [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
-    s->alpha = judge.quotient(s->rho, total.dot);
+    s->alpha = test.quotient(s->rho, total.dot);
   });
   const T* u = reading(first);
   T* q = writing(second);
@@ -70,7 +70,7 @@ void split(const Vector<T>& shadow, const Vector<T>& first, Vector<T>& second, V
 /// r -= alpha t, and the numbers of both half steps
 template <class T>
 void reduce_residual(const Vector<T>& product, const Vector<T>& shadow, Vector<T>& residual,
-                     TfqmrScalars<T>* s, const Judge& judge) {
+                     TfqmrScalars<T>* s, const ConvergenceTest& test) {
   const T* t = reading(product);
   const T* first_r = reading(shadow);
   T* r = updating(residual);
@@ -88,8 +88,8 @@ void reduce_residual(const Vector<T>& product, const Vector<T>& shadow, Vector<T
       },
       [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
         const Real<T> norm = total.squares.root();
-        s->beta = judge.quotient(total.dot, s->rho);
-        if (judge.ended()) return;
+        s->beta = test.quotient(total.dot, s->rho);
+        if (test.ended()) return;
         s->halves[0] = s->next_half(std::sqrt(norm) * std::sqrt(s->r_norm), s->halves[1].length);
         s->halves[1] = s->next_half(norm, s->halves[0].length);
         s->r_norm = norm;
@@ -97,11 +97,11 @@ void reduce_residual(const Vector<T>& product, const Vector<T>& shadow, Vector<T
       });
 }
 
-/// Both half steps; then u = r + beta q, p = u + beta (q + beta p), and the stop test
+/// Both half steps; then u = r + beta q, p = u + beta (q + beta p), and the convergence test
 template <class T>
 void step(const Vector<T>& residual, const Vector<T>& second, Vector<T>& first,
           Vector<T>& direction, Vector<T>& smoothed, Vector<T>& solution, const TfqmrScalars<T>* s,
-          const Judge& judge) {
+          const ConvergenceTest& test) {
   const T* r = reading(residual);
   const T* q = reading(second);
   T* u = updating(first);
@@ -109,7 +109,7 @@ void step(const Vector<T>& residual, const Vector<T>& second, Vector<T>& first,
   T* d = updating(smoothed);
   T* x = updating(solution);
   pass(solution, {"VecMAXPY", 14, 10}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-    if (judge.ended()) return;
+    if (test.ended()) return;
     const auto [one, two] = s->halves;
     const T beta = s->beta;
     for (const Index i : rows) {
@@ -121,7 +121,7 @@ void step(const Vector<T>& residual, const Vector<T>& second, Vector<T>& first,
     }
   });
   once(device_of(solution.layout()), [=] KRAIT_HOST_DEVICE() {
-    judge.test(std::sqrt((2.0 * judge.iteration) + 1) * s->tau, s->rho == T{});
+    test.check(std::sqrt((2.0 * test.iteration) + 1) * s->tau, s->rho == T{});
   });
 }
 
@@ -129,20 +129,20 @@ template <class T>
 class Tfqmr final : public ShortRecurrence<T, TfqmrScalars<T>, 8> {
  public:
   // An iteration applies A twice, moves 20 vectors more, and sums twice.
-  void iterate(const System<T>& system, StopTest& stop) override {
+  void iterate(const System<T>& system, ConvergenceControl& stop) override {
     auto& [r, shadow, u, q, p, v, t, d] = this->workspace();
     TfqmrScalars<T>* s = this->scalars();
     Vector<T>& x = this->start(system, stop, r);
     shadow = u = p = r;
     d.fill(T{});
-    begin(r, s, stop.judge_again());
+    begin(r, s, stop.repeated_test());
     while (stop.keep_going()) {
-      const Judge judge = stop.judge_iteration();
-      system.apply(p, v, this->work());         // v = A p
-      split(shadow, u, q, v, s, judge);         // q = u - alpha v
-      system.apply(v, t, this->work());         // t = A (u + q)
-      reduce_residual(t, shadow, r, s, judge);  // r -= alpha t
-      step(r, q, u, p, d, x, s, judge);
+      const ConvergenceTest test = stop.next_test();
+      system.apply(p, v, this->work());        // v = A p
+      split(shadow, u, q, v, s, test);         // q = u - alpha v
+      system.apply(v, t, this->work());        // t = A (u + q)
+      reduce_residual(t, shadow, r, s, test);  // r -= alpha t
+      step(r, q, u, p, d, x, s, test);
     }
   }
 
@@ -153,12 +153,13 @@ class Tfqmr final : public ShortRecurrence<T, TfqmrScalars<T>, 8> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Method<T>> make_tfqmr(const Options& /*options*/, const StopRule& /*tolerances*/) {
+std::unique_ptr<Method<T>> make_tfqmr(const Options& /*options*/,
+                                      const StoppingCriteria& /*tolerances*/) {
   return std::make_unique<Tfqmr<T>>();
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_tfqmr(const Options&, const StopRule&);
+  template std::unique_ptr<Method<T>> make_tfqmr(const Options&, const StoppingCriteria&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

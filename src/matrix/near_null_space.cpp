@@ -14,11 +14,12 @@ namespace detail {
 namespace {
 
 template <class T>
-std::shared_ptr<const Modes<T>> copy_modes(const RowLayout& layout,
-                                           std::span<const Vector<T>> vectors) {
+std::shared_ptr<const NearNullSpace<T>> copy_modes(const RowLayout& layout,
+                                                   std::span<const Vector<T>> vectors) {
   if (vectors.empty()) return nullptr;
-  Modes<T> modes{.count = static_cast<int>(vectors.size()),
-                 .entries = Buffer<T>(device_of(layout), vectors.size() * layout.local_size())};
+  NearNullSpace<T> modes{
+      .count = static_cast<int>(vectors.size()),
+      .entries = Buffer<T>(device_of(layout), vectors.size() * layout.local_size())};
   for (std::size_t j = 0; j < vectors.size(); ++j) {
     require_layout(vectors[j].layout(), layout, "a vector of the near-null space");
     if (!std::isnormal(vectors[j].norm())) {
@@ -27,7 +28,7 @@ std::shared_ptr<const Modes<T>> copy_modes(const RowLayout& layout,
     Vector<T> mode = work_vector(layout, modes.entries.data() + (j * layout.local_size()));
     mode = vectors[j];
   }
-  return std::make_shared<const Modes<T>>(std::move(modes));
+  return std::make_shared<const NearNullSpace<T>>(std::move(modes));
 }
 
 /// A translation along an axis if both are the same, and otherwise a rotation in their plane.

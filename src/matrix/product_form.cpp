@@ -16,13 +16,13 @@ constexpr double most_padding = 1.5;
 Index longest_sliced_row(Index rows) { return std::max(128, rows / 512); }  // a thread takes one
 
 /// The non-zero entries of some rows.
-struct Survey {
+struct RowStatistics {
   Index entries = 0;
   Index longest_row = 0;
   Index reach = 0;  // the furthest that one lies from the diagonal
   Index longest_with_zeros = 0;
 
-  KRAIT_HOST_DEVICE Survey operator+(const Survey& other) const {
+  KRAIT_HOST_DEVICE RowStatistics operator+(const RowStatistics& other) const {
     return {.entries = entries + other.entries,
             .longest_row = std::max(longest_row, other.longest_row),
             .reach = std::max(reach, other.reach),
@@ -31,9 +31,9 @@ struct Survey {
 };
 
 template <class T>
-Survey survey_rows(Device& device, const SparseRows<T>& block, Index* lengths) {
-  return reduce<Survey>(device, block.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-    Survey all;
+RowStatistics row_statistics(Device& device, const SparseRows<T>& block, Index* lengths) {
+  return reduce<RowStatistics>(device, block.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    RowStatistics all;
     for (const Index row : rows) {
       Index length = 0;
       Index reach = 0;
@@ -43,10 +43,10 @@ Survey survey_rows(Device& device, const SparseRows<T>& block, Index* lengths) {
         reach = std::max(reach, std::abs(block.columns[p] - row));
       }
       lengths[row] = length;
-      all = all + Survey{.entries = length,
-                         .longest_row = length,
-                         .reach = reach,
-                         .longest_with_zeros = block.ends[row] - block.begins[row]};
+      all = all + RowStatistics{.entries = length,
+                                .longest_row = length,
+                                .reach = reach,
+                                .longest_with_zeros = block.ends[row] - block.begins[row]};
     }
     return all;
   });
@@ -54,13 +54,14 @@ Survey survey_rows(Device& device, const SparseRows<T>& block, Index* lengths) {
 
 /// Returns the padded columns of all slices.
 Index lay_out_slices(Device& device, const Index* lengths, Index rows, int height, Index* starts) {
-  return lay_out(device, (rows + height - 1) / height, starts, [=] KRAIT_HOST_DEVICE(Index slice) {
-    Index longest = 0;
-    for (Index row = slice * height; row < std::min(rows, (slice + 1) * height); ++row) {
-      longest = std::max(longest, lengths[row]);
-    }
-    return longest;
-  });
+  return scan_lengths(
+      device, (rows + height - 1) / height, starts, [=] KRAIT_HOST_DEVICE(Index slice) {
+        Index longest = 0;
+        for (Index row = slice * height; row < std::min(rows, (slice + 1) * height); ++row) {
+          longest = std::max(longest, lengths[row]);
+        }
+        return longest;
+      });
 }
 
 template <class T, class Offset>
@@ -174,9 +175,10 @@ bool ProductForm<T>::try_slices(Device& device) {
   const SparseRows<T>& block = block_;
   const int height = device.is_cuda() ? cuda_slice_rows : cpu_slice_rows;
   const Buffer<Index> lengths(device, block.rows);
-  const Survey survey = survey_rows(device, block, lengths.data());
-  longest_row_ = survey.longest_with_zeros;
-  if (survey.entries == 0 || survey.longest_row > longest_sliced_row(block.rows)) return false;
+  const RowStatistics statistics = row_statistics(device, block, lengths.data());
+  longest_row_ = statistics.longest_with_zeros;
+  if (statistics.entries == 0 || statistics.longest_row > longest_sliced_row(block.rows))
+    return false;
 
   Buffer<Index> starts(device, ((block.rows + height - 1) / height) + 1);
   const std::size_t padded =
@@ -196,7 +198,7 @@ bool ProductForm<T>::try_slices(Device& device) {
              bytes_of<Index>(2.0 * starts_.count());
   };
   const Index padding_reach = block.rows + height - columns_;
-  reach_ = std::max(survey.reach, padding_reach);
+  reach_ = std::max(statistics.reach, padding_reach);
   if (reach_ <= std::numeric_limits<std::int16_t>::max()) {
     kind_ = Kind::narrow_slices;
     fill(narrow_offsets_);

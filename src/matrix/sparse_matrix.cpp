@@ -15,7 +15,7 @@ namespace {
 /// y += (the off-process block) ghosts
 template <class T>
 void add_ghost_product(Device& device, const Pattern& pattern, const T* values, const T* ghosts,
-                       const Blend<T>& blend, T* y) {
+                       const Epilogue<T>& epilogue, T* y) {
   const Index* rows = pattern.boundary_rows.data();
   const Index* begins = pattern.local_ends();
   const Index* ends = reading(pattern.offsets) + 1;
@@ -28,7 +28,7 @@ void add_ghost_product(Device& device, const Pattern& pattern, const T* values, 
       for (Index p = begins[row]; p < ends[row]; ++p) {
         sum += values[p] * ghosts[columns[p] - own_columns];
       }
-      y[row] += blend.factor(row) * sum;
+      y[row] += epilogue.factor(row) * sum;
     }
   });
 }
@@ -132,7 +132,7 @@ void SparseMatrix<T>::apply_dot(const Vector<T>& x, Vector<T>& y, T* dot) const 
 }
 
 template <class T>
-void SparseMatrix<T>::multiply(const Vector<T>& x, Vector<T>& y, const Blend<T>& blend,
+void SparseMatrix<T>::multiply(const Vector<T>& x, Vector<T>& y, const Epilogue<T>& epilogue,
                                T* dot) const {
   require_operands(this->shape(), x, y);
   const T* values = reading(values_);
@@ -140,18 +140,18 @@ void SparseMatrix<T>::multiply(const Vector<T>& x, Vector<T>& y, const Blend<T>&
 
   Device& device = device_of(this->shape().rows);
   const T* in = reading(x);
-  T* out = blend.y_weight != 0 ? updating(y) : writing(y);
+  T* out = epilogue.y_weight != 0 ? updating(y) : writing(y);
   const double rows = y.layout().local_size();
-  const double vector_entries = x.layout().local_size() + ((1 + blend.vectors()) * rows);
+  const double vector_entries = x.layout().local_size() + ((1 + epilogue.vectors()) * rows);
   const Event event(device, "MatMult", product_flops(),
                     form_.bytes() + bytes_of<T>(vector_entries));
-  const int terms = blend.vectors() + (blend.x_weight != 0 ? 1 : 0);
+  const int terms = epilogue.vectors() + (epilogue.x_weight != 0 ? 1 : 0);
   if (terms > 0) device.profiler().add_fused("VecAYPX", flops_of<T>(2 * rows * terms));
   if (dot != nullptr) device.profiler().add_fused("VecDot", flops_of<T>(2 * rows));
   halo_.start(in);
-  form_.multiply(device, {.x = in, .y = out, .blend = blend, .dot = dot});
+  form_.multiply(device, {.x = in, .y = out, .epilogue = epilogue, .dot = dot});
   if (const T* ghosts = halo_.finish())
-    add_ghost_product(device, *pattern_, values, ghosts, blend, out);
+    add_ghost_product(device, *pattern_, values, ghosts, epilogue, out);
 }
 
 template <class T>

@@ -17,7 +17,7 @@ namespace krait::detail {
 
 /// Vectors that a matrix takes nearly to zero, one after another on the device.
 template <class T>
-struct Modes {
+struct NearNullSpace {
   int count;
   Buffer<T> entries;
 };
@@ -46,8 +46,10 @@ class SparseMatrix final : public Operator<T>,
   SparseRows<T> rows() const { return pattern_->with_values(reading(values_)); }
 
   /// Null if none is known. Setting it counts as a change of the values.
-  const std::shared_ptr<const Modes<T>>& near_null_space() const { return near_null_space_; }
-  void set_near_null_space(std::shared_ptr<const Modes<T>> modes) {
+  const std::shared_ptr<const NearNullSpace<T>>& near_null_space() const {
+    return near_null_space_;
+  }
+  void set_near_null_space(std::shared_ptr<const NearNullSpace<T>> modes) {
     updating(values_);
     near_null_space_ = std::move(modes);
   }
@@ -73,13 +75,13 @@ class SparseMatrix final : public Operator<T>,
   void apply(const Vector<T>& x, Vector<T>& y) const override { multiply(x, y, {}, nullptr); }
 
   /// As apply(), with more done to each row in the same pass.
-  void apply_blended(const Vector<T>& x, const Blend<T>& blend, Vector<T>& y) const {
-    multiply(x, y, blend, nullptr);
+  void apply_with_epilogue(const Vector<T>& x, const Epilogue<T>& epilogue, Vector<T>& y) const {
+    multiply(x, y, epilogue, nullptr);
   }
 
   /// r = b - A x
   void residual(const Vector<T>& b, const Vector<T>& x, Vector<T>& r) const {
-    apply_blended(x, {.scale = -1, .b = reading(b)}, r);
+    apply_with_epilogue(x, {.scale = -1, .b = reading(b)}, r);
   }
 
   /// As apply(), and sets `dot`, on the device, to the sum of y[i] conj(x[i]).
@@ -97,12 +99,12 @@ class SparseMatrix final : public Operator<T>,
   std::string view() const;
 
  private:
-  void multiply(const Vector<T>& x, Vector<T>& y, const Blend<T>& blend, T* dot) const;
+  void multiply(const Vector<T>& x, Vector<T>& y, const Epilogue<T>& epilogue, T* dot) const;
 
   std::shared_ptr<const Pattern> pattern_;
   ValueSources sources_;
   Mirrored<T> values_;
-  std::shared_ptr<const Modes<T>> near_null_space_;
+  std::shared_ptr<const NearNullSpace<T>> near_null_space_;
 
   mutable Halo<T> halo_;
   mutable ProductForm<T> form_;

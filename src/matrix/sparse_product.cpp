@@ -121,7 +121,7 @@ void list_columns(const Pattern& left, const Merge<T>& merge, const Index* lengt
   Device& device = device_of(left.shape.rows);
   Index* offsets = writing(product.offsets);
   Index* columns = writing(product.columns);
-  lay_out(device, left.rows(), offsets, [=] KRAIT_HOST_DEVICE(Index i) { return lengths[i]; });
+  scan_lengths(device, left.rows(), offsets, [=] KRAIT_HOST_DEVICE(Index i) { return lengths[i]; });
   for_each_in_teams(
       device, left.rows(), merging_members(left),
       [=] KRAIT_HOST_DEVICE(Index i, Team team) { merge.row(i, team, columns + offsets[i]); });

@@ -13,7 +13,7 @@ bool owns(const RowLayout& layout, GlobalIndex i) {
   return i >= layout.first_row() && i < layout.first_row() + layout.local_size();
 }
 
-std::vector<GlobalIndex> ghosts_of_both(const Pattern& pattern, const Surroundings& fetched) {
+std::vector<GlobalIndex> ghosts_of_both(const Pattern& pattern, const RemoteRows& fetched) {
   std::vector<GlobalIndex> ghosts = pattern.ghosts;
   for (const GlobalIndex column : fetched.columns) {
     if (!owns(pattern.shape.columns, column)) ghosts.push_back(column);
@@ -56,7 +56,7 @@ void copy_own_rows(const Pattern& pattern, const std::vector<Index>& new_ghost_n
 }  // namespace
 
 template <class T>
-StackedRows<T>::StackedRows(const Pattern& pattern, const Surroundings& fetched)
+StackedRows<T>::StackedRows(const Pattern& pattern, const RemoteRows& fetched)
     : pattern_(&pattern), ghosts_(ghosts_of_both(pattern, fetched)), halo_(fetched.values) {
   if (fetched.rows.empty()) return;
   const RowLayout& layout = pattern.shape.columns;

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "backend/kernels.hpp"
-#include "matrix/surroundings.hpp"
+#include "matrix/remote_rows.hpp"
 
 namespace krait::detail {
 
@@ -26,7 +26,7 @@ class StackedRows {
   SparseRows<T> with_values(const T* own);
 
  private:
-  StackedRows(const Pattern& pattern, const Surroundings& fetched);
+  StackedRows(const Pattern& pattern, const RemoteRows& fetched);
 
   const Pattern* pattern_;
   std::vector<GlobalIndex> ghosts_;

@@ -71,7 +71,7 @@ struct Rows {
 
 /// What Rows needs beyond the whole matrix's pattern.
 struct OuterRows {
-  OuterRows(const Pattern& whole, const Surroundings& around, const Numbering& numbering) {
+  OuterRows(const Pattern& whole, const RemoteRows& around, const Numbering& numbering) {
     require_entries_fit(GlobalIndex{whole.entries()} + around.offsets.back());
     for (const GlobalIndex ghost : whole.ghosts) ghost_numbers.push_back(numbering.of(ghost));
     for (std::size_t k = 0; k < around.rows.size(); ++k) {
@@ -103,13 +103,13 @@ RowLayout lay_out_rows(const RowLayout& whole, const Numbering& numbering) {
   });
 }
 
-Picking store(const RowLayout& layout, const Rows& rows) {
+Extraction store(const RowLayout& layout, const Rows& rows) {
   Device& device = device_of(layout);
   const Index n = layout.local_size();
   const Buffer<Index> row_starts(device, n + 1);
   const Index* starts = row_starts.data();
   Buffer<Index> sources(
-      device, lay_out(device, n, row_starts.data(), [=] KRAIT_HOST_DEVICE(Index row) {
+      device, scan_lengths(device, n, row_starts.data(), [=] KRAIT_HOST_DEVICE(Index row) {
         Index length = 0;
         rows.each_entry(row, [&](Index /*column*/, Index /*source*/) { ++length; });
         return length;
@@ -133,7 +133,7 @@ Picking store(const RowLayout& layout, const Rows& rows) {
   return {.pattern = std::move(pattern), .sources = std::move(sources)};
 }
 
-Picking pick_subdomain(const Pattern& whole, const Surroundings& around) {
+Extraction pick_subdomain(const Pattern& whole, const RemoteRows& around) {
   Device& device = device_of(whole.shape.rows);
   const Numbering numbering(whole.shape.rows, around.rows);
   const OuterRows outer(whole, around, numbering);
@@ -156,7 +156,7 @@ Picking pick_subdomain(const Pattern& whole, const Surroundings& around) {
 }  // namespace
 
 template <class T>
-Subdomain<T>::Subdomain(const Pattern& whole, const Surroundings& around)
+Subdomain<T>::Subdomain(const Pattern& whole, const RemoteRows& around)
     : picked_(pick_subdomain(whole, around)),
       rows_before_(Numbering(whole.shape.rows, around.rows).before),
       values_(around.values),

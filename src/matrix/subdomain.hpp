@@ -1,7 +1,7 @@
 #pragma once
 
-#include "matrix/picked_matrix.hpp"
-#include "matrix/surroundings.hpp"
+#include "matrix/extracted_matrix.hpp"
+#include "matrix/remote_rows.hpp"
 
 namespace krait::detail {
 
@@ -12,7 +12,7 @@ class Subdomain {
  public:
   /// Takes the pattern, with the rows that are at most `overlap` entries away.
   Subdomain(const SparseMatrix<T>& whole, int overlap)
-      : Subdomain(whole.pattern(), find_surroundings(whole.pattern(), overlap)) {}
+      : Subdomain(whole.pattern(), fetch_overlap(whole.pattern(), overlap)) {}
 
   const SparseMatrix<T>& matrix() const { return picked_.matrix(); }
 
@@ -26,9 +26,9 @@ class Subdomain {
   void keep_own(const Vector<T>& part, Vector<T>& whole) const;
 
  private:
-  Subdomain(const Pattern& whole, const Surroundings& around);
+  Subdomain(const Pattern& whole, const RemoteRows& around);
 
-  PickedMatrix<T> picked_;
+  ExtractedMatrix<T> picked_;
   Index rows_before_;  // this rank's own
   Halo<T> values_;
   Halo<T> rows_;

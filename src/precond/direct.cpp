@@ -115,9 +115,10 @@ class Direct final : public Preconditioner<T> {
   Direct(const Options& options, std::string type)
       : type_(std::move(type)),
         prefix_(options.prefix()),
-        pins_(type_ == "lu" &&
-              options.choice("-pc_factor_shift_type", "none", "What to do at a bad pivot",
-                             {"none", "nonzero", "inblocks"}) != "none"),
+        replaces_pivots_(type_ == "lu" &&
+                         options.choice("-pc_factor_shift_type", "none",
+                                        "What to do at a bad pivot",
+                                        {"none", "nonzero", "inblocks"}) != "none"),
         inverts_(options.flag("-pc_factor_invert", false,
                               "Multiply by the inverse: one launch, but less accurate")) {}
 
@@ -190,7 +191,8 @@ class Direct final : public Preconditioner<T> {
   };
 
   Factorization<T> factorization_of(DenseMatrix<T> a) const {
-    if (type_ == "lu") return pins_ ? lu_with_pins(std::move(a)) : Lu(std::move(a));
+    if (type_ == "lu")
+      return replaces_pivots_ ? lu_with_static_pivots(std::move(a)) : Lu(std::move(a));
     if (type_ == "qr") return Qr(std::move(a));
     require_hermitian(state_of(a), prefix_);
     return Cholesky(std::move(a));
@@ -222,7 +224,7 @@ class Direct final : public Preconditioner<T> {
 
   std::string type_;
   std::string prefix_;
-  bool pins_;
+  bool replaces_pivots_;
   bool inverts_;
   std::unique_ptr<Whole> whole_;  // null for a dense matrix
   std::optional<Factorization<T>> factors_;

@@ -61,7 +61,7 @@ class FilledRows {
     for (const Index column : here_) {
       const bool is_given = std::cmp_less(next, given.size()) && given[next] == column;
       columns.push_back(column);
-      sources.push_back(is_given ? first + next++ : Picking::zero);
+      sources.push_back(is_given ? first + next++ : Extraction::zero);
       levels_.push_back(std::exchange(level_here_[column], absent));
     }
     offsets.push_back(static_cast<Index>(columns.size()));
@@ -80,7 +80,7 @@ class FilledRows {
 
 }  // namespace
 
-Picking with_fill(const Pattern& pattern, int levels) {
+Extraction with_fill(const Pattern& pattern, int levels) {
   const Index n = pattern.rows();
   const View<const Index> offsets = pattern.offsets.read(Memory::host);
   const View<const Index> columns = pattern.columns.read(Memory::host);

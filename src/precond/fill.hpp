@@ -1,10 +1,10 @@
 #pragma once
 
-#include "matrix/picked_matrix.hpp"
+#include "matrix/extracted_matrix.hpp"
 
 namespace krait::detail {
 
 /// The local block with the fill that elimination makes, up to that level. Found on the host.
-Picking with_fill(const Pattern& pattern, int levels);
+Extraction with_fill(const Pattern& pattern, int levels);
 
 }  // namespace krait::detail

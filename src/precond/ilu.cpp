@@ -165,7 +165,7 @@ class Ilu final : public Preconditioner<T> {
     const RowLayout& layout = matrix.shape().rows;
     const Event event(device_of(layout), "MatILUFactorSym", Event::whole_scope);
     if (levels_ > 0)
-      filled_ = std::make_unique<PickedMatrix<T>>(with_fill(matrix.pattern(), levels_));
+      filled_ = std::make_unique<ExtractedMatrix<T>>(with_fill(matrix.pattern(), levels_));
     factors_ = std::make_unique<Triangles<T>>(layout, block_to_factor(matrix));
   }
 
@@ -189,7 +189,7 @@ class Ilu final : public Preconditioner<T> {
   int levels_;
   ShiftPolicy shifts_;
   int failures_ = 0;
-  std::unique_ptr<PickedMatrix<T>> filled_;
+  std::unique_ptr<ExtractedMatrix<T>> filled_;
   std::unique_ptr<Triangles<T>> factors_;  // L has ones on its diagonal
 };
 

@@ -8,7 +8,7 @@
 
 #include "backend/indices.hpp"
 #include "backend/sweep.hpp"
-#include "matrix/picked_matrix.hpp"
+#include "matrix/extracted_matrix.hpp"
 #include "precond/factory.hpp"
 #include "vector/passes.hpp"
 #include "vector/vector.hpp"
@@ -66,7 +66,7 @@ Buffer<Index> order_by_color(const Pattern& pattern) {
   return order;
 }
 
-Picking reorder(const Pattern& pattern, const std::shared_ptr<Buffer<Index>>& order) {
+Extraction reorder(const Pattern& pattern, const std::shared_ptr<Buffer<Index>>& order) {
   const RowLayout& layout = pattern.shape.rows;
   Device& device = device_of(layout);
   const Index n = pattern.rows();
@@ -82,7 +82,7 @@ Picking reorder(const Pattern& pattern, const std::shared_ptr<Buffer<Index>>& or
   for_each(device, n, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
     for (const Index row : rows) new_row[old_row[row]] = row;
   });
-  const Index entries = lay_out(device, n, offsets.data(), [=] KRAIT_HOST_DEVICE(Index row) {
+  const Index entries = scan_lengths(device, n, offsets.data(), [=] KRAIT_HOST_DEVICE(Index row) {
     return ends[old_row[row]] - begins[old_row[row]];
   });
 
@@ -156,7 +156,7 @@ class Multicolor final : public Preconditioner<T> {
           y(work_vector<T>(x.layout())) {}
 
     std::shared_ptr<Buffer<Index>> order;
-    PickedMatrix<T> block;
+    ExtractedMatrix<T> block;
     Vector<T> x;
     Vector<T> y;
   };

@@ -116,12 +116,12 @@ class SinglePrecision final : public Preconditioner<T> {
   }
 
   void round_modes(const SparseMatrix<T>& matrix) {
-    std::shared_ptr<Modes<Narrow>> rounded;
-    if (const Modes<T>* modes = matrix.near_null_space().get()) {
+    std::shared_ptr<NearNullSpace<Narrow>> rounded;
+    if (const NearNullSpace<T>* modes = matrix.near_null_space().get()) {
       Device& device = device_of(matrix.shape().rows);
       const Buffer<T>& entries = modes->entries;
-      rounded =
-          std::make_shared<Modes<Narrow>>(modes->count, Buffer<Narrow>(device, entries.size()));
+      rounded = std::make_shared<NearNullSpace<Narrow>>(modes->count,
+                                                        Buffer<Narrow>(device, entries.size()));
       round_array(device, entries.count(), 1, entries.data(), rounded->entries.data());
     }
     sparse_->set_near_null_space(std::move(rounded));
@@ -130,8 +130,8 @@ class SinglePrecision final : public Preconditioner<T> {
 
   std::shared_ptr<SparseMatrix<Narrow>> sparse_;
   std::shared_ptr<DenseStore<Narrow>> dense_;
-  std::shared_ptr<const Modes<T>> modes_;  // that the copy's were made from
-  double scale_ = 1;                       // of the copy
+  std::shared_ptr<const NearNullSpace<T>> modes_;  // that the copy's were made from
+  double scale_ = 1;                               // of the copy
   std::unique_ptr<Preconditioner<Narrow>> inner_;
   std::unique_ptr<Workspace> space_;
 };

@@ -41,9 +41,10 @@ class Sor final : public Preconditioner<T> {
       : prefix_(options.prefix()),
         omega_(options.real("-pc_sor_omega", 1, "The relaxation factor",
                             {.least = 1e-6, .most = 2 - 1e-6})) {
-    const auto asked = [&](const std::string& way, std::string_view help) {
-      const bool local = options.flag("-pc_sor_local_" + way, false, "The same as -pc_sor_" + way);
-      return options.flag("-pc_sor_" + way, false, help) || local;
+    const auto asked = [&](const std::string& direction, std::string_view help) {
+      const bool local =
+          options.flag("-pc_sor_local_" + direction, false, "The same as -pc_sor_" + direction);
+      return options.flag("-pc_sor_" + direction, false, help) || local;
     };
     const bool both = asked("symmetric", "Sweep down and then up, which is the default");
     const bool down = asked("forward", "Sweep down only");
@@ -86,9 +87,9 @@ class Sor final : public Preconditioner<T> {
   int matrix_copies() const override { return 1; }
 
   std::string view() const override {
-    const char* one_way = forward_ ? "forward" : "backward";
+    const char* one_direction = forward_ ? "forward" : "backward";
     return fmt::format("type: sor\n  type = local_{}, omega = {}\n",
-                       forward_ && backward_ ? "symmetric" : one_way, petsc_number(omega_));
+                       forward_ && backward_ ? "symmetric" : one_direction, petsc_number(omega_));
   }
 
  private:

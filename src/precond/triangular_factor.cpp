@@ -7,7 +7,7 @@ namespace {
 
 template <class T>
 Index count_entries(Device& device, const SparseRows<T>& block, bool lower, Index* offsets) {
-  return lay_out(device, block.rows, offsets, [=] KRAIT_HOST_DEVICE(Index row) {
+  return scan_lengths(device, block.rows, offsets, [=] KRAIT_HOST_DEVICE(Index row) {
     const Index begin = block.begins[row];
     const Index end = block.ends[row];
     return lower ? lower_bound(block.columns, begin, end, row) - begin

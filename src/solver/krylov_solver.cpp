@@ -111,9 +111,9 @@ KrylovSolver<T>::KrylovSolver(const Options& options, int ranks, int depth, Stor
   }
   if (refines_) {
     options_ = options_.with_defaults(fmt::format("-ksp_atol 0 -ksp_rtol {}", epsilon<T>));
-    tolerances_ = StopRule{read_tolerances(options_)};
+    tolerances_ = StoppingCriteria{read_tolerances(options_)};
   }
-  tolerances_.apply = choice_.norm != Norm::none;
+  tolerances_.tests_norm = choice_.norm != Norm::none;
 }
 
 template <class T>
@@ -128,7 +128,7 @@ template <class T>
 void KrylovSolver<T>::set_tolerances(const Tolerances& tolerances) {
   require_sound(tolerances);
   const bool sizes_workspace = tolerances.max_iterations != tolerances_.max_iterations;
-  tolerances_ = StopRule{tolerances, tolerances_.apply};
+  tolerances_ = StoppingCriteria{tolerances, tolerances_.tests_norm};
   if (!sizes_workspace) return;
   choice_ = choose_method<T>(options_, tolerances_);
   space_.reset();
@@ -200,7 +200,7 @@ void KrylovSolver<T>::set_up() {
   if (space_) return;
   const Event event(*runtime.device, "KSPSetUp", Event::whole_scope);
   runtime.communicator->share_errors([&] { choice_.method->set_up(layout()); });
-  space_ = std::make_unique<Workspace>(Workspace{.stop = StopTest(*runtime.device),
+  space_ = std::make_unique<Workspace>(Workspace{.stop = ConvergenceControl(*runtime.device),
                                                  .residual = work_vector<T>(layout()),
                                                  .reachable_b = work_vector<T>(layout()),
                                                  .correction = work_vector<T>(layout())});
@@ -275,7 +275,7 @@ void KrylovSolver<T>::set_up_to_apply() {
 
 template <class T>
 bool KrylovSolver<T>::needs_no_test() const {
-  return choice_.method->has_fixed_steps() && !tolerances_.apply &&
+  return choice_.method->has_fixed_steps() && !tolerances_.tests_norm &&
          tolerances_.max_iterations > 0 && !monitor_.shows_iterations();
 }
 
@@ -330,7 +330,7 @@ SolveResult KrylovSolver<T>::iterate(const System<T>& system, bool shows_progres
   const bool runs_ahead = can_run_ahead(layout()) && system.stored() != nullptr &&
                           preconditioner_->only_queues() && !monitor_.needs_iterates();
   const Progress progress(shows_progress ? runtime_of(layout()).progress.get() : nullptr);
-  StopTest& stop = space_->stop;
+  ConvergenceControl& stop = space_->stop;
   stop.start(tolerances_, runs_ahead, monitor_.observer(method, system, progress));
   double reached = std::numeric_limits<double>::infinity();
   for (System<T> round = system;; round.starts_at_zero = false) {
@@ -366,7 +366,7 @@ void KrylovSolver<T>::check_true_residual(const System<T>& system, SolveResult& 
   // A preconditioner can hide an infinite entry from the method, by dividing by it.
   if (!std::isfinite(result.true_residual_norm)) result.reason = LinearReason::diverged_nanorinf;
   const bool is_direct = choice_.method->only_preconditions() && preconditioner_->is_direct();
-  if (!result.converged() || !(tolerances_.apply || is_direct)) return;
+  if (!result.converged() || !(tolerances_.tests_norm || is_direct)) return;
 
   // A left preconditioner changes the norm, so some distance from the tolerance is normal.
   // Refinement with no tolerance goes as far as it can, and with one it should have met it.

@@ -13,7 +13,7 @@
 
 namespace krait::detail {
 
-/// Puts together the method, preconditioner, stop test and monitors that some options name.
+/// Puts together the method, preconditioner, convergence test and monitors that some options name.
 template <class T>
 class KrylovSolver {
  public:
@@ -33,7 +33,9 @@ class KrylovSolver {
   void set_relative_tolerance(double tolerance) { tolerances_.relative = tolerance; }
   void set_uses_guess(bool uses_guess);
   void set_reuses_preconditioner(bool reuses) { reuses_preconditioner_ = reuses; }
-  void set_listener(StopTest::Observer listener) { monitor_.listener = std::move(listener); }
+  void set_listener(ConvergenceControl::Observer listener) {
+    monitor_.listener = std::move(listener);
+  }
 
   /// While this holds, new values of the matrix leave the preconditioner as it is.
   void hold_preconditioner(bool holds) { holds_preconditioner_ = holds; }
@@ -69,7 +71,7 @@ class KrylovSolver {
 
  private:
   struct Workspace {
-    StopTest stop;
+    ConvergenceControl stop;
     Vector<T> residual;
     Vector<T> reachable_b;
     Vector<T> correction;
@@ -89,7 +91,7 @@ class KrylovSolver {
   Options options_;
   int ranks_;
   int depth_;
-  StopRule tolerances_;
+  StoppingCriteria tolerances_;
   MethodChoice<T> choice_;
   bool uses_guess_ = false;
   bool reuses_preconditioner_;

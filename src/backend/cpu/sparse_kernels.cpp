@@ -30,14 +30,14 @@ KRAIT_SIMD_CLONES void multiply_rows(const CsrProduct<T>& job, IndexRange rows) 
     for (Index p = matrix.begins[row]; p < end; ++p) {
       sum += matrix.values[p] * vectors.x[matrix.columns[p]];
     }
-    vectors.y[row] = vectors.blend(sum, row, vectors.x, vectors.y);
+    vectors.y[row] = vectors.epilogue(sum, row, vectors.x, vectors.y);
   }
 }
 
 template <class T, class Offset>
 KRAIT_SIMD_CLONES void multiply_slices(const SlicedProduct<T, Offset>& job, IndexRange slices) {
   const Operands<T> vectors = job.vectors;
-  const bool is_plain = vectors.blend.is_plain();
+  const bool is_plain = vectors.epilogue.is_plain();
   for (const Index slice : slices) {
     const Index first_row = slice * cpu_slice_rows;
     const std::array sums = slice_sums(job.matrix, slice, vectors.x);
@@ -47,15 +47,15 @@ KRAIT_SIMD_CLONES void multiply_slices(const SlicedProduct<T, Offset>& job, Inde
     }
     for (Index row = first_row; row < std::min(first_row + cpu_slice_rows, job.matrix.rows);
          ++row) {
-      vectors.y[row] = vectors.blend(sums[row - first_row], row, vectors.x, vectors.y);
+      vectors.y[row] = vectors.epilogue(sums[row - first_row], row, vectors.x, vectors.y);
     }
   }
 }
 
-/// Has `multiply` make y from `pieces` of the matrix, each worth `weight` rows and starting at
-/// first_row(piece). The dot product follows close behind, while x and y are in cache.
+/// Has `multiply` make y from `chunks` of the matrix, each worth `weight` rows and starting at
+/// first_row(chunk). The dot product follows close behind, while x and y are in cache.
 template <class T, class FirstRow, class Multiply>
-void multiply_pieces(CpuDevice& device, const Operands<T>& vectors, Index pieces, int weight,
+void multiply_chunks(CpuDevice& device, const Operands<T>& vectors, Index chunks, int weight,
                      const FirstRow& first_row, const Multiply& multiply) {
   const MultiDot<T> x_with_y{
       {.first = vectors.x, .stride = 0, .rows = 0, .count = 1}, vectors.y, nullptr};
@@ -70,7 +70,7 @@ void multiply_pieces(CpuDevice& device, const Operands<T>& vectors, Index pieces
     }
     dots[part] = dot;
   };
-  device.in_parallel(pieces, multiply_part, weight);
+  device.in_parallel(chunks, multiply_part, weight);
   if (vectors.dot != nullptr) *vectors.dot = std::accumulate(dots.begin(), dots.end(), T{});
 }
 
@@ -89,7 +89,7 @@ KRAIT_SIMD_CLONES void substitute(const TriangularSolve<T>& job) {
 template <class T>
 void execute(CpuDevice& device, const CsrProduct<T>& job) {
   const auto first_row = [&](Index tile) { return job.first_rows[tile]; };
-  multiply_pieces(device, job.vectors, job.tiles, csr_tile_items / 8, first_row,
+  multiply_chunks(device, job.vectors, job.tiles, csr_tile_items / 8, first_row,
                   [&](IndexRange tiles) {
                     multiply_rows(job, {first_row(*tiles.begin()), first_row(*tiles.end())});
                   });
@@ -99,7 +99,7 @@ template <class T, class Offset>
 void execute(CpuDevice& device, const SlicedProduct<T, Offset>& job) {
   const Index rows = job.matrix.rows;
   const auto first_row = [&](Index slice) { return std::min(slice * cpu_slice_rows, rows); };
-  multiply_pieces(device, job.vectors, (rows + cpu_slice_rows - 1) / cpu_slice_rows, cpu_slice_rows,
+  multiply_chunks(device, job.vectors, (rows + cpu_slice_rows - 1) / cpu_slice_rows, cpu_slice_rows,
                   first_row, [&](IndexRange slices) { multiply_slices(job, slices); });
 }
 

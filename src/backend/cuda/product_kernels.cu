@@ -11,7 +11,7 @@ namespace {
 /// Stores a row's result, and returns its part of the dot product.
 template <class T>
 __device__ T finish_row(const Operands<T>& vectors, Index row, T sum) {
-  const T result = vectors.blend(sum, row, vectors.x, vectors.y);
+  const T result = vectors.epilogue(sum, row, vectors.x, vectors.y);
   const T part = vectors.dot != nullptr ? result * conjugate(vectors.x[row]) : T{};
   vectors.y[row] = result;
   return part;

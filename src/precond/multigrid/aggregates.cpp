@@ -1,4 +1,4 @@
-// The roots are a maximal set of nodes more than two ties apart, found in parallel rounds (Bell,
+// The roots are a distance-2 maximal independent set of the graph, found in parallel rounds (Bell,
 // Dalton and Olson, 2012). Each other node then joins a root in one step or two. Priorities are
 // hashes and each round reads only the one before, so the result does not depend on the threads.
 
@@ -103,8 +103,8 @@ std::vector<GlobalIndex> number_roots(const RowLayout& nodes, GlobalIndex* marks
   const Runtime& runtime = runtime_of(nodes);
   const Buffer<Index> places(*runtime.device, nodes.local_size() + 1);
   const Index* place = places.data();
-  const GlobalIndex own = lay_out(*runtime.device, nodes.local_size(), places.data(),
-                                  [=] KRAIT_HOST_DEVICE(Index i) { return marks[i] == root; });
+  const GlobalIndex own = scan_lengths(*runtime.device, nodes.local_size(), places.data(),
+                                       [=] KRAIT_HOST_DEVICE(Index i) { return marks[i] == root; });
   std::vector<GlobalIndex> counts = runtime.communicator->gather_all(own);
   const GlobalIndex first = Partition(counts).first(runtime.communicator->rank());
   for_each(*runtime.device, nodes.local_size(), [=] KRAIT_HOST_DEVICE(IndexRange range) {

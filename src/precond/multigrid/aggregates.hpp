@@ -11,7 +11,7 @@ struct Aggregates {
   static constexpr GlobalIndex none = -1;
 
   std::vector<GlobalIndex> counts;  // by rank
-  Buffer<GlobalIndex> of_node;      // none, for a node with no ties
+  Buffer<GlobalIndex> of_node;      // none, for a node with no strong connections
 };
 
 /// Each row of `graph` has the node itself and those that it may join. All ranks must call it.

@@ -52,7 +52,8 @@ struct DampedJacobi {
   }
 };
 
-/// A piece that is zero leaves a row and a column of zeros, which any smoother would trip over.
+/// A zero column of the prolongator leaves a row and a column of zeros, which any smoother would
+/// trip over.
 template <class T>
 void fill_empty_diagonal(SparseMatrix<T>& matrix) {
   const SparseRows<T> a = matrix.rows();
@@ -81,8 +82,8 @@ void require_diagonal(const SparseMatrix<T>& matrix, const std::string& prefix) 
   });
 }
 
-/// A node that is tied to very many, as a ground or a well is, would tie all their aggregates to
-/// each other. It is left to the smoother.
+/// A node that is connected to very many, as a ground or a well is, would couple all their
+/// aggregates to each other. It is left to the smoother.
 Index most_entries_of_a_node(const Pattern& pattern, int block_size) {
   const double mean =
       static_cast<double>(pattern.total_entries) / static_cast<double>(pattern.shape.rows.size());
@@ -102,23 +103,24 @@ class AggregatedLevel final : public CoarseLevel<T> {
   static std::unique_ptr<CoarseLevel<T>> below(const SparseMatrix<T>& fine, int block_size,
                                                const Settings& settings) {
     require_diagonal(fine, settings.prefix);
-    const Modes<T>* modes = fine.near_null_space().get();
+    const NearNullSpace<T>* modes = fine.near_null_space().get();
     Strength strength = settings.strength;
     strength.most_entries = most_entries_of_a_node(fine.pattern(), block_size);
-    std::shared_ptr<const Pattern> graph = strong_ties(fine, block_size, strength);
-    Tentative<T> tentative =
-        cut_into_pieces(fine.shape().rows, block_size, modes, aggregate(*graph));
+    std::shared_ptr<const Pattern> graph = strength_graph(fine, block_size, strength);
+    TentativeProlongator<T> tentative =
+        tentative_prolongator(fine.shape().rows, block_size, modes, aggregate(*graph));
     const auto& [rows, columns] = tentative.matrix->shape();
     if (columns.size() == 0 || 10 * columns.size() > 9 * rows.size()) return nullptr;
 
-    // Adding weak ties to the diagonal keeps a constant in the near-null space, but nothing else.
+    // Adding weak connections to the diagonal keeps a constant in the near-null space, but nothing
+    // else.
     if (block_size > 1 || modes != nullptr || !settings.smooths) graph = nullptr;
     return std::make_unique<AggregatedLevel>(fine, std::move(graph), std::move(tentative),
                                              strength.most_entries * block_size, settings);
   }
 
   AggregatedLevel(const SparseMatrix<T>& fine, std::shared_ptr<const Pattern> strong,
-                  Tentative<T> tentative, Index longest_row, Settings settings)
+                  TentativeProlongator<T> tentative, Index longest_row, Settings settings)
       : fine_(&fine),
         longest_row_(longest_row),
         settings_(std::move(settings)),
@@ -179,17 +181,18 @@ class AggregatedLevel final : public CoarseLevel<T> {
   std::unique_ptr<SparseProduct<T>> smoothing_;
   std::shared_ptr<SparseMatrix<T>> smoothed_;
   const SparseMatrix<T>* restriction_ = nullptr;
-  std::shared_ptr<const Modes<T>> coarse_modes_;
+  std::shared_ptr<const NearNullSpace<T>> coarse_modes_;
   std::unique_ptr<GalerkinProduct<T>> product_;
 };
 
 Strength read_strength(const Options& options) {
   const double absolute =
       options.real("-pc_gamg_threshold", 0,
-                   "A tie is weak up to this, with the diagonal scaled to 1", {.most = 1});
-  const double relative = options.real("-pc_gamg_relative_threshold", absolute > 0 ? 0 : 0.3,
-                                       "A tie is weak up to this part of its row's strongest",
-                                       {.least = 0, .most = 0.99});
+                   "A connection is weak up to this, with the diagonal scaled to 1", {.most = 1});
+  const double relative =
+      options.real("-pc_gamg_relative_threshold", absolute > 0 ? 0 : 0.3,
+                   "A connection is weak up to this fraction of its row's strongest",
+                   {.least = 0, .most = 0.99});
   return {.relative = relative, .absolute = std::max(absolute, 0.0)};
 }
 

@@ -23,7 +23,7 @@ constexpr int few_enough_rows = 256;
 
 /// A grid, and what the finest matrix has shown of the equations on it.
 template <class T>
-struct Survey {
+struct GridCoupling {
   Grid grid;
   std::array<double, 3> couplings;
   Vector<T> conditions;
@@ -31,7 +31,7 @@ struct Survey {
 
 /// A point smoother smooths only along the axes of strong coupling, so only those are coarsened.
 template <class T>
-std::optional<Survey<T>> coarsened(const Survey<T>& fine) {
+std::optional<GridCoupling<T>> coarsened(const GridCoupling<T>& fine) {
   constexpr double strong_enough = 0.4;
   Decomposition::Triple size = state_of(fine.grid).patch.grid_size;
   double strongest = 0;
@@ -46,7 +46,7 @@ std::optional<Survey<T>> coarsened(const Survey<T>& fine) {
   }
   if (size == state_of(fine.grid).patch.grid_size) return std::nullopt;
   const Grid grid = grid_like(fine.grid.layout(), size);
-  return Survey<T>{grid, couplings, work_vector<T>(grid.layout())};
+  return GridCoupling<T>{grid, couplings, work_vector<T>(grid.layout())};
 }
 
 double total_coupling(const Grid& grid, const std::array<double, 3>& couplings) {
@@ -61,7 +61,7 @@ template <class T>
 class GridLevel : public CoarseLevel<T> {
  public:
   /// It fills in its own conditions.
-  GridLevel(const Survey<T>& above, Survey<T> own)
+  GridLevel(const GridCoupling<T>& above, GridCoupling<T> own)
       : own_(std::move(own)),
         interpolation_(detail::interpolation<T>(own_.grid, above.grid)),
         sampling_(detail::interpolation<T>(above.grid, own_.grid)) {
@@ -73,19 +73,19 @@ class GridLevel : public CoarseLevel<T> {
   const SparseMatrix<T>& restriction() const final { return *restriction_; }
 
  protected:
-  const Survey<T>& own() const { return own_; }
+  const GridCoupling<T>& own() const { return own_; }
   const SparseMatrix<T>& sampling() const { return *sampling_; }
 
  private:
-  Survey<T> own_;
+  GridCoupling<T> own_;
   std::shared_ptr<SparseMatrix<T>> interpolation_;
   std::shared_ptr<SparseMatrix<T>> sampling_;
   std::shared_ptr<SparseMatrix<T>> restriction_;
 };
 
 template <class Level, class T, class Source>
-std::unique_ptr<Level> level_below(const Survey<T>& above, const Source& source) {
-  std::optional<Survey<T>> coarse = coarsened(above);
+std::unique_ptr<Level> level_below(const GridCoupling<T>& above, const Source& source) {
+  std::optional<GridCoupling<T>> coarse = coarsened(above);
   return coarse ? std::make_unique<Level>(above, std::move(*coarse), source) : nullptr;
 }
 
@@ -93,7 +93,7 @@ std::unique_ptr<Level> level_below(const Survey<T>& above, const Source& source)
 template <class T>
 class GalerkinLevel final : public GridLevel<T> {
  public:
-  GalerkinLevel(const Survey<T>& above, Survey<T> own, const SparseMatrix<T>& fine)
+  GalerkinLevel(const GridCoupling<T>& above, GridCoupling<T> own, const SparseMatrix<T>& fine)
       : GridLevel<T>(above, std::move(own)),
         product_(this->restriction(), fine, this->interpolation()) {}
 
@@ -113,7 +113,7 @@ class GalerkinLevel final : public GridLevel<T> {
 template <class T>
 class DiscretizedLevel final : public GridLevel<T> {
  public:
-  DiscretizedLevel(const Survey<T>& above, Survey<T> own, const Linearization<T>& fine)
+  DiscretizedLevel(const GridCoupling<T>& above, GridCoupling<T> own, const Linearization<T>& fine)
       : GridLevel<T>(above, std::move(own)),
         fine_(&fine),
         state_(work_vector<T>(this->own().grid.layout())),
@@ -130,7 +130,7 @@ class DiscretizedLevel final : public GridLevel<T> {
 
   /// Restriction sums, so each row must be weighted by its cell's volume. Then the total coupling,
   /// in real distances, is the same on any grid. If it is not, halving a grid halves it at least.
-  bool matches_scale_of(const Survey<T>& above) {
+  bool matches_scale_of(const GridCoupling<T>& above) {
     update();
     return total_coupling(this->own().grid, couplings(matrix())) >=
            0.6 * total_coupling(above.grid, above.couplings);
@@ -181,8 +181,8 @@ std::unique_ptr<Preconditioner<T>> make_mg(const Options& options, const Ingredi
     }
   };
   const auto start = [=](const SparseMatrix<T>& matrix) -> std::unique_ptr<CoarseLevel<T>> {
-    const Survey<T> finest{grid_of(matrix.shape().rows), couplings(matrix),
-                           find_conditions(matrix)};
+    const GridCoupling<T> finest{grid_of(matrix.shape().rows), couplings(matrix),
+                                 find_boundary_conditions(matrix)};
     if constexpr (!is_complex<T>) {  // a grid's equations are real
       if (!galerkin) {
         auto level = level_below<DiscretizedLevel<T>>(finest, *equations);

@@ -133,7 +133,7 @@ class Multigrid final : public Preconditioner<T> {
     }
     {
       const LevelEvent event = logged("MGInterp");
-      level.below->interpolation().apply_blended(coarse.x, {.y_weight = 1}, x);
+      level.below->interpolation().apply_with_epilogue(coarse.x, {.y_weight = 1}, x);
     }
     const LevelEvent event = logged("MGSmooth");
     level.solver->improve(b, x);
@@ -230,8 +230,8 @@ class Multigrid final : public Preconditioner<T> {
   bool logs_levels_;
   bool factors_densely_;
 
-  mutable std::vector<Level> levels_;                // a cycle changes only their workspace
-  std::shared_ptr<const Modes<T>> near_null_space_;  // that they were built for
+  mutable std::vector<Level> levels_;                        // a cycle changes only their workspace
+  std::shared_ptr<const NearNullSpace<T>> near_null_space_;  // that they were built for
   bool complete_ = false;
   bool is_reusable_ = false;
 };

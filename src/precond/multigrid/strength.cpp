@@ -1,5 +1,6 @@
-// A tie is judged against the others in its own row, and need not be mutual. So where a coefficient
-// jumps, the soft side leans on the stiff one, and stiff regions are never joined through it.
+// A connection is judged against the others in its own row, and need not be mutual. So where a
+// coefficient jumps, the soft side leans on the stiff one, and stiff regions are never joined
+// through it.
 
 #include "precond/multigrid/strength.hpp"
 
@@ -17,14 +18,14 @@ namespace {
 /// An entry with the diagonal's sign pushes its nodes apart. Stretched elements have large ones.
 constexpr double weight_of_wrong_sign = 0.25;
 
-/// With less than this part of the diagonal beside it, a node is held in place, as by a wall. The
-/// smoother deals with it, and in an aggregate it would hold the others too.
-constexpr double held_below = 0.05;
+/// With less than this part of the diagonal beside it, a node is nearly a Dirichlet row. The
+/// smoother deals with it, and in an aggregate it would constrain the others too.
+constexpr double dominant_below = 0.05;
 
 template <class T>
-class RowTies {
+class RowStrength {
  public:
-  KRAIT_HOST_DEVICE RowTies(const SparseRows<T>& matrix, Index row, Strength strength)
+  KRAIT_HOST_DEVICE RowStrength(const SparseRows<T>& matrix, Index row, Strength strength)
       : matrix_(&matrix), row_(row), diagonal_(diagonal_of(matrix, row)) {
     double strongest = 0;
     double sum = 0;
@@ -33,9 +34,10 @@ class RowTies {
       strongest = std::max(strongest, weight(p));
       sum += weight(p);
     }
-    const bool held = sum < held_below * magnitude(diagonal_) ||
-                      matrix.ends[row] - matrix.begins[row] > strength.most_entries;
-    weak_up_to_ = held ? strongest : std::max(strength.relative * strongest, strength.absolute);
+    const bool is_isolated = sum < dominant_below * magnitude(diagonal_) ||
+                             matrix.ends[row] - matrix.begins[row] > strength.most_entries;
+    weak_up_to_ =
+        is_isolated ? strongest : std::max(strength.relative * strongest, strength.absolute);
   }
 
   KRAIT_HOST_DEVICE bool keeps(Index p) const {
@@ -56,16 +58,18 @@ class RowTies {
 };
 
 template <class T>
-std::shared_ptr<const Pattern> drop_weak_ties(const SparseMatrix<T>& matrix, Strength strength) {
+std::shared_ptr<const Pattern> drop_weak_connections(const SparseMatrix<T>& matrix,
+                                                     Strength strength) {
   Device& device = device_of(matrix.shape().rows);
   const SparseRows<T> a = matrix.rows();
   const Buffer<Index> offsets(device, a.rows + 1);
-  const Index entries = lay_out(device, a.rows, offsets.data(), [=] KRAIT_HOST_DEVICE(Index row) {
-    const RowTies<T> ties(a, row, strength);
-    Index count = 0;
-    for (Index p = a.begins[row]; p < a.ends[row]; ++p) count += ties.keeps(p) ? 1 : 0;
-    return count;
-  });
+  const Index entries =
+      scan_lengths(device, a.rows, offsets.data(), [=] KRAIT_HOST_DEVICE(Index row) {
+        const RowStrength<T> connections(a, row, strength);
+        Index count = 0;
+        for (Index p = a.begins[row]; p < a.ends[row]; ++p) count += connections.keeps(p) ? 1 : 0;
+        return count;
+      });
 
   auto graph = std::make_shared<Pattern>(matrix.shape(), entries, matrix.pattern().ghosts);
   const Index* starts = offsets.data();
@@ -75,9 +79,9 @@ std::shared_ptr<const Pattern> drop_weak_ties(const SparseMatrix<T>& matrix, Str
     for (const Index row : rows) {
       kept_starts[row] = starts[row];
       if (row == a.rows) continue;
-      const RowTies<T> ties(a, row, strength);
+      const RowStrength<T> connections(a, row, strength);
       for (Index to = starts[row], p = a.begins[row]; p < a.ends[row]; ++p) {
-        if (ties.keeps(p)) kept[to++] = a.columns[p];
+        if (connections.keeps(p)) kept[to++] = a.columns[p];
       }
     }
   });
@@ -129,15 +133,15 @@ std::shared_ptr<SparseMatrix<T>> condense(const SparseMatrix<T>& matrix, int blo
 }  // namespace
 
 template <class T>
-std::shared_ptr<const Pattern> strong_ties(const SparseMatrix<T>& matrix, int block_size,
-                                           Strength strength) {
+std::shared_ptr<const Pattern> strength_graph(const SparseMatrix<T>& matrix, int block_size,
+                                              Strength strength) {
   const Event event(device_of(matrix.shape().rows), "PCGAMGCreateG", Event::whole_scope);
-  if (block_size == 1 && strength.absolute == 0) return drop_weak_ties(matrix, strength);
-  return drop_weak_ties(*condense(matrix, block_size), strength);
+  if (block_size == 1 && strength.absolute == 0) return drop_weak_connections(matrix, strength);
+  return drop_weak_connections(*condense(matrix, block_size), strength);
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template std::shared_ptr<const Pattern> strong_ties(const SparseMatrix<T>&, int, Strength);
+  template std::shared_ptr<const Pattern> strength_graph(const SparseMatrix<T>&, int, Strength);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

@@ -7,22 +7,23 @@
 
 namespace krait::detail {
 
-/// Which entries of a matrix tie two nodes strongly enough to aggregate them.
+/// Which entries of a matrix connect two nodes strongly enough to aggregate them.
 struct Strength {
-  /// Part of the strongest tie in the same row.
+  /// A fraction of the strongest connection in the same row.
   double relative;
 
-  /// The size of the tie, after scaling the matrix to a unit diagonal.
+  /// The size of the connection, after scaling the matrix to a unit diagonal.
   double absolute;
 
-  /// A node with more entries than this has no strong ties.
+  /// A node with more entries than this has no strong connections.
   Index most_entries = max_local_count;
 };
 
-/// For each node of `block_size` rows, itself and the nodes that it is strongly tied to. With one
-/// row a node, that is part of the matrix's own pattern, numbered alike. All ranks must call it.
+/// For each node of `block_size` rows, itself and the nodes that it is strongly connected to. With
+/// one row a node, that is part of the matrix's own pattern, numbered alike. All ranks must call
+/// it.
 template <class T>
-std::shared_ptr<const Pattern> strong_ties(const SparseMatrix<T>& matrix, int block_size,
-                                           Strength strength);
+std::shared_ptr<const Pattern> strength_graph(const SparseMatrix<T>& matrix, int block_size,
+                                              Strength strength);
 
 }  // namespace krait::detail

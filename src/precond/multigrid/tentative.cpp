@@ -24,8 +24,8 @@ Buffer<Index> aggregated_rows(const RowLayout& rows, int block_size, const Globa
 }
 
 template <class T>
-std::shared_ptr<SparseMatrix<T>> constant_pieces(const Shape& shape, int block_size,
-                                                 const GlobalIndex* of_node) {
+std::shared_ptr<SparseMatrix<T>> piecewise_constant(const Shape& shape, int block_size,
+                                                    const GlobalIndex* of_node) {
   Device& device = device_of(shape.rows);
   const Buffer<Index> aggregated = aggregated_rows(shape.rows, block_size, of_node);
   const Index* rows = aggregated.data();
@@ -42,11 +42,11 @@ std::shared_ptr<SparseMatrix<T>> constant_pieces(const Shape& shape, int block_s
   return entries.assemble(shape);
 }
 
-/// With a row for each piece, so that an aggregate's pieces lie together, on its own rank.
+/// Transposed, so that an aggregate's vectors lie together, on its own rank.
 template <class T>
-std::shared_ptr<SparseMatrix<T>> transposed_pieces(const Shape& shape, int block_size,
-                                                   const GlobalIndex* of_node,
-                                                   const Modes<T>& modes) {
+std::shared_ptr<SparseMatrix<T>> transposed_prolongator(const Shape& shape, int block_size,
+                                                        const GlobalIndex* of_node,
+                                                        const NearNullSpace<T>& modes) {
   const Runtime& runtime = runtime_of(shape.rows);
   const Buffer<Index> aggregated = aggregated_rows(shape.rows, block_size, of_node);
   const int count = modes.count;
@@ -69,9 +69,9 @@ std::shared_ptr<SparseMatrix<T>> transposed_pieces(const Shape& shape, int block
   return entries.assemble({shape.columns, shape.rows});
 }
 
-/// One aggregate's pieces, and the triangle that makes the old ones from orthonormal ones.
+/// The QR factorisation of the near-null space on one aggregate. Q replaces the vectors.
 template <class T>
-struct Pieces {
+struct AggregateQr {
   T* entries;
   Index length;
   int count;
@@ -85,38 +85,38 @@ struct Pieces {
     return sum;
   }
 
-  /// Modified Gram-Schmidt. In a small aggregate a piece may depend on others, and becomes zero.
+  /// Modified Gram-Schmidt. In a small aggregate a vector may depend on others, and becomes zero.
   KRAIT_HOST_DEVICE void orthonormalize(int j) const {
-    T* piece = entries + (j * length);
+    T* column = entries + (j * length);
     T* parts = triangle + (j * stride);
     const Real<T> whole = std::sqrt(magnitude(dot(j, j)));
     for (int k = 0; k < count; ++k) parts[k] = T{};
     for (int k = 0; k < j; ++k) {
       parts[k] = dot(j, k);
-      for (Index p = 0; p < length; ++p) piece[p] -= parts[k] * entries[(k * length) + p];
+      for (Index p = 0; p < length; ++p) column[p] -= parts[k] * entries[(k * length) + p];
     }
     const Real<T> rest = std::sqrt(magnitude(dot(j, j)));
     const bool is_new = rest > 100 * epsilon<T> * whole;
     parts[j] = is_new ? rest : 0;
-    for (Index p = 0; p < length; ++p) piece[p] = is_new ? piece[p] / rest : T{};
+    for (Index p = 0; p < length; ++p) column[p] = is_new ? column[p] / rest : T{};
   }
 };
 
 /// Returns the coarse modes.
 template <class T>
-Modes<T> orthonormalize(SparseMatrix<T>& by_rows, int count) {
+NearNullSpace<T> orthonormalize(SparseMatrix<T>& by_rows, int count) {
   Device& device = device_of(by_rows.shape().rows);
   const std::size_t rows = by_rows.pattern().rows();
-  Modes<T> coarse{.count = count, .entries = Buffer<T>(device, rows * count)};
+  NearNullSpace<T> coarse{.count = count, .entries = Buffer<T>(device, rows * count)};
   const Index* offsets = reading(by_rows.pattern().offsets);
   T* values = updating(by_rows.values());
   T* triangles = coarse.entries.data();
   for_each(device, by_rows.pattern().rows() / count, [=] KRAIT_HOST_DEVICE(IndexRange aggregates) {
     for (const Index aggregate : aggregates) {
       const Index row = aggregate * count;
-      const Pieces<T> pieces{values + offsets[row], offsets[row + 1] - offsets[row], count,
-                             triangles + row, rows};
-      for (int j = 0; j < count; ++j) pieces.orthonormalize(j);
+      const AggregateQr<T> qr{values + offsets[row], offsets[row + 1] - offsets[row], count,
+                              triangles + row, rows};
+      for (int j = 0; j < count; ++j) qr.orthonormalize(j);
     }
   });
   return coarse;
@@ -125,21 +125,23 @@ Modes<T> orthonormalize(SparseMatrix<T>& by_rows, int count) {
 }  // namespace
 
 template <class T>
-Tentative<T> cut_into_pieces(const RowLayout& rows, int block_size, const Modes<T>* modes,
-                             const Aggregates& aggregates) {
+TentativeProlongator<T> tentative_prolongator(const RowLayout& rows, int block_size,
+                                              const NearNullSpace<T>* modes,
+                                              const Aggregates& aggregates) {
   const Event event(device_of(rows), "PCGAMGProl", Event::whole_scope);
   const Shape shape(
       rows, coarse_layout(rows, aggregates.counts, modes != nullptr ? modes->count : block_size));
   const GlobalIndex* of_node = aggregates.of_node.data();
-  if (modes == nullptr) return {constant_pieces<T>(shape, block_size, of_node), nullptr};
+  if (modes == nullptr) return {piecewise_constant<T>(shape, block_size, of_node), nullptr};
 
-  const auto by_rows = transposed_pieces(shape, block_size, of_node, *modes);
-  auto coarse = std::make_shared<const Modes<T>>(orthonormalize(*by_rows, modes->count));
+  const auto by_rows = transposed_prolongator(shape, block_size, of_node, *modes);
+  auto coarse = std::make_shared<const NearNullSpace<T>>(orthonormalize(*by_rows, modes->count));
   return {by_rows->transpose().shared_from_this(), std::move(coarse)};
 }
 
-#define KRAIT_INSTANTIATE(T) \
-  template Tentative<T> cut_into_pieces(const RowLayout&, int, const Modes<T>*, const Aggregates&);
+#define KRAIT_INSTANTIATE(T)                              \
+  template TentativeProlongator<T> tentative_prolongator( \
+      const RowLayout&, int, const NearNullSpace<T>*, const Aggregates&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

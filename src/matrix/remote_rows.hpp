@@ -9,7 +9,7 @@
 namespace krait::detail {
 
 /// The pattern of some rows of other ranks, on the host.
-struct Surroundings {
+struct RemoteRows {
   std::vector<GlobalIndex> rows;     // in rising order
   std::vector<Index> offsets;        // of each row in `columns`
   std::vector<GlobalIndex> columns;  // in the order that `values` brings their values
@@ -17,9 +17,9 @@ struct Surroundings {
 };
 
 /// All ranks must call it.
-Surroundings fetch_rows(const Pattern& pattern, std::vector<GlobalIndex> rows);
+RemoteRows fetch_rows(const Pattern& pattern, std::vector<GlobalIndex> rows);
 
 /// Those that are at most `steps` entries away in a square matrix. All ranks must call it.
-Surroundings find_surroundings(const Pattern& pattern, int steps);
+RemoteRows fetch_overlap(const Pattern& pattern, int steps);
 
 }  // namespace krait::detail

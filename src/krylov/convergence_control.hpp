@@ -8,46 +8,46 @@
 #include <krait/linear_solver.hpp>
 
 #include "backend/buffer.hpp"
-#include "krylov/judge.hpp"
+#include "krylov/convergence_test.hpp"
 
 namespace krait::detail {
 
-/// The host's half of the stop test: it hands out Judges, and reads their verdicts.
+/// The host's half of the convergence test: it hands out ConvergenceTests, and reads their results.
 ///
-/// When it runs ahead, it reads each verdict a few iterations late, so the GPU never waits for the
+/// When it runs ahead, it reads each result a few iterations late, so the GPU never waits for the
 /// host. The launches queued after the last iteration find flag() set, and do nothing.
-class StopTest {
+class ConvergenceControl {
  public:
   using Observer = std::function<void(int iteration, double norm)>;
 
   /// Whether a monitor shows a test's norm.
   enum class Shown : std::uint8_t { always, if_last, never };
 
-  explicit StopTest(Device& device);
+  explicit ConvergenceControl(Device& device);
 
-  void start(const StopRule& tolerances, bool runs_ahead, Observer observer);
+  void start(const StoppingCriteria& tolerances, bool runs_ahead, Observer observer);
 
-  /// For the residual at x = 0, when the solve starts elsewhere. It gives no verdict.
-  Judge judge_reference() const {
+  /// For the residual at x = 0, when the solve starts elsewhere. It gives no result.
+  ConvergenceTest reference_test() const {
     return {.tolerances = tolerances_,
-            .iteration = Judge::of_reference,
+            .iteration = ConvergenceTest::of_reference,
             .state = state_.data(),
-            .verdict = nullptr};
+            .result = nullptr};
   }
 
   /// For the first residual, or for one that is computed again.
-  Judge judge_again() { return next_judge(Shown::always); }
+  ConvergenceTest repeated_test() { return queue_test(Shown::always); }
 
   /// For the residual after one more iteration.
-  Judge judge_iteration(Shown shown = Shown::always) {
+  ConvergenceTest next_test(Shown shown = Shown::always) {
     ++iteration_;
-    return next_judge(shown);
+    return queue_test(shown);
   }
 
-  /// The last that a judge was handed out for.
+  /// The last that a test was handed out for.
   int iteration() const { return iteration_; }
 
-  /// Call it after each judge's kernel has been queued.
+  /// Call it after each test's kernel has been queued.
   bool keep_going();
 
   /// Whether the last norm tested is within the tolerances. Waits for the device.
@@ -56,7 +56,7 @@ class StopTest {
   /// Lets a solve that has ended by meeting a tolerance go on. False if it ended otherwise.
   bool take_back_convergence();
 
-  /// Waits for the verdict that ended the solve.
+  /// Waits for the result that ended the solve.
   SolveResult finish();
 
   /// Non-zero on the device once the solve has ended.
@@ -71,14 +71,14 @@ class StopTest {
     Shown shown;
   };
 
-  Judge next_judge(Shown shown);
+  ConvergenceTest queue_test(Shown shown);
   void read_until(std::int64_t count);
-  Verdict wait_for(int slot);
+  TestResult wait_for(int slot);
 
   Device* device_;
-  StopRule tolerances_{};
-  Buffer<Judge::State> state_;
-  PinnedBuffer<Verdict> verdicts_;
+  StoppingCriteria tolerances_{};
+  Buffer<ConvergenceTest::State> state_;
+  PinnedBuffer<TestResult> results_;
   std::array<Question, slots> questions_{};
 
   Observer observer_;

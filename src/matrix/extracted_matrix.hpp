@@ -9,7 +9,7 @@
 namespace krait::detail {
 
 /// A pattern, and where in another matrix's values each of its entries lies.
-struct Picking {
+struct Extraction {
   static constexpr Index zero = -1;
 
   std::shared_ptr<const Pattern> pattern;
@@ -18,9 +18,9 @@ struct Picking {
 
 /// A matrix that is a part of another, or that one in another order.
 template <class T>
-class PickedMatrix {
+class ExtractedMatrix {
  public:
-  explicit PickedMatrix(Picking picking)
+  explicit ExtractedMatrix(Extraction picking)
       : matrix_(std::make_shared<SparseMatrix<T>>(std::move(picking.pattern))),
         sources_(std::move(picking.sources)) {}
 

@@ -1,4 +1,4 @@
-#include "matrix/surroundings.hpp"
+#include "matrix/remote_rows.hpp"
 
 #include <algorithm>
 #include <utility>
@@ -35,7 +35,7 @@ RowsToSend read_rows(const Pattern& pattern, const std::vector<Index>& rows) {
   return sent;
 }
 
-std::vector<GlobalIndex> one_step_further(const RowLayout& layout, const Surroundings& around) {
+std::vector<GlobalIndex> one_step_further(const RowLayout& layout, const RemoteRows& around) {
   std::vector<GlobalIndex> rows = around.rows;
   for (const GlobalIndex column : around.columns) {
     const GlobalIndex local = column - layout.first_row();
@@ -48,7 +48,7 @@ std::vector<GlobalIndex> one_step_further(const RowLayout& layout, const Surroun
 
 }  // namespace
 
-Surroundings fetch_rows(const Pattern& pattern, std::vector<GlobalIndex> rows) {
+RemoteRows fetch_rows(const Pattern& pattern, std::vector<GlobalIndex> rows) {
   Runtime& runtime = runtime_of(pattern.shape.rows);
   std::vector<std::vector<Index>> lengths;
   std::vector<std::vector<Index>> positions;
@@ -60,10 +60,10 @@ Surroundings fetch_rows(const Pattern& pattern, std::vector<GlobalIndex> rows) {
     columns.push_back(std::move(sent.columns));
   }
 
-  Surroundings around{.rows = std::move(rows),
-                      .offsets = {0},
-                      .columns = {},
-                      .values = std::make_shared<HaloPlan>(runtime, positions)};
+  RemoteRows around{.rows = std::move(rows),
+                    .offsets = {0},
+                    .columns = {},
+                    .values = std::make_shared<HaloPlan>(runtime, positions)};
   for (const auto& from_rank : runtime.communicator->all_to_all_values(lengths)) {
     for (const Index length : from_rank) around.offsets.push_back(around.offsets.back() + length);
   }
@@ -73,10 +73,9 @@ Surroundings fetch_rows(const Pattern& pattern, std::vector<GlobalIndex> rows) {
   return around;
 }
 
-Surroundings find_surroundings(const Pattern& pattern, int steps) {
+RemoteRows fetch_overlap(const Pattern& pattern, int steps) {
   Communicator& communicator = *runtime_of(pattern.shape.rows).communicator;
-  Surroundings around =
-      fetch_rows(pattern, steps > 0 ? pattern.ghosts : std::vector<GlobalIndex>());
+  RemoteRows around = fetch_rows(pattern, steps > 0 ? pattern.ghosts : std::vector<GlobalIndex>());
   for (int step = 1; step < steps; ++step) {
     std::vector<GlobalIndex> rows = one_step_further(pattern.shape.rows, around);
     if (std::ranges::max(communicator.gather_all(rows.size() - around.rows.size())) == 0) break;

@@ -1,4 +1,4 @@
-#include "matrix/picked_matrix.hpp"
+#include "matrix/extracted_matrix.hpp"
 
 #include "backend/for_each.hpp"
 #include "vector/layout.hpp"
@@ -6,14 +6,14 @@
 namespace krait::detail {
 
 template <class T>
-void PickedMatrix<T>::load(const T* values, Index count, const T* more) {
+void ExtractedMatrix<T>::load(const T* values, Index count, const T* more) {
   const Index* sources = sources_.data();
   T* picked = writing(matrix_->values());
   for_each(device_of(matrix_->shape().rows), sources_.count(),
            [=] KRAIT_HOST_DEVICE(IndexRange entries) {
              for (const Index p : entries) {
                const Index source = sources[p];
-               if (source == Picking::zero) {
+               if (source == Extraction::zero) {
                  picked[p] = T{};
                } else {
                  picked[p] = source < count ? values[source] : more[source - count];
@@ -22,7 +22,7 @@ void PickedMatrix<T>::load(const T* values, Index count, const T* more) {
            });
 }
 
-#define KRAIT_INSTANTIATE(T) template class PickedMatrix<T>;
+#define KRAIT_INSTANTIATE(T) template class ExtractedMatrix<T>;
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

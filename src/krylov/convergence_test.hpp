@@ -11,13 +11,13 @@
 
 namespace krait::detail {
 
-struct StopRule : Tolerances {
-  bool apply = true;  // if not, a solve takes all its iterations
+struct StoppingCriteria : Tolerances {
+  bool tests_norm = true;  // if not, a solve takes all its iterations
 };
 
 /// What a test found. Each word is one store and has a value that says "not yet", so the host can
 /// read it from pinned memory without the device paying for a fence.
-struct Verdict {
+struct TestResult {
   static constexpr double no_norm = -1;
   static constexpr std::int64_t no_reason = 1000;
   static constexpr std::int64_t go_on = 0;
@@ -26,9 +26,9 @@ struct Verdict {
   std::int64_t reason;
 };
 
-/// The device's half of one stop test. One thread calls test() or count(), unless the solve has
-/// been ended before that.
-struct Judge {
+/// The device's half of one convergence test. One thread calls check() or count(), unless the solve
+/// has been ended before that.
+struct ConvergenceTest {
   struct State {
     int stopped;
     double reference;  // 0 until it is known
@@ -38,14 +38,14 @@ struct Judge {
   /// With this iteration it ends nothing, and takes the norm that the tolerances are relative to.
   static constexpr int of_reference = -1;
 
-  StopRule tolerances;
+  StoppingCriteria tolerances;
   int iteration;
   State* state;
-  volatile Verdict* verdict;
+  volatile TestResult* result;
 
   /// PETSc's test. If the solve would go on but the method is `stuck`, it ends for that `reason`.
-  KRAIT_HOST_DEVICE void test(double norm, bool stuck = false,
-                              LinearReason reason = LinearReason::diverged_breakdown) const {
+  KRAIT_HOST_DEVICE void check(double norm, bool stuck = false,
+                               LinearReason reason = LinearReason::diverged_breakdown) const {
     if (ended()) return;
     if (iteration <= 0 && state->reference == 0) state->reference = norm;
     state->norm = norm;
@@ -53,9 +53,9 @@ struct Judge {
     const double enough = std::max(tolerances.relative * reference, tolerances.absolute);
     if (!std::isfinite(norm) || !std::isfinite(reference)) {
       end(LinearReason::diverged_nanorinf);
-    } else if (norm <= (tolerances.apply ? enough : tolerances.absolute)) {
+    } else if (norm <= (tolerances.tests_norm ? enough : tolerances.absolute)) {
       end(norm < tolerances.absolute ? LinearReason::converged_atol : LinearReason::converged_rtol);
-    } else if (tolerances.apply && norm >= tolerances.divergence * reference) {
+    } else if (tolerances.tests_norm && norm >= tolerances.divergence * reference) {
       end(LinearReason::diverged_dtol);
     } else if (stuck) {
       end(reason);
@@ -67,9 +67,9 @@ struct Judge {
   /// The test of the iterations alone.
   KRAIT_HOST_DEVICE void count() const {
     if (iteration >= tolerances.max_iterations) {
-      end(tolerances.apply ? LinearReason::diverged_its : LinearReason::converged_its);
+      end(tolerances.tests_norm ? LinearReason::diverged_its : LinearReason::converged_its);
     } else if (iteration != of_reference) {
-      post(Verdict::go_on);
+      post(TestResult::go_on);
     }
   }
 
@@ -78,7 +78,7 @@ struct Judge {
     if (ended() || iteration == of_reference) return;
     state->stopped = 1;
     // With no tolerance to stop it, a method may go on until it has nothing left to divide by.
-    const bool spent = !tolerances.apply && reason == LinearReason::diverged_breakdown &&
+    const bool spent = !tolerances.tests_norm && reason == LinearReason::diverged_breakdown &&
                        state->norm <= epsilon<float> * state->reference;
     post(static_cast<std::int64_t>(spent ? LinearReason::converged_its : reason));
   }
@@ -99,8 +99,8 @@ struct Judge {
 
  private:
   KRAIT_HOST_DEVICE void post(std::int64_t reason) const {
-    verdict->norm = state->norm;
-    verdict->reason = reason;
+    result->norm = state->norm;
+    result->reason = reason;
   }
 };
 
