@@ -3,6 +3,7 @@ project(Krait VERSION 0.1.0 DESCRIPTION "Sparse Krylov solvers for GPUs, in PETS
 
 option(BUILD_TESTING "Build the tests, which need GoogleTest" ${PROJECT_IS_TOP_LEVEL})
 option(KRAIT_COMPLEX "Build for the two complex scalars, beside double and float" ON)
+option(KRAIT_UNITY "Compile groups of files as one, which shortens a clean build" ON)
 option(KRAIT_WERROR "Treat compiler warnings as errors" OFF)
 option(KRAIT_SANITIZE "Build the host code with ASan and UBSan" OFF)
 set(KRAIT_CUDA AUTO CACHE STRING "Build the CUDA back end: ON, OFF, or AUTO if there is a toolkit")
@@ -20,8 +21,10 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
 include(GNUInstallDirs)
+include(cmake/Ccache.cmake)
 include(cmake/Cuda.cmake)
 include(cmake/DeviceSources.cmake)
+include(cmake/Unity.cmake)
 include(cmake/Mpi.cmake)
 include(cmake/Petsc.cmake)
 include(cmake/Checks.cmake)

@@ -34,7 +34,7 @@ require_python() {
 }
 
 # shellcheck disable=SC2034 # for the scripts that source this
-build_packages=(g++ cmake make libfmt-dev libopenblas-dev zlib1g-dev libopenmpi-dev openmpi-bin)
+build_packages=(g++ cmake make ninja-build libfmt-dev libopenblas-dev zlib1g-dev libopenmpi-dev openmpi-bin)
 
 # Debian's or Ubuntu's PETSc, with the sources of its tutorials.
 require_petsc() {
@@ -44,9 +44,13 @@ require_petsc() {
   require_packages "libpetsc${version%.*}-dev-examples"
 }
 
+is_configured() { [[ -f $build/Makefile || -f $build/build.ninja ]]; }
+
 # The arguments of these two go to CMake.
 configure() {
-  cmake -S "$root" -B "$build" "$@" >&2
+  # Unlike Make, Ninja compiles a program while its library is still being built.
+  local generator=${CMAKE_GENERATOR:-$(command -v ninja > /dev/null && echo Ninja)}
+  CMAKE_GENERATOR=$generator cmake -S "$root" -B "$build" "$@" >&2
 }
 
 compile() {

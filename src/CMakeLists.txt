@@ -1,5 +1,89 @@
 # The tests of the library's insides link these objects. All else links libkrait.so.
-add_library(krait_objects OBJECT
+add_library(krait_objects OBJECT)
+
+if(KRAIT_WITH_MPI)
+  set(mpi_core core/mpi/channel.cpp core/mpi/mpi_communicator.cpp core/mpi/mpi_world.cpp
+      context/mpi_context.cpp)
+  set(mpi_bindings bindings/c/mpi_context.cpp)
+  target_link_libraries(krait_objects PRIVATE MPI::MPI_CXX)
+endif()
+
+# The files of a group share a namespace: see cmake/Unity.cmake.
+krait_add_group(krait_objects methods DEVICE
+  krylov/bcgs.cpp
+  krylov/cg.cpp
+  krylov/chebyshev.cpp
+  krylov/convergence_control.cpp
+  krylov/eigenvalues.cpp
+  krylov/gram_schmidt.cpp
+  krylov/minres.cpp
+  krylov/one_pass.cpp
+  krylov/pgmres.cpp
+  krylov/restarted.cpp
+  krylov/richardson.cpp
+  krylov/tfqmr.cpp
+)
+krait_add_group(krait_objects preconditioners DEVICE
+  precond/direct.cpp
+  precond/ilu.cpp
+  precond/jacobi.cpp
+  precond/multicolor.cpp
+  precond/multigrid/aggregates.cpp
+  precond/multigrid/algebraic.cpp
+  precond/multigrid/strength.cpp
+  precond/multigrid/tentative.cpp
+  precond/pbjacobi.cpp
+  precond/precision.cpp
+  precond/shift.cpp
+  precond/sor.cpp
+  precond/triangular_factor.cpp
+  backend/sweep.cpp
+)
+krait_add_group(krait_objects matrices DEVICE
+  vector/halo.cpp
+  vector/redistribution.cpp
+  vector/vector.cpp
+  matrix/assembly.cpp
+  matrix/input.cpp
+  matrix/matrix_base.cpp
+  matrix/pattern.cpp
+  matrix/product_form.cpp
+  matrix/remote_rows.cpp
+  matrix/rigid_body_modes.cpp
+  matrix/sparse_matrix.cpp
+  matrix/sparse_product.cpp
+  matrix/stacked_rows.cpp
+  matrix/subdomain.cpp
+  matrix/submatrix.cpp
+)
+krait_add_group(krait_objects dense_and_grids DEVICE
+  dense/cholesky.cpp
+  dense/copies.cpp
+  dense/dense_store.cpp
+  dense/lu.cpp
+  dense/orthogonal.cpp
+  dense/pivots.cpp
+  grid/restriction.cpp
+  grid/star_pattern.cpp
+  grid/transfer.cpp
+)
+krait_add_group(krait_objects cpu_kernels
+  backend/cpu/arnoldi_kernel.cpp
+  backend/cpu/basis_kernels.cpp
+  backend/cpu/cpu_device.cpp
+  backend/cpu/index_kernels.cpp
+  backend/cpu/sparse_kernels.cpp
+  precond/fill.cpp
+)
+krait_add_group(krait_objects files
+  io/input_file.cpp
+  io/matrix_market_reader.cpp
+  io/petsc_reader.cpp
+  io/read.cpp
+  io/vtk.cpp
+  io/write.cpp
+)
+krait_add_group(krait_objects runtime COLD
   core/communicator.cpp
   core/destination.cpp
   core/option_database.cpp
@@ -12,12 +96,7 @@ add_library(krait_objects OBJECT
   core/report_text.cpp
   core/text.cpp
   core/world.cpp
-  backend/cpu/arnoldi_kernel.cpp
-  backend/cpu/basis_kernels.cpp
-  backend/cpu/cpu_device.cpp
   backend/cpu/dense_kernels.cpp
-  backend/cpu/index_kernels.cpp
-  backend/cpu/sparse_kernels.cpp
   backend/device.cpp
   backend/event.cpp
   backend/host_memory.cpp
@@ -26,101 +105,65 @@ add_library(krait_objects OBJECT
   context/context.cpp
   context/device_choice.cpp
   context/program.cpp
+  context/registration.cpp
   context/scopes.cpp
   context/start.cpp
+  ${mpi_core}
+)
+krait_add_group(krait_objects containers COLD
   vector/basis.cpp
+  vector/index_set.cpp
   vector/layout.cpp
   vector/null_space.cpp
   vector/reductions.cpp
   matrix/csr_matrix.cpp
   matrix/operator.cpp
+  matrix/shell_matrix.cpp
   dense/dense_matrix.cpp
   dense/factorization.cpp
   dense/hessenberg.cpp
-  io/input_file.cpp
-  io/matrix_market_reader.cpp
-  io/petsc_reader.cpp
-  io/read.cpp
-  io/vtk.cpp
-  io/write.cpp
-  krylov/gmres.cpp
-  krylov/method.cpp
-  krylov/monitor.cpp
-  krylov/reason.cpp
   grid/decomposition.cpp
   grid/equations.cpp
   grid/grid.cpp
+  bindings/c/context.cpp
+  bindings/c/matrix.cpp
+  bindings/c/matrix_operations.cpp
+  bindings/c/registration.cpp
+  bindings/c/solver.cpp
+  bindings/c/status.cpp
+  ${mpi_bindings}
+)
+krait_add_group(krait_objects composition COLD
+  krylov/gmres.cpp
+  krylov/method_choice.cpp
+  krylov/monitor.cpp
+  krylov/preonly.cpp
+  krylov/reason.cpp
+  krylov/registered_method.cpp
   precond/factory.cpp
   precond/fallback.cpp
-  precond/fill.cpp
   precond/multigrid/geometric.cpp
   precond/multigrid/multigrid.cpp
+  precond/none.cpp
   precond/schwarz.cpp
+  precond/shell.cpp
+)
+krait_add_group(krait_objects solvers COLD
   solver/forcing.cpp
+  solver/iteration.cpp
   solver/krylov_solver.cpp
   solver/line_search.cpp
   solver/linear_solver.cpp
+  solver/nested_solvers.cpp
   solver/newton.cpp
   solver/newton_settings.cpp
   solver/nonlinear_solver.cpp
   solver/operators.cpp
-  bindings/c/context.cpp
-  bindings/c/matrix.cpp
-  bindings/c/solver.cpp
-  bindings/c/status.cpp
+  solver/residual_check.cpp
+  solver/set_up.cpp
+  solver/settings.cpp
 )
-krait_device_sources(krait_objects
-  backend/sweep.cpp
-  vector/halo.cpp
-  vector/vector.cpp
-  matrix/assembly.cpp
-  matrix/input.cpp
-  matrix/near_null_space.cpp
-  matrix/pattern.cpp
-  matrix/extracted_matrix.cpp
-  matrix/product_form.cpp
-  matrix/sparse_matrix.cpp
-  matrix/sparse_product.cpp
-  matrix/stacked_rows.cpp
-  matrix/subdomain.cpp
-  matrix/remote_rows.cpp
-  matrix/transpose.cpp
-  dense/cholesky.cpp
-  dense/copies.cpp
-  dense/dense_store.cpp
-  dense/lu.cpp
-  dense/orthogonal.cpp
-  dense/pivots.cpp
-  krylov/bcgs.cpp
-  krylov/cg.cpp
-  krylov/chebyshev.cpp
-  krylov/eigenvalues.cpp
-  krylov/gram_schmidt.cpp
-  krylov/minres.cpp
-  krylov/one_pass.cpp
-  krylov/pgmres.cpp
-  krylov/preonly.cpp
-  krylov/restarted.cpp
-  krylov/richardson.cpp
-  krylov/convergence_control.cpp
-  krylov/tfqmr.cpp
-  grid/restriction.cpp
-  grid/star_pattern.cpp
-  grid/transfer.cpp
-  precond/direct.cpp
-  precond/ilu.cpp
-  precond/jacobi.cpp
-  precond/multicolor.cpp
-  precond/multigrid/aggregates.cpp
-  precond/multigrid/algebraic.cpp
-  precond/multigrid/strength.cpp
-  precond/multigrid/tentative.cpp
-  precond/pbjacobi.cpp
-  precond/shift.cpp
-  precond/single_precision.cpp
-  precond/sor.cpp
-  precond/triangular_factor.cpp
-)
+
 set_target_properties(krait_objects PROPERTIES POSITION_INDEPENDENT_CODE ON
   CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 target_include_directories(krait_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
@@ -141,19 +184,8 @@ set_target_properties(krait PROPERTIES LINKER_LANGUAGE CXX LINK_DEPENDS ${export
 # It is never unloaded, since OpenMP's threads and an exit handler would outlive it.
 target_link_options(krait PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
 
-if(KRAIT_WITH_MPI)
-  target_sources(krait_objects PRIVATE
-    core/mpi/channel.cpp
-    core/mpi/mpi_communicator.cpp
-    core/mpi/mpi_world.cpp
-    context/mpi_context.cpp
-    bindings/c/mpi_context.cpp
-  )
-  target_link_libraries(krait_objects PRIVATE MPI::MPI_CXX)
-endif()
-
 if(KRAIT_WITH_CUDA)
-  target_sources(krait_objects PRIVATE
+  krait_add_group(krait_objects cuda_kernels DEVICE
     backend/cuda/basis_kernels.cu
     backend/cuda/cuda_device.cu
     backend/cuda/dense_kernels.cu

@@ -7,7 +7,8 @@ endif()
 include(GoogleTest)
 add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O1>)  # the tests take longer to compile than to run
 
-add_library(test_support STATIC
+add_library(test_support STATIC)
+krait_add_group(test_support support
   support/backend.cpp
   support/cavity.cpp
   support/full.cpp
@@ -18,49 +19,69 @@ add_library(test_support STATIC
 target_include_directories(test_support PUBLIC .)
 target_link_libraries(test_support PUBLIC krait_objects GTest::gmock)
 
-function(krait_add_suite name)
-  add_executable(${name} ${ARGN})
+function(krait_add_suite name label)
+  add_executable(${name})
   target_link_libraries(${name} PRIVATE test_support krait_objects)
-  gtest_discover_tests(${name} NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 600)
+  gtest_discover_tests(${name} NO_PRETTY_VALUES DISCOVERY_MODE PRE_TEST
+                       PROPERTIES TIMEOUT 600 LABELS ${label})
 endfunction()
 
 # These call the library, and hold on any number of ranks.
-krait_add_suite(library_tests
+krait_add_suite(library_tests library)
+if(KRAIT_COMPLEX)
+  set(complex_tests complex_file_test.cpp complex_test.cpp)
+endif()
+krait_add_group(library_tests container_tests
   c_api_test.cpp
-  dense_matrix_test.cpp
-  direct_test.cpp
+  c_extension_test.cpp
   embedding_test.cpp
-  factorization_test.cpp
   file_test.cpp
-  gamg_test.cpp
-  gmres_test.cpp
-  host_grid_test.cpp
-  linear_solver_test.cpp
+  index_set_test.cpp
   matrix_test.cpp
-  method_test.cpp
   mirror_test.cpp
-  newton_test.cpp
-  one_pass_test.cpp
-  operator_test.cpp
   options_test.cpp
-  precision_test.cpp
-  preconditioner_test.cpp
   profile_test.cpp
   ranks_test.cpp
   reader_test.cpp
-  real_matrix_test.cpp
-  schwarz_test.cpp
   sparse_product_test.cpp
   vector_test.cpp
 )
-krait_device_sources(library_tests derivative_test.cpp grid_test.cpp multigrid_test.cpp)
-if(KRAIT_COMPLEX)
-  target_sources(library_tests PRIVATE complex_file_test.cpp complex_test.cpp)
-endif()
+krait_add_group(library_tests dense_tests
+  dense_matrix_test.cpp
+  direct_test.cpp
+  factorization_test.cpp
+  precision_test.cpp
+  ${complex_tests}
+)
+krait_add_group(library_tests solver_tests
+  gamg_test.cpp
+  gmres_test.cpp
+  linear_solver_test.cpp
+  method_test.cpp
+  nested_solver_test.cpp
+  newton_test.cpp
+  one_pass_test.cpp
+  operator_test.cpp
+  preconditioner_test.cpp
+  real_matrix_test.cpp
+  registration_test.cpp
+  schwarz_test.cpp
+  host_grid_test.cpp
+)
+krait_add_group(library_tests device_tests DEVICE
+  arnoldi_kernel_test.cpp
+  derivative_test.cpp
+  grid_test.cpp
+  multigrid_test.cpp
+)
 
 # These run whole programs.
-krait_add_suite(program_tests cavity_test.cpp command_line_test.cpp dense_tool_test.cpp example_test.cpp
-                poisson_test.cpp tool_test.cpp tutorial_test.cpp)
+if(KRAIT_WITH_MPI)
+  set(mpirun_tests mpirun_test.cpp)
+endif()
+krait_add_suite(program_tests program)
+krait_add_group(program_tests program_tests cavity_test.cpp command_line_test.cpp dense_tool_test.cpp
+                example_test.cpp poisson_test.cpp tool_test.cpp tutorial_test.cpp ${mpirun_tests})
 add_executable(failing_kernel)
 krait_device_sources(failing_kernel programs/failing_kernel.cpp)
 target_link_libraries(failing_kernel PRIVATE Krait::krait)
@@ -90,9 +111,7 @@ if(KRAIT_WITH_MPI)
   endforeach()
 
   list(JOIN mpirun " " mpirun_words)
-  target_sources(program_tests PRIVATE mpirun_test.cpp)
-  set_source_files_properties(mpirun_test.cpp tutorial_test.cpp PROPERTIES
-                              COMPILE_DEFINITIONS KRAIT_MPIRUN="${mpirun_words}")
+  target_compile_definitions(program_tests PRIVATE KRAIT_MPIRUN="${mpirun_words}")
   foreach(program failing_rank own_communicator)
     add_executable(${program} programs/${program}.cpp)
     target_link_libraries(${program} PRIVATE Krait::krait MPI::MPI_CXX)

@@ -40,12 +40,12 @@ class CountingSpaces final : public detail::MemorySpaces {
   int copies = 0;
 };
 
-constexpr detail::CopyEvents events{.to_device = "to", .to_host = "from"};
+constexpr detail::CopyEvents copy_events{.to_device = "to", .to_host = "from"};
 
 TEST(Mirror, AllocatesEachSideOnFirstUseAndFreesBoth) {
   CountingSpaces spaces;
   {
-    Mirrored<int> array(spaces, 1, events);
+    Mirrored<int> array(spaces, 1, copy_events);
     EXPECT_EQ(spaces.blocks.size(), 0);
     array.write(Memory::device)[0] = 5;
     EXPECT_EQ(spaces.blocks.size(), 1);
@@ -57,7 +57,7 @@ TEST(Mirror, AllocatesEachSideOnFirstUseAndFreesBoth) {
 
 TEST(Mirror, AnyOrderOfViewsSeesTheLastWriteWithTheFewestCopies) {
   CountingSpaces spaces;
-  Mirrored<int> array(spaces, 1, events);
+  Mirrored<int> array(spaces, 1, copy_events);
   array.write(Memory::host)[0] = 0;
   int value = 0;
   int copies = 0;
@@ -82,7 +82,7 @@ TEST(Mirror, AnyOrderOfViewsSeesTheLastWriteWithTheFewestCopies) {
 
 TEST(Mirror, AnOpenViewBarsWritesFromTheOtherSide) {
   CountingSpaces spaces;
-  Mirrored<int> array(spaces, 1, events);
+  Mirrored<int> array(spaces, 1, copy_events);
   {
     const auto view = array.write(Memory::host);
     view[0] = 3;

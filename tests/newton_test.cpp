@@ -25,20 +25,23 @@ void apply_to_each(const Function& function, const Vector<double>& x, const View
   for (std::size_t i = 0; const double value : x.read()) out[i++] = function(value);
 }
 
-/// Solves f(x) = 0 in four unknowns that are not coupled, with callbacks on the host.
-Root find_root(const Context& context, const Function& f, const Function& slope, double guess,
-               const std::string& options = "") {
+/// For f(x) = 0 in four unknowns that are not coupled, with callbacks on the host.
+NonlinearSolver<double> root_finder(const Context& context, const Function& f,
+                                    const Function& slope, const std::string& options = "") {
   Triplets diagonal{.height = 4, .width = 4};
   for (int i = 0; i < 4; ++i) diagonal.add(i, i, 0);
-  NonlinearSolver solver(
-      diagonal.assemble(context),
-      [&](const Vector<double>& x, Vector<double>& out) { apply_to_each(f, x, out.write()); },
-      [&](const Vector<double>& x, CsrMatrix<double>& matrix) {
-        apply_to_each(slope, x, matrix.write_values());
-      },
-      "-pc_type none " + options);
+  return {diagonal.assemble(context),
+          [=](const Vector<double>& x, Vector<double>& out) { apply_to_each(f, x, out.write()); },
+          [=](const Vector<double>& x, CsrMatrix<double>& matrix) {
+            apply_to_each(slope, x, matrix.write_values());
+          },
+          "-pc_type none " + options};
+}
+
+Root find_root(const Context& context, const Function& f, const Function& slope, double guess,
+               const std::string& options = "") {
   Vector x(RowLayout(context, 4), guess);
-  NonlinearResult result = solver.solve(x);
+  NonlinearResult result = root_finder(context, f, slope, options).solve(x);
   return {std::move(result), entries_of(x).front()};
 }
 
@@ -167,6 +170,52 @@ TEST(LineSearch, FindsTheMinimumOfAQuadratic) {
     return std::sqrt(1 - (2 * t) + (4 * t * t));
   });
   EXPECT_NEAR(part.value_or(0), 0.25, 1e-14);
+}
+
+TEST_P(Newton, TakesTolerancesAndAMonitorInCode) {
+  NonlinearSolver solver =
+      root_finder(context(), square_less_two, [](double x) { return 2 * x; }, "-snes_rtol 0.25");
+  EXPECT_EQ(solver.tolerances().relative, 0.25);
+  solver.set_tolerances({.max_iterations = 2});
+  std::vector<double> norms;
+  solver.set_monitor([&](int step, double norm) {
+    EXPECT_EQ(step, norms.size());
+    norms.push_back(norm);
+  });
+  Vector x(RowLayout(context(), 4), 1.0);
+  EXPECT_EQ(solver.solve(x).reason, NonlinearReason::diverged_max_it);
+  EXPECT_THAT(norms, near({2, 0.5, 1.0 / 72}, 1e-14));  // at x = 1, 3/2 and 17/12
+  EXPECT_THAT(solver.description(), testing::AllOf(HasSubstr("maximum iterations=2,"),
+                                                   HasSubstr("linear solver iterations=2\n")));
+  EXPECT_THAT(error_of([&] { solver.set_tolerances({.step = -1}); }), HasSubstr("step tolerance"));
+}
+
+TEST_P(Newton, ItsLinearSolverIsConfiguredInCode) {
+  NonlinearSolver solver = root_finder(context(), square_less_two, [](double x) { return 2 * x; });
+  LinearSolver<double>& linear = solver.linear_solver();
+  linear.configure("-ksp_type cg -pc_type bjacobi");
+  linear.sub_solver("sub").configure("-pc_type sor");
+  EXPECT_THAT(solver.description(), testing::AllOf(HasSubstr("type: cg"), HasSubstr("type: sor")));
+  int first_tests = 0;
+  linear.set_monitor([&](int iteration, double) { first_tests += iteration == 0 ? 1 : 0; });
+  Vector x(RowLayout(context(), 4), 1.0);
+  const int steps = solver.solve(x).iterations;
+  EXPECT_EQ(first_tests, steps);
+
+  // The last Jacobian stays, as for an adjoint problem.
+  Vector<double> y(x.layout());
+  linear.solve_transpose(x, y);
+  EXPECT_THAT(entries_of(y), near(std::vector(4, 0.5), 1e-5));
+}
+
+TEST_P(Newton, ADifferencedJacobianEndsWithTheSolve) {
+  NonlinearSolver solver =
+      root_finder(context(), square_less_two, [](double x) { return 2 * x; }, "-snes_mf_operator");
+  Vector x(RowLayout(context(), 4), 1.0);
+  Vector y = x;
+  EXPECT_TRUE(solver.solve(x).converged());
+  EXPECT_THAT(error_of([&] { solver.linear_solver().solve(x, y); }),
+              HasSubstr("only within Newton's"));
 }
 
 }  // namespace

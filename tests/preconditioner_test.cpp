@@ -1,7 +1,6 @@
 #include <string>
 #include <utility>
 
-#include "precond/factory.hpp"
 #include "support/solve.hpp"
 #include "vector/layout.hpp"
 
@@ -20,11 +19,9 @@ Reals precondition(const Context& context, const std::string& options, const Tri
   const auto layout =
       RowLayout::from_local_size(context, context.rank() == 0 ? a.height : 0, block_size);
   const CsrMatrix<double> matrix = a.assemble(context, layout);
-  const auto preconditioner =
-      detail::make_preconditioner<double>(context.options().with_defaults(options), {});
-  preconditioner->set_up(detail::state_of(matrix));
+  const LinearSolver solver(matrix, "-ksp_type preonly " + options);
   Vector x = matrix.make_vector();
-  preconditioner->apply(vector_of(layout, b), x);
+  solver.apply(vector_of(layout, b), x);
   return entries_of(x);
 }
 

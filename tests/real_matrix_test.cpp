@@ -114,10 +114,19 @@ TEST_P(RealMatrices, TakeFewerIterationsThanPetscsGamg) {
 
 TEST_P(RealMatrices, GamgSolvesOrNamesAZeroDiagonal) {
   if (data_folder().empty()) GTEST_SKIP() << "KRAIT_TEST_DATA is not set";
-  const char* const name = "e05r0000.mtx.gz";
-  EXPECT_LT(solve_for_ones(context(), name, "-pc_type gamg").true_residual_norm, 1e-8);
+  for (const char* name : {"1138_bus.mtx", "spd_900_gr_30_30.mtx.gz", "pde900.mtx"}) {
+    const auto matrix = read_matrix<double>(context(), data_folder() / name);
+    Vector b = matrix.make_vector();
+    Vector x = matrix.make_vector();
+    matrix.apply(matrix.make_vector(1), b);
+    LinearSolver solver(matrix, "-pc_type gamg -pc_gamg_coarse_eq_limit 50 -ksp_rtol 1e-10");
+    EXPECT_GE(solver.sub_solver_names().size(), 3) << name << " has too few levels";
+    EXPECT_LE(solver.solve(b, x).iterations, 40) << name;
+    EXPECT_THAT(entries_of(x), near(std::vector<double>(x.layout().size(), 1), 1e-6)) << name;
+  }
   EXPECT_THAT(error_of([&] {
-                solve_for_ones(context(), name, "-pc_type gamg -pc_gamg_coarse_eq_limit 50");
+                solve_for_ones(context(), "e05r0000.mtx.gz",
+                               "-pc_type gamg -pc_gamg_coarse_eq_limit 50");
               }),
               testing::HasSubstr("zero on the diagonal"));
 }

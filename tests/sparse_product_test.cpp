@@ -48,5 +48,59 @@ TEST_P(SparseProducts, TakeARowFarLongerThanTheRest) {
   expect_triple_product(context(), random, arrow, arrow, random_matrix(random, 1500, 30, 2));
 }
 
+/// Expects A x, for a random x, to be what `times` makes of it.
+template <class Times>
+void expect_acts_as(const CsrMatrix<double>& matrix, Random& random, const Times& times) {
+  const std::vector<double> x = random.reals(static_cast<int>(matrix.shape().columns.size()));
+  Vector y = matrix.make_vector();
+  matrix.apply(vector_of(matrix.shape().columns, x), y);
+  EXPECT_THAT(entries_of(y), near(times(x), 1e-11));
+}
+
+TEST_P(SparseProducts, ThePublicOnesTakeAnyShape) {
+  Random random(33);
+  for (const int longest : {0, 1, 4, 30}) {
+    const int order = 1 + random.below(70);
+    const Triplets a = random_matrix(random, order, order, longest);
+    const Triplets p = random_matrix(random, order, 1 + random.below(30), longest);
+    const auto square = a.assemble(context());
+    const auto tall = p.assemble(context());
+    expect_acts_as(square.times(tall), random, [&](const auto& x) { return a.times(p.times(x)); });
+    expect_acts_as(square.ptap(tall), random,
+                   [&](const auto& x) { return p.transposed().times(a.times(p.times(x))); });
+
+    CsrMatrix wide = tall.transposed();
+    std::vector<double> negated;
+    for (const double value : wide.read_values()) negated.push_back(-value);
+    wide.set_values(negated);
+    expect_acts_as(wide.times(square).adjoint(), random, [&](std::vector<double> x) {
+      for (double& entry : x) entry = -entry;
+      return a.transposed().times(p.times(x));
+    });
+  }
+}
+
+TEST_P(SparseProducts, FactorsThatDoNotFitAreNamed) {
+  Random random(34);
+  const auto tall = random_matrix(random, 5, 3, 2).assemble(context());
+  EXPECT_THAT(error_of([&] { tall.times(tall); }), testing::HasSubstr("5 x 3 by one of 5 x 3"));
+  EXPECT_THAT(error_of([&] { tall.ptap(tall); }), testing::HasSubstr("needs a square matrix"));
+}
+
+#if KRAIT_WITH_COMPLEX
+TEST_P(SparseProducts, OnlyTheAdjointConjugates) {
+  using Scalar = Complex<double>;
+  auto matrix = dense({{0, 1}, {0, 0}}).assemble<Scalar>(context());
+  for (Scalar& value : matrix.write_values()) value = {2, 3};
+  const auto sum_of_entries = [](const CsrMatrix<Scalar>& a) {
+    Vector y = a.make_vector();
+    a.apply(a.make_vector(1), y);
+    return y.dot(a.make_vector(1));
+  };
+  EXPECT_EQ(sum_of_entries(matrix.transposed()), Scalar(2, 3));
+  EXPECT_EQ(sum_of_entries(matrix.adjoint()), Scalar(2, -3));
+}
+#endif
+
 }  // namespace
 }  // namespace krait::test

@@ -50,7 +50,27 @@ TEST_P(Tutorials, FromC) {
             "0: 4.000\n1: 2.000\n2: 1.333\n3: 0.000\nx = 1 2 3 after 3 iterations\n");
 }
 
+void expect_own_types_solve(const std::string& device, const std::string& launcher) {
+  const auto iterations = [&](const std::string& command) {
+    const std::string out = output_of_tutorial(device, command, launcher);
+    EXPECT_THAT(out, HasSubstr("the error is below 1e-5")) << command;
+    return numbers_after(out, "CONVERGED_RTOL after").at(0);
+  };
+  EXPECT_LT(iterations("10-own-preconditioner"),
+            0.7 * iterations("10-own-preconditioner -pc_type jacobi"));
+  EXPECT_LE(iterations("10-own-preconditioner -pc_type gamg -mg_levels_pc_type neumann"), 20);
+  // With no preconditioner the two methods minimise the same norm.
+  EXPECT_NEAR(iterations("11-own-method -pc_type none"),
+              iterations("11-own-method -pc_type none -ksp_type minres"), 1);
+}
+
+TEST_P(Tutorials, OwnPreconditionerAndMethod) { expect_own_types_solve(GetParam(), ""); }
+
 #ifdef KRAIT_MPIRUN
+TEST_P(Tutorials, OwnPreconditionerAndMethodOnTwoRanks) {
+  expect_own_types_solve(GetParam(), KRAIT_MPIRUN " 2");
+}
+
 TEST_P(Tutorials, Ranks) {
   EXPECT_THAT(output_of_tutorial(GetParam(), "07-ranks", KRAIT_MPIRUN " 3"),
               HasSubstr("on 3 ranks; u(h) / (h (1 - h)) = 4\n"));

@@ -9,9 +9,32 @@
 
 namespace krait {
 
+struct Shape;
+
+template <class T>
+class KrylovMethod;
+
+template <class T>
+class Preconditioner;
+
+/// Makes a preconditioner for a matrix of this shape. The options have the solver's prefix.
+template <class T>
+using PreconditionerFactory =
+    std::function<std::unique_ptr<Preconditioner<T>>(const Shape& shape, const Options& options)>;
+
+/// Makes a Krylov method for a matrix of this shape. The options have the solver's prefix.
+template <class T>
+using MethodFactory =
+    std::function<std::unique_ptr<KrylovMethod<T>>(const Shape& shape, const Options& options)>;
+
 namespace detail {
 struct Runtime;
+
+template <class Type>
+std::unique_ptr<Type> construct(const Shape& shape, const Options& options) {
+  return std::make_unique<Type>(shape, options);
 }
+}  // namespace detail
 
 /// The options, device, ranks and profiler that a set of vectors, matrices and solvers share.
 ///
@@ -60,6 +83,37 @@ class KRAIT_API Context {
 
   /// Writes a line to standard output, from the first rank only.
   void print_line(std::string_view line) const;
+
+  /// Adds a choice to -pc_type under every prefix, for the solvers that are made afterwards.
+  ///
+  /// `Type` derives from Preconditioner, and is constructed from a Shape and the Options. Read your
+  /// options there, so that -help lists them. A nested solver also makes one for a shape with no
+  /// rows, just for that. A name has lower-case letters, digits and underscores, and may be
+  /// registered for several scalars. It replaces any earlier type of that name, Krait's own too.
+  /// Every rank must register the same names.
+  template <class Type>
+  void register_preconditioner(std::string_view name);
+
+  /// The same for a class template, which is registered for `double` and for `float`.
+  template <template <class> class Type>
+  void register_preconditioner(std::string_view name);
+
+  /// The same for a function, which can pass on data of yours. The context keeps it, so it should
+  /// refer to vectors and matrices, not own them: they would keep each other alive.
+  template <class T>
+  void register_preconditioner(std::string_view name, PreconditionerFactory<T> make);
+
+  /// As register_preconditioner(), for -ksp_type and a class that derives from KrylovMethod.
+  template <class Type>
+  void register_method(std::string_view name);
+
+  /// The same for a class template, which is registered for `double` and for `float`.
+  template <template <class> class Type>
+  void register_method(std::string_view name);
+
+  /// The same for a function.
+  template <class T>
+  void register_method(std::string_view name, MethodFactory<T> make);
 
   /// Writes what -log_view, -help and -options_left ask for. Acts once. All ranks must call it.
   void finish();

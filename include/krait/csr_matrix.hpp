@@ -1,14 +1,14 @@
 #pragma once
 
-#include <concepts>
-#include <cstddef>
 #include <memory>
 #include <ranges>
 #include <span>
 #include <vector>
 
+#include <krait/index_set.hpp>
+#include <krait/index_span.hpp>
 #include <krait/layout.hpp>
-#include <krait/operator.hpp>
+#include <krait/matrix.hpp>
 #include <krait/view.hpp>
 
 namespace krait {
@@ -17,39 +17,17 @@ namespace detail {
 template <class T>
 class SparseMatrix;
 
-template <class I>
-concept IndexType = std::signed_integral<I> && (sizeof(I) == 4 || sizeof(I) == 8);
-
 template <class Array>
 concept TemporaryArray = std::ranges::range<Array> && !std::ranges::borrowed_range<Array>;
 }  // namespace detail
 
-/// The caller's array of 32- or 64-bit indices. A std::vector, std::array or std::span converts.
-class IndexSpan {
- public:
-  template <std::ranges::contiguous_range Range>
-    requires detail::IndexType<std::ranges::range_value_t<Range>>
-  IndexSpan(const Range& indices)
-      : data_(std::ranges::data(indices)),
-        size_(std::ranges::size(indices)),
-        index_bytes_(sizeof(std::ranges::range_value_t<Range>)) {}
-
-  const void* data() const noexcept { return data_; }
-  std::size_t size() const noexcept { return size_; }
-  std::size_t index_bytes() const noexcept { return index_bytes_; }
-
- private:
-  const void* data_;
-  std::size_t size_;
-  std::size_t index_bytes_;
-};
-
 /// A sparse matrix on the device, with a host copy that is made only when a view asks for it.
 ///
 /// Its pattern is fixed at assembly. Its values may change, and solvers notice when they have.
-/// All ranks must make it, and call the set_ functions and apply(), together.
+/// It may be rectangular. All ranks must call together each function that makes a matrix, sets its
+/// values or multiplies by it.
 template <class T>
-class KRAIT_API CsrMatrix final : public Operator<T> {
+class KRAIT_API CsrMatrix final : public Matrix<T> {
  public:
   /// Assembles from entries in any order, with global indices from 0. Repeats are summed, and a
   /// rank may add to any row. All three arrays lie on `side`, and are free again on return.
@@ -89,6 +67,23 @@ class KRAIT_API CsrMatrix final : public Operator<T> {
   /// The first call stores the transpose, which takes as much memory again.
   void apply_transpose(const Vector<T>& x, Vector<T>& y) const override;
 
+  /// The transpose, as a new matrix that does not follow later changes of this one. The same holds
+  /// for the four functions below. Its set_values() takes values in the order of read_values().
+  CsrMatrix transposed() const;
+
+  /// The conjugate transpose.
+  CsrMatrix adjoint() const;
+
+  /// The product A B. The layout of B's rows must be that of A's columns.
+  CsrMatrix times(const CsrMatrix& b) const;
+
+  /// The Galerkin product P' A P, with the plain transpose, as PETSc's MatPtAP.
+  CsrMatrix ptap(const CsrMatrix& p) const;
+
+  /// Entry (i, j) of the result is entry (rows[i], columns[j]) of this matrix, and its shape is the
+  /// two sets' layouts. A row may be listed twice, but a column may not.
+  CsrMatrix submatrix(const IndexSet& rows, const IndexSet& columns) const;
+
   /// The stored entries of all ranks.
   GlobalIndex entries() const;
 
@@ -111,6 +106,7 @@ class KRAIT_API CsrMatrix final : public Operator<T> {
  private:
   friend struct detail::Internals;
   explicit CsrMatrix(std::shared_ptr<detail::SparseMatrix<T>> state);
+  const detail::MatrixBase<T>* matrix_base() const override;
 
   std::shared_ptr<detail::SparseMatrix<T>> state_;
 };

@@ -6,7 +6,7 @@
 #include <type_traits>
 
 #include <krait/csr_matrix.hpp>
-#include <krait/operator.hpp>
+#include <krait/matrix.hpp>
 #include <krait/view.hpp>
 
 namespace krait {
@@ -21,7 +21,7 @@ class DenseStore;
 ///
 /// It is stored by columns, without gaps: entry (i, j) is at i + j * rows().
 template <class T>
-class KRAIT_API DenseMatrix final : public Operator<T> {
+class KRAIT_API DenseMatrix final : public Matrix<T> {
  public:
   /// Of zeros.
   DenseMatrix(const Context& context, Index rows, Index columns);
@@ -59,6 +59,7 @@ class KRAIT_API DenseMatrix final : public Operator<T> {
  private:
   friend struct detail::Internals;
   explicit DenseMatrix(std::shared_ptr<detail::DenseStore<T>> state);
+  const detail::MatrixBase<T>* matrix_base() const override;
 
   std::shared_ptr<detail::DenseStore<T>> state_;
 };

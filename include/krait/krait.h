@@ -2,7 +2,7 @@
 
 /* Krait's linear solvers for C99 and later: see docs/embedding.md.
  *
- * Matrices are square. An array has this rank's rows, of its matrix's scalar type. All ranks must
+ * An array has this rank's rows, of its matrix's scalar type. All ranks must
  * call each function together. Use a context and its objects from one thread at a time, and destroy
  * them in any order. A function that fails to make an object sets the handle to NULL. */
 
@@ -136,6 +136,35 @@ KRAIT_API krait_status krait_matrix_from_dense(const krait_context* context,
 KRAIT_API krait_status krait_matrix_from_shell(const krait_context* context,
                                                const krait_shell* shell, krait_matrix** matrix);
 
+/* Those four make square matrices. These make ones of any shape, which can't be solved with.
+ * `columns` is how many entries of x this rank holds in y = A x. */
+KRAIT_API krait_status krait_matrix_from_rectangular_csr(const krait_context* context,
+                                                         const krait_csr* csr, int64_t columns,
+                                                         krait_matrix** matrix);
+KRAIT_API krait_status krait_matrix_wrap_rectangular(const krait_context* context,
+                                                     const krait_csr* csr, int64_t columns,
+                                                     krait_matrix** matrix);
+KRAIT_API krait_status krait_matrix_from_rectangular_dense(const krait_context* context,
+                                                           const krait_dense* dense,
+                                                           int64_t columns, krait_matrix** matrix);
+KRAIT_API krait_status krait_matrix_from_rectangular_shell(const krait_context* context,
+                                                           const krait_shell* shell,
+                                                           int64_t columns, krait_matrix** matrix);
+
+/* New matrices from ones in CSR: A', A B, and P' A P, with the plain transpose. They do not follow
+ * later changes of their sources. Their values are listed as krait_matrix_copy_csr() lists them. */
+KRAIT_API krait_status krait_matrix_transpose(const krait_matrix* a, krait_matrix** transpose);
+KRAIT_API krait_status krait_matrix_multiply(const krait_matrix* a, const krait_matrix* b,
+                                             krait_matrix** product);
+KRAIT_API krait_status krait_matrix_ptap(const krait_matrix* a, const krait_matrix* p,
+                                         krait_matrix** product);
+
+/* A new matrix of some rows and columns. Each rank lists, on the host, the global indices of those
+ * that it is to hold, which any rank may own now. No column may be listed twice. */
+KRAIT_API krait_status krait_matrix_submatrix(const krait_matrix* a, int64_t row_count,
+                                              const int64_t* rows, int64_t column_count,
+                                              const int64_t* columns, krait_matrix** part);
+
 /* Takes NULL. A solver keeps what it needs. */
 KRAIT_API void krait_matrix_destroy(krait_matrix* matrix);
 
@@ -151,6 +180,34 @@ KRAIT_API krait_status krait_matrix_set_near_null_space(krait_matrix* matrix, in
 /* y = A x, which is complete on return. */
 KRAIT_API krait_status krait_matrix_apply(const krait_matrix* matrix, const void* x, void* y,
                                           krait_memory memory);
+
+/* y = A' x, with the plain transpose. */
+KRAIT_API krait_status krait_matrix_apply_transpose(const krait_matrix* matrix, const void* x,
+                                                    void* y, krait_memory memory);
+
+/* The size of a matrix, and this rank's part of it. */
+typedef struct krait_shape {
+  int64_t rows;
+  int64_t columns;
+  int64_t local_rows;
+  int64_t local_columns;
+  int64_t first_row;
+  int64_t first_column;
+} krait_shape;
+
+KRAIT_API krait_status krait_matrix_shape(const krait_matrix* matrix, krait_shape* shape);
+
+/* The diagonal of a square matrix that is stored, with 0 where it has no entry. */
+KRAIT_API krait_status krait_matrix_diagonal(const krait_matrix* matrix, void* diagonal,
+                                             krait_memory memory);
+
+/* How many entries this rank stores. */
+KRAIT_API krait_status krait_matrix_local_entries(const krait_matrix* matrix, int64_t* entries);
+
+/* Copies this rank's rows to arrays on the host: one more offset than rows, and a global column and
+ * a value for each entry. Any of them may be NULL. */
+KRAIT_API krait_status krait_matrix_copy_csr(const krait_matrix* matrix, int64_t* offsets,
+                                             int64_t* columns, void* values);
 
 /* Solvers */
 
@@ -198,6 +255,14 @@ KRAIT_API krait_status krait_solver_create(const krait_matrix* matrix, const cha
 /* Takes NULL. */
 KRAIT_API void krait_solver_destroy(krait_solver* solver);
 
+/* Changes options, written without the prefix. The context's options still override them. */
+KRAIT_API krait_status krait_solver_configure(krait_solver* solver, const char* options);
+
+/* A solver inside the preconditioner: "sub", "mg_coarse", or "mg_levels_N", where level 0 is the
+ * coarsest. Destroy the handle as any other. Under -pc_precision single its arrays are single. */
+KRAIT_API krait_status krait_solver_sub_solver(krait_solver* solver, const char* name,
+                                               krait_solver** nested);
+
 /* Builds the preconditioner from this CSR matrix, which approximates the system's. */
 KRAIT_API krait_status krait_solver_set_preconditioner_matrix(krait_solver* solver,
                                                               const krait_matrix* matrix);
@@ -239,6 +304,83 @@ KRAIT_API krait_status krait_solver_solve(krait_solver* solver, const void* b, v
                                           krait_memory memory, krait_result* result);
 KRAIT_API krait_status krait_solver_solve_transpose(krait_solver* solver, const void* b, void* x,
                                                     krait_memory memory, krait_result* result);
+
+/* Preconditioners and methods of your own: see docs/extending.md.
+ *
+ * Their functions return 0. Anything else ends the call with KRAIT_CALLBACK_FAILED, on all ranks.
+ * A handle that Krait passes to one is not yours to destroy. */
+
+/* The options of the solver that is being made, with its prefix. Valid within `create`. */
+typedef struct krait_options krait_options;
+
+/* `name` has its dash. Each sets `value` if the option is given, and lists it for -help with what
+ * `value` held as its default. A text is valid within `create`. */
+KRAIT_API krait_status krait_options_flag(krait_options* options, const char* name,
+                                          const char* help, int* value);
+KRAIT_API krait_status krait_options_integer(krait_options* options, const char* name,
+                                             const char* help, int* value);
+KRAIT_API krait_status krait_options_real(krait_options* options, const char* name,
+                                          const char* help, double* value);
+KRAIT_API krait_status krait_options_text(krait_options* options, const char* name,
+                                          const char* help, const char** value);
+
+/* Makes one instance, for vectors of which this rank has `rows`, which may be 0. `*state` starts as
+ * `user`, and is passed to the other functions. */
+typedef int (*krait_create_function)(krait_options* options, int64_t rows, void* user,
+                                     void** state);
+
+/* Leave the members that you don't set at 0. Only `apply` is needed. */
+typedef struct krait_preconditioner_type {
+  krait_create_function create;
+  int (*set_up)(const krait_matrix* matrix, void* state); /* `matrix` is valid until `destroy` */
+  krait_apply_function apply;                             /* y = B x, given the state */
+  void (*destroy)(void* state);
+  void* user;
+  const char* description; /* for -ksp_view */
+  krait_scalar_type scalar_type;
+  krait_memory memory; /* where `apply` wants x and y */
+} krait_preconditioner_type;
+
+/* Adds a choice to -pc_type under every prefix. Call it once for each scalar type that you have. */
+KRAIT_API krait_status krait_register_preconditioner(krait_context* context, const char* name,
+                                                     const krait_preconditioner_type* type);
+
+/* One solve by a method of yours. Its functions take arrays in the method's `memory`. */
+typedef struct krait_iteration krait_iteration;
+
+/* y = A x; z = B r. */
+KRAIT_API krait_status krait_iteration_multiply(krait_iteration* iteration, const void* x, void* y);
+KRAIT_API krait_status krait_iteration_precondition(krait_iteration* iteration, const void* r,
+                                                    void* z);
+
+/* Sets a scalar on the host to the sum of x[i] conj(y[i]) over all ranks. */
+KRAIT_API krait_status krait_iteration_dot(krait_iteration* iteration, const void* x, const void* y,
+                                           void* dot);
+
+/* The convergence test. Call it for the first residual, and then once after each iteration. Return
+ * from the solve once `keep_going` is 0. */
+KRAIT_API krait_status krait_iteration_test(krait_iteration* iteration, double residual_norm,
+                                            int* keep_going);
+
+/* Ends the solve for a reason of divergence. */
+KRAIT_API krait_status krait_iteration_fail(krait_iteration* iteration, krait_reason reason);
+
+/* Leave the members that you don't set at 0. Only `solve` is needed. */
+typedef struct krait_method_type {
+  krait_create_function create;
+  int (*solve)(krait_iteration* iteration, const void* b, void* x, void* state); /* improves x */
+  void (*destroy)(void* state);
+  void* user;
+  const char* description; /* for -ksp_view */
+  krait_scalar_type scalar_type;
+  krait_memory memory;           /* where `solve` wants its arrays */
+  int tests_preconditioned_norm; /* of B (b - A x); otherwise that of b - A x */
+} krait_method_type;
+
+/* Adds a choice to -ksp_type under every prefix. Call it once for each scalar type that you have.
+ */
+KRAIT_API krait_status krait_register_method(krait_context* context, const char* name,
+                                             const krait_method_type* type);
 
 #ifdef __cplusplus
 }

@@ -1,15 +1,19 @@
 #pragma once
 
-#include <cstdint>
+#include <concepts>
 #include <functional>
 #include <memory>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
+#include <krait/convergence.hpp>
 #include <krait/csr_matrix.hpp>
 #include <krait/dense_matrix.hpp>
 #include <krait/operator.hpp>
+#include <krait/preconditioner.hpp>
 #include <krait/vector.hpp>
 
 namespace krait {
@@ -18,48 +22,6 @@ namespace detail {
 template <class T>
 class KrylovSolver;
 }
-
-/// Why a linear solve ended. The numbers are PETSc's.
-enum class LinearReason : std::int8_t {
-  converged_rtol = 2,
-  converged_atol = 3,
-  converged_its = 4,
-  diverged_its = -3,
-  diverged_dtol = -4,
-  diverged_breakdown = -5,
-  diverged_indefinite_pc = -8,
-  diverged_nanorinf = -9,
-  diverged_indefinite_mat = -10,
-};
-
-/// PETSc's name for a reason, such as "CONVERGED_RTOL".
-KRAIT_API std::string_view to_string(LinearReason reason);
-
-/// When a linear solve ends: -ksp_rtol, -ksp_atol, -ksp_divtol and -ksp_max_it.
-struct Tolerances {
-  double relative = 1e-5;
-  double absolute = 1e-50;
-  double divergence = 1e4;
-  int max_iterations = 10'000;
-};
-
-/// How a linear solve ended.
-struct SolveResult {
-  LinearReason reason = LinearReason::diverged_its;
-  int iterations = 0;
-
-  /// The last norm that the method tested: of the preconditioned residual, on the left side.
-  double residual_norm = 0;
-
-  /// The 2-norm of b - A x, computed afresh.
-  double true_residual_norm = 0;
-
-  /// For the program to show, if it is not empty: that the method's own test passed while the true
-  /// residual is far above the tolerance, or that single precision would not do for the factors.
-  std::string warning = {};
-
-  bool converged() const noexcept { return static_cast<int>(reason) > 0; }
-};
 
 /// Solves A x = b by the Krylov method and preconditioner that the -ksp_ and -pc_ options name.
 ///
@@ -87,12 +49,36 @@ class KRAIT_API LinearSolver final : public Operator<T> {
   LinearSolver& operator=(LinearSolver&& other) noexcept;
   ~LinearSolver() override;
 
+  /// Changes the method, the preconditioner or any other option, which is written without the
+  /// prefix. These override earlier defaults, and the context's options override them in turn.
+  /// The solver is set up afresh. If an option is bad, it throws and stays as it was.
+  void configure(std::string_view options);
+
   /// Builds the preconditioner from this matrix, which approximates the system's.
   void set_preconditioner_matrix(const CsrMatrix<T>& matrix);
 
   /// An approximate inverse of your own. It is -pc_type shell, which only the user's options
   /// override. Give a solver that serves here a prefix, to keep its options apart.
   void set_preconditioner(std::shared_ptr<const Operator<T>> inverse);
+
+  /// The same for a Preconditioner, which the solver also sets up.
+  template <std::derived_from<Preconditioner<T>> Type>
+  void set_preconditioner(std::shared_ptr<Type> preconditioner) {
+    use_preconditioner(std::move(preconditioner));
+  }
+
+  /// A solver inside the preconditioner, named by its options prefix: "sub" for this rank's block,
+  /// "mg_coarse", or "mg_levels_N" for a smoother, where level 0 is the coarsest.
+  ///
+  /// Its options, tolerances and monitor can be set at any time, and stay when the preconditioner
+  /// is rebuilt. It has its matrix and its shape only once this solver has been set up. The
+  /// reference is valid as long as this solver is. Under -pc_precision single, `S` is `float` or
+  /// `Complex<float>`.
+  template <class S = T>
+  LinearSolver<S>& sub_solver(std::string_view name);
+
+  /// The names that sub_solver() takes. Sets the solver up first.
+  std::vector<std::string> sub_solver_names();
 
   /// Independent vectors that A takes to zero. x gains no part along them.
   void set_null_space(std::span<const Vector<T>> vectors);
@@ -111,6 +97,9 @@ class KRAIT_API LinearSolver final : public Operator<T> {
   /// Has a function called on every rank with each norm that -ksp_monitor would print. A GPU may be
   /// a few iterations further by then, so the function must not use the solve's vectors.
   void set_monitor(std::function<void(int iteration, double residual_norm)> monitor);
+
+  /// What the preconditioner warns of, for a Preconditioner that holds this solver to pass on.
+  std::string warning() const;
 
   /// What -ksp_view prints. Sets the solver up first.
   std::string description();
@@ -136,9 +125,12 @@ class KRAIT_API LinearSolver final : public Operator<T> {
 
  private:
   friend struct detail::Internals;
-  explicit LinearSolver(std::unique_ptr<detail::KrylovSolver<T>> state);
+  explicit LinearSolver(std::shared_ptr<detail::KrylovSolver<T>> state);
 
-  std::unique_ptr<detail::KrylovSolver<T>> state_;
+  void use_preconditioner(std::shared_ptr<Preconditioner<T>> preconditioner);
+  std::string nested_solver_warning() const override { return warning(); }
+
+  std::shared_ptr<detail::KrylovSolver<T>> state_;
 };
 
 }  // namespace krait

@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <string>
 #include <string_view>
 #include <type_traits>
 #include <vector>
@@ -37,6 +38,18 @@ enum class NonlinearReason : std::int8_t {
 /// PETSc's name for a reason, such as "CONVERGED_FNORM_RELATIVE".
 KRAIT_API std::string_view to_string(NonlinearReason reason);
 
+/// When a nonlinear solve ends: -snes_rtol, -snes_atol, -snes_stol, -snes_divergence_tolerance,
+/// -snes_max_it and -snes_max_funcs. The defaults here are those of double precision.
+struct NonlinearTolerances {
+  double relative = 1e-8;   ///< Of |F|, against the first |F|.
+  double absolute = 1e-50;  ///< Of |F|.
+  double step = 1e-8;       ///< Of a step's length, against |x|.
+  double divergence = 1e4;  ///< Of |F|, against the first |F|.
+  int max_iterations = 50;
+  int max_evaluations = 10'000;  ///< Of F.
+};
+
+/// How a nonlinear solve ended.
 struct NonlinearResult {
   NonlinearReason reason = NonlinearReason::diverged_max_it;
   int iterations = 0;
@@ -74,6 +87,22 @@ class KRAIT_API NonlinearSolver {
   NonlinearSolver(NonlinearSolver&& other) noexcept;
   NonlinearSolver& operator=(NonlinearSolver&& other) noexcept;
   ~NonlinearSolver();
+
+  /// The solver of each Newton step, to configure. Its matrix is the Jacobian, which has values
+  /// only once a solve has taken a step. The reference is valid as long as this solver is.
+  LinearSolver<T>& linear_solver();
+
+  /// Overrides the options, for the solves that follow.
+  void set_tolerances(const NonlinearTolerances& tolerances);
+
+  /// Those in force.
+  NonlinearTolerances tolerances() const;
+
+  /// Has a function called on every rank with each norm that -snes_monitor would print.
+  void set_monitor(std::function<void(int iteration, double residual_norm)> monitor);
+
+  /// What -snes_view prints. Its counts are those of the last solve.
+  std::string description() const;
 
   /// Starts from x and leaves the last accepted iterate there. All ranks must call it together.
   NonlinearResult solve(Vector<T>& x);

@@ -2,12 +2,18 @@
 
 #include <functional>
 #include <memory>
+#include <string>
 #include <utility>
 
 #include <krait/layout.hpp>
 #include <krait/vector.hpp>
 
 namespace krait {
+
+namespace detail {
+template <class T>
+class MatrixBase;
+}
 
 /// A linear map: a matrix, a preconditioner or a whole solver.
 template <class T>
@@ -36,6 +42,12 @@ class KRAIT_API Operator {
   Operator& operator=(Operator&&) noexcept = default;
 
  private:
+  friend struct detail::Internals;
+
+  // What a solver finds out about an operator that it is handed.
+  virtual const detail::MatrixBase<T>* matrix_base() const { return nullptr; }
+  virtual std::string nested_solver_warning() const { return {}; }
+
   Shape shape_;
 };
 

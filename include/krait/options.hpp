@@ -14,6 +14,7 @@ namespace detail {
 struct GivenOption;
 struct OptionSource;
 struct OptionDatabase;
+struct OptionLayers;
 }  // namespace detail
 
 /// The values that a numeric option may take, both ends included.
@@ -57,6 +58,7 @@ class KRAIT_API Options {
 
  private:
   friend struct detail::Internals;
+  friend struct detail::OptionLayers;
   explicit Options(std::shared_ptr<detail::OptionDatabase> state);
 
   const detail::GivenOption* look_up(std::string_view name, std::string fallback,
@@ -65,6 +67,7 @@ class KRAIT_API Options {
   std::shared_ptr<detail::OptionDatabase> state_;
   std::vector<std::shared_ptr<detail::OptionSource>> sources_;  // the strongest last
   std::string prefix_;
+  std::vector<std::string> aliases_;  // prefixes that outrank it, the strongest last
 };
 
 }  // namespace krait

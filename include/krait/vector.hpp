@@ -55,6 +55,12 @@ class KRAIT_API Vector {
   void axpy(T a, const Vector& x);  ///< this = this + a x
   void aypx(T a, const Vector& x);  ///< this = a this + x
 
+  /// Sets this[i] = x[i] y[i]. Either may be this vector.
+  void pointwise_multiply(const Vector& x, const Vector& y);
+
+  /// Sets this[i] = x[i] / y[i]. Either may be this vector.
+  void pointwise_divide(const Vector& x, const Vector& y);
+
   /// The sum of this[i] conj(other[i]).
   T dot(const Vector& other) const;
 

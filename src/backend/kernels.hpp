@@ -52,6 +52,9 @@ struct SparseRows {
   const T* values;
 };
 
+/// The same without values.
+using RowPattern = SparseRows<void>;
+
 /// What a product makes of each row of A x: y = scale D (A x - b) + x_weight x + y_weight y.
 /// A term whose pointer is null, or whose weight is 0, is not read.
 template <class T>

@@ -15,6 +15,8 @@
 
 namespace krait::detail {
 
+class Registry;
+
 /// What a Context holds, and each of its objects keeps alive.
 struct Runtime {
   Runtime(Options given, std::shared_ptr<Communicator> ranks)
@@ -23,6 +25,8 @@ struct Runtime {
   Options options;
   std::shared_ptr<Communicator> communicator;
   std::shared_ptr<Device> device;
+  std::shared_ptr<Registry> preconditioners;
+  std::shared_ptr<Registry> methods;
 
   std::shared_ptr<ProgressLine> progress;  // null unless a program runs on a terminal
   std::string command;

@@ -11,6 +11,7 @@
 #include "core/errors.hpp"
 #include "core/internals.hpp"
 #include "core/option_database.hpp"
+#include "core/registry.hpp"
 
 namespace krait::detail {
 namespace {
@@ -54,6 +55,8 @@ std::shared_ptr<Runtime> start_runtime(std::shared_ptr<Communicator> communicato
   auto runtime =
       std::make_shared<Runtime>(read_options(command, defaults), std::move(communicator));
   const Options& options = runtime->options;
+  runtime->preconditioners = std::make_shared<Registry>();
+  runtime->methods = std::make_shared<Registry>();
   runtime->command = fmt::to_string(fmt::join(command, " "));
   runtime->wants_help = options.flag("-help", false, "List the options");
   runtime->wants_help |= options.flag("-h", false, "The same as -help");

@@ -20,6 +20,16 @@ struct Internals {
     return Public(std::forward<Args>(args)...);
   }
 
+  template <class Map>
+  static auto matrix_base(const Map& map) {
+    return map.matrix_base();
+  }
+
+  template <class Map>
+  static auto nested_solver_warning(const Map& map) {
+    return map.nested_solver_warning();
+  }
+
   template <class Public, class... Args>
   static auto look_up(const Public& options, Args&&... args) {
     return options.look_up(std::forward<Args>(args)...);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <iterator>
 #include <ranges>
 
 #include <fmt/format.h>
@@ -11,7 +12,7 @@
 #include "core/errors.hpp"
 #include "core/internals.hpp"
 #include "core/option_database.hpp"
-#include "core/option_lists.hpp"
+#include "core/option_layers.hpp"
 #include "core/text.hpp"
 
 namespace krait {
@@ -44,6 +45,10 @@ Number parse_number(const GivenOption& option, Bounds<Number> bounds, std::strin
   return number;
 }
 
+std::string under(std::string_view prefix, std::string_view name) {
+  return fmt::format("-{}{}", prefix, name.substr(1));
+}
+
 bool same_words(const detail::OptionSource& a, const detail::OptionSource& b) {
   return std::ranges::equal(a.options, b.options, [](const GivenOption& x, const GivenOption& y) {
     return x.name == y.name && x.value == y.value;
@@ -58,11 +63,14 @@ Options::Options(std::shared_ptr<detail::OptionDatabase> state)
 const GivenOption* Options::look_up(std::string_view name, std::string fallback,
                                     std::string help) const {
   if (!name.starts_with('-')) reject("the name of option '{}' must start with a dash", name);
-  const std::string full_name = fmt::format("-{}{}", prefix_, name.substr(1));
+  const std::string full_name = under(prefix_, name);
 
   const GivenOption* strongest = nullptr;
   for (const auto& source : sources_) {
     const GivenOption* given = source->use(full_name);
+    for (const std::string& alias : aliases_) {
+      if (const GivenOption* specific = source->use(under(alias, name))) given = specific;
+    }
     if (given == nullptr) continue;
     strongest = given;
     if (source != state_->user) fallback = given->value.value_or("true");
@@ -137,6 +145,7 @@ Options Options::with_prefix(std::string_view prefix) const {
   if (prefix.starts_with('-')) reject("the options prefix '{}' must not have a dash", prefix);
   Options nested = *this;
   nested.prefix_ += prefix;
+  for (std::string& alias : nested.aliases_) alias += prefix;
   return nested;
 }
 
@@ -157,13 +166,37 @@ Options Options::with_defaults(std::string_view defaults) const {
   return layered;
 }
 
-Options detail::with_optional_default(const Options& options, std::string_view name,
-                                      std::string_view value) {
+Options detail::OptionLayers::with_optional_default(const Options& options, std::string_view name,
+                                                    std::string_view value) {
   Options layered = options.with_defaults(fmt::format("{} {}", name, value));
   for (const auto& source : state_of(options).defaults) {
-    source->use(fmt::format("-{}{}", options.prefix(), name.substr(1)));
+    source->use(under(options.prefix(), name));
   }
   return layered;
+}
+
+Options detail::OptionLayers::with_overrides(const Options& options, std::string_view overrides) {
+  constexpr int contexts_sources = 2;  // its defaults, and the user's options
+  Options layered = options.with_defaults(overrides);
+  auto& sources = layered.sources_;
+  std::rotate(sources.begin(), sources.begin() + 1, sources.end() - contexts_sources);
+  return layered;
+}
+
+Options detail::OptionLayers::with_prefix_and_alias(const Options& options, std::string_view prefix,
+                                                    std::string_view alias) {
+  Options nested = options.with_prefix(prefix);
+  const Options specific = options.with_prefix(alias);
+  nested.aliases_.push_back(specific.prefix_);
+  std::ranges::copy(specific.aliases_, std::back_inserter(nested.aliases_));
+  return nested;
+}
+
+bool detail::OptionLayers::is_from_user(const Options& options, std::string_view name) {
+  const auto is_given = [&](const std::string& prefix) {
+    return options.state_->user->use(under(prefix, name)) != nullptr;
+  };
+  return is_given(options.prefix_) || std::ranges::any_of(options.aliases_, is_given);
 }
 
 std::vector<std::string> Options::unused() const { return state_->unused(); }

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
+#include <tuple>
 #include <type_traits>
 
 #include <krait/complex.hpp>
@@ -35,6 +36,24 @@ inline constexpr bool is_single = std::is_same_v<Real<T>, float>;
 /// The same kind of scalar in single precision.
 template <class T>
 using Single = std::conditional_t<is_complex<T>, Complex<float>, float>;
+
+/// The same kind of scalar in double precision if T is single, and in single if T is double.
+template <class T>
+using OtherPrecision =
+    std::conditional_t<is_single<T>, std::conditional_t<is_complex<T>, Complex<double>, double>,
+                       Single<T>>;
+
+/// The one of four things that is for T, in the order of BLAS's letters s, d, c and z.
+template <class T, class... Each>
+constexpr auto for_scalar(Each... each) {
+  return std::get<(is_complex<T> ? 2 : 0) + (is_single<T> ? 0 : 1)>(std::tuple(each...));
+}
+
+/// As a program writes it.
+template <class T>
+constexpr const char* scalar_name() {
+  return for_scalar<T>("float", "double", "Complex<float>", "Complex<double>");
+}
 
 template <class T>
 KRAIT_HOST_DEVICE T conjugate(T x) {

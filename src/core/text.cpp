@@ -53,7 +53,13 @@ std::string indented(std::string_view lines) {
     if (text.empty() || text.back() == '\n') text += "  ";
     text += c;
   }
+  if (!text.empty() && text.back() != '\n') text += '\n';
   return text;
+}
+
+std::string joined_warnings(const std::string& first, const std::string& second) {
+  if (first.find(second) != std::string::npos) return first;
+  return first.empty() ? second : first + "; " + second;
 }
 
 std::string petsc_number(double value) {

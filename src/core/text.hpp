@@ -13,8 +13,11 @@ std::string lower_case(std::string_view text);
 std::optional<std::string_view> nearest_word(std::string_view word,
                                              const std::vector<std::string_view>& candidates);
 
-/// `lines`, each moved right by two spaces.
+/// `lines`, each moved right by two spaces, and ending in a line break.
 std::string indented(std::string_view lines);
+
+/// Two warnings as one line. Either may be empty.
+std::string joined_warnings(const std::string& first, const std::string& second);
 
 /// A number as PETSc's views print it: "%g", with a point after a whole number.
 std::string petsc_number(double value);

@@ -51,7 +51,12 @@ void require_product_fits(const Shape& a, const Shape& b, const Shape& c) {
 
 template <class T>
 DenseMatrix<T>::DenseMatrix(std::shared_ptr<DenseStore<T>> state)
-    : Operator<T>(state->shape()), state_(std::move(state)) {}
+    : Matrix<T>(state->shape()), state_(std::move(state)) {}
+
+template <class T>
+const MatrixBase<T>* DenseMatrix<T>::matrix_base() const {
+  return &state_of(*this);
+}
 
 template <class T>
 DenseMatrix<T>::DenseMatrix(const Shape& shape) : DenseMatrix(work_matrix<T>(shape)) {
@@ -63,10 +68,7 @@ DenseMatrix<T>::DenseMatrix(const Context& context, Index rows, Index columns)
     : DenseMatrix(Shape(RowLayout(context, rows), RowLayout(context, columns))) {}
 
 template <class T>
-DenseMatrix<T>::DenseMatrix(const CsrMatrix<T>& sparse)
-    : DenseMatrix(work_matrix<T>(sparse.shape())) {
-  state_->load(state_of(sparse));
-}
+DenseMatrix<T>::DenseMatrix(const CsrMatrix<T>& sparse) : DenseMatrix(copy_of(state_of(sparse))) {}
 
 template <class T>
 DenseMatrix<T> DenseMatrix<T>::wrap(const Shape& shape, std::span<T> entries, Memory side) {
@@ -103,7 +105,7 @@ DenseMatrix<T>& DenseMatrix<T>::operator=(DenseMatrix&& other) {
     copy_block(state_->device(), other.state_->to_read(), state_->to_write());
   } else {
     state_ = std::move(other.state_);
-    Operator<T>::operator=(std::move(other));
+    Matrix<T>::operator=(std::move(other));
   }
   return *this;
 }

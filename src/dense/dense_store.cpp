@@ -5,8 +5,9 @@
 #include <vector>
 
 #include "backend/event.hpp"
+#include "backend/for_each.hpp"
 #include "backend/host_memory.hpp"
-#include "backend/team.hpp"
+
 #include "core/errors.hpp"
 #include "dense/copies.hpp"
 #include "vector/vector.hpp"
@@ -14,11 +15,9 @@
 namespace krait::detail {
 namespace {
 
-std::size_t count_entries(const Shape& shape, std::size_t scalar_bytes) {
+std::size_t checked_entry_count(const Shape& shape, std::size_t scalar_bytes) {
   const Runtime& runtime = runtime_of(shape.rows);
-  if (&runtime != &runtime_of(shape.columns)) {
-    reject("the layouts of a matrix's rows and columns belong to different contexts");
-  }
+  require_one_context(shape);
   if (runtime.communicator->size() > 1) {
     reject("a dense matrix lives on one rank, but this context has {}",
            runtime.communicator->size());
@@ -53,32 +52,21 @@ std::shared_ptr<const Pattern> full_pattern(const Shape& shape) {
 
 }  // namespace
 
-void require_square(const Shape& shape, std::string_view routine) {
-  if (shape.rows.size() == shape.columns.size()) return;
-  reject("{} needs a square matrix, not one of {} x {}", routine, shape.rows.size(),
-         shape.columns.size());
-}
-
 template <class T>
 DenseStore<T>::DenseStore(const Shape& shape, Borrowed borrowed)
-    : Operator<T>(shape),
-      values_(device_of(shape.rows), count_entries(shape, sizeof(T)),
+    : MatrixBase<T>(shape),
+      values_(device_of(shape.rows), checked_entry_count(shape, sizeof(T)),
               {.to_device = "MatDenseCopyTo", .to_host = "MatDenseCopyFrom"}, borrowed),
       is_borrowed_(borrowed.memory != nullptr) {}
 
 template <class T>
-void DenseStore<T>::load(const SparseMatrix<T>& sparse) {
-  const Event event(device(), "MatConvert");
-  const SparseRows<T> from = sparse.rows();
-  const DenseBlock<T> to = to_write();
-  set_to_zero(device(), to);
-  for_each_in_teams(device(), from.rows, sparse.pattern().mean_length(),
-                    [=] KRAIT_HOST_DEVICE(Index row, Team team) {
-                      for (Index p = from.begins[row] + team.member; p < from.ends[row];
-                           p += team.size) {
-                        to(row, from.columns[p]) = from.values[p];
-                      }
-                    });
+void DenseStore<T>::copy_to(DenseBlock<T> block) const {
+  copy_block(device(), to_read(), block);
+}
+
+template <class T>
+std::shared_ptr<MatrixBase<OtherPrecision<T>>> DenseStore<T>::in_other_precision() const {
+  return std::make_shared<DenseStore<OtherPrecision<T>>>(this->shape());
 }
 
 template <class T>
@@ -126,15 +114,15 @@ std::string DenseStore<T>::view() const {
 }
 
 template <class T>
-DenseMatrix<T> copy_of(const DenseStore<T>& matrix) {
+DenseMatrix<T> copy_of(const MatrixBase<T>& matrix) {
   DenseMatrix<T> copy = work_matrix<T>(matrix.shape());
-  copy_block(matrix.device(), matrix.to_read(), state_of(copy).to_write());
+  matrix.copy_to(state_of(copy).to_write());
   return copy;
 }
 
 #define KRAIT_INSTANTIATE(T)    \
   template class DenseStore<T>; \
-  template DenseMatrix<T> copy_of(const DenseStore<T>&);
+  template DenseMatrix<T> copy_of(const MatrixBase<T>&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <memory>
 #include <string>
-#include <string_view>
 
 #include <krait/dense_matrix.hpp>
 
@@ -16,7 +15,7 @@ namespace krait::detail {
 
 /// What a DenseMatrix and the solvers that use it share.
 template <class T>
-class DenseStore final : public Operator<T>, public std::enable_shared_from_this<DenseStore<T>> {
+class DenseStore final : public MatrixBase<T> {
  public:
   /// The values are left for the caller to write, unless they are `borrowed`. Throws if there are
   /// several ranks, or too many entries.
@@ -26,9 +25,12 @@ class DenseStore final : public Operator<T>, public std::enable_shared_from_this
   Index columns() const { return this->shape().columns.local_size(); }
   Device& device() const { return device_of(this->shape().rows); }
 
-  Mirrored<T>& values() { return values_; }
-  const Mirrored<T>& values() const { return values_; }
-  std::uint64_t version() const { return values_.version(); }
+  Mirrored<T>& values() override { return values_; }
+  const Mirrored<T>& values() const override { return values_; }
+  std::uint64_t version() const override { return values_.version(); }
+  Storage storage() const override { return Storage::dense; }
+  void copy_to(DenseBlock<T> block) const override;
+  std::shared_ptr<MatrixBase<OtherPrecision<T>>> in_other_precision() const override;
 
   bool is_borrowed() const { return is_borrowed_; }
 
@@ -36,9 +38,6 @@ class DenseStore final : public Operator<T>, public std::enable_shared_from_this
   DenseBlock<const T> to_read() const { return block(reading(values_)); }
   DenseBlock<T> to_write() { return block(writing(values_)); }
   DenseBlock<T> to_update() { return block(updating(values_)); }
-
-  /// Takes the values of a matrix with its shape.
-  void load(const SparseMatrix<T>& sparse);
 
   /// y = alpha A x + beta y
   void multiply(T alpha, Transpose how, const Vector<T>& x, T beta, Vector<T>& y) const;
@@ -50,12 +49,9 @@ class DenseStore final : public Operator<T>, public std::enable_shared_from_this
     multiply(T{1}, Transpose::plain, x, T{}, y);
   }
 
-  // Each is always the same object, with the values brought up to date.
-  const DenseStore& transpose() const;
-  const SparseMatrix<T>& as_sparse() const;  // with every entry stored
-
-  /// Lines for -ksp_view.
-  std::string view() const;
+  const DenseStore& transpose() const override;
+  const SparseMatrix<T>& as_sparse() const override;  // with every entry stored
+  std::string view() const override;
 
  private:
   template <class Entry>
@@ -77,14 +73,13 @@ DenseMatrix<T> work_matrix(const Shape& shape) {
   return Internals::make<DenseMatrix<T>>(std::make_shared<DenseStore<T>>(shape));
 }
 
+/// A dense copy of any stored matrix on one rank.
 template <class T>
-DenseMatrix<T> copy_of(const DenseStore<T>& matrix);
+DenseMatrix<T> copy_of(const MatrixBase<T>& matrix);
 
 /// A's shape, or its transpose's.
 inline Shape shape_under(Transpose how, const Shape& shape) {
   return how == Transpose::none ? shape : Shape(shape.columns, shape.rows);
 }
-
-void require_square(const Shape& shape, std::string_view routine);
 
 }  // namespace krait::detail

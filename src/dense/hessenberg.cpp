@@ -27,8 +27,10 @@ Hessenberg<T>::Hessenberg(DenseMatrix<T> a) {
     Device& device = state_of(reduced.packed).device();
     const Event event(device, "MatHessenberg", Event::whole_scope);
     device.profiler().add({.flops = flops_of<T>(10.0 / 3 * n * n * n)});
-    lapack::call_with_workspace<T>(lapack::pick<T>(sgehrd_, dgehrd_, cgehrd_, zgehrd_), n, 1, n,
-                                   reduced.packed.update().data(), n, reduced.weights.data());
+    lapack::with_workspace<T>([&](T* work, int size, int& info) {
+      lapack::gehrd<T>(n, 1, n, reduced.packed.update().data(), n, reduced.weights.data(), work,
+                       size, info);
+    });
   }
   state_ = std::make_shared<const Reflectors<T>>(std::move(reduced));
 }
@@ -52,8 +54,10 @@ DenseMatrix<T> Hessenberg<T>::q() const {
     const View<const T> reflectors = packed.read();
     const View<T> entries = q.write();
     std::ranges::copy(reflectors, entries.begin());
-    lapack::call_with_workspace<T>(lapack::pick<T>(sorghr_, dorghr_, cunghr_, zunghr_), n, 1, n,
-                                   entries.data(), n, weights.data());
+    const T* tau = weights.data();
+    lapack::with_workspace<T>([&](T* work, int size, int& info) {
+      lapack::orghr<T>(n, 1, n, entries.data(), n, tau, work, size, info);
+    });
   }
   return q;
 }

@@ -120,9 +120,9 @@ class Words {
   std::string_view rest_;
 };
 
-class Reader {
+class MatrixMarketReader {
  public:
-  explicit Reader(InputFile& file) : file_(&file) { read_banner(); }
+  explicit MatrixMarketReader(InputFile& file) : file_(&file) { read_banner(); }
 
   bool is_complex() const { return entries_.declared.is_complex; }
 
@@ -259,9 +259,9 @@ class Reader {
 }  // namespace
 
 Entries read_matrix_market(InputFile& file, const Chooser& choose) {
-  return Reader(file).read(choose);
+  return MatrixMarketReader(file).read(choose);
 }
 
-bool matrix_market_is_complex(InputFile& file) { return Reader(file).is_complex(); }
+bool matrix_market_is_complex(InputFile& file) { return MatrixMarketReader(file).is_complex(); }
 
 }  // namespace krait::detail

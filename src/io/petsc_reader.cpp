@@ -26,9 +26,9 @@ std::size_t index_bytes_here(InputFile& file) {
   return 0;
 }
 
-class Reader {
+class PetscReader {
  public:
-  Reader(InputFile& file, bool is_complex)
+  PetscReader(InputFile& file, bool is_complex)
       : file_(&file), index_bytes_(index_bytes_here(file)), is_complex_(is_complex) {}
 
   /// Whether the first object goes on after as many real values as it has.
@@ -186,19 +186,19 @@ class Reader {
 bool is_petsc_binary(InputFile& file) { return index_bytes_here(file) != 0; }
 
 bool petsc_binary_is_complex(InputFile& file) {
-  Reader reader(file, false);
+  PetscReader reader(file, false);
   return (reader.next_is(petsc_matrix_id) || reader.next_is(petsc_vector_id)) &&
          reader.outlasts_real_values();
 }
 
 Entries read_petsc_matrix(InputFile& file, bool is_complex, const Chooser& choose) {
-  Reader reader(file, is_complex);
+  PetscReader reader(file, is_complex);
   if (!reader.next_is(petsc_matrix_id)) file.fail("this PETSc file does not start with a matrix");
   return reader.matrix(choose);
 }
 
 Entries read_petsc_vectors(InputFile& file, bool is_complex, const Chooser& choose) {
-  Reader reader(file, is_complex);
+  PetscReader reader(file, is_complex);
   const bool has_matrix = reader.next_is(petsc_matrix_id);
   if (has_matrix) {
     reader.matrix([&](const Declared& matrix) {

@@ -127,7 +127,9 @@ class Bcgs final : public ShortRecurrence<T, BcgsScalars<T>, 5> {
     }
   }
 
-  bool may_drift(const System<T>& system) const override { return system.preconditioner.rounds(); }
+  bool may_drift(const System<T>& system) const override {
+    return system.traits.has_lower_precision;
+  }
   std::string view() const override { return "type: bcgs\n"; }
 };
 

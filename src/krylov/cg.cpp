@@ -18,7 +18,7 @@ struct CgScalars {
 
 /// Given rho = (r, z) and the norm to test: beta = rho / the rho before, and the convergence test
 template <class T>
-struct Measured {
+struct AfterRho {
   Norm norm;
   CgScalars<T>* s;
   ConvergenceTest test;
@@ -36,7 +36,8 @@ struct Measured {
 
 /// p = z + beta p
 template <class T>
-void turn(const Vector<T>& preconditioned, Vector<T>& direction, const CgScalars<T>* s) {
+void update_direction(const Vector<T>& preconditioned, Vector<T>& direction,
+                      const CgScalars<T>* s) {
   const T* z = reading(preconditioned);
   T* p = updating(direction);
   pass(direction, {"VecAYPX", 2, 3}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
@@ -80,7 +81,7 @@ void step(const Vector<T>& direction, const Vector<T>& product, Vector<T>& solut
 template <class T>
 void jacobi_step(const Vector<T>& direction, const Vector<T>& product, const Vector<T>& diagonal,
                  Vector<T>& solution, Vector<T>& residual, Vector<T>& preconditioned,
-                 const Measured<T>& then) {
+                 const AfterRho<T>& then) {
   const T* p = reading(direction);
   const T* q = reading(product);
   const T* d = reading(diagonal);
@@ -119,7 +120,7 @@ class Cg final : public ShortRecurrence<T, CgScalars<T>, 3> {
                                            const ConvergenceTest& test) -> auto& {
       const Vector<T>& z = system.preconditioned(residual, this->work());
       dot_and_norm_then(z, residual, system.norm == Norm::preconditioned ? z : residual,
-                        Measured<T>{system.norm, s, test});
+                        AfterRho<T>{system.norm, s, test});
       return z;
     };
 
@@ -128,9 +129,9 @@ class Cg final : public ShortRecurrence<T, CgScalars<T>, 3> {
     const Vector<T>& z = precondition_and_test(r, stop.repeated_test());
     while (stop.keep_going()) {
       const ConvergenceTest test = stop.next_test();
-      turn(z, p, s);                              // p = z + beta p
-      system.apply_dot(p, q, &s->new_curvature);  // q = A p
-      find_step(device_of(p.layout()), s, test);  // alpha = (r, z) / (p, q)
+      update_direction(z, p, s);                         // p = z + beta p
+      system.matrix.apply_dot(p, q, &s->new_curvature);  // q = A p
+      find_step(device_of(p.layout()), s, test);         // alpha = (r, z) / (p, q)
       if (const Vector<T>* diagonal = system.diagonal()) {
         jacobi_step(p, q, *diagonal, system.x, r, this->work(), {system.norm, s, test});
       } else {

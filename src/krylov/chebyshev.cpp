@@ -7,7 +7,7 @@
 #include <fmt/core.h>
 
 #include "core/errors.hpp"
-#include "core/option_lists.hpp"
+#include "core/option_layers.hpp"
 #include "krylov/eigenvalues.hpp"
 #include "krylov/polynomial.hpp"
 

@@ -1,6 +1,6 @@
 #include "krylov/convergence_control.hpp"
 
-#include <algorithm>
+#include <atomic>
 #include <stdexcept>
 #include <utility>
 
@@ -10,17 +10,17 @@
 namespace krait::detail {
 
 ConvergenceControl::ConvergenceControl(Device& device)
-    : device_(&device), state_(device, 1), results_(device, slots) {}
+    : device_(&device), state_(device, 1), posted_(device, slots) {}
 
 void ConvergenceControl::start(const StoppingCriteria& tolerances, bool runs_ahead,
                                Observer observer) {
   // A solve that an exception cut short may still have tests in the queue.
-  if (read_ < asked_ && !result_) device_->synchronize();
+  if (read_ < queued_ && !result_) device_->synchronize();
   tolerances_ = tolerances;
   observer_ = std::move(observer);
   ahead_ = runs_ahead ? most_ahead : 0;
   iteration_ = 0;
-  asked_ = read_ = 0;
+  queued_ = read_ = 0;
   result_.reset();
 
   ConvergenceTest::State* state = state_.data();
@@ -28,28 +28,36 @@ void ConvergenceControl::start(const StoppingCriteria& tolerances, bool runs_ahe
 }
 
 ConvergenceTest ConvergenceControl::queue_test(Shown shown) {
-  const auto slot = static_cast<int>(asked_++ % slots);
-  questions_[slot] = Question{.iteration = iteration_, .shown = shown};
-  TestResult* result = results_.data() + slot;
+  const auto slot = static_cast<int>(queued_++ % slots);
+  pending_[slot] = PendingTest{.iteration = iteration_, .shown = shown};
+  TestResult* result = posted_.data() + slot;
   *result = TestResult{.norm = TestResult::no_norm, .reason = TestResult::no_reason};
   return {
       .tolerances = tolerances_, .iteration = iteration_, .state = state_.data(), .result = result};
 }
 
+void ConvergenceControl::check(const ConvergenceTest& test, double norm) {
+  once(*device_, [=] KRAIT_HOST_DEVICE() { test.check(norm); });
+}
+
+void ConvergenceControl::end(const ConvergenceTest& test, LinearReason reason) {
+  once(*device_, [=] KRAIT_HOST_DEVICE() { test.end(reason); });
+}
+
 bool ConvergenceControl::keep_going() {
-  read_until(iteration_ < tolerances_.max_iterations ? asked_ - ahead_ : asked_);
+  read_until(iteration_ < tolerances_.max_iterations ? queued_ - ahead_ : queued_);
   return !result_;
 }
 
 bool ConvergenceControl::has_met_tolerance() const {
   const ConvergenceTest::State state = fetch(*device_, state_.data());
-  return state.norm <= std::max(tolerances_.relative * state.reference, tolerances_.absolute);
+  return state.norm <= tolerances_.target(state.reference);
 }
 
 bool ConvergenceControl::take_back_convergence() {
   if (!result_ || !result_->converged() || !tolerances_.tests_norm) return false;
   iteration_ = result_->iterations;
-  asked_ = read_;  // the later tests were skipped
+  queued_ = read_;  // the later tests were skipped
   result_.reset();
 
   const SkipWhen never(*device_, nullptr);
@@ -59,7 +67,7 @@ bool ConvergenceControl::take_back_convergence() {
 }
 
 SolveResult ConvergenceControl::finish() {
-  read_until(asked_);
+  read_until(queued_);
   if (!result_) throw std::logic_error("a method ended without a reason");
   return *result_;
 }
@@ -68,7 +76,7 @@ void ConvergenceControl::read_until(std::int64_t count) {
   while (read_ < count && !result_) {
     const auto slot = static_cast<int>(read_++ % slots);
     const auto [norm, reason] = wait_for(slot);
-    const auto [iteration, shown] = questions_[slot];
+    const auto [iteration, shown] = pending_[slot];
     if (reason != TestResult::go_on) {
       result_ = SolveResult{.reason = static_cast<LinearReason>(reason),
                             .iterations = iteration,
@@ -80,15 +88,18 @@ void ConvergenceControl::read_until(std::int64_t count) {
 }
 
 TestResult ConvergenceControl::wait_for(int slot) {
-  const volatile TestResult& result = results_.data()[slot];
-  const auto pending = [&] {
+  TestResult& posted = posted_.data()[slot];
+  TestResult result{};
+  const auto is_awaited = [&] {
+    result.norm = std::atomic_ref(posted.norm).load(std::memory_order_acquire);
+    result.reason = std::atomic_ref(posted.reason).load(std::memory_order_acquire);
     return result.norm == TestResult::no_norm || result.reason == TestResult::no_reason;
   };
 
   // A failed kernel never posts, so ask the device now and then. It throws if one has failed.
   constexpr unsigned spins_between_checks = 1U << 16U;
-  for (unsigned spins = 1; pending(); ++spins) {
-    if (spins % spins_between_checks == 0 && device_->is_idle() && pending()) {
+  for (unsigned spins = 1; is_awaited(); ++spins) {
+    if (spins % spins_between_checks == 0 && device_->is_idle() && is_awaited()) {
       throw std::logic_error("a method asked for a convergence test and never ran it");
     }
   }
@@ -96,7 +107,7 @@ TestResult ConvergenceControl::wait_for(int slot) {
     const Event event(*device_, "KSPConvergedPoll");
     device_->log_copy(Memory::host, sizeof(TestResult));
   }
-  return {.norm = result.norm, .reason = result.reason};
+  return result;
 }
 
 }  // namespace krait::detail

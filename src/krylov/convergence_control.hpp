@@ -5,7 +5,7 @@
 #include <functional>
 #include <optional>
 
-#include <krait/linear_solver.hpp>
+#include <krait/convergence.hpp>
 
 #include "backend/buffer.hpp"
 #include "krylov/convergence_test.hpp"
@@ -36,7 +36,7 @@ class ConvergenceControl {
   }
 
   /// For the first residual, or for one that is computed again.
-  ConvergenceTest repeated_test() { return queue_test(Shown::always); }
+  ConvergenceTest repeated_test(Shown shown = Shown::always) { return queue_test(shown); }
 
   /// For the residual after one more iteration.
   ConvergenceTest next_test(Shown shown = Shown::always) {
@@ -44,8 +44,14 @@ class ConvergenceControl {
     return queue_test(shown);
   }
 
-  /// The last that a test was handed out for.
+  /// The last iteration that a test was handed out for.
   int iteration() const { return iteration_; }
+
+  /// Queues a test of a norm that the host knows.
+  void check(const ConvergenceTest& test, double norm);
+
+  /// Queues the end of the solve.
+  void end(const ConvergenceTest& test, LinearReason reason);
 
   /// Call it after each test's kernel has been queued.
   bool keep_going();
@@ -59,6 +65,8 @@ class ConvergenceControl {
   /// Waits for the result that ended the solve.
   SolveResult finish();
 
+  bool runs_ahead() const { return ahead_ > 0; }
+
   /// Non-zero on the device once the solve has ended.
   const int* flag() const { return &state_.data()->stopped; }
 
@@ -66,7 +74,7 @@ class ConvergenceControl {
   static constexpr int most_ahead = 4;
   static constexpr int slots = most_ahead + 1;
 
-  struct Question {
+  struct PendingTest {
     int iteration;
     Shown shown;
   };
@@ -78,13 +86,13 @@ class ConvergenceControl {
   Device* device_;
   StoppingCriteria tolerances_{};
   Buffer<ConvergenceTest::State> state_;
-  PinnedBuffer<TestResult> results_;
-  std::array<Question, slots> questions_{};
+  PinnedBuffer<TestResult> posted_;
+  std::array<PendingTest, slots> pending_{};
 
   Observer observer_;
   int ahead_ = 0;
   int iteration_ = 0;
-  std::int64_t asked_ = 0;
+  std::int64_t queued_ = 0;
   std::int64_t read_ = 0;
   std::optional<SolveResult> result_;
 };

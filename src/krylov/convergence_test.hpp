@@ -4,7 +4,7 @@
 #include <cmath>
 #include <cstdint>
 
-#include <krait/linear_solver.hpp>
+#include <krait/convergence.hpp>
 #include <krait/types.hpp>
 
 #include "core/scalar.hpp"
@@ -12,6 +12,11 @@
 namespace krait::detail {
 
 struct StoppingCriteria : Tolerances {
+  /// The norm at which a solve has converged, if the tolerances are relative to `reference`.
+  KRAIT_HOST_DEVICE double target(double reference) const {
+    return std::max(relative * reference, absolute);
+  }
+
   bool tests_norm = true;  // if not, a solve takes all its iterations
 };
 
@@ -50,7 +55,7 @@ struct ConvergenceTest {
     if (iteration <= 0 && state->reference == 0) state->reference = norm;
     state->norm = norm;
     const double reference = state->reference;
-    const double enough = std::max(tolerances.relative * reference, tolerances.absolute);
+    const double enough = tolerances.target(reference);
     if (!std::isfinite(norm) || !std::isfinite(reference)) {
       end(LinearReason::diverged_nanorinf);
     } else if (norm <= (tolerances.tests_norm ? enough : tolerances.absolute)) {

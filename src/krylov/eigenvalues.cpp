@@ -21,8 +21,10 @@ constexpr double unknown = std::numeric_limits<double>::quiet_NaN();
 Spectrum ends_of_hessenberg(std::vector<Wide> h, int order, int stride) {
   std::vector<Wide> eigenvalues(order);
   std::vector<Wide> work(order);
-  const int failed = lapack::call_with_info(zhseqr_, 'E', 'N', order, 1, order, h.data(), stride,
-                                            eigenvalues.data(), nullptr, 1, work.data(), order);
+  const int failed = lapack::with_info([&](int& info) {
+    lapack::zhseqr_('E', 'N', order, 1, order, h.data(), stride, eigenvalues.data(), nullptr, 1,
+                    work.data(), order, info, lapack::one_letter, lapack::one_letter);
+  });
   if (failed != 0) return {.least = unknown, .greatest = unknown};
   const auto [least, greatest] = std::ranges::minmax(eigenvalues, {}, &Wide::real);
   const auto off_axis = [](Wide eigenvalue) { return std::abs(eigenvalue.imag()); };
@@ -34,7 +36,7 @@ Spectrum ends_of_hessenberg(std::vector<Wide> h, int order, int stride) {
 /// Gershgorin's bound on the eigenvalues' sizes. Infinite unless B is diagonal and A is stored.
 template <class T>
 double bound_on_eigenvalues(const System<T>& system) {
-  const SparseMatrix<T>* matrix = system.stored();
+  const SparseMatrix<T>* matrix = system.matrix.fusable();
   const Vector<T>* diagonal = system.diagonal();
   if (matrix == nullptr || diagonal == nullptr) return std::numeric_limits<double>::infinity();
   const Runtime& runtime = runtime_of(diagonal->layout());

@@ -42,6 +42,9 @@ class Method {
   /// Queues that many iterations, at least 1. It ignores what x holds if the solve starts at zero.
   virtual void take_steps(const System<T>& /*system*/, int /*count*/) {}
 
+  /// Whether iterate() only queues kernels, so that it can run ahead of the device.
+  virtual bool is_asynchronous() const { return true; }
+
   /// True if all it does is apply the preconditioner once.
   virtual bool only_preconditions() const { return false; }
 
@@ -52,43 +55,6 @@ class Method {
   virtual std::string view() const = 0;
 };
 
-template <class T>
-struct MethodChoice {
-  std::unique_ptr<Method<T>> method;
-  Side side;
-  Norm norm;
-  std::string to_test_true_residual;  // the options that would
-};
-
-/// What -ksp_type, -ksp_pc_side and -ksp_norm_type ask for.
-template <class T>
-MethodChoice<T> choose_method(const Options& options, const StoppingCriteria& tolerances);
-
 std::string_view name_of(Norm norm);
-
-// Each is in the file of its name, but for fgmres, which is with gmres.
-
-template <class T>
-std::unique_ptr<Method<T>> make_bcgs(const Options& options, const StoppingCriteria& tolerances);
-template <class T>
-std::unique_ptr<Method<T>> make_cg(const Options& options, const StoppingCriteria& tolerances);
-template <class T>
-std::unique_ptr<Method<T>> make_chebyshev(const Options& options,
-                                          const StoppingCriteria& tolerances);
-template <class T>
-std::unique_ptr<Method<T>> make_fgmres(const Options& options, const StoppingCriteria& tolerances);
-template <class T>
-std::unique_ptr<Method<T>> make_gmres(const Options& options, const StoppingCriteria& tolerances);
-template <class T>
-std::unique_ptr<Method<T>> make_minres(const Options& options, const StoppingCriteria& tolerances);
-template <class T>
-std::unique_ptr<Method<T>> make_pgmres(const Options& options, const StoppingCriteria& tolerances);
-template <class T>
-std::unique_ptr<Method<T>> make_preonly(const Options& options, const StoppingCriteria& tolerances);
-template <class T>
-std::unique_ptr<Method<T>> make_richardson(const Options& options,
-                                           const StoppingCriteria& tolerances);
-template <class T>
-std::unique_ptr<Method<T>> make_tfqmr(const Options& options, const StoppingCriteria& tolerances);
 
 }  // namespace krait::detail

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include <krait/linear_solver.hpp>
+#include <krait/convergence.hpp>
 #include <krait/options.hpp>
 
 #include "krylov/method.hpp"

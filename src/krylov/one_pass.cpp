@@ -105,9 +105,9 @@ bool steps_fuse(const System<T>& system, int cycle) {
   const Runtime& runtime = runtime_of(system.b.layout());
   const bool is_row_by_row =
       !system.has(Side::right) && (!system.has(Side::left) || system.diagonal() != nullptr);
-  if (!is_row_by_row || system.stored() == nullptr || runtime.communicator->size() > 1)
+  if (!is_row_by_row || system.matrix.fusable() == nullptr || runtime.communicator->size() > 1)
     return false;
-  const auto slices = system.stored()->product_form().narrow_slices();
+  const auto slices = system.matrix.fusable()->product_form().narrow_slices();
   return slices && arnoldi_steps_fit(*runtime.device, *slices, cycle);
 }
 
@@ -177,7 +177,7 @@ void OnePassArnoldi<T, Stored>::fused_step(const System<T>& system, const Vector
   const int j = after.j;
   Device& device = device_of(w.layout());
   const Index n = w.layout().local_size();
-  const SparseMatrix<T>& matrix = *system.stored();
+  const SparseMatrix<T>& matrix = *system.matrix.fusable();
   const Vector<T>* diagonal = system.has(Side::left) ? system.diagonal() : nullptr;
 
   const double bytes = matrix.product_form().bytes() + ((j + 1) * bytes_of<Stored>(n)) +

@@ -77,7 +77,7 @@ class Polynomial : public ShortRecurrence<T, Real<T>, 2> {
   bool has_fixed_steps() const final { return true; }
 
   void take_steps(const System<T>& system, int count) final {
-    if (system.diagonal() != nullptr && system.stored() != nullptr) {
+    if (system.diagonal() != nullptr && system.matrix.fusable() != nullptr) {
       take_jacobi_steps(system, count);
       return;
     }
@@ -111,7 +111,7 @@ class Polynomial : public ShortRecurrence<T, Real<T>, 2> {
                              .b = reading(system.b),
                              .x_weight = static_cast<Real<T>>(1 + keep),
                              .y_weight = static_cast<Real<T>>(was_zero ? 0 : -keep)};
-      system.stored()->apply_with_epilogue(*x, step, *before);
+      system.matrix.fusable()->apply_with_epilogue(*x, step, *before);
       std::swap(x, before);
     }
     system.x = *x;

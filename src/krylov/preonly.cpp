@@ -1,14 +1,9 @@
 // x = B b
 
-#include "backend/for_each.hpp"
 #include "krylov/method.hpp"
 
 namespace krait::detail {
 namespace {
-
-void declare_done(Device& device, const ConvergenceTest& test) {
-  once(device, [=] KRAIT_HOST_DEVICE() { test.end(LinearReason::converged_its); });
-}
 
 template <class T>
 class Preonly final : public Method<T> {
@@ -17,7 +12,7 @@ class Preonly final : public Method<T> {
 
   void iterate(const System<T>& system, ConvergenceControl& stop) override {
     system.precondition(system.b, system.x);
-    declare_done(device_of(system.b.layout()), stop.next_test(ConvergenceControl::Shown::never));
+    stop.end(stop.next_test(ConvergenceControl::Shown::never), LinearReason::converged_its);
   }
 
   bool only_preconditions() const override { return true; }

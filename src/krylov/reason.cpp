@@ -1,4 +1,4 @@
-#include <krait/linear_solver.hpp>
+#include <krait/convergence.hpp>
 
 namespace krait {
 

@@ -19,7 +19,7 @@ class Restarted : public Method<T> {
   int vectors() const override { return cycle_ + 3; }
 
   bool may_drift(const System<T>& system) const override {
-    return system.preconditioner.rounds() && !is_flexible();
+    return system.traits.has_lower_precision && !is_flexible();
   }
 
  protected:

@@ -66,8 +66,7 @@ class Richardson final : public Polynomial<T> {
 
  private:
   bool refines(const System<T>& system) const {
-    return can_refine() && system.norm == Norm::unpreconditioned &&
-           system.preconditioner.is_direct() && system.preconditioner.rounds();
+    return can_refine() && suits_refinement(system.traits, system.norm);
   }
 
   double scale_;

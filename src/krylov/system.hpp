@@ -2,10 +2,10 @@
 
 #include <cstdint>
 
-#include <krait/operator.hpp>
+#include <krait/preconditioner.hpp>
 
 #include "backend/event.hpp"
-#include "krylov/preconditioner.hpp"
+#include "matrix/sparse_matrix.hpp"
 #include "vector/null_space.hpp"
 #include "vector/reductions.hpp"
 #include "vector/vector.hpp"
@@ -18,12 +18,18 @@ enum class Side : std::uint8_t { left, right };
 /// What the convergence test sees: |B r|, |r|, the root of (r, B r), or nothing.
 enum class Norm : std::uint8_t { preconditioned, unpreconditioned, natural, none };
 
+/// Whether Richardson's method with such a preconditioner and norm is iterative refinement.
+inline bool suits_refinement(const PreconditionerTraits& traits, Norm norm) {
+  return traits.is_direct && traits.has_lower_precision && norm == Norm::unpreconditioned;
+}
+
 /// One solve of A x = b with preconditioner B, as a method sees it.
 template <class T>
 struct System {
-  const Operator<T>& matrix;
+  const MatrixBase<T>& matrix;
   const Preconditioner<T>& preconditioner;
-  const NullSpace<T>* null_space;  // if there is one, B ends by removing it
+  const PreconditionerTraits& traits;  // the preconditioner's
+  const NullSpace<T>* null_space;      // if there is one, B ends by removing it
   Side side;
   Norm norm;
   const Vector<T>& b;
@@ -32,11 +38,8 @@ struct System {
 
   /// Whether B is there to apply on that side.
   bool has(Side where) const {
-    return side == where && (null_space != nullptr || !preconditioner.is_identity());
+    return side == where && (null_space != nullptr || !traits.is_identity);
   }
-
-  /// A, if it is stored.
-  const SparseMatrix<T>* stored() const { return dynamic_cast<const SparseMatrix<T>*>(&matrix); }
 
   /// B's diagonal, if that is all there is to it.
   const Vector<T>* diagonal() const {
@@ -70,25 +73,8 @@ struct System {
     }
   }
 
-  /// w = A v, and on the device *dot = (w, v)
-  void apply_dot(const Vector<T>& v, Vector<T>& w, T* dot) const {
-    if (const SparseMatrix<T>* a = stored()) {
-      a->apply_dot(v, w, dot);
-      return;
-    }
-    matrix.apply(v, w);
-    dot_on_device(w, v, dot);
-  }
-
   /// r = b - A at
-  void true_residual(const Vector<T>& at, Vector<T>& r) const {
-    if (const SparseMatrix<T>* a = stored()) {
-      a->residual(b, at, r);
-      return;
-    }
-    matrix.apply(at, r);
-    r.aypx(T{-1}, b);
-  }
+  void true_residual(const Vector<T>& at, Vector<T>& r) const { matrix.apply_residual(b, at, r); }
 
   /// r = b - A x, at the start of the solve
   void first_true_residual(Vector<T>& r) const {

@@ -146,7 +146,9 @@ class Tfqmr final : public ShortRecurrence<T, TfqmrScalars<T>, 8> {
     }
   }
 
-  bool may_drift(const System<T>& system) const override { return system.preconditioner.rounds(); }
+  bool may_drift(const System<T>& system) const override {
+    return system.traits.has_lower_precision;
+  }
   std::string view() const override { return "type: tfqmr\n"; }
 };
 

@@ -5,20 +5,10 @@
 #include <utility>
 
 #include "backend/indices.hpp"
-#include "vector/layout.hpp"
+#include "vector/local_numbers.hpp"
 
 namespace krait::detail {
 namespace {
-
-/// The rows or columns that this rank owns.
-struct Owned {
-  explicit Owned(const RowLayout& layout) : first(layout.first_row()), count(layout.local_size()) {}
-
-  KRAIT_HOST_DEVICE bool has(GlobalIndex i) const { return i >= first && i < first + count; }
-
-  GlobalIndex first;
-  Index count;
-};
 
 /// The rows or columns of the entries given here, followed by those of the entries received.
 struct Joined {
@@ -37,7 +27,7 @@ std::shared_ptr<const HaloPlan> plan_routes(const RowLayout& layout, const Coord
   const Partition& partition = state_of(layout).partition;
   std::vector<std::vector<Index>> outgoing(partition.parts());
   if (partition.parts() > 1) {
-    const Owned owned(layout);
+    const OwnedRange owned(layout);
     const Indices rows = given.rows;
     const Buffer<Index> foreign =
         select(*runtime.device, given.count,
@@ -64,15 +54,13 @@ Joined route(Halo<GlobalIndex>& halo, Indices given, Index count) {
 std::vector<GlobalIndex> find_ghosts(const Shape& shape, Joined rows, Joined columns, Index count) {
   if (shape.columns.local_size() == shape.columns.size()) return {};
   Device& device = device_of(shape.rows);
-  const Owned own_rows(shape.rows);
-  const Owned own_columns(shape.columns);
+  const OwnedRange own_rows(shape.rows);
+  const OwnedRange own_columns(shape.columns);
   const Buffer<Index> outside = select(device, count, [=] KRAIT_HOST_DEVICE(Index p) {
     return own_rows.has(rows[p]) && !own_columns.has(columns[p]);
   });
   std::vector<GlobalIndex> ghosts = pick<GlobalIndex>(device, columns, outside).to_host();
-  std::ranges::sort(ghosts);
-  ghosts.erase(std::ranges::unique(ghosts).begin(), ghosts.end());
-  ghosts.shrink_to_fit();
+  sort_distinct(ghosts);
   return ghosts;
 }
 
@@ -80,11 +68,9 @@ std::vector<GlobalIndex> find_ghosts(const Shape& shape, Joined rows, Joined col
 Buffer<std::uint64_t> make_keys(const Shape& shape, Joined rows, Joined columns, Index count,
                                 std::span<const GlobalIndex> ghosts, KeyFormat format) {
   Device& device = device_of(shape.rows);
-  const Owned own_rows(shape.rows);
-  const Owned own_columns(shape.columns);
+  const OwnedRange own_rows(shape.rows);
   const Buffer<GlobalIndex> ghost_list(device, ghosts);
-  const GlobalIndex* ghost = ghost_list.data();
-  const Index ghost_count = ghost_list.count();
+  const LocalNumbers local_column{OwnedRange(shape.columns), ghost_list.data(), ghost_list.count()};
   Buffer<std::uint64_t> keys(device, count);
   std::uint64_t* key = keys.data();
   for_each(device, count, [=] KRAIT_HOST_DEVICE(IndexRange range) {
@@ -93,10 +79,7 @@ Buffer<std::uint64_t> make_keys(const Shape& shape, Joined rows, Joined columns,
         key[p] = format.key(own_rows.count, 0);
         continue;
       }
-      const Index column = own_columns.has(columns[p])
-                               ? static_cast<Index>(columns[p] - own_columns.first)
-                               : own_columns.count + lower_bound(ghost, 0, ghost_count, columns[p]);
-      key[p] = format.key(static_cast<Index>(rows[p] - own_rows.first), column);
+      key[p] = format.key(static_cast<Index>(rows[p] - own_rows.first), local_column(columns[p]));
     }
   });
   return keys;
@@ -176,6 +159,32 @@ Assembly assemble(const Shape& shape, const Coordinates& given) {
   auto pattern = std::make_shared<Pattern>(shape, keys.count(), std::move(ghosts));
   fill_pattern(*pattern, keys.data(), format);
   return {.pattern = std::move(pattern), .sources = std::move(sources)};
+}
+
+Assembly assemble_transpose(const Pattern& pattern) {
+  Device& device = device_of(pattern.shape.rows);
+  const Buffer<GlobalIndex> global_rows(device, pattern.entries());
+  const Buffer<GlobalIndex> global_columns(device, pattern.entries());
+  GlobalIndex* rows = global_rows.data();
+  GlobalIndex* columns = global_columns.data();
+  const Index* offsets = reading(pattern.offsets);
+  const Index* stored = reading(pattern.columns);
+  const GlobalIndex first_row = pattern.shape.rows.first_row();
+  const ColumnNumbers numbers = pattern.column_numbers();
+  for_each(device, pattern.rows(), [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    for (const Index row : range) {
+      for (Index p = offsets[row]; p < offsets[row + 1]; ++p) {
+        rows[p] = first_row + row;
+        columns[p] = numbers[stored[p]];
+      }
+    }
+  });
+
+  Coordinates swapped;
+  swapped.count = pattern.entries();
+  swapped.rows = Indices{.data = columns, .wide = true};
+  swapped.columns = Indices{.data = rows, .wide = true};
+  return assemble({pattern.shape.columns, pattern.shape.rows}, swapped);
 }
 
 }  // namespace krait::detail

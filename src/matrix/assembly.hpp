@@ -49,4 +49,7 @@ struct Assembly {
 /// All ranks must call it.
 Assembly assemble(const Shape& shape, const Coordinates& given);
 
+/// The transpose of a pattern, whose input is the values in that pattern's order.
+Assembly assemble_transpose(const Pattern& pattern);
+
 }  // namespace krait::detail

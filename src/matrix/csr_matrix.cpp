@@ -1,11 +1,13 @@
 #include <krait/csr_matrix.hpp>
 
+#include <cmath>
 #include <utility>
 
 #include "backend/event.hpp"
 #include "core/errors.hpp"
-#include "matrix/sparse_matrix.hpp"
-#include "vector/layout.hpp"
+#include "matrix/sparse_product.hpp"
+#include "matrix/submatrix.hpp"
+#include "vector/vector.hpp"
 
 namespace krait {
 namespace detail {
@@ -13,11 +15,8 @@ namespace {
 
 template <class T>
 void require_matching(const Shape& shape, IndexSpan columns, std::span<const T> values) {
-  Runtime& runtime = runtime_of(shape.rows);
-  if (&runtime != &runtime_of(shape.columns)) {
-    reject("the layouts of a matrix's rows and columns belong to different contexts");
-  }
-  runtime.communicator->share_errors([&] {
+  require_one_context(shape);
+  runtime_of(shape.rows).communicator->share_errors([&] {
     if (values.size() == columns.size()) return;
     reject("{} columns were given, but {} values", columns.size(), values.size());
   });
@@ -53,6 +52,48 @@ std::shared_ptr<SparseMatrix<T>> with_values(Assembly assembly, std::span<const 
   return matrix;
 }
 
+/// Unlike SparseMatrix::transpose(), it leaves no copy behind in the matrix.
+template <class T>
+std::shared_ptr<SparseMatrix<T>> new_transpose(const SparseMatrix<T>& matrix, bool conjugates) {
+  Device& device = device_of(matrix.shape().rows);
+  const Event event(device, "MatTranspose", Event::whole_scope);
+  const auto moved =
+      with_values<T>(assemble_transpose(matrix.pattern()),
+                     {reading(matrix.values()), matrix.values().size()}, Memory::device);
+  moved->forget_input_order();
+  if (conjugates && is_complex<T>) {
+    T* values = updating(moved->values());
+    copy_conjugates(device, moved->pattern().entries(), values, values);
+  }
+  return moved;
+}
+
+template <class T>
+std::shared_ptr<const NearNullSpace<T>> copy_modes(const RowLayout& layout,
+                                                   std::span<const Vector<T>> vectors) {
+  if (vectors.empty()) return nullptr;
+  NearNullSpace<T> modes{
+      .count = static_cast<int>(vectors.size()),
+      .entries = Buffer<T>(device_of(layout), vectors.size() * layout.local_size())};
+  for (std::size_t j = 0; j < vectors.size(); ++j) {
+    require_layout(vectors[j].layout(), layout, "a vector of the near-null space");
+    if (!std::isnormal(vectors[j].norm())) {
+      reject("vector {} of the near-null space is zero or not finite", j);
+    }
+    Vector<T> mode = work_vector(layout, modes.entries.data() + (j * layout.local_size()));
+    mode = vectors[j];
+  }
+  return std::make_shared<const NearNullSpace<T>>(std::move(modes));
+}
+
+void require_factors_fit(const Shape& left, const Shape& right, std::string_view product) {
+  if (left.columns.size() != right.rows.size()) {
+    reject("{} can't multiply a matrix of {} x {} by one of {} x {}", product, left.rows.size(),
+           left.columns.size(), right.rows.size(), right.columns.size());
+  }
+  require_layout(right.rows, left.columns, fmt::format("the right factor of {}", product));
+}
+
 }  // namespace
 }  // namespace detail
 
@@ -60,7 +101,12 @@ using detail::state_of;
 
 template <class T>
 CsrMatrix<T>::CsrMatrix(std::shared_ptr<detail::SparseMatrix<T>> state)
-    : Operator<T>(state->shape()), state_(std::move(state)) {}
+    : Matrix<T>(state->shape()), state_(std::move(state)) {}
+
+template <class T>
+const detail::MatrixBase<T>* CsrMatrix<T>::matrix_base() const {
+  return &state_of(*this);
+}
 
 template <class T>
 CsrMatrix<T> CsrMatrix<T>::from_coo(const Shape& shape, IndexSpan rows, IndexSpan columns,
@@ -97,6 +143,11 @@ void CsrMatrix<T>::set_values(std::span<const T> values, Memory side) {
 }
 
 template <class T>
+void CsrMatrix<T>::set_near_null_space(std::span<const Vector<T>> vectors) {
+  detail::state_of(*this).set_near_null_space(detail::copy_modes(this->shape().columns, vectors));
+}
+
+template <class T>
 void CsrMatrix<T>::apply(const Vector<T>& x, Vector<T>& y) const {
   state_of(*this).apply(x, y);
 }
@@ -104,6 +155,50 @@ void CsrMatrix<T>::apply(const Vector<T>& x, Vector<T>& y) const {
 template <class T>
 void CsrMatrix<T>::apply_transpose(const Vector<T>& x, Vector<T>& y) const {
   state_of(*this).apply_transpose(x, y);
+}
+
+template <class T>
+CsrMatrix<T> CsrMatrix<T>::transposed() const {
+  return CsrMatrix(detail::new_transpose(state_of(*this), false));
+}
+
+template <class T>
+CsrMatrix<T> CsrMatrix<T>::adjoint() const {
+  return CsrMatrix(detail::new_transpose(state_of(*this), true));
+}
+
+template <class T>
+CsrMatrix<T> CsrMatrix<T>::times(const CsrMatrix& b) const {
+  const detail::SparseMatrix<T>& left = state_of(*this);
+  const detail::SparseMatrix<T>& right = state_of(b);
+  detail::require_factors_fit(left.shape(), right.shape(), "times()");
+  detail::SparseProduct<T> product(left.pattern(), right.pattern());
+  auto result = std::make_shared<detail::SparseMatrix<T>>(product.pattern());
+  product.multiply(reading(left.values()), reading(right.values()), writing(result->values()));
+  return CsrMatrix(std::move(result));
+}
+
+template <class T>
+CsrMatrix<T> CsrMatrix<T>::ptap(const CsrMatrix& p) const {
+  const Shape& shape = state_of(*this).shape();
+  detail::require_square(shape, "ptap()");
+  detail::require_factors_fit(shape, state_of(p).shape(), "ptap()");
+  detail::require_layout(p.shape().rows, shape.rows, "the right factor of ptap()");
+  const detail::Event event(detail::device_of(shape.rows), "MatPtAP", detail::Event::whole_scope);
+  return p.transposed().times(times(p));
+}
+
+template <class T>
+CsrMatrix<T> CsrMatrix<T>::submatrix(const IndexSet& rows, const IndexSet& columns) const {
+  const detail::SparseMatrix<T>& whole = state_of(*this);
+  detail::require_layout(rows.whole_layout(), whole.shape().rows, "the layout of the set of rows");
+  detail::require_layout(columns.whole_layout(), whole.shape().columns,
+                         "the layout of the set of columns");
+  const detail::Event event(detail::device_of(whole.shape().rows), "MatCreateSubMat",
+                            detail::Event::whole_scope);
+  detail::Submatrix<T> part(detail::extract(whole.pattern(), state_of(rows), state_of(columns)));
+  part.load(whole);
+  return CsrMatrix(part.shared());
 }
 
 template <class T>

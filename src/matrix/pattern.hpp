@@ -60,6 +60,8 @@ class Pattern {
             .values = values};
   }
 
+  RowPattern without_values() const { return with_values<void>(nullptr); }
+
   /// Where each row's part of the local block ends, on the device.
   const Index* local_ends() const {
     return ghosts.empty() ? reading(offsets) + 1 : local_ends_.data();

@@ -35,14 +35,12 @@ RowsToSend read_rows(const Pattern& pattern, const std::vector<Index>& rows) {
   return sent;
 }
 
-std::vector<GlobalIndex> one_step_further(const RowLayout& layout, const RemoteRows& around) {
-  std::vector<GlobalIndex> rows = around.rows;
-  for (const GlobalIndex column : around.columns) {
-    const GlobalIndex local = column - layout.first_row();
-    if (local < 0 || local >= layout.local_size()) rows.push_back(column);
+std::vector<GlobalIndex> one_step_further(const RowLayout& layout, const RemoteRows& remote) {
+  std::vector<GlobalIndex> rows = remote.rows;
+  for (const GlobalIndex column : remote.columns) {
+    if (!owns(layout, column)) rows.push_back(column);
   }
-  std::ranges::sort(rows);
-  rows.erase(std::ranges::unique(rows).begin(), rows.end());
+  sort_distinct(rows);
   return rows;
 }
 
@@ -60,28 +58,28 @@ RemoteRows fetch_rows(const Pattern& pattern, std::vector<GlobalIndex> rows) {
     columns.push_back(std::move(sent.columns));
   }
 
-  RemoteRows around{.rows = std::move(rows),
+  RemoteRows remote{.rows = std::move(rows),
                     .offsets = {0},
                     .columns = {},
                     .values = std::make_shared<HaloPlan>(runtime, positions)};
   for (const auto& from_rank : runtime.communicator->all_to_all_values(lengths)) {
-    for (const Index length : from_rank) around.offsets.push_back(around.offsets.back() + length);
+    for (const Index length : from_rank) remote.offsets.push_back(remote.offsets.back() + length);
   }
   for (const auto& from_rank : runtime.communicator->all_to_all_values(columns)) {
-    around.columns.insert(around.columns.end(), from_rank.begin(), from_rank.end());
+    remote.columns.insert(remote.columns.end(), from_rank.begin(), from_rank.end());
   }
-  return around;
+  return remote;
 }
 
 RemoteRows fetch_overlap(const Pattern& pattern, int steps) {
   Communicator& communicator = *runtime_of(pattern.shape.rows).communicator;
-  RemoteRows around = fetch_rows(pattern, steps > 0 ? pattern.ghosts : std::vector<GlobalIndex>());
+  RemoteRows remote = fetch_rows(pattern, steps > 0 ? pattern.ghosts : std::vector<GlobalIndex>());
   for (int step = 1; step < steps; ++step) {
-    std::vector<GlobalIndex> rows = one_step_further(pattern.shape.rows, around);
-    if (std::ranges::max(communicator.gather_all(rows.size() - around.rows.size())) == 0) break;
-    around = fetch_rows(pattern, std::move(rows));
+    std::vector<GlobalIndex> rows = one_step_further(pattern.shape.rows, remote);
+    if (std::ranges::max(communicator.gather_all(rows.size() - remote.rows.size())) == 0) break;
+    remote = fetch_rows(pattern, std::move(rows));
   }
-  return around;
+  return remote;
 }
 
 }  // namespace krait::detail

@@ -4,7 +4,7 @@
 #include <utility>
 
 #include "backend/event.hpp"
-#include "backend/for_each.hpp"
+#include "backend/team.hpp"
 #include "core/errors.hpp"
 #include "vector/reductions.hpp"
 #include "vector/vector.hpp"
@@ -63,12 +63,12 @@ void sum_sources(Device& device, const ValueSources& sources, const T* given, co
 template <class T>
 SparseMatrix<T>::SparseMatrix(std::shared_ptr<const Pattern> pattern, ValueSources sources,
                               T* borrowed)
-    : Operator<T>(pattern->shape),
+    : MatrixBase<T>(pattern->shape),
       pattern_(std::move(pattern)),
       sources_(std::move(sources)),
       values_(device_of(pattern_->shape.rows), pattern_->entries(), matrix_copies, {borrowed}),
       halo_(pattern_->halo) {
-  if (!sources_.routes) sources_.given = pattern_->entries();
+  if (!sources_.routes) forget_input_order();
 }
 
 template <class T>
@@ -78,6 +78,37 @@ SparseRows<T> SparseMatrix<T>::local_block() const {
           .ends = pattern_->local_ends(),
           .columns = reading(pattern_->columns),
           .values = reading(values_)};
+}
+
+template <class T>
+void SparseMatrix<T>::copy_to(DenseBlock<T> block) const {
+  Device& device = device_of(this->shape().rows);
+  const Event event(device, "MatConvert");
+  for_each(device, block.rows * block.columns, [=] KRAIT_HOST_DEVICE(IndexRange entries) {
+    for (const Index p : entries) block.first[p] = T{};
+  });
+  const SparseRows<T> from = rows();
+  for_each_in_teams(
+      device, from.rows, pattern_->mean_length(), [=] KRAIT_HOST_DEVICE(Index row, Team team) {
+        for (Index p = from.begins[row] + team.member; p < from.ends[row]; p += team.size) {
+          block(row, from.columns[p]) = from.values[p];
+        }
+      });
+}
+
+template <class T>
+std::shared_ptr<MatrixBase<OtherPrecision<T>>> SparseMatrix<T>::in_other_precision() const {
+  return std::make_shared<SparseMatrix<OtherPrecision<T>>>(pattern_);
+}
+
+template <class T>
+const CsrMatrix<T>& SparseMatrix<T>::handle() const {
+  if (!handle_) {
+    const std::shared_ptr<SparseMatrix> unowned(std::shared_ptr<void>(),
+                                                const_cast<SparseMatrix*>(this));
+    handle_ = std::make_unique<CsrMatrix<T>>(Internals::make<CsrMatrix<T>>(unowned));
+  }
+  return *handle_;
 }
 
 template <class T>
@@ -109,6 +140,12 @@ void SparseMatrix<T>::set_values(std::span<const T> values, Memory side) {
   if (sources_.routes) routed.emplace(sources_.routes);
   sum_sources(device, sources_, given, routed ? routed->exchange(given) : nullptr, values_);
   device.synchronize();  // the caller may now change or free its array
+}
+
+template <class T>
+void SparseMatrix<T>::forget_input_order() {
+  sources_ = ValueSources();
+  sources_.given = pattern_->entries();
 }
 
 template <class T>
@@ -152,6 +189,32 @@ void SparseMatrix<T>::multiply(const Vector<T>& x, Vector<T>& y, const Epilogue<
   form_.multiply(device, {.x = in, .y = out, .epilogue = epilogue, .dot = dot});
   if (const T* ghosts = halo_.finish())
     add_ghost_product(device, *pattern_, values, ghosts, epilogue, out);
+}
+
+// The transpose is stored, so that products with it are as fast, and repeat exactly.
+template <class T>
+const SparseMatrix<T>& SparseMatrix<T>::transpose() const {
+  const Runtime& runtime = runtime_of(this->shape().rows);
+  if (!runtime.communicator->any(transpose_version_ != version())) return *transpose_;
+  const Event event(*runtime.device, "MatTranspose", Event::whole_scope);
+  if (!transpose_) {
+    auto [pattern, sources] = assemble_transpose(*pattern_);
+    transpose_ = std::make_shared<SparseMatrix>(std::move(pattern), std::move(sources));
+  }
+  transpose_->set_values({reading(values_), values_.size()}, Memory::device);
+  transpose_->set_near_null_space(this->near_null_space());
+  transpose_version_ = version();
+  return *transpose_;
+}
+
+template <class T>
+const SparseMatrix<T>& SparseMatrix<T>::adjoint() const {
+  const SparseMatrix& plain = transpose();
+  if (!is_complex<T>) return plain;
+  if (!adjoint_) adjoint_ = std::make_shared<SparseMatrix>(plain.pattern_);
+  copy_conjugates(device_of(this->shape().rows), plain.pattern().entries(), reading(plain.values_),
+                  writing(adjoint_->values_));
+  return *adjoint_;
 }
 
 template <class T>

@@ -5,27 +5,20 @@
 #include <string>
 #include <utility>
 
-#include <krait/operator.hpp>
+#include <krait/csr_matrix.hpp>
 
 #include "backend/kernels.hpp"
 #include "matrix/assembly.hpp"
+#include "matrix/matrix_base.hpp"
 #include "matrix/pattern.hpp"
 #include "matrix/product_form.hpp"
 #include "vector/halo.hpp"
 
 namespace krait::detail {
 
-/// Vectors that a matrix takes nearly to zero, one after another on the device.
-template <class T>
-struct NearNullSpace {
-  int count;
-  Buffer<T> entries;
-};
-
 /// What a CsrMatrix and the solvers that use it share.
 template <class T>
-class SparseMatrix final : public Operator<T>,
-                           public std::enable_shared_from_this<SparseMatrix<T>> {
+class SparseMatrix final : public MatrixBase<T> {
  public:
   /// The values are left for the caller to write, unless they are `borrowed`, on the device.
   explicit SparseMatrix(std::shared_ptr<const Pattern> pattern, ValueSources sources = {},
@@ -33,11 +26,19 @@ class SparseMatrix final : public Operator<T>,
 
   const Pattern& pattern() const { return *pattern_; }
   const std::shared_ptr<const Pattern>& shared_pattern() const { return pattern_; }
-  Mirrored<T>& values() { return values_; }
-  const Mirrored<T>& values() const { return values_; }
+  Mirrored<T>& values() override { return values_; }
+  const Mirrored<T>& values() const override { return values_; }
+  std::uint64_t version() const override { return values_.version(); }
+  Storage storage() const override { return Storage::sparse; }
+  const SparseMatrix* fusable() const override { return this; }
+  const SparseMatrix& as_sparse() const override { return *this; }
+  void copy_to(DenseBlock<T> block) const override;
+  std::shared_ptr<MatrixBase<OtherPrecision<T>>> in_other_precision() const override;
 
-  /// Changes when the values do.
-  std::uint64_t version() const { return values_.version(); }
+  std::shared_ptr<const SparseMatrix> shared() const { return {this->shared_from_this(), this}; }
+
+  /// The public face of this matrix, which does not keep it alive.
+  const CsrMatrix<T>& handle() const;
 
   /// The entries in this rank's own columns, on the device.
   SparseRows<T> local_block() const;
@@ -45,22 +46,16 @@ class SparseMatrix final : public Operator<T>,
   /// The whole rows, on the device.
   SparseRows<T> rows() const { return pattern_->with_values(reading(values_)); }
 
-  /// Null if none is known. Setting it counts as a change of the values.
-  const std::shared_ptr<const NearNullSpace<T>>& near_null_space() const {
-    return near_null_space_;
-  }
-  void set_near_null_space(std::shared_ptr<const NearNullSpace<T>> modes) {
-    updating(values_);
-    near_null_space_ = std::move(modes);
-  }
-
   void set_to_zero();
 
   /// Takes values in the order of the input that the matrix was assembled from.
   void set_values(std::span<const T> values, Memory side);
 
+  /// From now on set_values() takes them as they are stored.
+  void forget_input_order();
+
   /// Brings the form that apply() reads up to date, which it would otherwise do itself.
-  void prepare() const;
+  void prepare() const override;
 
   const ProductForm<T>& product_form() const {
     prepare();
@@ -79,24 +74,20 @@ class SparseMatrix final : public Operator<T>,
     multiply(x, y, epilogue, nullptr);
   }
 
-  /// r = b - A x
-  void residual(const Vector<T>& b, const Vector<T>& x, Vector<T>& r) const {
+  void apply_residual(const Vector<T>& b, const Vector<T>& x, Vector<T>& r) const override {
     apply_with_epilogue(x, {.scale = -1, .b = reading(b)}, r);
   }
 
-  /// As apply(), and sets `dot`, on the device, to the sum of y[i] conj(x[i]).
-  void apply_dot(const Vector<T>& x, Vector<T>& y, T* dot) const;
+  void apply_dot(const Vector<T>& x, Vector<T>& y, T* dot) const override;
 
   void apply_transpose(const Vector<T>& x, Vector<T>& y) const override { transpose().apply(x, y); }
 
-  /// Always the same object, with the values brought up to date. All ranks must call it.
-  const SparseMatrix& transpose() const;
+  const SparseMatrix& transpose() const override;
 
-  /// The same for the conjugate transpose.
+  /// As transpose(), with conjugates.
   const SparseMatrix& adjoint() const;
 
-  /// Lines for -ksp_view.
-  std::string view() const;
+  std::string view() const override;
 
  private:
   void multiply(const Vector<T>& x, Vector<T>& y, const Epilogue<T>& epilogue, T* dot) const;
@@ -104,7 +95,6 @@ class SparseMatrix final : public Operator<T>,
   std::shared_ptr<const Pattern> pattern_;
   ValueSources sources_;
   Mirrored<T> values_;
-  std::shared_ptr<const NearNullSpace<T>> near_null_space_;
 
   mutable Halo<T> halo_;
   mutable ProductForm<T> form_;
@@ -112,6 +102,7 @@ class SparseMatrix final : public Operator<T>,
   mutable std::shared_ptr<SparseMatrix> transpose_;
   mutable std::uint64_t transpose_version_ = 0;
   mutable std::shared_ptr<SparseMatrix> adjoint_;
+  mutable std::unique_ptr<CsrMatrix<T>> handle_;
 };
 
 }  // namespace krait::detail

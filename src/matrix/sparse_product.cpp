@@ -30,10 +30,9 @@ struct Head {
   Index end = 0;
 };
 
-template <class T>
 struct Merge {
-  SparseRows<T> a;
-  SparseRows<T> b;
+  RowPattern a;
+  RowPattern b;
   Index longest;      // a longer row of A is left out
   Head* spare_heads;  // for a member with more than a few: one for each entry of A
 
@@ -100,8 +99,7 @@ bool needs_spare_heads(const Pattern& left) {
 }
 
 /// Returns their total, which may be more than an Index holds.
-template <class T>
-GlobalIndex count_entries(const Pattern& left, const Merge<T>& merge, Index* lengths) {
+GlobalIndex count_entries(const Pattern& left, const Merge& merge, Index* lengths) {
   Device& device = device_of(left.shape.rows);
   for_each_in_teams(device, left.rows(), merging_members(left),
                     [=] KRAIT_HOST_DEVICE(Index i, Team team) {
@@ -115,9 +113,7 @@ GlobalIndex count_entries(const Pattern& left, const Merge<T>& merge, Index* len
   });
 }
 
-template <class T>
-void list_columns(const Pattern& left, const Merge<T>& merge, const Index* lengths,
-                  Pattern& product) {
+void list_columns(const Pattern& left, const Merge& merge, const Index* lengths, Pattern& product) {
   Device& device = device_of(left.shape.rows);
   Index* offsets = writing(product.offsets);
   Index* columns = writing(product.columns);
@@ -127,11 +123,8 @@ void list_columns(const Pattern& left, const Merge<T>& merge, const Index* lengt
       [=] KRAIT_HOST_DEVICE(Index i, Team team) { merge.row(i, team, columns + offsets[i]); });
 }
 
-}  // namespace
-
-template <class T>
-SparseProduct<T>::SparseProduct(const Pattern& left, const Pattern& right, Index longest)
-    : left_(&left), right_(right, left.ghosts), right_length_(right.mean_length()) {
+std::shared_ptr<const Pattern> product_pattern(const Pattern& left, const StackedPattern& right,
+                                               const RowLayout& columns, Index longest) {
   const Runtime& runtime = runtime_of(left.shape.rows);
   Device& device = *runtime.device;
   const Event event(device, "MatMatMultSym", Event::whole_scope);
@@ -139,17 +132,25 @@ SparseProduct<T>::SparseProduct(const Pattern& left, const Pattern& right, Index
   runtime.communicator->share_errors([&] {
     const Buffer<Head> spare_heads(device, needs_spare_heads(left) ? left.entries() : 0);
     const Buffer<Index> lengths(device, left.rows());
-    const Merge<T> merge{left.with_values<T>(nullptr), right_.without_values(), longest,
-                         spare_heads.data()};
+    const Merge merge{left.without_values(), right.rows(), longest, spare_heads.data()};
     const GlobalIndex entries = count_entries(left, merge, lengths.data());
     require_entries_fit(entries);
-    pattern = std::make_shared<Pattern>(Shape(left.shape.rows, right.shape.columns),
-                                        static_cast<Index>(entries), right_.ghosts());
+    pattern = std::make_shared<Pattern>(Shape(left.shape.rows, columns),
+                                        static_cast<Index>(entries), right.ghosts());
     list_columns(left, merge, lengths.data(), *pattern);
   });
   pattern->complete();
-  pattern_ = std::move(pattern);
+  return pattern;
 }
+
+}  // namespace
+
+template <class T>
+SparseProduct<T>::SparseProduct(const Pattern& left, const Pattern& right, Index longest)
+    : left_(&left),
+      right_(right, left.ghosts),
+      right_length_(right.mean_length()),
+      pattern_(product_pattern(left, right_, right.shape.columns, longest)) {}
 
 template <class T>
 void SparseProduct<T>::multiply(const T* left, const T* right, T* product) {

@@ -9,17 +9,12 @@
 namespace krait::detail {
 namespace {
 
-bool owns(const RowLayout& layout, GlobalIndex i) {
-  return i >= layout.first_row() && i < layout.first_row() + layout.local_size();
-}
-
-std::vector<GlobalIndex> ghosts_of_both(const Pattern& pattern, const RemoteRows& fetched) {
+std::vector<GlobalIndex> ghosts_of_both(const Pattern& pattern, const RemoteRows& remote) {
   std::vector<GlobalIndex> ghosts = pattern.ghosts;
-  for (const GlobalIndex column : fetched.columns) {
+  for (const GlobalIndex column : remote.columns) {
     if (!owns(pattern.shape.columns, column)) ghosts.push_back(column);
   }
-  std::ranges::sort(ghosts);
-  ghosts.erase(std::ranges::unique(ghosts).begin(), ghosts.end());
+  sort_distinct(ghosts);
   return ghosts;
 }
 
@@ -55,16 +50,15 @@ void copy_own_rows(const Pattern& pattern, const std::vector<Index>& new_ghost_n
 
 }  // namespace
 
-template <class T>
-StackedRows<T>::StackedRows(const Pattern& pattern, const RemoteRows& fetched)
-    : pattern_(&pattern), ghosts_(ghosts_of_both(pattern, fetched)), halo_(fetched.values) {
-  if (fetched.rows.empty()) return;
+StackedPattern::StackedPattern(const Pattern& pattern, const RemoteRows& remote)
+    : pattern_(&pattern), ghosts_(ghosts_of_both(pattern, remote)), remote_values_(remote.values) {
+  if (remote.rows.empty()) return;
   const RowLayout& layout = pattern.shape.columns;
-  std::vector<Index> columns = local_numbers(layout, ghosts_, fetched.columns);
+  std::vector<Index> columns = local_numbers(layout, ghosts_, remote.columns);
   std::vector<Index> sources(columns.size());
   std::iota(sources.begin(), sources.end(), 0);
-  std::vector<Index> offsets = fetched.offsets;
-  for (std::size_t row = 0; row < fetched.rows.size(); ++row) {
+  std::vector<Index> offsets = remote.offsets;
+  for (std::size_t row = 0; row < remote.rows.size(); ++row) {
     std::sort(sources.begin() + offsets[row], sources.begin() + offsets[row + 1],
               [&](Index p, Index q) { return columns[p] < columns[q]; });
     std::sort(columns.begin() + offsets[row], columns.begin() + offsets[row + 1]);
@@ -76,7 +70,7 @@ StackedRows<T>::StackedRows(const Pattern& pattern, const RemoteRows& fetched)
   offsets_ = Buffer<Index>(device, pattern.rows() + offsets.size());
   columns_ = Buffer<Index>(device, offsets.back());
   sources_ = Buffer<Index>(device, sources);
-  values_ = Buffer<T>(device, offsets.back());
+
   copy_own_rows(pattern, local_numbers(layout, ghosts_, pattern.ghosts), offsets_.data(),
                 columns_.data());
   device.copy(Memory::device, offsets_.data() + pattern.rows(), offsets.data(),
@@ -85,9 +79,8 @@ StackedRows<T>::StackedRows(const Pattern& pattern, const RemoteRows& fetched)
               columns.size() * sizeof(Index));
 }
 
-template <class T>
-SparseRows<T> StackedRows<T>::without_values() const {
-  if (offsets_.size() == 0) return pattern_->with_values<T>(nullptr);
+RowPattern StackedPattern::rows() const {
+  if (offsets_.size() == 0) return pattern_->without_values();
   return {.rows = offsets_.count() - 1,
           .begins = offsets_.data(),
           .ends = offsets_.data() + 1,
@@ -95,12 +88,22 @@ SparseRows<T> StackedRows<T>::without_values() const {
           .values = nullptr};
 }
 
+void StackedPattern::to_sources(const Buffer<Index>& places) const {
+  if (sources_.size() == 0) return;
+  const Index own = pattern_->entries();
+  const Index* sources = sources_.data();
+  Index* place = places.data();
+  for_each(device_of(pattern_->shape.rows), places.count(), [=] KRAIT_HOST_DEVICE(IndexRange all) {
+    for (const Index p : all) {
+      if (place[p] >= own) place[p] = own + sources[place[p] - own];
+    }
+  });
+}
+
 template <class T>
 SparseRows<T> StackedRows<T>::with_values(const T* own) {
   const T* received = halo_.exchange(own);
-  SparseRows<T> rows = without_values();
-  rows.values = offsets_.size() == 0 ? own : values_.data();
-  if (offsets_.size() == 0) return rows;
+  if (offsets_.size() == 0) return pattern_->with_values(own);
 
   const Index own_count = pattern_->entries();
   const Index* sources = sources_.data();
@@ -108,7 +111,8 @@ SparseRows<T> StackedRows<T>::with_values(const T* own) {
   for_each(device_of(pattern_->shape.rows), values_.count(), [=] KRAIT_HOST_DEVICE(IndexRange all) {
     for (const Index p : all) values[p] = p < own_count ? own[p] : received[sources[p - own_count]];
   });
-  return rows;
+  const RowPattern stacked = rows();
+  return {stacked.rows, stacked.begins, stacked.ends, stacked.columns, values};
 }
 
 #define KRAIT_INSTANTIATE(T) template class StackedRows<T>;

@@ -1,192 +1,84 @@
 #include "matrix/subdomain.hpp"
 
 #include <algorithm>
-#include <utility>
 #include <vector>
 
-#include "backend/indices.hpp"
-#include "vector/layout.hpp"
+#include "vector/local_numbers.hpp"
 
 namespace krait::detail {
 namespace {
 
-/// The subdomain's numbers for global rows: the outer rows before its own, its own, then the rest.
-struct Numbering {
-  Numbering(const RowLayout& layout, std::vector<GlobalIndex> outer_rows)
-      : outer(std::move(outer_rows)),
-        first(layout.first_row()),
-        own(layout.local_size()),
-        before(static_cast<Index>(std::ranges::lower_bound(outer, first) - outer.begin())) {}
+Index count_rows_before(const RowLayout& whole, const std::vector<GlobalIndex>& remote) {
+  return static_cast<Index>(std::ranges::lower_bound(remote, whole.first_row()) - remote.begin());
+}
 
-  Index size() const { return own + static_cast<Index>(outer.size()); }
-
-  /// -1 for a row outside the subdomain.
-  Index of(GlobalIndex row) const {
-    if (row >= first && row < first + own) return before + static_cast<Index>(row - first);
-    const auto place = std::ranges::lower_bound(outer, row);
-    if (place == outer.end() || *place != row) return -1;
-    return static_cast<Index>(place - outer.begin()) + (row < first ? 0 : own);
-  }
-
-  std::vector<GlobalIndex> outer;
-  GlobalIndex first;
-  Index own;
-  Index before;
-};
-
-/// The subdomain's rows on the device, before they are stored.
-struct Rows {
-  Index before;
-  Index own;
-  const Index* offsets;  // of the whole matrix's pattern
-  const Index* local_ends;
-  const Index* columns;
-  const Index* ghost_numbers;  // in the subdomain, or -1
-  const Index* outer_offsets;
-  const Index* outer_columns;
-  const Index* outer_sources;
-
-  /// Calls visit(column, source) for each entry of a row, in order.
-  template <class Visit>
-  KRAIT_HOST_DEVICE void each_entry(Index row, const Visit& visit) const {
-    const Index i = row - before;
-    if (i < 0 || i >= own) {
-      const Index k = i < 0 ? row : row - own;
-      for (Index p = outer_offsets[k]; p < outer_offsets[k + 1]; ++p) {
-        visit(outer_columns[p], outer_sources[p]);
-      }
-      return;
+/// This rank's rows and the remote ones, in rising order.
+Buffer<GlobalIndex> merged_rows(const RowLayout& whole, const std::vector<GlobalIndex>& remote) {
+  Device& device = device_of(whole);
+  const OwnedRange own(whole);
+  const Index before = count_rows_before(whole, remote);
+  const Buffer<GlobalIndex> remote_rows(device, remote);
+  Buffer<GlobalIndex> rows(device, own.count + remote.size());
+  const GlobalIndex* others = remote_rows.data();
+  GlobalIndex* all = rows.data();
+  for_each(device, rows.count(), [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    for (const Index i : range) {
+      const GlobalIndex if_own = own.first + (i - before);
+      all[i] = own.has(if_own) ? if_own : others[i < before ? i : i - own.count];
     }
-    const auto ghosts_within = [&](Index low, Index high) {
-      for (Index p = local_ends[i]; p < offsets[i + 1]; ++p) {
-        const Index column = ghost_numbers[columns[p] - own];
-        if (column >= low && column < high) visit(column, p);
-      }
-    };
-    ghosts_within(0, before);
-    for (Index p = offsets[i]; p < local_ends[i]; ++p) visit(before + columns[p], p);
-    ghosts_within(before, max_local_count);
-  }
-};
+  });
+  return rows;
+}
 
-/// What Rows needs beyond the whole matrix's pattern.
-struct OuterRows {
-  OuterRows(const Pattern& whole, const RemoteRows& around, const Numbering& numbering) {
-    require_entries_fit(GlobalIndex{whole.entries()} + around.offsets.back());
-    for (const GlobalIndex ghost : whole.ghosts) ghost_numbers.push_back(numbering.of(ghost));
-    for (std::size_t k = 0; k < around.rows.size(); ++k) {
-      std::vector<std::pair<Index, Index>> row;
-      for (Index p = around.offsets[k]; p < around.offsets[k + 1]; ++p) {
-        row.emplace_back(numbering.of(around.columns[p]), whole.entries() + p);
-      }
-      std::ranges::sort(row);
-      for (const auto& [column, source] : row) {
-        if (column < 0) continue;
-        columns.push_back(column);
-        sources.push_back(source);
-      }
-      offsets.push_back(static_cast<Index>(columns.size()));
-    }
-  }
-
-  std::vector<Index> ghost_numbers;
-  std::vector<Index> offsets{0};
-  std::vector<Index> columns;
-  std::vector<Index> sources;
-};
-
-RowLayout lay_out_rows(const RowLayout& whole, const Numbering& numbering) {
-  return layout_alone(whole, numbering.size(), [whole, numbering](Index row) {
-    const Index i = row - numbering.before;
-    if (i >= 0 && i < numbering.own) return natural_row(whole, i);
-    return numbering.outer[i < 0 ? row : row - numbering.own];
+RowLayout subdomain_layout(const RowLayout& whole, const std::vector<GlobalIndex>& remote) {
+  const Index own = whole.local_size();
+  const Index before = count_rows_before(whole, remote);
+  return layout_alone(whole, own + static_cast<Index>(remote.size()), [=](Index row) {
+    if (row >= before && row < before + own) return natural_row(whole, row - before);
+    return remote[row < before ? row : row - own];
   });
 }
 
-Extraction store(const RowLayout& layout, const Rows& rows) {
-  Device& device = device_of(layout);
-  const Index n = layout.local_size();
-  const Buffer<Index> row_starts(device, n + 1);
-  const Index* starts = row_starts.data();
-  Buffer<Index> sources(
-      device, scan_lengths(device, n, row_starts.data(), [=] KRAIT_HOST_DEVICE(Index row) {
-        Index length = 0;
-        rows.each_entry(row, [&](Index /*column*/, Index /*source*/) { ++length; });
-        return length;
-      }));
-
-  auto pattern = std::make_shared<Pattern>(layout, sources.count(), std::vector<GlobalIndex>());
-  Index* offsets = writing(pattern->offsets);
-  Index* columns = writing(pattern->columns);
-  Index* from = sources.data();
-  for_each(device, n + 1, [=] KRAIT_HOST_DEVICE(IndexRange range) {
-    for (const Index row : range) {
-      Index p = offsets[row] = starts[row];
-      if (row == n) continue;
-      rows.each_entry(row, [&](Index column, Index source) {
-        columns[p] = column;
-        from[p++] = source;
-      });
-    }
+/// The subdomain's number for each column of `stacked`, or -1.
+Buffer<Index> subdomain_columns(const RowLayout& whole, const StackedPattern& stacked,
+                                const std::vector<GlobalIndex>& remote) {
+  const Index own = whole.local_size();
+  const Index before = count_rows_before(whole, remote);
+  std::vector<Index> of_ghosts;
+  for (const GlobalIndex ghost : stacked.ghosts()) {
+    const auto k = static_cast<Index>(std::ranges::lower_bound(remote, ghost) - remote.begin());
+    const Index row = k < before ? k : k + own;
+    of_ghosts.push_back(k < std::ssize(remote) && remote[k] == ghost ? row : -1);
+  }
+  Device& device = device_of(whole);
+  Buffer<Index> columns(device, own + of_ghosts.size());
+  Index* column = columns.data();
+  for_each(device, own, [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    for (const Index i : range) column[i] = before + i;
   });
-  pattern->complete();
-  return {.pattern = std::move(pattern), .sources = std::move(sources)};
+  device.copy(Memory::device, column + own, of_ghosts.data(), of_ghosts.size() * sizeof(Index));
+  return columns;
 }
 
-Extraction pick_subdomain(const Pattern& whole, const RemoteRows& around) {
-  Device& device = device_of(whole.shape.rows);
-  const Numbering numbering(whole.shape.rows, around.rows);
-  const OuterRows outer(whole, around, numbering);
-  const Buffer<Index> ghost_numbers(device, outer.ghost_numbers);
-  const Buffer<Index> offsets(device, outer.offsets);
-  const Buffer<Index> columns(device, outer.columns);
-  const Buffer<Index> sources(device, outer.sources);
-  const Rows rows{.before = numbering.before,
-                  .own = numbering.own,
-                  .offsets = reading(whole.offsets),
-                  .local_ends = whole.local_ends(),
-                  .columns = reading(whole.columns),
-                  .ghost_numbers = ghost_numbers.data(),
-                  .outer_offsets = offsets.data(),
-                  .outer_columns = columns.data(),
-                  .outer_sources = sources.data()};
-  return store(lay_out_rows(whole.shape.rows, numbering), rows);
+Extraction extract_subdomain(const Pattern& whole, const RemoteRows& remote, const Index* rows) {
+  const StackedPattern stacked(whole, remote);
+  const Buffer<Index> columns = subdomain_columns(whole.shape.rows, stacked, remote.rows);
+  return extract(stacked, {.shape = subdomain_layout(whole.shape.rows, remote.rows),
+                           .old_rows = rows,
+                           .new_columns = columns.data()});
 }
 
 }  // namespace
 
 template <class T>
-Subdomain<T>::Subdomain(const Pattern& whole, const RemoteRows& around)
-    : picked_(pick_subdomain(whole, around)),
-      rows_before_(Numbering(whole.shape.rows, around.rows).before),
-      values_(around.values),
-      rows_(HaloPlan::for_ghosts(whole.shape.rows, around.rows)) {}
-
-template <class T>
-void Subdomain<T>::load(const SparseMatrix<T>& whole) {
-  const T* own = reading(whole.values());
-  picked_.load(own, whole.pattern().entries(), values_.exchange(own));
-}
-
-template <class T>
-void Subdomain<T>::gather(const Vector<T>& whole, Vector<T>& part) {
-  const Index before = rows_before_;
-  const Index own_rows = whole.layout().local_size();
-  const T* own = reading(whole);
-  const T* outer = rows_.exchange(own);
-  T* to = writing(part);
-  for_each(device_of(part.layout()), part.layout().local_size(),
-           [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-             for (const Index row : rows) {
-               const Index i = row - before;
-               to[row] = i >= 0 && i < own_rows ? own[i] : outer[i < 0 ? row : row - own_rows];
-             }
-           });
-}
+Subdomain<T>::Subdomain(const Pattern& whole, const RemoteRows& remote)
+    : first_own_row_(count_rows_before(whole.shape.rows, remote.rows)),
+      rows_(whole.shape.rows, merged_rows(whole.shape.rows, remote.rows)),
+      part_(extract_subdomain(whole, remote, rows_.local_rows().data())) {}
 
 template <class T>
 void Subdomain<T>::keep_own(const Vector<T>& part, Vector<T>& whole) const {
-  const T* from = reading(part) + rows_before_;
+  const T* from = reading(part) + first_own_row_;
   T* to = writing(whole);
   for_each(device_of(whole.layout()), whole.layout().local_size(),
            [=] KRAIT_HOST_DEVICE(IndexRange rows) {

@@ -1,37 +1,52 @@
 #pragma once
 
-#include "matrix/extracted_matrix.hpp"
-#include "matrix/remote_rows.hpp"
+#include "matrix/submatrix.hpp"
+#include "vector/vector.hpp"
 
 namespace krait::detail {
 
-/// This rank's rows of a square matrix and the rows around them, as a matrix of this rank's alone.
+/// This rank's rows of a square matrix and some of other ranks', as a matrix of this rank's alone.
 /// Rows and columns keep their global order. All ranks must call each function together.
 template <class T>
 class Subdomain {
  public:
-  /// Takes the pattern, with the rows that are at most `overlap` entries away.
-  Subdomain(const SparseMatrix<T>& whole, int overlap)
-      : Subdomain(whole.pattern(), fetch_overlap(whole.pattern(), overlap)) {}
+  /// Takes the pattern.
+  Subdomain(const Pattern& whole, const RemoteRows& remote);
 
-  const SparseMatrix<T>& matrix() const { return picked_.matrix(); }
+  const SparseMatrix<T>& matrix() const { return part_.matrix(); }
+  const RowLayout& layout() const { return matrix().shape().rows; }
+
+  /// Where this rank's own rows start.
+  Index first_own_row() const { return first_own_row_; }
 
   /// Takes the values.
-  void load(const SparseMatrix<T>& whole);
+  void load(const SparseMatrix<T>& whole) { part_.load(whole); }
 
   /// Copies the subdomain's entries of a vector of the whole.
-  void gather(const Vector<T>& whole, Vector<T>& part);
+  void gather(const Vector<T>& whole, Vector<T>& part) const {
+    rows_.apply(reading(whole), writing(part));
+  }
 
-  /// Copies back the entries of this rank's own rows.
+  /// Copies back the entries of this rank's own rows. It does not communicate.
   void keep_own(const Vector<T>& part, Vector<T>& whole) const;
 
  private:
-  Subdomain(const Pattern& whole, const RemoteRows& around);
+  Index first_own_row_;
+  Redistribution rows_;
+  Submatrix<T> part_;
+};
 
-  ExtractedMatrix<T> picked_;
-  Index rows_before_;  // this rank's own
-  Halo<T> values_;
-  Halo<T> rows_;
+/// A subdomain with the two vectors of a solve on it.
+template <class T>
+struct SubdomainSystem {
+  SubdomainSystem(const Pattern& whole, const RemoteRows& remote)
+      : subdomain(whole, remote),
+        b(work_vector<T>(subdomain.layout())),
+        x(work_vector<T>(subdomain.layout())) {}
+
+  Subdomain<T> subdomain;
+  Vector<T> b;
+  Vector<T> x;
 };
 
 }  // namespace krait::detail

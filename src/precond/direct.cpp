@@ -11,15 +11,15 @@
 #include "backend/team.hpp"
 #include "core/errors.hpp"
 #include "dense/factors.hpp"
-#include "matrix/stacked_rows.hpp"
-#include "precond/factory.hpp"
+#include "matrix/subdomain.hpp"
+#include "precond/arguments.hpp"
 #include "vector/vector.hpp"
 
 namespace krait::detail {
 namespace {
 
-constexpr GlobalIndex most_rows = 46'159;
-static_assert(most_rows * most_rows <= max_local_count);
+constexpr GlobalIndex most_dense_rows = 46'159;
+static_assert(most_dense_rows * most_dense_rows <= max_local_count);
 
 std::vector<GlobalIndex> other_ranks_rows(const RowLayout& layout) {
   std::vector<GlobalIndex> rows(layout.size() - layout.local_size());
@@ -29,54 +29,15 @@ std::vector<GlobalIndex> other_ranks_rows(const RowLayout& layout) {
   return rows;
 }
 
-/// This rank's rows among all.
-struct Share {
-  explicit Share(const RowLayout& layout)
-      : first(static_cast<Index>(layout.first_row())),
-        own(layout.local_size()),
-        all(static_cast<Index>(layout.size())) {}
-
-  /// The row that comes k-th, where this rank's come before all others.
-  KRAIT_HOST_DEVICE Index row(Index k) const {
-    if (k < own) return first + k;
-    return k - own < first ? k - own : k;
-  }
-
-  Index first;
-  Index own;
-  Index all;
-};
-
+/// y = `count` rows of a dense matrix, stored one after another, times x.
 template <class T>
-void spread_out(Device& device, Share share, const SparseRows<T>& rows, ColumnNumbers columns,
-                DenseBlock<T> dense) {
-  set_to_zero(device, dense);
-  for_each(device, share.all, [=] KRAIT_HOST_DEVICE(IndexRange range) {
-    for (const Index k : range) {
-      for (Index p = rows.begins[k]; p < rows.ends[k]; ++p) {
-        dense(share.row(k), static_cast<Index>(columns[rows.columns[p]])) = rows.values[p];
-      }
-    }
-  });
-}
-
-template <class T>
-void join(Device& device, Share share, const T* own, const T* others, T* whole) {
-  for_each(device, share.all, [=] KRAIT_HOST_DEVICE(IndexRange range) {
-    for (const Index k : range)
-      whole[share.row(k)] = k < share.own ? own[k] : others[k - share.own];
-  });
-}
-
-/// y = some rows of a matrix, one after another, times the vector that `own` and `others` make up.
-template <class T>
-void multiply(Device& device, Share share, const T* rows, const T* own, const T* others, T* y) {
-  for_each_in_teams(device, share.own, share.all, [=] KRAIT_HOST_DEVICE(Index i, Team team) {
-    const T* row = rows + (i * share.all);
+void multiply_rows(const T* rows, Index count, const Vector<T>& input, T* y) {
+  const Index n = input.layout().local_size();
+  const T* x = reading(input);
+  for_each_in_teams(device_of(input.layout()), count, n, [=] KRAIT_HOST_DEVICE(Index i, Team team) {
+    const T* row = rows + (i * n);
     T sum{};
-    for (Index k = team.member; k < share.all; k += team.size) {
-      sum += row[share.row(k)] * (k < share.own ? own[k] : others[k - share.own]);
-    }
+    for (Index k = team.member; k < n; k += team.size) sum += row[k] * x[k];
     sum = team.sum(sum);
     if (team.member == 0) y[i] = sum;
   });
@@ -112,8 +73,9 @@ void require_hermitian(const DenseStore<T>& matrix, const std::string& prefix) {
 template <class T>
 class Direct final : public Preconditioner<T> {
  public:
-  Direct(const Options& options, std::string type)
-      : type_(std::move(type)),
+  Direct(const Shape& shape, const Options& options, std::string type)
+      : Preconditioner<T>(shape),
+        type_(std::move(type)),
         prefix_(options.prefix()),
         replaces_pivots_(type_ == "lu" &&
                          options.choice("-pc_factor_shift_type", "none",
@@ -122,73 +84,55 @@ class Direct final : public Preconditioner<T> {
         inverts_(options.flag("-pc_factor_invert", false,
                               "Multiply by the inverse: one launch, but less accurate")) {}
 
-  void set_up(const SparseMatrix<T>& matrix) override {
-    const RowLayout& layout = matrix.shape().rows;
-    if (layout.size() > most_rows) {
+  void set_up(const Matrix<T>& given) override {
+    const RowLayout& layout = given.shape().rows;
+    if (layout.size() > most_dense_rows) {
       reject("-{}pc_type {} is dense, and takes at most {} rows, but the matrix has {}", prefix_,
-             type_, most_rows, layout.size());
+             type_, most_dense_rows, layout.size());
     }
-    if (!whole_) whole_ = std::make_unique<Whole>(matrix.pattern(), other_ranks_rows(layout));
-    const SparseRows<T> rows = whole_->rows.with_values(reading(matrix.values()));
+    const MatrixBase<T>& matrix = on_each_rank(base_of(given));
     factors_.reset();  // first, so that there are never two
     runtime_of(layout).communicator->share_errors([&] {
-      if (layout.local_size() == 0) return;
-      Device& device = device_of(layout);
-      const Share share(layout);
-      const Buffer<GlobalIndex> ghosts(device, whole_->rows.ghosts());
-      DenseMatrix<T> dense = work_matrix<T>(whole_->b.layout());
-      spread_out(device, share, rows, {share.first, share.own, ghosts.data()},
-                 state_of(dense).to_write());
-      factor(share, std::move(dense));
+      if (layout.local_size() > 0) factor(copy_of(matrix));
     });
   }
 
-  void set_up_dense(const DenseStore<T>& matrix) override {
-    factors_.reset();
-    factor(Share(matrix.shape().rows), copy_of(matrix));
-  }
-
   void apply(const Vector<T>& x, Vector<T>& y) const override {
-    Device& device = device_of(x.layout());
-    const Share share(x.layout());
-    const T* own = reading(x);
-    const T* others = whole_ ? whole_->halo.exchange(own) : nullptr;
+    if (gathered_) gathered_->subdomain.gather(x, gathered_->b);
+    const Vector<T>& b = gathered_ ? gathered_->b : x;
     if (!factors_) {
       const auto entries = static_cast<double>(inverse_.size());
-      const Event event(device, "MatSolve", flops_of<T>(2 * entries), bytes_of<T>(entries));
-      multiply(device, share, inverse_.data(), own, others, writing(y));
-    } else if (!whole_) {
-      factors_->apply(x, y);
+      const Event event(device_of(y.layout()), "MatSolve", flops_of<T>(2 * entries),
+                        bytes_of<T>(entries));
+      multiply_rows(inverse_.data(), y.layout().local_size(), b, writing(y));
+    } else if (gathered_) {
+      factors_->apply(b, gathered_->x);
+      gathered_->subdomain.keep_own(gathered_->x, y);
     } else {
-      join(device, share, own, others, writing(whole_->b));
-      factors_->apply(whole_->b, whole_->x);
-      const Vector<T> part = work_vector(y.layout(), updating(whole_->x) + share.first);
-      y = part;
+      factors_->apply(b, y);
     }
   }
 
-  bool is_direct() const override { return true; }
-  bool factors_densely() const override { return true; }
-  bool only_queues() const override { return inverts_; }
+  PreconditionerTraits traits() const override {
+    return {.is_asynchronous = inverts_, .is_direct = true, .uses_dense_library = true};
+  }
 
-  std::string view() const override {
-    return fmt::format("type: {}\n  dense, on each rank{}\n", type_, inverts_ ? ", inverted" : "");
+  std::string description() const override {
+    return fmt::format("dense, on each rank{}\n", inverts_ ? ", inverted" : "");
   }
 
  private:
-  /// What it takes to have all of a sparse matrix, and of its vectors, on each rank.
-  struct Whole {
-    Whole(const Pattern& pattern, const std::vector<GlobalIndex>& others)
-        : rows(pattern, others),
-          halo(HaloPlan::for_ghosts(pattern.shape.rows, others)),
-          b(work_vector<T>(layout_alone(pattern.shape.rows, Share(pattern.shape.rows).all, {}))),
-          x(work_vector<T>(b.layout())) {}
-
-    StackedRows<T> rows;
-    Halo<T> halo;
-    Vector<T> b;
-    Vector<T> x;
-  };
+  const MatrixBase<T>& on_each_rank(const MatrixBase<T>& matrix) {
+    const RowLayout& layout = matrix.shape().rows;
+    if (runtime_of(layout).communicator->size() == 1) return matrix;
+    const Pattern& pattern = matrix.as_sparse().pattern();
+    if (!gathered_) {
+      gathered_ = std::make_unique<SubdomainSystem<T>>(
+          pattern, fetch_rows(pattern, other_ranks_rows(layout)));
+    }
+    gathered_->subdomain.load(matrix.as_sparse());
+    return gathered_->subdomain.matrix();
+  }
 
   Factorization<T> factorization_of(DenseMatrix<T> a) const {
     if (type_ == "lu")
@@ -198,12 +142,12 @@ class Direct final : public Preconditioner<T> {
     return Cholesky(std::move(a));
   }
 
-  void factor(Share share, DenseMatrix<T> a) {
+  void factor(DenseMatrix<T> a) {
     try {
       Factorization<T> factors = factorization_of(std::move(a));
       state_of(factors).require_solvable();
       if (inverts_) {
-        keep_own_rows(share, factors.inverse());
+        keep_own_rows(factors.inverse());
       } else {
         factors_ = std::move(factors);
       }
@@ -214,19 +158,20 @@ class Direct final : public Preconditioner<T> {
     }
   }
 
-  void keep_own_rows(Share share, const DenseMatrix<T>& inverse) {
-    Device& device = state_of(inverse).device();
-    DenseBlock<const T> own = state_of(inverse).to_read().top(share.own);
-    own.first += share.first;
-    inverse_ = Buffer<T>(device, share.own * share.all);
-    copy_block(device, own.transposed(), DenseBlock<T>::of(inverse_.data(), share.all, share.own));
+  void keep_own_rows(const DenseMatrix<T>& inverse) {
+    const RowLayout& layout = this->shape().rows;
+    Device& device = device_of(layout);
+    DenseBlock<const T> own = state_of(inverse).to_read().top(layout.local_size());
+    own.first += layout.first_row();
+    inverse_ = Buffer<T>(device, own.rows * own.columns);
+    copy_block(device, own.transposed(), DenseBlock<T>::of(inverse_.data(), own.columns, own.rows));
   }
 
   std::string type_;
   std::string prefix_;
   bool replaces_pivots_;
   bool inverts_;
-  std::unique_ptr<Whole> whole_;  // null for a dense matrix
+  std::unique_ptr<SubdomainSystem<T>> gathered_;  // all rows; null on one rank
   std::optional<Factorization<T>> factors_;
   Buffer<T> inverse_;  // in their place: this rank's rows of it
 };
@@ -234,12 +179,24 @@ class Direct final : public Preconditioner<T> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Preconditioner<T>> make_direct(const Options& options, const std::string& type) {
-  return std::make_unique<Direct<T>>(options, type);
+PreconditionerPointer<T> make_lu(const PreconditionerArguments<T>& arguments) {
+  return std::make_unique<Direct<T>>(arguments.shape, arguments.options, "lu");
 }
 
-#define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Preconditioner<T>> make_direct(const Options&, const std::string&);
+template <class T>
+PreconditionerPointer<T> make_cholesky(const PreconditionerArguments<T>& arguments) {
+  return std::make_unique<Direct<T>>(arguments.shape, arguments.options, "cholesky");
+}
+
+template <class T>
+PreconditionerPointer<T> make_qr(const PreconditionerArguments<T>& arguments) {
+  return std::make_unique<Direct<T>>(arguments.shape, arguments.options, "qr");
+}
+
+#define KRAIT_INSTANTIATE(T)                                                          \
+  template PreconditionerPointer<T> make_lu(const PreconditionerArguments<T>&);       \
+  template PreconditionerPointer<T> make_cholesky(const PreconditionerArguments<T>&); \
+  template PreconditionerPointer<T> make_qr(const PreconditionerArguments<T>&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

@@ -5,7 +5,8 @@
 #include <utility>
 
 #include "core/errors.hpp"
-#include "precond/factory.hpp"
+#include "core/text.hpp"
+#include "precond/precision.hpp"
 #include "vector/vector.hpp"
 
 namespace krait::detail {
@@ -36,64 +37,55 @@ bool refinement_converges(const Operator<T>& matrix, const Preconditioner<T>& in
 template <class T>
 class Fallback final : public Preconditioner<T> {
  public:
-  Fallback(std::unique_ptr<Preconditioner<T>> single, std::unique_ptr<Preconditioner<T>> full)
-      : single_(std::move(single)), full_(std::move(full)) {}
+  Fallback(PreconditionerPointer<T> single, PreconditionerPointer<T> full)
+      : Preconditioner<T>(full->shape()), single_(std::move(single)), full_(std::move(full)) {}
 
-  void set_up(const SparseMatrix<T>& matrix) override {
-    choose(matrix, [&](Preconditioner<T>& factors) { factors.set_up(matrix); });
-  }
-
-  void set_up_dense(const DenseStore<T>& matrix) override {
-    choose(matrix, [&](Preconditioner<T>& factors) { factors.set_up_dense(matrix); });
-  }
-
-  void apply(const Vector<T>& x, Vector<T>& y) const override { chosen().apply(x, y); }
-
-  bool rounds() const override { return true; }
-  bool is_direct() const override { return true; }
-  bool factors_densely() const override { return true; }
-  bool only_queues() const override { return chosen().only_queues(); }
-
-  std::string warning() const override {
-    if (single_will_do_) return {};
-    return "the matrix is too ill-conditioned for single precision, so it was factored in double";
-  }
-
-  std::string view() const override {
-    return chosen().view() + (single_will_do_ ? "" : "  " + warning() + '\n');
-  }
-
- private:
-  const Preconditioner<T>& chosen() const { return single_will_do_ ? *single_ : *full_; }
-
-  template <class SetUp>
-  void choose(const Operator<T>& matrix, const SetUp& set_up_one) {
+  void set_up(const Matrix<T>& matrix) override {
     try {
-      set_up_one(*single_);
+      single_->set_up(matrix);
       single_will_do_ = refinement_converges(matrix, *single_);
     } catch (const Error& error) {
       if (error.kind() != Error::Kind::zero_pivot) throw;
       single_will_do_ = false;
     }
-    if (!single_will_do_) set_up_one(*full_);
+    if (!single_will_do_) full_->set_up(matrix);
   }
 
-  std::unique_ptr<Preconditioner<T>> single_;
-  std::unique_ptr<Preconditioner<T>> full_;
+  void apply(const Vector<T>& x, Vector<T>& y) const override { chosen().apply(x, y); }
+
+  PreconditionerTraits traits() const override {
+    PreconditionerTraits traits = chosen().traits();
+    traits.has_lower_precision = true;
+    if (!single_will_do_) traits.warning = joined_warnings(fell_back, traits.warning);
+    return traits;
+  }
+
+  std::string description() const override {
+    return chosen().description() + (single_will_do_ ? "" : std::string(fell_back) + '\n');
+  }
+
+ private:
+  static constexpr const char* fell_back =
+      "the matrix is too ill-conditioned for single precision, so it was factored in double";
+
+  Preconditioner<T>& chosen() const { return single_will_do_ ? *single_ : *full_; }
+
+  PreconditionerPointer<T> single_;
+  PreconditionerPointer<T> full_;
   bool single_will_do_ = true;
 };
 
 }  // namespace
 
 template <class T>
-std::unique_ptr<Preconditioner<T>> make_fallback(std::unique_ptr<Preconditioner<T>> single,
-                                                 std::unique_ptr<Preconditioner<T>> full) {
+PreconditionerPointer<T> with_fallback(PreconditionerPointer<T> single,
+                                       PreconditionerPointer<T> full) {
   return std::make_unique<Fallback<T>>(std::move(single), std::move(full));
 }
 
-#define KRAIT_INSTANTIATE(T)                                                                    \
-  template std::unique_ptr<Preconditioner<T>> make_fallback(std::unique_ptr<Preconditioner<T>>, \
-                                                            std::unique_ptr<Preconditioner<T>>);
+#define KRAIT_INSTANTIATE(T)                                                \
+  template PreconditionerPointer<T> with_fallback(PreconditionerPointer<T>, \
+                                                  PreconditionerPointer<T>);
 KRAIT_FOR_EACH_DOUBLE(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "matrix/extracted_matrix.hpp"
+#include "matrix/submatrix.hpp"
 
 namespace krait::detail {
 

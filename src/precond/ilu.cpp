@@ -11,8 +11,9 @@
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
 #include "core/errors.hpp"
-#include "precond/factory.hpp"
+
 #include "precond/fill.hpp"
+#include "precond/multicolor.hpp"
 #include "precond/shift.hpp"
 #include "precond/triangular_factor.hpp"
 #include "vector/layout.hpp"
@@ -124,17 +125,19 @@ First factor(Device& device, const SparseRows<T>& block, const Shift& shift,
 template <class T>
 class Ilu final : public Preconditioner<T> {
  public:
-  Ilu(const Options& options, const char* name, const char* default_shift)
-      : name_(name),
+  Ilu(const Shape& shape, const Options& options, const char* name, const char* default_shift)
+      : Preconditioner<T>(shape),
+        name_(name),
         prefix_(options.prefix()),
         levels_(options.integer("-pc_factor_levels", 0, "Levels of fill", {.least = 0})),
         shifts_(options, default_shift) {}
 
-  void set_up(const SparseMatrix<T>& matrix) override {
+  void set_up(const Matrix<T>& given) override {
+    const SparseMatrix<T>& matrix = sparse_of(given);
     const RowLayout& layout = matrix.shape().rows;
     runtime_of(layout).communicator->share_errors([&] {
       if (!factors_) lay_out_factors(matrix);
-      if (filled_) filled_->load(reading(matrix.values()));
+      if (filled_) filled_->load(matrix);
       factor_with_shifts(layout, block_to_factor(matrix));
     });
   }
@@ -148,12 +151,13 @@ class Ilu final : public Preconditioner<T> {
     upper.solve(inverse_pivots.data(), halfway.data(), writing(y));
   }
 
-  int matrix_copies() const override { return levels_ > 0 ? 2 : 1; }
+  PreconditionerTraits traits() const override {
+    return {.is_asynchronous = true, .matrix_copies = levels_ > 0 ? 2 : 1};
+  }
 
-  std::string view() const override {
-    return fmt::format(
-        "type: {}\n  {} levels of fill, {:.0f} entries\n  shift type {}, after {} failed tries\n",
-        name_, levels_, factors_ ? factors_->entries() : 0, shifts_.type(), failures_);
+  std::string description() const override {
+    return fmt::format("{} levels of fill, {:.0f} entries\nshift type {}, after {} failed tries\n",
+                       levels_, factors_ ? factors_->entries() : 0, shifts_.type(), failures_);
   }
 
  private:
@@ -164,8 +168,7 @@ class Ilu final : public Preconditioner<T> {
   void lay_out_factors(const SparseMatrix<T>& matrix) {
     const RowLayout& layout = matrix.shape().rows;
     const Event event(device_of(layout), "MatILUFactorSym", Event::whole_scope);
-    if (levels_ > 0)
-      filled_ = std::make_unique<ExtractedMatrix<T>>(with_fill(matrix.pattern(), levels_));
+    if (levels_ > 0) filled_ = std::make_unique<Submatrix<T>>(with_fill(matrix.pattern(), levels_));
     factors_ = std::make_unique<Triangles<T>>(layout, block_to_factor(matrix));
   }
 
@@ -189,29 +192,34 @@ class Ilu final : public Preconditioner<T> {
   int levels_;
   ShiftPolicy shifts_;
   int failures_ = 0;
-  std::unique_ptr<ExtractedMatrix<T>> filled_;
+  std::unique_ptr<Submatrix<T>> filled_;
   std::unique_ptr<Triangles<T>> factors_;  // L has ones on its diagonal
 };
 
-constexpr const char* ordering_option = "-pc_factor_mat_ordering_type";
+template <class T>
+PreconditionerPointer<T> make_incomplete(const PreconditionerArguments<T>& arguments,
+                                         const char* name, const char* default_shift) {
+  return with_ordering<T>(arguments, "-pc_factor_mat_ordering_type",
+                          [=](const Shape& shape, const Options& options) {
+                            return std::make_unique<Ilu<T>>(shape, options, name, default_shift);
+                          });
+}
 
 }  // namespace
 
 template <class T>
-std::unique_ptr<Preconditioner<T>> make_ilu(const Options& options) {
-  return with_ordering<T>(options, ordering_option,
-                          std::make_unique<Ilu<T>>(options, "ilu", "none"));
+PreconditionerPointer<T> make_ilu(const PreconditionerArguments<T>& arguments) {
+  return make_incomplete(arguments, "ilu", "none");
 }
 
 template <class T>
-std::unique_ptr<Preconditioner<T>> make_icc(const Options& options) {
-  return with_ordering<T>(options, ordering_option,
-                          std::make_unique<Ilu<T>>(options, "icc", "positive_definite"));
+PreconditionerPointer<T> make_icc(const PreconditionerArguments<T>& arguments) {
+  return make_incomplete(arguments, "icc", "positive_definite");
 }
 
-#define KRAIT_INSTANTIATE(T)                                            \
-  template std::unique_ptr<Preconditioner<T>> make_ilu(const Options&); \
-  template std::unique_ptr<Preconditioner<T>> make_icc(const Options&);
+#define KRAIT_INSTANTIATE(T)                                                     \
+  template PreconditionerPointer<T> make_ilu(const PreconditionerArguments<T>&); \
+  template PreconditionerPointer<T> make_icc(const PreconditionerArguments<T>&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

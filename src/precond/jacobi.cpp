@@ -1,5 +1,5 @@
 #include "backend/indices.hpp"
-#include "precond/factory.hpp"
+#include "precond/arguments.hpp"
 #include "vector/vector.hpp"
 
 namespace krait::detail {
@@ -19,31 +19,32 @@ void invert_diagonal(Device& device, const SparseRows<T>& block, T* inverse) {
 template <class T>
 class Jacobi final : public Preconditioner<T> {
  public:
-  void set_up(const SparseMatrix<T>& matrix) override {
-    const RowLayout& layout = matrix.shape().rows;
-    if (!inverse_) inverse_ = std::make_unique<Vector<T>>(work_vector<T>(layout));
-    invert_diagonal(device_of(layout), matrix.local_block(), writing(*inverse_));
+  explicit Jacobi(const Shape& shape)
+      : Preconditioner<T>(shape), inverse_(work_vector<T>(shape.rows)) {}
+
+  void set_up(const Matrix<T>& matrix) override {
+    invert_diagonal(device_of(inverse_.layout()), sparse_of(matrix).local_block(),
+                    writing(inverse_));
   }
 
-  void apply(const Vector<T>& x, Vector<T>& y) const override {
-    pointwise_multiply(y, x, *inverse_);
-  }
+  void apply(const Vector<T>& x, Vector<T>& y) const override { y.pointwise_multiply(x, inverse_); }
 
-  const Vector<T>* as_diagonal() const override { return inverse_.get(); }
-  std::string view() const override { return "type: jacobi\n"; }
+  PreconditionerTraits traits() const override { return {.is_asynchronous = true}; }
+  const Vector<T>* as_diagonal() const override { return &inverse_; }
 
  private:
-  std::unique_ptr<Vector<T>> inverse_;
+  Vector<T> inverse_;
 };
 
 }  // namespace
 
 template <class T>
-std::unique_ptr<Preconditioner<T>> make_jacobi() {
-  return std::make_unique<Jacobi<T>>();
+PreconditionerPointer<T> make_jacobi(const PreconditionerArguments<T>& arguments) {
+  return std::make_unique<Jacobi<T>>(arguments.shape);
 }
 
-#define KRAIT_INSTANTIATE(T) template std::unique_ptr<Preconditioner<T>> make_jacobi();
+#define KRAIT_INSTANTIATE(T) \
+  template PreconditionerPointer<T> make_jacobi(const PreconditionerArguments<T>&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

@@ -1,15 +1,16 @@
 // A preconditioner for the local block with its rows sorted by colour. Rows of one colour don't
 // depend on each other, so a triangular solve takes a step a colour, not hundreds.
 
-#include <algorithm>
+#include "precond/multicolor.hpp"
+
 #include <cstdint>
 #include <string>
 #include <utility>
 
 #include "backend/indices.hpp"
 #include "backend/sweep.hpp"
-#include "matrix/extracted_matrix.hpp"
-#include "precond/factory.hpp"
+#include "matrix/submatrix.hpp"
+
 #include "vector/passes.hpp"
 #include "vector/vector.hpp"
 
@@ -71,46 +72,20 @@ Extraction reorder(const Pattern& pattern, const std::shared_ptr<Buffer<Index>>&
   Device& device = device_of(layout);
   const Index n = pattern.rows();
   const Index* old_row = order->data();
-  const Index* begins = reading(pattern.offsets);
-  const Index* ends = pattern.local_ends();
-  const Index* columns = reading(pattern.columns);
-
   const Buffer<Index> inverse(device, n);
-  const Buffer<Index> offsets(device, n + 1);
   Index* new_row = inverse.data();
-  const Index* starts = offsets.data();
   for_each(device, n, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
     for (const Index row : rows) new_row[old_row[row]] = row;
   });
-  const Index entries = scan_lengths(device, n, offsets.data(), [=] KRAIT_HOST_DEVICE(Index row) {
-    return ends[old_row[row]] - begins[old_row[row]];
-  });
-
-  const KeyFormat format{bits_for(n)};
-  const Buffer<std::uint64_t> keys(device, entries);
-  Buffer<Index> sources(device, entries);
-  std::uint64_t* key = keys.data();
-  Index* source = sources.data();
-  for_each(device, n, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-    for (const Index row : rows) {
-      for (Index to = starts[row], p = begins[old_row[row]]; to < starts[row + 1]; ++to, ++p) {
-        key[to] = format.key(row, new_row[columns[p]]);
-        source[to] = p;
-      }
-    }
-  });
-  run(device, SortByKey{.keys = key,
-                        .positions = source,
-                        .count = entries,
-                        .key_bits = std::max(1, 2 * format.column_bits)});
 
   const auto users_row = [layout, order](Index row) {
     return natural_row(layout, fetch(device_of(layout), order->data() + row));
   };
-  auto sorted = std::make_shared<Pattern>(layout_alone(layout, n, users_row), entries,
-                                          std::vector<GlobalIndex>());
-  fill_pattern(*sorted, key, format);
-  return {.pattern = std::move(sorted), .sources = std::move(sources)};
+  RowPattern local_block = pattern.without_values();
+  local_block.ends = pattern.local_ends();
+  return extract(
+      local_block,
+      {.shape = layout_alone(layout, n, users_row), .old_rows = old_row, .new_columns = new_row});
 }
 
 template <class T>
@@ -125,15 +100,21 @@ void permute(const Vector<T>& input, const Index* order, bool back, Vector<T>& o
 template <class T>
 class Multicolor final : public Preconditioner<T> {
  public:
-  explicit Multicolor(std::unique_ptr<Preconditioner<T>> inner) : inner_(std::move(inner)) {}
+  Multicolor(const PreconditionerArguments<T>& arguments, PreconditionerFactory<T> make)
+      : Preconditioner<T>(arguments.shape),
+        options_(arguments.options),
+        make_(std::move(make)),
+        inner_(make_(empty_layout(arguments.shape.rows), options_)) {}
 
-  void set_up(const SparseMatrix<T>& matrix) override {
+  void set_up(const Matrix<T>& given) override {
+    const SparseMatrix<T>& matrix = sparse_of(given);
     runtime_of(matrix.shape().rows).communicator->share_errors([&] {
       if (!sorted_) {
         const Event event(device_of(matrix.shape().rows), "MatGetOrdering", Event::whole_scope);
         sorted_ = std::make_unique<Sorted>(matrix.pattern());
+        inner_ = make_(sorted_->x.layout(), options_);
       }
-      sorted_->block.load(reading(matrix.values()));
+      sorted_->block.load(matrix);
       inner_->set_up(sorted_->block.matrix());
     });
   }
@@ -144,8 +125,15 @@ class Multicolor final : public Preconditioner<T> {
     permute(sorted_->y, sorted_->order->data(), true, y);
   }
 
-  int matrix_copies() const override { return inner_->matrix_copies() + 1; }
-  std::string view() const override { return inner_->view() + "  matrix ordering: multicolor\n"; }
+  PreconditionerTraits traits() const override {
+    PreconditionerTraits traits = inner_->traits();
+    ++traits.matrix_copies;
+    return traits;
+  }
+
+  std::string description() const override {
+    return inner_->description() + "matrix ordering: multicolor\n";
+  }
 
  private:
   struct Sorted {
@@ -156,30 +144,33 @@ class Multicolor final : public Preconditioner<T> {
           y(work_vector<T>(x.layout())) {}
 
     std::shared_ptr<Buffer<Index>> order;
-    ExtractedMatrix<T> block;
+    Submatrix<T> block;
     Vector<T> x;
     Vector<T> y;
   };
 
-  std::unique_ptr<Preconditioner<T>> inner_;
+  Options options_;
+  PreconditionerFactory<T> make_;
+  PreconditionerPointer<T> inner_;
   std::unique_ptr<Sorted> sorted_;
 };
 
 }  // namespace
 
 template <class T>
-std::unique_ptr<Preconditioner<T>> with_ordering(const Options& options, std::string_view option,
-                                                 std::unique_ptr<Preconditioner<T>> inner) {
-  const std::string ordering = options.choice(
+PreconditionerPointer<T> with_ordering(const PreconditionerArguments<T>& arguments,
+                                       std::string_view option,
+                                       const PreconditionerFactory<T>& make) {
+  const std::string ordering = arguments.options.choice(
       option, "natural", "multicolor takes more iterations, and on a GPU far less time for each",
       {"natural", "multicolor"});
-  if (ordering == "natural") return inner;
-  return std::make_unique<Multicolor<T>>(std::move(inner));
+  if (ordering == "natural") return make(arguments.shape, arguments.options);
+  return std::make_unique<Multicolor<T>>(arguments, make);
 }
 
-#define KRAIT_INSTANTIATE(T)                                                                  \
-  template std::unique_ptr<Preconditioner<T>> with_ordering(const Options&, std::string_view, \
-                                                            std::unique_ptr<Preconditioner<T>>);
+#define KRAIT_INSTANTIATE(T)                       \
+  template PreconditionerPointer<T> with_ordering( \
+      const PreconditionerArguments<T>&, std::string_view, const PreconditionerFactory<T>&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

@@ -5,7 +5,7 @@
 
 #include "backend/indices.hpp"
 #include "core/errors.hpp"
-#include "precond/factory.hpp"
+#include "precond/arguments.hpp"
 #include "vector/passes.hpp"
 
 namespace krait::detail {
@@ -90,10 +90,13 @@ void multiply_blocks(const T* blocks, int size, const Vector<T>& input, Vector<T
 template <class T>
 class PointBlockJacobi final : public Preconditioner<T> {
  public:
-  explicit PointBlockJacobi(const Options& options)
-      : given_size_(read_block_size(options)), prefix_(options.prefix()) {}
+  PointBlockJacobi(const Shape& shape, const Options& options)
+      : Preconditioner<T>(shape),
+        given_size_(read_block_size(options)),
+        prefix_(options.prefix()) {}
 
-  void set_up(const SparseMatrix<T>& matrix) override {
+  void set_up(const Matrix<T>& given) override {
+    const SparseMatrix<T>& matrix = sparse_of(given);
     const RowLayout& layout = matrix.shape().rows;
     Device& device = device_of(layout);
     size_ = given_size_ > 0 ? given_size_ : state_of(layout).block_size;
@@ -114,9 +117,9 @@ class PointBlockJacobi final : public Preconditioner<T> {
     multiply_blocks(inverses_.data(), size_, x, y);
   }
 
-  std::string view() const override {
-    return fmt::format("type: pbjacobi\n  point-block size {}\n", size_);
-  }
+  PreconditionerTraits traits() const override { return {.is_asynchronous = true}; }
+
+  std::string description() const override { return fmt::format("point-block size {}\n", size_); }
 
  private:
   int given_size_;
@@ -128,12 +131,12 @@ class PointBlockJacobi final : public Preconditioner<T> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Preconditioner<T>> make_pbjacobi(const Options& options) {
-  return std::make_unique<PointBlockJacobi<T>>(options);
+PreconditionerPointer<T> make_pbjacobi(const PreconditionerArguments<T>& arguments) {
+  return std::make_unique<PointBlockJacobi<T>>(arguments.shape, arguments.options);
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Preconditioner<T>> make_pbjacobi(const Options&);
+  template PreconditionerPointer<T> make_pbjacobi(const PreconditionerArguments<T>&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

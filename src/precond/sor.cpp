@@ -9,7 +9,7 @@
 #include "backend/indices.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
-#include "precond/factory.hpp"
+#include "precond/multicolor.hpp"
 #include "precond/triangular_factor.hpp"
 #include "vector/layout.hpp"
 
@@ -27,7 +27,8 @@ First relax_diagonal(Device& device, const SparseRows<T>& block, Real<T> omega, 
 }
 
 template <class T>
-void turn_round(Device& device, Real<T> omega, const T* inverse, const Buffer<T>& halfway) {
+void scale_between_sweeps(Device& device, Real<T> omega, const T* inverse,
+                          const Buffer<T>& halfway) {
   T* y = halfway.data();
   for_each(device, halfway.count(), [=] KRAIT_HOST_DEVICE(IndexRange rows) {
     for (const Index i : rows) y[i] *= (2 - omega) / inverse[i];
@@ -37,8 +38,9 @@ void turn_round(Device& device, Real<T> omega, const T* inverse, const Buffer<T>
 template <class T>
 class Sor final : public Preconditioner<T> {
  public:
-  explicit Sor(const Options& options)
-      : prefix_(options.prefix()),
+  Sor(const Shape& shape, const Options& options)
+      : Preconditioner<T>(shape),
+        prefix_(options.prefix()),
         omega_(options.real("-pc_sor_omega", 1, "The relaxation factor",
                             {.least = 1e-6, .most = 2 - 1e-6})) {
     const auto asked = [&](const std::string& direction, std::string_view help) {
@@ -53,7 +55,8 @@ class Sor final : public Preconditioner<T> {
     backward_ = both || up || !down;
   }
 
-  void set_up(const SparseMatrix<T>& matrix) override {
+  void set_up(const Matrix<T>& given) override {
+    const SparseMatrix<T>& matrix = sparse_of(given);
     const RowLayout& layout = matrix.shape().rows;
     Device& device = device_of(layout);
     runtime_of(layout).communicator->share_errors([&] {
@@ -80,15 +83,17 @@ class Sor final : public Preconditioner<T> {
       return;
     }
     lower.solve(inverse.data(), reading(x), halfway.data());
-    turn_round(device, static_cast<Real<T>>(omega_), inverse.data(), halfway);
+    scale_between_sweeps(device, static_cast<Real<T>>(omega_), inverse.data(), halfway);
     upper.solve(inverse.data(), halfway.data(), writing(y));
   }
 
-  int matrix_copies() const override { return 1; }
+  PreconditionerTraits traits() const override {
+    return {.is_asynchronous = true, .matrix_copies = 1};
+  }
 
-  std::string view() const override {
+  std::string description() const override {
     const char* one_direction = forward_ ? "forward" : "backward";
-    return fmt::format("type: sor\n  type = local_{}, omega = {}\n",
+    return fmt::format("type = local_{}, omega = {}\n",
                        forward_ && backward_ ? "symmetric" : one_direction, petsc_number(omega_));
   }
 
@@ -103,11 +108,12 @@ class Sor final : public Preconditioner<T> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Preconditioner<T>> make_sor(const Options& options) {
-  return with_ordering<T>(options, "-pc_sor_ordering_type", std::make_unique<Sor<T>>(options));
+PreconditionerPointer<T> make_sor(const PreconditionerArguments<T>& arguments) {
+  return with_ordering<T>(arguments, "-pc_sor_ordering_type", construct<Sor<T>>);
 }
 
-#define KRAIT_INSTANTIATE(T) template std::unique_ptr<Preconditioner<T>> make_sor(const Options&);
+#define KRAIT_INSTANTIATE(T) \
+  template PreconditionerPointer<T> make_sor(const PreconditionerArguments<T>&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

@@ -1,115 +1,140 @@
 #pragma once
 
-#include <cstdint>
 #include <memory>
+#include <optional>
 #include <string>
-#include <utility>
+#include <string_view>
+#include <type_traits>
+#include <vector>
 
-#include <krait/linear_solver.hpp>
-
-#include "krylov/method.hpp"
-#include "krylov/monitor.hpp"
+#include "solver/iteration.hpp"
+#include "solver/nested_solvers.hpp"
 #include "solver/operators.hpp"
+#include "solver/set_up.hpp"
+#include "solver/settings.hpp"
 
 namespace krait::detail {
 
-/// Puts together the method, preconditioner, convergence test and monitors that some options name.
+/// What a LinearSolver holds. It makes the parts that some options name, and keeps them in step
+/// with its operators and with what the program has set.
 template <class T>
 class KrylovSolver {
  public:
-  /// Reads all its options. Its matrix will be on `ranks` ranks; `depth` solvers are around it.
-  KrylovSolver(const Options& options, int ranks, int depth, Storage storage = Storage::sparse);
+  /// Reads all its options. `depth` solvers are around it. `storage` is that of the matrix to come.
+  KrylovSolver(RowLayout layout, Options options, std::shared_ptr<Overrides> overrides, int depth,
+               Storage storage = Storage::sparse);
+
+  const RowLayout& layout() const { return layout_; }
+  const Options& options() const { return options_; }
+  const std::shared_ptr<Overrides>& overrides() const { return overrides_; }
+
+  // For the program.
 
   const Operators<T>& operators() const { return operators_; }
-
-  /// They must be square, and have the layout of any before them.
   void set_operators(Operators<T> operators);
+  void configure(std::string_view options);
+  void set_uses_guess(bool uses_guess);
+  Tolerances tolerances();
 
   /// The program's own operators have no version, so it has to say when they may have changed.
   void note_changed_functions();
 
-  const Tolerances& tolerances() const { return tolerances_; }
-  void set_tolerances(const Tolerances& tolerances);
-  void set_relative_tolerance(double tolerance) { tolerances_.relative = tolerance; }
-  void set_uses_guess(bool uses_guess);
-  void set_reuses_preconditioner(bool reuses) { reuses_preconditioner_ = reuses; }
-  void set_listener(ConvergenceControl::Observer listener) {
-    monitor_.listener = std::move(listener);
+  /// Null if there is none of that name and scalar.
+  template <class S>
+  LinearSolver<S>* find_nested(const std::string& name) {
+    parts();
+    if constexpr (std::is_same_v<S, T>) {
+      return nested_.find(name);
+    } else {
+      return nested_in_single_.find(name);
+    }
   }
 
-  /// While this holds, new values of the matrix leave the preconditioner as it is.
-  void hold_preconditioner(bool holds) { holds_preconditioner_ = holds; }
+  std::vector<std::string> nested_names();
 
   void set_up();
   SolveResult solve(const Vector<T>& b, Vector<T>& x);
   SolveResult solve_transpose(const Vector<T>& b, Vector<T>& x);
 
+  /// What its preconditioners warn of on this rank, that of the transpose included.
+  std::string warning();
+
+  /// The text of -ksp_view.
+  std::string view();
+
+  // For a preconditioner that holds it.
+
+  /// Starts afresh, but for what the program has set.
+  void restart(const RowLayout& layout, const Options& options);
+  void move_to(const RowLayout& layout);
+
+  /// Lets go of its matrix and its memory.
+  void release() noexcept;
+
+  /// `jacobian` and `linearization` are Newton's.
+  void set_matrix(std::shared_ptr<const MatrixBase<T>> system,
+                  std::shared_ptr<const MatrixBase<T>> jacobian = {},
+                  std::shared_ptr<const Linearization<T>> linearization = {});
+
   /// Does all that a solve would have to wait for the device for. Call it before apply().
   void set_up_to_apply();
 
-  /// Solves for a preconditioner around it, which has no use for the result.
+  /// Solves, with no use for the result.
   void apply(const Vector<T>& b, Vector<T>& x, bool from_zero);
 
-  /// Whether apply() never waits for the device.
-  bool only_queues() const {
-    return (choice_.method->only_preconditions() || needs_no_test()) &&
-           preconditioner_->only_queues() && !multiplies_densely_;
-  }
+  /// Those of apply(), as a preconditioner.
+  PreconditionerTraits traits();
+
+  // For Newton's method.
+
+  /// While it is set, this is the relative tolerance.
+  std::optional<double> forcing_term;
+
+  /// While this holds, new values of the matrix leave the preconditioner as it is.
+  bool holds_preconditioner = false;
+
+  /// What its preconditioner warns of, on any rank. All ranks must call it.
+  std::string shared_warning();
 
   /// b - A x, after solve().
-  const Vector<T>& residual() const { return space_->residual; }
+  const Vector<T>& residual() const { return parts_->iteration.residual(); }
 
-  /// How many vectors it will hold, and how many copies of its matrix.
-  int vectors() const { return choice_.method->vectors() + 1; }
-  int matrix_copies() const { return preconditioner_->matrix_copies(); }
-
-  bool factors_densely() const { return preconditioner_->factors_densely(); }
-  bool rounds() const { return preconditioner_->rounds(); }
-
-  /// The text of -ksp_view.
-  std::string view() const;
+  /// How many vectors it will hold.
+  int vectors() { return parts().iteration.method().vectors() + 1; }
 
  private:
-  struct Workspace {
-    ConvergenceControl stop;
-    Vector<T> residual;
-    Vector<T> reachable_b;
-    Vector<T> correction;
+  /// All that is made from the options.
+  struct Parts {
+    Options options;
+    std::size_t option_layers;  // of the overrides
+    Iteration<T> iteration;
+    Settings settings;
+    MatrixSetUp<T> matrix = {};
+    std::unique_ptr<PreconditionerSetUp<T>> preconditioner = {};
+    std::shared_ptr<const NullSpace<T>> constant_null_space = {};
+    bool has_new_operators = true;
+    bool is_ready_to_apply = false;
   };
 
-  const RowLayout& layout() const { return operators_.system->shape().rows; }
-  void renew_preconditioner(Storage storage);
-  void follow_matrix();
-  void set_up_preconditioner();
-  bool needs_no_test() const;
-  System<T> system_for(const Vector<T>& b, Vector<T>& x, bool from_zero);
-  SolveResult iterate(const System<T>& system, bool shows_progress);
-  void check_true_residual(const System<T>& system, SolveResult& result);
-  void report(const SolveResult& result) const;
+  Parts& parts();
+  void make_preconditioner(Parts& parts);
+  void follow_overrides();
+  void require_idle(std::string_view action) const;
+  std::shared_ptr<const NullSpace<T>> null_space();
+  bool uses_guess() { return overrides_->uses_guess.value_or(parts().settings.uses_guess); }
+  void report(const SolveResult& result);
 
-  Operators<T> operators_;  // first, since they keep the device alive
+  RowLayout layout_;  // first, since it keeps the device alive
   Options options_;
-  int ranks_;
+  std::shared_ptr<Overrides> overrides_;
   int depth_;
-  StoppingCriteria tolerances_;
-  MethodChoice<T> choice_;
-  bool uses_guess_ = false;
-  bool reuses_preconditioner_;
-  bool holds_preconditioner_ = false;
-  bool has_constant_null_space_;
-  bool multiplies_densely_;  // by a copy of a sparse matrix
-  bool refines_ = false;
-  Monitor monitor_;
-  bool shows_view_;
-  std::unique_ptr<Preconditioner<T>> preconditioner_;
+  Storage storage_;
+  Operators<T> operators_;
+  bool is_solving_ = false;
 
-  // Of the values that each was last set up for; 0 for none.
-  std::uint64_t preconditioner_version_ = 0;
-  std::uint64_t method_version_ = 0;
-  bool method_must_adapt_ = true;
-
-  std::unique_ptr<DenseStore<T>> dense_copy_;
-  std::unique_ptr<Workspace> space_;
+  NestedSolvers<T> nested_;
+  NestedSolvers<Single<T>> nested_in_single_;
+  std::unique_ptr<Parts> parts_;  // after those, which its preconditioner borrows from
   std::unique_ptr<KrylovSolver> transposed_;
 };
 

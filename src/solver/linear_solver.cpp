@@ -5,7 +5,12 @@
 #include <utility>
 #include <vector>
 
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
 #include "core/errors.hpp"
+#include "matrix/shell_matrix.hpp"
+#include "precond/shell.hpp"
 #include "solver/krylov_solver.hpp"
 
 namespace krait {
@@ -15,20 +20,14 @@ using detail::state_of;
 namespace {
 
 template <class T>
-auto make_solver(detail::Operators<T> operators, std::string_view defaults,
-                 std::string_view prefix) {
-  const detail::Runtime& runtime = detail::runtime_of(operators.system->shape().rows);
-  auto solver = std::make_unique<detail::KrylovSolver<T>>(
-      runtime.options.with_prefix(prefix).with_defaults(defaults), runtime.communicator->size(), 0,
-      operators.storage());
-  solver->set_operators(std::move(operators));
+auto solver_for(std::shared_ptr<const detail::MatrixBase<T>> matrix, std::string_view defaults,
+                std::string_view prefix) {
+  const RowLayout& layout = matrix->shape().rows;
+  auto solver = std::make_shared<detail::KrylovSolver<T>>(
+      layout, detail::runtime_of(layout).options.with_prefix(prefix).with_defaults(defaults),
+      std::make_shared<detail::Overrides>(), 0, matrix->storage());
+  solver->set_matrix(std::move(matrix));
   return solver;
-}
-
-template <class T>
-detail::Operators<T> operators_of(std::shared_ptr<const Operator<T>> map) {
-  const detail::Operators<T> operators{.system = detail::guarded(std::move(map), "MatMult")};
-  return operators.matrix() != nullptr ? detail::Operators<T>::of(*operators.matrix()) : operators;
 }
 
 template <class T, class Part>
@@ -67,24 +66,23 @@ SolveResult solve_in_arrays(const RowLayout& layout, std::span<const T> b, std::
 }  // namespace
 
 template <class T>
-LinearSolver<T>::LinearSolver(std::unique_ptr<detail::KrylovSolver<T>> state)
-    : Operator<T>(state->operators().system->shape()), state_(std::move(state)) {}
+LinearSolver<T>::LinearSolver(std::shared_ptr<detail::KrylovSolver<T>> state)
+    : Operator<T>(state->layout()), state_(std::move(state)) {}
 
 template <class T>
 LinearSolver<T>::LinearSolver(const CsrMatrix<T>& matrix, std::string_view defaults,
                               std::string_view prefix)
-    : LinearSolver(make_solver(detail::Operators<T>::of(state_of(matrix)), defaults, prefix)) {}
+    : LinearSolver(solver_for<T>(state_of(matrix).shared_from_this(), defaults, prefix)) {}
 
 template <class T>
 LinearSolver<T>::LinearSolver(const DenseMatrix<T>& matrix, std::string_view defaults,
                               std::string_view prefix)
-    : LinearSolver(
-          make_solver<T>({.system = detail::Internals::pointer(matrix)}, defaults, prefix)) {}
+    : LinearSolver(solver_for<T>(state_of(matrix).shared_from_this(), defaults, prefix)) {}
 
 template <class T>
 LinearSolver<T>::LinearSolver(std::shared_ptr<const Operator<T>> map, std::string_view defaults,
                               std::string_view prefix)
-    : LinearSolver(make_solver(operators_of(std::move(map)), defaults, prefix)) {}
+    : LinearSolver(solver_for(detail::as_matrix(std::move(map)), defaults, prefix)) {}
 
 template <class T>
 LinearSolver<T>::LinearSolver(LinearSolver&& other) noexcept = default;
@@ -96,15 +94,49 @@ template <class T>
 LinearSolver<T>::~LinearSolver() = default;
 
 template <class T>
+void LinearSolver<T>::configure(std::string_view options) {
+  state_of(*this).configure(options);
+}
+
+template <class T>
 void LinearSolver<T>::set_preconditioner_matrix(const CsrMatrix<T>& matrix) {
-  replace(state_of(*this), &detail::Operators<T>::to_precondition,
-          detail::Internals::pointer(matrix));
+  replace(state_of(*this), &detail::Operators<T>::preconditioner_matrix,
+          state_of(matrix).shared_from_this());
 }
 
 template <class T>
 void LinearSolver<T>::set_preconditioner(std::shared_ptr<const Operator<T>> inverse) {
-  replace(state_of(*this), &detail::Operators<T>::shell,
-          detail::guarded(std::move(inverse), "PCApply"));
+  use_preconditioner(detail::as_preconditioner(std::move(inverse)));
+}
+
+template <class T>
+void LinearSolver<T>::use_preconditioner(std::shared_ptr<Preconditioner<T>> preconditioner) {
+  if (!preconditioner) detail::reject("a solver was given a null pointer for a preconditioner");
+  replace(state_of(*this), &detail::Operators<T>::shell, std::move(preconditioner));
+}
+
+template <class T>
+template <class S>
+LinearSolver<S>& LinearSolver<T>::sub_solver(std::string_view name) {
+  detail::KrylovSolver<T>& solver = state_of(*this);
+  const std::string key(name);
+  if (LinearSolver<S>* found = solver.template find_nested<S>(key)) return *found;
+
+  using Other = std::conditional_t<std::is_same_v<S, T>, detail::Single<T>, T>;
+  if (solver.template find_nested<Other>(key) != nullptr) {
+    detail::reject("the nested solver '{0}' works in {1}: ask for sub_solver<{1}>()", name,
+                   detail::scalar_name<Other>());
+  }
+  const std::vector<std::string> names = solver.nested_names();
+  if (names.empty())
+    detail::reject("this solver's preconditioner holds no solver, so none is named '{}'", name);
+  detail::reject("no nested solver is named '{}'. The names are: {}", name, fmt::join(names, ", "));
+}
+
+template <class T>
+std::vector<std::string> LinearSolver<T>::sub_solver_names() {
+  state_of(*this).set_up();
+  return state_of(*this).nested_names();
 }
 
 template <class T>
@@ -121,7 +153,8 @@ void LinearSolver<T>::set_transpose_null_space(std::span<const Vector<T>> vector
 
 template <class T>
 void LinearSolver<T>::set_tolerances(const Tolerances& tolerances) {
-  state_of(*this).set_tolerances(tolerances);
+  detail::require_sound(tolerances);
+  state_of(*this).overrides()->tolerances = tolerances;
 }
 
 template <class T>
@@ -131,7 +164,7 @@ void LinearSolver<T>::set_initial_guess_nonzero(bool starts_from_x) {
 
 template <class T>
 void LinearSolver<T>::set_reuse_preconditioner(bool keeps_it) {
-  state_of(*this).set_reuses_preconditioner(keeps_it);
+  state_of(*this).overrides()->reuses_preconditioner = keeps_it;
 }
 
 template <class T>
@@ -141,7 +174,12 @@ Tolerances LinearSolver<T>::tolerances() const {
 
 template <class T>
 void LinearSolver<T>::set_monitor(std::function<void(int, double)> monitor) {
-  state_of(*this).set_listener(std::move(monitor));
+  state_of(*this).overrides()->monitor = std::move(monitor);
+}
+
+template <class T>
+std::string LinearSolver<T>::warning() const {
+  return state_of(*this).warning();
 }
 
 template <class T>
@@ -194,7 +232,14 @@ void LinearSolver<T>::apply_transpose(const Vector<T>& b, Vector<T>& x) const {
   state_of(*this).solve_transpose(b, x);
 }
 
-#define KRAIT_INSTANTIATE(T) template class LinearSolver<T>;
+#define KRAIT_INSTANTIATE(T)      \
+  template class LinearSolver<T>; \
+  template LinearSolver<T>& LinearSolver<T>::sub_solver<T>(std::string_view);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+#define KRAIT_INSTANTIATE_MIXED(T)                                                          \
+  template LinearSolver<detail::Single<T>>& LinearSolver<T>::sub_solver<detail::Single<T>>( \
+      std::string_view);
+KRAIT_FOR_EACH_DOUBLE(KRAIT_INSTANTIATE_MIXED)
 
 }  // namespace krait

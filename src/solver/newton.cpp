@@ -9,25 +9,28 @@
 #include "core/errors.hpp"
 #include "grid/transfer.hpp"
 #include "io/vtk.hpp"
+#include "matrix/shell_matrix.hpp"
 #include "solver/view.hpp"
 
 namespace krait::detail {
 
 template <class T>
-Newton<T>::Newton(const RowLayout& layout, const Options& options, int depth)
+Newton<T>::Newton(const RowLayout& layout, const Options& options,
+                  std::shared_ptr<Overrides> overrides, int depth)
     : layout_(layout),
       options_(options),
       depth_(depth),
       settings_(layout, options, is_single<T> ? 1e-5 : 1e-8),
       line_search_(options),
-      linear_(options, runtime_of(layout).communicator->size(), depth + 1),
+      linear_(std::make_shared<KrylovSolver<T>>(layout, options, std::move(overrides), depth + 1)),
+      linear_handle_(Internals::make<LinearSolver<T>>(linear_)),
       f_(work_vector<T>(layout)),
       step_(work_vector<T>(layout)),
       trial_x_(work_vector<T>(layout)),
       trial_f_(work_vector<T>(layout)) {
   if (!settings_.is_matrix_free) return;
-  matrix_free_ = make_operator<T>(
-      layout, [this](const Vector<T>& v, Vector<T>& product) { difference(v, product); });
+  matrix_free_ = make_shell_matrix(make_operator<T>(
+      layout, [this](const Vector<T>& v, Vector<T>& product) { difference(v, product); }));
 }
 
 template <class T>
@@ -58,17 +61,27 @@ void Newton<T>::set_equations(const GridEquations<T>& equations) {
 
 template <class T>
 void Newton<T>::hand_over_operators() {
-  Operators<T> operators = Operators<T>::of(state_of(problem_->matrix));
-  if (matrix_free_) operators.system = matrix_free_;
-  operators.linearization = linearization_;
-  linear_.set_operators(std::move(operators));
-  linear_.note_changed_functions();
+  const std::shared_ptr<const MatrixBase<T>> jacobian =
+      state_of(problem_->matrix).shared_from_this();
+  linear_->set_matrix(matrix_free_ ? matrix_free_ : jacobian, jacobian, linearization_);
+  linear_->note_changed_functions();
+}
+
+/// The program can reach the linear solver, which must not go on to use the last solve's x.
+template <class T>
+void Newton<T>::leave_solve() {
+  x_ = nullptr;
+  if (linearization_) linearization_->at = nullptr;
+  linear_->forcing_term.reset();
+  linear_->holds_preconditioner = false;
 }
 
 // NOLINTBEGIN(misc-no-recursion): a solve may start with one on a coarser grid
 template <class T>
 NonlinearResult Newton<T>::solve(Vector<T>& x) {
   require_layout(x.layout(), layout_, "the solution");
+  const auto leave = [](Newton* self) { self->leave_solve(); };
+  const std::unique_ptr<Newton, decltype(leave)> at_exit(this, leave);
   const NonlinearResult result = iterate(x);
 
   if (settings_.shows_reason) {
@@ -78,7 +91,7 @@ NonlinearResult Newton<T>::solve(Vector<T>& x) {
                       to_string(result.reason), result.iterations));
   }
   if (depth_ > 0) return result;
-  if (settings_.shows_view) runtime_of(layout_).print(view(result));
+  if (settings_.shows_view) runtime_of(layout_).print(view());
   if (settings_.solution_file) write_solution(*settings_.solution_file, x);
   return result;
 }
@@ -90,7 +103,9 @@ void Newton<T>::start_from_coarser_grid(Vector<T>& x) const {
   if (size == state_of(layout_).grid_size) return;
   const Grid& fine = state_of(linearization_->equations).grid;
   const Grid coarse = grid_like(layout_, size);
-  Newton solver(coarse.layout(), options_, depth_ + 1);
+  Newton solver(coarse.layout(), options_, linear_->overrides(), depth_ + 1);
+  solver.settings_.tolerances = settings_.tolerances;
+  solver.settings_.monitor = settings_.monitor;
   solver.set_equations(equations_on(coarse, linearization_->equations));
 
   Vector<T> coarse_x = work_vector<T>(coarse.layout());
@@ -104,9 +119,10 @@ NonlinearResult Newton<T>::iterate(Vector<T>& x) {
   const Event event(device_of(layout_), "SNESSolve", Event::whole_scope);
   if (depth_ < settings_.coarser_grids) start_from_coarser_grid(x);
   NonlinearResult result;
-  evaluations_ = 0;
+  evaluations_ = linear_iterations_ = 0;
   Reason reason = record_and_test(evaluate(x, f_), result);
-  while (!reason && result.iterations < settings_.max_iterations) reason = take_step(x, result);
+  while (!reason && result.iterations < settings_.tolerances.max_iterations)
+    reason = take_step(x, result);
   result.reason = reason.value_or(NonlinearReason::diverged_max_it);
   return result;
 }
@@ -115,9 +131,10 @@ NonlinearResult Newton<T>::iterate(Vector<T>& x) {
 template <class T>
 auto Newton<T>::take_step(Vector<T>& x, NonlinearResult& result) -> Reason {
   linearize(x, result.iterations);
-  if (!result.linear_solves.emplace_back(solve_for_step(result.residual_norms)).converged()) {
-    return NonlinearReason::diverged_linear_solve;
-  }
+  const SolveResult& solve =
+      result.linear_solves.emplace_back(solve_for_step(result.residual_norms));
+  linear_iterations_ += solve.iterations;
+  if (!solve.converged()) return NonlinearReason::diverged_linear_solve;
   return search_line(x, result);
 }
 
@@ -125,15 +142,15 @@ auto Newton<T>::take_step(Vector<T>& x, NonlinearResult& result) -> Reason {
 template <class T>
 SolveResult Newton<T>::solve_for_step(const std::vector<double>& norms) {
   step_.fill(T{});
-  if (!settings_.forcing) return linear_.solve(f_, step_);
+  if (!settings_.forcing) return linear_->solve(f_, step_);
 
   // With a left preconditioner, a loose solve can leave |F - J step| above |F|: no way downhill.
   int spent = 0;
   for (double tolerance = settings_.forcing->next(norms);;) {
-    linear_.set_relative_tolerance(tolerance);
-    SolveResult solve = linear_.solve(f_, step_);
+    linear_->forcing_term = tolerance;
+    SolveResult solve = linear_->solve(f_, step_);
     spent = solve.iterations += spent;
-    solve.warning.clear();  // it is meant to be loose
+    solve.warning = linear_->shared_warning();  // but none of the residual: it is meant to be loose
     const double left = solve.true_residual_norm / norms.back();
     if (!solve.converged() || left < 1 || tolerance < epsilon<T>) return solve;
     tolerance /= 10 * left;
@@ -145,7 +162,7 @@ void Newton<T>::linearize(const Vector<T>& x, int step) {
   x_ = &x;
   if (linearization_) linearization_->at = &x;
   if (matrix_free_) x_norm_ = x.norm();
-  linear_.hold_preconditioner(!settings_.preconditioner_lag.is_due(step, has_jacobian_));
+  linear_->holds_preconditioner = !settings_.preconditioner_lag.is_due(step, has_jacobian_);
   if (settings_.jacobian_lag.is_due(step, has_jacobian_)) {
     const Event event(device_of(layout_), "SNESJacobianEval", Event::whole_scope);
     problem_->jacobian(x, problem_->matrix);
@@ -157,6 +174,10 @@ void Newton<T>::linearize(const Vector<T>& x, int step) {
 /// J v = (F(x + h v) - F(x)) / h, with the step of Pernice and Walker (1998).
 template <class T>
 void Newton<T>::difference(const Vector<T>& v, Vector<T>& product) {
+  if (x_ == nullptr) {
+    reject("under -{}snes_mf_operator the Jacobian exists only within Newton's solve",
+           settings_.prefix);
+  }
   const Event event(device_of(layout_), "MatMult", Event::whole_scope);
   const double length = v.norm();
   if (length == 0) {
@@ -179,7 +200,7 @@ auto Newton<T>::search_line(Vector<T>& x, NonlinearResult& result) -> Reason {
   const double length = cut * full_length;
 
   // The slope is -(F, J step), and the linear solve has left F - J step.
-  const double slope = cut * ((real_part(f_.dot(linear_.residual())) / norm / norm) - 1);
+  const double slope = cut * ((real_part(f_.dot(linear_->residual())) / norm / norm) - 1);
   double trial_norm = 0;
   const auto part = line_search_.search(norm, std::isfinite(slope) ? slope : -cut, [&](double t) {
     waxpy(trial_x_, static_cast<T>(-t * cut), step_, x);
@@ -190,24 +211,28 @@ auto Newton<T>::search_line(Vector<T>& x, NonlinearResult& result) -> Reason {
     ++result.iterations;
     if (const Reason reason = record_and_test(trial_norm, result)) return reason;
   }
-  if (length < settings_.step * x.norm()) return NonlinearReason::converged_snorm_relative;
+  if (length < settings_.tolerances.step * x.norm())
+    return NonlinearReason::converged_snorm_relative;
   return part ? Reason() : NonlinearReason::diverged_line_search;
 }
 
 template <class T>
 auto Newton<T>::record_and_test(double norm, NonlinearResult& result) const -> Reason {
   result.residual_norms.push_back(norm);
+  if (settings_.monitor) settings_.monitor(result.iterations, norm);
   if (settings_.shows_residual) {
     print(fmt::format("{:3} SNES Function norm {:14.12e}", result.iterations, norm));
   }
   const double first = result.residual_norms.front();
   if (!std::isfinite(norm)) return NonlinearReason::diverged_fnorm_nan;
-  if (norm < settings_.absolute || norm == 0) return NonlinearReason::converged_fnorm_abs;
-  if (result.iterations > 0 && norm <= settings_.relative * first) {
+  if (norm < settings_.tolerances.absolute || norm == 0)
+    return NonlinearReason::converged_fnorm_abs;
+  if (result.iterations > 0 && norm <= settings_.tolerances.relative * first) {
     return NonlinearReason::converged_fnorm_relative;
   }
-  if (evaluations_ >= settings_.max_evaluations) return NonlinearReason::diverged_function_count;
-  if (norm > settings_.divergence * first) return NonlinearReason::diverged_dtol;
+  if (evaluations_ >= settings_.tolerances.max_evaluations)
+    return NonlinearReason::diverged_function_count;
+  if (norm > settings_.tolerances.divergence * first) return NonlinearReason::diverged_dtol;
   return std::nullopt;
 }
 
@@ -242,22 +267,21 @@ void Newton<T>::write_solution(const Destination& destination, const Vector<T>& 
 }
 
 template <class T>
-std::string Newton<T>::view(const NonlinearResult& result) const {
+std::string Newton<T>::view() const {
   const Runtime& runtime = runtime_of(layout_);
-  int linear_iterations = 0;
-  for (const SolveResult& solve : result.linear_solves) linear_iterations += solve.iterations;
+
   const std::string own = fmt::format(
       "type: newtonls\n"
       "maximum iterations={}, maximum function evaluations={}\n"
       "tolerances: relative={}, absolute={}, solution={}\n"
       "total number of linear solver iterations={}\n"
       "total number of function evaluations={}\n",
-      settings_.max_iterations, settings_.max_evaluations, petsc_number(settings_.relative),
-      petsc_number(settings_.absolute), petsc_number(settings_.step), linear_iterations,
-      evaluations_);
+      settings_.tolerances.max_iterations, settings_.tolerances.max_evaluations,
+      petsc_number(settings_.tolerances.relative), petsc_number(settings_.tolerances.absolute),
+      petsc_number(settings_.tolerances.step), linear_iterations_, evaluations_);
   const std::string search =
       view_section(runtime, "SNESLineSearch", settings_.prefix, line_search_.view());
-  return view_section(runtime, "SNES", settings_.prefix, own + search + linear_.view());
+  return view_section(runtime, "SNES", settings_.prefix, own + search + linear_->view());
 }
 
 #define KRAIT_INSTANTIATE(T) template class Newton<T>;

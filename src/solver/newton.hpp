@@ -24,22 +24,30 @@ class Newton {
   };
 
   /// Reads all its options, and takes no memory yet. `depth` finer grids wait for its solution.
-  Newton(const RowLayout& layout, const Options& options, int depth = 0);
+  Newton(const RowLayout& layout, const Options& options, std::shared_ptr<Overrides> overrides,
+         int depth = 0);
 
   /// How many it will hold, with the solution and the Jacobian.
-  int vectors() const { return linear_.vectors() + 4; }
-  int matrices() const { return linear_.matrix_copies() + 1; }
+  int vectors() const { return linear_->vectors() + 4; }
+  int matrices() const { return linear_->traits().matrix_copies + 1; }
 
   // Call one of these, once.
   void set_problem(Problem problem);
   void set_equations(const GridEquations<T>& equations);
 
+  NewtonSettings& settings() { return settings_; }
+  LinearSolver<T>& linear_solver() { return linear_handle_; }
+
   NonlinearResult solve(Vector<T>& x);
+
+  /// The text of -snes_view.
+  std::string view() const;
 
  private:
   using Reason = std::optional<NonlinearReason>;
 
   void hand_over_operators();
+  void leave_solve();
   void start_from_coarser_grid(Vector<T>& x) const;
   NonlinearResult iterate(Vector<T>& x);
   Reason take_step(Vector<T>& x, NonlinearResult& result);
@@ -52,17 +60,17 @@ class Newton {
   double evaluate(const Vector<T>& x, Vector<T>& f);
   void print(const std::string& line) const;
   void write_solution(const Destination& destination, const Vector<T>& x) const;
-  std::string view(const NonlinearResult& result) const;
 
   RowLayout layout_;  // first, since it keeps the device alive
   Options options_;
   int depth_;
   NewtonSettings settings_;
   LineSearch line_search_;
-  KrylovSolver<T> linear_;
+  std::shared_ptr<KrylovSolver<T>> linear_;
+  LinearSolver<T> linear_handle_;
   std::unique_ptr<Problem> problem_;
   std::shared_ptr<Linearization<T>> linearization_;  // if the problem is a grid's equations
-  std::shared_ptr<const Operator<T>> matrix_free_;
+  std::shared_ptr<const MatrixBase<T>> matrix_free_;
   bool has_jacobian_ = false;
 
   const Vector<T>* x_ = nullptr;  // during a solve
@@ -72,6 +80,7 @@ class Newton {
   Vector<T> trial_x_;
   Vector<T> trial_f_;
   int evaluations_ = 0;
+  int linear_iterations_ = 0;
 };
 
 }  // namespace krait::detail

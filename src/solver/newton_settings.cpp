@@ -3,6 +3,39 @@
 #include "core/errors.hpp"
 
 namespace krait::detail {
+namespace {
+
+NonlinearTolerances read_newton_tolerances(const Options& options, double relative) {
+  const NonlinearTolerances usual;
+  return {.relative =
+              options.real("-snes_rtol", relative, "Converged at this fraction of the first |F|",
+                           {.least = 0, .most = 1}),
+          .absolute =
+              options.real("-snes_atol", usual.absolute, "Converged below this |F|", {.least = 0}),
+          .step = options.real("-snes_stol", relative,
+                               "Converged when a step is below this fraction of |x|", {.least = 0}),
+          .divergence = options.real("-snes_divergence_tolerance", usual.divergence,
+                                     "Diverged above this many times the first |F|", {.least = 1}),
+          .max_iterations = options.integer("-snes_max_it", usual.max_iterations,
+                                            "The most Newton steps", {.least = 0}),
+          .max_evaluations = options.integer("-snes_max_funcs", usual.max_evaluations,
+                                             "The most evaluations of F", {.least = 1})};
+}
+
+}  // namespace
+
+void require_sound(const NonlinearTolerances& tolerances) {
+  const auto [relative, absolute, step, divergence, max_iterations, max_evaluations] = tolerances;
+  const auto require = [](bool holds, std::string_view what, double value) {
+    if (!holds) reject("Newton's {}, but is {}", what, value);
+  };
+  require(relative >= 0 && relative <= 1, "relative tolerance must be from 0 to 1", relative);
+  require(absolute >= 0, "absolute tolerance must be at least 0", absolute);
+  require(step >= 0, "step tolerance must be at least 0", step);
+  require(divergence >= 1, "divergence tolerance must be at least 1", divergence);
+  require(max_iterations >= 0, "limit on steps must be at least 0", max_iterations);
+  require(max_evaluations >= 1, "limit on evaluations must be at least 1", max_evaluations);
+}
 
 Lag::Lag(const Options& options, const char* name, const char* what)
     : steps_(options.integer(
@@ -15,16 +48,7 @@ Lag::Lag(const Options& options, const char* name, const char* what)
 
 NewtonSettings::NewtonSettings(const RowLayout& layout, const Options& options, double tolerance)
     : prefix(options.prefix()),
-      relative(options.real("-snes_rtol", tolerance, "Converged at this part of the first |F|",
-                            {.least = 0, .most = 1})),
-      absolute(options.real("-snes_atol", 1e-50, "Converged below this |F|", {.least = 0})),
-      step(options.real("-snes_stol", tolerance, "Converged when a step is below this part of |x|",
-                        {.least = 0})),
-      divergence(options.real("-snes_divergence_tolerance", 1e4,
-                              "Diverged above this many times the first |F|", {.least = 1})),
-      max_iterations(options.integer("-snes_max_it", 50, "The most Newton steps", {.least = 0})),
-      max_evaluations(
-          options.integer("-snes_max_funcs", 10000, "The most evaluations of F", {.least = 1})),
+      tolerances(read_newton_tolerances(options, tolerance)),
       differentiation(options.choice("-snes_jacobian", "fd",
                                      "A grid's Jacobian, by finite differences or exactly",
                                      {"fd", "ad"}) == "ad"

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 
+#include <krait/nonlinear_solver.hpp>
 #include <krait/stencil.hpp>
 
 #include "core/destination.hpp"
@@ -33,12 +35,8 @@ struct NewtonSettings {
   NewtonSettings(const RowLayout& layout, const Options& options, double tolerance);
 
   std::string prefix;
-  double relative;
-  double absolute;
-  double step;
-  double divergence;
-  int max_iterations;
-  int max_evaluations;
+  NonlinearTolerances tolerances;
+  std::function<void(int iteration, double norm)> monitor;  // the program's own
 
   Differentiation differentiation;
   bool is_matrix_free;
@@ -52,5 +50,7 @@ struct NewtonSettings {
   bool shows_view;
   std::optional<Destination> solution_file;
 };
+
+void require_sound(const NonlinearTolerances& tolerances);
 
 }  // namespace krait::detail

@@ -17,7 +17,8 @@ template <class T>
 auto make_newton(const RowLayout& layout, std::string_view defaults, std::string_view prefix) {
   const Options& options = detail::runtime_of(layout).options;
   return std::make_unique<detail::Newton<T>>(layout,
-                                             options.with_prefix(prefix).with_defaults(defaults));
+                                             options.with_prefix(prefix).with_defaults(defaults),
+                                             std::make_shared<detail::Overrides>());
 }
 
 }  // namespace
@@ -74,6 +75,32 @@ NonlinearSolver<T>& NonlinearSolver<T>::operator=(NonlinearSolver&& other) noexc
 
 template <class T>
 NonlinearSolver<T>::~NonlinearSolver() = default;
+
+template <class T>
+LinearSolver<T>& NonlinearSolver<T>::linear_solver() {
+  return state_of(*this).linear_solver();
+}
+
+template <class T>
+void NonlinearSolver<T>::set_tolerances(const NonlinearTolerances& tolerances) {
+  detail::require_sound(tolerances);
+  state_of(*this).settings().tolerances = tolerances;
+}
+
+template <class T>
+NonlinearTolerances NonlinearSolver<T>::tolerances() const {
+  return state_of(*this).settings().tolerances;
+}
+
+template <class T>
+void NonlinearSolver<T>::set_monitor(std::function<void(int, double)> monitor) {
+  state_of(*this).settings().monitor = std::move(monitor);
+}
+
+template <class T>
+std::string NonlinearSolver<T>::description() const {
+  return state_of(*this).view();
+}
 
 template <class T>
 NonlinearResult NonlinearSolver<T>::solve(Vector<T>& x) {

@@ -1,25 +1,26 @@
 #include "solver/operators.hpp"
 
-#include <utility>
-
-#include "backend/event.hpp"
 #include "core/errors.hpp"
-#include "vector/vector.hpp"
+#include "precond/shell.hpp"
 
 namespace krait::detail {
 namespace {
 
 template <class T>
-std::shared_ptr<const Operator<T>> transpose_of(const std::shared_ptr<const Operator<T>>& map) {
-  if (!map) return nullptr;
-  if (const auto* stored = dynamic_cast<const SparseMatrix<T>*>(map.get())) {
-    return stored->transpose().shared_from_this();
+void require_square_on(const RowLayout& layout, const Operator<T>* map, std::string_view what) {
+  if (map == nullptr) return;
+  const auto& [rows, columns] = map->shape();
+  if (rows.size() != columns.size()) {
+    reject("{} must be square, but is {} x {}", what, rows.size(), columns.size());
   }
-  if (const auto* dense = dynamic_cast<const DenseStore<T>*>(map.get())) {
-    return dense->transpose().shared_from_this();
-  }
-  return make_operator<T>(map->shape(),
-                          [map](const Vector<T>& x, Vector<T>& y) { map->apply_transpose(x, y); });
+  require_layout(rows, layout, what);
+  require_layout(columns, layout, fmt::format("the layout of the columns of {}", what));
+}
+
+template <class T>
+std::shared_ptr<const MatrixBase<T>> shared_transpose(
+    const std::shared_ptr<const MatrixBase<T>>& matrix) {
+  return matrix ? matrix->transpose().shared_from_this() : nullptr;
 }
 
 template <class T>
@@ -30,50 +31,32 @@ std::shared_ptr<const NullSpace<T>> conjugate_of(const std::shared_ptr<const Nul
 }  // namespace
 
 template <class T>
-Operators<T> Operators<T>::of(const SparseMatrix<T>& matrix) {
-  return {.system = matrix.shared_from_this(), .to_precondition = matrix.shared_from_this()};
+bool Operators<T>::can_keep_preconditioner_of(const Operators& before) const {
+  const bool has_same_matrix = !before.system || to_precondition() == before.to_precondition();
+  return has_same_matrix && shell == before.shell && equations() == before.equations();
+}
+
+template <class T>
+void Operators<T>::require_layouts(const RowLayout& layout) const {
+  require_square_on<T>(layout, system.get(), "a solver's matrix");
+  require_square_on<T>(layout, to_precondition().get(), "the preconditioner's matrix");
+  require_square_on<T>(layout, shell.get(), "the preconditioner");
+  for (const NullSpace<T>* space : {null_space.get(), transpose_null_space.get()}) {
+    if (space != nullptr) require_layout(space->layout(), layout, "the null space");
+  }
 }
 
 template <class T>
 Operators<T> Operators<T>::transposed() const {
-  return {.system = transpose_of(system),
-          .to_precondition =
-              to_precondition ? to_precondition->transpose().shared_from_this() : nullptr,
-          .shell = transpose_of(shell),
+  return {.system = shared_transpose(system),
+          .preconditioner_matrix =
+              to_precondition() != system ? shared_transpose(to_precondition()) : nullptr,
+          .shell = shell ? transpose_of(shell) : nullptr,
           .null_space = conjugate_of(transpose_null_space),
           .transpose_null_space = conjugate_of(null_space)};
 }
 
-template <class T>
-std::shared_ptr<const Operator<T>> guarded(std::shared_ptr<const Operator<T>> given,
-                                           const char* event) {
-  if (!given) reject("a solver was given a null pointer for an operator");
-  if (const auto* stored = dynamic_cast<const CsrMatrix<T>*>(given.get())) {
-    return Internals::pointer(*stored);
-  }
-  if (const auto* dense = dynamic_cast<const DenseMatrix<T>*>(given.get())) {
-    return Internals::pointer(*dense);
-  }
-  // The program may assign a whole new vector to y, which would take a vector out of its basis.
-  const auto through_stand_in = [&](auto apply) {
-    return [given, event, apply](const Vector<T>& x, Vector<T>& y) {
-      const Event scope(device_of(y.layout()), event, Event::whole_scope);
-      T* entries = writing(y);
-      // NOLINTNEXTLINE(misc-const-correctness): the operator writes it
-      Vector<T> stand_in = work_vector(y.layout(), entries);
-      ((*given).*apply)(x, stand_in);
-      require_layout(stand_in.layout(), y.layout(), "the result of the program's operator");
-      if (reading(stand_in) != entries) y = stand_in;
-    };
-  };
-  return make_operator<T>(given->shape(), through_stand_in(&Operator<T>::apply),
-                          through_stand_in(&Operator<T>::apply_transpose));
-}
-
-#define KRAIT_INSTANTIATE(T)                                                              \
-  template struct Operators<T>;                                                           \
-  template std::shared_ptr<const Operator<T>> guarded(std::shared_ptr<const Operator<T>>, \
-                                                      const char*);
+#define KRAIT_INSTANTIATE(T) template struct Operators<T>;
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

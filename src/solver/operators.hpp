@@ -2,47 +2,46 @@
 
 #include <memory>
 
-#include "dense/dense_store.hpp"
-#include "matrix/sparse_matrix.hpp"
-#include "precond/factory.hpp"
+#include "precond/arguments.hpp"
 #include "vector/null_space.hpp"
 
 namespace krait::detail {
 
-/// What a linear solver is given, and keeps alive. All but `system` may be null.
+/// What a linear solver is given, and keeps alive. Any may be null.
 template <class T>
 struct Operators {
-  /// With a stored matrix, which the preconditioner is built from too.
-  static Operators of(const SparseMatrix<T>& matrix);
+  using MatrixPointer = std::shared_ptr<const MatrixBase<T>>;
 
-  /// `system`, if it is stored.
-  const SparseMatrix<T>* matrix() const {
-    return dynamic_cast<const SparseMatrix<T>*>(system.get());
+  /// The matrix that the preconditioner is built from.
+  const MatrixPointer& to_precondition() const {
+    if (preconditioner_matrix) return preconditioner_matrix;
+    return jacobian ? jacobian : system;
   }
 
-  /// `system`, if it is dense.
-  const DenseStore<T>* dense() const { return dynamic_cast<const DenseStore<T>*>(system.get()); }
-
-  /// Of the matrix that a preconditioner is built from: `to_precondition`, or else a dense one.
-  Storage storage() const {
-    if (to_precondition) return Storage::sparse;
-    return dense() != nullptr ? Storage::dense : Storage::none;
+  /// The equations that made that matrix, if a grid's did.
+  std::shared_ptr<const Linearization<T>> equations() const {
+    return preconditioner_matrix ? nullptr : linearization;
   }
+
+  /// Whether a preconditioner that was made for `before` suits these too.
+  bool can_keep_preconditioner_of(const Operators& before) const;
+
+  /// Throws unless all are square, and have that layout.
+  void require_layouts(const RowLayout& layout) const;
 
   /// Those of the transposed system, with the matrices' values as they are now.
   Operators transposed() const;
 
-  std::shared_ptr<const Operator<T>> system;
-  std::shared_ptr<const SparseMatrix<T>> to_precondition = {};
-  std::shared_ptr<const Operator<T>> shell = {};  // the program's own preconditioner
+  // From the solver's owner: the program, a preconditioner, or Newton's method.
+  MatrixPointer system = {};
+  MatrixPointer jacobian = {};  // as stored, where `system` may be matrix-free
+  std::shared_ptr<const Linearization<T>> linearization = {};
+
+  // From the program.
+  MatrixPointer preconditioner_matrix = {};
+  std::shared_ptr<Preconditioner<T>> shell = {};
   std::shared_ptr<const NullSpace<T>> null_space = {};
   std::shared_ptr<const NullSpace<T>> transpose_null_space = {};
-  std::shared_ptr<const Linearization<T>> linearization = {};  // that `to_precondition` comes from
 };
-
-/// A program's operator, made safe to hand a solver's workspace to, and logged as `event`.
-template <class T>
-std::shared_ptr<const Operator<T>> guarded(std::shared_ptr<const Operator<T>> given,
-                                           const char* event);
 
 }  // namespace krait::detail

@@ -1,5 +1,6 @@
 #include "vector/halo.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "backend/event.hpp"
@@ -29,6 +30,12 @@ HaloPlan::HaloPlan(Runtime& owner, const std::vector<std::vector<Index>>& outgoi
     ++rank;
   }
   sent = Buffer<Index>(*owner.device, positions);
+}
+
+void sort_distinct(std::vector<GlobalIndex>& indices) {
+  std::ranges::sort(indices);
+  indices.erase(std::ranges::unique(indices).begin(), indices.end());
+  indices.shrink_to_fit();
 }
 
 std::vector<std::vector<Index>> ask_owners(const RowLayout& layout,

@@ -11,6 +11,9 @@
 
 namespace krait::detail {
 
+/// Sorts global indices, and drops the repeats.
+void sort_distinct(std::vector<GlobalIndex>& indices);
+
 /// Tells the owners of `rows` that this rank wants them. Returns the local rows that each rank
 /// wants of this one. All ranks must call it.
 std::vector<std::vector<Index>> ask_owners(const RowLayout& layout,

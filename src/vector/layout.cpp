@@ -50,6 +50,12 @@ RowLayout layout_alone(const RowLayout& whole, Index size,
                       .natural_row = std::move(natural_row)});
 }
 
+RowLayout empty_layout(const RowLayout& like) {
+  const LayoutState& state = state_of(like);
+  return make_layout(
+      {.runtime = state.runtime, .partition = Partition::even(0, state.partition.parts())});
+}
+
 RowLayout make_layout(LayoutState state) {
   require_whole_blocks(state.partition, state.block_size);
   for (int rank = 0; rank < state.partition.parts(); ++rank) {
@@ -59,6 +65,17 @@ RowLayout make_layout(LayoutState state) {
     }
   }
   return Internals::make<RowLayout>(std::make_shared<const LayoutState>(std::move(state)));
+}
+
+void require_one_context(const Shape& shape) {
+  if (&runtime_of(shape.rows) == &runtime_of(shape.columns)) return;
+  reject("the layouts of a matrix's rows and columns belong to different contexts");
+}
+
+void require_square(const Shape& shape, std::string_view routine) {
+  if (shape.rows.size() == shape.columns.size()) return;
+  reject("{} needs a square matrix, not one of {} x {}", routine, shape.rows.size(),
+         shape.columns.size());
 }
 
 void require_layout(const RowLayout& actual, const RowLayout& expected, std::string_view what) {

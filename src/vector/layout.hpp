@@ -35,6 +35,9 @@ RowLayout make_layout(LayoutState state);
 RowLayout layout_alone(const RowLayout& whole, Index size,
                        std::function<GlobalIndex(Index)> natural_row);
 
+/// A layout with no rows, on the same ranks.
+RowLayout empty_layout(const RowLayout& like);
+
 /// -mat_block_size, or 0 if it is not given.
 int read_block_size(const Options& options);
 
@@ -55,6 +58,15 @@ inline GlobalIndex natural_row(const RowLayout& layout, Index row) {
 /// Messages between ranks can't be taken back, so on several ranks it can't.
 inline bool can_run_ahead(const RowLayout& layout) {
   return device_of(layout).is_cuda() && runtime_of(layout).communicator->size() == 1;
+}
+
+/// Throws unless its two layouts belong to one context.
+void require_one_context(const Shape& shape);
+
+void require_square(const Shape& shape, std::string_view routine);
+
+inline bool owns(const RowLayout& layout, GlobalIndex row) {
+  return row >= layout.first_row() && row < layout.first_row() + layout.local_size();
 }
 
 /// Throws unless the layout of `what` is the one expected.

@@ -15,6 +15,8 @@ class NullSpace {
   /// Throws unless the vectors, of which there is at least one, are independent.
   NullSpace(const RowLayout& layout, std::span<const Vector<T>> vectors);
 
+  const RowLayout& layout() const { return basis_[0].layout(); }
+
   /// Takes away x's part in the space.
   void remove_from(Vector<T>& x) const { remove_first(count_, x); }
 

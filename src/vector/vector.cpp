@@ -26,6 +26,20 @@ void combine(const char* name, Vector<T>& result, T a, const Vector<T>& first, T
   });
 }
 
+/// w[i] = x[i] y[i] or x[i] / y[i], where w may be x or y.
+template <bool Divides, class T>
+void pointwise(Vector<T>& result, const Vector<T>& first, const Vector<T>& second) {
+  require_layout(first.layout(), result.layout(), "the first vector");
+  require_layout(second.layout(), result.layout(), "the second vector");
+  const T* x = reading(first);
+  const T* y = reading(second);
+  T* w = writing(result);
+  pass(result, {Divides ? "VecPointwiseDiv" : "VecPointwiseMult", 1, 3},
+       [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+         for (const Index i : rows) w[i] = Divides ? x[i] / y[i] : x[i] * y[i];
+       });
+}
+
 template <class T>
 void copy_entries(const Vector<T>& from, Vector<T>& to) {
   const T* x = reading(from);
@@ -65,16 +79,6 @@ template <class T>
 void copy_conjugates(Device& device, Index count, const T* from, T* to) {
   for_each(device, count, [=] KRAIT_HOST_DEVICE(IndexRange range) {
     for (const Index i : range) to[i] = conjugate(from[i]);
-  });
-}
-
-template <class T>
-void pointwise_multiply(Vector<T>& w, const Vector<T>& x, const Vector<T>& y) {
-  const T* a = reading(x);
-  const T* b = reading(y);
-  T* product = writing(w);
-  pass(w, {"VecPointwiseMult", 1, 3}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-    for (const Index i : rows) product[i] = a[i] * b[i];
   });
 }
 
@@ -175,6 +179,16 @@ void Vector<T>::aypx(T a, const Vector& x) {
 }
 
 template <class T>
+void Vector<T>::pointwise_multiply(const Vector& x, const Vector& y) {
+  detail::pointwise<false>(*this, x, y);
+}
+
+template <class T>
+void Vector<T>::pointwise_divide(const Vector& x, const Vector& y) {
+  detail::pointwise<true>(*this, x, y);
+}
+
+template <class T>
 T Vector<T>::dot(const Vector& other) const {
   detail::Device& device = detail::device_of(layout());
   const detail::Buffer<T> dot(device, 1);
@@ -197,8 +211,7 @@ Real<T> Vector<T>::norm() const {
   template void detail::require_operands(const Shape&, const Vector<T>&, const Vector<T>&); \
   template void detail::waxpy(Vector<T>&, T, const Vector<T>&, const Vector<T>&);           \
   template void detail::copy_conjugates(detail::Device&, Index, const T*, T*);              \
-  template void detail::fill_with_noise(Vector<T>&);                                        \
-  template void detail::pointwise_multiply(Vector<T>&, const Vector<T>&, const Vector<T>&);
+  template void detail::fill_with_noise(Vector<T>&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait

@@ -41,8 +41,26 @@ void fill_with_noise(Vector<T>& vector);
 template <class T>
 void copy_conjugates(Device& device, Index count, const T* from, T* to);
 
-/// w[i] = x[i] y[i]
+/// A vector over another's entries, to hand to a program's own code. That may assign a whole new
+/// vector to it, which would take the real one out of its basis.
 template <class T>
-void pointwise_multiply(Vector<T>& w, const Vector<T>& x, const Vector<T>& y);
+class StandIn {
+ public:
+  /// `entries` are the real one's, on the device.
+  StandIn(Vector<T>& real, T* entries)
+      : real_(&real), entries_(entries), vector_(work_vector(real.layout(), entries)) {}
+
+  Vector<T>& vector() { return vector_; }
+
+  void write_back() {
+    require_layout(vector_.layout(), real_->layout(), "the result of the program's operator");
+    if (reading(vector_) != entries_) *real_ = vector_;
+  }
+
+ private:
+  Vector<T>* real_;
+  T* entries_;
+  Vector<T> vector_;
+};
 
 }  // namespace krait::detail

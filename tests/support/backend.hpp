@@ -34,10 +34,14 @@ class BackendTest : public testing::TestWithParam<std::string> {
   std::unique_ptr<Context> context_;
 };
 
-#define KRAIT_ON_EACH_BACKEND(Suite)                                    \
-  using Suite = ::krait::test::BackendTest;                             \
+/// For a fixture that derives from BackendTest.
+#define KRAIT_RUN_ON_EACH_BACKEND(Suite)                                \
   INSTANTIATE_TEST_SUITE_P(On, Suite, ::testing::Values("cpu", "cuda"), \
                            [](const auto& test) { return test.param; })
+
+#define KRAIT_ON_EACH_BACKEND(Suite)        \
+  using Suite = ::krait::test::BackendTest; \
+  KRAIT_RUN_ON_EACH_BACKEND(Suite)
 
 /// The message of the Error that `work` throws; "nothing was thrown" if it does not.
 std::string error_of(const std::function<void()>& work);

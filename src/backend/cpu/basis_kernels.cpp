@@ -7,7 +7,7 @@
 namespace krait::detail::cpu {
 namespace {
 
-constexpr Index tile_rows = 2048;  // of the one vector, which stay in L1
+constexpr Index basis_tile_rows = 2048;  // of the one vector, which stay in L1
 
 template <class T>
 KRAIT_SIMD_CLONES SumOfSquares<Real<T>> squares_of_tile(const T* y, Index first, Index last) {
@@ -32,8 +32,8 @@ void execute(CpuDevice& device, const MultiDot<T, Stored>& job) {
   std::vector<std::vector<T>> sums(device.threads());
   device.in_parallel(job.columns.rows, [&](int part, IndexRange rows) {
     std::vector<T> dots(count);
-    for (Index first = *rows.begin(); first < *rows.end(); first += tile_rows) {
-      dot_tile(job, first, std::min(first + tile_rows, *rows.end()), dots.data());
+    for (Index first = *rows.begin(); first < *rows.end(); first += basis_tile_rows) {
+      dot_tile(job, first, std::min(first + basis_tile_rows, *rows.end()), dots.data());
     }
     sums[part] = std::move(dots);
   });
@@ -50,8 +50,8 @@ void execute(CpuDevice& device, const MultiAxpy<T, Stored>& job) {
   device.in_parallel(job.columns.rows, [&](int part, IndexRange rows) {
     // Backwards, since the rows that MultiDot read last are the ones still in cache.
     Squares squares;
-    for (Index last = *rows.end(); last > *rows.begin(); last -= tile_rows) {
-      const Index first = std::max(last - tile_rows, *rows.begin());
+    for (Index last = *rows.end(); last > *rows.begin(); last -= basis_tile_rows) {
+      const Index first = std::max(last - basis_tile_rows, *rows.begin());
       axpy_tile(job, first, last);
       if (job.squares != nullptr) squares = squares + squares_of_tile(job.y, first, last);
     }

@@ -5,7 +5,7 @@
 namespace krait::detail::cpu {
 namespace {
 
-using namespace lapack;
+using lapack::one_letter;
 
 char letter(Transpose how) {
   if (how == Transpose::none) return 'N';
@@ -18,41 +18,43 @@ template <class T>
 void execute(const DenseProduct<T>& job) {
   const auto& [alpha, a, b, beta, c, of_a, of_b] = job;
   if (job.suits_gemv()) {
-    call(pick<T>(sgemv_, dgemv_, cgemv_, zgemv_), letter(of_a), a.rows, a.columns, alpha, a.first,
-         a.across, b.first, 1, beta, c.first, 1);
+    lapack::gemv<T>(letter(of_a), a.rows, a.columns, alpha, a.first, a.across, b.first, 1, beta,
+                    c.first, 1, one_letter);
     return;
   }
-  call(pick<T>(sgemm_, dgemm_, cgemm_, zgemm_), letter(of_a), letter(of_b), c.rows, c.columns,
-       job.inner(), alpha, a.first, a.across, b.first, b.across, beta, c.first, c.across);
+  lapack::gemm<T>(letter(of_a), letter(of_b), c.rows, c.columns, job.inner(), alpha, a.first,
+                  a.across, b.first, b.across, beta, c.first, c.across, one_letter, one_letter);
 }
 
 template <class T>
 void execute(const SymmetricProduct<T>& job) {
-  call(job.is_hermitian ? pick<T>(ssymv_, dsymv_, chemv_, zhemv_)
-                        : pick<T>(ssymv_, dsymv_, csymv_, zsymv_),
-       letter(job.half), job.a.rows, job.alpha, job.a.first, job.a.across, job.x, 1, job.beta,
-       job.y, 1);
+  const auto routine = job.is_hermitian ? lapack::hemv<T> : lapack::symv<T>;
+  routine(letter(job.half), job.a.rows, job.alpha, job.a.first, job.a.across, job.x, 1, job.beta,
+          job.y, 1, one_letter);
 }
 
 template <class T>
 void execute(const SolveTriangle<T>& job) {
   const auto& [a, half, of_a, b, is_unit] = job;
-  call(pick<T>(strsm_, dtrsm_, ctrsm_, ztrsm_), 'L', letter(half), letter(of_a),
-       is_unit ? 'U' : 'N', b.rows, b.columns, T{1}, a.first, a.across, b.first, b.across);
+  lapack::trsm<T>('L', letter(half), letter(of_a), is_unit ? 'U' : 'N', b.rows, b.columns, T{1},
+                  a.first, a.across, b.first, b.across, one_letter, one_letter, one_letter,
+                  one_letter);
 }
 
 template <class T>
 void execute(const FactorLu<T>& job) {
-  const auto& [a, swaps] = job;
-  call_with_info(pick<T>(sgetrf_, dgetrf_, cgetrf_, zgetrf_), a.rows, a.columns, a.first, a.across,
-                 swaps);
+  const DenseBlock<T>& a = job.a;
+  lapack::with_info(
+      [&](int& info) { lapack::getrf<T>(a.rows, a.columns, a.first, a.across, job.swaps, info); });
 }
 
 template <class T>
 void execute(const SolveLu<T>& job) {
-  const auto& [a, swaps, of_a, b] = job;
-  call_with_info(pick<T>(sgetrs_, dgetrs_, cgetrs_, zgetrs_), letter(of_a), b.rows, b.columns,
-                 a.first, a.across, swaps, b.first, b.across);
+  const DenseBlock<T>& b = job.b;
+  lapack::with_info([&](int& info) {
+    lapack::getrs<T>(letter(job.of_a), b.rows, b.columns, job.factors.first, job.factors.across,
+                     job.swaps, b.first, b.across, info, one_letter);
+  });
 }
 
 template <class T>
@@ -62,32 +64,38 @@ void execute(const InvertLu<T>& job) {
 
 template <class T>
 void execute(const FactorCholesky<T>& job) {
-  const auto& [a, failed] = job;
-  *failed =
-      call_with_info(pick<T>(spotrf_, dpotrf_, cpotrf_, zpotrf_), 'L', a.rows, a.first, a.across);
+  const DenseBlock<T>& a = job.a;
+  *job.failed = lapack::with_info(
+      [&](int& info) { lapack::potrf<T>('L', a.rows, a.first, a.across, info, one_letter); });
 }
 
 template <class T>
 void execute(const FactorQr<T>& job) {
-  const auto& [a, weights] = job;
-  call_with_workspace<T>(pick<T>(sgeqrf_, dgeqrf_, cgeqrf_, zgeqrf_), a.rows, a.columns, a.first,
-                         a.across, weights);
+  const DenseBlock<T>& a = job.a;
+  lapack::with_workspace<T>([&](T* work, int size, int& info) {
+    lapack::geqrf<T>(a.rows, a.columns, a.first, a.across, job.weights, work, size, info);
+  });
 }
 
 template <class T>
 void execute(const ApplyQ<T>& job) {
-  const auto& [v, weights, is_adjoint, b] = job;
+  const DenseBlock<const T>& v = job.reflectors;
+  const DenseBlock<T>& b = job.b;
   const char adjoint = is_complex<T> ? 'C' : 'T';
-  call_with_workspace<T>(pick<T>(sormqr_, dormqr_, cunmqr_, zunmqr_), 'L',
-                         is_adjoint ? adjoint : 'N', b.rows, b.columns, v.columns, v.first,
-                         v.across, weights, b.first, b.across);
+  lapack::with_workspace<T>([&](T* work, int size, int& info) {
+    lapack::ormqr<T>('L', job.is_adjoint ? adjoint : 'N', b.rows, b.columns, v.columns, v.first,
+                     v.across, job.weights, b.first, b.across, work, size, info, one_letter,
+                     one_letter);
+  });
 }
 
 template <class T>
 void execute(const FormQ<T>& job) {
-  const auto& [v, weights] = job;
-  call_with_workspace<T>(pick<T>(sorgqr_, dorgqr_, cungqr_, zungqr_), v.rows, v.columns, v.columns,
-                         v.first, v.across, weights);
+  const DenseBlock<T>& v = job.reflectors;
+  lapack::with_workspace<T>([&](T* work, int size, int& info) {
+    lapack::orgqr<T>(v.rows, v.columns, v.columns, v.first, v.across, job.weights, work, size,
+                     info);
+  });
 }
 
 }  // namespace

@@ -8,7 +8,7 @@
 namespace krait::detail::cpu {
 namespace {
 
-constexpr Index tile_rows = 512;
+constexpr Index dot_tile_rows = 512;
 
 template <class T>
 T row_times(const SparseRows<T>& matrix, Index row, const T* x) {
@@ -59,7 +59,7 @@ void multiply_chunks(CpuDevice& device, const Operands<T>& vectors, Index chunks
                      const FirstRow& first_row, const Multiply& multiply) {
   const MultiDot<T> x_with_y{
       {.first = vectors.x, .stride = 0, .rows = 0, .count = 1}, vectors.y, nullptr};
-  const Index step = tile_rows / weight;
+  const Index step = dot_tile_rows / weight;
   std::vector<T> dots(device.threads());
   const auto multiply_part = [&](int part, IndexRange own) {
     T dot{};

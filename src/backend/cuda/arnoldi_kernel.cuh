@@ -60,6 +60,7 @@ template <class T, class Stored>
 struct NewColumn {
   const ArnoldiStep<T, Stored>& job;
 
+  /// Through L1, which can only be behind: it gives the entry, or still the marker.
   __device__ Stored load(Index row) const { return __ldca(job.u + row); }
 
   /// Other work on the GPU may keep the row's own block from starting. Then it computes the same

@@ -2,7 +2,6 @@
 #include <cusolverDn.h>
 
 #include <memory>
-#include <string>
 
 #include "backend/buffer.hpp"
 #include "backend/cuda/dense_libraries.cuh"
@@ -12,27 +11,29 @@
 namespace krait::detail {
 namespace {
 
+template <class... Arguments>
 const DenseLibrary& load_once(CudaDevice& device, std::shared_ptr<const DenseLibrary>& library,
-                              const char* event_name, const DenseLibrary::Names& names) {
+                              const char* event_name, const Arguments&... arguments) {
   if (library) return *library;
   const CudaDevice::Current current(device);
   const Event event(device, event_name, Event::whole_scope);
-  library = std::make_shared<const DenseLibrary>(names);
+  library = std::make_shared<const DenseLibrary>(arguments...);
   return *library;
 }
 
 }  // namespace
 
 const DenseLibrary& CudaDevice::cublas() {
-  return load_once(*this, cublas_, "cuBLASInit",
-                   {fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR), "cublas", "_v2",
-                    CUBLAS_STATUS_ALLOC_FAILED});
+  return load_once(*this, cublas_, "cuBLASInit", fmt::format("libcublas.so.{}", CUBLAS_VER_MAJOR),
+                   CUBLAS_STATUS_ALLOC_FAILED, KRAIT_SYMBOL(cublasCreate_v2),
+                   KRAIT_SYMBOL(cublasDestroy_v2), KRAIT_SYMBOL(cublasSetStream_v2));
 }
 
 const DenseLibrary& CudaDevice::cusolver() {
   return load_once(*this, cusolver_, "cuSolverInit",
-                   {fmt::format("libcusolver.so.{}", CUSOLVER_VER_MAJOR), "cusolverDn", "",
-                    CUSOLVER_STATUS_ALLOC_FAILED});
+                   fmt::format("libcusolver.so.{}", CUSOLVER_VER_MAJOR),
+                   CUSOLVER_STATUS_ALLOC_FAILED, KRAIT_SYMBOL(cusolverDnCreate),
+                   KRAIT_SYMBOL(cusolverDnDestroy), KRAIT_SYMBOL(cusolverDnSetStream));
 }
 
 namespace gpu {
@@ -42,11 +43,12 @@ namespace {
 /// to load their kernels.
 constexpr int largest_batched_order = 256;
 
-template <class T>
-std::string routine(const char* name) {
-  const char* letters = is_complex<T> ? "CZ" : "SD";
-  return fmt::format("{}{}", letters[is_single<T> ? 0 : 1], name);
-}
+// The function of a library that takes T. Some have another name for complex scalars.
+#define KRAIT_ROUTINE(library, real, complex)                                   \
+  for_scalar<T>(KRAIT_SYMBOL(library##S##real), KRAIT_SYMBOL(library##D##real), \
+                KRAIT_SYMBOL(library##C##complex), KRAIT_SYMBOL(library##Z##complex))
+#define KRAIT_BLAS(name) KRAIT_ROUTINE(cublas, name, name)
+#define KRAIT_SOLVER(name) KRAIT_ROUTINE(cusolverDn, name, name)
 
 cublasOperation_t code(Transpose how) {
   if (how == Transpose::none) return CUBLAS_OP_N;
@@ -63,21 +65,21 @@ struct alignas(sizeof(T)) Aligned {
   T value;
 };
 
-template <class T, class... Arguments>
-void blas(CudaDevice& device, const char* name, Arguments... arguments) {
-  device.cublas().call(device.stream(), routine<T>(name), arguments...);
+template <class Function, class... Arguments>
+void blas(CudaDevice& device, Symbol<Function> function, Arguments... arguments) {
+  device.cublas().call(device.stream(), function, arguments...);
 }
 
-template <class T, class... Arguments>
-void solver(CudaDevice& device, const std::string& name, Arguments... arguments) {
-  device.cusolver().call(device.stream(), routine<T>(name.c_str()), arguments...);
+template <class Function, class... Arguments>
+void solver(CudaDevice& device, Symbol<Function> function, Arguments... arguments) {
+  device.cusolver().call(device.stream(), function, arguments...);
 }
 
-/// For the routine `name`, whose query takes these arguments.
-template <class T, class... Arguments>
-Buffer<T> workspace(CudaDevice& device, const std::string& name, Arguments... arguments) {
+/// As much as `query` asks for, given these arguments.
+template <class T, class Function, class... Arguments>
+Buffer<T> workspace(CudaDevice& device, Symbol<Function> query, Arguments... arguments) {
   int size = 0;
-  solver<T>(device, name + "_bufferSize", arguments..., &size);
+  solver(device, query, arguments..., &size);
   return {device, static_cast<std::size_t>(std::max(size, 1))};
 }
 
@@ -106,21 +108,22 @@ void execute(CudaDevice& device, const DenseProduct<T>& job) {
   const Aligned<T> alpha{job.alpha};
   const Aligned<T> beta{job.beta};
   if (job.suits_gemv()) {
-    blas<T>(device, "gemv_v2", code(job.of_a), job.a.rows, job.a.columns, &alpha, job.a.first,
-            job.a.across, job.b.first, 1, &beta, job.c.first, 1);
+    blas(device, KRAIT_BLAS(gemv_v2), code(job.of_a), job.a.rows, job.a.columns, &alpha.value,
+         job.a.first, job.a.across, job.b.first, 1, &beta.value, job.c.first, 1);
     return;
   }
-  blas<T>(device, "gemm_v2", code(job.of_a), code(job.of_b), job.c.rows, job.c.columns, job.inner(),
-          &alpha, job.a.first, job.a.across, job.b.first, job.b.across, &beta, job.c.first,
-          job.c.across);
+  blas(device, KRAIT_BLAS(gemm_v2), code(job.of_a), code(job.of_b), job.c.rows, job.c.columns,
+       job.inner(), &alpha.value, job.a.first, job.a.across, job.b.first, job.b.across, &beta.value,
+       job.c.first, job.c.across);
 }
 
 template <class T>
 void execute(CudaDevice& device, const SymmetricProduct<T>& job) {
   const Aligned<T> alpha{job.alpha};
   const Aligned<T> beta{job.beta};
-  blas<T>(device, is_complex<T> && job.is_hermitian ? "hemv_v2" : "symv_v2", code(job.half),
-          job.a.rows, &alpha, job.a.first, job.a.across, job.x, 1, &beta, job.y, 1);
+  blas(device, job.is_hermitian ? KRAIT_ROUTINE(cublas, symv_v2, hemv_v2) : KRAIT_BLAS(symv_v2),
+       code(job.half), job.a.rows, &alpha.value, job.a.first, job.a.across, job.x, 1, &beta.value,
+       job.y, 1);
 }
 
 template <class T>
@@ -128,33 +131,34 @@ void execute(CudaDevice& device, const SolveTriangle<T>& job) {
   const auto& [a, half, of_a, b, is_unit] = job;
   const cublasDiagType_t diagonal = is_unit ? CUBLAS_DIAG_UNIT : CUBLAS_DIAG_NON_UNIT;
   if (b.columns == 1) {
-    blas<T>(device, "trsv_v2", code(half), code(of_a), diagonal, b.rows, a.first, a.across, b.first,
-            1);
+    blas(device, KRAIT_BLAS(trsv_v2), code(half), code(of_a), diagonal, b.rows, a.first, a.across,
+         b.first, 1);
     return;
   }
   const Aligned<T> one{T{1}};
-  blas<T>(device, "trsm_v2", CUBLAS_SIDE_LEFT, code(half), code(of_a), diagonal, b.rows, b.columns,
-          &one, a.first, a.across, b.first, b.across);
+  blas(device, KRAIT_BLAS(trsm_v2), CUBLAS_SIDE_LEFT, code(half), code(of_a), diagonal, b.rows,
+       b.columns, &one.value, a.first, a.across, b.first, b.across);
 }
 
 template <class T>
 void execute(CudaDevice& device, const FactorLu<T>& job) {
   const auto& [a, swaps] = job;
   if (a.rows <= largest_batched_order) {
-    blas<T>(device, "getrfBatched", a.rows, batch_of_one(device, a.first).data(), a.across, swaps,
-            ignored_info(device).data(), 1);
+    blas(device, KRAIT_BLAS(getrfBatched), a.rows, batch_of_one(device, a.first).data(), a.across,
+         swaps, ignored_info(device).data(), 1);
     return;
   }
-  const Buffer<T> work = workspace<T>(device, "getrf", a.rows, a.columns, a.first, a.across);
-  solver<T>(device, "getrf", a.rows, a.columns, a.first, a.across, work.data(), swaps,
-            ignored_info(device).data());
+  const Buffer<T> work =
+      workspace<T>(device, KRAIT_SOLVER(getrf_bufferSize), a.rows, a.columns, a.first, a.across);
+  solver(device, KRAIT_SOLVER(getrf), a.rows, a.columns, a.first, a.across, work.data(), swaps,
+         ignored_info(device).data());
 }
 
 template <class T>
 void execute(CudaDevice& device, const SolveLu<T>& job) {
   const auto& [a, swaps, of_a, b] = job;
-  solver<T>(device, "getrs", code(of_a), b.rows, b.columns, a.first, a.across, swaps, b.first,
-            b.across, ignored_info(device).data());
+  solver(device, KRAIT_SOLVER(getrs), code(of_a), b.rows, b.columns, a.first, a.across, swaps,
+         b.first, b.across, ignored_info(device).data());
 }
 
 template <class T>
@@ -164,47 +168,53 @@ void execute(CudaDevice& device, const InvertLu<T>& job) {
     execute(device, SolveLu<T>{a, swaps, Transpose::none, inverse});
     return;
   }
-  blas<T>(device, "getriBatched", a.rows, batch_of_one(device, const_cast<T*>(a.first)).data(),
-          a.across, swaps, batch_of_one(device, inverse.first).data(), inverse.across,
-          ignored_info(device).data(), 1);
+  blas(device, KRAIT_BLAS(getriBatched), a.rows,
+       batch_of_one(device, const_cast<T*>(a.first)).data(), a.across, swaps,
+       batch_of_one(device, inverse.first).data(), inverse.across, ignored_info(device).data(), 1);
 }
 
 template <class T>
 void execute(CudaDevice& device, const FactorCholesky<T>& job) {
   const auto& [a, failed] = job;
   const cublasFillMode_t half = code(Half::lower);
-  const Buffer<T> work = workspace<T>(device, "potrf", half, a.rows, a.first, a.across);
-  solver<T>(device, "potrf", half, a.rows, a.first, a.across, work.data(), work.count(), failed);
+  const Buffer<T> work =
+      workspace<T>(device, KRAIT_SOLVER(potrf_bufferSize), half, a.rows, a.first, a.across);
+  solver(device, KRAIT_SOLVER(potrf), half, a.rows, a.first, a.across, work.data(), work.count(),
+         failed);
 }
 
 template <class T>
 void execute(CudaDevice& device, const FactorQr<T>& job) {
   const auto& [a, weights] = job;
-  const Buffer<T> work = workspace<T>(device, "geqrf", a.rows, a.columns, a.first, a.across);
-  solver<T>(device, "geqrf", a.rows, a.columns, a.first, a.across, weights, work.data(),
-            work.count(), ignored_info(device).data());
+  const Buffer<T> work =
+      workspace<T>(device, KRAIT_SOLVER(geqrf_bufferSize), a.rows, a.columns, a.first, a.across);
+  solver(device, KRAIT_SOLVER(geqrf), a.rows, a.columns, a.first, a.across, weights, work.data(),
+         work.count(), ignored_info(device).data());
 }
 
 template <class T>
 void execute(CudaDevice& device, const ApplyQ<T>& job) {
   const auto& [v, weights, is_adjoint, b] = job;
-  const char* name = is_complex<T> ? "unmqr" : "ormqr";
+
   const cublasOperation_t adjoint = is_complex<T> ? CUBLAS_OP_C : CUBLAS_OP_T;
   const cublasOperation_t of_q = is_adjoint ? adjoint : CUBLAS_OP_N;
-  const Buffer<T> work = workspace<T>(device, name, CUBLAS_SIDE_LEFT, of_q, b.rows, b.columns,
-                                      v.columns, v.first, v.across, weights, b.first, b.across);
-  solver<T>(device, name, CUBLAS_SIDE_LEFT, of_q, b.rows, b.columns, v.columns, v.first, v.across,
-            weights, b.first, b.across, work.data(), work.count(), ignored_info(device).data());
+  const Buffer<T> work = workspace<T>(
+      device, KRAIT_ROUTINE(cusolverDn, ormqr_bufferSize, unmqr_bufferSize), CUBLAS_SIDE_LEFT, of_q,
+      b.rows, b.columns, v.columns, v.first, v.across, weights, b.first, b.across);
+  solver(device, KRAIT_ROUTINE(cusolverDn, ormqr, unmqr), CUBLAS_SIDE_LEFT, of_q, b.rows, b.columns,
+         v.columns, v.first, v.across, weights, b.first, b.across, work.data(), work.count(),
+         ignored_info(device).data());
 }
 
 template <class T>
 void execute(CudaDevice& device, const FormQ<T>& job) {
   const auto& [v, weights] = job;
-  const char* name = is_complex<T> ? "ungqr" : "orgqr";
+
   const Buffer<T> work =
-      workspace<T>(device, name, v.rows, v.columns, v.columns, v.first, v.across, weights);
-  solver<T>(device, name, v.rows, v.columns, v.columns, v.first, v.across, weights, work.data(),
-            work.count(), ignored_info(device).data());
+      workspace<T>(device, KRAIT_ROUTINE(cusolverDn, orgqr_bufferSize, ungqr_bufferSize), v.rows,
+                   v.columns, v.columns, v.first, v.across, weights);
+  solver(device, KRAIT_ROUTINE(cusolverDn, orgqr, ungqr), v.rows, v.columns, v.columns, v.first,
+         v.across, weights, work.data(), work.count(), ignored_info(device).data());
 }
 
 }  // namespace

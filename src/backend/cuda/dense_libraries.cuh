@@ -1,88 +1,114 @@
 #pragma once
 
 // cuBLAS and cuSOLVER are loaded when they are first needed, so that a program starts at once, and
-// without CUDA.
+// without CUDA. Their headers still give each function its type.
 
+#include <cuComplex.h>
 #include <dlfcn.h>
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <string>
 #include <type_traits>
 #include <utility>
+
+#include <krait/complex.hpp>
 
 #include "backend/cuda/cuda_device.hpp"
 #include "core/errors.hpp"
 
 namespace krait::detail {
 
-/// One of the two, with its handle.
+/// The name of a function that is not linked, with its type.
+template <class Function>
+struct Symbol {
+  const char* name;
+};
+
+#define KRAIT_SYMBOL(function) (Symbol<decltype(function)>{#function})
+
+/// The libraries' type for an argument: theirs for Complex and pointers to it, and otherwise its
+/// own.
+template <class T>
+struct Native : std::type_identity<T> {};
+template <>
+struct Native<Complex<float>> : std::type_identity<cuComplex> {};
+template <>
+struct Native<Complex<double>> : std::type_identity<cuDoubleComplex> {};
+template <class T>
+struct Native<const T> : std::add_const<typename Native<T>::type> {};
+template <class T>
+struct Native<T*> : std::add_pointer<typename Native<T>::type> {};
+
+/// One of the two libraries, with its handle.
 class DenseLibrary {
  public:
-  struct Names {
-    std::string file;
-    std::string prefix;   // of all its functions
-    std::string version;  // at the end of those that manage a handle
-    int out_of_memory;    // the status for that
-  };
-
-  explicit DenseLibrary(Names names)
-      : names_(std::move(names)), library_(dlopen(names_.file.c_str(), RTLD_LAZY)) {
+  /// `out_of_memory` is the library's status for that.
+  template <class Status, class Handle>
+  DenseLibrary(std::string file, Status out_of_memory, Symbol<Status(Handle*)> create,
+               Symbol<Status(Handle)> destroy, Symbol<Status(Handle, CUstream_st*)> set_stream)
+      : file_(std::move(file)),
+        out_of_memory_(out_of_memory),
+        library_(dlopen(file_.c_str(), RTLD_LAZY)) {
     if (library_ == nullptr) {
       fail(Error::Kind::device,
            "dense matrices and direct solves on the GPU need the CUDA toolkit: {}", dlerror());
     }
-    void* handle = nullptr;
-    check(find<void**>("Create" + names_.version)(&handle), "Create");
-    handle_ = Handle(handle, find<void*>("Destroy" + names_.version));
+    auto* const release = find(destroy);
+    Handle handle = nullptr;
+    check(find(create)(&handle), create.name);
+    handle_.reset(handle, release);
+    set_stream_ = [handle, set = find(set_stream)](CUstream_st* stream) {
+      return set(handle, stream);
+    };
   }
 
-  /// Calls a function on `stream`, with the handle and arguments of exactly its parameters' types.
-  template <class... Arguments>
-  void call(CUstream_st* stream, const std::string& name, Arguments... arguments) const {
-    if ((is_misaligned(arguments) || ...)) {
-      reject("{}{} needs each array aligned to the size of its scalar", names_.prefix, name);
-    }
-    check(find<void*, CUstream_st*>("SetStream" + names_.version)(handle_.get(), stream), name);
-    check(find<void*, Arguments...>(name)(handle_.get(), arguments...), name);
+  /// Calls a function on `stream`, with the handle and then these arguments.
+  template <class Status, class Handle, class... Parameters, class... Arguments>
+  void call(CUstream_st* stream, Symbol<Status(Handle, Parameters...)> function,
+            Arguments... arguments) const {
+    check(set_stream_(stream), function.name);
+    check(find(function)(static_cast<Handle>(handle_.get()), native(arguments, function.name)...),
+          function.name);
   }
 
  private:
-  template <class... Parameters>
-  using Function = int (*)(Parameters...);
-  using Handle = std::unique_ptr<void, Function<void*>>;
-
-  /// A complex array may be, and would end the context with a fault.
   template <class Argument>
-  static bool is_misaligned([[maybe_unused]] Argument argument) {
+  static auto native(Argument argument, [[maybe_unused]] const char* function) {
     if constexpr (std::is_pointer_v<Argument>) {
+      // A complex array may be misaligned, and would end the context with a fault.
       // NOLINTNEXTLINE(bugprone-sizeof-expression): some are arrays of pointers
-      return reinterpret_cast<std::uintptr_t>(argument) % sizeof(*argument) != 0;
+      if (reinterpret_cast<std::uintptr_t>(argument) % sizeof(*argument) != 0) {
+        reject("{} needs each array aligned to the size of its scalar", function);
+      }
+      return reinterpret_cast<Native<Argument>::type>(argument);
     } else {
-      return false;
+      return argument;
     }
   }
 
-  template <class... Parameters>
-  Function<Parameters...> find(const std::string& name) const {
-    void* address = dlsym(library_, (names_.prefix + name).c_str());
-    if (address == nullptr)
-      fail(Error::Kind::device, "{} is of no use: {}", names_.file, dlerror());
-    return reinterpret_cast<Function<Parameters...>>(address);
+  template <class Function>
+  Function* find(Symbol<Function> symbol) const {
+    void* address = dlsym(library_, symbol.name);
+    if (address == nullptr) fail(Error::Kind::device, "{} is of no use: {}", file_, dlerror());
+    return reinterpret_cast<Function*>(address);
   }
 
-  void check(int status, const std::string& name) const {
+  void check(int status, const char* function) const {
     if (status == 0) return;
-    if (status == names_.out_of_memory) {
-      fail(Error::Kind::out_of_memory, "out of device memory: {}{} found no room for its own use",
-           names_.prefix, name);
+    if (status == out_of_memory_) {
+      fail(Error::Kind::out_of_memory, "out of device memory: {} found no room for its own use",
+           function);
     }
-    fail(Error::Kind::device, "{}{} failed with status {}", names_.prefix, name, status);
+    fail(Error::Kind::device, "{} failed with status {}", function, status);
   }
 
-  Names names_;
+  std::string file_;
+  int out_of_memory_;
   void* library_;  // never closed: it has registered kernels with the driver
-  Handle handle_{nullptr, nullptr};
+  std::shared_ptr<void> handle_;
+  std::function<int(CUstream_st*)> set_stream_;
 };
 
 }  // namespace krait::detail

@@ -1,11 +1,14 @@
 #pragma once
 
 // An array can start as a marker value, for readers to poll the entries themselves while other
-// blocks write them. That costs one trip to L2, with no flag or fence.
+// blocks write them. That costs one trip to L2, with no flag or fence. An entry vouches for
+// nothing but itself, so relaxed atomics are enough.
 
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
+
+#include <cuda/atomic>
 
 #include <krait/complex.hpp>
 
@@ -36,8 +39,14 @@ __device__ void mark(T* entry) {
 }
 
 template <class T>
+__device__ auto atomic_bits(const T* entry) {
+  return cuda::atomic_ref<Bits<T>, cuda::thread_scope_device>(
+      *reinterpret_cast<Bits<T>*>(const_cast<T*>(entry)));
+}
+
+template <class T>
 __device__ T poll(const T* entry) {
-  const Bits<T> bits = *reinterpret_cast<const volatile Bits<T>*>(entry);
+  const Bits<T> bits = atomic_bits(entry).load(cuda::memory_order_relaxed);
   T value{};
   memcpy(&value, &bits, sizeof(T));
   return value;
@@ -46,7 +55,7 @@ __device__ T poll(const T* entry) {
 template <class T>
 __device__ void publish(T* entry, T value) {
   // A NaN from the input must not pass for the marker.
-  *reinterpret_cast<volatile Bits<T>*>(entry) = bits_of(value) - (is_marker(value) ? 1 : 0);
+  atomic_bits(entry).store(bits_of(value) - (is_marker(value) ? 1 : 0), cuda::memory_order_relaxed);
 }
 
 // A complex entry is two that are polled, each for itself.

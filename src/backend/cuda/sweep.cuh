@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include <cuda/atomic>
+
 #include "backend/buffer.hpp"
 #include "backend/cuda/reduction.cuh"
 #include "backend/cuda/status.cuh"
@@ -45,8 +47,13 @@ template <class Team, class Pattern, class Body>
 struct SweepKernel {
   Pattern triangle;
   NodeQueue queue;
-  volatile int* done;  // by node
+  int* done;  // by node
   Body body;
+
+  /// Whoever acquires a node's flag sees all that its warp wrote before the release.
+  __device__ auto flag(Index node) const {
+    return cuda::atomic_ref<int, cuda::thread_scope_device>(done[node]);
+  }
 
   __device__ void operator()() const {
     const int node_rows = queue.order.node_rows;
@@ -54,18 +61,17 @@ struct SweepKernel {
       for (Index row = node * node_rows; row < (node + 1) * node_rows; ++row) {
         for (Index p = triangle.begins[row] + lane(); p < triangle.ends[row]; p += warp_threads) {
           const Index needed = triangle.columns[p] / node_rows;
-          while (needed != node && done[needed] == 0) __nanosleep(64);
+          while (needed != node && flag(needed).load(cuda::memory_order_acquire) == 0)
+            __nanosleep(64);
         }
       }
-      __threadfence();
       __syncwarp();
       for (int r = 0; r < node_rows; ++r) {
         body((node * node_rows) + (queue.order.downward ? r : node_rows - 1 - r),
              Team{lane(), warp_threads});
         __syncwarp();
       }
-      __threadfence();
-      if (lane() == 0) done[node] = 1;
+      if (lane() == 0) flag(node).store(1, cuda::memory_order_release);
     }
   }
 };

@@ -15,6 +15,7 @@
 #include <krait/krait.hpp>
 
 #include "core/errors.hpp"
+#include "vector/layout.hpp"
 
 namespace krait::detail::c {
 
@@ -71,6 +72,40 @@ std::vector<Vector<T>> wrap_each(const RowLayout& layout, int count, const void*
   return wrapped;
 }
 
+/// Returns make(T{}) for the T that `type` names.
+template <class Result, class Make>
+Result with_scalar(krait_scalar_type type, const Make& make) {
+  if (type == KRAIT_DOUBLE) return Result(make(double{}));
+  if (type == KRAIT_FLOAT) return Result(make(float{}));
+#if KRAIT_WITH_COMPLEX
+  if (type == KRAIT_COMPLEX_DOUBLE) return Result(make(Complex<double>{}));
+  if (type == KRAIT_COMPLEX_FLOAT) return Result(make(Complex<float>{}));
+#else
+  if (type == KRAIT_COMPLEX_DOUBLE || type == KRAIT_COMPLEX_FLOAT) {
+    reject("this Krait has no complex scalars: build it with -DKRAIT_COMPLEX=ON");
+  }
+#endif
+  reject("{} is no krait_scalar_type", static_cast<int>(type));
+}
+
+/// Waits until the array under a wrapped vector has its values.
+template <class T>
+void complete(const Vector<T>& wrapped, krait_memory memory) {
+  wrapped.read(side_of(memory));
+  device_of(wrapped.layout()).synchronize();
+}
+
+/// Has `product` set the array y from the array x, and waits for it.
+template <class T, class Product>
+void apply_to_arrays(const Shape& shape, const void* x, void* y, krait_memory memory,
+                     const Product& product) {
+  if (x == y && x != nullptr && shape.rows.local_size() > 0)
+    reject("x and y must be two different arrays");
+  Vector<T> result = wrap(shape.rows, static_cast<T*>(y), memory);
+  product(wrap(shape.columns, static_cast<const T*>(x), memory), result);
+  complete(result, memory);
+}
+
 /// Sets `handle` to the object that `make` returns, or to null.
 template <class Handle, class Make>
 krait_status create(Handle** handle, const Make& make) {
@@ -99,6 +134,12 @@ struct krait_matrix {
     krait::DenseMatrix<T>* dense = nullptr;  // or dense
     krait::Index given_stride = 0;
 
+    const krait::Matrix<T>& as_matrix() const {
+      const krait::Matrix<T>* matrix = krait::detail::Internals::matrix_base(*map);
+      if (matrix == nullptr) krait::detail::reject("this needs a stored matrix, not a shell");
+      return *matrix;
+    }
+
     krait::CsrMatrix<T>& as_stored() const {
       if (stored == nullptr)
         krait::detail::reject("this needs a stored matrix in CSR, not a shell or a dense one");
@@ -106,12 +147,35 @@ struct krait_matrix {
     }
   };
 
+  template <class T>
+  explicit krait_matrix(Of<T> matrix) : typed(std::move(matrix)) {}
+
   krait::detail::c::ForAnyScalar<Of> typed;
 };
 
 struct krait_solver {
-  krait::detail::c::ForAnyScalar<krait::LinearSolver> typed;
+  template <class T>
+  using Of = std::shared_ptr<krait::LinearSolver<T>>;  // a nested one keeps its outer one alive
+
+  krait::detail::c::ForAnyScalar<Of> typed;
   std::string warning = {};
   std::string description = {};
 };
 // NOLINTEND(readability-identifier-naming)
+
+namespace krait::detail::c {
+
+template <class T>
+const krait_matrix::Of<T>& of_scalar(const krait_matrix* matrix, std::string_view as) {
+  const auto* typed = std::get_if<krait_matrix::Of<T>>(&required(matrix, "matrix").typed);
+  if (typed == nullptr) reject("the matrix has another scalar type than {}", as);
+  return *typed;
+}
+
+/// `work` must name its return type, which Clang 22 fails to deduce through std::visit.
+template <class Work>
+krait_status with_matrix(const krait_matrix* matrix, const Work& work) {
+  return run([&] { std::visit(work, required(matrix, "matrix").typed); });
+}
+
+}  // namespace krait::detail::c

@@ -1,4 +1,7 @@
+// Making matrices, and setting their values.
+
 #include <cstdint>
+#include <optional>
 
 #include "bindings/c/handles.hpp"
 #include "dense/copies.hpp"
@@ -9,20 +12,8 @@
 namespace krait::detail::c {
 namespace {
 
-/// Returns make(T{}) for the T that `type` names.
-template <class Make>
-krait_matrix with_scalar(krait_scalar_type type, const Make& make) {
-  if (type == KRAIT_DOUBLE) return {make(double{})};
-  if (type == KRAIT_FLOAT) return {make(float{})};
-#if KRAIT_WITH_COMPLEX
-  if (type == KRAIT_COMPLEX_DOUBLE) return {make(Complex<double>{})};
-  if (type == KRAIT_COMPLEX_FLOAT) return {make(Complex<float>{})};
-#else
-  if (type == KRAIT_COMPLEX_DOUBLE || type == KRAIT_COMPLEX_FLOAT) {
-    reject("this Krait has no complex scalars: build it with -DKRAIT_COMPLEX=ON");
-  }
-#endif
-  reject("{} is no krait_scalar_type", static_cast<int>(type));
+const Context& context_of(const krait_context* context) {
+  return required(context, "context").context;
 }
 
 IndexSpan indices(const void* array, std::int64_t count, krait_index_type type) {
@@ -31,7 +22,15 @@ IndexSpan indices(const void* array, std::int64_t count, krait_index_type type) 
   reject("{} is no krait_index_type", static_cast<int>(type));
 }
 
-krait_matrix make_stored(const Context& context, const krait_csr& csr, bool wraps) {
+/// How many this rank has; nothing for a square matrix.
+using ColumnCount = std::optional<std::int64_t>;
+
+Shape shape_of(const Context& context, const RowLayout& rows, ColumnCount columns) {
+  return {rows, columns ? RowLayout::from_local_size(context, *columns) : rows};
+}
+
+krait_matrix make_stored(const Context& context, const krait_csr& csr, ColumnCount width,
+                         bool wraps) {
   const RowLayout layout =
       RowLayout::from_local_size(context, csr.rows, csr.block_size == 0 ? 1 : csr.block_size);
   runtime_of(layout).communicator->share_errors([&] {
@@ -40,11 +39,12 @@ krait_matrix make_stored(const Context& context, const krait_csr& csr, bool wrap
   const IndexSpan offsets = indices(csr.offsets, csr.rows + 1, csr.index_type);
   const IndexSpan columns = indices(csr.columns, csr.entries, csr.index_type);
   const Memory side = side_of(csr.memory);
-  return with_scalar(csr.scalar_type, [&]<class T>(T) {
+  const Shape shape = shape_of(context, layout, width);
+  return with_scalar<krait_matrix>(csr.scalar_type, [&]<class T>(T) {
     const std::span values(static_cast<T*>(csr.values), csr.entries);
     const auto matrix = std::make_shared<CsrMatrix<T>>(
-        wraps ? CsrMatrix<T>::wrap(layout, offsets, columns, values, side)
-              : CsrMatrix<T>::from_csr(layout, offsets, columns, values, side));
+        wraps ? CsrMatrix<T>::wrap(shape, offsets, columns, values, side)
+              : CsrMatrix<T>::from_csr(shape, offsets, columns, values, side));
     return krait_matrix::Of<T>{matrix, matrix.get(), values.size()};
   });
 }
@@ -53,23 +53,26 @@ template <class T>
 void set_dense_values(const krait_matrix::Of<T>& matrix, const void* values, krait_memory memory) {
   DenseStore<T>& store = state_of(*matrix.dense);
   const Index n = store.rows();
-  const std::size_t count = n == 0 ? 0 : (std::size_t{1} * matrix.given_stride * (n - 1)) + n;
+  const Index width = store.columns();
+  const std::size_t count =
+      n == 0 || width == 0 ? 0 : (std::size_t{1} * matrix.given_stride * (width - 1)) + n;
   const DeviceInput given(store.device(),
                           std::as_bytes(std::span(static_cast<const T*>(values), count)),
                           side_of(memory), "values");
-  copy_block(store.device(), {static_cast<const T*>(given.data()), n, n, matrix.given_stride, 1},
+  copy_block(store.device(),
+             {static_cast<const T*>(given.data()), n, width, matrix.given_stride, 1},
              store.to_write());
   store.device().synchronize();
 }
 
-krait_matrix make_dense(const Context& context, const krait_dense& dense) {
+krait_matrix make_dense(const Context& context, const krait_dense& dense, ColumnCount columns) {
   const RowLayout layout(context, dense.rows);
   const std::int64_t stride = dense.stride == 0 ? dense.rows : dense.stride;
   if (stride < dense.rows || stride > max_local_count) {
     reject("a dense matrix of {} rows can't have a stride of {}", dense.rows, stride);
   }
-  return with_scalar(dense.scalar_type, [&]<class T>(T) {
-    const auto matrix = std::make_shared<DenseMatrix<T>>(Shape(layout));
+  return with_scalar<krait_matrix>(dense.scalar_type, [&]<class T>(T) {
+    const auto matrix = std::make_shared<DenseMatrix<T>>(shape_of(context, layout, columns));
     krait_matrix::Of<T> made{
         .map = matrix, .dense = matrix.get(), .given_stride = static_cast<Index>(stride)};
     set_dense_values(made, dense.values, dense.memory);
@@ -85,20 +88,14 @@ Operator<T>::Function calling(krait_apply_function function, void* user, Memory 
   };
 }
 
-krait_matrix make_shell(const Context& context, const krait_shell& shell) {
-  const RowLayout layout = RowLayout::from_local_size(context, shell.rows);
+krait_matrix make_shell(const Context& context, const krait_shell& shell, ColumnCount columns) {
+  const Shape shape = shape_of(context, RowLayout::from_local_size(context, shell.rows), columns);
   const Memory side = side_of(shell.memory);
-  return with_scalar(shell.scalar_type, [&]<class T>(T) {
+  return with_scalar<krait_matrix>(shell.scalar_type, [&]<class T>(T) {
     return krait_matrix::Of<T>{
-        make_operator<T>(layout, calling<T>(shell.apply, shell.user, side),
+        make_operator<T>(shape, calling<T>(shell.apply, shell.user, side),
                          calling<T>(shell.apply_transpose, shell.user, side))};
   });
-}
-
-/// `work` must name its return type, which Clang 22 fails to deduce through std::visit.
-template <class Work>
-krait_status with_matrix(const krait_matrix* matrix, const Work& work) {
-  return run([&] { std::visit(work, required(matrix, "matrix").typed); });
 }
 
 }  // namespace
@@ -108,30 +105,54 @@ using namespace krait::detail::c;
 
 krait_status krait_matrix_from_csr(const krait_context* context, const krait_csr* csr,
                                    krait_matrix** matrix) {
+  return create(
+      matrix, [&] { return make_stored(context_of(context), required(csr, "arrays"), {}, false); });
+}
+
+krait_status krait_matrix_from_rectangular_csr(const krait_context* context, const krait_csr* csr,
+                                               int64_t columns, krait_matrix** matrix) {
   return create(matrix, [&] {
-    return make_stored(required(context, "context").context, required(csr, "arrays"), false);
+    return make_stored(context_of(context), required(csr, "arrays"), columns, false);
   });
 }
 
 krait_status krait_matrix_wrap(const krait_context* context, const krait_csr* csr,
                                krait_matrix** matrix) {
+  return create(
+      matrix, [&] { return make_stored(context_of(context), required(csr, "arrays"), {}, true); });
+}
+
+krait_status krait_matrix_wrap_rectangular(const krait_context* context, const krait_csr* csr,
+                                           int64_t columns, krait_matrix** matrix) {
   return create(matrix, [&] {
-    return make_stored(required(context, "context").context, required(csr, "arrays"), true);
+    return make_stored(context_of(context), required(csr, "arrays"), columns, true);
   });
 }
 
 krait_status krait_matrix_from_dense(const krait_context* context, const krait_dense* dense,
                                      krait_matrix** matrix) {
-  return create(matrix, [&] {
-    return make_dense(required(context, "context").context, required(dense, "array"));
-  });
+  return create(matrix,
+                [&] { return make_dense(context_of(context), required(dense, "array"), {}); });
+}
+
+krait_status krait_matrix_from_rectangular_dense(const krait_context* context,
+                                                 const krait_dense* dense, int64_t columns,
+                                                 krait_matrix** matrix) {
+  return create(matrix,
+                [&] { return make_dense(context_of(context), required(dense, "array"), columns); });
 }
 
 krait_status krait_matrix_from_shell(const krait_context* context, const krait_shell* shell,
                                      krait_matrix** matrix) {
-  return create(matrix, [&] {
-    return make_shell(required(context, "context").context, required(shell, "shell"));
-  });
+  return create(matrix,
+                [&] { return make_shell(context_of(context), required(shell, "shell"), {}); });
+}
+
+krait_status krait_matrix_from_rectangular_shell(const krait_context* context,
+                                                 const krait_shell* shell, int64_t columns,
+                                                 krait_matrix** matrix) {
+  return create(matrix,
+                [&] { return make_shell(context_of(context), required(shell, "shell"), columns); });
 }
 
 void krait_matrix_destroy(krait_matrix* matrix) { delete matrix; }
@@ -150,22 +171,8 @@ krait_status krait_matrix_set_values(krait_matrix* matrix, const void* values,
 krait_status krait_matrix_set_near_null_space(krait_matrix* matrix, int count, const void* vectors,
                                               krait_memory memory) {
   return with_matrix(matrix, [&]<class T>(const krait_matrix::Of<T>& a) -> void {
-    const krait::RowLayout& layout = a.map->shape().rows;
+    const krait::RowLayout& layout = a.map->shape().columns;
     a.as_stored().set_near_null_space(wrap_each<T>(layout, count, vectors, memory));
-    krait::detail::device_of(layout).synchronize();
-  });
-}
-
-krait_status krait_matrix_apply(const krait_matrix* matrix, const void* x, void* y,
-                                krait_memory memory) {
-  return with_matrix(matrix, [&]<class T>(const krait_matrix::Of<T>& a) -> void {
-    const krait::RowLayout& layout = a.map->shape().rows;
-    if (x == y && x != nullptr && layout.local_size() > 0) {
-      krait::detail::reject("x and y must be two different arrays");
-    }
-    krait::Vector<T> product = wrap(layout, static_cast<T*>(y), memory);
-    a.map->apply(wrap(layout, static_cast<const T*>(x), memory), product);
-    product.read(side_of(memory));
     krait::detail::device_of(layout).synchronize();
   });
 }

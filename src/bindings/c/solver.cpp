@@ -1,20 +1,24 @@
 #include <utility>
 
 #include "bindings/c/handles.hpp"
+#include "solver/krylov_solver.hpp"
 
 namespace krait::detail::c {
 namespace {
 
 template <class Work>
 krait_status with_solver(krait_solver* solver, const Work& work) {
-  return run([&] { std::visit(work, required(solver, "solver").typed); });
+  return run([&] {
+    std::visit([&](const auto& typed) { work(*typed); }, required(solver, "solver").typed);
+  });
 }
 
 template <class T>
-const krait_matrix::Of<T>& of_scalar(const krait_matrix* matrix) {
-  const auto* typed = std::get_if<krait_matrix::Of<T>>(&required(matrix, "matrix").typed);
-  if (typed == nullptr) reject("the matrix has another scalar type than the solver");
-  return *typed;
+krait_solver nested_in(const krait_solver::Of<T>& outer, const std::string& name) {
+  if (state_of(*outer).template find_nested<Single<T>>(name) != nullptr) {
+    return {krait_solver::Of<Single<T>>(outer, &outer->template sub_solver<Single<T>>(name))};
+  }
+  return {krait_solver::Of<T>(outer, &outer->sub_solver(name))};
 }
 
 krait_status solve(krait_solver* solver, bool transposed, const void* b, void* x,
@@ -49,23 +53,34 @@ using krait::LinearSolver;
 krait_status krait_solver_create(const krait_matrix* matrix, const char* options,
                                  const char* prefix, krait_solver** solver) {
   const auto make = [&]<class T>(const krait_matrix::Of<T>& a) {
-    return krait_solver{LinearSolver<T>(a.map, text_or_none(options), text_or_none(prefix))};
+    return krait_solver{
+        std::make_shared<LinearSolver<T>>(a.map, text_or_none(options), text_or_none(prefix))};
   };
   return create(solver, [&] { return std::visit(make, required(matrix, "matrix").typed); });
 }
 
 void krait_solver_destroy(krait_solver* solver) { delete solver; }
 
+krait_status krait_solver_configure(krait_solver* solver, const char* options) {
+  return with_solver(solver, [&](auto& typed) { typed.configure(text_or_none(options)); });
+}
+
+krait_status krait_solver_sub_solver(krait_solver* solver, const char* name,
+                                     krait_solver** nested) {
+  const auto find = [&](const auto& outer) { return nested_in(outer, &required(name, "name")); };
+  return create(nested, [&] { return std::visit(find, required(solver, "solver").typed); });
+}
+
 krait_status krait_solver_set_preconditioner_matrix(krait_solver* solver,
                                                     const krait_matrix* matrix) {
   return with_solver(solver, [&]<class T>(LinearSolver<T>& typed) {
-    typed.set_preconditioner_matrix(of_scalar<T>(matrix).as_stored());
+    typed.set_preconditioner_matrix(of_scalar<T>(matrix, "the solver").as_stored());
   });
 }
 
 krait_status krait_solver_set_preconditioner(krait_solver* solver, const krait_matrix* inverse) {
   return with_solver(solver, [&]<class T>(LinearSolver<T>& typed) {
-    typed.set_preconditioner(of_scalar<T>(inverse).map);
+    typed.set_preconditioner(of_scalar<T>(inverse, "the solver").map);
   });
 }
 

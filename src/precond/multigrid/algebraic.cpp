@@ -90,7 +90,7 @@ Index most_entries_of_a_node(const Pattern& pattern, int block_size) {
   return static_cast<Index>(std::max(256.0, 20 * mean / block_size));
 }
 
-struct Settings {
+struct AggregationSettings {
   Strength strength;
   bool smooths;  // the interpolation
   std::string prefix;
@@ -101,7 +101,7 @@ template <class T>
 class AggregatedLevel final : public CoarseLevel<T> {
  public:
   static std::unique_ptr<CoarseLevel<T>> below(const SparseMatrix<T>& fine, int block_size,
-                                               const Settings& settings) {
+                                               const AggregationSettings& settings) {
     require_diagonal(fine, settings.prefix);
     const NearNullSpace<T>* modes = fine.near_null_space().get();
     Strength strength = settings.strength;
@@ -120,7 +120,8 @@ class AggregatedLevel final : public CoarseLevel<T> {
   }
 
   AggregatedLevel(const SparseMatrix<T>& fine, std::shared_ptr<const Pattern> strong,
-                  TentativeProlongator<T> tentative, Index longest_row, Settings settings)
+                  TentativeProlongator<T> tentative, Index longest_row,
+                  AggregationSettings settings)
       : fine_(&fine),
         longest_row_(longest_row),
         settings_(std::move(settings)),
@@ -175,7 +176,7 @@ class AggregatedLevel final : public CoarseLevel<T> {
 
   const SparseMatrix<T>* fine_;
   Index longest_row_;  // that can be in an aggregate
-  Settings settings_;
+  AggregationSettings settings_;
   std::shared_ptr<const Pattern> strong_;
   std::shared_ptr<const SparseMatrix<T>> tentative_;
   std::unique_ptr<SparseProduct<T>> smoothing_;
@@ -199,10 +200,10 @@ Strength read_strength(const Options& options) {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Preconditioner<T>> make_gamg(const Options& options,
-                                             const Ingredients<T>& at_hand) {
+PreconditionerPointer<T> make_gamg(const PreconditionerArguments<T>& arguments) {
+  const Options& options = arguments.options;
   options.choice("-pc_gamg_type", "agg", "The kind of algebraic multigrid", {"agg"});
-  const Settings settings{
+  const AggregationSettings settings{
       .strength = read_strength(options),
       .smooths = options.integer("-pc_gamg_agg_nsmooths", 1,
                                  "Smoothing steps for the interpolation; 0 suits strong convection",
@@ -216,19 +217,18 @@ std::unique_ptr<Preconditioner<T>> make_gamg(const Options& options,
     return AggregatedLevel<T>::below(matrix, block_size, settings);
   };
   return make_multigrid<T>(
-      options, at_hand,
-      {.type = "gamg",
-       .most_levels = read_most_levels(options, 0),
-       .few_enough_rows = options.integer("-pc_gamg_coarse_eq_limit", 256,
-                                          "A level with no more rows is solved directly",
-                                          {.least = 1, .most = 8192}),
-       .is_reused = options.flag("-pc_gamg_reuse_aggregates", true,
-                                 "Keep the aggregates when the matrix's values change"),
-       .start = start});
+      arguments, {.type = "gamg",
+                  .most_levels = read_most_levels(options, 0),
+                  .few_enough_rows = options.integer("-pc_gamg_coarse_eq_limit", 256,
+                                                     "A level with no more rows is solved directly",
+                                                     {.least = 1, .most = 8192}),
+                  .is_reused = options.flag("-pc_gamg_reuse_aggregates", true,
+                                            "Keep the aggregates when the matrix's values change"),
+                  .start = start});
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Preconditioner<T>> make_gamg(const Options&, const Ingredients<T>&);
+  template PreconditionerPointer<T> make_gamg(const PreconditionerArguments<T>&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

@@ -121,6 +121,11 @@ class DiscretizedLevel final : public GridLevel<T> {
         matrix_(coarse_.equations.make_matrix()) {}
 
   void update() override {
+    if (fine_->at == nullptr) {
+      reject(
+          "multigrid takes its coarse matrices from the grid's equations, so it can be set up only "
+          "within Newton's solve. Use -pc_mg_galerkin to set it up outside");
+    }
     this->sampling().apply(*fine_->at, state_);
     coarse_.equations.jacobian(state_, matrix_, coarse_.differentiation);
   }
@@ -161,12 +166,12 @@ std::optional<bool> read_galerkin(const Options& options) {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Preconditioner<T>> make_mg(const Options& options, const Ingredients<T>& at_hand,
-                                           int default_levels) {
-  const int levels = read_most_levels(options, default_levels);
+PreconditionerPointer<T> make_mg(const PreconditionerArguments<T>& arguments) {
+  const Options& options = arguments.options;
+  const int levels = read_most_levels(options, read_dmmg_levels(options));
   const std::optional<bool> asked = read_galerkin(options);
-  const bool galerkin = asked.value_or(at_hand.linearization == nullptr);
-  const auto equations = at_hand.linearization;
+  const bool galerkin = asked.value_or(arguments.linearization == nullptr);
+  const auto equations = arguments.linearization;
   const auto check = [=, prefix = options.prefix()](const SparseMatrix<T>& matrix) {
     if (state_of(matrix.shape().rows).grid_size[0] == 0) {
       reject(
@@ -191,16 +196,15 @@ std::unique_ptr<Preconditioner<T>> make_mg(const Options& options, const Ingredi
     }
     return level_below<GalerkinLevel<T>>(finest, matrix);
   };
-  return make_multigrid<T>(options, at_hand,
-                           {.type = "mg",
-                            .most_levels = levels,
-                            .few_enough_rows = levels == 0 ? few_enough_rows : 0,
-                            .start = start,
-                            .check = check});
+  return make_multigrid<T>(arguments, {.type = "mg",
+                                       .most_levels = levels,
+                                       .few_enough_rows = levels == 0 ? few_enough_rows : 0,
+                                       .start = start,
+                                       .check = check});
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Preconditioner<T>> make_mg(const Options&, const Ingredients<T>&, int);
+  template PreconditionerPointer<T> make_mg(const PreconditionerArguments<T>&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

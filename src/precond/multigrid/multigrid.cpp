@@ -1,4 +1,7 @@
-// The hierarchy and the cycle that geometric and algebraic multigrid share. Level 0 is the finest.
+// The hierarchy and the cycle that geometric and algebraic multigrid share.
+//
+// Here, in -ksp_view and in the profile, level 0 is the finest. In options prefixes it is the
+// coarsest, as in PETSc.
 
 #include "precond/multigrid/multigrid.hpp"
 
@@ -11,7 +14,7 @@
 #include <fmt/core.h>
 
 #include "backend/event.hpp"
-#include "core/option_lists.hpp"
+#include "core/option_layers.hpp"
 #include "core/text.hpp"
 #include "vector/vector.hpp"
 
@@ -20,6 +23,8 @@ namespace {
 
 /// Beyond this a dense factorisation takes longer than iterating does.
 constexpr GlobalIndex most_rows_to_factor = 2048;
+
+constexpr const char* direct_solve = "-ksp_type preonly -pc_type lu";
 
 /// A row of the profile for one level, if those are wanted.
 class LevelEvent {
@@ -37,21 +42,24 @@ class LevelEvent {
 template <class T>
 class Multigrid final : public Preconditioner<T> {
  public:
-  Multigrid(const Options& options, const Ingredients<T>& at_hand, Coarsening<T> coarsening)
-      : options_(options),
-        ranks_(at_hand.ranks),
-        make_solver_(at_hand.make_solver),
+  Multigrid(const PreconditionerArguments<T>& arguments, Coarsening<T> coarsening)
+      : Preconditioner<T>(arguments.shape),
+        options_(arguments.options),
+        make_solver_(arguments.make_solver),
         coarsening_(std::move(coarsening)),
-        visits_(options.choice("-pc_mg_cycle_type", "v", "The shape of a cycle", {"v", "w"}) == "v"
+        visits_(options_.choice("-pc_mg_cycle_type", "v", "The shape of a cycle", {"v", "w"}) == "v"
                     ? 1
                     : 2),
-        logs_levels_(options.flag("-pc_mg_log", false, "Give each level its rows in the profile")) {
+        logs_levels_(
+            options_.flag("-pc_mg_log", false, "Give each level its rows in the profile")) {
     // The levels are not known yet, but -help and bad values must not wait for them.
-    make_smoother();
-    factors_densely_ = make_direct_solver()->factors_densely();
+    const RowLayout none = empty_layout(arguments.shape.rows);
+    make_smoother("mg_levels", options_.with_prefix("mg_levels_"), none);
+    uses_dense_library_ = make_coarse_solver(direct_solve, none)->traits().uses_dense_library;
   }
 
-  void set_up(const SparseMatrix<T>& matrix) override {
+  void set_up(const Matrix<T>& given) override {
+    const SparseMatrix<T>& matrix = sparse_of(given);
     // Levels that an error has cut short are of no use.
     const bool builds = !std::exchange(complete_, false) || !is_reusable_ ||
                         near_null_space_ != matrix.near_null_space();
@@ -70,28 +78,28 @@ class Multigrid final : public Preconditioner<T> {
   }
 
   /// The finest level multiplies by the matrix itself, and its smoother must match that.
-  void keep() override {
+  void reuse() override {
     if (levels_.size() > 1) levels_.front().solver->set_up(*levels_.front().matrix);
   }
 
   void apply(const Vector<T>& b, Vector<T>& x) const override { cycle(0, b, x, true); }
 
-  bool factors_densely() const override { return factors_densely_; }
-  int matrix_copies() const override { return 1; }
-
-  bool rounds() const override {
-    return std::ranges::any_of(levels_, [](const Level& l) { return l.solver->rounds(); });
+  PreconditionerTraits traits() const override {
+    PreconditionerTraits all{
+        .is_asynchronous = true, .uses_dense_library = uses_dense_library_, .matrix_copies = 1};
+    if (!complete_) return all;
+    for (const Level& level : levels_) {
+      const PreconditionerTraits own = level.solver->traits();
+      all.is_asynchronous = all.is_asynchronous && own.is_asynchronous;
+      all.has_lower_precision = all.has_lower_precision || own.has_lower_precision;
+      all.warning = joined_warnings(all.warning, own.warning);
+    }
+    return all;
   }
 
-  bool only_queues() const override {
-    return std::ranges::all_of(levels_, [](const Level& l) { return l.solver->only_queues(); });
-  }
-
-  std::string view() const override {
-    std::string lines =
-        fmt::format("levels={} cycles={}\n", levels_.size(), visits_ == 1 ? "v" : "w");
-    if (complete_) lines += view_levels();
-    return fmt::format("type: {}\n{}", coarsening_.type, indented(lines));
+  std::string description() const override {
+    return fmt::format("levels={} cycles={}\n{}", levels_.size(), visits_ == 1 ? "v" : "w",
+                       complete_ ? view_levels() : "");
   }
 
  private:
@@ -118,14 +126,14 @@ class Multigrid final : public Preconditioner<T> {
     };
     {
       const LevelEvent event = logged("MGSmooth");
-      from_zero ? level.solver->apply(b, x) : level.solver->improve(b, x);
+      level.solver->solve(b, x, from_zero);
     }
     if (!level.below) return;
 
     Level& coarse = levels_[l + 1];
     {
       const LevelEvent event = logged("MGResid");
-      level.matrix->residual(b, x, level.work);
+      level.matrix->apply_residual(b, x, level.work);
       level.below->restriction().apply(level.work, coarse.b);
     }
     for (int visit = 0; visit < (coarse.below ? visits_ : 1); ++visit) {
@@ -136,7 +144,7 @@ class Multigrid final : public Preconditioner<T> {
       level.below->interpolation().apply_with_epilogue(coarse.x, {.y_weight = 1}, x);
     }
     const LevelEvent event = logged("MGSmooth");
-    level.solver->improve(b, x);
+    level.solver->solve(b, x, false);
   }
 
   void build(const SparseMatrix<T>& finest) {
@@ -152,17 +160,23 @@ class Multigrid final : public Preconditioner<T> {
     while (!has_all_levels() && rows() > coarsening_.few_enough_rows && add_level()) {
     }
 
-    if (rows() <= std::max<GlobalIndex>(most_rows_to_factor, coarsening_.few_enough_rows)) {
-      levels_.back().solver = make_direct_solver();
-    } else if (has_all_levels()) {
-      levels_.back().solver =
-          make_coarse_solver(fmt::format("-ksp_type gmres -ksp_rtol {:g} -pc_type {}",
-                                         std::pow(epsilon<T>, 0.6), coarsening_.type));
-    } else {
-      // Nothing is left that a coarser level could help with, though other values may need one.
-      is_reusable_ = false;
-      levels_.back().solver = make_coarse_solver("-ksp_type preonly -pc_type jacobi");
+    for (std::size_t l = 0; l + 1 < levels_.size(); ++l) {
+      const std::string name = name_of_level(l);
+      levels_[l].solver = make_smoother(
+          name, OptionLayers::with_prefix_and_alias(options_, "mg_levels_", name + '_'),
+          levels_[l].b.layout());
     }
+
+    std::string defaults = direct_solve;
+    if (rows() > std::max<GlobalIndex>(most_rows_to_factor, coarsening_.few_enough_rows)) {
+      // With levels to spare, nothing is left that a coarser one could help with, though other
+      // values may need one.
+      is_reusable_ = is_reusable_ && has_all_levels();
+      defaults = has_all_levels() ? fmt::format("-ksp_type gmres -ksp_rtol {:g} -pc_type {}",
+                                                std::pow(epsilon<T>, 0.6), coarsening_.type)
+                                  : "-ksp_type preonly -pc_type jacobi";
+    }
+    levels_.back().solver = make_coarse_solver(defaults, levels_.back().b.layout());
   }
 
   bool add_level() {
@@ -172,29 +186,34 @@ class Multigrid final : public Preconditioner<T> {
     level.below = l == 0 ? coarsening_.start(*level.matrix) : levels_[l - 1].below->coarsen();
     if (!level.below) return false;
     level.below->update();
-    level.solver = make_smoother();
+
     levels_.emplace_back(level.below->matrix());
     return true;
   }
 
-  std::unique_ptr<InnerSolver<T>> make_smoother() const {
-    const Options own =
-        options_.with_prefix("mg_levels_")
-            .with_defaults("-ksp_type chebyshev -ksp_max_it 2 -ksp_norm_type none -pc_type jacobi");
-    own.integer("-ksp_max_it", 0, "The smoother's steps", {.least = 1});
-    return make_solver_(own, ranks_);
+  std::string name_of_level(std::size_t l) const {
+    return l + 1 < levels_.size() ? fmt::format("mg_levels_{}", levels_.size() - 1 - l)
+                                  : "mg_coarse";
   }
 
-  std::unique_ptr<InnerSolver<T>> make_direct_solver() const {
-    return make_coarse_solver("-ksp_type preonly -pc_type lu");
+  std::unique_ptr<InnerSolver<T>> make_smoother(const std::string& name, const Options& options,
+                                                const RowLayout& layout) const {
+    const Options own = options.with_defaults(
+        "-ksp_type chebyshev -ksp_max_it 2 -ksp_norm_type none -pc_type jacobi");
+    own.integer("-ksp_max_it", 0, "The smoother's steps. -mg_levels_N_ sets any option for level N",
+                {.least = 1});
+    return make_solver_(name, own, layout);
   }
 
   /// A matrix with a null space has a singular coarsest level. Triangular solves on one so small
   /// would be all latency.
-  std::unique_ptr<InnerSolver<T>> make_coarse_solver(std::string_view defaults) const {
-    Options own = options_.with_prefix("mg_coarse_").with_defaults(defaults);
-    own = with_optional_default(own, "-pc_factor_shift_type", "nonzero");
-    return make_solver_(with_optional_default(own, "-pc_factor_invert", "true"), ranks_);
+  std::unique_ptr<InnerSolver<T>> make_coarse_solver(std::string_view defaults,
+                                                     const RowLayout& layout) const {
+    Options own = OptionLayers::with_prefix_and_alias(options_, "mg_coarse_", "mg_levels_0_")
+                      .with_defaults(defaults);
+    own = OptionLayers::with_optional_default(own, "-pc_factor_shift_type", "nonzero");
+    own = OptionLayers::with_optional_default(own, "-pc_factor_invert", "true");
+    return make_solver_("mg_coarse", own, layout);
   }
 
   std::string view_levels() const {
@@ -204,10 +223,11 @@ class Multigrid final : public Preconditioner<T> {
     for (std::size_t l = 0; l < levels_.size(); ++l) {
       const Pattern& pattern = levels_[l].matrix->pattern();
       const auto [mx, my, mz] = state_of(pattern.shape.rows).grid_size;
-      lines += fmt::format("level {}: rows={}, nonzeros={}{}{}\n", l, pattern.shape.rows.size(),
-                           pattern.total_entries,
+      lines += fmt::format("level {}: rows={}, nonzeros={}{}{}, options prefix {}{}_\n", l,
+                           pattern.shape.rows.size(), pattern.total_entries,
                            mx > 0 ? fmt::format(", grid {} x {} x {}", mx, my, mz) : "",
-                           l > 0 ? ", by " + levels_[l - 1].below->origin() : "");
+                           l > 0 ? ", by " + levels_[l - 1].below->origin() : "", options_.prefix(),
+                           name_of_level(l));
       rows += static_cast<double>(pattern.shape.rows.size());
       entries += static_cast<double>(pattern.total_entries);
     }
@@ -215,20 +235,21 @@ class Multigrid final : public Preconditioner<T> {
     lines += fmt::format("Complexity: grid = {:.3f}, operator = {:.3f}\n",
                          rows / std::max(1.0, static_cast<double>(finest.shape.rows.size())),
                          entries / std::max(1.0, static_cast<double>(finest.total_entries)));
-    if (levels_.size() > 1) {
+    for (std::size_t l = 0; l + 1 < levels_.size(); ++l) {
       lines +=
-          "Smoother, before and after, on level 0:\n" + indented(levels_.front().solver->view());
+          fmt::format("Smoother, before and after, on level {} ({}{}_):\n{}", l, options_.prefix(),
+                      name_of_level(l), indented(levels_[l].solver->view()));
     }
     return lines + "Coarse solver:\n" + indented(levels_.back().solver->view());
   }
 
   Options options_;
-  int ranks_;
+
   SolverFactory<T> make_solver_;
   Coarsening<T> coarsening_;
   int visits_;  // to the next level, in one visit to this
   bool logs_levels_;
-  bool factors_densely_;
+  bool uses_dense_library_;
 
   mutable std::vector<Level> levels_;                        // a cycle changes only their workspace
   std::shared_ptr<const NearNullSpace<T>> near_null_space_;  // that they were built for
@@ -239,15 +260,14 @@ class Multigrid final : public Preconditioner<T> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Preconditioner<T>> make_multigrid(const Options& options,
-                                                  const Ingredients<T>& at_hand,
-                                                  Coarsening<T> coarsening) {
-  return std::make_unique<Multigrid<T>>(options, at_hand, std::move(coarsening));
+PreconditionerPointer<T> make_multigrid(const PreconditionerArguments<T>& arguments,
+                                        Coarsening<T> coarsening) {
+  return std::make_unique<Multigrid<T>>(arguments, std::move(coarsening));
 }
 
-#define KRAIT_INSTANTIATE(T)                                  \
-  template std::unique_ptr<Preconditioner<T>> make_multigrid( \
-      const Options&, const Ingredients<T>&, Coarsening<T>);
+#define KRAIT_INSTANTIATE(T)                                                          \
+  template PreconditionerPointer<T> make_multigrid(const PreconditionerArguments<T>&, \
+                                                   Coarsening<T>);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

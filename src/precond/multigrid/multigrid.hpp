@@ -4,7 +4,7 @@
 #include <memory>
 #include <string>
 
-#include "precond/factory.hpp"
+#include "precond/arguments.hpp"
 
 namespace krait::detail {
 
@@ -48,10 +48,16 @@ inline int read_most_levels(const Options& options, int fallback) {
                          {.least = 0});
 }
 
+/// The older name of -pc_mg_levels, which also asks for multigrid. It never had a prefix.
+inline int read_dmmg_levels(const Options& options) {
+  if (!options.prefix().empty()) return 0;
+  return options.integer("-dmmg_nlevels", 0, "Above 1, the same as -pc_type mg -pc_mg_levels",
+                         {.least = 0});
+}
+
 /// Cycles through such levels, under the -pc_mg_, -mg_levels_ and -mg_coarse_ options.
 template <class T>
-std::unique_ptr<Preconditioner<T>> make_multigrid(const Options& options,
-                                                  const Ingredients<T>& at_hand,
-                                                  Coarsening<T> coarsening);
+PreconditionerPointer<T> make_multigrid(const PreconditionerArguments<T>& arguments,
+                                        Coarsening<T> coarsening);
 
 }  // namespace krait::detail

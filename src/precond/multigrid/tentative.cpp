@@ -136,7 +136,7 @@ TentativeProlongator<T> tentative_prolongator(const RowLayout& rows, int block_s
 
   const auto by_rows = transposed_prolongator(shape, block_size, of_node, *modes);
   auto coarse = std::make_shared<const NearNullSpace<T>>(orthonormalize(*by_rows, modes->count));
-  return {by_rows->transpose().shared_from_this(), std::move(coarse)};
+  return {by_rows->transpose().shared(), std::move(coarse)};
 }
 
 #define KRAIT_INSTANTIATE(T)                              \

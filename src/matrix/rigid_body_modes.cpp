@@ -1,35 +1,15 @@
-#include <cmath>
-#include <memory>
-#include <utility>
+
 
 #include <krait/csr_matrix.hpp>
 
 #include "backend/for_each.hpp"
 #include "core/errors.hpp"
-#include "matrix/sparse_matrix.hpp"
+#include "core/scalar.hpp"
 #include "vector/vector.hpp"
 
 namespace krait {
 namespace detail {
 namespace {
-
-template <class T>
-std::shared_ptr<const NearNullSpace<T>> copy_modes(const RowLayout& layout,
-                                                   std::span<const Vector<T>> vectors) {
-  if (vectors.empty()) return nullptr;
-  NearNullSpace<T> modes{
-      .count = static_cast<int>(vectors.size()),
-      .entries = Buffer<T>(device_of(layout), vectors.size() * layout.local_size())};
-  for (std::size_t j = 0; j < vectors.size(); ++j) {
-    require_layout(vectors[j].layout(), layout, "a vector of the near-null space");
-    if (!std::isnormal(vectors[j].norm())) {
-      reject("vector {} of the near-null space is zero or not finite", j);
-    }
-    Vector<T> mode = work_vector(layout, modes.entries.data() + (j * layout.local_size()));
-    mode = vectors[j];
-  }
-  return std::make_shared<const NearNullSpace<T>>(std::move(modes));
-}
 
 /// A translation along an axis if both are the same, and otherwise a rotation in their plane.
 template <class T>
@@ -54,11 +34,6 @@ Vector<T> rigid_motion(const Vector<T>& coordinates, int axis, int other) {
 }  // namespace detail
 
 template <class T>
-void CsrMatrix<T>::set_near_null_space(std::span<const Vector<T>> vectors) {
-  detail::state_of(*this).set_near_null_space(detail::copy_modes(this->shape().columns, vectors));
-}
-
-template <class T>
 std::vector<Vector<T>> rigid_body_modes(const Vector<T>& coordinates) {
   const int dimensions = detail::state_of(coordinates.layout()).block_size;
   if (dimensions != 2 && dimensions != 3) {
@@ -74,9 +49,7 @@ std::vector<Vector<T>> rigid_body_modes(const Vector<T>& coordinates) {
   return modes;
 }
 
-#define KRAIT_INSTANTIATE(T)                                                   \
-  template void CsrMatrix<T>::set_near_null_space(std::span<const Vector<T>>); \
-  template std::vector<Vector<T>> rigid_body_modes(const Vector<T>&);
+#define KRAIT_INSTANTIATE(T) template std::vector<Vector<T>> rigid_body_modes(const Vector<T>&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait

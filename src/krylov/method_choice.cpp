@@ -1,0 +1,156 @@
+#include "krylov/method_choice.hpp"
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+#include <vector>
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "core/errors.hpp"
+#include "core/registry.hpp"
+#include "krylov/registered_method.hpp"
+
+// Each -ksp_type, with the sides and norms that it takes. It has a make_ function in the file of
+// its name, but for fgmres, which is with gmres.
+// clang-format off
+#define KRAIT_FOR_EACH_METHOD(X)                                 \
+  X(gmres, on_either_side())                                     \
+  X(fgmres, on(right, {unpreconditioned}))                       \
+  X(pgmres, on_either_side())                                    \
+  X(bcgs, on_either_side())                                      \
+  X(tfqmr, on_either_side())                                     \
+  X(cg, on(left, {preconditioned, unpreconditioned, natural}))   \
+  X(minres, on(left, {preconditioned, natural}))                 \
+  X(richardson, on(left, {preconditioned, unpreconditioned}))    \
+  X(chebyshev, on(left, {preconditioned, unpreconditioned}))     \
+  X(preonly, without_norm())
+// clang-format on
+
+namespace krait::detail {
+
+#define KRAIT_DECLARE(name, ...)                                 \
+  template <class T>                                             \
+  std::unique_ptr<Method<T>> make_##name(const Options& options, \
+                                         const StoppingCriteria& tolerances);
+KRAIT_FOR_EACH_METHOD(KRAIT_DECLARE)
+#undef KRAIT_DECLARE
+
+namespace {
+
+constexpr std::array<std::string_view, 2> side_names{"left", "right"};
+constexpr std::array<std::string_view, 4> norm_names{"preconditioned", "unpreconditioned",
+                                                     "natural", "none"};
+
+struct SideAndNorm {
+  Side side;
+  Norm norm;
+
+  std::string_view side_name() const { return side_names.at(static_cast<std::size_t>(side)); }
+  std::string_view norm_name() const { return name_of(norm); }
+};
+
+/// What each kind of method takes, with its default first.
+std::vector<SideAndNorm> on_either_side() {
+  return {{Side::left, Norm::preconditioned},
+          {Side::right, Norm::unpreconditioned},
+          {Side::left, Norm::none},
+          {Side::right, Norm::none}};
+}
+
+std::vector<SideAndNorm> on(Side side, std::initializer_list<Norm> norms) {
+  std::vector<SideAndNorm> pairs;
+  for (const Norm norm : norms) pairs.push_back({side, norm});
+  pairs.push_back({side, Norm::none});
+  return pairs;
+}
+
+std::vector<SideAndNorm> without_norm() {
+  return {{Side::left, Norm::none}, {Side::right, Norm::none}};
+}
+
+template <class T>
+struct MethodType {
+  std::string_view name;
+  std::unique_ptr<Method<T>> (*make)(const Options&, const StoppingCriteria&);
+  std::vector<SideAndNorm> supported;
+};
+
+template <class T>
+std::vector<MethodType<T>> method_types() {
+  using enum Side;
+  using enum Norm;
+#define KRAIT_LIST(name, ...) {#name, make_##name<T>, __VA_ARGS__},
+  return {KRAIT_FOR_EACH_METHOD(KRAIT_LIST)};
+#undef KRAIT_LIST
+}
+
+SideAndNorm read_side_and_norm(const Options& options, std::string_view method,
+                               const std::vector<SideAndNorm>& supported) {
+  const auto read = [&](std::string_view name, std::string_view help, const auto& names) {
+    std::vector<std::string_view> choices{"default"};
+    choices.insert(choices.end(), names.begin(), names.end());
+    return options.choice(name, "default", help, choices);
+  };
+  const std::string side = read("-ksp_pc_side", "The preconditioner's side", side_names);
+  const std::string norm =
+      read("-ksp_norm_type", "The norm that the convergence test sees", norm_names);
+  std::vector<std::string> listed;
+  for (const SideAndNorm& pair : supported) {
+    if ((side == "default" || side == pair.side_name()) &&
+        (norm == "default" || norm == pair.norm_name())) {
+      return pair;
+    }
+    listed.push_back(fmt::format("{} with {}", pair.side_name(), pair.norm_name()));
+  }
+  reject(
+      "-{0}ksp_type {1} can't take -{0}ksp_pc_side {2} with -{0}ksp_norm_type {3}. It takes: {4}",
+      options.prefix(), method, side, norm, fmt::join(listed, "; "));
+}
+
+std::string remedy_among(const std::vector<SideAndNorm>& supported, const std::string& prefix) {
+  const auto pair = std::ranges::find(supported, Norm::unpreconditioned, &SideAndNorm::norm);
+  std::string right = fmt::format("-{}ksp_pc_side right", prefix);
+  if (pair == supported.end()) return "a method that takes " + right;
+  if (pair->side == Side::right) return right;
+  return fmt::format("-{}ksp_norm_type unpreconditioned, or a method that takes {}", prefix, right);
+}
+
+std::vector<std::string_view> built_in_methods() {
+  std::vector<std::string_view> names;
+  for (const MethodType<double>& type : method_types<double>()) names.push_back(type.name);
+  return names;
+}
+
+}  // namespace
+
+std::string_view name_of(Norm norm) { return norm_names.at(static_cast<std::size_t>(norm)); }
+
+template <class T>
+MethodChoice<T> choose_method(const RowLayout& layout, const Options& options,
+                              const StoppingCriteria& tolerances) {
+  const Registry& registry = *runtime_of(layout).methods;
+  const std::string name = options.choice("-ksp_type", "gmres", "The Krylov method",
+                                          registry.names_after(built_in_methods()));
+  const auto with_side_and_norm = [&](const std::vector<SideAndNorm>& supported) {
+    const auto [side, norm] = read_side_and_norm(options, name, supported);
+    return MethodChoice<T>{nullptr, side, norm, remedy_among(supported, options.prefix())};
+  };
+  for (const MethodType<T>& type : method_types<T>()) {
+    if (type.name != name || registry.find<MethodFactory<T>>(name) != nullptr) continue;
+    MethodChoice<T> choice = with_side_and_norm(type.supported);
+    choice.method = type.make(options, tolerances);
+    return choice;
+  }
+  auto registered = std::make_unique<RegisteredMethod<T>>(name, layout, options);
+  MethodChoice<T> choice = with_side_and_norm(on(Side::left, {registered->norm()}));
+  choice.method = std::move(registered);
+  return choice;
+}
+
+#define KRAIT_INSTANTIATE(T) \
+  template MethodChoice<T> choose_method(const RowLayout&, const Options&, const StoppingCriteria&);
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

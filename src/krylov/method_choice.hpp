@@ -1,0 +1,23 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "krylov/method.hpp"
+
+namespace krait::detail {
+
+template <class T>
+struct MethodChoice {
+  std::unique_ptr<Method<T>> method;
+  Side side;
+  Norm norm;
+  std::string to_test_true_residual;  // the options that would
+};
+
+/// What -ksp_type, -ksp_pc_side and -ksp_norm_type ask for.
+template <class T>
+MethodChoice<T> choose_method(const RowLayout& layout, const Options& options,
+                              const StoppingCriteria& tolerances);
+
+}  // namespace krait::detail

@@ -1,0 +1,92 @@
+#include "matrix/matrix_base.hpp"
+
+#include "backend/indices.hpp"
+#include "core/errors.hpp"
+#include "matrix/sparse_matrix.hpp"
+#include "vector/reductions.hpp"
+#include "vector/vector.hpp"
+
+namespace krait {
+namespace detail {
+namespace {
+
+[[noreturn]] void reject_matrix_free() {
+  reject(
+      "this preconditioner is built from a stored matrix, and the operator has none. Call "
+      "set_preconditioner_matrix(), or use -pc_type none");
+}
+
+}  // namespace
+
+template <class T>
+void MatrixBase<T>::apply_residual(const Vector<T>& b, const Vector<T>& x, Vector<T>& r) const {
+  this->apply(x, r);
+  r.aypx(T{-1}, b);
+}
+
+template <class T>
+void MatrixBase<T>::apply_dot(const Vector<T>& x, Vector<T>& y, T* dot) const {
+  this->apply(x, y);
+  dot_on_device(y, x, dot);
+}
+
+template <class T>
+const SparseMatrix<T>& MatrixBase<T>::as_sparse() const {
+  reject_matrix_free();
+}
+
+template <class T>
+void MatrixBase<T>::copy_to(DenseBlock<T> /*block*/) const {
+  reject_matrix_free();
+}
+
+template <class T>
+const Mirrored<T>& MatrixBase<T>::values() const {
+  reject_matrix_free();
+}
+
+template <class T>
+Mirrored<T>& MatrixBase<T>::values() {
+  reject_matrix_free();
+}
+
+template <class T>
+std::shared_ptr<MatrixBase<OtherPrecision<T>>> MatrixBase<T>::in_other_precision() const {
+  reject_matrix_free();
+}
+
+}  // namespace detail
+
+template <class T>
+void Matrix<T>::residual(const Vector<T>& b, const Vector<T>& x, Vector<T>& r) const {
+  detail::require_layout(b.layout(), this->shape().rows, "the right-hand side");
+  if (&b == &r)
+    detail::reject("the right-hand side and the residual must be two different vectors");
+  detail::base_of(*this).apply_residual(b, x, r);
+}
+
+template <class T>
+Vector<T> Matrix<T>::diagonal() const {
+  const auto& [rows, columns] = this->shape();
+  detail::require_square(this->shape(), "diagonal()");
+  detail::require_layout(columns, rows, "the layout of the columns of a matrix with a diagonal");
+  const detail::SparseRows<T> block = detail::sparse_of(*this).local_block();
+  Vector<T> diagonal = detail::work_vector<T>(rows);
+  T* entries = detail::writing(diagonal);
+  for_each(detail::device_of(rows), block.rows, [=] KRAIT_HOST_DEVICE(detail::IndexRange range) {
+    for (const Index row : range) entries[row] = diagonal_of(block, row);
+  });
+  return diagonal;
+}
+
+template <class T>
+const CsrMatrix<T>& Matrix<T>::csr() const {
+  return detail::sparse_of(*this).handle();
+}
+
+#define KRAIT_INSTANTIATE(T) \
+  template class Matrix<T>;  \
+  template class detail::MatrixBase<T>;
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait

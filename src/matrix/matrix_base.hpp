@@ -1,0 +1,105 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <utility>
+
+#include <krait/matrix.hpp>
+
+#include "backend/buffer.hpp"
+#include "backend/dense_block.hpp"
+#include "backend/mirror.hpp"
+#include "core/scalar.hpp"
+
+namespace krait::detail {
+
+template <class T>
+class SparseMatrix;
+
+/// Vectors that a matrix takes nearly to zero, one after another on the device.
+template <class T>
+struct NearNullSpace {
+  int count;
+  Buffer<T> entries;
+};
+
+enum class Storage : std::uint8_t { none, sparse, dense };
+
+/// The one interface through which solvers use a matrix, however it is stored. The defaults are
+/// those of a matrix-free operator. All ranks must call each function together.
+template <class T>
+class MatrixBase : public Matrix<T>, public std::enable_shared_from_this<MatrixBase<T>> {
+ public:
+  virtual Storage storage() const { return Storage::none; }
+
+  /// Changes when the values do. Any rank may ask by itself.
+  virtual std::uint64_t version() const = 0;
+
+  /// For an operator that can't know by itself that it has changed.
+  virtual void note_change() const {}
+
+  /// Does now what the first product with new values would have to.
+  virtual void prepare() const {}
+
+  /// r = b - A x
+  virtual void apply_residual(const Vector<T>& b, const Vector<T>& x, Vector<T>& r) const;
+
+  /// y = A x, and on the device *dot = the sum of y[i] conj(x[i]).
+  virtual void apply_dot(const Vector<T>& x, Vector<T>& y, T* dot) const;
+
+  /// The matrix, if its products are Krait's own kernels, which others can be fused with.
+  virtual const SparseMatrix<T>* fusable() const { return nullptr; }
+
+  /// Always the same object, with the values brought up to date.
+  virtual const MatrixBase& transpose() const = 0;
+
+  /// Null if none is known.
+  const std::shared_ptr<const NearNullSpace<T>>& near_null_space() const {
+    return near_null_space_;
+  }
+
+  /// It counts as a change of the values.
+  void set_near_null_space(std::shared_ptr<const NearNullSpace<T>> vectors) {
+    updating(values());
+    near_null_space_ = std::move(vectors);
+  }
+
+  /// Lines for -ksp_view.
+  virtual std::string view() const = 0;
+
+  // These throw unless the entries are stored.
+
+  /// Always the same object, with the values brought up to date.
+  virtual const SparseMatrix<T>& as_sparse() const;
+
+  /// Sets all of a block of its shape that has no gaps. The matrix must be on one rank.
+  virtual void copy_to(DenseBlock<T> block) const;
+
+  virtual const Mirrored<T>& values() const;
+  virtual Mirrored<T>& values();
+
+  /// A matrix that stores the same entries, and has no values yet.
+  virtual std::shared_ptr<MatrixBase<OtherPrecision<T>>> in_other_precision() const;
+
+ protected:
+  explicit MatrixBase(const Shape& shape) : Matrix<T>(shape) {}
+
+ private:
+  const MatrixBase* matrix_base() const final { return this; }
+
+  std::shared_ptr<const NearNullSpace<T>> near_null_space_;
+};
+
+template <class T>
+const MatrixBase<T>& base_of(const Matrix<T>& matrix) {
+  return *Internals::matrix_base<Operator<T>>(matrix);
+}
+
+/// The entries of any stored matrix.
+template <class T>
+const SparseMatrix<T>& sparse_of(const Matrix<T>& matrix) {
+  return base_of(matrix).as_sparse();
+}
+
+}  // namespace krait::detail

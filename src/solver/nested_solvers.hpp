@@ -1,0 +1,61 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include <krait/linear_solver.hpp>
+
+#include "precond/arguments.hpp"
+#include "solver/settings.hpp"
+
+namespace krait::detail {
+
+/// The solvers inside one solver's preconditioner, by name. The preconditioner only borrows them,
+/// so that a program's reference to one stays valid when the preconditioner is rebuilt.
+template <class T>
+class NestedSolvers {
+ public:
+  /// `depth` solvers are around each.
+  NestedSolvers(std::shared_ptr<Overrides> outer, int depth);
+
+  /// For a new preconditioner, which must not outlive this. The one before must be gone.
+  SolverFactory<T> factory_for_new_preconditioner();
+
+  /// Null if the preconditioner has none of that name.
+  LinearSolver<T>* find(std::string name);
+
+  /// Those that the preconditioner holds, or before its set-up, will hold.
+  std::vector<std::string> names() const;
+
+  /// Sets up again those that the program may have changed. All ranks must call it.
+  void refresh(Communicator& communicator);
+
+  /// Names a level that the program has asked for, and that the hierarchy turned out not to have.
+  std::string warning() const;
+
+ private:
+  struct Entry {
+    /// Gives the handle the solver's present shape.
+    void update_handle();
+
+    std::shared_ptr<KrylovSolver<T>> solver;
+    std::optional<LinearSolver<T>> handle;  // once the program has asked for it
+    bool is_known = false;                  // to the present preconditioner
+    bool is_borrowed = false;
+  };
+
+  class Borrower;
+
+  Entry& reset(const std::string& name, const Options& options, const RowLayout& layout);
+  bool is_known(const std::string& name) const;
+  bool may_have_level(const std::string& name) const;
+
+  std::shared_ptr<Overrides> outer_;
+  int depth_;
+  std::map<std::string, Entry> entries_;
+};
+
+}  // namespace krait::detail

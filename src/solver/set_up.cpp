@@ -1,0 +1,63 @@
+#include "solver/set_up.hpp"
+
+#include <utility>
+
+#include "backend/event.hpp"
+#include "core/text.hpp"
+
+namespace krait::detail {
+namespace {
+
+/// A view may have changed the values on some ranks only, and set-up takes them all.
+template <class T>
+bool has_changed(const MatrixBase<T>& matrix, std::uint64_t version) {
+  return runtime_of(matrix.shape().rows).communicator->any(version != matrix.version());
+}
+
+}  // namespace
+
+template <class T>
+bool MatrixSetUp<T>::update(const MatrixBase<T>& matrix, bool densely, bool needs_products) {
+  const bool is_new = has_changed(matrix, version_);
+  if (is_new && densely && matrix.storage() == Storage::sparse) {
+    if (!dense_copy_) dense_copy_ = std::make_shared<DenseStore<T>>(matrix.shape());
+    matrix.copy_to(dense_copy_->to_write());
+  }
+  if (needs_products) for_products(matrix).prepare();
+  version_ = matrix.version();
+  return is_new;
+}
+
+template <class T>
+PreconditionerSetUp<T>::PreconditionerSetUp(PreconditionerChoice<T> choice)
+    : choice_(std::move(choice)) {
+  const PreconditionerTraits traits = preconditioner().traits();
+  needs_matrix_ = traits.needs_matrix;
+  if (traits.uses_dense_library) device_of(preconditioner().shape().rows).load_dense_library();
+}
+
+template <class T>
+bool PreconditionerSetUp<T>::update(const MatrixBase<T>& matrix, bool reuses) {
+  if (reuses && version_ != 0) {
+    choice_.preconditioner->reuse();
+    return false;
+  }
+  if (!needs_matrix_ || !has_changed(matrix, version_)) return false;
+  const Event event(device_of(matrix.shape().rows), "PCSetUp", Event::whole_scope);
+  version_ = 0;  // it is of no use if this fails
+  choice_.preconditioner->set_up(matrix);
+  version_ = matrix.version();
+  return true;
+}
+
+template <class T>
+std::string PreconditionerSetUp<T>::view() const {
+  return "type: " + choice_.type + '\n' + indented(preconditioner().description());
+}
+
+#define KRAIT_INSTANTIATE(T)     \
+  template class MatrixSetUp<T>; \
+  template class PreconditionerSetUp<T>;
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

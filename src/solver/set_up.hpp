@@ -1,0 +1,52 @@
+#pragma once
+
+// What a linear solver does again when its matrix has new values.
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "dense/dense_store.hpp"
+#include "precond/factory.hpp"
+
+namespace krait::detail {
+
+/// Keeps a method's products up to date with a matrix's values. All ranks must call update().
+template <class T>
+class MatrixSetUp {
+ public:
+  /// Returns whether the values are new on any rank. With `densely`, products read a dense copy.
+  bool update(const MatrixBase<T>& matrix, bool densely, bool needs_products);
+
+  /// What products read: the matrix, or that copy.
+  const MatrixBase<T>& for_products(const MatrixBase<T>& matrix) const {
+    if (dense_copy_) return *dense_copy_;
+    return matrix;
+  }
+
+ private:
+  std::uint64_t version_ = 0;
+  std::shared_ptr<DenseStore<T>> dense_copy_;
+};
+
+/// A preconditioner, and which values it was last set up for. All ranks must call update().
+template <class T>
+class PreconditionerSetUp {
+ public:
+  explicit PreconditionerSetUp(PreconditionerChoice<T> choice);
+
+  /// Returns whether it was set up anew. With `reuses`, only the first call does that.
+  bool update(const MatrixBase<T>& matrix, bool reuses);
+
+  const Preconditioner<T>& preconditioner() const { return *choice_.preconditioner; }
+
+  /// Lines for -ksp_view.
+  std::string view() const;
+
+ private:
+  PreconditionerChoice<T> choice_;
+  bool needs_matrix_;
+  std::uint64_t version_ = 0;  // 0 for none
+};
+
+}  // namespace krait::detail

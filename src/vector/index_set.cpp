@@ -1,0 +1,134 @@
+#include "vector/index_set.hpp"
+
+#include <algorithm>
+#include <cstdint>
+#include <utility>
+
+#include "backend/event.hpp"
+#include "core/errors.hpp"
+#include "core/scalar.hpp"
+#include "vector/vector.hpp"
+
+namespace krait {
+namespace detail {
+namespace {
+
+template <class I>
+std::vector<GlobalIndex> widened(IndexSpan indices) {
+  const auto* first = static_cast<const I*>(indices.data());
+  return {first, first + indices.size()};
+}
+
+std::vector<GlobalIndex> checked_indices(const RowLayout& whole, IndexSpan given) {
+  std::vector<GlobalIndex> indices;
+  runtime_of(whole).communicator->share_errors([&] {
+    if (given.size() > 0) device_of(whole).require_side(given.data(), Memory::host, "indices");
+    indices = given.index_bytes() == sizeof(std::int32_t) ? widened<std::int32_t>(given)
+                                                          : widened<std::int64_t>(given);
+    for (const GlobalIndex index : indices) {
+      if (index >= 0 && index < whole.size()) continue;
+      reject("an index set lists row {}, but its layout has {} rows, from 0", index, whole.size());
+    }
+  });
+  return indices;
+}
+
+RowLayout layout_of_part(const RowLayout& whole, GlobalIndex local_size, int block_size) {
+  const std::shared_ptr<Runtime>& runtime = state_of(whole).runtime;
+  return make_layout({.runtime = runtime,
+                      .partition = Partition(runtime->communicator->gather_all(local_size)),
+                      .block_size = block_size});
+}
+
+template <class T>
+void require_vectors_of(const IndexSetState& set, const Vector<T>& whole, const Vector<T>& part) {
+  require_layout(whole.layout(), set.whole, "the whole vector");
+  require_layout(part.layout(), set.part, "the vector of an index set's entries");
+  if (&whole == &part) reject("the whole and the part must be two different vectors");
+}
+
+}  // namespace
+
+IndexSetState::IndexSetState(RowLayout whole_layout, std::vector<GlobalIndex> own_indices,
+                             int block_size)
+    : whole(std::move(whole_layout)),
+      indices(std::move(own_indices)),
+      part(layout_of_part(whole, std::ssize(indices), block_size)),
+      gathering(whole, Buffer<GlobalIndex>(device_of(whole), indices)) {}
+
+const Buffer<GlobalIndex>& IndexSetState::inverse() {
+  if (inverse_) return *inverse_;
+  struct Listed {
+    GlobalIndex in_whole;
+    GlobalIndex in_part;
+  };
+  Communicator& communicator = *runtime_of(whole).communicator;
+  std::vector<std::vector<Listed>> by_owner(communicator.size());
+  for (GlobalIndex row = part.first_row(); const GlobalIndex index : indices) {
+    by_owner[state_of(whole).partition.owner(index)].push_back({index, row++});
+  }
+  by_owner = communicator.all_to_all_values(by_owner);
+
+  std::vector<GlobalIndex> rows(whole.local_size(), Redistribution::none);
+  communicator.share_errors([&] {
+    for (const std::vector<Listed>& from_rank : by_owner) {
+      for (const auto [in_whole, in_part] : from_rank) {
+        if (std::exchange(rows[in_whole - whole.first_row()], in_part) < 0) continue;
+        reject("an index set lists row {} twice, so it can't scatter or choose columns", in_whole);
+      }
+    }
+  });
+  inverse_ = std::make_unique<Buffer<GlobalIndex>>(device_of(whole), rows);
+  return *inverse_;
+}
+
+const Redistribution& IndexSetState::scattering() {
+  if (!scattering_) scattering_ = std::make_unique<Redistribution>(part, inverse());
+  return *scattering_;
+}
+
+}  // namespace detail
+
+using detail::state_of;
+
+IndexSet::IndexSet(const RowLayout& whole, IndexSpan indices, int block_size)
+    : state_(std::make_shared<detail::IndexSetState>(whole, detail::checked_indices(whole, indices),
+                                                     block_size)) {}
+
+IndexSet IndexSet::stride(const RowLayout& whole, GlobalIndex first, GlobalIndex step) {
+  if (first < 0 || step < 1) {
+    detail::reject("a stride needs a first row from 0 and a step from 1, not {} and {}", first,
+                   step);
+  }
+  std::vector<GlobalIndex> rows;
+  for (GlobalIndex row = std::max(first, whole.first_row()); detail::owns(whole, row); ++row) {
+    if ((row - first) % step == 0) rows.push_back(row);
+  }
+  return {whole, rows};
+}
+
+const RowLayout& IndexSet::whole_layout() const { return state_of(*this).whole; }
+const RowLayout& IndexSet::layout() const { return state_of(*this).part; }
+std::span<const GlobalIndex> IndexSet::indices() const { return state_of(*this).indices; }
+
+template <class T>
+void IndexSet::gather(const Vector<T>& whole, Vector<T>& part) const {
+  detail::require_vectors_of(state_of(*this), whole, part);
+  const detail::Event event(detail::device_of(layout()), "VecGetSubVector");
+  state_->gathering.apply(detail::reading(whole), detail::writing(part));
+}
+
+template <class T>
+void IndexSet::scatter(const Vector<T>& part, Vector<T>& whole) const {
+  detail::require_vectors_of(state_of(*this), whole, part);
+  const detail::Redistribution& scattering = state_->scattering();
+  const detail::Event event(detail::device_of(layout()), "VecISCopy");
+  scattering.apply(detail::reading(part), detail::updating(whole));
+}
+
+#define KRAIT_INSTANTIATE(T)                                          \
+  template void IndexSet::gather(const Vector<T>&, Vector<T>&) const; \
+  template void IndexSet::scatter(const Vector<T>&, Vector<T>&) const;
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait
