@@ -93,6 +93,10 @@ add_test(NAME Profile.JsonMatchesText
 
 add_subdirectory(python)
 
+# The package's tests build these, as a user would. This tells clang-tidy how.
+add_library(released_programs OBJECT EXCLUDE_FROM_ALL release/program.c release/program.cpp)
+target_link_libraries(released_programs PRIVATE Krait::krait)
+
 if(KRAIT_WITH_PETSC)
   # Its tests build it, as a user would. This tells clang-tidy how.
   add_library(petsc_scenes OBJECT EXCLUDE_FROM_ALL petsc/scenes.c)

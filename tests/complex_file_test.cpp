@@ -13,10 +13,6 @@ using Z = Complex<double>;
 
 KRAIT_ON_EACH_BACKEND(ComplexFiles);
 
-std::string market(const std::string& kind, const std::string& rest) {
-  return "%%MatrixMarket matrix " + kind + '\n' + rest;
-}
-
 /// By columns.
 std::vector<Number> entries_in(const Context& context, const std::string& path) {
   const auto matrix = read_matrix<Z>(context, path);

@@ -16,10 +16,6 @@ using Reals = std::vector<double>;
 
 KRAIT_ON_EACH_BACKEND(Readers);
 
-std::string market(const std::string& kind, const std::string& rest) {
-  return "%%MatrixMarket matrix " + kind + '\n' + rest;
-}
-
 /// The matrix in a file with these contents, by columns.
 Reals read_dense(const Context& context, const std::string& contents) {
   const Scratch scratch;

@@ -7,12 +7,12 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from krait_bench import cavity, dense, kernels, multigrid, peers, targets
+from krait_bench import cavity, dense, kernels, multigrid, peers, workloads
 from krait_bench.runner import ROOT, RunError, Runner
 from krait_bench.table import Table, write_into
 
 ON_GPU: dict[str, Callable[[Runner], Table]] = {
-    "targets": targets.measure,
+    "workloads": workloads.measure,
     "sizes": cavity.sizes,
     "methods": cavity.methods,
     "kernels": kernels.on_gpu,

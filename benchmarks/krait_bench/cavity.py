@@ -13,7 +13,7 @@ def ex19(width: int, height: int, options: str) -> str:
 
 
 def sizes(runner: Runner) -> Table:
-    """The three sizes that have targets, their neighbours, and ten times the middle one."""
+    """The three sizes that the README quotes, their neighbours, and ten times the middle one."""
     shapes = [(87, 87), (100, 100), (80, 156), (200, 200)]
     shapes += [(300, 300), (347, 347), (400, 400), (283, 566), (447, 447)]
     shapes += [(867, 867), (1000, 1000), (700, 1780), (1265, 1265)]
@@ -32,7 +32,7 @@ def sizes(runner: Runner) -> Table:
                 1e6 * run.megabytes / unknowns,
             ]
         )
-    columns = ["Grid", "Unknowns", "µs an iteration", "ps an unknown", "MB", "Bytes an unknown"]
+    columns = ["Grid", "Unknowns", "µs an iteration", "Picoseconds an unknown", "MB", "Bytes an unknown"]
     return Table(columns, rows, runner.method())
 
 

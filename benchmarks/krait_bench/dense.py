@@ -15,7 +15,7 @@ def beside_libraries(runner: Runner) -> Table:
         flops, ours, theirs = map(float, figures)
         rates = [1e-12 * flops / seconds for seconds in (ours, theirs)]
         rows.append([name, letter.lower(), 1e3 * ours, *rates, 100 * theirs / ours])
-    columns = ["Routine", "Precision", "Krait, ms", "Krait, TFlop/s", "Bare, TFlop/s", "% of bare"]
+    columns = ["Routine", "Precision", "Krait, ms", "Krait, TFlop/s", "Library, TFlop/s", "% of library"]
     return Table(columns, rows, f"{runner.gpu_name()}; the best of five calls, in turn.")
 
 

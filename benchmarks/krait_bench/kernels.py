@@ -15,7 +15,7 @@ def rates(runner: Runner, device: str, side: int, edge: int, copy_rate: float) -
     rows: list[list[Cell]] = []
     for name, command, event in [
         (f"GMRES's whole step, cavity {side}²", gmres, "VecMAXPY"),
-        ("Its product alone", two_passes, "MatMult"),
+        ("MatMult alone", two_passes, "MatMult"),
         ("Its dot products alone", two_passes, "VecMDot"),
         ("Its update and norm alone", two_passes, "VecMAXPY"),
         (f"CG's product and dot product, Poisson {edge}³", cg, "MatMult"),
@@ -28,7 +28,7 @@ def rates(runner: Runner, device: str, side: int, edge: int, copy_rate: float) -
     return rows
 
 
-COLUMNS = ["Kernel", "Row", "GB/s", "% of the copy"]
+COLUMNS = ["Kernel", "Event", "GB/s", "% of the copy"]
 
 
 def on_gpu(runner: Runner) -> Table:

@@ -111,4 +111,4 @@ class Runner:
 
     def method(self, device: str | None = None) -> str:
         runs = "one run" if self.rounds == 1 else f"the median of {self.rounds} runs"
-        return f"{device or self.gpu_name()}; {runs} a row."
+        return f"{device or self.gpu_name()}; each row is {runs}."

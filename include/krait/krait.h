@@ -16,7 +16,7 @@
 extern "C" {
 #endif
 
-/* A solve that does not converge is KRAIT_OK: see krait_result. */
+/** A solve that does not converge is KRAIT_OK: see krait_result. */
 typedef enum krait_status {
   KRAIT_OK = 0,
   KRAIT_BAD_INPUT = 1,
@@ -26,13 +26,13 @@ typedef enum krait_status {
   KRAIT_MPI_FAILED = 5,
   KRAIT_CALLBACK_FAILED = 6,
   KRAIT_INTERNAL_ERROR = 7,
-  KRAIT_ZERO_PIVOT = 8 /* the preconditioner can't be built from these values */
+  KRAIT_ZERO_PIVOT = 8 /**< the preconditioner can't be built from these values */
 } krait_status;
 
-/* Where an array lies. On the CPU back end both are the same memory. */
+/** Where an array lies. On the CPU back end both are the same memory. */
 typedef enum krait_memory { KRAIT_HOST = 0, KRAIT_DEVICE = 1 } krait_memory;
 
-/* A complex scalar is its real part and then its imaginary part, as C's `double _Complex` is. */
+/** A complex scalar is its real part and then its imaginary part, as C's `double _Complex` is. */
 typedef enum krait_scalar_type {
   KRAIT_DOUBLE = 0,
   KRAIT_FLOAT = 1,
@@ -47,44 +47,44 @@ typedef struct krait_context krait_context;
 typedef struct krait_matrix krait_matrix;
 typedef struct krait_solver krait_solver;
 
-/* Why this thread's last failed call failed. It is valid until the next one fails. */
+/** Why this thread's last failed call failed. It is valid until the next one fails. */
 KRAIT_API const char* krait_error_message(void);
 
-/* Such as "0.1.0". */
+/** Such as "0.1.0". */
 KRAIT_API const char* krait_version(void);
 
 /* Contexts. Text that a context hands out is valid until it next hands out some, or ends. */
 
-/* `options` may be NULL; KRAIT_OPTIONS overrides them. The context spans all ranks if MPI is
+/** `options` may be NULL; KRAIT_OPTIONS overrides them. The context spans all ranks if MPI is
  * running, and never starts it. <krait/krait_mpi.h> takes a communicator. */
 KRAIT_API krait_status krait_context_create(const char* options, krait_context** context);
 
-/* Writes what -log_view asks for. The context is gone even if that fails. Takes NULL. */
+/** Writes what -log_view asks for. The context is gone even if that fails. Takes NULL. */
 KRAIT_API krait_status krait_context_destroy(krait_context* context);
 
-/* The number of its GPU, or -1 on the CPU back end. */
+/** The number of its GPU, or -1 on the CPU back end. */
 KRAIT_API krait_status krait_context_cuda_device(const krait_context* context, int* number);
 
-/* The cudaStream_t that Krait works on. One of yours must be on the context's GPU, and outlive the
+/** The cudaStream_t that Krait works on. One of yours must be on the context's GPU, and outlive the
  * context and its objects. */
 KRAIT_API krait_status krait_context_stream(const krait_context* context, void** stream);
 KRAIT_API krait_status krait_context_set_stream(krait_context* context, void* stream);
 
-/* The options that nothing has read, separated by spaces. Make the solvers first. */
+/** The options that nothing has read, separated by spaces. Make the solvers first. */
 KRAIT_API krait_status krait_context_unused_options(krait_context* context, const char** names);
 
-/* The profile so far, on the first rank. The context needs -log_collect or -log_view. */
+/** The profile so far, on the first rank. The context needs -log_collect or -log_view. */
 KRAIT_API krait_status krait_context_profile(krait_context* context, krait_profile_format format,
                                              const char** report);
 
-/* A row of your own in the profile. Events nest. */
+/** A row of your own in the profile. Events nest. */
 KRAIT_API krait_status krait_event_begin(krait_context* context, const char* name);
 KRAIT_API krait_status krait_event_end(krait_context* context);
 
 /* Matrices */
 
-/* This rank's rows: row i has the entries offsets[i] up to offsets[i + 1]. Columns are global, from
- * 0, in any order; repeats are summed. Leave the members that you don't set at 0. */
+/** This rank's rows: row i has the entries offsets[i] up to offsets[i + 1]. Columns are global,
+ * from 0, in any order; repeats are summed. Leave the members that you don't set at 0. */
 typedef struct krait_csr {
   int64_t rows;
   int64_t entries;
@@ -94,49 +94,49 @@ typedef struct krait_csr {
   krait_index_type index_type;
   krait_scalar_type scalar_type;
   krait_memory memory;
-  int block_size; /* the rows that belong together, for pbjacobi and gamg; 0 is 1 */
+  int block_size; /**< the rows that belong together, for pbjacobi and gamg; 0 is 1 */
 } krait_csr;
 
-/* A dense matrix, for a context of one rank. Entry (i, j) is values[i + j * stride]. Leave the
+/** A dense matrix, for a context of one rank. Entry (i, j) is values[i + j * stride]. Leave the
  * members that you don't set at 0. */
 typedef struct krait_dense {
   int64_t rows;
   const void* values;
   krait_scalar_type scalar_type;
   krait_memory memory;
-  int64_t stride; /* LAPACK's leading dimension; 0 is `rows` */
+  int64_t stride; /**< LAPACK's leading dimension; 0 is `rows` */
 } krait_dense;
 
-/* Sets all of y from x, and returns 0. Anything else ends the call with KRAIT_CALLBACK_FAILED, on
+/** Sets all of y from x, and returns 0. Anything else ends the call with KRAIT_CALLBACK_FAILED, on
  * all ranks. Work on the device belongs on the context's stream. */
 typedef int (*krait_apply_function)(const void* x, void* y, void* user);
 
-/* A matrix that is not stored. Leave the members that you don't set at 0. */
+/** A matrix that is not stored. Leave the members that you don't set at 0. */
 typedef struct krait_shell {
-  int64_t rows; /* of this rank */
+  int64_t rows; /**< of this rank */
   krait_apply_function apply;
-  krait_apply_function apply_transpose; /* optional */
+  krait_apply_function apply_transpose; /**< optional */
   void* user;
   krait_scalar_type scalar_type;
-  krait_memory memory; /* where the functions want x and y */
+  krait_memory memory; /**< where the functions want x and y */
 } krait_shell;
 
-/* Copies the arrays, which are free again on return. */
+/** Copies the arrays, which are free again on return. */
 KRAIT_API krait_status krait_matrix_from_csr(const krait_context* context, const krait_csr* csr,
                                              krait_matrix** matrix);
 
-/* Works in the arrays where it can. They must outlive the matrix and its solvers. */
+/** Works in the arrays where it can. They must outlive the matrix and its solvers. */
 KRAIT_API krait_status krait_matrix_wrap(const krait_context* context, const krait_csr* csr,
                                          krait_matrix** matrix);
 
-/* Copies the values. Its solvers' default is -pc_type lu. */
+/** Copies the values. Its solvers' default is -pc_type lu. */
 KRAIT_API krait_status krait_matrix_from_dense(const krait_context* context,
                                                const krait_dense* dense, krait_matrix** matrix);
 
 KRAIT_API krait_status krait_matrix_from_shell(const krait_context* context,
                                                const krait_shell* shell, krait_matrix** matrix);
 
-/* Those four make square matrices. These make ones of any shape, which can't be solved with.
+/** Those four make square matrices. These make ones of any shape, which can't be solved with.
  * `columns` is how many entries of x this rank holds in y = A x. */
 KRAIT_API krait_status krait_matrix_from_rectangular_csr(const krait_context* context,
                                                          const krait_csr* csr, int64_t columns,
@@ -151,7 +151,7 @@ KRAIT_API krait_status krait_matrix_from_rectangular_shell(const krait_context* 
                                                            const krait_shell* shell,
                                                            int64_t columns, krait_matrix** matrix);
 
-/* New matrices from ones in CSR: A', A B, and P' A P, with the plain transpose. They do not follow
+/** New matrices from ones in CSR: A', A B, and P' A P, with the plain transpose. They do not follow
  * later changes of their sources. Their values are listed as krait_matrix_copy_csr() lists them. */
 KRAIT_API krait_status krait_matrix_transpose(const krait_matrix* a, krait_matrix** transpose);
 KRAIT_API krait_status krait_matrix_multiply(const krait_matrix* a, const krait_matrix* b,
@@ -159,33 +159,33 @@ KRAIT_API krait_status krait_matrix_multiply(const krait_matrix* a, const krait_
 KRAIT_API krait_status krait_matrix_ptap(const krait_matrix* a, const krait_matrix* p,
                                          krait_matrix** product);
 
-/* A new matrix of some rows and columns. Each rank lists, on the host, the global indices of those
+/** A new matrix of some rows and columns. Each rank lists, on the host, the global indices of those
  * that it is to hold, which any rank may own now. No column may be listed twice. */
 KRAIT_API krait_status krait_matrix_submatrix(const krait_matrix* a, int64_t row_count,
                                               const int64_t* rows, int64_t column_count,
                                               const int64_t* columns, krait_matrix** part);
 
-/* Takes NULL. A solver keeps what it needs. */
+/** Takes NULL. A solver keeps what it needs. */
 KRAIT_API void krait_matrix_destroy(krait_matrix* matrix);
 
-/* New values, listed as the first were. Call it for a wrapped array that has changed, too. If the
+/** New values, listed as the first were. Call it for a wrapped array that has changed, too. If the
  * matrix works in an array of yours, other values are copied into that. */
 KRAIT_API krait_status krait_matrix_set_values(krait_matrix* matrix, const void* values,
                                                krait_memory memory);
 
-/* `count` vectors, one after another, for gamg to keep on its coarse levels. */
+/** `count` vectors, one after another, for gamg to keep on its coarse levels. */
 KRAIT_API krait_status krait_matrix_set_near_null_space(krait_matrix* matrix, int count,
                                                         const void* vectors, krait_memory memory);
 
-/* y = A x, which is complete on return. */
+/** y = A x, which is complete on return. */
 KRAIT_API krait_status krait_matrix_apply(const krait_matrix* matrix, const void* x, void* y,
                                           krait_memory memory);
 
-/* y = A' x, with the plain transpose. */
+/** y = A' x, with the plain transpose. */
 KRAIT_API krait_status krait_matrix_apply_transpose(const krait_matrix* matrix, const void* x,
                                                     void* y, krait_memory memory);
 
-/* The size of a matrix, and this rank's part of it. */
+/** The size of a matrix, and this rank's part of it. */
 typedef struct krait_shape {
   int64_t rows;
   int64_t columns;
@@ -197,23 +197,23 @@ typedef struct krait_shape {
 
 KRAIT_API krait_status krait_matrix_shape(const krait_matrix* matrix, krait_shape* shape);
 
-/* The diagonal of a square matrix that is stored, with 0 where it has no entry. */
+/** The diagonal of a square matrix that is stored, with 0 where it has no entry. */
 KRAIT_API krait_status krait_matrix_diagonal(const krait_matrix* matrix, void* diagonal,
                                              krait_memory memory);
 
-/* How many entries this rank stores. */
+/** How many entries this rank stores. */
 KRAIT_API krait_status krait_matrix_local_entries(const krait_matrix* matrix, int64_t* entries);
 
-/* Copies this rank's rows to arrays on the host: one more offset than rows, and a global column and
- * a value for each entry. Any of them may be NULL. */
+/** Copies this rank's rows to arrays on the host: one more offset than rows, and a global column
+ * and a value for each entry. Any of them may be NULL. */
 KRAIT_API krait_status krait_matrix_copy_csr(const krait_matrix* matrix, int64_t* offsets,
                                              int64_t* columns, void* values);
 
 /* Solvers */
 
-/* Why a solve ended. The numbers are PETSc's. */
+/** Why a solve ended. The numbers are PETSc's. */
 typedef enum krait_reason {
-  KRAIT_NO_REASON = 0, /* the call failed */
+  KRAIT_NO_REASON = 0, /**< the call failed */
   KRAIT_CONVERGED_RTOL = 2,
   KRAIT_CONVERGED_ATOL = 3,
   KRAIT_CONVERGED_ITS = 4,
@@ -225,7 +225,7 @@ typedef enum krait_reason {
   KRAIT_DIVERGED_INDEFINITE_MAT = -10
 } krait_reason;
 
-/* When a solve ends: -ksp_rtol, -ksp_atol, -ksp_divtol and -ksp_max_it. */
+/** When a solve ends: -ksp_rtol, -ksp_atol, -ksp_divtol and -ksp_max_it. */
 typedef struct krait_tolerances {
   double relative;
   double absolute;
@@ -236,42 +236,42 @@ typedef struct krait_tolerances {
 typedef struct krait_result {
   int converged;
   krait_reason reason;
-  const char* reason_name; /* such as "CONVERGED_RTOL" */
+  const char* reason_name; /**< such as "CONVERGED_RTOL" */
   int iterations;
-  double residual_norm;      /* the last that the method tested */
-  double true_residual_norm; /* of b - A x, computed afresh */
-  const char* warning;       /* "" or a line to show; valid until the solver's next solve */
+  double residual_norm;      /**< the last that the method tested */
+  double true_residual_norm; /**< of b - A x, computed afresh */
+  const char* warning;       /**< "" or a line to show; valid until the solver's next solve */
 } krait_result;
 
-/* Is told each norm that -ksp_monitor would print, and returns 0. Anything else ends the solve with
- * KRAIT_CALLBACK_FAILED, on all ranks. */
+/** Is told each norm that -ksp_monitor would print, and returns 0. Anything else ends the solve
+ * with KRAIT_CALLBACK_FAILED, on all ranks. */
 typedef int (*krait_monitor_function)(int iteration, double residual_norm, void* user);
 
-/* The context's options override `options`, which are written without the prefix. With `prefix`
+/** The context's options override `options`, which are written without the prefix. With `prefix`
  * "flow_" it reads -flow_ksp_rtol and so on. Either may be NULL. */
 KRAIT_API krait_status krait_solver_create(const krait_matrix* matrix, const char* options,
                                            const char* prefix, krait_solver** solver);
 
-/* Takes NULL. */
+/** Takes NULL. */
 KRAIT_API void krait_solver_destroy(krait_solver* solver);
 
-/* Changes options, written without the prefix. The context's options still override them. */
+/** Changes options, written without the prefix. The context's options still override them. */
 KRAIT_API krait_status krait_solver_configure(krait_solver* solver, const char* options);
 
-/* A solver inside the preconditioner: "sub", "mg_coarse", or "mg_levels_N", where level 0 is the
+/** A solver inside the preconditioner: "sub", "mg_coarse", or "mg_levels_N", where level 0 is the
  * coarsest. Destroy the handle as any other. Under -pc_precision single its arrays are single. */
 KRAIT_API krait_status krait_solver_sub_solver(krait_solver* solver, const char* name,
                                                krait_solver** nested);
 
-/* Builds the preconditioner from this CSR matrix, which approximates the system's. */
+/** Builds the preconditioner from this CSR matrix, which approximates the system's. */
 KRAIT_API krait_status krait_solver_set_preconditioner_matrix(krait_solver* solver,
                                                               const krait_matrix* matrix);
 
-/* Preconditions with `inverse` itself, which is usually a shell. */
+/** Preconditions with `inverse` itself, which is usually a shell. */
 KRAIT_API krait_status krait_solver_set_preconditioner(krait_solver* solver,
                                                        const krait_matrix* inverse);
 
-/* `count` independent vectors, one after another, that A takes to zero; that its conjugate
+/** `count` independent vectors, one after another, that A takes to zero; that its conjugate
  * transpose does. */
 KRAIT_API krait_status krait_solver_set_null_space(krait_solver* solver, int count,
                                                    const void* vectors, krait_memory memory);
@@ -279,27 +279,27 @@ KRAIT_API krait_status krait_solver_set_transpose_null_space(krait_solver* solve
                                                              const void* vectors,
                                                              krait_memory memory);
 
-/* Those in force: change some, and set them. */
+/** Those in force: change some, and set them. */
 KRAIT_API krait_status krait_solver_tolerances(krait_solver* solver, krait_tolerances* tolerances);
 
-/* These three override the options, for the solves that follow. */
+/** These three override the options, for the solves that follow. */
 KRAIT_API krait_status krait_solver_set_tolerances(krait_solver* solver,
                                                    const krait_tolerances* tolerances);
 KRAIT_API krait_status krait_solver_set_initial_guess_nonzero(krait_solver* solver,
                                                               int starts_from_x);
 KRAIT_API krait_status krait_solver_set_reuse_preconditioner(krait_solver* solver, int keeps_it);
 
-/* NULL for none. */
+/** NULL for none. */
 KRAIT_API krait_status krait_solver_set_monitor(krait_solver* solver,
                                                 krait_monitor_function monitor, void* user);
 
-/* What -ksp_view prints, valid until it is next asked for. Sets the solver up first. */
+/** What -ksp_view prints, valid until it is next asked for. Sets the solver up first. */
 KRAIT_API krait_status krait_solver_description(krait_solver* solver, const char** text);
 
-/* Builds the preconditioner now, which a solve would otherwise do. */
+/** Builds the preconditioner now, which a solve would otherwise do. */
 KRAIT_API krait_status krait_solver_set_up(krait_solver* solver);
 
-/* Solves A x = b; its transpose. x is complete on return, converged or not. */
+/** Solves A x = b; its transpose. x is complete on return, converged or not. */
 KRAIT_API krait_status krait_solver_solve(krait_solver* solver, const void* b, void* x,
                                           krait_memory memory, krait_result* result);
 KRAIT_API krait_status krait_solver_solve_transpose(krait_solver* solver, const void* b, void* x,
@@ -310,10 +310,10 @@ KRAIT_API krait_status krait_solver_solve_transpose(krait_solver* solver, const 
  * Their functions return 0. Anything else ends the call with KRAIT_CALLBACK_FAILED, on all ranks.
  * A handle that Krait passes to one is not yours to destroy. */
 
-/* The options of the solver that is being made, with its prefix. Valid within `create`. */
+/** The options of the solver that is being made, with its prefix. Valid within `create`. */
 typedef struct krait_options krait_options;
 
-/* `name` has its dash. Each sets `value` if the option is given, and lists it for -help with what
+/** `name` has its dash. Each sets `value` if the option is given, and lists it for -help with what
  * `value` held as its default. A text is valid within `create`. */
 KRAIT_API krait_status krait_options_flag(krait_options* options, const char* name,
                                           const char* help, int* value);
@@ -324,60 +324,61 @@ KRAIT_API krait_status krait_options_real(krait_options* options, const char* na
 KRAIT_API krait_status krait_options_text(krait_options* options, const char* name,
                                           const char* help, const char** value);
 
-/* Makes one instance, for vectors of which this rank has `rows`, which may be 0. `*state` starts as
- * `user`, and is passed to the other functions. */
+/** Makes one instance, for vectors of which this rank has `rows`, which may be 0. `*state` starts
+ * as `user`, and is passed to the other functions. */
 typedef int (*krait_create_function)(krait_options* options, int64_t rows, void* user,
                                      void** state);
 
-/* Leave the members that you don't set at 0. Only `apply` is needed. */
+/** Leave the members that you don't set at 0. Only `apply` is needed. */
 typedef struct krait_preconditioner_type {
   krait_create_function create;
-  int (*set_up)(const krait_matrix* matrix, void* state); /* `matrix` is valid until `destroy` */
-  krait_apply_function apply;                             /* y = B x, given the state */
+  int (*set_up)(const krait_matrix* matrix, void* state); /**< `matrix` is valid until `destroy` */
+  krait_apply_function apply;                             /**< y = B x, given the state */
   void (*destroy)(void* state);
   void* user;
-  const char* description; /* for -ksp_view */
+  const char* description; /**< for -ksp_view */
   krait_scalar_type scalar_type;
-  krait_memory memory; /* where `apply` wants x and y */
+  krait_memory memory; /**< where `apply` wants x and y */
 } krait_preconditioner_type;
 
-/* Adds a choice to -pc_type under every prefix. Call it once for each scalar type that you have. */
+/** Adds a choice to -pc_type under every prefix. Call it once for each scalar type that you have.
+ */
 KRAIT_API krait_status krait_register_preconditioner(krait_context* context, const char* name,
                                                      const krait_preconditioner_type* type);
 
-/* One solve by a method of yours. Its functions take arrays in the method's `memory`. */
+/** One solve by a method of yours. Its functions take arrays in the method's `memory`. */
 typedef struct krait_iteration krait_iteration;
 
-/* y = A x; z = B r. */
+/** y = A x; z = B r. */
 KRAIT_API krait_status krait_iteration_multiply(krait_iteration* iteration, const void* x, void* y);
 KRAIT_API krait_status krait_iteration_precondition(krait_iteration* iteration, const void* r,
                                                     void* z);
 
-/* Sets a scalar on the host to the sum of x[i] conj(y[i]) over all ranks. */
+/** Sets a scalar on the host to the sum of x[i] conj(y[i]) over all ranks. */
 KRAIT_API krait_status krait_iteration_dot(krait_iteration* iteration, const void* x, const void* y,
                                            void* dot);
 
-/* The convergence test. Call it for the first residual, and then once after each iteration. Return
+/** The convergence test. Call it for the first residual, and then once after each iteration. Return
  * from the solve once `keep_going` is 0. */
 KRAIT_API krait_status krait_iteration_test(krait_iteration* iteration, double residual_norm,
                                             int* keep_going);
 
-/* Ends the solve for a reason of divergence. */
+/** Ends the solve for a reason of divergence. */
 KRAIT_API krait_status krait_iteration_fail(krait_iteration* iteration, krait_reason reason);
 
-/* Leave the members that you don't set at 0. Only `solve` is needed. */
+/** Leave the members that you don't set at 0. Only `solve` is needed. */
 typedef struct krait_method_type {
   krait_create_function create;
-  int (*solve)(krait_iteration* iteration, const void* b, void* x, void* state); /* improves x */
+  int (*solve)(krait_iteration* iteration, const void* b, void* x, void* state); /**< improves x */
   void (*destroy)(void* state);
   void* user;
-  const char* description; /* for -ksp_view */
+  const char* description; /**< for -ksp_view */
   krait_scalar_type scalar_type;
-  krait_memory memory;           /* where `solve` wants its arrays */
-  int tests_preconditioned_norm; /* of B (b - A x); otherwise that of b - A x */
+  krait_memory memory;           /**< where `solve` wants its arrays */
+  int tests_preconditioned_norm; /**< of B (b - A x); otherwise that of b - A x */
 } krait_method_type;
 
-/* Adds a choice to -ksp_type under every prefix. Call it once for each scalar type that you have.
+/** Adds a choice to -ksp_type under every prefix. Call it once for each scalar type that you have.
  */
 KRAIT_API krait_status krait_register_method(krait_context* context, const char* name,
                                              const krait_method_type* type);

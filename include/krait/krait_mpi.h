@@ -10,7 +10,7 @@
 extern "C" {
 #endif
 
-/* A context on the ranks of `communicator`, all of which must call this. Krait works on a
+/** A context on the ranks of `communicator`, all of which must call this. Krait works on a
  * duplicate, so its messages never meet the caller's. */
 KRAIT_API krait_status krait_context_create_on(MPI_Comm communicator, const char* options,
                                                krait_context** context);

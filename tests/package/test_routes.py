@@ -3,24 +3,14 @@
 import os
 import re
 import shutil
-import subprocess
-from pathlib import Path
 
 import pytest
+from installed import BUILD, ROOT, run
 
-ROOT = Path(__file__).parents[2]
-BUILD = Path(os.environ.get("KRAIT_BUILD_DIR", ROOT / "build")).absolute()
 PROGRAMS = {
     "C": ("08-from-c.c", "x = 1 2 3 after 3 iterations"),
     "CXX": ("06-own-pde.cpp", "The middle is at 1"),
 }
-
-
-def run(*command, cwd=None, **variables):
-    environment = os.environ | {"KRAIT_OPTIONS": "-device cpu"} | variables
-    done = subprocess.run(command, cwd=cwd, env=environment, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout + done.stderr
-    return done.stdout
 
 
 def solve_in_project(folder, language, *settings):
@@ -32,25 +22,27 @@ def solve_in_project(folder, language, *settings):
     assert answer in run(folder / "out/app")
 
 
-@pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
-    """Installed in one place, and moved to another."""
-    folder = tmp_path_factory.mktemp("install")
-    run("cmake", "--install", BUILD, "--prefix", folder / "first")
-    return (folder / "first").rename(folder / "moved")
-
-
 @pytest.mark.parametrize("language", PROGRAMS)
 def test_find_package(prefix, tmp_path, language):
     solve_in_project(tmp_path, language, f"-DCMAKE_PREFIX_PATH={prefix}")
 
 
-def test_pkg_config(prefix, tmp_path):
+def test_pkg_config(flags, tmp_path):
     source, answer = PROGRAMS["C"]
-    folder = str(next(prefix.rglob("krait.pc")).parent)
-    flags = run("pkg-config", "--cflags", "--libs", "krait", PKG_CONFIG_PATH=folder).split()
     run("cc", "-std=c99", "-pedantic-errors", ROOT / "tutorials" / source, *flags, cwd=tmp_path)
     assert answer in run(tmp_path / "a.out")
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "shown"),
+    [
+        ("10-own-preconditioner.cpp", "-pc_type gamg -mg_levels_pc_type neumann", "type: neumann"),
+        ("11-own-method.cpp", "", "type: cr"),
+    ],
+)
+def test_a_plain_compiler_extends_the_installed_library(flags, tmp_path, source, options, shown):
+    run("c++", "-std=c++20", ROOT / "tutorials" / source, *flags, cwd=tmp_path)
+    assert shown in run(tmp_path / "a.out", "-ksp_view", *options.split())
 
 
 def test_the_installed_tools_run(prefix, tmp_path):

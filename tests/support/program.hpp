@@ -42,6 +42,11 @@ std::string built(std::string_view program);
 /// Runs a command of words separated by spaces, without a shell. "env A=1 ..." sets a variable.
 Outcome run_command(const std::string& command, const std::string& krait_options = "");
 
+/// A Matrix Market file of that `kind`, such as "coordinate real general".
+inline std::string market(const std::string& kind, const std::string& rest) {
+  return "%%MatrixMarket matrix " + kind + '\n' + rest;
+}
+
 /// Integers of that many bytes, or doubles, as a PETSc binary file has them.
 std::string big_endian(int bytes, const std::vector<std::int64_t>& integers);
 std::string big_endian(const std::vector<double>& reals);

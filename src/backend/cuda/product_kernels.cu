@@ -52,9 +52,9 @@ struct RowKernel {
 };
 
 /// A tile of a CsrProduct. It has the ends of the rows from first_row up to last_row.
-struct Tile {
+struct CsrTile {
   template <class T>
-  __device__ Tile(const CsrProduct<T>& job, Index number)
+  __device__ CsrTile(const CsrProduct<T>& job, Index number)
       : first_row(load_cached(job.first_rows + number)),
         last_row(load_cached(job.first_rows + number + 1)),
         first_entry(static_cast<Index>((GlobalIndex{number} * csr_tile_items) - first_row)),
@@ -81,7 +81,7 @@ struct TileKernel {
     Index end;
   };
 
-  __device__ void multiply_entries(const Tile& tile, T* products) const {
+  __device__ void multiply_entries(const CsrTile& tile, T* products) const {
     std::array<Index, thread_entries> columns{};
     std::array<T, thread_entries> values{};
 #pragma unroll
@@ -99,7 +99,7 @@ struct TileKernel {
     for (int k = 0; k < thread_entries; ++k) products[(k * threads) + threadIdx.x] = values[k];
   }
 
-  __device__ Run run_of(const Tile& tile, Index row) const {
+  __device__ Run run_of(const CsrTile& tile, Index row) const {
     if (row > tile.last_row || row >= job.matrix.rows) return {};
     return {load_cached(job.matrix.begins + row) - tile.first_entry,
             std::min(load_cached(job.matrix.begins + row + 1), tile.last_entry) - tile.first_entry};
@@ -129,7 +129,7 @@ struct TileKernel {
 
   __device__ void operator()() const {
     const auto number = static_cast<Index>(blockIdx.x);
-    const Tile tile(job, number);
+    const CsrTile tile(job, number);
     const Index rows = tile.last_row - tile.first_row + 1;
     int lanes = 1;
     while (lanes < warp_threads && 2 * lanes * rows <= threads) lanes *= 2;
@@ -161,7 +161,7 @@ struct CutRowKernel {
   __device__ void operator()() const {
     const Index warps = static_cast<Index>(gridDim.x * blockDim.x) / warp_threads;
     for (Index number = thread_number() / warp_threads; number < job.tiles; number += warps) {
-      const Tile tile(job, number);
+      const CsrTile tile(job, number);
       const Index row = tile.first_row;
       const Index begin = job.matrix.begins[row];
       if (row == tile.last_row || begin >= tile.first_entry) continue;
