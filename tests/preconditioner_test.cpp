@@ -19,7 +19,7 @@ Reals precondition(const Context& context, const std::string& options, const Tri
   const auto layout =
       RowLayout::from_local_size(context, context.rank() == 0 ? a.height : 0, block_size);
   const CsrMatrix<double> matrix = a.assemble(context, layout);
-  const LinearSolver solver(matrix, "-ksp_type preonly " + options);
+  const LinearSolver solver(matrix, "-ksp_type preonly -pc_type ilu " + options);
   Vector x = matrix.make_vector();
   solver.apply(vector_of(layout, b), x);
   return entries_of(x);

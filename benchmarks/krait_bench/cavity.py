@@ -32,7 +32,14 @@ def sizes(runner: Runner) -> Table:
                 1e6 * run.megabytes / unknowns,
             ]
         )
-    columns = ["Grid", "Unknowns", "µs an iteration", "Picoseconds an unknown", "MB", "Bytes an unknown"]
+    columns = [
+        "Grid",
+        "Unknowns",
+        "µs an iteration",
+        "Picoseconds an unknown",
+        "MB",
+        "Bytes an unknown",
+    ]
     return Table(columns, rows, runner.method())
 
 

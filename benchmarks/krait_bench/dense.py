@@ -15,7 +15,14 @@ def beside_libraries(runner: Runner) -> Table:
         flops, ours, theirs = map(float, figures)
         rates = [1e-12 * flops / seconds for seconds in (ours, theirs)]
         rows.append([name, letter.lower(), 1e3 * ours, *rates, 100 * theirs / ours])
-    columns = ["Routine", "Precision", "Krait, ms", "Krait, TFlop/s", "Library, TFlop/s", "% of library"]
+    columns = [
+        "Routine",
+        "Precision",
+        "Krait, ms",
+        "Krait, TFlop/s",
+        "Library, TFlop/s",
+        "% of library",
+    ]
     return Table(columns, rows, f"{runner.gpu_name()}; the best of five calls, in turn.")
 
 

@@ -40,7 +40,9 @@ def algebraic(runner: Runner) -> Table:
         "Jumps of 1e6, 256³": cube(diffusion, 256, "-jump 1e6"),
         "Elasticity, 17³": cube(elasticity, 17),
         "Elasticity, 33³": cube(elasticity, 33),
-        "The same, no rigid-body modes": cube(elasticity, 33, "-pc_type gamg -rigid_body_modes off"),
+        "The same, no rigid-body modes": cube(
+            elasticity, 33, "-pc_type gamg -rigid_body_modes off"
+        ),
     }
     rows: list[list[Cell]] = []
     for name, command in cases.items():
