@@ -13,6 +13,7 @@ function(krait_unity result name)
     string(APPEND lines "#include \"${CMAKE_CURRENT_SOURCE_DIR}/${source}\"  // NOLINT\n"
                         "#undef KRAIT_INSTANTIATE\n")
   endforeach()
+  string(APPEND lines "#ifdef __CUDACC__\n#include \"backend/cuda/preload.cuh\"\n#endif\n")
   # Only under this name does Clang's analyzer look into the files that are included.
   set(unit ${CMAKE_CURRENT_BINARY_DIR}/UnifiedSource-${name}.cpp)
   file(CONFIGURE OUTPUT ${unit} CONTENT "${lines}" @ONLY)

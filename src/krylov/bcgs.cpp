@@ -1,6 +1,7 @@
 // BiCGStab (van der Vorst, 1992). Here A stands for the preconditioned operator.
 
 #include "krylov/short_recurrence.hpp"
+#include "krylov/types.hpp"
 
 namespace krait::detail {
 namespace {

@@ -10,6 +10,7 @@
 #include "core/option_layers.hpp"
 #include "krylov/eigenvalues.hpp"
 #include "krylov/polynomial.hpp"
+#include "krylov/types.hpp"
 
 namespace krait::detail {
 namespace {

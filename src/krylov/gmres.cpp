@@ -6,6 +6,7 @@
 #include "krylov/gram_schmidt.hpp"
 #include "krylov/one_pass.hpp"
 #include "krylov/restarted.hpp"
+#include "krylov/types.hpp"
 
 namespace krait::detail {
 namespace {

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "krylov/short_recurrence.hpp"
+#include "krylov/types.hpp"
 
 namespace krait::detail {
 namespace {

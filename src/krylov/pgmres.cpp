@@ -9,6 +9,7 @@
 
 #include "backend/for_each.hpp"
 #include "krylov/restarted.hpp"
+#include "krylov/types.hpp"
 #include "vector/reductions.hpp"
 
 namespace krait::detail {

@@ -1,6 +1,7 @@
 // x = B b
 
 #include "krylov/method.hpp"
+#include "krylov/types.hpp"
 
 namespace krait::detail {
 namespace {

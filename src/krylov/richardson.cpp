@@ -5,6 +5,7 @@
 
 #include "core/text.hpp"
 #include "krylov/polynomial.hpp"
+#include "krylov/types.hpp"
 
 namespace krait::detail {
 namespace {

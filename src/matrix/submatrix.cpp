@@ -49,9 +49,10 @@ bool store_selected(const SelectedRows& rows, Pattern& pattern, Index* sources) 
            for (const Index row : range) {
              Index to = offsets[row];
              rows.each_entry(row, [&](Index column, Index place) {
-               descents += to > offsets[row] && column < columns[to - 1] ? 1 : 0;
+               if (to > offsets[row] && column < columns[to - 1]) ++descents;
                columns[to] = column;
-               sources[to++] = place;
+               sources[to] = place;
+               ++to;
              });
            }
            return descents;

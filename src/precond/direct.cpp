@@ -12,7 +12,7 @@
 #include "core/errors.hpp"
 #include "dense/factors.hpp"
 #include "matrix/subdomain.hpp"
-#include "precond/arguments.hpp"
+#include "precond/types.hpp"
 #include "vector/vector.hpp"
 
 namespace krait::detail {
@@ -124,7 +124,9 @@ class Direct final : public Preconditioner<T> {
  private:
   const MatrixBase<T>& on_each_rank(const MatrixBase<T>& matrix) {
     const RowLayout& layout = matrix.shape().rows;
-    if (runtime_of(layout).communicator->size() == 1) return matrix;
+    if (runtime_of(layout).communicator->size() == 1) {
+      return matrix;  // NOLINT(bugprone-return-const-ref-from-parameter)
+    }
     const Pattern& pattern = matrix.as_sparse().pattern();
     if (!gathered_) {
       gathered_ = std::make_unique<SubdomainSystem<T>>(

@@ -11,11 +11,11 @@
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
 #include "core/errors.hpp"
-
 #include "precond/fill.hpp"
 #include "precond/multicolor.hpp"
 #include "precond/shift.hpp"
 #include "precond/triangular_factor.hpp"
+#include "precond/types.hpp"
 #include "vector/layout.hpp"
 
 namespace krait::detail {

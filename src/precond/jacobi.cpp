@@ -1,5 +1,5 @@
 #include "backend/indices.hpp"
-#include "precond/arguments.hpp"
+#include "precond/types.hpp"
 #include "vector/vector.hpp"
 
 namespace krait::detail {

@@ -1,4 +1,4 @@
-#include "precond/arguments.hpp"
+#include "precond/types.hpp"
 
 namespace krait::detail {
 namespace {

@@ -5,7 +5,7 @@
 
 #include "backend/indices.hpp"
 #include "core/errors.hpp"
-#include "precond/arguments.hpp"
+#include "precond/types.hpp"
 #include "vector/passes.hpp"
 
 namespace krait::detail {

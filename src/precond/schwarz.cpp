@@ -6,7 +6,7 @@
 #include "backend/event.hpp"
 
 #include "matrix/subdomain.hpp"
-#include "precond/arguments.hpp"
+#include "precond/types.hpp"
 #include "vector/vector.hpp"
 
 namespace krait::detail {
@@ -27,9 +27,10 @@ class Schwarz final : public Preconditioner<T> {
     const Runtime& runtime = runtime_of(matrix.shape().rows);
     {
       const Event event(*runtime.device, "MatCreateSubMats", Event::whole_scope);
-      if (!local_)
+      if (!local_) {
         local_ = std::make_unique<SubdomainSystem<T>>(matrix.pattern(),
                                                       fetch_overlap(matrix.pattern(), overlap_));
+      }
       local_->subdomain.load(matrix);
     }
     runtime.communicator->share_errors([&] { solver_->set_up(local_->subdomain.matrix()); });

@@ -70,7 +70,8 @@ class Guarded final : public Preconditioner<T> {
   PreconditionerTraits traits() const override { return given_->traits(); }
   std::string description() const override {
     std::string lines = given_->description();
-    return lines.empty() || lines.ends_with('\n') ? lines : lines + '\n';
+    if (!lines.empty() && !lines.ends_with('\n')) lines += '\n';
+    return lines;
   }
 
  private:

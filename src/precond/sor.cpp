@@ -11,6 +11,7 @@
 #include "core/text.hpp"
 #include "precond/multicolor.hpp"
 #include "precond/triangular_factor.hpp"
+#include "precond/types.hpp"
 #include "vector/layout.hpp"
 
 namespace krait::detail {

@@ -11,12 +11,12 @@
 namespace krait::detail {
 
 template <class T>
-Iteration<T>::Iteration(const RowLayout& layout, const Options& options, int depth)
+Iteration<T>::Iteration(const RowLayout& layout, Options options, int depth)
     : layout_(layout),
-      options_(options),
-      default_tolerances_(read_tolerances(options)),
+      options_(std::move(options)),
+      default_tolerances_(read_tolerances(options_)),
       tolerances_{default_tolerances_},
-      monitor_(options, depth) {
+      monitor_(options_, depth) {
   read_method();
 }
 

@@ -24,7 +24,7 @@ template <class T>
 class Iteration {
  public:
   /// Reads its options. `depth` solvers are around it.
-  Iteration(const RowLayout& layout, const Options& options, int depth);
+  Iteration(const RowLayout& layout, Options options, int depth);
 
   /// Takes on the defaults of iterative refinement, if that is what it is with such a
   /// preconditioner.

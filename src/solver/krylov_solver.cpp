@@ -161,8 +161,7 @@ void KrylovSolver<T>::note_changed_functions() {
 template <class T>
 std::vector<std::string> KrylovSolver<T>::nested_names() {
   parts();
-  std::vector<std::string> names = nested_.names();
-  return names.empty() ? nested_in_single_.names() : names;
+  return nested_.names().empty() ? nested_in_single_.names() : nested_.names();
 }
 
 template <class T>

@@ -21,7 +21,7 @@ class MatrixSetUp {
   /// What products read: the matrix, or that copy.
   const MatrixBase<T>& for_products(const MatrixBase<T>& matrix) const {
     if (dense_copy_) return *dense_copy_;
-    return matrix;
+    return matrix;  // NOLINT(bugprone-return-const-ref-from-parameter)
   }
 
  private:

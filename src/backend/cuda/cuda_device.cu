@@ -22,6 +22,11 @@ struct DoNothing {
   __device__ void operator()() const {}
 };
 
+std::vector<const void*>& kernels_to_preload() {
+  static std::vector<const void*> kernels;
+  return kernels;
+}
+
 int attribute(cudaDeviceAttr which, int number) {
   int value = 0;
   check(cudaDeviceGetAttribute(&value, which, number), "asking about the GPU");
@@ -90,6 +95,11 @@ CudaDevice::Census CudaDevice::census() {
           .why_none = has_driver ? cudaGetErrorString(status) : "no NVIDIA driver is installed"};
 }
 
+bool CudaDevice::preload(const void* kernel) {
+  kernels_to_preload().push_back(kernel);
+  return true;
+}
+
 std::string CudaDevice::list_gpus() {
   const int gpus = census().gpus;
   std::string lines;
@@ -101,6 +111,8 @@ CudaDevice::CudaDevice(int number) : number_(number) {
   const Current current(*this);
   cudaFuncAttributes probe{};
   check(cudaFuncGetAttributes(&probe, kernel<1, DoNothing>), "loading a kernel");
+  for (const void* marker : kernels_to_preload())
+    check(cudaFuncGetAttributes(&probe, marker), "loading a kernel");
   multiprocessors_ = attribute(cudaDevAttrMultiProcessorCount, number);
   resident_threads_ = multiprocessors_ * attribute(cudaDevAttrMaxThreadsPerMultiProcessor, number);
   shared_bytes_ = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, number);

@@ -61,10 +61,12 @@ struct SweepKernel {
       for (Index row = node * node_rows; row < (node + 1) * node_rows; ++row) {
         for (Index p = triangle.begins[row] + lane(); p < triangle.ends[row]; p += warp_threads) {
           const Index needed = triangle.columns[p] / node_rows;
-          while (needed != node && flag(needed).load(cuda::memory_order_acquire) == 0)
+          while (needed != node && flag(needed).load(cuda::memory_order_relaxed) == 0)
             __nanosleep(64);
         }
       }
+      // Once for all flags: each acquiring load would empty the multiprocessor's cache.
+      cuda::atomic_thread_fence(cuda::memory_order_acquire, cuda::thread_scope_device);
       __syncwarp();
       for (int r = 0; r < node_rows; ++r) {
         body((node * node_rows) + (queue.order.downward ? r : node_rows - 1 - r),

@@ -75,9 +75,10 @@ class CPreconditioner final : public Preconditioner<T> {
 
   void set_up(const Matrix<T>& matrix) override {
     if (instance_.type.set_up == nullptr) return;
-    if (!matrix_)
+    if (!matrix_) {
       matrix_ =
           std::make_unique<krait_matrix>(krait_matrix::Of<T>{base_of(matrix).shared_from_this()});
+    }
     check_callback(this->shape().rows, instance_.type.set_up(matrix_.get(), instance_.state.get()),
                    "set_up function");
   }

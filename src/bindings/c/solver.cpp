@@ -9,7 +9,7 @@ namespace {
 template <class Work>
 krait_status with_solver(krait_solver* solver, const Work& work) {
   return run([&] {
-    std::visit([&](const auto& typed) { work(*typed); }, required(solver, "solver").typed);
+    std::visit([&](const auto& typed) -> void { work(*typed); }, required(solver, "solver").typed);
   });
 }
 

@@ -12,6 +12,7 @@
 #include "precond/multigrid/multigrid.hpp"
 #include "precond/multigrid/strength.hpp"
 #include "precond/multigrid/tentative.hpp"
+#include "precond/types.hpp"
 #include "vector/layout.hpp"
 
 namespace krait::detail {

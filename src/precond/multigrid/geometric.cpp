@@ -13,6 +13,7 @@
 #include "grid/transfer.hpp"
 #include "matrix/sparse_product.hpp"
 #include "precond/multigrid/multigrid.hpp"
+#include "precond/types.hpp"
 #include "vector/vector.hpp"
 
 namespace krait::detail {

@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+
+#include "krylov/method.hpp"
+
+// Each -ksp_type, with the sides and norms that it takes. It has a make_ function in the file of
+// its name, but for fgmres, which is with gmres.
+// clang-format off
+#define KRAIT_FOR_EACH_METHOD(X)                                 \
+  X(gmres, on_either_side())                                     \
+  X(fgmres, on(right, {unpreconditioned}))                       \
+  X(pgmres, on_either_side())                                    \
+  X(bcgs, on_either_side())                                      \
+  X(tfqmr, on_either_side())                                     \
+  X(cg, on(left, {preconditioned, unpreconditioned, natural}))   \
+  X(minres, on(left, {preconditioned, natural}))                 \
+  X(richardson, on(left, {preconditioned, unpreconditioned}))    \
+  X(chebyshev, on(left, {preconditioned, unpreconditioned}))     \
+  X(preonly, without_norm())
+// clang-format on
+
+namespace krait::detail {
+
+#define KRAIT_DECLARE(name, ...)                                 \
+  template <class T>                                             \
+  std::unique_ptr<Method<T>> make_##name(const Options& options, \
+                                         const StoppingCriteria& tolerances);
+KRAIT_FOR_EACH_METHOD(KRAIT_DECLARE)
+#undef KRAIT_DECLARE
+
+}  // namespace krait::detail

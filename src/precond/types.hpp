@@ -1,0 +1,27 @@
+#pragma once
+
+#include "precond/arguments.hpp"
+
+// Each -pc_type but shell. It has a make_ function in the file of its name, or of its family.
+// clang-format off
+#define KRAIT_FOR_EACH_PRECONDITIONER(X) \
+  X(none)                                \
+  X(jacobi)                              \
+  X(pbjacobi)                            \
+  X(sor)                                 \
+  X(ilu) X(icc)                          \
+  X(lu) X(cholesky) X(qr)                \
+  X(bjacobi) X(asm)                      \
+  X(mg)                                  \
+  X(gamg)
+// clang-format on
+
+namespace krait::detail {
+
+#define KRAIT_DECLARE(name) \
+  template <class T>        \
+  PreconditionerPointer<T> make_##name(const PreconditionerArguments<T>& arguments);
+KRAIT_FOR_EACH_PRECONDITIONER(KRAIT_DECLARE)
+#undef KRAIT_DECLARE
+
+}  // namespace krait::detail
