@@ -44,6 +44,12 @@ inline int conclude(const krait::Context& context, const krait::NonlinearResult&
         std::cerr << " (" << to_string(last.reason) << " after " << last.iterations
                   << " iterations)";
       }
+      if (result.reason == krait::NonlinearReason::diverged_stalled) {
+        std::cerr
+            << ". Newton's steps have become tiny while |F| is still "
+            << result.residual_norms.back()
+            << ". Check that -ksp_rtol, -ksp_atol and -snes_linesearch_maxstep let it take a step";
+      }
       std::cerr << '\n';
     }
   }

@@ -22,6 +22,8 @@ krait_add_group(krait_objects methods DEVICE
   krylov/restarted.cpp
   krylov/richardson.cpp
   krylov/tfqmr.cpp
+  solver/diagonal_scaling.cpp
+  solver/residual_check.cpp
 )
 krait_add_group(krait_objects preconditioners DEVICE
   precond/direct.cpp
@@ -76,16 +78,24 @@ krait_add_group(krait_objects cpu_kernels
   precond/fill.cpp
 )
 krait_add_group(krait_objects files
+  io/archive.cpp
+  io/columns_reader.cpp
+  io/fortran_fields.cpp
+  io/harwell_boeing_reader.cpp
+  io/input.cpp
   io/input_file.cpp
   io/matrix_market_reader.cpp
   io/petsc_reader.cpp
   io/read.cpp
+  io/tar_file.cpp
+  io/viewer.cpp
   io/vtk.cpp
   io/write.cpp
 )
 krait_add_group(krait_objects runtime COLD
   core/communicator.cpp
   core/destination.cpp
+  core/draft.cpp
   core/option_database.cpp
   core/options.cpp
   core/output_file.cpp
@@ -95,6 +105,7 @@ krait_add_group(krait_objects runtime COLD
   core/report_json.cpp
   core/report_text.cpp
   core/text.cpp
+  core/text_output.cpp
   core/world.cpp
   backend/cpu/dense_kernels.cpp
   backend/device.cpp
@@ -149,6 +160,7 @@ krait_add_group(krait_objects composition COLD
   precond/shell.cpp
 )
 krait_add_group(krait_objects solvers COLD
+  solver/checked_solve.cpp
   solver/forcing.cpp
   solver/iteration.cpp
   solver/krylov_solver.cpp
@@ -159,7 +171,6 @@ krait_add_group(krait_objects solvers COLD
   solver/newton_settings.cpp
   solver/nonlinear_solver.cpp
   solver/operators.cpp
-  solver/residual_check.cpp
   solver/set_up.cpp
   solver/settings.cpp
 )
@@ -170,7 +181,12 @@ target_include_directories(krait_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${
 set(with_complex KRAIT_WITH_COMPLEX=$<BOOL:${KRAIT_COMPLEX}>)
 target_compile_definitions(krait_objects PUBLIC KRAIT_VERSION="${PROJECT_VERSION}"
   ${with_complex} KRAIT_WITH_CUDA=$<BOOL:${KRAIT_WITH_CUDA}> KRAIT_WITH_MPI=$<BOOL:${KRAIT_WITH_MPI}>)
-target_link_libraries(krait_objects PUBLIC fmt::fmt PRIVATE LAPACK::LAPACK OpenMP::OpenMP_CXX ZLIB::ZLIB)
+target_link_libraries(krait_objects PUBLIC fmt::fmt PRIVATE LAPACK::LAPACK OpenMP::OpenMP_CXX ZLIB::ZLIB
+                      ${CMAKE_DL_LIBS})
+if(LibArchive_FOUND)  # only its headers: it is loaded on first use
+  target_include_directories(krait_objects SYSTEM PRIVATE ${LibArchive_INCLUDE_DIRS})
+  target_compile_definitions(krait_objects PUBLIC KRAIT_WITH_LIBARCHIVE)
+endif()
 
 add_library(krait SHARED)
 add_library(Krait::krait ALIAS krait)
@@ -195,7 +211,7 @@ if(KRAIT_WITH_CUDA)
     backend/cuda/triangular_kernels.cu
   )
   # Static, so that the same binary starts on a machine without CUDA.
-  target_link_libraries(krait_objects PRIVATE CUDA::cudart_static ${CMAKE_DL_LIBS})
+  target_link_libraries(krait_objects PRIVATE CUDA::cudart_static)
   # Where to find cuBLAS and cuSOLVER, which are loaded on first use.
   target_link_options(krait_objects INTERFACE "$<HOST_LINK:LINKER:-rpath,${CUDAToolkit_LIBRARY_DIR}>")
   set_property(TARGET krait APPEND PROPERTY INSTALL_RPATH ${CUDAToolkit_LIBRARY_DIR})

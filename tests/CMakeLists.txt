@@ -68,6 +68,11 @@ krait_add_group(library_tests solver_tests
   schwarz_test.cpp
   host_grid_test.cpp
 )
+krait_add_group(library_tests verdict_tests
+  random_solve_test.cpp
+  stopping_test.cpp
+  verdict_test.cpp
+)
 krait_add_group(library_tests device_tests DEVICE
   arnoldi_kernel_test.cpp
   derivative_test.cpp
@@ -85,8 +90,9 @@ krait_add_group(program_tests program_tests cavity_test.cpp command_line_test.cp
 add_executable(failing_kernel)
 krait_device_sources(failing_kernel programs/failing_kernel.cpp)
 target_link_libraries(failing_kernel PRIVATE Krait::krait)
+add_library(broken_driver MODULE programs/broken_driver.c)
 add_dependencies(program_tests convection_diffusion elasticity ex19 ex5 poisson krait-dense krait-solve
-                 failing_kernel tutorials)
+                 broken_driver failing_kernel tutorials)
 
 add_test(NAME Profile.JsonMatchesText
          COMMAND ${CMAKE_COMMAND} -DEX19=$<TARGET_FILE:ex19> -P ${CMAKE_CURRENT_SOURCE_DIR}/json_profile.cmake)

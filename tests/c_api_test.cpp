@@ -228,5 +228,28 @@ TEST_P(CApi, GivesTheProfile) {
   EXPECT_THAT(from_first_rank(context(), report), testing::ContainsRegex("KSPSolve +2 "));
 }
 
+TEST_P(CApi, RefusesArraysThatOverlap) {
+  make_solver("");
+  std::vector<double> both{1, 2, 3};
+  EXPECT_EQ(krait_matrix_apply(matrix, both.data(), &both[1], KRAIT_HOST), KRAIT_BAD_INPUT);
+  EXPECT_EQ(krait_solver_solve(solver, &both[1], both.data(), KRAIT_HOST, &result),
+            KRAIT_BAD_INPUT);
+  EXPECT_EQ(both, std::vector<double>({1, 2, 3}));
+}
+
+TEST_P(CApi, TakesAConvergenceTestAndMayMakeAFailureAStatus) {
+  make_solver("-pc_type none -ksp_error_if_not_converged");
+  const auto give_up = [](int iteration, double /*norm*/, krait_reason* reason, void* /*user*/) {
+    if (iteration == 1) *reason = KRAIT_DIVERGED_DTOL;
+    return 0;
+  };
+  ASSERT_EQ(krait_solver_set_convergence_test(solver, give_up, nullptr), KRAIT_OK);
+  EXPECT_EQ(solve({1, 4}), KRAIT_NOT_CONVERGED);
+  EXPECT_THAT(krait_error_message(), testing::HasSubstr("DIVERGED_DTOL after 1 iterations"));
+  ASSERT_EQ(krait_solver_set_convergence_test(solver, nullptr, nullptr), KRAIT_OK);
+  EXPECT_EQ(solve({1, 4}), KRAIT_OK);
+  EXPECT_THAT(x, near({1, 2}, 1e-12));
+}
+
 }  // namespace
 }  // namespace krait::test

@@ -1,5 +1,7 @@
 // What a program does with its command line, shown on examples/ex19.
 
+#include <cstdlib>
+#include <filesystem>
 #include <string>
 
 #include "support/backend.hpp"
@@ -103,6 +105,40 @@ TEST(CommandLine, ABinaryWithNoCodeForTheGpuSaysHowToBuildOne) {
   EXPECT_EQ(run.status, 2);
   EXPECT_THAT(run.err, AllOf(HasSubstr("sm_"), HasSubstr("-DCMAKE_CUDA_ARCHITECTURES=")));
   EXPECT_EQ(run.out, "");
+}
+
+TEST_P(Programs, AFailureThatIsAnErrorStillExitsOne) {
+  for (const std::string solver : {"ksp", "snes"}) {
+    const Outcome run = ex19(with_device("-ksp_max_it 2 -" + solver + "_error_if_not_converged"));
+    EXPECT_EQ(run.status, 1);
+    EXPECT_THAT(run.err, HasSubstr("did not converge: DIVERGED_"));
+  }
+}
+
+TEST_P(Programs, NewtonSaysThatItHasStalled) {
+  for (const std::string options :
+       {"-ksp_atol 1e-3", "-ksp_rtol 1", "-snes_linesearch_maxstep 1e-9"}) {
+    const Outcome run = ex19(with_device("-da_refine 2 " + options));
+    EXPECT_EQ(run.status, 1) << options;
+    EXPECT_THAT(run.err, HasSubstr("DIVERGED_STALLED")) << options;
+  }
+}
+
+TEST_P(Programs, NeedNoMemoryPool) {
+  const std::string options = with_device("-da_refine 3 -pc_type mg -snes_monitor");
+  EXPECT_EQ(ex19(options + " -cuda_memory_pool off").out, ex19(options).out);
+}
+
+TEST(CommandLine, ABrokenDriverIsNotPassedOverInSilence) {
+  if (KRAIT_WITH_CUDA == 0) GTEST_SKIP() << "this build has no CUDA back end";
+  const Scratch scratch;
+  std::filesystem::create_symlink(std::filesystem::absolute(built("tests/libbroken_driver.so")),
+                                  scratch.path("libcuda.so.1"));
+  const char* const others = std::getenv("LD_LIBRARY_PATH");
+  const Outcome run = run_command("env LD_LIBRARY_PATH=" + scratch.path(":") +
+                                  (others != nullptr ? others : "") + ' ' + built("examples/ex19"));
+  EXPECT_EQ(run.status, 0);
+  EXPECT_THAT(run.err, HasSubstr("running on the CPU, because CUDA fails"));
 }
 
 }  // namespace

@@ -1,3 +1,4 @@
+#include <bit>
 #include <map>
 #include <string>
 
@@ -80,6 +81,16 @@ TEST_P(ComplexFiles, ReadBackWhatWasWritten) {
   EXPECT_EQ(full_of(read_vectors<Z>(layout, path).at(0)).entries, full_of(x).entries);
   write_petsc_binary(path, std::vector{x, x});
   EXPECT_EQ(full_of(read_vectors<Z>(layout, path).at(1)).entries, full_of(x).entries);
+}
+
+TEST(ComplexPetscFiles, OfSinglePrecisionAreReadWhenTheirScalarIsNamed) {
+  const Context context("-device cpu -file_scalar c");
+  const Scratch scratch;
+  const std::string file = scratch.file(
+      "b", big_endian(4, {1211214, 1, std::bit_cast<int>(1.5F), std::bit_cast<int>(-2.0F)}));
+  EXPECT_TRUE(holds_complex_values(context, file));
+  EXPECT_EQ(full_of(read_vectors<Complex<double>>(RowLayout(context, 1), file).at(0))(0, 0),
+            Number(1.5, -2));
 }
 
 }  // namespace

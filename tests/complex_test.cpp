@@ -211,5 +211,18 @@ TEST_P(ComplexScalars, ArriveAsStdComplexOrThroughTheCApi) {
   EXPECT_EQ(krait_context_destroy(handle), KRAIT_OK);
 }
 
+TEST_P(ComplexScalars, CgTakesASymmetricMatrixThatIsNotHermitian) {
+  Random random(89);
+  const Full a = Full::of(convection_diffusion(12, 0)) + (Number(0, 0.5) * Full::identity(144));
+  const Full x = Full::random(random, 144, 1, true);
+  for (const std::string preconditioner : {"none", "jacobi", "sor", "ilu"}) {
+    const std::string options = "-ksp_type cg -ksp_cg_type symmetric -pc_type " + preconditioner;
+    const FullySolved solved = solve_as<Z>(context(), a, a * x, options + " -ksp_rtol 1e-10");
+    EXPECT_TRUE(solved.converged()) << preconditioner;
+    EXPECT_LT(distance(solved.x, x), 1e-8) << preconditioner;
+    EXPECT_LT(distance(solve_as<C>(context(), a, a * x, options).x, x), 1e-3) << preconditioner;
+  }
+}
+
 }  // namespace
 }  // namespace krait::test

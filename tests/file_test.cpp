@@ -1,7 +1,11 @@
 // Writing files, and reading them back.
 
+#include <sys/wait.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <bit>
+#include <csignal>
 #include <cstdint>
 #include <filesystem>
 #include <limits>
@@ -9,6 +13,7 @@
 
 #include <krait/grid.hpp>
 
+#include "core/output_file.hpp"
 #include "support/backend.hpp"
 #include "support/program.hpp"
 #include "support/reference.hpp"
@@ -108,6 +113,25 @@ TEST_P(Files, AFailedWriteIsAnErrorAndLeavesNothing) {
               testing::HasSubstr("can't write"));
   require_writable(context(), scratch.path("x"));
   EXPECT_TRUE(std::filesystem::is_empty(scratch.path("")));
+}
+
+TEST(Signals, WhileWritingLeaveOnlyTheOlderFile) {
+  const Scratch scratch;
+  const std::string path = scratch.file("x.mtx", "old");
+  for (const int number : {SIGTERM, SIGINT}) {
+    const pid_t child = fork();
+    if (child == 0) {
+      static_cast<void>(std::signal(number, SIG_DFL));
+      detail::OutputFile file(path);
+      file.write("new");
+      _exit(std::raise(number));
+    }
+    int status = 0;
+    waitpid(child, &status, 0);
+    EXPECT_EQ(WTERMSIG(status), number);
+    EXPECT_EQ(contents_of(path), "old");
+    EXPECT_EQ(std::distance(std::filesystem::directory_iterator(scratch.path("")), {}), 1);
+  }
 }
 
 }  // namespace

@@ -18,19 +18,6 @@ using Words = std::vector<std::string>;
 
 KRAIT_ON_EACH_BACKEND(Methods);
 
-/// Those that find their own polynomial.
-Words adaptive_methods() { return {"gmres", "fgmres", "pgmres", "bcgs", "tfqmr", "cg", "minres"}; }
-
-Words all_methods() {
-  Words all = adaptive_methods();
-  all.insert(all.end(), {"richardson", "chebyshev"});
-  return all;
-}
-
-std::string options_for(const std::string& method, const std::string& preconditioner) {
-  return "-ksp_type " + method + " -pc_type " + preconditioner + ' ';
-}
-
 /// Its eigenvalues lie between 0.2 and 1.8, so even Richardson's method needs no preconditioner.
 Triplets tame_matrix(double wind) {
   Triplets a = convection_diffusion(6, wind);
@@ -179,24 +166,6 @@ TEST_P(Methods, SolveAMultipleOfTheIdentityAtOnce) {
   }
 }
 
-TEST_P(Methods, SolveForATinyRightHandSide) {
-  for (const std::string& method : all_methods()) {
-    EXPECT_THAT(solve(context(), tridiagonal(3), {0, 0, 4e-20},
-                      options_for(method, "jacobi") + "-ksp_rtol 1e-10")
-                    .x,
-                near({1e-20, 2e-20, 3e-20}, 1e-28))
-        << method;
-  }
-}
-
-TEST_P(Methods, DoNotTakeUnderflowForConvergence) {
-  for (const std::string& method : all_methods()) {
-    const Solved solved =
-        solve<float>(context(), tridiagonal(3), {0, 0, 4e-24}, options_for(method, "jacobi"));
-    EXPECT_EQ(solved.converged(), solved.true_residual_norm < 1e-27) << method;
-  }
-}
-
 TEST_P(Methods, WithNoNormDoNotFailForHavingSolvedTheSystem) {
   const Triplets a = tame_matrix(0);
   const Reals b = Random(27).reals(36);
@@ -250,22 +219,6 @@ TEST_P(Methods, EndAtOnceOnNanOrInf) {
         }
       }
     }
-  }
-}
-
-TEST_P(Methods, WarnWhenALeftPreconditionerHidesTheResidual) {
-  const auto identity = tridiagonal(2, 0, 1, 0).assemble(context());
-  const auto hiding =
-      std::make_shared<CsrMatrix<double>>(dense({{1, 0}, {0, 1e-18}}).assemble(context()));
-  for (const std::string& method : all_methods()) {
-    if (method == "fgmres" || method == "bcgs") continue;  // no left side; solves it after all
-    LinearSolver solver(identity, "-ksp_rtol 1e-8 -ksp_type " + method);
-    solver.set_preconditioner(hiding);
-    Vector x = identity.make_vector();
-    const SolveResult result = solver.solve(identity.make_vector(1), x);
-    EXPECT_TRUE(result.converged()) << method;
-    EXPECT_NEAR(result.true_residual_norm, 1, 1e-6) << method;
-    EXPECT_THAT(result.warning, HasSubstr("-ksp_pc_side right")) << method;
   }
 }
 

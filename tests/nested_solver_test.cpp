@@ -171,10 +171,9 @@ TEST_P(Nested, AFallBackToDoublePrecisionInABlockIsHeardOf) {
   EXPECT_THAT(solver.solve(Vector(layout, 1.0), x).warning, HasSubstr("factored in double"));
 }
 
-TEST_P(Nested, AMonitorMayChangeTheNextSolveButNotItsOwn) {
+TEST_P(Nested, AMonitorMayChangeItsSolversTolerancesButNothingElse) {
   LinearSolver solver(a.assemble(context()), "-pc_type jacobi");
   solver.set_monitor([&](int, double) { solver.set_tolerances({.max_iterations = 2}); });
-  EXPECT_TRUE(solve_with(solver).converged());
   EXPECT_EQ(solve_with(solver).iterations, 2);
   solver.set_monitor([&](int, double) { solver.configure("-ksp_type cg"); });
   EXPECT_THAT(error_of([&] { solve_with(solver); }), HasSubstr("during its own solve"));

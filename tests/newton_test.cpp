@@ -1,6 +1,7 @@
 #include <algorithm>
 #include <cmath>
 #include <functional>
+#include <numbers>
 #include <stdexcept>
 #include <string>
 
@@ -216,6 +217,17 @@ TEST_P(Newton, ADifferencedJacobianEndsWithTheSolve) {
   EXPECT_TRUE(solver.solve(x).converged());
   EXPECT_THAT(error_of([&] { solver.linear_solver().solve(x, y); }),
               HasSubstr("only within Newton's"));
+}
+
+TEST_P(Newton, ASmallStepIsNoConvergenceWhileFIsLarge) {
+  for (const char* options : {"-ksp_atol 1e-3", "-ksp_rtol 1", "-snes_linesearch_maxstep 1e-9"}) {
+    EXPECT_EQ(find_root(context(), square_less_two, twice, 1.414, options).reason,
+              NonlinearReason::diverged_stalled)
+        << options;
+  }
+  const Root root = find_root(context(), square_less_two, twice, 1, "-snes_rtol 0 -snes_atol 0");
+  EXPECT_EQ(root.reason, NonlinearReason::converged_snorm_relative);
+  EXPECT_NEAR(root.x, std::numbers::sqrt2, 1e-15);
 }
 
 }  // namespace

@@ -73,5 +73,35 @@ TEST(Options, OpposedBackEndsAreRefused) {
             "-dm_vec_type cuda asks for a GPU, but -device cpu asks for the CPU");
 }
 
+TEST(Options, AFileMayEndLinesInCarriageReturnsAndCommentRightAfterANumber) {
+  const Scratch scratch;
+  const Context context("-options_file " +
+                        scratch.file("o", "# heading\r-a 1e-8# note\r-b run#2.txt\r"));
+  EXPECT_EQ(context.options().real("-a", 0, ""), 1e-8);
+  EXPECT_EQ(context.options().text("-b", "", ""), "run#2.txt");
+}
+
+TEST(Options, FilesThatIncludeEachOtherTwiceAreRefused) {
+  const Scratch scratch;
+  std::string file = scratch.file("0", "-a 1");
+  for (int depth = 1; depth < 15; ++depth) {
+    const std::string line = "-options_file " + file + '\n';
+    file = scratch.file(std::to_string(depth), line + line);
+  }
+  EXPECT_THAT(error_of([&] { const Context context("-options_file " + file); }),
+              HasSubstr("more than 1000 times"));
+}
+
+TEST(Options, ThousandsOfPrefixesEachKeepTheirValue) {
+  std::string line;
+  for (int i = 0; i < 3000; ++i) line += " -p" + std::to_string(i) + "_a " + std::to_string(i);
+  const Context context(line);
+  for (int i = 0; i < 3000; ++i) {
+    ASSERT_EQ(context.options().with_prefix("p" + std::to_string(i) + '_').integer("-a", -1, ""),
+              i);
+  }
+  EXPECT_TRUE(context.options().unused().empty());
+}
+
 }  // namespace
 }  // namespace krait::test

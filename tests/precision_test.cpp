@@ -139,7 +139,7 @@ TEST_P(Refinement, EndsWhereRoundingStopsIt) {
   const FullySolved refined =
       solve_as<double>(context(), hilbert(5), b, std::string(refinement) + "lu -ksp_rtol 1e-15");
   EXPECT_LT(refined.iterations, 30);
-  EXPECT_THAT(refined.warning, HasSubstr("too ill-conditioned for this method and tolerance"));
+  EXPECT_THAT(refined.warning, HasSubstr("as small as rounding allows"));
   const FullySolved restarted = solve_as<double>(
       context(), hilbert(5), b, std::string("-pc_type lu -ksp_rtol 1e-14") + single);
   EXPECT_TRUE(restarted.converged());

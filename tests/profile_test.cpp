@@ -88,5 +88,14 @@ TEST_P(Profiles, NamesStayTextInJson) {
   EXPECT_THAT(json, HasSubstr(R"("name": "a\"b\\c\u000a")"));
 }
 
+TEST_P(Profiles, ANameThatIsNotUtf8StillGivesValidJson) {
+  const Context context(with_device("-log_collect"));
+  {
+    const ScopedEvent event(context, "W\xE4rme \xC3\xA4");
+  }
+  EXPECT_THAT(from_first_rank(context, profile_report(context, ProfileFormat::json)),
+              testing::HasSubstr("W\xEF\xBF\xBDrme \xC3\xA4"));
+}
+
 }  // namespace
 }  // namespace krait::test

@@ -1,6 +1,6 @@
 // Files as people save them, and as they get damaged.
 
-#include <cstdlib>
+#include <bit>
 #include <map>
 #include <string>
 
@@ -36,6 +36,19 @@ std::string petsc_matrix(int index_bytes) {
   return big_endian(index_bytes, {1211216, 2, 2, 3, 2, 1, 1, 0, 1}) + big_endian({2, 1, 3});
 }
 
+/// The triangle [1 0; -2 3], in fields that touch. `vectors` is the fifth line, if there is to be
+/// one.
+std::string harwell_boeing(const std::string& type, const std::string& vectors = "") {
+  return "A title, and a key\n4 1 1 2 " + std::string(vectors.empty() ? "0\n" : "2\n") + type +
+         " 2 2 3 0\n(3I1) (3I1) (1P,2D10.3) (2F4.1)\n" + vectors +
+         "134\n122\n 1.000D+00-2.000D+00\n 0.030+002\n" +
+         (vectors.empty() ? "" : "-7.0-8.0\n 5.0 6.0\n");
+}
+
+std::string amgx_system() {
+  return market("coordinate real general", "%%AMGX rhs solution\n2 2 1\n1 1 1\n-7\n-8\n5\n6\n");
+}
+
 TEST_P(Readers, ReadEachFormAndSymmetry) {
   const std::map<std::string, Reals> samples{
       {market("coordinate real general", "2 3 3\n2 3 1.5\n1 1 1\n1 1 1\n"), {2, 0, 0, 0, 0, 1.5}},
@@ -47,6 +60,18 @@ TEST_P(Readers, ReadEachFormAndSymmetry) {
       {market("array real general", "2 2\n1\n2\n0\n4\n"), {1, 2, 0, 4}},
       {market("array integer symmetric", "2 2\n1\n2\n3\n"), {1, 2, 2, 3}},
       {market("array real skew-symmetric", "3 3\n1\n2\n3\n"), {0, 1, 2, -1, 0, 3, -2, -3, 0}},
+      {market("coordinate unsigned-integer general", "1 1 1\n1 1 7\n"), {7}},
+      {market("coordinate real general", "1 1 1\n1 1 0.25-104\n"), {0.25e-104}},
+      {amgx_system(), {1, 0, 0, 0}},
+      {harwell_boeing("RUA"), {1, -2, 0, 3}},
+      {harwell_boeing("rsa"), {1, -2, -2, 3}},
+      {harwell_boeing("PUA"), {1, 1, 0, 1}},
+      {harwell_boeing("RUA", "FG  1\n"), {1, -2, 0, 3}},
+      {"1 1 1.5\n2 2 3\n", {1.5, 0, 0, 3}},
+      {"   1.0000000e+00   1.0000000e+00   1.5000000e+00\n   2.0000000e+00   2.0000000e+00   "
+       "0.0000000e+00\n",
+       {1.5, 0, 0, 0}},
+      {"# saved by NumPy\n1.5,2.5\r\n3.5,4.5\r\n", {1.5, 3.5, 2.5, 4.5}},
       {petsc_matrix(4), {1, 0, 2, 3}},
       {petsc_matrix(8), {1, 0, 2, 3}},
       {big_endian(4, {1211216, 2, 2, -1}) + big_endian({1, 2, 0, 3}), {1, 0, 2, 3}}};
@@ -98,7 +123,16 @@ TEST_P(Readers, NameTheFileTheLineAndTheCause) {
       {market("coordinate complex general", "1 1 1\n1 1 1 1\n"), "the values are complex"},
       {market("coordinate real diagonal", ""), "line 1: the banner's symmetry is 'diagonal'"},
       {"%%MatrixMarket matrix array real general\r1 1\r1\r", "carriage return alone"},
-      {"1 1 1\n1 1 1\n", "line 1: this is neither"},
+      {"row column value\n1 1 1\n", "line 1: this is none of the formats"},
+      {"0 0 1\n1 1 1\n", "count from 1"},
+      {"1 1 1\n2 2 1\n3 3 1\n", "may be a dense 3 x 3 matrix, or its entries"},
+      {"2 2 1\n1 1 1\n", "has lost its banner"},
+      {"1 1 1\n2 2\n", "line 2: this line has 2 numbers"},
+      {"1 1 1,5\n2 2 1,5\n", "write a decimal point"},
+      {market("array real skew-symmetric", "2 2\n0\n1\n0\n"), "not the diagonal's zeros"},
+      {harwell_boeing("RUE"), "a list of finite elements"},
+      {harwell_boeing("RSA").substr(0, 77), "the file ends"},
+      {harwell_boeing("CUA"), "the values are complex"},
       {"", "the file is empty"},
       {"\x1f\x8b\x08 and no more of it", "gzip data is damaged"},
       {petsc_matrix(4).substr(0, 50), "cut short"},
@@ -138,6 +172,50 @@ TEST_P(Readers, FindVectorsAfterAMatrixAndInCoordinates) {
   EXPECT_EQ(entries_of(read_vectors<float>(layout, sparse).at(0)), Reals({0, 7}));
   EXPECT_THAT(error_of([&] { read_vectors(RowLayout(context(), 3), sparse); }),
               HasSubstr("it has 2 rows where 3 are needed"));
+}
+
+TEST_P(Readers, ReadAVectorInEachForm) {
+  const Scratch scratch;
+  const RowLayout layout(context(), 2);
+  for (const std::string& contents : std::vector<std::string>{
+           "-7\n-8\n", "-7 -8", "-7.0, -8.0\n", market("array real general", "1 2\n-7\n-8\n"),
+           "%%MatrixMarket vector array real general\n2\n-7\n-8\n",
+           "%%MatrixMarket vector coordinate real general\n2 2\n2 -8\n1 -7\n",
+           big_endian(4, {1211216, 2, 1, -1}) + big_endian({-7, -8}),
+           petsc_matrix(4) + big_endian(4, {1211216, 2, 1, -1}) + big_endian({-7, -8}),
+           amgx_system(), harwell_boeing("RUA", "F   1\n")}) {
+    const auto vectors = read_vectors(layout, scratch.file("b", contents));
+    ASSERT_EQ(vectors.size(), 1) << contents;
+    EXPECT_EQ(entries_of(vectors[0]), Reals({-7, -8})) << contents;
+  }
+  for (const std::string& contents : {amgx_system(), harwell_boeing("RUA", "FG  1\n")}) {
+    const auto guess = read_first_guess(layout, scratch.file("system", contents));
+    EXPECT_EQ(entries_of(guess.value_or(Vector(layout, 0.0))), Reals({5, 6})) << contents;
+  }
+}
+
+TEST_P(Readers, RefuseWhatSinglePrecisionWouldRoundAway) {
+  const Scratch scratch;
+  const RowLayout layout(context(), 2);
+  EXPECT_THAT(error_of([&] { read_vectors<float>(layout, scratch.file("b", "1e-50\n2e-50\n")); }),
+              HasSubstr("too small for single precision"));
+  EXPECT_THAT(error_of([&] { read_matrix<float>(context(), scratch.file("a", "1 1 1e50\n")); }),
+              HasSubstr("too large for single precision"));
+  EXPECT_EQ(entries_of(read_vectors<float>(layout, scratch.file("b", "1e-50\n2\n")).at(0)),
+            Reals({0, 2}));
+}
+
+TEST_P(Readers, TakeAPetscFilesBlockSizeAndScalarFromBesideIt) {
+  const Scratch scratch;
+  const std::string file = scratch.file("a.bin", petsc_matrix(4));
+  scratch.file("a.bin.info", "-matload_block_size 2\n");
+  EXPECT_EQ(read_matrix(context(), file).shape().rows.block_size(), 2);
+  EXPECT_EQ(read_matrix(Context(with_device("-mat_block_size 1")), file).shape().rows.block_size(),
+            1);
+
+  const Context single(with_device("-file_scalar s"));
+  EXPECT_EQ(read_dense(single, big_endian(4, {1211216, 1, 1, 1, 1, 0, std::bit_cast<int>(1.5F)})),
+            Reals{1.5});
 }
 
 /// Changes a byte, cuts or repeats a piece, or puts in a word that is likely to matter.
@@ -182,7 +260,20 @@ TEST(Fuzzing, ADamagedFileIsReadOrRefusedByName) {
   const Context context("-device cpu");
   const Scratch scratch;
   const RowLayout layout(context, 2);
+  const std::string archive = scratch.path("a.tar");
+  scratch.file("a.mtx", "1 1 1.5\n2 2 3\n");
+  scratch.file("a_b.mtx", "1\n2\n");
+  ASSERT_EQ(run_command("tar -cb1 -f " + archive + " -C " + scratch.path(" a.mtx a_b.mtx")).status,
+            0);
   const std::vector<std::string> samples{
+      contents_of(archive),
+      harwell_boeing("RSA"),
+      harwell_boeing("RUA", "FG  1\n"),
+      harwell_boeing("PUA", "M   1 1\n"),
+      amgx_system(),
+      "1 1 1.5\n2 2 3\n",
+      "1.5, 2\n3, 4\n",
+      "%%MatrixMarket vector coordinate real general\n2 1\n2 -8\n",
       market("coordinate real general", "2 2 3\n1 1 1.5\n2 1 -2e3\n2 2 4\n"),
       market("coordinate pattern skew-symmetric", "2 2 1\n2 1\n"),
       market("array real symmetric", "2 2\n1\n2\n3\n"),
@@ -190,18 +281,19 @@ TEST(Fuzzing, ADamagedFileIsReadOrRefusedByName) {
       petsc_matrix(4) + big_endian(4, {1211214, 2}) + big_endian({1, 2}),
       petsc_matrix(8) + big_endian(8, {1211214, 2}) + big_endian({1, 2}),
       big_endian(8, {1211216, 2, 1, -1}) + big_endian({1, 2})};
-  const char* given = std::getenv("KRAIT_FUZZ_ROUNDS");
-  const int rounds = given != nullptr ? std::stoi(given) : 300;
+  const int rounds = number_in_environment("KRAIT_FUZZ_ROUNDS", 1000);
   const auto read_or_named = testing::AnyOf("nothing was thrown", HasSubstr("damaged.mtx"));
   Random random(26);
   for (int round = 0; round < rounds; ++round) {
     std::string contents = samples[round % samples.size()];
     for (int harm = random.below(3); harm >= 0; --harm) damage(random, contents);
     const std::string path = scratch.file("damaged.mtx", contents);
-    ASSERT_THAT(error_of([&] { read_matrix(context, path); }), read_or_named)
-        << testing::PrintToString(contents);
-    ASSERT_THAT(error_of([&] { read_vectors(layout, path); }), read_or_named)
-        << testing::PrintToString(contents);
+    for (const auto& read : std::vector<std::function<void()>>{
+             [&] { inspect_file(context, path); }, [&] { read_matrix(context, path); },
+             [&] { read_vectors(layout, path); }, [&] { read_first_guess(layout, path); },
+             [&] { read_coordinates(context, path); }}) {
+      ASSERT_THAT(error_of(read), read_or_named) << testing::PrintToString(contents);
+    }
   }
 }
 

@@ -131,6 +131,13 @@ TEST_P(RealMatrices, GamgSolvesOrNamesAZeroDiagonal) {
               testing::HasSubstr("zero on the diagonal"));
 }
 
+TEST_P(RealMatrices, AShiftedFactorisationPassesNoWrongAnswerOff) {
+  if (data_folder().empty()) GTEST_SKIP() << "KRAIT_TEST_DATA is not set";
+  const SolveResult result = solve_for_ones(
+      context(), "west0479.mtx", "-pc_type ilu -pc_factor_shift_type nonzero -ksp_max_it 500");
+  EXPECT_EQ(result.converged(), result.true_residual_norm < 1e-5);
+}
+
 #if KRAIT_WITH_COMPLEX
 TEST_P(RealMatrices, ComplexOnesAreSolved) {
   if (data_folder().empty()) GTEST_SKIP() << "KRAIT_TEST_DATA is not set";

@@ -1,5 +1,8 @@
 // tools/krait-solve
 
+#include <array>
+#include <filesystem>
+#include <sstream>
 #include <string>
 
 #include "support/backend.hpp"
@@ -95,6 +98,114 @@ TEST_P(SolveTool, BadInputExitsTwoAndKeepsTheOldOutput) {
   EXPECT_THAT(run_command(built("tools/krait-solve")).err, HasSubstr("-A is missing"));
   EXPECT_THAT(run_command(built("tools/krait-solve -help")).out,
               AllOf(HasSubstr("-x0"), HasSubstr("-ksp_type")));
+}
+
+TEST_P(SolveTool, AWrongAnswerExitsOneAndSaysWhy) {
+  const Scratch scratch;
+  const Outcome run =
+      run_command(built("tools/krait-solve -A ") + scratch.file("a", "1.0 -1.0\n-1.0 1.0\n") +
+                  " -b " + scratch.file("b", "1\n2\n") + ' ' +
+                  with_device("-pc_type lu -pc_factor_shift_type nonzero -ksp_type preonly"));
+  EXPECT_EQ(run.status, 1);
+  EXPECT_THAT(run.err, AllOf(HasSubstr("DIVERGED_TRUE_RESIDUAL"), HasSubstr("outside its range")));
+}
+
+TEST_P(SolveTool, TakesAMatrixToPreconditionFromAndANullSpace) {
+  const Scratch scratch;
+  const std::string x = scratch.path("x.bin");
+  const Outcome run = run_command(
+      built("tools/krait-solve -A ") + scratch.file("a", "1 -1\n-1 1\n") + " -b " +
+      scratch.file("b", "3\n1\n") + " -P " + scratch.file("p", "2 0\n0 2\n") + " -null_space " +
+      scratch.file("n", "1\n1\n") + " -o " + x + ' ' + with_device("-pc_type lu"));
+  EXPECT_EQ(run.status, 0);
+  EXPECT_THAT(run.err, HasSubstr("least-squares"));
+  EXPECT_THAT(read_petsc_vector(x), near({0.5, -0.5}, 1e-14));
+  EXPECT_THAT(solve_file(scratch, with_device("-P " + scratch.file("p", "1 1 1.5\n"))).err,
+              HasSubstr("is 1 x 1 where 2 x 2 is needed"));
+}
+
+TEST_P(SolveTool, CoordinatesGiveTheModesThatANearNullSpaceWould) {
+  // A square of springs, along its sides and diagonals, that is held at one edge.
+  constexpr int side = 24;
+  std::ostringstream entries;
+  std::ostringstream nodes;
+  std::ostringstream modes;
+  for (int node = 0; node < side * side; ++node) {
+    const int x = node % side;
+    const int y = node / side;
+    nodes << x + 0.5 << ' ' << y << '\n';
+    modes << "1 0 " << -y << "\n0 1 " << x + 0.5 << '\n';
+    for (int pair = 0; pair < 9 * 4; ++pair) {
+      const std::array step{(pair / 4 % 3) - 1, (pair / 12) - 1};
+      const int stiffness = step.at(pair % 2) * step.at(pair / 2 % 2);
+      if (stiffness == 0 || x + step[0] >= side || y + step[1] < 0 || y + step[1] >= side) continue;
+      const int row = (2 * node) + (pair % 2) + 1;
+      const int column = (2 * node) + (pair / 2 % 2) + 1;
+      entries << row << ' ' << column << ' ' << stiffness << '\n';
+      if (x + step[0] >= 0)
+        entries << row << ' ' << column + (2 * (step[0] + (side * step[1]))) << ' ' << -stiffness
+                << '\n';
+    }
+  }
+  const Scratch scratch;
+  const auto iterations = [&](const std::string& options) {
+    const Outcome run =
+        run_command(built("tools/krait-solve -A ") + scratch.file("a", entries.str()) +
+                    " -ksp_type cg -pc_type gamg -pc_gamg_coarse_eq_limit 20 -ksp_rtol 1e-10 " +
+                    with_device(options));
+    EXPECT_EQ(run.err, "");
+    return numbers_after(run.out, "Iterations:").at(0);
+  };
+  const double with_coordinates = iterations("-coordinates " + scratch.file("nodes", nodes.str()));
+  EXPECT_NEAR(
+      iterations("-mat_block_size 2 -near_null_space " + scratch.file("modes", modes.str())),
+      with_coordinates, 1);
+  EXPECT_GT(iterations("-mat_block_size 2"), with_coordinates + 2);
+}
+
+TEST_P(SolveTool, ReadsAnArchiveWithItsRightHandSide) {
+  const Scratch scratch;
+  std::filesystem::create_directory(scratch.path("two"));
+  scratch.file("two/two.mtx", market("coordinate real general", "2 2 2\n1 1 2\n2 2 4\n"));
+  scratch.file("two/two_b.mtx", market("array real general", "2 1\n6\n8\n"));
+  const std::string archive = scratch.path("two.tar.gz");
+  ASSERT_EQ(run_command("tar -czf " + archive + " -C " + scratch.path(" two")).status, 0);
+  const Outcome run = run_command(built("tools/krait-solve -A ") + archive + " -o " +
+                                  scratch.path("x.bin ") + with_device(""));
+  if (run.err.find("libarchive") != std::string::npos) GTEST_SKIP() << run.err;
+  EXPECT_THAT(read_petsc_vector(scratch.path("x.bin")), near({3, 2}, 1e-14));
+}
+
+TEST_P(SolveTool, WorksInAPipe) {
+  for (const std::string output : {"-", "/dev/stdout"}) {
+    const Outcome run = run_in_shell(
+        "echo 1 1 2.5 | " + built("tools/krait-solve -ksp_type preonly -pc_type lu -A - -o ") +
+        output + ' ' + with_device("| cat"));
+    EXPECT_EQ(run.out, std::string(array_banner) + "1 1\n1\n") << output;
+    EXPECT_THAT(run.err, HasSubstr("CONVERGED")) << output;
+  }
+}
+
+TEST(SolveToolOutput, AFullDiskIsAnError) {
+  const std::string tool = "echo 1 1 2.5 | " + built("tools/krait-solve -device cpu -A - ");
+  for (const char* rest : {"> /dev/full", "-o - > /dev/full", "-ksp_monitor :/dev/full"}) {
+    const Outcome run = run_in_shell(tool + rest);
+    EXPECT_EQ(run.status, 2) << rest;
+    EXPECT_THAT(run.err, HasSubstr("can't write")) << rest;
+  }
+}
+
+TEST(SolveToolInput, WhatIsLeftOutGetsAWarning) {
+  const Scratch scratch;
+  const std::string vector = big_endian(4, {1211214, 1}) + big_endian({2});
+  const std::string system = scratch.file("system", big_endian(4, {1211216, 1, 1, 1, 1, 0}) +
+                                                        big_endian({2}) + vector + vector + vector);
+  const std::string tool = built("tools/krait-solve -device cpu -A ") + system;
+  EXPECT_THAT(run_command(tool + " -b " + system).err,
+              HasSubstr("2 vectors of " + system + " were not used"));
+  const Outcome run = run_in_shell(tool + " -b ''");
+  EXPECT_EQ(run.status, 0);
+  EXPECT_THAT(run.err, HasSubstr("-b was given an empty name"));
 }
 
 }  // namespace

@@ -3,6 +3,8 @@
 // When a linear solve ends, and why.
 
 #include <cstdint>
+#include <functional>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -10,7 +12,7 @@
 
 namespace krait {
 
-/// Why a linear solve ended. The numbers are PETSc's.
+/// Why a linear solve ended: see docs/convergence.md. The numbers are PETSc's, where it has one.
 enum class LinearReason : std::int8_t {
   converged_rtol = 2,
   converged_atol = 3,
@@ -21,6 +23,7 @@ enum class LinearReason : std::int8_t {
   diverged_indefinite_pc = -8,
   diverged_nanorinf = -9,
   diverged_indefinite_mat = -10,
+  diverged_true_residual = -20,
 };
 
 /// PETSc's name for a reason, such as "CONVERGED_RTOL".
@@ -34,6 +37,10 @@ struct Tolerances {
   int max_iterations = 10'000;
 };
 
+/// A program's own convergence test. It returns the reason to end the solve, or nothing to go on.
+using ConvergenceFunction =
+    std::function<std::optional<LinearReason>(int iteration, double residual_norm)>;
+
 /// How a linear solve ended.
 struct SolveResult {
   LinearReason reason = LinearReason::diverged_its;
@@ -45,8 +52,8 @@ struct SolveResult {
   /// The 2-norm of b - A x, computed afresh.
   double true_residual_norm = 0;
 
-  /// For the program to show, if it is not empty: that the method's own test passed while the true
-  /// residual is far above the tolerance, or what a preconditioner or a nested solver warns of.
+  /// For the program to show, if it is not empty: why the true residual is above the tolerance,
+  /// what part of b was left out, or what a preconditioner or a nested solver warns of.
   std::string warning = {};
 
   bool converged() const noexcept { return static_cast<int>(reason) > 0; }

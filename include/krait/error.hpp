@@ -18,6 +18,7 @@ class KRAIT_API Error : public std::runtime_error {
     file,           ///< A file could not be read or written.
     communication,  ///< An MPI call failed.
     zero_pivot,     ///< These values can't be factored, or preconditioned so. Others may do.
+    not_converged,  ///< Only under -ksp_error_if_not_converged or -snes_error_if_not_converged.
   };
 
   Error(Kind kind, const std::string& message) : std::runtime_error(message), kind_(kind) {}

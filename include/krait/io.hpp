@@ -1,6 +1,7 @@
 #pragma once
 
 // Matrices and vectors in files: see docs/files.md. All ranks must call each function together.
+// The name - stands for standard input or output.
 
 #include <filesystem>
 #include <optional>
@@ -12,25 +13,46 @@
 
 namespace krait {
 
-/// Whether a file needs a Complex scalar to be read. A real one can be read as any. This takes
-/// bytes from a pipe, as reading does.
+/// What inspect_file() finds.
+struct FileContents {
+  bool is_complex = false;  ///< If so, it needs a Complex scalar. A real file can be read as any.
+  bool is_petsc_binary = false;
+
+  /// The right-hand sides, first guesses and others that come with a matrix. An archive's file of
+  /// right-hand sides counts as one.
+  GlobalIndex vectors_after_matrix = 0;
+};
+
+/// This takes bytes from a pipe, as reading does. Standard input can be read again.
+KRAIT_API FileContents inspect_file(const Context& context, const std::filesystem::path& path);
+
+/// FileContents::is_complex.
 KRAIT_API bool holds_complex_values(const Context& context, const std::filesystem::path& path);
 
-/// Reads Matrix Market or PETSc's binary format, gzipped or not, whatever the file's name. The rows
-/// are split evenly over the ranks, in blocks of -mat_block_size.
+/// Reads any of the formats, gzipped or not, whatever the file's name. The rows are split evenly
+/// over the ranks, in blocks of -mat_block_size, or of the size in PETSc's .info file.
 template <class T = double>
 KRAIT_API CsrMatrix<T> read_matrix(const Context& context, const std::filesystem::path& path);
 
-/// Reads each column of a Matrix Market file, or each vector of a PETSc file. If that starts with a
-/// matrix, it reads only the right-hand side that follows, if there is one.
+/// The same for a matrix that must have this shape, as one to precondition from must.
+template <class T = double>
+KRAIT_API CsrMatrix<T> read_matrix_like(const Shape& shape, const std::filesystem::path& path);
+
+/// Reads each column or vector of a file, or its one row. Of a file with a whole system, it reads
+/// only the right-hand sides, of which there may be none.
 template <class T = double>
 KRAIT_API std::vector<Vector<T>> read_vectors(const RowLayout& layout,
                                               const std::filesystem::path& path);
 
-/// The first guess of a PETSc file that holds a matrix, a right-hand side and that.
+/// The first guess of a file that holds a matrix, a right-hand side and that.
 template <class T = double>
 KRAIT_API std::optional<Vector<T>> read_first_guess(const RowLayout& layout,
                                                     const std::filesystem::path& path);
+
+/// Reads a row for each node and a column for each axis, into a vector with a block for each node,
+/// as rigid_body_modes() takes it.
+template <class T = double>
+KRAIT_API Vector<T> read_coordinates(const Context& context, const std::filesystem::path& path);
 
 // A file appears whole or not at all, and is gzipped if its name ends in .gz. A grid's rows are
 // written in natural order. Values read back with the same bits.

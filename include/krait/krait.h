@@ -26,7 +26,8 @@ typedef enum krait_status {
   KRAIT_MPI_FAILED = 5,
   KRAIT_CALLBACK_FAILED = 6,
   KRAIT_INTERNAL_ERROR = 7,
-  KRAIT_ZERO_PIVOT = 8 /**< the preconditioner can't be built from these values */
+  KRAIT_ZERO_PIVOT = 8,   /**< the preconditioner can't be built from these values */
+  KRAIT_NOT_CONVERGED = 9 /**< only under -ksp_error_if_not_converged */
 } krait_status;
 
 /** Where an array lies. On the CPU back end both are the same memory. */
@@ -211,7 +212,7 @@ KRAIT_API krait_status krait_matrix_copy_csr(const krait_matrix* matrix, int64_t
 
 /* Solvers */
 
-/** Why a solve ended. The numbers are PETSc's. */
+/** Why a solve ended: see docs/convergence.md. The numbers are PETSc's, where it has one. */
 typedef enum krait_reason {
   KRAIT_NO_REASON = 0, /**< the call failed */
   KRAIT_CONVERGED_RTOL = 2,
@@ -222,7 +223,8 @@ typedef enum krait_reason {
   KRAIT_DIVERGED_BREAKDOWN = -5,
   KRAIT_DIVERGED_INDEFINITE_PC = -8,
   KRAIT_DIVERGED_NANORINF = -9,
-  KRAIT_DIVERGED_INDEFINITE_MAT = -10
+  KRAIT_DIVERGED_INDEFINITE_MAT = -10,
+  KRAIT_DIVERGED_TRUE_RESIDUAL = -20
 } krait_reason;
 
 /** When a solve ends: -ksp_rtol, -ksp_atol, -ksp_divtol and -ksp_max_it. */
@@ -246,6 +248,11 @@ typedef struct krait_result {
 /** Is told each norm that -ksp_monitor would print, and returns 0. Anything else ends the solve
  * with KRAIT_CALLBACK_FAILED, on all ranks. */
 typedef int (*krait_monitor_function)(int iteration, double residual_norm, void* user);
+
+/** Sets `*reason`, which starts as KRAIT_NO_REASON, to end the solve. It must do the same on all
+ * ranks, and returns as a monitor does. */
+typedef int (*krait_convergence_function)(int iteration, double residual_norm, krait_reason* reason,
+                                          void* user);
 
 /** The context's options override `options`, which are written without the prefix. With `prefix`
  * "flow_" it reads -flow_ksp_rtol and so on. Either may be NULL. */
@@ -292,6 +299,12 @@ KRAIT_API krait_status krait_solver_set_reuse_preconditioner(krait_solver* solve
 /** NULL for none. */
 KRAIT_API krait_status krait_solver_set_monitor(krait_solver* solver,
                                                 krait_monitor_function monitor, void* user);
+
+/** Replaces the test of the tolerances, but not the limit on iterations. NULL for the usual test.
+ */
+KRAIT_API krait_status krait_solver_set_convergence_test(krait_solver* solver,
+                                                         krait_convergence_function test,
+                                                         void* user);
 
 /** What -ksp_view prints, valid until it is next asked for. Sets the solver up first. */
 KRAIT_API krait_status krait_solver_description(krait_solver* solver, const char** text);

@@ -25,6 +25,7 @@ class KRAIT_API RowLayout {
 
   GlobalIndex size() const;
   Index local_size() const;
+  int block_size() const;
 
   /// The global number of this rank's first row.
   GlobalIndex first_row() const;

@@ -80,14 +80,16 @@ class KRAIT_API LinearSolver final : public Operator<T> {
   /// The names that sub_solver() takes. Sets the solver up first.
   std::vector<std::string> sub_solver_names();
 
-  /// Independent vectors that A takes to zero. x gains no part along them.
+  /// Independent vectors that span A's null space. x gains no part along them. If they are in the
+  /// null space of A's conjugate transpose too, b's part along them is left out, with a warning.
   void set_null_space(std::span<const Vector<T>> vectors);
 
-  /// Independent vectors that A's conjugate transpose takes to zero. No x can match b's part along
-  /// them, so a solve leaves that part out, also of its true residual.
+  /// Independent vectors that span the null space of A's conjugate transpose. No x can match b's
+  /// part along them, so a solve leaves that part out, also of its true residual.
   void set_transpose_null_space(std::span<const Vector<T>> vectors);
 
-  // These three override the options, for the solves that follow.
+  // These three override the options, for the solves that follow. New tolerances from a monitor
+  // also apply to the solve under way.
   void set_tolerances(const Tolerances& tolerances);
   void set_initial_guess_nonzero(bool starts_from_x);
   void set_reuse_preconditioner(bool keeps_it);
@@ -97,6 +99,11 @@ class KRAIT_API LinearSolver final : public Operator<T> {
   /// Has a function called on every rank with each norm that -ksp_monitor would print. A GPU may be
   /// a few iterations further by then, so the function must not use the solve's vectors.
   void set_monitor(std::function<void(int iteration, double residual_norm)> monitor);
+
+  /// Replaces the test of the tolerances, but not the limit on iterations. It is called on every
+  /// rank with each norm that a monitor sees, and must give the same answer on all. The host then
+  /// waits for the GPU at each iteration. An empty function brings the usual test back.
+  void set_convergence_test(ConvergenceFunction test);
 
   /// What the preconditioner warns of, for a Preconditioner that holds this solver to pass on.
   std::string warning() const;
@@ -108,8 +115,8 @@ class KRAIT_API LinearSolver final : public Operator<T> {
   /// again when a function of yours has come to stand for another operator.
   void set_up();
 
-  /// Leaves the last iterate in x, whether or not it converged. Further right-hand sides use the
-  /// same set-up.
+  /// Leaves the last iterate in x, whether or not it converged; after DIVERGED_TRUE_RESIDUAL, the
+  /// best one that was checked. Further right-hand sides use the same set-up.
   SolveResult solve(const Vector<T>& b, Vector<T>& x);
 
   /// Solves A' x = b, with the plain transpose. The first call sets up a second solver.

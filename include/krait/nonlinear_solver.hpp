@@ -22,7 +22,7 @@ template <class T>
 class Newton;
 }
 
-/// Why a nonlinear solve ended. The numbers are PETSc's.
+/// Why a nonlinear solve ended: see docs/convergence.md. The numbers are PETSc's, where it has one.
 enum class NonlinearReason : std::int8_t {
   converged_fnorm_abs = 2,
   converged_fnorm_relative = 3,
@@ -33,6 +33,7 @@ enum class NonlinearReason : std::int8_t {
   diverged_max_it = -5,
   diverged_line_search = -6,
   diverged_dtol = -9,
+  diverged_stalled = -20,
 };
 
 /// PETSc's name for a reason, such as "CONVERGED_FNORM_RELATIVE".

@@ -12,7 +12,7 @@ namespace krait {
 
 namespace detail {
 struct GivenOption;
-struct OptionSource;
+class OptionSource;
 struct OptionDatabase;
 struct OptionLayers;
 }  // namespace detail

@@ -36,6 +36,8 @@ void Device::transfer(const char* name, Memory to, void* target, const void* sou
                       std::size_t bytes) {
   const Event event(*this, name, Event::whole_scope);
   copy(to, target, source, bytes);
+  // The program may write to an array of its own as soon as its call returns.
+  if (to == Memory::device && bytes > 0 && is_read_after_copy_returns(source)) synchronize();
 }
 
 void Device::copy(Memory to, void* target, const void* source, std::size_t bytes) {

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstddef>
+#include <functional>
 #include <string>
 
 #include "backend/mirror.hpp"
@@ -32,6 +33,9 @@ class Device : public MemorySpaces, public Timeline {
 
   /// Gets ready for a small FactorLu now, so that no solve has to.
   virtual void load_dense_library() {}
+
+  /// Does `work` with this GPU current on the calling thread, as a GPU-aware MPI needs.
+  virtual void while_current(const std::function<void()>& work) { work(); }
 
   // Memory
 
@@ -89,6 +93,8 @@ class Device : public MemorySpaces, public Timeline {
   Device() = default;
 
   virtual void check_side(const void* /*array*/, Memory /*side*/, const char* /*what*/) const {}
+  /// Whether an upload may still be reading this host array when copy_bytes returns.
+  virtual bool is_read_after_copy_returns(const void* /*array*/) const { return false; }
   virtual void* allocate_on_device(std::size_t bytes) = 0;
   virtual void release_on_device(void* memory) noexcept = 0;
   virtual void copy_bytes(Memory to, void* target, const void* source, std::size_t bytes) = 0;

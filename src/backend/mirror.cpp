@@ -1,5 +1,6 @@
 #include "backend/mirror.hpp"
 
+#include <algorithm>
 #include <exception>
 
 #include "core/errors.hpp"
@@ -67,6 +68,17 @@ std::uint64_t Mirror::version() const {
         "a matrix was used while a view that can change its values was open; end that view first");
   }
   return version_;
+}
+
+bool Mirror::overlaps(const Mirror& other) const {
+  const auto share_bytes = [&](const Side& one, const Side& two) {
+    const auto first = reinterpret_cast<std::uintptr_t>(one.memory);
+    const auto second = reinterpret_cast<std::uintptr_t>(two.memory);
+    return first != 0 && second != 0 &&
+           std::max(first, second) < std::min(first + bytes_, second + other.bytes_);
+  };
+  return share_bytes(sides_.front(), other.sides_.front()) ||
+         share_bytes(sides_.back(), other.sides_.back());
 }
 
 void Mirror::close(Memory side, bool writes) noexcept {

@@ -58,6 +58,9 @@ class Mirror {
   /// Throws while a view may still be changing them.
   std::uint64_t version() const;
 
+  /// Whether both have some of the same memory, as they can if one borrows it.
+  bool overlaps(const Mirror& other) const;
+
  private:
   struct Side {
     void* memory = nullptr;
@@ -91,6 +94,7 @@ class Mirrored {
 
   std::size_t size() const { return size_; }
   std::uint64_t version() const { return mirror_.version(); }
+  bool overlaps(const Mirrored& other) const { return mirror_.overlaps(other.mirror_); }
 
  private:
   template <class Entry>

@@ -6,11 +6,10 @@
 
 namespace krait::detail {
 
-void Runtime::print(std::string_view text) const {
+void Runtime::print(std::string_view text, const std::filesystem::path& file) const {
   if (communicator->rank() != 0) return;
   if (progress) progress->clear();
-  fmt::print("{}", text);
-  static_cast<void>(std::fflush(stdout));  // so that a monitor shows through a pipe
+  output->write(file, text);
 }
 
 void Runtime::warn(std::string_view line) const {

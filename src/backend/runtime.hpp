@@ -12,6 +12,7 @@
 #include "core/communicator.hpp"
 #include "core/destination.hpp"
 #include "core/progress.hpp"
+#include "core/text_output.hpp"
 
 namespace krait::detail {
 
@@ -28,7 +29,9 @@ struct Runtime {
   std::shared_ptr<Registry> preconditioners;
   std::shared_ptr<Registry> methods;
 
-  std::shared_ptr<ProgressLine> progress;  // null unless a program runs on a terminal
+  std::shared_ptr<TextOutput> output = std::make_shared<TextOutput>();
+  std::shared_ptr<std::FILE> standard_input;  // a copy, once it has been read
+  std::shared_ptr<ProgressLine> progress;     // null unless a program runs on a terminal
   std::string command;
   std::optional<Destination> profile_destination;
   bool gpu_aware_mpi = false;
@@ -36,8 +39,8 @@ struct Runtime {
   bool warns_of_unused_options = false;
   bool finished = false;
 
-  /// Writes to standard output, on the first rank only.
-  void print(std::string_view text) const;
+  /// Writes to standard output, or to a viewer's file, on the first rank only.
+  void print(std::string_view text, const std::filesystem::path& file = {}) const;
 
   /// Writes a line to standard error, on the first rank only.
   void warn(std::string_view line) const;

@@ -104,8 +104,10 @@ void Context::finish() {
   if (wants_help()) state_->print(database.help());
   if (state_->profile_destination) detail::write_report(*state_, *state_->profile_destination);
   state_->device->profiler().stop();
-  if (!state_->warns_of_unused_options) return;
-  for (const std::string& warning : database.warnings()) state_->warn(warning);
+  if (state_->warns_of_unused_options) {
+    for (const std::string& warning : database.warnings()) state_->warn(warning);
+  }
+  state_->output->require_written();
 }
 
 std::string profile_report(const Context& context, ProfileFormat format) {

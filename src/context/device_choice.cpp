@@ -17,6 +17,7 @@ struct Wishes {
   std::string for_cuda;
   std::string for_cpu;
   int gpu = -1;
+  bool memory_pool = true;
 };
 
 Wishes read_wishes(const Options& options) {
@@ -43,6 +44,8 @@ Wishes read_wishes(const Options& options) {
   wishes.gpu =
       options.integer("-cuda_set_device", -1,
                       "The GPU to use; with -1 a node's ranks take them in turn", {.least = -1});
+  wishes.memory_pool =
+      options.flag("-cuda_memory_pool", true, "Keep freed GPU memory for reuse, if the GPU can");
   if (wishes.gpu >= 0) wishes.for_cuda = fmt::format("-cuda_set_device {}", wishes.gpu);
 
   if (!wishes.for_cuda.empty() && !wishes.for_cpu.empty()) {
@@ -69,6 +72,11 @@ void show_gpus(const Runtime& runtime) {
 std::shared_ptr<Device> open_gpu(const Wishes& wishes, const Communicator::Place& place) {
   const CudaDevice::Census census = find_gpus();
   if (census.gpus == 0) {
+    if (wishes.for_cuda.empty() && census.is_faulty && place.rank_on_node == 0) {
+      fmt::print(stderr,
+                 "warning: running on the CPU, because CUDA fails: {}. -device cpu silences this\n",
+                 census.why_none);
+    }
     if (wishes.for_cuda.empty()) return nullptr;
     fail(Error::Kind::device, "{} asks for a GPU, but {}", wishes.for_cuda, census.why_none);
   }
@@ -80,7 +88,8 @@ std::shared_ptr<Device> open_gpu(const Wishes& wishes, const Communicator::Place
     // GPU 0 is current unless the program has chosen another.
     const int in_turn = census.current > 0 ? census.current : place.rank_on_node % census.gpus;
     const int gpus_in_use = wishes.gpu >= 0 ? 1 : census.gpus;
-    auto gpu = std::make_shared<CudaDevice>(wishes.gpu >= 0 ? wishes.gpu : in_turn);
+    auto gpu =
+        std::make_shared<CudaDevice>(wishes.gpu >= 0 ? wishes.gpu : in_turn, wishes.memory_pool);
     gpu->sharing_ranks = std::max(1, place.ranks_on_node / gpus_in_use);
     return gpu;
   }

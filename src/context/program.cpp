@@ -7,6 +7,7 @@
 #include <new>
 
 #include "context/start.hpp"
+#include "core/errors.hpp"
 #include "core/internals.hpp"
 #include "core/world.hpp"
 
@@ -30,6 +31,9 @@ int run_in(Context& context, const std::function<int(Context&)>& program) {
   }
   const int status = program(context);
   context.finish();
+  if (std::fflush(stdout) != 0 || std::ferror(stdout) != 0) {  // what the program printed by itself
+    detail::fail(Error::Kind::file, "can't write to standard output");
+  }
   return status;
 }
 
@@ -42,13 +46,13 @@ void report_failure(const char* message) {
 int run_program(int argc, const char* const* argv,
                 const std::function<int(Context&)>& program) noexcept {
   std::shared_ptr<detail::Communicator> world;
-  const auto fail = [&](const char* message) {
+  const auto fail = [&](const char* message, int status = failure_status) {
     if (world) {
-      world->fail_all([&] { report_failure(message); }, failure_status);
+      world->fail_all([&] { report_failure(message); }, status);
     } else {
       report_failure(message);
     }
-    return failure_status;
+    return status;
   };
   try {
     world = detail::join_world();
@@ -57,6 +61,8 @@ int run_program(int argc, const char* const* argv,
     return run_in(context, program);
   } catch (const std::bad_alloc&) {
     return fail("out of host memory");
+  } catch (const Error& error) {
+    return fail(error.what(), error.kind() == Error::Kind::not_converged ? 1 : failure_status);
   } catch (const std::exception& error) {
     return fail(error.what());
   } catch (...) {

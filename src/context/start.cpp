@@ -41,7 +41,7 @@ bool read_gpu_aware_mpi(const Runtime& runtime) {
     if (wanted && !runtime.communicator->reaches_device_memory()) {
       reject(
           "-use_gpu_aware_mpi: this MPI can't reach a GPU's memory. Leave the option out, or use "
-          "an Open MPI that is built with CUDA support and has it switched on");
+          "an Open MPI or MPICH that is built with CUDA support and has it switched on");
     }
   });
   return wanted;

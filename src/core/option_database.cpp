@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cctype>
 #include <cerrno>
+#include <charconv>
 #include <fstream>
 #include <system_error>
 
@@ -14,6 +15,9 @@ namespace {
 
 constexpr std::string_view white_space = " \t\r\n\v\f";
 constexpr int deepest_options_file = 16;
+constexpr int most_options_files =
+    1000;  // or files that each include the next twice would never end
+constexpr std::size_t most_suggestions = 20;  // each is a search of all known names
 
 /// "-ksp_rtol" and "--help" are names; "-1e-5" is a value.
 bool is_name(std::string_view word) {
@@ -22,13 +26,23 @@ bool is_name(std::string_view word) {
          std::isalpha(static_cast<unsigned char>(word[letter])) != 0;
 }
 
+/// A word ends at a # that follows a number or ends the word. Another may be part of a file's name.
+std::string_view before_comment(std::string_view word) {
+  const std::string_view start = word.substr(0, word.find('#'));
+  double number = 0;
+  const char* const last = std::to_address(start.end());
+  const bool is_number = std::from_chars(std::to_address(start.begin()), last, number).ptr == last;
+  return is_number || word.find_first_not_of('#', start.size()) == std::string_view::npos ? start
+                                                                                          : word;
+}
+
 std::vector<std::string> split_words(std::string_view text) {
   std::vector<std::string> words;
   for (std::size_t at = text.find_first_not_of(white_space); at < text.size();
        at = text.find_first_not_of(white_space, at)) {
     const std::size_t start = at;
     if (text[start] == '#') {
-      at = text.find('\n', start);
+      at = text.find_first_of("\r\n", start);
     } else if (text[start] == '"' || text[start] == '\'') {
       at = text.find(text[start], start + 1);
       if (at == std::string_view::npos) {
@@ -38,8 +52,10 @@ std::vector<std::string> split_words(std::string_view text) {
       words.emplace_back(text.substr(start + 1, at - start - 1));
       ++at;
     } else {
-      at = text.find_first_of(white_space, start);
-      words.emplace_back(text.substr(start, at - start));
+      at = start + words
+                       .emplace_back(before_comment(
+                           text.substr(start, text.find_first_of(white_space, start) - start)))
+                       .size();
     }
   }
   return words;
@@ -72,12 +88,19 @@ void OptionSource::add_words(std::span<const std::string> words, int file_depth)
       if (i + 1 < words.size() && !is_name(words[i + 1])) option.value = words[++i];
     }
     if (option.name != "-options_file") {
-      options.push_back(std::move(option));
+      if (option.name.starts_with('-')) option.name.insert(1, prefix_);
+      places_[option.name].push_back(options_.size());
+      options_.push_back(std::move(option));
       continue;
     }
     if (!option.value) reject("-options_file needs the name of a file");
     if (file_depth == deepest_options_file) {
-      reject("-options_file: '{}' includes itself", *option.value);
+      reject("-options_file: '{}' includes itself, or lies more than {} files deep", *option.value,
+             deepest_options_file);
+    }
+    if (++files_read_ > most_options_files) {
+      reject("-options_file: at '{}', files have been included more than {} times", *option.value,
+             most_options_files);
     }
     add_text(read_options_file(*option.value), file_depth + 1);
   }
@@ -89,24 +112,34 @@ void OptionSource::add_text(std::string_view text, int file_depth) {
 // NOLINTEND(misc-no-recursion)
 
 const GivenOption* OptionSource::use(std::string_view name) {
-  const GivenOption* last = nullptr;
-  for (GivenOption& option : options) {
-    if (option.name != name) continue;
-    option.used = true;
-    last = &option;
+  const auto found = places_.find(name);
+  if (found == places_.end()) return nullptr;
+  GivenOption& last = options_[found->second.back()];
+  if (!last.used) {
+    for (const std::size_t place : found->second) options_[place].used = true;
   }
-  return last;
+  return &last;
+}
+
+std::string OptionSource::signature() const {
+  std::string text;
+  for (const GivenOption& option : options_) {
+    text += option.name + '\0' + (option.value ? '=' + *option.value : "") + '\0';
+  }
+  return text;
 }
 
 std::vector<std::string> OptionDatabase::unused() const {
   std::vector<std::string> names;
+  std::set<std::string> passed;
   const auto collect = [&](const OptionSource& source) {
-    for (const GivenOption& option : source.options) {
-      if (!option.used && std::ranges::count(names, option.name) == 0) names.push_back(option.name);
+    for (const GivenOption& option : source.options()) {
+      if (!option.used && passed.insert(option.name).second) names.push_back(option.name);
     }
   };
   collect(*user);
-  for (const auto& source : defaults) collect(*source);
+  passed.insert(optional_defaults.begin(), optional_defaults.end());
+  for (const auto& [signature, source] : defaults) collect(*source);
   return names;
 }
 
@@ -119,6 +152,7 @@ std::vector<std::string> OptionDatabase::warnings() const {
   for (const std::string& name : unused()) {
     std::string line = is_name(name) ? fmt::format("option {} was not used", name)
                                      : fmt::format("'{}' follows no option and was not used", name);
+    if (lines.size() == most_suggestions) names.clear();
     const auto nearest = nearest_word(name.substr(0, name.find('=')), names);
     if (nearest && *nearest != name) {
       line += fmt::format("; did you mean {}?", *nearest);

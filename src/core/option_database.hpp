@@ -1,10 +1,13 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 namespace krait::detail {
@@ -16,8 +19,10 @@ struct GivenOption {
 };
 
 /// Options from one place, in the order given. A later one overrides an earlier one.
-struct OptionSource {
-  std::vector<GivenOption> options;
+class OptionSource {
+ public:
+  /// Each name that is added gets the prefix after its dash.
+  explicit OptionSource(std::string prefix = {}) : prefix_(std::move(prefix)) {}
 
   /// Adds command-line words, and the contents of each -options_file in its place.
   void add_words(std::span<const std::string> words, int file_depth = 0);
@@ -27,6 +32,17 @@ struct OptionSource {
 
   /// The last option of that name, if any. Marks all of them as used.
   const GivenOption* use(std::string_view name);
+
+  const std::vector<GivenOption>& options() const { return options_; }
+
+  /// The same for two sources only if they have the same options.
+  std::string signature() const;
+
+ private:
+  std::string prefix_;
+  std::vector<GivenOption> options_;
+  std::map<std::string, std::vector<std::size_t>, std::less<>> places_;  // by name
+  int files_read_ = 0;
 };
 
 /// All that was given to a context, and all that has been asked of it.
@@ -38,8 +54,10 @@ struct OptionDatabase {
   };
 
   std::shared_ptr<OptionSource> user = std::make_shared<OptionSource>();
-  std::vector<std::shared_ptr<OptionSource>> defaults;  // each distinct set that a program named
-  std::vector<Known> known;                             // in the order first read
+  std::map<std::string, std::shared_ptr<OptionSource>> defaults;  // a program's, by signature
+  std::set<std::string> optional_defaults;  // which may go unread without a warning
+  std::vector<Known> known;                 // in the order first read
+  std::set<std::string> known_names;
 
   std::vector<std::string> unused() const;
 

@@ -15,6 +15,11 @@ std::optional<std::vector<double>> read_reals(const Options& options, std::strin
                                               std::size_t count, std::string_view shown_default,
                                               std::string_view help);
 
+/// A number, or `unlimited` for the largest there is.
+template <class Number>
+Number read_limit(const Options& options, std::string_view name, Number fallback,
+                  std::string_view help, Number least);
+
 struct OptionLayers {
   /// As with_defaults(), for an option that may well go unread, and then gets no warning.
   static Options with_optional_default(const Options& options, std::string_view name,

@@ -49,12 +49,6 @@ std::string under(std::string_view prefix, std::string_view name) {
   return fmt::format("-{}{}", prefix, name.substr(1));
 }
 
-bool same_words(const detail::OptionSource& a, const detail::OptionSource& b) {
-  return std::ranges::equal(a.options, b.options, [](const GivenOption& x, const GivenOption& y) {
-    return x.name == y.name && x.value == y.value;
-  });
-}
-
 }  // namespace
 
 Options::Options(std::shared_ptr<detail::OptionDatabase> state)
@@ -75,7 +69,7 @@ const GivenOption* Options::look_up(std::string_view name, std::string fallback,
     strongest = given;
     if (source != state_->user) fallback = given->value.value_or("true");
   }
-  if (std::ranges::count(state_->known, full_name, &detail::OptionDatabase::Known::name) == 0) {
+  if (state_->known_names.insert(full_name).second) {
     state_->known.push_back(
         {.name = full_name, .fallback = std::move(fallback), .help = std::move(help)});
   }
@@ -85,9 +79,8 @@ const GivenOption* Options::look_up(std::string_view name, std::string fallback,
 bool Options::flag(std::string_view name, bool fallback, std::string_view help) const {
   const GivenOption* given = look_up(name, fmt::to_string(fallback), std::string(help));
   if (given == nullptr) return fallback;
-  const std::string word = detail::lower_case(given->value.value_or("true"));
-  if (word == "true" || word == "on" || word == "yes" || word == "1") return true;
-  if (word == "false" || word == "off" || word == "no" || word == "0") return false;
+  if (const std::optional<bool> truth = detail::truth_of(given->value.value_or("true")))
+    return *truth;
   reject("{}: '{}' is neither true nor false", given->name, value_of(*given));
 }
 
@@ -141,6 +134,22 @@ std::optional<std::vector<double>> detail::read_reals(const Options& options, st
   return numbers;
 }
 
+template <class Number>
+Number detail::read_limit(const Options& options, std::string_view name, Number fallback,
+                          std::string_view help, Number least) {
+  const GivenOption* given =
+      Internals::look_up(options, name, fmt::format("{:g}", static_cast<double>(fallback)),
+                         fmt::format("{}; or unlimited", help));
+  if (given == nullptr) return fallback;
+  if (lower_case(value_of(*given)) == "unlimited") return std::numeric_limits<Number>::max();
+  return parse_number<Number>(*given, {.least = least},
+                              std::is_integral_v<Number> ? "an integer" : "a finite number");
+}
+
+template int detail::read_limit(const Options&, std::string_view, int, std::string_view, int);
+template double detail::read_limit(const Options&, std::string_view, double, std::string_view,
+                                   double);
+
 Options Options::with_prefix(std::string_view prefix) const {
   if (prefix.starts_with('-')) reject("the options prefix '{}' must not have a dash", prefix);
   Options nested = *this;
@@ -150,29 +159,21 @@ Options Options::with_prefix(std::string_view prefix) const {
 }
 
 Options Options::with_defaults(std::string_view defaults) const {
-  auto source = std::make_shared<detail::OptionSource>();
+  const auto source = std::make_shared<detail::OptionSource>(prefix_);
   source->add_text(defaults);
-  for (GivenOption& option : source->options) {
-    if (option.name.starts_with('-')) option.name.insert(1, prefix_);
-  }
 
   // A program that makes a solver at each time step must not grow the database.
-  auto& all = state_->defaults;
-  auto same = std::ranges::find_if(all, [&](const auto& old) { return same_words(*old, *source); });
-  if (same == all.end()) same = all.insert(same, std::move(source));
+  const auto same = state_->defaults.try_emplace(source->signature(), source).first;
 
   Options layered = *this;
-  layered.sources_.insert(layered.sources_.begin(), *same);
+  layered.sources_.insert(layered.sources_.begin(), same->second);
   return layered;
 }
 
 Options detail::OptionLayers::with_optional_default(const Options& options, std::string_view name,
                                                     std::string_view value) {
-  Options layered = options.with_defaults(fmt::format("{} {}", name, value));
-  for (const auto& source : state_of(options).defaults) {
-    source->use(under(options.prefix(), name));
-  }
-  return layered;
+  options.state_->optional_defaults.insert(under(options.prefix(), name));
+  return options.with_defaults(fmt::format("{} {}", name, value));
 }
 
 Options detail::OptionLayers::with_overrides(const Options& options, std::string_view overrides) {

@@ -1,9 +1,11 @@
 #include "core/output_file.hpp"
 
+#include <unistd.h>
 #include <zlib.h>
 
 #include <cerrno>
-#include <random>
+#include <cstdio>
+#include <cstdlib>
 #include <system_error>
 #include <utility>
 
@@ -20,11 +22,20 @@ std::error_code last_cause() { return {errno, std::generic_category()}; }
   fail(Error::Kind::file, "can't write '{}': {}", path.string(), cause.message());
 }
 
-/// /dev/stdout may lead to a plain file, which holds other output and must not be replaced.
+/// The open descriptor that a name stands for, or -1. Opening it again would give it a position of
+/// its own, and other output would then overwrite this.
+int descriptor_named(const fs::path& path) {
+  if (path == "-" || path == "/dev/stdout") return STDOUT_FILENO;
+  if (path == "/dev/stderr") return STDERR_FILENO;
+  std::error_code missing;
+  if (path.parent_path() != "/dev/fd" || !fs::exists(path, missing) || !path.has_filename())
+    return -1;
+  return static_cast<int>(std::strtol(path.filename().c_str(), nullptr, 10));
+}
+
 bool is_stream(const fs::path& path) {
   std::error_code missing;
-  return fs::is_other(path, missing) || path.parent_path() == "/dev" ||
-         path.parent_path() == "/dev/fd";
+  return descriptor_named(path) >= 0 || fs::is_other(path, missing) || path.parent_path() == "/dev";
 }
 
 }  // namespace
@@ -32,26 +43,24 @@ bool is_stream(const fs::path& path) {
 void OutputFile::Close::operator()(gzFile_s* file) const { gzclose(file); }
 
 OutputFile::OutputFile(fs::path path) : path_(std::move(path)) {
-  std::string mode = path_.extension() == ".gz" ? "" : "T";  // T leaves out the compression
+  const std::string mode = path_.extension() == ".gz" ? "" : "T";  // T leaves out the compression
   std::error_code missing;
-  if (fs::is_directory(path_, missing)) {
+  if (path_ != "-" && fs::is_directory(path_, missing)) {
     fail_to_write(path_, std::make_error_code(std::errc::is_a_directory));
   }
-  if (!is_stream(path_)) {
+  if (const int descriptor = descriptor_named(path_); descriptor >= 0) {
+    static_cast<void>(std::fflush(stdout));
+    file_.reset(gzdopen(dup(descriptor), (mode + "wb").c_str()));
+  } else if (is_stream(path_)) {
+    file_.reset(gzopen(path_.c_str(), (mode + "ab").c_str()));
+  } else {
     if (fs::is_regular_file(path_, missing)) path_ = fs::canonical(path_);  // keeps a link a link
-    draft_ = path_.parent_path() / fmt::format(".krait-{:08x}.part", std::random_device{}());
+    draft_ = std::make_unique<Draft>(path_.parent_path());
+    file_.reset(gzopen(draft_->path().c_str(), (mode + "wb").c_str()));
   }
-  mode += draft_.empty() ? "ab" : "wb";
-  file_.reset(gzopen((draft_.empty() ? path_ : draft_).c_str(), mode.c_str()));
   if (!file_) fail_to_write(path_, last_cause());
-  if (!draft_.empty() && fs::exists(path_, missing)) {
-    fs::permissions(draft_, fs::status(path_).permissions(), missing);
-  }
-}
-
-OutputFile::~OutputFile() {
-  std::error_code already_gone;
-  if (!draft_.empty()) fs::remove(draft_, already_gone);
+  if (draft_ && fs::exists(path_, missing))
+    fs::permissions(draft_->path(), fs::status(path_).permissions(), missing);
 }
 
 void OutputFile::require_writable(const fs::path& path) {
@@ -65,7 +74,7 @@ void OutputFile::write(std::string_view bytes) {
 
 void OutputFile::commit() {
   if (gzclose(file_.release()) != Z_OK && !failure_) failure_ = last_cause();
-  if (!failure_ && !draft_.empty()) fs::rename(draft_, path_, failure_);
+  if (!failure_ && draft_) fs::rename(draft_->path(), path_, failure_);
   if (failure_) fail_to_write(path_, failure_);
 }
 

@@ -5,19 +5,17 @@
 #include <string_view>
 #include <system_error>
 
+#include "core/draft.hpp"
+
 struct gzFile_s;
 
 namespace krait::detail {
 
 /// A file that appears whole or not at all: it is written beside its place, and renamed by
-/// commit().
-/// It is gzipped if its name ends in .gz.
+/// commit(). It is gzipped if its name ends in .gz. The name - stands for standard output.
 class OutputFile {
  public:
   explicit OutputFile(std::filesystem::path path);
-  OutputFile(const OutputFile&) = delete;
-  OutputFile& operator=(const OutputFile&) = delete;
-  ~OutputFile();
 
   static void require_writable(const std::filesystem::path& path);
 
@@ -31,7 +29,7 @@ class OutputFile {
   };
 
   std::filesystem::path path_;
-  std::filesystem::path draft_;  // empty for a pipe or a device, which is written in place
+  std::unique_ptr<Draft> draft_;  // null for a pipe or a device, which is written in place
   std::unique_ptr<gzFile_s, Close> file_;
   std::error_code failure_;
 };

@@ -1,5 +1,7 @@
 #include "core/text.hpp"
 
+#include <iconv.h>
+
 #include <algorithm>
 #include <cctype>
 #include <numeric>
@@ -32,12 +34,21 @@ std::string lower_case(std::string_view text) {
   return lower;
 }
 
+std::optional<bool> truth_of(std::string_view word) {
+  const std::string lower = lower_case(word);
+  if (lower == "true" || lower == "on" || lower == "yes" || lower == "1") return true;
+  if (lower == "false" || lower == "off" || lower == "no" || lower == "0") return false;
+  return std::nullopt;
+}
+
 std::optional<std::string_view> nearest_word(std::string_view word,
                                              const std::vector<std::string_view>& candidates) {
   const std::string lower = lower_case(word);
   std::optional<std::string_view> nearest;
   std::size_t least = std::clamp<std::size_t>((word.size() + 2) / 3, 1, 3) + 1;
   for (const std::string_view candidate : candidates) {
+    if (std::max(word.size(), candidate.size()) - std::min(word.size(), candidate.size()) >= least)
+      continue;
     const std::size_t distance = edit_distance(lower, candidate);
     if (distance < least) {
       least = distance;
@@ -67,9 +78,29 @@ std::string petsc_number(double value) {
   return text.find_first_not_of("-0123456789") == std::string::npos ? text + '.' : text;
 }
 
+std::string as_utf8(std::string_view bytes) {
+  iconv_t decoder = iconv_open("UTF-32LE", "UTF-8");
+  std::string input(bytes);
+  std::string text;
+  std::u32string decoded(input.size(), 0);
+  for (char* next = input.data(); next != std::to_address(input.end());) {
+    char* const start = next;
+    char* out = reinterpret_cast<char*>(decoded.data());
+    std::size_t left = std::to_address(input.end()) - next;
+    std::size_t room = decoded.size() * sizeof(char32_t);
+    iconv(decoder, &next, &left, &out, &room);
+    text.append(start, next);
+    if (left == 0) break;
+    text += "\uFFFD";
+    ++next;
+  }
+  iconv_close(decoder);
+  return text;
+}
+
 std::string json_string(std::string_view text) {
   std::string json = "\"";
-  for (const char c : text) {
+  for (const char c : as_utf8(text)) {
     const auto code = static_cast<unsigned char>(c);
     if (c == '"' || c == '\\') json += '\\';
     json += code < ' ' ? fmt::format("\\u{:04x}", code) : std::string(1, c);

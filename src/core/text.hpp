@@ -9,6 +9,9 @@ namespace krait::detail {
 
 std::string lower_case(std::string_view text);
 
+/// Of true, on, yes or 1, and of false, off, no or 0, in any case. Nothing for another word.
+std::optional<bool> truth_of(std::string_view word);
+
 /// The candidate that `word` is most likely a misspelling of, if any is close.
 std::optional<std::string_view> nearest_word(std::string_view word,
                                              const std::vector<std::string_view>& candidates);
@@ -21,6 +24,9 @@ std::string joined_warnings(const std::string& first, const std::string& second)
 
 /// A number as PETSc's views print it: "%g", with a point after a whole number.
 std::string petsc_number(double value);
+
+/// `bytes`, with U+FFFD for each one that is not part of a character in UTF-8.
+std::string as_utf8(std::string_view bytes);
 
 /// `text` as a JSON string, quotes included.
 std::string json_string(std::string_view text);

@@ -9,7 +9,7 @@
 namespace krait::detail {
 
 bool started_by_mpirun() {
-  return std::ranges::any_of(std::array{"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK"},
+  return std::ranges::any_of(std::array{"OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK", "PMI_ID"},
                              [](const char* name) { return std::getenv(name) != nullptr; });
 }
 

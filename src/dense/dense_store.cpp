@@ -60,6 +60,21 @@ DenseStore<T>::DenseStore(const Shape& shape, Borrowed borrowed)
       is_borrowed_(borrowed.memory != nullptr) {}
 
 template <class T>
+void DenseStore<T>::apply_magnitudes(const Vector<T>* x, Vector<T>& y) const {
+  const Event event(device(), "MatRowSumAbs", 0, bytes_of<T>(values_.size()));
+  const DenseBlock<const T> a = to_read();
+  const T* in = x != nullptr ? reading(*x) : nullptr;
+  T* out = writing(y);
+  for_each(device(), a.rows, [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    for (const Index i : range) out[i] = T{};
+    for (Index j = 0; j < a.columns; ++j) {
+      for (const Index i : range)
+        out[i] += rough_magnitude(in != nullptr ? a(i, j) * in[j] : a(i, j));
+    }
+  });
+}
+
+template <class T>
 void DenseStore<T>::copy_to(DenseBlock<T> block) const {
   copy_block(device(), to_read(), block);
 }

@@ -29,6 +29,7 @@ class DenseStore final : public MatrixBase<T> {
   const Mirrored<T>& values() const override { return values_; }
   std::uint64_t version() const override { return values_.version(); }
   Storage storage() const override { return Storage::dense; }
+  void apply_magnitudes(const Vector<T>* x, Vector<T>& y) const override;
   void copy_to(DenseBlock<T> block) const override;
   std::shared_ptr<MatrixBase<OtherPrecision<T>>> in_other_precision() const override;
 

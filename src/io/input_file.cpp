@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <memory>
 #include <system_error>
 
 namespace krait::detail {
@@ -15,33 +16,44 @@ std::string system_cause() { return std::generic_category().message(errno); }
 
 }  // namespace
 
-void InputFile::Close::operator()(gzFile_s* file) const { gzclose(file); }
-
-InputFile::InputFile(std::filesystem::path path, ProgressLine* progress)
-    : path_(std::move(path)), file_(gzopen(path_.c_str(), "rb")), progress_(progress) {
-  if (!file_) fail("can't be opened: {}", system_cause());
-  buffer_.resize(buffer_bytes);
-}
-
-double InputFile::stored_bytes() const {
+ByteSource open_bytes(const std::filesystem::path& path, const std::string& name) {
+  const std::shared_ptr<gzFile_s> file(gzopen(path.c_str(), "rb"), gzclose);
+  if (!file) fail(Error::Kind::file, "{}: can't be opened: {}", name, system_cause());
+  const auto read = [file, name](std::span<char> room) {
+    const int got = gzread(file.get(), room.data(), room.size());
+    int status = Z_OK;
+    gzerror(file.get(), &status);
+    if (status == Z_ERRNO) fail(Error::Kind::file, "{}: can't be read: {}", name, system_cause());
+    if (got < 0 || status != Z_OK)
+      fail(Error::Kind::file, "{}: its gzip data is damaged or cut short", name);
+    return static_cast<std::size_t>(got);
+  };
   std::error_code has_no_size;
-  const std::uintmax_t bytes = std::filesystem::file_size(path_, has_no_size);
-  return has_no_size ? 0 : static_cast<double>(bytes);
+  const std::uintmax_t bytes = std::filesystem::file_size(path, has_no_size);
+  return {.name = name, .read = read, .stored_bytes = has_no_size ? 0 : static_cast<double>(bytes)};
 }
+
+InputFile::InputFile(ByteSource source, ProgressLine* progress)
+    : source_(std::move(source)), progress_(progress), buffer_(buffer_bytes) {}
 
 void InputFile::refill() {
   const std::size_t kept = unread_.size();
   std::shift_left(buffer_.begin(), buffer_.begin() + filled_, filled_ - std::ssize(unread_));
-  const int got = gzread(file_.get(), buffer_.data() + kept, buffer_bytes - kept);
-  int status = Z_OK;
-  gzerror(file_.get(), &status);
-  if (status == Z_ERRNO) fail("can't be read: {}", system_cause());
-  if (got < 0 || status != Z_OK) fail("its gzip data is damaged or cut short");
+  const std::size_t got = source_.read(std::span(buffer_).subspan(kept));
   unread_ = {buffer_.data(), kept + got};
   filled_ = std::ssize(unread_);
-  progress_.update([&] {
-    return fmt::format("Reading: {}", readable_bytes(static_cast<double>(gzoffset(file_.get()))));
-  });
+  bytes_read_ += static_cast<double>(got);
+  progress_.update([&] { return fmt::format("Reading: {}", readable_bytes(bytes_read_)); });
+}
+
+bool InputFile::skip(double count) {
+  while (count > 0) {
+    const std::size_t taken =
+        take(static_cast<std::size_t>(std::min<double>(count, buffer_bytes))).size();
+    if (taken == 0) return false;
+    count -= static_cast<double>(taken);
+  }
+  return true;
 }
 
 std::optional<std::string_view> InputFile::next_line() {

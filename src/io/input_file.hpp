@@ -2,8 +2,9 @@
 
 #include <cstdint>
 #include <filesystem>
-#include <memory>
+#include <functional>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -12,15 +13,25 @@
 #include "core/errors.hpp"
 #include "core/progress.hpp"
 
-struct gzFile_s;
-
 namespace krait::detail {
 
-/// A file, gzipped or not, that is read once from start to end. What it returns is valid until the
-/// next call.
+/// Where a file's bytes come from.
+struct ByteSource {
+  std::string name;  // for messages
+
+  /// Fills all of the room, but at the end. Returns how much that was.
+  std::function<std::size_t(std::span<char> room)> read;
+
+  double stored_bytes = 0;  // 0 if it is not known
+};
+
+/// The bytes at `path`, without their gzip compression if they have any.
+ByteSource open_bytes(const std::filesystem::path& path, const std::string& name);
+
+/// A file that is read once from start to end. What it returns is valid until the next call.
 class InputFile {
  public:
-  InputFile(std::filesystem::path path, ProgressLine* progress);
+  InputFile(ByteSource source, ProgressLine* progress);
 
   /// The next bytes; fewer only at the end of the file.
   std::string_view peek(std::size_t count) {
@@ -34,28 +45,27 @@ class InputFile {
     return bytes;
   }
 
+  /// False if the file ends first.
+  bool skip(double count);
+
   std::optional<std::string_view> next_line();
 
   /// Its size on disk; 0 for a pipe.
-  double stored_bytes() const;
+  double stored_bytes() const { return source_.stored_bytes; }
 
   /// Throws an Error that names the file, and the last line taken if there was one.
   template <class... Args>
   [[noreturn]] void fail(fmt::format_string<Args...> message, Args&&... args) const {
-    detail::fail(Error::Kind::file, "{}{}: {}", path_.string(),
+    detail::fail(Error::Kind::file, "{}{}: {}", source_.name,
                  line_ > 0 ? fmt::format(", line {}", line_) : "",
                  fmt::format(message, std::forward<Args>(args)...));
   }
 
  private:
-  struct Close {
-    void operator()(gzFile_s* file) const;
-  };
-
   void refill();
 
-  std::filesystem::path path_;
-  std::unique_ptr<gzFile_s, Close> file_;
+  ByteSource source_;
+  double bytes_read_ = 0;
   Progress progress_;
   std::vector<char> buffer_;
   std::ptrdiff_t filled_ = 0;

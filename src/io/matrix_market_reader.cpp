@@ -1,160 +1,89 @@
-// The Matrix Market exchange format (Boisvert, Pozo and Remington, 1996).
+// The Matrix Market exchange format (Boisvert, Pozo and Remington, 1996), with AMGX's additions.
 
-#include <algorithm>
-#include <cctype>
-#include <charconv>
-#include <initializer_list>
 #include <string>
+#include <vector>
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
-
-#include "core/text.hpp"
 #include "io/readers.hpp"
+#include "io/words.hpp"
 
 namespace krait::detail {
 namespace {
 
-bool is_blank(char c) { return c == ' ' || c == '\t' || c == '\r'; }
+/// What a comment that starts with %%AMGX declares. The vectors follow the entries, in this order.
+struct AmgxHeader {
+  bool has_diagonal = false;
+  bool has_rhs = false;
+  bool has_guess = false;
+  bool counts_from_zero = false;
 
-/// A word of the file, fit for a message.
-std::string quoted(std::string_view word) {
-  std::string text(word.substr(0, 40));
-  std::ranges::replace_if(text, [](unsigned char c) { return std::isprint(c) == 0; }, '?');
-  return '\'' + text + '\'';
-}
+  int vectors() const { return (has_rhs ? 1 : 0) + (has_guess ? 1 : 0); }
 
-/// The words of one line, taken in turn.
-class Words {
- public:
-  Words(const InputFile& file, std::string_view line) : file_(&file), rest_(line) { skip_blanks(); }
-
-  bool holds_data() const { return !rest_.empty() && rest_.front() != '%'; }
-
-  std::string_view next(const char* what) {
-    if (rest_.empty()) file_->fail("{} is missing", what);
-    const std::string_view word(rest_.begin(), std::ranges::find_if(rest_, is_blank));
-    rest_.remove_prefix(word.size());
-    skip_blanks();
-    return word;
-  }
-
-  std::string one_of(const char* what, std::initializer_list<std::string_view> choices) {
-    const std::string_view word = next(what);
-    std::string lower = lower_case(word);
-    if (std::ranges::count(choices, lower) > 0) return lower;
-    file_->fail("{} is {}, and must be one of: {}", what, quoted(word), fmt::join(choices, ", "));
-  }
-
-  GlobalIndex whole(const char* what) {
-    GlobalIndex number = 0;
-    if (!rest_.starts_with('-') && take_plain(number)) return number;
-    const std::string_view word = next(what);
-    const std::errc status = parse(word, number);
-    if (status == std::errc::result_out_of_range)
-      file_->fail("{} {} is too large", what, quoted(word));
-    if (status != std::errc{} || number < 0) {
-      file_->fail("{} is {}, which is not a whole number", what, quoted(word));
+  void read(Words words) {
+    const std::string mark = lower_case(words.next("the comment"));
+    while ((mark == "%%amgx" || mark == "%%nvamg") && words.holds_data()) {
+      const std::string word = lower_case(words.next(""));
+      has_diagonal |= word == "diagonal";
+      has_rhs |= word == "rhs";
+      has_guess |= word == "solution";
+      counts_from_zero |= word == "base0";
     }
-    return number;
   }
-
-  /// The file counts from 1; this returns it from 0.
-  GlobalIndex index(const char* what, GlobalIndex size) {
-    const GlobalIndex number = whole(what);
-    if (number == 0) file_->fail("{} is 0, but Matrix Market counts from 1", what);
-    if (number > size) file_->fail("{} is {}, but the header declares only {}", what, number, size);
-    return number - 1;
-  }
-
-  double value(const char* what) {
-    double number = 0;
-    return take_plain(number) ? number : unusual_value(next(what));
-  }
-
-  void require_end() const {
-    if (holds_data()) file_->fail("the line should have ended before {}", quoted(rest_));
-  }
-
- private:
-  /// The usual case, which looks at each character once.
-  template <class Number>
-  bool take_plain(Number& number) {
-    const char* const last = std::to_address(rest_.end());
-    const auto [end, status] = std::from_chars(std::to_address(rest_.begin()), last, number);
-    if (status != std::errc{} || (end != last && !is_blank(*end))) return false;
-    rest_ = {end, last};
-    skip_blanks();
-    return true;
-  }
-
-  template <class Number>
-  static std::errc parse(std::string_view word, Number& number) {
-    if (word.starts_with('+') && !word.starts_with("+-")) word.remove_prefix(1);
-    const char* const last = std::to_address(word.end());
-    const auto [end, status] = std::from_chars(std::to_address(word.begin()), last, number);
-    return end == last ? status : std::errc::invalid_argument;
-  }
-
-  /// +1.5, Fortran's 1.5D+02, or a number too small for a double.
-  double unusual_value(std::string_view word) const {
-    std::string plain = lower_case(word);
-    std::ranges::replace(plain, 'd', 'e');
-    double number = 0;
-    const std::errc status = parse(plain, number);
-    if (status == std::errc{}) return number;
-    if (status == std::errc::result_out_of_range) {
-      if (plain.find("e-") != std::string::npos) return 0;
-      file_->fail("the value {} is outside the range of a double", quoted(word));
-    }
-    file_->fail(
-        "the value {} is not a number{}", quoted(word),
-        word.find(',') != std::string_view::npos ? "; write a decimal point, not a comma" : "");
-  }
-
-  void skip_blanks() {
-    while (!rest_.empty() && is_blank(rest_.front())) rest_.remove_prefix(1);
-  }
-
-  const InputFile* file_;
-  std::string_view rest_;
 };
 
-class MatrixMarketReader {
+class MatrixMarketReader final : public Reader {
  public:
-  explicit MatrixMarketReader(InputFile& file) : file_(&file) { read_banner(); }
-
-  bool is_complex() const { return entries_.declared.is_complex; }
-
-  Entries read(const Chooser& choose) && {
+  explicit MatrixMarketReader(InputFile& file) : file_(&file) {
+    read_banner();
     read_sizes();
+  }
+
+  FileContents contents() override {
+    return {.is_complex = is_complex(),
+            .vectors_after_matrix = amgx_.has_rhs ? amgx_.vectors() : 0};
+  }
+
+  Entries matrix(const Chooser& choose) override {
     entries_.want(choose(entries_.declared), *file_);
     entries_.declared.is_dense ? read_array() : read_coordinates();
-    if (next_data())
-      file_->fail("there are more entries than the {} that the header declares", listed_);
-    return std::move(entries_);
+    if (amgx_.has_diagonal || amgx_.vectors() > 0) read_amgx_vectors();
+    if (!next_data()) return std::move(entries_);
+    file_->fail("there are more entries than the {} that the header declares{}", listed_,
+                entries_.declared.is_dense && mirror_sign_ < 0
+                    ? ". A skew-symmetric array lists only what is below the diagonal, not the "
+                      "diagonal's zeros"
+                    : "");
+  }
+
+  Entries vectors(const Chooser& choose) override {
+    if (!amgx_.has_rhs) return matrix(choose);
+    matrix([&](const Declared& declared) {
+      if (declared.entries > 1e15)
+        file_->fail("the matrix declares {:.3g} entries", declared.entries);
+      return Wanted{};
+    });
+    return after_matrix_.declared.width > 0 ? after_matrix_.selection(choose) : Entries();
   }
 
  private:
+  bool is_complex() const { return entries_.declared.is_complex; }
+
   void read_banner() {
-    if (file_->peek(3) == "\xEF\xBB\xBF") file_->take(3);
     std::optional<std::string_view> line = file_->next_line();
     while (line && std::ranges::all_of(*line, is_blank)) line = file_->next_line();
     if (!line) file_->fail("the file is empty");
     Words words(*file_, *line);
-    const std::string banner = lower_case(words.next("the banner"));
-    if (banner != "%%matrixmarket" && banner != "%matrixmarket") {
-      file_->fail(
-          "this is neither PETSc's binary format nor Matrix Market, which is ASCII text and starts "
-          "with a line like '%%MatrixMarket matrix coordinate real general'");
-    }
-    words.one_of("the banner's object", {"matrix"});
+    words.one_of("the banner", {"%%matrixmarket", "%matrixmarket"});
+    is_vector_ = words.one_of("the banner's object", {"matrix", "vector"}) == "vector";
     entries_.declared.is_dense =
         words.one_of("the banner's format", {"coordinate", "array"}) == "array";
     const std::string field =
-        words.one_of("the banner's field", {"real", "double", "integer", "pattern", "complex"});
-    const std::string symmetry = words.one_of(
-        "the banner's symmetry", {"general", "symmetric", "skew-symmetric", "hermitian"});
+        words.one_of("the banner's field",
+                     {"real", "double", "integer", "unsigned-integer", "pattern", "complex"});
+    const std::string symmetry =
+        is_vector_ && !words.holds_data()
+            ? "general"
+            : words.one_of("the banner's symmetry",
+                           {"general", "symmetric", "skew-symmetric", "hermitian"});
     if (line->find('\r') < line->find_last_not_of(" \t\r")) {
       file_->fail("lines end in a carriage return alone; save the file with LF or CRLF");
     }
@@ -170,9 +99,11 @@ class MatrixMarketReader {
   void read_sizes() {
     std::optional<Words> words = next_data();
     if (!words) file_->fail("the file ends before its line of sizes");
+    is_in_header_ = false;
     auto& [height, width, entries, is_dense, is_complex] = entries_.declared;
+    has_columns_ = !is_vector_ || words->count() == (is_dense ? 2 : 3);
     height = words->whole("the number of rows");
-    width = words->whole("the number of columns");
+    width = has_columns_ ? words->whole("the number of columns") : 1;
     if (!is_dense) listed_ = words->whole("the number of entries");
     words->require_end();
     if (mirror_sign_ != 0 && height != width) {
@@ -187,8 +118,9 @@ class MatrixMarketReader {
     bool above = false;
     for (GlobalIndex count = 0; count < listed_; ++count) {
       Words words = next_entry(count);
-      const GlobalIndex row = words.index("the row", entries_.declared.height);
-      const GlobalIndex column = words.index("the column", entries_.declared.width);
+      const GlobalIndex row = index_in(words, "the row", entries_.declared.height);
+      const GlobalIndex column =
+          has_columns_ ? index_in(words, "the column", entries_.declared.width) : 0;
       add(row, column, has_values_ ? value_in(words) : 1);
       words.require_end();
       below |= row > column;
@@ -233,6 +165,54 @@ class MatrixMarketReader {
     entries_.offer(column, row, is_hermitian_ ? conj(value) : mirror_sign_ * value);
   }
 
+  /// From 0.
+  GlobalIndex index_in(Words& words, const char* what, GlobalIndex size) const {
+    const GlobalIndex first = amgx_.counts_from_zero ? 0 : 1;
+    const GlobalIndex number = words.whole(what);
+    if (number < first) file_->fail("{} is 0, but Matrix Market counts from 1", what);
+    if (number - first >= size)
+      file_->fail("{} is {}, but the header declares only {}", what, number, size);
+    return number - first;
+  }
+
+  /// Some programs write a vector's length before it, and only the count of lines shows that.
+  void read_amgx_vectors() {
+    std::vector<Complex<double>> lines;
+    GlobalIndex odd_lines = 0;
+    while (std::optional<Words> words = next_data()) {
+      if (words->count() > 2)
+        file_->fail("there are more entries than the {} that the header declares", listed_);
+      const bool is_value = words->count() == (is_complex() ? 2 : 1);
+      odd_lines += is_value ? 0 : 1;
+      lines.push_back(is_value ? value_in(*words) : words->value("the length"));
+    }
+    if (lines.empty()) return;
+
+    const GlobalIndex n = entries_.declared.height;
+    const int parts = amgx_.vectors() + (amgx_.has_diagonal ? 1 : 0);
+    const GlobalIndex lengths = std::ssize(lines) - (parts * std::min(n, std::ssize(lines) + 1));
+    if ((lengths != 0 && lengths != amgx_.vectors()) || odd_lines > lengths) {
+      file_->fail(
+          "the %%AMGX line declares {} x {} values after the entries, one on a line, but {} lines "
+          "follow",
+          parts, n, lines.size());
+    }
+    auto line = lines.begin();
+    for (GlobalIndex row = 0; amgx_.has_diagonal && row < n; ++row)
+      entries_.offer(row, row, *line++);
+    after_matrix_.declared =
+        Declared{n, amgx_.vectors(), static_cast<double>(lines.size()), true, is_complex()};
+    after_matrix_.wanted = all_entries;
+    after_matrix_.right_hand_sides = 1;
+    for (int j = 0; j < amgx_.vectors(); ++j) {
+      if (lengths > 0 && (line++)->real() != static_cast<double>(n)) {
+        file_->fail("a vector after the entries has neither {} values nor that length before them",
+                    n);
+      }
+      for (GlobalIndex row = 0; row < n; ++row) after_matrix_.offer(row, j, *line++);
+    }
+  }
+
   Words next_entry(GlobalIndex count) {
     const std::optional<Words> words = next_data();
     if (!words)
@@ -243,25 +223,35 @@ class MatrixMarketReader {
   /// The next line that is neither blank nor a comment.
   std::optional<Words> next_data() {
     while (const auto line = file_->next_line()) {
-      if (const Words words(*file_, *line); words.holds_data()) return words;
+      const Words words(*file_, *line);
+      if (words.holds_data()) return words;
+      if (is_in_header_ && line->starts_with("%%")) amgx_.read(words);
     }
     return std::nullopt;
   }
 
   InputFile* file_;
+  bool is_in_header_ = true;
+  bool is_vector_ = false;
+  bool has_columns_ = true;
   bool has_values_ = true;
   bool is_hermitian_ = false;
   int mirror_sign_ = 0;  // of the triangle that is not listed; 0 with no symmetry
   GlobalIndex listed_ = 0;
+  AmgxHeader amgx_;
   Entries entries_;
+  Entries after_matrix_;
 };
 
 }  // namespace
 
-Entries read_matrix_market(InputFile& file, const Chooser& choose) {
-  return MatrixMarketReader(file).read(choose);
+std::unique_ptr<Reader> matrix_market_reader(InputFile& file) {
+  std::string_view start = file.peek(4096);
+  start.remove_prefix(std::min(start.find_first_not_of(" \t\r\n"), start.size()));
+  const std::string word = lower_case(start.substr(0, 14));
+  if (word != "%%matrixmarket" && !word.starts_with("%matrixmarket") && !word.empty())
+    return nullptr;
+  return std::make_unique<MatrixMarketReader>(file);
 }
-
-bool matrix_market_is_complex(InputFile& file) { return MatrixMarketReader(file).is_complex(); }
 
 }  // namespace krait::detail

@@ -26,54 +26,111 @@ std::size_t index_bytes_here(InputFile& file) {
   return 0;
 }
 
-class PetscReader {
+class PetscReader final : public Reader {
  public:
-  PetscReader(InputFile& file, bool is_complex)
-      : file_(&file), index_bytes_(index_bytes_here(file)), is_complex_(is_complex) {}
+  PetscReader(InputFile& file, StoredScalar scalar)
+      : file_(&file),
+        index_bytes_(index_bytes_here(file)),
+        real_bytes_(scalar.is_single ? sizeof(float) : sizeof(double)),
+        is_complex_(scalar.is_complex) {}
 
-  /// Whether the first object goes on after as many real values as it has.
-  bool outlasts_real_values() {
+  /// Values are taken for complex if the first object goes on after as many real ones as it has.
+  FileContents contents() override {
+    FileContents contents{.is_complex = is_complex_, .is_petsc_binary = true};
+    const bool has_matrix = next_is(petsc_matrix_id);
+    if (!has_matrix && !next_is(petsc_vector_id)) return contents;
+    const Declared first = skip_to_values();
+    if (!file_->skip(first.entries * static_cast<double>(scalar_bytes()))) fail_as_short();
+    if (!is_complex_ && !is_at_end_of_object()) {
+      contents.is_complex = is_complex_ = true;
+      file_->skip(first.entries * static_cast<double>(real_bytes_));
+    }
+    while (has_matrix && (next_is(petsc_vector_id) || next_is(petsc_matrix_id)) &&
+           file_->peek(4 * index_bytes_).size() >= 2 * index_bytes_) {
+      const Declared next = skip_to_values();
+      if (!file_->skip(next.entries * static_cast<double>(scalar_bytes()))) break;
+      if (next.width == 1 || is_block_of_vectors(next)) contents.vectors_after_matrix += next.width;
+    }
+    return contents;
+  }
+
+  Entries matrix(const Chooser& choose) override {
+    if (!next_is(petsc_matrix_id)) file_->fail("this PETSc file does not start with a matrix");
+    return next_matrix(choose);
+  }
+
+  Entries vectors(const Chooser& choose) override {
+    if (!next_is(petsc_matrix_id)) return next_vectors(choose);
+    Entries block = next_matrix_if_block();
+    if (next_is(petsc_vector_id)) {
+      Entries found = next_vectors(choose);
+      found.right_hand_sides = 1;
+      return found;
+    }
+    if (next_is(petsc_matrix_id)) {
+      block = next_matrix_if_block();
+      block.right_hand_sides = block.declared.width;
+    }
+    return is_block_of_vectors(block.declared) ? block.selection(choose) : Entries();
+  }
+
+ private:
+  /// PETSc writes a dense matrix as a sparse one, unless it is asked for its native format.
+  static bool is_block_of_vectors(const Declared& matrix) {
+    return matrix.height != matrix.width &&
+           matrix.entries == static_cast<double>(matrix.height) * static_cast<double>(matrix.width);
+  }
+
+  Entries next_matrix_if_block() {
+    return next_matrix([&](const Declared& matrix) {
+      if (matrix.entries > 1e15) file_->fail("the matrix declares {:.3g} entries", matrix.entries);
+      return is_block_of_vectors(matrix) ? all_entries : Wanted{};
+    });
+  }
+
+  Declared header() {
     const bool is_matrix = integer() == petsc_matrix_id;
     const GlobalIndex height = size("rows");
     const GlobalIndex width = is_matrix ? size("columns") : 1;
     const std::int64_t count = is_matrix ? integer() : dense_mark;
-    if (count == dense_mark) {
-      for (GlobalIndex row = 0; width > 0 && row < height; ++row) skip(width, sizeof(double));
-    } else {
-      skip(height, index_bytes_);
-      skip(count, index_bytes_ + sizeof(double));
-    }
-    return !is_at_end_of_object();
+    if (count < dense_mark) file_->fail("the matrix declares {} entries", count);
+    const bool is_dense = count == dense_mark;
+    return {height, width,
+            is_dense ? static_cast<double>(height) * static_cast<double>(width)
+                     : static_cast<double>(count),
+            is_dense, is_complex_};
   }
+
+  Declared skip_to_values() {
+    const Declared object = header();
+    if (!object.is_dense)
+      file_->skip((static_cast<double>(object.height) + object.entries) *
+                  static_cast<double>(index_bytes_));
+    return object;
+  }
+
+  std::size_t scalar_bytes() const { return (is_complex_ ? 2 : 1) * real_bytes_; }
 
   bool next_is(std::int64_t id) {
     return std::cmp_equal(big_endian(file_->peek(index_bytes_)), id);
   }
 
-  Entries matrix(const Chooser& choose) {
-    integer();
+  Entries next_matrix(const Chooser& choose) {
     Entries entries;
-    auto& [height, width, declared_entries, is_dense, is_complex] = entries.declared;
-    is_complex = is_complex_;
-    height = size("rows");
-    width = size("columns");
-    const std::int64_t count = integer();
-    if (count < dense_mark) file_->fail("the matrix declares {} entries", count);
-    is_dense = count == dense_mark;
-    declared_entries = is_dense ? static_cast<double>(height) * static_cast<double>(width)
-                                : static_cast<double>(count);
+    entries.declared = header();
+    const auto [height, width, count, is_dense, is_complex] = entries.declared;
     entries.want(choose(entries.declared), *file_);
     if (is_dense) {
       for (GlobalIndex p = 0; p < height * width; ++p)
         entries.offer(p / width, p % width, scalar());
     } else {
-      read_sparse(entries, count);
+      read_sparse(entries, static_cast<std::int64_t>(count));
     }
     require_end_of_object();
     return entries;
   }
 
-  Entries vectors(const Chooser& choose) {
+  Entries next_vectors(const Chooser& choose) {
     Entries entries;
     auto& [height, width, declared_entries, is_dense, is_complex] = entries.declared;
     is_complex = is_complex_;
@@ -90,7 +147,6 @@ class PetscReader {
     return entries;
   }
 
- private:
   /// The rows' lengths come first, then all columns, then all values.
   void read_sparse(Entries& entries, std::int64_t count) {
     const auto [first_row, end_row, zeros] = entries.wanted;
@@ -119,11 +175,11 @@ class PetscReader {
       ++row;
     }
     const std::int64_t after = count - before - std::ssize(entries.rows);
-    const std::size_t scalar_bytes = (is_complex_ ? 2 : 1) * sizeof(double);
+
     skip(after, index_bytes_);
-    skip(before, scalar_bytes);
+    skip(before, scalar_bytes());
     while (entries.values.size() < entries.rows.size()) entries.add_value(scalar());
-    skip(after, scalar_bytes);
+    skip(after, scalar_bytes());
   }
 
   GlobalIndex column(GlobalIndex row, GlobalIndex width) {
@@ -147,9 +203,14 @@ class PetscReader {
 
   std::string_view take(std::size_t bytes) {
     const std::string_view data = file_->take(bytes);
-    if (data.size() == bytes) return data;
+    if (data.size() != bytes) fail_as_short();
+    return data;
+  }
+
+  [[noreturn]] void fail_as_short() const {
     file_->fail(
-        "the file ends too soon: it is cut short, or its values are not in double precision");
+        "the file ends too soon: it is cut short, or has values of another scalar, which "
+        "-file_scalar names");
   }
 
   std::uint64_t bits(std::size_t bytes) { return big_endian(take(bytes)); }
@@ -165,7 +226,11 @@ class PetscReader {
     return number;
   }
 
-  double real() { return std::bit_cast<double>(bits(sizeof(double))); }
+  double real() {
+    const std::uint64_t stored = bits(real_bytes_);
+    if (real_bytes_ == sizeof(double)) return std::bit_cast<double>(stored);
+    return std::bit_cast<float>(static_cast<std::uint32_t>(stored));
+  }
 
   Complex<double> scalar() {
     const double real_part = real();
@@ -173,42 +238,20 @@ class PetscReader {
   }
 
   void skip(std::int64_t count, std::size_t bytes) {
-    for (; count > 0; --count) take(bytes);
+    if (!file_->skip(static_cast<double>(count) * static_cast<double>(bytes))) fail_as_short();
   }
 
   InputFile* file_;
   std::size_t index_bytes_;
+  std::size_t real_bytes_;
   bool is_complex_;
 };
 
 }  // namespace
 
-bool is_petsc_binary(InputFile& file) { return index_bytes_here(file) != 0; }
-
-bool petsc_binary_is_complex(InputFile& file) {
-  PetscReader reader(file, false);
-  return (reader.next_is(petsc_matrix_id) || reader.next_is(petsc_vector_id)) &&
-         reader.outlasts_real_values();
-}
-
-Entries read_petsc_matrix(InputFile& file, bool is_complex, const Chooser& choose) {
-  PetscReader reader(file, is_complex);
-  if (!reader.next_is(petsc_matrix_id)) file.fail("this PETSc file does not start with a matrix");
-  return reader.matrix(choose);
-}
-
-Entries read_petsc_vectors(InputFile& file, bool is_complex, const Chooser& choose) {
-  PetscReader reader(file, is_complex);
-  const bool has_matrix = reader.next_is(petsc_matrix_id);
-  if (has_matrix) {
-    reader.matrix([&](const Declared& matrix) {
-      if (matrix.entries > 1e15) file.fail("the matrix declares {:.3g} entries", matrix.entries);
-      return Wanted{};
-    });
-  }
-  Entries vectors = reader.vectors(choose);
-  vectors.follow_a_matrix = has_matrix;
-  return vectors;
+std::unique_ptr<Reader> petsc_reader(InputFile& file, StoredScalar scalar) {
+  if (index_bytes_here(file) == 0) return nullptr;
+  return std::make_unique<PetscReader>(file, scalar);
 }
 
 }  // namespace krait::detail

@@ -1,11 +1,14 @@
 #include <algorithm>
+#include <cmath>
+#include <functional>
+#include <limits>
 #include <ranges>
 
 #include <krait/io.hpp>
 
 #include "backend/event.hpp"
 #include "core/scalar.hpp"
-#include "io/readers.hpp"
+#include "io/input.hpp"
 #include "vector/layout.hpp"
 
 namespace krait {
@@ -34,18 +37,6 @@ void require_within_limits(const InputFile& file, const Declared& declared, int 
   require_filled(file, declared, side);
 }
 
-bool is_complex_file(const std::filesystem::path& path) {
-  InputFile file(path, nullptr);
-  return is_petsc_binary(file) ? petsc_binary_is_complex(file) : matrix_market_is_complex(file);
-}
-
-/// Whether to read a PETSc file as complex. A pipe can't be looked at first, and is taken to be
-/// T's.
-template <class T>
-bool petsc_values_are_complex(const std::filesystem::path& path) {
-  return is_complex<T> && (!is_regular_file(path) || is_complex_file(path));
-}
-
 template <class T>
 void require_scalar_holds(const InputFile& file, const Declared& declared) {
   if (is_complex<T> || !declared.is_complex) return;
@@ -54,43 +45,73 @@ void require_scalar_holds(const InputFile& file, const Declared& declared) {
 
 /// Where a row of the file lies on this rank, or -1.
 Index local_row(const RowLayout& layout, GlobalIndex row) {
-  if (!state_of(layout).natural_row) return static_cast<Index>(row - layout.first_row());
+  if (!state_of(layout).natural_row)
+    return owns(layout, row) ? static_cast<Index>(row - layout.first_row()) : -1;
   const auto rows = std::views::iota(0, layout.local_size());
   const auto found = std::ranges::lower_bound(rows, row, {}, state_of(layout).natural_row);
   return found != rows.end() && natural_row(layout, *found) == row ? *found : -1;
 }
 
+/// Rounding a matrix or a vector to zero, or to infinity, would make it another problem.
 template <class T>
-Entries read_vector_entries(const RowLayout& layout, const std::filesystem::path& path,
-                            bool only_binary) {
-  InputFile file(path, runtime_of(layout).progress.get());
-  const auto choose = [&](const Declared& declared) {
+void require_in_range(const NamedInput& input, Communicator& ranks, const Entries& entries,
+                      bool by_column) {
+  if (!is_single<T>) return;
+  std::vector<double> largest(by_column ? entries.declared.width : 1);
+  for (std::size_t p = 0; p < entries.values.size(); ++p) {
+    const double size =
+        std::max(std::abs(entries.values[p]),
+                 entries.declared.is_complex ? std::abs(entries.imaginary_parts[p]) : 0);
+    double& so_far = largest[by_column ? entries.columns[p] : 0];
+    if (std::isfinite(size)) so_far = std::max(so_far, size);
+  }
+  for (const std::vector<double>& other :
+       ranks.all_to_all_values(std::vector(ranks.size(), largest))) {
+    std::ranges::transform(largest, other, largest.begin(), std::ranges::max);
+  }
+  for (const double size : largest) {
+    const bool is_large = size > std::numeric_limits<float>::max();
+    if (!is_large && (size == 0 || size >= std::numeric_limits<float>::min())) continue;
+    fail(Error::Kind::file,
+         "{}: the largest entry of the {} is {:.3g}, which is too {} for single precision. Use "
+         "double precision, or scale it",
+         input.name(), by_column ? "vector" : "matrix", size, is_large ? "large" : "small");
+  }
+}
+
+Wanted own_rows(const RowLayout& layout, bool zeros) {
+  const Index n = layout.local_size();
+  if (n == 0) return {};
+  return {.first_row = natural_row(layout, 0),
+          .end_row = natural_row(layout, n - 1) + 1,
+          .zeros = zeros};
+}
+
+template <class T>
+Entries read_vector_entries(const RowLayout& layout, const NamedInput& input) {
+  const auto [file, reader] = input.open("_b", is_complex<T>);
+  bool is_a_row = false;
+  Entries entries = reader->vectors([&, &file = *file](const Declared& declared) {
     require_scalar_holds<T>(file, declared);
-    if (declared.height != layout.size()) {
+    is_a_row = declared.height == 1 && declared.width == layout.size() && layout.size() > 1;
+    if (is_a_row) return all_entries;
+    if (declared.height != layout.size())
       file.fail("it has {} rows where {} are needed", declared.height, layout.size());
-    }
     if (declared.width > most_vectors) file.fail("it has more than {} vectors", most_vectors);
     const double values =
         static_cast<double>(declared.height) * static_cast<double>(declared.width);
     if (!declared.is_dense && declared.width > 1) require_filled(file, declared, values);
-    const Index n = layout.local_size();
-    if (n == 0) return Wanted{};
-    return Wanted{.first_row = natural_row(layout, 0),
-                  .end_row = natural_row(layout, n - 1) + 1,
-                  .zeros = true};
-  };
-  if (is_petsc_binary(file))
-    return read_petsc_vectors(file, petsc_values_are_complex<T>(path), choose);
-  return only_binary ? Entries() : read_matrix_market(file, choose);
+    return own_rows(layout, true);
+  });
+  if (is_a_row) {
+    std::swap(entries.rows, entries.columns);
+    std::swap(entries.declared.height, entries.declared.width);
+  }
+  return entries;
 }
 
 template <class T>
-std::vector<Vector<T>> load_vectors(const RowLayout& layout, const std::filesystem::path& path,
-                                    bool only_binary, Entries& entries) {
-  const Event event(device_of(layout), "VecLoad", Event::whole_scope);
-  runtime_of(layout).communicator->share_errors(
-      [&] { entries = read_vector_entries<T>(layout, path, only_binary); });
-
+std::vector<Vector<T>> as_vectors(const RowLayout& layout, const Entries& entries) {
   std::vector<Vector<T>> vectors(entries.declared.width, Vector<T>(layout));
   for (Vector<T>& vector : vectors) std::ranges::fill(vector.write(), T{});
   for (std::size_t p = 0; p < entries.values.size(); ++p) {
@@ -103,71 +124,166 @@ std::vector<Vector<T>> load_vectors(const RowLayout& layout, const std::filesyst
   return vectors;
 }
 
+template <class T>
+Entries load_vectors(const RowLayout& layout, const NamedInput& input) {
+  Communicator& ranks = *runtime_of(layout).communicator;
+  Entries entries;
+  ranks.share_errors([&] { entries = read_vector_entries<T>(layout, input); });
+  require_in_range<T>(input, ranks, entries, true);
+  return entries;
+}
+
+/// `shape_of` may refuse what the file declares.
+template <class T>
+CsrMatrix<T> load_matrix(const Runtime& runtime, const NamedInput& input,
+                         const std::function<Shape(const InputFile&, const Declared&)>& shape_of) {
+  std::optional<Shape> shape;
+  Entries entries;
+  runtime.communicator->share_errors([&] {
+    const auto [file, reader] = input.open("", is_complex<T>);
+    entries = reader->matrix([&, &file = *file](const Declared& declared) {
+      require_scalar_holds<T>(file, declared);
+      require_within_limits(file, declared, runtime.communicator->size());
+      shape = shape_of(file, declared);
+      return own_rows(shape->rows, !declared.is_dense);
+    });
+  });
+  require_in_range<T>(input, *runtime.communicator, entries, false);
+  // NOLINTBEGIN(bugprone-unchecked-optional-access): a reader always calls its chooser
+  if constexpr (std::is_same_v<T, double>) {
+    return CsrMatrix<T>::from_coo(*shape, entries.rows, entries.columns, entries.values);
+  } else {
+    std::vector<T> values(entries.values.size());
+    for (std::size_t p = 0; p < values.size(); ++p) values[p] = entries.value<T>(p);
+    return CsrMatrix<T>::from_coo(*shape, entries.rows, entries.columns, values);
+  }
+  // NOLINTEND(bugprone-unchecked-optional-access)
+}
+
+int stored_block_size(const Runtime& runtime, const NamedInput& input, const Declared& matrix) {
+  const int size = input.block_size("-matload_block_size");
+  if (size == 0 || (matrix.height % size == 0 && matrix.width % size == 0))
+    return std::max(size, 1);
+  runtime.warn(
+      fmt::format("{}.info was not used: its block size of {} does not divide the {} x {} matrix",
+                  input.name(), size, matrix.height, matrix.width));
+  return 1;
+}
+
 }  // namespace
 }  // namespace detail
 
+FileContents inspect_file(const Context& context, const std::filesystem::path& path) {
+  detail::Runtime& runtime = detail::state_of(context);
+  const detail::NamedInput input(runtime, path);
+  FileContents contents;
+  runtime.communicator->share_errors([&] { contents = input.contents(); });
+  return contents;
+}
+
 bool holds_complex_values(const Context& context, const std::filesystem::path& path) {
-  bool holds = false;
-  detail::state_of(context).communicator->share_errors(
-      [&] { holds = detail::is_complex_file(path); });
-  return holds;
+  return inspect_file(context, path).is_complex;
 }
 
 template <class T>
 CsrMatrix<T> read_matrix(const Context& context, const std::filesystem::path& path) {
   using namespace detail;
-  const Runtime& runtime = state_of(context);
+  Runtime& runtime = state_of(context);
   const Event event(*runtime.device, "MatLoad", Event::whole_scope);
-  const int block_size = std::max(1, read_block_size(context.options()));
-  const auto layout_of = [&](GlobalIndex size) { return RowLayout(context, size, block_size); };
-
-  Entries entries;
-  runtime.communicator->share_errors([&] {
-    InputFile file(path, runtime.progress.get());
-    const auto choose = [&](const Declared& declared) {
-      require_scalar_holds<T>(file, declared);
-      require_within_limits(file, declared, context.ranks());
-      const RowLayout rows = layout_of(declared.height);
-      return Wanted{.first_row = rows.first_row(),
-                    .end_row = rows.first_row() + rows.local_size(),
-                    .zeros = !declared.is_dense};
-    };
-    entries = is_petsc_binary(file)
-                  ? read_petsc_matrix(file, petsc_values_are_complex<T>(path), choose)
-                  : read_matrix_market(file, choose);
+  const int given = read_block_size(context.options());
+  const NamedInput input(runtime, path);
+  return load_matrix<T>(runtime, input, [&](const InputFile& /*file*/, const Declared& declared) {
+    const int block_size = given > 0 ? given : stored_block_size(runtime, input, declared);
+    return Shape(RowLayout(context, declared.height, block_size),
+                 RowLayout(context, declared.width, block_size));
   });
+}
 
-  const Shape shape(layout_of(entries.declared.height), layout_of(entries.declared.width));
-  if constexpr (std::is_same_v<T, double>) {
-    return CsrMatrix<T>::from_coo(shape, entries.rows, entries.columns, entries.values);
-  } else {
-    std::vector<T> values(entries.values.size());
-    for (std::size_t p = 0; p < values.size(); ++p) values[p] = entries.value<T>(p);
-    return CsrMatrix<T>::from_coo(shape, entries.rows, entries.columns, values);
+template <class T>
+CsrMatrix<T> read_matrix_like(const Shape& shape, const std::filesystem::path& path) {
+  using namespace detail;
+  Runtime& runtime = runtime_of(shape.rows);
+  const Event event(*runtime.device, "MatLoad", Event::whole_scope);
+  for (const RowLayout& layout : {shape.rows, shape.columns}) {
+    if (state_of(layout).boxed_grid()[0] > 0)
+      reject("a matrix can't be read into the layout of a grid that is split into boxes");
   }
+  return load_matrix<T>(
+      runtime, NamedInput(runtime, path), [&](const InputFile& file, const Declared& declared) {
+        if (declared.height == shape.rows.size() && declared.width == shape.columns.size())
+          return shape;
+        file.fail("the matrix is {} x {} where {} x {} is needed", declared.height, declared.width,
+                  shape.rows.size(), shape.columns.size());
+      });
 }
 
 template <class T>
 std::vector<Vector<T>> read_vectors(const RowLayout& layout, const std::filesystem::path& path) {
-  detail::Entries entries;
-  std::vector<Vector<T>> vectors = detail::load_vectors<T>(layout, path, false, entries);
-  while (entries.follow_a_matrix && vectors.size() > 1) vectors.pop_back();
+  using namespace detail;
+  const Event event(device_of(layout), "VecLoad", Event::whole_scope);
+  const Entries entries = load_vectors<T>(layout, NamedInput(runtime_of(layout), path));
+  std::vector<Vector<T>> vectors = as_vectors<T>(layout, entries);
+  while (entries.right_hand_sides > 0 && std::ssize(vectors) > entries.right_hand_sides)
+    vectors.pop_back();
   return vectors;
 }
 
 template <class T>
 std::optional<Vector<T>> read_first_guess(const RowLayout& layout,
                                           const std::filesystem::path& path) {
-  detail::Entries entries;
-  std::vector<Vector<T>> vectors = detail::load_vectors<T>(layout, path, true, entries);
-  if (!entries.follow_a_matrix || vectors.size() < 2) return std::nullopt;
-  return std::move(vectors[1]);
+  using namespace detail;
+  const Event event(device_of(layout), "VecLoad", Event::whole_scope);
+  const NamedInput input(runtime_of(layout), path);
+  bool may_have_one = true;
+  runtime_of(layout).communicator->share_errors([&] {
+    if (input.can_be_read_twice()) may_have_one = input.contents().vectors_after_matrix > 1;
+  });
+  if (!may_have_one) return std::nullopt;
+  const Entries entries = load_vectors<T>(layout, input);
+  if (entries.right_hand_sides != 1 || entries.declared.width < 2) return std::nullopt;
+  return std::move(as_vectors<T>(layout, entries)[1]);
 }
 
-#define KRAIT_INSTANTIATE(T)                                                        \
-  template std::optional<Vector<T>> read_first_guess(const RowLayout&,              \
-                                                     const std::filesystem::path&); \
-  template CsrMatrix<T> read_matrix(const Context&, const std::filesystem::path&);  \
+template <class T>
+Vector<T> read_coordinates(const Context& context, const std::filesystem::path& path) {
+  using namespace detail;
+  Runtime& runtime = state_of(context);
+  const Event event(*runtime.device, "VecLoad", Event::whole_scope);
+  const NamedInput input(runtime, path);
+  Entries entries;
+  GlobalIndex axes = 0;
+  runtime.communicator->share_errors([&] {
+    const auto [file, reader] = input.open("_coord", is_complex<T>);
+    entries = reader->table([&, &file = *file](const Declared& declared) {
+      require_scalar_holds<T>(file, declared);
+      require_within_limits(file, declared, context.ranks());
+      return all_entries;
+    });
+    // PETSc keeps them in one vector, node after node.
+    const auto [height, width, count, is_dense, is_complex] = entries.declared;
+    axes = width == 1 ? std::max(input.block_size("-vecload_block_size"), 1) : width;
+    if (axes < 1 || axes > 3 || (height * width) % axes != 0) {
+      fail(Error::Kind::file,
+           "{}: coordinates have a row for each node and a column for each of 1 to 3 axes, but "
+           "these are {} x {}",
+           input.name(), height, width);
+    }
+  });
+  const GlobalIndex width = std::exchange(entries.declared.width, 1);
+  for (std::size_t p = 0; p < entries.rows.size(); ++p)
+    entries.rows[p] = (entries.rows[p] * width) + std::exchange(entries.columns[p], 0);
+  return std::move(
+      as_vectors<T>(RowLayout(context, entries.declared.height * width, static_cast<int>(axes)),
+                    entries)
+          .front());
+}
+
+#define KRAIT_INSTANTIATE(T)                                                          \
+  template Vector<T> read_coordinates(const Context&, const std::filesystem::path&);  \
+  template CsrMatrix<T> read_matrix_like(const Shape&, const std::filesystem::path&); \
+  template std::optional<Vector<T>> read_first_guess(const RowLayout&,                \
+                                                     const std::filesystem::path&);   \
+  template CsrMatrix<T> read_matrix(const Context&, const std::filesystem::path&);    \
   template std::vector<Vector<T>> read_vectors(const RowLayout&, const std::filesystem::path&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 

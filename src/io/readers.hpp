@@ -5,7 +5,12 @@
 #include <algorithm>
 #include <cstdint>
 #include <functional>
+#include <limits>
+#include <memory>
+#include <optional>
 #include <vector>
+
+#include <krait/io.hpp>
 
 #include "core/scalar.hpp"
 #include "io/input_file.hpp"
@@ -34,6 +39,8 @@ struct Wanted {
   bool zeros;
 };
 
+inline constexpr Wanted all_entries{0, std::numeric_limits<GlobalIndex>::max(), true};
+
 /// Sees the header before any entry is read, and may refuse it.
 using Chooser = std::function<Wanted(const Declared&)>;
 
@@ -41,7 +48,7 @@ using Chooser = std::function<Wanted(const Declared&)>;
 struct Entries {
   Declared declared{};
   Wanted wanted{};
-  bool follow_a_matrix = false;  // so that they are a right-hand side and a first guess
+  GlobalIndex right_hand_sides = 0;  // if they follow a matrix; the other columns are first guesses
   std::vector<GlobalIndex> rows;
   std::vector<GlobalIndex> columns;
   std::vector<double> values;
@@ -50,8 +57,9 @@ struct Entries {
   /// Makes room for those wanted, but for no more than a file of that size is likely to hold.
   void want(const Wanted& which, const InputFile& file) {
     wanted = which;
-    const double share = static_cast<double>(which.end_row - which.first_row) /
-                         static_cast<double>(std::max<GlobalIndex>(declared.height, 1));
+    const double share =
+        static_cast<double>(std::min(which.end_row, declared.height) - which.first_row) /
+        static_cast<double>(std::max<GlobalIndex>(declared.height, 1));
     const auto room =
         static_cast<std::size_t>(share * std::min(declared.entries, file.stored_bytes() / 8));
     rows.reserve(room);
@@ -71,6 +79,18 @@ struct Entries {
     if (declared.is_complex) imaginary_parts.push_back(value.imag());
   }
 
+  /// For a file that tells its size only at its end: those of these that are wanted.
+  Entries selection(const Chooser& choose) const {
+    Entries chosen;
+    chosen.declared = declared;
+    chosen.right_hand_sides = right_hand_sides;
+    chosen.wanted = choose(declared);
+    for (std::size_t p = 0; p < values.size(); ++p) {
+      chosen.offer(rows[p], columns[p], {values[p], declared.is_complex ? imaginary_parts[p] : 0});
+    }
+    return chosen;
+  }
+
   template <class T>
   T value(std::size_t p) const {
     if constexpr (is_complex<T>) {
@@ -81,19 +101,36 @@ struct Entries {
   }
 };
 
-Entries read_matrix_market(InputFile& file, const Chooser& choose);
+/// A file in one of the formats. Call one of the functions, once.
+class Reader {
+ public:
+  virtual ~Reader() = default;
 
-/// Reads the file's banner.
-bool matrix_market_is_complex(InputFile& file);
+  /// Reads no more than it has to.
+  virtual FileContents contents() = 0;
 
-bool is_petsc_binary(InputFile& file);
+  virtual Entries matrix(const Chooser& choose) = 0;
 
-/// The format does not say, so this reads on to where real values would end.
-bool petsc_binary_is_complex(InputFile& file);
+  /// As the columns of a matrix: those that follow the file's matrix, or else that matrix itself.
+  virtual Entries vectors(const Chooser& choose) = 0;
 
-Entries read_petsc_matrix(InputFile& file, bool is_complex, const Chooser& choose);
+  /// The same, where no column can be taken for anything but numbers.
+  virtual Entries table(const Chooser& choose) { return vectors(choose); }
+};
 
-/// The vectors, as the columns of a dense matrix.
-Entries read_petsc_vectors(InputFile& file, bool is_complex, const Chooser& choose);
+/// What a PETSc file does not say of its values.
+struct StoredScalar {
+  bool is_complex;
+  bool is_single = false;
+};
+
+// Each takes nothing from the file if it returns null, for another format.
+
+std::unique_ptr<Reader> petsc_reader(InputFile& file, StoredScalar scalar);
+std::unique_ptr<Reader> matrix_market_reader(InputFile& file);
+std::unique_ptr<Reader> harwell_boeing_reader(InputFile& file);
+
+/// For all that the others leave.
+std::unique_ptr<Reader> columns_reader(InputFile& file);
 
 }  // namespace krait::detail

@@ -6,20 +6,23 @@
 #include <fmt/format.h>
 
 #include "core/scalar.hpp"
+#include "core/text.hpp"
 #include "io/shared_file.hpp"
 
 namespace krait::detail {
 namespace {
 
-/// For an attribute in double quotes. XML has no way to write a control character.
+/// For an attribute in double quotes. XML has no way to write a control character, U+FFFE or
+/// U+FFFF.
 std::string escaped(std::string_view text) {
   std::string safe;
-  for (const char letter : text) {
+  for (const char letter : as_utf8(text)) {
     if (std::string_view("&<>\"").find(letter) != std::string_view::npos) {
       safe += fmt::format("&#{};", static_cast<int>(letter));
     } else {
       safe += static_cast<unsigned char>(letter) < ' ' ? ' ' : letter;
     }
+    if (safe.ends_with("\xEF\xBF\xBE") || safe.ends_with("\xEF\xBF\xBF")) safe.back() = '\xBD';
   }
   return safe;
 }

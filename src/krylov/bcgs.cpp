@@ -131,6 +131,7 @@ class Bcgs final : public ShortRecurrence<T, BcgsScalars<T>, 5> {
   bool may_drift(const System<T>& system) const override {
     return system.traits.has_lower_precision;
   }
+  bool restarts_after_breakdown() const override { return true; }  // with a new shadow residual
   std::string view() const override { return "type: bcgs\n"; }
 };
 

@@ -13,18 +13,24 @@ ConvergenceControl::ConvergenceControl(Device& device)
     : device_(&device), state_(device, 1), posted_(device, slots) {}
 
 void ConvergenceControl::start(const StoppingCriteria& tolerances, bool runs_ahead,
-                               Observer observer) {
+                               Observer observer, ConvergenceFunction own_test) {
   // A solve that an exception cut short may still have tests in the queue.
   if (read_ < queued_ && !result_) device_->synchronize();
   tolerances_ = tolerances;
   observer_ = std::move(observer);
+  own_test_ = std::move(own_test);
   ahead_ = runs_ahead ? most_ahead : 0;
   iteration_ = 0;
-  queued_ = read_ = 0;
+  queued_ = read_ = queued_before_change_ = 0;
   result_.reset();
 
   ConvergenceTest::State* state = state_.data();
   once(*device_, [=] KRAIT_HOST_DEVICE() { *state = {}; });
+}
+
+void ConvergenceControl::change(const StoppingCriteria& tolerances) {
+  tolerances_ = tolerances;
+  queued_before_change_ = queued_;
 }
 
 ConvergenceTest ConvergenceControl::queue_test(Shown shown) {
@@ -54,10 +60,13 @@ bool ConvergenceControl::has_met_tolerance() const {
   return state.norm <= tolerances_.target(state.reference);
 }
 
-bool ConvergenceControl::take_back_convergence() {
-  if (!result_ || !result_->converged() || !tolerances_.tests_norm) return false;
+double ConvergenceControl::reference() const { return fetch(*device_, state_.data()).reference; }
+
+bool ConvergenceControl::take_back_end() {
+  if (!result_ || !tolerances_.tests_norm) return false;
   iteration_ = result_->iterations;
   queued_ = read_;  // the later tests were skipped
+  queued_before_change_ = 0;
   result_.reset();
 
   const SkipWhen never(*device_, nullptr);
@@ -83,7 +92,13 @@ void ConvergenceControl::read_until(std::int64_t count) {
                             .residual_norm = norm};
     }
     const bool shows = shown == Shown::always || (shown == Shown::if_last && result_);
-    if (observer_ && shows) observer_(iteration, norm);
+    if (!shows) continue;
+    if (observer_) observer_(iteration, norm);
+    if (!own_test_ || (result_ && iteration < tolerances_.max_iterations) || !std::isfinite(norm))
+      continue;
+    if (const std::optional<LinearReason> own = own_test_(iteration, norm)) {
+      result_ = SolveResult{.reason = *own, .iterations = iteration, .residual_norm = norm};
+    }
   }
 }
 

@@ -25,7 +25,15 @@ class ConvergenceControl {
 
   explicit ConvergenceControl(Device& device);
 
-  void start(const StoppingCriteria& tolerances, bool runs_ahead, Observer observer);
+  /// `own_test`, if there is one, sees each norm that is shown, and may end the solve.
+  void start(const StoppingCriteria& tolerances, bool runs_ahead, Observer observer,
+             ConvergenceFunction own_test = {});
+
+  /// For the tests that are queued from now on.
+  void change(const StoppingCriteria& tolerances);
+
+  /// Whether the test that ended the solve was queued before change() was called.
+  bool has_ended_by_old_criteria() const { return result_ && read_ <= queued_before_change_; }
 
   /// For the residual at x = 0, when the solve starts elsewhere. It gives no result.
   ConvergenceTest reference_test() const {
@@ -59,8 +67,11 @@ class ConvergenceControl {
   /// Whether the last norm tested is within the tolerances. Waits for the device.
   bool has_met_tolerance() const;
 
-  /// Lets a solve that has ended by meeting a tolerance go on. False if it ended otherwise.
-  bool take_back_convergence();
+  /// The norm that the tolerances are relative to. Waits for the device.
+  double reference() const;
+
+  /// Lets a solve that has ended go on. False if it tests no norm.
+  bool take_back_end();
 
   /// Waits for the result that ended the solve.
   SolveResult finish();
@@ -90,10 +101,12 @@ class ConvergenceControl {
   std::array<PendingTest, slots> pending_{};
 
   Observer observer_;
+  ConvergenceFunction own_test_;
   int ahead_ = 0;
   int iteration_ = 0;
   std::int64_t queued_ = 0;
   std::int64_t read_ = 0;
+  std::int64_t queued_before_change_ = 0;
   std::optional<SolveResult> result_;
 };
 

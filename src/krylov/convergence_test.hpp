@@ -17,7 +17,10 @@ struct StoppingCriteria : Tolerances {
     return std::max(relative * reference, absolute);
   }
 
+  int min_iterations = 0;
   bool tests_norm = true;  // if not, a solve takes all its iterations
+  bool converges_at_limit = false;
+  bool is_relative_to_first = false;  // to the first residual, not to that at x = 0
 };
 
 /// What a test found. Each word is one store and has a value that says "not yet", so the host can
@@ -51,14 +54,15 @@ struct ConvergenceTest {
   /// PETSc's test. If the solve would go on but the method is `stuck`, it ends for that `reason`.
   KRAIT_HOST_DEVICE void check(double norm, bool stuck = false,
                                LinearReason reason = LinearReason::diverged_breakdown) const {
-    if (ended()) return;
+    if (ended() || (iteration == of_reference && tolerances.is_relative_to_first)) return;
     if (iteration <= 0 && state->reference == 0) state->reference = norm;
     state->norm = norm;
     const double reference = state->reference;
-    const double enough = tolerances.target(reference);
+    const double enough =
+        tolerances.tests_norm ? tolerances.target(reference) : tolerances.absolute;
     if (!std::isfinite(norm) || !std::isfinite(reference)) {
       end(LinearReason::diverged_nanorinf);
-    } else if (norm <= (tolerances.tests_norm ? enough : tolerances.absolute)) {
+    } else if (norm <= enough && (iteration >= tolerances.min_iterations || norm == 0)) {
       end(norm < tolerances.absolute ? LinearReason::converged_atol : LinearReason::converged_rtol);
     } else if (tolerances.tests_norm && norm >= tolerances.divergence * reference) {
       end(LinearReason::diverged_dtol);
@@ -72,7 +76,8 @@ struct ConvergenceTest {
   /// The test of the iterations alone.
   KRAIT_HOST_DEVICE void count() const {
     if (iteration >= tolerances.max_iterations) {
-      end(tolerances.tests_norm ? LinearReason::diverged_its : LinearReason::converged_its);
+      const bool fails = tolerances.tests_norm && !tolerances.converges_at_limit;
+      end(fails ? LinearReason::diverged_its : LinearReason::converged_its);
     } else if (iteration != of_reference) {
       post(TestResult::go_on);
     }
@@ -82,10 +87,7 @@ struct ConvergenceTest {
   KRAIT_HOST_DEVICE void end(LinearReason reason) const {
     if (ended() || iteration == of_reference) return;
     state->stopped = 1;
-    // With no tolerance to stop it, a method may go on until it has nothing left to divide by.
-    const bool spent = !tolerances.tests_norm && reason == LinearReason::diverged_breakdown &&
-                       state->norm <= epsilon<float> * state->reference;
-    post(static_cast<std::int64_t>(spent ? LinearReason::converged_its : reason));
+    post(static_cast<std::int64_t>(excused(reason)));
   }
 
   /// If so, the rest of the iteration must leave x alone.
@@ -103,6 +105,19 @@ struct ConvergenceTest {
   }
 
  private:
+  /// A method that no tolerance stops may go on until it has nothing left to divide by.
+  KRAIT_HOST_DEVICE LinearReason excused(LinearReason reason) const {
+    if (static_cast<int>(reason) > 0 || reason == LinearReason::diverged_nanorinf) return reason;
+    if (!tolerances.tests_norm) {
+      const bool is_spent = reason == LinearReason::diverged_breakdown &&
+                            state->norm <= epsilon<float> * state->reference;
+      return is_spent ? LinearReason::converged_its : reason;
+    }
+    const bool was_held_back = 0 < iteration && iteration <= tolerances.min_iterations &&
+                               state->norm <= tolerances.target(state->reference);
+    return was_held_back ? LinearReason::converged_rtol : reason;
+  }
+
   KRAIT_HOST_DEVICE void post(std::int64_t reason) const {
     result->norm = state->norm;
     result->reason = reason;

@@ -33,6 +33,9 @@ class Method {
   /// iterate() is called again once it has converged, until it does so without an iteration.
   virtual bool may_drift(const System<T>& /*system*/) const { return false; }
 
+  /// Whether a new start from x may get past a breakdown.
+  virtual bool restarts_after_breakdown() const { return false; }
+
   /// Whether it is iterative refinement, given a direct solve in single precision.
   virtual bool can_refine() const { return false; }
 

@@ -1,4 +1,4 @@
-// MINRES (Paige and Saunders, 1975), for A symmetric and B positive definite.
+// MINRES (Paige and Saunders, 1975), for A symmetric and B definite.
 //
 // Lanczos's vectors are v = z / beta, where z = B r and beta squared is (r, z). Rotations keep
 // their tridiagonal matrix triangular, so that x needs only the last two directions w.
@@ -14,6 +14,7 @@ namespace {
 
 template <class R>
 struct MinresScalars {
+  R sign = 1;  // of B: a negative one is used as -B
   R alpha = 0;
   R beta = 0;
   R last_beta = 0;
@@ -50,24 +51,33 @@ struct MinresScalars {
 template <class T>
 void measure(const Vector<T>& residual, const Vector<T>& preconditioned, MinresScalars<Real<T>>* s,
              const ConvergenceTest& test) {
-  dot_and_norm_then(preconditioned, residual, residual,
-                    [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
-                      const Real<T> squared = real_part(total.dot);
-                      const Real<T> beta = std::sqrt(magnitude(squared));
-                      if (test.iteration <= 0) {
-                        *s = MinresScalars<Real<T>>{.beta = beta, .residual_norm = beta};
-                        // beta underflows long before r is zero, and must not pass for convergence
-                        // then.
-                        test.check(beta != 0 ? beta : total.squares.root(), squared <= 0,
-                                   squared == 0 ? LinearReason::diverged_breakdown
-                                                : LinearReason::diverged_indefinite_pc);
-                        return;
-                      }
-                      if (squared < 0) test.end(LinearReason::diverged_indefinite_pc);
-                      s->last_beta = s->beta;
-                      s->beta = beta;
-                      s->rotate(test);
-                    });
+  const T* r = reading(residual);
+  const T* z = reading(preconditioned);
+  summing_pass(
+      residual, {"VecDot", 2, 2, {"VecNorm"}},
+      [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+        Sums<T> sums;
+        for (const Index i : rows) {
+          sums.dot += z[i] * conjugate(r[i]);
+          sums.squares.add(r[i]);
+        }
+        return sums;
+      },
+      [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
+        const Real<T> squared = real_part(total.dot);
+        const Real<T> beta = std::sqrt(magnitude(squared));
+        if (test.iteration <= 0) {
+          *s = MinresScalars<Real<T>>{
+              .sign = std::copysign(Real<T>{1}, squared), .beta = beta, .residual_norm = beta};
+          // beta underflows long before r is zero, and must not pass for convergence then.
+          test.check(beta != 0 ? beta : total.squares.root(), beta == 0);
+          return;
+        }
+        if (s->sign * squared < 0) test.end(LinearReason::diverged_indefinite_pc);
+        s->last_beta = s->beta;
+        s->beta = beta;
+        s->rotate(test);
+      });
 }
 
 /// v = z / beta
@@ -77,7 +87,7 @@ void normalize(const Vector<T>& preconditioned, Vector<T>& lanczos,
   const T* z = reading(preconditioned);
   T* v = writing(lanczos);
   pass(lanczos, {"VecScale", 1, 2}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-    const Real<T> scale = 1 / s->beta;
+    const Real<T> scale = s->sign / s->beta;
     for (const Index i : rows) v[i] = scale * z[i];
   });
 }

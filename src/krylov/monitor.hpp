@@ -5,6 +5,7 @@
 #include <krait/convergence.hpp>
 #include <krait/options.hpp>
 
+#include "io/viewer.hpp"
 #include "krylov/method.hpp"
 
 namespace krait::detail {
@@ -12,31 +13,35 @@ namespace krait::detail {
 /// Prints a linear solve's progress in PETSc's words, as far as the options ask for that.
 class Monitor {
  public:
+  struct Step {
+    int iteration;
+    Norm kind;
+    double norm;
+    double true_norm;  // these two only if it needs_iterates()
+    double b_norm;
+  };
+
   /// `depth` counts the solvers around this one.
-  Monitor(const Options& options, int depth);
+  Monitor(const Runtime& runtime, const Options& options, int depth);
 
   /// If so, it must see each iteration before the next is queued.
-  bool needs_iterates() const { return shows_true_residual_; }
+  bool needs_iterates() const { return static_cast<bool>(true_residuals_); }
 
   bool shows_iterations() const { return prints_iterations() || listener; }
 
-  /// Empty if there is nothing to print. It refers to its arguments.
-  template <class T>
-  ConvergenceControl::Observer observer(Method<T>& method, const System<T>& system,
-                                        const Progress& progress) const;
-
+  void show(const Runtime& runtime, const Progress& progress, const Step& step) const;
   void report(const Runtime& runtime, const SolveResult& result) const;
 
   ConvergenceControl::Observer listener;  // the program's own
 
  private:
-  bool prints_iterations() const { return shows_residual_ || shows_true_residual_; }
+  bool prints_iterations() const { return residuals_ || true_residuals_; }
 
   std::string indent_;
   std::string prefix_;
-  bool shows_residual_;
-  bool shows_true_residual_;
-  bool shows_reason_;
+  Viewer residuals_;
+  Viewer true_residuals_;
+  Viewer reasons_;
 };
 
 }  // namespace krait::detail

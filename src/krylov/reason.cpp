@@ -22,6 +22,8 @@ std::string_view to_string(LinearReason reason) {
       return "DIVERGED_INDEFINITE_MAT";
     case LinearReason::diverged_nanorinf:
       return "DIVERGED_NANORINF";
+    case LinearReason::diverged_true_residual:
+      return "DIVERGED_TRUE_RESIDUAL";
   }
   return "UNKNOWN";
 }

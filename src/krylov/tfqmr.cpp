@@ -150,6 +150,7 @@ class Tfqmr final : public ShortRecurrence<T, TfqmrScalars<T>, 8> {
   bool may_drift(const System<T>& system) const override {
     return system.traits.has_lower_precision;
   }
+  bool restarts_after_breakdown() const override { return true; }  // with a new shadow residual
   std::string view() const override { return "type: tfqmr\n"; }
 };
 

@@ -36,6 +36,11 @@ const SparseMatrix<T>& MatrixBase<T>::as_sparse() const {
 }
 
 template <class T>
+void MatrixBase<T>::apply_magnitudes(const Vector<T>* /*x*/, Vector<T>& /*y*/) const {
+  reject_matrix_free();
+}
+
+template <class T>
 void MatrixBase<T>::copy_to(DenseBlock<T> /*block*/) const {
   reject_matrix_free();
 }
@@ -60,7 +65,7 @@ std::shared_ptr<MatrixBase<OtherPrecision<T>>> MatrixBase<T>::in_other_precision
 template <class T>
 void Matrix<T>::residual(const Vector<T>& b, const Vector<T>& x, Vector<T>& r) const {
   detail::require_layout(b.layout(), this->shape().rows, "the right-hand side");
-  if (&b == &r)
+  if (detail::overlap(b, r))
     detail::reject("the right-hand side and the residual must be two different vectors");
   detail::base_of(*this).apply_residual(b, x, r);
 }

@@ -73,6 +73,9 @@ class MatrixBase : public Matrix<T>, public std::enable_shared_from_this<MatrixB
   /// Always the same object, with the values brought up to date.
   virtual const SparseMatrix<T>& as_sparse() const;
 
+  /// y = |A| |x|, entry by entry. With no x, y has the 1-norm of each row.
+  virtual void apply_magnitudes(const Vector<T>* x, Vector<T>& y) const;
+
   /// Sets all of a block of its shape that has no gaps. The matrix must be on one rank.
   virtual void copy_to(DenseBlock<T> block) const;
 

@@ -33,6 +33,23 @@ void add_ghost_product(Device& device, const Pattern& pattern, const T* values, 
   });
 }
 
+/// A vector's entries by a matrix's stored column numbers.
+template <class T>
+struct ByColumn {
+  const T* own;
+  Index own_count;
+  const T* ghosts;
+
+  KRAIT_HOST_DEVICE T operator[](Index column) const {
+    return column < own_count ? own[column] : ghosts[column - own_count];
+  }
+};
+
+template <class T>
+ByColumn<T> by_column(const Vector<T>& x, Halo<T>& halo) {
+  return {reading(x), x.layout().local_size(), halo.exchange(reading(x))};
+}
+
 /// Sums each stored entry from the inputs that name it, this rank's before those received.
 template <class T>
 void sum_sources(Device& device, const ValueSources& sources, const T* given, const T* received,
@@ -78,6 +95,40 @@ SparseRows<T> SparseMatrix<T>::local_block() const {
           .ends = pattern_->local_ends(),
           .columns = reading(pattern_->columns),
           .values = reading(values_)};
+}
+
+template <class T>
+void SparseMatrix<T>::apply_magnitudes(const Vector<T>* x, Vector<T>& y) const {
+  Device& device = device_of(y.layout());
+  const Event event(device, "MatRowSumAbs", 0, bytes_of<T>(pattern_->entries()));
+  const SparseRows<T> a = rows();
+  const ByColumn<T> in = x != nullptr ? by_column(*x, halo_) : ByColumn<T>{};
+  T* out = writing(y);
+  for_each_in_teams(
+      device, a.rows, pattern_->mean_length() / 4, [=] KRAIT_HOST_DEVICE(Index row, Team team) {
+        Real<T> sum = 0;
+        for (Index p = a.begins[row] + team.member; p < a.ends[row]; p += team.size) {
+          sum += rough_magnitude(in.own != nullptr ? a.values[p] * in[a.columns[p]] : a.values[p]);
+        }
+        sum = team.sum(sum);
+        if (team.member == 0) out[row] = sum;
+      });
+}
+
+template <class T>
+void SparseMatrix<T>::set_to_scaled(const SparseMatrix& a, const Vector<T>& diagonal) {
+  Device& device = device_of(diagonal.layout());
+  const Event event(device, "MatScale", flops_of<T>(2.0 * pattern_->entries()),
+                    bytes_of<T>(2.0 * pattern_->entries()));
+  const SparseRows<T> from = a.rows();
+  const ByColumn<T> d = by_column(diagonal, halo_);
+  T* values = writing(values_);
+  for_each_in_teams(
+      device, from.rows, pattern_->mean_length(), [=] KRAIT_HOST_DEVICE(Index row, Team team) {
+        for (Index p = from.begins[row] + team.member; p < from.ends[row]; p += team.size) {
+          values[p] = d[row] * d[from.columns[p]] * from.values[p];  // symmetric, if A is
+        }
+      });
 }
 
 template <class T>

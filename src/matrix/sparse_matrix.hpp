@@ -32,6 +32,7 @@ class SparseMatrix final : public MatrixBase<T> {
   Storage storage() const override { return Storage::sparse; }
   const SparseMatrix* fusable() const override { return this; }
   const SparseMatrix& as_sparse() const override { return *this; }
+  void apply_magnitudes(const Vector<T>* x, Vector<T>& y) const override;
   void copy_to(DenseBlock<T> block) const override;
   std::shared_ptr<MatrixBase<OtherPrecision<T>>> in_other_precision() const override;
 
@@ -47,6 +48,9 @@ class SparseMatrix final : public MatrixBase<T> {
   SparseRows<T> rows() const { return pattern_->with_values(reading(values_)); }
 
   void set_to_zero();
+
+  /// Takes the values of D A D, for an A with the same pattern and the diagonal D.
+  void set_to_scaled(const SparseMatrix& a, const Vector<T>& diagonal);
 
   /// Takes values in the order of the input that the matrix was assembled from.
   void set_values(std::span<const T> values, Memory side);

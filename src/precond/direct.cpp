@@ -70,6 +70,19 @@ void require_hermitian(const DenseStore<T>& matrix, const std::string& prefix) {
       is_complex<T> ? "the conjugate of " : "", prefix);
 }
 
+/// Negates a matrix whose diagonal is all negative, and says whether it did.
+template <class T>
+bool negate_if_negative(DenseStore<T>& matrix) {
+  const DenseBlock<T> a = matrix.to_update();
+  const First other = find_first(
+      matrix.device(), a.rows, [=] KRAIT_HOST_DEVICE(Index i) { return real_part(a(i, i)) >= 0; });
+  if (other.found()) return false;
+  for_each(matrix.device(), a.rows * a.rows, [=] KRAIT_HOST_DEVICE(IndexRange entries) {
+    for (const Index p : entries) a.first[p] = -a.first[p];
+  });
+  return true;
+}
+
 template <class T>
 class Direct final : public Preconditioner<T> {
  public:
@@ -111,6 +124,7 @@ class Direct final : public Preconditioner<T> {
     } else {
       factors_->apply(b, y);
     }
+    if (is_negated_) y.scale(T{-1});
   }
 
   PreconditionerTraits traits() const override {
@@ -145,6 +159,7 @@ class Direct final : public Preconditioner<T> {
   }
 
   void factor(DenseMatrix<T> a) {
+    is_negated_ = type_ == "cholesky" && negate_if_negative(state_of(a));
     try {
       Factorization<T> factors = factorization_of(std::move(a));
       state_of(factors).require_solvable();
@@ -173,6 +188,7 @@ class Direct final : public Preconditioner<T> {
   std::string prefix_;
   bool replaces_pivots_;
   bool inverts_;
+  bool is_negated_ = false;                       // whether the factors are those of -A
   std::unique_ptr<SubdomainSystem<T>> gathered_;  // all rows; null on one rank
   std::optional<Factorization<T>> factors_;
   Buffer<T> inverse_;  // in their place: this rank's rows of it

@@ -1,7 +1,7 @@
 // Incomplete LU of the local block, on its pattern with the diagonal and some levels of fill.
 //
 // For a Hermitian matrix U is D L', so this is incomplete Cholesky too. A GPU solves fastest with
-// both triangles stored by rows, so icc differs only in wanting its pivots positive.
+// both triangles stored by rows, so icc differs only in wanting its pivots of one sign.
 
 #include <algorithm>
 #include <cmath>
@@ -43,6 +43,7 @@ template <class T>
 struct EliminateRow {
   SparseRows<T> matrix;
   Shift shift;
+  Real<T> sign;  // of the pivots that are wanted, and so of the shifts
   Triangle lower;
   Triangle upper;
   T* l;
@@ -88,23 +89,24 @@ struct EliminateRow {
   }
 
   KRAIT_HOST_DEVICE bool is_bad(T pivot, T diagonal) const {
-    const Real<T> size = shift.needs_positive_pivots ? real_part(pivot) : magnitude(pivot);
+    const Real<T> size = shift.needs_positive_pivots ? sign * real_part(pivot) : magnitude(pivot);
     return size <= epsilon<T> * magnitude(diagonal);
   }
 
   KRAIT_HOST_DEVICE Real<T> shift_of(Index row) const {
-    if (shift.part_of_row == 0) return static_cast<Real<T>>(shift.amount);
+    if (shift.part_of_row == 0) return sign * static_cast<Real<T>>(shift.amount);
     Real<T> largest = 0;
     for (Index p = matrix.begins[row]; p < matrix.ends[row]; ++p) {
       largest = std::max(largest, magnitude(matrix.values[p]));
     }
-    return static_cast<Real<T>>(shift.amount + (shift.part_of_row * (largest > 0 ? largest : 1)));
+    return sign *
+           static_cast<Real<T>>(shift.amount + (shift.part_of_row * (largest > 0 ? largest : 1)));
   }
 };
 
 /// Returns the first row with a bad pivot.
 template <class T>
-First factor(Device& device, const SparseRows<T>& block, const Shift& shift,
+First factor(Device& device, const SparseRows<T>& block, const Shift& shift, Real<T> sign,
              Triangles<T>& factors) {
   const Event event(device, "MatLUFactorNum", Event::whole_scope);
   factors.load(block);
@@ -113,6 +115,7 @@ First factor(Device& device, const SparseRows<T>& block, const Shift& shift,
   sweep(device, lower.pattern(), lower.order(),
         EliminateRow<T>{.matrix = block,
                         .shift = shift,
+                        .sign = sign,
                         .lower = lower.pattern(),
                         .upper = upper.pattern(),
                         .l = lower.values(),
@@ -120,6 +123,17 @@ First factor(Device& device, const SparseRows<T>& block, const Shift& shift,
                         .inverse_pivots = inverse});
   return find_first(device, block.rows,
                     [=] KRAIT_HOST_DEVICE(Index row) { return inverse[row] == T{}; });
+}
+
+/// In every row of every rank, as a negative definite matrix has.
+template <class T>
+bool has_negative_diagonal(const SparseMatrix<T>& matrix) {
+  const Runtime& runtime = runtime_of(matrix.shape().rows);
+  const SparseRows<T> block = matrix.local_block();
+  const First other = find_first(*runtime.device, block.rows, [=] KRAIT_HOST_DEVICE(Index row) {
+    return real_part(diagonal_of(block, row)) >= 0;
+  });
+  return !runtime.communicator->any(other.found());
 }
 
 template <class T>
@@ -135,6 +149,7 @@ class Ilu final : public Preconditioner<T> {
   void set_up(const Matrix<T>& given) override {
     const SparseMatrix<T>& matrix = sparse_of(given);
     const RowLayout& layout = matrix.shape().rows;
+    sign_ = shifts_.type() == "positive_definite" && has_negative_diagonal(matrix) ? -1 : 1;
     runtime_of(layout).communicator->share_errors([&] {
       if (!factors_) lay_out_factors(matrix);
       if (filled_) filled_->load(matrix);
@@ -175,8 +190,9 @@ class Ilu final : public Preconditioner<T> {
   void factor_with_shifts(const RowLayout& layout, const SparseRows<T>& block) {
     Device& device = device_of(layout);
     First bad;
-    for (failures_ = 0; const auto shift = shifts_.at(failures_, device, block); ++failures_) {
-      bad = factor(device, block, *shift, *factors_);
+    for (failures_ = 0; const auto shift = shifts_.at(failures_, device, block, sign_);
+         ++failures_) {
+      bad = factor(device, block, *shift, sign_, *factors_);
       if (!bad.found()) return;
     }
     const std::string shift =
@@ -191,6 +207,7 @@ class Ilu final : public Preconditioner<T> {
   std::string prefix_;
   int levels_;
   ShiftPolicy shifts_;
+  Real<T> sign_ = 1;
   int failures_ = 0;
   std::unique_ptr<Submatrix<T>> filled_;
   std::unique_ptr<Triangles<T>> factors_;  // L has ones on its diagonal

@@ -10,13 +10,14 @@ namespace {
 
 /// What the diagonal lacks to outweigh the rest of every row.
 template <class T>
-double lack_of_dominance(Device& device, const SparseRows<T>& block) {
+double lack_of_dominance(Device& device, const SparseRows<T>& block, double sign) {
   const auto worst = reduce<Largest>(device, block.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
     Largest largest;
     for (const Index row : rows) {
       double lack = 0;
       for (Index p = block.begins[row]; p < block.ends[row]; ++p) {
-        lack += block.columns[p] == row ? -real_part(block.values[p]) : magnitude(block.values[p]);
+        lack += block.columns[p] == row ? -sign * real_part(block.values[p])
+                                        : magnitude(block.values[p]);
       }
       largest = largest + Largest{lack};
     }
@@ -37,8 +38,8 @@ ShiftPolicy::ShiftPolicy(const Options& options, const char* default_type)
 }
 
 template <class T>
-std::optional<Shift> ShiftPolicy::at(int attempt, Device& device,
-                                     const SparseRows<T>& block) const {
+std::optional<Shift> ShiftPolicy::at(int attempt, Device& device, const SparseRows<T>& block,
+                                     double sign) const {
   // A smaller shift would leave the factors so large that a solve with them kept no digits.
   const double least_part = std::sqrt(epsilon<T>);
   const Shift first{.amount = amount_, .part_of_row = amount_ > 0 ? 0 : least_part};
@@ -55,7 +56,7 @@ std::optional<Shift> ShiftPolicy::at(int attempt, Device& device,
   if (positive && attempt <= 6) {
     // PETSc's steps toward a shift that is sure to do: 1/2, 3/4, ... of it, then all.
     const double part = attempt == 6 ? 1 : 1 - std::ldexp(1, -attempt);
-    return Shift{.amount = part * 1.1 * lack_of_dominance(device, block),
+    return Shift{.amount = part * 1.1 * lack_of_dominance(device, block, sign),
                  .part_of_row = least_part,
                  .needs_positive_pivots = true};
   }
@@ -63,7 +64,7 @@ std::optional<Shift> ShiftPolicy::at(int attempt, Device& device,
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template std::optional<Shift> ShiftPolicy::at(int, Device&, const SparseRows<T>&) const;
+  template std::optional<Shift> ShiftPolicy::at(int, Device&, const SparseRows<T>&, double) const;
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

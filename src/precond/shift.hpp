@@ -26,7 +26,8 @@ class ShiftPolicy {
 
   /// The shift of try 0, 1, 2, ...; nothing when there is none left.
   template <class T>
-  std::optional<Shift> at(int attempt, Device& device, const SparseRows<T>& block) const;
+  std::optional<Shift> at(int attempt, Device& device, const SparseRows<T>& block,
+                          double sign) const;
 
   const std::string& type() const { return type_; }
 

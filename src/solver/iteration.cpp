@@ -1,30 +1,64 @@
 #include "solver/iteration.hpp"
 
+#include <algorithm>
 #include <cctype>
+#include <cmath>
+#include <limits>
+#include <tuple>
 #include <utility>
 
 #include "core/text.hpp"
+#include "krylov/restarts.hpp"
 #include "solver/refinement.hpp"
-#include "solver/residual_check.hpp"
 #include "solver/settings.hpp"
 
 namespace krait::detail {
+namespace {
+
+/// The factor that brings a vector of this norm to where its dot products can't overflow or
+/// underflow, in a preconditioner of single precision too. It is a power of 2, and so changes no
+/// digit.
+template <class T>
+double range_factor(double size) {
+  constexpr int harmless = is_single<T> ? 16 : 40;
+  constexpr int most = std::numeric_limits<Real<T>>::max_exponent - 2;
+  if (size == 0 || !std::isfinite(size) || std::abs(std::ilogb(size)) <= harmless) return 1;
+  return std::ldexp(1, std::clamp(-std::ilogb(size), -most, most));
+}
+
+/// The default is there for b = 0, and must not pass x = 0 for a b that is merely small.
+double absolute_tolerance(const Tolerances& tolerances, double factor) {
+  return factor > 1 && tolerances.absolute == Tolerances().absolute ? 0 : tolerances.absolute;
+}
+
+template <class T>
+double true_residual_norm(Method<T>& method, const System<T>& system) {
+  Vector<T> iterate = system.x;
+  method.add_pending(system, iterate);
+  Vector<T> residual = work_vector<T>(system.b.layout());
+  system.true_residual(iterate, residual);
+  return residual.norm();
+}
+
+}  // namespace
 
 template <class T>
 Iteration<T>::Iteration(const RowLayout& layout, Options options, int depth)
     : layout_(layout),
       options_(std::move(options)),
-      default_tolerances_(read_tolerances(options_)),
-      tolerances_{default_tolerances_},
-      monitor_(options_, depth) {
+      criteria_(read_criteria(options_)),
+      default_tolerances_(static_cast<const Tolerances&>(criteria_)),
+      skips_test_(!criteria_.tests_norm),
+      monitor_(runtime_of(layout), options_, depth) {
   read_method();
 }
 
 template <class T>
 void Iteration<T>::read_method() {
   space_.reset();
-  choice_ = choose_method<T>(layout_, options_, tolerances_);
-  tolerances_.tests_norm = choice_.norm != Norm::none;
+  choice_ = choose_method<T>(layout_, options_, criteria_);
+  workspace_iterations_ = criteria_.max_iterations;
+  criteria_.tests_norm = choice_.norm != Norm::none && !skips_test_;
   must_adapt_ = true;
 }
 
@@ -39,13 +73,36 @@ void Iteration<T>::refine_with(const PreconditionerTraits& traits) {
 
 template <class T>
 void Iteration<T>::set_tolerances(const Tolerances& tolerances) {
-  const bool sizes_workspace = tolerances.max_iterations != tolerances_.max_iterations;
-  tolerances_ = StoppingCriteria{tolerances, tolerances_.tests_norm};
-  if (sizes_workspace) read_method();
+  const auto each = [](const Tolerances& of) {
+    return std::tie(of.relative, of.absolute, of.divergence, of.max_iterations);
+  };
+  if (each(tolerances) == each(criteria_)) return;
+  static_cast<Tolerances&>(criteria_) = tolerances;
+  if (space_) space_->stop.change(criteria_of_run());
+}
+
+template <class T>
+void Iteration<T>::set_callbacks(const ConvergenceControl::Observer& listener,
+                                 const ConvergenceFunction& test) {
+  monitor_.listener = listener;
+  own_test_ = test;
+}
+
+template <class T>
+Tolerances Iteration<T>::tolerances_met(const SolveResult& result, double size) const {
+  Tolerances met = static_cast<const Tolerances&>(criteria_);
+  const double factor = range_factor<T>(size);
+  met.absolute = absolute_tolerance(met, factor);
+  if (!own_test_ || !criteria_.tests_norm) return met;
+  met.relative =
+      result.residual_norm == 0 ? 0 : result.residual_norm * factor / space_->stop.reference();
+  met.absolute = 0;
+  return met;
 }
 
 template <class T>
 void Iteration<T>::set_up(LinearProblem<T> problem, bool is_new) {
+  if (workspace_iterations_ != criteria_.max_iterations) read_method();
   problem_ = std::move(problem);
   must_adapt_ = must_adapt_ || is_new;
   if (space_) return;
@@ -55,7 +112,9 @@ void Iteration<T>::set_up(LinearProblem<T> problem, bool is_new) {
   space_ = std::make_unique<Workspace>(Workspace{.stop = ConvergenceControl(*runtime.device),
                                                  .residual = work_vector<T>(layout_),
                                                  .consistent_b = work_vector<T>(layout_),
-                                                 .correction = work_vector<T>(layout_)});
+                                                 .correction = work_vector<T>(layout_),
+                                                 .scaled_b = work_vector<T>(layout_),
+                                                 .scaled_x = work_vector<T>(layout_)});
 }
 
 template <class T>
@@ -65,70 +124,154 @@ void Iteration<T>::adapt() {
 }
 
 template <class T>
-SolveResult Iteration<T>::solve(const Vector<T>& b, Vector<T>& x, bool from_zero) {
-  const System<T> system = system_for(b, x, from_zero);
-  SolveResult result = iterate(system, true);
-  check_true_residual(system, choice_, tolerances_, space_->residual, result);
+System<T> Iteration<T>::system_for(const Vector<T>& b, Vector<T>& x, bool from_zero) const {
+  const DiagonalScaling<T>* scaling = problem_.scaling;
+  return {.matrix = scaling != nullptr ? scaling->system() : *problem_.matrix,
+          .preconditioner = *problem_.preconditioner,
+          .traits = problem_.traits,
+          .null_space = scaling != nullptr ? scaling->null_space() : problem_.null_space,
+          .side = choice_.side,
+          .norm = choice_.norm,
+          .b = b,
+          .x = x,
+          .starts_at_zero = from_zero};
+}
+
+/// Has `solve` work on the system as the method is to see it.
+template <class T>
+template <class Solve>
+SolveResult Iteration<T>::in_scaled_form(const Vector<T>& b, Vector<T>& x, bool from_zero,
+                                         const Solve& solve) {
+  const auto factor = static_cast<Real<T>>(range_factor<T>(run_.size));
+  const Vector<T>* diagonal = problem_.scaling != nullptr ? &problem_.scaling->factors() : nullptr;
+  if (factor == 1 && diagonal == nullptr) return solve(system_for(b, x, from_zero));
+
+  Vector<T>& scaled_b = space_->scaled_b;
+  Vector<T>& y = space_->scaled_x;
+  scaled_b = b;
+  scaled_b.scale(factor);
+  if (diagonal != nullptr) scaled_b.pointwise_multiply(scaled_b, *diagonal);
+  if (!from_zero) {
+    y = x;
+    y.scale(factor);
+    if (diagonal != nullptr) y.pointwise_divide(y, *diagonal);
+  }
+  SolveResult result = solve(system_for(scaled_b, y, from_zero));
+  if (!from_zero && result.iterations == 0) return result;
+
+  x = y;
+  if (diagonal != nullptr) x.pointwise_multiply(x, *diagonal);
+  if (diagonal != nullptr && from_zero && problem_.null_space != nullptr)
+    problem_.null_space->remove_from(x);
+  x.scale(1 / factor);
   return result;
 }
 
 template <class T>
+SolveResult Iteration<T>::run(const Vector<T>& b, Vector<T>& x, bool from_zero, const Run& how) {
+  run_ = how;
+  return in_scaled_form(b, x, from_zero,
+                        [&](const System<T>& system) { return iterate(system, true); });
+}
+
+template <class T>
 bool Iteration<T>::needs_no_test() const {
-  return method().has_fixed_steps() && !tolerances_.tests_norm && tolerances_.max_iterations > 0 &&
-         !monitor_.shows_iterations();
+  return method().has_fixed_steps() && !criteria_.tests_norm && criteria_.max_iterations > 0 &&
+         !monitor_.shows_iterations() && !own_test_;
 }
 
 template <class T>
 SolveResult Iteration<T>::apply(const Vector<T>& b, Vector<T>& x, bool from_zero) {
-  const System<T> system = system_for(b, x, from_zero);
+  run_ = Run();
+  const NullSpace<T>* unreachable = problem_.transpose_null_space;
+  if (unreachable != nullptr) unreachable->copy_the_rest(b, space_->consistent_b);
+  return in_scaled_form(unreachable != nullptr ? space_->consistent_b : b, x, from_zero,
+                        [&](const System<T>& system) { return apply_to(system); });
+}
+
+template <class T>
+SolveResult Iteration<T>::apply_to(const System<T>& system) {
   if (needs_no_test()) {
-    choice_.method->take_steps(system, tolerances_.max_iterations);
-    return {.reason = LinearReason::converged_its, .iterations = tolerances_.max_iterations};
+    choice_.method->take_steps(system, criteria_.max_iterations);
+    return {.reason = LinearReason::converged_its, .iterations = criteria_.max_iterations};
   }
   if (!method().only_preconditions()) return iterate(system, false);
-  if (from_zero) {
-    system.precondition(b, x);
+  if (system.starts_at_zero) {
+    system.precondition(system.b, system.x);
   } else {
-    system.true_residual(x, space_->residual);
+    system.true_residual(system.x, space_->residual);
     system.precondition(space_->residual, space_->correction);
-    x.axpy(T{1}, space_->correction);
+    system.x.axpy(T{1}, space_->correction);
   }
   return {.reason = LinearReason::converged_its, .iterations = 1};
 }
 
 template <class T>
-System<T> Iteration<T>::system_for(const Vector<T>& b, Vector<T>& x, bool from_zero) {
-  const NullSpace<T>* unreachable = problem_.transpose_null_space;
-  if (unreachable != nullptr) {
-    space_->consistent_b = b;
-    unreachable->remove_from(space_->consistent_b);
-    // What is left of a b that lies in that space is rounding, which no x can match either.
-    unreachable->remove_from(space_->consistent_b);
-    if (space_->consistent_b.norm() < 10 * epsilon<T> * b.norm()) space_->consistent_b.fill(T{});
-  }
-  return {.matrix = *problem_.matrix,
-          .preconditioner = *problem_.preconditioner,
-          .traits = problem_.traits,
-          .null_space = problem_.null_space,
-          .side = choice_.side,
-          .norm = choice_.norm,
-          .b = unreachable != nullptr ? space_->consistent_b : b,
-          .x = x,
-          .starts_at_zero = from_zero};
-}
-
-template <class T>
-SolveResult Iteration<T>::iterate(const System<T>& system, bool shows_progress) {
+SolveResult Iteration<T>::iterate(System<T> system, bool shows_progress) {
   if (must_adapt_) choice_.method->adapt_to(system);
   must_adapt_ = false;
   if (system.starts_at_zero) system.x.fill(T{});
 
   const bool runs_ahead = can_run_ahead(layout_) && system.matrix.fusable() != nullptr &&
                           system.traits.is_asynchronous && method().is_asynchronous() &&
-                          !monitor_.needs_iterates();
+                          !monitor_.needs_iterates() && !own_test_;
   const Progress progress(shows_progress ? runtime_of(layout_).progress.get() : nullptr);
-  space_->stop.start(tolerances_, runs_ahead, monitor_.observer(*choice_.method, system, progress));
-  return iterate_in_rounds(*choice_.method, system, space_->stop, space_->residual);
+  ConvergenceControl& stop = space_->stop;
+  for (;; system.starts_at_zero = false) {
+    stop.start(criteria_of_run(), runs_ahead, observer(system, progress), own_test_of_run());
+    SolveResult result = iterate_with_restarts(*choice_.method, system, stop, space_->residual);
+    result.iterations += run_.iterations_before.value_or(0);
+    result.residual_norm /= range_factor<T>(run_.size);
+    if (!stop.has_ended_by_old_criteria() || run_.tolerances) return result;
+    run_.iterations_before = result.iterations;  // a monitor has just set other tolerances
+  }
+}
+
+/// As the method sees them: in the units of its system, and counting from its start.
+template <class T>
+StoppingCriteria Iteration<T>::criteria_of_run() const {
+  StoppingCriteria criteria = criteria_;
+  if (run_.tolerances) static_cast<Tolerances&>(criteria) = *run_.tolerances;
+  const double factor = range_factor<T>(run_.size);
+  criteria.absolute = factor * absolute_tolerance(criteria, factor);
+  if (skips_test_ || (own_test_ && !run_.tolerances)) {
+    criteria.relative = criteria.absolute = 0;
+    criteria.divergence = std::numeric_limits<double>::infinity();
+  }
+  const int before = run_.iterations_before.value_or(0);
+  criteria.max_iterations = std::max(criteria.max_iterations - before, 0);
+  criteria.min_iterations -= before;
+  return criteria;
+}
+
+/// Empty if no one watches. It refers to its arguments.
+template <class T>
+ConvergenceControl::Observer Iteration<T>::observer(const System<T>& system,
+                                                    const Progress& progress) {
+  if (!monitor_.shows_iterations() && !progress.is_on()) return {};
+  const double factor = range_factor<T>(run_.size);
+  if (monitor_.needs_iterates() && !run_.iterations_before)
+    monitored_b_norm_ = system.b.norm() / factor;
+  return [this, &system, &progress, factor](int iteration, double norm) {
+    if (iteration == 0 && run_.iterations_before) return;  // the run before has shown that one
+    const double true_norm =
+        monitor_.needs_iterates() ? true_residual_norm(*choice_.method, system) : 0;
+    monitor_.show(runtime_of(layout_), progress,
+                  {.iteration = run_.iterations_before.value_or(0) + iteration,
+                   .kind = system.norm,
+                   .norm = norm / factor,
+                   .true_norm = true_norm / factor,
+                   .b_norm = monitored_b_norm_});
+  };
+}
+
+template <class T>
+ConvergenceFunction Iteration<T>::own_test_of_run() const {
+  if (!own_test_ || run_.tolerances) return {};
+  return [this](int iteration, double norm) {
+    return own_test_(run_.iterations_before.value_or(0) + iteration,
+                     norm / range_factor<T>(run_.size));
+  };
 }
 
 template <class T>
@@ -139,12 +282,13 @@ std::string Iteration<T>::view(bool uses_guess) const {
       "{}maximum iterations={}, {}\n"
       "tolerances: relative={}, absolute={}, divergence={}\n"
       "{} preconditioning\n"
-      "using {} norm type for convergence test\n{}",
-      method().view(), tolerances_.max_iterations,
+      "using {} norm type for convergence test\n{}{}",
+      method().view(), criteria_.max_iterations,
       uses_guess ? "nonzero initial guess" : "initial guess is zero",
-      petsc_number(tolerances_.relative), petsc_number(tolerances_.absolute),
-      petsc_number(tolerances_.divergence), choice_.side == Side::left ? "left" : "right", norm,
-      problem_.null_space != nullptr ? "has attached null space\n" : "");
+      petsc_number(criteria_.relative), petsc_number(criteria_.absolute),
+      petsc_number(criteria_.divergence), choice_.side == Side::left ? "left" : "right", norm,
+      problem_.null_space != nullptr ? "has attached null space\n" : "",
+      problem_.scaling != nullptr ? "diagonally scaled system\n" : "");
 }
 
 #define KRAIT_INSTANTIATE(T) template class Iteration<T>;

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <string>
 
 #include "krylov/method_choice.hpp"
 #include "krylov/monitor.hpp"
+#include "solver/diagonal_scaling.hpp"
 
 namespace krait::detail {
 
@@ -16,6 +18,20 @@ struct LinearProblem {
   PreconditionerTraits traits = {};
   const NullSpace<T>* null_space = nullptr;
   const NullSpace<T>* transpose_null_space = nullptr;
+  const DiagonalScaling<T>* scaling =
+      nullptr;  // if there is one, the preconditioner is for its matrix
+};
+
+/// One run of a method. A solve has more than one if the first leaves too large a residual.
+struct Run {
+  /// The right-hand side's norm. If it is extreme, the method works on a multiple of the system.
+  double size = 1;
+
+  /// Of the runs before this one.
+  std::optional<int> iterations_before = {};
+
+  /// In place of the solver's own, and of the program's test.
+  std::optional<Tolerances> tolerances = {};
 };
 
 /// A Krylov method, with its convergence test, its monitors and its workspace.
@@ -35,9 +51,20 @@ class Iteration {
 
   const Method<T>& method() const { return *choice_.method; }
 
-  /// These two take effect at the next set_up().
+  const MethodChoice<T>& choice() const { return choice_; }
+  const LinearProblem<T>& problem() const { return problem_; }
+
+  /// Those in force, with -ksp_convergence_test skip or -ksp_norm_type none as `tests_norm`.
+  const StoppingCriteria& criteria() const { return criteria_; }
+
+  /// Those of the last run, for a right-hand side of that size. After the program's own test, they
+  /// are the gain that it was content with.
+  Tolerances tolerances_met(const SolveResult& result, double size) const;
+
+  /// A monitor may call it during a run.
   void set_tolerances(const Tolerances& tolerances);
-  void set_listener(const ConvergenceControl::Observer& listener) { monitor_.listener = listener; }
+
+  void set_callbacks(const ConvergenceControl::Observer& listener, const ConvergenceFunction& test);
 
   /// `is_new` if the matrix or the preconditioner has changed.
   void set_up(LinearProblem<T> problem, bool is_new);
@@ -47,17 +74,14 @@ class Iteration {
   /// Does the rest of what a solve would have to wait for the device for, as apply() needs.
   void adapt();
 
-  /// Solves, and checks the true residual.
-  SolveResult solve(const Vector<T>& b, Vector<T>& x, bool from_zero);
+  /// Iterates until the method's own test ends that.
+  SolveResult run(const Vector<T>& b, Vector<T>& x, bool from_zero, const Run& how);
 
   /// Solves for a preconditioner around it, with no more tests than it has to.
   SolveResult apply(const Vector<T>& b, Vector<T>& x, bool from_zero);
 
   /// Whether apply() waits for the device only if the operators do.
   bool is_asynchronous() const { return method().only_preconditions() || needs_no_test(); }
-
-  /// b - A x, after solve().
-  const Vector<T>& residual() const { return space_->residual; }
 
   void report(const SolveResult& result) const { monitor_.report(runtime_of(layout_), result); }
 
@@ -70,19 +94,34 @@ class Iteration {
     Vector<T> residual;
     Vector<T> consistent_b;
     Vector<T> correction;
+    Vector<T> scaled_b;
+    Vector<T> scaled_x;
   };
 
   void read_method();
   bool needs_no_test() const;
-  System<T> system_for(const Vector<T>& b, Vector<T>& x, bool from_zero);
-  SolveResult iterate(const System<T>& system, bool shows_progress);
+  System<T> system_for(const Vector<T>& b, Vector<T>& x, bool from_zero) const;
+
+  template <class Solve>
+  SolveResult in_scaled_form(const Vector<T>& b, Vector<T>& x, bool from_zero, const Solve& solve);
+
+  SolveResult apply_to(const System<T>& system);
+  SolveResult iterate(System<T> system, bool shows_progress);
+  StoppingCriteria criteria_of_run() const;
+  ConvergenceControl::Observer observer(const System<T>& system, const Progress& progress);
+  ConvergenceFunction own_test_of_run() const;
 
   RowLayout layout_;  // first, since it keeps the device alive
   Options options_;
+  StoppingCriteria criteria_;
   Tolerances default_tolerances_;
-  StoppingCriteria tolerances_;
+  bool skips_test_;
+  ConvergenceFunction own_test_;
   MethodChoice<T> choice_;
+  int workspace_iterations_ = 0;  // the limit that the method was made for
   Monitor monitor_;
+  Run run_;
+  double monitored_b_norm_ = 0;
   LinearProblem<T> problem_;
   bool must_adapt_ = true;
   std::unique_ptr<Workspace> space_;

@@ -52,7 +52,10 @@ auto KrylovSolver<T>::parts() -> Parts& {
   auto made = std::make_unique<Parts>(Parts{.options = options,
                                             .option_layers = overrides_->options.size(),
                                             .iteration = {layout_, options, depth_},
-                                            .settings = Settings(options)});
+                                            .settings = Settings(runtime_of(layout_), options),
+                                            .checked_solve = {layout_, options.prefix()}});
+  if (made->settings.scales_diagonally)
+    made->scaling = std::make_unique<DiagonalScaling<T>>(layout_);
   require_guess_is_usable(overrides_->uses_guess.value_or(made->settings.uses_guess),
                           made->iteration.method(), options);
   make_preconditioner(*made);
@@ -74,7 +77,7 @@ void KrylovSolver<T>::make_preconditioner(Parts& parts) {
       .shape = layout_,
       .options = parts.options,
       .storage = storage,
-      .linearization = operators_.equations(),
+      .linearization = parts.scaling ? nullptr : operators_.equations(),
       .make_solver = nested_.factory_for_new_preconditioner(),
       .make_single_solver = nested_in_single_.factory_for_new_preconditioner()};
   parts.preconditioner =
@@ -83,7 +86,8 @@ void KrylovSolver<T>::make_preconditioner(Parts& parts) {
 
 template <class T>
 void KrylovSolver<T>::require_idle(std::string_view action) const {
-  if (is_solving_) reject("a solver can't {} during its own solve", action);
+  if (is_solving_ || (transposed_ && transposed_->is_solving_))
+    reject("a solver can't {} during its own solve", action);
 }
 
 template <class T>
@@ -97,6 +101,7 @@ void KrylovSolver<T>::set_operators(Operators<T> operators) {
   const Operators<T> before = std::exchange(operators_, std::move(operators));
   own.is_ready_to_apply = false;
   if (operators_.system != before.system) own.matrix = MatrixSetUp<T>();
+  if (operators_.null_space != before.null_space) own.checked_solve.forget_matrix();
   if (operators_.can_keep_preconditioner_of(before)) return;
   own.has_new_operators = true;
   try {
@@ -138,6 +143,15 @@ void KrylovSolver<T>::set_uses_guess(bool uses_guess) {
 }
 
 template <class T>
+void KrylovSolver<T>::set_tolerances(const Tolerances& tolerances) {
+  overrides_->tolerances = tolerances;
+  for (KrylovSolver* solver : {this, transposed_.get()}) {
+    if (solver != nullptr && solver->is_solving_)
+      solver->parts_->iteration.set_tolerances(solver->tolerances());
+  }
+}
+
+template <class T>
 Tolerances KrylovSolver<T>::tolerances() {
   Tolerances in_force = overrides_->tolerances.value_or(parts().iteration.default_tolerances());
   in_force.relative = forcing_term.value_or(in_force.relative);
@@ -149,7 +163,7 @@ void KrylovSolver<T>::follow_overrides() {
   if (is_solving_) return;
   Iteration<T>& iteration = parts().iteration;
   iteration.set_tolerances(tolerances());
-  iteration.set_listener(overrides_->monitor);
+  iteration.set_callbacks(overrides_->monitor, overrides_->convergence_test);
 }
 
 template <class T>
@@ -198,9 +212,14 @@ void KrylovSolver<T>::set_up() {
   const MatrixBase<T>& matrix = *operators_.system;
   const bool reuses = holds_preconditioner || overrides_->reuses_preconditioner.value_or(
                                                   own.settings.reuses_preconditioner);
-  own.has_new_operators |= own.matrix.update(matrix, own.settings.multiplies_densely,
-                                             !own.iteration.method().only_preconditions());
-  own.has_new_operators |= own.preconditioner->update(*operators_.to_precondition(), reuses);
+  if (own.matrix.update(matrix, own.settings.multiplies_densely,
+                        !own.iteration.method().only_preconditions())) {
+    own.has_new_operators = true;
+    own.checked_solve.forget_matrix();
+  }
+  if (own.scaling && own.scaling->update(operators_, null_space())) own.scaling->system().prepare();
+  own.has_new_operators |= own.preconditioner->update(
+      own.scaling ? own.scaling->to_precondition() : *operators_.to_precondition(), reuses);
 
   Communicator& communicator = *runtime_of(layout_).communicator;
   if (overrides_->reaches_inside) {
@@ -217,16 +236,17 @@ void KrylovSolver<T>::set_up() {
                         .preconditioner = &preconditioner,
                         .traits = std::move(traits),
                         .null_space = null_space().get(),
-                        .transpose_null_space = operators_.transpose_null_space.get()},
+                        .transpose_null_space = operators_.transpose_null_space.get(),
+                        .scaling = own.scaling.get()},
                        std::exchange(own.has_new_operators, false));
 }
 
 template <class T>
-SolveResult KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x) {
+SolveResult KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x, Accuracy accuracy) {
   require_idle("start another solve");
   require_layout(b.layout(), layout_, "the right-hand side");
   require_layout(x.layout(), layout_, "the solution");
-  if (&b == &x) reject("the right-hand side and the solution must be two different vectors");
+  if (overlap(b, x)) reject("the right-hand side and the solution must be two different vectors");
   reading(b);  // throws if a view is open, while x is still whole
 
   SolveResult result;
@@ -234,15 +254,18 @@ SolveResult KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x) {
     const Event event(device_of(layout_), "KSPSolve", Event::whole_scope);
     set_up();
     const Raised solving(is_solving_);
-    result = parts_->iteration.solve(b, x, !uses_guess());
+    if (accuracy == Accuracy::checked && !parts_->settings.checks_true_residual)
+      accuracy = Accuracy::warned;
+    result = parts_->checked_solve.solve(parts_->iteration, b, x, !uses_guess(), accuracy);
     result.warning = joined_warnings(shared_warning(), result.warning);
   }
-  report(result);
+  report(result, false);
   return result;
 }
 
 template <class T>
-SolveResult KrylovSolver<T>::solve_transpose(const Vector<T>& b, Vector<T>& x) {
+SolveResult KrylovSolver<T>::solve_transpose(const Vector<T>& b, Vector<T>& x, Accuracy accuracy) {
+  require_idle("start another solve");
   if (!operators_.system || (operators_.shell && operators_.shell->traits().needs_matrix)) set_up();
   if (!transposed_) {
     transposed_ = std::make_unique<KrylovSolver>(layout_, options_, overrides_, depth_,
@@ -251,7 +274,7 @@ SolveResult KrylovSolver<T>::solve_transpose(const Vector<T>& b, Vector<T>& x) {
   Operators<T> operators = operators_;
   operators.null_space = null_space();
   transposed_->set_operators(operators.transposed());
-  return transposed_->solve(b, x);
+  return transposed_->solve(b, x, accuracy);
 }
 
 template <class T>
@@ -267,7 +290,7 @@ void KrylovSolver<T>::apply(const Vector<T>& b, Vector<T>& x, bool from_zero) {
   // A monitor of the outer solver may have changed this one.
   if (!parts().is_ready_to_apply || !parts_->iteration.is_set_up()) set_up_to_apply();
   const Raised solving(is_solving_);
-  report(parts_->iteration.apply(b, x, from_zero));
+  report(parts_->iteration.apply(b, x, from_zero), true);
 }
 
 template <class T>
@@ -289,6 +312,7 @@ std::string KrylovSolver<T>::warning() {
   return joined_warnings(traits().warning, transposed_ ? transposed_->warning() : "");
 }
 
+/// What its preconditioner warns of, on any rank. All ranks must call it.
 template <class T>
 std::string KrylovSolver<T>::shared_warning() {
   Communicator& communicator = *runtime_of(layout_).communicator;
@@ -302,9 +326,15 @@ std::string KrylovSolver<T>::shared_warning() {
 }
 
 template <class T>
-void KrylovSolver<T>::report(const SolveResult& result) {
+void KrylovSolver<T>::report(const SolveResult& result, bool may_stop_at_limit) {
   parts_->iteration.report(result);
-  if (parts_->settings.shows_view) runtime_of(layout_).print(view());
+  if (parts_->settings.view) parts_->settings.view.print(runtime_of(layout_), view());
+  if (result.converged() || !parts_->settings.throws_unless_converged) return;
+  if (may_stop_at_limit && result.reason == LinearReason::diverged_its) return;  // as in PETSc
+  fail(Error::Kind::not_converged,
+       "the linear {}{}solve did not converge: {} after {} iterations{}{}", options_.prefix(),
+       options_.prefix().empty() ? "" : " ", to_string(result.reason), result.iterations,
+       result.warning.empty() ? "" : "; ", result.warning);
 }
 
 template <class T>

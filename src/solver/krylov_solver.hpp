@@ -7,6 +7,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "solver/checked_solve.hpp"
 #include "solver/iteration.hpp"
 #include "solver/nested_solvers.hpp"
 #include "solver/operators.hpp"
@@ -34,6 +35,7 @@ class KrylovSolver {
   void set_operators(Operators<T> operators);
   void configure(std::string_view options);
   void set_uses_guess(bool uses_guess);
+  void set_tolerances(const Tolerances& tolerances);
   Tolerances tolerances();
 
   /// The program's own operators have no version, so it has to say when they may have changed.
@@ -53,8 +55,9 @@ class KrylovSolver {
   std::vector<std::string> nested_names();
 
   void set_up();
-  SolveResult solve(const Vector<T>& b, Vector<T>& x);
-  SolveResult solve_transpose(const Vector<T>& b, Vector<T>& x);
+  SolveResult solve(const Vector<T>& b, Vector<T>& x, Accuracy accuracy = Accuracy::checked);
+  SolveResult solve_transpose(const Vector<T>& b, Vector<T>& x,
+                              Accuracy accuracy = Accuracy::checked);
 
   /// What its preconditioners warn of on this rank, that of the transpose included.
   std::string warning();
@@ -93,11 +96,8 @@ class KrylovSolver {
   /// While this holds, new values of the matrix leave the preconditioner as it is.
   bool holds_preconditioner = false;
 
-  /// What its preconditioner warns of, on any rank. All ranks must call it.
-  std::string shared_warning();
-
-  /// b - A x, after solve().
-  const Vector<T>& residual() const { return parts_->iteration.residual(); }
+  /// b - A x, after a solve() that was not checked.
+  const Vector<T>& residual() const { return parts_->checked_solve.residual(); }
 
   /// How many vectors it will hold.
   int vectors() { return parts().iteration.method().vectors() + 1; }
@@ -109,6 +109,9 @@ class KrylovSolver {
     std::size_t option_layers;  // of the overrides
     Iteration<T> iteration;
     Settings settings;
+    CheckedSolve<T> checked_solve;
+    std::unique_ptr<DiagonalScaling<T>> scaling = {};
+
     MatrixSetUp<T> matrix = {};
     std::unique_ptr<PreconditionerSetUp<T>> preconditioner = {};
     std::shared_ptr<const NullSpace<T>> constant_null_space = {};
@@ -122,7 +125,8 @@ class KrylovSolver {
   void require_idle(std::string_view action) const;
   std::shared_ptr<const NullSpace<T>> null_space();
   bool uses_guess() { return overrides_->uses_guess.value_or(parts().settings.uses_guess); }
-  void report(const SolveResult& result);
+  std::string shared_warning();
+  void report(const SolveResult& result, bool may_stop_at_limit);
 
   RowLayout layout_;  // first, since it keeps the device alive
   Options options_;

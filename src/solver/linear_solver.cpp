@@ -53,9 +53,10 @@ SolveResult solve_in_arrays(const RowLayout& layout, std::span<const T> b, std::
     // b is only read.
     wrapped.push_back(Vector<T>::wrap(layout, {const_cast<T*>(b.data()), b.size()}, side));
     wrapped.push_back(Vector<T>::wrap(layout, x, side));
-    if (std::less<>()(b.data(), x.data() + x.size()) &&
-        std::less<>()(x.data(), b.data() + b.size())) {
-      detail::reject("the right-hand side and the solution must be two different arrays");
+    if (detail::overlap(wrapped.front(), wrapped.back())) {
+      detail::reject(
+          "the right-hand side and the solution must be two different arrays, which do not "
+          "overlap");
     }
   });
   SolveResult result = solve(wrapped.front(), wrapped.back());
@@ -154,7 +155,7 @@ void LinearSolver<T>::set_transpose_null_space(std::span<const Vector<T>> vector
 template <class T>
 void LinearSolver<T>::set_tolerances(const Tolerances& tolerances) {
   detail::require_sound(tolerances);
-  state_of(*this).overrides()->tolerances = tolerances;
+  state_of(*this).set_tolerances(tolerances);
 }
 
 template <class T>
@@ -175,6 +176,11 @@ Tolerances LinearSolver<T>::tolerances() const {
 template <class T>
 void LinearSolver<T>::set_monitor(std::function<void(int, double)> monitor) {
   state_of(*this).overrides()->monitor = std::move(monitor);
+}
+
+template <class T>
+void LinearSolver<T>::set_convergence_test(ConvergenceFunction test) {
+  state_of(*this).overrides()->convergence_test = std::move(test);
 }
 
 template <class T>
@@ -229,7 +235,7 @@ template <class T>
 void LinearSolver<T>::apply_transpose(const Vector<T>& b, Vector<T>& x) const {
   detail::require_operands(this->shape(), b, x);
   x.fill(T{});  // even under -ksp_initial_guess_nonzero
-  state_of(*this).solve_transpose(b, x);
+  state_of(*this).solve_transpose(b, x, detail::Accuracy::inexact);
 }
 
 #define KRAIT_INSTANTIATE(T)      \

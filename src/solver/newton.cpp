@@ -70,6 +70,7 @@ void Newton<T>::hand_over_operators() {
 /// The program can reach the linear solver, which must not go on to use the last solve's x.
 template <class T>
 void Newton<T>::leave_solve() {
+  is_solving_ = false;
   x_ = nullptr;
   if (linearization_) linearization_->at = nullptr;
   linear_->forcing_term.reset();
@@ -80,19 +81,25 @@ void Newton<T>::leave_solve() {
 template <class T>
 NonlinearResult Newton<T>::solve(Vector<T>& x) {
   require_layout(x.layout(), layout_, "the solution");
+  if (std::exchange(is_solving_, true))
+    reject("a solver can't start another solve during its own solve");
   const auto leave = [](Newton* self) { self->leave_solve(); };
   const std::unique_ptr<Newton, decltype(leave)> at_exit(this, leave);
   const NonlinearResult result = iterate(x);
 
-  if (settings_.shows_reason) {
-    print(fmt::format("  Nonlinear {}{}solve {} due to {} iterations {}", settings_.prefix,
-                      settings_.prefix.empty() ? "" : " ",
-                      result.converged() ? "converged" : "did not converge",
-                      to_string(result.reason), result.iterations));
+  if (settings_.reasons.shows_reason(result.converged())) {
+    print(settings_.reasons, fmt::format("  Nonlinear {}{}solve {} due to {} iterations {}",
+                                         settings_.prefix, settings_.prefix.empty() ? "" : " ",
+                                         result.converged() ? "converged" : "did not converge",
+                                         to_string(result.reason), result.iterations));
   }
   if (depth_ > 0) return result;
-  if (settings_.shows_view) runtime_of(layout_).print(view());
+  if (settings_.view) settings_.view.print(runtime_of(layout_), view());
   if (settings_.solution_file) write_solution(*settings_.solution_file, x);
+  if (settings_.throws_unless_converged && !result.converged()) {
+    fail(Error::Kind::not_converged, "Newton's method did not converge: {} after {} steps",
+         to_string(result.reason), result.iterations);
+  }
   return result;
 }
 
@@ -138,19 +145,19 @@ auto Newton<T>::take_step(Vector<T>& x, NonlinearResult& result) -> Reason {
   return search_line(x, result);
 }
 
-/// J step = F
+/// J step = F. F itself shows whether a step was good enough, so none fails for its true residual.
 template <class T>
 SolveResult Newton<T>::solve_for_step(const std::vector<double>& norms) {
   step_.fill(T{});
-  if (!settings_.forcing) return linear_->solve(f_, step_);
+  if (!settings_.forcing) return linear_->solve(f_, step_, Accuracy::warned);
 
   // With a left preconditioner, a loose solve can leave |F - J step| above |F|: no way downhill.
   int spent = 0;
   for (double tolerance = settings_.forcing->next(norms);;) {
     linear_->forcing_term = tolerance;
-    SolveResult solve = linear_->solve(f_, step_);
+    SolveResult solve = linear_->solve(f_, step_, Accuracy::inexact);
     spent = solve.iterations += spent;
-    solve.warning = linear_->shared_warning();  // but none of the residual: it is meant to be loose
+
     const double left = solve.true_residual_norm / norms.back();
     if (!solve.converged() || left < 1 || tolerance < epsilon<T>) return solve;
     tolerance /= 10 * left;
@@ -211,18 +218,28 @@ auto Newton<T>::search_line(Vector<T>& x, NonlinearResult& result) -> Reason {
     ++result.iterations;
     if (const Reason reason = record_and_test(trial_norm, result)) return reason;
   }
-  if (length < settings_.tolerances.step * x.norm())
-    return NonlinearReason::converged_snorm_relative;
-  return part ? Reason() : NonlinearReason::diverged_line_search;
+  const bool is_short = length < settings_.tolerances.step * x.norm() || length == 0;
+  if (!is_short) return part ? Reason() : NonlinearReason::diverged_line_search;
+  if (is_small(result.residual_norms, x)) return NonlinearReason::converged_snorm_relative;
+  return result.residual_norms.back() < 0.99 * norm ? Reason() : NonlinearReason::diverged_stalled;
+}
+
+/// Whether the last |F| is not far from the tolerances, or no more than the rounding of x may
+/// cause.
+template <class T>
+bool Newton<T>::is_small(const std::vector<double>& norms, const Vector<T>& x) {
+  const double wanted = std::max(settings_.tolerances.relative, settings_.tolerances.step);
+  if (norms.back() <= std::min(far_from(wanted, 1), 0.5) * norms.front()) return true;
+  state_of(problem_->matrix).apply_magnitudes(&x, trial_f_);
+  return norms.back() <= 100 * epsilon<T> * trial_f_.norm();
 }
 
 template <class T>
 auto Newton<T>::record_and_test(double norm, NonlinearResult& result) const -> Reason {
   result.residual_norms.push_back(norm);
   if (settings_.monitor) settings_.monitor(result.iterations, norm);
-  if (settings_.shows_residual) {
-    print(fmt::format("{:3} SNES Function norm {:14.12e}", result.iterations, norm));
-  }
+  print(settings_.residuals,
+        fmt::format("{:3} SNES Function norm {:14.12e}", result.iterations, norm));
   const double first = result.residual_norms.front();
   if (!std::isfinite(norm)) return NonlinearReason::diverged_fnorm_nan;
   if (norm < settings_.tolerances.absolute || norm == 0)
@@ -251,8 +268,8 @@ double Newton<T>::evaluate(const Vector<T>& x, Vector<T>& f) {
 }
 
 template <class T>
-void Newton<T>::print(const std::string& line) const {
-  runtime_of(layout_).print(fmt::format("{:{}}{}\n", "", 2 * depth_, line));
+void Newton<T>::print(const Viewer& viewer, const std::string& line) const {
+  viewer.print(runtime_of(layout_), fmt::format("{:{}}{}\n", "", 2 * depth_, line));
 }
 
 template <class T>

@@ -55,10 +55,11 @@ class Newton {
   void linearize(const Vector<T>& x, int step);
   void difference(const Vector<T>& v, Vector<T>& product);
   Reason search_line(Vector<T>& x, NonlinearResult& result);
+  bool is_small(const std::vector<double>& norms, const Vector<T>& x);
   Reason record_and_test(double norm, NonlinearResult& result) const;
   void call_residual(const Vector<T>& x, Vector<T>& f) const;
   double evaluate(const Vector<T>& x, Vector<T>& f);
-  void print(const std::string& line) const;
+  void print(const Viewer& viewer, const std::string& line) const;
   void write_solution(const Destination& destination, const Vector<T>& x) const;
 
   RowLayout layout_;  // first, since it keeps the device alive
@@ -72,6 +73,7 @@ class Newton {
   std::shared_ptr<Linearization<T>> linearization_;  // if the problem is a grid's equations
   std::shared_ptr<const MatrixBase<T>> matrix_free_;
   bool has_jacobian_ = false;
+  bool is_solving_ = false;
 
   const Vector<T>* x_ = nullptr;  // during a solve
   double x_norm_ = 0;             // if matrix-free

@@ -1,6 +1,7 @@
 #include "solver/newton_settings.hpp"
 
 #include "core/errors.hpp"
+#include "core/option_layers.hpp"
 
 namespace krait::detail {
 namespace {
@@ -14,12 +15,12 @@ NonlinearTolerances read_newton_tolerances(const Options& options, double relati
               options.real("-snes_atol", usual.absolute, "Converged below this |F|", {.least = 0}),
           .step = options.real("-snes_stol", relative,
                                "Converged when a step is below this fraction of |x|", {.least = 0}),
-          .divergence = options.real("-snes_divergence_tolerance", usual.divergence,
-                                     "Diverged above this many times the first |F|", {.least = 1}),
-          .max_iterations = options.integer("-snes_max_it", usual.max_iterations,
-                                            "The most Newton steps", {.least = 0}),
-          .max_evaluations = options.integer("-snes_max_funcs", usual.max_evaluations,
-                                             "The most evaluations of F", {.least = 1})};
+          .divergence = read_limit(options, "-snes_divergence_tolerance", usual.divergence,
+                                   "Diverged above this many times the first |F|", 1.0),
+          .max_iterations =
+              read_limit(options, "-snes_max_it", usual.max_iterations, "The most Newton steps", 0),
+          .max_evaluations = read_limit(options, "-snes_max_funcs", usual.max_evaluations,
+                                        "The most evaluations of F", 1)};
 }
 
 }  // namespace
@@ -62,9 +63,14 @@ NewtonSettings::NewtonSettings(const RowLayout& layout, const Options& options, 
       coarser_grids(options.integer("-snes_grid_sequence", 0,
                                     "First solve on this many coarser grids",
                                     {.least = 0, .most = 30})),
-      shows_residual(options.flag("-snes_monitor", false, "Print |F| after each Newton step")),
-      shows_reason(options.flag("-snes_converged_reason", false, "Print why Newton's method ends")),
-      shows_view(options.flag("-snes_view", false, "Describe the solvers after the solve")),
+      throws_unless_converged(options.flag("-snes_error_if_not_converged", false,
+                                           "Make a failed nonlinear solve an error")),
+      residuals(runtime_of(layout), options, "-snes_monitor",
+                "Print |F| after each Newton step; or :FILE"),
+      reasons(runtime_of(layout), options, "-snes_converged_reason",
+              "Print why Newton's method ends; or ::failed"),
+      view(runtime_of(layout), options, "-snes_view",
+           "Describe the solvers after the solve; or :FILE"),
       solution_file(read_destination(
           options, *runtime_of(layout).communicator, "-snes_view_solution",
           "Write the solution: binary:FILE for PETSc, or vtk:FILE.vts", {"binary", "vtk"})) {

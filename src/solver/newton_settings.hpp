@@ -8,6 +8,7 @@
 #include <krait/stencil.hpp>
 
 #include "core/destination.hpp"
+#include "io/viewer.hpp"
 #include "solver/forcing.hpp"
 #include "vector/layout.hpp"
 
@@ -45,9 +46,10 @@ struct NewtonSettings {
   std::optional<Forcing> forcing;
   int coarser_grids;
 
-  bool shows_residual;
-  bool shows_reason;
-  bool shows_view;
+  bool throws_unless_converged;
+  Viewer residuals;
+  Viewer reasons;
+  Viewer view;
   std::optional<Destination> solution_file;
 };
 

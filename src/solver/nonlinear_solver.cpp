@@ -43,6 +43,8 @@ std::string_view to_string(NonlinearReason reason) {
       return "DIVERGED_LINE_SEARCH";
     case NonlinearReason::diverged_dtol:
       return "DIVERGED_DTOL";
+    case NonlinearReason::diverged_stalled:
+      return "DIVERGED_STALLED";
   }
   return "UNKNOWN";
 }

@@ -1,45 +1,101 @@
 #include "solver/residual_check.hpp"
 
-#include <algorithm>
-#include <cmath>
-
-#include <fmt/core.h>
+#include "vector/passes.hpp"
 
 namespace krait::detail {
+namespace {
+
+/// In double, which holds the norm of any vector of floats.
+struct BothSquares {
+  SumOfSquares<double> plain;
+  SumOfSquares<double> scaled;
+
+  KRAIT_HOST_DEVICE BothSquares operator+(const BothSquares& other) const {
+    return {plain + other.plain, scaled + other.scaled};
+  }
+};
 
 template <class T>
-void check_true_residual(const System<T>& system, const MethodChoice<T>& choice,
-                         const StoppingCriteria& tolerances, Vector<T>& residual,
-                         SolveResult& result) {
-  system.true_residual(system.x, residual);
-  result.true_residual_norm = residual.norm();
-  // A preconditioner can hide an infinite entry from the method, by dividing by it.
-  if (!std::isfinite(result.true_residual_norm)) result.reason = LinearReason::diverged_nanorinf;
-  const bool is_direct = choice.method->only_preconditions() && system.traits.is_direct;
-  if (!result.converged() || !(tolerances.tests_norm || is_direct)) return;
-
-  // A left preconditioner changes the norm, so some distance from the tolerance is normal.
-  // Refinement with no tolerance goes as far as it can, and with one it should have met it.
-  const bool refines = choice.method->can_refine() && suits_refinement(system.traits, system.norm);
-  const double b_norm = system.b.norm();
-  const bool has_tolerance = tolerances.relative > epsilon<T>;
-  const double least = refines ? epsilon<float> : epsilon<T>;
-  const double wanted =
-      std::max((has_tolerance ? tolerances.relative : least) * b_norm, tolerances.absolute);
-  const double far = refines && has_tolerance ? 1.01 * wanted
-                                              : std::clamp(b_norm / 10, 10 * wanted, 1000 * wanted);
-  if (b_norm == 0 || result.true_residual_norm <= far) return;
-  result.warning = fmt::format(
-      "the linear solve passed its own test, but |b - A x| is {:.2g} times |b|. {}",
-      result.true_residual_norm / b_norm,
-      system.has(Side::left) && system.norm != Norm::unpreconditioned && !is_direct
-          ? fmt::format("To test that norm, use {}", choice.to_test_true_residual)
-          : "The matrix may be singular, or too ill-conditioned for this method and tolerance");
+KRAIT_HOST_DEVICE void add_square(SumOfSquares<double>& sum, T entry, double divisor) {
+  sum.add(real_part(entry) / divisor);
+  if (is_complex<T>) sum.add(imaginary_part(entry) / divisor);
 }
 
-#define KRAIT_INSTANTIATE(T)                                                  \
-  template void check_true_residual(const System<T>&, const MethodChoice<T>&, \
-                                    const StoppingCriteria&, Vector<T>&, SolveResult&);
+/// y = |y| + |b|
+template <class T>
+void add_magnitudes(const Vector<T>& right_side, Vector<T>& sum) {
+  const T* b = reading(right_side);
+  T* y = updating(sum);
+  pass(sum, {"VecAXPY", 1, 3}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index i : rows) y[i] = rough_magnitude(y[i]) + rough_magnitude(b[i]);
+  });
+}
+
+}  // namespace
+
+template <class T>
+void ResidualCheck<T>::weigh_rows(const MatrixBase<T>& matrix) {
+  has_rows_ = matrix.storage() != Storage::none;
+  if (has_rows_) matrix.apply_magnitudes(nullptr, row_sizes_);
+}
+
+template <class T>
+ResidualNorms ResidualCheck<T>::norms_of(const Vector<T>& vector) const {
+  Runtime& runtime = runtime_of(vector.layout());
+  Device& device = *runtime.device;
+  const Index n = vector.layout().local_size();
+  const T* v = reading(vector);
+  const T* sizes = has_rows_ ? reading(row_sizes_) : nullptr;
+  const Event event(device, "VecNorm", dot_flops<T>(n), bytes_of<T>((has_rows_ ? 2.0 : 1.0) * n));
+  const Buffer<BothSquares> total(device, 1);
+  reduce_then<BothSquares>(
+      device, n,
+      [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+        BothSquares sums;
+        for (const Index i : rows) {
+          add_square(sums.plain, v[i], 1);
+          if (sizes != nullptr && sizes[i] != T{})
+            add_square(sums.scaled, v[i], real_part(sizes[i]));
+        }
+        return sums;
+      },
+      StoreIn<BothSquares>{total.data()});
+  sum_reals_over_ranks(runtime, std::span(reinterpret_cast<double*>(total.data()),
+                                          sizeof(BothSquares) / sizeof(double)));
+  const BothSquares sums = fetch(device, total.data());
+  return {.plain = sums.plain.root(), .scaled = sums.scaled.root()};
+}
+
+template <class T>
+ResidualNorms ResidualCheck<T>::terms_of(const MatrixBase<T>& matrix, const Vector<T>& b,
+                                         const Vector<T>& x) {
+  if (matrix.storage() != Storage::none) {
+    matrix.apply_magnitudes(&x, magnitudes_);
+  } else {
+    // With random factors in x, the terms of a row add up much as their rounding errors do.
+    Vector<T> shaken = work_vector<T>(x.layout());
+    fill_with_noise(shaken);
+    shaken.pointwise_multiply(shaken, x);
+    shaken.scale(T{8});
+    matrix.apply(shaken, magnitudes_);
+  }
+  add_magnitudes(b, magnitudes_);
+  return norms_of(magnitudes_);
+}
+
+template <class T>
+void ResidualCheck<T>::drop_rounding(Vector<T>& residual) const {
+  const T* magnitudes = reading(magnitudes_);
+  T* r = updating(residual);
+  const Real<T> part = 2 * epsilon<T>;
+  pass(residual, {"VecFilter", 1, 3}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index i : rows) {
+      if (rough_magnitude(r[i]) <= part * real_part(magnitudes[i])) r[i] = T{};
+    }
+  });
+}
+
+#define KRAIT_INSTANTIATE(T) template class ResidualCheck<T>;
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

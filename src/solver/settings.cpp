@@ -18,16 +18,29 @@ bool asks_for_dense(const Options& options) {
 
 Tolerances read_tolerances(const Options& options) {
   const Tolerances usual;
-  return {
-      .relative =
-          options.real("-ksp_rtol", usual.relative,
-                       "Converged at this fraction of the first residual", {.least = 0, .most = 1}),
-      .absolute =
-          options.real("-ksp_atol", usual.absolute, "Converged at this residual", {.least = 0}),
-      .divergence = options.real("-ksp_divtol", usual.divergence,
-                                 "Diverged at this multiple of the first residual", {.least = 1}),
-      .max_iterations = options.integer("-ksp_max_it", usual.max_iterations,
-                                        "The most iterations of a linear solve", {.least = 0})};
+  return {.relative = options.real("-ksp_rtol", usual.relative,
+                                   "Converged at this fraction of the first residual",
+                                   {.least = 0, .most = 1}),
+          .absolute =
+              options.real("-ksp_atol", usual.absolute, "Converged at this residual", {.least = 0}),
+          .divergence = read_limit(options, "-ksp_divtol", usual.divergence,
+                                   "Diverged at this multiple of the first residual", 1.0),
+          .max_iterations = read_limit(options, "-ksp_max_it", usual.max_iterations,
+                                       "The most iterations of a linear solve", 0)};
+}
+
+StoppingCriteria read_criteria(const Options& options) {
+  StoppingCriteria criteria{read_tolerances(options)};
+  criteria.min_iterations =
+      options.integer("-ksp_min_it", 0, "The fewest iterations of a linear solve", {.least = 0});
+  criteria.tests_norm = options.choice("-ksp_convergence_test", "default",
+                                       "skip takes all iterations", {"default", "skip"}) != "skip";
+  criteria.converges_at_limit =
+      options.flag("-ksp_converged_maxits", false, "Call the last iteration allowed converged");
+  criteria.is_relative_to_first =
+      options.flag("-ksp_converged_use_initial_residual_norm", false,
+                   "Take -ksp_rtol of the first guess's residual, not of b");
+  return criteria;
 }
 
 void require_sound(const Tolerances& tolerances) {
@@ -41,15 +54,24 @@ void require_sound(const Tolerances& tolerances) {
       relative, absolute, divergence, max_iterations);
 }
 
-Settings::Settings(const Options& options)
+Settings::Settings(const Runtime& runtime, const Options& options)
     : reuses_preconditioner(
           options.flag("-ksp_reuse_preconditioner", false,
                        "Keep the preconditioner when the matrix's values change")),
       has_constant_null_space(options.flag("-ksp_constant_null_space", false,
                                            "A constant vector is in the matrix's null space")),
       multiplies_densely(asks_for_dense(options)),
-      shows_view(options.flag("-ksp_view", false, "Describe the linear solver after each solve")),
-      uses_guess(options.flag("-ksp_initial_guess_nonzero", false, "Start from x, not from 0")) {}
+      uses_guess(options.flag("-ksp_initial_guess_nonzero", false, "Start from x, not from 0")),
+      checks_true_residual(options.flag("-ksp_check_true_residual", true,
+                                        "Go on, or fail, if b - A x is far above the tolerance")),
+      scales_diagonally(options.flag("-ksp_diagonal_scale", false,
+                                     "Solve with a copy of A that has a unit diagonal")),
+      throws_unless_converged(options.flag("-ksp_error_if_not_converged", false,
+                                           "Make a failed linear solve an error")),
+      view(runtime, options, "-ksp_view", "Describe the linear solver after each solve; or :FILE") {
+  options.flag("-ksp_diagonal_scale_fix", false,
+               "Accepted for PETSc's sake; A and b are never changed");
+}
 
 Options Overrides::apply_to(Options base) const {
   for (const std::string& layer : options) base = OptionLayers::with_overrides(base, layer);

@@ -105,8 +105,10 @@ const T* Halo<T>::finish() {
   Device& device = *plan_->runtime->device;
   const Event event(device, "VecScatterEnd", Event::whole_scope);
   device.wait_for_fence();
-  if (device.is_cuda()) post_messages();
-  plan_->runtime->communicator->finish_exchange();
+  device.while_current([&] {  // a GPU-aware MPI works on the current GPU
+    if (device.is_cuda()) post_messages();
+    plan_->runtime->communicator->finish_exchange();
+  });
   if (!staged_) return incoming_.data();
   device.copy(Memory::device, uploaded_.data(), incoming_.data(), uploaded_.size() * sizeof(T));
   return uploaded_.data();

@@ -113,6 +113,8 @@ Index RowLayout::local_size() const {
   return static_cast<Index>(state.partition.size(state.runtime->communicator->rank()));
 }
 
+int RowLayout::block_size() const { return state_of(*this).block_size; }
+
 GlobalIndex RowLayout::first_row() const {
   const detail::LayoutState& state = state_of(*this);
   return state.partition.first(state.runtime->communicator->rank());

@@ -1,5 +1,6 @@
 #include "vector/null_space.hpp"
 
+#include <cmath>
 #include <vector>
 
 #include "core/errors.hpp"
@@ -34,15 +35,36 @@ void NullSpace<T>::remove_first(int count, Vector<T>& x) const {
 }
 
 template <class T>
+void NullSpace<T>::copy_the_rest(const Vector<T>& b, Vector<T>& rest) const {
+  rest = b;
+  remove_from(rest);
+  remove_from(rest);  // the first time leaves the rounding of a large part
+  if (rest.norm() < 10 * epsilon<T> * b.norm()) rest.fill(T{});
+}
+
+template <class T>
+double NullSpace<T>::size_of_part(const Vector<T>& x) const {
+  double size = 0;
+  for (int j = 0; j < count_; ++j) size = std::hypot(size, magnitude(x.dot(basis_[j])));
+  return size;
+}
+
+template <class T>
+std::vector<Vector<T>> NullSpace<T>::vectors() const {
+  std::vector<Vector<T>> copies;
+  copies.reserve(count_);
+  for (int j = 0; j < count_; ++j) copies.push_back(basis_[j]);
+  return copies;
+}
+
+template <class T>
 std::shared_ptr<const NullSpace<T>> NullSpace<T>::conjugated() const {
-  std::vector<Vector<T>> vectors;
-  vectors.reserve(count_);
-  for (int j = 0; j < count_; ++j) {
-    Vector<T>& vector = vectors.emplace_back(work_vector<T>(basis_[j].layout()));
-    copy_conjugates(device_of(vector.layout()), vector.layout().local_size(), reading(basis_[j]),
-                    writing(vector));
+  std::vector<Vector<T>> conjugates = vectors();
+  for (Vector<T>& vector : conjugates) {
+    T* entries = updating(vector);
+    copy_conjugates(device_of(layout()), layout().local_size(), entries, entries);
   }
-  return std::make_shared<const NullSpace>(basis_[0].layout(), vectors);
+  return std::make_shared<const NullSpace>(layout(), conjugates);
 }
 
 #define KRAIT_INSTANTIATE(T) template class NullSpace<T>;

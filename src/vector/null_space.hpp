@@ -2,13 +2,14 @@
 
 #include <memory>
 #include <span>
+#include <vector>
 
 #include "backend/buffer.hpp"
 #include "vector/basis.hpp"
 
 namespace krait::detail {
 
-/// An orthonormal basis of the vectors that a matrix takes to zero.
+/// An orthonormal basis of a matrix's null space.
 template <class T>
 class NullSpace {
  public:
@@ -19,6 +20,15 @@ class NullSpace {
 
   /// Takes away x's part in the space.
   void remove_from(Vector<T>& x) const { remove_first(count_, x); }
+
+  /// Sets `rest` to b without that part. It is zero if only rounding would be left.
+  void copy_the_rest(const Vector<T>& b, Vector<T>& rest) const;
+
+  /// The norm of that part. Waits for it.
+  double size_of_part(const Vector<T>& x) const;
+
+  /// Copies of the basis.
+  std::vector<Vector<T>> vectors() const;
 
   std::shared_ptr<const NullSpace> conjugated() const;
 

@@ -116,28 +116,4 @@ void norm_then(const Vector<T>& x, const Then& then) {
   summing_pass(x, {"VecNorm", 2, 1}, NormBody<T>{reading(x)}, then);
 }
 
-template <class T>
-struct DotAndNormBody {
-  const T* x;
-  const T* y;
-  const T* measured;
-
-  KRAIT_HOST_DEVICE Sums<T> operator()(IndexRange rows) const {
-    Sums<T> sums;
-    for (const Index i : rows) {
-      sums.dot += x[i] * conjugate(y[i]);
-      sums.squares.add(measured[i]);
-    }
-    return sums;
-  }
-};
-
-/// Both at once, where `measured` is x or y.
-template <class T, class Then>
-void dot_and_norm_then(const Vector<T>& x, const Vector<T>& y, const Vector<T>& measured,
-                       const Then& then) {
-  summing_pass(x, {"VecDot", 2, 2, {"VecNorm"}},
-               DotAndNormBody<T>{reading(x), reading(y), reading(measured)}, then);
-}
-
 }  // namespace krait::detail

@@ -55,7 +55,8 @@ template <class T>
 void require_operands(const Shape& shape, const Vector<T>& x, const Vector<T>& y) {
   require_layout(x.layout(), shape.columns, "the input vector");
   require_layout(y.layout(), shape.rows, "the output vector");
-  if (&x == &y) reject("the input and the output must be two different vectors");
+  if (overlap(x, y))
+    reject("the input and the output must be two different vectors, which do not overlap");
 }
 
 template <class T>

@@ -25,6 +25,11 @@ Vector<T> work_vector(const RowLayout& layout, T* borrowed = nullptr) {
   return Internals::make<Vector<T>>(std::make_unique<VectorState<T>>(layout, Borrowed{borrowed}));
 }
 
+template <class T>
+bool overlap(const Vector<T>& x, const Vector<T>& y) {
+  return &x == &y || state_of(x).entries.overlaps(state_of(y).entries);
+}
+
 /// Throws unless x and y are different vectors that suit an operator of this shape.
 template <class T>
 void require_operands(const Shape& shape, const Vector<T>& x, const Vector<T>& y);

@@ -66,9 +66,18 @@ static PetscErrorCode use_pc(KSP solver, Vec b, Vec x) {
   return VecCopy(x, b);
 }
 
+/* As a program does through the array that it gave to MatCreateSeqAIJWithArrays. */
+static PetscErrorCode change_array(Mat matrix) {
+  const PetscScalar* values = NULL;
+  PetscCall(MatSeqAIJGetArrayRead(matrix, &values));
+  *(PetscScalar*)values += 3;
+  return MatSeqAIJRestoreArrayRead(matrix, &values);
+}
+
 static PetscErrorCode make_singular(Mat matrix) {
   MatNullSpace constant = NULL;
   PetscCall(assemble(matrix, 0, 0));
+  if (has("-hide_null_space")) return 0;
   PetscCall(MatNullSpaceCreate(PETSC_COMM_WORLD, PETSC_TRUE, 0, NULL, &constant));
   PetscCall(MatSetNullSpace(matrix, constant));
   PetscCall(MatSetTransposeNullSpace(matrix, constant));
@@ -96,6 +105,7 @@ static PetscErrorCode make_solver(Mat matrix, KSP* solver) {
   PetscCall(KSPSetOperators(*solver, system ? system : matrix, matrix));
   PetscCall(KSPSetTolerances(*solver, 1e-7, PETSC_DEFAULT, PETSC_DEFAULT, PETSC_DEFAULT));
   PetscCall(KSPSetResidualHistory(*solver, NULL, most_norms, PETSC_TRUE));
+  if (has("-flexible")) PetscCall(KSPSetType(*solver, KSPFGMRES));
   PetscCall(KSPSetFromOptions(*solver));
   return MatDestroy(&system);
 }
@@ -111,6 +121,7 @@ int main(int argc, char** argv) {
 
   PetscCall(solve(solver, b, x));
   PetscCall(use_pc(solver, b, x));
+  if (has("-change_array")) PetscCall(change_array(matrix));
   PetscCall(KSPSetTolerances(solver, 1e-3, PETSC_DEFAULT, PETSC_DEFAULT, PETSC_DEFAULT));
   PetscCall(solve(solver, b, x));
   if (!has("-singular")) PetscCall(assemble(matrix, 2, 0.6));

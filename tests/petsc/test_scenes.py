@@ -27,6 +27,8 @@ def assert_alike(ours, theirs):
         "-pc_type jacobi -ksp_initial_guess_nonzero",
         "-pc_type jacobi -ksp_max_it 4",
         "-pc_type none -ksp_atol 1e-2",
+        "-pc_type jacobi -ksp_max_it 4 -ksp_converged_maxits",
+        "-pc_type jacobi -ksp_initial_guess_nonzero -ksp_converged_use_initial_residual_norm",
         "-pc_type jacobi -ksp_pc_side right",
         "-pc_type jacobi -singular",
         "-pc_type jacobi -new_entry",
@@ -61,6 +63,24 @@ def test_a_zero_pivot_fails_only_the_solves_that_meet_it(run, role, ranks):
     first, second, third = solves_in(run(SCENES, f"-zero_pivot {role} krait", ranks))
     assert first[0] == second[0] == "DIVERGED_PC_FAILED"
     assert third[:2] == solves_in(run(SCENES, "", ranks))[2][:2]
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_program_that_set_fgmres_gets_a_flexible_method(run, ranks):
+    options = "-flexible -pc_type ksp -ksp_ksp_type bcgs -ksp_ksp_max_it 2 -ksp_pc_type jacobi"
+    assert_alike(run(SCENES, f"{options} -ksp_type krait", ranks), run(SCENES, options, ranks))
+
+
+def test_a_wrong_answer_is_a_failure_with_its_cause(run):
+    options = "-ksp_type krait -singular -hide_null_space -krait_ksp_type preonly"
+    output = run(SCENES, f"{options} -krait_pc_type lu -krait_pc_factor_shift_type nonzero")
+    assert solves_in(output)[0][0] == "DIVERGED_BREAKDOWN"
+    assert "Krait: warning: DIVERGED_TRUE_RESIDUAL" in output
+
+
+def test_values_that_change_behind_petscs_back_are_seen(run):
+    options = "-change_array -pc_type none"
+    assert_alike(run(SCENES, f"{options} -ksp_type krait"), run(SCENES, options))
 
 
 def test_the_natural_norm_gets_cg(run):

@@ -1,5 +1,7 @@
 #include "support/backend.hpp"
 
+#include <cstdlib>
+
 #include "vector/layout.hpp"
 
 namespace krait::test {
@@ -19,6 +21,11 @@ void BackendTest::SetUp() {
 
 std::string BackendTest::with_device(std::string_view options) {
   return "-device " + GetParam() + ' ' + std::string(options);
+}
+
+int number_in_environment(const char* name, int otherwise) {
+  const char* given = std::getenv(name);
+  return given != nullptr ? std::stoi(given) : otherwise;
 }
 
 std::string error_of(const std::function<void()>& work) {

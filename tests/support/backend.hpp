@@ -43,6 +43,9 @@ class BackendTest : public testing::TestWithParam<std::string> {
   using Suite = ::krait::test::BackendTest; \
   KRAIT_RUN_ON_EACH_BACKEND(Suite)
 
+/// For the length of a randomised test.
+int number_in_environment(const char* name, int otherwise);
+
 /// The message of the Error that `work` throws; "nothing was thrown" if it does not.
 std::string error_of(const std::function<void()>& work);
 

@@ -80,6 +80,11 @@ Outcome run_command(const std::string& command, const std::string& krait_options
           .err = contents_of(err)};
 }
 
+Outcome run_in_shell(const std::string& line) {
+  const Scratch scratch;
+  return run_command("sh " + scratch.file("line", line));
+}
+
 std::string big_endian(int bytes, const std::vector<std::int64_t>& integers) {
   std::string data;
   for (const std::int64_t integer : integers) {

@@ -42,6 +42,9 @@ std::string built(std::string_view program);
 /// Runs a command of words separated by spaces, without a shell. "env A=1 ..." sets a variable.
 Outcome run_command(const std::string& command, const std::string& krait_options = "");
 
+/// Runs a line of the shell, for its pipes and redirections.
+Outcome run_in_shell(const std::string& line);
+
 /// A Matrix Market file of that `kind`, such as "coordinate real general".
 inline std::string market(const std::string& kind, const std::string& rest) {
   return "%%MatrixMarket matrix " + kind + '\n' + rest;

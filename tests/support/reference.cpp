@@ -94,6 +94,26 @@ Triplets free_chain(int order) {
   return matrix;
 }
 
+Triplets free_grid(int side) {
+  Triplets a{.height = side * side, .width = side * side};
+  for (int i = 0; i < a.height; ++i) {
+    for (const int j : {i % side > 0 ? i - 1 : -1, i - side}) {
+      if (j < 0) continue;
+      a.add(i, i, 1);
+      a.add(j, j, 1);
+      a.add(i, j, -1);
+      a.add(j, i, -1);
+    }
+  }
+  return a;
+}
+
+std::vector<double> sines(int count, double factor) {
+  std::vector<double> values(count);
+  for (int i = 0; i < count; ++i) values[i] = factor * std::sin(i + 1);
+  return values;
+}
+
 Triplets random_matrix(Random& random, int height, int width, int longest) {
   Triplets matrix{.height = height, .width = width};
   for (int row = height - 1; row >= 0; --row) {

@@ -77,6 +77,12 @@ Triplets convection_diffusion(int side, double wind);
 /// A chain of springs with free ends, which takes a constant to zero.
 Triplets free_chain(int order);
 
+/// The graph Laplacian of a square grid, which does too.
+Triplets free_grid(int side);
+
+/// sin 1, sin 2 and so on, times `factor`.
+std::vector<double> sines(int count, double factor = 1);
+
 /// Rows of 0 to `longest` entries anywhere, with repeats and stored zeros.
 Triplets random_matrix(Random& random, int height, int width, int longest);
 

@@ -9,6 +9,21 @@
 
 namespace krait::test {
 
+/// Those that find their own polynomial.
+inline std::vector<std::string> adaptive_methods() {
+  return {"gmres", "fgmres", "pgmres", "bcgs", "tfqmr", "cg", "minres"};
+}
+
+inline std::vector<std::string> all_methods() {
+  std::vector<std::string> all = adaptive_methods();
+  all.insert(all.end(), {"richardson", "chebyshev"});
+  return all;
+}
+
+inline std::string options_for(const std::string& method, const std::string& preconditioner) {
+  return "-ksp_type " + method + " -pc_type " + preconditioner + ' ';
+}
+
 struct Solved : SolveResult {
   std::vector<double> x;
 };

@@ -1,5 +1,8 @@
 #include "backend/cuda/cuda_device.hpp"
 
+#include <cuda.h>
+#include <dlfcn.h>
+
 #include <cstdint>
 #include <limits>
 
@@ -40,6 +43,14 @@ std::string describe(int number) {
                      gpu.major, gpu.minor, readable_bytes(static_cast<double>(gpu.totalGlobalMem)));
 }
 
+/// The runtime can't tell a thread that has chosen GPU 0 from one that has chosen none.
+bool has_current_context() {
+  static auto* const get = reinterpret_cast<decltype(&cuCtxGetCurrent)>(
+      dlsym(dlopen("libcuda.so.1", RTLD_LAZY), "cuCtxGetCurrent"));
+  CUcontext context = nullptr;
+  return get != nullptr && get(&context) == CUDA_SUCCESS && context != nullptr;
+}
+
 cudaMemPool_t make_pool(int number) {
   cudaMemPoolProps properties{};
   properties.allocType = cudaMemAllocationTypePinned;
@@ -61,8 +72,16 @@ void CudaDevice::Destroy::operator()(CUstream_st* stream) const { cudaStreamDest
 void CudaDevice::Destroy::operator()(CUevent_st* event) const { cudaEventDestroy(event); }
 void CudaDevice::Destroy::operator()(CUmemPoolHandle_st* pool) const { cudaMemPoolDestroy(pool); }
 void CudaDevice::Destroy::operator()(std::byte* memory) const { cudaFree(memory); }
-void CudaDevice::release_on_device(void* memory) noexcept { cudaFreeAsync(memory, stream()); }
+
 CudaDevice::~CudaDevice() { cudaStreamSynchronize(stream()); }
+
+void CudaDevice::release_on_device(void* memory) noexcept {
+  if (pool_) {
+    cudaFreeAsync(memory, stream());
+  } else {
+    release_pinned(Memory::device, memory);
+  }
+}
 
 void CudaDevice::release_pinned(Memory side, void* memory) noexcept {
   cudaStreamSynchronize(stream());  // a queued kernel or copy may still use it
@@ -73,8 +92,8 @@ CudaDevice::Current::Current(const CudaDevice& device) {
   int current = 0;
   check(cudaGetDevice(&current), "opening the GPU");
   if (current == device.number_) return;
+  if (has_current_context()) callers_ = current;
   check(cudaSetDevice(device.number_), "opening the GPU");
-  callers_ = current;
 }
 
 CudaDevice::Current::~Current() {
@@ -91,8 +110,12 @@ CudaDevice::Census CudaDevice::census() {
   static_cast<void>(cudaGetLastError());
   int driver = 0;
   const bool has_driver = cudaDriverGetVersion(&driver) == cudaSuccess && driver > 0;
+  // A driver that loads but gives no version is broken, or is the toolkit's stub.
+  const bool is_broken = !has_driver && dlopen("libcuda.so.1", RTLD_LAZY) != nullptr;
   return {.gpus = 0,
-          .why_none = has_driver ? cudaGetErrorString(status) : "no NVIDIA driver is installed"};
+          .why_none = has_driver || is_broken ? cudaGetErrorString(status)
+                                              : "no NVIDIA driver is installed",
+          .is_faulty = has_driver ? status != cudaErrorNoDevice : is_broken};
 }
 
 bool CudaDevice::preload(const void* kernel) {
@@ -107,7 +130,7 @@ std::string CudaDevice::list_gpus() {
   return lines;
 }
 
-CudaDevice::CudaDevice(int number) : number_(number) {
+CudaDevice::CudaDevice(int number, bool wants_pool) : number_(number) {
   const Current current(*this);
   cudaFuncAttributes probe{};
   check(cudaFuncGetAttributes(&probe, kernel<1, DoNothing>), "loading a kernel");
@@ -117,7 +140,8 @@ CudaDevice::CudaDevice(int number) : number_(number) {
   resident_threads_ = multiprocessors_ * attribute(cudaDevAttrMaxThreadsPerMultiProcessor, number);
   shared_bytes_ = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, number);
 
-  pool_.reset(make_pool(number));
+  if (wants_pool && attribute(cudaDevAttrMemoryPoolsSupported, number) != 0)
+    pool_.reset(make_pool(number));
 
   // A blocking stream, so that a caller's work on the default stream stays in order with Krait's.
   cudaStream_t new_stream = nullptr;
@@ -174,9 +198,13 @@ void* CudaDevice::allocate_on_device(std::size_t bytes) {
   // Asking for more than there is would first fill the pool with all that there is.
   constexpr std::size_t checked_above = std::size_t{1} << 30;
   void* memory = nullptr;
-  const cudaError_t status = bytes > checked_above && bytes > free_bytes()
-                                 ? cudaErrorMemoryAllocation
-                                 : cudaMallocFromPoolAsync(&memory, bytes, pool_.get(), stream());
+  const Current current(*this);
+  cudaError_t status = cudaErrorMemoryAllocation;
+  if (!pool_) {
+    status = cudaMalloc(&memory, bytes);
+  } else if (bytes <= checked_above || bytes <= free_bytes()) {
+    status = cudaMallocFromPoolAsync(&memory, bytes, pool_.get(), stream());
+  }
   if (status == cudaErrorMemoryAllocation) {
     static_cast<void>(cudaGetLastError());
     fail_out_of_memory("device", bytes, free_bytes());
@@ -202,6 +230,7 @@ std::size_t CudaDevice::free_bytes() const {
   std::uint64_t used = 0;
   const char* const doing = "asking for the free memory";
   check(cudaMemGetInfo(&free, &total), doing);
+  if (!pool_) return free;
   check(cudaMemPoolGetAttribute(pool_.get(), cudaMemPoolAttrReservedMemCurrent, &held), doing);
   check(cudaMemPoolGetAttribute(pool_.get(), cudaMemPoolAttrUsedMemCurrent, &used), doing);
   return free + held - used;
@@ -224,12 +253,29 @@ void CudaDevice::check_side(const void* array, Memory side, const char* what) co
 }
 
 void CudaDevice::copy_bytes(Memory to, void* target, const void* source, std::size_t bytes) {
+  const Current current(*this);
   const auto kind = to == Memory::device ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost;
   check(cudaMemcpyAsync(target, source, bytes, kind, stream()), "copying memory");
   if (to == Memory::host) synchronize();
 }
 
-void CudaDevice::synchronize() { check(cudaStreamSynchronize(stream()), "waiting for the GPU"); }
+/// The driver copies pageable memory to a buffer of its own before it returns, and no other kind.
+bool CudaDevice::is_read_after_copy_returns(const void* source) const {
+  const Current current(*this);
+  cudaPointerAttributes pointer{};
+  check(cudaPointerGetAttributes(&pointer, source), "looking at an array");
+  return pointer.type != cudaMemoryTypeUnregistered;
+}
+
+void CudaDevice::while_current(const std::function<void()>& work) {
+  const Current current(*this);
+  work();
+}
+
+void CudaDevice::synchronize() {
+  const Current current(*this);
+  check(cudaStreamSynchronize(stream()), "waiting for the GPU");
+}
 
 bool CudaDevice::is_idle() {
   const cudaError_t status = cudaStreamQuery(stream());

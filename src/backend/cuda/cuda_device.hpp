@@ -22,6 +22,7 @@ class CudaDevice final : public Device {
     int gpus = 0;
     int current = 0;  // in this thread
     std::string why_none;
+    bool is_faulty = false;  // whether there may be a GPU, which the driver fails to serve
   };
 
   /// Where the blocks of a kernel meet. Kernels run one after another, so all share it.
@@ -32,7 +33,8 @@ class CudaDevice final : public Device {
     void* partial_sums;
   };
 
-  /// Makes this GPU the thread's current one for a scope, and then puts back the caller's.
+  /// Makes this GPU the thread's current one for a scope, and then puts back the caller's. If the
+  /// caller had none open, this one stays: putting back GPU 0 would open that.
   class Current {
    public:
     explicit Current(const CudaDevice& device);
@@ -53,7 +55,7 @@ class CudaDevice final : public Device {
   static std::string list_gpus();
 
   /// Throws if the binary has no code for that GPU.
-  explicit CudaDevice(int number);
+  CudaDevice(int number, bool wants_pool);
   ~CudaDevice() override;
 
   int multiprocessors() const { return multiprocessors_; }
@@ -84,6 +86,7 @@ class CudaDevice final : public Device {
   void release_pinned(Memory side, void* memory) noexcept override;
   std::size_t free_bytes() const override;
   void synchronize() override;
+  void while_current(const std::function<void()>& work) override;
   bool is_idle() override;
   void place_fence() override;
   void wait_for_fence() override;
@@ -97,6 +100,7 @@ class CudaDevice final : public Device {
   void* allocate_on_device(std::size_t bytes) override;
   void release_on_device(void* memory) noexcept override;
   void copy_bytes(Memory to, void* target, const void* source, std::size_t bytes) override;
+  bool is_read_after_copy_returns(const void* source) const override;
 
  private:
   struct Destroy {
@@ -114,7 +118,7 @@ class CudaDevice final : public Device {
   int multiprocessors_ = 0;
   int resident_threads_ = 0;
   int shared_bytes_ = 0;
-  std::unique_ptr<CUmemPoolHandle_st, Destroy> pool_;
+  std::unique_ptr<CUmemPoolHandle_st, Destroy> pool_;  // null where the GPU has none
   std::unique_ptr<CUstream_st, Destroy> own_stream_;
   CUstream_st* stream_ = nullptr;
   std::unique_ptr<CUevent_st, Destroy> fence_;

@@ -15,7 +15,7 @@
 #include <krait/krait.hpp>
 
 #include "core/errors.hpp"
-#include "vector/layout.hpp"
+#include "vector/vector.hpp"
 
 namespace krait::detail::c {
 
@@ -99,10 +99,13 @@ void complete(const Vector<T>& wrapped, krait_memory memory) {
 template <class T, class Product>
 void apply_to_arrays(const Shape& shape, const void* x, void* y, krait_memory memory,
                      const Product& product) {
-  if (x == y && x != nullptr && shape.rows.local_size() > 0)
-    reject("x and y must be two different arrays");
+  const Vector<T> input = wrap(shape.columns, static_cast<const T*>(x), memory);
   Vector<T> result = wrap(shape.rows, static_cast<T*>(y), memory);
-  product(wrap(shape.columns, static_cast<const T*>(x), memory), result);
+  runtime_of(shape.rows).communicator->share_errors([&] {
+    if (overlap(input, result))
+      reject("x and y must be two different arrays, which do not overlap");
+  });
+  product(input, result);
   complete(result, memory);
 }
 

@@ -133,6 +133,20 @@ krait_status krait_solver_set_monitor(krait_solver* solver, krait_monitor_functi
   });
 }
 
+krait_status krait_solver_set_convergence_test(krait_solver* solver,
+                                               krait_convergence_function test, void* user) {
+  return with_solver(solver, [&](auto& typed) {
+    typed.set_convergence_test({});
+    if (test == nullptr) return;
+    typed.set_convergence_test([=, layout = typed.shape().rows](int iteration, double norm) {
+      krait_reason reason = KRAIT_NO_REASON;
+      check_callback(layout, test(iteration, norm, &reason, user), "convergence test");
+      return reason == KRAIT_NO_REASON ? std::nullopt
+                                       : std::optional(static_cast<krait::LinearReason>(reason));
+    });
+  });
+}
+
 krait_status krait_solver_description(krait_solver* solver, const char** text) {
   return with_solver(solver, [&](auto& typed) {
     solver->description = typed.description();

@@ -34,6 +34,8 @@ krait_status status_of(Error::Kind kind) {
       return KRAIT_MPI_FAILED;
     case Error::Kind::zero_pivot:
       return KRAIT_ZERO_PIVOT;
+    case Error::Kind::not_converged:
+      return KRAIT_NOT_CONVERGED;
   }
   return KRAIT_INTERNAL_ERROR;
 }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <sstream>
+#include <utility>
 
 #include <krait/mpi.hpp>
 
@@ -62,6 +63,13 @@ bool Bridge::update(Mat system, Mat to_precondition, const std::string& defaults
   defaults_ = defaults;
   has_two_matrices_ = has_two;
   return true;
+}
+
+void Bridge::warn(const std::string& warning) {
+  if (std::exchange(last_warning_, warning) == warning || warning.empty() || context_.rank() != 0)
+    return;
+  check(PetscFPrintf(PETSC_COMM_SELF, PETSC_STDERR, "Krait: warning: %s%s\n", warning.c_str(),
+                     note_on_options(warning)));
 }
 
 void Bridge::view(PetscViewer viewer) {

@@ -31,6 +31,9 @@ class Bridge {
   Solver& solver() { return *solver_; }
   void view(PetscViewer viewer);
 
+  /// Prints a warning to standard error, unless it is empty or was the last one too.
+  void warn(const std::string& warning);
+
  private:
   std::vector<std::string> words_;
   Context context_;
@@ -38,6 +41,7 @@ class Bridge {
   MirroredMatrix to_precondition_;
   bool has_two_matrices_ = false;
   std::string defaults_;
+  std::string last_warning_;
   std::unique_ptr<Solver> solver_;
 };
 

@@ -39,14 +39,17 @@ bool meets_zero_pivot(PetscObject owner, PetscBool wants_error, const Work& work
   }
 }
 
+inline const char* note_on_options(std::string_view message) {
+  const bool names_an_option = message.find(" -") != std::string_view::npos;
+  return names_an_option ? " (here Krait's options start with -krait_)" : "";
+}
+
 /// The body of a function that PETSc calls.
 template <class Work>
 PetscErrorCode guarded(const char* function, const Work& work) noexcept {
   const auto raise = [&](PetscErrorCode code, PetscErrorType type, const char* message) {
-    const bool names_an_option = std::string_view(message).find(" -") != std::string_view::npos;
     return PetscError(PETSC_COMM_SELF, __LINE__, function, "libkrait_petsc", code, type,
-                      "Krait: %s%s", message,
-                      names_an_option ? " (here Krait's options start with -krait_)" : "");
+                      "Krait: %s%s", message, note_on_options(message));
   };
   try {
     work();

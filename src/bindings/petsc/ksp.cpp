@@ -25,9 +25,24 @@ std::shared_ptr<const Operator<PetscScalar>> calling_back(KSP ksp, const RowLayo
   return make_operator<PetscScalar>(layout, through(PCApply), through(PCApplyTranspose));
 }
 
+/// Whether a KSP's type takes a preconditioner that varies. While PETSc changes the type to krait,
+/// the KSP still has the name of the one that the program had set.
+bool is_flexible(KSP ksp) {
+  PetscBool found = PETSC_FALSE;
+  check(PetscObjectTypeCompareAny(as_object(ksp), &found, KSPFGMRES, KSPPIPEFGMRES, KSPGCR,
+                                  KSPPIPEGCR, KSPFCG, KSPPIPEFCG, KSPFBCGS, KSPFBCGSR, ""));
+  return found == PETSC_TRUE;
+}
+
+/// PETSc looks a reason up in a table of its own.
+KSPConvergedReason as_petsc_reason(LinearReason reason) {
+  return reason == LinearReason::diverged_true_residual ? KSP_DIVERGED_BREAKDOWN
+                                                        : static_cast<KSPConvergedReason>(reason);
+}
+
 class Ksp {
  public:
-  explicit Ksp(KSP ksp) : ksp_(ksp) {}
+  explicit Ksp(KSP ksp) : ksp_(ksp), was_flexible_(is_flexible(ksp)) {}
 
   void set_up() {
     if (!bridge_) bridge_ = std::make_unique<Bridge>(as_object(ksp_));
@@ -71,7 +86,10 @@ class Ksp {
                                    : solver.solve(b.span(), x.span());
     ksp_->its = result.iterations;
     ksp_->rnorm = static_cast<PetscReal>(result.residual_norm);
-    ksp_->reason = static_cast<KSPConvergedReason>(result.reason);
+    ksp_->reason = as_petsc_reason(result.reason);
+    bridge_->warn(result.reason == LinearReason::diverged_true_residual
+                      ? "DIVERGED_TRUE_RESIDUAL: " + result.warning
+                      : result.warning);
   }
 
   std::string side_and_norm() const {
@@ -79,8 +97,25 @@ class Ksp {
     if (ksp_->pc_side_set == PC_LEFT) options += " -ksp_pc_side left";
     if (ksp_->pc_side_set == PC_RIGHT) options += " -ksp_pc_side right";
     if (ksp_->normtype_set == KSP_NORM_NATURAL) options += " -ksp_type cg";  // GMRES has none
+    const bool needs_left = ksp_->pc_side_set == PC_LEFT ||
+                            ksp_->normtype_set == KSP_NORM_PRECONDITIONED ||
+                            ksp_->normtype_set == KSP_NORM_NATURAL;
+    if (was_flexible_ && calls_back_ && !needs_left) options += " -ksp_type fgmres";
     if (ksp_->normtype_set == KSP_NORM_DEFAULT) return options;
     return options + " -ksp_norm_type " + KSPNormTypes[ksp_->normtype_set];
+  }
+
+  std::string convergence_test() const {
+    if (ksp_->converged == KSPConvergedSkip) return " -ksp_convergence_test skip";
+    if (ksp_->converged != KSPConvergedDefault || ksp_->cnvP == nullptr) return {};
+    const auto& test = *static_cast<const KSPConvergedDefaultCtx*>(ksp_->cnvP);
+    std::string options;
+    if (test.initialrtol == PETSC_TRUE) options += " -ksp_converged_use_initial_residual_norm";
+    if (test.convmaxits == PETSC_TRUE) options += " -ksp_converged_maxits";
+#if PETSC_VERSION_GE(3, 20, 0)
+    options += " -ksp_min_it " + std::to_string(ksp_->min_it);
+#endif
+    return options;
   }
 
   /// The program's, but for those that a -krait_ option gives.
@@ -102,8 +137,9 @@ class Ksp {
     const std::optional<std::string> pc_options =
         bridge_->has_option("-pc_type") ? "" : options_like(ksp_->pc);
     calls_back_ = !pc_options;
-    if (bridge_->update(system, calls_back_ ? system : to_precondition,
-                        pc_options.value_or("-pc_type shell") + side_and_norm())) {
+    if (bridge_->update(
+            system, calls_back_ ? system : to_precondition,
+            pc_options.value_or("-pc_type shell") + side_and_norm() + convergence_test())) {
       connect(bridge_->solver());
     }
     Bridge::Solver& solver = bridge_->solver();
@@ -131,6 +167,7 @@ class Ksp {
   }
 
   KSP ksp_;
+  bool was_flexible_;
   std::unique_ptr<Bridge> bridge_;  // made late, when the KSP has its prefix
   bool calls_back_ = false;
   bool has_failed_ = false;

@@ -2,6 +2,9 @@
 
 #include <petsc/private/petscimpl.h>
 
+#include <algorithm>
+#include <memory>
+#include <random>
 #include <string>
 #include <utility>
 
@@ -32,6 +35,27 @@ void require_whole_rows(Mat matrix) {
                                           "or one of PETSc's own solvers");
 }
 
+/// A program may change values in an array that the matrix works in, which PETSc does not count as
+/// a new state. This shows it, for far less than comparing all rows would cost.
+std::vector<PetscScalar> product_with_noise(Mat matrix) {
+  Vec x = nullptr;
+  Vec y = nullptr;
+  check(MatCreateVecs(matrix, &x, &y));
+  const auto destroy = [](Vec* vector) { static_cast<void>(VecDestroy(vector)); };
+  const std::unique_ptr<Vec, decltype(destroy)> own_x(&x);
+  const std::unique_ptr<Vec, decltype(destroy)> own_y(&y);
+  {
+    const Entries<PetscScalar> entries(x);
+    std::minstd_rand random(entries.span().size());
+    for (PetscScalar& entry : entries.span())
+      entry =
+          1 + (static_cast<PetscReal>(random()) / static_cast<PetscReal>(std::minstd_rand::max()));
+  }
+  check(MatMult(matrix, x, y));
+  const Entries<const PetscScalar> product(y);
+  return {product.span().begin(), product.span().end()};
+}
+
 Rows rows_of(Mat matrix) {
   PetscInt first = 0;
   PetscInt last = 0;
@@ -57,10 +81,17 @@ bool MirroredMatrix::update(const Context& context, Mat source) {
   PetscObjectState state = 0;
   check(PetscObjectGetId(as_object(source), &id));
   check(PetscObjectStateGet(as_object(source), &state));
-  const bool has_changed = on_any_rank(source, !matrix_ || id != id_ || state != state_);
+  require_whole_rows(source);
+  std::vector<PetscScalar> product = product_with_noise(source);
+  // Bytes are compared, since a NaN differs even from itself.
+  const bool has_same_values =
+      std::ranges::equal(std::as_bytes(std::span(product)), std::as_bytes(std::span(product_)));
+  const bool has_changed =
+      on_any_rank(source, !matrix_ || id != id_ || state != state_ || !has_same_values);
   const bool is_new = has_changed && copy_from(context, source);
   id_ = id;
   state_ = state;
+  product_ = std::move(product);
 
   MatNullSpace modes = nullptr;
   check(MatGetNearNullSpace(source, &modes));
@@ -70,7 +101,6 @@ bool MirroredMatrix::update(const Context& context, Mat source) {
 }
 
 bool MirroredMatrix::copy_from(const Context& context, Mat source) {
-  require_whole_rows(source);
   Rows rows = rows_of(source);
   PetscInt block_size = 1;
   check(MatGetBlockSize(source, &block_size));

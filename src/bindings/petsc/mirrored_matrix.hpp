@@ -25,6 +25,7 @@ class MirroredMatrix {
   std::unique_ptr<CsrMatrix<PetscScalar>> matrix_;
   PetscObjectId id_ = 0;
   PetscObjectState state_ = 0;
+  std::vector<PetscScalar> product_;  // with noise, when it was last looked at
   PetscInt block_size_ = 0;
   std::vector<PetscInt> offsets_;
   std::vector<PetscInt> columns_;

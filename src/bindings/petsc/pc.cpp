@@ -21,6 +21,7 @@ PetscErrorCode set_up(PC pc) {
     const bool fails =
         meets_zero_pivot(as_object(pc), pc->erroriffailure, [&] { bridge->solver().set_up(); });
     pc->failedreason = fails ? PC_FACTOR_NUMERIC_ZEROPIVOT : PC_NOERROR;
+    if (!fails) bridge->warn(bridge->solver().warning());
   });
 }
 

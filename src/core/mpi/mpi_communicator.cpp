@@ -118,6 +118,10 @@ class MpiCommunicator final : public Communicator {
   bool reaches_device_memory() const override {
 #ifdef MPIX_CUDA_AWARE_SUPPORT
     return MPIX_Query_cuda_support() == 1;
+#elif defined(MPIX_GPU_SUPPORT_CUDA)  // MPICH's, from 4.0
+    int has_support = 0;
+    return MPIX_GPU_query_support(MPIX_GPU_SUPPORT_CUDA, &has_support) == MPI_SUCCESS &&
+           has_support != 0;
 #else
     return false;
 #endif

@@ -1,0 +1,121 @@
+#include "io/input.hpp"
+
+#include <algorithm>
+#include <cerrno>
+#include <cstdio>
+#include <fstream>
+#include <system_error>
+#include <utility>
+
+#include "io/archive.hpp"
+
+namespace krait::detail {
+namespace {
+
+/// Only the first rank has standard input, and a file may have to be read twice.
+std::shared_ptr<std::FILE> copy_standard_input(Communicator& ranks) {
+  const auto close = [](std::FILE* file) {
+    if (file != nullptr) static_cast<void>(std::fclose(file));
+  };
+  const std::shared_ptr<std::FILE> copy(std::tmpfile(), close);
+  int cause = copy ? 0 : errno;
+  while (true) {
+    std::string piece(1 << 22, '\0');
+    piece.resize(ranks.rank() == 0 ? std::fread(piece.data(), 1, piece.size(), stdin) : 0);
+    if (ranks.rank() == 0 && std::ferror(stdin) != 0) cause = errno;
+    piece = ranks.all_to_all(std::vector(ranks.size(), piece)).front();
+    if (piece.empty()) break;
+    if (cause == 0 && (std::fwrite(piece.data(), 1, piece.size(), copy.get()) != piece.size() ||
+                       std::fflush(copy.get()) != 0))
+      cause = errno;
+  }
+  ranks.share_errors([&] {
+    if (cause == 0) return;
+    fail(Error::Kind::file, "standard input: can't be copied to a temporary file: {}",
+         std::generic_category().message(cause));
+  });
+  return copy;
+}
+
+std::optional<StoredScalar> read_file_scalar(const Options& options) {
+  const std::string letter =
+      options.choice("-file_scalar", "auto", "The scalar in PETSc files; auto is d or z",
+                     {"auto", "s", "d", "c", "z"});
+  if (letter == "auto") return std::nullopt;
+  return StoredScalar{.is_complex = letter == "c" || letter == "z",
+                      .is_single = letter == "s" || letter == "c"};
+}
+
+}  // namespace
+
+NamedInput::NamedInput(Runtime& runtime, const std::filesystem::path& path)
+    : progress_(runtime.progress.get()),
+      name_(path.string()),
+      path_(path),
+      scalar_(read_file_scalar(runtime.options)) {
+  if (path != "-") return;
+  if (!runtime.standard_input) runtime.standard_input = copy_standard_input(*runtime.communicator);
+  name_ = "standard input";
+  path_ = fmt::format("/dev/fd/{}", fileno(runtime.standard_input.get()));
+}
+
+std::unique_ptr<InputFile> NamedInput::open_file(ByteSource source) const {
+  return std::make_unique<InputFile>(std::move(source), progress_);
+}
+
+auto NamedInput::with_reader(std::unique_ptr<InputFile> file, StoredScalar scalar) -> Opened {
+  if (file->peek(3) == "\xEF\xBB\xBF") file->take(3);
+  std::unique_ptr<Reader> reader = petsc_reader(*file, scalar);
+  if (!reader) reader = matrix_market_reader(*file);
+  if (!reader) reader = harwell_boeing_reader(*file);
+  if (!reader) reader = columns_reader(*file);
+  return {std::move(file), std::move(reader)};
+}
+
+auto NamedInput::open_as(std::string_view suffix, StoredScalar scalar) const -> Opened {
+  std::unique_ptr<InputFile> file = open_file(open_bytes(path_, name_));
+  if (Archive::starts(*file)) file = open_file(Archive(path_, name_).open(suffix));
+  return with_reader(std::move(file), scalar);
+}
+
+auto NamedInput::open(std::string_view suffix, bool takes_complex) const -> Opened {
+  if (scalar_) return open_as(suffix, *scalar_);
+  // A pipe can't be looked at first, and is taken to have what the caller does.
+  const bool is_complex =
+      takes_complex && (!can_be_read_twice() || open_as(suffix, {}).reader->contents().is_complex);
+  return open_as(suffix, {.is_complex = is_complex});
+}
+
+FileContents NamedInput::contents() const {
+  const auto contents_of = [&](std::unique_ptr<InputFile> file) {
+    FileContents found =
+        with_reader(std::move(file), scalar_.value_or(StoredScalar{})).reader->contents();
+    if (found.is_petsc_binary && scalar_) found.is_complex = scalar_->is_complex;
+    return found;
+  };
+  std::unique_ptr<InputFile> file = open_file(open_bytes(path_, name_));
+  if (!Archive::starts(*file)) return contents_of(std::move(file));
+
+  const Archive archive(path_, name_);
+  FileContents found{.is_complex = contents_of(open_file(archive.open(""))).is_complex};
+  if (!archive.has("_b")) return found;
+  found.is_complex = found.is_complex || contents_of(open_file(archive.open("_b"))).is_complex;
+  found.vectors_after_matrix = 1;
+  return found;
+}
+
+int NamedInput::block_size(std::string_view option) const {
+  std::filesystem::path info = path_.string() + ".info";
+  std::error_code missing;
+  if (!exists(info, missing) && path_.extension() == ".gz")
+    info = std::filesystem::path(path_).replace_extension(".info");
+  std::ifstream file(info);
+  // The first is that of the file's first object. PETSc puts that object's prefix after the dash.
+  for (std::string word; file >> word;) {
+    if (int size = 0; word.starts_with('-') && word.ends_with(option.substr(1)) && file >> size)
+      return std::max(size, 0);
+  }
+  return 0;
+}
+
+}  // namespace krait::detail

@@ -1,0 +1,242 @@
+#include "solver/checked_solve.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "core/text.hpp"
+
+namespace krait::detail {
+namespace {
+
+template <class T>
+bool is_direct_solve(const Iteration<T>& iteration) {
+  return iteration.method().only_preconditions() && iteration.problem().traits.is_direct;
+}
+
+template <class T>
+bool tests_true_residual(const Iteration<T>& iteration) {
+  const LinearProblem<T>& problem = iteration.problem();
+  const Norm norm = iteration.choice().norm;
+  if (norm == Norm::none || problem.scaling != nullptr) return false;
+  return norm == Norm::unpreconditioned ||
+         (problem.traits.is_identity && problem.null_space == nullptr);
+}
+
+template <class T>
+bool is_refinement(const Iteration<T>& iteration) {
+  return iteration.method().can_refine() &&
+         suits_refinement(iteration.problem().traits, iteration.choice().norm);
+}
+
+/// CONVERGED_ITS claims nothing, but of a direct solve.
+template <class T>
+bool claims_accuracy(const Iteration<T>& iteration, const SolveResult& result) {
+  if (!result.converged()) return false;
+  return is_direct_solve(iteration) ||
+         (iteration.criteria().tests_norm && result.reason != LinearReason::converged_its);
+}
+
+std::string shortfall(const ResidualGoal& goal, ResidualNorms left) {
+  const std::string plain =
+      fmt::format("|b - A x| is {:.2g} times |b|", left.plain / goal.size().plain);
+  if (goal.misses_plain(left)) return "the linear solve passed its own test, but " + plain;
+  return fmt::format(
+      "the linear solve passed its own test, and {}, but it is {:.2g} times |b| with each row "
+      "scaled to size 1",
+      plain, left.scaled / goal.size().scaled);
+}
+
+}  // namespace
+
+template <class T>
+CheckedSolve<T>::CheckedSolve(const RowLayout& layout, std::string prefix)
+    : prefix_(std::move(prefix)),
+      check_(layout),
+      residual_(work_vector<T>(layout)),
+      consistent_b_(work_vector<T>(layout)),
+      correction_(work_vector<T>(layout)),
+      best_x_(work_vector<T>(layout)) {}
+
+template <class T>
+void CheckedSolve<T>::forget_matrix() {
+  check_.forget_rows();
+  null_space_is_outside_range_.reset();
+}
+
+/// The null space of A's adjoint, if it is known. For a Hermitian matrix and some others it is A's
+/// own, and then a product with noise has no part in it.
+template <class T>
+const NullSpace<T>* CheckedSolve<T>::space_outside_range(const LinearProblem<T>& problem) {
+  if (problem.transpose_null_space != nullptr || problem.null_space == nullptr)
+    return problem.transpose_null_space;
+  if (!null_space_is_outside_range_) {
+    fill_with_noise(consistent_b_);
+    problem.matrix->apply(consistent_b_, correction_);
+    const double typical_entry = correction_.norm() / std::sqrt(correction_.layout().size());
+    null_space_is_outside_range_ =
+        problem.null_space->size_of_part(correction_) <= std::pow(epsilon<T>, 0.6) * typical_entry;
+  }
+  return *null_space_is_outside_range_ ? problem.null_space : nullptr;
+}
+
+template <class T>
+ResidualNorms CheckedSolve<T>::measure(const MatrixBase<T>& matrix, const Vector<T>& b,
+                                       const Vector<T>& x) {
+  matrix.apply_residual(b, x, residual_);
+  return check_.norms_of(residual_);
+}
+
+template <class T>
+SolveResult CheckedSolve<T>::solve(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x,
+                                   bool from_zero, Accuracy accuracy) {
+  const LinearProblem<T>& problem = iteration.problem();
+  if (accuracy == Accuracy::checked && !check_.has_rows()) check_.weigh_rows(*problem.matrix);
+  const NullSpace<T>* outside = space_outside_range(problem);
+  if (outside == nullptr) return solve_consistent(iteration, b, x, from_zero, accuracy);
+
+  outside->copy_the_rest(b, consistent_b_);
+  SolveResult result = solve_consistent(iteration, consistent_b_, x, from_zero, accuracy);
+  if (outside == problem.transpose_null_space) return result;  // the program asked for just that
+  const double part = outside->size_of_part(b) / b.norm();
+  if (part > std::max<double>(iteration.criteria().relative, 100 * epsilon<T>)) {
+    result.warning = joined_warnings(
+        result.warning,
+        fmt::format("b has a part of {:.2g} times |b| in the null space, which no x can match. The "
+                    "residual leaves it out, so x is a least-squares solution",
+                    part));
+  }
+  return result;
+}
+
+template <class T>
+SolveResult CheckedSolve<T>::solve_consistent(Iteration<T>& iteration, const Vector<T>& b,
+                                              Vector<T>& x, bool from_zero, Accuracy accuracy) {
+  const MatrixBase<T>& matrix = *iteration.problem().matrix;
+  ResidualNorms size = check_.norms_of(b);
+  const double b_norm = size.plain;
+  if (!from_zero && (b_norm == 0 || iteration.criteria().is_relative_to_first))
+    size = measure(matrix, b, x);
+  const Run first{.size = std::max(b_norm, size.plain)};
+
+  SolveResult result = iteration.run(b, x, from_zero, first);
+  ResidualNorms left = measure(matrix, b, x);
+  result.true_residual_norm = left.plain;
+  // A preconditioner can hide an infinite entry from the method, by dividing by it.
+  if (!std::isfinite(left.plain)) result.reason = LinearReason::diverged_nanorinf;
+  if (accuracy == Accuracy::inexact || !claims_accuracy(iteration, result)) return result;
+
+  const Tolerances tolerances = iteration.tolerances_met(result, first.size);
+  const bool is_checked = accuracy == Accuracy::checked;
+  ResidualGoal goal(size, tolerances, is_checked && tests_true_residual(iteration));
+  if (goal.is_met_by(left)) return result;
+  goal.allow_for(check_.terms_of(matrix, b, x), epsilon<T>);
+  if (is_checked && !goal.is_met_by(left)) go_on(iteration, b, x, goal, left, result);
+
+  if (!goal.is_met_by(left)) {
+    if (is_checked) result.reason = LinearReason::diverged_true_residual;
+    result.warning = fmt::format("{}. {}", shortfall(goal, left),
+                                 advice(iteration, result, !goal.misses_plain(left)));
+  } else if (tolerances.relative > epsilon<T> && goal.is_far(left, is_refinement(iteration))) {
+    result.warning = fmt::format(
+        "|b - A x| is {:.2g} times |b|, which is above the tolerance, but as small as rounding "
+        "allows",
+        left.plain / size.plain);
+  } else if (result.reason == LinearReason::converged_atol && left.plain >= tolerances.absolute &&
+             left.plain <= tolerances.relative * size.plain) {
+    result.reason = LinearReason::converged_rtol;
+  }
+  return result;
+}
+
+/// Corrects x by solving A d = b - A x, until the goal is met or such runs no longer gain.
+template <class T>
+void CheckedSolve<T>::go_on(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x,
+                            ResidualGoal& goal, ResidualNorms& left, SolveResult& result) {
+  constexpr int most_runs_without_gain = 3;
+  const LinearProblem<T>& problem = iteration.problem();
+  const std::int64_t longest_run =
+      std::max<std::int64_t>(1000, std::int64_t{4} * result.iterations);
+  const double least_tolerance = std::pow(epsilon<T>, 0.75);  // a method may never see less
+
+  goal.tighten(left);
+  best_x_ = x;
+  double best = goal.badness(left);
+  double margin = 2;  // for the difference between the method's norm and these
+  for (int idle = 0;
+       idle < most_runs_without_gain && result.iterations < iteration.criteria().max_iterations;) {
+    check_.drop_rounding(residual_);
+    if (const NullSpace<T>* outside = space_outside_range(problem)) outside->remove_from(residual_);
+    const Tolerances tolerances{
+        .relative = std::max(1 / (margin * goal.excess(left)), least_tolerance),
+        .absolute = 0,
+        .divergence = iteration.criteria().divergence,
+        .max_iterations = static_cast<int>(std::min<std::int64_t>(
+            result.iterations + longest_run, iteration.criteria().max_iterations))};
+    const SolveResult run = iteration.run(residual_, correction_, true,
+                                          {.size = check_.norms_of(residual_).plain,
+                                           .iterations_before = result.iterations,
+                                           .tolerances = tolerances});
+    result.iterations = run.iterations;
+    result.residual_norm = run.residual_norm;
+    x.axpy(T{1}, correction_);
+
+    left = measure(*problem.matrix, b, x);
+    result.true_residual_norm = left.plain;
+    if (!std::isfinite(left.plain)) break;
+    goal.allow_for(check_.terms_of(*problem.matrix, b, x), epsilon<T>);
+    if (goal.is_met_by(left)) return;
+    goal.tighten(left);
+    const double badness = goal.badness(left);
+    idle = badness < best / 2 ? 0 : idle + 1;
+    margin *= std::clamp(goal.excess(left), 2.0, 1e4);
+    if (badness < best) {
+      best = badness;
+      best_x_ = x;
+    } else if (!run.converged()) {
+      break;
+    }
+  }
+  x = best_x_;
+  left = measure(*problem.matrix, b, x);
+  result.true_residual_norm = left.plain;
+  goal.allow_for(check_.terms_of(*problem.matrix, b, x), epsilon<T>);
+}
+
+template <class T>
+std::string CheckedSolve<T>::advice(const Iteration<T>& iteration, const SolveResult& result,
+                                    bool has_uneven_rows) const {
+  const MethodChoice<T>& choice = iteration.choice();
+  std::string text;
+  if (result.iterations >= iteration.criteria().max_iterations) {
+    text += fmt::format("It has used all of -{}ksp_max_it. ", prefix_);
+  }
+  if (has_uneven_rows) {
+    return text + fmt::format(
+                      "A few large rows may hide the others: use -{0}ksp_pc_side left with "
+                      "-{0}pc_type jacobi, or scale the rows",
+                      prefix_);
+  }
+  text += fmt::format(
+      "The matrix may be singular, with b outside its range, or too ill-conditioned for this "
+      "method and tolerance. "
+      "If it is singular, give its null space, as -{}ksp_constant_null_space does; if not, try "
+      "another preconditioner{}",
+      prefix_,
+      is_single<T> || iteration.problem().traits.has_lower_precision ? ", or double precision"
+                                                                     : "");
+  if (choice.side == Side::right || choice.norm == Norm::unpreconditioned ||
+      choice.norm == Norm::none || iteration.problem().traits.is_identity)
+    return text;
+  return text + ". A left preconditioner can hide the true residual: to test that norm, use " +
+         choice.to_test_true_residual;
+}
+
+#define KRAIT_INSTANTIATE(T) template class CheckedSolve<T>;
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

@@ -1,0 +1,54 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+
+#include "solver/iteration.hpp"
+#include "solver/residual_check.hpp"
+
+namespace krait::detail {
+
+/// What follows when a method's test has passed while the true residual is far above the tolerance.
+enum class Accuracy : std::uint8_t {
+  checked,  // the solve goes on, or fails
+  warned,
+  inexact,  // nothing: it was meant to be loose
+};
+
+/// A linear solve whose reason can be trusted: see docs/convergence.md. All ranks must call
+/// solve().
+template <class T>
+class CheckedSolve {
+ public:
+  CheckedSolve(const RowLayout& layout, std::string prefix);
+
+  /// Call it when the matrix or its null space has changed.
+  void forget_matrix();
+
+  SolveResult solve(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x, bool from_zero,
+                    Accuracy accuracy);
+
+  /// b - A x, after a solve that was not `checked`.
+  const Vector<T>& residual() const { return residual_; }
+
+ private:
+  const NullSpace<T>* space_outside_range(const LinearProblem<T>& problem);
+  ResidualNorms measure(const MatrixBase<T>& matrix, const Vector<T>& b, const Vector<T>& x);
+  SolveResult solve_consistent(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x,
+                               bool from_zero, Accuracy accuracy);
+  void go_on(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x, ResidualGoal& goal,
+             ResidualNorms& left, SolveResult& result);
+  std::string advice(const Iteration<T>& iteration, const SolveResult& result,
+                     bool has_uneven_rows) const;
+
+  std::string prefix_;
+  ResidualCheck<T> check_;
+  std::optional<bool> null_space_is_outside_range_;
+  Vector<T> residual_;
+  Vector<T> consistent_b_;
+  Vector<T> correction_;
+  Vector<T> best_x_;
+};
+
+}  // namespace krait::detail

@@ -1,0 +1,102 @@
+#include "solver/diagonal_scaling.hpp"
+
+#include <cmath>
+#include <vector>
+
+#include "core/errors.hpp"
+#include "vector/passes.hpp"
+
+namespace krait::detail {
+namespace {
+
+/// As in PETSc, a row with a zero on the diagonal stays as it is.
+template <class T>
+void invert_roots(Vector<T>& diagonal) {
+  T* d = updating(diagonal);
+  pass(diagonal, {"VecReciprocal", 2, 2}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index i : rows) d[i] = d[i] == T{} ? 1 : 1 / std::sqrt(magnitude(d[i]));
+  });
+}
+
+template <class T>
+std::shared_ptr<const NearNullSpace<T>> divided(const NearNullSpace<T>& space,
+                                                const Vector<T>& factors) {
+  Device& device = device_of(factors.layout());
+  const Index n = factors.layout().local_size();
+  const int count = space.count;
+  auto scaled = std::make_shared<NearNullSpace<T>>(
+      NearNullSpace<T>{count, Buffer<T>(device, space.entries.size())});
+  const T* d = reading(factors);
+  const T* from = space.entries.data();
+  T* to = scaled->entries.data();
+  for_each(device, n, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (std::ptrdiff_t j = 0; j < count; ++j) {
+      for (const Index i : rows) to[(j * n) + i] = from[(j * n) + i] / d[i];
+    }
+  });
+  return scaled;
+}
+
+/// What multigrid takes a matrix's near-null space to be if it has none: a constant in each field.
+template <class T>
+NearNullSpace<T> field_constants(const RowLayout& layout) {
+  const int given = read_block_size(runtime_of(layout).options);
+  const int fields = given > 0 ? given : state_of(layout).block_size;
+  const Index n = layout.local_size();
+  NearNullSpace<T> space{fields, Buffer<T>(device_of(layout), std::size_t{1} * fields * n)};
+  T* entries = space.entries.data();
+  for_each(device_of(layout), n, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (std::ptrdiff_t j = 0; j < fields; ++j) {
+      for (const Index i : rows) entries[(j * n) + i] = i % fields == j ? T{1} : T{};
+    }
+  });
+  return space;
+}
+
+}  // namespace
+
+template <class T>
+bool DiagonalScaling<T>::update(const Operators<T>& operators,
+                                const std::shared_ptr<const NullSpace<T>>& null_space) {
+  const auto& system = operators.system;
+  if (system->storage() == Storage::none)
+    reject("-ksp_diagonal_scale needs a stored matrix, and the operator has none");
+  const bool has_two = operators.to_precondition() != system;
+  const bool is_current = has_two == has_two_matrices_ && null_space == given_null_space_ &&
+                          to_precondition_.is_of(operators.to_precondition()) &&
+                          (!has_two || system_.is_of(system));
+  if (!runtime_of(factors_.layout()).communicator->any(!is_current)) return false;
+
+  factors_ = system->diagonal();
+  invert_roots(factors_);
+  has_two_matrices_ = has_two;
+  make_copy(operators.to_precondition(), to_precondition_);
+  if (has_two) make_copy(system, system_);
+
+  given_null_space_ = null_space;
+  null_space_.reset();
+  if (!null_space) return true;
+  std::vector<Vector<T>> vectors = null_space->vectors();
+  for (Vector<T>& vector : vectors) vector.pointwise_divide(vector, factors_);
+  null_space_ = std::make_shared<NullSpace<T>>(factors_.layout(), vectors);
+  return true;
+}
+
+template <class T>
+void DiagonalScaling<T>::make_copy(const std::shared_ptr<const MatrixBase<T>>& matrix,
+                                   Copy& copy) const {
+  const SparseMatrix<T>& sparse = matrix->as_sparse();
+  if (copy.source != matrix)
+    copy.scaled = std::make_shared<SparseMatrix<T>>(sparse.shared_pattern());
+  copy.scaled->set_to_scaled(sparse, factors_);
+  const auto& near = matrix->near_null_space();
+  copy.scaled->set_near_null_space(near ? divided(*near, factors_)
+                                        : divided(field_constants<T>(factors_.layout()), factors_));
+  copy.source = matrix;
+  copy.version = matrix->version();
+}
+
+#define KRAIT_INSTANTIATE(T) template class DiagonalScaling<T>;
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

@@ -1,0 +1,101 @@
+#pragma once
+
+// How small a true residual has to be: see docs/convergence.md.
+
+#include <algorithm>
+#include <limits>
+
+#include <krait/convergence.hpp>
+
+namespace krait::detail {
+
+/// A vector's 2-norm, and that with each entry divided by the size of its row of the matrix.
+struct ResidualNorms {
+  double plain = 0;
+  double scaled = 0;
+};
+
+/// Above this, a norm that no test saw is far from `wanted`, for a start of that `size`.
+inline double far_from(double wanted, double size) {
+  return std::clamp(size / 10, 10 * wanted, 1000 * wanted);
+}
+
+/// The limits on the true residual of one solve. At first it need only not be far from the
+/// tolerance, since a method tests another norm. Once it has been far, it has to meet the
+/// tolerance.
+class ResidualGoal {
+ public:
+  /// The tolerances are relative to `size`.
+  ResidualGoal(ResidualNorms size, const Tolerances& tolerances, bool tests_plain_norm)
+      : size_(size),
+        absolute_(tolerances.absolute),
+        wanted_{.plain = std::max(tolerances.relative * size.plain, absolute_),
+                .scaled = tolerances.relative * size.scaled},
+        limit_{.plain = tests_plain_norm ? 2 * wanted_.plain : far_from(wanted_.plain, size.plain),
+               .scaled = far_from(wanted_.scaled, size.scaled)} {
+    // An absolute tolerance is in the units of b, and so says nothing of scaled rows.
+    if (absolute_ > tolerances.relative * size.plain || size.scaled == 0)
+      limit_.scaled = std::numeric_limits<double>::infinity();
+  }
+
+  /// Raises the limits to what rounding leaves, as long as that is well below b. `terms` are the
+  /// norms of |A| |x| + |b| at the present x.
+  void allow_for(ResidualNorms terms, double epsilon) {
+    rounding_ = ResidualNorms{.plain = std::min(10 * epsilon * terms.plain, size_.plain / 100),
+                              .scaled = std::min(10 * epsilon * terms.scaled, size_.scaled / 100)};
+    if (limit_.scaled <= wanted_.scaled || size_.scaled == 0) return;
+    // Where the terms of large rows cancel, scaled b is small, though no row is hidden.
+    const double backward = 1000 * wanted_.scaled / size_.scaled * terms.scaled;
+    limit_.scaled = std::max(limit_.scaled, std::min(backward, size_.scaled / 1000));
+  }
+
+  /// After a residual that did not meet it.
+  void tighten(ResidualNorms residual) {
+    limit_.plain = wanted_.plain;
+    if (misses_scaled(residual)) limit_.scaled = wanted_.scaled;
+  }
+
+  bool misses_plain(ResidualNorms residual) const {
+    return !(residual.plain <= std::max(limit_.plain, rounding_.plain));
+  }
+
+  bool misses_scaled(ResidualNorms residual) const {
+    return residual.plain > absolute_ &&
+           residual.scaled > std::max(limit_.scaled, rounding_.scaled);
+  }
+
+  bool is_met_by(ResidualNorms residual) const {
+    return !misses_plain(residual) && !misses_scaled(residual);
+  }
+
+  /// Whether the plain norm is far from the tolerance, if only by rounding. Iterative refinement
+  /// is there to meet it, and so is held to it more closely.
+  bool is_far(ResidualNorms residual, bool is_refinement) const {
+    return residual.plain >
+           (is_refinement ? 2 * wanted_.plain : far_from(wanted_.plain, size_.plain));
+  }
+
+  /// How many times too large the residual is.
+  double excess(ResidualNorms residual) const {
+    return std::max(
+        residual.plain / std::max(limit_.plain, rounding_.plain),
+        misses_scaled(residual) ? residual.scaled / std::max(limit_.scaled, rounding_.scaled) : 0);
+  }
+
+  /// The larger of the relative norms that miss their limits: by this, iterates are compared.
+  double badness(ResidualNorms residual) const {
+    return std::max(misses_plain(residual) ? residual.plain / size_.plain : 0,
+                    misses_scaled(residual) ? residual.scaled / size_.scaled : 0);
+  }
+
+  const ResidualNorms& size() const { return size_; }
+
+ private:
+  ResidualNorms size_;
+  double absolute_;
+  ResidualNorms wanted_;
+  ResidualNorms limit_;
+  ResidualNorms rounding_;
+};
+
+}  // namespace krait::detail

@@ -1,0 +1,237 @@
+// What a reason promises: see docs/convergence.md.
+
+#include <algorithm>
+#include <cmath>
+#include <memory>
+#include <numeric>
+#include <string>
+
+#include "support/full.hpp"
+#include "support/program.hpp"
+#include "support/solve.hpp"
+
+namespace krait::test {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+using Reals = std::vector<double>;
+
+KRAIT_ON_EACH_BACKEND(Verdict);
+
+Reals plus(Reals values, double constant) {
+  for (double& value : values) value += constant;
+  return values;
+}
+
+Reals without_mean(const Reals& values) {
+  return plus(values,
+              -std::reduce(values.begin(), values.end()) / static_cast<double>(values.size()));
+}
+
+/// Solves I x = (1, 1), with a preconditioner that all but hides the second row.
+Solved solve_half_hidden(const Context& context, double weight, const std::string& options) {
+  const auto identity = tridiagonal(2, 0, 1, 0).assemble(context);
+  LinearSolver solver(identity, "-ksp_rtol 1e-8 " + options);
+  solver.set_preconditioner(
+      std::make_shared<CsrMatrix<double>>(dense({{1, 0}, {0, weight}}).assemble(context)));
+  Vector x = identity.make_vector();
+  SolveResult result = solver.solve(identity.make_vector(1), x);
+  return {std::move(result), entries_of(x)};
+}
+
+TEST_P(Verdict, ASolveGoesOnWhenALeftPreconditionerHidesTheResidual) {
+  for (const std::string& method : adaptive_methods()) {
+    if (method == "fgmres") continue;  // it has no left side
+    const Solved solved = solve_half_hidden(context(), 1e-18, "-ksp_type " + method);
+    EXPECT_TRUE(solved.converged()) << method;
+    EXPECT_THAT(solved.x, near({1, 1}, 2e-8)) << method;
+    EXPECT_EQ(solved.warning, "") << method;
+  }
+}
+
+TEST_P(Verdict, ASolveThatCannotGetThereFailsWithItsBestIterateAndARemedy) {
+  for (const std::string method : {"gmres", "pgmres", "tfqmr", "richardson", "cg"}) {
+    const Solved solved = solve_half_hidden(context(), 0, "-ksp_type " + method);
+    EXPECT_EQ(solved.reason, LinearReason::diverged_true_residual) << method;
+    EXPECT_THAT(solved.x, near({1, 0}, 1e-8)) << method;
+    EXPECT_NEAR(solved.true_residual_norm, 1, 1e-8) << method;
+    EXPECT_THAT(solved.warning, HasSubstr("A left preconditioner can hide")) << method;
+  }
+}
+
+TEST_P(Verdict, WithTheCheckOffTheReasonIsTheMethodsAndAWarningRemains) {
+  for (const std::string& method : all_methods()) {
+    if (method == "fgmres" || method == "bcgs") continue;  // no left side; solves it after all
+    const Solved solved =
+        solve_half_hidden(context(), 1e-18, "-ksp_check_true_residual off -ksp_type " + method);
+    EXPECT_TRUE(solved.converged()) << method;
+    EXPECT_NEAR(solved.true_residual_norm, 1, 1e-6) << method;
+    EXPECT_THAT(solved.warning, HasSubstr("-ksp_pc_side right")) << method;
+  }
+}
+
+TEST_P(Verdict, SolvesThatAreMeantToBeInexactAreExempt) {
+  for (const char* options :
+       {"-ksp_type preonly", "-ksp_type richardson -ksp_norm_type none -ksp_max_it 2",
+        "-ksp_type richardson -ksp_convergence_test skip -ksp_max_it 2"}) {
+    const Solved solved = solve_half_hidden(context(), 1e-18, options);
+    EXPECT_EQ(solved.reason, LinearReason::converged_its) << options;
+    EXPECT_NEAR(solved.true_residual_norm, 1, 1e-6) << options;
+  }
+}
+
+TEST_P(Verdict, AnInconsistentSystemIsNeverConverged) {
+  for (const int side : {3, 30}) {
+    const Triplets g = free_grid(side);
+    for (const std::string& method : adaptive_methods()) {
+      for (const char* preconditioner : {"jacobi", "gamg -pc_gamg_coarse_eq_limit 100"}) {
+        const std::string options = options_for(method, preconditioner) + "-ksp_max_it 200";
+        const Solved solved = solve(context(), g, plus(sines(g.height), 1), options);
+        EXPECT_FALSE(solved.converged()) << options;
+        if (solved.reason != LinearReason::diverged_true_residual) continue;
+        EXPECT_THAT(solved.warning, HasSubstr("b outside its range")) << options;
+      }
+    }
+  }
+}
+
+TEST_P(Verdict, ADirectSolveIsCheckedToo) {
+  if (context().ranks() > 1) GTEST_SKIP() << "a dense matrix lives on one rank";
+  const Triplets g = free_grid(4);
+  const std::string options = "-ksp_type preonly -pc_type lu -pc_factor_shift_type nonzero";
+  EXPECT_EQ(solve(context(), g, plus(sines(16), 1), options).reason,
+            LinearReason::diverged_true_residual);
+  const Reals b = g.times(sines(16));
+  const Solved solved = solve(context(), g, b, options);
+  EXPECT_TRUE(solved.converged());
+  EXPECT_LT(g.relative_residual(b, solved.x), 1e-5);
+}
+
+TEST_P(Verdict, APartOfBInTheNullSpaceIsLeftOutWithAWarning) {
+  const Triplets g = free_grid(30);
+  const Reals s = sines(g.height);
+  const Reals b = plus(g.times(s), 1e-4);
+  for (const std::string& method : adaptive_methods()) {
+    for (const char* preconditioner : {"none", "jacobi"}) {
+      const std::string options =
+          options_for(method, preconditioner) + "-ksp_constant_null_space -ksp_rtol 1e-10";
+      const Solved solved = solve(context(), g, b, options);
+      EXPECT_TRUE(solved.converged()) << options;
+      EXPECT_THAT(solved.x, near(without_mean(s), 1e-6)) << options;
+      EXPECT_THAT(numbers_after(solved.warning, "b has a part of"),
+                  near({30e-4 / norm_of(b)}, 5e-6))
+          << options;
+    }
+  }
+}
+
+TEST_P(Verdict, PenaltyRowsHideNoOthers) {
+  constexpr int side = 30;
+  Triplets a = free_grid(side);
+  Reals b(a.height);
+  Reals expected(a.height);
+  for (int i = 0; i < a.height; ++i) {
+    const int line = i / side;
+    if (line == 0 || line == side - 1) a.add(i, i, 1e30);
+    b[i] = line == 0 ? 1e30 : 0;
+    expected[i] = 1 - (line / (side - 1.0));
+  }
+  for (const char* method :
+       {"minres", "fgmres", "cg -ksp_norm_type unpreconditioned", "gmres -ksp_pc_side right",
+        "bcgs -ksp_pc_side right", "tfqmr -ksp_pc_side right", "cg", "gmres"}) {
+    const Solved solved = solve(context(), a, b, options_for(method, "jacobi"));
+    EXPECT_TRUE(solved.converged()) << method;
+    EXPECT_THAT(solved.x, near(expected, 5e-3)) << method;
+  }
+}
+
+TEST_P(Verdict, ARecurrenceThatDriftsStillMeetsTheTolerance) {
+  Random random(130);
+  int converged = 0;
+  for (int round = 0; round < 8; ++round) {
+    Triplets a = convection_diffusion(7, 4 * std::abs(random.real()));
+    const Reals powers = random.reals(a.width);
+    for (std::size_t p = 0; p < a.values.size(); ++p)
+      a.values[p] *= std::pow(10, 2 * powers[a.columns[p]]);
+    const Reals b = random.reals(a.height);
+    for (const char* method : {"pgmres -ksp_gmres_restart 60", "tfqmr", "bcgs"}) {
+      const Solved solved = solve(
+          context(), a, b, options_for(method, "none") + "-ksp_pc_side right -ksp_rtol 1e-12");
+      if (!solved.converged()) continue;
+      ++converged;
+      EXPECT_LT(a.relative_residual(b, solved.x), 2.1e-12) << method;
+    }
+  }
+  EXPECT_GE(converged, 12);
+}
+
+TEST_P(Verdict, AResidualAsSmallAsRoundingAllowsStaysConverged) {
+  const Triplets a = tridiagonal(300);
+  const Reals b(300, 0.1);
+  const Solved solved = solve(context(), a, b, options_for("cg", "none") + "-ksp_rtol 1e-15");
+  EXPECT_TRUE(solved.converged());
+  EXPECT_THAT(a.relative_residual(b, solved.x), AllOf(testing::Gt(2e-15), testing::Lt(1e-9)));
+}
+
+// With b only on rows of the identity, the second residual is orthogonal to the first.
+TEST_P(Verdict, BiorthogonalMethodsRestartAfterABreakdown) {
+  const Triplets inside = convection_diffusion(12, 0.5);
+  Triplets a{.height = inside.height, .width = inside.width};
+  Reals b(a.height);
+  for (std::size_t p = 0; p < inside.values.size(); ++p) {
+    if (inside.rows[p] >= 12) a.add(inside.rows[p], inside.columns[p], inside.values[p]);
+  }
+  for (int i = 0; i < 12; ++i) {
+    a.add(i, i, 1);
+    b[i] = 1;
+  }
+  for (const char* method :
+       {"bcgs", "tfqmr", "bcgs -ksp_pc_side right", "tfqmr -ksp_pc_side right"}) {
+    const Solved solved = solve(context(), a, b, options_for(method, "jacobi") + "-ksp_rtol 1e-9");
+    EXPECT_TRUE(solved.converged()) << method;
+    EXPECT_LT(a.relative_residual(b, solved.x), 1e-7) << method;
+  }
+}
+
+TEST_P(Verdict, TheSizeOfBChangesOnlyTheSizeOfX) {
+  const Full a = Full::of(convection_diffusion(6, 0));
+  Full s(36, 1);
+  std::ranges::copy(sines(36), s.entries.begin());
+  for_each_scalar([&]<class T>(T) {
+    const int extreme = epsilon<T> > 1e-10 ? 100 : 900;
+    for (const std::string& method : all_methods()) {
+      const std::string options = options_for(method, "sor") + "-ksp_rtol 1e-4";
+      const FullySolved usual = solve_as<T>(context(), a, a * s, options);
+      EXPECT_TRUE(usual.converged()) << method;
+      for (const double factor : {std::ldexp(1, -extreme), 1e-22, std::ldexp(1, extreme)}) {
+        const FullySolved scaled = solve_as<T>(context(), a, factor * (a * s), options);
+        EXPECT_TRUE(scaled.converged()) << method << ' ' << factor;
+        EXPECT_EQ(scaled.iterations, usual.iterations) << method << ' ' << factor;
+        EXPECT_LT(distance((1 / factor) * scaled.x, usual.x), 1000 * epsilon<T>)
+            << method << ' ' << factor;
+      }
+    }
+  });
+}
+
+TEST_P(Verdict, ANegativeDefiniteMatrixIsAsGoodAsAPositiveOne) {
+  const Triplets p = convection_diffusion(12, 0);
+  Triplets negated = p;
+  for (double& value : negated.values) value = -value;
+  const Reals b = p.times(sines(p.height));
+  for (const std::string options :
+       {"-pc_type icc", "-ksp_type cg -pc_type icc", "-ksp_type minres -pc_type icc",
+        "-ksp_type cg -pc_type jacobi", "-pc_type cholesky"}) {
+    if (options.ends_with("cholesky") && context().ranks() > 1) continue;
+    const Solved positive = solve(context(), p, b, options);
+    Solved negative = solve(context(), negated, b, options);
+    for (double& entry : negative.x) entry = -entry;
+    EXPECT_TRUE(negative.converged()) << options;
+    EXPECT_EQ(negative.iterations, positive.iterations) << options;
+    EXPECT_THAT(negative.x, near(positive.x, 1e-12)) << options;
+  }
+}
+
+}  // namespace
+}  // namespace krait::test

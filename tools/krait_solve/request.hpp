@@ -1,0 +1,57 @@
+#pragma once
+
+#include <filesystem>
+#include <iostream>
+#include <string>
+
+#include <fmt/core.h>
+
+#include <krait/krait.hpp>
+
+inline void warn(const krait::Context& context, const std::string& line) {
+  if (context.rank() == 0) std::cerr << "warning: " << line << '\n';
+}
+
+/// The tool's own options. A file that is not given is empty.
+struct Request {
+  explicit Request(const krait::Context& context)
+      : matrix(
+            file(context, "-A", "The matrix, in any format of docs/files.md; - is standard input")),
+        rhs(file(context, "-b", "The right-hand sides; without it, b = A (1, ..., 1)")),
+        guess(file(context, "-x0", "The first guesses")),
+        to_precondition(file(context, "-P", "The matrix to build the preconditioner from")),
+        null_space(file(context, "-null_space", "Vectors that span the null space of A")),
+        near_null_space(
+            file(context, "-near_null_space", "Vectors for gamg to keep on its coarse levels")),
+        coordinates(
+            file(context, "-coordinates", "A row for each node, for gamg's rigid body modes")),
+        output(file(context, "-o",
+                    "Where to write x: Matrix Market, or PETSc binary if it ends in .bin")),
+        matrix_output(file(context, "-o_matrix", "Where to write A, in the same way")),
+        precision(context.options().choice("-precision", "auto",
+                                           "The scalar; auto is d, or z if a file is complex",
+                                           {"auto", "s", "d", "c", "z"})),
+        transposed(context.options().flag("-transpose", false, "Solve with the transpose of A")) {}
+
+  std::string matrix;
+  std::string rhs;
+  std::string guess;
+  std::string to_precondition;
+  std::string null_space;
+  std::string near_null_space;
+  std::string coordinates;
+  std::filesystem::path output;
+  std::filesystem::path matrix_output;
+  std::string precision;
+  bool transposed;
+
+ private:
+  /// An empty name most often comes from a shell variable that was never set.
+  static std::string file(const krait::Context& context, const char* option, const char* help) {
+    std::string name = context.options().text(option, "", help);
+    if (name.empty() && context.options().text(option, "not given", help).empty()) {
+      warn(context, fmt::format("{0} was given an empty name, which counts as no {0}", option));
+    }
+    return name;
+  }
+};
