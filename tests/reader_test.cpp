@@ -66,6 +66,8 @@ TEST_P(Readers, ReadEachFormAndSymmetry) {
       {harwell_boeing("RUA"), {1, -2, 0, 3}},
       {harwell_boeing("rsa"), {1, -2, -2, 3}},
       {harwell_boeing("PUA"), {1, 1, 0, 1}},
+      {"Title\n3 1 1 1\nRUA 1 2 2 0\n(3(1X,I1)) (2I2) (2E9.2)\n 1 2 3\n 1 1\n1.50E+00-2.5E+00\n",
+       {1.5, -2.5}},
       {harwell_boeing("RUA", "FG  1\n"), {1, -2, 0, 3}},
       {"1 1 1.5\n2 2 3\n", {1.5, 0, 0, 3}},
       {"   1.0000000e+00   1.0000000e+00   1.5000000e+00\n   2.0000000e+00   2.0000000e+00   "
@@ -125,6 +127,8 @@ TEST_P(Readers, NameTheFileTheLineAndTheCause) {
       {"%%MatrixMarket matrix array real general\r1 1\r1\r", "carriage return alone"},
       {"row column value\n1 1 1\n", "line 1: this is none of the formats"},
       {"0 0 1\n1 1 1\n", "count from 1"},
+      {"% a note\n" + general("2 2 3\n1 1 1\n"),
+       "line 2: a Matrix Market banner must be the file's first line"},
       {"1 1 1\n2 2 1\n3 3 1\n", "may be a dense 3 x 3 matrix, or its entries"},
       {"2 2 1\n1 1 1\n", "has lost its banner"},
       {"1 1 1\n2 2\n", "line 2: this line has 2 numbers"},

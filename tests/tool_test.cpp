@@ -174,6 +174,11 @@ TEST_P(SolveTool, ReadsAnArchiveWithItsRightHandSide) {
                                   scratch.path("x.bin ") + with_device(""));
   if (run.err.find("libarchive") != std::string::npos) GTEST_SKIP() << run.err;
   EXPECT_THAT(read_petsc_vector(scratch.path("x.bin")), near({3, 2}, 1e-14));
+
+  std::string bytes = contents_of(archive);
+  ++bytes[bytes.size() - 8];  // the checksum
+  EXPECT_THAT(run_command(built("tools/krait-solve -A ") + scratch.file("two.tar.gz", bytes)).err,
+              HasSubstr("damaged"));
 }
 
 TEST_P(SolveTool, WorksInAPipe) {

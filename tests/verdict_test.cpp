@@ -89,8 +89,7 @@ TEST_P(Verdict, AnInconsistentSystemIsNeverConverged) {
         const std::string options = options_for(method, preconditioner) + "-ksp_max_it 200";
         const Solved solved = solve(context(), g, plus(sines(g.height), 1), options);
         EXPECT_FALSE(solved.converged()) << options;
-        if (solved.reason != LinearReason::diverged_true_residual) continue;
-        EXPECT_THAT(solved.warning, HasSubstr("b outside its range")) << options;
+        EXPECT_THAT(solved.warning, HasSubstr("outside its range")) << options;
       }
     }
   }
@@ -143,6 +142,15 @@ TEST_P(Verdict, PenaltyRowsHideNoOthers) {
     const Solved solved = solve(context(), a, b, options_for(method, "jacobi"));
     EXPECT_TRUE(solved.converged()) << method;
     EXPECT_THAT(solved.x, near(expected, 5e-3)) << method;
+  }
+  for (const char* options :
+       {"-ksp_type fgmres -ksp_rtol 1e-4", "-ksp_type minres -pc_type icc -pc_factor_levels 3"}) {
+    EXPECT_THAT(solve(context(), a, b, options).x, near(expected, 0.05)) << options;
+  }
+  for (const char* method : {"cg", "bcgs", "tfqmr"}) {
+    const Solved solved = solve<float>(context(), a, b, options_for(method, "jacobi"));
+    EXPECT_TRUE(solved.converged()) << method;
+    EXPECT_THAT(solved.x, near(expected, 0.05)) << method;
   }
 }
 
@@ -213,6 +221,38 @@ TEST_P(Verdict, TheSizeOfBChangesOnlyTheSizeOfX) {
       }
     }
   });
+}
+
+TEST_P(Verdict, TheUnitsOfAWholeSystemDoNotMatterToALeftPreconditioner) {
+  for (const double unit : {1e20, 1e-20}) {
+    Triplets a = convection_diffusion(6, 0);
+    for (double& value : a.values) value *= unit;
+    for (const char* method : {"gmres", "cg", "bcgs", "tfqmr"}) {
+      const Solved solved =
+          solve<float>(context(), a, a.times(sines(36)), options_for(method, "jacobi"));
+      EXPECT_TRUE(solved.converged()) << method << ' ' << unit;
+      EXPECT_THAT(solved.x, near(sines(36), 1e-3)) << method << ' ' << unit;
+    }
+  }
+}
+
+TEST_P(Verdict, AWrongNullSpaceTakesNothingFromB) {
+  const auto matrix = convection_diffusion(6, 0).assemble(context());
+  Vector x = matrix.make_vector();
+  LinearSolver solver(matrix, "-ksp_constant_null_space -ksp_max_it 100");
+  EXPECT_FALSE(solver.solve(matrix.make_vector(1), x).converged());
+  EXPECT_FALSE(solver.solve_transpose(matrix.make_vector(1), x).converged());
+}
+
+TEST_P(Verdict, TheFactorsOfAnotherMatrixAreOnlyAppliedByPreonly) {
+  const auto matrix = tridiagonal(3, 0, 1, 0).assemble(context());
+  LinearSolver solver(matrix, "-ksp_type preonly -pc_type lu");
+  solver.set_preconditioner_matrix(tridiagonal(3, 0, 2, 0).assemble(context()));
+  Vector x = matrix.make_vector();
+  const SolveResult result = solver.solve(matrix.make_vector(1), x);
+  EXPECT_EQ(result.reason, LinearReason::converged_its);
+  EXPECT_EQ(entries_of(x), Reals(3, 0.5));
+  EXPECT_THAT(result.warning, HasSubstr("0.5 times |b|"));
 }
 
 TEST_P(Verdict, ANegativeDefiniteMatrixIsAsGoodAsAPositiveOne) {

@@ -1,6 +1,7 @@
 #include "io/archive.hpp"
 
 #include <algorithm>
+#include <limits>
 #include <memory>
 #include <utility>
 
@@ -32,6 +33,8 @@ Archive::Archive(std::filesystem::path path, std::string name)
          "{}: an archive can't be read from a pipe. Give it as a file, or as - on standard input",
          name_);
   }
+  // libarchive does not test gzip's checksum, and zlib does so at the end of the file.
+  InputFile(open_bytes(path_, name_), nullptr).skip(std::numeric_limits<double>::infinity());
   for (TarFile tar(path_, name_); const std::optional<std::string> member = tar.next_member();) {
     // macOS adds a hidden twin of each file.
     if (!std::filesystem::path(*member).filename().string().starts_with('.'))

@@ -146,6 +146,11 @@ class ColumnsReader final : public Reader {
   bool read_line() {
     while (const std::optional<std::string_view> line = file_->next_line()) {
       std::string_view data = line->substr(0, line->find('#'));
+      if (height_ == 0 && lower_case(*line).find("matrixmarket") != std::string::npos) {
+        file_->fail(
+            "a Matrix Market banner must be the file's first line, and start with "
+            "'%%MatrixMarket'");
+      }
       if (!Words(*file_, data).holds_data()) continue;
       if (height_ == 0) begin_with(*line);
       if (has_commas_) data = without_commas(data);

@@ -28,13 +28,22 @@ FortranFields::FortranFields(InputFile& file, std::string_view format, GlobalInd
                              const char* what)
     : file_(&file), what_(what), unread_(count) {
   std::string plain = lower_case(format);
-  std::erase_if(plain, [](char c) { return is_blank(c) || c == '(' || c == ')'; });
+  std::erase_if(plain, [](char c) { return is_blank(c) || c == ')'; });
   std::string_view rest = plain;
-  int repeats = take_number(rest, 1);
-  if (take_one_of(rest, "p")) {
-    scale_ = repeats;
-    take_one_of(rest, ",");
-    repeats = take_number(rest, 1);
+  int repeats = 1;
+  int gap = 0;
+  while (take_one_of(rest, "(,") || rest.find_first_of("0123456789-") == 0) {
+    const std::size_t before = rest.size();
+    const int number = take_number(rest, 1);
+    if (take_one_of(rest, "p")) {
+      scale_ = number;
+    } else if (take_one_of(rest, "x")) {
+      gap = std::clamp(number, 0, 1000);
+    } else if (rest.size() < before) {
+      repeats = number;
+    } else if (rest.starts_with('-')) {
+      break;
+    }
   }
   const bool has_letter = take_one_of(rest, "iedfg");
   take_one_of(rest, "s");
@@ -46,7 +55,7 @@ FortranFields::FortranFields(InputFile& file, std::string_view format, GlobalInd
               in_quotes(format));
   }
   per_line_ = repeats;
-  width_ = width;
+  width_ = static_cast<std::size_t>(width) + gap;
 }
 
 void FortranFields::read_line() {
@@ -58,10 +67,13 @@ void FortranFields::read_line() {
   // Other languages write such files with blanks between the numbers, and don't keep to the widths.
   Words words(*file_, *line);
   const bool are_apart = std::cmp_equal(words.count(), count);
-  if (!are_apart && (count - 1) * width_ >= line->size())
+  // SciPy writes some reals one column narrower than it declares.
+  const std::size_t length = line->find_last_not_of(" \r") + 1;
+  const std::size_t width = decimals_ > 0 && length == count * (width_ - 1) ? width_ - 1 : width_;
+  if (!are_apart && (count - 1) * width >= line->size())
     file_->fail("this line should have {} of the {}, each {} wide", count, what_, width_);
   for (std::size_t k = 0; k < count; ++k)
-    fields_.push_back(are_apart ? words.next("") : line->substr(k * width_, width_));
+    fields_.push_back(are_apart ? words.next("") : line->substr(k * width, width));
   std::ranges::reverse(fields_);
 }
 

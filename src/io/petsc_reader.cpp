@@ -196,6 +196,8 @@ class PetscReader final : public Reader {
   /// The format does not say what its scalars are, so this is the only sign of the wrong ones.
   void require_end_of_object() {
     if (is_at_end_of_object()) return;
+    if (real_bytes_ < sizeof(double))
+      file_->fail("more data follow than the values of -file_scalar would fill");
     if (is_complex_) file_->fail("more data follow than the header declares");
     file_->fail("more data follow than real values would fill. They may be complex: {}",
                 how_to_read_complex);

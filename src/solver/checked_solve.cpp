@@ -69,19 +69,21 @@ void CheckedSolve<T>::forget_matrix() {
 }
 
 /// The null space of A's adjoint, if it is known. For a Hermitian matrix and some others it is A's
-/// own, and then a product with noise has no part in it.
+/// own. Either way, a product with noise must have no part in it.
 template <class T>
 const NullSpace<T>* CheckedSolve<T>::space_outside_range(const LinearProblem<T>& problem) {
-  if (problem.transpose_null_space != nullptr || problem.null_space == nullptr)
-    return problem.transpose_null_space;
+  const bool is_given = problem.transpose_null_space != nullptr;
+  const NullSpace<T>* space = is_given ? problem.transpose_null_space : problem.null_space;
+  if (space == nullptr) return nullptr;
   if (!null_space_is_outside_range_) {
     fill_with_noise(consistent_b_);
     problem.matrix->apply(consistent_b_, correction_);
     const double typical_entry = correction_.norm() / std::sqrt(correction_.layout().size());
-    null_space_is_outside_range_ =
-        problem.null_space->size_of_part(correction_) <= std::pow(epsilon<T>, 0.6) * typical_entry;
+    const double allowed =
+        is_given ? 1e-3 : std::pow(epsilon<T>, 0.6);  // the program's may be rough
+    null_space_is_outside_range_ = space->size_of_part(correction_) <= allowed * typical_entry;
   }
-  return *null_space_is_outside_range_ ? problem.null_space : nullptr;
+  return *null_space_is_outside_range_ ? space : nullptr;
 }
 
 template <class T>
@@ -101,7 +103,7 @@ SolveResult CheckedSolve<T>::solve(Iteration<T>& iteration, const Vector<T>& b, 
 
   outside->copy_the_rest(b, consistent_b_);
   SolveResult result = solve_consistent(iteration, consistent_b_, x, from_zero, accuracy);
-  if (outside == problem.transpose_null_space) return result;  // the program asked for just that
+
   const double part = outside->size_of_part(b) / b.norm();
   if (part > std::max<double>(iteration.criteria().relative, 100 * epsilon<T>)) {
     result.warning = joined_warnings(
@@ -128,13 +130,20 @@ SolveResult CheckedSolve<T>::solve_consistent(Iteration<T>& iteration, const Vec
   result.true_residual_norm = left.plain;
   // A preconditioner can hide an infinite entry from the method, by dividing by it.
   if (!std::isfinite(left.plain)) result.reason = LinearReason::diverged_nanorinf;
+  if (accuracy == Accuracy::checked && !result.converged() &&
+      looks_singular(iteration.problem(), x)) {
+    result.warning = fmt::format(
+        "the matrix is singular, or nearly so, and b may lie outside its range. Give its null "
+        "space, as -{}ksp_constant_null_space does",
+        prefix_);
+  }
   if (accuracy == Accuracy::inexact || !claims_accuracy(iteration, result)) return result;
 
-  const Tolerances tolerances = iteration.tolerances_met(result, first.size);
+  const Tolerances tolerances = iteration.tolerances_met(result);
   const bool is_checked = accuracy == Accuracy::checked;
-  ResidualGoal goal(size, tolerances, is_checked && tests_true_residual(iteration));
+  ResidualGoal goal(size, tolerances, is_checked && tests_true_residual(iteration), epsilon<T>);
   if (goal.is_met_by(left)) return result;
-  goal.allow_for(check_.terms_of(matrix, b, x), epsilon<T>);
+  goal.allow_for(check_.terms_of(matrix, b, x));
   if (is_checked && !goal.is_met_by(left)) go_on(iteration, b, x, goal, left, result);
 
   if (!goal.is_met_by(left)) {
@@ -151,6 +160,19 @@ SolveResult CheckedSolve<T>::solve_consistent(Iteration<T>& iteration, const Vec
     result.reason = LinearReason::converged_rtol;
   }
   return result;
+}
+
+/// Whether A takes the constants, or what a failed solve has left in x, to next to nothing.
+template <class T>
+bool CheckedSolve<T>::looks_singular(const LinearProblem<T>& problem, const Vector<T>& x) {
+  if (problem.null_space != nullptr || problem.transpose_null_space != nullptr) return false;
+  const auto is_annulled = [&](const Vector<T>& v) {
+    problem.matrix->apply(v, correction_);
+    return correction_.norm() <
+           std::pow(epsilon<T>, 0.75) * check_.terms_of(*problem.matrix, correction_, v).plain;
+  };
+  best_x_.fill(T{1});
+  return is_annulled(best_x_) || is_annulled(x);
 }
 
 /// Corrects x by solving A d = b - A x, until the goal is met or such runs no longer gain.
@@ -188,7 +210,7 @@ void CheckedSolve<T>::go_on(Iteration<T>& iteration, const Vector<T>& b, Vector<
     left = measure(*problem.matrix, b, x);
     result.true_residual_norm = left.plain;
     if (!std::isfinite(left.plain)) break;
-    goal.allow_for(check_.terms_of(*problem.matrix, b, x), epsilon<T>);
+    goal.allow_for(check_.terms_of(*problem.matrix, b, x));
     if (goal.is_met_by(left)) return;
     goal.tighten(left);
     const double badness = goal.badness(left);
@@ -204,7 +226,7 @@ void CheckedSolve<T>::go_on(Iteration<T>& iteration, const Vector<T>& b, Vector<
   x = best_x_;
   left = measure(*problem.matrix, b, x);
   result.true_residual_norm = left.plain;
-  goal.allow_for(check_.terms_of(*problem.matrix, b, x), epsilon<T>);
+  goal.allow_for(check_.terms_of(*problem.matrix, b, x));
 }
 
 template <class T>

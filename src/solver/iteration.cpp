@@ -27,8 +27,11 @@ double range_factor(double size) {
 }
 
 /// The default is there for b = 0, and must not pass x = 0 for a b that is merely small.
-double absolute_tolerance(const Tolerances& tolerances, double factor) {
-  return factor > 1 && tolerances.absolute == Tolerances().absolute ? 0 : tolerances.absolute;
+template <class T>
+double absolute_tolerance(const Tolerances& tolerances, double size) {
+  return range_factor<T>(size) > 1 && tolerances.absolute == Tolerances().absolute
+             ? 0
+             : tolerances.absolute;
 }
 
 template <class T>
@@ -89,13 +92,12 @@ void Iteration<T>::set_callbacks(const ConvergenceControl::Observer& listener,
 }
 
 template <class T>
-Tolerances Iteration<T>::tolerances_met(const SolveResult& result, double size) const {
+Tolerances Iteration<T>::tolerances_met(const SolveResult& result) const {
   Tolerances met = static_cast<const Tolerances&>(criteria_);
-  const double factor = range_factor<T>(size);
-  met.absolute = absolute_tolerance(met, factor);
+  met.absolute = absolute_tolerance<T>(met, run_.size);
   if (!own_test_ || !criteria_.tests_norm) return met;
   met.relative =
-      result.residual_norm == 0 ? 0 : result.residual_norm * factor / space_->stop.reference();
+      result.residual_norm == 0 ? 0 : result.residual_norm * factor_ / space_->stop.reference();
   met.absolute = 0;
   return met;
 }
@@ -137,26 +139,45 @@ System<T> Iteration<T>::system_for(const Vector<T>& b, Vector<T>& x, bool from_z
           .starts_at_zero = from_zero};
 }
 
+template <class T>
+const Vector<T>& Iteration<T>::scale(const Vector<T>& b, double factor) {
+  Vector<T>& scaled = space_->scaled_b;
+  scaled = b;
+  scaled.scale(static_cast<Real<T>>(factor));
+  if (problem_.scaling != nullptr) scaled.pointwise_multiply(scaled, problem_.scaling->factors());
+  return scaled;
+}
+
+/// On the left side a method also works with B b, which is of another size if A is extreme too.
+/// Then b moves only as far as both gain by it.
+template <class T>
+double Iteration<T>::factor_for(const Vector<T>& b) {
+  const double factor = range_factor<T>(run_.size);
+  if (factor == 1 || choice_.side != Side::left || problem_.traits.is_identity ||
+      method().only_preconditions())
+    return factor;
+  system_for(b, space_->correction, true).precondition(scale(b, factor), space_->correction);
+  const double other = range_factor<T>(space_->correction.norm() / factor);
+  return std::clamp(other, std::min(factor, 1.0), std::max(factor, 1.0));
+}
+
 /// Has `solve` work on the system as the method is to see it.
 template <class T>
 template <class Solve>
 SolveResult Iteration<T>::in_scaled_form(const Vector<T>& b, Vector<T>& x, bool from_zero,
                                          const Solve& solve) {
-  const auto factor = static_cast<Real<T>>(range_factor<T>(run_.size));
+  factor_ = factor_for(b);
+  const auto factor = static_cast<Real<T>>(factor_);
   const Vector<T>* diagonal = problem_.scaling != nullptr ? &problem_.scaling->factors() : nullptr;
   if (factor == 1 && diagonal == nullptr) return solve(system_for(b, x, from_zero));
 
-  Vector<T>& scaled_b = space_->scaled_b;
   Vector<T>& y = space_->scaled_x;
-  scaled_b = b;
-  scaled_b.scale(factor);
-  if (diagonal != nullptr) scaled_b.pointwise_multiply(scaled_b, *diagonal);
   if (!from_zero) {
     y = x;
     y.scale(factor);
     if (diagonal != nullptr) y.pointwise_divide(y, *diagonal);
   }
-  SolveResult result = solve(system_for(scaled_b, y, from_zero));
+  SolveResult result = solve(system_for(scale(b, factor), y, from_zero));
   if (!from_zero && result.iterations == 0) return result;
 
   x = y;
@@ -221,7 +242,7 @@ SolveResult Iteration<T>::iterate(System<T> system, bool shows_progress) {
     stop.start(criteria_of_run(), runs_ahead, observer(system, progress), own_test_of_run());
     SolveResult result = iterate_with_restarts(*choice_.method, system, stop, space_->residual);
     result.iterations += run_.iterations_before.value_or(0);
-    result.residual_norm /= range_factor<T>(run_.size);
+    result.residual_norm /= factor_;
     if (!stop.has_ended_by_old_criteria() || run_.tolerances) return result;
     run_.iterations_before = result.iterations;  // a monitor has just set other tolerances
   }
@@ -232,8 +253,7 @@ template <class T>
 StoppingCriteria Iteration<T>::criteria_of_run() const {
   StoppingCriteria criteria = criteria_;
   if (run_.tolerances) static_cast<Tolerances&>(criteria) = *run_.tolerances;
-  const double factor = range_factor<T>(run_.size);
-  criteria.absolute = factor * absolute_tolerance(criteria, factor);
+  criteria.absolute = factor_ * absolute_tolerance<T>(criteria, run_.size);
   if (skips_test_ || (own_test_ && !run_.tolerances)) {
     criteria.relative = criteria.absolute = 0;
     criteria.divergence = std::numeric_limits<double>::infinity();
@@ -249,7 +269,7 @@ template <class T>
 ConvergenceControl::Observer Iteration<T>::observer(const System<T>& system,
                                                     const Progress& progress) {
   if (!monitor_.shows_iterations() && !progress.is_on()) return {};
-  const double factor = range_factor<T>(run_.size);
+  const double factor = factor_;
   if (monitor_.needs_iterates() && !run_.iterations_before)
     monitored_b_norm_ = system.b.norm() / factor;
   return [this, &system, &progress, factor](int iteration, double norm) {
@@ -269,8 +289,7 @@ template <class T>
 ConvergenceFunction Iteration<T>::own_test_of_run() const {
   if (!own_test_ || run_.tolerances) return {};
   return [this](int iteration, double norm) {
-    return own_test_(run_.iterations_before.value_or(0) + iteration,
-                     norm / range_factor<T>(run_.size));
+    return own_test_(run_.iterations_before.value_or(0) + iteration, norm / factor_);
   };
 }
 

@@ -57,9 +57,9 @@ class Iteration {
   /// Those in force, with -ksp_convergence_test skip or -ksp_norm_type none as `tests_norm`.
   const StoppingCriteria& criteria() const { return criteria_; }
 
-  /// Those of the last run, for a right-hand side of that size. After the program's own test, they
+  /// Those of the last run. After the program's own test, they
   /// are the gain that it was content with.
-  Tolerances tolerances_met(const SolveResult& result, double size) const;
+  Tolerances tolerances_met(const SolveResult& result) const;
 
   /// A monitor may call it during a run.
   void set_tolerances(const Tolerances& tolerances);
@@ -102,6 +102,9 @@ class Iteration {
   bool needs_no_test() const;
   System<T> system_for(const Vector<T>& b, Vector<T>& x, bool from_zero) const;
 
+  const Vector<T>& scale(const Vector<T>& b, double factor);
+  double factor_for(const Vector<T>& b);
+
   template <class Solve>
   SolveResult in_scaled_form(const Vector<T>& b, Vector<T>& x, bool from_zero, const Solve& solve);
 
@@ -121,6 +124,7 @@ class Iteration {
   int workspace_iterations_ = 0;  // the limit that the method was made for
   Monitor monitor_;
   Run run_;
+  double factor_ = 1;  // of the system in this run
   double monitored_b_norm_ = 0;
   LinearProblem<T> problem_;
   bool must_adapt_ = true;

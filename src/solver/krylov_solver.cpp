@@ -101,7 +101,9 @@ void KrylovSolver<T>::set_operators(Operators<T> operators) {
   const Operators<T> before = std::exchange(operators_, std::move(operators));
   own.is_ready_to_apply = false;
   if (operators_.system != before.system) own.matrix = MatrixSetUp<T>();
-  if (operators_.null_space != before.null_space) own.checked_solve.forget_matrix();
+  if (operators_.null_space != before.null_space ||
+      operators_.transpose_null_space != before.transpose_null_space)
+    own.checked_solve.forget_matrix();
   if (operators_.can_keep_preconditioner_of(before)) return;
   own.has_new_operators = true;
   try {
@@ -210,8 +212,7 @@ void KrylovSolver<T>::set_up() {
   follow_overrides();
   Parts& own = parts();
   const MatrixBase<T>& matrix = *operators_.system;
-  const bool reuses = holds_preconditioner || overrides_->reuses_preconditioner.value_or(
-                                                  own.settings.reuses_preconditioner);
+
   if (own.matrix.update(matrix, own.settings.multiplies_densely,
                         !own.iteration.method().only_preconditions())) {
     own.has_new_operators = true;
@@ -219,7 +220,8 @@ void KrylovSolver<T>::set_up() {
   }
   if (own.scaling && own.scaling->update(operators_, null_space())) own.scaling->system().prepare();
   own.has_new_operators |= own.preconditioner->update(
-      own.scaling ? own.scaling->to_precondition() : *operators_.to_precondition(), reuses);
+      own.scaling ? own.scaling->to_precondition() : *operators_.to_precondition(),
+      reuses_preconditioner());
 
   Communicator& communicator = *runtime_of(layout_).communicator;
   if (overrides_->reaches_inside) {
@@ -254,7 +256,10 @@ SolveResult KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x, Accuracy ac
     const Event event(device_of(layout_), "KSPSolve", Event::whole_scope);
     set_up();
     const Raised solving(is_solving_);
-    if (accuracy == Accuracy::checked && !parts_->settings.checks_true_residual)
+    const bool is_exempt =
+        parts_->iteration.method().only_preconditions() &&
+        (reuses_preconditioner() || operators_.to_precondition() != operators_.system);
+    if (accuracy == Accuracy::checked && (is_exempt || !parts_->settings.checks_true_residual))
       accuracy = Accuracy::warned;
     result = parts_->checked_solve.solve(parts_->iteration, b, x, !uses_guess(), accuracy);
     result.warning = joined_warnings(shared_warning(), result.warning);

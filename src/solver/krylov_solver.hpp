@@ -125,6 +125,10 @@ class KrylovSolver {
   void require_idle(std::string_view action) const;
   std::shared_ptr<const NullSpace<T>> null_space();
   bool uses_guess() { return overrides_->uses_guess.value_or(parts().settings.uses_guess); }
+  bool reuses_preconditioner() {
+    return holds_preconditioner ||
+           overrides_->reuses_preconditioner.value_or(parts().settings.reuses_preconditioner);
+  }
   std::string shared_warning();
   void report(const SolveResult& result, bool may_stop_at_limit);
 

@@ -3,6 +3,7 @@
 // How small a true residual has to be: see docs/convergence.md.
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include <krait/convergence.hpp>
@@ -26,8 +27,10 @@ inline double far_from(double wanted, double size) {
 class ResidualGoal {
  public:
   /// The tolerances are relative to `size`.
-  ResidualGoal(ResidualNorms size, const Tolerances& tolerances, bool tests_plain_norm)
+  ResidualGoal(ResidualNorms size, const Tolerances& tolerances, bool tests_plain_norm,
+               double epsilon)
       : size_(size),
+        epsilon_(epsilon),
         absolute_(tolerances.absolute),
         wanted_{.plain = std::max(tolerances.relative * size.plain, absolute_),
                 .scaled = tolerances.relative * size.scaled},
@@ -40,9 +43,9 @@ class ResidualGoal {
 
   /// Raises the limits to what rounding leaves, as long as that is well below b. `terms` are the
   /// norms of |A| |x| + |b| at the present x.
-  void allow_for(ResidualNorms terms, double epsilon) {
-    rounding_ = ResidualNorms{.plain = std::min(10 * epsilon * terms.plain, size_.plain / 100),
-                              .scaled = std::min(10 * epsilon * terms.scaled, size_.scaled / 100)};
+  void allow_for(ResidualNorms terms) {
+    rounding_ = ResidualNorms{.plain = std::min(10 * epsilon_ * terms.plain, size_.plain / 100),
+                              .scaled = std::min(10 * epsilon_ * terms.scaled, size_.scaled / 100)};
     if (limit_.scaled <= wanted_.scaled || size_.scaled == 0) return;
     // Where the terms of large rows cancel, scaled b is small, though no row is hidden.
     const double backward = 1000 * wanted_.scaled / size_.scaled * terms.scaled;
@@ -60,8 +63,7 @@ class ResidualGoal {
   }
 
   bool misses_scaled(ResidualNorms residual) const {
-    return residual.plain > absolute_ &&
-           residual.scaled > std::max(limit_.scaled, rounding_.scaled);
+    return residual.plain > absolute_ && residual.scaled > scaled_limit(residual);
   }
 
   bool is_met_by(ResidualNorms residual) const {
@@ -77,9 +79,8 @@ class ResidualGoal {
 
   /// How many times too large the residual is.
   double excess(ResidualNorms residual) const {
-    return std::max(
-        residual.plain / std::max(limit_.plain, rounding_.plain),
-        misses_scaled(residual) ? residual.scaled / std::max(limit_.scaled, rounding_.scaled) : 0);
+    return std::max(residual.plain / std::max(limit_.plain, rounding_.plain),
+                    misses_scaled(residual) ? residual.scaled / scaled_limit(residual) : 0);
   }
 
   /// The larger of the relative norms that miss their limits: by this, iterates are compared.
@@ -91,7 +92,18 @@ class ResidualGoal {
   const ResidualNorms& size() const { return size_; }
 
  private:
+  /// Where large rows hide the others, the plain norm says nothing of those. The scaled norm is
+  /// then their only test, and must come close to the tolerance.
+  double scaled_limit(ResidualNorms residual) const {
+    const double plain_part = (residual.plain / size_.plain) - (10 * epsilon_);
+    const bool is_only_test =
+        std::isfinite(limit_.scaled) && residual.scaled > 1e6 * plain_part * size_.scaled;
+    return std::max(is_only_test ? std::min(limit_.scaled, 10 * wanted_.scaled) : limit_.scaled,
+                    rounding_.scaled);
+  }
+
   ResidualNorms size_;
+  double epsilon_;
   double absolute_;
   ResidualNorms wanted_;
   ResidualNorms limit_;

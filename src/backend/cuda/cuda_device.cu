@@ -43,6 +43,12 @@ std::string describe(int number) {
                      gpu.major, gpu.minor, readable_bytes(static_cast<double>(gpu.totalGlobalMem)));
 }
 
+int current_gpu() {
+  int number = 0;
+  check(cudaGetDevice(&number), "opening the GPU");
+  return number;
+}
+
 /// The runtime can't tell a thread that has chosen GPU 0 from one that has chosen none.
 bool has_current_context() {
   static auto* const get = reinterpret_cast<decltype(&cuCtxGetCurrent)>(
@@ -89,8 +95,7 @@ void CudaDevice::release_pinned(Memory side, void* memory) noexcept {
 }
 
 CudaDevice::Current::Current(const CudaDevice& device) {
-  int current = 0;
-  check(cudaGetDevice(&current), "opening the GPU");
+  const int current = current_gpu();
   if (current == device.number_) return;
   if (has_current_context()) callers_ = current;
   check(cudaSetDevice(device.number_), "opening the GPU");
