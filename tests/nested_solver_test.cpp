@@ -174,6 +174,7 @@ TEST_P(Nested, AFallBackToDoublePrecisionInABlockIsHeardOf) {
 TEST_P(Nested, AMonitorMayChangeItsSolversTolerancesButNothingElse) {
   LinearSolver solver(a.assemble(context()), "-pc_type jacobi");
   solver.set_monitor([&](int, double) { solver.set_tolerances({.max_iterations = 2}); });
+  EXPECT_LE(solve_with(solver).iterations, on_cuda() ? 6 : 2);  // a GPU is some iterations ahead
   EXPECT_EQ(solve_with(solver).iterations, 2);
   solver.set_monitor([&](int, double) { solver.configure("-ksp_type cg"); });
   EXPECT_THAT(error_of([&] { solve_with(solver); }), HasSubstr("during its own solve"));

@@ -89,7 +89,7 @@ class KRAIT_API LinearSolver final : public Operator<T> {
   void set_transpose_null_space(std::span<const Vector<T>> vectors);
 
   // These three override the options, for the solves that follow. New tolerances from a monitor
-  // also apply to the solve under way.
+  // also apply to the solve under way, which on a GPU may be a few iterations further by then.
   void set_tolerances(const Tolerances& tolerances);
   void set_initial_guess_nonzero(bool starts_from_x);
   void set_reuse_preconditioner(bool keeps_it);

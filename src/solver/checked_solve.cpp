@@ -146,6 +146,7 @@ SolveResult CheckedSolve<T>::solve_consistent(Iteration<T>& iteration, const Vec
   goal.allow_for(check_.terms_of(matrix, b, x));
   if (is_checked && !goal.is_met_by(left)) go_on(iteration, b, x, goal, left, result);
 
+  goal.settle();
   if (!goal.is_met_by(left)) {
     if (is_checked) result.reason = LinearReason::diverged_true_residual;
     result.warning = fmt::format("{}. {}", shortfall(goal, left),

@@ -46,7 +46,7 @@ class ResidualGoal {
   void allow_for(ResidualNorms terms) {
     rounding_ = ResidualNorms{.plain = std::min(10 * epsilon_ * terms.plain, size_.plain / 100),
                               .scaled = std::min(10 * epsilon_ * terms.scaled, size_.scaled / 100)};
-    if (limit_.scaled <= wanted_.scaled || size_.scaled == 0) return;
+    if (size_.scaled == 0) return;
     // Where the terms of large rows cancel, scaled b is small, though no row is hidden.
     const double backward = 1000 * wanted_.scaled / size_.scaled * terms.scaled;
     limit_.scaled = std::max(limit_.scaled, std::min(backward, size_.scaled / 1000));
@@ -55,8 +55,11 @@ class ResidualGoal {
   /// After a residual that did not meet it.
   void tighten(ResidualNorms residual) {
     limit_.plain = wanted_.plain;
-    if (misses_scaled(residual)) limit_.scaled = wanted_.scaled;
+    aims_at_scaled_ = aims_at_scaled_ || misses_scaled(residual);
   }
+
+  /// At the end of a solve, which does not fail for a scaled norm that is no longer far.
+  void settle() { aims_at_scaled_ = false; }
 
   bool misses_plain(ResidualNorms residual) const {
     return !(residual.plain <= std::max(limit_.plain, rounding_.plain));
@@ -95,6 +98,7 @@ class ResidualGoal {
   /// Where large rows hide the others, the plain norm says nothing of those. The scaled norm is
   /// then their only test, and must come close to the tolerance.
   double scaled_limit(ResidualNorms residual) const {
+    if (aims_at_scaled_) return std::max(wanted_.scaled, rounding_.scaled);
     const double plain_part = (residual.plain / size_.plain) - (10 * epsilon_);
     const bool is_only_test =
         std::isfinite(limit_.scaled) && residual.scaled > 1e6 * plain_part * size_.scaled;
@@ -108,6 +112,7 @@ class ResidualGoal {
   ResidualNorms wanted_;
   ResidualNorms limit_;
   ResidualNorms rounding_;
+  bool aims_at_scaled_ = false;
 };
 
 }  // namespace krait::detail

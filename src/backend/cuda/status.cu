@@ -29,6 +29,7 @@ void check(cudaError_t status, const char* doing) {
     case cudaErrorInvalidDeviceFunction:
     case cudaErrorUnsupportedPtxVersion:
     case cudaErrorJitCompilerNotFound:
+    case cudaErrorJitCompilationDisabled:
       fail_for_missing_code(status);
     case cudaErrorLaunchTimeout:
       fail(Error::Kind::device,
