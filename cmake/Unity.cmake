@@ -13,7 +13,9 @@ function(krait_unity result name)
     string(APPEND lines "#include \"${CMAKE_CURRENT_SOURCE_DIR}/${source}\"  // NOLINT\n"
                         "#undef KRAIT_INSTANTIATE\n")
   endforeach()
-  string(APPEND lines "#ifdef __CUDACC__\n#include \"backend/cuda/preload.cuh\"\n#endif\n")
+  if(NOT is_RARE)
+    string(APPEND lines "#ifdef __CUDACC__\n#include \"backend/cuda/preload.cuh\"\n#endif\n")
+  endif()
   # Only under this name does Clang's analyzer look into the files that are included.
   set(unit ${CMAKE_CURRENT_BINARY_DIR}/UnifiedSource-${name}.cpp)
   file(CONFIGURE OUTPUT ${unit} CONTENT "${lines}" @ONLY)
@@ -21,9 +23,10 @@ function(krait_unity result name)
 endfunction()
 
 # Adds a group to a target. DEVICE marks files with loops for both back ends. COLD marks those that
-# only give orders, and gain nothing from the time that full optimisation takes.
+# only give orders, and gain nothing from the time that full optimisation takes. The kernels of a
+# RARE group are loaded on first use, and not when the GPU is opened.
 function(krait_add_group target name)
-  cmake_parse_arguments(PARSE_ARGV 2 is "DEVICE;COLD" "" "")
+  cmake_parse_arguments(PARSE_ARGV 2 is "DEVICE;COLD;RARE" "" "")
   krait_unity(sources ${name} ${is_UNPARSED_ARGUMENTS})
   if(is_DEVICE)
     krait_device_sources(${target} ${sources})

@@ -27,19 +27,39 @@ krait_add_group(krait_objects methods DEVICE
 )
 krait_add_group(krait_objects preconditioners DEVICE
   precond/direct.cpp
-  precond/ilu.cpp
+  precond/fsai.cpp
   precond/jacobi.cpp
-  precond/multicolor.cpp
-  precond/multigrid/aggregates.cpp
-  precond/multigrid/algebraic.cpp
-  precond/multigrid/strength.cpp
-  precond/multigrid/tentative.cpp
   precond/pbjacobi.cpp
   precond/precision.cpp
+)
+krait_add_group(krait_objects factors DEVICE
+  backend/sweep.cpp
+  precond/approximate_solves.cpp
+  precond/elimination.cpp
+  precond/ilu.cpp
+  precond/multicolor.cpp
+  precond/reordered.cpp
   precond/shift.cpp
   precond/sor.cpp
+  precond/threshold_fill.cpp
   precond/triangular_factor.cpp
-  backend/sweep.cpp
+)
+krait_add_group(krait_objects aggregation DEVICE
+  precond/multigrid/aggregates.cpp
+  precond/multigrid/aggregation.cpp
+  precond/multigrid/galerkin.cpp
+  precond/multigrid/marks.cpp
+  precond/multigrid/strength.cpp
+  precond/multigrid/tentative.cpp
+)
+krait_add_group(krait_objects classical DEVICE RARE
+  matrix/filter.cpp
+  precond/local_solves.cpp
+  precond/multigrid/classical.cpp
+  precond/multigrid/dependence.cpp
+  precond/multigrid/ideal_restriction.cpp
+  precond/multigrid/interpolation.cpp
+  precond/multigrid/splitting.cpp
 )
 krait_add_group(krait_objects matrices DEVICE
   vector/halo.cpp
@@ -76,6 +96,8 @@ krait_add_group(krait_objects cpu_kernels
   backend/cpu/index_kernels.cpp
   backend/cpu/sparse_kernels.cpp
   precond/fill.cpp
+  precond/graph_orderings.cpp
+  precond/matching.cpp
 )
 krait_add_group(krait_objects files
   io/archive.cpp
@@ -153,7 +175,10 @@ krait_add_group(krait_objects composition COLD
   krylov/registered_method.cpp
   precond/factory.cpp
   precond/fallback.cpp
+  precond/multigrid/algebraic.cpp
+  precond/multigrid/cycle.cpp
   precond/multigrid/geometric.cpp
+  precond/multigrid/hypre.cpp
   precond/multigrid/multigrid.cpp
   precond/none.cpp
   precond/schwarz.cpp
@@ -187,6 +212,19 @@ if(LibArchive_FOUND)  # only its headers: it is loaded on first use
   target_include_directories(krait_objects SYSTEM PRIVATE ${LibArchive_INCLUDE_DIRS})
   target_compile_definitions(krait_objects PUBLIC KRAIT_WITH_LIBARCHIVE)
 endif()
+
+foreach(library AMD METIS)  # for two of the orderings
+  string(TOLOWER ${library} name)
+  find_path(${library}_INCLUDE_DIR ${name}.h PATH_SUFFIXES suitesparse)
+  find_library(${library}_LIBRARY ${name})
+  if(${library}_INCLUDE_DIR AND ${library}_LIBRARY)
+    target_include_directories(krait_objects SYSTEM PRIVATE ${${library}_INCLUDE_DIR})
+    target_link_libraries(krait_objects PRIVATE ${${library}_LIBRARY})
+    target_compile_definitions(krait_objects PUBLIC KRAIT_WITH_${library}=1)
+  else()
+    target_compile_definitions(krait_objects PUBLIC KRAIT_WITH_${library}=0)
+  endif()
+endforeach()
 
 add_library(krait SHARED)
 add_library(Krait::krait ALIAS krait)

@@ -9,6 +9,7 @@ add_compile_options($<$<COMPILE_LANGUAGE:CXX>:-O1>)  # the tests take longer to 
 
 add_library(test_support STATIC)
 krait_add_group(test_support support
+  support/applications.cpp
   support/backend.cpp
   support/cavity.cpp
   support/full.cpp
@@ -73,6 +74,8 @@ krait_add_group(library_tests verdict_tests
   stopping_test.cpp
   verdict_test.cpp
 )
+krait_add_group(library_tests amg_tests amg_test.cpp)
+krait_add_group(library_tests factor_tests DEVICE incomplete_factor_test.cpp)
 krait_add_group(library_tests device_tests DEVICE
   arnoldi_kernel_test.cpp
   derivative_test.cpp

@@ -91,5 +91,14 @@ TEST_P(Cavity, LogsPetscsCountsAndNoCopyAnIteration) {
   EXPECT_TRUE(events_in(run.out, "SetUp").contains("DMCreateMat"));
 }
 
+TEST_P(Cavity, ClassicalMultigridNeedsOnlyItsMatrix) {
+  const Outcome run =
+      run_command(built("examples/ex19 ") +
+                  with_device("-da_grid_x 60 -da_grid_y 60 -pc_type hypre -ksp_converged_reason"));
+  EXPECT_EQ(run.status, 0);
+  EXPECT_THAT(numbers_after(run.out, "CONVERGED_RTOL iterations"),
+              testing::AllOf(testing::SizeIs(testing::Ge(2)), testing::Each(testing::Le(15))));
+}
+
 }  // namespace
 }  // namespace krait::test

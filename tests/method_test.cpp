@@ -40,8 +40,11 @@ TEST_P(Methods, EachSolvesWithEachPreconditioner) {
                           "ilu -pc_factor_levels 1",
                           "ilu -pc_factor_mat_ordering_type multicolor",
                           "icc",
+                          "fsai",
+                          "hypre -pc_hypre_boomeramg_max_coarse_size 5",
                           "bjacobi"};
-    if (!needs_symmetry) preconditioners.emplace_back("asm");
+    if (!needs_symmetry)
+      preconditioners.insert(preconditioners.end(), {"asm", "air -pc_air_coarse_eq_limit 5"});
     for (const std::string& preconditioner : preconditioners) {
       const std::string options = options_for(method, preconditioner);
       SCOPED_TRACE(options);

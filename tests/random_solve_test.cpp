@@ -49,7 +49,7 @@ Full random_operator(Random& random, int kind, bool is_complex) {
 /// Scales rows, columns or both over some decades, or gives a few rows a penalty.
 void scale_at_random(Random& random, Full& a) {
   const int way = random.below(8);
-  const double decades = one_of<double>(random, {1, 3, 6});
+  const auto decades = one_of<double>(random, {1, 3, 6});
   for (int i = 0; i < a.height; ++i) {
     const double factor = std::pow(10, decades * random.real());
     for (int j = 0; j < a.height; ++j) {
@@ -105,10 +105,16 @@ std::string solver_for(int number, int ranks) {
       "asm",
       "gamg -pc_gamg_coarse_eq_limit 8",
       "ilu -pc_precision single",
-      "jacobi -ksp_diagonal_scale"};
-  if (ranks == 1)
+      "jacobi -ksp_diagonal_scale",
+      "hypre -pc_hypre_boomeramg_max_coarse_size 4",
+      "air -pc_air_coarse_eq_limit 4",
+      "fsai",
+      "icc -pc_factor_solve_type isai",
+      "ilu -pc_factor_nonzeros_along_diagonal -pc_factor_drop_tolerance 1e-3"};
+  if (ranks == 1) {
     preconditioners.insert(preconditioners.end(),
                            {"lu", "lu -pc_factor_shift_type nonzero", "cholesky", "qr"});
+  }
   return options_for(methods[number % methods.size()],
                      preconditioners[number / methods.size() % preconditioners.size()]);
 }
@@ -181,7 +187,7 @@ std::string check_solve(const Context& context, int number) {
 TEST_P(RandomSolves, NoneThatConvergesIsFarFromItsTolerance) {
   const int first = number_in_environment("KRAIT_RANDOM_SEED", 0);
   const int count =
-      number_in_environment("KRAIT_RANDOM_SOLVES", on_cuda() || context().ranks() > 1 ? 360 : 1500);
+      number_in_environment("KRAIT_RANDOM_SOLVES", on_cuda() || context().ranks() > 1 ? 470 : 1500);
   std::map<std::string, int> endings;
   for (int number = first; number < first + count; ++number) {
     const int scalar = Random(-number).below(KRAIT_WITH_COMPLEX != 0 ? 4 : 2);

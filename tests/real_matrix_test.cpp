@@ -138,6 +138,18 @@ TEST_P(RealMatrices, AShiftedFactorisationPassesNoWrongAnswerOff) {
   EXPECT_EQ(result.converged(), result.true_residual_norm < 1e-5);
 }
 
+TEST_P(RealMatrices, WithZerosOnTheDiagonalAreSolvedByAMatchingAndThresholdFill) {
+  if (data_folder().empty() || context().ranks() > 1)
+    GTEST_SKIP() << "it needs KRAIT_TEST_DATA, and one rank";
+  for (const char* name : {"west0479.mtx", "hangGlider_2.mtx", "e05r0500.mtx.gz"}) {
+    const SolveResult result = solve_for_ones(
+        context(), name,
+        "-pc_factor_nonzeros_along_diagonal -pc_factor_drop_tolerance 1e-4 -ksp_pc_side right");
+    EXPECT_LE(result.iterations, 150) << name;
+    EXPECT_LT(result.true_residual_norm, 2e-8) << name;
+  }
+}
+
 #if KRAIT_WITH_COMPLEX
 TEST_P(RealMatrices, ComplexOnesAreSolved) {
   if (data_folder().empty()) GTEST_SKIP() << "KRAIT_TEST_DATA is not set";

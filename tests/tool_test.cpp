@@ -142,9 +142,10 @@ TEST_P(SolveTool, CoordinatesGiveTheModesThatANearNullSpaceWould) {
       const int row = (2 * node) + (pair % 2) + 1;
       const int column = (2 * node) + (pair / 2 % 2) + 1;
       entries << row << ' ' << column << ' ' << stiffness << '\n';
-      if (x + step[0] >= 0)
+      if (x + step[0] >= 0) {
         entries << row << ' ' << column + (2 * (step[0] + (side * step[1]))) << ' ' << -stiffness
                 << '\n';
+      }
     }
   }
   const Scratch scratch;

@@ -1,6 +1,7 @@
 // The same system, in the program's own arrays on the GPU and on its own stream.
 
 #include <thrust/device_vector.h>
+#include <thrust/host_vector.h>
 
 #include <iostream>
 #include <span>
@@ -32,7 +33,8 @@ int solve_on(cudaStream_t stream) {
   krait::LinearSolver solver(matrix);
   for (int step = 0; step < 2; ++step) {
     if (!solver.solve(span_of(b), span_of(x), device).converged()) return 1;
-    std::cout << "x = " << x[0] << ' ' << x[1] << ' ' << x[2] << '\n';
+    const thrust::host_vector<double> shown = x;
+    std::cout << "x = " << shown[0] << ' ' << shown[1] << ' ' << shown[2] << '\n';
 
     double_each<<<1, values.size(), 0, stream>>>(values.data().get());
     matrix.set_values(span_of(values), device);

@@ -10,25 +10,37 @@ namespace krait::detail {
 namespace {
 
 /// A node's level is one more than the highest among the nodes that it needs.
-void find_levels(Device& device, const Triangle& triangle, const SweepOrder& order,
-                 std::uint64_t* levels, Index* nodes, Index node_count) {
+void find_levels(Device& device, const Triangle& triangle, const SweepOrder& order, Index* levels,
+                 Index node_count) {
   for_each(device, node_count, [=] KRAIT_HOST_DEVICE(IndexRange range) {
-    for (const Index node : range) {
-      levels[node] = 0;
-      nodes[node] = node;
-    }
+    for (const Index node : range) levels[node] = 0;
   });
   const int node_rows = order.node_rows;
   sweep(device, triangle, order, [=] KRAIT_HOST_DEVICE(Index row, Team team) {
     if (team.member != 0) return;
     const Index node = row / node_rows;
-    std::uint64_t level = levels[node];
+    Index level = levels[node];
     for (Index p = triangle.begins[row]; p < triangle.ends[row]; ++p) {
       const Index needed = triangle.columns[p] / node_rows;
       if (needed != node) level = std::max(level, levels[needed] + 1);
     }
     levels[node] = level;
   });
+}
+
+/// Takes the `count` levels of the transpose backwards. Returns whether they are in order here.
+bool mirror_levels(Device& device, const Triangle& triangle, int node_rows, const Index* mirrored,
+                   Index count, Index* levels) {
+  const First wrong = find_first(device, triangle.rows, [=] KRAIT_HOST_DEVICE(Index row) {
+    const Index node = row / node_rows;
+    if (row % node_rows == 0) levels[node] = count - 1 - mirrored[node];
+    for (Index p = triangle.begins[row]; p < triangle.ends[row]; ++p) {
+      const Index needed = triangle.columns[p] / node_rows;
+      if (needed != node && mirrored[needed] <= mirrored[node]) return true;
+    }
+    return false;
+  });
+  return !wrong.found();
 }
 
 std::vector<Index> find_level_starts(Device& device, const std::uint64_t* sorted_levels,
@@ -48,14 +60,20 @@ int node_rows_for(int block_size) {
 
 }  // namespace
 
-SweepPlan::SweepPlan(Device& device, const Triangle& triangle, bool downward, int block_size)
+SweepPlan::SweepPlan(Device& device, const Triangle& triangle, bool downward, int block_size,
+                     const SweepPlan* mirror)
     : order_{.downward = downward, .node_rows = node_rows_for(block_size)} {
   if (!device.is_cuda() || triangle.rows == 0) return;
 
   const Index count = triangle.rows / order_.node_rows;
-  const Buffer<std::uint64_t> levels(device, count);
-  nodes_ = Buffer<Index>(device, count);
-  find_levels(device, triangle, order_, levels.data(), nodes_.data(), count);
+  level_of_node_ = Buffer<Index>(device, count);
+  if (mirror == nullptr ||
+      !mirror_levels(device, triangle, order_.node_rows, mirror->level_of_node_.data(),
+                     mirror->order_.levels, level_of_node_.data())) {
+    find_levels(device, triangle, order_, level_of_node_.data(), count);
+  }
+  nodes_ = counting(device, count);
+  const Buffer<std::uint64_t> levels = pick<std::uint64_t>(device, level_of_node_.data(), nodes_);
   run(device, SortByKey{.keys = levels.data(),
                         .positions = nodes_.data(),
                         .count = count,

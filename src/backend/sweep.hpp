@@ -22,20 +22,52 @@ struct Triangle {
   const Index* columns;
 };
 
-/// Calls body(row, team) for each row, after the calls for the row's columns have ended.
+/// What a row of an eager sweep has still to wait for.
+struct Awaited {
+  int* done = nullptr;  // a flag for each node; null if the sweep has waited already
+  int node_rows = 1;
+  Index own_node = 0;
+
+  KRAIT_HOST_DEVICE void wait_for([[maybe_unused]] Index row) const {
+#ifdef __CUDA_ARCH__
+    if (done == nullptr || row / node_rows == own_node) return;
+    gpu::poll(done[row / node_rows]);
+    gpu::acquire_polled();
+#endif
+  }
+};
+
+/// Calls body(row, team, awaited) for each row. If `is_eager` it may start before the calls for the
+/// row's columns have ended, and so must wait for each before it uses that.
 template <class Body>
-void sweep(Device& device, const Triangle& triangle, const SweepOrder& order, const Body& body) {
+void eager_sweep(Device& device, const Triangle& triangle, const SweepOrder& order,
+                 [[maybe_unused]] bool is_eager, const Body& body) {
 #ifdef __CUDACC__
   if (device.is_cuda()) {
-    gpu::launch_sweep<Team>(as_cuda(device), triangle, order, body);
+    gpu::launch_sweep<Team, Awaited>(as_cuda(device), triangle, order, is_eager, body);
     return;
   }
 #endif
   as_cpu(device).in_sequence([&] {
     for (Index i = 0; i < triangle.rows; ++i) {
-      body(order.downward ? i : triangle.rows - 1 - i, Team{});
+      body(order.downward ? i : triangle.rows - 1 - i, Team{}, Awaited{});
     }
   });
+}
+
+template <class Body>
+struct AfterWaiting {
+  Body body;
+
+  KRAIT_HOST_DEVICE void operator()(Index row, Team team, Awaited /*nothing*/) const {
+    body(row, team);
+  }
+};
+
+/// Calls body(row, team) for each row, after the calls for the row's columns have ended.
+template <class Body>
+void sweep(Device& device, const Triangle& triangle, const SweepOrder& order, const Body& body) {
+  eager_sweep(device, triangle, order, false, AfterWaiting<Body>{body});
 }
 
 /// Finds and holds the SweepOrder of a triangle.
@@ -44,11 +76,14 @@ class SweepPlan {
   SweepPlan() = default;
 
   /// `block_size` rows at a time are expected to share their columns.
-  SweepPlan(Device& device, const Triangle& triangle, bool downward, int block_size);
+  /// If `mirror` is the plan of what may be the transposed triangle, that can save a sweep.
+  SweepPlan(Device& device, const Triangle& triangle, bool downward, int block_size,
+            const SweepPlan* mirror);
 
   const SweepOrder& order() const { return order_; }
 
  private:
+  Buffer<Index> level_of_node_;
   Buffer<Index> nodes_;
   std::vector<Index> level_starts_;
   SweepOrder order_;

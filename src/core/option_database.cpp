@@ -114,7 +114,7 @@ void OptionSource::add_text(std::string_view text, int file_depth) {
 const GivenOption* OptionSource::use(std::string_view name) {
   const auto found = places_.find(name);
   if (found == places_.end()) return nullptr;
-  GivenOption& last = options_[found->second.back()];
+  const GivenOption& last = options_[found->second.back()];
   if (!last.used) {
     for (const std::size_t place : found->second) options_[place].used = true;
   }

@@ -21,7 +21,7 @@ void TextOutput::begin(const std::filesystem::path& file, bool empties) {
   std::FILE* const opened = std::fopen(file.c_str(), "a");  // the solvers of blocks share it
   if (opened == nullptr) throw Error(Error::Kind::file, failure_to_write(file));
   files_[file].reset(opened, std::fclose);
-  std::error_code is_a_stream;
+  std::error_code is_a_stream;  // NOLINT(clang-analyzer-unix.Stream): the map closes it
   if (empties) std::filesystem::resize_file(file, 0, is_a_stream);
 }
 

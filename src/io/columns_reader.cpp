@@ -190,9 +190,10 @@ class ColumnsReader final : public Reader {
     spaced_ = line;
     const auto commas = std::ranges::count(spaced_, ',');
     std::ranges::replace(spaced_, ',', ' ');
-    if (Words(*file_, spaced_).count() != commas + 1)
+    if (Words(*file_, spaced_).count() != commas + 1) {
       file_->fail(
           "a number must stand on either side of each comma, and a comma between each two numbers");
+    }
     return spaced_;
   }
 

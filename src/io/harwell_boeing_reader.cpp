@@ -124,9 +124,10 @@ class HarwellBoeingReader final : public Reader {
 
   void read_vector_sizes(std::string_view line) {
     const std::string type = lower_case(line.substr(0, 3));
-    if (type.find_first_of("fm") != 0)
+    if (type.find_first_of("fm") != 0) {
       file_->fail("the type of the right-hand sides is {}, and must start with F or M",
                   in_quotes(type));
+    }
     are_vectors_sparse_ = type[0] == 'm';
     has_guesses_ = type.find('g') == 1;
     Words words(*file_, line.substr(type.size()));

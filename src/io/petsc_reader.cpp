@@ -103,9 +103,10 @@ class PetscReader final : public Reader {
 
   Declared skip_to_values() {
     const Declared object = header();
-    if (!object.is_dense)
+    if (!object.is_dense) {
       file_->skip((static_cast<double>(object.height) + object.entries) *
                   static_cast<double>(index_bytes_));
+    }
     return object;
   }
 

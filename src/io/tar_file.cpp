@@ -21,9 +21,10 @@ namespace {
 void* in_libarchive(const char* function) {
   static void* const library = dlopen("libarchive.so.13", RTLD_LAZY);
   void* const address = library != nullptr ? dlsym(library, function) : nullptr;
-  if (address == nullptr)
+  if (address == nullptr) {
     fail(Error::Kind::file,
          "reading an archive needs libarchive.so.13. Install that, or unpack the archive");
+  }
   return address;
 }
 
@@ -42,7 +43,7 @@ TarFile::TarFile(const std::filesystem::path& path, std::string name)
 }
 
 std::optional<std::string> TarFile::next_member() {
-  for (archive_entry* entry = nullptr;;) {
+  for (archive_entry* entry = nullptr;;) {  // NOLINT(misc-const-correctness): libarchive sets it
     const int status = KRAIT_LIBARCHIVE(archive_read_next_header)(archive_.get(), &entry);
     if (status == ARCHIVE_EOF) return std::nullopt;
     if (status != ARCHIVE_OK && status != ARCHIVE_WARN) fail_as_damaged();

@@ -27,6 +27,18 @@ struct ColumnNumbers {
   }
 };
 
+/// A vector's entries by a matrix's stored column numbers.
+template <class T>
+struct ByColumn {
+  const T* own;
+  Index own_count;
+  const T* ghosts;
+
+  KRAIT_HOST_DEVICE T operator[](Index column) const {
+    return column < own_count ? own[column] : ghosts[column - own_count];
+  }
+};
+
 /// Where this rank's rows of a matrix have entries, as CSR with sorted, distinct columns.
 ///
 /// Columns are local: the rank's own from 0, then the ghosts. So each row starts with its part of
@@ -85,6 +97,22 @@ class Pattern {
 
   Buffer<Index> local_ends_;
   Buffer<GlobalIndex> device_ghosts_;
+};
+
+/// Lets kernels look an array with an entry for each row up by a square pattern's columns.
+/// All ranks must call each function together.
+template <class T>
+class ColumnLookup {
+ public:
+  explicit ColumnLookup(const Pattern& pattern)
+      : own_count_(pattern.shape.columns.local_size()), halo_(pattern.halo) {}
+
+  /// `own` is on the device. The result is valid until the next call.
+  ByColumn<T> of(const T* own) { return {own, own_count_, halo_.exchange(own)}; }
+
+ private:
+  Index own_count_;
+  Halo<T> halo_;
 };
 
 /// Throws, before anything is allocated, if one rank can't number that many entries.

@@ -33,18 +33,6 @@ void add_ghost_product(Device& device, const Pattern& pattern, const T* values, 
   });
 }
 
-/// A vector's entries by a matrix's stored column numbers.
-template <class T>
-struct ByColumn {
-  const T* own;
-  Index own_count;
-  const T* ghosts;
-
-  KRAIT_HOST_DEVICE T operator[](Index column) const {
-    return column < own_count ? own[column] : ghosts[column - own_count];
-  }
-};
-
 template <class T>
 ByColumn<T> by_column(const Vector<T>& x, Halo<T>& halo) {
   return {reading(x), x.layout().local_size(), halo.exchange(reading(x))};

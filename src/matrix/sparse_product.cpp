@@ -7,6 +7,8 @@
 #include <array>
 #include <limits>
 #include <span>
+#include <utility>
+#include <vector>
 
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
@@ -89,6 +91,38 @@ struct Merge {
   }
 };
 
+/// A merge takes a step for each of its heads and columns, which only a team can afford if there
+/// are many. A CPU thread instead ticks the columns off. Returns as Merge::row() does.
+Index tick_off_row(const Merge& job, Index i, std::vector<Index>& last_seen_in, Index* columns) {
+  if (job.a.ends[i] - job.a.begins[i] > job.longest) return 0;
+  Index length = 0;
+  for (Index p = job.a.begins[i]; p < job.a.ends[i]; ++p) {
+    const Index k = job.a.columns[p];
+    for (const Index column :
+         std::span(job.b.columns + job.b.begins[k], job.b.columns + job.b.ends[k])) {
+      if (std::exchange(last_seen_in[column], i) == i) continue;
+      if (columns != nullptr) columns[length] = column;
+      ++length;
+    }
+  }
+  if (columns != nullptr) std::sort(columns, columns + length);
+  return length;
+}
+
+template <class Visit>
+void with_ticks(Device& device, Index count, Index width, const Visit& visit) {
+  constexpr int work_of_a_row = 100;
+  const auto body = [&](int /*part*/, IndexRange rows) {
+    std::vector<Index> last_seen_in(width, -1);
+    for (const Index i : rows) visit(i, last_seen_in);
+  };
+  as_cpu(device).in_parallel(count, body, work_of_a_row);
+}
+
+bool merges(const Pattern& left) {
+  return device_of(left.shape.rows).is_cuda() || left.mean_length() < 6;
+}
+
 bool needs_spare_heads(const Pattern& left) {
   Device& device = device_of(left.shape.rows);
   const Index longest = few_heads * team_size(device, merging_members(left));
@@ -99,13 +133,19 @@ bool needs_spare_heads(const Pattern& left) {
 }
 
 /// Returns their total, which may be more than an Index holds.
-GlobalIndex count_entries(const Pattern& left, const Merge& merge, Index* lengths) {
+GlobalIndex count_entries(const Pattern& left, const Merge& merge, Index width, Index* lengths) {
   Device& device = device_of(left.shape.rows);
-  for_each_in_teams(device, left.rows(), merging_members(left),
-                    [=] KRAIT_HOST_DEVICE(Index i, Team team) {
-                      const Index length = merge.row(i, team, nullptr);
-                      if (team.member == 0) lengths[i] = length;
-                    });
+  if (merges(left)) {
+    for_each_in_teams(device, left.rows(), merging_members(left),
+                      [=] KRAIT_HOST_DEVICE(Index i, Team team) {
+                        const Index length = merge.row(i, team, nullptr);
+                        if (team.member == 0) lengths[i] = length;
+                      });
+  } else {
+    with_ticks(device, left.rows(), width, [&](Index i, std::vector<Index>& ticks) {
+      lengths[i] = tick_off_row(merge, i, ticks, nullptr);
+    });
+  }
   return reduce<GlobalIndex>(device, left.rows(), [=] KRAIT_HOST_DEVICE(IndexRange rows) {
     GlobalIndex total = 0;
     for (const Index i : rows) total += lengths[i];
@@ -113,11 +153,18 @@ GlobalIndex count_entries(const Pattern& left, const Merge& merge, Index* length
   });
 }
 
-void list_columns(const Pattern& left, const Merge& merge, const Index* lengths, Pattern& product) {
+void list_columns(const Pattern& left, const Merge& merge, Index width, const Index* lengths,
+                  Pattern& product) {
   Device& device = device_of(left.shape.rows);
   Index* offsets = writing(product.offsets);
   Index* columns = writing(product.columns);
   scan_lengths(device, left.rows(), offsets, [=] KRAIT_HOST_DEVICE(Index i) { return lengths[i]; });
+  if (!merges(left)) {
+    with_ticks(device, left.rows(), width, [&](Index i, std::vector<Index>& ticks) {
+      tick_off_row(merge, i, ticks, columns + offsets[i]);
+    });
+    return;
+  }
   for_each_in_teams(
       device, left.rows(), merging_members(left),
       [=] KRAIT_HOST_DEVICE(Index i, Team team) { merge.row(i, team, columns + offsets[i]); });
@@ -130,14 +177,16 @@ std::shared_ptr<const Pattern> product_pattern(const Pattern& left, const Stacke
   const Event event(device, "MatMatMultSym", Event::whole_scope);
   std::shared_ptr<Pattern> pattern;
   runtime.communicator->share_errors([&] {
-    const Buffer<Head> spare_heads(device, needs_spare_heads(left) ? left.entries() : 0);
+    const Buffer<Head> spare_heads(device,
+                                   merges(left) && needs_spare_heads(left) ? left.entries() : 0);
     const Buffer<Index> lengths(device, left.rows());
     const Merge merge{left.without_values(), right.rows(), longest, spare_heads.data()};
-    const GlobalIndex entries = count_entries(left, merge, lengths.data());
+    const Index width = columns.local_size() + static_cast<Index>(right.ghosts().size());
+    const GlobalIndex entries = count_entries(left, merge, width, lengths.data());
     require_entries_fit(entries);
     pattern = std::make_shared<Pattern>(Shape(left.shape.rows, columns),
                                         static_cast<Index>(entries), right.ghosts());
-    list_columns(left, merge, lengths.data(), *pattern);
+    list_columns(left, merge, width, lengths.data(), *pattern);
   });
   pattern->complete();
   return pattern;
@@ -189,11 +238,11 @@ GalerkinProduct<T>::GalerkinProduct(const SparseMatrix<T>& r, const SparseMatrix
       matrix_(std::make_shared<SparseMatrix<T>>(whole_.pattern())) {}
 
 template <class T>
-void GalerkinProduct<T>::update() {
+void GalerkinProduct<T>::update(const SparseMatrix<T>& r) {
   const Event event(device_of(a_->shape().rows), "MatPtAP", Event::whole_scope);
   const Buffer<T> ap(device_of(a_->shape().rows), ap_.pattern()->entries());
   ap_.multiply(reading(a_->values()), reading(p_->values()), ap.data());
-  whole_.multiply(reading(r_->values()), ap.data(), writing(matrix_->values()));
+  whole_.multiply(reading(r.values()), ap.data(), writing(matrix_->values()));
 }
 
 #define KRAIT_INSTANTIATE(T)       \

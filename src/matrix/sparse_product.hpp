@@ -37,7 +37,10 @@ class GalerkinProduct {
                   Index longest = max_local_count);
 
   /// Computes its values from theirs.
-  void update();
+  void update() { update(*r_); }
+
+  /// The same, with another R that has the first one's pattern.
+  void update(const SparseMatrix<T>& r);
 
   SparseMatrix<T>& matrix() const { return *matrix_; }
 

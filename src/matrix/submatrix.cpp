@@ -44,19 +44,21 @@ bool store_selected(const SelectedRows& rows, Pattern& pattern, Index* sources) 
   Index* offsets = writing(pattern.offsets);
   Index* columns = writing(pattern.columns);
   scan_lengths(device, pattern.rows(), offsets, rows);
-  return 0 == reduce<Index>(device, pattern.rows(), [=] KRAIT_HOST_DEVICE(IndexRange range) {
-           Index descents = 0;
-           for (const Index row : range) {
-             Index to = offsets[row];
-             rows.each_entry(row, [&](Index column, Index place) {
-               if (to > offsets[row] && column < columns[to - 1]) ++descents;
-               columns[to] = column;
-               sources[to] = place;
-               ++to;
-             });
-           }
-           return descents;
-         });
+  const auto unsorted =
+      reduce<Index>(device, pattern.rows(), [=] KRAIT_HOST_DEVICE(IndexRange range) {
+        Index descents = 0;
+        for (const Index row : range) {
+          Index to = offsets[row];
+          rows.each_entry(row, [&](Index column, Index place) {
+            if (to > offsets[row] && column < columns[to - 1]) ++descents;
+            columns[to] = column;
+            sources[to] = place;
+            ++to;
+          });
+        }
+        return descents;
+      });
+  return unsorted == 0;
 }
 
 /// Also completes the pattern.

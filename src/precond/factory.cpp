@@ -9,6 +9,7 @@
 #include "precond/precision.hpp"
 #include "precond/shell.hpp"
 #include "precond/types.hpp"
+#include "vector/layout.hpp"
 
 namespace krait::detail {
 namespace {

@@ -1,129 +1,30 @@
-// Incomplete LU of the local block, on its pattern with the diagonal and some levels of fill.
+// Incomplete LU of the local block, on its pattern with the diagonal and some fill.
 //
 // For a Hermitian matrix U is D L', so this is incomplete Cholesky too. A GPU solves fastest with
 // both triangles stored by rows, so icc differs only in wanting its pivots of one sign.
 
 #include <algorithm>
-#include <cmath>
-#include <limits>
+#include <optional>
 #include <string>
+#include <vector>
 
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
 #include "core/errors.hpp"
+#include "core/option_database.hpp"
+#include "core/option_layers.hpp"
+#include "core/text.hpp"
+#include "precond/approximate_solves.hpp"
+#include "precond/elimination.hpp"
 #include "precond/fill.hpp"
-#include "precond/multicolor.hpp"
-#include "precond/shift.hpp"
-#include "precond/triangular_factor.hpp"
+#include "precond/graph_orderings.hpp"
+#include "precond/reordered.hpp"
+#include "precond/threshold_fill.hpp"
 #include "precond/types.hpp"
 #include "vector/layout.hpp"
 
 namespace krait::detail {
 namespace {
-
-/// Finds rising columns in one row. It gallops, so a column that is near costs next to nothing.
-template <class T>
-struct RowCursor {
-  const Index* columns;
-  T* values;
-  Index next;
-  Index end;
-
-  /// Fill outside the pattern is dropped.
-  KRAIT_HOST_DEVICE void subtract(Index column, T amount) {
-    Index stride = 1;
-    for (; stride <= end - next && columns[next + stride - 1] < column; stride *= 2) next += stride;
-    next = lower_bound(columns, next, next + std::min(stride - 1, end - next), column);
-    if (next < end && columns[next] == column) values[next++] -= amount;
-  }
-};
-
-/// Turns one row of A into its rows of L and U, once the rows above that it needs are done.
-template <class T>
-struct EliminateRow {
-  SparseRows<T> matrix;
-  Shift shift;
-  Real<T> sign;  // of the pivots that are wanted, and so of the shifts
-  Triangle lower;
-  Triangle upper;
-  T* l;
-  T* u;
-  T* inverse_pivots;  // 0 marks a bad pivot
-
-  KRAIT_HOST_DEVICE void operator()(Index row, Team team) const {
-    const T diagonal = diagonal_of(matrix, row);
-    T& pivot = inverse_pivots[row];
-    if (team.member == 0) pivot = diagonal + (shift.only_at_zero_pivots ? 0 : shift_of(row));
-
-    for (Index p = lower.begins[row]; p < lower.ends[row]; ++p) {
-      const Index above = lower.columns[p];
-      team.meet();
-      const T multiplier = l[p] * inverse_pivots[above];
-      team.meet();
-      if (team.member == 0) l[p] = multiplier;
-      if (multiplier != T{}) subtract_row(above, multiplier, row, p + 1, team);
-    }
-    team.meet();
-    if (team.member != 0) return;
-    if (shift.only_at_zero_pivots && is_bad(pivot, diagonal)) pivot += shift_of(row);
-    if (!std::isfinite(magnitude(pivot))) {
-      pivot = std::numeric_limits<Real<T>>::quiet_NaN();  // which the solve then reports
-    } else {
-      pivot = is_bad(pivot, diagonal) ? T{} : T{1} / pivot;
-    }
-  }
-
-  /// Takes a multiple of U's row `above` from `row`, whose entries in L from `next` on it can
-  /// reach.
-  KRAIT_HOST_DEVICE void subtract_row(Index above, T multiplier, Index row, Index next,
-                                      Team team) const {
-    RowCursor<T> left{lower.columns, l, next, lower.ends[row]};
-    RowCursor<T> right{upper.columns, u, upper.begins[row], upper.ends[row]};
-    const Index end = upper.ends[above];
-    for (Index q = upper.begins[above] + team.member; q < end; q += team.size) {
-      const Index column = upper.columns[q];
-      if (column < row) left.subtract(column, multiplier * u[q]);
-      if (column == row) inverse_pivots[row] -= multiplier * u[q];
-      if (column > row) right.subtract(column, multiplier * u[q]);
-    }
-  }
-
-  KRAIT_HOST_DEVICE bool is_bad(T pivot, T diagonal) const {
-    const Real<T> size = shift.needs_positive_pivots ? sign * real_part(pivot) : magnitude(pivot);
-    return size <= epsilon<T> * magnitude(diagonal);
-  }
-
-  KRAIT_HOST_DEVICE Real<T> shift_of(Index row) const {
-    if (shift.part_of_row == 0) return sign * static_cast<Real<T>>(shift.amount);
-    Real<T> largest = 0;
-    for (Index p = matrix.begins[row]; p < matrix.ends[row]; ++p) {
-      largest = std::max(largest, magnitude(matrix.values[p]));
-    }
-    return sign *
-           static_cast<Real<T>>(shift.amount + (shift.part_of_row * (largest > 0 ? largest : 1)));
-  }
-};
-
-/// Returns the first row with a bad pivot.
-template <class T>
-First factor(Device& device, const SparseRows<T>& block, const Shift& shift, Real<T> sign,
-             Triangles<T>& factors) {
-  const Event event(device, "MatLUFactorNum", Event::whole_scope);
-  factors.load(block);
-  const auto& [lower, upper, inverse_pivots, halfway] = factors;
-  T* inverse = inverse_pivots.data();
-  sweep(device, lower.pattern(), lower.order(),
-        EliminateRow<T>{.matrix = block,
-                        .shift = shift,
-                        .sign = sign,
-                        .lower = lower.pattern(),
-                        .upper = upper.pattern(),
-                        .l = lower.values(),
-                        .u = upper.values(),
-                        .inverse_pivots = inverse});
-  return find_first(device, block.rows,
-                    [=] KRAIT_HOST_DEVICE(Index row) { return inverse[row] == T{}; });
-}
 
 /// In every row of every rank, as a negative definite matrix has.
 template <class T>
@@ -136,28 +37,59 @@ bool has_negative_diagonal(const SparseMatrix<T>& matrix) {
   return !runtime.communicator->any(other.found());
 }
 
+/// PETSc's option also has a tolerance for pivoting and a row length, after commas.
+std::optional<DropRule> read_drop_rule(const Options& options, bool is_symmetric) {
+  const std::string given =
+      options.text("-pc_factor_drop_tolerance", "",
+                   "Keep the fill above this fraction of its row, in place of levels");
+  const double most_fill = options.real(
+      "-pc_factor_fill", 10, "The most entries that it may keep, as a multiple of the matrix's",
+      {.least = 1});
+  if (given.empty()) return std::nullopt;
+  const std::size_t count = std::ranges::count(given, ',') + 1;
+  const double tolerance = read_reals(options, "-pc_factor_drop_tolerance", count, "", "")
+                               .value_or(std::vector{0.0})
+                               .front();
+  if (tolerance < 0)
+    reject("-{}pc_factor_drop_tolerance {}: must be at least 0", options.prefix(), given);
+  return DropRule{.tolerance = tolerance, .most_fill = most_fill, .is_symmetric = is_symmetric};
+}
+
 template <class T>
 class Ilu final : public Preconditioner<T> {
  public:
-  Ilu(const Shape& shape, const Options& options, const char* name, const char* default_shift)
+  Ilu(const Shape& shape, const Options& options, bool is_cholesky, bool is_matched)
       : Preconditioner<T>(shape),
-        name_(name),
+        is_cholesky_(is_cholesky),
+        is_matched_(is_matched),
         prefix_(options.prefix()),
         levels_(options.integer("-pc_factor_levels", 0, "Levels of fill", {.least = 0})),
-        shifts_(options, default_shift) {}
+        drop_rule_(read_drop_rule(options, is_cholesky)),
+        shifts_(options, is_cholesky ? "positive_definite" : "none"),
+        solves_(options) {}
 
   void set_up(const Matrix<T>& given) override {
     const SparseMatrix<T>& matrix = sparse_of(given);
     const RowLayout& layout = matrix.shape().rows;
     sign_ = shifts_.type() == "positive_definite" && has_negative_diagonal(matrix) ? -1 : 1;
     runtime_of(layout).communicator->share_errors([&] {
-      if (!factors_) lay_out_factors(matrix);
+      approximate_.reset();
+      if (!factors_ || drop_rule_) lay_out_factors(matrix);
       if (filled_) filled_->load(matrix);
       factor_with_shifts(layout, block_to_factor(matrix));
+      if (!solves_.is_exact()) {
+        approximate_ =
+            std::make_unique<ApproximateSolves<T>>(layout, *factors_, solves_, is_cholesky_);
+      }
     });
   }
 
   void apply(const Vector<T>& x, Vector<T>& y) const override {
+    if (approximate_) {
+      const Event event(device_of(x.layout()), "MatSolve");
+      approximate_->apply(x, y);
+      return;
+    }
     const auto& [lower, upper, inverse_pivots, halfway] = *factors_;
     const Event event(device_of(x.layout()), "MatSolve",
                       flops_of<T>((2 * factors_->entries()) - halfway.count()),
@@ -167,12 +99,15 @@ class Ilu final : public Preconditioner<T> {
   }
 
   PreconditionerTraits traits() const override {
-    return {.is_asynchronous = true, .matrix_copies = levels_ > 0 ? 2 : 1};
+    return {.is_asynchronous = true, .matrix_copies = levels_ > 0 || drop_rule_ ? 2 : 1};
   }
 
   std::string description() const override {
-    return fmt::format("{} levels of fill, {:.0f} entries\nshift type {}, after {} failed tries\n",
-                       levels_, factors_ ? factors_->entries() : 0, shifts_.type(), failures_);
+    return fmt::format("{}, {:.0f} entries\nshift type {}, after {} failed tries\n{}",
+                       drop_rule_ ? fmt::format("drop tolerance {:g}", drop_rule_->tolerance)
+                                  : fmt::format("{} levels of fill", levels_),
+                       factors_ ? factors_->entries() : 0, shifts_.type(), failures_,
+                       solves_.description());
   }
 
  private:
@@ -183,7 +118,11 @@ class Ilu final : public Preconditioner<T> {
   void lay_out_factors(const SparseMatrix<T>& matrix) {
     const RowLayout& layout = matrix.shape().rows;
     const Event event(device_of(layout), "MatILUFactorSym", Event::whole_scope);
-    if (levels_ > 0) filled_ = std::make_unique<Submatrix<T>>(with_fill(matrix.pattern(), levels_));
+    factors_.reset();
+    if (drop_rule_ || levels_ > 0) {
+      filled_ = std::make_unique<Submatrix<T>>(drop_rule_ ? with_large_fill(matrix, *drop_rule_)
+                                                          : with_fill(matrix.pattern(), levels_));
+    }
     factors_ = std::make_unique<Triangles<T>>(layout, block_to_factor(matrix));
   }
 
@@ -195,43 +134,67 @@ class Ilu final : public Preconditioner<T> {
       bad = factor(device, block, *shift, sign_, *factors_);
       if (!bad.found()) return;
     }
+    fail(Error::Kind::zero_pivot, "{} met a zero pivot in row {}. {}, or -{}pc_type jacobi",
+         is_cholesky_ ? "icc" : "ilu", natural_row(layout, bad.index), remedy(), prefix_);
+  }
+
+  std::string remedy() const {
     const std::string shift =
         shifts_.type() == "none"
             ? fmt::format("-{0}pc_factor_shift_type nonzero -ksp_pc_side right", prefix_)
             : fmt::format("another -{}pc_factor_shift_type", prefix_);
-    fail(Error::Kind::zero_pivot, "{} met a zero pivot in row {}. Use {}, or -{}pc_type jacobi",
-         name_, natural_row(layout, bad.index), shift, prefix_);
+    if (!is_matched_)
+      return fmt::format("Use {}. Or try {}", options_for_zero_diagonal(prefix_), shift);
+    return "The matrix may be singular. On several ranks, so may a rank's block of it: then use "
+           "one rank. Or try " +
+           shift;
   }
 
-  const char* name_;
+  bool is_cholesky_;
+  bool is_matched_;
   std::string prefix_;
   int levels_;
+  std::optional<DropRule> drop_rule_;
   ShiftPolicy shifts_;
+  SolveSettings solves_;
   Real<T> sign_ = 1;
   int failures_ = 0;
   std::unique_ptr<Submatrix<T>> filled_;
   std::unique_ptr<Triangles<T>> factors_;  // L has ones on its diagonal
+  std::unique_ptr<ApproximateSolves<T>> approximate_;
 };
+
+/// PETSc's option may have a tolerance, which a matching has no use for.
+bool wants_matching(const Options& options) {
+  const GivenOption* given =
+      Internals::look_up(options, "-pc_factor_nonzeros_along_diagonal", "false",
+                         "Move and scale the rows to put large entries on the diagonal");
+  if (given == nullptr || !given->value) return given != nullptr;
+  if (const std::optional<bool> truth = truth_of(*given->value)) return *truth;
+  return options.real("-pc_factor_nonzeros_along_diagonal", 0, "", {.least = 0}) >= 0;
+}
 
 template <class T>
 PreconditionerPointer<T> make_incomplete(const PreconditionerArguments<T>& arguments,
-                                         const char* name, const char* default_shift) {
-  return with_ordering<T>(arguments, "-pc_factor_mat_ordering_type",
-                          [=](const Shape& shape, const Options& options) {
-                            return std::make_unique<Ilu<T>>(shape, options, name, default_shift);
-                          });
+                                         bool is_cholesky) {
+  const Options& given = arguments.options;
+  const Ordering ordering{.name = read_ordering(given, "-pc_factor_mat_ordering_type"),
+                          .matches = !is_cholesky && wants_matching(given)};
+  return with_ordering<T>(arguments, ordering, [=](const Shape& shape, const Options& options) {
+    return std::make_unique<Ilu<T>>(shape, options, is_cholesky, ordering.matches);
+  });
 }
 
 }  // namespace
 
 template <class T>
 PreconditionerPointer<T> make_ilu(const PreconditionerArguments<T>& arguments) {
-  return make_incomplete(arguments, "ilu", "none");
+  return make_incomplete(arguments, false);
 }
 
 template <class T>
 PreconditionerPointer<T> make_icc(const PreconditionerArguments<T>& arguments) {
-  return make_incomplete(arguments, "icc", "positive_definite");
+  return make_incomplete(arguments, true);
 }
 
 #define KRAIT_INSTANTIATE(T)                                                     \

@@ -1,3 +1,9 @@
+#include <algorithm>
+#include <array>
+#include <cstdint>
+#include <string>
+#include <string_view>
+
 #include "backend/indices.hpp"
 #include "precond/types.hpp"
 #include "vector/vector.hpp"
@@ -5,13 +11,35 @@
 namespace krait::detail {
 namespace {
 
-/// A diagonal entry that is zero or not stored counts as 1, as in PETSc.
+enum class JacobiKind : std::uint8_t { diagonal, rowl1, rowmax, rowsum };
+constexpr std::array<std::string_view, 4> jacobi_kinds{"diagonal", "rowl1", "rowmax", "rowsum"};
+
+/// The 1-norm takes the diagonal's sign. It is so large that Jacobi's method converges undamped for
+/// any definite matrix (Baker, Falgout, Kolev and Yang, 2011).
 template <class T>
-void invert_diagonal(Device& device, const SparseRows<T>& block, T* inverse) {
-  for_each(device, block.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+KRAIT_HOST_DEVICE T divisor_of(const SparseRows<T>& a, Index row, JacobiKind kind) {
+  const T diagonal = diagonal_of(a, row);
+  if (kind == JacobiKind::diagonal) return diagonal;
+  T sum{};
+  Real<T> norm = 0;
+  Real<T> largest = 0;
+  for (Index p = a.begins[row]; p < a.ends[row]; ++p) {
+    sum += a.values[p];
+    norm += magnitude(a.values[p]);
+    largest = std::max(largest, magnitude(a.values[p]));
+  }
+  if (kind == JacobiKind::rowl1) return real_part(diagonal) < 0 ? -norm : norm;
+  return kind == JacobiKind::rowsum ? sum : T{largest};
+}
+
+/// A divisor that is zero counts as 1, as in PETSc.
+template <class T>
+void invert_diagonal(Device& device, const SparseRows<T>& a, JacobiKind kind, bool drops_sign,
+                     T* inverse) {
+  for_each(device, a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
     for (const Index row : rows) {
-      const T diagonal = diagonal_of(block, row);
-      inverse[row] = diagonal == T{} ? T{1} : T{1} / diagonal;
+      const T divisor = divisor_of(a, row, kind);
+      inverse[row] = divisor == T{} ? T{1} : T{1} / (drops_sign ? T{magnitude(divisor)} : divisor);
     }
   });
 }
@@ -19,11 +47,17 @@ void invert_diagonal(Device& device, const SparseRows<T>& block, T* inverse) {
 template <class T>
 class Jacobi final : public Preconditioner<T> {
  public:
-  explicit Jacobi(const Shape& shape)
-      : Preconditioner<T>(shape), inverse_(work_vector<T>(shape.rows)) {}
+  Jacobi(const Shape& shape, const Options& options)
+      : Preconditioner<T>(shape),
+        kind_(options.choice("-pc_jacobi_type", jacobi_kinds.front(), "What to divide each row by",
+                             {jacobi_kinds.begin(), jacobi_kinds.end()})),
+        drops_sign_(options.flag("-pc_jacobi_abs", false, "Divide by its absolute value")),
+        inverse_(work_vector<T>(shape.rows)) {}
 
   void set_up(const Matrix<T>& matrix) override {
-    invert_diagonal(device_of(inverse_.layout()), sparse_of(matrix).local_block(),
+    const auto kind =
+        static_cast<JacobiKind>(std::ranges::find(jacobi_kinds, kind_) - jacobi_kinds.begin());
+    invert_diagonal(device_of(inverse_.layout()), sparse_of(matrix).rows(), kind, drops_sign_,
                     writing(inverse_));
   }
 
@@ -32,7 +66,13 @@ class Jacobi final : public Preconditioner<T> {
   PreconditionerTraits traits() const override { return {.is_asynchronous = true}; }
   const Vector<T>* as_diagonal() const override { return &inverse_; }
 
+  std::string description() const override {
+    return kind_ == jacobi_kinds.front() ? "" : "type " + kind_ + '\n';
+  }
+
  private:
+  std::string kind_;
+  bool drops_sign_;
   Vector<T> inverse_;
 };
 
@@ -40,7 +80,7 @@ class Jacobi final : public Preconditioner<T> {
 
 template <class T>
 PreconditionerPointer<T> make_jacobi(const PreconditionerArguments<T>& arguments) {
-  return std::make_unique<Jacobi<T>>(arguments.shape);
+  return std::make_unique<Jacobi<T>>(arguments.shape, arguments.options);
 }
 
 #define KRAIT_INSTANTIATE(T) \

@@ -1,15 +1,10 @@
 #pragma once
 
-#include <string_view>
-
-#include "precond/arguments.hpp"
+#include "matrix/pattern.hpp"
 
 namespace krait::detail {
 
-/// A preconditioner of the local block, on rows in the order that `option` names.
-template <class T>
-PreconditionerPointer<T> with_ordering(const PreconditionerArguments<T>& arguments,
-                                       std::string_view option,
-                                       const PreconditionerFactory<T>& make);
+/// The local block's rows, sorted by colour: the old row of each new one.
+Buffer<Index> order_by_color(const Pattern& pattern);
 
 }  // namespace krait::detail

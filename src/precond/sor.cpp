@@ -9,7 +9,7 @@
 #include "backend/indices.hpp"
 #include "core/errors.hpp"
 #include "core/text.hpp"
-#include "precond/multicolor.hpp"
+#include "precond/reordered.hpp"
 #include "precond/triangular_factor.hpp"
 #include "precond/types.hpp"
 #include "vector/layout.hpp"
@@ -17,11 +17,16 @@
 namespace krait::detail {
 namespace {
 
-/// Sets omega / D, and returns the first row where D is zero.
+/// Sets omega / D, and returns the first row where D is zero. D grows by the sizes of each row's
+/// entries from the block's end up to `l1_ends`, which the sweep leaves out.
 template <class T>
-First relax_diagonal(Device& device, const SparseRows<T>& block, Real<T> omega, T* inverse) {
+First relax_diagonal(Device& device, const SparseRows<T>& block, const Index* l1_ends,
+                     Real<T> omega, T* inverse) {
   return find_first(device, block.rows, [=] KRAIT_HOST_DEVICE(Index row) {
-    const T diagonal = diagonal_of(block, row);
+    T diagonal = diagonal_of(block, row);
+    const Real<T> sign = real_part(diagonal) < 0 ? -1 : 1;
+    for (Index p = block.ends[row]; p < l1_ends[row]; ++p)
+      diagonal += sign * magnitude(block.values[p]);
     inverse[row] = omega / diagonal;
     return diagonal == T{};
   });
@@ -43,7 +48,9 @@ class Sor final : public Preconditioner<T> {
       : Preconditioner<T>(shape),
         prefix_(options.prefix()),
         omega_(options.real("-pc_sor_omega", 1, "The relaxation factor",
-                            {.least = 1e-6, .most = 2 - 1e-6})) {
+                            {.least = 1e-6, .most = 2 - 1e-6})),
+        is_l1_(options.flag("-pc_sor_l1", false,
+                            "Add the sizes of a row's entries on other ranks to its diagonal")) {
     const auto asked = [&](const std::string& direction, std::string_view help) {
       const bool local =
           options.flag("-pc_sor_local_" + direction, false, "The same as -pc_sor_" + direction);
@@ -64,8 +71,9 @@ class Sor final : public Preconditioner<T> {
       const SparseRows<T> block = matrix.local_block();
       if (!parts_) parts_ = std::make_unique<Triangles<T>>(layout, block);
       parts_->load(block);
-      const First zero = relax_diagonal(device, block, static_cast<Real<T>>(omega_),
-                                        parts_->inverse_diagonal.data());
+      const First zero =
+          relax_diagonal(device, block, is_l1_ ? matrix.rows().ends : block.ends,
+                         static_cast<Real<T>>(omega_), parts_->inverse_diagonal.data());
       if (!zero.found()) return;
       fail(Error::Kind::zero_pivot,
            "SOR met a zero on the diagonal in row {}. Use -{}pc_type jacobi, which takes it as 1",
@@ -101,6 +109,7 @@ class Sor final : public Preconditioner<T> {
  private:
   std::string prefix_;
   double omega_;
+  bool is_l1_;
   bool forward_;
   bool backward_;
   std::unique_ptr<Triangles<T>> parts_;
@@ -110,7 +119,9 @@ class Sor final : public Preconditioner<T> {
 
 template <class T>
 PreconditionerPointer<T> make_sor(const PreconditionerArguments<T>& arguments) {
-  return with_ordering<T>(arguments, "-pc_sor_ordering_type", construct<Sor<T>>);
+  return with_ordering<T>(arguments,
+                          {.name = read_ordering(arguments.options, "-pc_sor_ordering_type")},
+                          construct<Sor<T>>);
 }
 
 #define KRAIT_INSTANTIATE(T) \

@@ -1,5 +1,8 @@
 #include "precond/triangular_factor.hpp"
 
+#include <utility>
+#include <vector>
+
 #include "backend/indices.hpp"
 
 namespace krait::detail {
@@ -28,18 +31,77 @@ void copy_part(Device& device, const SparseRows<T>& block, bool lower, const Ind
   });
 }
 
+Index count_rows_like_the_one_before(Device& device, const RowPattern& block, int size) {
+  return reduce<Index>(device, block.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    Index count = 0;
+    for (const Index row : rows) {
+      if (row % size == 0) continue;
+      const Index length = block.ends[row] - block.begins[row];
+      bool is_alike = length == block.ends[row - 1] - block.begins[row - 1];
+      for (Index k = 0; is_alike && k < length; ++k)
+        is_alike = block.columns[block.begins[row] + k] == block.columns[block.begins[row - 1] + k];
+      count += is_alike ? 1 : 0;
+    }
+    return count;
+  });
+}
+
 }  // namespace
 
+int rows_per_node(const RowLayout& layout, const RowPattern& block) {
+  if (state_of(layout).block_size > 1) return state_of(layout).block_size;
+  for (int size = SweepOrder::most_node_rows; size > 1; --size) {
+    if (block.rows % size != 0) continue;
+    const Index later_rows = block.rows - (block.rows / size);
+    if (count_rows_like_the_one_before(device_of(layout), block, size) > 0.8 * later_rows)
+      return size;
+  }
+  return 1;
+}
+
 template <class T>
-TriangularFactor<T>::TriangularFactor(Device& device, const SparseRows<T>& block, bool lower,
-                                      int block_size)
+std::shared_ptr<SparseMatrix<T>> TriangularFactor<T>::with_unit_diagonal(
+    const RowLayout& alone, const T* row_factors) const {
+  const Triangle from = pattern();
+  require_entries_fit(GlobalIndex{entries()} + from.rows);
+  auto whole = std::make_shared<Pattern>(alone, entries() + from.rows, std::vector<GlobalIndex>());
+  const Buffer<T> copy(*device_, whole->entries());
+  Index* offsets = writing(whole->offsets);
+  Index* columns = writing(whole->columns);
+  T* to = copy.data();
+  const T* strict = values();
+  const bool is_lower = lower_;
+  for_each(*device_, from.rows + 1, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index row : rows) {
+      offsets[row] = from.begins[row] + row;
+      if (row == from.rows) continue;
+      const Index diagonal = (is_lower ? from.ends[row] : from.begins[row]) + row;
+      columns[diagonal] = row;
+      to[diagonal] = 1;
+      for (Index p = from.begins[row]; p < from.ends[row]; ++p) {
+        const Index place = p + row + (is_lower ? 0 : 1);
+        columns[place] = from.columns[p];
+        to[place] = row_factors != nullptr ? row_factors[row] * strict[p] : strict[p];
+      }
+    }
+  });
+  whole->complete();
+  auto matrix = std::make_shared<SparseMatrix<T>>(std::move(whole));
+  matrix->set_values({to, copy.size()}, Memory::device);
+  return matrix;
+}
+
+template <class T>
+TriangularFactor<T>::TriangularFactor(Device& device, const SparseRows<T>& block,
+                                      const TriangularFactor* lower, int block_size)
     : device_(&device),
-      lower_(lower),
+      lower_(lower == nullptr),
       offsets_(device, block.rows + 1),
-      columns_(device, count_entries(device, block, lower, offsets_.data())),
+      columns_(device, count_entries(device, block, lower_, offsets_.data())),
       values_(device, columns_.size()) {
-  copy_part(device, block, lower, offsets_.data(), block.columns, columns_.data());
-  plan_ = SweepPlan(device, pattern(), lower, block_size);
+  copy_part(device, block, lower_, offsets_.data(), block.columns, columns_.data());
+  const bool may_mirror = lower != nullptr && lower->entries() == entries();
+  plan_ = SweepPlan(device, pattern(), lower_, block_size, may_mirror ? &lower->plan_ : nullptr);
 }
 
 template <class T>
@@ -49,8 +111,7 @@ void TriangularFactor<T>::load(const SparseRows<T>& block) {
 
 template <class T>
 void TriangularFactor<T>::solve(const T* inverse_diagonal, const T* b, T* x) const {
-  const auto [rows, begins, ends, columns] = pattern();
-  run(*device_, TriangularSolve<T>{.triangle = {rows, begins, ends, columns, values()},
+  run(*device_, TriangularSolve<T>{.triangle = rows(),
                                    .order = order(),
                                    .inverse_diagonal = inverse_diagonal,
                                    .b = b,

@@ -9,11 +9,11 @@
   X(jacobi)                              \
   X(pbjacobi)                            \
   X(sor)                                 \
-  X(ilu) X(icc)                          \
+  X(ilu) X(icc) X(fsai)                  \
   X(lu) X(cholesky) X(qr)                \
   X(bjacobi) X(asm)                      \
   X(mg)                                  \
-  X(gamg)
+  X(gamg) X(hypre) X(air)
 // clang-format on
 
 namespace krait::detail {

@@ -5,6 +5,7 @@
 
 #include "matrix/sparse_matrix.hpp"
 #include "solver/operators.hpp"
+#include "vector/vector.hpp"
 
 namespace krait::detail {
 

@@ -262,6 +262,10 @@ SolveResult KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x, Accuracy ac
     if (accuracy == Accuracy::checked && (is_exempt || !parts_->settings.checks_true_residual))
       accuracy = Accuracy::warned;
     result = parts_->checked_solve.solve(parts_->iteration, b, x, !uses_guess(), accuracy);
+    if (!result.converged() && std::isfinite(result.true_residual_norm)) {
+      result.warning = joined_warnings(
+          nested_.diverging_smoother() + nested_in_single_.diverging_smoother(), result.warning);
+    }
     result.warning = joined_warnings(shared_warning(), result.warning);
   }
   report(result, false);

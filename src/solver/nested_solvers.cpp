@@ -3,7 +3,10 @@
 #include <algorithm>
 #include <utility>
 
+#include <fmt/core.h>
+
 #include "solver/krylov_solver.hpp"
+#include "vector/vector.hpp"
 
 namespace krait::detail {
 namespace {
@@ -136,6 +139,23 @@ std::string NestedSolvers<T>::warning() const {
       continue;
     return "the settings of sub_solver(\"" + name +
            "\") were not used: multigrid has no such level";
+  }
+  return {};
+}
+
+template <class T>
+std::string NestedSolvers<T>::diverging_smoother() {
+  for (auto& [name, entry] : entries_) {
+    if (!entry.is_borrowed || !names_a_level(name)) continue;
+    const Vector<T> zero(entry.solver->layout());
+    Vector<T> error = work_vector<T>(zero.layout());
+    fill_with_noise(error);
+    const double before = error.norm();
+    entry.solver->apply(zero, error, false);
+    if (error.norm() <= 100 * before) continue;
+    return fmt::format(
+        "the smoother of {} makes errors grow. Choose another, or for convection use -pc_type air",
+        name);
   }
   return {};
 }

@@ -36,6 +36,9 @@ class NestedSolvers {
   /// Names a level that the program has asked for, and that the hierarchy turned out not to have.
   std::string warning() const;
 
+  /// Names a smoother that makes a random error grow, if there is one. All ranks must call it.
+  std::string diverging_smoother();
+
  private:
   struct Entry {
     /// Gives the handle the solver's present shape.

@@ -2,6 +2,7 @@
 
 #include "core/errors.hpp"
 #include "precond/shell.hpp"
+#include "vector/layout.hpp"
 
 namespace krait::detail {
 namespace {

@@ -1,3 +1,3 @@
 /* Stands in for a libcuda.so.1 that loads, but has none of a driver's functions. */
 
-const int krait_broken_driver = 1;
+typedef int no_functions;

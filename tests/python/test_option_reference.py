@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 DOCS = Path(__file__).parents[2] / "docs"
+PAGES = ("options", "multigrid", "incomplete", "profiling")
 OPTION = r"(?<![\w…])-[a-z]\w*\b(?!…)"
 INNER = ("-sub_", "-mg_levels_", "-mg_coarse_")
 OWN_TO_EX19 = {"-lidvelocity", "-prandtl", "-grashof"}
@@ -26,6 +27,8 @@ def listed(ex19, types):
     """By every method and preconditioner, each with its default."""
     lines = [f"{name} {kind}" for name, kinds in types.items() for kind in kinds]
     options = {}
+    lines += ["-pc_type gamg -pc_gamg_type classical", "-pc_factor_solve_type isai"]
+    lines += ["-pc_type hypre -pc_hypre_boomeramg_relax_type_all jacobi"]
     for line in ["", "-snes_ksp_ew -pc_factor_shift_type nonzero", *lines]:
         options = options_in(ex19(f"-help {line}")) | options
     return {name: re.match("<(.*?)>", text)[1] for name, text in options.items()}
@@ -34,17 +37,13 @@ def listed(ex19, types):
 @pytest.fixture(scope="module")
 def tables():
     """The cells of each row that describes options, as opposed to PETSc's that Krait lacks."""
-    pages = "\n\n".join(
-        (DOCS / f"{name}.md").read_text() for name in ("options", "multigrid", "profiling")
-    )
+    pages = "\n\n".join((DOCS / f"{name}.md").read_text() for name in PAGES)
     found = re.findall(r"^\| (?:PETSc's option|Option) \|.*?\n\n", pages, re.M | re.S)
     return [row.split(" | ") for table in found for row in table.splitlines()[2:] if row]
 
 
 def test_each_listed_option_is_documented(listed):
-    manual = "".join(
-        (DOCS / f"{name}.md").read_text() for name in ("options", "multigrid", "profiling")
-    )
+    manual = "".join((DOCS / f"{name}.md").read_text() for name in PAGES)
     own = {name for name in listed if not name.startswith(INNER)} - OWN_TO_EX19
     assert " ".join(own - set(re.findall(OPTION, manual))) == ""
 

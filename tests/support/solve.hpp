@@ -40,4 +40,20 @@ Solved solve(const Context& context, const Triplets& a, const std::vector<double
   return {std::move(result), entries_of(x)};
 }
 
+/// The iterations to a true residual of 1e-8 for b = A s, where s has sines; 1000 if it takes more.
+inline int iterations_to_solve(const Context& context, const Triplets& a,
+                               const std::string& options) {
+  const std::vector<double> b = a.times(sines(a.width));
+  const Solved solved = solve(
+      context, a, b, "-ksp_rtol 1e-8 -ksp_norm_type unpreconditioned -ksp_max_it 1000 " + options);
+  EXPECT_TRUE(solved.converged()) << options;
+  EXPECT_LT(a.relative_residual(b, solved.x), 2e-8) << options;
+  return solved.converged() ? solved.iterations : 1000;
+}
+
+/// What -ksp_view prints.
+inline std::string view_of(const Context& context, const Triplets& a, const std::string& options) {
+  return LinearSolver(a.assemble(context), options).description();
+}
+
 }  // namespace krait::test

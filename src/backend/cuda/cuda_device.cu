@@ -123,7 +123,7 @@ CudaDevice::Census CudaDevice::census() {
           .is_faulty = has_driver ? status != cudaErrorNoDevice : is_broken};
 }
 
-bool CudaDevice::preload(const void* kernel) {
+bool CudaDevice::preload(const void* kernel) noexcept {
   kernels_to_preload().push_back(kernel);
   return true;
 }

@@ -49,7 +49,7 @@ class CudaDevice final : public Device {
   static Census census();
 
   /// Has each GPU that is opened load the file with that kernel. Returns true.
-  static bool preload(const void* kernel);
+  static bool preload(const void* kernel) noexcept;
 
   /// A line for each GPU.
   static std::string list_gpus();

@@ -43,52 +43,66 @@ inline NodeQueue queue_for(const CudaDevice& device, Index rows, const SweepOrde
   return {.order = order, .count = rows / order.node_rows, .counter = device.scratch().counter};
 }
 
-template <class Team, class Pattern, class Body>
+using Flag = cuda::atomic_ref<int, cuda::thread_scope_device>;
+
+__device__ inline void poll(int& flag) {
+  while (Flag(flag).load(cuda::memory_order_relaxed) == 0) __nanosleep(64);
+}
+
+/// Shows all that was written before the polled flags were released. It empties the
+/// multiprocessor's cache, so it is not part of each load.
+__device__ inline void acquire_polled() {
+  cuda::atomic_thread_fence(cuda::memory_order_acquire, cuda::thread_scope_device);
+}
+
+template <class Team, class Awaited, class Pattern, class Body>
 struct SweepKernel {
   Pattern triangle;
   NodeQueue queue;
   int* done;  // by node
+  bool is_eager;
   Body body;
 
-  /// Whoever acquires a node's flag sees all that its warp wrote before the release.
-  __device__ auto flag(Index node) const {
-    return cuda::atomic_ref<int, cuda::thread_scope_device>(done[node]);
+  __device__ void wait_for_all(Index node) const {
+    const int node_rows = queue.order.node_rows;
+    for (Index row = node * node_rows; row < (node + 1) * node_rows; ++row) {
+      for (Index p = triangle.begins[row] + lane(); p < triangle.ends[row]; p += warp_threads) {
+        if (const Index needed = triangle.columns[p] / node_rows; needed != node)
+          poll(done[needed]);
+      }
+    }
+    acquire_polled();
+    __syncwarp();
   }
 
   __device__ void operator()() const {
     const int node_rows = queue.order.node_rows;
     for (Index node = queue.next(); node >= 0; node = queue.next()) {
-      for (Index row = node * node_rows; row < (node + 1) * node_rows; ++row) {
-        for (Index p = triangle.begins[row] + lane(); p < triangle.ends[row]; p += warp_threads) {
-          const Index needed = triangle.columns[p] / node_rows;
-          while (needed != node && flag(needed).load(cuda::memory_order_relaxed) == 0)
-            __nanosleep(64);
-        }
-      }
-      // Once for all flags: each acquiring load would empty the multiprocessor's cache.
-      cuda::atomic_thread_fence(cuda::memory_order_acquire, cuda::thread_scope_device);
-      __syncwarp();
+      if (!is_eager) wait_for_all(node);
       for (int r = 0; r < node_rows; ++r) {
         body((node * node_rows) + (queue.order.downward ? r : node_rows - 1 - r),
-             Team{lane(), warp_threads});
+             Team{lane(), warp_threads}, Awaited{is_eager ? done : nullptr, node_rows, node});
         __syncwarp();
       }
-      if (lane() == 0) flag(node).store(1, cuda::memory_order_release);
+      if (lane() == 0) Flag(done[node]).store(1, cuda::memory_order_release);
     }
   }
 };
 
-template <class Team, class Pattern, class Body>
+template <class Team, class Awaited, class Pattern, class Body>
 void launch_sweep(CudaDevice& device, const Pattern& triangle, const SweepOrder& order,
-                  const Body& body) {
+                  bool is_eager, const Body& body) {
   const NodeQueue queue = queue_for(device, triangle.rows, order);
   if (queue.count == 0) return;
   const Buffer<int> done(device, queue.count);
   check(cudaMemsetAsync(done.data(), 0, done.size() * sizeof(int), device.stream()),
         "starting a sweep");
   device.launch([&](const Launch& launch) {
-    launch_blocks(launch, queue.blocks(launch),
-                  SweepKernel<Team, Pattern, Body>{triangle, queue, done.data(), body});
+    const int blocks = is_eager ? blocks_for(launch, GlobalIndex{queue.count} * warp_threads)
+                                : queue.blocks(launch);
+    launch_blocks(
+        launch, blocks,
+        SweepKernel<Team, Awaited, Pattern, Body>{triangle, queue, done.data(), is_eager, body});
   });
 }
 

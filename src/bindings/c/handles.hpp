@@ -15,6 +15,7 @@
 #include <krait/krait.hpp>
 
 #include "core/errors.hpp"
+#include "matrix/matrix_base.hpp"
 #include "vector/vector.hpp"
 
 namespace krait::detail::c {

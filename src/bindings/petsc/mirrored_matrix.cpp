@@ -47,9 +47,10 @@ std::vector<PetscScalar> product_with_noise(Mat matrix) {
   {
     const Entries<PetscScalar> entries(x);
     std::minstd_rand random(entries.span().size());
-    for (PetscScalar& entry : entries.span())
+    for (PetscScalar& entry : entries.span()) {
       entry =
           1 + (static_cast<PetscReal>(random()) / static_cast<PetscReal>(std::minstd_rand::max()));
+    }
   }
   check(MatMult(matrix, x, y));
   const Entries<const PetscScalar> product(y);

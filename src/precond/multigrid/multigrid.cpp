@@ -1,4 +1,4 @@
-// The hierarchy and the cycle that geometric and algebraic multigrid share.
+// The hierarchy that geometric and algebraic multigrid share.
 //
 // Here, in -ksp_view and in the profile, level 0 is the finest. In options prefixes it is the
 // coarsest, as in PETSc.
@@ -7,16 +7,16 @@
 
 #include <algorithm>
 #include <cmath>
-#include <optional>
+
+#include <sstream>
 #include <utility>
 #include <vector>
 
 #include <fmt/core.h>
 
-#include "backend/event.hpp"
 #include "core/option_layers.hpp"
 #include "core/text.hpp"
-#include "vector/vector.hpp"
+#include "precond/multigrid/cycle.hpp"
 
 namespace krait::detail {
 namespace {
@@ -26,18 +26,13 @@ constexpr GlobalIndex most_rows_to_factor = 2048;
 
 constexpr const char* direct_solve = "-ksp_type preonly -pc_type lu";
 
-/// A row of the profile for one level, if those are wanted.
-class LevelEvent {
- public:
-  LevelEvent(bool wanted, const RowLayout& layout, const char* what, std::size_t level,
-             Event::Timing timing = Event::kernels_only) {
-    if (!wanted) return;
-    event_.emplace(device_of(layout), fmt::format("{}_L{}", what, level).c_str(), timing);
-  }
-
- private:
-  std::optional<Event> event_;
-};
+/// The user may choose another method or preconditioner, which leaves the settings of these unread.
+Options with_smoother(Options options, const std::string& smoother) {
+  std::istringstream words("-ksp_norm_type none " + smoother);
+  for (std::string name, value; words >> name >> value;)
+    options = OptionLayers::with_optional_default(options, name, value);
+  return options;
+}
 
 template <class T>
 class Multigrid final : public Preconditioner<T> {
@@ -47,14 +42,11 @@ class Multigrid final : public Preconditioner<T> {
         options_(arguments.options),
         make_solver_(arguments.make_solver),
         coarsening_(std::move(coarsening)),
-        visits_(options_.choice("-pc_mg_cycle_type", "v", "The shape of a cycle", {"v", "w"}) == "v"
-                    ? 1
-                    : 2),
-        logs_levels_(
-            options_.flag("-pc_mg_log", false, "Give each level its rows in the profile")) {
+        cycle_(options_, coarsening_.smooths_before) {
     // The levels are not known yet, but -help and bad values must not wait for them.
     const RowLayout none = empty_layout(arguments.shape.rows);
-    make_smoother("mg_levels", options_.with_prefix("mg_levels_"), none);
+    if (coarsening_.smooths_before)
+      make_smoother("mg_levels", options_.with_prefix("mg_levels_"), none);
     uses_dense_library_ = make_coarse_solver(direct_solve, none)->traits().uses_dense_library;
   }
 
@@ -62,14 +54,15 @@ class Multigrid final : public Preconditioner<T> {
     const SparseMatrix<T>& matrix = sparse_of(given);
     // Levels that an error has cut short are of no use.
     const bool builds = !std::exchange(complete_, false) || !is_reusable_ ||
-                        near_null_space_ != matrix.near_null_space();
+                        near_null_space_ != matrix.near_null_space() || !update_levels();
     if (builds) build(matrix);
     for (std::size_t l = 0; l < levels_.size(); ++l) {
-      const Level& level = levels_[l];
-      const LevelEvent event(logs_levels_, level.work.layout(), "MGSetup", l, Event::whole_scope);
+      const Level<T>& level = levels_[l];
+      const LevelEvent event(cycle_.logs_levels, level.work.layout(), "MGSetup", l,
+                             Event::whole_scope);
       level.solver->set_up(*level.matrix);
       if (!level.below) continue;
-      if (!builds) level.below->update();
+
       level.matrix->prepare();
       level.below->restriction().prepare();
       level.below->interpolation().prepare();
@@ -82,13 +75,16 @@ class Multigrid final : public Preconditioner<T> {
     if (levels_.size() > 1) levels_.front().solver->set_up(*levels_.front().matrix);
   }
 
-  void apply(const Vector<T>& b, Vector<T>& x) const override { cycle(0, b, x, true); }
+  void apply(const Vector<T>& b, Vector<T>& x) const override {
+    run_cycle<T>(cycle_, levels_, b, x);
+  }
 
   PreconditionerTraits traits() const override {
-    PreconditionerTraits all{
-        .is_asynchronous = true, .uses_dense_library = uses_dense_library_, .matrix_copies = 1};
+    PreconditionerTraits all{.is_asynchronous = cycle_.is_asynchronous(),
+                             .uses_dense_library = uses_dense_library_,
+                             .matrix_copies = 1};
     if (!complete_) return all;
-    for (const Level& level : levels_) {
+    for (const Level<T>& level : levels_) {
       const PreconditionerTraits own = level.solver->traits();
       all.is_asynchronous = all.is_asynchronous && own.is_asynchronous;
       all.has_lower_precision = all.has_lower_precision || own.has_lower_precision;
@@ -98,53 +94,20 @@ class Multigrid final : public Preconditioner<T> {
   }
 
   std::string description() const override {
-    return fmt::format("levels={} cycles={}\n{}", levels_.size(), visits_ == 1 ? "v" : "w",
+    return fmt::format("{}levels={} {}\n{}", coarsening_.note, levels_.size(), cycle_.description(),
                        complete_ ? view_levels() : "");
   }
 
  private:
-  struct Level {
-    explicit Level(const SparseMatrix<T>& own)
-        : matrix(&own),
-          b(work_vector<T>(own.shape().rows)),
-          x(work_vector<T>(b.layout())),
-          work(work_vector<T>(b.layout())) {}
-
-    const SparseMatrix<T>* matrix;
-    std::unique_ptr<CoarseLevel<T>> below;   // null on the coarsest
-    std::unique_ptr<InnerSolver<T>> solver;  // the smoother, or the coarse solver
-    Vector<T> b;
-    Vector<T> x;
-    Vector<T> work;
-  };
-
-  // NOLINTNEXTLINE(misc-no-recursion): as deep as there are levels
-  void cycle(std::size_t l, const Vector<T>& b, Vector<T>& x, bool from_zero) const {
-    Level& level = levels_[l];
-    const auto logged = [&](const char* what) {
-      return LevelEvent(logs_levels_, b.layout(), what, l);
-    };
-    {
-      const LevelEvent event = logged("MGSmooth");
-      level.solver->solve(b, x, from_zero);
+  /// Returns false as soon as a level no longer suits the values above it.
+  bool update_levels() {
+    for (std::size_t l = 0; levels_[l].below; ++l) {
+      const LevelEvent event(cycle_.logs_levels, levels_[l].work.layout(), "MGSetup", l,
+                             Event::whole_scope);
+      if (!levels_[l].below->suits_new_values()) return false;
+      levels_[l].below->update();
     }
-    if (!level.below) return;
-
-    Level& coarse = levels_[l + 1];
-    {
-      const LevelEvent event = logged("MGResid");
-      level.matrix->apply_residual(b, x, level.work);
-      level.below->restriction().apply(level.work, coarse.b);
-    }
-    for (int visit = 0; visit < (coarse.below ? visits_ : 1); ++visit) {
-      cycle(l + 1, coarse.b, coarse.x, visit == 0);
-    }
-    {
-      const LevelEvent event = logged("MGInterp");
-      level.below->interpolation().apply_with_epilogue(coarse.x, {.y_weight = 1}, x);
-    }
-    const LevelEvent event = logged("MGSmooth");
-    level.solver->solve(b, x, false);
+    return true;
   }
 
   void build(const SparseMatrix<T>& finest) {
@@ -161,6 +124,8 @@ class Multigrid final : public Preconditioner<T> {
     }
 
     for (std::size_t l = 0; l + 1 < levels_.size(); ++l) {
+      levels_[l].solver = levels_[l].below->own_smoother();
+      if (levels_[l].solver) continue;
       const std::string name = name_of_level(l);
       levels_[l].solver = make_smoother(
           name, OptionLayers::with_prefix_and_alias(options_, "mg_levels_", name + '_'),
@@ -181,8 +146,9 @@ class Multigrid final : public Preconditioner<T> {
 
   bool add_level() {
     const std::size_t l = levels_.size() - 1;
-    Level& level = levels_[l];
-    const LevelEvent event(logs_levels_, level.work.layout(), "MGSetup", l, Event::whole_scope);
+    Level<T>& level = levels_[l];
+    const LevelEvent event(cycle_.logs_levels, level.work.layout(), "MGSetup", l,
+                           Event::whole_scope);
     level.below = l == 0 ? coarsening_.start(*level.matrix) : levels_[l - 1].below->coarsen();
     if (!level.below) return false;
     level.below->update();
@@ -198,8 +164,7 @@ class Multigrid final : public Preconditioner<T> {
 
   std::unique_ptr<InnerSolver<T>> make_smoother(const std::string& name, const Options& options,
                                                 const RowLayout& layout) const {
-    const Options own = options.with_defaults(
-        "-ksp_type chebyshev -ksp_max_it 2 -ksp_norm_type none -pc_type jacobi");
+    const Options own = with_smoother(options, coarsening_.smoother);
     own.integer("-ksp_max_it", 0, "The smoother's steps. -mg_levels_N_ sets any option for level N",
                 {.least = 1});
     return make_solver_(name, own, layout);
@@ -237,7 +202,8 @@ class Multigrid final : public Preconditioner<T> {
                          entries / std::max(1.0, static_cast<double>(finest.total_entries)));
     for (std::size_t l = 0; l + 1 < levels_.size(); ++l) {
       lines +=
-          fmt::format("Smoother, before and after, on level {} ({}{}_):\n{}", l, options_.prefix(),
+          fmt::format("Smoother, {}, on level {} ({}{}_):\n{}",
+                      cycle_.smooths_before ? "before and after" : "after", l, options_.prefix(),
                       name_of_level(l), indented(levels_[l].solver->view()));
     }
     return lines + "Coarse solver:\n" + indented(levels_.back().solver->view());
@@ -247,11 +213,10 @@ class Multigrid final : public Preconditioner<T> {
 
   SolverFactory<T> make_solver_;
   Coarsening<T> coarsening_;
-  int visits_;  // to the next level, in one visit to this
-  bool logs_levels_;
+  CycleSettings cycle_;
   bool uses_dense_library_;
 
-  mutable std::vector<Level> levels_;                        // a cycle changes only their workspace
+  mutable std::vector<Level<T>> levels_;                     // a cycle changes only their workspace
   std::shared_ptr<const NearNullSpace<T>> near_null_space_;  // that they were built for
   bool complete_ = false;
   bool is_reusable_ = false;

@@ -17,6 +17,9 @@ class CoarseLevel {
   /// Takes in the values of the matrix above. Called before anything else, and when they change.
   virtual void update() = 0;
 
+  /// Whether update() would still give a good level, now that the matrix above has new values.
+  virtual bool suits_new_values() const { return true; }
+
   virtual const SparseMatrix<T>& matrix() const = 0;
   virtual const SparseMatrix<T>& interpolation() const = 0;
   virtual const SparseMatrix<T>& restriction() const = 0;
@@ -26,6 +29,9 @@ class CoarseLevel {
 
   /// The level below this one; null if there is none to be had.
   virtual std::unique_ptr<CoarseLevel> coarsen() const = 0;
+
+  /// The smoother of the level above; null for that of the -mg_levels_ options.
+  virtual std::unique_ptr<InnerSolver<T>> own_smoother() const { return nullptr; }
 };
 
 /// What sets one kind of multigrid apart.
@@ -37,10 +43,15 @@ struct Coarsening {
   bool is_reused = true;  // for new values
 
   /// The level below the finest; null if there is none to be had.
-  std::function<std::unique_ptr<CoarseLevel<T>>(const SparseMatrix<T>&)> start;
+  std::function<std::unique_ptr<CoarseLevel<T>>(const SparseMatrix<T>&)> start = {};
 
   /// Throws if the finest matrix does not suit, however small it is.
   std::function<void(const SparseMatrix<T>&)> check = {};
+
+  bool smooths_before = true;  // if not, the levels bring their own smoothers
+  std::string smoother =
+      "-ksp_type chebyshev -ksp_max_it 2 -pc_type jacobi";  // each option with a value
+  std::string note = {};                                    // lines for -ksp_view
 };
 
 inline int read_most_levels(const Options& options, int fallback) {

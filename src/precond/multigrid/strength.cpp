@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 #include <vector>
 
 #include "backend/event.hpp"
@@ -34,14 +35,21 @@ class RowStrength {
       strongest = std::max(strongest, weight(p));
       sum += weight(p);
     }
-    const bool is_isolated = sum < dominant_below * magnitude(diagonal_) ||
-                             matrix.ends[row] - matrix.begins[row] > strength.most_entries;
+    is_isolated_ = sum < dominant_below * magnitude(diagonal_) ||
+                   matrix.ends[row] - matrix.begins[row] > strength.most_entries;
     weak_up_to_ =
-        is_isolated ? strongest : std::max(strength.relative * strongest, strength.absolute);
+        is_isolated_ ? strongest : std::max(strength.relative * strongest, strength.absolute);
   }
 
   KRAIT_HOST_DEVICE bool keeps(Index p) const {
     return matrix_->columns[p] == row_ || weight(p) > weak_up_to_;
+  }
+
+  /// Whether an entry is far from being what it was, strong or weak. A row that has become
+  /// isolated does no harm where it is.
+  KRAIT_HOST_DEVICE bool belies(Index p, bool was_kept) const {
+    if (matrix_->columns[p] == row_ || is_isolated_) return false;
+    return was_kept ? 3 * weight(p) < weak_up_to_ : weight(p) > 2 * weak_up_to_;
   }
 
  private:
@@ -54,6 +62,7 @@ class RowStrength {
   const SparseRows<T>* matrix_;
   Index row_;
   T diagonal_;
+  bool is_isolated_ = false;
   double weak_up_to_ = 0;
 };
 
@@ -89,6 +98,31 @@ std::shared_ptr<const Pattern> drop_weak_connections(const SparseMatrix<T>& matr
   return graph;
 }
 
+template <class T>
+bool has_few_changed_rows(const Pattern& graph, const SparseMatrix<T>& matrix, Strength strength) {
+  const Runtime& runtime = runtime_of(graph.shape.rows);
+  const SparseRows<T> a = matrix.rows();
+  const RowPattern old = graph.without_values();
+  const GlobalIndex own =
+      reduce<Index>(*runtime.device, a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+        Index count = 0;
+        for (const Index row : rows) {
+          const RowStrength<T> connections(a, row, strength);
+          bool has_changed = false;
+          for (Index q = old.begins[row], p = a.begins[row]; p < a.ends[row] && !has_changed; ++p) {
+            const bool was_kept = q < old.ends[row] && old.columns[q] == a.columns[p];
+            if (was_kept) ++q;
+            has_changed = connections.belies(p, was_kept);
+          }
+          count += has_changed ? 1 : 0;
+        }
+        return count;
+      });
+  const std::vector<GlobalIndex> counts = runtime.communicator->gather_all(own);
+  return 500 * std::accumulate(counts.begin(), counts.end(), GlobalIndex{0}) <=
+         graph.shape.rows.size();
+}
+
 RowLayout node_layout(const RowLayout& rows, int block_size) {
   const LayoutState& state = state_of(rows);
   std::vector<GlobalIndex> nodes(state.partition.parts());
@@ -106,7 +140,10 @@ std::shared_ptr<SparseMatrix<T>> condense(const SparseMatrix<T>& matrix, int blo
   const Buffer<T> scales(device, a.rows);
   T* scale = scales.data();
   for_each(device, a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-    for (const Index row : rows) scale[row] = 1 / std::sqrt(magnitude(diagonal_of(a, row)));
+    for (const Index row : rows) {
+      const Real<T> diagonal = magnitude(diagonal_of(a, row));
+      scale[row] = diagonal > 0 ? 1 / std::sqrt(diagonal) : 0;
+    }
   });
 
   Halo<T> halo(pattern.halo);
@@ -140,7 +177,17 @@ std::shared_ptr<const Pattern> strength_graph(const SparseMatrix<T>& matrix, int
   return drop_weak_connections(*condense(matrix, block_size), strength);
 }
 
-#define KRAIT_INSTANTIATE(T) \
+template <class T>
+bool graph_still_holds(const Pattern& graph, const SparseMatrix<T>& matrix, int block_size,
+                       Strength strength) {
+  const Event event(device_of(matrix.shape().rows), "PCGAMGCheckG", Event::whole_scope);
+  if (block_size == 1 && strength.absolute == 0)
+    return has_few_changed_rows(graph, matrix, strength);
+  return has_few_changed_rows(graph, *condense(matrix, block_size), strength);
+}
+
+#define KRAIT_INSTANTIATE(T)                                                              \
+  template bool graph_still_holds(const Pattern&, const SparseMatrix<T>&, int, Strength); \
   template std::shared_ptr<const Pattern> strength_graph(const SparseMatrix<T>&, int, Strength);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 

@@ -26,4 +26,10 @@ template <class T>
 std::shared_ptr<const Pattern> strength_graph(const SparseMatrix<T>& matrix, int block_size,
                                               Strength strength);
 
+/// Whether next to no node's connections have changed by far since that graph was made. All ranks
+/// must call it.
+template <class T>
+bool graph_still_holds(const Pattern& graph, const SparseMatrix<T>& matrix, int block_size,
+                       Strength strength);
+
 }  // namespace krait::detail

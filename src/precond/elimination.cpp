@@ -1,0 +1,193 @@
+#include "precond/elimination.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <limits>
+
+#include "backend/indices.hpp"
+
+namespace krait::detail {
+namespace {
+
+/// Finds rising columns in one row. It gallops, so a column that is near costs next to nothing.
+template <class T>
+struct RowCursor {
+  const Index* columns;
+  T* values;
+  Index next;
+  Index end;
+  Index others;
+
+  /// Fill outside the pattern is dropped.
+  KRAIT_HOST_DEVICE void subtract(Index column, T amount) {
+    // Where there is much fill, most are just past those of the team's other members.
+    if (const Index guess = next + others; guess < end && columns[guess] == column) {
+      values[guess] -= amount;
+      next = guess + 1;
+      return;
+    }
+    Index stride = 1;
+    for (; stride <= end - next && columns[next + stride - 1] < column; stride *= 2) next += stride;
+    next = lower_bound(columns, next, next + std::min(stride - 1, end - next), column);
+    if (next < end && columns[next] == column) values[next++] -= amount;
+  }
+};
+
+/// Turns one row of A into its rows of L and U, once the rows above that it needs are done.
+template <class T>
+struct EliminateRow {
+  SparseRows<T> matrix;
+  Shift shift;
+  Real<T> sign;  // of the pivots that are wanted, and so of the shifts
+  Triangle lower;
+  Triangle upper;
+  T* l;
+  T* u;
+  T* inverse_pivots;  // 0 marks a bad pivot
+  T* spread;          // null, or room for a whole row, if one thread does all rows
+
+  KRAIT_HOST_DEVICE void operator()(Index row, Team team, Awaited awaited) const {
+    const T diagonal = diagonal_of(matrix, row);
+    T& pivot = inverse_pivots[row];
+    if (team.member == 0) pivot = diagonal + (shift.only_at_zero_pivots ? 0 : shift_of(row));
+
+    if (spread != nullptr && needs_no_search(row)) {
+      eliminate_spread_out(row);
+    } else {
+      eliminate_in_place(row, team, awaited);
+    }
+    if (team.member != 0) return;
+    if (shift.only_at_zero_pivots && is_bad(pivot, diagonal)) pivot += shift_of(row);
+    if (!std::isfinite(magnitude(pivot))) {
+      pivot = std::numeric_limits<Real<T>>::quiet_NaN();  // which the solve then reports
+    } else {
+      pivot = is_bad(pivot, diagonal) ? T{} : T{1} / pivot;
+    }
+  }
+
+  KRAIT_HOST_DEVICE void eliminate_in_place(Index row, Team team, Awaited awaited) const {
+    for (Index p = lower.begins[row]; p < lower.ends[row]; ++p) {
+      const Index above = lower.columns[p];
+      awaited.wait_for(above);
+      team.meet();
+      const T multiplier = l[p] * inverse_pivots[above];
+      team.meet();
+      if (team.member == 0) l[p] = multiplier;
+      if (multiplier != T{}) subtract_row(above, multiplier, row, p + 1, team);
+    }
+    team.meet();
+  }
+
+  /// The same sums, with no searching. Fill outside the pattern lands where it is never read.
+  KRAIT_HOST_DEVICE void eliminate_spread_out(Index row) const {
+    for (Index p = lower.begins[row]; p < lower.ends[row]; ++p) spread[lower.columns[p]] = l[p];
+    for (Index p = upper.begins[row]; p < upper.ends[row]; ++p) spread[upper.columns[p]] = u[p];
+    spread[row] = inverse_pivots[row];
+    for (Index p = lower.begins[row]; p < lower.ends[row]; ++p) {
+      const Index above = lower.columns[p];
+      const T multiplier = l[p] = spread[above] * inverse_pivots[above];
+      const Index end = multiplier != T{} ? upper.ends[above] : 0;
+      for (Index q = upper.begins[above]; q < end; ++q)
+        spread[upper.columns[q]] -= multiplier * u[q];
+    }
+    for (Index p = upper.begins[row]; p < upper.ends[row]; ++p) u[p] = spread[upper.columns[p]];
+    inverse_pivots[row] = spread[row];
+  }
+
+  /// Whether a row of U is so much longer than `row` that it is better searched than read.
+  KRAIT_HOST_DEVICE bool dwarfs(Index above, Index row) const {
+    const Index own = (lower.ends[row] - lower.begins[row]) + (upper.ends[row] - upper.begins[row]);
+    return (upper.ends[above] - upper.begins[above]) / 32 > own;
+  }
+
+  KRAIT_HOST_DEVICE bool needs_no_search(Index row) const {
+    for (Index p = lower.begins[row]; p < lower.ends[row]; ++p) {
+      if (dwarfs(lower.columns[p], row)) return false;
+    }
+    return true;
+  }
+
+  /// Takes a multiple of U's row `above` from `row`, whose entries in L from `next` on it can
+  /// reach.
+  KRAIT_HOST_DEVICE void subtract_row(Index above, T multiplier, Index row, Index next,
+                                      Team team) const {
+    if (dwarfs(above, row)) {
+      subtract_long_row(above, multiplier, row, next, team);
+      return;
+    }
+    RowCursor<T> left{lower.columns, l, next, lower.ends[row], team.size - 1};
+    RowCursor<T> right{upper.columns, u, upper.begins[row], upper.ends[row], team.size - 1};
+    const Index end = upper.ends[above];
+    for (Index q = upper.begins[above] + team.member; q < end; q += team.size) {
+      const Index column = upper.columns[q];
+      if (column < row) left.subtract(column, multiplier * u[q]);
+      if (column == row) inverse_pivots[row] -= multiplier * u[q];
+      if (column > row) right.subtract(column, multiplier * u[q]);
+    }
+  }
+
+  /// Looks the row's entries up in `above`, or a dense row would cost its length for each other
+  /// row.
+  KRAIT_HOST_DEVICE void subtract_long_row(Index above, T multiplier, Index row, Index next,
+                                           Team team) const {
+    const auto subtract = [&](Index column, T& entry) {
+      const Index q = find(upper.columns, upper.begins[above], upper.ends[above], column);
+      if (q >= 0) entry -= multiplier * u[q];
+    };
+    for (Index p = next + team.member; p < lower.ends[row]; p += team.size)
+      subtract(lower.columns[p], l[p]);
+    for (Index p = upper.begins[row] + team.member; p < upper.ends[row]; p += team.size)
+      subtract(upper.columns[p], u[p]);
+    if (team.member == 0) subtract(row, inverse_pivots[row]);
+  }
+
+  KRAIT_HOST_DEVICE bool is_bad(T pivot, T diagonal) const {
+    const Real<T> size = shift.needs_positive_pivots ? sign * real_part(pivot) : magnitude(pivot);
+    return size <= epsilon<T> * magnitude(diagonal);
+  }
+
+  KRAIT_HOST_DEVICE Real<T> shift_of(Index row) const {
+    if (shift.part_of_row == 0) return sign * static_cast<Real<T>>(shift.amount);
+    Real<T> largest = 0;
+    for (Index p = matrix.begins[row]; p < matrix.ends[row]; ++p) {
+      largest = std::max(largest, magnitude(matrix.values[p]));
+    }
+    return sign *
+           static_cast<Real<T>>(shift.amount + (shift.part_of_row * (largest > 0 ? largest : 1)));
+  }
+};
+
+}  // namespace
+
+template <class T>
+First factor(Device& device, const SparseRows<T>& block, const Shift& shift, Real<T> sign,
+             Triangles<T>& factors) {
+  const Event event(device, "MatLUFactorNum", Event::whole_scope);
+  factors.load(block);
+  const auto& [lower, upper, inverse_pivots, halfway] = factors;
+  T* inverse = inverse_pivots.data();
+  // A long row takes many steps, and should take the first while the rows for the last are not
+  // done.
+  const bool has_long_rows = lower.entries() / 16 > block.rows;
+  const Buffer<T> spread(device,
+                         !device.is_cuda() && lower.entries() / 6 > block.rows ? block.rows : 0);
+  if (spread.size() > 0) std::fill_n(spread.data(), spread.size(), T{});
+  eager_sweep(device, lower.pattern(), lower.order(), has_long_rows,
+              EliminateRow<T>{.matrix = block,
+                              .shift = shift,
+                              .sign = sign,
+                              .lower = lower.pattern(),
+                              .upper = upper.pattern(),
+                              .l = lower.values(),
+                              .u = upper.values(),
+                              .inverse_pivots = inverse,
+                              .spread = spread.size() > 0 ? spread.data() : nullptr});
+  return find_first(device, block.rows,
+                    [=] KRAIT_HOST_DEVICE(Index row) { return inverse[row] == T{}; });
+}
+
+#define KRAIT_INSTANTIATE(T) \
+  template First factor(Device&, const SparseRows<T>&, const Shift&, Real<T>, Triangles<T>&);
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

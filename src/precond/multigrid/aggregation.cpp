@@ -1,0 +1,233 @@
+// Algebraic multigrid by smoothed aggregation (Vanek, Mandel and Brezina, 1996).
+
+#include "precond/multigrid/aggregation.hpp"
+
+#include <numeric>
+#include <utility>
+#include <vector>
+
+#include <fmt/core.h>
+
+#include "backend/event.hpp"
+#include "backend/indices.hpp"
+
+#include "matrix/sparse_product.hpp"
+#include "precond/multigrid/aggregates.hpp"
+#include "precond/multigrid/galerkin.hpp"
+#include "precond/multigrid/strength.hpp"
+#include "precond/multigrid/tentative.hpp"
+
+#include "vector/layout.hpp"
+
+namespace krait::detail {
+namespace {
+
+/// Sets I - 4/3 F / |F|, where |F| has the sums of F's rows' sizes, and so bounds its eigenvalues.
+/// F is A on a part of its pattern, with the rest of each row added to the diagonal.
+template <class T>
+struct DampedJacobi {
+  SparseRows<T> a;
+  SparseRows<T> f;
+  T* values;
+
+  KRAIT_HOST_DEVICE void operator()(IndexRange rows) const {
+    for (const Index row : rows) set(row);
+  }
+
+  KRAIT_HOST_DEVICE void set(Index row) const {
+    T diagonal{};
+    Real<T> sign = 1;
+    Real<T> size = 0;
+    for (Index q = f.begins[row], p = a.begins[row]; p < a.ends[row]; ++p) {
+      const bool is_kept = q < f.ends[row] && f.columns[q] == a.columns[p];
+      if (is_kept) ++q;
+      if (a.columns[p] == row && real_part(a.values[p]) < 0) sign = -1;
+      if (is_kept && a.columns[p] != row) {
+        size += magnitude(a.values[p]);
+      } else {
+        diagonal += a.values[p];
+      }
+    }
+    size += magnitude(diagonal);
+    const Real<T> damping = size > 0 ? sign * 4 / (3 * size) : 0;
+    for (Index q = f.begins[row], p = a.begins[row]; q < f.ends[row]; ++p) {
+      if (f.columns[q] != a.columns[p]) continue;
+      values[q++] = a.columns[p] == row ? 1 - (damping * diagonal) : -damping * a.values[p];
+    }
+  }
+};
+
+/// Whether the typical entry lies in a far longer row than the typical row is, as in a network with
+/// hubs and in no mesh.
+bool has_hubs(const Pattern& pattern, Index longest) {
+  const Runtime& runtime = runtime_of(pattern.shape.rows);
+  const RowPattern rows = pattern.without_values();
+  const auto own =
+      reduce<double>(*runtime.device, rows.rows, [=] KRAIT_HOST_DEVICE(IndexRange range) {
+        double sum = 0;
+        for (const Index row : range)
+          sum += squared_magnitude<double>(std::min(rows.ends[row] - rows.begins[row], longest));
+        return sum;
+      });
+  const std::vector<double> squares = runtime.communicator->gather_all(own);
+  const auto entries = static_cast<double>(pattern.total_entries);
+  return std::accumulate(squares.begin(), squares.end(), 0.0) *
+             static_cast<double>(pattern.shape.rows.size()) >
+         1.6 * entries * entries;
+}
+
+struct AggregationSettings {
+  Strength strength;
+  bool smooths;  // the interpolation
+  std::string prefix;
+};
+
+/// The aggregates and all patterns are found once. New values go through the same products.
+template <class T>
+class AggregatedLevel final : public CoarseLevel<T> {
+ public:
+  static std::unique_ptr<CoarseLevel<T>> below(const SparseMatrix<T>& fine, int block_size,
+                                               const AggregationSettings& settings) {
+    require_diagonal(fine, "gamg", settings.prefix);
+    const NearNullSpace<T>* modes = fine.near_null_space().get();
+    Strength strength = settings.strength;
+    strength.most_entries = most_entries_of_a_node(fine.pattern(), block_size);
+    std::shared_ptr<const Pattern> graph = strength_graph(fine, block_size, strength);
+    TentativeProlongator<T> tentative =
+        tentative_prolongator(fine.shape().rows, block_size, modes, aggregate(*graph));
+    const auto& [rows, columns] = tentative.matrix->shape();
+    if (gains_nothing(rows, columns)) return nullptr;
+
+    return std::make_unique<AggregatedLevel>(fine, block_size, strength, std::move(graph),
+                                             std::move(tentative), settings);
+  }
+
+  AggregatedLevel(const SparseMatrix<T>& fine, int block_size, Strength strength,
+                  std::shared_ptr<const Pattern> graph, TentativeProlongator<T> tentative,
+                  AggregationSettings settings)
+      : fine_(&fine),
+        block_size_(block_size),
+        strength_(strength),
+        longest_row_(strength.most_entries * block_size),
+        settings_(std::move(settings)),
+        graph_(std::move(graph)),
+        tentative_(std::move(tentative.matrix)),
+        coarse_modes_(std::move(tentative.coarse_modes)) {
+    if (settings_.smooths && would_fill_in()) settings_.smooths = false;
+    if (!settings_.smooths) return;
+    smoothing_ = std::make_unique<SparseProduct<T>>(kept(), tentative_->pattern(), longest_row_);
+    smoothed_ = std::make_shared<SparseMatrix<T>>(smoothing_->pattern());
+  }
+
+  bool suits_new_values() const override {
+    return graph_still_holds(*graph_, *fine_, block_size_, strength_);
+  }
+
+  void update() override {
+    if (smoothed_) smooth();
+    restriction_ = restriction_for(*fine_, interpolation());
+    if (!product_) {
+      product_ = std::make_unique<GalerkinProduct<T>>(*restriction_, *fine_, interpolation(),
+                                                      longest_row_);
+    }
+    product_->update(*restriction_);
+    mend_null_rows(product_->matrix(), *restriction_, *fine_, interpolation());
+    product_->matrix().set_near_null_space(coarse_modes_);
+  }
+
+  const SparseMatrix<T>& matrix() const override { return product_->matrix(); }
+  const SparseMatrix<T>& interpolation() const override {
+    return smoothed_ ? *smoothed_ : *tentative_;
+  }
+  const SparseMatrix<T>& restriction() const override { return *restriction_; }
+
+  std::string origin() const override {
+    return fmt::format("{} aggregation", smoothed_ ? "smoothed" : "plain");
+  }
+
+  std::unique_ptr<CoarseLevel<T>> coarsen() const override {
+    return below(matrix(), state_of(matrix().shape().rows).block_size, settings_);
+  }
+
+ private:
+  /// The entries that smooth the interpolation. Adding the weak ones to the diagonal keeps a
+  /// constant in the near-null space, but nothing else.
+  const Pattern& kept() const {
+    return block_size_ == 1 && !coarse_modes_ ? *graph_ : fine_->pattern();
+  }
+
+  /// In a network the neighbours of a node are seldom each other's, so aggregation merges few
+  /// entries, and smoothing would multiply them. Such a matrix does well without it.
+  bool would_fill_in() const {
+    if (!has_hubs(fine_->pattern(), longest_row_)) return false;
+    const GalerkinProduct<T> plain(tentative_->adjoint(), *fine_, *tentative_, longest_row_);
+    return 5 * plain.matrix().pattern().total_entries > 2 * fine_->pattern().total_entries;
+  }
+
+  void smooth() {
+    Device& device = device_of(fine_->shape().rows);
+    const Event event(device, "PCGAMGOptProl", Event::whole_scope);
+    const Buffer<T> jacobi(device, kept().entries());
+    for_each(
+        device, kept().rows(),
+        DampedJacobi<T>{fine_->rows(), kept().template with_values<T>(nullptr), jacobi.data()});
+    smoothing_->multiply(jacobi.data(), reading(tentative_->values()),
+                         writing(smoothed_->values()));
+  }
+
+  const SparseMatrix<T>* fine_;
+  int block_size_;
+  Strength strength_;
+  Index longest_row_;  // that can be in an aggregate
+  AggregationSettings settings_;
+  std::shared_ptr<const Pattern> graph_;  // of the strong connections
+  std::shared_ptr<const SparseMatrix<T>> tentative_;
+  std::unique_ptr<SparseProduct<T>> smoothing_;
+  std::shared_ptr<SparseMatrix<T>> smoothed_;
+  std::shared_ptr<const SparseMatrix<T>> restriction_;
+  std::shared_ptr<const NearNullSpace<T>> coarse_modes_;
+  std::unique_ptr<GalerkinProduct<T>> product_;
+};
+
+Strength read_strength(const Options& options) {
+  const double absolute =
+      options.real("-pc_gamg_threshold", 0,
+                   "A connection is weak up to this, with the diagonal scaled to 1", {.most = 1});
+  const double relative =
+      options.real("-pc_gamg_relative_threshold", absolute > 0 ? 0 : 0.3,
+                   "A connection is weak up to this fraction of its row's strongest",
+                   {.least = 0, .most = 0.99});
+  return {.relative = relative, .absolute = std::max(absolute, 0.0)};
+}
+
+}  // namespace
+
+template <class T>
+PreconditionerPointer<T> make_aggregation(const PreconditionerArguments<T>& arguments,
+                                          Coarsening<T> coarsening) {
+  const Options& options = arguments.options;
+
+  const AggregationSettings settings{
+      .strength = read_strength(options),
+      .smooths = options.integer("-pc_gamg_agg_nsmooths", 1,
+                                 "Smoothing steps for the interpolation; 0 suits strong convection",
+                                 {.least = 0, .most = 1}) == 1,
+      .prefix = options.prefix()};
+  coarsening.start = [settings,
+                      given_size = read_block_size(options)](const SparseMatrix<T>& matrix) {
+    const LayoutState& layout = state_of(matrix.shape().rows);
+    const int block_size = given_size > 0 ? given_size : layout.block_size;
+    require_whole_blocks(layout.partition, block_size);
+    return AggregatedLevel<T>::below(matrix, block_size, settings);
+  };
+  coarsening.is_reused = options.flag("-pc_gamg_reuse_aggregates", true,
+                                      "Keep the aggregates for as long as new values suit them");
+  return make_multigrid(arguments, std::move(coarsening));
+}
+
+#define KRAIT_INSTANTIATE(T)                                                            \
+  template PreconditionerPointer<T> make_aggregation(const PreconditionerArguments<T>&, \
+                                                     Coarsening<T>);
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

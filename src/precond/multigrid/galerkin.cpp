@@ -1,0 +1,111 @@
+#include "precond/multigrid/galerkin.hpp"
+
+#include <cmath>
+
+#include "backend/indices.hpp"
+#include "core/errors.hpp"
+#include "precond/graph_orderings.hpp"
+#include "vector/layout.hpp"
+#include "vector/vector.hpp"
+
+namespace krait::detail {
+namespace {
+
+/// Whether a row has only zeros outside the columns of its own node.
+template <class T>
+KRAIT_HOST_DEVICE bool stands_alone(const SparseRows<T>& a, Index row, int block_size) {
+  for (Index p = a.begins[row]; p < a.ends[row]; ++p) {
+    if (a.values[p] != T{} && a.columns[p] / block_size != row / block_size) return false;
+  }
+  return true;
+}
+
+template <class T>
+bool has_diagonal_of_sign(const SparseMatrix<T>& matrix, int sign) {
+  const Runtime& runtime = runtime_of(matrix.shape().rows);
+  const SparseRows<T> a = matrix.rows();
+  const First first = find_first(*runtime.device, a.rows, [=] KRAIT_HOST_DEVICE(Index row) {
+    return sign * real_part(diagonal_of(a, row)) > 0;
+  });
+  return runtime.communicator->any(first.found());
+}
+
+}  // namespace
+
+template <class T>
+void require_diagonal(const SparseMatrix<T>& matrix, const std::string& type,
+                      const std::string& prefix) {
+  const RowLayout& layout = matrix.shape().rows;
+  const SparseRows<T> a = matrix.rows();
+  const First zero = find_first(device_of(layout), a.rows, [=] KRAIT_HOST_DEVICE(Index row) {
+    return diagonal_of(a, row) == T{} && !stands_alone(a, row, 1);
+  });
+  runtime_of(layout).communicator->share_errors([&] {
+    if (!zero.found()) return;
+    fail(Error::Kind::zero_pivot,
+         "{} met a zero on the diagonal in row {}, which it can't work with. Try {}", type,
+         natural_row(layout, zero.index), options_for_zero_diagonal(prefix));
+  });
+}
+
+template <class T>
+std::shared_ptr<const SparseMatrix<T>> restriction_for(const SparseMatrix<T>& a,
+                                                       const SparseMatrix<T>& p) {
+  const SparseMatrix<T>& adjoint = p.adjoint();
+  if (!has_diagonal_of_sign(a, -1) || !has_diagonal_of_sign(a, 1)) return adjoint.shared();
+
+  auto signed_rows = std::make_shared<SparseMatrix<T>>(adjoint.shared_pattern());
+  const Vector<T> diagonal = a.diagonal();
+  ColumnLookup<T> lookup(adjoint.pattern());
+  const ByColumn<T> d = lookup.of(reading(diagonal));
+  const SparseRows<T> r = adjoint.rows();
+  T* values = writing(signed_rows->values());
+  for_each(device_of(a.shape().rows), adjoint.pattern().entries(),
+           [=] KRAIT_HOST_DEVICE(IndexRange entries) {
+             for (const Index q : entries)
+               values[q] = real_part(d[r.columns[q]]) < 0 ? -r.values[q] : r.values[q];
+           });
+  return signed_rows;
+}
+
+template <class T>
+void mend_null_rows(SparseMatrix<T>& coarse, const SparseMatrix<T>& r, const SparseMatrix<T>& a,
+                    const SparseMatrix<T>& p) {
+  const RowLayout& layout = coarse.shape().rows;
+  const int block_size = state_of(layout).block_size;
+  const SparseRows<T> c = coarse.rows();
+  const First alone = find_first(device_of(layout), c.rows, [=] KRAIT_HOST_DEVICE(Index row) {
+    return stands_alone(c, row, block_size);
+  });
+  if (!runtime_of(layout).communicator->any(alone.found())) return;
+
+  Vector<T> fine_terms = work_vector<T>(a.shape().rows);
+  p.apply_magnitudes(nullptr, fine_terms);
+  fine_terms.pointwise_multiply(fine_terms, a.diagonal());
+  Vector<T> coarse_terms = work_vector<T>(layout);
+  r.apply_magnitudes(&fine_terms, coarse_terms);
+
+  const bool is_negative = has_diagonal_of_sign(a, -1) && !has_diagonal_of_sign(a, 1);
+  const T* terms = reading(coarse_terms);
+  const auto rounding = static_cast<Real<T>>(std::pow(epsilon<T>, 0.75));
+  T* values = updating(coarse.values());
+  for_each(device_of(layout), c.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index row : rows) {
+      T& diagonal = values[find(c.columns, c.begins[row], c.ends[row], row)];
+      if (magnitude(diagonal) > rounding * real_part(terms[row]) ||
+          !stands_alone(c, row, block_size))
+        continue;
+      diagonal = (terms[row] == T{} ? T{1} : terms[row]) * T(is_negative ? -1 : 1);
+    }
+  });
+}
+
+#define KRAIT_INSTANTIATE(T)                                                                      \
+  template void require_diagonal(const SparseMatrix<T>&, const std::string&, const std::string&); \
+  template std::shared_ptr<const SparseMatrix<T>> restriction_for(const SparseMatrix<T>&,         \
+                                                                  const SparseMatrix<T>&);        \
+  template void mend_null_rows(SparseMatrix<T>&, const SparseMatrix<T>&, const SparseMatrix<T>&,  \
+                               const SparseMatrix<T>&);
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

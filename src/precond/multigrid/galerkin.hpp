@@ -1,0 +1,45 @@
+#pragma once
+
+// What makes R A P a sound level, for any algebraic multigrid. All ranks must call each function
+// together.
+
+#include <algorithm>
+#include <memory>
+#include <string>
+
+#include "matrix/sparse_matrix.hpp"
+
+namespace krait::detail {
+
+/// Throws if a row has a zero on the diagonal, and anything else beside it.
+template <class T>
+void require_diagonal(const SparseMatrix<T>& matrix, const std::string& type,
+                      const std::string& prefix);
+
+/// P's conjugate transpose. If A's diagonal has both signs, it negates the negative rows of A too,
+/// which would otherwise cancel the others.
+template <class T>
+std::shared_ptr<const SparseMatrix<T>> restriction_for(const SparseMatrix<T>& a,
+                                                       const SparseMatrix<T>& p);
+
+/// A part of the domain that floats freely ends up as a node whose rows hold nothing but rounding,
+/// and a zero column of P leaves a row of zeros. This gives each a diagonal that is safe to divide
+/// by.
+template <class T>
+void mend_null_rows(SparseMatrix<T>& coarse, const SparseMatrix<T>& r, const SparseMatrix<T>& a,
+                    const SparseMatrix<T>& p);
+
+/// A node that is connected to very many, as a ground or a well is, would couple all their
+/// coarse points to each other. It is left to the smoother.
+inline Index most_entries_of_a_node(const Pattern& pattern, int block_size) {
+  const double mean =
+      static_cast<double>(pattern.total_entries) / static_cast<double>(pattern.shape.rows.size());
+  return static_cast<Index>(std::max(256.0, 20 * mean / block_size));
+}
+
+/// Whether a level has so many rows beside the one above that it is not worth having.
+inline bool gains_nothing(const RowLayout& fine, const RowLayout& coarse) {
+  return coarse.size() == 0 || 10 * coarse.size() > 9 * fine.size();
+}
+
+}  // namespace krait::detail

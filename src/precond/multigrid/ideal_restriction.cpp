@@ -1,0 +1,189 @@
+#include "precond/multigrid/ideal_restriction.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "backend/event.hpp"
+#include "backend/indices.hpp"
+#include "vector/layout.hpp"
+#include "vector/vector.hpp"
+
+namespace krait::detail {
+namespace {
+
+template <class T>
+KRAIT_HOST_DEVICE Real<T> largest_off_diagonal(const SparseRows<T>& a, Index row) {
+  Real<T> largest = 0;
+  for (Index p = a.begins[row]; p < a.ends[row]; ++p) {
+    if (a.columns[p] != row) largest = std::max(largest, magnitude(a.values[p]));
+  }
+  return largest;
+}
+
+/// The steps to F-points from C-points, or from F-points, each as a part of its row's diagonal.
+template <class T>
+std::shared_ptr<SparseMatrix<float>> steps_to_f_points(const SparseMatrix<T>& matrix,
+                                                       const ByColumn<GlobalIndex>& groups,
+                                                       const Splitting& splitting, bool from_coarse,
+                                                       double threshold) {
+  const Pattern& pattern = matrix.pattern();
+  Device& device = device_of(pattern.shape.rows);
+  ColumnLookup<GlobalIndex> lookup(pattern);
+  const ByColumn<GlobalIndex> numbers = lookup.of(splitting.numbers.data());
+  const SparseRows<T> a = matrix.rows();
+  const Buffer<float> weights(device, pattern.entries());
+  const EntryFlags kept(device, pattern.entries());
+  float* weight = weights.data();
+  std::uint8_t* keeps = kept.data();
+  for_each(device, a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index row : rows) {
+      const Real<T> largest = largest_off_diagonal(a, row);
+      const Real<T> scale = std::max(largest, magnitude(diagonal_of(a, row)));
+      const bool starts = (numbers[row] != Splitting::fine) == from_coarse;
+      for (Index p = a.begins[row]; p < a.ends[row]; ++p) {
+        const bool is_step = numbers[a.columns[p]] == Splitting::fine &&
+                             groups[a.columns[p]] != Dependences::hub &&
+                             magnitude(a.values[p]) > threshold * largest;
+        const bool is_kept = a.columns[p] == row ? starts || !from_coarse : starts && is_step;
+        keeps[p] = is_kept ? 1 : 0;
+        weight[p] = a.columns[p] == row ? 1 : static_cast<float>(magnitude(a.values[p]) / scale);
+      }
+    }
+  });
+  return matrix_of<float>(filter(pattern, kept), weight);
+}
+
+/// The inverse of the diagonal at the C-points, or at the F-points, and 0 at the others.
+template <class T>
+void invert_some(const SparseMatrix<T>& matrix, const Splitting& splitting, bool coarse,
+                 Vector<T>& inverses) {
+  const SparseRows<T> a = matrix.rows();
+  const GlobalIndex* numbers = splitting.numbers.data();
+  T* inverse = writing(inverses);
+  for_each(device_of(inverses.layout()), a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index row : rows) {
+      const T diagonal = diagonal_of(a, row);
+      inverse[row] =
+          (numbers[row] != Splitting::fine) == coarse && diagonal != T{} ? T{1} / diagonal : T{};
+    }
+  });
+}
+
+template <class T>
+class PointRelaxation final : public InnerSolver<T> {
+ public:
+  PointRelaxation(const RowLayout& rows, const Splitting& splitting, std::string steps)
+      : splitting_(&splitting),
+        steps_(std::move(steps)),
+        at_f_(work_vector<T>(rows)),
+        at_c_(work_vector<T>(rows)),
+        spare_(work_vector<T>(rows)) {}
+
+  void set_up(const MatrixBase<T>& matrix) override {
+    matrix_ = &matrix.as_sparse();
+    invert_some(*matrix_, *splitting_, false, at_f_);
+    invert_some(*matrix_, *splitting_, true, at_c_);
+  }
+
+  void solve(const Vector<T>& b, Vector<T>& x, bool from_zero) override {
+    if (from_zero) x.fill(T{});
+    Vector<T>* now = &x;
+    Vector<T>* next = &spare_;
+    for (const char points : steps_) {
+      matrix_->apply_with_epilogue(*now,
+                                   {.scale = -1,
+                                    .diagonal = reading(points == 'f' ? at_f_ : at_c_),
+                                    .b = reading(b),
+                                    .x_weight = 1},
+                                   *next);
+      std::swap(now, next);
+    }
+    x = *now;
+  }
+
+  PreconditionerTraits traits() const override { return {.is_asynchronous = true}; }
+  std::string view() const override {
+    return fmt::format("Jacobi steps on the points: {}\n", steps_);
+  }
+
+ private:
+  const Splitting* splitting_;
+  std::string steps_;
+  const SparseMatrix<T>* matrix_ = nullptr;
+  Vector<T> at_f_;
+  Vector<T> at_c_;
+  Vector<T> spare_;
+};
+
+}  // namespace
+
+template <class T>
+std::shared_ptr<SparseMatrix<T>> approximate_ideal_restriction(const SparseMatrix<T>& matrix,
+                                                               const Dependences& dependences,
+                                                               const Splitting& splitting,
+                                                               Reach reach, double threshold) {
+  const RowLayout& rows = matrix.shape().rows;
+  Device& device = device_of(rows);
+  const Event event(device, "PCAIRRestrict", Event::whole_scope);
+  ColumnLookup<GlobalIndex> lookup(matrix.pattern());
+  const ByColumn<GlobalIndex> groups = lookup.of(dependences.groups.data());
+  const auto from_c = steps_to_f_points(matrix, groups, splitting, true, threshold);
+  const auto from_f = steps_to_f_points(matrix, groups, splitting, false, threshold);
+  const auto square =
+      solve_on_pattern(matrix, heaviest_paths(from_c, *from_f, reach), RowScaling::unit_diagonal);
+
+  const Pattern& pattern = square->pattern();
+  const Buffer<Index> old_rows = coarse_points(rows, splitting);
+  const Buffer<Index> columns =
+      counting(device, pattern.rows() + static_cast<Index>(pattern.ghosts.size()));
+  return matrix_of(extract(pattern.without_values(), {.shape = {splitting.coarse_rows, rows},
+                                                      .old_rows = old_rows.data(),
+                                                      .new_columns = columns.data(),
+                                                      .ghosts = pattern.ghosts}),
+                   reading(square->values()));
+}
+
+template <class T>
+std::shared_ptr<SparseMatrix<T>> without_small_entries(const SparseMatrix<T>& matrix,
+                                                       double fraction) {
+  const Pattern& pattern = matrix.pattern();
+  Device& device = device_of(pattern.shape.rows);
+  const SparseRows<T> a = matrix.rows();
+  const Buffer<T> values(device, pattern.entries());
+  const EntryFlags kept(device, pattern.entries());
+  T* value = values.data();
+  std::uint8_t* keeps = kept.data();
+  for_each(device, a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index row : rows) {
+      const Index diagonal = find(a.columns, a.begins[row], a.ends[row], row);
+      const double least = fraction * magnitude(a.values[diagonal]);
+      T dropped{};
+      for (Index p = a.begins[row]; p < a.ends[row]; ++p) {
+        value[p] = a.values[p];
+        keeps[p] = p != diagonal && magnitude(a.values[p]) <= least ? 0 : 1;
+        if (keeps[p] == 0) dropped += a.values[p];
+      }
+      value[diagonal] += dropped;
+    }
+  });
+  return matrix_of<T>(filter(pattern, kept), value);
+}
+
+template <class T>
+std::unique_ptr<InnerSolver<T>> make_point_relaxation(const RowLayout& rows,
+                                                      const Splitting& splitting,
+                                                      std::string steps) {
+  return std::make_unique<PointRelaxation<T>>(rows, splitting, std::move(steps));
+}
+
+#define KRAIT_INSTANTIATE(T)                                                                       \
+  template std::shared_ptr<SparseMatrix<T>> approximate_ideal_restriction(                         \
+      const SparseMatrix<T>&, const Dependences&, const Splitting&, Reach, double);                \
+  template std::shared_ptr<SparseMatrix<T>> without_small_entries(const SparseMatrix<T>&, double); \
+  template std::unique_ptr<InnerSolver<T>> make_point_relaxation(const RowLayout&,                 \
+                                                                 const Splitting&, std::string);
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

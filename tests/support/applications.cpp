@@ -1,0 +1,121 @@
+#include "support/applications.hpp"
+
+#include <array>
+#include <cmath>
+#include <functional>
+#include <numbers>
+
+namespace krait::test {
+namespace {
+
+using Point = std::array<double, 2>;
+
+double dot(Point one, Point other) { return (one[0] * other[0]) + (one[1] * other[1]); }
+
+/// An element's entry, over its area, from its centre and the gradients of a test and a trial
+/// function.
+using Form = std::function<double(Point centre, Point test, Point trial)>;
+
+/// Linear elements on a jittered triangulation of the unit square, with the walls eliminated.
+Triplets linear_elements(int side, const Form& form) {
+  Random random(140);
+  const int line = side + 2;
+  std::vector<Point> points;
+  std::vector<int> rows;
+  for (int node = 0; node < line * line; ++node) {
+    const std::array place{node % line, node / line};
+    const bool is_inside = place[0] % (line - 1) != 0 && place[1] % (line - 1) != 0;
+    const double jitter = is_inside ? 0.15 : 0;
+    points.push_back({(place[0] + (jitter * random.real())) / (line - 1),
+                      (place[1] + (jitter * random.real())) / (line - 1)});
+    rows.push_back(is_inside ? place[0] - 1 + (side * (place[1] - 1)) : -1);
+  }
+
+  Triplets a{.height = side * side, .width = side * side};
+  const auto add_triangle = [&](std::array<int, 3> nodes) {
+    const auto [p, q, r] = std::array{points[nodes[0]], points[nodes[1]], points[nodes[2]]};
+    const double twice_area = ((q[0] - p[0]) * (r[1] - p[1])) - ((r[0] - p[0]) * (q[1] - p[1]));
+    const auto gradient = [&](int corner) {
+      const Point from = points[nodes.at((corner + 1) % 3)];
+      const Point to = points[nodes.at((corner + 2) % 3)];
+      return Point{(from[1] - to[1]) / twice_area, (to[0] - from[0]) / twice_area};
+    };
+    const Point centre{(p[0] + q[0] + r[0]) / 3, (p[1] + q[1] + r[1]) / 3};
+    for (int pair = 0; pair < 9; ++pair) {
+      const int row = rows[nodes.at(pair / 3)];
+      const int column = rows[nodes.at(pair % 3)];
+      if (row >= 0 && column >= 0)
+        a.add(row, column, twice_area / 2 * form(centre, gradient(pair / 3), gradient(pair % 3)));
+    }
+  };
+  for (int node = 0; node < line * (line - 1); ++node) {
+    if (node % line == line - 1) continue;
+    add_triangle({node, node + 1, node + line + 1});
+    add_triangle({node, node + line + 1, node + line});
+  }
+  return a;
+}
+
+}  // namespace
+
+Triplets rotated_anisotropy(int side) {
+  const Point way{std::cos(std::numbers::pi / 7), std::sin(std::numbers::pi / 7)};
+  return linear_elements(side, [&](Point /*centre*/, Point test, Point trial) {
+    return (1e-4 * dot(test, trial)) + (dot(way, test) * dot(way, trial));
+  });
+}
+
+Triplets recirculation(int side) {
+  return linear_elements(side, [&](Point centre, Point test, Point trial) {
+    const double x = (2 * centre[0]) - 1;
+    const double y = (2 * centre[1]) - 1;
+    const Point wind{2 * y * (1 - (x * x)), -2 * x * (1 - (y * y))};
+    const double time = 1 / (2 * side * std::sqrt(dot(wind, wind)));
+    return (1e-4 * dot(test, trial)) + (((1.0 / 3) + (time * dot(wind, test))) * dot(wind, trial));
+  });
+}
+
+Triplets upwind_advection(int side) {
+  Triplets a{.height = side * side, .width = side * side};
+  for (int i = 0; i < a.height; ++i) {
+    const int line = i / side;
+    const double angle = 0.1 + (1.3 * line / side);
+    a.add(i, i, std::cos(angle) + std::sin(angle));
+    if (i % side > 0) a.add(i, i - 1, -std::cos(angle));
+    if (line > 0) a.add(i, i - side, -std::sin(angle));
+  }
+  return a;
+}
+
+Triplets power_law_graph(Random& random, int nodes) {
+  Triplets a{.height = nodes, .width = nodes};
+  const auto link = [&](int i, int j) {
+    const double weight = std::pow(10, 3 * random.real());
+    a.add(i, i, weight);
+    a.add(j, j, weight);
+    a.add(i, j, -weight);
+    a.add(j, i, -weight);
+  };
+  const auto popular = [&] {
+    return static_cast<int>((nodes - 1) * std::pow(std::abs(random.real()), 3));
+  };
+  for (int i = 1; i < nodes; ++i) link(i, random.below(i));
+  for (int k = 0; k < 4 * nodes; ++k) {
+    const int i = popular();
+    link(i, popular());
+  }
+  return a;
+}
+
+Triplets side_by_side(const std::vector<Triplets>& blocks) {
+  Triplets all;
+  for (const Triplets& block : blocks) {
+    const int first = all.height;
+    all.width = all.height += block.height;
+    for (std::size_t p = 0; p < block.values.size(); ++p)
+      all.add(first + block.rows[p], first + block.columns[p], block.values[p]);
+  }
+  return all;
+}
+
+}  // namespace krait::test
