@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from krait_bench import cavity, dense, kernels, multigrid, peers, workloads
+from krait_bench import applications, cavity, dense, kernels, multigrid, peers, workloads
 from krait_bench.runner import ROOT, RunError, Runner
 from krait_bench.table import Table, write_into
 
@@ -21,11 +21,13 @@ ON_GPU: dict[str, Callable[[Runner], Table]] = {
     "geometric": multigrid.geometric,
     "algebraic": multigrid.algebraic,
     "new-values": multigrid.new_values,
+    "application-times": applications.times,
     "mixed": dense.mixed,
     "dense": dense.beside_libraries,
     "routines": dense.routines,
 }
 ON_CPU: dict[str, Callable[[Runner], Table]] = {
+    "applications": applications.iterations,
     "petsc": peers.petsc,
     "threads": kernels.on_cpu,
     "ranks": cavity.ranks,
@@ -38,6 +40,7 @@ def parse_arguments() -> argparse.Namespace:
     add("tables", nargs="*", help=f"of {', '.join(ON_GPU | ON_CPU)}; default: all that can run")
     add("--rounds", type=int, default=3, help="runs of each program, of which the median counts")
     add("--matrices", type=Path, help="a folder of Matrix Market files, for the products")
+    add("--systems", type=Path, help="a folder to keep the application systems in")
     add("--json", type=Path, help="default: benchmarks.json in the build folder")
     add("--from-json", type=Path, help="measure nothing, and write the tables of this file")
     add("--build", type=Path, default=ROOT / "build", help=argparse.SUPPRESS)
@@ -56,7 +59,9 @@ def main() -> int:
             write_into(ROOT / "docs", name, Table(**table))
         return 0
 
-    runner = Runner(arguments.build.absolute(), arguments.rounds, arguments.matrices)
+    runner = Runner(
+        arguments.build.absolute(), arguments.rounds, arguments.matrices, arguments.systems
+    )
     names = arguments.tables or list(ON_GPU | ON_CPU if runner.has_gpu() else ON_CPU)
     results = {}
     for name in names:

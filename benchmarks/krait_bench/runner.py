@@ -65,6 +65,11 @@ class Run:
         return 1e6 * self.seconds("KSPSolve") / sum(self.counts)
 
     @property
+    def complexity(self) -> float:
+        """Of a multigrid, under -ksp_view."""
+        return float(re.findall(r"operator = (\S+)", self.output)[0])
+
+    @property
     def megabytes(self) -> float:
         return 1e-6 * float(self.profile["peak_device_bytes"])
 
@@ -74,6 +79,7 @@ class Runner:
     build: Path
     rounds: int
     matrices: Path | None
+    systems: Path | None = None
     medians: dict[tuple[str, int], Run] = field(default_factory=dict)
 
     def once(self, command: str, threads: int | None = None, ranks: int = 1) -> Run:

@@ -129,9 +129,10 @@ class System {
     } else {
       x.resize(b.size(), matrix.make_vector());
     }
-    if (x.size() != b.size())
+    if (x.size() != b.size()) {
       refuse(fmt::format("-x0: {} holds {} vectors, for {} right-hand sides", file, x.size(),
                          b.size()));
+    }
     return stored && file == (rhs_file.empty() ? request_->matrix : rhs_file);
   }
 

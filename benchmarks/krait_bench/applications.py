@@ -1,0 +1,98 @@
+"""The application systems of corpus.py, each with the options that suit its kind."""
+
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+
+from krait_bench.runner import ROOT, Runner, output_of
+from krait_bench.table import Cell, Table
+
+GAMG = "-ksp_type cg -pc_type gamg"
+ELASTIC = f"{GAMG} -pc_mg_cycle_type w -mg_levels_pc_type pbjacobi"
+
+
+@dataclass(frozen=True)
+class Application:
+    sizes: tuple[int, int]
+    large_size: int
+    options: str
+    faster_options: str = ""  # if those take more iterations, and less time on a GPU
+
+
+APPLICATIONS = {
+    "poisson_p2": Application((12, 24), 63, GAMG),
+    "anisotropy": Application(
+        (150, 450),
+        2000,
+        f"{GAMG} -pc_gamg_type classical -pc_gamg_classical_coarsen_type dense",
+        GAMG,
+    ),
+    "reservoir": Application((20, 45), 126, GAMG),
+    "graph": Application((20_000, 100_000), 1_000_000, GAMG),
+    "beam": Application((6, 14), 36, f"{ELASTIC} -mg_levels_ksp_max_it 3", GAMG),
+    "rubber": Application(
+        (5, 10),
+        22,
+        f"{ELASTIC} -mg_levels_ksp_max_it 4 -mg_levels_ksp_chebyshev_esteig 0,0.03,0,1.1",
+        GAMG,
+    ),
+    "supg": Application((150, 450), 1414, "-pc_type air", "-pc_type air -pc_air_coarsen_type pmis"),
+}
+
+
+def command_for(name: str, size: int, parent: Path) -> str:
+    """Writes the system under `parent`, unless it is there. The command lacks the solver."""
+    folder = parent / f"{name}-{size}"
+    system = folder / "system.bin"
+    if not system.exists():
+        output_of([sys.executable, ROOT / "benchmarks/corpus.py", name, str(size), folder])
+    spaces = [f"-{path.stem} {path}" for path in sorted(folder.glob("*null_space.bin"))]
+    tolerance = "-ksp_rtol 1e-8 -ksp_norm_type unpreconditioned"
+    return f"tools/krait-solve -A {system} -b {system} {' '.join(spaces)} {tolerance} -ksp_view"
+
+
+def iterations(runner: Runner) -> Table:
+    rows: list[list[Cell]] = []
+    with tempfile.TemporaryDirectory() as scratch:
+        for name, application in APPLICATIONS.items():
+            runs = [
+                runner.once(
+                    f"{command_for(name, size, runner.systems or Path(scratch))} "
+                    f"{application.options}"
+                )
+                for size in application.sizes
+            ]
+            rows.append(
+                [
+                    f"`{name}`",
+                    ", ".join(map(str, application.sizes)),
+                    ", ".join(run.counts_text for run in runs),
+                    ", ".join(f"{run.complexity:.2f}" for run in runs),
+                    f"`{application.options}`",
+                ]
+            )
+    columns = ["System", "Sizes", "Iterations", "Operator complexity", "Options"]
+    return Table(columns, rows, "Seed 0, on one rank.")
+
+
+def times(runner: Runner) -> Table:
+    rows: list[list[Cell]] = []
+    for name, application in APPLICATIONS.items():
+        with tempfile.TemporaryDirectory() as scratch:
+            command = command_for(name, application.large_size, runner.systems or Path(scratch))
+            for options in filter(None, [application.options, application.faster_options]):
+                run = runner.on_gpu(f"{command} {options} -preload on")
+                rows.append(
+                    [
+                        f"`{name}` {application.large_size}",
+                        "as above" if options == application.options else f"`{options}`",
+                        run.counts[-1],
+                        run.complexity,
+                        run.events("PCSetUp")[0]["seconds"]["max"],
+                        run.seconds("KSPSolve"),
+                        run.megabytes,
+                    ]
+                )
+    columns = ["System", "Options", "Iterations", "Complexity", "PCSetUp, s", "KSPSolve, s", "MB"]
+    return Table(columns, rows, runner.method())
