@@ -52,6 +52,9 @@ def methods(runner: Runner) -> Table:
         "-pc_type jacobi",
         "-pc_type ilu",
         "-pc_factor_mat_ordering_type multicolor",
+        "-pc_factor_solve_type jacobi",
+        "-pc_factor_solve_type isai",
+        "-pc_type gamg -pc_gamg_type classical",
     ]:
         run = runner.on_gpu(ex19(400, 400, options))
         rows.append(

@@ -166,13 +166,13 @@ First factor(Device& device, const SparseRows<T>& block, const Shift& shift, Rea
   factors.load(block);
   const auto& [lower, upper, inverse_pivots, halfway] = factors;
   T* inverse = inverse_pivots.data();
-  // A long row takes many steps, and should take the first while the rows for the last are not
+  // In a long row, or a long chain of rows, it pays to start on a row before all that it needs is
   // done.
-  const bool has_long_rows = lower.entries() / 16 > block.rows;
+  const bool is_eager = lower.entries() / 16 > block.rows || lower.order().levels > block.rows / 4;
   const Buffer<T> spread(device,
                          !device.is_cuda() && lower.entries() / 6 > block.rows ? block.rows : 0);
   if (spread.size() > 0) std::fill_n(spread.data(), spread.size(), T{});
-  eager_sweep(device, lower.pattern(), lower.order(), has_long_rows,
+  eager_sweep(device, lower.pattern(), lower.order(), is_eager,
               EliminateRow<T>{.matrix = block,
                               .shift = shift,
                               .sign = sign,
