@@ -50,7 +50,8 @@ TEST_P(Ranks, SendOnlyTheHaloAndSumAtMostTwiceAnIteration) {
   constexpr int iterations = 20;
   const int cuts = context().ranks() - 1;
   for (const auto& [method, sums] : {std::pair("gmres", 2), std::pair("pgmres", 1)}) {
-    Context profiled(with_device("-log_view -pc_type none -ksp_rtol 0 -ksp_max_it 20"));
+    Context profiled(
+        with_device("-log_view -pc_type none -ksp_rtol 0 -ksp_max_it 20 -ksp_converged_maxits"));
     solve(profiled, convection_diffusion(side, 1), Reals(side * side, 1),
           std::string("-ksp_type ") + method);
     auto events = events_in(output_of(profiled, [&] { profiled.finish(); }), "Main Stage");
@@ -59,7 +60,8 @@ TEST_P(Ranks, SendOnlyTheHaloAndSumAtMostTwiceAnIteration) {
     EXPECT_EQ(product.message_bytes, cuts > 0 ? side * sizeof(double) : 0);
     EXPECT_NEAR(product.download_bytes, on_cuda() ? product.messages * side * sizeof(double) : 0,
                 99);
-    EXPECT_NEAR(events["KSPSolve"].reductions, cuts > 0 ? (sums * iterations) + 2 : 0, 1);
+    // The three others are for b, the first residual and the true one.
+    EXPECT_NEAR(events["KSPSolve"].reductions, cuts > 0 ? (sums * iterations) + 3 : 0, 1);
   }
 }
 

@@ -142,7 +142,14 @@ SolveResult CheckedSolve<T>::solve_consistent(Iteration<T>& iteration, const Vec
   const Tolerances tolerances = iteration.tolerances_met(result);
   const bool is_checked = accuracy == Accuracy::checked;
   ResidualGoal goal(size, tolerances, is_checked && tests_true_residual(iteration), epsilon<T>);
-  if (goal.is_met_by(left)) return result;
+  const auto unless_lost = [&] {
+    if (!is_checked || !is_lost_in_rounding(matrix, b, x, {first.size, size.scaled})) return result;
+    result.reason = LinearReason::diverged_true_residual;
+    result.warning =
+        "x is so large that rounding errors hide its residual. " + advice(iteration, result, false);
+    return result;
+  };
+  if (goal.is_met_by(left)) return unless_lost();
   goal.allow_for(check_.terms_of(matrix, b, x));
   if (is_checked && !goal.is_met_by(left)) go_on(iteration, b, x, goal, left, result);
 
@@ -160,7 +167,17 @@ SolveResult CheckedSolve<T>::solve_consistent(Iteration<T>& iteration, const Vec
              left.plain <= tolerances.relative * size.plain) {
     result.reason = LinearReason::converged_rtol;
   }
-  return result;
+  return result.converged() ? unless_lost() : result;
+}
+
+/// Whether the rounding errors of b - A x are nearly as large as b, so that it can be small by
+/// luck.
+template <class T>
+bool CheckedSolve<T>::is_lost_in_rounding(const MatrixBase<T>& matrix, const Vector<T>& b,
+                                          const Vector<T>& x, ResidualNorms size) {
+  if (size.plain == 0 || !check_.has_rows() || epsilon<T> * x.norm() <= size.scaled / 100)
+    return false;
+  return epsilon<T> * check_.terms_of(matrix, b, x).plain > size.plain / 4;
 }
 
 /// Whether A takes the constants, or what a failed solve has left in x, to next to nothing.

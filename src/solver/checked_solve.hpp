@@ -37,6 +37,8 @@ class CheckedSolve {
   ResidualNorms measure(const MatrixBase<T>& matrix, const Vector<T>& b, const Vector<T>& x);
   SolveResult solve_consistent(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x,
                                bool from_zero, Accuracy accuracy);
+  bool is_lost_in_rounding(const MatrixBase<T>& matrix, const Vector<T>& b, const Vector<T>& x,
+                           ResidualNorms size);
   bool looks_singular(const LinearProblem<T>& problem, const Vector<T>& x);
   void go_on(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x, ResidualGoal& goal,
              ResidualNorms& left, SolveResult& result);

@@ -49,7 +49,7 @@ class ResidualGoal {
     if (size_.scaled == 0) return;
     // Where the terms of large rows cancel, scaled b is small, though no row is hidden.
     const double backward = 1000 * wanted_.scaled / size_.scaled * terms.scaled;
-    limit_.scaled = std::max(limit_.scaled, std::min(backward, size_.scaled / 1000));
+    cancellation_ = std::min(backward, size_.scaled / 1000);
   }
 
   /// After a residual that did not meet it.
@@ -102,7 +102,7 @@ class ResidualGoal {
     const double plain_part = (residual.plain / size_.plain) - (10 * epsilon_);
     const bool is_only_test =
         std::isfinite(limit_.scaled) && residual.scaled > 1e6 * plain_part * size_.scaled;
-    return std::max(is_only_test ? std::min(limit_.scaled, 10 * wanted_.scaled) : limit_.scaled,
+    return std::max(is_only_test ? 10 * wanted_.scaled : std::max(limit_.scaled, cancellation_),
                     rounding_.scaled);
   }
 
@@ -112,6 +112,7 @@ class ResidualGoal {
   ResidualNorms wanted_;
   ResidualNorms limit_;
   ResidualNorms rounding_;
+  double cancellation_ = 0;  // what it allows of the scaled norm
   bool aims_at_scaled_ = false;
 };
 
