@@ -17,8 +17,9 @@ std::shared_ptr<std::FILE> copy_standard_input(Communicator& ranks) {
   const auto close = [](std::FILE* file) {
     if (file != nullptr) static_cast<void>(std::fclose(file));
   };
+  // NOLINTNEXTLINE(clang-analyzer-unix.Stream): the pointer closes it
   const std::shared_ptr<std::FILE> copy(std::tmpfile(), close);
-  int cause = copy ? 0 : errno;  // NOLINT(clang-analyzer-unix.Stream): `copy` closes it
+  int cause = copy ? 0 : errno;
   while (true) {
     std::string piece(1 << 22, '\0');
     piece.resize(ranks.rank() == 0 ? std::fread(piece.data(), 1, piece.size(), stdin) : 0);

@@ -32,9 +32,10 @@ std::string read_smoother(const Options& options) {
   for (const char* twin : {"relax_type_down", "relax_type_up"})
     kind = options.choice(boomer(twin), kind, "The same as relax_type_all", kinds);
   int sweeps = 1;
-  for (const char* name : {"grid_sweeps_all", "grid_sweeps_down", "grid_sweeps_up"})
+  for (const char* name : {"grid_sweeps_all", "grid_sweeps_down", "grid_sweeps_up"}) {
     sweeps = options.integer(boomer(name), sweeps, "The smoother's sweeps, before and after alike",
                              {.least = 1, .most = 1000});
+  }
   if (kind == "chebyshev")
     return fmt::format("-ksp_type chebyshev -ksp_max_it {} -pc_type jacobi", 2 * sweeps);
 
