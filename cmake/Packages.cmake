@@ -8,6 +8,6 @@ set(CPACK_STRIP_FILES ON)
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION math)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libarchive13 | libarchive13t64")  # loaded on first use
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libarchive13 | libarchive13t64, libmumps-seq-dev")  # loaded on first use
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "python3, python3-matplotlib")  # for krait-plot
 include(CPack)

@@ -35,7 +35,7 @@ require_python() {
 
 # shellcheck disable=SC2034 # for the scripts that source this
 build_packages=(g++ cmake make ninja-build libfmt-dev libopenblas-dev zlib1g-dev libarchive-dev libmetis-dev libsuitesparse-dev
-  libopenmpi-dev openmpi-bin)
+  libmumps-seq-dev libopenmpi-dev openmpi-bin)
 
 # Debian's or Ubuntu's PETSc, with the sources of its tutorials.
 require_petsc() {

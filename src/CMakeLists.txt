@@ -25,8 +25,17 @@ krait_add_group(krait_objects methods DEVICE
   solver/diagonal_scaling.cpp
   solver/residual_check.cpp
 )
+krait_add_group(krait_objects more_methods DEVICE RARE
+  krylov/bcgsl.cpp
+  krylov/bicg.cpp
+  krylov/fcg.cpp
+  krylov/gcr.cpp
+  krylov/lsqr.cpp
+  krylov/pipecg.cpp
+  krylov/steps.cpp
+)
 krait_add_group(krait_objects preconditioners DEVICE
-  precond/direct.cpp
+  precond/direct/dense.cpp
   precond/fsai.cpp
   precond/jacobi.cpp
   precond/pbjacobi.cpp
@@ -77,6 +86,14 @@ krait_add_group(krait_objects matrices DEVICE
   matrix/stacked_rows.cpp
   matrix/subdomain.cpp
   matrix/submatrix.cpp
+)
+krait_add_group(krait_objects coupled DEVICE RARE
+  vector/row_subsets.cpp
+  matrix/blocks.cpp
+  matrix/scaled_product.cpp
+  matrix/survey.cpp
+  matrix/symmetry.cpp
+  precond/cpr.cpp
 )
 krait_add_group(krait_objects dense_and_grids DEVICE
   dense/cholesky.cpp
@@ -174,7 +191,6 @@ krait_add_group(krait_objects composition COLD
   krylov/reason.cpp
   krylov/registered_method.cpp
   precond/factory.cpp
-  precond/fallback.cpp
   precond/multigrid/algebraic.cpp
   precond/multigrid/cycle.cpp
   precond/multigrid/geometric.cpp
@@ -184,10 +200,27 @@ krait_add_group(krait_objects composition COLD
   precond/schwarz.cpp
   precond/shell.cpp
 )
+krait_add_group(krait_objects direct_and_split COLD
+  precond/composite.cpp
+  precond/direct/choice.cpp
+  precond/direct/cudss.cpp
+  precond/direct/fallback.cpp
+  precond/direct/mumps.cpp
+  precond/direct/sparse.cpp
+  precond/redundant.cpp
+  precond/split/field_split.cpp
+  precond/split/fields.cpp
+  precond/split/lsc.cpp
+  precond/split/schur.cpp
+  precond/split/split.cpp
+)
 krait_add_group(krait_objects solvers COLD
+  solver/automatic.cpp
+  solver/automatic_rules.cpp
   solver/checked_solve.cpp
   solver/forcing.cpp
   solver/iteration.cpp
+  solver/least_squares_check.cpp
   solver/krylov_solver.cpp
   solver/line_search.cpp
   solver/linear_solver.cpp
@@ -259,6 +292,8 @@ if(KRAIT_WITH_CUDA)
   target_compile_options(krait_objects PUBLIC "${nvcc_options}")
   target_compile_options(krait INTERFACE "${nvcc_options}")
 endif()
+
+include(${PROJECT_SOURCE_DIR}/cmake/Direct.cmake)
 
 if(KRAIT_WITH_PETSC)
   add_subdirectory(bindings/petsc)

@@ -77,8 +77,8 @@ int solve(const krait::Context& context, const Request& request, const Survey& s
   const Vectors<T>& b = system.b;
   Vectors<T>& x = system.x;
   const double reading = watch.lap();
-  context.print_line(fmt::format("Matrix:        {0} x {0}, {1} entries",
-                                 matrix.shape().rows.size(), matrix.entries()));
+  context.print_line(fmt::format("Matrix:        {} x {}, {} entries", matrix.shape().rows.size(),
+                                 matrix.shape().columns.size(), matrix.entries()));
   write(request.matrix_output, matrix);
   watch.lap();
 

@@ -14,6 +14,7 @@ namespace krait {
 
 /// Why a linear solve ended: see docs/convergence.md. The numbers are PETSc's, where it has one.
 enum class LinearReason : std::int8_t {
+  converged_rtol_normal = 1,  ///< x is a least-squares solution; only from lsqr
   converged_rtol = 2,
   converged_atol = 3,
   converged_its = 4,

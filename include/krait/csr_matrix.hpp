@@ -44,6 +44,14 @@ class KRAIT_API CsrMatrix final : public Matrix<T> {
   static CsrMatrix wrap(const Shape& shape, IndexSpan offsets, IndexSpan columns,
                         std::span<T> values, Memory side = Memory::host);
 
+  /// Rows of blocks, with nullptr for a zero one: {{&F, &Bt}, {&B, nullptr}}.
+  using Blocks = std::vector<std::vector<const CsrMatrix*>>;
+
+  /// Copies the blocks into one matrix, as PETSc's MATNEST orders them: each rank has its rows of
+  /// the first block, then of the second, and so on. IndexSet::of_block() gives those rows, and
+  /// -pc_type fieldsplit takes them for its fields.
+  static CsrMatrix from_blocks(const Blocks& blocks);
+
   // A temporary would not outlive the matrix.
   template <class Offsets, class Columns>
     requires detail::TemporaryArray<Offsets> || detail::TemporaryArray<Columns>
@@ -57,6 +65,9 @@ class KRAIT_API CsrMatrix final : public Matrix<T> {
   /// Replaces the values with new ones, listed as they were at assembly. Sorts nothing. If the
   /// matrix works in an array of yours, they are copied into that.
   void set_values(std::span<const T> values, Memory side = Memory::host);
+
+  /// The same after from_blocks(), from blocks that have the first ones' patterns.
+  void set_blocks(const Blocks& blocks);
 
   /// Vectors that the matrix takes nearly to zero away from the boundary, for -pc_type gamg to keep
   /// on its coarse levels. Without them it keeps a constant for each row of a block.

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <span>
+#include <string>
 #include <utility>
 
 #include <krait/index_span.hpp>
@@ -18,8 +19,8 @@ class IndexSetState;
 ///
 /// Each rank lists global indices, which any rank may own. The set's own layout has a row for each
 /// index: first those that rank 0 listed, then those of rank 1, and so on. See also
-/// CsrMatrix::submatrix(). All ranks must call the constructor, stride(), gather() and scatter()
-/// together.
+/// CsrMatrix::submatrix(). All ranks must call the constructor, stride(), of_block(), gather() and
+/// scatter() together.
 class KRAIT_API IndexSet {
  public:
   /// `indices` are rows of `whole`, numbered from 0, in an array on the host, which is copied.
@@ -29,6 +30,10 @@ class KRAIT_API IndexSet {
   /// The rows first, first + step, first + 2 step, ..., each on the rank that owns it. With a step
   /// of the layout's block size, that is one field.
   static IndexSet stride(const RowLayout& whole, GlobalIndex first, GlobalIndex step);
+
+  /// The rows of block `number`, in a layout that CsrMatrix::from_blocks() has made. The set's own
+  /// layout is that block's.
+  static IndexSet of_block(const RowLayout& whole, int number);
 
   /// The layout that the indices refer to.
   const RowLayout& whole_layout() const;
@@ -50,7 +55,16 @@ class KRAIT_API IndexSet {
 
  private:
   friend struct detail::Internals;
+  explicit IndexSet(std::shared_ptr<detail::IndexSetState> state) : state_(std::move(state)) {}
+
   std::shared_ptr<detail::IndexSetState> state_;
+};
+
+/// The rows of one physical field, for LinearSolver::set_fields().
+struct Field {
+  /// Its options are -fieldsplit_NAME_pc_type and so on. If it is empty, it is the field's number.
+  std::string name;
+  IndexSet rows;
 };
 
 }  // namespace krait

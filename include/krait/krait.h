@@ -137,7 +137,7 @@ KRAIT_API krait_status krait_matrix_from_dense(const krait_context* context,
 KRAIT_API krait_status krait_matrix_from_shell(const krait_context* context,
                                                const krait_shell* shell, krait_matrix** matrix);
 
-/** Those four make square matrices. These make ones of any shape, which can't be solved with.
+/** Those four make square matrices. These make ones of any shape, which only lsqr solves with.
  * `columns` is how many entries of x this rank holds in y = A x. */
 KRAIT_API krait_status krait_matrix_from_rectangular_csr(const krait_context* context,
                                                          const krait_csr* csr, int64_t columns,
@@ -165,6 +165,15 @@ KRAIT_API krait_status krait_matrix_ptap(const krait_matrix* a, const krait_matr
 KRAIT_API krait_status krait_matrix_submatrix(const krait_matrix* a, int64_t row_count,
                                               const int64_t* rows, int64_t column_count,
                                               const int64_t* columns, krait_matrix** part);
+
+/** A new matrix from `rows` x `columns` blocks in CSR, listed row by row, with NULL for a zero one.
+ * Each rank has its rows of the first block, then of the second, and so on. They are the fields of
+ * -pc_type fieldsplit. The second function takes new values, from blocks with the same patterns. */
+KRAIT_API krait_status krait_matrix_from_blocks(int rows, int columns,
+                                                const krait_matrix* const* blocks,
+                                                krait_matrix** matrix);
+KRAIT_API krait_status krait_matrix_set_blocks(krait_matrix* matrix, int rows, int columns,
+                                               const krait_matrix* const* blocks);
 
 /** Takes NULL. A solver keeps what it needs. */
 KRAIT_API void krait_matrix_destroy(krait_matrix* matrix);
@@ -214,7 +223,8 @@ KRAIT_API krait_status krait_matrix_copy_csr(const krait_matrix* matrix, int64_t
 
 /** Why a solve ended: see docs/convergence.md. The numbers are PETSc's, where it has one. */
 typedef enum krait_reason {
-  KRAIT_NO_REASON = 0, /**< the call failed */
+  KRAIT_NO_REASON = 0,             /**< the call failed */
+  KRAIT_CONVERGED_RTOL_NORMAL = 1, /**< x is a least-squares solution; only from lsqr */
   KRAIT_CONVERGED_RTOL = 2,
   KRAIT_CONVERGED_ATOL = 3,
   KRAIT_CONVERGED_ITS = 4,
@@ -265,8 +275,9 @@ KRAIT_API void krait_solver_destroy(krait_solver* solver);
 /** Changes options, written without the prefix. The context's options still override them. */
 KRAIT_API krait_status krait_solver_configure(krait_solver* solver, const char* options);
 
-/** A solver inside the preconditioner: "sub", "mg_coarse", or "mg_levels_N", where level 0 is the
- * coarsest. Destroy the handle as any other. Under -pc_precision single its arrays are single. */
+/** A solver inside the preconditioner: "sub", "fieldsplit_N", "mg_coarse", or "mg_levels_N", where
+ * level 0 is the coarsest. Destroy the handle as any other. Under -pc_precision single its arrays
+ * are single. */
 KRAIT_API krait_status krait_solver_sub_solver(krait_solver* solver, const char* name,
                                                krait_solver** nested);
 
@@ -277,6 +288,18 @@ KRAIT_API krait_status krait_solver_set_preconditioner_matrix(krait_solver* solv
 /** Preconditions with `inverse` itself, which is usually a shell. */
 KRAIT_API krait_status krait_solver_set_preconditioner(krait_solver* solver,
                                                        const krait_matrix* inverse);
+
+/** The rows of one physical field. Leave the members that you don't set at 0. */
+typedef struct krait_field {
+  const char* name;    /**< for -fieldsplit_NAME_ options; NULL for its number */
+  int64_t size;        /**< how many rows this rank lists */
+  const int64_t* rows; /**< global, on the host */
+  int block_size;      /**< 0 is 1 */
+} krait_field;
+
+/** The fields of -pc_type fieldsplit. The rows that none of them lists are one more. */
+KRAIT_API krait_status krait_solver_set_fields(krait_solver* solver, int count,
+                                               const krait_field* fields);
 
 /** `count` independent vectors, one after another, that A takes to zero; that its conjugate
  * transpose does. */

@@ -25,6 +25,8 @@ class KrylovSolver;
 
 /// Solves A x = b by the Krylov method and preconditioner that the -ksp_ and -pc_ options name.
 ///
+/// With -ksp_type lsqr, A may have any shape, and x makes the norm of b - A x least.
+///
 /// It keeps the matrix alive, and sets itself up again when the matrix's values have changed.
 /// Assigning a new matrix to the same variable is no such change: that takes a new solver.
 /// All ranks must call each function together.
@@ -68,17 +70,21 @@ class KRAIT_API LinearSolver final : public Operator<T> {
   }
 
   /// A solver inside the preconditioner, named by its options prefix: "sub" for this rank's block,
-  /// "mg_coarse", or "mg_levels_N" for a smoother, where level 0 is the coarsest.
+  /// "fieldsplit_N" for a split, "mg_coarse", or "mg_levels_N" for a smoother, where level 0 is the
+  /// coarsest.
   ///
-  /// Its options, tolerances and monitor can be set at any time, and stay when the preconditioner
-  /// is rebuilt. It has its matrix and its shape only once this solver has been set up. The
-  /// reference is valid as long as this solver is. Under -pc_precision single, `S` is `float` or
-  /// `Complex<float>`.
+  /// Its options, tolerances, monitor and preconditioning matrix can be set at any time, and stay
+  /// when the preconditioner is rebuilt. It has its matrix and its shape only once this solver has
+  /// been set up. The reference is valid as long as this solver is. Under -pc_precision single, `S`
+  /// is `float` or `Complex<float>`.
   template <class S = T>
   LinearSolver<S>& sub_solver(std::string_view name);
 
   /// The names that sub_solver() takes. Sets the solver up first.
   std::vector<std::string> sub_solver_names();
+
+  /// The fields of -pc_type fieldsplit. The rows that none of them lists are one more.
+  void set_fields(std::vector<Field> fields);
 
   /// Independent vectors that span A's null space. x gains no part along them. If they are in the
   /// null space of A's conjugate transpose too, b's part along them is left out, with a warning.

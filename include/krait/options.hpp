@@ -61,6 +61,7 @@ class KRAIT_API Options {
   friend struct detail::OptionLayers;
   explicit Options(std::shared_ptr<detail::OptionDatabase> state);
 
+  const detail::GivenOption* find(std::string_view name, std::string* fallback) const;
   const detail::GivenOption* look_up(std::string_view name, std::string fallback,
                                      std::string help) const;
 

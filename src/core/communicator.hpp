@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -58,6 +59,10 @@ class Communicator {
   /// Called by a rank that has failed, whether or not the others have. Has `report` called on one
   /// rank, and returns only if all have failed; otherwise it ends them all with `status`.
   virtual void fail_all(const std::function<void()>& report, int /*status*/) { report(); }
+
+  /// For a library in Fortran; nothing on one rank, or once MPI has ended. Any rank may ask by
+  /// itself.
+  virtual std::optional<int> fortran_handle() const { return std::nullopt; }
 
   /// Whether messages may lie in a GPU's memory. Any rank may ask by itself.
   virtual bool reaches_device_memory() const { return true; }

@@ -3,12 +3,15 @@
 // What Krait's own solvers can do with Options, beyond the public class.
 
 #include <optional>
+#include <string>
 #include <string_view>
 #include <vector>
 
 #include <krait/options.hpp>
 
 namespace krait::detail {
+
+inline constexpr std::size_t any_count = 0;
 
 /// An option's `count` numbers, separated by commas. Nothing if it is not given, or is given bare.
 std::optional<std::vector<double>> read_reals(const Options& options, std::string_view name,
@@ -21,9 +24,8 @@ Number read_limit(const Options& options, std::string_view name, Number fallback
                   std::string_view help, Number least);
 
 struct OptionLayers {
-  /// As with_defaults(), for an option that may well go unread, and then gets no warning.
-  static Options with_optional_default(const Options& options, std::string_view name,
-                                       std::string_view value);
+  /// As with_defaults(), for options that may well go unread, and then get no warning.
+  static Options with_optional_defaults(const Options& options, const std::string& defaults);
 
   /// As with_defaults(), but they outrank all other defaults but the context's.
   static Options with_overrides(const Options& options, std::string_view overrides);
@@ -31,6 +33,13 @@ struct OptionLayers {
   /// As with_prefix(). An option may also be given under `alias`, which then outranks `prefix`.
   static Options with_prefix_and_alias(const Options& options, std::string_view prefix,
                                        std::string_view alias);
+
+  /// The same, but here `prefix` outranks the others, of which the last is the stronger.
+  static Options with_prefix_over(const Options& options, std::string_view prefix,
+                                  const std::vector<std::string>& weaker);
+
+  /// The value of an option in lower case, or nothing. It is not listed for -help.
+  static std::optional<std::string> peek(const Options& options, std::string_view name);
 
   /// Whether the user has given that option, and not just the program.
   static bool is_from_user(const Options& options, std::string_view name);

@@ -54,21 +54,25 @@ std::string under(std::string_view prefix, std::string_view name) {
 Options::Options(std::shared_ptr<detail::OptionDatabase> state)
     : state_(std::move(state)), sources_{state_->user} {}
 
-const GivenOption* Options::look_up(std::string_view name, std::string fallback,
-                                    std::string help) const {
-  if (!name.starts_with('-')) reject("the name of option '{}' must start with a dash", name);
-  const std::string full_name = under(prefix_, name);
-
+const GivenOption* Options::find(std::string_view name, std::string* fallback) const {
   const GivenOption* strongest = nullptr;
   for (const auto& source : sources_) {
-    const GivenOption* given = source->use(full_name);
+    const GivenOption* given = source->use(under(prefix_, name));
     for (const std::string& alias : aliases_) {
       if (const GivenOption* specific = source->use(under(alias, name))) given = specific;
     }
     if (given == nullptr) continue;
     strongest = given;
-    if (source != state_->user) fallback = given->value.value_or("true");
+    if (source != state_->user && fallback != nullptr) *fallback = given->value.value_or("true");
   }
+  return strongest;
+}
+
+const GivenOption* Options::look_up(std::string_view name, std::string fallback,
+                                    std::string help) const {
+  if (!name.starts_with('-')) reject("the name of option '{}' must start with a dash", name);
+  const std::string full_name = under(prefix_, name);
+  const GivenOption* strongest = find(name, &fallback);
   if (state_->known_names.insert(full_name).second) {
     state_->known.push_back(
         {.name = full_name, .fallback = std::move(fallback), .help = std::move(help)});
@@ -129,8 +133,9 @@ std::optional<std::vector<double>> detail::read_reals(const Options& options, st
     const GivenOption one{.name = given->name, .value = std::string(part.begin(), part.end())};
     numbers.push_back(parse_number<double>(one, {}, "a finite number"));
   }
-  if (numbers.size() != count)
+  if (count != any_count && numbers.size() != count)
     reject("{} needs {} numbers, separated by commas", given->name, count);
+  if (numbers.empty()) reject("{} needs a number", given->name);
   return numbers;
 }
 
@@ -170,10 +175,12 @@ Options Options::with_defaults(std::string_view defaults) const {
   return layered;
 }
 
-Options detail::OptionLayers::with_optional_default(const Options& options, std::string_view name,
-                                                    std::string_view value) {
-  options.state_->optional_defaults.insert(under(options.prefix(), name));
-  return options.with_defaults(fmt::format("{} {}", name, value));
+Options detail::OptionLayers::with_optional_defaults(const Options& options,
+                                                     const std::string& defaults) {
+  Options layered = options.with_defaults(defaults);
+  for (const GivenOption& option : layered.sources_.front()->options())
+    options.state_->optional_defaults.insert(option.name);
+  return layered;
 }
 
 Options detail::OptionLayers::with_overrides(const Options& options, std::string_view overrides) {
@@ -191,6 +198,26 @@ Options detail::OptionLayers::with_prefix_and_alias(const Options& options, std:
   nested.aliases_.push_back(specific.prefix_);
   std::ranges::copy(specific.aliases_, std::back_inserter(nested.aliases_));
   return nested;
+}
+
+Options detail::OptionLayers::with_prefix_over(const Options& options, std::string_view prefix,
+                                               const std::vector<std::string>& weaker) {
+  Options nested = options.with_prefix(prefix);
+  nested.aliases_.clear();
+  const auto add = [&](std::string_view alias) {
+    const Options other = options.with_prefix(alias);
+    nested.aliases_.push_back(other.prefix_);
+    std::ranges::copy(other.aliases_, std::back_inserter(nested.aliases_));
+  };
+  std::ranges::for_each(weaker, add);
+  add(prefix);
+  return nested;
+}
+
+std::optional<std::string> detail::OptionLayers::peek(const Options& options,
+                                                      std::string_view name) {
+  const GivenOption* given = options.find(name, nullptr);
+  return given != nullptr ? std::optional(lower_case(given->value.value_or(""))) : std::nullopt;
 }
 
 bool detail::OptionLayers::is_from_user(const Options& options, std::string_view name) {

@@ -58,6 +58,11 @@ std::optional<std::string_view> nearest_word(std::string_view word,
   return nearest;
 }
 
+bool can_name_options(std::string_view name) {
+  return std::ranges::all_of(
+      name, [](unsigned char letter) { return std::isalnum(letter) != 0 || letter == '_'; });
+}
+
 std::string indented(std::string_view lines) {
   std::string text;
   for (const char c : lines) {

@@ -16,6 +16,9 @@ std::optional<bool> truth_of(std::string_view word);
 std::optional<std::string_view> nearest_word(std::string_view word,
                                              const std::vector<std::string_view>& candidates);
 
+/// Whether it has only letters, digits and underscores.
+bool can_name_options(std::string_view name);
+
 /// `lines`, each moved right by two spaces, and ending in a line break.
 std::string indented(std::string_view lines);
 

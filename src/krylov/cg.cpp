@@ -84,16 +84,7 @@ void find_rho(const Vector<T>& residual, const Vector<T>& preconditioned,
 /// *dot = (p, q), without conjugates
 template <class T>
 void find_symmetric_curvature(const Vector<T>& direction, const Vector<T>& product, T* dot) {
-  const T* p = reading(direction);
-  const T* q = reading(product);
-  summing_pass(
-      direction, {"VecTDot", 2, 2},
-      [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-        Sums<T> sums;
-        for (const Index i : rows) sums.dot += p[i] * q[i];
-        return sums;
-      },
-      [=] KRAIT_HOST_DEVICE(const Sums<T>& total) { *dot = total.dot; });
+  tdot_then(direction, product, [=] KRAIT_HOST_DEVICE(const Sums<T>& total) { *dot = total.dot; });
 }
 
 /// p = z + beta p

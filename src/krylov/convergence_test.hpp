@@ -18,6 +18,7 @@ struct StoppingCriteria : Tolerances {
   }
 
   int min_iterations = 0;
+  int patience = 0;        // the most iterations in which to gain a digit; 0 for no limit
   bool tests_norm = true;  // if not, a solve takes all its iterations
   bool converges_at_limit = false;
   bool is_relative_to_first = false;  // to the first residual, not to that at x = 0
@@ -41,6 +42,8 @@ struct ConvergenceTest {
     int stopped;
     double reference;  // 0 until it is known
     double norm;
+    double milestone;  // the norm when it last gained a digit
+    int due;           // the iteration by which it must gain another
   };
 
   /// With this iteration it ends nothing, and takes the norm that the tolerances are relative to.
@@ -68,6 +71,8 @@ struct ConvergenceTest {
       end(LinearReason::diverged_dtol);
     } else if (stuck) {
       end(reason);
+    } else if (tolerances.patience > 0 && is_overdue(norm)) {
+      end(LinearReason::diverged_its);
     } else {
       count();
     }
@@ -105,6 +110,15 @@ struct ConvergenceTest {
   }
 
  private:
+  /// The first digit gets twice the time, since a residual often rises before it falls.
+  KRAIT_HOST_DEVICE bool is_overdue(double norm) const {
+    if (iteration <= 0 || norm <= state->milestone / 10) {
+      state->milestone = norm;
+      state->due = iteration + (iteration <= 0 ? 2 * tolerances.patience : tolerances.patience);
+    }
+    return tolerances.tests_norm && iteration >= state->due;
+  }
+
   /// A method that no tolerance stops may go on until it has nothing left to divide by.
   KRAIT_HOST_DEVICE LinearReason excused(LinearReason reason) const {
     if (static_cast<int>(reason) > 0 || reason == LinearReason::diverged_nanorinf) return reason;

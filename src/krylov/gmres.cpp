@@ -1,5 +1,7 @@
-// Restarted GMRES (Saad and Schultz, 1986), its flexible form (Saad, 1993), and a form with its
-// basis in single precision.
+// Restarted GMRES (Saad and Schultz, 1986), its flexible form (Saad, 1993), its loose form (Baker,
+// Jessup and Manteuffel, 2005), and a form with its basis in single precision.
+
+#include <algorithm>
 
 #include <fmt/core.h>
 
@@ -150,6 +152,65 @@ class FlexibleGmres final : public TwoPassGmres<T> {
   std::unique_ptr<Basis<T>> z_;
 };
 
+/// The last iterations of a cycle search along the steps of the cycles before it.
+template <class T>
+class LooseGmres final : public TwoPassGmres<T> {
+ public:
+  LooseGmres(const Options& options, const StoppingCriteria& tolerances)
+      : TwoPassGmres<T>(options, tolerances),
+        kept_(std::min(
+            options.integer("-ksp_lgmres_augment", 2,
+                            "The earlier cycles' steps that a cycle searches along", {.least = 0}),
+            this->cycle() - 1)) {}
+
+  void set_up(const RowLayout& layout) override {
+    TwoPassGmres<T>::set_up(layout);
+    steps_ = std::make_unique<Basis<T>>(layout, kept_ + 1);
+    length_ = Buffer<typename Restarted<T>::Squares>(device_of(layout), 1);
+  }
+
+  int vectors() const override { return TwoPassGmres<T>::vectors() + kept_ + 1; }
+
+  std::string view() const override {
+    return fmt::format("type: lgmres\n  restart={}, aug. dimension={}, using {}\n", this->restart(),
+                       kept_, this->gram_schmidt().view());
+  }
+
+ protected:
+  // Until there are enough steps, basis vectors take their places. So the columns mean the same in
+  // every cycle, which a GPU may still be in when the host is not.
+  void extend(const System<T>& system, int j) override {
+    const int place = j - 1 - plain_columns();
+    if (place >= 0 && place < kept_ - cycles_) (*steps_)[place] = this->basis()[j - 1];
+    system.apply(place < 0 ? this->basis()[j - 1] : (*steps_)[place], this->basis()[j],
+                 this->work());
+  }
+
+  void add_directions(const System<T>& /*system*/, Vector<T>& x, int columns, T* y) override {
+    Vector<T>& step = (*steps_)[kept_];
+    step.fill(T{});
+    this->basis().add_to(step, {0, std::min(columns, plain_columns())}, y);
+    if (columns > plain_columns())
+      steps_->add_to(step, {0, columns - plain_columns()}, y + plain_columns());
+    x.axpy(T{1}, step);
+  }
+
+  void after_cycles(int count) override {
+    cycles_ = count;
+    if (count == 0) return;
+    normalize((*steps_)[kept_], length_.data());
+    for (int place = 0; place < kept_; ++place) (*steps_)[place] = (*steps_)[place + 1];
+  }
+
+ private:
+  int plain_columns() const { return this->cycle() - kept_; }
+
+  int kept_;
+  int cycles_ = 0;
+  std::unique_ptr<Basis<T>> steps_;  // the oldest first, and at the end that of this cycle
+  Buffer<typename Restarted<T>::Squares> length_;
+};
+
 }  // namespace
 
 template <class T>
@@ -166,8 +227,14 @@ std::unique_ptr<Method<T>> make_fgmres(const Options& options, const StoppingCri
   return std::make_unique<FlexibleGmres<T>>(options, tolerances);
 }
 
-#define KRAIT_INSTANTIATE(T)                                                               \
-  template std::unique_ptr<Method<T>> make_gmres(const Options&, const StoppingCriteria&); \
+template <class T>
+std::unique_ptr<Method<T>> make_lgmres(const Options& options, const StoppingCriteria& tolerances) {
+  return std::make_unique<LooseGmres<T>>(options, tolerances);
+}
+
+#define KRAIT_INSTANTIATE(T)                                                                \
+  template std::unique_ptr<Method<T>> make_lgmres(const Options&, const StoppingCriteria&); \
+  template std::unique_ptr<Method<T>> make_gmres(const Options&, const StoppingCriteria&);  \
   template std::unique_ptr<Method<T>> make_fgmres(const Options&, const StoppingCriteria&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 

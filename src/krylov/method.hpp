@@ -51,6 +51,12 @@ class Method {
   /// True if all it does is apply the preconditioner once.
   virtual bool only_preconditions() const { return false; }
 
+  /// Whether it applies the transposes of both A and B.
+  virtual bool needs_transposes() const { return false; }
+
+  /// If so, A may have any shape, its transpose is needed, and B is for the normal equations.
+  virtual bool solves_least_squares() const { return false; }
+
   /// How many vectors its workspace has.
   virtual int vectors() const = 0;
 

@@ -104,6 +104,13 @@ std::vector<std::string_view> built_in_methods() {
 
 std::string_view name_of(Norm norm) { return norm_names.at(static_cast<std::size_t>(norm)); }
 
+bool can_test_true_residual(std::string_view method) {
+  return std::ranges::any_of(method_types<double>(), [&](const MethodType<double>& type) {
+    return type.name == method &&
+           std::ranges::count(type.supported, Norm::unpreconditioned, &SideAndNorm::norm) > 0;
+  });
+}
+
 template <class T>
 MethodChoice<T> choose_method(const RowLayout& layout, const Options& options,
                               const StoppingCriteria& tolerances) {

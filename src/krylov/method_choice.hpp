@@ -15,6 +15,9 @@ struct MethodChoice {
   std::string to_test_true_residual;  // the options that would
 };
 
+/// Whether a method is one of Krait's own that can test the norm of b - A x.
+bool can_test_true_residual(std::string_view method);
+
 /// What -ksp_type, -ksp_pc_side and -ksp_norm_type ask for.
 template <class T>
 MethodChoice<T> choose_method(const RowLayout& layout, const Options& options,

@@ -4,6 +4,8 @@ namespace krait {
 
 std::string_view to_string(LinearReason reason) {
   switch (reason) {
+    case LinearReason::converged_rtol_normal:
+      return "CONVERGED_RTOL_NORMAL";
     case LinearReason::converged_rtol:
       return "CONVERGED_RTOL";
     case LinearReason::converged_atol:

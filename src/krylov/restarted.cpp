@@ -57,8 +57,9 @@ void Restarted<T>::iterate(const System<T>& system, ConvergenceControl& stop) {
   norm_on_device(r, norm);
   if (!system.starts_at_zero) normalize_and_test(0, nullptr, norm, stop.reference_test());
 
-  for (bool at_zero = system.starts_at_zero;; at_zero = false) {
-    if (!at_zero) {
+  for (int cycles = 0;; ++cycles) {
+    after_cycles(cycles);
+    if (cycles > 0 || !system.starts_at_zero) {
       system.residual(r, work());
       norm_on_device(r, norm);
     }

@@ -35,6 +35,9 @@ class Restarted : public Method<T> {
     basis().add_to(x, {0, columns}, y);
   }
 
+  /// Called before each cycle, with the number that the solve has finished.
+  virtual void after_cycles(int /*count*/) {}
+
   /// Whether those vectors have a right preconditioner in them already.
   virtual bool is_flexible() const { return false; }
 

@@ -17,6 +17,14 @@ void test_norm(const Vector<T>& residual, const ConvergenceTest& test) {
             [=] KRAIT_HOST_DEVICE(const Sums<T>& total) { test.check(total.squares.root()); });
 }
 
+/// The norm that CG's relatives test, given the sum (r, z) and the squares of r or z. That sum
+/// underflows long before r is zero, and must not pass for convergence then.
+template <class T>
+KRAIT_HOST_DEVICE double tested_norm(Norm norm, const Sums<T>& total) {
+  return norm == Norm::natural && total.dot != T{} ? std::sqrt(magnitude(total.dot))
+                                                   : total.squares.root();
+}
+
 /// On a singular matrix a direction can overflow where the residual does not show it.
 template <class T>
 KRAIT_HOST_DEVICE void add_if_finite(T& x, T step) {
@@ -45,7 +53,7 @@ class ShortRecurrence : public Method<T> {
     x.axpy(T{1}, work());
   }
 
-  int vectors() const final { return Count + 1; }
+  int vectors() const override { return Count + 1; }
 
  protected:
   std::array<Vector<T>, Count>& workspace() { return space_->vectors; }

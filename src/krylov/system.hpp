@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
 #include <cstdint>
 
 #include <krait/preconditioner.hpp>
@@ -23,6 +25,21 @@ inline bool suits_refinement(const PreconditionerTraits& traits, Norm norm) {
   return traits.is_direct && traits.has_lower_precision && norm == Norm::unpreconditioned;
 }
 
+/// How small |A' r| must be beside |A| |r| for x to be a least-squares solution. With no more rows
+/// than columns, a system is expected to have a true solution, and only rounding says otherwise.
+template <class T>
+double least_squares_tolerance(const Shape& shape, double relative) {
+  const double most = shape.rows.size() > shape.columns.size() ? 1 : std::pow(epsilon<T>, 0.7);
+  return std::clamp<double>(relative, epsilon<T>, most);
+}
+
+/// The plain transposes of A and B, for the methods that need them.
+template <class T>
+struct Transposes {
+  const MatrixBase<T>* matrix = nullptr;
+  const Preconditioner<T>* preconditioner = nullptr;
+};
+
 /// One solve of A x = b with preconditioner B, as a method sees it.
 template <class T>
 struct System {
@@ -35,6 +52,7 @@ struct System {
   const Vector<T>& b;
   Vector<T>& x;
   bool starts_at_zero;
+  Transposes<T> transposed = {};
 
   /// Whether B is there to apply on that side.
   bool has(Side where) const {
@@ -58,6 +76,12 @@ struct System {
     if (!has(side)) return r;  // NOLINT(bugprone-return-const-ref-from-parameter)
     precondition(r, room);
     return room;
+  }
+
+  /// The same if that is the norm to test, and otherwise r.
+  const Vector<T>& tested_form_of(const Vector<T>& r, Vector<T>& room) const {
+    return norm == Norm::preconditioned ? preconditioned(r, room)
+                                        : r;  // NOLINT(bugprone-return-const-ref-from-parameter)
   }
 
   /// w = B A v on the left side, A B v on the right.

@@ -5,18 +5,25 @@
 #include "krylov/method.hpp"
 
 // Each -ksp_type, with the sides and norms that it takes. It has a make_ function in the file of
-// its name, but for fgmres, which is with gmres.
+// its name, but for fgmres and lgmres, which are with gmres.
 // clang-format off
-#define KRAIT_FOR_EACH_METHOD(X)                                 \
-  X(gmres, on_either_side())                                     \
-  X(fgmres, on(right, {unpreconditioned}))                       \
-  X(pgmres, on_either_side())                                    \
-  X(bcgs, on_either_side())                                      \
-  X(tfqmr, on_either_side())                                     \
-  X(cg, on(left, {preconditioned, unpreconditioned, natural}))   \
-  X(minres, on(left, {preconditioned, natural}))                 \
-  X(richardson, on(left, {preconditioned, unpreconditioned}))    \
-  X(chebyshev, on(left, {preconditioned, unpreconditioned}))     \
+#define KRAIT_FOR_EACH_METHOD(X)                                   \
+  X(gmres, on_either_side())                                       \
+  X(fgmres, on(right, {unpreconditioned}))                         \
+  X(pgmres, on_either_side())                                      \
+  X(lgmres, on_either_side())                                      \
+  X(gcr, on(right, {unpreconditioned}))                            \
+  X(bcgs, on_either_side())                                        \
+  X(bcgsl, on_either_side())                                       \
+  X(bicg, on(left, {preconditioned, unpreconditioned}))            \
+  X(tfqmr, on_either_side())                                       \
+  X(cg, on(left, {preconditioned, unpreconditioned, natural}))     \
+  X(fcg, on(left, {preconditioned, unpreconditioned, natural}))    \
+  X(pipecg, on(left, {preconditioned, unpreconditioned, natural})) \
+  X(minres, on(left, {preconditioned, natural}))                   \
+  X(lsqr, on(left, {unpreconditioned}))                            \
+  X(richardson, on(left, {preconditioned, unpreconditioned}))      \
+  X(chebyshev, on(left, {preconditioned, unpreconditioned}))       \
   X(preonly, without_norm())
 // clang-format on
 

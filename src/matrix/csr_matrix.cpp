@@ -80,7 +80,7 @@ std::shared_ptr<const NearNullSpace<T>> copy_modes(const RowLayout& layout,
     if (!std::isnormal(vectors[j].norm())) {
       reject("vector {} of the near-null space is zero or not finite", j);
     }
-    Vector<T> mode = work_vector(layout, modes.entries.data() + (j * layout.local_size()));
+    Vector<T> mode = modes.vector(layout, static_cast<int>(j));
     mode = vectors[j];
   }
   return std::make_shared<const NearNullSpace<T>>(std::move(modes));

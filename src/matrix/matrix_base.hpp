@@ -11,6 +11,7 @@
 #include "backend/dense_block.hpp"
 #include "backend/mirror.hpp"
 #include "core/scalar.hpp"
+#include "vector/vector.hpp"
 
 namespace krait::detail {
 
@@ -20,6 +21,11 @@ class SparseMatrix;
 /// Vectors that a matrix takes nearly to zero, one after another on the device.
 template <class T>
 struct NearNullSpace {
+  /// Over its entries, with the layout of the matrix's columns.
+  Vector<T> vector(const RowLayout& layout, int j) const {
+    return work_vector(layout, entries.data() + (std::size_t{1} * j * layout.local_size()));
+  }
+
   int count;
   Buffer<T> entries;
 };

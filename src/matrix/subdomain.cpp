@@ -1,6 +1,8 @@
 #include "matrix/subdomain.hpp"
 
 #include <algorithm>
+#include <numeric>
+#include <utility>
 #include <vector>
 
 #include "vector/local_numbers.hpp"
@@ -69,6 +71,16 @@ Extraction extract_subdomain(const Pattern& whole, const RemoteRows& remote, con
 }
 
 }  // namespace
+
+RemoteRows fetch_the_rest(const Pattern& pattern, bool wants) {
+  const RowLayout& layout = pattern.shape.rows;
+  if (!wants) return fetch_rows(pattern, {});
+  std::vector<GlobalIndex> rows(layout.size() - layout.local_size());
+  const auto later = rows.begin() + layout.first_row();
+  std::iota(rows.begin(), later, 0);
+  std::iota(later, rows.end(), layout.first_row() + layout.local_size());
+  return fetch_rows(pattern, std::move(rows));
+}
 
 template <class T>
 Subdomain<T>::Subdomain(const Pattern& whole, const RemoteRows& remote)

@@ -14,6 +14,7 @@ class Subdomain {
   Subdomain(const Pattern& whole, const RemoteRows& remote);
 
   const SparseMatrix<T>& matrix() const { return part_.matrix(); }
+  SparseMatrix<T>& matrix() { return *part_.shared(); }
   const RowLayout& layout() const { return matrix().shape().rows; }
 
   /// Where this rank's own rows start.
@@ -35,6 +36,10 @@ class Subdomain {
   Redistribution rows_;
   Submatrix<T> part_;
 };
+
+/// The rows that a subdomain needs to be the whole matrix; none unless this rank `wants` them. All
+/// ranks must call it.
+RemoteRows fetch_the_rest(const Pattern& pattern, bool wants = true);
 
 /// A subdomain with the two vectors of a solve on it.
 template <class T>

@@ -3,12 +3,23 @@
 #include <functional>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include <krait/preconditioner.hpp>
 
+#include "core/text.hpp"
 #include "matrix/sparse_matrix.hpp"
+#include "vector/null_space.hpp"
 
 namespace krait::detail {
+
+/// What a solver knows of its problem, beside the matrix that its preconditioner is built from.
+template <class T>
+struct Surroundings {
+  const MatrixBase<T>* system = nullptr;  // if that is another matrix
+  std::shared_ptr<const NullSpace<T>> null_space = {};
+  std::shared_ptr<const std::vector<Field>> fields = {};  // which cover all rows
+};
 
 /// A whole solver, as part of a preconditioner. All ranks of its layout must call each function
 /// together.
@@ -18,7 +29,7 @@ class InnerSolver {
   virtual ~InnerSolver() = default;
 
   /// Called before the first solve, and again whenever the matrix has new values.
-  virtual void set_up(const MatrixBase<T>& matrix) = 0;
+  virtual void set_up(const MatrixBase<T>& matrix, const Surroundings<T>& surroundings) = 0;
 
   /// Starts from x, unless `from_zero`.
   virtual void solve(const Vector<T>& b, Vector<T>& x, bool from_zero) = 0;
@@ -37,6 +48,13 @@ template <class T>
 using SolverFactory = std::function<std::unique_ptr<InnerSolver<T>>(
     const std::string& name, const Options& options, const RowLayout& layout)>;
 
+/// Adds to the traits of a preconditioner those of a solver that it holds.
+inline void take_on(PreconditionerTraits& all, const PreconditionerTraits& held) {
+  all.is_asynchronous = all.is_asynchronous && held.is_asynchronous;
+  all.has_lower_precision = all.has_lower_precision || held.has_lower_precision;
+  all.warning = joined_warnings(all.warning, held.warning);
+}
+
 template <class T>
 struct Linearization;
 
@@ -49,6 +67,8 @@ struct PreconditionerArguments {
   std::shared_ptr<const Linearization<T>> linearization = {};  // if a grid's equations made that
   SolverFactory<T> make_solver = {};
   SolverFactory<Single<T>> make_single_solver = {};
+  std::shared_ptr<const Surroundings<T>> surroundings = {};  // up to date at each set-up
+  std::string automatic_type = {};                           // what -pc_type auto stands for
 };
 
 template <class T>

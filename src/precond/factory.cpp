@@ -57,18 +57,22 @@ template <class T>
 PreconditionerPointer<T> make_in_single(const std::string& type,
                                         const PreconditionerArguments<T>& arguments) {
   // A grid's equations are compiled for T alone, so `mg` gets none.
+  const auto surroundings = std::make_shared<Surroundings<Single<T>>>();
+  surroundings->fields = arguments.surroundings->fields;
   const PreconditionerArguments<Single<T>> in_single{.shape = arguments.shape,
                                                      .options = arguments.options,
                                                      .storage = arguments.storage,
-                                                     .make_solver = arguments.make_single_solver};
-  auto rounded = in_other_precision<T>(make_named(type, in_single));
+                                                     .make_solver = arguments.make_single_solver,
+                                                     .surroundings = surroundings};
+  auto rounded =
+      in_other_precision<T>(make_named(type, in_single), arguments.surroundings, surroundings);
   if (!rounded->traits().is_direct) return rounded;
   return with_fallback(std::move(rounded), make_named(type, arguments));
 }
 
 std::vector<std::string_view> built_in_preconditioners() {
 #define KRAIT_LIST(name) #name,
-  return {KRAIT_FOR_EACH_PRECONDITIONER(KRAIT_LIST) "shell"};
+  return {KRAIT_FOR_EACH_PRECONDITIONER(KRAIT_LIST) "auto", "shell"};
 #undef KRAIT_LIST
 }
 
@@ -80,10 +84,11 @@ PreconditionerChoice<T> choose_preconditioner(const PreconditionerArguments<T>& 
   const Options& options = arguments.options;
   const Registry& registered = *runtime_of(arguments.shape.rows).preconditioners;
   const int levels = read_dmmg_levels(options);
-  const std::string type =
+  std::string type =
       (levels > 1 ? options.with_defaults("-pc_type mg") : options)
           .choice("-pc_type", shell ? "shell" : default_type(arguments), "The preconditioner",
                   registered.names_after(built_in_preconditioners()));
+  if (type == "auto") type = arguments.automatic_type;
   if (levels > 1 && type != "mg")
     reject("-dmmg_nlevels {} needs -pc_type mg, not {}", levels, type);
   const bool is_rounded =

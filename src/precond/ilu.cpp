@@ -46,8 +46,8 @@ std::optional<DropRule> read_drop_rule(const Options& options, bool is_symmetric
       "-pc_factor_fill", 10, "The most entries that it may keep, as a multiple of the matrix's",
       {.least = 1});
   if (given.empty()) return std::nullopt;
-  const std::size_t count = std::ranges::count(given, ',') + 1;
-  const double tolerance = read_reals(options, "-pc_factor_drop_tolerance", count, "", "")
+
+  const double tolerance = read_reals(options, "-pc_factor_drop_tolerance", any_count, "", "")
                                .value_or(std::vector{0.0})
                                .front();
   if (tolerance < 0)

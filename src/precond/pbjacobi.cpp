@@ -1,5 +1,7 @@
 // Point-block Jacobi: the inverses of the small blocks on the diagonal.
 
+#include "precond/pbjacobi.hpp"
+
 #include <string>
 #include <utility>
 
@@ -59,18 +61,6 @@ struct Block {
   }
 };
 
-/// Returns the first block that is singular.
-template <class T>
-First invert_blocks(Device& device, const SparseRows<T>& matrix, int size, T* inverses) {
-  const Buffer<Index> pivots(device, matrix.rows);
-  Index* pivot_rows = pivots.data();
-  return find_first(device, matrix.rows / size, [=] KRAIT_HOST_DEVICE(Index number) {
-    const Block<T> block{inverses + (static_cast<std::size_t>(number) * size * size), size};
-    block.load(matrix, number * size);
-    return !block.invert(pivot_rows + (number * size));
-  });
-}
-
 template <class T>
 void multiply_blocks(const T* blocks, int size, const Vector<T>& input, Vector<T>& output) {
   const T* x = reading(input);
@@ -104,12 +94,12 @@ class PointBlockJacobi final : public Preconditioner<T> {
     runtime_of(layout).communicator->share_errors([&] {
       const std::size_t entries = static_cast<std::size_t>(layout.local_size()) * size_;
       if (inverses_.size() != entries) inverses_ = Buffer<T>(device, entries);
-      const First singular = invert_blocks(device, matrix.local_block(), size_, inverses_.data());
-      if (!singular.found()) return;
+      const auto singular = invert_diagonal_blocks(matrix, size_, inverses_.data());
+      if (!singular) return;
       fail(Error::Kind::zero_pivot,
            "pbjacobi met a zero pivot: the {0} x {0} block on the diagonal from row {1} is "
            "singular. Check -mat_block_size, or use -{2}pc_type jacobi",
-           size_, natural_row(layout, singular.index * size_), prefix_);
+           size_, *singular, prefix_);
     });
   }
 
@@ -131,11 +121,29 @@ class PointBlockJacobi final : public Preconditioner<T> {
 }  // namespace
 
 template <class T>
+std::optional<GlobalIndex> invert_diagonal_blocks(const SparseMatrix<T>& matrix, int size,
+                                                  T* inverses) {
+  const RowLayout& layout = matrix.shape().rows;
+  const SparseRows<T> local = matrix.local_block();
+  const Buffer<Index> pivots(device_of(layout), local.rows);
+  Index* pivot_rows = pivots.data();
+  const First singular =
+      find_first(device_of(layout), local.rows / size, [=] KRAIT_HOST_DEVICE(Index number) {
+        const Block<T> block{inverses + (static_cast<std::size_t>(number) * size * size), size};
+        block.load(local, number * size);
+        return !block.invert(pivot_rows + (number * size));
+      });
+  return singular.found() ? std::optional(natural_row(layout, singular.index * size))
+                          : std::nullopt;
+}
+
+template <class T>
 PreconditionerPointer<T> make_pbjacobi(const PreconditionerArguments<T>& arguments) {
   return std::make_unique<PointBlockJacobi<T>>(arguments.shape, arguments.options);
 }
 
-#define KRAIT_INSTANTIATE(T) \
+#define KRAIT_INSTANTIATE(T)                                                                   \
+  template std::optional<GlobalIndex> invert_diagonal_blocks(const SparseMatrix<T>&, int, T*); \
   template PreconditionerPointer<T> make_pbjacobi(const PreconditionerArguments<T>&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 

@@ -74,8 +74,11 @@ class Converted final : public Preconditioner<T> {
  public:
   using Inner = OtherPrecision<T>;
 
-  explicit Converted(PreconditionerPointer<Inner> inner)
+  Converted(PreconditionerPointer<Inner> inner, std::shared_ptr<const Surroundings<T>> outer,
+            std::shared_ptr<Surroundings<Inner>> own)
       : Preconditioner<T>(inner->shape()),
+        outer_(std::move(outer)),
+        own_(std::move(own)),
         inner_(std::move(inner)),
         x_(work_vector<Inner>(this->shape().rows)),
         y_(work_vector<Inner>(this->shape().rows)),
@@ -86,6 +89,7 @@ class Converted final : public Preconditioner<T> {
     if (!copy_) copy_ = matrix.in_other_precision();
     convert_values(matrix);
     if (near_null_space_ != matrix.near_null_space()) convert_near_null_space(matrix);
+    if (outer_) convert_surroundings();
     inner_->set_up(*copy_);
   }
 
@@ -119,6 +123,30 @@ class Converted final : public Preconditioner<T> {
                   writing(copy_->values()));
   }
 
+  void convert_surroundings() {
+    Device& device = device_of(this->shape().rows);
+    const MatrixBase<T>* system = outer_->system;
+    if (system == nullptr || system->storage() == Storage::none) {
+      system_copy_.reset();
+    } else {
+      if (system != system_.get()) system_copy_ = system->in_other_precision();
+      convert_array(device, static_cast<Index>(system->values().size()), scale_,
+                    reading(system->values()), writing(system_copy_->values()));
+    }
+    system_ = system != nullptr ? system->shared_from_this() : nullptr;
+    own_->system = system_copy_.get();
+
+    own_->null_space.reset();
+    if (!outer_->null_space) return;
+    std::vector<Vector<Inner>> vectors;
+    for (const Vector<T>& vector : outer_->null_space->vectors()) {
+      vectors.push_back(work_vector<Inner>(vector.layout()));
+      convert_array(device, vector.layout().local_size(), 1, reading(vector),
+                    writing(vectors.back()));
+    }
+    own_->null_space = std::make_shared<const NullSpace<Inner>>(this->shape().rows, vectors);
+  }
+
   void convert_near_null_space(const MatrixBase<T>& matrix) {
     near_null_space_ = matrix.near_null_space();
     std::shared_ptr<NearNullSpace<Inner>> converted;
@@ -132,6 +160,10 @@ class Converted final : public Preconditioner<T> {
     copy_->set_near_null_space(std::move(converted));
   }
 
+  std::shared_ptr<const Surroundings<T>> outer_;
+  std::shared_ptr<Surroundings<Inner>> own_;
+  std::shared_ptr<const MatrixBase<T>> system_;  // if the matrix is only to precondition from
+  std::shared_ptr<MatrixBase<Inner>> system_copy_;
   std::shared_ptr<MatrixBase<Inner>> copy_;
   std::shared_ptr<const NearNullSpace<T>> near_null_space_;  // that the copy's was made from
   double scale_ = 1;                                         // of the copy
@@ -144,12 +176,16 @@ class Converted final : public Preconditioner<T> {
 }  // namespace
 
 template <class T>
-PreconditionerPointer<T> in_other_precision(PreconditionerPointer<OtherPrecision<T>> inner) {
-  return std::make_unique<Converted<T>>(std::move(inner));
+PreconditionerPointer<T> in_other_precision(PreconditionerPointer<OtherPrecision<T>> inner,
+                                            std::shared_ptr<const Surroundings<T>> outer,
+                                            std::shared_ptr<Surroundings<OtherPrecision<T>>> own) {
+  return std::make_unique<Converted<T>>(std::move(inner), std::move(outer), std::move(own));
 }
 
-#define KRAIT_INSTANTIATE(T) \
-  template PreconditionerPointer<T> in_other_precision<T>(PreconditionerPointer<OtherPrecision<T>>);
+#define KRAIT_INSTANTIATE(T)                                                            \
+  template PreconditionerPointer<T> in_other_precision<T>(                              \
+      PreconditionerPointer<OtherPrecision<T>>, std::shared_ptr<const Surroundings<T>>, \
+      std::shared_ptr<Surroundings<OtherPrecision<T>>>);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

@@ -33,7 +33,7 @@ class Schwarz final : public Preconditioner<T> {
       }
       local_->subdomain.load(matrix);
     }
-    runtime.communicator->share_errors([&] { solver_->set_up(local_->subdomain.matrix()); });
+    runtime.communicator->share_errors([&] { solver_->set_up(local_->subdomain.matrix(), {}); });
   }
 
   void apply(const Vector<T>& x, Vector<T>& y) const override {

@@ -2,7 +2,8 @@
 
 #include "precond/arguments.hpp"
 
-// Each -pc_type but shell. It has a make_ function in the file of its name, or of its family.
+// Each -pc_type but shell and auto. It has a make_ function in the file of its name, or of its
+// family.
 // clang-format off
 #define KRAIT_FOR_EACH_PRECONDITIONER(X) \
   X(none)                                \
@@ -13,7 +14,9 @@
   X(lu) X(cholesky) X(qr)                \
   X(bjacobi) X(asm)                      \
   X(mg)                                  \
-  X(gamg) X(hypre) X(air)
+  X(gamg) X(hypre) X(air)                \
+  X(fieldsplit) X(lsc) X(cpr)            \
+  X(composite) X(ksp) X(redundant)
 // clang-format on
 
 namespace krait::detail {

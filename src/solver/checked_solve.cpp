@@ -9,6 +9,7 @@
 #include <fmt/core.h>
 
 #include "core/text.hpp"
+#include "solver/least_squares_check.hpp"
 
 namespace krait::detail {
 namespace {
@@ -54,13 +55,13 @@ std::string shortfall(const ResidualGoal& goal, ResidualNorms left) {
 }  // namespace
 
 template <class T>
-CheckedSolve<T>::CheckedSolve(const RowLayout& layout, std::string prefix)
+CheckedSolve<T>::CheckedSolve(const Shape& shape, std::string prefix)
     : prefix_(std::move(prefix)),
-      check_(layout),
-      residual_(work_vector<T>(layout)),
-      consistent_b_(work_vector<T>(layout)),
-      correction_(work_vector<T>(layout)),
-      best_x_(work_vector<T>(layout)) {}
+      check_(shape.rows),
+      residual_(work_vector<T>(shape.rows)),
+      consistent_b_(work_vector<T>(shape.rows)),
+      correction_(work_vector<T>(shape.columns)),
+      best_x_(work_vector<T>(shape.columns)) {}
 
 template <class T>
 void CheckedSolve<T>::forget_matrix() {
@@ -74,14 +75,14 @@ template <class T>
 const NullSpace<T>* CheckedSolve<T>::space_outside_range(const LinearProblem<T>& problem) {
   const bool is_given = problem.transpose_null_space != nullptr;
   const NullSpace<T>* space = is_given ? problem.transpose_null_space : problem.null_space;
-  if (space == nullptr) return nullptr;
+  if (space == nullptr || space->layout() != residual_.layout()) return nullptr;
   if (!null_space_is_outside_range_) {
-    fill_with_noise(consistent_b_);
-    problem.matrix->apply(consistent_b_, correction_);
-    const double typical_entry = correction_.norm() / std::sqrt(correction_.layout().size());
+    fill_with_noise(correction_);
+    problem.matrix->apply(correction_, consistent_b_);
+    const double typical_entry = consistent_b_.norm() / std::sqrt(consistent_b_.layout().size());
     const double allowed =
         is_given ? 1e-3 : std::pow(epsilon<T>, 0.6);  // the program's may be rough
-    null_space_is_outside_range_ = space->size_of_part(correction_) <= allowed * typical_entry;
+    null_space_is_outside_range_ = space->size_of_part(consistent_b_) <= allowed * typical_entry;
   }
   return *null_space_is_outside_range_ ? space : nullptr;
 }
@@ -95,14 +96,16 @@ ResidualNorms CheckedSolve<T>::measure(const MatrixBase<T>& matrix, const Vector
 
 template <class T>
 SolveResult CheckedSolve<T>::solve(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x,
-                                   bool from_zero, Accuracy accuracy) {
+                                   bool from_zero, Accuracy accuracy, int iterations_before) {
   const LinearProblem<T>& problem = iteration.problem();
   if (accuracy == Accuracy::checked && !check_.has_rows()) check_.weigh_rows(*problem.matrix);
   const NullSpace<T>* outside = space_outside_range(problem);
-  if (outside == nullptr) return solve_consistent(iteration, b, x, from_zero, accuracy);
+  if (outside == nullptr)
+    return solve_consistent(iteration, b, x, from_zero, accuracy, iterations_before);
 
   outside->copy_the_rest(b, consistent_b_);
-  SolveResult result = solve_consistent(iteration, consistent_b_, x, from_zero, accuracy);
+  SolveResult result =
+      solve_consistent(iteration, consistent_b_, x, from_zero, accuracy, iterations_before);
 
   const double part = outside->size_of_part(b) / b.norm();
   if (part > std::max<double>(iteration.criteria().relative, 100 * epsilon<T>)) {
@@ -117,13 +120,16 @@ SolveResult CheckedSolve<T>::solve(Iteration<T>& iteration, const Vector<T>& b, 
 
 template <class T>
 SolveResult CheckedSolve<T>::solve_consistent(Iteration<T>& iteration, const Vector<T>& b,
-                                              Vector<T>& x, bool from_zero, Accuracy accuracy) {
+                                              Vector<T>& x, bool from_zero, Accuracy accuracy,
+                                              int iterations_before) {
   const MatrixBase<T>& matrix = *iteration.problem().matrix;
   ResidualNorms size = check_.norms_of(b);
   const double b_norm = size.plain;
   if (!from_zero && (b_norm == 0 || iteration.criteria().is_relative_to_first))
     size = measure(matrix, b, x);
-  const Run first{.size = std::max(b_norm, size.plain)};
+  const Run first{
+      .size = std::max(b_norm, size.plain),
+      .iterations_before = iterations_before > 0 ? std::optional(iterations_before) : std::nullopt};
 
   SolveResult result = iteration.run(b, x, from_zero, first);
   ResidualNorms left = measure(matrix, b, x);
@@ -138,6 +144,12 @@ SolveResult CheckedSolve<T>::solve_consistent(Iteration<T>& iteration, const Vec
         prefix_);
   }
   if (accuracy == Accuracy::inexact || !claims_accuracy(iteration, result)) return result;
+
+  if (result.reason == LinearReason::converged_rtol_normal &&
+      iteration.method().solves_least_squares()) {
+    check_least_squares(iteration, b, x, result);
+    return result;
+  }
 
   const Tolerances tolerances = iteration.tolerances_met(result);
   const bool is_checked = accuracy == Accuracy::checked;
@@ -170,6 +182,54 @@ SolveResult CheckedSolve<T>::solve_consistent(Iteration<T>& iteration, const Vec
   return result.converged() ? unless_lost() : result;
 }
 
+/// lsqr only estimates A' r, and in its preconditioner's norm. So it goes on until the true one is
+/// small.
+template <class T>
+void CheckedSolve<T>::check_least_squares(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x,
+                                          SolveResult& result) {
+  constexpr int most_runs = 4;
+  const MatrixBase<T>& matrix = *iteration.problem().matrix;
+  Tolerances tolerances = iteration.tolerances_met(result);
+  const double wanted = least_squares_tolerance<T>(matrix.shape(), tolerances.relative);
+  const double solved = std::max(tolerances.relative * b.norm(), tolerances.absolute);
+  tolerances.relative = wanted;
+  tolerances.absolute = 0;
+  for (int run = 0; result.true_residual_norm > solved; ++run) {
+    const double rounding =
+        epsilon<T> * check_.terms_of(matrix, b, x).plain / result.true_residual_norm;
+    const double excess = lack_of_orthogonality(matrix, residual_) /
+                          std::max(10 * wanted, std::min(10 * rounding, 1e-3));
+    if (excess <= 1 || (rounding > 0.1 && result.true_residual_norm < b.norm() / 100)) {
+      if (matrix.shape().rows.size() > matrix.shape().columns.size()) return;
+      result.warning = fmt::format(
+          "no x matches b, so x is a least-squares solution, and |b - A x| is {:.2g} times |b|",
+          result.true_residual_norm / b.norm());
+      return;
+    }
+    if (run == most_runs || result.iterations >= tolerances.max_iterations ||
+        !std::isfinite(excess)) {
+      result.reason = LinearReason::diverged_true_residual;
+      result.warning = fmt::format(
+          "lsqr passed its own test, but b - A x is not orthogonal to A's columns. The matrix may "
+          "be too ill-conditioned: "
+          "try -{0}pc_type jacobi or cholesky",
+          prefix_);
+      return;
+    }
+    tolerances.relative /= 2 * excess;
+    result.iterations = iteration
+                            .run(residual_, correction_, true,
+                                 {.size = result.true_residual_norm,
+                                  .iterations_before = result.iterations,
+                                  .tolerances = tolerances})
+                            .iterations;
+    x.axpy(T{1}, correction_);
+    result.true_residual_norm = result.residual_norm = measure(matrix, b, x).plain;
+  }
+  result.reason = std::isfinite(result.true_residual_norm) ? LinearReason::converged_rtol
+                                                           : LinearReason::diverged_nanorinf;
+}
+
 /// Whether the rounding errors of b - A x are nearly as large as b, so that it can be small by
 /// luck.
 template <class T>
@@ -183,7 +243,10 @@ bool CheckedSolve<T>::is_lost_in_rounding(const MatrixBase<T>& matrix, const Vec
 /// Whether A takes the constants, or what a failed solve has left in x, to next to nothing.
 template <class T>
 bool CheckedSolve<T>::looks_singular(const LinearProblem<T>& problem, const Vector<T>& x) {
-  if (problem.null_space != nullptr || problem.transpose_null_space != nullptr) return false;
+  if (problem.null_space != nullptr || problem.transpose_null_space != nullptr ||
+      x.layout() != residual_.layout()) {
+    return false;
+  }
   const auto is_annulled = [&](const Vector<T>& v) {
     problem.matrix->apply(v, correction_);
     return correction_.norm() <

@@ -21,13 +21,14 @@ enum class Accuracy : std::uint8_t {
 template <class T>
 class CheckedSolve {
  public:
-  CheckedSolve(const RowLayout& layout, std::string prefix);
+  CheckedSolve(const Shape& shape, std::string prefix);
 
   /// Call it when the matrix or its null space has changed.
   void forget_matrix();
 
+  /// It counts on from `iterations_before`, which another method has taken.
   SolveResult solve(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x, bool from_zero,
-                    Accuracy accuracy);
+                    Accuracy accuracy, int iterations_before = 0);
 
   /// b - A x, after a solve that was not `checked`.
   const Vector<T>& residual() const { return residual_; }
@@ -36,7 +37,9 @@ class CheckedSolve {
   const NullSpace<T>* space_outside_range(const LinearProblem<T>& problem);
   ResidualNorms measure(const MatrixBase<T>& matrix, const Vector<T>& b, const Vector<T>& x);
   SolveResult solve_consistent(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x,
-                               bool from_zero, Accuracy accuracy);
+                               bool from_zero, Accuracy accuracy, int iterations_before);
+  void check_least_squares(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x,
+                           SolveResult& result);
   bool is_lost_in_rounding(const MatrixBase<T>& matrix, const Vector<T>& b, const Vector<T>& x,
                            ResidualNorms size);
   bool looks_singular(const LinearProblem<T>& problem, const Vector<T>& x);

@@ -29,7 +29,7 @@ class DiagonalScaling {
   /// The same object for as long as its pattern stays.
   const MatrixBase<T>& to_precondition() const { return *to_precondition_.scaled; }
 
-  const NullSpace<T>* null_space() const { return null_space_.get(); }
+  const std::shared_ptr<const NullSpace<T>>& null_space() const { return null_space_; }
 
  private:
   struct Copy {

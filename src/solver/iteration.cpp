@@ -131,12 +131,13 @@ System<T> Iteration<T>::system_for(const Vector<T>& b, Vector<T>& x, bool from_z
   return {.matrix = scaling != nullptr ? scaling->system() : *problem_.matrix,
           .preconditioner = *problem_.preconditioner,
           .traits = problem_.traits,
-          .null_space = scaling != nullptr ? scaling->null_space() : problem_.null_space,
+          .null_space = scaling != nullptr ? scaling->null_space().get() : problem_.null_space,
           .side = choice_.side,
           .norm = choice_.norm,
           .b = b,
           .x = x,
-          .starts_at_zero = from_zero};
+          .starts_at_zero = from_zero,
+          .transposed = problem_.transposed};
 }
 
 template <class T>
@@ -154,8 +155,9 @@ template <class T>
 double Iteration<T>::factor_for(const Vector<T>& b) {
   const double factor = range_factor<T>(run_.size);
   if (factor == 1 || choice_.side != Side::left || problem_.traits.is_identity ||
-      method().only_preconditions())
+      method().only_preconditions() || method().solves_least_squares()) {
     return factor;
+  }
   system_for(b, space_->correction, true).precondition(scale(b, factor), space_->correction);
   const double other = range_factor<T>(space_->correction.norm() / factor);
   return std::clamp(other, std::min(factor, 1.0), std::max(factor, 1.0));
@@ -191,6 +193,7 @@ SolveResult Iteration<T>::in_scaled_form(const Vector<T>& b, Vector<T>& x, bool 
 template <class T>
 SolveResult Iteration<T>::run(const Vector<T>& b, Vector<T>& x, bool from_zero, const Run& how) {
   run_ = how;
+  was_ended_by_program_ = false;
   return in_scaled_form(b, x, from_zero,
                         [&](const System<T>& system) { return iterate(system, true); });
 }
@@ -270,7 +273,7 @@ ConvergenceControl::Observer Iteration<T>::observer(const System<T>& system,
                                                     const Progress& progress) {
   if (!monitor_.shows_iterations() && !progress.is_on()) return {};
   const double factor = factor_;
-  if (monitor_.needs_iterates() && !run_.iterations_before)
+  if (monitor_.needs_iterates() && (!run_.iterations_before || monitored_b_norm_ == 0))
     monitored_b_norm_ = system.b.norm() / factor;
   return [this, &system, &progress, factor](int iteration, double norm) {
     if (iteration == 0 && run_.iterations_before) return;  // the run before has shown that one
@@ -286,10 +289,12 @@ ConvergenceControl::Observer Iteration<T>::observer(const System<T>& system,
 }
 
 template <class T>
-ConvergenceFunction Iteration<T>::own_test_of_run() const {
+ConvergenceFunction Iteration<T>::own_test_of_run() {
   if (!own_test_ || run_.tolerances) return {};
   return [this](int iteration, double norm) {
-    return own_test_(run_.iterations_before.value_or(0) + iteration, norm / factor_);
+    const auto reason = own_test_(run_.iterations_before.value_or(0) + iteration, norm / factor_);
+    was_ended_by_program_ = reason.has_value();
+    return reason;
   };
 }
 

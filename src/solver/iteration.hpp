@@ -20,6 +20,7 @@ struct LinearProblem {
   const NullSpace<T>* transpose_null_space = nullptr;
   const DiagonalScaling<T>* scaling =
       nullptr;  // if there is one, the preconditioner is for its matrix
+  Transposes<T> transposed = {};
 };
 
 /// One run of a method. A solve has more than one if the first leaves too large a residual.
@@ -85,6 +86,12 @@ class Iteration {
 
   void report(const SolveResult& result) const { monitor_.report(runtime_of(layout_), result); }
 
+  /// Whether the program's own test ended the last run.
+  bool was_ended_by_program() const { return was_ended_by_program_; }
+
+  /// See StoppingCriteria.
+  void set_patience(int iterations) { criteria_.patience = iterations; }
+
   /// Lines for -ksp_view.
   std::string view(bool uses_guess) const;
 
@@ -112,7 +119,7 @@ class Iteration {
   SolveResult iterate(System<T> system, bool shows_progress);
   StoppingCriteria criteria_of_run() const;
   ConvergenceControl::Observer observer(const System<T>& system, const Progress& progress);
-  ConvergenceFunction own_test_of_run() const;
+  ConvergenceFunction own_test_of_run();
 
   RowLayout layout_;  // first, since it keeps the device alive
   Options options_;
@@ -120,6 +127,7 @@ class Iteration {
   Tolerances default_tolerances_;
   bool skips_test_;
   ConvergenceFunction own_test_;
+  bool was_ended_by_program_ = false;
   MethodChoice<T> choice_;
   int workspace_iterations_ = 0;  // the limit that the method was made for
   Monitor monitor_;

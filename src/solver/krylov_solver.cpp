@@ -1,5 +1,6 @@
 #include "solver/krylov_solver.hpp"
 
+#include <cmath>
 #include <utility>
 
 #include "core/errors.hpp"
@@ -32,9 +33,10 @@ void require_guess_is_usable(bool uses_guess, const Method<T>& method, const Opt
 }  // namespace
 
 template <class T>
-KrylovSolver<T>::KrylovSolver(RowLayout layout, Options options,
+KrylovSolver<T>::KrylovSolver(const Shape& shape, Options options,
                               std::shared_ptr<Overrides> overrides, int depth, Storage storage)
-    : layout_(std::move(layout)),
+    : layout_(shape.rows.size() == shape.columns.size() ? shape.rows : shape.columns),
+      rows_(shape.rows),
       options_(std::move(options)),
       overrides_(std::move(overrides)),
       depth_(depth),
@@ -46,14 +48,27 @@ KrylovSolver<T>::KrylovSolver(RowLayout layout, Options options,
 
 template <class T>
 auto KrylovSolver<T>::parts() -> Parts& {
-  if (parts_ && parts_->option_layers == overrides_->options.size()) return *parts_;
+  if (parts_ && parts_->option_layers != overrides_->options.size()) {
+    automatic_.forget();
+  } else if (parts_ && parts_->choice_revision == automatic_.revision()) {
+    return *parts_;
+  }
   parts_.reset();
-  const Options options = overrides_->apply_to(options_);
+  Options options = overrides_->apply_to(options_);
+  const bool is_automatic = AutomaticChoice::is_wanted(options, operators_.shell != nullptr);
+  if (is_automatic) options = automatic_.apply_to(options, rows_.size() == layout_.size());
   auto made = std::make_unique<Parts>(Parts{.options = options,
                                             .option_layers = overrides_->options.size(),
+                                            .choice_revision = automatic_.revision(),
+                                            .is_automatic = is_automatic,
                                             .iteration = {layout_, options, depth_},
                                             .settings = Settings(runtime_of(layout_), options),
-                                            .checked_solve = {layout_, options.prefix()}});
+                                            .checked_solve = {shape(), options.prefix()}});
+  if (rows_.size() != layout_.size() && !made->iteration.method().solves_least_squares()) {
+    reject(
+        "a solver's matrix must be square, but is {} x {}. For least squares, use -{}ksp_type lsqr",
+        rows_.size(), layout_.size(), options.prefix());
+  }
   if (made->settings.scales_diagonally)
     made->scaling = std::make_unique<DiagonalScaling<T>>(layout_);
   require_guess_is_usable(overrides_->uses_guess.value_or(made->settings.uses_guess),
@@ -71,17 +86,29 @@ auto KrylovSolver<T>::parts() -> Parts& {
 template <class T>
 void KrylovSolver<T>::make_preconditioner(Parts& parts) {
   parts.preconditioner.reset();
-  Storage storage = operators_.system ? operators_.to_precondition()->storage() : storage_;
+  const Operators<T> operators = operators_in_use(parts);
+  Storage storage = operators.system ? operators.to_precondition()->storage() : storage_;
   if (parts.settings.multiplies_densely && storage == Storage::sparse) storage = Storage::dense;
+  surroundings_->fields = operators.fields_in_force();
+  const bool is_least_squares = parts.iteration.method().solves_least_squares();
   const PreconditionerArguments<T> arguments{
       .shape = layout_,
-      .options = parts.options,
+      .options = is_least_squares && !operators.preconditioner_matrix
+                     ? parts.options.with_defaults("-pc_type none")
+                     : parts.options,
       .storage = storage,
-      .linearization = parts.scaling ? nullptr : operators_.equations(),
+      .linearization = parts.scaling || is_least_squares ? nullptr : operators.equations(),
       .make_solver = nested_.factory_for_new_preconditioner(),
-      .make_single_solver = nested_in_single_.factory_for_new_preconditioner()};
+      .make_single_solver = nested_in_single_.factory_for_new_preconditioner(),
+      .surroundings = surroundings_,
+      .automatic_type = automatic_.type()};
   parts.preconditioner =
       std::make_unique<PreconditionerSetUp<T>>(choose_preconditioner(arguments, operators_.shell));
+}
+
+template <class T>
+Operators<T> KrylovSolver<T>::operators_in_use(const Parts& parts) const {
+  return parts.settings.ignores_second_matrix ? operators_.without_second_matrix() : operators_;
 }
 
 template <class T>
@@ -93,13 +120,19 @@ void KrylovSolver<T>::require_idle(std::string_view action) const {
 template <class T>
 void KrylovSolver<T>::set_operators(Operators<T> operators) {
   require_idle("take other operators");
-  if (!operators.system) {
+  if (operators.system) {
+    operators.require_layouts(shape());
+  } else if (operators.shell != operators_.shell) {
     reject("a nested solver has no matrix yet, nor a shape: call set_up() on the outer one first");
   }
-  operators.require_layouts(layout_);
   Parts& own = parts();
   const Operators<T> before = std::exchange(operators_, std::move(operators));
   own.is_ready_to_apply = false;
+  if (own.is_automatic && !operators_.is_same_problem_as(before)) {
+    automatic_.forget();
+    parts_.reset();
+    return;
+  }
   if (operators_.system != before.system) own.matrix = MatrixSetUp<T>();
   if (operators_.null_space != before.null_space ||
       operators_.transpose_null_space != before.transpose_null_space)
@@ -123,6 +156,16 @@ void KrylovSolver<T>::set_matrix(std::shared_ptr<const MatrixBase<T>> system,
   operators.system = std::move(system);
   operators.jacobian = std::move(jacobian);
   operators.linearization = std::move(linearization);
+  set_operators(std::move(operators));
+}
+
+template <class T>
+void KrylovSolver<T>::set_matrix(const MatrixBase<T>& matrix, const Surroundings<T>& surroundings) {
+  Operators<T> operators = operators_;
+  operators.system =
+      (surroundings.system != nullptr ? *surroundings.system : matrix).shared_from_this();
+  operators.jacobian = matrix.shared_from_this();
+  operators.inherited = surroundings;
   set_operators(std::move(operators));
 }
 
@@ -183,32 +226,116 @@ std::vector<std::string> KrylovSolver<T>::nested_names() {
 template <class T>
 void KrylovSolver<T>::restart(const RowLayout& layout, const Options& options) {
   release();
-  layout_ = layout;
+  layout_ = rows_ = layout;
   options_ = options;
   parts();
 }
 
 template <class T>
 void KrylovSolver<T>::move_to(const RowLayout& layout) {
-  if (layout != layout_) restart(layout, options_);
+  if (layout != layout_ || layout.block_size() != layout_.block_size()) restart(layout, options_);
 }
 
 template <class T>
 void KrylovSolver<T>::release() noexcept {
   transposed_.reset();
   parts_.reset();
-  operators_.system.reset();
+  automatic_.forget();
+  operators_.system = operators_.jacobian = nullptr;
+  operators_.inherited = {};
+  *surroundings_ = {};
 }
 
 template <class T>
 std::shared_ptr<const NullSpace<T>> KrylovSolver<T>::null_space() {
-  return operators_.null_space ? operators_.null_space : parts().constant_null_space;
+  if (operators_.null_space) return operators_.null_space;
+  return parts().constant_null_space ? parts().constant_null_space
+                                     : operators_.inherited.null_space;
 }
 
 template <class T>
 void KrylovSolver<T>::set_up() {
+  try {
+    set_up_or_choose_again(false);
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::zero_pivot || parts().is_automatic || operators_.shell) throw;
+    fail(error.kind(), "{}. To have Krait choose a solver for this matrix, use -{}pc_type auto",
+         error.what(), options_.prefix());
+  }
+}
+
+template <class T>
+void KrylovSolver<T>::set_up_or_choose_again(bool is_inner) {
   if (is_solving_) return;
   if (!operators_.system) reject("a nested solver has no matrix until the outer one is set up");
+  if (!parts().is_automatic) {
+    set_up_parts();
+    return;
+  }
+  if (!automatic_.is_made())
+    automatic_.make(operators_in_use(parts()), overrides_->apply_to(options_), is_inner);
+  for (;;) {
+    parts();  // a bad option is the user's, and no reason to choose again
+    try {
+      set_up_parts();
+      return;
+    } catch (const Error& error) {
+      const Error::Kind kind = error.kind();
+      const bool is_of_matrix = kind == Error::Kind::zero_pivot ||
+                                kind == Error::Kind::out_of_memory ||
+                                kind == Error::Kind::bad_input;
+      if (is_of_matrix && automatic_.move_on(kind == Error::Kind::zero_pivot ? Setback::zero_pivot
+                                                                             : Setback::other_error,
+                                             error.what()))
+        continue;
+      automatic_.forget();  // other values may suit the first choice
+      throw;
+    }
+  }
+}
+
+template <class T>
+void KrylovSolver<T>::set_up_preconditioner() {
+  Parts& own = parts();
+  const Operators<T> operators = operators_in_use(own);
+  if (own.scaling && own.scaling->update(operators, null_space())) own.scaling->system().prepare();
+  const MatrixBase<T>* system = own.scaling ? &own.scaling->system() : operators.system.get();
+  const MatrixBase<T>* matrix =
+      own.scaling ? &own.scaling->to_precondition() : operators.to_precondition().get();
+  if (own.iteration.method().solves_least_squares()) {
+    if (!operators.preconditioner_matrix && own.preconditioner->needs_matrix())
+      matrix = &own.normal.of(*matrix);
+    system = matrix;
+  }
+  surroundings_->system = system != matrix ? system : nullptr;
+  surroundings_->null_space = own.scaling ? own.scaling->null_space() : null_space();
+  own.has_new_operators |= own.preconditioner->update(*matrix, reuses_preconditioner());
+}
+
+/// The preconditioner of the transpose stands in for the transpose of the preconditioner.
+template <class T>
+Transposes<T> KrylovSolver<T>::set_up_transposes() {
+  Parts& own = parts();
+  const Method<T>& method = own.iteration.method();
+  if (!method.needs_transposes() && !method.solves_least_squares()) return {};
+  const MatrixBase<T>& matrix =
+      (own.scaling ? own.scaling->system() : own.matrix.for_products(*operators_.system))
+          .transpose();
+  matrix.prepare();
+  if (!method.needs_transposes()) return {.matrix = &matrix};
+
+  KrylovSolver& other = transposed_solver();
+  if (own.is_automatic && other.automatic_.view("") != automatic_.view("")) {
+    other.automatic_ = automatic_;
+    other.parts_.reset();
+  }
+  other.holds_preconditioner = holds_preconditioner;
+  other.set_up_preconditioner();
+  return {.matrix = &matrix, .preconditioner = &other.parts_->preconditioner->preconditioner()};
+}
+
+template <class T>
+void KrylovSolver<T>::set_up_parts() {
   follow_overrides();
   Parts& own = parts();
   const MatrixBase<T>& matrix = *operators_.system;
@@ -218,10 +345,7 @@ void KrylovSolver<T>::set_up() {
     own.has_new_operators = true;
     own.checked_solve.forget_matrix();
   }
-  if (own.scaling && own.scaling->update(operators_, null_space())) own.scaling->system().prepare();
-  own.has_new_operators |= own.preconditioner->update(
-      own.scaling ? own.scaling->to_precondition() : *operators_.to_precondition(),
-      reuses_preconditioner());
+  set_up_preconditioner();
 
   Communicator& communicator = *runtime_of(layout_).communicator;
   if (overrides_->reaches_inside) {
@@ -234,19 +358,22 @@ void KrylovSolver<T>::set_up() {
   if (overrides_->reaches_inside) {  // each rank may have configured its block in its own way
     traits.has_lower_precision = communicator.any(traits.has_lower_precision);
   }
+  const Transposes<T> transposed = set_up_transposes();
+  if (transposed.preconditioner != nullptr) take_on(traits, transposed.preconditioner->traits());
   own.iteration.set_up({.matrix = &own.matrix.for_products(matrix),
                         .preconditioner = &preconditioner,
                         .traits = std::move(traits),
                         .null_space = null_space().get(),
                         .transpose_null_space = operators_.transpose_null_space.get(),
-                        .scaling = own.scaling.get()},
+                        .scaling = own.scaling.get(),
+                        .transposed = transposed},
                        std::exchange(own.has_new_operators, false));
 }
 
 template <class T>
 SolveResult KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x, Accuracy accuracy) {
   require_idle("start another solve");
-  require_layout(b.layout(), layout_, "the right-hand side");
+  require_layout(b.layout(), rows_, "the right-hand side");
   require_layout(x.layout(), layout_, "the solution");
   if (overlap(b, x)) reject("the right-hand side and the solution must be two different vectors");
   reading(b);  // throws if a view is open, while x is still whole
@@ -255,17 +382,9 @@ SolveResult KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x, Accuracy ac
   {
     const Event event(device_of(layout_), "KSPSolve", Event::whole_scope);
     set_up();
-    const Raised solving(is_solving_);
-    const bool is_exempt =
-        parts_->iteration.method().only_preconditions() &&
-        (reuses_preconditioner() || operators_.to_precondition() != operators_.system);
-    if (accuracy == Accuracy::checked && (is_exempt || !parts_->settings.checks_true_residual))
-      accuracy = Accuracy::warned;
-    result = parts_->checked_solve.solve(parts_->iteration, b, x, !uses_guess(), accuracy);
-    if (!result.converged() && std::isfinite(result.true_residual_norm)) {
-      result.warning = joined_warnings(
-          nested_.diverging_smoother() + nested_in_single_.diverging_smoother(), result.warning);
-    }
+    result = parts_->is_automatic ? solve_automatically(b, x, accuracy)
+                                  : attempt(b, x, !uses_guess(), accuracy, 0);
+    if (!result.converged()) result.warning = advice_after_failure(result);
     result.warning = joined_warnings(shared_warning(), result.warning);
   }
   report(result, false);
@@ -273,23 +392,101 @@ SolveResult KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x, Accuracy ac
 }
 
 template <class T>
-SolveResult KrylovSolver<T>::solve_transpose(const Vector<T>& b, Vector<T>& x, Accuracy accuracy) {
-  require_idle("start another solve");
-  if (!operators_.system || (operators_.shell && operators_.shell->traits().needs_matrix)) set_up();
+SolveResult KrylovSolver<T>::attempt(const Vector<T>& b, Vector<T>& x, bool from_zero,
+                                     Accuracy accuracy, int iterations_before) {
+  const Raised solving(is_solving_);
+  const bool is_exempt =
+      parts_->iteration.method().only_preconditions() &&
+      (reuses_preconditioner() || operators_in_use(*parts_).to_precondition() != operators_.system);
+  if (accuracy == Accuracy::checked && (is_exempt || !parts_->settings.checks_true_residual))
+    accuracy = Accuracy::warned;
+  parts_->iteration.set_patience(automatic_.patience());
+  return parts_->checked_solve.solve(parts_->iteration, b, x, from_zero, accuracy,
+                                     iterations_before);
+}
+
+/// Each solver starts from the best x so far.
+template <class T>
+SolveResult KrylovSolver<T>::solve_automatically(const Vector<T>& b, Vector<T>& x,
+                                                 Accuracy accuracy) {
+  std::optional<Vector<T>> best;
+  double least = b.norm();
+  if (uses_guess()) {
+    Vector<T> residual = work_vector<T>(rows_);
+    operators_.system->apply_residual(b, x, residual);
+    best = x;
+    least = residual.norm();
+  }
+  for (int iterations = 0;;) {
+    SolveResult result = attempt(b, x, !best, accuracy, iterations);
+    const bool is_final = result.converged() || !std::isfinite(least) ||
+                          parts_->iteration.was_ended_by_program() ||
+                          result.iterations >= tolerances().max_iterations;
+    if (is_final) return result;
+    const std::string what_happened = fmt::format(
+        "{} at iteration {}, with |b - A x| at {:.2g} times |b|",
+        result.reason == LinearReason::diverged_its ? "it stalled" : to_string(result.reason),
+        result.iterations, result.true_residual_norm / b.norm());
+    if (!automatic_.move_on(Setback::poor_progress, what_happened)) {
+      result.warning =
+          joined_warnings("the strongest solver of -pc_type auto has failed too", result.warning);
+      return result;
+    }
+    if (result.true_residual_norm < least) {
+      best = x;
+      least = result.true_residual_norm;
+    } else if (best) {
+      x = *best;
+    }
+    iterations = result.iterations;
+    set_up();
+    if (parts_->iteration.method().only_preconditions()) best.reset();
+  }
+}
+
+template <class T>
+std::string KrylovSolver<T>::advice_after_failure(const SolveResult& result) {
+  std::string advice = result.warning;
+  if (std::isfinite(result.true_residual_norm)) {
+    const Raised solving(is_solving_);
+    advice = joined_warnings(nested_.diverging_smoother() + nested_in_single_.diverging_smoother(),
+                             advice);
+  }
+  if (parts_->is_automatic || parts_->iteration.was_ended_by_program() ||
+      operators_.to_precondition()->storage() == Storage::none)
+    return advice;
+  return joined_warnings(
+      advice,
+      fmt::format(
+          "-{}pc_type auto chooses a solver for the matrix, and a stronger one if that fails",
+          options_.prefix()));
+}
+
+template <class T>
+KrylovSolver<T>& KrylovSolver<T>::transposed_solver() {
   if (!transposed_) {
-    transposed_ = std::make_unique<KrylovSolver>(layout_, options_, overrides_, depth_,
-                                                 operators_.to_precondition()->storage());
+    transposed_ = std::make_unique<KrylovSolver>(Shape(layout_, rows_), options_, overrides_,
+                                                 depth_, operators_.to_precondition()->storage());
   }
   Operators<T> operators = operators_;
   operators.null_space = null_space();
   transposed_->set_operators(operators.transposed());
-  return transposed_->solve(b, x, accuracy);
+  transposed_->nested_.take_transposes_from(nested_);
+  return *transposed_;
+}
+
+template <class T>
+SolveResult KrylovSolver<T>::solve_transpose(const Vector<T>& b, Vector<T>& x, Accuracy accuracy) {
+  require_idle("start another solve");
+  if (!operators_.system || (operators_.shell && operators_.shell->traits().needs_matrix)) set_up();
+  return transposed_solver().solve(b, x, accuracy);
 }
 
 template <class T>
 void KrylovSolver<T>::set_up_to_apply() {
   require_idle("start another solve");
-  set_up();
+  set_up_or_choose_again(true);
+  parts_->iteration.set_patience(0);
   parts_->iteration.adapt();
   parts_->is_ready_to_apply = true;
 }
@@ -355,12 +552,14 @@ std::string KrylovSolver<T>::view() {
   if (operators_.system) {
     matrices = view_section(runtime, "Mat", "", own.matrix.for_products(*operators_.system).view());
   }
-  if (operators_.to_precondition() != operators_.system) {
+  if (operators_.system && operators_in_use(own).to_precondition() != operators_.system) {
     matrices +=
         view_section(runtime, "Mat", "to precondition", operators_.to_precondition()->view());
   }
   return view_section(runtime, "KSP", options_.prefix(), own.iteration.view(uses_guess())) +
-         view_section(runtime, "PC", options_.prefix(), own.preconditioner->view() + matrices);
+         view_section(runtime, "PC", options_.prefix(),
+                      (own.is_automatic ? automatic_.view(options_.prefix()) : "") +
+                          own.preconditioner->view() + matrices);
 }
 
 #define KRAIT_INSTANTIATE(T) template class KrylovSolver<T>;

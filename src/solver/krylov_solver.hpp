@@ -7,6 +7,7 @@
 #include <type_traits>
 #include <vector>
 
+#include "solver/automatic.hpp"
 #include "solver/checked_solve.hpp"
 #include "solver/iteration.hpp"
 #include "solver/nested_solvers.hpp"
@@ -22,9 +23,11 @@ template <class T>
 class KrylovSolver {
  public:
   /// Reads all its options. `depth` solvers are around it. `storage` is that of the matrix to come.
-  KrylovSolver(RowLayout layout, Options options, std::shared_ptr<Overrides> overrides, int depth,
+  KrylovSolver(const Shape& shape, Options options, std::shared_ptr<Overrides> overrides, int depth,
                Storage storage = Storage::sparse);
 
+  /// That of its matrix, and that of x.
+  Shape shape() const { return {rows_, layout_}; }
   const RowLayout& layout() const { return layout_; }
   const Options& options() const { return options_; }
   const std::shared_ptr<Overrides>& overrides() const { return overrides_; }
@@ -79,6 +82,9 @@ class KrylovSolver {
                   std::shared_ptr<const MatrixBase<T>> jacobian = {},
                   std::shared_ptr<const Linearization<T>> linearization = {});
 
+  /// The same for the matrix to precondition from, and what the solver around this one passes on.
+  void set_matrix(const MatrixBase<T>& matrix, const Surroundings<T>& surroundings);
+
   /// Does all that a solve would have to wait for the device for. Call it before apply().
   void set_up_to_apply();
 
@@ -107,12 +113,15 @@ class KrylovSolver {
   struct Parts {
     Options options;
     std::size_t option_layers;  // of the overrides
+    int choice_revision;
+    bool is_automatic;
     Iteration<T> iteration;
     Settings settings;
     CheckedSolve<T> checked_solve;
     std::unique_ptr<DiagonalScaling<T>> scaling = {};
 
     MatrixSetUp<T> matrix = {};
+    NormalMatrix<T> normal = {};
     std::unique_ptr<PreconditionerSetUp<T>> preconditioner = {};
     std::shared_ptr<const NullSpace<T>> constant_null_space = {};
     bool has_new_operators = true;
@@ -122,6 +131,16 @@ class KrylovSolver {
   Parts& parts();
   void make_preconditioner(Parts& parts);
   void follow_overrides();
+  Operators<T> operators_in_use(const Parts& parts) const;
+  void set_up_or_choose_again(bool is_inner);
+  void set_up_preconditioner();
+  void set_up_parts();
+  Transposes<T> set_up_transposes();
+  KrylovSolver& transposed_solver();
+  SolveResult attempt(const Vector<T>& b, Vector<T>& x, bool from_zero, Accuracy accuracy,
+                      int iterations_before);
+  SolveResult solve_automatically(const Vector<T>& b, Vector<T>& x, Accuracy accuracy);
+  std::string advice_after_failure(const SolveResult& result);
   void require_idle(std::string_view action) const;
   std::shared_ptr<const NullSpace<T>> null_space();
   bool uses_guess() { return overrides_->uses_guess.value_or(parts().settings.uses_guess); }
@@ -133,11 +152,14 @@ class KrylovSolver {
   void report(const SolveResult& result, bool may_stop_at_limit);
 
   RowLayout layout_;  // first, since it keeps the device alive
+  RowLayout rows_;
   Options options_;
   std::shared_ptr<Overrides> overrides_;
   int depth_;
   Storage storage_;
   Operators<T> operators_;
+  std::shared_ptr<Surroundings<T>> surroundings_ = std::make_shared<Surroundings<T>>();
+  AutomaticChoice automatic_;
   bool is_solving_ = false;
 
   NestedSolvers<T> nested_;

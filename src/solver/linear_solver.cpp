@@ -1,6 +1,7 @@
 #include <krait/linear_solver.hpp>
 
 #include <functional>
+#include <set>
 #include <type_traits>
 #include <utility>
 #include <vector>
@@ -12,6 +13,7 @@
 #include "matrix/shell_matrix.hpp"
 #include "precond/shell.hpp"
 #include "solver/krylov_solver.hpp"
+#include "vector/index_set.hpp"
 
 namespace krait {
 
@@ -24,7 +26,8 @@ auto solver_for(std::shared_ptr<const detail::MatrixBase<T>> matrix, std::string
                 std::string_view prefix) {
   const RowLayout& layout = matrix->shape().rows;
   auto solver = std::make_shared<detail::KrylovSolver<T>>(
-      layout, detail::runtime_of(layout).options.with_prefix(prefix).with_defaults(defaults),
+      matrix->shape(),
+      detail::runtime_of(layout).options.with_prefix(prefix).with_defaults(defaults),
       std::make_shared<detail::Overrides>(), 0, matrix->storage());
   solver->set_matrix(std::move(matrix));
   return solver;
@@ -41,18 +44,41 @@ void replace(detail::KrylovSolver<T>& solver, Part detail::Operators<T>::* part,
 template <class T>
 std::shared_ptr<const detail::NullSpace<T>> space_of(const RowLayout& layout,
                                                      std::span<const Vector<T>> vectors) {
-  return vectors.empty() ? nullptr : std::make_shared<detail::NullSpace<T>>(layout, vectors);
+  // A nested solver may have no shape yet.
+  return vectors.empty() ? nullptr
+                         : std::make_shared<detail::NullSpace<T>>(
+                               layout.size() > 0 ? layout : vectors.front().layout(), vectors);
+}
+
+/// With one more for the rows that they leave out, if there are any.
+std::vector<Field> completed(std::vector<Field> fields) {
+  const RowLayout whole = fields.front().rows.whole_layout();
+  for (const auto& [name, rows] : fields) {
+    detail::require_layout(rows.whole_layout(), whole, "a field's index set");
+    if (!detail::can_name_options(name))
+      detail::reject("a field's name may have only letters, digits and underscores, unlike '{}'",
+                     name);
+  }
+  IndexSet rest = detail::rows_left_over(whole, fields);
+  if (rest.layout().size() > 0) fields.push_back({"", std::move(rest)});
+  std::set<std::string> names;
+  for (std::size_t number = 0; const Field& field : fields) {
+    const std::string name = field.name.empty() ? std::to_string(number) : field.name;
+    if (!names.insert(name).second) detail::reject("two fields have the name '{}'", name);
+    ++number;
+  }
+  return fields;
 }
 
 /// Has `solve` work on vectors over the caller's arrays.
 template <class T, class Solve>
-SolveResult solve_in_arrays(const RowLayout& layout, std::span<const T> b, std::span<T> x,
-                            Memory side, const Solve& solve) {
+SolveResult solve_in_arrays(const Shape& map, std::span<const T> b, std::span<T> x, Memory side,
+                            const Solve& solve) {
   std::vector<Vector<T>> wrapped;
-  detail::runtime_of(layout).communicator->share_errors([&] {
+  detail::runtime_of(map.rows).communicator->share_errors([&] {
     // b is only read.
-    wrapped.push_back(Vector<T>::wrap(layout, {const_cast<T*>(b.data()), b.size()}, side));
-    wrapped.push_back(Vector<T>::wrap(layout, x, side));
+    wrapped.push_back(Vector<T>::wrap(map.columns, {const_cast<T*>(b.data()), b.size()}, side));
+    wrapped.push_back(Vector<T>::wrap(map.rows, x, side));
     if (detail::overlap(wrapped.front(), wrapped.back())) {
       detail::reject(
           "the right-hand side and the solution must be two different arrays, which do not "
@@ -68,7 +94,7 @@ SolveResult solve_in_arrays(const RowLayout& layout, std::span<const T> b, std::
 
 template <class T>
 LinearSolver<T>::LinearSolver(std::shared_ptr<detail::KrylovSolver<T>> state)
-    : Operator<T>(state->layout()), state_(std::move(state)) {}
+    : Operator<T>({state->layout(), state->shape().rows}), state_(std::move(state)) {}
 
 template <class T>
 LinearSolver<T>::LinearSolver(const CsrMatrix<T>& matrix, std::string_view defaults,
@@ -149,7 +175,15 @@ void LinearSolver<T>::set_null_space(std::span<const Vector<T>> vectors) {
 template <class T>
 void LinearSolver<T>::set_transpose_null_space(std::span<const Vector<T>> vectors) {
   replace(state_of(*this), &detail::Operators<T>::transpose_null_space,
-          space_of(this->shape().rows, vectors));
+          space_of(this->shape().columns, vectors));
+}
+
+template <class T>
+void LinearSolver<T>::set_fields(std::vector<Field> fields) {
+  replace(state_of(*this), &detail::Operators<T>::fields,
+          fields.empty()
+              ? nullptr
+              : std::make_shared<const std::vector<Field>>(completed(std::move(fields))));
 }
 
 template <class T>
@@ -207,15 +241,15 @@ SolveResult LinearSolver<T>::solve(const Vector<T>& b, Vector<T>& x) {
 
 template <class T>
 SolveResult LinearSolver<T>::solve(std::span<const T> b, std::span<T> x, Memory side) {
-  return solve_in_arrays(this->shape().rows, b, x, side,
+  return solve_in_arrays(this->shape(), b, x, side,
                          [&](const Vector<T>& from, Vector<T>& to) { return solve(from, to); });
 }
 
 template <class T>
 SolveResult LinearSolver<T>::solve_transpose(std::span<const T> b, std::span<T> x, Memory side) {
-  return solve_in_arrays(this->shape().rows, b, x, side, [&](const Vector<T>& from, Vector<T>& to) {
-    return solve_transpose(from, to);
-  });
+  return solve_in_arrays(
+      state_of(*this).shape(), b, x, side,
+      [&](const Vector<T>& from, Vector<T>& to) { return solve_transpose(from, to); });
 }
 
 template <class T>
@@ -233,7 +267,7 @@ SolveResult LinearSolver<T>::solve_transpose(const Vector<T>& b, Vector<T>& x) {
 
 template <class T>
 void LinearSolver<T>::apply_transpose(const Vector<T>& b, Vector<T>& x) const {
-  detail::require_operands(this->shape(), b, x);
+  detail::require_operands(state_of(*this).shape(), b, x);
   x.fill(T{});  // even under -ksp_initial_guess_nonzero
   state_of(*this).solve_transpose(b, x, detail::Accuracy::inexact);
 }

@@ -35,10 +35,10 @@ class NestedSolvers<T>::Borrower final : public InnerSolver<T> {
     entry_->solver->release();
   }
 
-  void set_up(const MatrixBase<T>& matrix) override {
+  void set_up(const MatrixBase<T>& matrix, const Surroundings<T>& surroundings) override {
     entry_->solver->move_to(matrix.shape().rows);
     entry_->update_handle();
-    entry_->solver->set_matrix(matrix.shared_from_this());
+    entry_->solver->set_matrix(matrix, surroundings);
     entry_->solver->set_up_to_apply();
   }
 
@@ -128,6 +128,20 @@ void NestedSolvers<T>::refresh(Communicator& communicator) {
     // A block's solver fails on its own rank alone.
     if (entry.is_borrowed)
       communicator.share_errors([&solver = *entry.solver] { solver.set_up_to_apply(); });
+  }
+}
+
+template <class T>
+void NestedSolvers<T>::take_transposes_from(const NestedSolvers& plain) {
+  for (const auto& [name, entry] : plain.entries_) {
+    const Operators<T>& given = entry.solver->operators();
+    if (!is_known(name) || (!given.preconditioner_matrix && !given.fields)) continue;
+    KrylovSolver<T>& solver = *entries_.at(name).solver;
+    Operators<T> operators = solver.operators();
+    if (given.preconditioner_matrix)
+      operators.preconditioner_matrix = given.preconditioner_matrix->transpose().shared_from_this();
+    operators.fields = given.fields;
+    solver.set_operators(std::move(operators));
   }
 }
 

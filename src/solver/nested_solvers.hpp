@@ -33,6 +33,9 @@ class NestedSolvers {
   /// Sets up again those that the program may have changed. All ranks must call it.
   void refresh(Communicator& communicator);
 
+  /// For the solver of a transpose: the matrices and fields that the program has given the others.
+  void take_transposes_from(const NestedSolvers& plain);
+
   /// Names a level that the program has asked for, and that the hierarchy turned out not to have.
   std::string warning() const;
 

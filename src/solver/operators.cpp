@@ -34,17 +34,36 @@ std::shared_ptr<const NullSpace<T>> conjugate_of(const std::shared_ptr<const Nul
 template <class T>
 bool Operators<T>::can_keep_preconditioner_of(const Operators& before) const {
   const bool has_same_matrix = !before.system || to_precondition() == before.to_precondition();
-  return has_same_matrix && shell == before.shell && equations() == before.equations();
+  return has_same_matrix && shell == before.shell && equations() == before.equations() &&
+         fields_in_force() == before.fields_in_force();
 }
 
 template <class T>
-void Operators<T>::require_layouts(const RowLayout& layout) const {
-  require_square_on<T>(layout, system.get(), "a solver's matrix");
-  require_square_on<T>(layout, to_precondition().get(), "the preconditioner's matrix");
+bool Operators<T>::is_same_problem_as(const Operators& before) const {
+  return system == before.system && can_keep_preconditioner_of(before) &&
+         !null_space == !before.null_space;
+}
+
+template <class T>
+Operators<T> Operators<T>::without_second_matrix() const {
+  Operators plain = *this;
+  plain.preconditioner_matrix = plain.jacobian = nullptr;
+  return plain;
+}
+
+template <class T>
+void Operators<T>::require_layouts(const Shape& shape) const {
+  const RowLayout& layout = shape.columns;
+  if (shape.rows.size() == layout.size())
+    require_square_on<T>(shape.rows, system.get(), "a solver's matrix");
+  if (to_precondition() != system)
+    require_square_on<T>(layout, to_precondition().get(), "the preconditioner's matrix");
   require_square_on<T>(layout, shell.get(), "the preconditioner");
-  for (const NullSpace<T>* space : {null_space.get(), transpose_null_space.get()}) {
-    if (space != nullptr) require_layout(space->layout(), layout, "the null space");
-  }
+  if (null_space) require_layout(null_space->layout(), layout, "the null space");
+  if (transpose_null_space)
+    require_layout(transpose_null_space->layout(), shape.rows, "the null space");
+  for (const Field& field : fields ? *fields : std::vector<Field>())
+    require_layout(field.rows.whole_layout(), layout, "a field's index set");
 }
 
 template <class T>
@@ -54,7 +73,8 @@ Operators<T> Operators<T>::transposed() const {
               to_precondition() != system ? shared_transpose(to_precondition()) : nullptr,
           .shell = shell ? transpose_of(shell) : nullptr,
           .null_space = conjugate_of(transpose_null_space),
-          .transpose_null_space = conjugate_of(null_space)};
+          .transpose_null_space = conjugate_of(null_space),
+          .fields = fields_in_force()};
 }
 
 #define KRAIT_INSTANTIATE(T) template struct Operators<T>;

@@ -26,8 +26,18 @@ struct Operators {
   /// Whether a preconditioner that was made for `before` suits these too.
   bool can_keep_preconditioner_of(const Operators& before) const;
 
-  /// Throws unless all are square, and have that layout.
-  void require_layouts(const RowLayout& layout) const;
+  /// Whether they are the same objects, whatever their values.
+  bool is_same_problem_as(const Operators& before) const;
+
+  /// Throws unless the system has that shape, and the rest suit it.
+  void require_layouts(const Shape& shape) const;
+
+  /// The same, with the preconditioner built from the system's matrix.
+  Operators without_second_matrix() const;
+
+  const std::shared_ptr<const std::vector<Field>>& fields_in_force() const {
+    return fields ? fields : inherited.fields;
+  }
 
   /// Those of the transposed system, with the matrices' values as they are now.
   Operators transposed() const;
@@ -36,12 +46,15 @@ struct Operators {
   MatrixPointer system = {};
   MatrixPointer jacobian = {};  // as stored, where `system` may be matrix-free
   std::shared_ptr<const Linearization<T>> linearization = {};
+  Surroundings<T> inherited =
+      {};  // of which the program's own outrank the null space and the fields
 
   // From the program.
   MatrixPointer preconditioner_matrix = {};
   std::shared_ptr<Preconditioner<T>> shell = {};
   std::shared_ptr<const NullSpace<T>> null_space = {};
   std::shared_ptr<const NullSpace<T>> transpose_null_space = {};
+  std::shared_ptr<const std::vector<Field>> fields = {};
 };
 
 }  // namespace krait::detail

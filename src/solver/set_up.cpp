@@ -29,6 +29,18 @@ bool MatrixSetUp<T>::update(const MatrixBase<T>& matrix, bool densely, bool need
 }
 
 template <class T>
+const MatrixBase<T>& NormalMatrix<T>::of(const MatrixBase<T>& matrix) {
+  if (source_.get() == &matrix && !has_changed(matrix, version_)) return product_->matrix();
+  const SparseMatrix<T>& sparse = matrix.as_sparse();
+  const SparseMatrix<T>& adjoint = sparse.adjoint();
+  if (source_.get() != &matrix) product_ = std::make_unique<ScaledProduct<T>>(adjoint, sparse);
+  product_->update();
+  source_ = matrix.shared_from_this();
+  version_ = matrix.version();
+  return product_->matrix();
+}
+
+template <class T>
 PreconditionerSetUp<T>::PreconditionerSetUp(PreconditionerChoice<T> choice)
     : choice_(std::move(choice)) {
   const PreconditionerTraits traits = preconditioner().traits();
@@ -55,8 +67,9 @@ std::string PreconditionerSetUp<T>::view() const {
   return "type: " + choice_.type + '\n' + indented(preconditioner().description());
 }
 
-#define KRAIT_INSTANTIATE(T)     \
-  template class MatrixSetUp<T>; \
+#define KRAIT_INSTANTIATE(T)      \
+  template class MatrixSetUp<T>;  \
+  template class NormalMatrix<T>; \
   template class PreconditionerSetUp<T>;
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 

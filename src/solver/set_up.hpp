@@ -7,6 +7,7 @@
 #include <string>
 
 #include "dense/dense_store.hpp"
+#include "matrix/scaled_product.hpp"
 #include "precond/factory.hpp"
 
 namespace krait::detail {
@@ -29,6 +30,19 @@ class MatrixSetUp {
   std::shared_ptr<DenseStore<T>> dense_copy_;
 };
 
+/// The matrix of the normal equations, A' A, which lsqr's preconditioner is built from. All ranks
+/// must call of().
+template <class T>
+class NormalMatrix {
+ public:
+  const MatrixBase<T>& of(const MatrixBase<T>& matrix);
+
+ private:
+  std::shared_ptr<const MatrixBase<T>> source_;
+  std::uint64_t version_ = 0;
+  std::unique_ptr<ScaledProduct<T>> product_;
+};
+
 /// A preconditioner, and which values it was last set up for. All ranks must call update().
 template <class T>
 class PreconditionerSetUp {
@@ -38,6 +52,7 @@ class PreconditionerSetUp {
   /// Returns whether it was set up anew. With `reuses`, only the first call does that.
   bool update(const MatrixBase<T>& matrix, bool reuses);
 
+  bool needs_matrix() const { return needs_matrix_; }
   const Preconditioner<T>& preconditioner() const { return *choice_.preconditioner; }
 
   /// Lines for -ksp_view.

@@ -60,6 +60,9 @@ Settings::Settings(const Runtime& runtime, const Options& options)
                        "Keep the preconditioner when the matrix's values change")),
       has_constant_null_space(options.flag("-ksp_constant_null_space", false,
                                            "A constant vector is in the matrix's null space")),
+      ignores_second_matrix(
+          options.flag("-pc_ignore_pmat", false,
+                       "Precondition from A, though another matrix was given for that")),
       multiplies_densely(asks_for_dense(options)),
       uses_guess(options.flag("-ksp_initial_guess_nonzero", false, "Start from x, not from 0")),
       checks_true_residual(options.flag("-ksp_check_true_residual", true,

@@ -25,6 +25,7 @@ struct Settings {
 
   bool reuses_preconditioner;
   bool has_constant_null_space;
+  bool ignores_second_matrix;
   bool multiplies_densely;  // by a copy of a sparse matrix
   bool uses_guess;
   bool checks_true_residual;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <numeric>
 #include <utility>
 
 #include "backend/event.hpp"
@@ -33,13 +34,6 @@ std::vector<GlobalIndex> checked_indices(const RowLayout& whole, IndexSpan given
   return indices;
 }
 
-RowLayout layout_of_part(const RowLayout& whole, GlobalIndex local_size, int block_size) {
-  const std::shared_ptr<Runtime>& runtime = state_of(whole).runtime;
-  return make_layout({.runtime = runtime,
-                      .partition = Partition(runtime->communicator->gather_all(local_size)),
-                      .block_size = block_size});
-}
-
 template <class T>
 void require_vectors_of(const IndexSetState& set, const Vector<T>& whole, const Vector<T>& part) {
   require_layout(whole.layout(), set.whole, "the whole vector");
@@ -53,8 +47,22 @@ IndexSetState::IndexSetState(RowLayout whole_layout, std::vector<GlobalIndex> ow
                              int block_size)
     : whole(std::move(whole_layout)),
       indices(std::move(own_indices)),
-      part(layout_of_part(whole, std::ssize(indices), block_size)),
+      part(layout_beside(whole, std::ssize(indices), block_size)),
       gathering(whole, Buffer<GlobalIndex>(device_of(whole), indices)) {}
+
+IndexSetState::IndexSetState(RowLayout whole_layout, std::vector<GlobalIndex> own_indices,
+                             RowLayout part_layout)
+    : whole(std::move(whole_layout)),
+      indices(std::move(own_indices)),
+      part(std::move(part_layout)),
+      gathering(whole, Buffer<GlobalIndex>(device_of(whole), indices)) {}
+
+IndexSetState::IndexSetState(RowLayout whole_layout, RowLayout part_layout,
+                             const Buffer<GlobalIndex>& rows, Buffer<GlobalIndex> inverse)
+    : whole(std::move(whole_layout)),
+      part(std::move(part_layout)),
+      gathering(whole, rows),
+      inverse_(std::make_unique<Buffer<GlobalIndex>>(std::move(inverse))) {}
 
 const Buffer<GlobalIndex>& IndexSetState::inverse() {
   if (inverse_) return *inverse_;
@@ -87,6 +95,28 @@ const Redistribution& IndexSetState::scattering() {
   return *scattering_;
 }
 
+IndexSet joined_sets(const std::vector<IndexSet>& sets) {
+  if (sets.size() == 1) return sets.front();
+  std::vector<GlobalIndex> rows;
+  std::vector<RowLayout> parts;
+  for (const IndexSet& set : sets) {
+    rows.insert(rows.end(), set.indices().begin(), set.indices().end());
+    parts.push_back(set.layout());
+  }
+  return Internals::make<IndexSet>(std::make_shared<IndexSetState>(
+      sets.front().whole_layout(), std::move(rows), joined_layout(std::move(parts))));
+}
+
+IndexSet rows_left_over(const RowLayout& whole, const std::vector<Field>& fields) {
+  std::vector<GlobalIndex> rows(whole.local_size());
+  std::iota(rows.begin(), rows.end(), whole.first_row());
+  for (const Field& field : fields) {
+    const std::vector<GlobalIndex> places = state_of(field.rows).inverse().to_host();
+    std::erase_if(rows, [&](GlobalIndex row) { return places[row - whole.first_row()] >= 0; });
+  }
+  return {whole, rows};
+}
+
 }  // namespace detail
 
 using detail::state_of;
@@ -105,6 +135,19 @@ IndexSet IndexSet::stride(const RowLayout& whole, GlobalIndex first, GlobalIndex
     if ((row - first) % step == 0) rows.push_back(row);
   }
   return {whole, rows};
+}
+
+IndexSet IndexSet::of_block(const RowLayout& whole, int number) {
+  const std::vector<RowLayout>& parts = state_of(whole).parts;
+  if (number < 0 || number >= std::ssize(parts)) {
+    detail::reject("the layout was made from {} blocks, and so has no block {}", parts.size(),
+                   number);
+  }
+  std::vector<GlobalIndex> rows(parts[number].local_size());
+  std::iota(rows.begin(), rows.end(),
+            whole.first_row() + detail::start_of_part(
+                                    whole, number, detail::runtime_of(whole).communicator->rank()));
+  return IndexSet(std::make_shared<detail::IndexSetState>(whole, std::move(rows), parts[number]));
 }
 
 const RowLayout& IndexSet::whole_layout() const { return state_of(*this).whole; }

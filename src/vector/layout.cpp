@@ -50,6 +50,31 @@ RowLayout layout_alone(const RowLayout& whole, Index size,
                       .natural_row = std::move(natural_row)});
 }
 
+RowLayout layout_beside(const RowLayout& like, GlobalIndex local_size, int block_size) {
+  const std::shared_ptr<Runtime>& runtime = state_of(like).runtime;
+  return make_layout({.runtime = runtime,
+                      .partition = Partition(runtime->communicator->gather_all(local_size)),
+                      .block_size = block_size});
+}
+
+RowLayout joined_layout(std::vector<RowLayout> parts) {
+  std::shared_ptr<Runtime> runtime = state_of(parts.front()).runtime;
+  std::vector<GlobalIndex> sizes(runtime->communicator->size());
+  for (const RowLayout& part : parts) {
+    require_one_context({part, parts.front()});
+    for (int rank = 0; GlobalIndex& size : sizes) size += state_of(part).partition.size(rank++);
+  }
+  return make_layout(
+      {.runtime = std::move(runtime), .partition = Partition(sizes), .parts = std::move(parts)});
+}
+
+Index start_of_part(const RowLayout& joined, int part, int rank) {
+  GlobalIndex start = 0;
+  for (int before = 0; before < part; ++before)
+    start += state_of(state_of(joined).parts[before]).partition.size(rank);
+  return static_cast<Index>(start);
+}
+
 RowLayout empty_layout(const RowLayout& like) {
   const LayoutState& state = state_of(like);
   return make_layout(

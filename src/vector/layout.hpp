@@ -4,6 +4,7 @@
 #include <functional>
 #include <memory>
 #include <string_view>
+#include <vector>
 
 #include <krait/layout.hpp>
 
@@ -22,6 +23,9 @@ struct LayoutState {
   std::function<GlobalIndex(Index)> natural_row = {};
   std::array<int, 3> grid_size = {};  // all 0 if the rows are not a grid's
 
+  /// If it was joined from others: a rank has its rows of the first, then of the second, and so on.
+  std::vector<RowLayout> parts = {};
+
   /// The size of the grid whose boxes order the rows, if they are not in natural order.
   std::array<int, 3> boxed_grid() const {
     return partition.parts() > 1 && grid_size[1] > 1 ? grid_size : std::array<int, 3>{};
@@ -34,6 +38,15 @@ RowLayout make_layout(LayoutState state);
 /// A layout for this rank alone, on the device and with the block size of `whole`.
 RowLayout layout_alone(const RowLayout& whole, Index size,
                        std::function<GlobalIndex(Index)> natural_row);
+
+/// A layout on the ranks of `like`, in which this rank has that many rows. All ranks must call it.
+RowLayout layout_beside(const RowLayout& like, GlobalIndex local_size, int block_size);
+
+/// The layout with those `parts`.
+RowLayout joined_layout(std::vector<RowLayout> parts);
+
+/// Where a part starts among the rows that a rank has of a joined layout.
+Index start_of_part(const RowLayout& joined, int part, int rank);
 
 /// A layout with no rows, on the same ranks.
 RowLayout empty_layout(const RowLayout& like);

@@ -60,10 +60,7 @@ std::vector<Vector<T>> NullSpace<T>::vectors() const {
 template <class T>
 std::shared_ptr<const NullSpace<T>> NullSpace<T>::conjugated() const {
   std::vector<Vector<T>> conjugates = vectors();
-  for (Vector<T>& vector : conjugates) {
-    T* entries = updating(vector);
-    copy_conjugates(device_of(layout()), layout().local_size(), entries, entries);
-  }
+  for (Vector<T>& vector : conjugates) take_conjugates(vector);
   return std::make_shared<const NullSpace>(layout(), conjugates);
 }
 

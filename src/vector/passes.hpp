@@ -81,14 +81,14 @@ void summing_pass(const Vector<T>& rows, const Cost& cost, const Body& body, con
   once(device, HandOver<Sums<T>, Then>{total.data(), then});
 }
 
-template <class T>
+template <class T, bool Conjugates = true>
 struct DotBody {
   const T* x;
   const T* y;
 
   KRAIT_HOST_DEVICE Sums<T> operator()(IndexRange rows) const {
     Sums<T> sums;
-    for (const Index i : rows) sums.dot += x[i] * conjugate(y[i]);
+    for (const Index i : rows) sums.dot += x[i] * (Conjugates ? conjugate(y[i]) : y[i]);
     return sums;
   }
 };
@@ -97,6 +97,12 @@ struct DotBody {
 template <class T, class Then>
 void dot_then(const Vector<T>& x, const Vector<T>& y, const Then& then) {
   summing_pass(x, {"VecDot", 2, 2}, DotBody<T>{reading(x), reading(y)}, then);
+}
+
+/// The same without conjugates.
+template <class T, class Then>
+void tdot_then(const Vector<T>& x, const Vector<T>& y, const Then& then) {
+  summing_pass(x, {"VecTDot", 2, 2}, DotBody<T, false>{reading(x), reading(y)}, then);
 }
 
 template <class T>

@@ -40,7 +40,7 @@ Redistribution::Redistribution(const RowLayout& from, const Buffer<GlobalIndex>&
       plan_(HaloPlan::for_ghosts(from, ghosts_)) {}
 
 template <class T>
-void Redistribution::apply(const T* from, T* to) const {
+void Redistribution::apply(const T* from, T* to, bool adds) const {
   using SharedHalo = std::shared_ptr<Halo<T>>;
   if (halo_.type() != typeid(SharedHalo)) halo_ = std::make_shared<Halo<T>>(plan_);
   const T* ghosts = std::any_cast<SharedHalo&>(halo_)->exchange(from);
@@ -48,12 +48,14 @@ void Redistribution::apply(const T* from, T* to) const {
   const Index* rows = local_rows_.data();
   for_each(device_of(from_), local_rows_.count(), [=] KRAIT_HOST_DEVICE(IndexRange range) {
     for (const Index i : range) {
-      if (rows[i] != none) to[i] = rows[i] < own ? from[rows[i]] : ghosts[rows[i] - own];
+      if (rows[i] == none) continue;
+      const T entry = rows[i] < own ? from[rows[i]] : ghosts[rows[i] - own];
+      to[i] = adds ? to[i] + entry : entry;
     }
   });
 }
 
-#define KRAIT_INSTANTIATE(T) template void Redistribution::apply(const T*, T*) const;
+#define KRAIT_INSTANTIATE(T) template void Redistribution::apply(const T*, T*, bool) const;
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 KRAIT_INSTANTIATE(GlobalIndex)
 

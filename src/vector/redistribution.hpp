@@ -18,9 +18,9 @@ class Redistribution {
   /// `wanted` has rows of `from`.
   Redistribution(const RowLayout& from, const Buffer<GlobalIndex>& wanted);
 
-  /// to[i] = from[wanted[i]], for arrays on the device.
+  /// to[i] = from[wanted[i]], or += if it `adds`, for arrays on the device.
   template <class T>
-  void apply(const T* from, T* to) const;
+  void apply(const T* from, T* to, bool adds = false) const;
 
   /// The wanted rows that other ranks own, in rising order.
   const std::vector<GlobalIndex>& ghosts() const { return ghosts_; }

@@ -65,6 +65,16 @@ void waxpy(Vector<T>& w, T a, const Vector<T>& x, const Vector<T>& y) {
 }
 
 template <class T>
+void normalize(Vector<T>& vector, SumOfSquares<Real<T>>* room) {
+  norm_on_device(vector, room);
+  T* x = updating(vector);
+  pass(vector, {"VecScale", 1, 2}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    const Real<T> length = room->root();
+    for (const Index i : rows) x[i] = length > 0 ? x[i] / length : x[i];
+  });
+}
+
+template <class T>
 void fill_with_noise(Vector<T>& vector) {
   const auto first = static_cast<std::uint64_t>(vector.layout().first_row());
   T* x = writing(vector);
@@ -212,6 +222,7 @@ Real<T> Vector<T>::norm() const {
   template void detail::require_operands(const Shape&, const Vector<T>&, const Vector<T>&); \
   template void detail::waxpy(Vector<T>&, T, const Vector<T>&, const Vector<T>&);           \
   template void detail::copy_conjugates(detail::Device&, Index, const T*, T*);              \
+  template void detail::normalize(Vector<T>&, detail::SumOfSquares<Real<T>>*);              \
   template void detail::fill_with_noise(Vector<T>&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 

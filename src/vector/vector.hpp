@@ -3,6 +3,7 @@
 #include <krait/vector.hpp>
 
 #include "backend/mirror.hpp"
+#include "core/scalar.hpp"
 #include "vector/layout.hpp"
 
 namespace krait::detail {
@@ -38,6 +39,10 @@ void require_operands(const Shape& shape, const Vector<T>& x, const Vector<T>& y
 template <class T>
 void waxpy(Vector<T>& w, T a, const Vector<T>& x, const Vector<T>& y);
 
+/// Gives a vector length 1, unless it is zero. Its length passes through `room`, on the device.
+template <class T>
+void normalize(Vector<T>& vector, SumOfSquares<Real<T>>* room);
+
 /// Each entry is a hash of its global row, in (-1/2, 1/2).
 template <class T>
 void fill_with_noise(Vector<T>& vector);
@@ -45,6 +50,14 @@ void fill_with_noise(Vector<T>& vector);
 /// For arrays on the device, which may be the same one.
 template <class T>
 void copy_conjugates(Device& device, Index count, const T* from, T* to);
+
+template <class T>
+void take_conjugates(Vector<T>& vector) {
+  if constexpr (is_complex<T>) {
+    T* entries = updating(vector);
+    copy_conjugates(device_of(vector.layout()), vector.layout().local_size(), entries, entries);
+  }
+}
 
 /// A vector over another's entries, to hand to a program's own code. That may assign a whole new
 /// vector to it, which would take the real one out of its basis.

@@ -66,18 +66,20 @@ class System {
       modes = space_in("-near_null_space", request.near_null_space);
     if (!request.null_space.empty()) null_space = space_in("-null_space", request.null_space);
     if (!request.to_precondition.empty())
-      to_precondition = krait::read_matrix_like<T>(matrix.shape(), request.to_precondition);
+      to_precondition = krait::read_matrix_like<T>(
+          rows().size() == columns().size() ? matrix.shape() : krait::Shape(columns()),
+          request.to_precondition);
     if (!modes.empty()) (to_precondition ? *to_precondition : matrix).set_near_null_space(modes);
   }
 
-  /// Fills b and x. The matrix must be square.
+  /// Fills b and x.
   void read_vectors() {
     // Without -b, a PETSc file's vectors may be anything.
     const krait::FileContents& own = survey_->of(request_->matrix);
     const bool takes_own =
         request_->rhs.empty() && own.vectors_after_matrix > 0 && !own.is_petsc_binary;
     const std::string& file = takes_own ? request_->matrix : request_->rhs;
-    if (!file.empty()) b = krait::read_vectors<T>(rows(), file);
+    if (!file.empty()) b = krait::read_vectors<T>(layout_of_b(), file);
     if (b.empty() && !request_->rhs.empty()) refuse(fmt::format("-b: {} holds no vector", file));
     if (takes_own && !b.empty()) context_->print_line("Right-hand side: that of the matrix's file");
     if (b.empty()) b.push_back(product_with_ones());
@@ -102,10 +104,13 @@ class System {
 
  private:
   const krait::RowLayout& rows() const { return matrix.shape().rows; }
+  const krait::RowLayout& columns() const { return matrix.shape().columns; }
+  const krait::RowLayout& layout_of_b() const { return request_->transposed ? columns() : rows(); }
+  const krait::RowLayout& layout_of_x() const { return request_->transposed ? rows() : columns(); }
 
   krait::Vector<T> product_with_ones() const {
-    const krait::Vector ones = matrix.make_vector(T{1});
-    krait::Vector product = matrix.make_vector();
+    const krait::Vector ones(layout_of_x(), T{1});
+    krait::Vector<T> product(layout_of_b());
     request_->transposed ? matrix.apply_transpose(ones, product) : matrix.apply(ones, product);
     return product;
   }
@@ -118,16 +123,16 @@ class System {
     const bool wants_one =
         is_named || context_->options().flag("-ksp_initial_guess_nonzero", false, "");
     auto stored = wants_one && contents.vectors_after_matrix > 1
-                      ? krait::read_first_guess<T>(rows(), file)
+                      ? krait::read_first_guess<T>(layout_of_x(), file)
                       : std::nullopt;
     if (stored) {
       x.push_back(std::move(*stored));
     } else if (is_named && contents.vectors_after_matrix > 0 && !contents.is_petsc_binary) {
       refuse(fmt::format("-x0: {} holds a system, but not one first guess for it", file));
     } else if (is_named) {
-      x = krait::read_vectors<T>(rows(), file);
+      x = krait::read_vectors<T>(layout_of_x(), file);
     } else {
-      x.resize(b.size(), matrix.make_vector());
+      x.resize(b.size(), krait::Vector<T>(layout_of_x()));
     }
     if (x.size() != b.size()) {
       refuse(fmt::format("-x0: {} holds {} vectors, for {} right-hand sides", file, x.size(),
@@ -139,7 +144,7 @@ class System {
   Vectors<T> space_in(const char* option, const std::string& file) const {
     if (survey_->of(file).vectors_after_matrix > 0)
       refuse(fmt::format("{}: {} holds a whole system, and must hold only vectors", option, file));
-    Vectors<T> vectors = krait::read_vectors<T>(rows(), file);
+    Vectors<T> vectors = krait::read_vectors<T>(columns(), file);
     if (vectors.empty()) refuse(fmt::format("{}: {} holds no vector", option, file));
     return vectors;
   }

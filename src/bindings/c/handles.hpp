@@ -73,6 +73,14 @@ std::vector<Vector<T>> wrap_each(const RowLayout& layout, int count, const void*
   return wrapped;
 }
 
+inline IndexSet index_set(const RowLayout& layout, std::int64_t count, const std::int64_t* indices,
+                          int block_size = 1) {
+  runtime_of(layout).communicator->share_errors([&] {
+    if (count < 0) reject("{} indices can't be given", count);
+  });
+  return {layout, std::span(indices, count), block_size};
+}
+
 /// Returns make(T{}) for the T that `type` names.
 template <class Result, class Make>
 Result with_scalar(krait_scalar_type type, const Make& make) {

@@ -24,11 +24,24 @@ const CsrMatrix<T>& second_factor(const krait_matrix* matrix) {
   return of_scalar<T>(matrix, "the first").as_matrix().csr();
 }
 
-IndexSet index_set(const RowLayout& layout, std::int64_t count, const std::int64_t* indices) {
-  runtime_of(layout).communicator->share_errors([&] {
-    if (count < 0) reject("{} indices can't be given", count);
-  });
-  return {layout, std::span(indices, count)};
+/// The first block that is not NULL, which says what the scalar is.
+const krait_matrix* first_block(int rows, int columns, const krait_matrix* const* blocks) {
+  if (rows < 1 || columns < 1) reject("a matrix can't have {} x {} blocks", rows, columns);
+  const std::span all(&required(blocks, "blocks"), std::size_t{1} * rows * columns);
+  const auto first =
+      std::ranges::find_if(all, [](const krait_matrix* block) { return block != nullptr; });
+  if (first == all.end()) reject("a matrix can't be made from no blocks");
+  return *first;
+}
+
+template <class T>
+CsrMatrix<T>::Blocks table_of(int rows, int columns, const krait_matrix* const* blocks) {
+  typename CsrMatrix<T>::Blocks table(rows);
+  for (auto& row : table) {
+    for (int j = 0; j < columns; ++j, ++blocks)
+      row.push_back(*blocks != nullptr ? &second_factor<T>(*blocks) : nullptr);
+  }
+  return table;
 }
 
 template <class T>
@@ -117,5 +130,26 @@ krait_status krait_matrix_submatrix(const krait_matrix* a, int64_t row_count, co
   return derive_from(a, part, [&](const auto& whole) {
     const krait::IndexSet row_set = index_set(whole.shape().rows, row_count, rows);
     return whole.submatrix(row_set, index_set(whole.shape().columns, column_count, columns));
+  });
+}
+
+krait_status krait_matrix_from_blocks(int rows, int columns, const krait_matrix* const* blocks,
+                                      krait_matrix** matrix) {
+  const auto make = [&]<class T>(const krait_matrix::Of<T>& /*first*/) -> krait_matrix {
+    const auto table = table_of<T>(rows, columns, blocks);
+    const auto made =
+        std::make_shared<krait::CsrMatrix<T>>(krait::CsrMatrix<T>::from_blocks(table));
+    return krait_matrix(
+        krait_matrix::Of<T>{made, made.get(), made->read_values(krait::Memory::device).size()});
+  };
+  return create(matrix,
+                [&] { return std::visit(make, first_block(rows, columns, blocks)->typed); });
+}
+
+krait_status krait_matrix_set_blocks(krait_matrix* matrix, int rows, int columns,
+                                     const krait_matrix* const* blocks) {
+  return with_matrix(matrix, [&]<class T>(const krait_matrix::Of<T>& a) -> void {
+    first_block(rows, columns, blocks);
+    a.as_stored().set_blocks(table_of<T>(rows, columns, blocks));
   });
 }

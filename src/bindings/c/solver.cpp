@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <utility>
 
 #include "bindings/c/handles.hpp"
@@ -26,9 +27,9 @@ krait_status solve(krait_solver* solver, bool transposed, const void* b, void* x
   return with_solver(solver, [&]<class T>(LinearSolver<T>& typed) {
     krait_result& place = required(result, "result");
     place = krait_result{0, KRAIT_NO_REASON, "", 0, 0, 0, ""};
-    const Index rows = typed.shape().rows.local_size();
-    const std::span from(static_cast<const T*>(b), rows);
-    const std::span to(static_cast<T*>(x), rows);
+    const auto& [of_x, of_b] = typed.shape();
+    const std::span from(static_cast<const T*>(b), (transposed ? of_x : of_b).local_size());
+    const std::span to(static_cast<T*>(x), (transposed ? of_b : of_x).local_size());
     SolveResult solved = transposed ? typed.solve_transpose(from, to, side_of(memory))
                                     : typed.solve(from, to, side_of(memory));
     solver->warning = std::move(solved.warning);
@@ -84,6 +85,19 @@ krait_status krait_solver_set_preconditioner(krait_solver* solver, const krait_m
   });
 }
 
+krait_status krait_solver_set_fields(krait_solver* solver, int count, const krait_field* fields) {
+  return with_solver(solver, [&](auto& typed) {
+    if (count < 0) krait::detail::reject("{} fields can't be given", count);
+    std::vector<krait::Field> own;
+    for (int i = 0; i < count; ++i) {
+      const auto [name, size, rows, block_size] = (&required(fields, "fields"))[i];
+      own.push_back({std::string(text_or_none(name)),
+                     index_set(typed.shape().rows, size, rows, std::max(block_size, 1))});
+    }
+    typed.set_fields(std::move(own));
+  });
+}
+
 krait_status krait_solver_set_null_space(krait_solver* solver, int count, const void* vectors,
                                          krait_memory memory) {
   return with_solver(solver, [&]<class T>(LinearSolver<T>& typed) {
@@ -94,7 +108,7 @@ krait_status krait_solver_set_null_space(krait_solver* solver, int count, const 
 krait_status krait_solver_set_transpose_null_space(krait_solver* solver, int count,
                                                    const void* vectors, krait_memory memory) {
   return with_solver(solver, [&]<class T>(LinearSolver<T>& typed) {
-    typed.set_transpose_null_space(wrap_each<T>(typed.shape().rows, count, vectors, memory));
+    typed.set_transpose_null_space(wrap_each<T>(typed.shape().columns, count, vectors, memory));
   });
 }
 

@@ -115,6 +115,11 @@ class MpiCommunicator final : public Communicator {
     MPI_Abort(work_.get(), status);
   }
 
+  std::optional<int> fortran_handle() const override {
+    if (!is_running()) return std::nullopt;
+    return MPI_Comm_c2f(work_.get());
+  }
+
   bool reaches_device_memory() const override {
 #ifdef MPIX_CUDA_AWARE_SUPPORT
     return MPIX_Query_cuda_support() == 1;

@@ -8,7 +8,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include <sstream>
 #include <utility>
 #include <vector>
 
@@ -25,14 +24,6 @@ namespace {
 constexpr GlobalIndex most_rows_to_factor = 2048;
 
 constexpr const char* direct_solve = "-ksp_type preonly -pc_type lu";
-
-/// The user may choose another method or preconditioner, which leaves the settings of these unread.
-Options with_smoother(Options options, const std::string& smoother) {
-  std::istringstream words("-ksp_norm_type none " + smoother);
-  for (std::string name, value; words >> name >> value;)
-    options = OptionLayers::with_optional_default(options, name, value);
-  return options;
-}
 
 template <class T>
 class Multigrid final : public Preconditioner<T> {
@@ -60,7 +51,7 @@ class Multigrid final : public Preconditioner<T> {
       const Level<T>& level = levels_[l];
       const LevelEvent event(cycle_.logs_levels, level.work.layout(), "MGSetup", l,
                              Event::whole_scope);
-      level.solver->set_up(*level.matrix);
+      level.solver->set_up(*level.matrix, {});
       if (!level.below) continue;
 
       level.matrix->prepare();
@@ -72,7 +63,7 @@ class Multigrid final : public Preconditioner<T> {
 
   /// The finest level multiplies by the matrix itself, and its smoother must match that.
   void reuse() override {
-    if (levels_.size() > 1) levels_.front().solver->set_up(*levels_.front().matrix);
+    if (levels_.size() > 1) levels_.front().solver->set_up(*levels_.front().matrix, {});
   }
 
   void apply(const Vector<T>& b, Vector<T>& x) const override {
@@ -84,12 +75,7 @@ class Multigrid final : public Preconditioner<T> {
                              .uses_dense_library = uses_dense_library_,
                              .matrix_copies = 1};
     if (!complete_) return all;
-    for (const Level<T>& level : levels_) {
-      const PreconditionerTraits own = level.solver->traits();
-      all.is_asynchronous = all.is_asynchronous && own.is_asynchronous;
-      all.has_lower_precision = all.has_lower_precision || own.has_lower_precision;
-      all.warning = joined_warnings(all.warning, own.warning);
-    }
+    for (const Level<T>& level : levels_) take_on(all, level.solver->traits());
     return all;
   }
 
@@ -164,7 +150,10 @@ class Multigrid final : public Preconditioner<T> {
 
   std::unique_ptr<InnerSolver<T>> make_smoother(const std::string& name, const Options& options,
                                                 const RowLayout& layout) const {
-    const Options own = with_smoother(options, coarsening_.smoother);
+    // The user may choose another method or preconditioner, which leaves the settings of these
+    // unread.
+    const Options own = OptionLayers::with_optional_defaults(
+        options, coarsening_.smoother + " -ksp_norm_type none");
     own.integer("-ksp_max_it", 0, "The smoother's steps. -mg_levels_N_ sets any option for level N",
                 {.least = 1});
     return make_solver_(name, own, layout);
@@ -176,8 +165,10 @@ class Multigrid final : public Preconditioner<T> {
                                                      const RowLayout& layout) const {
     Options own = OptionLayers::with_prefix_and_alias(options_, "mg_coarse_", "mg_levels_0_")
                       .with_defaults(defaults);
-    own = OptionLayers::with_optional_default(own, "-pc_factor_shift_type", "nonzero");
-    own = OptionLayers::with_optional_default(own, "-pc_factor_invert", "true");
+    own = OptionLayers::with_optional_defaults(own, "-pc_factor_shift_type nonzero");
+    if (layout.size() <= std::max<GlobalIndex>(most_rows_to_factor, coarsening_.few_enough_rows)) {
+      own = OptionLayers::with_optional_defaults(own, "-pc_factor_invert true");
+    }
     return make_solver_("mg_coarse", own, layout);
   }
 

@@ -49,9 +49,8 @@ struct Coarsening {
   std::function<void(const SparseMatrix<T>&)> check = {};
 
   bool smooths_before = true;  // if not, the levels bring their own smoothers
-  std::string smoother =
-      "-ksp_type chebyshev -ksp_max_it 2 -pc_type jacobi";  // each option with a value
-  std::string note = {};                                    // lines for -ksp_view
+  std::string smoother = "-ksp_type chebyshev -ksp_max_it 2 -pc_type jacobi";
+  std::string note = {};  // lines for -ksp_view
 };
 
 inline int read_most_levels(const Options& options, int fallback) {

@@ -1,7 +1,7 @@
 // Direct solves, through a dense factorisation. Each rank factors the whole matrix.
 
 #include <cmath>
-#include <numeric>
+
 #include <optional>
 #include <string>
 #include <utility>
@@ -12,22 +12,12 @@
 #include "core/errors.hpp"
 #include "dense/factors.hpp"
 #include "matrix/subdomain.hpp"
-#include "precond/types.hpp"
+#include "matrix/symmetry.hpp"
+#include "precond/direct/direct.hpp"
 #include "vector/vector.hpp"
 
 namespace krait::detail {
 namespace {
-
-constexpr GlobalIndex most_dense_rows = 46'159;
-static_assert(most_dense_rows * most_dense_rows <= max_local_count);
-
-std::vector<GlobalIndex> other_ranks_rows(const RowLayout& layout) {
-  std::vector<GlobalIndex> rows(layout.size() - layout.local_size());
-  const auto later = rows.begin() + layout.first_row();
-  std::iota(rows.begin(), later, 0);
-  std::iota(later, rows.end(), layout.first_row() + layout.local_size());
-  return rows;
-}
 
 /// y = `count` rows of a dense matrix, stored one after another, times x.
 template <class T>
@@ -43,31 +33,21 @@ void multiply_rows(const T* rows, Index count, const Vector<T>& input, T* y) {
   });
 }
 
-/// Cholesky reads one half, and would silently solve another system.
+/// The place of an entry that is not its mirror image, or with `conjugates` the conjugate of that.
 template <class T>
-void require_hermitian(const DenseStore<T>& matrix, const std::string& prefix) {
+First find_unsymmetric(const DenseStore<T>& matrix, bool conjugates) {
   const DenseBlock<const T> a = matrix.to_read();
   const Index n = a.rows;
   const Real<T> slack = std::cbrt(epsilon<T>);
-  const First other = find_first(matrix.device(), n * n, [=] KRAIT_HOST_DEVICE(Index p) {
+  return find_first(matrix.device(), n * n, [=] KRAIT_HOST_DEVICE(Index p) {
     const Index i = p % n;
     const Index j = p / n;
-    if (i < j || a(i, j) == conjugate(a(j, i))) return false;
-    return rough_magnitude(a(i, j) - conjugate(a(j, i))) >
-           slack * std::sqrt(rough_magnitude(a(i, i))) * std::sqrt(rough_magnitude(a(j, j)));
+    const T difference = a(i, j) - (conjugates ? conjugate(a(j, i)) : a(j, i));
+    if (i < j || difference == T{}) return false;
+    const Real<T> beside =
+        std::sqrt(rough_magnitude(a(i, i))) * std::sqrt(rough_magnitude(a(j, j)));
+    return rough_magnitude(difference) > slack * std::max(beside, rough_magnitude(a(i, j)));
   });
-  if (!other.found()) return;
-  if (other.index % n == other.index / n) {
-    reject(
-        "cholesky needs a Hermitian matrix, but the diagonal is not real in row {}. Use -{}pc_type "
-        "lu",
-        other.index % n, prefix);
-  }
-  reject(
-      "cholesky needs a {0} matrix, but entry ({1}, {2}) is not {3}entry ({2}, {1}). Use "
-      "-{4}pc_type lu",
-      is_complex<T> ? "Hermitian" : "symmetric", other.index % n, other.index / n,
-      is_complex<T> ? "the conjugate of " : "", prefix);
 }
 
 /// Negates a matrix whose diagonal is all negative, and says whether it did.
@@ -84,29 +64,17 @@ bool negate_if_negative(DenseStore<T>& matrix) {
 }
 
 template <class T>
-class Direct final : public Preconditioner<T> {
+class DenseDirect final : public Preconditioner<T> {
  public:
-  Direct(const Shape& shape, const Options& options, std::string type)
-      : Preconditioner<T>(shape),
-        type_(std::move(type)),
-        prefix_(options.prefix()),
-        replaces_pivots_(type_ == "lu" &&
-                         options.choice("-pc_factor_shift_type", "none",
-                                        "What to do at a bad pivot",
-                                        {"none", "nonzero", "inblocks"}) != "none"),
-        inverts_(options.flag("-pc_factor_invert", false,
-                              "Multiply by the inverse: one launch, but less accurate")) {}
+  DenseDirect(const Shape& shape, DirectSettings<T> settings)
+      : Preconditioner<T>(shape), settings_(std::move(settings)) {}
 
   void set_up(const Matrix<T>& given) override {
     const RowLayout& layout = given.shape().rows;
-    if (layout.size() > most_dense_rows) {
-      reject("-{}pc_type {} is dense, and takes at most {} rows, but the matrix has {}", prefix_,
-             type_, most_dense_rows, layout.size());
-    }
     const MatrixBase<T>& matrix = on_each_rank(base_of(given));
     factors_.reset();  // first, so that there are never two
     runtime_of(layout).communicator->share_errors([&] {
-      if (layout.local_size() > 0) factor(copy_of(matrix));
+      if (layout.local_size() > 0) factor(matrix);
     });
   }
 
@@ -128,11 +96,11 @@ class Direct final : public Preconditioner<T> {
   }
 
   PreconditionerTraits traits() const override {
-    return {.is_asynchronous = inverts_, .is_direct = true, .uses_dense_library = true};
+    return {.is_asynchronous = settings_.inverts, .is_direct = true, .uses_dense_library = true};
   }
 
   std::string description() const override {
-    return fmt::format("dense, on each rank{}\n", inverts_ ? ", inverted" : "");
+    return fmt::format("dense, on each rank{}\n", settings_.inverts ? ", inverted" : "");
   }
 
  private:
@@ -143,35 +111,55 @@ class Direct final : public Preconditioner<T> {
     }
     const Pattern& pattern = matrix.as_sparse().pattern();
     if (!gathered_) {
-      gathered_ = std::make_unique<SubdomainSystem<T>>(
-          pattern, fetch_rows(pattern, other_ranks_rows(layout)));
+      gathered_ = std::make_unique<SubdomainSystem<T>>(pattern, fetch_the_rest(pattern));
     }
     gathered_->subdomain.load(matrix.as_sparse());
     return gathered_->subdomain.matrix();
   }
 
-  Factorization<T> factorization_of(DenseMatrix<T> a) const {
-    if (type_ == "lu")
-      return replaces_pivots_ ? lu_with_static_pivots(std::move(a)) : Lu(std::move(a));
-    if (type_ == "qr") return Qr(std::move(a));
-    require_hermitian(state_of(a), prefix_);
-    return Cholesky(std::move(a));
+  /// Nothing if the matrix is not definite, or is complex symmetric: LU's pivoting then serves.
+  std::optional<Factorization<T>> try_cholesky(DenseMatrix<T> a) {
+    // Cholesky reads one half, and would silently solve another system.
+    if (const First other = find_unsymmetric(state_of(a), true); other.found()) {
+      if (is_complex<T> && !find_unsymmetric(state_of(a), false).found()) return std::nullopt;
+      const Index n = state_of(a).rows();
+      reject_unsymmetric(is_complex<T>, other.index % n, other.index / n, settings_.prefix);
+    }
+    if (settings_.may_be_singular()) return std::nullopt;
+    const bool is_negated = negate_if_negative(state_of(a));
+    try {
+      Factorization<T> factors = Cholesky(std::move(a));
+      state_of(factors).require_solvable();
+      is_negated_ = is_negated;
+      return factors;
+    } catch (const Error& error) {
+      if (error.kind() != Error::Kind::zero_pivot) throw;
+      return std::nullopt;
+    }
   }
 
-  void factor(DenseMatrix<T> a) {
-    is_negated_ = type_ == "cholesky" && negate_if_negative(state_of(a));
+  Factorization<T> factorization_of(const MatrixBase<T>& matrix) {
+    is_negated_ = false;
+    if (settings_.type == "qr") return Qr(copy_of(matrix));
+    if (settings_.type == "cholesky") {
+      if (auto factors = try_cholesky(copy_of(matrix))) return std::move(*factors);
+    }
+    return settings_.may_be_singular() ? lu_with_static_pivots(copy_of(matrix))
+                                       : Lu(copy_of(matrix));
+  }
+
+  void factor(const MatrixBase<T>& matrix) {
     try {
-      Factorization<T> factors = factorization_of(std::move(a));
+      Factorization<T> factors = factorization_of(matrix);
       state_of(factors).require_solvable();
-      if (inverts_) {
+      if (settings_.inverts) {
         keep_own_rows(factors.inverse());
       } else {
         factors_ = std::move(factors);
       }
     } catch (const Error& error) {
       if (error.kind() != Error::Kind::zero_pivot) throw;
-      fail(error.kind(), "{}. If it is meant to be so, use -{}pc_type lu{}", error.what(), prefix_,
-           type_ == "cholesky" ? "" : fmt::format(" -{}pc_factor_shift_type nonzero", prefix_));
+      settings_.fail_at_pivot(error.what());
     }
   }
 
@@ -184,10 +172,7 @@ class Direct final : public Preconditioner<T> {
     copy_block(device, own.transposed(), DenseBlock<T>::of(inverse_.data(), own.columns, own.rows));
   }
 
-  std::string type_;
-  std::string prefix_;
-  bool replaces_pivots_;
-  bool inverts_;
+  DirectSettings<T> settings_;
   bool is_negated_ = false;                       // whether the factors are those of -A
   std::unique_ptr<SubdomainSystem<T>> gathered_;  // all rows; null on one rank
   std::optional<Factorization<T>> factors_;
@@ -197,24 +182,12 @@ class Direct final : public Preconditioner<T> {
 }  // namespace
 
 template <class T>
-PreconditionerPointer<T> make_lu(const PreconditionerArguments<T>& arguments) {
-  return std::make_unique<Direct<T>>(arguments.shape, arguments.options, "lu");
+PreconditionerPointer<T> make_dense_direct(const Shape& shape, const DirectSettings<T>& settings) {
+  return std::make_unique<DenseDirect<T>>(shape, settings);
 }
 
-template <class T>
-PreconditionerPointer<T> make_cholesky(const PreconditionerArguments<T>& arguments) {
-  return std::make_unique<Direct<T>>(arguments.shape, arguments.options, "cholesky");
-}
-
-template <class T>
-PreconditionerPointer<T> make_qr(const PreconditionerArguments<T>& arguments) {
-  return std::make_unique<Direct<T>>(arguments.shape, arguments.options, "qr");
-}
-
-#define KRAIT_INSTANTIATE(T)                                                          \
-  template PreconditionerPointer<T> make_lu(const PreconditionerArguments<T>&);       \
-  template PreconditionerPointer<T> make_cholesky(const PreconditionerArguments<T>&); \
-  template PreconditionerPointer<T> make_qr(const PreconditionerArguments<T>&);
+#define KRAIT_INSTANTIATE(T) \
+  template PreconditionerPointer<T> make_dense_direct(const Shape&, const DirectSettings<T>&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

@@ -1,0 +1,47 @@
+# Sparse direct solvers. Both are optional, and loaded on first use.
+
+# Lets libkrait find a library there when it runs.
+function(krait_search_at_run_time folder)
+  if(NOT folder IN_LIST CMAKE_C_IMPLICIT_LINK_DIRECTORIES)
+    target_link_options(krait_objects INTERFACE "$<HOST_LINK:LINKER:-rpath,${folder}>")
+    set_property(TARGET krait APPEND PROPERTY INSTALL_RPATH ${folder})
+  endif()
+endfunction()
+
+# Sets `result` to what follows "libdmumps" in the name of that build's file. MUMPS's structure
+# changes with each version, so it must be the one beside the header.
+function(krait_find_mumps result name)
+  find_library(MUMPS_${name}_LIBRARY ${name} NO_DEFAULT_PATH PATHS ${MUMPS_INCLUDE_DIR}/..
+               PATH_SUFFIXES lib/${CMAKE_LIBRARY_ARCHITECTURE} lib lib64)
+  set(${result} "" PARENT_SCOPE)
+  if(MUMPS_${name}_LIBRARY MATCHES "\\.so$")
+    file(REAL_PATH ${MUMPS_${name}_LIBRARY} file)
+    cmake_path(GET file PARENT_PATH folder)
+    krait_search_at_run_time(${folder})
+    string(REGEX REPLACE ".*/libdmumps" "" suffix ${file})
+    set(${result} ${suffix} PARENT_SCOPE)
+  endif()
+endfunction()
+
+find_path(MUMPS_INCLUDE_DIR dmumps_c.h)
+if(MUMPS_INCLUDE_DIR)
+  krait_find_mumps(alone dmumps_seq)
+  krait_find_mumps(across_ranks dmumps)
+endif()
+if(alone OR across_ranks)
+  target_include_directories(krait_objects SYSTEM PRIVATE ${MUMPS_INCLUDE_DIR})
+  target_compile_definitions(krait_objects PUBLIC KRAIT_MUMPS_ALONE="${alone}"
+                             KRAIT_MUMPS_ACROSS_RANKS="${across_ranks}")
+else()
+  message(STATUS "Krait: building without MUMPS, so direct solves on the CPU are dense")
+endif()
+
+if(KRAIT_WITH_CUDA)
+  file(GLOB wheels ${PROJECT_SOURCE_DIR}/.venv/lib/python*/site-packages/nvidia/cu13/lib
+       $ENV{VIRTUAL_ENV}/lib/python*/site-packages/nvidia/cu13/lib)
+  find_path(KRAIT_CUDSS_DIR libcudss.so.1 HINTS ${wheels} $ENV{CONDA_PREFIX}/lib
+            DOC "The folder of libcudss.so.1, if the loader would not find it")
+  if(KRAIT_CUDSS_DIR)
+    krait_search_at_run_time(${KRAIT_CUDSS_DIR})
+  endif()
+endif()

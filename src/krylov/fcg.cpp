@@ -1,0 +1,155 @@
+// Flexible conjugate gradients (Notay, 2000). Each direction is made conjugate to several before
+// it, so B may change from one iteration to the next.
+
+#include <algorithm>
+
+#include <fmt/core.h>
+
+#include "krylov/short_recurrence.hpp"
+#include "krylov/steps.hpp"
+#include "krylov/types.hpp"
+#include "vector/basis.hpp"
+
+namespace krait::detail {
+namespace {
+
+template <class T>
+struct FcgScalars {
+  Real<T> curvature;  // (p, A p)
+  T alpha;
+};
+
+/// The convergence test, given z = B r
+template <class T>
+void test_flexibly(const Vector<T>& residual, const Vector<T>& preconditioned, Norm norm,
+                   const ConvergenceTest& test) {
+  const T* r = reading(residual);
+  const T* z = reading(preconditioned);
+  const T* measured = norm == Norm::preconditioned ? z : r;
+  summing_pass(
+      residual, {"VecDot", 2, 2, {"VecNorm"}},
+      [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+        Sums<T> sums;
+        for (const Index i : rows) {
+          sums.dot += r[i] * conjugate(z[i]);
+          sums.squares.add(measured[i]);
+        }
+        return sums;
+      },
+      [=] KRAIT_HOST_DEVICE(const Sums<T>& total) { test.check(tested_norm(norm, total)); });
+}
+
+/// alpha = (r, p) / (q, p). The curvature may be negative as long as it always is.
+template <class T>
+void find_flexible_step(const Vector<T>& direction, const Vector<T>& product,
+                        const Vector<T>& residual, FcgScalars<T>* s, const ConvergenceTest& test) {
+  const T* p = reading(direction);
+  const T* q = reading(product);
+  const T* r = reading(residual);
+  summing_pass(
+      residual, {"VecDot", 2, 3, {"VecDot"}},
+      [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+        Sums<T> sums;
+        for (const Index i : rows) {
+          sums.dot += r[i] * conjugate(p[i]);
+          sums.other_dot += q[i] * conjugate(p[i]);
+        }
+        return sums;
+      },
+      [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
+        const Real<T> curvature = real_part(total.other_dot);
+        if (test.iteration > 1 && curvature / s->curvature < 0)
+          test.end(LinearReason::diverged_indefinite_mat);
+        s->curvature = curvature;
+        s->alpha = test.quotient(total.dot, T{curvature});
+      });
+}
+
+/// kept = q / (p, q), whose product with a later z is then the part of p to take from that
+template <class T>
+void keep_product(const Vector<T>& product, Vector<T>& kept, const FcgScalars<T>* s) {
+  const T* q = reading(product);
+  T* scaled = writing(kept);
+  pass(kept, {"VecScale", 1, 2}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    const Real<T> scale = 1 / s->curvature;
+    for (const Index i : rows) scaled[i] = scale * q[i];
+  });
+}
+
+template <class T>
+class Fcg final : public ShortRecurrence<T, FcgScalars<T>, 2> {
+ public:
+  Fcg(const Options& options, const StoppingCriteria& tolerances)
+      : most_(options.integer("-ksp_fcg_mmax", 30, "The most directions that are kept",
+                              {.least = 1, .most = 1'000'000})),
+        kept_(std::clamp(tolerances.max_iterations, 1, most_)),
+        truncation_(
+            options.choice("-ksp_fcg_truncation_type", "notay",
+                           "standard keeps the latest; notay drops all but one when it is full",
+                           {"notay", "standard"})) {}
+
+  void set_up(const RowLayout& layout) override {
+    ShortRecurrence<T, FcgScalars<T>, 2>::set_up(layout);
+    directions_ = std::make_unique<Basis<T>>(layout, kept_);
+    products_ = std::make_unique<Basis<T>>(layout, kept_);
+    parts_ = Buffer<T>(device_of(layout), kept_);
+  }
+
+  void iterate(const System<T>& system, ConvergenceControl& stop) override {
+    auto& [r, p] = this->workspace();
+    Vector<T>& q = this->work();
+    FcgScalars<T>* s = this->scalars();
+    if (!system.starts_at_zero) {
+      system.precondition(system.b, p);
+      test_flexibly(system.b, p, system.norm, stop.reference_test());
+    }
+    system.first_true_residual(r);
+    system.precondition(r, p);
+    test_flexibly(r, p, system.norm, stop.repeated_test());
+
+    for (int i = 0; stop.keep_going(); ++i) {
+      const ConvergenceTest test = stop.next_test();
+      if (i > 0) {
+        const int count = truncation_ == "notay" ? ((i - 1) % kept_) + 1 : std::min(i, kept_);
+        products_->dot({0, count}, p, parts_.data());
+        directions_->subtract_from(p, {0, count}, parts_.data(), nullptr);
+      }
+      system.matrix.apply(p, q);
+      find_flexible_step(p, q, r, s, test);
+      add_multiple(system.x, 1, &s->alpha, p, test);
+      add_multiple(r, -1, &s->alpha, q, test);
+      (*directions_)[i % kept_] = p;
+      keep_product(q, (*products_)[i % kept_], s);
+
+      system.precondition(r, p);
+      test_flexibly(r, p, system.norm, test);
+    }
+  }
+
+  int vectors() const override { return (2 * kept_) + 3; }
+
+  std::string view() const override {
+    return fmt::format("type: fcg\n  m_max={}, {} truncation\n", most_, truncation_);
+  }
+
+ private:
+  int most_;
+  int kept_;  // that many, unless the solve must end sooner
+  std::string truncation_;
+  std::unique_ptr<Basis<T>> directions_;
+  std::unique_ptr<Basis<T>> products_;
+  Buffer<T> parts_;
+};
+
+}  // namespace
+
+template <class T>
+std::unique_ptr<Method<T>> make_fcg(const Options& options, const StoppingCriteria& tolerances) {
+  return std::make_unique<Fcg<T>>(options, tolerances);
+}
+
+#define KRAIT_INSTANTIATE(T) \
+  template std::unique_ptr<Method<T>> make_fcg(const Options&, const StoppingCriteria&);
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

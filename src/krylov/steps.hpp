@@ -1,0 +1,23 @@
+#pragma once
+
+// Steps that several methods take, with their scalars on the device.
+
+#include "krylov/convergence_test.hpp"
+#include "krylov/system.hpp"
+
+namespace krait::detail {
+
+/// y += sign a x, unless the solve has ended.
+template <class T>
+void add_multiple(Vector<T>& y, int sign, const T* a, const Vector<T>& x,
+                  const ConvergenceTest& test);
+
+/// p = z + beta p. If beta is 0, p may hold anything.
+template <class T>
+void extend_direction(Vector<T>& p, const Vector<T>& z, const T* beta);
+
+/// y = the conjugate transpose of A times x, given its plain transpose. x is put back as it was.
+template <class T>
+void apply_adjoint(const MatrixBase<T>& transpose, Vector<T>& x, Vector<T>& y);
+
+}  // namespace krait::detail

@@ -1,0 +1,90 @@
+#include "matrix/survey.hpp"
+
+#include <cmath>
+#include <numeric>
+
+#include "backend/event.hpp"
+#include "backend/indices.hpp"
+#include "matrix/symmetry.hpp"
+#include "vector/vector.hpp"
+
+namespace krait::detail {
+namespace {
+
+template <class T>
+KRAIT_HOST_DEVICE bool is_coupled_to_zero(const SparseRows<T>& block, Index row) {
+  for (Index p = block.begins[row]; p < block.ends[row]; ++p) {
+    if (block.values[p] != T{} && diagonal_of(block, block.columns[p]) == T{}) return true;
+  }
+  return false;
+}
+
+/// A prime step, which falls in with no period of the rows' lengths.
+Index step_of_sample(const Pattern& pattern) {
+  constexpr Index enough = 1 << 20;
+  Index step = 1;
+  for (const Index prime : {11, 31, 101, 307})
+    step = pattern.entries() / prime > enough / 4 ? prime : step;
+  return step;
+}
+
+}  // namespace
+
+template <class T>
+DiagonalCounts count_diagonal(const SparseMatrix<T>& matrix) {
+  const Runtime& runtime = runtime_of(matrix.shape().rows);
+  Vector<T> row_sizes = work_vector<T>(matrix.shape().rows);
+  matrix.apply_magnitudes(nullptr, row_sizes);
+  const T* sizes = reading(row_sizes);
+  const SparseRows<T> block = matrix.local_block();
+  const auto own =
+      reduce<DiagonalCounts>(*runtime.device, block.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+        DiagonalCounts counts;
+        for (const Index row : rows) {
+          const T diagonal = diagonal_of(block, row);
+          const bool is_zero = diagonal == T{} && sizes[row] != T{};
+          counts =
+              counts + DiagonalCounts{real_part(diagonal) > 0, real_part(diagonal) < 0, is_zero,
+                                      1.9 * rough_magnitude(diagonal) >= real_part(sizes[row]),
+                                      is_zero && is_coupled_to_zero(block, row)};
+        }
+        return counts;
+      });
+  const std::vector<DiagonalCounts> all = runtime.communicator->gather_all(own);
+  return std::accumulate(all.begin(), all.end(), DiagonalCounts());
+}
+
+template <class T>
+Buffer<Index> rows_by_diagonal(const SparseMatrix<T>& matrix, bool with_zero) {
+  const SparseRows<T> block = matrix.local_block();
+  return select(device_of(matrix.shape().rows), block.rows, [=] KRAIT_HOST_DEVICE(Index row) {
+    return (diagonal_of(block, row) == T{}) == with_zero;
+  });
+}
+
+template <class T>
+Survey survey(const MatrixBase<T>& matrix, int block_size) {
+  const auto& [rows, columns] = matrix.shape();
+  Survey found{.rows = rows.size(), .columns = columns.size(), .storage = matrix.storage()};
+  if (found.storage != Storage::sparse || found.rows != found.columns) return found;
+
+  const Event event(device_of(rows), "MatSurvey", Event::whole_scope);
+  const SparseMatrix<T>& sparse = matrix.as_sparse();
+  const Index step = step_of_sample(sparse.pattern());
+  found.diagonal = count_diagonal(sparse);
+  found.is_hermitian = !runtime_of(rows).communicator->any(
+      find_unsymmetric_entry(sparse, true, std::pow(epsilon<T>, 0.7), step).has_value());
+  found.skewness.resize(block_size);
+  for (int field = 0; field < block_size && !found.is_hermitian; ++field) {
+    found.skewness[field] = skewness(sparse, field, block_size, step);
+  }
+  return found;
+}
+
+#define KRAIT_INSTANTIATE(T)                                             \
+  template DiagonalCounts count_diagonal(const SparseMatrix<T>&);        \
+  template Buffer<Index> rows_by_diagonal(const SparseMatrix<T>&, bool); \
+  template Survey survey(const MatrixBase<T>&, int);
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

@@ -1,0 +1,47 @@
+#pragma once
+
+// What can be seen of a matrix in a few passes over it. All ranks must call each function together.
+
+#include <vector>
+
+#include "matrix/sparse_matrix.hpp"
+
+namespace krait::detail {
+
+/// How many rows have each kind of diagonal entry, by its real part.
+struct DiagonalCounts {
+  GlobalIndex positive = 0;
+  GlobalIndex negative = 0;
+  GlobalIndex zero = 0;          // in a row that has other entries
+  GlobalIndex dominant = 0;      // well above the sum of the others
+  GlobalIndex coupled_zero = 0;  // zero, in a row with an entry in the column of another zero
+
+  KRAIT_HOST_DEVICE DiagonalCounts operator+(const DiagonalCounts& other) const {
+    return {positive + other.positive, negative + other.negative, zero + other.zero,
+            dominant + other.dominant, coupled_zero + other.coupled_zero};
+  }
+};
+
+template <class T>
+DiagonalCounts count_diagonal(const SparseMatrix<T>& matrix);
+
+/// This rank's rows that have a zero on the diagonal, or those that have not.
+template <class T>
+Buffer<Index> rows_by_diagonal(const SparseMatrix<T>& matrix, bool with_zero);
+
+/// The rest is known only of a square, sparse matrix. Symmetry is judged from a sample.
+struct Survey {
+  GlobalIndex rows = 0;
+  GlobalIndex columns = 0;
+  Storage storage = Storage::none;
+
+  bool is_hermitian = false;
+  DiagonalCounts diagonal = {};
+  std::vector<double> skewness = {};  // of each field
+};
+
+/// `block_size` is the number of fields.
+template <class T>
+Survey survey(const MatrixBase<T>& matrix, int block_size);
+
+}  // namespace krait::detail

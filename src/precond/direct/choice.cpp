@@ -1,0 +1,166 @@
+// -pc_type lu, cholesky and qr: their options, and which library does the work.
+
+#include <algorithm>
+#include <deque>
+#include <string>
+#include <utility>
+
+#include "core/errors.hpp"
+#include "precond/direct/direct.hpp"
+#include "precond/types.hpp"
+#include "vector/layout.hpp"
+
+namespace krait::detail {
+namespace {
+
+/// Up to here a dense factorisation is done before a sparse one has found its ordering.
+constexpr GlobalIndex few_rows = 256;
+
+/// The names after the first four are PETSc's other packages.
+std::string read_library(const Options& options) {
+  return options.choice("-pc_factor_mat_solver_type", "petsc",
+                        "The library that factors. petsc, and those after dense, leave it to Krait",
+                        {"petsc", "cudss", "mumps", "dense", "cusparse", "cuda", "umfpack",
+                         "cholmod", "klu", "spqr", "superlu", "superlu_dist", "strumpack", "pastix",
+                         "mkl_pardiso", "mkl_cpardiso", "scalapack", "elemental"});
+}
+
+/// In the order in which they are tried.
+std::deque<DirectLibrary> libraries_for(const RowLayout& layout, const std::string& named,
+                                        bool prefers_dense) {
+  using enum DirectLibrary;
+  if (named == "dense" || layout.size() == 0 ||
+      (prefers_dense && named != "cudss" && named != "mumps"))
+    return {dense};
+  const bool has_ranks = runtime_of(layout).communicator->size() > 1;
+  std::deque<DirectLibrary> order{mumps, dense};
+  const bool has_gpu = device_of(layout).is_cuda();
+  if (has_gpu && named != "mumps") order.push_front(cudss);
+  if (has_ranks)
+    order.insert(order.begin() + (has_gpu && named == "cudss" ? 1 : 0), mumps_across_ranks);
+  return order;
+}
+
+template <class T>
+class Direct final : public Preconditioner<T> {
+ public:
+  Direct(const PreconditionerArguments<T>& arguments, const std::string& type)
+      : Preconditioner<T>(arguments.shape),
+        settings_(read_settings(arguments, type)),
+        named_(type == "qr" ? "dense" : read_library(arguments.options)),
+        untried_(libraries_for(arguments.shape.rows, named_,
+                               settings_.inverts || arguments.storage == Storage::dense ||
+                                   arguments.shape.rows.size() <= few_rows)),
+        starts_dense_(untried_.size() == 1) {}
+
+  void set_up(const Matrix<T>& matrix) override {
+    if (!factors_) take_next_library();
+    for (;;) {
+      try {
+        factors_->set_up(matrix);
+        return;
+      } catch (const UnstablePivots& error) {
+        note_ += fmt::format("{}\n", error.what());
+        if (untried_.empty() || !take_next_library(true)) throw;
+      }
+    }
+  }
+
+  void reuse() override { factors_->reuse(); }
+  void apply(const Vector<T>& x, Vector<T>& y) const override { factors_->apply(x, y); }
+
+  PreconditionerTraits traits() const override {
+    PreconditionerTraits traits{.is_direct = true, .uses_dense_library = starts_dense_};
+    if (factors_) traits = factors_->traits();
+    traits.warning = warning_;
+    return traits;
+  }
+
+  std::string description() const override {
+    return factors_ ? factors_->description() + note_ : "";
+  }
+
+ private:
+  static DirectSettings<T> read_settings(const PreconditionerArguments<T>& arguments,
+                                         const std::string& type) {
+    const Options& options = arguments.options;
+    return {
+        .type = type,
+        .prefix = options.prefix(),
+        .shifts = type != "qr" &&
+                  options.choice("-pc_factor_shift_type", "none", "What to do at a bad pivot",
+                                 {"none", "nonzero", "inblocks", "positive_definite"}) != "none",
+        .inverts = options.flag("-pc_factor_invert", false,
+                                "Multiply by the dense inverse: one launch, but less accurate"),
+        .is_repeatable = type != "qr" && options.flag("-mat_cudss_deterministic", true,
+                                                      "Have cuDSS give the same bits in each run"),
+        .surroundings = arguments.surroundings};
+  }
+
+  /// If there is none, it throws unless that `may_fail`.
+  bool take_next_library(bool may_fail = false) {
+    for (; untried_.front() != DirectLibrary::dense; untried_.pop_front()) {
+      if (auto made = make_sparse_direct(this->shape(), settings_, untried_.front()))
+        return take(std::move(made));
+      if (untried_.front() == DirectLibrary::cudss)
+        note_ += "cuDSS is not installed: libcudss.so.1 was not found\n";
+      if (untried_.front() == DirectLibrary::mumps) note_ += "MUMPS is not installed\n";
+    }
+    const GlobalIndex rows = this->shape().rows.size();
+    if (rows <= most_dense_rows) return take(make_dense_direct(this->shape(), settings_));
+    if (may_fail) return false;
+    reject("-{}pc_type {} is dense {}, and takes at most {} rows, but the matrix has {}",
+           settings_.prefix, settings_.type,
+           starts_dense_ ? "with these options"
+                         : "without MUMPS or cuDSS, which docs/direct.md says how to install",
+           most_dense_rows, rows);
+  }
+
+  bool take(PreconditionerPointer<T> made) {
+    const DirectLibrary library = untried_.front();
+    untried_.pop_front();
+    factors_ = std::move(made);
+    std::string taken = "mumps";
+    if (library == DirectLibrary::cudss) taken = "cudss";
+    if (library == DirectLibrary::dense) taken = "dense";
+    if (named_ != taken && named_ != "petsc" && this->shape().rows.size() > 0) {
+      warning_ =
+          fmt::format("-{}pc_factor_mat_solver_type {} can't be had here, so {} took its place",
+                      settings_.prefix, named_, taken);
+    }
+    return true;
+  }
+
+  DirectSettings<T> settings_;
+  std::string named_;
+  std::deque<DirectLibrary> untried_;  // dense is the last
+  bool starts_dense_;
+  PreconditionerPointer<T> factors_;
+  std::string note_;  // why not the libraries before
+  std::string warning_;
+};
+
+}  // namespace
+
+template <class T>
+PreconditionerPointer<T> make_lu(const PreconditionerArguments<T>& arguments) {
+  return std::make_unique<Direct<T>>(arguments, "lu");
+}
+
+template <class T>
+PreconditionerPointer<T> make_cholesky(const PreconditionerArguments<T>& arguments) {
+  return std::make_unique<Direct<T>>(arguments, "cholesky");
+}
+
+template <class T>
+PreconditionerPointer<T> make_qr(const PreconditionerArguments<T>& arguments) {
+  return std::make_unique<Direct<T>>(arguments, "qr");
+}
+
+#define KRAIT_INSTANTIATE(T)                                                          \
+  template PreconditionerPointer<T> make_lu(const PreconditionerArguments<T>&);       \
+  template PreconditionerPointer<T> make_cholesky(const PreconditionerArguments<T>&); \
+  template PreconditionerPointer<T> make_qr(const PreconditionerArguments<T>&);
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

@@ -1,0 +1,56 @@
+#pragma once
+
+// Sparse direct solvers from libraries, each of which is loaded on first use.
+
+#include <memory>
+#include <string>
+
+#include "matrix/symmetry.hpp"
+
+namespace krait::detail {
+
+/// What a library is told of a matrix before it sees it.
+struct FactorKind {
+  Symmetry symmetry;
+  bool may_be_singular;
+  bool is_repeatable;
+
+  bool operator==(const FactorKind&) const = default;
+};
+
+/// The factors of a matrix that one rank holds whole. Errors are of kind zero_pivot if the matrix
+/// is singular, and out_of_memory if its factors do not fit.
+template <class T>
+class SparseFactors {
+ public:
+  virtual ~SparseFactors() = default;
+
+  /// Finds the ordering and the factors' pattern. The matrix must outlive the factors.
+  virtual void analyse(const SparseMatrix<T>& matrix) = 0;
+
+  /// Takes its present values. Returns whether the result is in doubt, and worth the cost of a
+  /// test.
+  virtual bool factor() = 0;
+
+  virtual void solve(const Vector<T>& b, Vector<T>& x) = 0;
+
+  virtual double entries() const = 0;
+  virtual std::string name() const = 0;
+};
+
+bool has_cudss();
+
+template <class T>
+std::unique_ptr<SparseFactors<T>> make_cudss(Device& device, FactorKind kind);
+
+/// For that many ranks, or for one.
+template <class T>
+bool has_mumps(bool across_ranks);
+
+/// All of `ranks` share the work, and must call each function together. Only the first one's matrix
+/// and vectors count.
+template <class T>
+std::unique_ptr<SparseFactors<T>> make_mumps(Device& device, std::shared_ptr<Communicator> ranks,
+                                             FactorKind kind);
+
+}  // namespace krait::detail

@@ -1,0 +1,298 @@
+// Sparse factors by MUMPS, on the host. It has one build for a single process, which needs no MPI,
+// and another for several ranks. Both have the same names, so each is loaded privately.
+
+#include <dlfcn.h>
+
+#include <algorithm>
+#include <array>
+#include <exception>
+#include <mutex>
+#include <optional>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#ifdef KRAIT_MUMPS_ALONE
+#include <cmumps_c.h>
+#include <dmumps_c.h>
+#include <smumps_c.h>
+#include <zmumps_c.h>
+#endif
+
+#include "backend/event.hpp"
+#include "backend/host_memory.hpp"
+#include "core/errors.hpp"
+#include "precond/direct/libraries.hpp"
+#include "precond/graph_orderings.hpp"
+#include "vector/vector.hpp"
+
+namespace krait::detail {
+
+#ifdef KRAIT_MUMPS_ALONE
+namespace {
+
+template <class T>
+using MumpsState = std::remove_pointer_t<decltype(for_scalar<T>(
+    std::declval<SMUMPS_STRUC_C*>(), std::declval<DMUMPS_STRUC_C*>(),
+    std::declval<CMUMPS_STRUC_C*>(), std::declval<ZMUMPS_STRUC_C*>()))>;
+
+/// MUMPS's one function for a scalar, or null.
+void* load_mumps(char letter, bool across_ranks) {
+  const std::string name = fmt::format("{}mumps_c", letter);
+  const std::string suffix = across_ranks ? KRAIT_MUMPS_ACROSS_RANKS : KRAIT_MUMPS_ALONE;
+  // The program may have another MUMPS, or a real MPI for Fortran, as a PETSc program has.
+  void* const programs = dlsym(RTLD_DEFAULT, name.c_str());
+  const bool would_mix =
+      !across_ranks && (programs != nullptr || dlsym(RTLD_DEFAULT, "mpi_comm_rank_") != nullptr);
+  void* const library = dlopen(fmt::format("lib{}mumps{}", letter, suffix).c_str(),
+                               RTLD_LAZY | (would_mix ? RTLD_DEEPBIND : 0));
+  if (suffix.empty() || library == nullptr) return nullptr;
+  void* const function = dlsym(library, name.c_str());
+  const bool has_our_mpi =
+      dlsym(library, "PMPI_Comm_rank") == dlsym(RTLD_DEFAULT, "PMPI_Comm_rank");
+  return !across_ranks || (has_our_mpi && (programs == nullptr || programs == function)) ? function
+                                                                                         : nullptr;
+}
+
+template <class T, bool AcrossRanks>
+auto* mumps_function() {
+  static void* const function = load_mumps(for_scalar<T>('s', 'd', 'c', 'z'), AcrossRanks);
+  return reinterpret_cast<void (*)(MumpsState<T>*)>(function);
+}
+
+/// It keeps some of its state in global variables.
+std::mutex one_mumps_at_a_time;
+
+/// Whether nested dissection of A + A' suits the matrix. If not, MUMPS first moves large entries to
+/// the diagonal, which it can't do with an ordering that it is given.
+bool suits_dissection(const Pattern& pattern) {
+  if (KRAIT_WITH_METIS == 0 || pattern.rows() < 5000) return false;
+  const View<const Index> offsets = pattern.offsets.read(Memory::host);
+  const View<const Index> columns = pattern.columns.read(Memory::host);
+  Index mirrored = 0;
+  for (Index row = 0; row < pattern.rows(); ++row) {
+    for (Index p = offsets[row]; p < offsets[row + 1]; ++p) {
+      const Index* others = columns.data();
+      mirrored +=
+          std::binary_search(others + offsets[columns[p]], others + offsets[columns[p] + 1], row)
+              ? 1
+              : 0;
+    }
+  }
+  return mirrored > 0.8 * pattern.entries();
+}
+
+template <class T>
+class Mumps final : public SparseFactors<T> {
+ public:
+  Mumps(Device& device, std::shared_ptr<Communicator> ranks, FactorKind kind)
+      : device_(&device), ranks_(std::move(ranks)) {
+    state_.par = 1;
+    state_.sym = kind.symmetry == Symmetry::symmetric ? 2 : 0;  // it has nothing for Hermitian
+    state_.comm_fortran = ranks_->fortran_handle().value_or(0);
+    run(Job::begin);
+    for (const int stream : {1, 2, 3, 4}) control(stream) = 0;  // no printing
+    control(Control::ordering) = quasi_dense_minimum_degree;
+    control(Control::avoids_scalapack) = 1;
+    if (!kind.may_be_singular) return;
+    control(Control::finds_null_pivots) = 1;
+    control(Control::matching) = 0;  // which refuses a singular pattern
+    control(Control::symmetric_ordering) = 1;
+    state_.cntl[null_pivot_size] = static_cast<Real<T>>(std::pow(epsilon<T>, 0.8));
+    state_.cntl[null_pivot_replacement] = 1e4;
+  }
+
+  Mumps(const Mumps&) = delete;
+  Mumps& operator=(const Mumps&) = delete;
+
+  /// On several ranks it takes them all, and so is left undone if this one may be failing alone.
+  ~Mumps() override {
+    if (ranks_->size() == 1 || (std::uncaught_exceptions() == 0 && ranks_->fortran_handle()))
+      call(Job::end);
+  }
+
+  void analyse(const SparseMatrix<T>& matrix) override {
+    matrix_ = &matrix;
+    ranks_->share_errors([&] {
+      if (ranks_->rank() == 0) describe(matrix.pattern());
+    });
+    load_values();
+    run(Job::analyse);
+    ranks_->share_errors([&] {
+      const double wanted = 1e6 * state_.info[megabytes_of_rank] * ranks_->place().ranks_on_node;
+      if (wanted > static_cast<double>(free_host_bytes())) fail_for_room(wanted);
+    });
+  }
+
+  bool factor() override {
+    load_values();
+    // Pivots that are put off take room that the analysis can't foresee.
+    constexpr std::array short_of_room{-8, -9, -14, -15, -17, -20};
+    for (call(Job::factor); std::ranges::count(short_of_room, status()) > 0 &&
+                            control(Control::spare_percent) < 100'000;
+         call(Job::factor)) {
+      control(Control::spare_percent) = 50 + (2 * control(Control::spare_percent));
+    }
+    check();
+    device_->profiler().add({.flops = flops_of<T>(state_.rinfog[flops] / ranks_->size())});
+    return true;  // a test costs little beside a factorisation on the CPU
+  }
+
+  void solve(const Vector<T>& b, Vector<T>& x) override {
+    const std::size_t bytes = vector_.size() * sizeof(T);
+    device_->copy(Memory::host, vector_.data(), reading(b), bytes);
+    run(Job::solve);
+    device_->copy(Memory::device, writing(x), vector_.data(), bytes);
+  }
+
+  double entries() const override {
+    const double count = state_.infog[factor_entries];
+    return count < 0 ? -1e6 * count : count;
+  }
+
+  std::string name() const override { return "MUMPS " MUMPS_VERSION; }
+
+ private:
+  enum class Job : std::int8_t { end = -2, begin = -1, analyse = 1, factor = 2, solve = 3 };
+
+  /// Numbers of ICNTL, as the manual has them.
+  enum Control : std::uint8_t {
+    matching = 6,
+    ordering = 7,
+    symmetric_ordering = 12,
+    avoids_scalapack = 13,
+    spare_percent = 14,
+    finds_null_pivots = 24
+  };
+  static constexpr int given_ordering = 1;
+  static constexpr int quasi_dense_minimum_degree = 6;
+
+  // Places in its other arrays, from 0.
+  static constexpr int null_pivot_size = 2;
+  static constexpr int null_pivot_replacement = 4;
+  static constexpr int flops = 2;
+  static constexpr int megabytes_of_rank = 14;
+  static constexpr int factor_entries = 28;
+
+  MUMPS_INT& control(int number) { return state_.icntl[number - 1]; }
+  int status() const { return state_.infog[0]; }
+
+  void call(Job job) {
+    state_.job = static_cast<int>(job);
+    const std::scoped_lock lock(one_mumps_at_a_time);
+    std::optional<Event> event;
+    if (device_->is_cuda() && job != Job::end)
+      event.emplace(*device_, "MUMPS_on_CPU", Event::whole_scope);
+    (ranks_->size() > 1 ? mumps_function<T, true>() : mumps_function<T, false>())(&state_);
+  }
+
+  void run(Job job) {
+    call(job);
+    check();
+  }
+
+  [[noreturn]] static void fail_for_room(double bytes) {
+    fail(Error::Kind::out_of_memory,
+         "out of host memory: the sparse factors need about {}, and {} are free. Use an iterative "
+         "solver, or more machines",
+         readable_bytes(bytes), readable_bytes(static_cast<double>(free_host_bytes())));
+  }
+
+  void check() const {
+    if (status() >= 0) return;
+    if (status() == -6 || status() == -2)
+      fail(Error::Kind::zero_pivot, "the matrix is singular, whatever the values in its pattern");
+    if (status() == -10)
+      fail(Error::Kind::zero_pivot, "the matrix is singular: its factorisation met a zero pivot");
+    constexpr std::array without_room{-5, -7, -8, -9, -13, -19};
+    if (std::ranges::count(without_room, status()) > 0)
+      fail_for_room(1e6 * state_.info[megabytes_of_rank]);
+    fail(Error::Kind::device, "MUMPS failed with INFOG(1) = {} and INFOG(2) = {}", status(),
+         state_.infog[1]);
+  }
+
+  /// Lists the entries, from 1; for a symmetric matrix, those of one half.
+  void describe(const Pattern& pattern) {
+    const View<const Index> offsets = pattern.offsets.read(Memory::host);
+    const View<const Index> columns = pattern.columns.read(Memory::host);
+    for (Index row = 0; row < pattern.rows(); ++row) {
+      for (Index p = offsets[row]; p < offsets[row + 1] && (state_.sym == 0 || columns[p] <= row);
+           ++p) {
+        rows_.push_back(row + 1);
+        columns_.push_back(columns[p] + 1);
+        places_.push_back(p);
+      }
+    }
+    if (suits_dissection(pattern)) {
+      positions_.resize(pattern.rows());
+      for (MUMPS_INT position = 0; const Index row : order_graph(pattern, "nd"))
+        positions_[row] = ++position;
+      state_.perm_in = positions_.data();
+      control(Control::ordering) = given_ordering;
+    }
+    values_.resize(places_.size());
+    vector_.resize(pattern.rows());
+    state_.n = pattern.rows();
+    state_.nnz = std::ssize(places_);
+    state_.irn = rows_.data();
+    state_.jcn = columns_.data();
+    state_.a = reinterpret_cast<decltype(state_.a)>(values_.data());
+    state_.rhs = reinterpret_cast<decltype(state_.rhs)>(vector_.data());
+  }
+
+  void load_values() {
+    if (places_.empty()) return;
+    const View<const T> values = matrix_->values().read(Memory::host);
+    std::ranges::transform(places_, values_.begin(), [&](Index place) { return values[place]; });
+  }
+
+  Device* device_;
+  std::shared_ptr<Communicator> ranks_;
+  const SparseMatrix<T>* matrix_ = nullptr;
+  MumpsState<T> state_{};
+
+  // On the first rank alone.
+  std::vector<MUMPS_INT> rows_;
+  std::vector<MUMPS_INT> columns_;
+  std::vector<Index> places_;  // in the matrix's values
+  std::vector<T> values_;
+  std::vector<MUMPS_INT> positions_;  // of each row in the ordering
+  std::vector<T> vector_;             // b, and then x
+};
+
+}  // namespace
+
+template <class T>
+bool has_mumps(bool across_ranks) {
+  return (across_ranks ? mumps_function<T, true>() : mumps_function<T, false>()) != nullptr;
+}
+
+template <class T>
+std::unique_ptr<SparseFactors<T>> make_mumps(Device& device, std::shared_ptr<Communicator> ranks,
+                                             FactorKind kind) {
+  return std::make_unique<Mumps<T>>(device, std::move(ranks), kind);
+}
+
+#else
+
+template <class T>
+bool has_mumps(bool /*across_ranks*/) {
+  return false;
+}
+
+template <class T>
+std::unique_ptr<SparseFactors<T>> make_mumps(Device& /*device*/,
+                                             std::shared_ptr<Communicator> /*ranks*/,
+                                             FactorKind /*kind*/) {
+  reject("this Krait was built without MUMPS");
+}
+
+#endif
+
+#define KRAIT_INSTANTIATE(T)                                                                    \
+  template bool has_mumps<T>(bool);                                                             \
+  template std::unique_ptr<SparseFactors<T>> make_mumps(Device&, std::shared_ptr<Communicator>, \
+                                                        FactorKind);
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

@@ -1,0 +1,248 @@
+// A direct solve by a library's sparse factors: bringing the matrix to them, and testing them.
+
+#include <cmath>
+#include <limits>
+#include <numeric>
+#include <optional>
+#include <utility>
+#include <vector>
+
+#include "backend/event.hpp"
+#include "matrix/subdomain.hpp"
+#include "precond/direct/direct.hpp"
+#include "precond/direct/libraries.hpp"
+#include "vector/vector.hpp"
+
+namespace krait::detail {
+namespace {
+
+/// Brings each rank its rows of a vector that the first rank holds whole.
+Redistribution from_first_rank(const RowLayout& layout) {
+  const auto& runtime = state_of(layout).runtime;
+  std::vector<GlobalIndex> sizes(runtime->communicator->size());
+  sizes.front() = layout.size();
+  std::vector<GlobalIndex> own(layout.local_size());
+  std::iota(own.begin(), own.end(), layout.first_row());
+  return {make_layout({.runtime = runtime, .partition = Partition(sizes)}),
+          Buffer<GlobalIndex>(*runtime->device, own)};
+}
+
+template <class T>
+class SparseDirect final : public Preconditioner<T> {
+ public:
+  SparseDirect(const Shape& shape, DirectSettings<T> settings, DirectLibrary library)
+      : Preconditioner<T>(shape),
+        settings_(std::move(settings)),
+        library_(library),
+        residual_(work_vector<T>(shape.rows)),
+        correction_(work_vector<T>(shape.rows)) {}
+
+  void set_up(const Matrix<T>& given) override {
+    matrix_ = &sparse_of(given);
+    matrix_->apply_magnitudes(nullptr, residual_);
+    is_finite_ = std::isfinite(residual_.norm());
+    if (!is_finite_) return;
+
+    const SparseMatrix<T>& whole = gather();
+    const FactorKind kind = kind_of(whole);
+    // The ordering was found for other values, and may not suit these.
+    if (factors_ && kind == kind_ && factor(false)) return;
+    kind_ = kind;
+    analyse(whole);
+    if (factor(true)) return;
+    const std::string name = std::exchange(factors_, nullptr)->name();
+    throw UnstablePivots(
+        fmt::format("{} found no stable pivots for this matrix, which may be singular", name));
+  }
+
+  /// The matrix may no longer be that of the factors.
+  void reuse() override { refinements_ = 0; }
+
+  void apply(const Vector<T>& b, Vector<T>& x) const override {
+    if (!is_finite_) {  // so that the solve ends with the reason that says so
+      x.fill(std::numeric_limits<Real<T>>::quiet_NaN());
+      return;
+    }
+    solve(b, x);
+    for (int step = 0; step < refinements_; ++step) {
+      matrix_->apply_residual(b, x, residual_);
+      solve(residual_, correction_);
+      x.axpy(T{1}, correction_);
+    }
+  }
+
+  PreconditionerTraits traits() const override { return {.is_direct = true}; }
+
+  std::string description() const override {
+    if (!factors_) return {};
+    const char* place = gathered_ ? ", on each rank" : "";
+    if (is_shared()) place = ", across the ranks";
+    return fmt::format("sparse, by {}{}{}\n{:.0f} entries in the factors, {} steps of refinement\n",
+                       factors_->name(),
+                       library_ != DirectLibrary::cudss && device().is_cuda() ? " on the CPU" : "",
+                       place, factors_->entries(), refinements_);
+  }
+
+ private:
+  Device& device() const { return device_of(this->shape().rows); }
+  const std::shared_ptr<Communicator>& ranks() const {
+    return runtime_of(this->shape().rows).communicator;
+  }
+  bool is_shared() const { return library_ == DirectLibrary::mumps_across_ranks; }
+  bool holds_whole() const { return !is_shared() || ranks()->rank() == 0; }
+  bool is_lu() const { return settings_.type == "lu"; }
+
+  /// Runs a step of the library's, which fails on all ranks or on none.
+  void together(const std::function<void()>& step) const {
+    is_shared() ? step() : ranks()->share_errors(step);
+  }
+
+  const SparseMatrix<T>& gather() {
+    if (ranks()->size() == 1) return *matrix_;
+    if (!gathered_) {
+      gathered_ = std::make_unique<SubdomainSystem<T>>(
+          matrix_->pattern(), fetch_the_rest(matrix_->pattern(), holds_whole()));
+      if (is_shared()) scattering_.emplace(from_first_rank(this->shape().rows));
+    }
+    gathered_->subdomain.load(*matrix_);
+    return gathered_->subdomain.matrix();
+  }
+
+  FactorKind kind_of(const SparseMatrix<T>& whole) const {
+    Symmetry symmetry = Symmetry::none;
+    if (!is_lu()) {
+      ranks()->share_errors([&] {
+        if (holds_whole()) symmetry = require_symmetry(whole, settings_.prefix);
+      });
+      symmetry = ranks()->gather_all(symmetry).front();
+    }
+    return {symmetry, settings_.may_be_singular(), settings_.is_repeatable};
+  }
+
+  /// Runs a step of set-up. If it fails, the factors go, so that the next set-up starts afresh.
+  void run_step(const char* name, const std::function<void()>& step) {
+    const Event event(device(), name, Event::whole_scope);
+    std::optional<Error> failure;
+    try {
+      together(step);
+      return;
+    } catch (const Error& error) {
+      failure = error;
+    }
+    factors_.reset();
+    if (failure->kind() == Error::Kind::zero_pivot) settings_.fail_at_pivot(failure->what());
+    throw Error(failure->kind(), failure->what());
+  }
+
+  void analyse(const SparseMatrix<T>& whole) {
+    factors_.reset();  // first, so that there are never two
+    run_step(is_lu() ? "MatLUFactorSym" : "MatCholFctrSym", [&] {
+      factors_ =
+          library_ == DirectLibrary::cudss
+              ? make_cudss<T>(device(), kind_)
+              : make_mumps<T>(device(), is_shared() ? ranks() : std::make_shared<Communicator>(),
+                              kind_);
+      factors_->analyse(whole);
+    });
+  }
+
+  /// Returns whether the factors are stable. Throws if the matrix is singular, and may not be.
+  bool factor(bool is_first) {
+    bool is_in_doubt = false;
+    run_step(is_lu() ? "MatLUFactorNum" : "MatCholFctrNum",
+             [&] { is_in_doubt = factors_->factor(); });
+    if (!ranks()->any(is_first || is_in_doubt || refinements_ > 0)) return true;
+
+    const Event event(device(), "MatFactorCheck", Event::whole_scope);
+    if (!choose_refinements()) return false;
+    if (kind_.may_be_singular || !is_singular()) return true;
+    settings_.fail_at_pivot("the matrix is singular, as far as rounding lets one tell");
+  }
+
+  void solve(const Vector<T>& b, Vector<T>& x) const {
+    const Event event(device(), "MatSolve", Event::whole_scope);
+    const double entries = factors_->entries() / (is_shared() ? ranks()->size() : 1);
+    device().profiler().add({.flops = flops_of<T>((is_lu() ? 2 : 4) * entries)});
+    if (!gathered_) {
+      factors_->solve(b, x);
+      return;
+    }
+    gathered_->subdomain.gather(b, gathered_->b);
+    factors_->solve(gathered_->b, gathered_->x);
+    scattering_ ? scattering_->apply(reading(gathered_->x), writing(x))
+                : gathered_->subdomain.keep_own(gathered_->x, x);
+  }
+
+  /// The fewest steps that leave a residual near rounding, for a b in the range. False if a few do
+  /// not come close.
+  bool choose_refinements() {
+    constexpr int most_steps = 3;
+    Vector<T> x = work_vector<T>(this->shape().rows);
+    Vector<T> b = work_vector<T>(x.layout());
+    fill_with_noise(x);
+    matrix_->apply(x, b);
+    double error = 0;
+    for (refinements_ = 0; refinements_ <= most_steps; ++refinements_) {
+      apply(b, x);
+      matrix_->apply_residual(b, x, residual_);
+      error = residual_.norm();
+      if (error <= std::pow(epsilon<T>, 0.8) * b.norm()) return true;
+    }
+    // A singular matrix may give x a huge part in its null space, and so the residual its rounding.
+    refinements_ = 1;
+    matrix_->apply_magnitudes(&x, correction_);
+    return error <= std::min<double>(std::pow(epsilon<T>, 0.8) * correction_.norm(),
+                                     std::cbrt(epsilon<T>) * b.norm());
+  }
+
+  /// Inverse iteration turns noise toward the null space, if there is one. No x matches such a b.
+  bool is_singular() const {
+    Vector<T> row_sizes = work_vector<T>(this->shape().rows);
+    matrix_->apply_magnitudes(nullptr, row_sizes);
+    Vector<T> x = work_vector<T>(row_sizes.layout());
+    Vector<T> b = work_vector<T>(x.layout());
+    fill_with_noise(x);
+    double left = 0;
+    for (int step = 0; step < 2; ++step) {
+      x.scale(1 / x.norm());
+      b.pointwise_multiply(x, row_sizes);
+      apply(b, x);
+      matrix_->apply_residual(b, x, residual_);
+      residual_.pointwise_divide(residual_, row_sizes);
+      left = residual_.norm();
+      if (left <= std::pow(epsilon<T>, 0.7)) return false;
+    }
+    return !(left < 0.05);
+  }
+
+  DirectSettings<T> settings_;
+  DirectLibrary library_;
+  const SparseMatrix<T>* matrix_ = nullptr;
+  std::unique_ptr<SubdomainSystem<T>> gathered_;  // null on one rank
+  std::optional<Redistribution> scattering_;      // if only the first rank gets x
+  FactorKind kind_{};
+  std::unique_ptr<SparseFactors<T>> factors_;
+  bool is_finite_ = true;
+  int refinements_ = 0;
+  mutable Vector<T> residual_;
+  mutable Vector<T> correction_;
+};
+
+}  // namespace
+
+template <class T>
+PreconditionerPointer<T> make_sparse_direct(const Shape& shape, const DirectSettings<T>& settings,
+                                            DirectLibrary library) {
+  const bool is_here = library == DirectLibrary::cudss
+                           ? has_cudss()
+                           : has_mumps<T>(library == DirectLibrary::mumps_across_ranks);
+  if (runtime_of(shape.rows).communicator->any(!is_here)) return nullptr;
+  return std::make_unique<SparseDirect<T>>(shape, settings, library);
+}
+
+#define KRAIT_INSTANTIATE(T)                                                                   \
+  template PreconditionerPointer<T> make_sparse_direct(const Shape&, const DirectSettings<T>&, \
+                                                       DirectLibrary);
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

@@ -1,0 +1,67 @@
+// Each rank solves with the whole matrix, and keeps its own rows of the answer.
+
+#include "matrix/subdomain.hpp"
+#include "precond/split/split.hpp"
+#include "precond/types.hpp"
+
+namespace krait::detail {
+namespace {
+
+template <class T>
+class Redundant final : public Preconditioner<T> {
+ public:
+  explicit Redundant(const PreconditionerArguments<T>& arguments)
+      : Preconditioner<T>(arguments.shape),
+        surroundings_(arguments.surroundings),
+        solver_(arguments.make_solver("redundant",
+                                      arguments.options.with_prefix("redundant_")
+                                          .with_defaults("-ksp_type preonly -pc_type lu"),
+                                      layout_alone(arguments.shape.rows, 0, {}))) {}
+
+  void set_up(const Matrix<T>& given) override {
+    const SparseMatrix<T>& matrix = sparse_of(given);
+    if (!whole_)
+      whole_ =
+          std::make_unique<SubdomainSystem<T>>(matrix.pattern(), fetch_the_rest(matrix.pattern()));
+    Subdomain<T>& whole = whole_->subdomain;
+    whole.load(matrix);
+    const Gather<T> gather = [&](const Vector<T>& own, Vector<T>& all) { whole.gather(own, all); };
+    modes_.pass_on(matrix, gather, whole.matrix());
+    const Surroundings<T> inherited{
+        .null_space = null_space_within(surroundings_->null_space.get(), gather, whole.matrix())};
+    runtime_of(matrix.shape().rows).communicator->share_errors([&] {
+      solver_->set_up(whole.matrix(), inherited);
+    });
+  }
+
+  void apply(const Vector<T>& b, Vector<T>& x) const override {
+    auto& [subdomain, whole_b, whole_x] = *whole_;
+    subdomain.gather(b, whole_b);
+    solver_->solve(whole_b, whole_x, true);
+    subdomain.keep_own(whole_x, x);
+  }
+
+  PreconditionerTraits traits() const override { return solver_->traits(); }
+  std::string description() const override {
+    return "each rank solves with the whole matrix:\n" + solver_->view();
+  }
+
+ private:
+  std::shared_ptr<const Surroundings<T>> surroundings_;
+  std::unique_ptr<InnerSolver<T>> solver_;
+  std::unique_ptr<SubdomainSystem<T>> whole_;
+  InheritedModes<T> modes_;
+};
+
+}  // namespace
+
+template <class T>
+PreconditionerPointer<T> make_redundant(const PreconditionerArguments<T>& arguments) {
+  return std::make_unique<Redundant<T>>(arguments);
+}
+
+#define KRAIT_INSTANTIATE(T) \
+  template PreconditionerPointer<T> make_redundant(const PreconditionerArguments<T>&);
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

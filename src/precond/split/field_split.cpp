@@ -1,0 +1,78 @@
+// -pc_type fieldsplit, and its block Jacobi and block Gauss-Seidel methods.
+
+#include "precond/split/split.hpp"
+#include "precond/sweep_order.hpp"
+#include "precond/types.hpp"
+
+namespace krait::detail {
+namespace {
+
+template <class T>
+class BlockRelaxation final : public FieldSplit<T> {
+ public:
+  BlockRelaxation(const PreconditionerArguments<T>& arguments,
+                  const std::vector<SplitPlan<T>>& plans, std::string type)
+      : FieldSplit<T>(arguments),
+        type_(std::move(type)),
+        turns_(sweep_order(type_, plans.size())),
+        slabs_(plans.size()) {
+    for (const SplitPlan<T>& plan : plans)
+      this->splits.emplace_back(plan, arguments, "-ksp_type preonly");
+  }
+
+  void apply(const Vector<T>& b, Vector<T>& x) const override {
+    x.fill(T{});
+    for (std::size_t turn = 0; turn < turns_.size(); ++turn) {
+      const Split<T>& split = this->splits[turns_[turn]];
+      split.gather(b);
+      sees_others(turn) ? split.solve_after(slabs_[turns_[turn]].matrix(), x) : split.solve();
+      split.add_to(x);
+    }
+  }
+
+  std::string description() const override {
+    return fmt::format("{}, with {} splits\n{}", type_, this->splits.size(), this->view_splits());
+  }
+
+ protected:
+  void set_up_solvers(const BlockSources<T>& sources) override {
+    if (!columns_ && type_ != "additive")
+      columns_ = std::make_unique<IndexSet>(all_rows(this->shape().columns));
+    for (std::size_t i = 0; i < this->splits.size(); ++i) {
+      const Split<T>& split = this->splits[i];
+      split.set_up(split.solver(), split.block(), split.block_to_precondition(),
+                   sources.null_space);
+      if (sees_others(i) || type_ == "symmetric_multiplicative")
+        slabs_[i].of(sources.off_diagonal, split.rows(), *columns_).prepare();
+    }
+  }
+
+ private:
+  bool sees_others(std::size_t turn) const { return turn > 0 && type_ != "additive"; }
+
+  std::string type_;
+  std::vector<std::size_t> turns_;
+  std::unique_ptr<IndexSet> columns_;  // all of them
+  std::vector<FieldBlock<T>> slabs_;   // a split's whole rows
+};
+
+}  // namespace
+
+template <class T>
+PreconditionerPointer<T> make_fieldsplit(const PreconditionerArguments<T>& arguments) {
+  const Options& options = arguments.options;
+  const bool detects = options.flag("-pc_fieldsplit_detect_saddle_point", false,
+                                    "Split 1 is the rows with a zero on A's diagonal");
+  const std::string type = options.choice(
+      "-pc_fieldsplit_type", detects ? "schur" : "multiplicative", "How the splits are combined",
+      {"additive", "multiplicative", "symmetric_multiplicative", "schur"});
+  const std::vector<SplitPlan<T>> plans = plan_splits(arguments, detects);
+  if (type == "schur") return make_schur_split(arguments, plans, detects);
+  return std::make_unique<BlockRelaxation<T>>(arguments, plans, type);
+}
+
+#define KRAIT_INSTANTIATE(T) \
+  template PreconditionerPointer<T> make_fieldsplit(const PreconditionerArguments<T>&);
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

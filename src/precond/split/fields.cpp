@@ -1,0 +1,156 @@
+#include "precond/split/fields.hpp"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "core/errors.hpp"
+#include "core/option_layers.hpp"
+#include "grid/equations.hpp"
+#include "matrix/survey.hpp"
+#include "vector/index_set.hpp"
+
+namespace krait::detail {
+namespace {
+
+using Group = std::vector<int>;
+
+/// Split `number` reads -fieldsplit_NAME_ options, then -fieldsplit_NUMBER_ and -fieldsplit_ ones.
+Options options_of_split(const Options& options, std::size_t number, const std::string& name) {
+  const std::string numbered = fmt::format("fieldsplit_{}_", number);
+  if (name.empty()) return OptionLayers::with_prefix_over(options, numbered, {"fieldsplit_"});
+  return OptionLayers::with_prefix_over(options, fmt::format("fieldsplit_{}_", name),
+                                        {"fieldsplit_", numbered});
+}
+
+/// The groups that -pc_fieldsplit_N_fields lists.
+std::vector<Group> read_groups(const Options& options) {
+  std::vector<Group> groups;
+  for (;;) {
+    const std::string name = fmt::format("-pc_fieldsplit_{}_fields", groups.size());
+    const auto listed = read_reals(options, name, any_count, "",
+                                   "The fields of that split, with commas between them");
+    if (!listed) return groups;
+    if (std::ranges::any_of(*listed, [](double field) {
+          return field < 0 || field > 1e6 || field != std::floor(field);
+        })) {
+      reject("-{}{}: fields are whole numbers, from 0", options.prefix(), name.substr(1));
+    }
+    groups.emplace_back(listed->begin(), listed->end());
+  }
+}
+
+/// The fields that no group lists are one more; without any groups, each is one.
+void complete_groups(std::vector<Group>& groups, int fields, const std::string& prefix) {
+  Group rest;
+  for (int field = 0; field < fields; ++field) rest.push_back(field);
+  for (std::size_t number = 0; number < groups.size(); ++number) {
+    for (const int field : groups[number]) {
+      if (field >= fields || std::ranges::count(groups[number], field) > 1) {
+        reject("-{}pc_fieldsplit_{}_fields lists field {}{}, and the fields are 0 to {}", prefix,
+               number, field, field < fields ? " twice" : "", fields - 1);
+      }
+      std::erase(rest, field);
+    }
+  }
+  if (!groups.empty() && !rest.empty()) groups.push_back(rest);
+  if (!groups.empty()) return;
+  for (const int field : rest) groups.push_back({field});
+}
+
+template <class T>
+std::vector<SplitPlan<T>> saddle_point_splits(const Options& options) {
+  std::vector<SplitPlan<T>> plans;
+  for (const int number : {0, 1}) {
+    const auto rows = [number, prefix = options.prefix()](const MatrixBase<T>& matrix) {
+      IndexSet set =
+          own_subset(matrix.shape().rows, rows_by_diagonal(matrix.as_sparse(), number == 1));
+      if (set.layout().size() > 0 || matrix.shape().rows.size() == 0) return set;
+      reject(
+          "-{}pc_fieldsplit_detect_saddle_point found {} zeros on the diagonal. Give the fields by "
+          "a block size, or by set_fields()",
+          prefix, number == 1 ? "no" : "only");
+    };
+    plans.push_back(
+        {fmt::format("fieldsplit_{}", number), options_of_split(options, number, ""), rows});
+  }
+  return plans;
+}
+
+/// Fields of one of the three kinds.
+struct FieldSource {
+  int count = 0;
+  std::vector<std::string> names;  // empty for none
+  std::function<IndexSet(const Group&)> rows;
+};
+
+FieldSource from_sets(int count, std::function<IndexSet(int)> set_of) {
+  return {count, {}, [set_of = std::move(set_of)](const Group& group) {
+            std::vector<IndexSet> sets;
+            std::ranges::transform(group, std::back_inserter(sets), set_of);
+            return joined_sets(sets);
+          }};
+}
+
+template <class T>
+FieldSource find_fields(const PreconditionerArguments<T>& arguments, int given_block_size) {
+  const RowLayout layout = arguments.shape.rows;
+  if (const auto fields = arguments.surroundings->fields) {
+    FieldSource source = from_sets(static_cast<int>(fields->size()),
+                                   [fields](int field) { return (*fields)[field].rows; });
+    for (const Field& field : *fields) source.names.push_back(field.name);
+    return source;
+  }
+  if (const auto parts = static_cast<int>(state_of(layout).parts.size());
+      parts > 1 && given_block_size == 0) {
+    return from_sets(parts, [layout](int part) { return IndexSet::of_block(layout, part); });
+  }
+  const int block_size = given_block_size > 0 ? given_block_size : layout.block_size();
+  FieldSource source{block_size, {}, [layout, block_size](const Group& group) {
+                       require_whole_blocks(state_of(layout).partition, block_size);
+                       return subset_of_fields(layout, block_size, group);
+                     }};
+  if (arguments.linearization)
+    source.names = state_of(arguments.linearization->equations).compiled.field_names;
+  if (std::ssize(source.names) != block_size ||
+      !std::ranges::all_of(source.names, can_name_options))
+    source.names.clear();
+  return source;
+}
+
+}  // namespace
+
+template <class T>
+std::vector<SplitPlan<T>> plan_splits(const PreconditionerArguments<T>& arguments,
+                                      bool detects_saddle_point) {
+  const Options& options = arguments.options;
+  const bool has_own_fields = arguments.surroundings->fields != nullptr;
+  if (detects_saddle_point && !has_own_fields) return saddle_point_splits<T>(options);
+
+  const FieldSource fields =
+      find_fields(arguments, options.integer("-pc_fieldsplit_block_size", read_block_size(options),
+                                             "The interleaved fields; 0 leaves it to the matrix",
+                                             {.least = 0, .most = 1024}));
+  std::vector<Group> groups = read_groups(options);
+  if (fields.count < 2) return {};
+  const bool is_grouped = !groups.empty();
+  complete_groups(groups, fields.count, options.prefix());
+
+  std::vector<SplitPlan<T>> plans;
+  for (std::size_t number = 0; number < groups.size(); ++number) {
+    const std::string name = is_grouped || fields.names.empty() ? "" : fields.names[number];
+    plans.push_back(
+        {"fieldsplit_" + (has_own_fields && !name.empty() ? name : std::to_string(number)),
+         options_of_split(options, number, name),
+         [rows = fields.rows, group = groups[number]](const MatrixBase<T>& /*matrix*/) {
+           return rows(group);
+         }});
+  }
+  return plans;
+}
+
+#define KRAIT_INSTANTIATE(T) \
+  template std::vector<SplitPlan<T>> plan_splits(const PreconditionerArguments<T>&, bool);
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

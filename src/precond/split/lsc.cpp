@@ -1,0 +1,95 @@
+// The least-squares commutator (Elman and others, 2006), for the Schur complement of a saddle
+// point: B = inverse(L) A10 D A00 D A01 inverse(L), where L = A10 D A01. It has PETSc's sign.
+
+#include "matrix/scaled_product.hpp"
+#include "precond/split/schur_complement.hpp"
+#include "precond/split/split.hpp"
+#include "precond/types.hpp"
+
+namespace krait::detail {
+namespace {
+
+template <class T>
+class Lsc final : public Preconditioner<T> {
+ public:
+  explicit Lsc(const PreconditionerArguments<T>& arguments)
+      : Preconditioner<T>(arguments.shape),
+        prefix_(arguments.options.prefix()),
+        surroundings_(arguments.surroundings),
+        scales_(arguments.options.flag("-pc_lsc_scale_diag", false,
+                                       "Scale by the inverse of A00's diagonal")),
+        solver_(arguments.make_solver(
+            "lsc", arguments.options.with_prefix("lsc_").with_defaults("-ksp_type preonly"),
+            arguments.shape.rows)) {}
+
+  void set_up(const Matrix<T>& given) override {
+    const auto* complement = dynamic_cast<const SchurComplement<T>*>(
+        surroundings_->system != nullptr ? surroundings_->system : &base_of(given));
+    if (complement == nullptr)
+      reject("-{}pc_type lsc is only for split 1 of -pc_fieldsplit_type schur", prefix_);
+    const auto& parts = complement->parts();
+    if (!space_ || parts.a01 != parts_.a01) {
+      const RowLayout& other = parts.a00->shape().rows;
+      space_ = std::make_unique<Space>(Space{{*parts.a10, *parts.a01},
+                                             work_vector<T>(other),
+                                             work_vector<T>(other),
+                                             work_vector<T>(other),
+                                             work_vector<T>(this->shape().rows)});
+    }
+    parts_ = parts;
+    parts_.a00->prepare();
+    if (scales_) space_->diagonal = inverse_diagonal(*parts_.a00, false);
+    space_->laplacian.update(scales_ ? &space_->diagonal : nullptr);
+    const SparseMatrix<T>& laplacian = space_->laplacian.matrix();
+    const Gather<T> copy = [](const Vector<T>& from, Vector<T>& to) { to = from; };
+    solver_->set_up(laplacian, {.null_space = null_space_within(surroundings_->null_space.get(),
+                                                                copy, laplacian)});
+  }
+
+  void apply(const Vector<T>& b, Vector<T>& x) const override {
+    auto& [laplacian, diagonal, u, v, p] = *space_;
+    solver_->solve(b, p, true);
+    parts_.a01->apply(p, u);
+    if (scales_) u.pointwise_multiply(u, diagonal);
+    parts_.a00->apply(u, v);
+    if (scales_) v.pointwise_multiply(v, diagonal);
+    parts_.a10->apply(v, p);
+    solver_->solve(p, x, true);
+  }
+
+  PreconditionerTraits traits() const override { return solver_->traits(); }
+
+  std::string description() const override {
+    return fmt::format("{}solver for A10 A01:\n{}", scales_ ? "scaled by A00's diagonal; " : "",
+                       indented(solver_->view()));
+  }
+
+ private:
+  struct Space {
+    ScaledProduct<T> laplacian;
+    Vector<T> diagonal;
+    Vector<T> u;
+    Vector<T> v;
+    Vector<T> p;
+  };
+
+  std::string prefix_;
+  std::shared_ptr<const Surroundings<T>> surroundings_;
+  bool scales_;
+  SchurComplement<T>::Parts parts_{};
+  std::unique_ptr<Space> space_;
+  std::unique_ptr<InnerSolver<T>> solver_;
+};
+
+}  // namespace
+
+template <class T>
+PreconditionerPointer<T> make_lsc(const PreconditionerArguments<T>& arguments) {
+  return std::make_unique<Lsc<T>>(arguments);
+}
+
+#define KRAIT_INSTANTIATE(T) \
+  template PreconditionerPointer<T> make_lsc(const PreconditionerArguments<T>&);
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

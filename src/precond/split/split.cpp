@@ -1,0 +1,179 @@
+#include "precond/split/split.hpp"
+
+#include <cmath>
+#include <utility>
+
+#include "backend/event.hpp"
+#include "core/errors.hpp"
+#include "core/option_layers.hpp"
+
+namespace krait::detail {
+
+template <class T>
+std::shared_ptr<const NullSpace<T>> null_space_within(const NullSpace<T>* whole,
+                                                      const Gather<T>& gather,
+                                                      const MatrixBase<T>& part) {
+  const RowLayout& layout = part.shape().columns;
+  if (whole == nullptr || layout.size() == 0) return nullptr;
+  Vector<T> piece = work_vector<T>(layout);
+  Vector<T> product = work_vector<T>(layout);
+  fill_with_noise(piece);
+  part.apply(piece, product);
+  const double next_to_nothing = std::pow(epsilon<T>, 0.6) * product.norm() / piece.norm();
+
+  std::vector<Vector<T>> basis;
+  for (const Vector<T>& vector : whole->vectors()) {
+    gather(vector, piece);
+    for (const Vector<T>& before : basis) piece.axpy(-piece.dot(before), before);
+    const Real<T> length = piece.norm();
+    if (length <= std::sqrt(epsilon<T>)) continue;
+    piece.scale(1 / length);
+    part.apply(piece, product);
+    if (product.norm() <= next_to_nothing) basis.push_back(piece);
+  }
+  return basis.empty() ? nullptr : std::make_shared<const NullSpace<T>>(layout, basis);
+}
+
+template <class T>
+void InheritedModes<T>::pass_on(const MatrixBase<T>& whole, const Gather<T>& gather,
+                                SparseMatrix<T>& part) {
+  if (source_ != whole.near_null_space()) {
+    source_ = whole.near_null_space();
+    const RowLayout& layout = part.shape().columns;
+    const int most = source_ ? source_->count : 0;
+    NearNullSpace<T> modes{
+        0, Buffer<T>(device_of(layout), std::size_t{1} * most * layout.local_size())};
+    for (int j = 0; j < most; ++j) {
+      Vector<T> mode = modes.vector(layout, modes.count);
+      gather(source_->vector(whole.shape().columns, j), mode);
+      if (mode.norm() > 0) ++modes.count;
+    }
+    own_ = modes.count > 0 ? std::make_shared<const NearNullSpace<T>>(std::move(modes)) : nullptr;
+  }
+  if (part.near_null_space() != own_) part.set_near_null_space(own_);
+}
+
+template <class T>
+SparseMatrix<T>& FieldBlock<T>::of(const SparseMatrix<T>& whole, const IndexSet& rows,
+                                   const IndexSet& columns) {
+  const Event event(device_of(whole.shape().rows), "MatCreateSubMat", Event::whole_scope);
+  if (source_ != whole.shared_pattern()) {
+    part_ =
+        std::make_unique<Submatrix<T>>(extract(whole.pattern(), state_of(rows), state_of(columns)));
+    source_ = whole.shared_pattern();
+  }
+  part_->load(whole);
+  return *part_->shared();
+}
+
+template <class T>
+Split<T>::Split(const SplitPlan<T>& plan, const PreconditionerArguments<T>& arguments,
+                const std::string& defaults)
+    : plan_(plan),
+      solver_(arguments.make_solver(plan.name,
+                                    OptionLayers::with_optional_defaults(plan.options, defaults),
+                                    empty_layout(arguments.shape.rows))) {}
+
+template <class T>
+void Split<T>::find_rows(const MatrixBase<T>& system) {
+  const IndexSet set = plan_.rows(system);
+  const auto vector = [&] { return work_vector<T>(set.layout()); };
+  space_ = std::make_unique<Space>(Space{set, vector(), vector(), vector()});
+  state_of(set).scattering();  // now, since no solve may wait for it
+}
+
+template <class T>
+void Split<T>::load(const BlockSources<T>& sources) {
+  SparseMatrix<T>& own = preconditioning_.of(sources.to_precondition, rows(), rows());
+  modes_.pass_on(sources.to_precondition, gathering(), own);
+  block_ = &sources.diagonal == &sources.to_precondition
+               ? &own
+               : &multiplying_.of(sources.diagonal, rows(), rows());
+}
+
+template <class T>
+void Split<T>::set_up(InnerSolver<T>& which, const MatrixBase<T>& system,
+                      const MatrixBase<T>& to_precondition, const NullSpace<T>* null_space) const {
+  which.set_up(to_precondition, {.system = &system,
+                                 .null_space = null_space_within(null_space, gathering(), system)});
+}
+
+template <class T>
+void Split<T>::solve_after(const SparseMatrix<T>& coupling, const Vector<T>& other) const {
+  coupling.apply_residual(b(), other, space_->rest);
+  solver_->solve(space_->rest, x(), true);
+}
+
+template <class T>
+void Split<T>::add_to(Vector<T>& whole) const {
+  const Event event(device_of(whole.layout()), "VecISAXPY");
+  state_of(rows()).scattering().apply(reading(x()), updating(whole), true);
+}
+
+template <class T>
+std::string Split<T>::view() const {
+  const std::string size = space_ ? fmt::format(", {} rows in blocks of {}", rows().layout().size(),
+                                                rows().layout().block_size())
+                                  : "";
+  return fmt::format("Split {}{}:\n{}", plan_.name, size, indented(solver_->view()));
+}
+
+template <class T>
+FieldSplit<T>::FieldSplit(const PreconditionerArguments<T>& arguments)
+    : Preconditioner<T>(arguments.shape),
+      prefix_(arguments.options.prefix()),
+      surroundings_(arguments.surroundings) {
+  const Options& options = arguments.options;
+  const bool both = options.flag("-pc_use_amat", false, "Sets the next two");
+  diagonal_uses_system_ =
+      options.flag("-pc_fieldsplit_diag_use_amat", both,
+                   "Multiply by A's blocks on the diagonal, not by the preconditioning matrix's");
+  off_diagonal_uses_system_ =
+      options.flag("-pc_fieldsplit_off_diag_use_amat", both, "The same for the other blocks");
+}
+
+template <class T>
+void FieldSplit<T>::set_up(const Matrix<T>& given) {
+  if (splits.empty() && given.shape().rows.size() > 0) {
+    reject(
+        "-{0}pc_type fieldsplit knows of no fields. Give -{0}pc_fieldsplit_block_size or "
+        "-{0}pc_fieldsplit_detect_saddle_point, or call set_fields()",
+        prefix_);
+  }
+  const SparseMatrix<T>& matrix = sparse_of(given);
+  const MatrixBase<T>& system = surroundings_->system != nullptr ? *surroundings_->system : matrix;
+  for (std::size_t i = 0; i < splits.size() && !has_rows_; ++i) {
+    splits[i].find_rows(system.storage() != Storage::none ? system : matrix);
+  }
+  has_rows_ = true;
+  const BlockSources<T> sources{matrix, diagonal_uses_system_ ? system.as_sparse() : matrix,
+                                off_diagonal_uses_system_ ? system.as_sparse() : matrix,
+                                surroundings_->null_space.get()};
+  for (Split<T>& split : splits) split.load(sources);
+  if (!splits.empty()) set_up_solvers(sources);
+}
+
+template <class T>
+PreconditionerTraits FieldSplit<T>::traits() const {
+  PreconditionerTraits all{.is_asynchronous = true, .matrix_copies = 2};
+  for (const Split<T>& split : splits) take_on(all, split.solver().traits());
+  return all;
+}
+
+template <class T>
+std::string FieldSplit<T>::view_splits() const {
+  std::string lines;
+  for (const Split<T>& split : splits) lines += split.view();
+  return lines;
+}
+
+#define KRAIT_INSTANTIATE(T)                                        \
+  template std::shared_ptr<const NullSpace<T>> null_space_within(   \
+      const NullSpace<T>*, const Gather<T>&, const MatrixBase<T>&); \
+  template class InheritedModes<T>;                                 \
+  template class FieldBlock<T>;                                     \
+  template class Split<T>;                                          \
+  template class FieldSplit<T>;
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

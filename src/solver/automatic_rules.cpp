@@ -1,0 +1,171 @@
+// The rules of -pc_type auto. docs/choosing.md states them in words.
+
+#include "solver/automatic_rules.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/core.h>
+
+namespace krait::detail {
+namespace {
+
+/// Up to here a direct solve takes about as long as setting up multigrid.
+constexpr GlobalIndex small_system = 2000;
+
+/// Couplings with a lower skewness are diffusion, and with a higher one, transport.
+constexpr double diffusive = 0.05;
+constexpr double one_way = 0.5;
+
+// The iterations that a digit may take. Those of conjugate gradients are cheap, and need no
+// restart.
+constexpr int patience_of_cg = 200;
+constexpr int patience_of_gmres = 60;
+constexpr int patience_of_direct = 10;
+
+bool is_definite_looking(const Survey& a) {
+  return a.is_hermitian && a.diagonal.zero == 0 &&
+         (a.diagonal.positive == 0 || a.diagonal.negative == 0);
+}
+
+/// Its constraints are the rows with a zero on the diagonal, and involve only the other unknowns.
+bool is_saddle_point(const Survey& a) {
+  return a.diagonal.zero > 0 && a.diagonal.coupled_zero == 0 && 2 * a.diagonal.zero <= a.rows;
+}
+
+double greatest_skewness(const Survey& a) {
+  return a.skewness.empty() ? 0 : std::ranges::max(a.skewness);
+}
+
+/// The one field that diffuses, if all others are transported.
+std::optional<int> pressure_field(const Survey& a) {
+  const auto is_transported = [](double skewness) { return skewness > one_way; };
+  if (a.skewness.size() < 2 ||
+      std::ranges::count_if(a.skewness, is_transported) + 1 != std::ssize(a.skewness))
+    return std::nullopt;
+  return static_cast<int>(std::ranges::find_if_not(a.skewness, is_transported) -
+                          a.skewness.begin());
+}
+
+Recipe for_saddle_point(const Facts& facts) {
+  const Survey& a = facts.system;
+  const bool has_mass = facts.second && facts.second->diagonal.zero == 0;
+  const bool is_viscous = greatest_skewness(a) < diffusive;
+  return {
+      .reason = fmt::format("{} rows are constraints, with zeros on the diagonal", a.diagonal.zero),
+      .method = "gmres",
+      .type = "fieldsplit",
+      .options = fmt::format("-ksp_gmres_restart 100 -pc_fieldsplit_detect_saddle_point "
+                             "-pc_fieldsplit_schur_fact_type {} "
+                             "-pc_fieldsplit_schur_precondition {} -fieldsplit_0_ksp_type preonly "
+                             "-fieldsplit_0_pc_type {} "
+                             "-fieldsplit_1_ksp_type preonly -fieldsplit_1_pc_type jacobi",
+                             facts.method == "minres" ? "diag" : "upper",
+                             has_mass ? "a11" : "selfp", is_viscous ? "gamg" : "air"),
+      .patience = patience_of_gmres};
+}
+
+std::vector<Recipe> for_unsymmetric(const Survey& p) {
+  const auto recipe = [](std::string reason, std::string type, std::string options) {
+    return Recipe{std::move(reason), "gmres", std::move(type), std::move(options),
+                  patience_of_gmres};
+  };
+  const Recipe incomplete = recipe("it makes no assumption of the matrix", "bjacobi", "");
+  if (const auto pressure = pressure_field(p)) {
+    return {recipe(fmt::format("field {} diffuses, and the others are transported", *pressure),
+                   "cpr", fmt::format("-pc_cpr_pressure_field {}", *pressure))};
+  }
+  if (p.skewness.size() > 1)
+    return {recipe("each node has several coupled fields", "gamg", "-pc_gamg_type classical"),
+            incomplete};
+  const Recipe thorough = recipe("it is the multigrid that best withstands convection", "air", "");
+  if (greatest_skewness(p) < diffusive)
+    return {recipe("the matrix is nearly symmetric", "gamg", ""), thorough};
+  return {recipe("the couplings are far from symmetric, as in convection", "air",
+                 "-pc_air_coarsen_type pmis"),
+          thorough};
+}
+
+/// None if a direct solve is the first choice.
+std::vector<Recipe> iterative_recipes(const Facts& facts) {
+  const Survey& a = facts.system;
+  const Survey& p = facts.second ? *facts.second : a;
+  const bool suits_cg = is_definite_looking(p) && (a.is_hermitian && a.diagonal.zero == 0);
+  const std::string method = suits_cg ? "cg" : "gmres";
+  const int patience = suits_cg ? patience_of_cg : patience_of_gmres;
+
+  if (is_saddle_point(a)) return {for_saddle_point(facts)};
+  if (p.diagonal.zero > 0) return {};
+  if (p.diagonal.dominant == p.rows)
+    return {{"the diagonal dominates each row", method, "jacobi", "", patience}};
+  if (is_definite_looking(p))
+    return {
+        {"the matrix is symmetric, and its diagonal has one sign", method, "gamg", "", patience}};
+  if (p.is_hermitian) return {};
+  return for_unsymmetric(p);
+}
+
+/// With those for a matrix that turns out not to be symmetric after all, or to be singular.
+std::vector<Recipe> direct_recipes(const Facts& facts, const std::string& reason) {
+  const bool uses_system = facts.second && facts.system.storage != Storage::none && !facts.is_inner;
+  const Survey& factored = facts.second && !uses_system ? *facts.second : facts.system;
+  const bool is_exact = !facts.second || uses_system;
+  const auto recipe = [&](std::string why, std::string type, const std::string& options,
+                          std::vector<Setback> only_after) {
+    return Recipe{std::move(why),
+                  "fgmres",
+                  std::move(type),
+                  options + (uses_system ? " -pc_ignore_pmat" : "") +
+                      (is_exact ? " -ksp_gmres_restart 10" : ""),
+                  is_exact ? patience_of_direct : 0,
+                  std::move(only_after)};
+  };
+  std::vector<Recipe> recipes;
+  if (factored.is_hermitian) recipes.push_back(recipe(reason, "cholesky", "", {}));
+  recipes.push_back(recipe(reason, "lu", "",
+                           factored.is_hermitian
+                               ? std::vector{Setback::poor_progress, Setback::other_error}
+                               : std::vector<Setback>()));
+  recipes.push_back(recipe("the matrix is singular", "lu", "-pc_factor_shift_type nonzero",
+                           {Setback::zero_pivot}));
+  return recipes;
+}
+
+}  // namespace
+
+std::vector<Recipe> recipes_for(const Facts& facts) {
+  const Survey& p = facts.second ? *facts.second : facts.system;
+  const bool is_least_squares = facts.system.rows != facts.system.columns || facts.method == "lsqr";
+  if (p.storage == Storage::none)
+    return {{"no matrix is stored", is_least_squares ? "lsqr" : "gmres", "none"}};
+  if (is_least_squares) {
+    return {{"it is a least-squares problem", "lsqr", p.rows >= p.columns ? "jacobi" : "none", "",
+             p.rows >= p.columns ? 500 : 0},
+            {"it solves the normal equations directly", "lsqr", "cholesky",
+             "-pc_factor_shift_type nonzero"},
+            {"no direct solve fits", "lsqr", "jacobi", "", 0, {Setback::other_error}}};
+  }
+  if (p.storage == Storage::dense) return direct_recipes(facts, "the matrix is dense");
+  if (facts.method == "preonly" && !facts.is_inner)
+    return direct_recipes(facts, "preonly needs a direct solve");
+
+  const std::vector<Recipe> iterative = iterative_recipes(facts);
+  std::vector<Recipe> recipes = p.rows > small_system ? iterative : std::vector<Recipe>();
+  std::string why_direct = "it is the strongest choice";
+  if (iterative.empty())
+    why_direct = "the diagonal has zeros or both signs, which no multigrid suits";
+  if (p.rows <= small_system) why_direct = "the matrix is small";
+  for (Recipe& recipe : direct_recipes(facts, why_direct)) recipes.push_back(std::move(recipe));
+
+  Recipe last = iterative.empty() ? Recipe{"", "gmres", "ilu",
+                                           "-pc_factor_nonzeros_along_diagonal -pc_factor_levels 1 "
+                                           "-pc_factor_shift_type nonzero"}
+                                  : iterative.front();
+  last.reason = "no direct solve fits";
+  last.patience = 0;
+  last.only_after = {Setback::other_error};
+  recipes.push_back(std::move(last));
+  return recipes;
+}
+
+}  // namespace krait::detail
