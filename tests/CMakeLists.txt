@@ -74,6 +74,12 @@ krait_add_group(library_tests verdict_tests
   stopping_test.cpp
   verdict_test.cpp
 )
+krait_add_group(library_tests coupled_tests
+  automatic_test.cpp
+  field_split_test.cpp
+  least_squares_test.cpp
+  sparse_direct_test.cpp
+)
 krait_add_group(library_tests amg_tests amg_test.cpp)
 krait_add_group(library_tests factor_tests DEVICE incomplete_factor_test.cpp)
 krait_add_group(library_tests device_tests DEVICE
@@ -94,7 +100,7 @@ add_executable(failing_kernel)
 krait_device_sources(failing_kernel programs/failing_kernel.cpp)
 target_link_libraries(failing_kernel PRIVATE Krait::krait)
 add_library(broken_driver MODULE programs/broken_driver.c)
-add_dependencies(program_tests convection_diffusion elasticity ex19 ex5 poisson krait-dense krait-solve
+add_dependencies(program_tests convection_diffusion elasticity ex19 ex5 poisson stokes krait-dense krait-solve
                  broken_driver failing_kernel tutorials)
 
 add_test(NAME Profile.JsonMatchesText

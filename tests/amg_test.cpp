@@ -128,9 +128,10 @@ TEST_P(Amg, AFailedSolveNamesASmootherThatDiverges) {
             "-pc_type gamg -mg_levels_ksp_type richardson -mg_levels_pc_type sor -ksp_max_it 60");
   EXPECT_FALSE(solved.converged());
   EXPECT_THAT(solved.warning, HasSubstr("the smoother of mg_levels_"));
-  EXPECT_EQ(solve(context(), convection_diffusion(30, 0), sines(900), "-pc_type gamg -ksp_max_it 1")
-                .warning,
-            "");
+  EXPECT_THAT(
+      solve(context(), convection_diffusion(30, 0), sines(900), "-pc_type gamg -ksp_max_it 1")
+          .warning,
+      testing::Not(HasSubstr("smoother")));
 }
 
 TEST_P(Amg, EachKindWorksInEachScalarAndRepeatsItsBits) {

@@ -251,5 +251,36 @@ TEST_P(CApi, TakesAConvergenceTestAndMayMakeAFailureAStatus) {
   EXPECT_THAT(x, near({1, 2}, 1e-12));
 }
 
+TEST_P(CApi, SplitsByFields) {
+  make_solver(
+      "-pc_type fieldsplit -pc_fieldsplit_type schur -fieldsplit_pc_type jacobi "
+      "-fieldsplit_rest_ksp_rtol 1e-12");
+  const std::int64_t own = 2 * context().rank();
+  const std::int64_t other_row = own + 1;
+  const std::array fields{krait_field{nullptr, 1, &own, 0}, krait_field{"rest", 1, &other_row, 0}};
+  ASSERT_EQ(krait_solver_set_fields(solver, 2, fields.data()), KRAIT_OK) << krait_error_message();
+  ASSERT_EQ(solve({1, 4}), KRAIT_OK) << krait_error_message();
+  EXPECT_EQ(result.iterations, 1);
+  EXPECT_THAT(x, near({1, 2}, 1e-12));
+  EXPECT_EQ(krait_solver_set_fields(solver, 1, nullptr), KRAIT_BAD_INPUT);
+}
+
+TEST_P(CApi, JoinsBlocksAndFitsByLeastSquares) {
+  ASSERT_EQ(krait_matrix_from_csr(handle, &csr, &other), KRAIT_OK);
+  const std::array<const krait_matrix*, 2> twice{other, other};
+  ASSERT_EQ(krait_matrix_from_blocks(2, 1, twice.data(), &matrix), KRAIT_OK)
+      << krait_error_message();
+  make_solver("-ksp_type lsqr -ksp_rtol 1e-12");
+  ASSERT_EQ(solve({0, 5, 2, 3}), KRAIT_OK) << krait_error_message();
+  EXPECT_EQ(result.reason, KRAIT_CONVERGED_RTOL_NORMAL);
+  EXPECT_THAT(x, near({1, 2}, 1e-12));
+
+  for (double& value : values) value *= 2;
+  ASSERT_EQ(krait_matrix_set_values(other, values.data(), KRAIT_HOST), KRAIT_OK);
+  ASSERT_EQ(krait_matrix_set_blocks(matrix, 2, 1, twice.data()), KRAIT_OK);
+  ASSERT_EQ(solve({0, 5, 2, 3}), KRAIT_OK);
+  EXPECT_THAT(x, near({0.5, 1}, 1e-12));
+}
+
 }  // namespace
 }  // namespace krait::test

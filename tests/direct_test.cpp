@@ -45,10 +45,22 @@ TEST_P(Direct, TakesRoundingForAZeroPivot) {
   EXPECT_THAT(error_of([&] { solve(context(), a, {1, 0, 0}, direct); }), HasSubstr("singular"));
 }
 
-TEST_P(Direct, RefusesALargeMatrix) {
-  EXPECT_THAT(
-      error_of([&] { solve(context(), tridiagonal(50000), std::vector(50000, 1.0), direct); }),
-      HasSubstr("at most 46159 rows"));
+TEST_P(Direct, RefusesALargeDenseMatrix) {
+  for (const char* type :
+       {"qr", "lu -pc_factor_invert", "cholesky -pc_factor_mat_solver_type dense"}) {
+    EXPECT_THAT(error_of([&] {
+                  solve(context(), tridiagonal(50000), std::vector(50000, 1.0),
+                        options_for("preonly", type));
+                }),
+                HasSubstr("at most 46159 rows"));
+  }
+}
+
+TEST_P(Direct, CholeskyTakesAnIndefiniteMatrix) {
+  for (const Triplets& a : {dense({{1, 2}, {2, 1}}), dense({{0, 1}, {1, 0}})}) {
+    EXPECT_THAT(solve(context(), a, a.times({3, 4}), "-ksp_type preonly -pc_type cholesky").x,
+                near({3, 4}, 1e-15));
+  }
 }
 
 TEST_P(Direct, EachTypeSolvesWithEachScalar) {
@@ -72,8 +84,8 @@ TEST_P(Direct, CholeskyAndQrNameWhatIsWrong) {
   const auto error_in = [&](const Triplets& a, const std::string& type) {
     return error_of([&] { solve(context(), a, {1, 1}, "-pc_type " + type); });
   };
-  EXPECT_THAT(error_in(dense({{1, 2}, {2, 1}}), "cholesky"),
-              AllOf(HasSubstr("not positive in column 1"), HasSubstr("-pc_type lu")));
+  EXPECT_THAT(error_in(dense({{1, 2}, {2, 4}}), "cholesky"),
+              AllOf(HasSubstr("zero pivot in column 1"), HasSubstr("-pc_type lu")));
   EXPECT_THAT(error_in(dense({{2, 1}, {0, 2}}), "cholesky"),
               HasSubstr("entry (1, 0) is not entry (0, 1)"));
   EXPECT_THAT(error_in(dense({{1, 2}, {2, 4}}), "qr"), HasSubstr("zero pivot in column 1"));

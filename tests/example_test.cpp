@@ -1,4 +1,4 @@
-// examples/ex5, convection_diffusion and elasticity
+// examples/ex5, convection_diffusion, elasticity and stokes
 
 #include <cmath>
 #include <string>
@@ -34,6 +34,35 @@ double iterations(const std::string& command) { return figure(command, "KSP iter
 /// The power of the spacing by which the error falls on the next finer grid.
 double order(const std::string& command) {
   return std::log2(error(command) / error(command + " -da_refine 1"));
+}
+
+TEST_P(Example, StokesIsOfSecondOrderAndItsIterationsGrowSlowly) {
+  for (const char* label : {"Velocity error =", "pressure error ="}) {
+    EXPECT_NEAR(std::log2(figure("stokes -n 16", label) / figure("stokes -n 32", label)), 2, 0.05)
+        << label;
+    EXPECT_NEAR(figure("stokes -pc_type lu", label) / figure("stokes", label), 1, 1e-3) << label;
+  }
+  EXPECT_LE(figure("stokes -n 100", "after"), 1.6 * figure("stokes -n 25", "after"));
+}
+
+TEST_P(Example, TheCavitySplitsByItsFieldsNames) {
+  const std::string cavity =
+      "ex19 -da_refine 3 -ksp_type fgmres -snes_rtol 1e-10 -snes_view -pc_type fieldsplit ";
+  const Outcome named =
+      run(cavity +
+          "-fieldsplit_pc_type gamg -fieldsplit_Omega_pc_type lu -fieldsplit_3_pc_type jacobi");
+  EXPECT_EQ(named.err, "");
+  EXPECT_THAT(named.out,
+              testing::ContainsRegex("PC Object: .fieldsplit_Omega_. 1 MPI process\n *type: lu"));
+  EXPECT_THAT(named.out, testing::ContainsRegex(
+                             "PC Object: .fieldsplit_temperature_. 1 MPI process\n *type: jacobi"));
+  // With exact inner solves the full factorisation is a direct solve.
+  EXPECT_EQ(
+      figure(cavity +
+                 "-pc_fieldsplit_type schur -pc_fieldsplit_0_fields 0,1 -pc_fieldsplit_1_fields "
+                 "2,3 -fieldsplit_pc_type lu -fieldsplit_1_ksp_rtol 1e-10 -ksp_converged_reason",
+             "CONVERGED_RTOL iterations"),
+      1);
 }
 
 // The figures are those of PETSc 3.18's ex5.

@@ -104,7 +104,7 @@ TEST_P(IncompleteAlone, AMatchingLetsShuffledRowsAndSaddlePointsBeFactored) {
   const std::string refusal = error_of([&] { view_of(context(), saddle, ""); });
   const std::size_t remedy = refusal.find("-pc_type");
   EXPECT_LE(
-      iterations_to_solve(context(), saddle, refusal.substr(remedy, refusal.find(". Or") - remedy)),
+      iterations_to_solve(context(), saddle, refusal.substr(remedy, refusal.find(". To") - remedy)),
       8);
   EXPECT_LE(
       iterations_to_solve(context(), saddle, matched + "1e-10 -pc_factor_drop_tolerance 1e-4"), 8);

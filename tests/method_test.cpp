@@ -29,8 +29,7 @@ Triplets tame_matrix(double wind) {
 TEST_P(Methods, EachSolvesWithEachPreconditioner) {
   const Reals b = Random(20).reals(36);
   for (const std::string& method : all_methods()) {
-    const bool needs_symmetry = method == "cg" || method == "minres";
-    const Triplets a = tame_matrix(needs_symmetry ? 0 : 0.3);
+    const Triplets a = tame_matrix(needs_symmetry(method) ? 0 : 0.3);
     Words preconditioners{"none",
                           "jacobi",
                           "pbjacobi -mat_block_size 3",
@@ -43,8 +42,9 @@ TEST_P(Methods, EachSolvesWithEachPreconditioner) {
                           "fsai",
                           "hypre -pc_hypre_boomeramg_max_coarse_size 5",
                           "bjacobi"};
-    if (!needs_symmetry)
+    if (!needs_symmetry(method) && method != "bicg")
       preconditioners.insert(preconditioners.end(), {"asm", "air -pc_air_coarse_eq_limit 5"});
+    if (method == "bicg") std::erase(preconditioners, "fsai");  // it has no transpose here
     for (const std::string& preconditioner : preconditioners) {
       const std::string options = options_for(method, preconditioner);
       SCOPED_TRACE(options);
@@ -56,6 +56,57 @@ TEST_P(Methods, EachSolvesWithEachPreconditioner) {
     EXPECT_LT(a.relative_residual(b, solve<float>(context(), a, b, options_for(method, "icc")).x),
               1e-4)
         << method;
+  }
+}
+
+// The counts are those of PETSc 3.18, with b = A (1, ..., 1).
+TEST_P(Methods, TakePetscsIterations) {
+  const auto iterations = [&](double wind, const std::string& options) {
+    const Triplets a = convection_diffusion(20, wind);
+    return solve(context(), a, a.times(Reals(400, 1)),
+                 "-ksp_rtol 1e-8 -pc_type jacobi -ksp_type " + options)
+        .iterations;
+  };
+  EXPECT_NEAR(iterations(0.5, "bicg"), 65, 1);
+  EXPECT_NEAR(iterations(0.5, "bcgsl"), 42, 3);
+  EXPECT_NEAR(iterations(0.5, "bcgsl -ksp_bcgsl_ell 4"), 44, 4);
+  EXPECT_NEAR(iterations(0.5, "gcr -ksp_gcr_restart 10"), 114, 1);
+  EXPECT_NEAR(iterations(0.5, "lgmres -ksp_gmres_restart 10"), 107, 21);
+  EXPECT_NEAR(iterations(0.5, "lsqr -pc_type none"), 212, 4);
+  for (const char* method : {"fcg", "fcg -ksp_fcg_mmax 3",
+                             "fcg -ksp_fcg_mmax 3 -ksp_fcg_truncation_type standard", "pipecg"}) {
+    EXPECT_NEAR(iterations(0, method), 38, 1) << method;
+  }
+}
+
+TEST_P(Methods, BicgSaysIfItFailedForLackOfATransposedPreconditioner) {
+  const auto warning = [&](const std::string& type) {
+    return solve(context(), convection_diffusion(10, 1), sines(100),
+                 "-ksp_max_it 2 -ksp_type bicg -pc_type " + type)
+        .warning;
+  };
+  EXPECT_THAT(warning("sor -pc_sor_forward"), HasSubstr("bicg needs the transpose"));
+  EXPECT_THAT(warning("sor"), testing::Not(HasSubstr("transpose")));
+}
+
+TEST_P(Methods, LooseGmresMakesUpForShortCycles) {
+  const Triplets a = convection_diffusion(30, 0);
+  const auto iterations = [&](const std::string& method) {
+    return iterations_to_solve(context(), a,
+                               "-pc_type none -ksp_gmres_restart 6 -ksp_type " + method);
+  };
+  EXPECT_EQ(iterations("lgmres -ksp_lgmres_augment 0"),
+            iterations("gmres -ksp_gmres_one_pass off"));
+  EXPECT_LT(iterations("lgmres"), 0.6 * iterations("gmres"));
+}
+
+TEST_P(Methods, FlexibleOnesTakeAPreconditionerThatVaries) {
+  for (const std::string method : {"fgmres", "gcr", "fcg"}) {
+    EXPECT_LE(iterations_to_solve(
+                  context(), convection_diffusion(20, 0),
+                  "-pc_type ksp -ksp_ksp_type cg -ksp_pc_type none -ksp_ksp_rtol 0.1 -ksp_type " +
+                      method),
+              9);
   }
 }
 
@@ -78,14 +129,22 @@ TEST_P(Methods, TestTheNormThatIsAskedForFromAnyGuess) {
   const Reals b = random.reals(36);
   const Reals guess = random.reals(36);
   const Words both{"preconditioned", "unpreconditioned"};
-  const std::map<std::string, Words> ways{{"gmres", both},
-                                          {"fgmres", {"unpreconditioned"}},
-                                          {"pgmres", both},
-                                          {"bcgs", both},
-                                          {"cg", {"preconditioned", "unpreconditioned", "natural"}},
-                                          {"minres", {"natural"}},
-                                          {"richardson", both},
-                                          {"chebyshev", both}};
+  const std::map<std::string, Words> ways{
+      {"gmres", both},
+      {"fgmres", {"unpreconditioned"}},
+      {"pgmres", both},
+      {"bcgs", both},
+      {"cg", {"preconditioned", "unpreconditioned", "natural"}},
+      {"minres", {"natural"}},
+      {"lgmres", both},
+      {"gcr", {"unpreconditioned"}},
+      {"bicg", both},
+      {"bcgsl", both},
+      {"lsqr", {"unpreconditioned"}},
+      {"fcg", {"preconditioned", "unpreconditioned", "natural"}},
+      {"pipecg", {"preconditioned", "unpreconditioned", "natural"}},
+      {"richardson", both},
+      {"chebyshev", both}};
   for (const auto& [method, norms] : ways) {
     for (const std::string& norm : norms) {
       const std::string options = options_for(method, "jacobi") + "-ksp_norm_type " + norm;

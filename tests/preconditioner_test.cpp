@@ -56,11 +56,12 @@ TEST_P(Preconditioners, IluFillsAMissingDiagonal) {
 }
 
 TEST_P(Preconditioners, IluNamesAZeroPivotAndARemedy) {
-  EXPECT_THAT(error_of([&] { solve(context(), dense({{0, 1}, {1, 0}}), {1, 2}, ""); }),
-              AllOf(HasSubstr("zero pivot in row 0"), HasSubstr("pc_factor_shift_type nonzero")));
+  EXPECT_THAT(
+      error_of([&] { solve(context(), dense({{0, 1}, {1, 0}}), {1, 2}, ""); }),
+      AllOf(HasSubstr("zero pivot in row 0"), HasSubstr("pc_factor_nonzeros_along_diagonal")));
   EXPECT_THAT(
       error_of([&] { precondition(context(), "-pc_type ilu", dense({{1, 2}, {2, 4}}), {1, 2}); }),
-      HasSubstr("zero pivot in row 1"));
+      AllOf(HasSubstr("zero pivot in row 1"), HasSubstr("pc_factor_shift_type nonzero")));
 }
 
 TEST_P(Preconditioners, ShiftsGetPastAZeroPivot) {

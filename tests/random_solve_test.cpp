@@ -87,9 +87,15 @@ std::string solver_for(int number, int ranks) {
                                    "chebyshev",
                                    "chebyshev -ksp_norm_type unpreconditioned",
                                    "cg -ksp_cg_type symmetric",
-                                   "preonly"};
-  for (const std::string method :
-       {"gmres", "gmres -ksp_gmres_restart 5", "pgmres", "bcgs", "tfqmr"}) {
+                                   "preonly",
+                                   "gcr -ksp_gcr_restart 7",
+                                   "fcg",
+                                   "pipecg",
+                                   "pipecg -ksp_norm_type unpreconditioned",
+                                   "bicg",
+                                   "lsqr"};
+  for (const std::string method : {"gmres", "gmres -ksp_gmres_restart 5", "pgmres", "bcgs", "tfqmr",
+                                   "bcgsl", "lgmres -ksp_gmres_restart 6"}) {
     methods.insert(methods.end(), {method, method + " -ksp_pc_side right"});
   }
   std::vector<std::string> preconditioners{
@@ -110,7 +116,13 @@ std::string solver_for(int number, int ranks) {
       "air -pc_air_coarse_eq_limit 4",
       "fsai",
       "icc -pc_factor_solve_type isai",
-      "ilu -pc_factor_nonzeros_along_diagonal -pc_factor_drop_tolerance 1e-3"};
+      "ilu -pc_factor_nonzeros_along_diagonal -pc_factor_drop_tolerance 1e-3",
+      "auto",
+      "lu -pc_factor_mat_solver_type mumps",
+      "cholesky -pc_factor_mat_solver_type cudss -pc_factor_shift_type nonzero",
+      "lu -pc_factor_mat_solver_type cudss",
+      "fieldsplit -pc_fieldsplit_block_size 2 -pc_fieldsplit_type schur",
+      "composite -pc_composite_pcs jacobi,sor -pc_composite_type multiplicative"};
   if (ranks == 1) {
     preconditioners.insert(preconditioners.end(),
                            {"lu", "lu -pc_factor_shift_type nonzero", "cholesky", "qr"});
@@ -156,6 +168,13 @@ void expect_solved(const RandomSystem& system, const Full& x, double tolerance, 
       << (scales_rows ? "with scaled rows" : "");
 }
 
+/// A solve may call x a least-squares solution only if r is orthogonal to A's columns.
+void expect_least_squares(const RandomSystem& system, const Full& x) {
+  const Full r = system.b - (system.a * x);
+  if (system.has_null_space || r.norm() < 0.01 * system.b.norm()) return;
+  EXPECT_LT((system.a.adjoint() * r).norm(), 2e-3 * system.a.norm() * r.norm());
+}
+
 /// Returns the reason, or "refused".
 template <class T>
 std::string check_solve(const Context& context, int number) {
@@ -172,7 +191,9 @@ std::string check_solve(const Context& context, int number) {
     const bool is_direct = options.find(" lu ") != std::string::npos ||
                            options.find(" qr ") != std::string::npos ||
                            options.find("cholesky") != std::string::npos;
-    if (solved.converged() && (solved.reason != LinearReason::converged_its || is_direct)) {
+    if (solved.reason == LinearReason::converged_rtol_normal) {
+      expect_least_squares(system, solved.x);
+    } else if (solved.converged() && (solved.reason != LinearReason::converged_its || is_direct)) {
       for (const bool scales_rows : {false, true})
         expect_solved(system, solved.x, tolerance, epsilon<T>, scales_rows);
     }
@@ -187,7 +208,7 @@ std::string check_solve(const Context& context, int number) {
 TEST_P(RandomSolves, NoneThatConvergesIsFarFromItsTolerance) {
   const int first = number_in_environment("KRAIT_RANDOM_SEED", 0);
   const int count =
-      number_in_environment("KRAIT_RANDOM_SOLVES", on_cuda() || context().ranks() > 1 ? 470 : 1500);
+      number_in_environment("KRAIT_RANDOM_SOLVES", on_cuda() || context().ranks() > 1 ? 930 : 1900);
   std::map<std::string, int> endings;
   for (int number = first; number < first + count; ++number) {
     const int scalar = Random(-number).below(KRAIT_WITH_COMPLEX != 0 ? 4 : 2);

@@ -150,6 +150,20 @@ TEST_P(RealMatrices, WithZerosOnTheDiagonalAreSolvedByAMatchingAndThresholdFill)
   }
 }
 
+TEST_P(RealMatrices, AreSolvedByAutoAndBySparseLu) {
+  if (data_folder().empty()) GTEST_SKIP() << "KRAIT_TEST_DATA is not set";
+  for (const char* name :
+       {"1138_bus.mtx", "bcsstk13.mtx", "bcsstm20.mtx.gz", "e05r0000.mtx.gz", "e05r0500.mtx.gz",
+        "hangGlider_2.mtx", "memplus.mtx", "olm1000.mtx", "pde900.mtx", "sherman5.mtx",
+        "spd_900_gr_30_30.mtx.gz", "west0479.mtx"}) {
+    for (const char* options : {"-pc_type auto", "-ksp_type preonly -pc_type lu"}) {
+      const SolveResult result = solve_for_ones(context(), name, options);
+      EXPECT_TRUE(result.converged()) << name << ' ' << options;
+      EXPECT_LT(result.true_residual_norm, 1e-8) << name << ' ' << options;
+    }
+  }
+}
+
 #if KRAIT_WITH_COMPLEX
 TEST_P(RealMatrices, ComplexOnesAreSolved) {
   if (data_folder().empty()) GTEST_SKIP() << "KRAIT_TEST_DATA is not set";
@@ -158,7 +172,8 @@ TEST_P(RealMatrices, ComplexOnesAreSolved) {
     const Vector ones = matrix.make_vector(1);
     Vector b = matrix.make_vector();
     matrix.apply(ones, b);
-    for (const std::string options : {"-pc_type lu", "-ksp_type bcgs -pc_type jacobi"}) {
+    for (const std::string options :
+         {"-pc_type lu", "-pc_type auto", "-ksp_type bcgs -pc_type jacobi"}) {
       Vector x = matrix.make_vector();
       LinearSolver(matrix, options + " -ksp_rtol 1e-10").solve(b, x);
       x.axpy(-1, ones);

@@ -62,7 +62,8 @@ TEST_P(Verdict, ASolveThatCannotGetThereFailsWithItsBestIterateAndARemedy) {
 
 TEST_P(Verdict, WithTheCheckOffTheReasonIsTheMethodsAndAWarningRemains) {
   for (const std::string& method : all_methods()) {
-    if (method == "fgmres" || method == "bcgs") continue;  // no left side; solves it after all
+    if (method == "fgmres" || method == "gcr") continue;  // no left side
+    if (method == "bcgs") continue;                       // solves it after all
     const Solved solved =
         solve_half_hidden(context(), 1e-18, "-ksp_check_true_residual off -ksp_type " + method);
     EXPECT_TRUE(solved.converged()) << method;

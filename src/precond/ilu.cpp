@@ -37,6 +37,14 @@ bool has_negative_diagonal(const SparseMatrix<T>& matrix) {
   return !runtime.communicator->any(other.found());
 }
 
+template <class T>
+bool has_zero_on_diagonal(Device& device, const SparseRows<T>& block, Index row) {
+  return find_first(device, 1,
+                    [=]
+                    KRAIT_HOST_DEVICE(Index /*only*/) { return diagonal_of(block, row) == T{}; })
+      .found();
+}
+
 /// PETSc's option also has a tolerance for pivoting and a row length, after commas.
 std::optional<DropRule> read_drop_rule(const Options& options, bool is_symmetric) {
   const std::string given =
@@ -134,20 +142,25 @@ class Ilu final : public Preconditioner<T> {
       bad = factor(device, block, *shift, sign_, *factors_);
       if (!bad.found()) return;
     }
-    fail(Error::Kind::zero_pivot, "{} met a zero pivot in row {}. {}, or -{}pc_type jacobi",
-         is_cholesky_ ? "icc" : "ilu", natural_row(layout, bad.index), remedy(), prefix_);
+    const bool is_hollow = has_zero_on_diagonal(device, block, bad.index);
+    fail(Error::Kind::zero_pivot, "{} met a zero pivot in row {}. {}", is_cholesky_ ? "icc" : "ilu",
+         natural_row(layout, bad.index), remedy(is_hollow));
   }
 
-  std::string remedy() const {
+  /// No shift, and no diagonal preconditioner, is of use where the matrix has no diagonal.
+  std::string remedy(bool is_hollow) const {
+    if (is_hollow && !is_matched_)
+      return "The matrix has a zero on its diagonal there. On one rank, use " +
+             options_for_zero_diagonal(prefix_);
     const std::string shift =
         shifts_.type() == "none"
             ? fmt::format("-{0}pc_factor_shift_type nonzero -ksp_pc_side right", prefix_)
             : fmt::format("another -{}pc_factor_shift_type", prefix_);
-    if (!is_matched_)
-      return fmt::format("Use {}. Or try {}", options_for_zero_diagonal(prefix_), shift);
+    const std::string others = fmt::format("Or try {}, or -{}pc_type jacobi", shift, prefix_);
+    if (!is_matched_) return fmt::format("Use {}. {}", options_for_zero_diagonal(prefix_), others);
     return "The matrix may be singular. On several ranks, so may a rank's block of it: then use "
-           "one rank. Or try " +
-           shift;
+           "one rank. " +
+           others;
   }
 
   bool is_cholesky_;

@@ -40,49 +40,63 @@ double greatest_skewness(const Survey& a) {
 /// The one field that diffuses, if all others are transported.
 std::optional<int> pressure_field(const Survey& a) {
   const auto is_transported = [](double skewness) { return skewness > one_way; };
-  if (a.skewness.size() < 2 ||
+  const bool has_hollow_field = 2 * a.diagonal.zero * std::ssize(a.skewness) > a.rows;
+  if (a.skewness.size() < 2 || has_hollow_field ||
       std::ranges::count_if(a.skewness, is_transported) + 1 != std::ssize(a.skewness))
     return std::nullopt;
   return static_cast<int>(std::ranges::find_if_not(a.skewness, is_transported) -
                           a.skewness.begin());
 }
 
-Recipe for_saddle_point(const Facts& facts) {
+std::vector<Recipe> for_saddle_point(const Facts& facts) {
   const Survey& a = facts.system;
-  const bool has_mass = facts.second && facts.second->diagonal.zero == 0;
-  const bool is_viscous = greatest_skewness(a) < diffusive;
-  return {
-      .reason = fmt::format("{} rows are constraints, with zeros on the diagonal", a.diagonal.zero),
-      .method = "gmres",
-      .type = "fieldsplit",
-      .options = fmt::format("-ksp_gmres_restart 100 -pc_fieldsplit_detect_saddle_point "
-                             "-pc_fieldsplit_schur_fact_type {} "
-                             "-pc_fieldsplit_schur_precondition {} -fieldsplit_0_ksp_type preonly "
-                             "-fieldsplit_0_pc_type {} "
-                             "-fieldsplit_1_ksp_type preonly -fieldsplit_1_pc_type jacobi",
-                             facts.method == "minres" ? "diag" : "upper",
-                             has_mass ? "a11" : "selfp", is_viscous ? "gamg" : "air"),
-      .patience = patience_of_gmres};
+  const auto recipe = [&](const std::string& like, const std::string& source,
+                          const std::string& for_complement) {
+    return Recipe{
+        .reason = fmt::format("{} rows are constraints, with zeros on the diagonal, {}",
+                              a.diagonal.zero, like),
+        .method = "gmres",
+        .type = "fieldsplit",
+        .options = fmt::format("-ksp_gmres_restart 100 -pc_fieldsplit_detect_saddle_point "
+                               "-pc_fieldsplit_schur_fact_type {} "
+                               "-pc_fieldsplit_schur_precondition {} -fieldsplit_0_ksp_type "
+                               "preonly -fieldsplit_0_pc_type {} "
+                               "-fieldsplit_1_ksp_type preonly -fieldsplit_1_pc_type {}",
+                               facts.method == "minres" ? "diag" : "upper", source,
+                               greatest_skewness(a) < diffusive ? "gamg" : "air", for_complement),
+        .patience = patience_of_gmres};
+  };
+  const std::string from_system = facts.second ? "selfp -pc_ignore_pmat" : "selfp";
+  std::vector<Recipe> recipes{recipe("as in viscous flow", from_system, "jacobi")};
+  if (facts.second && facts.second->diagonal.zero == 0)
+    recipes.push_back(recipe("and a matrix was given for them", "a11", "jacobi"));
+  recipes.push_back(recipe("as in porous flow", from_system, "gamg"));
+  return recipes;
+}
+
+Recipe under_gmres(std::string reason, std::string type, std::string options = {}) {
+  return {std::move(reason), "gmres", std::move(type), std::move(options), patience_of_gmres};
+}
+
+/// A plain sum is best if a cell's equations are in the same units, and weights if they are not.
+std::vector<Recipe> for_reservoir(int pressure) {
+  const std::string reason =
+      fmt::format("field {} diffuses, and the others are transported", pressure);
+  const std::string field = fmt::format("-pc_cpr_pressure_field {}", pressure);
+  return {under_gmres(reason, "cpr", field + " -pc_cpr_weights sum -cpr_pressure_pc_gamg_type agg"),
+          under_gmres(reason, "cpr", field)};
 }
 
 std::vector<Recipe> for_unsymmetric(const Survey& p) {
-  const auto recipe = [](std::string reason, std::string type, std::string options) {
-    return Recipe{std::move(reason), "gmres", std::move(type), std::move(options),
-                  patience_of_gmres};
-  };
-  const Recipe incomplete = recipe("it makes no assumption of the matrix", "bjacobi", "");
-  if (const auto pressure = pressure_field(p)) {
-    return {recipe(fmt::format("field {} diffuses, and the others are transported", *pressure),
-                   "cpr", fmt::format("-pc_cpr_pressure_field {}", *pressure))};
-  }
+  const Recipe incomplete = under_gmres("it makes no assumption of the matrix", "bjacobi");
   if (p.skewness.size() > 1)
-    return {recipe("each node has several coupled fields", "gamg", "-pc_gamg_type classical"),
+    return {under_gmres("each node has several coupled fields", "gamg", "-pc_gamg_type classical"),
             incomplete};
-  const Recipe thorough = recipe("it is the multigrid that best withstands convection", "air", "");
+  const Recipe thorough = under_gmres("it is the multigrid that best withstands convection", "air");
   if (greatest_skewness(p) < diffusive)
-    return {recipe("the matrix is nearly symmetric", "gamg", ""), thorough};
-  return {recipe("the couplings are far from symmetric, as in convection", "air",
-                 "-pc_air_coarsen_type pmis"),
+    return {under_gmres("the matrix is nearly symmetric", "gamg"), thorough};
+  return {under_gmres("the couplings are far from symmetric, as in convection", "air",
+                      "-pc_air_coarsen_type pmis"),
           thorough};
 }
 
@@ -94,7 +108,8 @@ std::vector<Recipe> iterative_recipes(const Facts& facts) {
   const std::string method = suits_cg ? "cg" : "gmres";
   const int patience = suits_cg ? patience_of_cg : patience_of_gmres;
 
-  if (is_saddle_point(a)) return {for_saddle_point(facts)};
+  if (const auto pressure = pressure_field(p)) return for_reservoir(*pressure);
+  if (is_saddle_point(a)) return for_saddle_point(facts);
   if (p.diagonal.zero > 0) return {};
   if (p.diagonal.dominant == p.rows)
     return {{"the diagonal dominates each row", method, "jacobi", "", patience}};

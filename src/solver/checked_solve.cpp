@@ -42,6 +42,21 @@ bool claims_accuracy(const Iteration<T>& iteration, const SolveResult& result) {
          (iteration.criteria().tests_norm && result.reason != LinearReason::converged_its);
 }
 
+/// Whether the preconditioner of A's transpose, if there is one, is not the transpose of A's.
+template <class T>
+bool lacks_transpose(const LinearProblem<T>& problem) {
+  if (problem.transposed.preconditioner == nullptr) return false;
+  Vector<T> u = work_vector<T>(problem.matrix->shape().rows);
+  Vector<T> image = work_vector<T>(u.layout());
+  Vector<T> back = work_vector<T>(u.layout());
+  fill_with_noise(u);
+  problem.preconditioner->apply(u, image);
+  const double length = image.norm();
+  take_conjugates(image);
+  problem.transposed.preconditioner->apply(image, back);
+  return magnitude(back.dot(u) - static_cast<Real<T>>(length * length)) > 1e-4 * length * length;
+}
+
 std::string shortfall(const ResidualGoal& goal, ResidualNorms left) {
   const std::string plain =
       fmt::format("|b - A x| is {:.2g} times |b|", left.plain / goal.size().plain);
@@ -141,6 +156,12 @@ SolveResult CheckedSolve<T>::solve_consistent(Iteration<T>& iteration, const Vec
     result.warning = fmt::format(
         "the matrix is singular, or nearly so, and b may lie outside its range. Give its null "
         "space, as -{}ksp_constant_null_space does",
+        prefix_);
+  }
+  if (!result.converged() && lacks_transpose(iteration.problem())) {
+    result.warning = fmt::format(
+        "bicg needs the transpose of the preconditioner, and this kind has none for this matrix. "
+        "Use -{0}ksp_type bcgs, or -{0}pc_type ilu",
         prefix_);
   }
   if (accuracy == Accuracy::inexact || !claims_accuracy(iteration, result)) return result;

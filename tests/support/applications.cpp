@@ -107,6 +107,59 @@ Triplets power_law_graph(Random& random, int nodes) {
   return a;
 }
 
+Triplets constrained_membrane(int side, bool has_constraints_first) {
+  const Triplets membrane = convection_diffusion(side, 0);
+  const int constraints = membrane.height / 10;
+  const int first_unknown = has_constraints_first ? constraints : 0;
+  const int first_constraint = has_constraints_first ? 0 : membrane.height;
+  Triplets a{.height = membrane.height + constraints, .width = membrane.height + constraints};
+  for (std::size_t p = 0; p < membrane.values.size(); ++p)
+    a.add(first_unknown + membrane.rows[p], first_unknown + membrane.columns[p],
+          membrane.values[p]);
+  for (int i = 0; i < 10 * constraints; ++i) {
+    a.add(first_constraint + (i / 10), first_unknown + i, 0.1);
+    a.add(first_unknown + i, first_constraint + (i / 10), 0.1);
+  }
+  return a;
+}
+
+Triplets stokes_in_a_box(int side) {
+  const int faces = 2 * (side - 1) * side;
+  Triplets a{.height = faces + (side * side), .width = faces + (side * side)};
+  for (int row = 0; row < faces; ++row) {
+    const int along = row / 2 % (side - 1);
+    const int across = row / 2 / (side - 1);
+    a.add(row, row, 4);
+    if (along > 0) a.add(row, row - 2, -1);
+    if (along < side - 2) a.add(row, row + 2, -1);
+    if (across > 0) a.add(row, row - (2 * (side - 1)), -1);
+    if (across < side - 1) a.add(row, row + (2 * (side - 1)), -1);
+    for (const int after : {0, 1}) {
+      const int cell = faces + (row % 2 == 0 ? (across * side) + along + after
+                                             : ((along + after) * side) + across);
+      a.add(row, cell, (2 * after) - 1);
+      a.add(cell, row, (2 * after) - 1);
+    }
+  }
+  return a;
+}
+
+Triplets pressure_and_saturation(int side) {
+  const Triplets diffusion = convection_diffusion(side, 0);
+  Triplets a{.height = 2 * diffusion.height, .width = 2 * diffusion.height};
+  for (std::size_t p = 0; p < diffusion.values.size(); ++p) {
+    const int cell = diffusion.rows[p];
+    const int other = diffusion.columns[p];
+    const bool is_dry = cell % 7 == 0;  // its first phase does not move
+    const double transport = (other == cell ? 1.5 : 0) - (other == cell - 1 ? 1 : 0);
+    a.add(2 * cell, 2 * other, is_dry ? 0 : 0.3 * diffusion.values[p]);
+    a.add((2 * cell) + 1, 2 * other, (is_dry ? 1 : 0.7) * diffusion.values[p]);
+    a.add(2 * cell, (2 * other) + 1, -transport);
+    a.add((2 * cell) + 1, (2 * other) + 1, transport);
+  }
+  return a;
+}
+
 Triplets side_by_side(const std::vector<Triplets>& blocks) {
   Triplets all;
   for (const Triplets& block : blocks) {

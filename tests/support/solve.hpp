@@ -11,13 +11,18 @@ namespace krait::test {
 
 /// Those that find their own polynomial.
 inline std::vector<std::string> adaptive_methods() {
-  return {"gmres", "fgmres", "pgmres", "bcgs", "tfqmr", "cg", "minres"};
+  return {"gmres",  "fgmres", "pgmres", "bcgs",  "tfqmr", "cg",    "minres",
+          "lgmres", "gcr",    "bicg",   "bcgsl", "fcg",   "pipecg"};
 }
 
 inline std::vector<std::string> all_methods() {
   std::vector<std::string> all = adaptive_methods();
   all.insert(all.end(), {"richardson", "chebyshev"});
   return all;
+}
+
+inline bool needs_symmetry(const std::string& method) {
+  return method == "cg" || method == "fcg" || method == "pipecg" || method == "minres";
 }
 
 inline std::string options_for(const std::string& method, const std::string& preconditioner) {

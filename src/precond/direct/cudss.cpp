@@ -1,7 +1,7 @@
 // Sparse factors by NVIDIA's cuDSS, which works in the matrix's own arrays on the GPU.
 
 #include <cmath>
-#include <filesystem>
+
 #include <functional>
 #include <map>
 #include <memory>
@@ -39,13 +39,6 @@ struct PoolLender {
   Device* device;
   std::map<void*, std::size_t> sizes = {};
 };
-
-/// The library that lets cuDSS order on several threads, which lies beside it.
-std::filesystem::path threading_layer() {
-  Dl_info place{};
-  dladdr(dlsym(cudss::library(), "cudssCreate"), &place);
-  return std::filesystem::path(place.dli_fname).replace_filename("libcudss_mtlayer_gomp.so.1");
-}
 
 template <class T>
 class Cudss final : public SparseFactors<T> {
@@ -156,10 +149,7 @@ class Cudss final : public SparseFactors<T> {
     const cudss::Allocator allocator{
         &lender_, PoolLender::allocate, PoolLender::release, {"Krait"}};
     cudss::call("cudssSetDeviceMemHandler", handle, &allocator);
-    // Unloading it, as cuDSS does with each handle, would pull OpenMP's threads from under it.
-    static const std::filesystem::path layer = threading_layer();
-    static const bool has_threads = dlopen(layer.c_str(), RTLD_LAZY) != nullptr;
-    if (has_threads) cudss::call("cudssSetThreadingLayer", handle, layer.c_str());
+    cudss::use_threads(handle);
 
     objects_->settings = create("cudssConfigCreate", "cudssConfigDestroy");
     set(cudss::Setting::deterministic, kind_.is_repeatable ? 1 : 0);

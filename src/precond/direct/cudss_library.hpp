@@ -8,6 +8,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <filesystem>
 
 #include "core/errors.hpp"
 
@@ -78,6 +79,17 @@ void call(const char* name, Arguments... arguments) {
          "out of memory: cuDSS found no room for the sparse factors. Use an iterative solver");
   }
   fail(Error::Kind::device, "{} failed with status {}", name, static_cast<int>(status));
+}
+
+/// Lets it find its ordering on several threads, if the library for that lies beside it.
+inline void use_threads(void* handle) {
+  Dl_info place{};
+  dladdr(dlsym(library(), "cudssCreate"), &place);
+  const auto layer =
+      std::filesystem::path(place.dli_fname).replace_filename("libcudss_mtlayer_gomp.so.1");
+  // This also keeps it loaded when the handle ends, since OpenMP's threads would outlive it.
+  if (dlopen(layer.c_str(), RTLD_LAZY) != nullptr)
+    call("cudssSetThreadingLayer", handle, layer.c_str());
 }
 
 }  // namespace krait::detail::cudss

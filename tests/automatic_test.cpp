@@ -1,0 +1,204 @@
+// -pc_type auto
+
+#include <algorithm>
+#include <functional>
+#include <limits>
+#include <string>
+#include <vector>
+
+#include "support/applications.hpp"
+#include "support/full.hpp"
+#include "support/solve.hpp"
+
+namespace krait::test {
+namespace {
+
+using testing::AllOf;
+using testing::HasSubstr;
+using testing::Not;
+
+KRAIT_ON_EACH_BACKEND(Automatic);
+
+struct Chosen : Solved {
+  std::string view;
+};
+
+/// For b = A s, where s has sines.
+Chosen choose_and_solve(const Context& context, const Triplets& a,
+                        const std::string& options = "-pc_type auto", int block_size = 1) {
+  const std::vector<double> b = a.times(sines(a.width));
+  LinearSolver solver(a.assemble(context, RowLayout(context, a.height, block_size)),
+                      "-ksp_rtol 1e-8 " + options);
+  Vector x = solver.make_vector();
+  SolveResult result = solver.solve(vector_of(x.layout(), b), x);
+  Chosen chosen{{std::move(result), entries_of(x)}, solver.description()};
+  EXPECT_TRUE(chosen.converged()) << options;
+  if (options.find("minres") == std::string::npos) {
+    EXPECT_LT(a.relative_residual(b, chosen.x), 1.01e-8) << chosen.view;
+  }
+  return chosen;
+}
+
+std::string rest_of_line(const std::string& text, const std::string& label) {
+  const std::size_t start = text.find(label) + label.size();
+  return text.substr(start, text.find('\n', start) - start);
+}
+
+/// It looks definite, and is far from it.
+Triplets shifted_membrane(double shift) {
+  Triplets a = convection_diffusion(50, 0);
+  for (int i = 0; i < a.height; ++i) a.add(i, i, -shift);
+  return a;
+}
+
+TEST_P(Automatic, ChoosesByTheKindOfMatrixAndPrintsOptionsThatDoTheSame) {
+  struct Case {
+    Triplets a;
+    const char* choice;
+    int block_size = 1;
+  };
+  Random random(180);
+  Triplets shuffled = random_dominant_matrix(random, 2500, 3);
+  for (int& row : shuffled.rows) row = (row + 1) % 2500;
+  for (const auto& [a, choice, block_size] :
+       std::vector<Case>{{convection_diffusion(50, 0), "gamg"},
+                         {free_grid(50), "gamg"},
+                         {recirculation(50), "air"},
+                         {shifted_membrane(-5), "jacobi"},
+                         {stokes_in_a_box(30), "fieldsplit"},
+                         {pressure_and_saturation(40), "cpr", 2},
+                         {shuffled, "lu"},
+                         {convection_diffusion(10, 1), "lu"},
+                         {constrained_membrane(30, true), "cholesky"}}) {
+    const Chosen chosen = choose_and_solve(context(), a, "-pc_type auto", block_size);
+    EXPECT_THAT(chosen.view, AllOf(HasSubstr(std::string("chose ") + choice + ", because"),
+                                   Not(HasSubstr("gave up"))));
+    const Chosen same =
+        choose_and_solve(context(), a, rest_of_line(chosen.view, "the same solver:"), block_size);
+    EXPECT_EQ(same.iterations, chosen.iterations) << choice;
+    EXPECT_THAT(same.x, near(chosen.x, 1e-11)) << choice;
+  }
+}
+
+TEST_P(Automatic, KeepsAMethodOrASideThatIsNamed) {
+  for (const std::string method : {"bcgs", "minres", "bicg", "preonly", "lsqr"}) {
+    EXPECT_THAT(
+        choose_and_solve(context(), shifted_membrane(-0.5), "-pc_type auto -ksp_type " + method)
+            .view,
+        HasSubstr("type: " + method));
+  }
+  EXPECT_THAT(
+      choose_and_solve(context(), convection_diffusion(50, 0), "-pc_type auto -ksp_pc_side right")
+          .view,
+      HasSubstr("right preconditioning"));
+  EXPECT_THAT(
+      choose_and_solve(context(), convection_diffusion(5, 1), "-pc_type auto -ksp_pc_side left")
+          .view,
+      HasSubstr("left preconditioning"));
+}
+
+TEST_P(Automatic, MovesOnToADirectSolveAndRemembersIt) {
+  const Triplets a = shifted_membrane(1.3);
+  CsrMatrix matrix = a.assemble(context());
+  LinearSolver solver(matrix, "-pc_type auto -ksp_rtol 1e-10");
+  std::vector<int> seen;
+  solver.set_monitor([&](int iteration, double /*norm*/) { seen.push_back(iteration); });
+  const Vector b = vector_of(matrix.shape().rows, a.times(sines(2500)));
+  Vector x = matrix.make_vector();
+  const SolveResult first = solver.solve(b, x);
+  EXPECT_TRUE(first.converged());
+  EXPECT_THAT(entries_of(x), near(sines(2500), 1e-8));
+  EXPECT_THAT(solver.description(), AllOf(HasSubstr("gave up gamg"), HasSubstr("chose cholesky")));
+  EXPECT_TRUE(std::ranges::is_sorted(seen));
+  EXPECT_EQ(seen.back(), first.iterations);
+
+  for (double& value : matrix.update_values()) value *= 2;
+  EXPECT_EQ(solver.solve(b, x).iterations, 1);
+  EXPECT_THAT(entries_of(x), near(sines(2500, 0.5), 1e-8));
+}
+
+TEST_P(Automatic, GoesOnFromTheXThatAStalledSolverLeft) {
+  // A damping this small leaves Richardson's method too slow with any preconditioner.
+  const Triplets a = shifted_membrane(-5);
+  LinearSolver solver(a.assemble(context()),
+                      "-pc_type auto -ksp_type richardson -ksp_richardson_scale 0.002");
+  std::vector<double> norms;
+  solver.set_monitor([&](int /*iteration*/, double norm) { norms.push_back(norm); });
+  Vector x = solver.make_vector();
+  const SolveResult result = solver.solve(solver.make_vector(1), x);
+  EXPECT_THAT(solver.description(), HasSubstr("gave up jacobi: it stalled"));
+  EXPECT_TRUE(std::ranges::is_sorted(norms, std::greater()));
+  EXPECT_FALSE(result.converged());
+  EXPECT_THAT(result.warning, HasSubstr("has failed too"));
+}
+
+TEST_P(Automatic, ChoosesAgainWhenNewValuesLoseTheirSymmetry) {
+  CsrMatrix matrix = convection_diffusion(20, 0).assemble(context());
+  LinearSolver solver(matrix, "-pc_type auto");
+  Vector x = matrix.make_vector();
+  for (const double wind : {0.0, 3.0}) {
+    const Triplets a = convection_diffusion(20, wind);
+    matrix.set_values(Triplets::share<double>(context(), a.values));
+    solver.solve(vector_of(x.layout(), a.times(sines(400))), x);
+    EXPECT_THAT(entries_of(x), near(sines(400), 1e-12));
+  }
+}
+
+TEST_P(Automatic, FactorsAItselfIfTheOtherMatrixIsOfNoUse) {
+  const Triplets a = shifted_membrane(1.3);
+  LinearSolver solver(a.assemble(context()), "-pc_type auto");
+  solver.set_preconditioner_matrix(tridiagonal(2500, 0, 1, 0).assemble(context()));
+  Vector x = solver.make_vector();
+  EXPECT_TRUE(solver.solve(vector_of(x.layout(), sines(2500)), x).converged());
+  EXPECT_THAT(rest_of_line(solver.description(), "the same solver:"), HasSubstr("-pc_ignore_pmat"));
+}
+
+TEST_P(Automatic, SolvesASingularSystemOnlyIfItIsConsistent) {
+  const Triplets a = free_grid(20);
+  EXPECT_THAT(choose_and_solve(context(), a).view, HasSubstr("because the matrix is singular"));
+  const Solved solved = solve(context(), a, std::vector<double>(400, 1), "-pc_type auto");
+  EXPECT_FALSE(solved.converged());
+  EXPECT_LT(solved.iterations, 200);
+}
+
+TEST_P(Automatic, StopsAtTheLimitsThatItIsGiven) {
+  const Triplets a = convection_diffusion(50, 0);
+  LinearSolver solver(a.assemble(context()), "-pc_type auto -ksp_max_it 2");
+  Vector x = solver.make_vector();
+  EXPECT_EQ(solver.solve(solver.make_vector(1), x).reason, LinearReason::diverged_its);
+  solver.configure("-ksp_max_it 100");
+  EXPECT_EQ(solver.solve(solver.make_vector(std::numeric_limits<double>::quiet_NaN()), x).reason,
+            LinearReason::diverged_nanorinf);
+  solver.set_convergence_test(
+      [](int /*iteration*/, double /*norm*/) { return LinearReason::diverged_dtol; });
+  EXPECT_EQ(solver.solve(solver.make_vector(1), x).reason, LinearReason::diverged_dtol);
+  EXPECT_THAT(solver.description(), Not(HasSubstr("gave up")));
+}
+
+TEST_P(Automatic, ServesInsideAnotherPreconditionerAndWithEachScalar) {
+  EXPECT_LE(iterations_to_solve(context(), convection_diffusion(50, 0),
+                                "-pc_type redundant -redundant_pc_type auto"),
+            15);
+  for_each_scalar([&]<class T>(T) {
+    Random random(181);
+    const Full a = Full::random(random, 30, 30, is_complex<T>);
+    const Full x = Full::random(random, 30, 1, is_complex<T>);
+    EXPECT_LT(distance(solve_as<T>(context(), a, a * x, "-pc_type auto").x, x), 1e4 * epsilon<T>);
+  });
+}
+
+TEST_P(Automatic, IsWhatAFailureSuggests) {
+  EXPECT_THAT(solve(context(), convection_diffusion(20, 0), sines(400), "-ksp_max_it 2").warning,
+              HasSubstr("-pc_type auto"));
+
+  // Each remedy that the message gives must work.
+  const Triplets a = constrained_membrane(30, true);
+  for (const char* options : {"", "-pc_type gamg"}) {
+    const std::string message = error_of([&] { solve(context(), a, sines(a.height), options); });
+    EXPECT_THAT(message, AllOf(HasSubstr("use -pc_type auto"), Not(HasSubstr("shift_type")),
+                               Not(HasSubstr("jacobi"))));
+  }
+}
+
+}  // namespace
+}  // namespace krait::test
