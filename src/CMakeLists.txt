@@ -111,6 +111,7 @@ krait_add_group(krait_objects cpu_kernels
   backend/cpu/basis_kernels.cpp
   backend/cpu/cpu_device.cpp
   backend/cpu/index_kernels.cpp
+  backend/cpu/product_pattern.cpp
   backend/cpu/sparse_kernels.cpp
   precond/fill.cpp
   precond/graph_orderings.cpp
@@ -278,6 +279,7 @@ if(KRAIT_WITH_CUDA)
     backend/cuda/dense_kernels.cu
     backend/cuda/index_kernels.cu
     backend/cuda/product_kernels.cu
+    backend/cuda/product_pattern.cu
     backend/cuda/status.cu
     backend/cuda/triangular_kernels.cu
   )

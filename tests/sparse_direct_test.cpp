@@ -220,7 +220,7 @@ TEST_P(SparseDirect, SaysWhichLibraryDidTheWork) {
 TEST_P(SparseDirect, GivesTheSameBitsEachTimeOnOneRank) {
   if (context().ranks() > 1) GTEST_SKIP() << "MUMPS shares out its work as ranks come free";
   const Triplets a = convection_diffusion(80, 0.5);
-  for (const std::string& options : solvers({"lu"}))
+  for (const std::string& options : solvers({"lu -mat_cudss_deterministic"}))
     EXPECT_EQ(solve(context(), a, sines(6400), options).x,
               solve(context(), a, sines(6400), options).x)
         << options;

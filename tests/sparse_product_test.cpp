@@ -1,3 +1,7 @@
+#include <algorithm>
+#include <set>
+#include <span>
+
 #include "matrix/sparse_product.hpp"
 
 #include "support/backend.hpp"
@@ -46,6 +50,39 @@ TEST_P(SparseProducts, TakeARowFarLongerThanTheRest) {
   Triplets arrow = tridiagonal(1500);
   for (int column = 0; column < arrow.width; ++column) arrow.add(700, column, random.real());
   expect_triple_product(context(), random, arrow, arrow, random_matrix(random, 1500, 30, 2));
+}
+
+TEST_P(SparseProducts, HaveExactlyTheColumnsThatTheirFactorsReach) {
+  Random random(34);
+  for (const auto& [of_left, of_right] :
+       {std::pair(6, 9), {12, 40}, {30, 30}, {5, 1500}, {700, 2}, {9000, 1}}) {
+    const Triplets some = random_matrix(random, 20, 10000, of_left);
+    Triplets left{.height = 60, .width = 10000};  // in threes, as the rows of a node are
+    for (std::size_t p = 0; p < 3 * some.values.size(); ++p)
+      left.add((3 * some.rows[p / 3]) + static_cast<int>(p % 3), some.columns[p / 3], 1);
+    Triplets right = random_matrix(random, of_right > 100 ? 100 : 10000, 20000, of_right);
+    right.height = 10000;
+    for (int& column : left.columns) column %= of_right > 100 ? 100 : 10000;
+
+    std::vector<std::vector<int>> of_row(right.height);
+    for (std::size_t p = 0; p < right.rows.size(); ++p)
+      of_row[right.rows[p]].push_back(right.columns[p]);
+    std::vector<std::set<GlobalIndex>> reached(left.height);
+    for (std::size_t p = 0; p < left.rows.size(); ++p)
+      reached[left.rows[p]].insert(of_row[left.columns[p]].begin(), of_row[left.columns[p]].end());
+
+    const CsrMatrix product = left.assemble(context()).times(right.assemble(context()));
+    const auto offsets = product.read_offsets();
+    const auto columns = product.read_columns();
+    for (Index row = 0; row < product.shape().rows.local_size(); ++row) {
+      const std::span stored(columns.data() + offsets[row], columns.data() + offsets[row + 1]);
+      std::multiset<GlobalIndex> found;
+      for (const Index column : stored) found.insert(product.global_column(column));
+      EXPECT_TRUE(std::ranges::is_sorted(stored) &&
+                  std::ranges::equal(found, reached[product.shape().rows.first_row() + row]))
+          << of_left << ' ' << row;
+    }
+  }
 }
 
 /// Expects A x, for a random x, to be what `times` makes of it.

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from krait_bench import applications, cavity, dense, kernels, multigrid, peers, workloads
+from krait_bench import applications, cavity, coupled, dense, kernels, multigrid, peers, workloads
 from krait_bench.runner import ROOT, RunError, Runner
 from krait_bench.table import Table, write_into
 
@@ -22,12 +22,14 @@ ON_GPU: dict[str, Callable[[Runner], Table]] = {
     "algebraic": multigrid.algebraic,
     "new-values": multigrid.new_values,
     "application-times": applications.times,
+    "direct": coupled.beside_cudss,
     "mixed": dense.mixed,
     "dense": dense.beside_libraries,
     "routines": dense.routines,
 }
 ON_CPU: dict[str, Callable[[Runner], Table]] = {
     "applications": applications.iterations,
+    "coupled": coupled.iterations,
     "petsc": peers.petsc,
     "threads": kernels.on_cpu,
     "ranks": cavity.ranks,

@@ -8,8 +8,17 @@ from pathlib import Path
 from krait_bench.runner import ROOT, Runner, output_of
 from krait_bench.table import Cell, Table
 
+AUTO = "-pc_type auto"
 GAMG = "-ksp_type cg -pc_type gamg"
 ELASTIC = f"{GAMG} -pc_mg_cycle_type w -mg_levels_pc_type pbjacobi"
+SCHUR = (
+    "-ksp_type fgmres -pc_type fieldsplit -pc_fieldsplit_detect_saddle_point "
+    "-pc_fieldsplit_schur_fact_type upper -fieldsplit_ksp_type preonly"
+)
+STOKES = (
+    f"{SCHUR} -pc_fieldsplit_schur_precondition selfp "
+    "-fieldsplit_0_pc_type gamg -fieldsplit_1_pc_type jacobi"
+)
 
 
 @dataclass(frozen=True)
@@ -38,18 +47,32 @@ APPLICATIONS = {
         GAMG,
     ),
     "supg": Application((150, 450), 1414, "-pc_type air", "-pc_type air -pc_air_coarsen_type pmis"),
+    "stokes": Application((6, 12), 28, STOKES),
+    "two_phase": Application(
+        (15, 35),
+        80,
+        "-pc_type cpr",
+        "-pc_type cpr -pc_cpr_weights sum -cpr_pressure_pc_gamg_classical_coarsen_type pmis",
+    ),
 }
 
 
-def command_for(name: str, size: int, parent: Path) -> str:
-    """Writes the system under `parent`, unless it is there. The command lacks the solver."""
+def folder_of(name: str, size: int, parent: Path) -> Path:
+    """Writes the system under `parent`, unless it is there."""
     folder = parent / f"{name}-{size}"
-    system = folder / "system.bin"
-    if not system.exists():
+    if not (folder / "system.bin").exists():
         output_of([sys.executable, ROOT / "benchmarks/corpus.py", name, str(size), folder])
-    spaces = [f"-{path.stem} {path}" for path in sorted(folder.glob("*null_space.bin"))]
+    return folder
+
+
+def command_for(name: str, size: int, parent: Path, with_pmat: bool = False) -> str:
+    """It lacks the solver."""
+    folder = folder_of(name, size, parent)
+    system = folder / "system.bin"
+    files = [f"-{path.stem} {path}" for path in sorted(folder.glob("*null_space.bin"))]
+    files += [f"-P {folder / 'pmat.bin'}"] if with_pmat else []
     tolerance = "-ksp_rtol 1e-8 -ksp_norm_type unpreconditioned"
-    return f"tools/krait-solve -A {system} -b {system} {' '.join(spaces)} {tolerance} -ksp_view"
+    return f"tools/krait-solve -A {system} -b {system} {' '.join(files)} {tolerance} -ksp_view"
 
 
 def iterations(runner: Runner) -> Table:
@@ -81,7 +104,7 @@ def times(runner: Runner) -> Table:
     for name, application in APPLICATIONS.items():
         with tempfile.TemporaryDirectory() as scratch:
             command = command_for(name, application.large_size, runner.systems or Path(scratch))
-            for options in filter(None, [application.options, application.faster_options]):
+            for options in filter(None, [application.options, application.faster_options, AUTO]):
                 run = runner.on_gpu(f"{command} {options} -preload on")
                 rows.append(
                     [
@@ -89,10 +112,10 @@ def times(runner: Runner) -> Table:
                         "as above" if options == application.options else f"`{options}`",
                         run.counts[-1],
                         run.complexity,
-                        run.events("PCSetUp")[0]["seconds"]["max"],
+                        run.events("PCSetUp")[0]["seconds"]["max"] + run.seconds("MatSurvey"),
                         run.seconds("KSPSolve"),
                         run.megabytes,
                     ]
                 )
-    columns = ["System", "Options", "Iterations", "Complexity", "PCSetUp, s", "KSPSolve, s", "MB"]
+    columns = ["System", "Options", "Iterations", "Complexity", "Set-up, s", "KSPSolve, s", "MB"]
     return Table(columns, rows, runner.method())

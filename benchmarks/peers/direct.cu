@@ -17,13 +17,12 @@ class BareCudss {
   BareCudss(const krait::Context& context, const krait::CsrMatrix<double>& a,
             const krait::Vector<double>& b, krait::Vector<double>& x, bool is_definite) {
     const krait::GlobalIndex n = a.shape().rows.size();
-    const int is_repeatable = context.options().flag("-mat_cudss_deterministic", true, "") ? 1 : 0;
+
     cudss::call("cudssCreate", &handle_);
     cudss::call("cudssSetStream", handle_, context.stream());
     cudss::use_threads(handle_);
     cudss::call("cudssConfigCreate", &settings_);
-    cudss::call("cudssConfigSet", settings_, cudss::Setting::deterministic, &is_repeatable,
-                sizeof(is_repeatable));
+
     cudss::call("cudssDataCreate", handle_, &factors_);
     using enum cudss::Scalar;
     cudss::call("cudssMatrixCreateCsr", &a_, n, n, a.entries(), a.read_offsets(device).data(),

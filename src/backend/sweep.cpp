@@ -81,7 +81,9 @@ SweepPlan::SweepPlan(Device& device, const Triangle& triangle, bool downward, in
   order_.nodes = nodes_.data();
   order_.levels = static_cast<Index>(fetch(device, levels.data() + count - 1)) + 1;
 
-  constexpr Index wide_level = 4096;  // nodes; one warp each would take longer than a launch
+  // With more nodes than this, the warps that poll hold up those that work for longer than a
+  // launch.
+  const Index wide_level = std::getenv("WIDE") ? std::atoi(std::getenv("WIDE")) : 512;
   if (count / order_.levels < wide_level) return;
   level_starts_ = find_level_starts(device, levels.data(), count);
   order_.level_starts = level_starts_.data();

@@ -1,193 +1,101 @@
-// Row i of A B combines the rows of B that row i of A names. Its pattern is a merge of theirs, and
-// so comes out sorted. Its values are added one row of B after another, and so in a fixed order.
+// Row i of A B combines the rows of B that row i of A names. Its values are added one row of B
+// after another, and so in a fixed order.
 
 #include "matrix/sparse_product.hpp"
 
-#include <algorithm>
-#include <array>
-#include <limits>
-#include <span>
-#include <utility>
-#include <vector>
+#include <memory>
 
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
+#include "backend/product_pattern.hpp"
 #include "backend/team.hpp"
 #include "vector/layout.hpp"
 
 namespace krait::detail {
 namespace {
 
-constexpr Index no_column = std::numeric_limits<Index>::max();
-
-/// A member of a team merges this many rows of B in its registers, and is given about half as many.
-constexpr Index few_heads = 4;
-
-double merging_members(const Pattern& left) { return left.mean_length() / (0.5 * few_heads); }
-
-/// How far a merge has come in one row of B.
-struct Head {
-  Index column = no_column;
-  Index place = 0;
-  Index end = 0;
-};
-
-struct Merge {
-  RowPattern a;
-  RowPattern b;
-  Index longest;      // a longer row of A is left out
-  Head* spare_heads;  // for a member with more than a few: one for each entry of A
-
-  /// Returns the length of row i, and stores its columns unless `columns` is null.
-  KRAIT_HOST_DEVICE Index row(Index i, Team team, Index* columns) const {
-    if (a.ends[i] - a.begins[i] > longest) return 0;
-    const Index share = (a.ends[i] - a.begins[i] + team.size - 1) / team.size;
-    const Index first = std::min(a.begins[i] + (team.member * share), a.ends[i]);
-    const Index count = std::min(share, a.ends[i] - first);
-    if (share > few_heads) {
-      Head* heads = spare_heads + first;
-      Index distinct = 0;
-      for (Index p = first; p < first + count; ++p) {
-        const Head head = first_head(p);
-        if (distinct == 0 || !are_alike(head, heads[distinct - 1])) heads[distinct++] = head;
-      }
-      return merge(std::span(heads, distinct), team, columns);
-    }
-    std::array<Head, few_heads> heads;
-    for (Index h = 0; h < few_heads; ++h) heads[h] = h < count ? first_head(first + h) : Head{};
-    return merge(std::span(heads), team, columns);
-  }
-
-  template <class Heads>
-  KRAIT_HOST_DEVICE Index merge(Heads heads, Team team, Index* columns) const {
-    Index column = -1;
-    for (Index length = 0;; ++length) {
-      Index next = no_column;
-      for (Head& head : heads) {
-        if (head.column == column) head = head_at(head.place + 1, head.end);
-        next = std::min(next, head.column);
-      }
-      column = team.least(next);
-      if (column == no_column) return length;
-      if (columns != nullptr && team.member == 0) columns[length] = column;
-    }
-  }
-
-  /// The rows of one node have the same columns, so one can stand for all.
-  KRAIT_HOST_DEVICE bool are_alike(Head one, Head other) const {
-    if (one.column != other.column || one.end - one.place != other.end - other.place) return false;
-    for (Index k = 1; k < one.end - one.place; ++k) {
-      if (b.columns[one.place + k] != b.columns[other.place + k]) return false;
-    }
-    return true;
-  }
-
-  KRAIT_HOST_DEVICE Head first_head(Index p) const {
-    return head_at(b.begins[a.columns[p]], b.ends[a.columns[p]]);
-  }
-
-  KRAIT_HOST_DEVICE Head head_at(Index place, Index end) const {
-    return {place < end ? b.columns[place] : no_column, place, end};
-  }
-};
-
-/// A merge takes a step for each of its heads and columns, which only a team can afford if there
-/// are many. A CPU thread instead ticks the columns off. Returns as Merge::row() does.
-Index tick_off_row(const Merge& job, Index i, std::vector<Index>& last_seen_in, Index* columns) {
-  if (job.a.ends[i] - job.a.begins[i] > job.longest) return 0;
-  Index length = 0;
-  for (Index p = job.a.begins[i]; p < job.a.ends[i]; ++p) {
-    const Index k = job.a.columns[p];
-    for (const Index column :
-         std::span(job.b.columns + job.b.begins[k], job.b.columns + job.b.ends[k])) {
-      if (std::exchange(last_seen_in[column], i) == i) continue;
-      if (columns != nullptr) columns[length] = column;
-      ++length;
-    }
-  }
-  if (columns != nullptr) std::sort(columns, columns + length);
-  return length;
-}
-
-template <class Visit>
-void with_ticks(Device& device, Index count, Index width, const Visit& visit) {
-  constexpr int work_of_a_row = 100;
-  const auto body = [&](int /*part*/, IndexRange rows) {
-    std::vector<Index> last_seen_in(width, -1);
-    for (const Index i : rows) visit(i, last_seen_in);
-  };
-  as_cpu(device).in_parallel(count, body, work_of_a_row);
-}
-
-bool merges(const Pattern& left) {
-  return device_of(left.shape.rows).is_cuda() || left.mean_length() < 6;
-}
-
-bool needs_spare_heads(const Pattern& left) {
+/// The rows of a node have the same columns, and so have their products. For each row, this is the
+/// first of the alike rows just before it, or -1 if it is longer than `longest`.
+Buffer<Index> find_models(const Pattern& left, Index longest) {
+  constexpr Index longest_run = 48;  // a multiple of the usual sizes of a node
   Device& device = device_of(left.shape.rows);
-  const Index longest = few_heads * team_size(device, merging_members(left));
-  const Index* offsets = reading(left.offsets);
-  const auto is_long = [=]
-      KRAIT_HOST_DEVICE(Index row) { return offsets[row + 1] - offsets[row] > longest; };
-  return find_first(device, left.rows(), is_long).found();
-}
-
-/// Returns their total, which may be more than an Index holds.
-GlobalIndex count_entries(const Pattern& left, const Merge& merge, Index width, Index* lengths) {
-  Device& device = device_of(left.shape.rows);
-  if (merges(left)) {
-    for_each_in_teams(device, left.rows(), merging_members(left),
-                      [=] KRAIT_HOST_DEVICE(Index i, Team team) {
-                        const Index length = merge.row(i, team, nullptr);
-                        if (team.member == 0) lengths[i] = length;
-                      });
-  } else {
-    with_ticks(device, left.rows(), width, [&](Index i, std::vector<Index>& ticks) {
-      lengths[i] = tick_off_row(merge, i, ticks, nullptr);
-    });
-  }
-  return reduce<GlobalIndex>(device, left.rows(), [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-    GlobalIndex total = 0;
-    for (const Index i : rows) total += lengths[i];
-    return total;
-  });
-}
-
-void list_columns(const Pattern& left, const Merge& merge, Index width, const Index* lengths,
-                  Pattern& product) {
-  Device& device = device_of(left.shape.rows);
-  Index* offsets = writing(product.offsets);
-  Index* columns = writing(product.columns);
-  scan_lengths(device, left.rows(), offsets, [=] KRAIT_HOST_DEVICE(Index i) { return lengths[i]; });
-  if (!merges(left)) {
-    with_ticks(device, left.rows(), width, [&](Index i, std::vector<Index>& ticks) {
-      tick_off_row(merge, i, ticks, columns + offsets[i]);
-    });
-    return;
-  }
+  const RowPattern a = left.without_values();
+  const Buffer<bool> repeated(device, a.rows);
+  bool* repeats = repeated.data();
   for_each_in_teams(
-      device, left.rows(), merging_members(left),
-      [=] KRAIT_HOST_DEVICE(Index i, Team team) { merge.row(i, team, columns + offsets[i]); });
+      device, a.rows, left.mean_length() / 8, [=] KRAIT_HOST_DEVICE(Index i, Team team) {
+        const Index length = a.ends[i] - a.begins[i];
+        const Index* own = a.columns + a.begins[i];
+        bool is_alike = i % longest_run != 0 && a.ends[i - 1] - a.begins[i - 1] == length;
+        for (Index k = team.member; is_alike && k < length; k += team.size)
+          is_alike = own[k] == own[k - length];
+        is_alike = team.least(is_alike ? 1 : 0) == 1;
+        if (team.member == 0) repeats[i] = is_alike;
+      });
+  Buffer<Index> models(device, a.rows);
+  Index* model = models.data();
+  for_each(device, a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index i : rows) {
+      Index first = i;
+      while (repeats[first]) --first;
+      model[i] = a.ends[i] - a.begins[i] > longest ? -1 : first;
+    }
+  });
+  return models;
+}
+
+std::shared_ptr<Pattern> local_pattern(const Pattern& left, const StackedPattern& right,
+                                       const RowLayout& columns, Index longest) {
+  Device& device = device_of(left.shape.rows);
+  const Buffer<Index> models = find_models(left, longest);
+  const Index* model = models.data();
+  const Buffer<Index> distinct =
+      select(device, left.rows(), [=] KRAIT_HOST_DEVICE(Index i) { return model[i] == i; });
+  const Buffer<Index> lengths(device, left.rows());
+  ProductPattern job{.a = left.without_values(),
+                     .b = right.rows(),
+                     .width = columns.local_size() + static_cast<Index>(right.ghosts().size()),
+                     .rows = distinct.data(),
+                     .count = distinct.count(),
+                     .lengths = lengths.data()};
+  find_columns(device, job);
+
+  const Index* length = lengths.data();
+  const auto entries =
+      reduce<GlobalIndex>(device, left.rows(), [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+        GlobalIndex total = 0;
+        for (const Index i : rows) total += model[i] < 0 ? 0 : length[model[i]];
+        return total;
+      });
+  require_entries_fit(entries);
+  auto pattern = std::make_shared<Pattern>(Shape(left.shape.rows, columns),
+                                           static_cast<Index>(entries), right.ghosts());
+  Index* offsets = writing(pattern->offsets);
+  Index* listed = writing(pattern->columns);
+  scan_lengths(device, left.rows(), offsets,
+               [=] KRAIT_HOST_DEVICE(Index i) { return model[i] < 0 ? 0 : length[model[i]]; });
+  if (entries == 0) return pattern;
+  job.offsets = offsets;
+  job.columns = listed;
+  find_columns(device, job);
+
+  if (distinct.count() == left.rows()) return pattern;
+  for_each_in_teams(device, left.rows(), pattern->mean_length() / 2,
+                    [=] KRAIT_HOST_DEVICE(Index i, Team team) {
+                      for (Index k = team.member; model[i] != i && k < offsets[i + 1] - offsets[i];
+                           k += team.size)
+                        listed[offsets[i] + k] = listed[offsets[model[i]] + k];
+                    });
+  return pattern;
 }
 
 std::shared_ptr<const Pattern> product_pattern(const Pattern& left, const StackedPattern& right,
                                                const RowLayout& columns, Index longest) {
   const Runtime& runtime = runtime_of(left.shape.rows);
-  Device& device = *runtime.device;
-  const Event event(device, "MatMatMultSym", Event::whole_scope);
+  const Event event(*runtime.device, "MatMatMultSym", Event::whole_scope);
   std::shared_ptr<Pattern> pattern;
-  runtime.communicator->share_errors([&] {
-    const Buffer<Head> spare_heads(device,
-                                   merges(left) && needs_spare_heads(left) ? left.entries() : 0);
-    const Buffer<Index> lengths(device, left.rows());
-    const Merge merge{left.without_values(), right.rows(), longest, spare_heads.data()};
-    const Index width = columns.local_size() + static_cast<Index>(right.ghosts().size());
-    const GlobalIndex entries = count_entries(left, merge, width, lengths.data());
-    require_entries_fit(entries);
-    pattern = std::make_shared<Pattern>(Shape(left.shape.rows, columns),
-                                        static_cast<Index>(entries), right.ghosts());
-    list_columns(left, merge, width, lengths.data(), *pattern);
-  });
+  runtime.communicator->share_errors(
+      [&] { pattern = local_pattern(left, right, columns, longest); });
   pattern->complete();
   return pattern;
 }

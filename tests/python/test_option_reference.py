@@ -6,9 +6,10 @@ from pathlib import Path
 import pytest
 
 DOCS = Path(__file__).parents[2] / "docs"
-PAGES = ("options", "multigrid", "incomplete", "profiling")
+PAGES = ("options", "multigrid", "incomplete", "direct", "coupled", "profiling")
 OPTION = r"(?<![\w…])-[a-z]\w*\b(?!…)"
-INNER = ("-sub_", "-mg_levels_", "-mg_coarse_")
+INNER = ("-sub_", "-mg_levels_", "-mg_coarse_", "-fieldsplit_", "-lsc_", "-redundant_", "-ksp_ksp_")
+INNER += ("-cpr_", "-ksp_pc_", "-ksp_mat_")
 OWN_TO_EX19 = {"-lidvelocity", "-prandtl", "-grashof"}
 
 
@@ -28,6 +29,7 @@ def listed(ex19, types):
     lines = [f"{name} {kind}" for name, kinds in types.items() for kind in kinds]
     options = {}
     lines += ["-pc_type gamg -pc_gamg_type classical", "-pc_factor_solve_type isai"]
+    lines += ["-pc_type fieldsplit -pc_fieldsplit_type schur"]
     lines += ["-pc_type hypre -pc_hypre_boomeramg_relax_type_all jacobi"]
     for line in ["", "-snes_ksp_ew -pc_factor_shift_type nonzero", *lines]:
         options = options_in(ex19(f"-help {line}")) | options

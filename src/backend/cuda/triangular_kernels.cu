@@ -73,6 +73,19 @@ struct TriangularKernel {
   }
 };
 
+/// One level of middling width: a warp takes a node, and finds all that it polls for there.
+template <class T, int Slots>
+struct WarpLevelKernel {
+  TriangularKernel<T, Slots> solver;
+  const Index* nodes;
+  Index count;
+
+  __device__ void operator()() const {
+    const auto warps = static_cast<Index>(gridDim.x * blockDim.x / warp_threads);
+    for (Index i = thread_number() / warp_threads; i < count; i += warps) solver.solve(nodes[i]);
+  }
+};
+
 /// One level that fills the GPU by itself: a thread takes a node, and nothing waits.
 template <class T>
 struct LevelKernel {
@@ -99,10 +112,23 @@ struct LevelKernel {
 template <class T>
 void solve_by_levels(CudaDevice& device, const TriangularSolve<T>& job) {
   const Index* starts = job.order.level_starts;
+  static const Index fills_the_gpu =
+      std::getenv("FILLS") ? std::atoi(std::getenv("FILLS")) : 4096;  // nodes
+  constexpr int slots = SweepOrder::most_node_rows;
+  const bool has_wide_levels = starts[job.order.levels] / job.order.levels >= fills_the_gpu;
   for (Index level = 0; level < job.order.levels; ++level) {
+    const Index count = starts[level + 1] - starts[level];
+    const Index* nodes = job.order.nodes + starts[level];
     device.launch([&](const Launch& launch) {
-      launch_over(launch, starts[level + 1] - starts[level],
-                  LevelKernel<T>{job, job.order.nodes + starts[level]});
+      if (has_wide_levels) {
+        launch_over(launch, count, LevelKernel<T>{job, nodes});
+      } else if (job.order.node_rows == 1) {
+        launch_threads(launch, GlobalIndex{count} * warp_threads,
+                       WarpLevelKernel<T, 1>{{job, {}}, nodes, count});
+      } else {
+        launch_threads(launch, GlobalIndex{count} * warp_threads,
+                       WarpLevelKernel<T, slots>{{job, {}}, nodes, count});
+      }
     });
   }
 }

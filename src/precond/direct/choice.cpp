@@ -92,8 +92,9 @@ class Direct final : public Preconditioner<T> {
                                  {"none", "nonzero", "inblocks", "positive_definite"}) != "none",
         .inverts = options.flag("-pc_factor_invert", false,
                                 "Multiply by the dense inverse: one launch, but less accurate"),
-        .is_repeatable = type != "qr" && options.flag("-mat_cudss_deterministic", true,
-                                                      "Have cuDSS give the same bits in each run"),
+        .is_repeatable =
+            type != "qr" && options.flag("-mat_cudss_deterministic", false,
+                                         "Have cuDSS give the same bits in each run, more slowly"),
         .surroundings = arguments.surroundings};
   }
 
@@ -117,6 +118,7 @@ class Direct final : public Preconditioner<T> {
   }
 
   bool take(PreconditionerPointer<T> made) {
+    const bool was_unstable = factors_ != nullptr;
     const DirectLibrary library = untried_.front();
     untried_.pop_front();
     factors_ = std::move(made);
@@ -125,8 +127,8 @@ class Direct final : public Preconditioner<T> {
     if (library == DirectLibrary::dense) taken = "dense";
     if (named_ != taken && named_ != "petsc" && this->shape().rows.size() > 0) {
       warning_ =
-          fmt::format("-{}pc_factor_mat_solver_type {} can't be had here, so {} took its place",
-                      settings_.prefix, named_, taken);
+          fmt::format("-{}pc_factor_mat_solver_type {} {}, so {} took its place", settings_.prefix,
+                      named_, was_unstable ? "found no stable pivots" : "can't be had here", taken);
     }
     return true;
   }

@@ -48,8 +48,12 @@ class SparseDirect final : public Preconditioner<T> {
     // The ordering was found for other values, and may not suit these.
     if (factors_ && kind == kind_ && factor(false)) return;
     kind_ = kind;
-    analyse(whole);
+    analyse(whole, kind.symmetry);
     if (factor(true)) return;
+    if (kind.symmetry != Symmetry::none) {  // LU has more pivots to choose from
+      analyse(whole, Symmetry::none);
+      if (factor(true)) return;
+    }
     const std::string name = std::exchange(factors_, nullptr)->name();
     throw UnstablePivots(
         fmt::format("{} found no stable pivots for this matrix, which may be singular", name));
@@ -134,14 +138,16 @@ class SparseDirect final : public Preconditioner<T> {
     throw Error(failure->kind(), failure->what());
   }
 
-  void analyse(const SparseMatrix<T>& whole) {
+  void analyse(const SparseMatrix<T>& whole, Symmetry symmetry) {
+    FactorKind kind = kind_;
+    kind.symmetry = symmetry;
     factors_.reset();  // first, so that there are never two
     run_step(is_lu() ? "MatLUFactorSym" : "MatCholFctrSym", [&] {
       factors_ =
           library_ == DirectLibrary::cudss
-              ? make_cudss<T>(device(), kind_)
+              ? make_cudss<T>(device(), kind)
               : make_mumps<T>(device(), is_shared() ? ranks() : std::make_shared<Communicator>(),
-                              kind_);
+                              kind);
       factors_->analyse(whole);
     });
   }

@@ -1,0 +1,35 @@
+#pragma once
+
+// The pattern of a sparse product A B, which has a version for each back end.
+
+#include "backend/kernels.hpp"
+
+namespace krait::detail {
+
+/// Row i of A B has the columns of the rows of B that row i of A names. A first run sets the
+/// `lengths` of some rows, and a second, with `columns`, lists those in rising order.
+struct ProductPattern {
+  RowPattern a;
+  RowPattern b;
+  Index width;        // of B
+  const Index* rows;  // those to do
+  Index count;
+  Index* lengths;
+  const Index* offsets = nullptr;
+  Index* columns = nullptr;
+};
+
+void find_columns(CpuDevice& device, const ProductPattern& job);
+void find_columns(CudaDevice& device, const ProductPattern& job);
+
+inline void find_columns(Device& device, const ProductPattern& job) {
+  if constexpr (built_with_cuda) {
+    if (device.is_cuda()) {
+      find_columns(as_cuda(device), job);
+      return;
+    }
+  }
+  find_columns(as_cpu(device), job);
+}
+
+}  // namespace krait::detail
