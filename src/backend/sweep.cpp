@@ -83,7 +83,7 @@ SweepPlan::SweepPlan(Device& device, const Triangle& triangle, bool downward, in
 
   // With more nodes than this, the warps that poll hold up those that work for longer than a
   // launch.
-  const Index wide_level = std::getenv("WIDE") ? std::atoi(std::getenv("WIDE")) : 512;
+  constexpr Index wide_level = 768;
   if (count / order_.levels < wide_level) return;
   level_starts_ = find_level_starts(device, levels.data(), count);
   order_.level_starts = level_starts_.data();

@@ -43,7 +43,9 @@ def solved(command):
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.system)
 def test_a_coupled_system_takes_its_peers_iterations(case, tmp_path):
     command = command_for(case.system, case.sizes[0], tmp_path, case.with_pmat)
-    assert solved(f"{command} {case.options}").counts[0] == pytest.approx(case.reference[0], rel=0.1)
+    assert solved(f"{command} {case.options}").counts[0] == pytest.approx(
+        case.reference[0], rel=0.1
+    )
 
 
 @pytest.mark.parametrize(

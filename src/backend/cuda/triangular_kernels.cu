@@ -112,8 +112,7 @@ struct LevelKernel {
 template <class T>
 void solve_by_levels(CudaDevice& device, const TriangularSolve<T>& job) {
   const Index* starts = job.order.level_starts;
-  static const Index fills_the_gpu =
-      std::getenv("FILLS") ? std::atoi(std::getenv("FILLS")) : 4096;  // nodes
+  constexpr Index fills_the_gpu = 4096;  // nodes
   constexpr int slots = SweepOrder::most_node_rows;
   const bool has_wide_levels = starts[job.order.levels] / job.order.levels >= fills_the_gpu;
   for (Index level = 0; level < job.order.levels; ++level) {
