@@ -78,14 +78,18 @@ krait_add_group(krait_objects matrices DEVICE
   matrix/input.cpp
   matrix/matrix_base.cpp
   matrix/pattern.cpp
-  matrix/product_form.cpp
   matrix/remote_rows.cpp
   matrix/rigid_body_modes.cpp
   matrix/sparse_matrix.cpp
-  matrix/sparse_product.cpp
   matrix/stacked_rows.cpp
   matrix/subdomain.cpp
   matrix/submatrix.cpp
+)
+krait_add_group(krait_objects products DEVICE
+  matrix/block_pattern.cpp
+  matrix/product_form.cpp
+  matrix/slice_plan.cpp
+  matrix/sparse_product.cpp
 )
 krait_add_group(krait_objects coupled DEVICE RARE
   vector/row_subsets.cpp
@@ -112,6 +116,7 @@ krait_add_group(krait_objects cpu_kernels
   backend/cpu/cpu_device.cpp
   backend/cpu/index_kernels.cpp
   backend/cpu/product_pattern.cpp
+  backend/cpu/row_runs.cpp
   backend/cpu/sparse_kernels.cpp
   precond/fill.cpp
   precond/graph_orderings.cpp

@@ -113,15 +113,22 @@ struct CsrProduct {
 inline constexpr int cuda_slice_rows = 32;
 inline constexpr int cpu_slice_rows = 8;
 
-/// The rows of a slice are padded to one length and stored column by column. Slice s has the padded
-/// columns starts[s] up to starts[s + 1]. An entry's column is its row plus its offset. Those of
-/// slice s begin at the padded column offset_starts[s], which like slices may share.
+/// Where a slice's entries lie, counted in padded columns. Slices that are alike share them.
+struct alignas(16) Slice {
+  Index length;
+  Index first_value;
+  Index first_offset;
+  bool shares_values;
+  bool shares_offsets;
+};
+
+/// The rows of a slice are padded to one length and stored column by column. An entry's column is
+/// its row plus its offset.
 template <class T, class Offset>
 struct Slices {
   Index rows;
   Index reach;  // the largest offset, of either sign
-  const Index* starts;
-  const Index* offset_starts;
+  const Slice* slices;
   const Offset* offsets;
   const T* values;
 };
@@ -129,6 +136,18 @@ struct Slices {
 template <class T, class Offset>
 struct SlicedProduct {
   Slices<T, Offset> matrix;
+  Operands<T> vectors;
+};
+
+/// A CSR matrix that is made of dense blocks, with one column index for each block.
+template <class T>
+struct BlockProduct {
+  static constexpr int width = 3;
+
+  SparseRows<T> matrix;
+  Index entries;
+  int height;  // 3 or 6
+  const Index* block_columns;
   Operands<T> vectors;
 };
 
@@ -161,10 +180,13 @@ struct ArnoldiStep {
   T* sums;
 };
 
+class RowRuns;
+
 /// The order in which a GPU takes a triangle's rows: in nodes of consecutive rows, sorted by level,
-/// so that nodes which can run together are together. The CPU takes them as they come.
+/// so that nodes which can run together are together.
 struct SweepOrder {
   static constexpr int most_node_rows = 4;
+  static constexpr int band_bytes = 47 << 10;  // of x, in shared memory
 
   bool downward = true;  // from the first row, as for a lower triangle
   int node_rows = 1;
@@ -173,6 +195,14 @@ struct SweepOrder {
 
   /// On the host, where each level starts in `nodes`. Only if they are worth a launch each.
   const Index* level_starts = nullptr;
+
+  /// The nodes again, cut into bands of `band_size` consecutive ones, and by level within a band.
+  /// Only if a band's levels are so narrow that one block of threads can keep up with them.
+  const Index* banded_nodes = nullptr;
+  Index band_size = 0;
+
+  /// For the CPU, if several threads would have work.
+  const RowRuns* runs = nullptr;
 };
 
 /// Solves (D + triangle) x = b, given D's inverse, or null for the identity. x must not be b.
@@ -192,8 +222,9 @@ struct ExclusiveScan {
 };
 
 /// Sorts keys that have at most `key_bits` bits, and `positions` with them. Keeps ties in order.
+template <class Key = std::uint64_t>
 struct SortByKey {
-  std::uint64_t* keys;
+  Key* keys;
   Index* positions;
   Index count;
   int key_bits;
@@ -209,12 +240,15 @@ template <class T, class Stored>
 void execute(CpuDevice& device, const ArnoldiStep<T, Stored>& job);
 template <class T>
 void execute(CpuDevice& device, const CsrProduct<T>& job);
+template <class T>
+void execute(CpuDevice& device, const BlockProduct<T>& job);
 template <class T, class Offset>
 void execute(CpuDevice& device, const SlicedProduct<T, Offset>& job);
 template <class T>
 void execute(CpuDevice& device, const TriangularSolve<T>& job);
 void execute(CpuDevice& device, const ExclusiveScan& job);
-void execute(CpuDevice& device, const SortByKey& job);
+template <class Key>
+void execute(CpuDevice& device, const SortByKey<Key>& job);
 }  // namespace cpu
 
 namespace gpu {
@@ -224,12 +258,15 @@ template <class T, class Stored>
 void execute(CudaDevice& device, const MultiAxpy<T, Stored>& job);
 template <class T>
 void execute(CudaDevice& device, const CsrProduct<T>& job);
+template <class T>
+void execute(CudaDevice& device, const BlockProduct<T>& job);
 template <class T, class Offset>
 void execute(CudaDevice& device, const SlicedProduct<T, Offset>& job);
 template <class T>
 void execute(CudaDevice& device, const TriangularSolve<T>& job);
 void execute(CudaDevice& device, const ExclusiveScan& job);
-void execute(CudaDevice& device, const SortByKey& job);
+template <class Key>
+void execute(CudaDevice& device, const SortByKey<Key>& job);
 }  // namespace gpu
 
 template <class Job>

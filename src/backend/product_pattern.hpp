@@ -7,13 +7,12 @@
 namespace krait::detail {
 
 /// Row i of A B has the columns of the rows of B that row i of A names. A first run sets the
-/// `lengths` of some rows, and a second, with `columns`, lists those in rising order.
+/// `lengths` of the rows, and a second, with `columns`, lists those in rising order.
 struct ProductPattern {
   RowPattern a;
   RowPattern b;
-  Index width;        // of B
-  const Index* rows;  // those to do
-  Index count;
+  Index width;    // of B
+  Index longest;  // a row of A with more entries counts as empty
   Index* lengths;
   const Index* offsets = nullptr;
   Index* columns = nullptr;

@@ -2,9 +2,11 @@
 
 // Loops in which a row needs the results of the rows that it has entries for.
 
+#include <memory>
 #include <vector>
 
 #include "backend/buffer.hpp"
+#include "backend/cpu/row_runs.hpp"
 #include "backend/kernels.hpp"
 #include "backend/team.hpp"
 
@@ -78,11 +80,15 @@ class SweepPlan {
   /// `block_size` rows at a time are expected to share their columns.
   /// If `mirror` is the plan of what may be the transposed triangle, that can save a sweep.
   SweepPlan(Device& device, const Triangle& triangle, bool downward, int block_size,
-            const SweepPlan* mirror);
+            const SweepPlan* mirror, int scalar_bytes);
 
   const SweepOrder& order() const { return order_; }
 
  private:
+  void try_bands(Device& device, int multiprocessors, int scalar_bytes);
+
+  std::unique_ptr<RowRuns> runs_;
+  Buffer<Index> banded_nodes_;
   Buffer<Index> level_of_node_;
   Buffer<Index> nodes_;
   std::vector<Index> level_starts_;

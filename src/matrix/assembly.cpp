@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "backend/indices.hpp"
+#include "backend/team.hpp"
 #include "vector/local_numbers.hpp"
 
 namespace krait::detail {
@@ -99,16 +100,19 @@ void sort_and_merge(Device& device, Buffer<std::uint64_t>& keys, KeyFormat forma
     return p > 0 && format.column(key[p]) < format.column(key[p - 1]);
   });
   sources.positions = counting(device, keys.count());
-  run(device, SortByKey{.keys = keys.data(),
-                        .positions = sources.positions.data(),
-                        .count = keys.count(),
-                        .key_bits = key_bits,
-                        .sorted_bits = column_falls.found() ? 0 : format.column_bits});
+  run(device, SortByKey<>{.keys = keys.data(),
+                          .positions = sources.positions.data(),
+                          .count = keys.count(),
+                          .key_bits = key_bits,
+                          .sorted_bits = column_falls.found() ? 0 : format.column_bits});
   sources.starts = select(device, kept + 1, [=] KRAIT_HOST_DEVICE(Index p) {
     return p == 0 || p == kept || key[p] != key[p - 1];
   });
 
-  if (sources.starts.count() - 1 == keys.count()) return;  // there were no repeats
+  if (sources.starts.count() - 1 == keys.count()) {  // there were no repeats
+    sources.starts = {};
+    return;
+  }
 
   Buffer<std::uint64_t> distinct(device, sources.starts.size() - 1);
   std::uint64_t* merged = distinct.data();
@@ -117,6 +121,47 @@ void sort_and_merge(Device& device, Buffer<std::uint64_t>& keys, KeyFormat forma
     for (const Index entry : range) merged[entry] = key[starts[entry]];
   });
   keys = std::move(distinct);
+}
+
+/// With no other rank, it is enough to sort the entries by column.
+Assembly transpose_alone(const Pattern& pattern) {
+  Device& device = device_of(pattern.shape.rows);
+  const RowPattern a = pattern.without_values();
+  const Index entries = pattern.entries();
+  ValueSources sources;
+  sources.given = entries;
+  sources.routes = plan_routes(pattern.shape.rows, {});
+  sources.positions = Buffer<Index>(device, entries);
+  const Buffer<std::uint32_t> keys(device, entries);
+  std::uint32_t* key = keys.data();
+  Index* position = sources.positions.data();
+  for_each(device, entries, [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    for (const Index p : range) {
+      key[p] = a.columns[p];
+      position[p] = p;
+    }
+  });
+  const int key_bits = std::max(1, bits_for(pattern.shape.columns.local_size()));
+  run(device, SortByKey<std::uint32_t>{key, position, entries, key_bits});
+
+  auto transposed = std::make_shared<Pattern>(Shape(pattern.shape.columns, pattern.shape.rows),
+                                              entries, std::vector<GlobalIndex>());
+  Index* offsets = writing(transposed->offsets);
+  Index* columns = writing(transposed->columns);
+  for_each(device, transposed->rows() + 1, [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    for (const Index row : range) offsets[row] = lower_bound<std::uint32_t>(key, 0, entries, row);
+  });
+  std::uint32_t* row_of = key;  // which has served
+  for_each_in_teams(device, a.rows, pattern.mean_length() / 2,
+                    [=] KRAIT_HOST_DEVICE(Index row, Team team) {
+                      for (Index p = a.begins[row] + team.member; p < a.ends[row]; p += team.size)
+                        row_of[p] = row;
+                    });
+  for_each(device, entries, [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    for (const Index p : range) columns[p] = static_cast<Index>(row_of[position[p]]);
+  });
+  transposed->complete();
+  return {.pattern = std::move(transposed), .sources = std::move(sources)};
 }
 
 }  // namespace
@@ -162,6 +207,7 @@ Assembly assemble(const Shape& shape, const Coordinates& given) {
 }
 
 Assembly assemble_transpose(const Pattern& pattern) {
+  if (runtime_of(pattern.shape.rows).communicator->size() == 1) return transpose_alone(pattern);
   Device& device = device_of(pattern.shape.rows);
   const Buffer<GlobalIndex> global_rows(device, pattern.entries());
   const Buffer<GlobalIndex> global_columns(device, pattern.entries());

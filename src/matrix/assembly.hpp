@@ -14,8 +14,8 @@ namespace krait::detail {
 /// How a list of values, in the order of the assembly's input, becomes the stored values.
 ///
 /// The inputs are this rank's, followed by those that other ranks route here. Stored entry e is the
-/// sum of the inputs at positions[starts[e]] up to positions[starts[e + 1]]. Both arrays are empty
-/// if it is simply input e.
+/// sum of the inputs at positions[starts[e]] up to positions[starts[e + 1]]. `starts` is empty if
+/// each entry has one input, and `positions` too if that is simply input e.
 struct ValueSources {
   Index given = 0;
   std::shared_ptr<const HaloPlan> routes;

@@ -132,7 +132,7 @@ CsrMatrix<T> CsrMatrix<T>::wrap(const Shape& shape, IndexSpan offsets, IndexSpan
   detail::require_matching<T>(shape, columns, values);
   detail::Assembly assembly = detail::borrow_or_assemble(shape, offsets, columns, side);
   const bool is_in_place =
-      detail::device_of(shape.rows).reaches(side) && assembly.sources.starts.size() == 0;
+      detail::device_of(shape.rows).reaches(side) && assembly.sources.positions.size() == 0;
   return CsrMatrix(detail::with_values<T>(std::move(assembly), values, side,
                                           is_in_place ? values.data() : nullptr));
 }

@@ -6,21 +6,23 @@
 
 #include "backend/buffer.hpp"
 #include "backend/kernels.hpp"
+#include "matrix/block_pattern.hpp"
+#include "matrix/pattern.hpp"
 
 namespace krait::detail {
 
 /// The form of a matrix's local block that y = A x reads, chosen from the matrix alone.
 ///
-/// Where rows are short and of like length it is sliced (see Slices), without the stored
-/// zeros, and with 16-bit column offsets if they fit. Slices with the same offsets, as most of a
-/// stencil's have, read one copy of them. Otherwise it is the CSR arrays themselves.
+/// Where rows are short and of like length it is sliced (see SlicePlan), with 16-bit column offsets
+/// if they fit. Otherwise it is the CSR arrays themselves, or where that reads less, CSR's values
+/// with one column index for each dense block.
 template <class T>
 class ProductForm {
  public:
   ProductForm() = default;
 
-  /// `block` has `entries` entries at most, and `columns` columns. It must outlive the form.
-  ProductForm(Device& device, const SparseRows<T>& block, Index entries, Index columns);
+  /// `block` is the local block of a matrix with that pattern. It must outlive the form.
+  ProductForm(const Pattern& pattern, const SparseRows<T>& block);
 
   void multiply(Device& device, const Operands<T>& vectors) const;
 
@@ -33,9 +35,9 @@ class ProductForm {
   std::string_view name() const;
 
  private:
-  enum class Kind : std::uint8_t { csr, narrow_slices, wide_slices };
+  enum class Kind : std::uint8_t { csr, blocks, narrow_slices, wide_slices };
 
-  bool try_slices(Device& device);
+  bool try_slices(Device& device, double most_bytes);
 
   template <class Offset>
   Slices<T, Offset> slices_with(const Buffer<Offset>& offsets) const;
@@ -51,10 +53,13 @@ class ProductForm {
   Buffer<Index> first_rows_;
   Buffer<T> cut_sums_;
 
+  // Of blocks.
+  int block_height_ = 1;
+  BlockPattern blocks_;
+
   // Of slices.
   Index reach_ = 0;
-  Buffer<Index> starts_;
-  Buffer<Index> offset_starts_;
+  Buffer<Slice> slices_;
   Buffer<std::int16_t> narrow_offsets_;
   Buffer<Index> wide_offsets_;
   Buffer<T> values_;

@@ -46,14 +46,14 @@ void sum_sources(Device& device, const ValueSources& sources, const T* given, co
   const Index* positions = sources.positions.data();
   const Index given_count = sources.given;
   T* values = writing(stored);
-  if (values == given && starts == nullptr) return;  // the matrix wraps that array
+  if (values == given && positions == nullptr) return;  // the matrix wraps that array
   for_each(device, static_cast<Index>(stored.size()), [=] KRAIT_HOST_DEVICE(IndexRange range) {
     const auto input = [&](Index p) {
       return p < given_count ? given[p] : received[p - given_count];
     };
     for (const Index entry : range) {
       if (starts == nullptr) {
-        values[entry] = input(entry);
+        values[entry] = input(positions != nullptr ? positions[entry] : entry);
         continue;
       }
       T sum = input(positions[starts[entry]]);
@@ -194,8 +194,7 @@ void SparseMatrix<T>::prepare() const {
   const SkipWhen never(device, nullptr);
   const Event event(device, "MatConvert", Event::whole_scope);
   form_ = {};  // first, so that there are never two
-  form_ = ProductForm<T>(device, local_block(), pattern_->entries(),
-                         this->shape().columns.local_size());
+  form_ = ProductForm<T>(*pattern_, local_block());
   form_version_ = version();
 }
 

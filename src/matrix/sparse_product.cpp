@@ -3,111 +3,137 @@
 
 #include "matrix/sparse_product.hpp"
 
+#include <array>
 #include <memory>
+#include <type_traits>
+#include <utility>
 
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
 #include "backend/product_pattern.hpp"
 #include "backend/team.hpp"
+#include "matrix/block_pattern.hpp"
 #include "vector/layout.hpp"
 
 namespace krait::detail {
 namespace {
 
-/// The rows of a node have the same columns, and so have their products. For each row, this is the
-/// first of the alike rows just before it, or -1 if it is longer than `longest`.
-Buffer<Index> find_models(const Pattern& left, Index longest) {
-  constexpr Index longest_run = 48;  // a multiple of the usual sizes of a node
-  Device& device = device_of(left.shape.rows);
+/// The blocks that the layouts promise, in each direction in which the patterns keep to them.
+ProductBlocks find_blocks(const Pattern& left, const RowPattern& right, const RowLayout& columns) {
+  Device& device = device_of(columns);
   const RowPattern a = left.without_values();
-  const Buffer<bool> repeated(device, a.rows);
-  bool* repeats = repeated.data();
-  for_each_in_teams(
-      device, a.rows, left.mean_length() / 8, [=] KRAIT_HOST_DEVICE(Index i, Team team) {
-        const Index length = a.ends[i] - a.begins[i];
-        const Index* own = a.columns + a.begins[i];
-        bool is_alike = i % longest_run != 0 && a.ends[i - 1] - a.begins[i - 1] == length;
-        for (Index k = team.member; is_alike && k < length; k += team.size)
-          is_alike = own[k] == own[k - length];
-        is_alike = team.least(is_alike ? 1 : 0) == 1;
-        if (team.member == 0) repeats[i] = is_alike;
-      });
-  Buffer<Index> models(device, a.rows);
-  Index* model = models.data();
-  for_each(device, a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-    for (const Index i : rows) {
-      Index first = i;
-      while (repeats[first]) --first;
-      model[i] = a.ends[i] - a.begins[i] > longest ? -1 : first;
-    }
-  });
-  return models;
+  const int rows = block_height_for(state_of(left.shape.rows).block_size);
+  const int inner = state_of(left.shape.columns).block_size;
+  const int width = state_of(columns).block_size;
+  const bool has_inner = is_made_of({1, inner}, device, a) && is_made_of({inner, 1}, device, right);
+  return {.rows = is_made_of({rows, 1}, device, a) ? rows : 1,
+          .inner = has_inner ? inner : 1,
+          .columns = is_made_of({1, width}, device, right) ? width : 1};
 }
 
+GlobalIndex sum_of_lengths(Device& device, const Index* lengths, Index count) {
+  return reduce<GlobalIndex>(device, count, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    GlobalIndex total = 0;
+    for (const Index i : rows) total += lengths[i];
+    return total;
+  });
+}
+
+/// It is found block by block.
 std::shared_ptr<Pattern> local_pattern(const Pattern& left, const StackedPattern& right,
-                                       const RowLayout& columns, Index longest) {
-  Device& device = device_of(left.shape.rows);
-  const Buffer<Index> models = find_models(left, longest);
-  const Index* model = models.data();
-  const Buffer<Index> distinct =
-      select(device, left.rows(), [=] KRAIT_HOST_DEVICE(Index i) { return model[i] == i; });
-  const Buffer<Index> lengths(device, left.rows());
-  ProductPattern job{.a = left.without_values(),
-                     .b = right.rows(),
-                     .width = columns.local_size() + static_cast<Index>(right.ghosts().size()),
-                     .rows = distinct.data(),
-                     .count = distinct.count(),
+                                       const RowLayout& columns, ProductBlocks blocks,
+                                       Index longest) {
+  Device& device = device_of(columns);
+  const BlockPattern a({blocks.rows, blocks.inner}, device, left.without_values());
+  const BlockPattern b({blocks.inner, blocks.columns}, device, right.rows());
+  const Index nodes = a.rows().rows;
+  const Index width = columns.local_size() + static_cast<Index>(right.ghosts().size());
+  const Buffer<Index> lengths(device, nodes);
+  ProductPattern job{.a = a.rows(),
+                     .b = b.rows(),
+                     .width = width / blocks.columns,
+                     .longest = longest / blocks.inner,
                      .lengths = lengths.data()};
   find_columns(device, job);
 
-  const Index* length = lengths.data();
-  const auto entries =
-      reduce<GlobalIndex>(device, left.rows(), [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-        GlobalIndex total = 0;
-        for (const Index i : rows) total += model[i] < 0 ? 0 : length[model[i]];
-        return total;
-      });
-  require_entries_fit(entries);
-  auto pattern = std::make_shared<Pattern>(Shape(left.shape.rows, columns),
-                                           static_cast<Index>(entries), right.ghosts());
-  Index* offsets = writing(pattern->offsets);
-  Index* listed = writing(pattern->columns);
-  scan_lengths(device, left.rows(), offsets,
-               [=] KRAIT_HOST_DEVICE(Index i) { return model[i] < 0 ? 0 : length[model[i]]; });
-  if (entries == 0) return pattern;
+  const BlockShape shape{blocks.rows, blocks.columns};
+  const GlobalIndex count = sum_of_lengths(device, job.lengths, nodes);
+  require_entries_fit(count * shape.entries());
+  auto pattern = std::make_shared<Pattern>(
+      Shape(left.shape.rows, columns), static_cast<Index>(count * shape.entries()), right.ghosts());
+  const bool expands = shape.entries() > 1;
+  const Buffer<Index> node_offsets(device, expands ? nodes + 1 : 0);
+  const Buffer<Index> node_columns(device, expands ? count : 0);
+  Index* offsets = expands ? node_offsets.data() : writing(pattern->offsets);
   job.offsets = offsets;
-  job.columns = listed;
-  find_columns(device, job);
-
-  if (distinct.count() == left.rows()) return pattern;
-  for_each_in_teams(device, left.rows(), pattern->mean_length() / 2,
-                    [=] KRAIT_HOST_DEVICE(Index i, Team team) {
-                      for (Index k = team.member; model[i] != i && k < offsets[i + 1] - offsets[i];
-                           k += team.size)
-                        listed[offsets[i] + k] = listed[offsets[model[i]] + k];
-                    });
+  job.columns = expands ? node_columns.data() : writing(pattern->columns);
+  const Index* length = job.lengths;
+  scan_lengths(device, nodes, offsets, [=] KRAIT_HOST_DEVICE(Index i) { return length[i]; });
+  if (count > 0) find_columns(device, job);
+  if (expands) {
+    expand_blocks(shape, device, {nodes, offsets, offsets + 1, job.columns, nullptr},
+                  writing(pattern->offsets), writing(pattern->columns));
+  }
   return pattern;
 }
 
-std::shared_ptr<const Pattern> product_pattern(const Pattern& left, const StackedPattern& right,
-                                               const RowLayout& columns, Index longest) {
-  const Runtime& runtime = runtime_of(left.shape.rows);
-  const Event event(*runtime.device, "MatMatMultSym", Event::whole_scope);
-  std::shared_ptr<Pattern> pattern;
-  runtime.communicator->share_errors(
-      [&] { pattern = local_pattern(left, right, columns, longest); });
-  pattern->complete();
-  return pattern;
-}
+/// A team takes `Height` rows that have the same columns, and `inner` such rows of B at a time.
+template <class T, int Height>
+struct MultiplyRows {
+  SparseRows<T> a;
+  SparseRows<T> b;
+  RowPattern c;
+  T* product;
+  int inner;
+
+  KRAIT_HOST_DEVICE void operator()(Index node, Team team) const {
+    const Index row = node * Height;
+    const Index first = c.begins[row];
+    const Index length = c.ends[row] - first;
+    if (length == 0) return;
+    for (Index p = team.member; p < Height * length; p += team.size) product[first + p] = T{};
+    const Index a_end = a.ends[row];
+    const Index a_length = a_end - a.begins[row];
+    for (Index p = a_end - a_length; p < a_end; p += inner) {
+      const Index b_end = b.ends[a.columns[p]];
+      const Index b_length = b_end - b.begins[a.columns[p]];
+      Index place = first;
+      team.meet();
+      for (Index q = b_end - b_length + team.member; q < b_end; q += team.size, ++place) {
+        if (c.columns[place] != b.columns[q])
+          place = lower_bound(c.columns, place, first + length, b.columns[q]);
+        const std::array<T, Height> sums = block_times_column(p, a_length, q, b_length);
+        for (int r = 0; r < Height; ++r) product[place + (r * length)] += sums[r];
+      }
+    }
+  }
+
+  KRAIT_HOST_DEVICE std::array<T, Height> block_times_column(Index p, Index a_length, Index q,
+                                                             Index b_length) const {
+    std::array<T, Height> sums{};
+    for (int j = 0; j < inner; ++j) {
+      const T factor = b.values[q + (j * b_length)];
+      for (int r = 0; r < Height; ++r) sums[r] += a.values[p + (r * a_length) + j] * factor;
+    }
+    return sums;
+  }
+};
 
 }  // namespace
 
 template <class T>
 SparseProduct<T>::SparseProduct(const Pattern& left, const Pattern& right, Index longest)
-    : left_(&left),
-      right_(right, left.ghosts),
-      right_length_(right.mean_length()),
-      pattern_(product_pattern(left, right_, right.shape.columns, longest)) {}
+    : left_(&left), right_(right, left.ghosts), right_length_(right.mean_length()) {
+  const RowLayout& columns = right.shape.columns;
+  const Event event(device_of(columns), "MatMatMultSym", Event::whole_scope);
+  std::shared_ptr<Pattern> pattern;
+  runtime_of(columns).communicator->share_errors([&] {
+    blocks_ = find_blocks(left, right_.rows(), columns);
+    pattern = local_pattern(left, right_, columns, blocks_, longest);
+  });
+  pattern->complete();
+  pattern_ = std::move(pattern);
+}
 
 template <class T>
 void SparseProduct<T>::multiply(const T* left, const T* right, T* product) {
@@ -115,24 +141,14 @@ void SparseProduct<T>::multiply(const T* left, const T* right, T* product) {
   const Event event(device, "MatMatMultNum", Event::whole_scope);
   const SparseRows<T> a = left_->with_values(left);
   const SparseRows<T> b = right_.with_values(right);
-  const SparseRows<T> c = pattern_->with_values<T>(product);
-  for_each_in_teams(device, a.rows, 2 * right_length_, [=] KRAIT_HOST_DEVICE(Index i, Team team) {
-    const Index first = c.begins[i];
-    const Index last = c.ends[i];
-    if (first == last) return;
-    for (Index p = first + team.member; p < last; p += team.size) product[p] = T{};
-    for (Index p = a.begins[i]; p < a.ends[i]; ++p) {
-      const T weight = a.values[p];
-      const Index end = b.ends[a.columns[p]];
-      Index place = first;
-      team.meet();
-      for (Index q = b.begins[a.columns[p]] + team.member; q < end; q += team.size) {
-        if (c.columns[place] != b.columns[q])
-          place = lower_bound(c.columns, place, last, b.columns[q]);
-        product[place++] += weight * b.values[q];
-      }
-    }
-  });
+  const RowPattern c = pattern_->without_values();
+  const auto in_nodes_of = [&]<int Height>(std::integral_constant<int, Height>) {
+    for_each_in_teams(device, a.rows / Height, (Height == 1 ? 2 : 1) * right_length_,
+                      MultiplyRows<T, Height>{a, b, c, product, blocks_.inner});
+  };
+  if (blocks_.rows == 1) in_nodes_of(std::integral_constant<int, 1>());
+  if (blocks_.rows == 3) in_nodes_of(std::integral_constant<int, 3>());
+  if (blocks_.rows == 6) in_nodes_of(std::integral_constant<int, 6>());
 }
 
 template <class T>

@@ -8,6 +8,13 @@
 
 namespace krait::detail {
 
+/// A's dense blocks are `rows` x `inner`, and B's are `inner` x `columns`.
+struct ProductBlocks {
+  int rows = 1;
+  int inner = 1;
+  int columns = 1;
+};
+
 /// The product of two sparse matrices: its pattern once, and its values as often as theirs change.
 /// All ranks must call the constructor and multiply() together.
 template <class T>
@@ -25,6 +32,7 @@ class SparseProduct {
   const Pattern* left_;
   StackedRows<T> right_;  // a row for each of left's columns
   double right_length_;   // of a row, on average
+  ProductBlocks blocks_;
   std::shared_ptr<const Pattern> pattern_;
 };
 

@@ -76,10 +76,10 @@ void sort_rows(Pattern& pattern, Index* sources) {
       }
     }
   });
-  run(device, SortByKey{.keys = key,
-                        .positions = sources,
-                        .count = keys.count(),
-                        .key_bits = format.column_bits + std::max(1, bits_for(rows.rows))});
+  run(device, SortByKey<>{.keys = key,
+                          .positions = sources,
+                          .count = keys.count(),
+                          .key_bits = format.column_bits + std::max(1, bits_for(rows.rows))});
   fill_pattern(pattern, key, format);
 }
 

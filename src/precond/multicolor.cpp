@@ -56,10 +56,10 @@ Buffer<Index> order_by_color(const Pattern& pattern) {
   Device& device = device_of(pattern.shape.rows);
   const Buffer<std::uint64_t> colors = color_rows(pattern);
   Buffer<Index> order = counting(device, pattern.rows());
-  run(device, SortByKey{.keys = colors.data(),
-                        .positions = order.data(),
-                        .count = order.count(),
-                        .key_bits = color_bits});
+  run(device, SortByKey<>{.keys = colors.data(),
+                          .positions = order.data(),
+                          .count = order.count(),
+                          .key_bits = color_bits});
   return order;
 }
 

@@ -101,7 +101,8 @@ TriangularFactor<T>::TriangularFactor(Device& device, const SparseRows<T>& block
       values_(device, columns_.size()) {
   copy_part(device, block, lower_, offsets_.data(), block.columns, columns_.data());
   const bool may_mirror = lower != nullptr && lower->entries() == entries();
-  plan_ = SweepPlan(device, pattern(), lower_, block_size, may_mirror ? &lower->plan_ : nullptr);
+  plan_ = SweepPlan(device, pattern(), lower_, block_size, may_mirror ? &lower->plan_ : nullptr,
+                    sizeof(T));
 }
 
 template <class T>

@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <cstdint>
+#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -12,7 +13,9 @@ namespace {
 constexpr int digit_bits = 11;  // few enough places to write to that they stay in cache
 
 /// One pass of a radix sort. Each thread counts its own part's digits, and then moves that part.
-void sort_by_digit(CpuDevice& device, const SortByKey& from, const SortByKey& to, int shift) {
+template <class Key>
+void sort_by_digit(CpuDevice& device, const SortByKey<Key>& from, const SortByKey<Key>& to,
+                   int shift) {
   constexpr std::size_t digits = 1U << digit_bits;
   const auto digit = [keys = from.keys, shift](Index i) { return (keys[i] >> shift) % digits; };
   std::vector places(device.threads(), std::vector<Index>(digits));
@@ -35,17 +38,25 @@ void sort_by_digit(CpuDevice& device, const SortByKey& from, const SortByKey& to
 }  // namespace
 
 void execute(CpuDevice& device, const ExclusiveScan& job) {
-  device.in_sequence([&] {
-    Index sum = 0;
-    for (Index i = 0; i < job.count; ++i) sum += std::exchange(job.values[i], sum);
+  std::vector<Index> starts(device.threads() + 1);
+  if (device.threads() > 1) {
+    device.in_parallel(job.count, [&](int part, IndexRange range) {
+      starts[part + 1] = std::reduce(job.values + *range.begin(), job.values + *range.end());
+    });
+  }
+  std::partial_sum(starts.begin(), starts.end(), starts.begin());
+  device.in_parallel(job.count, [&](int part, IndexRange range) {
+    Index sum = starts[part];
+    for (const Index i : range) sum += std::exchange(job.values[i], sum);
   });
 }
 
-void execute(CpuDevice& device, const SortByKey& job) {
-  const Buffer<std::uint64_t> spare_keys(device, job.count);
+template <class Key>
+void execute(CpuDevice& device, const SortByKey<Key>& job) {
+  const Buffer<Key> spare_keys(device, job.count);
   const Buffer<Index> spare_positions(device, job.count);
-  SortByKey from = job;
-  SortByKey to{spare_keys.data(), spare_positions.data(), job.count, job.key_bits};
+  SortByKey<Key> from = job;
+  SortByKey<Key> to{spare_keys.data(), spare_positions.data(), job.count, job.key_bits};
   for (int shift = job.sorted_bits; shift < job.key_bits; shift += digit_bits) {
     sort_by_digit(device, from, to, shift);
     std::swap(from, to);
@@ -54,5 +65,8 @@ void execute(CpuDevice& device, const SortByKey& job) {
   std::copy_n(from.keys, job.count, job.keys);
   std::copy_n(from.positions, job.count, job.positions);
 }
+
+template void execute(CpuDevice&, const SortByKey<std::uint32_t>&);
+template void execute(CpuDevice&, const SortByKey<std::uint64_t>&);
 
 }  // namespace krait::detail::cpu

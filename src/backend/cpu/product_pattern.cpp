@@ -12,7 +12,8 @@ namespace {
 void tick_off_row(const ProductPattern& job, Index i, std::vector<Index>& last_seen_in) {
   Index* columns = job.columns != nullptr ? job.columns + job.offsets[i] : nullptr;
   Index length = 0;
-  for (Index p = job.a.begins[i]; p < job.a.ends[i]; ++p) {
+  const bool counts = job.a.ends[i] - job.a.begins[i] <= job.longest;
+  for (Index p = job.a.begins[i]; counts && p < job.a.ends[i]; ++p) {
     const Index k = job.a.columns[p];
     for (const Index column :
          std::span(job.b.columns + job.b.begins[k], job.b.columns + job.b.ends[k])) {
@@ -31,9 +32,9 @@ void find_columns(CpuDevice& device, const ProductPattern& job) {
   constexpr int work_of_a_row = 100;
   const auto body = [&](int /*part*/, IndexRange range) {
     std::vector<Index> last_seen_in(job.width, -1);
-    for (const Index k : range) tick_off_row(job, job.rows[k], last_seen_in);
+    for (const Index i : range) tick_off_row(job, i, last_seen_in);
   };
-  device.in_parallel(job.count, body, work_of_a_row);
+  device.in_parallel(job.a.rows, body, work_of_a_row);
 }
 
 }  // namespace krait::detail

@@ -3,6 +3,7 @@
 #include <numeric>
 #include <vector>
 
+#include "backend/cpu/row_runs.hpp"
 #include "backend/cpu/tiles.hpp"
 
 namespace krait::detail::cpu {
@@ -31,6 +32,30 @@ KRAIT_SIMD_CLONES void multiply_rows(const CsrProduct<T>& job, IndexRange rows) 
       sum += matrix.values[p] * vectors.x[matrix.columns[p]];
     }
     vectors.y[row] = vectors.epilogue(sum, row, vectors.x, vectors.y);
+  }
+}
+
+template <int Height, class T>
+KRAIT_SIMD_CLONES void multiply_nodes(const BlockProduct<T>& job, IndexRange nodes) {
+  constexpr int width = BlockProduct<T>::width;
+  const SparseRows<T> matrix = job.matrix;
+  const Operands<T> vectors = job.vectors;
+  for (const Index node : nodes) {
+    const Index row = node * Height;
+    const Index begin = matrix.begins[row];
+    const Index stride = matrix.begins[row + 1] - begin;
+    const Index* column = job.block_columns + (begin / (Height * width));
+    std::array<T, Height> sums{};
+    for (Index p = begin; p < matrix.ends[row]; p += width) {
+      const T* x = vectors.x + (*column++ * width);
+#pragma GCC unroll 6
+      for (int r = 0; r < Height; ++r) {
+        const T* values = matrix.values + p + (r * stride);
+        sums[r] += (values[0] * x[0]) + (values[1] * x[1]) + (values[2] * x[2]);
+      }
+    }
+    for (int r = 0; r < Height; ++r)
+      vectors.y[row + r] = vectors.epilogue(sums[r], row + r, vectors.x, vectors.y);
   }
 }
 
@@ -75,9 +100,9 @@ void multiply_chunks(CpuDevice& device, const Operands<T>& vectors, Index chunks
 }
 
 template <class T>
-KRAIT_SIMD_CLONES void substitute(const TriangularSolve<T>& job) {
+KRAIT_SIMD_CLONES void substitute(const TriangularSolve<T>& job, IndexRange steps) {
   const Index rows = job.triangle.rows;
-  for (Index i = 0; i < rows; ++i) {
+  for (const Index i : steps) {
     const Index row = job.order.downward ? i : rows - 1 - i;
     const T rest = job.b[row] - row_times(job.triangle, row, job.x);
     job.x[row] = job.inverse_diagonal != nullptr ? rest * job.inverse_diagonal[row] : rest;
@@ -95,6 +120,16 @@ void execute(CpuDevice& device, const CsrProduct<T>& job) {
                   });
 }
 
+template <class T>
+void execute(CpuDevice& device, const BlockProduct<T>& job) {
+  multiply_chunks(
+      device, job.vectors, job.matrix.rows / job.height, 8 * job.height,
+      [&](Index node) { return node * job.height; },
+      [&](IndexRange nodes) {
+        job.height == 3 ? multiply_nodes<3>(job, nodes) : multiply_nodes<6>(job, nodes);
+      });
+}
+
 template <class T, class Offset>
 void execute(CpuDevice& device, const SlicedProduct<T, Offset>& job) {
   const Index rows = job.matrix.rows;
@@ -105,11 +140,16 @@ void execute(CpuDevice& device, const SlicedProduct<T, Offset>& job) {
 
 template <class T>
 void execute(CpuDevice& device, const TriangularSolve<T>& job) {
-  device.in_sequence([&] { substitute(job); });
+  if (job.order.runs != nullptr) {
+    job.order.runs->sweep(device, [&](IndexRange steps) { substitute(job, steps); });
+  } else {
+    device.in_sequence([&] { substitute(job, {0, job.triangle.rows}); });
+  }
 }
 
 #define KRAIT_INSTANTIATE(T)                                                \
   template void execute(CpuDevice&, const CsrProduct<T>&);                  \
+  template void execute(CpuDevice&, const BlockProduct<T>&);                \
   template void execute(CpuDevice&, const SlicedProduct<T, std::int16_t>&); \
   template void execute(CpuDevice&, const SlicedProduct<T, Index>&);        \
   template void execute(CpuDevice&, const TriangularSolve<T>&);

@@ -72,12 +72,12 @@ template <class T, class Offset, class Stored>
 [[gnu::always_inline]] inline std::array<T, cpu_slice_rows> slice_sums(
     const Slices<T, Offset>& matrix, Index slice, const Stored* x) {
   const Index first_row = slice * cpu_slice_rows;
-  const T* values =
-      matrix.values + (static_cast<std::size_t>(matrix.starts[slice]) * cpu_slice_rows);
+  const Slice& own = matrix.slices[slice];
+  const T* values = matrix.values + (static_cast<std::size_t>(own.first_value) * cpu_slice_rows);
   const Offset* offsets =
-      matrix.offsets + (static_cast<std::size_t>(matrix.offset_starts[slice]) * cpu_slice_rows);
+      matrix.offsets + (static_cast<std::size_t>(own.first_offset) * cpu_slice_rows);
   std::array<T, cpu_slice_rows> sums{};
-  for (Index column = matrix.starts[slice]; column < matrix.starts[slice + 1]; ++column) {
+  for (Index column = 0; column < own.length; ++column) {
     __builtin_prefetch(values + 256);  // the gathers keep the processor from looking that far ahead
 #pragma GCC unroll 8
     for (std::ptrdiff_t r = 0; r < cpu_slice_rows; ++r) {

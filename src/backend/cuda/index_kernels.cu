@@ -39,8 +39,9 @@ void execute(CudaDevice& device, const ExclusiveScan& job) {
   });
 }
 
-void execute(CudaDevice& device, const SortByKey& job) {
-  const Buffer<std::uint64_t> spare_keys(device, job.count);
+template <class Key>
+void execute(CudaDevice& device, const SortByKey<Key>& job) {
+  const Buffer<Key> spare_keys(device, job.count);
   const Buffer<Index> spare_positions(device, job.count);
   cub::DoubleBuffer keys(job.keys, spare_keys.data());
   cub::DoubleBuffer positions(job.positions, spare_positions.data());
@@ -51,5 +52,8 @@ void execute(CudaDevice& device, const SortByKey& job) {
   move_result(device, keys, job.keys, job.count);
   move_result(device, positions, job.positions, job.count);
 }
+
+template void execute(CudaDevice&, const SortByKey<std::uint32_t>&);
+template void execute(CudaDevice&, const SortByKey<std::uint64_t>&);
 
 }  // namespace krait::detail::gpu

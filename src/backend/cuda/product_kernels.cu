@@ -176,6 +176,52 @@ struct CutRowKernel {
   }
 };
 
+/// A group of `lanes` lanes takes the rows of a node, and loads each entry of x once for them all.
+template <class T, int Height>
+struct BlockKernel {
+  static constexpr int width = BlockProduct<T>::width;
+
+  BlockProduct<T> job;
+  int lanes;
+  CudaDevice::Scratch scratch;
+
+  __device__ std::array<T, Height> own_sums(Index row, int member) const {
+    const Index begin = load_cached(job.matrix.begins + row);
+    const Index stride = load_cached(job.matrix.begins + row + 1) - begin;
+    const Index length = load_cached(job.matrix.ends + row) - begin;
+    const Index* columns = job.block_columns + (begin / (Height * width));
+    const T* values = job.matrix.values + begin;
+    std::array<T, Height> sums{};
+#pragma unroll 3
+    for (Index k = member; k < length; k += lanes) {
+      const T x =
+          load_cached(job.vectors.x + (load_cached(columns + (k / width)) * width) + (k % width));
+#pragma unroll
+      for (int r = 0; r < Height; ++r) sums[r] += load_cached(values + (r * stride) + k) * x;
+    }
+    return sums;
+  }
+
+  __device__ void operator()() const {
+    const Index step = static_cast<Index>(gridDim.x * blockDim.x) / lanes;
+    const Index nodes = job.matrix.rows / Height;
+    const int member = lane() % lanes;
+    T dot{};
+    for (Index node = thread_number() / lanes; node - (lane() / lanes) < nodes; node += step) {
+      const auto sums = node < nodes ? own_sums(node * Height, member) : std::array<T, Height>{};
+      T own{};
+#pragma unroll
+      for (int r = 0; r < Height; ++r) {
+        const T sum = warp_sum(sums[r], lanes);
+        if (member == r) own = sum;
+      }
+      if (node < nodes && member < Height)
+        dot += finish_row(job.vectors, (node * Height) + member, own);
+    }
+    finish_dot(job.vectors, dot, scratch);
+  }
+};
+
 template <class T>
 struct Cached {
   const T* x;
@@ -229,6 +275,22 @@ void execute(CudaDevice& device, const CsrProduct<T>& job) {
   execute(device, MultiDot<T>{.columns = x, .x = job.vectors.y, .dots = job.vectors.dot});
 }
 
+template <class T>
+void execute(CudaDevice& device, const BlockProduct<T>& job) {
+  const unsigned mean_length = job.entries / std::max(job.matrix.rows, 1);
+  static const unsigned each = std::getenv("EACH") ? std::atoi(std::getenv("EACH")) : 4;
+  const int lanes =
+      std::clamp(static_cast<int>(std::bit_floor(mean_length / each)), 8, warp_threads);
+  const GlobalIndex threads = GlobalIndex{job.matrix.rows} / job.height * lanes;
+  device.launch([&](const Launch& launch) {
+    if (job.height == 3) {
+      launch_threads(launch, threads, BlockKernel<T, 3>{job, lanes, device.scratch()});
+    } else {
+      launch_threads(launch, threads, BlockKernel<T, 6>{job, lanes, device.scratch()});
+    }
+  });
+}
+
 template <class T, class Offset>
 void execute(CudaDevice& device, const SlicedProduct<T, Offset>& job) {
   const Index rows = job.matrix.rows;
@@ -244,6 +306,7 @@ void execute(CudaDevice& device, const SlicedProduct<T, Offset>& job) {
 
 #define KRAIT_INSTANTIATE(T)                                                 \
   template void execute(CudaDevice&, const CsrProduct<T>&);                  \
+  template void execute(CudaDevice&, const BlockProduct<T>&);                \
   template void execute(CudaDevice&, const SlicedProduct<T, std::int16_t>&); \
   template void execute(CudaDevice&, const SlicedProduct<T, Index>&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)

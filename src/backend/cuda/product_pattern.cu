@@ -15,7 +15,17 @@ namespace krait::detail {
 namespace gpu {
 namespace {
 
-constexpr Index too_long = -1;
+/// Rows that one kernel leaves to the next, in no order. Without `rows`, it stands for all.
+struct RowList {
+  Index* rows = nullptr;
+  Index* count = nullptr;
+
+  __device__ Index size(const ProductPattern& job) const {
+    return rows != nullptr ? *count : job.a.rows;
+  }
+  __device__ Index operator[](Index k) const { return rows != nullptr ? rows[k] : k; }
+  __device__ void add(Index row) const { rows[atomicAdd(count, 1)] = row; }
+};
 
 /// An aligned part of a warp.
 template <int Size>
@@ -62,6 +72,8 @@ struct HashedRows {
   };
 
   ProductPattern job;
+  RowList to_do;
+  RowList left_over;
 
   __device__ static bool insert(Table& table, Index column) {
     constexpr int shift = 32 - std::bit_width<unsigned>(Slots - 1);
@@ -83,8 +95,10 @@ struct HashedRows {
     lanes.each_column(job, job.a.begins[row], job.a.ends[row], Size,
                       [&](Index column) { return insert(table, column); });
     const Index count = table.count;
-    if (job.columns == nullptr && lanes.member == 0)
-      job.lengths[row] = count <= most_columns ? count : too_long;
+    if (job.columns == nullptr && lanes.member == 0) {
+      job.lengths[row] = count;
+      if (count > most_columns) left_over.add(row);
+    }
     for (Index i = lanes.member; job.columns != nullptr && i < count; i += Size) {
       const Index column = table.found[i];
       Index smaller = 0;
@@ -95,7 +109,7 @@ struct HashedRows {
   }
 
   /// Too few threads would take too long over a row of A with more entries.
-  KRAIT_HOST_DEVICE static bool may_take(const ProductPattern& job, Index row) {
+  __device__ bool may_take(Index row) const {
     return job.a.ends[row] - job.a.begins[row] <= 8 * Slots &&
            (job.columns == nullptr || job.lengths[row] <= most_columns);
   }
@@ -103,13 +117,16 @@ struct HashedRows {
   __device__ void operator()() const {
     __shared__ Table tables[default_block_threads / Size];  // NOLINT(*-c-arrays)
     const Lanes<Size> lanes;
-    for (Index k = thread_number() / Size; k < job.count;
+    const Index count = to_do.size(job);
+    for (Index k = thread_number() / Size; k < count;
          k += static_cast<Index>(gridDim.x * blockDim.x / Size)) {
-      const Index row = job.rows[k];
-      if (may_take(job, row)) {
+      const Index row = to_do[k];
+      if (job.a.ends[row] - job.a.begins[row] > job.longest) {
+        job.lengths[row] = 0;
+      } else if (may_take(row)) {
         take(row, tables[threadIdx.x / Size], lanes);
-      } else if (job.columns == nullptr && lanes.member == 0) {
-        job.lengths[row] = too_long;
+      } else if (lanes.member == 0) {
+        left_over.add(row);
       }
     }
   }
@@ -117,6 +134,7 @@ struct HashedRows {
 
 struct RowsAsBits {
   ProductPattern job;
+  RowList to_do;
   unsigned* bitmaps;  // one for each block, clear between rows
   Index words;
 
@@ -151,51 +169,41 @@ struct RowsAsBits {
   }
 
   __device__ void operator()() const {
-    for (auto k = static_cast<Index>(blockIdx.x); k < job.count;
+    for (auto k = static_cast<Index>(blockIdx.x); k < to_do.size(job);
          k += static_cast<Index>(gridDim.x)) {
-      take(job.rows[k], bitmaps + (std::size_t{blockIdx.x} * words));
+      take(to_do[k], bitmaps + (std::size_t{blockIdx.x} * words));
     }
   }
 };
-
-/// Does the rows that it can, and returns the others.
-template <int Size, int Slots>
-Buffer<Index> hash_rows(CudaDevice& device, const ProductPattern& job) {
-  if (job.count == 0) return {};
-  device.launch([&](const Launch& launch) {
-    launch_threads(launch, GlobalIndex{job.count} * Size, HashedRows<Size, Slots>{job});
-  });
-  return pick<Index>(device, job.rows, select(device, job.count, [=] KRAIT_HOST_DEVICE(Index k) {
-                       return job.lengths[job.rows[k]] == too_long ||
-                              !HashedRows<Size, Slots>::may_take(job, job.rows[k]);
-                     }));
-}
-
-ProductPattern for_rows(ProductPattern job, const Buffer<Index>& rows) {
-  job.rows = rows.data();
-  job.count = rows.count();
-  return job;
-}
 
 }  // namespace
 }  // namespace gpu
 
 void find_columns(CudaDevice& device, const ProductPattern& job) {
-  const Buffer<Index> longer = gpu::hash_rows<8, 64>(device, job);
-  const Buffer<Index> longest =
-      gpu::hash_rows<gpu::warp_threads, 512>(device, gpu::for_rows(job, longer));
-  if (longest.count() == 0) return;
+  const Buffer<Index> lists(device, (std::size_t{2} * job.a.rows) + 2);
+  const gpu::RowList longer{lists.data() + 2, lists.data()};
+  const gpu::RowList longest{longer.rows + job.a.rows, longer.count + 1};
+  const GlobalIndex rows = job.a.rows;
+  device.launch([&](const Launch& launch) {
+    check(cudaMemsetAsync(lists.data(), 0, 2 * sizeof(Index), launch.stream), "starting a product");
+    launch_threads(launch, rows * 8, gpu::HashedRows<8, 64>{job, {}, longer});
+  });
+  device.launch([&](const Launch& launch) {
+    launch_threads(launch, rows * gpu::warp_threads,
+                   gpu::HashedRows<gpu::warp_threads, 512>{job, longer, longest});
+  });
+  const Index left = fetch(device, longest.count);
+  if (left == 0) return;
 
   constexpr Index most_words = 1 << 24;
   const Index words = (job.width / 32) + 1;
   const Index blocks =
-      std::clamp(most_words / words, 1, std::min(longest.count(), 4 * device.multiprocessors()));
+      std::clamp(most_words / words, 1, std::min(left, 4 * device.multiprocessors()));
   const Buffer<unsigned> bitmaps(device, std::size_t{1} * blocks * words);
   device.launch([&](const Launch& launch) {
     check(cudaMemsetAsync(bitmaps.data(), 0, bitmaps.size() * sizeof(unsigned), launch.stream),
           "clearing a product's columns");
-    launch_blocks(launch, blocks,
-                  gpu::RowsAsBits{gpu::for_rows(job, longest), bitmaps.data(), words});
+    launch_blocks(launch, blocks, gpu::RowsAsBits{job, longest, bitmaps.data(), words});
   });
 }
 

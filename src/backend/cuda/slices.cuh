@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <bit>
 
 #include "backend/cuda/loads.cuh"
 #include "backend/cuda/reduction.cuh"
@@ -11,46 +12,38 @@
 
 namespace krait::detail::gpu {
 
-/// Where a slice's padded columns lie.
-struct Slice {
-  Index start;
-  Index end;
-  Index offset_start;
-};
-
 /// For a row off the matrix, the nearest slice.
 template <class T, class Offset>
 __device__ Slice slice_of(const Slices<T, Offset>& matrix, Index row) {
   const Index slice = std::max(std::min(row, matrix.rows - 1), 0) / cuda_slice_rows;
-  return {load_cached(matrix.starts + slice), load_cached(matrix.starts + slice + 1),
-          load_cached(matrix.offset_starts + slice)};
+  return std::bit_cast<Slice>(load_cached(reinterpret_cast<const int4*>(matrix.slices) + slice));
 }
 
 /// The warp starts some padded columns on their way to L2.
 template <class Entry>
-__device__ void prefetch_columns(const Entry* entries, Index start, Index end) {
+__device__ void prefetch_columns(const Entry* entries, Index start, Index length) {
   constexpr int sector = 32 / sizeof(Entry);
   const Entry* first = entries + (static_cast<std::size_t>(start) * cuda_slice_rows);
-  for (int p = lane() * sector; p < (end - start) * cuda_slice_rows; p += warp_threads * sector) {
+  for (int p = lane() * sector; p < length * cuda_slice_rows; p += warp_threads * sector) {
     asm volatile("prefetch.global.L2 [%0];" ::"l"(first + p));
   }
 }
 
 template <class T, class Offset>
 __device__ void prefetch(const Slices<T, Offset>& matrix, Slice slice) {
-  prefetch_columns(matrix.values, slice.start, slice.end);
-  if (slice.offset_start == slice.start) prefetch_columns(matrix.offsets, slice.start, slice.end);
+  if (!slice.shares_values) prefetch_columns(matrix.values, slice.first_value, slice.length);
+  if (!slice.shares_offsets) prefetch_columns(matrix.offsets, slice.first_offset, slice.length);
 }
 
 /// A row of A x, with the loads of `Batch` entries in flight together. x.load(column) starts one,
 /// and x.settle(column, loaded) gives the entry.
 template <int Batch, class T, class Offset, class Source>
 __device__ T row_sum(const Slices<T, Offset>& matrix, Index row, Slice slice, const Source& x) {
-  const auto [start, end, offset_start] = slice;
-  const Index length = end - start;
-  const T* values = matrix.values + (static_cast<std::size_t>(start) * cuda_slice_rows) + lane();
+  const Index length = slice.length;
+  const T* values =
+      matrix.values + (static_cast<std::size_t>(slice.first_value) * cuda_slice_rows) + lane();
   const Offset* offsets =
-      matrix.offsets + (static_cast<std::size_t>(offset_start) * cuda_slice_rows) + lane();
+      matrix.offsets + (static_cast<std::size_t>(slice.first_offset) * cuda_slice_rows) + lane();
 
   T sum{};
   for (Index k = 0; k < length; k += Batch) {
@@ -60,8 +53,8 @@ __device__ T row_sum(const Slices<T, Offset>& matrix, Index row, Slice slice, co
     for (int b = 0; b < Batch; ++b) {
       if (k + b >= length) continue;
       const Index place = (k + b) * cuda_slice_rows;
-      offset[b] = offset_start == start ? load_once(offsets + place) : load_cached(offsets + place);
-      value[b] = load_once(values + place);
+      offset[b] = slice.shares_offsets ? load_cached(offsets + place) : load_once(offsets + place);
+      value[b] = slice.shares_values ? load_cached(values + place) : load_once(values + place);
     }
     std::array<decltype(x.load(0)), Batch> loaded{};
 #pragma unroll

@@ -18,6 +18,41 @@ struct MarkUnsolved {
   }
 };
 
+/// Where the entries of x are polled and published.
+template <class T>
+struct InGlobalMemory {
+  T* x;
+
+  __device__ T get(Index row) const { return wait_for(x + row); }
+  __device__ void set(Index row, T value) const { publish(x + row, value); }
+};
+
+/// The same with a copy of one band in shared memory, whose latency is a tenth.
+template <class T>
+struct WithBand {
+  T* x;
+  T* band;
+  Index first;
+  unsigned rows;
+  int nap;
+
+  __device__ T get(Index row) const {
+    const auto place = static_cast<unsigned>(row - first);
+    const T* entry = place < rows ? band + place : x + row;
+    T value = poll(entry);
+    while (is_marker(value)) {
+      if (nap) __nanosleep(nap);
+      value = poll(entry);
+    }
+    return value;
+  }
+
+  __device__ void set(Index row, T value) const {
+    publish(band + (row - first), value);
+    publish(x + row, value);
+  }
+};
+
 /// The warp splits into `Slots` groups of lanes, one for each row of the node.
 template <class T, int Slots>
 struct TriangularKernel {
@@ -27,10 +62,12 @@ struct TriangularKernel {
   NodeQueue queue;
 
   __device__ void operator()() const {
-    for (Index node = queue.next(); node >= 0; node = queue.next()) solve(node);
+    for (Index node = queue.next(); node >= 0; node = queue.next())
+      solve(node, InGlobalMemory<T>{job.x});
   }
 
-  __device__ void solve(Index node) const {
+  template <class Solution>
+  __device__ void solve(Index node, const Solution& x) const {
     const SparseRows<T>& triangle = job.triangle;
     const int node_rows = job.order.node_rows;
     const bool downward = job.order.downward;
@@ -61,7 +98,7 @@ struct TriangularKernel {
     T sum{};
     for (Index p = begin + (lane() % lanes); p < end; p += lanes) {
       const T value = triangle.values[p];
-      sum += value * wait_for(job.x + triangle.columns[p]);
+      sum += value * x.get(triangle.columns[p]);
     }
     rest -= warp_sum(sum, lanes);
 #pragma unroll
@@ -69,9 +106,74 @@ struct TriangularKernel {
       const T solved = value_of_lane(rest * scale, earlier * lanes);
       if (earlier < slot) rest -= coupling[earlier] * solved;
     }
-    if (lane() == slot * lanes) publish(job.x + row, rest * scale);
+    if (lane() == slot * lanes) x.set(row, rest * scale);
   }
 };
+
+/// A block takes a band, and its warps take the band's nodes in turn. Bands are dealt in order, so
+/// a block waits only for those that are running or done.
+template <class T, int Slots>
+struct BandKernel {
+  static constexpr int threads = 1024;
+
+  TriangularKernel<T, Slots> solver;
+  int nap;
+  int ahead;
+
+  __device__ void operator()() const {
+    const TriangularSolve<T>& job = solver.job;
+    const SweepOrder& order = job.order;
+    Index& first_place = *shared_array<Index, 1>();
+    if (threadIdx.x == 0)
+      first_place =
+          static_cast<Index>(atomicInc(solver.queue.counter, gridDim.x - 1)) * order.band_size;
+    T* band = dynamic_shared_array<T>();
+    for (auto i = static_cast<Index>(threadIdx.x); i < order.band_size * order.node_rows;
+         i += blockDim.x)
+      mark(band + i);
+    __syncthreads();
+
+    const Index nodes = std::min(order.band_size, solver.queue.count - first_place);
+    const Index first_node =
+        order.downward ? first_place : solver.queue.count - first_place - nodes;
+    const WithBand<T> x{job.x, band, first_node * order.node_rows,
+                        static_cast<unsigned>(nodes * order.node_rows), nap};
+    for (Index i = warp_in_block(); i < nodes; i += blockDim.x / warp_threads) {
+      const Index node = order.banded_nodes[first_place + i];
+      if (ahead) prefetch_after(node);
+      solver.solve(node, x);
+    }
+  }
+
+  /// The nodes that follow in the sweep are likely to come soon.
+  __device__ void prefetch_after(Index node) const {
+    const SparseRows<T>& triangle = solver.job.triangle;
+    const SweepOrder& order = solver.job.order;
+    const Index later =
+        std::clamp(node + (order.downward ? ahead : -ahead), 0, solver.queue.count - 1);
+    const Index row = later * order.node_rows;
+    const Index p = triangle.begins[row] + (lane() * 4);
+    if (p >= triangle.ends[row + order.node_rows - 1]) return;
+    asm volatile("prefetch.global.L1 [%0];" ::"l"(triangle.values + p));
+    asm volatile("prefetch.global.L1 [%0];" ::"l"(triangle.columns + p));
+  }
+};
+
+template <class T, int Slots>
+void launch_sweeping(const Launch& launch, const TriangularKernel<T, Slots>& solver) {
+  const SweepOrder& order = solver.job.order;
+  if (order.band_size == 0) {
+    launch_blocks(launch, solver.queue.blocks(launch), solver);
+    return;
+  }
+  static const int nap = std::getenv("NAP") ? std::atoi(std::getenv("NAP")) : 0;
+  static const int ahead = std::getenv("AHEAD") ? std::atoi(std::getenv("AHEAD")) : 32;
+  static const int th = std::getenv("TH") ? std::atoi(std::getenv("TH")) : 1024;
+  using Kernel = BandKernel<T, Slots>;
+  launch_blocks<Kernel::threads>(launch, ((solver.queue.count - 1) / order.band_size) + 1,
+                                 Kernel{solver, nap, ahead}, th,
+                                 sizeof(T) * order.band_size * order.node_rows);
+}
 
 /// One level of middling width: a warp takes a node, and finds all that it polls for there.
 template <class T, int Slots>
@@ -82,7 +184,8 @@ struct WarpLevelKernel {
 
   __device__ void operator()() const {
     const auto warps = static_cast<Index>(gridDim.x * blockDim.x / warp_threads);
-    for (Index i = thread_number() / warp_threads; i < count; i += warps) solver.solve(nodes[i]);
+    for (Index i = thread_number() / warp_threads; i < count; i += warps)
+      solver.solve(nodes[i], InGlobalMemory<T>{solver.job.x});
   }
 };
 
@@ -145,10 +248,9 @@ void execute(CudaDevice& device, const TriangularSolve<T>& job) {
   device.launch([&](const Launch& launch) { launch_over(launch, rows, MarkUnsolved<T>{job.x}); });
   device.launch([&](const Launch& launch) {
     if (job.order.node_rows == 1) {
-      launch_blocks(launch, queue.blocks(launch), TriangularKernel<T, 1>{job, queue});
+      launch_sweeping(launch, TriangularKernel<T, 1>{job, queue});
     } else {
-      launch_blocks(launch, queue.blocks(launch),
-                    TriangularKernel<T, SweepOrder::most_node_rows>{job, queue});
+      launch_sweeping(launch, TriangularKernel<T, SweepOrder::most_node_rows>{job, queue});
     }
   });
 }

@@ -11,6 +11,8 @@
 
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
+#include "backend/team.hpp"
+#include "matrix/block_pattern.hpp"
 #include "matrix/entry_list.hpp"
 
 namespace krait::detail {
@@ -28,6 +30,9 @@ class RowStrength {
  public:
   KRAIT_HOST_DEVICE RowStrength(const SparseRows<T>& matrix, Index row, Strength strength)
       : matrix_(&matrix), row_(row), diagonal_(diagonal_of(matrix, row)) {
+    // A thread would take long over the row of a hub.
+    is_isolated_ = matrix.ends[row] - matrix.begins[row] > strength.most_entries;
+    if (is_isolated_) return;
     double strongest = 0;
     double sum = 0;
     for (Index p = matrix.begins[row]; p < matrix.ends[row]; ++p) {
@@ -35,20 +40,30 @@ class RowStrength {
       strongest = std::max(strongest, weight(p));
       sum += weight(p);
     }
-    is_isolated_ = sum < dominant_below * magnitude(diagonal_) ||
-                   matrix.ends[row] - matrix.begins[row] > strength.most_entries;
-    weak_up_to_ =
-        is_isolated_ ? strongest : std::max(strength.relative * strongest, strength.absolute);
+    is_isolated_ = sum < dominant_below * magnitude(diagonal_);
+    weak_up_to_ = std::max(strength.relative * strongest, strength.absolute);
   }
 
-  KRAIT_HOST_DEVICE bool keeps(Index p) const {
-    return matrix_->columns[p] == row_ || weight(p) > weak_up_to_;
+  /// Calls `visit` with the place of the diagonal and of each strong connection.
+  template <class Visit>
+  KRAIT_HOST_DEVICE void each_kept(const Visit& visit) const {
+    const Index begin = matrix_->begins[row_];
+    const Index end = matrix_->ends[row_];
+    if (is_isolated_) {
+      if (const Index p = find(matrix_->columns, begin, end, row_); p >= 0) visit(p);
+      return;
+    }
+    for (Index p = begin; p < end; ++p) {
+      if (matrix_->columns[p] == row_ || weight(p) > weak_up_to_) visit(p);
+    }
   }
 
-  /// Whether an entry is far from being what it was, strong or weak. A row that has become
-  /// isolated does no harm where it is.
+  /// A row that has become isolated does no harm where it is.
+  KRAIT_HOST_DEVICE bool is_isolated() const { return is_isolated_; }
+
+  /// Whether an entry is far from being what it was, strong or weak.
   KRAIT_HOST_DEVICE bool belies(Index p, bool was_kept) const {
-    if (matrix_->columns[p] == row_ || is_isolated_) return false;
+    if (matrix_->columns[p] == row_) return false;
     return was_kept ? 3 * weight(p) < weak_up_to_ : weight(p) > 2 * weak_up_to_;
   }
 
@@ -76,10 +91,12 @@ std::shared_ptr<const Pattern> drop_weak_connections(const SparseMatrix<T>& matr
       scan_lengths(device, a.rows, offsets.data(), [=] KRAIT_HOST_DEVICE(Index row) {
         const RowStrength<T> connections(a, row, strength);
         Index count = 0;
-        for (Index p = a.begins[row]; p < a.ends[row]; ++p) count += connections.keeps(p) ? 1 : 0;
+        connections.each_kept([&](Index /*p*/) { ++count; });
         return count;
       });
 
+  if (!runtime_of(matrix.shape().rows).communicator->any(entries < matrix.pattern().entries()))
+    return matrix.shared_pattern();
   auto graph = std::make_shared<Pattern>(matrix.shape(), entries, matrix.pattern().ghosts);
   const Index* starts = offsets.data();
   Index* kept_starts = writing(graph->offsets);
@@ -89,9 +106,8 @@ std::shared_ptr<const Pattern> drop_weak_connections(const SparseMatrix<T>& matr
       kept_starts[row] = starts[row];
       if (row == a.rows) continue;
       const RowStrength<T> connections(a, row, strength);
-      for (Index to = starts[row], p = a.begins[row]; p < a.ends[row]; ++p) {
-        if (connections.keeps(p)) kept[to++] = a.columns[p];
-      }
+      Index to = starts[row];
+      connections.each_kept([&](Index p) { kept[to++] = a.columns[p]; });
     }
   });
   graph->complete();
@@ -108,6 +124,7 @@ bool has_few_changed_rows(const Pattern& graph, const SparseMatrix<T>& matrix, S
         Index count = 0;
         for (const Index row : rows) {
           const RowStrength<T> connections(a, row, strength);
+          if (connections.is_isolated()) continue;
           bool has_changed = false;
           for (Index q = old.begins[row], p = a.begins[row]; p < a.ends[row] && !has_changed; ++p) {
             const bool was_kept = q < old.ends[row] && old.columns[q] == a.columns[p];
@@ -130,8 +147,59 @@ RowLayout node_layout(const RowLayout& rows, int block_size) {
   return make_layout({.runtime = state.runtime, .partition = Partition(nodes)});
 }
 
-/// A matrix of nodes, with zeros on its diagonal. Each entry sums the sizes of a block's, scaled to
-/// a unit diagonal so that the units of the fields don't matter.
+/// The size of an entry, with the diagonal scaled to 1 so that the units of the fields don't
+/// matter.
+template <class T>
+struct ScaledSizes {
+  SparseRows<T> a;
+  ByColumn<T> scale;
+
+  KRAIT_HOST_DEVICE T operator()(Index row, Index p) const {
+    return scale[row] * magnitude(a.values[p]) * scale[a.columns[p]];
+  }
+};
+
+/// condense(), for a matrix whose blocks are all whole.
+template <class T>
+std::shared_ptr<SparseMatrix<T>> sum_whole_blocks(const Pattern& pattern, const RowLayout& nodes,
+                                                  int size, const ScaledSizes<T>& size_of) {
+  Device& device = device_of(nodes);
+  std::vector<GlobalIndex> ghosts;
+  for (std::size_t k = 0; k < pattern.ghosts.size(); k += size)
+    ghosts.push_back(pattern.ghosts[k] / size);
+  auto graph =
+      std::make_shared<Pattern>(nodes, pattern.entries() / (size * size), std::move(ghosts));
+  condense_blocks({size, size}, device, pattern.without_values(), writing(graph->offsets),
+                  writing(graph->columns));
+  graph->complete();
+
+  auto condensed = std::make_shared<SparseMatrix<T>>(graph);
+  const RowPattern g = graph->without_values();
+  T* values = writing(condensed->values());
+  for_each_in_teams(
+      device, g.rows, graph->mean_length(), [=] KRAIT_HOST_DEVICE(Index node, Team team) {
+        for (Index q = g.begins[node] + team.member; q < g.ends[node]; q += team.size) {
+          T sum{};
+          for (Index row = node * size; row < (node + 1) * size; ++row) {
+            const Index first = size_of.a.begins[row] + ((q - g.begins[node]) * size);
+            for (Index p = first; p < first + size; ++p) sum += size_of(row, p);
+          }
+          values[q] = g.columns[q] == node ? T{} : sum;
+        }
+      });
+  return condensed;
+}
+
+/// Whether the columns of other ranks come in whole nodes too.
+bool has_whole_blocks(const Pattern& pattern, int size) {
+  bool is_whole = is_made_of({size, size}, device_of(pattern.shape.rows), pattern.without_values());
+  for (GlobalIndex k = 0; is_whole && k < std::ssize(pattern.ghosts); ++k)
+    is_whole = pattern.ghosts[k] % size == k % size &&
+               pattern.ghosts[k] - pattern.ghosts[k - (k % size)] == k % size;
+  return !runtime_of(pattern.shape.rows).communicator->any(!is_whole);
+}
+
+/// A matrix of nodes, with zeros on its diagonal. Each entry sums the scaled sizes of a block's.
 template <class T>
 std::shared_ptr<SparseMatrix<T>> condense(const SparseMatrix<T>& matrix, int block_size) {
   const Pattern& pattern = matrix.pattern();
@@ -146,25 +214,26 @@ std::shared_ptr<SparseMatrix<T>> condense(const SparseMatrix<T>& matrix, int blo
     }
   });
 
-  Halo<T> halo(pattern.halo);
-  const T* ghost_scale = halo.exchange(scale);
+  ColumnLookup<T> lookup(pattern);
+  const ScaledSizes<T> size_of{a, lookup.of(scale)};
+  const RowLayout nodes =
+      block_size == 1 ? pattern.shape.rows : node_layout(pattern.shape.rows, block_size);
+  if (has_whole_blocks(pattern, block_size))
+    return sum_whole_blocks(pattern, nodes, block_size, size_of);
+
   const ColumnNumbers numbers = pattern.column_numbers();
   const EntryList<T> entries(device, pattern.entries());
   const auto write = entries.writer();
   for_each(device, a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
     for (const Index row : rows) {
       for (Index p = a.begins[row]; p < a.ends[row]; ++p) {
-        const Index j = a.columns[p];
         const GlobalIndex node = numbers[row] / block_size;
-        const GlobalIndex other = numbers[j] / block_size;
-        const T size =
-            scale[row] * magnitude(a.values[p]) * (j < a.rows ? scale[j] : ghost_scale[j - a.rows]);
-        write(p, node, other, node == other ? T{} : size);
+        const GlobalIndex other = numbers[a.columns[p]] / block_size;
+        write(p, node, other, node == other ? T{} : size_of(row, p));
       }
     }
   });
-  return entries.assemble(block_size == 1 ? pattern.shape.rows
-                                          : node_layout(pattern.shape.rows, block_size));
+  return entries.assemble(nodes);
 }
 
 }  // namespace

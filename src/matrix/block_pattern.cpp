@@ -1,0 +1,84 @@
+#include "matrix/block_pattern.hpp"
+
+#include "backend/team.hpp"
+
+namespace krait::detail {
+namespace {
+
+constexpr int block_team = 16;  // rows of blocks are seldom shorter
+
+struct HasWholeBlocks {
+  BlockShape shape;
+  RowPattern a;
+  bool* whole;
+
+  KRAIT_HOST_DEVICE void operator()(Index node, Team team) const {
+    const Index row = node * shape.height;
+    const Index length = a.ends[row] - a.begins[row];
+    bool holds = length % shape.width == 0;
+    for (int r = 1; r < shape.height; ++r)
+      holds = holds && a.ends[row + r] - a.begins[row + r] == length;
+    const Index* columns = a.columns + a.begins[row];
+    for (Index k = team.member; holds && k < length; k += team.size) {
+      const Index within = k % shape.width;
+      holds = columns[k] % shape.width == within && columns[k] - columns[k - within] == within;
+      for (int r = 1; r < shape.height; ++r) holds &= columns[(r * length) + k] == columns[k];
+    }
+    holds = team.least(holds ? 1 : 0) == 1;
+    if (team.member == 0) whole[node] = holds;
+  }
+};
+
+}  // namespace
+
+void condense_blocks(BlockShape shape, Device& device, const RowPattern& a, Index* offsets,
+                     Index* columns) {
+  const Index nodes = a.rows / shape.height;
+  for_each_in_teams(device, nodes + 1, block_team, [=] KRAIT_HOST_DEVICE(Index node, Team team) {
+    const Index begin = a.begins[node * shape.height];
+    const Index first = begin / shape.entries();
+    if (team.member == 0) offsets[node] = first;
+    const Index length = node < nodes ? (a.ends[node * shape.height] - begin) / shape.width : 0;
+    for (Index k = team.member; k < length; k += team.size)
+      columns[first + k] = a.columns[begin + (k * shape.width)] / shape.width;
+  });
+}
+
+bool is_made_of(BlockShape shape, Device& device, const RowPattern& pattern) {
+  if (shape.entries() == 1) return true;
+  if (pattern.rows % shape.height != 0) return false;
+  const Buffer<bool> verdicts(device, pattern.rows / shape.height);
+  bool* whole = verdicts.data();
+  for_each_in_teams(device, verdicts.count(), block_team, HasWholeBlocks{shape, pattern, whole});
+  return !find_first(device, verdicts.count(), [=] KRAIT_HOST_DEVICE(Index node) {
+            return !whole[node];
+          }).found();
+}
+
+BlockPattern::BlockPattern(BlockShape shape, Device& device, const RowPattern& pattern)
+    : rows_(pattern) {
+  if (shape.entries() == 1) return;
+  const Index nodes = pattern.rows / shape.height;
+  offsets_ = Buffer<Index>(device, nodes + 1);
+  columns_ = Buffer<Index>(device, fetch(device, pattern.begins + pattern.rows) / shape.entries());
+  condense_blocks(shape, device, pattern, offsets_.data(), columns_.data());
+  rows_ = RowPattern{nodes, offsets_.data(), offsets_.data() + 1, columns_.data(), nullptr};
+}
+
+void expand_blocks(BlockShape shape, Device& device, const RowPattern& blocks, Index* offsets,
+                   Index* columns) {
+  const Index rows = blocks.rows * shape.height;
+  for_each_in_teams(device, rows + 1, block_team, [=] KRAIT_HOST_DEVICE(Index row, Team team) {
+    const Index node = row / shape.height;
+    const Index begin = blocks.begins[node];
+    const Index length = row < rows ? (blocks.ends[node] - begin) * shape.width : 0;
+    const Index first = (begin * shape.entries()) + (row % shape.height * length);
+    if (team.member == 0) offsets[row] = first;
+    for (Index k = team.member; k < length; k += team.size) {
+      columns[first + k] =
+          (blocks.columns[begin + (k / shape.width)] * shape.width) + (k % shape.width);
+    }
+  });
+}
+
+}  // namespace krait::detail

@@ -1,0 +1,265 @@
+#include "matrix/slice_plan.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <bit>
+#include <utility>
+
+#include "backend/event.hpp"
+#include "backend/indices.hpp"
+#include "backend/team.hpp"
+
+namespace krait::detail {
+namespace {
+
+/// Walks over the non-zero entries of a row, which may lie past the last.
+template <class T>
+class NonZeros {
+ public:
+  KRAIT_HOST_DEVICE NonZeros(const SparseRows<T>& block, Index row)
+      : columns_(block.columns),
+        values_(block.values),
+        row_(row),
+        place_(row < block.rows ? block.begins[row] - 1 : 0),
+        end_(row < block.rows ? block.ends[row] : 0) {}
+
+  KRAIT_HOST_DEVICE bool advance() {
+    while (++place_ < end_) {
+      if (value() != T{}) return true;
+    }
+    return false;
+  }
+
+  KRAIT_HOST_DEVICE Index offset() const { return columns_[place_] - row_; }
+  KRAIT_HOST_DEVICE T value() const { return values_[place_]; }
+
+ private:
+  const Index* columns_;
+  const T* values_;
+  Index row_;
+  Index place_;
+  Index end_;
+};
+
+template <class T>
+struct SlicedRows {
+  SparseRows<T> block;
+  Index columns;
+  int height;
+
+  KRAIT_HOST_DEVICE NonZeros<T> row(Index slice, int r) const {
+    return {block, (slice * height) + r};
+  }
+
+  KRAIT_HOST_DEVICE Index padding_offset(Index slice, int r) const {
+    return std::min(0, columns - 1 - ((slice * height) + r));
+  }
+};
+
+/// Of a slice, or the sum of some.
+struct Extent {
+  GlobalIndex padded_columns = 0;
+  Index longest_row = 0;
+  Index reach = 0;  // the furthest that an entry lies from the diagonal
+
+  KRAIT_HOST_DEVICE Extent operator+(const Extent& other) const {
+    return {padded_columns + other.padded_columns, std::max(longest_row, other.longest_row),
+            std::max(reach, other.reach)};
+  }
+};
+
+struct Fingerprint {
+  std::uint32_t of_offsets;
+  std::uint32_t of_values;
+  Extent extent;
+};
+
+template <class T>
+Buffer<Fingerprint> take_fingerprints(Device& device, const SlicedRows<T>& rows, Index slices) {
+  Buffer<Fingerprint> fingerprints(device, slices);
+  Fingerprint* of_slice = fingerprints.data();
+  for_each_in_teams(device, slices, rows.height, [=] KRAIT_HOST_DEVICE(Index slice, Team team) {
+    std::uint64_t offsets = 0;
+    std::uint64_t values = 0;
+    Index longest = 0;
+    Index reach = 0;
+    for (int r = team.member; r < rows.height; r += team.size) {
+      std::uint64_t row_offsets = r;
+      std::uint64_t row_values = r;
+      Index length = 0;
+      for (NonZeros<T> entry = rows.row(slice, r); entry.advance(); ++length) {
+        row_offsets = scramble(row_offsets + entry.offset());
+        row_values = scramble(row_values + std::bit_cast<std::uint64_t>(
+                                               static_cast<double>(real_part(entry.value())) +
+                                               (0.3 * imaginary_part(entry.value()))));
+        reach = std::max(reach, std::abs(entry.offset()));
+      }
+      offsets += row_offsets;
+      values += row_values;
+      longest = std::max(longest, length);
+    }
+    longest = team.most(longest);
+    const Fingerprint found{static_cast<std::uint32_t>(team.sum(offsets) >> 32U),
+                            static_cast<std::uint32_t>(team.sum(values) >> 32U),
+                            {longest, longest, team.most(reach)}};
+    if (team.member == 0) of_slice[slice] = found;
+  });
+  return fingerprints;
+}
+
+Extent total_extent(Device& device, const Buffer<Fingerprint>& fingerprints) {
+  const Fingerprint* of_slice = fingerprints.data();
+  return reduce<Extent>(device, fingerprints.count(), [=] KRAIT_HOST_DEVICE(IndexRange slices) {
+    Extent all;
+    for (const Index slice : slices) all = all + of_slice[slice].extent;
+    return all;
+  });
+}
+
+/// Threads may store to the same place at once, and any of them may win.
+KRAIT_HOST_DEVICE void store_any(Index& place, Index value) {
+#ifdef __CUDA_ARCH__
+  place = value;
+#else
+  std::atomic_ref(place).store(value, std::memory_order_relaxed);
+#endif
+}
+
+/// Compares slices by their values, or else by their offsets.
+template <class T>
+struct Likeness {
+  SlicedRows<T> rows;
+  const Fingerprint* fingerprints;
+  bool of_values;
+
+  KRAIT_HOST_DEVICE std::uint32_t hash(Index slice) const {
+    return of_values ? fingerprints[slice].of_values : fingerprints[slice].of_offsets;
+  }
+
+  KRAIT_HOST_DEVICE bool holds_in_row(Index slice, Index other, int r) const {
+    NonZeros<T> own = rows.row(slice, r);
+    NonZeros<T> theirs = rows.row(other, r);
+    while (own.advance()) {
+      if (!theirs.advance()) return false;
+      if (of_values ? own.value() != theirs.value() : own.offset() != theirs.offset()) return false;
+    }
+    return !theirs.advance() &&
+           (of_values || rows.padding_offset(slice, r) == rows.padding_offset(other, r));
+  }
+};
+
+/// Points each slice to the entries of one like it, where a table of their hashes finds one, and
+/// gives the others room of their own. Returns that, in padded columns.
+template <class T>
+Index share_alike(Device& device, const Likeness<T>& likeness, const Buffer<Slice>& all) {
+  constexpr Index buckets = 1 << 16;
+  const Buffer<Index> table(device, buckets);
+  const Buffer<Index> models(device, all.size());
+  const Buffer<Index> starts(device, all.size() + 1);
+  Index* slice_in = table.data();
+  Index* model = models.data();
+  const int height = likeness.rows.height;
+  for_each(device, all.count(), [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    for (const Index slice : range) store_any(slice_in[likeness.hash(slice) % buckets], slice);
+  });
+  for_each_in_teams(device, all.count(), height, [=] KRAIT_HOST_DEVICE(Index slice, Team team) {
+    const Index other = slice_in[likeness.hash(slice) % buckets];
+    bool is_alike = other != slice && likeness.hash(other) == likeness.hash(slice);
+    for (int r = team.member; is_alike && r < height; r += team.size)
+      is_alike = likeness.holds_in_row(slice, other, r);
+    is_alike = team.least(is_alike ? 1 : 0) == 1;
+    if (team.member == 0) model[slice] = is_alike ? other : slice;
+  });
+  const Index room =
+      scan_lengths(device, all.count(), starts.data(), [=] KRAIT_HOST_DEVICE(Index slice) {
+        return model[slice] == slice ? likeness.fingerprints[slice].extent.longest_row : 0;
+      });
+
+  const Index* start = starts.data();
+  Slice* slices = all.data();
+  for_each(device, all.count(), [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    for (const Index s : range) {
+      Slice& slice = slices[s];
+      slice.length = likeness.fingerprints[s].extent.longest_row;
+      (likeness.of_values ? slice.first_value : slice.first_offset) = start[model[s]];
+      (likeness.of_values ? slice.shares_values : slice.shares_offsets) = model[s] != s;
+    }
+  });
+  return room;
+}
+
+template <class T, class Offset>
+struct FillSlices {
+  SlicedRows<T> rows;
+  const Slice* slices;
+  Offset* offsets;
+  T* values;
+
+  KRAIT_HOST_DEVICE void operator()(IndexRange range) const {
+    for (const Index row : range) fill(row / rows.height, row % rows.height);
+  }
+
+  KRAIT_HOST_DEVICE void fill(Index number, int r) const {
+    const Slice slice = slices[number];
+    if (slice.shares_values && slice.shares_offsets) return;
+    NonZeros<T> entry = rows.row(number, r);
+    bool has_more = true;
+    for (std::size_t k = 0; k < static_cast<std::size_t>(slice.length); ++k) {
+      has_more = has_more && entry.advance();
+      if (!slice.shares_values)
+        values[((slice.first_value + k) * rows.height) + r] = has_more ? entry.value() : T{};
+      if (!slice.shares_offsets) {
+        offsets[((slice.first_offset + k) * rows.height) + r] =
+            static_cast<Offset>(has_more ? entry.offset() : rows.padding_offset(number, r));
+      }
+    }
+  }
+};
+
+}  // namespace
+
+template <class T>
+SlicePlan<T>::SlicePlan(Device& device, const SparseRows<T>& block, Index columns)
+    : device_(&device),
+      block_(block),
+      columns_(columns),
+      height_(device.is_cuda() ? cuda_slice_rows : cpu_slice_rows),
+      slices_(device, (block.rows + height_ - 1) / height_) {
+  const SlicedRows<T> rows{block, columns, height_};
+  const Buffer<Fingerprint> fingerprints = take_fingerprints(device, rows, slices_.count());
+  const Extent all = total_extent(device, fingerprints);
+  entries_ = static_cast<double>(all.padded_columns) * height_;
+  longest_row_ = all.longest_row;
+  reach_ = std::max(all.reach, block.rows + height_ - columns);  // or that of the padding
+  const auto share = [&](bool values) {
+    return std::size_t{1} * height_ *
+           share_alike(device, Likeness<T>{rows, fingerprints.data(), values}, slices_);
+  };
+  own_values_ = share(true);
+  own_offsets_ = share(false);
+}
+
+template <class T>
+double SlicePlan<T>::bytes(std::size_t offset_bytes) const {
+  return static_cast<double>((own_values_ * sizeof(T)) + (own_offsets_ * offset_bytes) +
+                             (slices_.size() * sizeof(Slice)));
+}
+
+template <class T>
+template <class Offset>
+void SlicePlan<T>::fill(Buffer<Slice>& slices, Buffer<Offset>& offsets, Buffer<T>& values) {
+  slices = std::move(slices_);
+  offsets = Buffer<Offset>(*device_, own_offsets_);
+  values = Buffer<T>(*device_, own_values_);
+  for_each(*device_, slices.count() * height_,
+           FillSlices<T, Offset>{
+               {block_, columns_, height_}, slices.data(), offsets.data(), values.data()});
+}
+
+#define KRAIT_INSTANTIATE(T)                                                           \
+  template class SlicePlan<T>;                                                         \
+  template void SlicePlan<T>::fill(Buffer<Slice>&, Buffer<std::int16_t>&, Buffer<T>&); \
+  template void SlicePlan<T>::fill(Buffer<Slice>&, Buffer<Index>&, Buffer<T>&);
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail
