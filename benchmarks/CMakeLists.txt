@@ -5,6 +5,29 @@ krait_device_sources(diffusion diffusion.cpp)
 target_link_libraries(diffusion PRIVATE Krait::krait fmt::fmt)
 add_custom_target(benchmarks DEPENDS diffusion elasticity ex19 krait-dense krait-solve poisson)
 
+add_executable(krait_whole peers/krait_whole.cpp)
+target_link_libraries(krait_whole PRIVATE Krait::krait fmt::fmt)
+add_dependencies(benchmarks krait_whole)
+
+if(KRAIT_WITH_PETSC)
+  add_executable(petsc_whole peers/petsc_whole.c)
+  target_link_libraries(petsc_whole PRIVATE PkgConfig::KRAIT_PETSC_LIBRARY MPI::MPI_CXX)
+  add_dependencies(benchmarks petsc_whole)
+endif()
+
+set(KRAIT_HYPRE_DIR "" CACHE PATH "Where a hypre to time beside Krait is installed")
+find_path(hypre_headers HYPRE.h HINTS ${KRAIT_HYPRE_DIR} PATH_SUFFIXES include hypre NO_CACHE)
+find_library(hypre_library HYPRE HINTS ${KRAIT_HYPRE_DIR} PATH_SUFFIXES lib lib64 NO_CACHE)
+if(hypre_headers AND hypre_library)
+  add_executable(hypre_whole peers/hypre_whole.cpp)
+  target_include_directories(hypre_whole SYSTEM PRIVATE ${hypre_headers})
+  target_link_libraries(hypre_whole PRIVATE Krait::krait fmt::fmt ${hypre_library}
+    $<TARGET_NAME_IF_EXISTS:MPI::MPI_CXX> $<TARGET_NAME_IF_EXISTS:CUDA::cudart>
+    $<TARGET_NAME_IF_EXISTS:CUDA::cusparse> $<TARGET_NAME_IF_EXISTS:CUDA::curand>
+    $<TARGET_NAME_IF_EXISTS:CUDA::cublas> $<TARGET_NAME_IF_EXISTS:CUDA::cusolver>)
+  add_dependencies(benchmarks hypre_whole)
+endif()
+
 if(KRAIT_WITH_CUDA)
   foreach(program dense direct plain_copy plain_gmres products)
     add_executable(${program} peers/${program}.cu)

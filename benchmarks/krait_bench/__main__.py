@@ -7,11 +7,22 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
-from krait_bench import applications, cavity, coupled, dense, kernels, multigrid, peers, workloads
+from krait_bench import (
+    applications,
+    cavity,
+    coupled,
+    dense,
+    kernels,
+    multigrid,
+    peers,
+    whole,
+    workloads,
+)
 from krait_bench.runner import ROOT, RunError, Runner
 from krait_bench.table import Table, write_into
 
 ON_GPU: dict[str, Callable[[Runner], Table]] = {
+    "peers": whole.on_gpu,
     "workloads": workloads.measure,
     "sizes": cavity.sizes,
     "methods": cavity.methods,
@@ -31,6 +42,7 @@ ON_CPU: dict[str, Callable[[Runner], Table]] = {
     "applications": applications.iterations,
     "coupled": coupled.iterations,
     "petsc": peers.petsc,
+    "petsc-applications": whole.on_cpu,
     "threads": kernels.on_cpu,
     "ranks": cavity.ranks,
 }
@@ -43,6 +55,7 @@ def parse_arguments() -> argparse.Namespace:
     add("--rounds", type=int, default=3, help="runs of each program, of which the median counts")
     add("--matrices", type=Path, help="a folder of Matrix Market files, for the products")
     add("--systems", type=Path, help="a folder to keep the application systems in")
+    add("--hypre", type=Path, help="the folder in which hypre's GPU build is installed")
     add("--json", type=Path, help="default: benchmarks.json in the build folder")
     add("--from-json", type=Path, help="measure nothing, and write the tables of this file")
     add("--build", type=Path, default=ROOT / "build", help=argparse.SUPPRESS)

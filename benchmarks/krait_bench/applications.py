@@ -28,6 +28,10 @@ class Application:
     options: str
     faster_options: str = ""  # if those take more iterations, and less time on a GPU
 
+    @property
+    def fastest_options(self) -> str:
+        return self.faster_options or self.options
+
 
 APPLICATIONS = {
     "poisson_p2": Application((12, 24), 63, GAMG),

@@ -18,10 +18,14 @@ class RunError(Exception):
     pass
 
 
+def environment_for(threads: int | None) -> dict[str, str]:
+    return os.environ | ({"OMP_NUM_THREADS": str(threads)} if threads else {})
+
+
 def output_of(
     command: Sequence[str | Path], threads: int | None = None, statuses: Sequence[int] = (0,)
 ) -> str:
-    environment = os.environ | ({"OMP_NUM_THREADS": str(threads)} if threads else {})
+    environment = environment_for(threads)
     try:
         done = subprocess.run(command, capture_output=True, text=True, env=environment)
     except OSError as error:

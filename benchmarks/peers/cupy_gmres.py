@@ -5,22 +5,11 @@ import time
 from pathlib import Path
 
 import cupy
-import numpy as np
 from cupyx.scipy.sparse import csr_matrix
 from cupyx.scipy.sparse.linalg import gmres
+from petsc_binary import read_matrix, read_vector
 
 RESTART = 30
-
-
-def read_matrix(path: Path, keep_zeros: bool) -> csr_matrix:
-    with path.open("rb") as file:
-        _, rows, columns, entries = map(int, np.fromfile(file, ">i4", 4))
-        offsets = np.concatenate([[0], np.fromfile(file, ">i4", rows).cumsum()])
-        indices = np.fromfile(file, ">i4", entries).astype("i4")
-        values = np.fromfile(file, ">f8", entries).astype("f8")
-    kept = np.flatnonzero((values != 0) | keep_zeros)
-    arrays = (values[kept], indices[kept], np.searchsorted(kept, offsets).astype("i4"))
-    return csr_matrix(tuple(map(cupy.asarray, arrays)), shape=(rows, columns))
 
 
 def report(name: str, matrix: csr_matrix, b: cupy.ndarray, cycles: int) -> None:
@@ -34,9 +23,11 @@ def report(name: str, matrix: csr_matrix, b: cupy.ndarray, cycles: int) -> None:
 
 
 def main(folder: Path, cycles: int) -> None:
-    b = cupy.asarray(np.fromfile(folder / "b", ">f8", offset=8).astype("f8"))
-    report(f"CuPy {cupy.__version__}", read_matrix(folder / "A", keep_zeros=True), b, cycles)
-    report("CuPy, zeros pruned", read_matrix(folder / "A", keep_zeros=False), b, cycles)
+    with (folder / "b").open("rb") as file:
+        b = read_vector(file)
+    for name, keep_zeros in [(f"CuPy {cupy.__version__}", True), ("CuPy, zeros pruned", False)]:
+        with (folder / "A").open("rb") as file:
+            report(name, read_matrix(file, keep_zeros), b, cycles)
 
 
 if __name__ == "__main__":
