@@ -161,6 +161,40 @@ TEST_P(Automatic, SolvesASingularSystemOnlyIfItIsConsistent) {
   EXPECT_LT(solved.iterations, 200);
 }
 
+TEST_P(Automatic, AFailureLeavesTheBestXAndSpoilsNoLaterSolve) {
+  Triplets a = convection_diffusion(50, 0);
+  CsrMatrix matrix = a.assemble(context());
+  LinearSolver solver(matrix, "-pc_type auto -ksp_rtol 1e-8 -ksp_initial_guess_nonzero");
+  Vector x = matrix.make_vector();
+  const std::vector<double> b = sines(2500);
+  for (const double first : {std::numeric_limits<double>::quiet_NaN(), a.values[0]}) {
+    a.values[0] = first;
+    matrix.set_values(Triplets::share<double>(context(), a.values));
+    x.fill(1e9);
+    EXPECT_EQ(solver.solve(vector_of(x.layout(), b), x).converged(), std::isfinite(first));
+  }
+  EXPECT_LT(a.relative_residual(b, entries_of(x)), 1.01e-8);
+  EXPECT_THAT(solver.description(), HasSubstr("chose gamg"));
+
+  const std::vector<double> outside_range(100, 1);
+  EXPECT_LE(free_grid(10).relative_residual(
+                outside_range, solve(context(), free_grid(10), outside_range, "-pc_type auto").x),
+            1);
+}
+
+TEST_P(Automatic, SolvesAnIllConditionedWideSystem) {
+  Triplets a = tridiagonal(300);
+  a.width = 301;
+  for (std::size_t p = 0; p < a.values.size(); ++p) a.values[p] *= std::pow(10, -a.rows[p] / 100.0);
+  const CsrMatrix matrix = a.assemble(context());
+  const std::vector<double> b = sines(300);
+  Vector<double> x(matrix.shape().columns);
+  EXPECT_TRUE(LinearSolver(matrix, "-pc_type auto")
+                  .solve(vector_of(matrix.shape().rows, b), x)
+                  .converged());
+  EXPECT_LT(a.relative_residual(b, entries_of(x)), 1e-4);
+}
+
 TEST_P(Automatic, StopsAtTheLimitsThatItIsGiven) {
   const Triplets a = convection_diffusion(50, 0);
   LinearSolver solver(a.assemble(context()), "-pc_type auto -ksp_max_it 2");

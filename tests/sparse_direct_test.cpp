@@ -214,7 +214,7 @@ TEST_P(SparseDirect, SaysWhichLibraryDidTheWork) {
   EXPECT_THAT(view_of(context(), a, "-pc_type lu -pc_factor_invert"), HasSubstr("inverted"));
   EXPECT_THAT(solve(context(), a, sines(400), "-pc_type lu -pc_factor_mat_solver_type superlu_dist")
                   .warning,
-              HasSubstr("superlu_dist can't be had here"));
+              HasSubstr("superlu_dist is not installed"));
 }
 
 TEST_P(SparseDirect, GivesTheSameBitsEachTimeOnOneRank) {
@@ -224,6 +224,23 @@ TEST_P(SparseDirect, GivesTheSameBitsEachTimeOnOneRank) {
     EXPECT_EQ(solve(context(), a, sines(6400), options).x,
               solve(context(), a, sines(6400), options).x)
         << options;
+}
+
+TEST_P(SparseDirect, ColumnsOfVeryDifferentSizesAreNoSingularity) {
+  Triplets a = convection_diffusion(30, 0);
+  for (std::size_t p = 0; p < a.values.size(); ++p) a.values[p] *= a.columns[p] < 450 ? 1e15 : 1;
+  const std::vector<double> b = sines(900);
+  for (const std::string& options : solvers({"lu"}))
+    EXPECT_LT(a.relative_residual(b, solve(context(), a, b, options).x), 1e-11) << options;
+}
+
+TEST_P(SparseDirect, ASmallSingularMatrixKeepsItsGoodRows) {
+  if (!detail::has_mumps<double>(false)) GTEST_SKIP() << "MUMPS is not installed";
+  const Triplets a = dense({{0, 1, 0}, {0, 0, 0}, {0, 0, 2}});
+  const std::vector<double> b{1, 0, 4};
+  const Solved solved =
+      solve(context(), a, b, "-ksp_type preonly -pc_type lu -pc_factor_shift_type nonzero");
+  EXPECT_LT(a.relative_residual(b, solved.x), 1e-14);
 }
 
 }  // namespace

@@ -72,8 +72,14 @@ Survey survey(const MatrixBase<T>& matrix, int block_size) {
   const SparseMatrix<T>& sparse = matrix.as_sparse();
   const Index step = step_of_sample(sparse.pattern());
   found.diagonal = count_diagonal(sparse);
-  found.is_hermitian = !runtime_of(rows).communicator->any(
-      find_unsymmetric_entry(sparse, true, std::pow(epsilon<T>, 0.7), step).has_value());
+  const auto mirrors = [&](bool conjugates) {
+    return !runtime_of(sparse.shape().rows)
+                .communicator->any(
+                    find_unsymmetric_entry(sparse, conjugates, std::pow(epsilon<T>, 0.7), step)
+                        .has_value());
+  };
+  found.is_hermitian = mirrors(true);
+  found.is_complex_symmetric = is_complex<T> && !found.is_hermitian && mirrors(false);
   found.skewness.resize(block_size);
   for (int field = 0; field < block_size && !found.is_hermitian; ++field) {
     found.skewness[field] = skewness(sparse, field, block_size, step);

@@ -36,6 +36,7 @@ struct Survey {
   Storage storage = Storage::none;
 
   bool is_hermitian = false;
+  bool is_complex_symmetric = false;
   DiagonalCounts diagonal = {};
   std::vector<double> skewness = {};  // of each field
 };

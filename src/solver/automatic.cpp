@@ -22,6 +22,8 @@ void AutomaticChoice::make(const Operators<T>& operators, const Options& options
   const int block_size = given > 0 ? given : layout.block_size();
   require_whole_blocks(state_of(layout).partition, block_size);
   named_method_ = OptionLayers::peek(options, "-ksp_type").value_or("");
+  if (named_method_.empty() && OptionLayers::peek(options, "-ksp_norm_type") == "natural")
+    named_method_ = "cg";  // gmres has no such norm
   has_named_norm_ =
       OptionLayers::peek(options, "-ksp_norm_type") || OptionLayers::peek(options, "-ksp_pc_side");
 
@@ -46,6 +48,7 @@ void AutomaticChoice::forget() {
   if (is_made()) ++revision_;
   recipes_.clear();
   history_.clear();
+  has_failed_ = false;
 }
 
 std::string AutomaticChoice::options_of(const Recipe& recipe) const {
@@ -67,7 +70,9 @@ bool AutomaticChoice::move_on(Setback setback, const std::string& what_happened)
   for (std::size_t next = step_ + 1; next < recipes_.size(); ++next) {
     const std::vector<Setback>& only_after = recipes_[next].only_after;
     if (!only_after.empty() && std::ranges::count(only_after, setback) == 0) continue;
-    history_ += fmt::format("gave up {}: {}\n", recipes_[step_].type, what_happened);
+    history_ +=
+        fmt::format("gave up {}: {}\n", recipes_[step_].type,
+                    what_happened.substr(0, what_happened.find(". ")));  // without its advice
     step_ = next;
     ++revision_;
     return true;

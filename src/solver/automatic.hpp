@@ -25,6 +25,10 @@ class AutomaticChoice {
 
   void forget();
 
+  /// After all its solvers have failed, the last is no better a choice than the first.
+  void note_failure() { has_failed_ = true; }
+  bool has_failed() const { return has_failed_; }
+
   /// Changes whenever the options that follow from it do.
   int revision() const { return revision_; }
 
@@ -49,6 +53,7 @@ class AutomaticChoice {
   int revision_ = 0;
   std::string named_method_;
   bool has_named_norm_ = false;  // or side
+  bool has_failed_ = false;
   std::string history_;
 };
 

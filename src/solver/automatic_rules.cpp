@@ -117,6 +117,8 @@ std::vector<Recipe> iterative_recipes(const Facts& facts) {
     return {
         {"the matrix is symmetric, and its diagonal has one sign", method, "gamg", "", patience}};
   if (p.is_hermitian) return {};
+  if (p.is_complex_symmetric && p.skewness.size() == 1)
+    return {under_gmres("the matrix is complex symmetric, and may be diffusion", "gamg")};
   return for_unsymmetric(p);
 }
 
@@ -136,11 +138,11 @@ std::vector<Recipe> direct_recipes(const Facts& facts, const std::string& reason
                   std::move(only_after)};
   };
   std::vector<Recipe> recipes;
-  if (factored.is_hermitian) recipes.push_back(recipe(reason, "cholesky", "", {}));
+  const bool is_symmetric = factored.is_hermitian || factored.is_complex_symmetric;
+  if (is_symmetric) recipes.push_back(recipe(reason, "cholesky", "", {}));
   recipes.push_back(recipe(reason, "lu", "",
-                           factored.is_hermitian
-                               ? std::vector{Setback::poor_progress, Setback::other_error}
-                               : std::vector<Setback>()));
+                           is_symmetric ? std::vector{Setback::poor_progress, Setback::other_error}
+                                        : std::vector<Setback>()));
   recipes.push_back(recipe("the matrix is singular", "lu", "-pc_factor_shift_type nonzero",
                            {Setback::zero_pivot}));
   return recipes;
@@ -155,7 +157,7 @@ std::vector<Recipe> recipes_for(const Facts& facts) {
     return {{"no matrix is stored", is_least_squares ? "lsqr" : "gmres", "none"}};
   if (is_least_squares) {
     return {{"it is a least-squares problem", "lsqr", p.rows >= p.columns ? "jacobi" : "none", "",
-             p.rows >= p.columns ? 500 : 0},
+             p.rows >= p.columns ? 500 : 2000},
             {"it solves the normal equations directly", "lsqr", "cholesky",
              "-pc_factor_shift_type nonzero"},
             {"no direct solve fits", "lsqr", "jacobi", "", 0, {Setback::other_error}}};

@@ -33,9 +33,11 @@ void require_whole_blocks(const Partition& partition, int block_size) {
   if (block_size < 1) reject("a block size must be at least 1, not {}", block_size);
   for (int rank = 0; rank < partition.parts(); ++rank) {
     if (partition.size(rank) % block_size == 0) continue;
-    reject("{} rows{} are no whole number of blocks of {}: check -mat_block_size",
-           partition.size(rank),
-           partition.parts() > 1 ? fmt::format(", which rank {} holds,", rank) : "", block_size);
+    reject(
+        "{} rows{} are no whole number of blocks of {}: check -mat_block_size, or any other block "
+        "size that was given",
+        partition.size(rank),
+        partition.parts() > 1 ? fmt::format(", which rank {} holds,", rank) : "", block_size);
   }
 }
 

@@ -51,9 +51,17 @@ class Direct final : public Preconditioner<T> {
         untried_(libraries_for(arguments.shape.rows, named_,
                                settings_.inverts || arguments.storage == Storage::dense ||
                                    arguments.shape.rows.size() <= few_rows)),
-        starts_dense_(untried_.size() == 1) {}
+        starts_dense_(untried_.size() == 1),
+        is_dense_for_speed_(starts_dense_ && named_ != "dense" && !settings_.inverts &&
+                            arguments.storage == Storage::sparse) {}
 
   void set_up(const Matrix<T>& matrix) override {
+    // Dense LU pivots within a column, and so may spend a good row on a zero one.
+    if (is_dense_for_speed_ && settings_.may_be_singular() && matrix.shape().rows.size() > 0) {
+      is_dense_for_speed_ = false;
+      untried_ = {DirectLibrary::mumps, DirectLibrary::dense};
+      factors_.reset();
+    }
     if (!factors_) take_next_library();
     for (;;) {
       try {
@@ -128,7 +136,12 @@ class Direct final : public Preconditioner<T> {
     if (named_ != taken && named_ != "petsc" && this->shape().rows.size() > 0) {
       warning_ =
           fmt::format("-{}pc_factor_mat_solver_type {} {}, so {} took its place", settings_.prefix,
-                      named_, was_unstable ? "found no stable pivots" : "can't be had here", taken);
+                      named_, was_unstable ? "found no stable pivots" : "is not installed", taken);
+    } else if (was_unstable && library == DirectLibrary::dense &&
+               this->shape().rows.size() > 10 * few_rows) {
+      warning_ =
+          "the sparse factorisation found no stable pivots, so a far slower dense one took its "
+          "place";
     }
     return true;
   }
@@ -137,6 +150,7 @@ class Direct final : public Preconditioner<T> {
   std::string named_;
   std::deque<DirectLibrary> untried_;  // dense is the last
   bool starts_dense_;
+  bool is_dense_for_speed_;
   PreconditionerPointer<T> factors_;
   std::string note_;  // why not the libraries before
   std::string warning_;

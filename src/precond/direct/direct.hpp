@@ -26,6 +26,7 @@ struct DirectSettings {
 
   /// Throws that error again, with what the user can do about it.
   [[noreturn]] void fail_at_pivot(const std::string& what) const {
+    if (may_be_singular()) fail(Error::Kind::zero_pivot, "{}", what);
     fail(Error::Kind::zero_pivot,
          "{0}. If it is meant to be so, use -{1}pc_type lu -{1}pc_factor_shift_type nonzero, or "
          "give its null space",

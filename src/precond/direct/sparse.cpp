@@ -201,10 +201,26 @@ class SparseDirect final : public Preconditioner<T> {
                                      std::cbrt(epsilon<T>) * b.norm());
   }
 
-  /// Inverse iteration turns noise toward the null space, if there is one. No x matches such a b.
+  /// Columns of very different sizes can pass for singularity. So before it says so, it balances
+  /// them with the rows (Sinkhorn and Knopp, 1967).
   bool is_singular() const {
     Vector<T> row_sizes = work_vector<T>(this->shape().rows);
     matrix_->apply_magnitudes(nullptr, row_sizes);
+    if (!is_singular_with(row_sizes)) return false;
+    const Vector<T> ones(row_sizes.layout(), T{1});
+    Vector<T> factors = ones;
+    Vector<T> column_sizes = ones;
+    for (int step = 0; step < 20; ++step) {
+      matrix_->transpose().apply_magnitudes(&factors, column_sizes);
+      factors.pointwise_divide(ones, column_sizes);
+      matrix_->apply_magnitudes(&factors, row_sizes);
+      factors.pointwise_divide(ones, row_sizes);
+    }
+    return is_singular_with(row_sizes);
+  }
+
+  /// Inverse iteration turns noise toward the null space, if there is one. No x matches such a b.
+  bool is_singular_with(const Vector<T>& row_sizes) const {
     Vector<T> x = work_vector<T>(row_sizes.layout());
     Vector<T> b = work_vector<T>(x.layout());
     fill_with_noise(x);

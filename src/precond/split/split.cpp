@@ -94,8 +94,21 @@ void Split<T>::load(const BlockSources<T>& sources) {
 template <class T>
 void Split<T>::set_up(InnerSolver<T>& which, const MatrixBase<T>& system,
                       const MatrixBase<T>& to_precondition, const NullSpace<T>* null_space) const {
-  which.set_up(to_precondition, {.system = &system,
-                                 .null_space = null_space_within(null_space, gathering(), system)});
+  try {
+    which.set_up(
+        to_precondition,
+        {.system = &system, .null_space = null_space_within(null_space, gathering(), system)});
+  } catch (const Error& error) {
+    const SparseMatrix<T>* sparse = to_precondition.fusable();
+    if (error.kind() != Error::Kind::zero_pivot || sparse == nullptr ||
+        sparse->pattern().total_entries > 0)
+      throw;
+    fail(error.kind(),
+         "the block of split {} has no entries to precondition from. Use -pc_fieldsplit_type schur "
+         "with "
+         "-pc_fieldsplit_schur_precondition selfp, or give a second matrix that has that block",
+         plan_.name);
+  }
 }
 
 template <class T>
