@@ -34,6 +34,13 @@ krait_add_group(krait_objects more_methods DEVICE RARE
   krylov/pipecg.cpp
   krylov/steps.cpp
 )
+krait_add_group(krait_objects many DEVICE RARE
+  batch/batch.cpp
+  batch/batch_solver.cpp
+  krylov/panel_cg.cpp
+  krylov/panel_gmres.cpp
+  vector/panel.cpp
+)
 krait_add_group(krait_objects preconditioners DEVICE
   precond/direct/dense.cpp
   precond/fsai.cpp
@@ -181,6 +188,7 @@ krait_add_group(krait_objects containers COLD
   grid/decomposition.cpp
   grid/equations.cpp
   grid/grid.cpp
+  bindings/c/batch.cpp
   bindings/c/context.cpp
   bindings/c/matrix.cpp
   bindings/c/matrix_operations.cpp
@@ -193,6 +201,7 @@ krait_add_group(krait_objects composition COLD
   krylov/gmres.cpp
   krylov/method_choice.cpp
   krylov/monitor.cpp
+  krylov/panel_jacobi.cpp
   krylov/preonly.cpp
   krylov/reason.cpp
   krylov/registered_method.cpp
@@ -202,6 +211,7 @@ krait_add_group(krait_objects composition COLD
   precond/multigrid/geometric.cpp
   precond/multigrid/hypre.cpp
   precond/multigrid/multigrid.cpp
+  precond/multigrid/panel_cycle.cpp
   precond/none.cpp
   precond/schwarz.cpp
   precond/shell.cpp
@@ -235,6 +245,8 @@ krait_add_group(krait_objects solvers COLD
   solver/newton_settings.cpp
   solver/nonlinear_solver.cpp
   solver/operators.cpp
+  solver/panel_solve.cpp
+  solver/recent_solutions.cpp
   solver/set_up.cpp
   solver/settings.cpp
 )
@@ -283,6 +295,7 @@ if(KRAIT_WITH_CUDA)
     backend/cuda/cuda_device.cu
     backend/cuda/dense_kernels.cu
     backend/cuda/index_kernels.cu
+    backend/cuda/panel_product.cu
     backend/cuda/product_kernels.cu
     backend/cuda/product_pattern.cu
     backend/cuda/status.cu

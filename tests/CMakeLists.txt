@@ -80,6 +80,7 @@ krait_add_group(library_tests coupled_tests
   least_squares_test.cpp
   sparse_direct_test.cpp
 )
+krait_add_group(library_tests many_tests batch_test.cpp many_solves_test.cpp product_form_test.cpp)
 krait_add_group(library_tests amg_tests amg_test.cpp)
 krait_add_group(library_tests factor_tests DEVICE incomplete_factor_test.cpp)
 krait_add_group(library_tests device_tests DEVICE

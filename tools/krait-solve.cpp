@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include <algorithm>
 #include <chrono>
 #include <filesystem>
 #include <iostream>
@@ -65,9 +66,18 @@ int list_options(const krait::Context& context) {
   return 0;
 }
 
+/// A monitor's lines belong under the heading of their right-hand side. This asks before a solver
+/// has read its options.
+bool has_monitor(const krait::Context& context) {
+  return std::ranges::any_of(context.options().unused(), [](const std::string& name) {
+    return name.starts_with("-ksp_monitor");
+  });
+}
+
 template <class T>
 int solve(const krait::Context& context, const Request& request, const Survey& survey,
           Stopwatch& watch) {
+  const bool is_watched = has_monitor(context);
   System<T> system(context, request, survey);
   const krait::CsrMatrix<T>& matrix = system.matrix;
   krait::LinearSolver solver(matrix, request.guess.empty() ? "" : "-ksp_initial_guess_nonzero");
@@ -85,10 +95,15 @@ int solve(const krait::Context& context, const Request& request, const Survey& s
   if (!request.transposed) solver.set_up();
   const double setting_up = watch.lap();
   bool converged = true;
+  const bool is_together = b.size() > 1 && !request.transposed && !is_watched;
+  const auto results = is_together ? solver.solve_many(b, x) : std::vector<krait::SolveResult>();
+  const auto result_of = [&](std::size_t k) {
+    if (is_together) return results[k];
+    return request.transposed ? solver.solve_transpose(b[k], x[k]) : solver.solve(b[k], x[k]);
+  };
   for (std::size_t k = 0; k < b.size(); ++k) {
     if (b.size() > 1) context.print_line(fmt::format("Right-hand side {} of {}", k + 1, b.size()));
-    const auto result =
-        request.transposed ? solver.solve_transpose(b[k], x[k]) : solver.solve(b[k], x[k]);
+    const krait::SolveResult result = result_of(k);
     show(context, result, b[k].norm());
     converged = converged && result.converged();
   }

@@ -6,6 +6,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <fmt/core.h>
 
@@ -21,6 +22,17 @@ struct Application {
         a(krait::read_matrix<double>(owner, folder / "system.bin")),
         b(krait::read_vectors<double>(a.shape().rows, folder / "system.bin").front()),
         x(a.make_vector()) {}
+
+  /// None if the folder has no such file.
+  std::vector<krait::Vector<double>> vectors_in(const char* name) const {
+    if (!exists(folder / name)) return {};
+    return krait::read_vectors<double>(a.shape().rows, folder / name);
+  }
+
+  void attach_modes() {
+    const std::vector modes = vectors_in("near_null_space.bin");
+    if (!modes.empty()) a.set_near_null_space(modes);
+  }
 
   /// `solve` sets a solver up, leaves the solution in x, and returns its iterations. This prints
   /// the seconds, the iterations, the true relative residual and the label.

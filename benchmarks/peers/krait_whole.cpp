@@ -8,14 +8,8 @@ namespace {
 
 int time_krait(krait::Context& context) {
   Application system(context);
-  const auto vectors_in = [&](const char* name) {
-    const std::filesystem::path file = system.folder / name;
-    return exists(file) ? krait::read_vectors<double>(system.a.shape().rows, file)
-                        : std::vector<krait::Vector<double>>();
-  };
-  const std::vector null_space = vectors_in("null_space.bin");
-  const std::vector modes = vectors_in("near_null_space.bin");
-  if (!modes.empty()) system.a.set_near_null_space(modes);
+  const std::vector null_space = system.vectors_in("null_space.bin");
+  system.attach_modes();
 
   for (int passes = context.options().integer("-passes", 3, "How often to solve"); passes > 0;
        --passes) {

@@ -341,6 +341,27 @@ KRAIT_API krait_status krait_solver_solve(krait_solver* solver, const void* b, v
 KRAIT_API krait_status krait_solver_solve_transpose(krait_solver* solver, const void* b, void* x,
                                                     krait_memory memory, krait_result* result);
 
+/** Solves for `count` right-hand sides, which lie one after another, as their solutions do. It sets
+ * `count` results. See docs/many.md. */
+KRAIT_API krait_status krait_solver_solve_many(krait_solver* solver, int count, const void* b,
+                                               void* x, krait_memory memory, krait_result* results);
+
+/* Batches of small, independent systems with one pattern: see docs/many.md. */
+
+typedef struct krait_batch krait_batch;
+
+/** Copies the pattern of one system, which must be on the host, and takes its scalar type. Its
+ * values are not read. `options` and `prefix` may be NULL. */
+KRAIT_API krait_status krait_batch_create(const krait_context* context, const krait_csr* pattern,
+                                          const char* options, const char* prefix,
+                                          krait_batch** batch);
+KRAIT_API void krait_batch_destroy(krait_batch* batch);
+
+/** Each array holds `count` systems, one after another. It sets `count` results. */
+KRAIT_API krait_status krait_batch_solve(const krait_batch* batch, int count, const void* values,
+                                         const void* b, void* x, krait_memory memory,
+                                         krait_result* results);
+
 /* Preconditioners and methods of your own: see docs/extending.md.
  *
  * Their functions return 0. Anything else ends the call with KRAIT_CALLBACK_FAILED, on all ranks.

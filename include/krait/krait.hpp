@@ -2,6 +2,7 @@
 
 // All of Krait but <krait/grid.hpp>, which holds device code, and <krait/mpi.hpp>, which needs MPI.
 
+#include <krait/batch_solver.hpp>
 #include <krait/complex.hpp>
 #include <krait/context.hpp>
 #include <krait/convergence.hpp>

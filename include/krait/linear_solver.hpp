@@ -125,6 +125,10 @@ class KRAIT_API LinearSolver final : public Operator<T> {
   /// best one that was checked. Further right-hand sides use the same set-up.
   SolveResult solve(const Vector<T>& b, Vector<T>& x);
 
+  /// Solves A x[k] = b[k] for each k. Each has its own convergence test and result, as from
+  /// solve(). Where the solver allows, 16 share each pass over the matrix: see docs/many.md.
+  std::vector<SolveResult> solve_many(std::span<const Vector<T>> b, std::span<Vector<T>> x);
+
   /// Solves A' x = b, with the plain transpose. The first call sets up a second solver.
   SolveResult solve_transpose(const Vector<T>& b, Vector<T>& x);
 

@@ -70,9 +70,14 @@ struct Epilogue {
   }
 
   KRAIT_HOST_DEVICE T operator()(T sum, Index row, const T* x, const T* y) const {
-    T result = factor(row) * (b != nullptr ? sum - b[row] : sum);
-    if (x_weight != 0) result += x_weight * x[row];
-    if (y_weight != 0) result += y_weight * y[row];
+    return of_entry(sum, factor(row), row, x, y);
+  }
+
+  template <class Place>
+  KRAIT_HOST_DEVICE T of_entry(T sum, T row_factor, Place i, const T* x, const T* y) const {
+    T result = row_factor * (b != nullptr ? sum - b[i] : sum);
+    if (x_weight != 0) result += x_weight * x[i];
+    if (y_weight != 0) result += y_weight * y[i];
     return result;
   }
 
@@ -149,6 +154,22 @@ struct BlockProduct {
   int height;  // 3 or 6
   const Index* block_columns;
   Operands<T> vectors;
+};
+
+/// The vectors in a panel, which stores their entries of each row side by side.
+inline constexpr int panel_width = 16;
+
+KRAIT_HOST_DEVICE inline std::size_t panel_entry(Index row, int column) {
+  return (static_cast<std::size_t>(row) * panel_width) + column;
+}
+
+/// A product with each vector of a panel. The epilogue's diagonal is one vector, for all of them.
+template <class T>
+struct PanelProduct {
+  SparseRows<T> matrix;
+  const T* x;
+  T* y;
+  Epilogue<T> epilogue;
 };
 
 /// Makes a basis's next column u, and the product and the sums that the column after it needs:
@@ -242,6 +263,8 @@ template <class T>
 void execute(CpuDevice& device, const CsrProduct<T>& job);
 template <class T>
 void execute(CpuDevice& device, const BlockProduct<T>& job);
+template <class T>
+void execute(CpuDevice& device, const PanelProduct<T>& job);
 template <class T, class Offset>
 void execute(CpuDevice& device, const SlicedProduct<T, Offset>& job);
 template <class T>
@@ -260,6 +283,8 @@ template <class T>
 void execute(CudaDevice& device, const CsrProduct<T>& job);
 template <class T>
 void execute(CudaDevice& device, const BlockProduct<T>& job);
+template <class T>
+void execute(CudaDevice& device, const PanelProduct<T>& job);
 template <class T, class Offset>
 void execute(CudaDevice& device, const SlicedProduct<T, Offset>& job);
 template <class T>

@@ -195,6 +195,10 @@ class Cg final : public ShortRecurrence<T, CgScalars<T, S>, 3> {
     }
   }
 
+  PanelMethod<T> on_panels(const System<T>& /*system*/) const override {
+    return is_complex<S> ? PanelMethod<T>() : cg_on_panel<T>;
+  }
+
   std::string view() const override {
     return is_complex<S> ? "type: cg\n  variant SYMMETRIC\n" : "type: cg\n";
   }

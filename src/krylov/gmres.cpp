@@ -68,6 +68,19 @@ class Gmres final : public TwoPassGmres<T> {
     one_pass_ = std::make_unique<OnePassArnoldi<T, T>>(this->basis(), this->cycle());
   }
 
+  /// A panel shares nothing of the basis, and takes two passes. So with no preconditioner to share,
+  /// it gains only where launches are the cost.
+  PanelMethod<T> on_panels(const System<T>& system) const override {
+    constexpr Index most_rows_bound_by_launches = 1 << 17;
+    const RowLayout& layout = system.matrix.shape().rows;
+    const bool gains = (system.diagonal() == nullptr && !system.traits.is_identity) ||
+                       (device_of(layout).is_cuda() && layout.size() < most_rows_bound_by_launches);
+    if (!gains || !this->gram_schmidt().is_plain_classical()) return {};
+    return [restart = this->cycle()](const PanelSystem<T>& panels, PanelTests& tests) {
+      gmres_on_panel(panels, tests, restart);
+    };
+  }
+
  protected:
   // In one pass, iteration j moves the matrix and j + 3 vectors, and sums once.
   void run_cycle(const System<T>& system, ConvergenceControl& stop) override {

@@ -12,7 +12,7 @@
 namespace krait::detail {
 
 /// GMRES's small problem, min |beta e_0 - H y|, kept triangular by Givens rotations.
-/// It lives on the device, where one thread works on it.
+/// One thread works on it, mostly of the device.
 template <class T>
 struct LeastSquares {
   using R = Real<T>;
@@ -100,24 +100,36 @@ struct LeastSquares {
     }
   }
 
+  /// The one that is k places further in a store of problems with that many columns.
+  KRAIT_HOST_DEVICE LeastSquares neighbour(std::size_t k, std::size_t columns) const {
+    return {triangle + (k * packed_size(columns)),
+            rotations + (k * columns),
+            rhs + (k * (columns + 1)),
+            y + (k * columns),
+            cycle + k,
+            most_gain};
+  }
+
   KRAIT_HOST_DEVICE static std::size_t packed_size(std::size_t columns) {
     return columns * (columns + 1) / 2;
   }
   KRAIT_HOST_DEVICE T* column(int j) const { return triangle + packed_size(j); }
 };
 
-/// The memory of a LeastSquares.
-template <class T>
+/// The memory of `count` LeastSquares, in Buffers on a device or in vectors on the host.
+template <class T, template <class...> class Array = Buffer>
 class LeastSquaresStore {
  public:
-  LeastSquaresStore(Device& device, int columns)
-      : triangle_(device, LeastSquares<T>::packed_size(columns)),
-        rotations_(device, columns),
-        rhs_(device, columns + 1),
-        y_(device, columns),
-        cycle_(device, 1) {}
+  template <class... OnDevice>
+  LeastSquaresStore(std::size_t columns, std::size_t count, OnDevice&... device)
+      : triangle_(device..., count * LeastSquares<T>::packed_size(columns)),
+        rotations_(device..., count * columns),
+        rhs_(device..., count * (columns + 1)),
+        y_(device..., count * columns),
+        cycle_(device..., count) {}
 
-  LeastSquares<T> on_device(Real<T> most_gain) const {
+  /// The first. Its neighbour() gives the others.
+  LeastSquares<T> first(Real<T> most_gain = 0) {
     return {.triangle = triangle_.data(),
             .rotations = rotations_.data(),
             .rhs = rhs_.data(),
@@ -127,11 +139,11 @@ class LeastSquaresStore {
   }
 
  private:
-  Buffer<T> triangle_;
-  Buffer<typename LeastSquares<T>::Rotation> rotations_;
-  Buffer<T> rhs_;
-  Buffer<T> y_;
-  Buffer<typename LeastSquares<T>::Cycle> cycle_;
+  Array<T> triangle_;
+  Array<typename LeastSquares<T>::Rotation> rotations_;
+  Array<T> rhs_;
+  Array<T> y_;
+  Array<typename LeastSquares<T>::Cycle> cycle_;
 };
 
 }  // namespace krait::detail

@@ -7,6 +7,7 @@
 #include <krait/options.hpp>
 
 #include "krylov/convergence_control.hpp"
+#include "krylov/panel_methods.hpp"
 #include "krylov/system.hpp"
 
 namespace krait::detail {
@@ -44,6 +45,13 @@ class Method {
 
   /// Queues that many iterations, at least 1. It ignores what x holds if the solve starts at zero.
   virtual void take_steps(const System<T>& /*system*/, int /*count*/) {}
+
+  /// iterate() and take_steps() for a panel. Empty where it has no such form, or that would not
+  /// gain.
+  virtual PanelMethod<T> on_panels(const System<T>& /*system*/) const { return {}; }
+  virtual PanelSmoother<T> steps_on_panels(const System<T>& /*system*/, int /*count*/) {
+    return {};
+  }
 
   /// Whether iterate() only queues kernels, so that it can run ahead of the device.
   virtual bool is_asynchronous() const { return true; }

@@ -1,8 +1,10 @@
 #include "krylov/one_pass.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
+#include <utility>
 
 #include "backend/arnoldi_step.hpp"
 #include "vector/passes.hpp"
@@ -74,6 +76,17 @@ struct OnePassArnoldi<T, Stored>::AfterStep {
   ConvergenceTest test;
 
   KRAIT_HOST_DEVICE T* h_after(int step) const { return numbers.h + ((step % 2) * numbers.cycle); }
+
+  /// What it reads beside the sums: where, and how many bytes.
+  KRAIT_HOST_DEVICE std::array<std::pair<const void*, std::size_t>, 6> inputs() const {
+    const std::size_t count = j;
+    return {{{problem.rotations, count * sizeof(*problem.rotations)},
+             {h_after(j + 1), count * sizeof(T)},
+             {problem.rhs, count * sizeof(T)},
+             {numbers.lengths, count * sizeof(Real<T>)},
+             {numbers.scale, 1},
+             {test.state, j > 0 ? sizeof(*test.state) : 0}}};
+  }
 
   KRAIT_HOST_DEVICE void operator()(IndexRange columns) const {
     const bool is_last = j == numbers.cycle;

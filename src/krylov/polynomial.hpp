@@ -6,12 +6,6 @@
 
 namespace krait::detail {
 
-/// Iteration k of a method whose polynomial is fixed beforehand: d = keep d + take B r, x += d.
-struct StepWeights {
-  double keep;
-  double take;
-};
-
 template <class T>
 void weighted_step(StepWeights weights, const Vector<T>& preconditioned, Vector<T>& direction,
                    Vector<T>& solution) {
@@ -90,6 +84,13 @@ class Polynomial : public ShortRecurrence<T, Real<T>, 2> {
     }
   }
 
+  PanelSmoother<T> steps_on_panels(const System<T>& system, int count) final {
+    if (system.diagonal() == nullptr || system.matrix.fusable() == nullptr) return {};
+    std::vector<StepWeights> steps(count);
+    for (int k = 0; k < count; ++k) steps[k] = weights(k);
+    return jacobi_steps_on_panels(*system.matrix.fusable(), *system.diagonal(), std::move(steps));
+  }
+
  protected:
   /// Called with k = 0, 1, 2, ... in each solve.
   virtual StepWeights weights(int k) = 0;
@@ -104,13 +105,8 @@ class Polynomial : public ShortRecurrence<T, Real<T>, 2> {
       first_jacobi_step(weights(0).take, *system.diagonal(), system.b, *x);
     }
     for (int k = system.starts_at_zero ? 1 : 0; k < count; ++k) {
-      const auto [keep, take] = weights(k);
-      const bool was_zero = k == 1 && system.starts_at_zero;
-      const Epilogue<T> step{.scale = static_cast<Real<T>>(-take),
-                             .diagonal = reading(*system.diagonal()),
-                             .b = reading(system.b),
-                             .x_weight = static_cast<Real<T>>(1 + keep),
-                             .y_weight = static_cast<Real<T>>(was_zero ? 0 : -keep)};
+      const Epilogue<T> step = jacobi_epilogue(weights(k), reading(*system.diagonal()),
+                                               reading(system.b), k == 1 && system.starts_at_zero);
       system.matrix.fusable()->apply_with_epilogue(*x, step, *before);
       std::swap(x, before);
     }

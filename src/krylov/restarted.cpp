@@ -42,7 +42,7 @@ template <class T>
 void Restarted<T>::set_up(const RowLayout& layout) {
   Device& device = device_of(layout);
   space_ = std::make_unique<Workspace>(Workspace{.basis = {layout, basis_vectors()},
-                                                 .small = {device, cycle_},
+                                                 .small = LeastSquaresStore<T>(cycle_, 1, device),
                                                  .norm = Buffer<Squares>(device, 1),
                                                  .work = work_vector<T>(layout),
                                                  .step = work_vector<T>(layout)});

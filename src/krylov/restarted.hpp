@@ -71,7 +71,7 @@ class Restarted : public Method<T> {
   int cycle() const { return cycle_; }  // the restart, unless the solve must end sooner
   Basis<T>& basis() { return space_->basis; }
   Vector<T>& work() { return space_->work; }
-  LeastSquares<T> least_squares() const { return space_->small.on_device(most_gain_); }
+  LeastSquares<T> least_squares() const { return space_->small.first(most_gain_); }
 
  private:
   struct Workspace {

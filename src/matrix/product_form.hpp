@@ -32,6 +32,7 @@ class ProductForm {
   /// What one product reads of the matrix.
   double bytes() const { return bytes_; }
 
+  Index longest_row() const { return longest_row_; }
   std::string_view name() const;
 
  private:

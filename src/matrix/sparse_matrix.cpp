@@ -229,6 +229,17 @@ void SparseMatrix<T>::multiply(const Vector<T>& x, Vector<T>& y, const Epilogue<
     add_ghost_product(device, *pattern_, values, ghosts, epilogue, out);
 }
 
+template <class T>
+void SparseMatrix<T>::apply_to_panel(const Panel<T>& x, Panel<T>& y,
+                                     const Epilogue<T>& epilogue) const {
+  const double entries = pattern_->entries();
+  const int others = epilogue.vectors() - (epilogue.diagonal != nullptr ? 1 : 0);
+  const double panel_rows = x.rows() + ((1.0 + others) * y.rows());
+  const Event event(y.device(), "MatMult", panel_width * product_flops(),
+                    bytes_of<T>(entries + (panel_width * panel_rows)) + bytes_of<Index>(entries));
+  run(y.device(), PanelProduct<T>{rows(), x.data(), y.data(), epilogue});
+}
+
 // The transpose is stored, so that products with it are as fast, and repeat exactly.
 template <class T>
 const SparseMatrix<T>& SparseMatrix<T>::transpose() const {

@@ -13,6 +13,7 @@
 #include "matrix/pattern.hpp"
 #include "matrix/product_form.hpp"
 #include "vector/halo.hpp"
+#include "vector/panel.hpp"
 
 namespace krait::detail {
 
@@ -77,6 +78,9 @@ class SparseMatrix final : public MatrixBase<T> {
   void apply_with_epilogue(const Vector<T>& x, const Epilogue<T>& epilogue, Vector<T>& y) const {
     multiply(x, y, epilogue, nullptr);
   }
+
+  /// The same for a panel, on one rank.
+  void apply_to_panel(const Panel<T>& x, Panel<T>& y, const Epilogue<T>& epilogue = {}) const;
 
   void apply_residual(const Vector<T>& b, const Vector<T>& x, Vector<T>& r) const override {
     apply_with_epilogue(x, {.scale = -1, .b = reading(b)}, r);

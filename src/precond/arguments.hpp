@@ -34,6 +34,9 @@ class InnerSolver {
   /// Starts from x, unless `from_zero`.
   virtual void solve(const Vector<T>& b, Vector<T>& x, bool from_zero) = 0;
 
+  /// The same for a panel, until the next set-up. Empty if it has no such form.
+  virtual PanelSmoother<T> on_panels() { return {}; }
+
   /// Those that a preconditioner takes on by holding it.
   virtual PreconditionerTraits traits() const = 0;
 

@@ -64,7 +64,7 @@ std::optional<DropRule> read_drop_rule(const Options& options, bool is_symmetric
 }
 
 template <class T>
-class Ilu final : public Preconditioner<T> {
+class Ilu final : public Preconditioner<T>, public WorksOnPanels<T> {
  public:
   Ilu(const Shape& shape, const Options& options, bool is_cholesky, bool is_matched)
       : Preconditioner<T>(shape),
@@ -104,6 +104,15 @@ class Ilu final : public Preconditioner<T> {
                       factors_->solve_bytes());
     lower.solve(nullptr, reading(x), halfway.data());
     upper.solve(inverse_pivots.data(), halfway.data(), writing(y));
+  }
+
+  PanelMap<T> on_panels() const override {
+    if (approximate_) return {};
+    return [&factors = *factors_](const Panel<T>& x, Panel<T>& y) {
+      const Event event = x.event("MatSolve", 2 * factors.entries() / x.rows(), 4);
+      factors.lower.solve_panel(nullptr, x, y);
+      factors.upper.solve_panel(factors.inverse_diagonal.data(), y, y);
+    };
   }
 
   PreconditionerTraits traits() const override {

@@ -46,6 +46,32 @@ Index count_rows_like_the_one_before(Device& device, const RowPattern& block, in
   });
 }
 
+/// A row of a triangular solve for a panel.
+template <class T>
+struct SubstituteInPanel {
+  SparseRows<T> triangle;
+  const T* inverse_diagonal;
+  const T* b;
+  T* x;
+
+  KRAIT_HOST_DEVICE void operator()(Index row, Team team) const {
+    team.size == 1 ? columns<panel_width>(row, 0) : columns<1>(row, team.member);
+  }
+
+  template <int Count>
+  KRAIT_HOST_DEVICE void columns(Index row, int first) const {
+    if (first >= panel_width) return;
+    std::array<T, Count> sums{};
+    for (Index p = triangle.begins[row]; p < triangle.ends[row]; ++p) {
+      const T* others = x + panel_entry(triangle.columns[p], first);
+      for (int j = 0; j < Count; ++j) sums[j] += triangle.values[p] * others[j];
+    }
+    const T scale = inverse_diagonal != nullptr ? inverse_diagonal[row] : T{1};
+    const std::size_t own = panel_entry(row, first);
+    for (int j = 0; j < Count; ++j) x[own + j] = (b[own + j] - sums[j]) * scale;
+  }
+};
+
 }  // namespace
 
 int rows_per_node(const RowLayout& layout, const RowPattern& block) {
@@ -117,6 +143,13 @@ void TriangularFactor<T>::solve(const T* inverse_diagonal, const T* b, T* x) con
                                    .inverse_diagonal = inverse_diagonal,
                                    .b = b,
                                    .x = x});
+}
+
+template <class T>
+void TriangularFactor<T>::solve_panel(const T* inverse_diagonal, const Panel<T>& b,
+                                      Panel<T>& x) const {
+  sweep(*device_, pattern(), order(),
+        SubstituteInPanel<T>{rows(), inverse_diagonal, b.data(), x.data()});
 }
 
 #define KRAIT_INSTANTIATE(T) template class TriangularFactor<T>;

@@ -23,6 +23,9 @@ class TriangularFactor {
   /// Solves (D + this) x = b, given D's inverse, or null for the identity.
   void solve(const T* inverse_diagonal, const T* b, T* x) const;
 
+  /// The same for a panel, where x may be b.
+  void solve_panel(const T* inverse_diagonal, const Panel<T>& b, Panel<T>& x) const;
+
   /// A copy with ones on the diagonal, whose rows are multiplied by `row_factors` unless that is
   /// null. `alone` is a layout for this rank alone.
   std::shared_ptr<SparseMatrix<T>> with_unit_diagonal(const RowLayout& alone,

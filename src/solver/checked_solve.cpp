@@ -137,16 +137,32 @@ template <class T>
 SolveResult CheckedSolve<T>::solve_consistent(Iteration<T>& iteration, const Vector<T>& b,
                                               Vector<T>& x, bool from_zero, Accuracy accuracy,
                                               int iterations_before) {
-  const MatrixBase<T>& matrix = *iteration.problem().matrix;
   ResidualNorms size = check_.norms_of(b);
   const double b_norm = size.plain;
   if (!from_zero && (b_norm == 0 || iteration.criteria().is_relative_to_first))
-    size = measure(matrix, b, x);
+    size = measure(*iteration.problem().matrix, b, x);
   const Run first{
       .size = std::max(b_norm, size.plain),
       .iterations_before = iterations_before > 0 ? std::optional(iterations_before) : std::nullopt};
 
-  SolveResult result = iteration.run(b, x, from_zero, first);
+  return judge(iteration, b, x, accuracy, size, first.size, iteration.run(b, x, from_zero, first));
+}
+
+template <class T>
+SolveResult CheckedSolve<T>::check(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x,
+                                   Accuracy accuracy, SolveResult result) {
+  if (accuracy == Accuracy::checked && !check_.has_rows())
+    check_.weigh_rows(*iteration.problem().matrix);
+  const ResidualNorms size = check_.norms_of(b);
+  return judge(iteration, b, x, accuracy, size, size.plain, std::move(result));
+}
+
+/// The tolerances are relative to `size`. `largest_size` is the larger of that and b's norm.
+template <class T>
+SolveResult CheckedSolve<T>::judge(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x,
+                                   Accuracy accuracy, ResidualNorms size, double largest_size,
+                                   SolveResult result) {
+  const MatrixBase<T>& matrix = *iteration.problem().matrix;
   ResidualNorms left = measure(matrix, b, x);
   result.true_residual_norm = left.plain;
   // A preconditioner can hide an infinite entry from the method, by dividing by it.
@@ -176,7 +192,8 @@ SolveResult CheckedSolve<T>::solve_consistent(Iteration<T>& iteration, const Vec
   const bool is_checked = accuracy == Accuracy::checked;
   ResidualGoal goal(size, tolerances, is_checked && tests_true_residual(iteration), epsilon<T>);
   const auto unless_lost = [&] {
-    if (!is_checked || !is_lost_in_rounding(matrix, b, x, {first.size, size.scaled})) return result;
+    if (!is_checked || !is_lost_in_rounding(matrix, b, x, {largest_size, size.scaled}))
+      return result;
     result.reason = LinearReason::diverged_true_residual;
     result.warning =
         "x is so large that rounding errors hide its residual. " + advice(iteration, result, false);

@@ -30,6 +30,10 @@ class CheckedSolve {
   SolveResult solve(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x, bool from_zero,
                     Accuracy accuracy, int iterations_before = 0);
 
+  /// The rest of solve(), after a run that has left x and this result. There must be no null space.
+  SolveResult check(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x, Accuracy accuracy,
+                    SolveResult result);
+
   /// b - A x, after a solve that was not `checked`.
   const Vector<T>& residual() const { return residual_; }
 
@@ -38,6 +42,8 @@ class CheckedSolve {
   ResidualNorms measure(const MatrixBase<T>& matrix, const Vector<T>& b, const Vector<T>& x);
   SolveResult solve_consistent(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x,
                                bool from_zero, Accuracy accuracy, int iterations_before);
+  SolveResult judge(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x, Accuracy accuracy,
+                    ResidualNorms size, double largest_size, SolveResult result);
   void check_least_squares(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x,
                            SolveResult& result);
   bool is_lost_in_rounding(const MatrixBase<T>& matrix, const Vector<T>& b, const Vector<T>& x,

@@ -15,17 +15,6 @@
 namespace krait::detail {
 namespace {
 
-/// The factor that brings a vector of this norm to where its dot products can't overflow or
-/// underflow, in a preconditioner of single precision too. It is a power of 2, and so changes no
-/// digit.
-template <class T>
-double range_factor(double size) {
-  constexpr int harmless = is_single<T> ? 16 : 40;
-  constexpr int most = std::numeric_limits<Real<T>>::max_exponent - 2;
-  if (size == 0 || !std::isfinite(size) || std::abs(std::ilogb(size)) <= harmless) return 1;
-  return std::ldexp(1, std::clamp(-std::ilogb(size), -most, most));
-}
-
 /// The default is there for b = 0, and must not pass x = 0 for a b that is merely small.
 template <class T>
 double absolute_tolerance(const Tolerances& tolerances, double size) {
@@ -211,6 +200,26 @@ SolveResult Iteration<T>::apply(const Vector<T>& b, Vector<T>& x, bool from_zero
   if (unreachable != nullptr) unreachable->copy_the_rest(b, space_->consistent_b);
   return in_scaled_form(unreachable != nullptr ? space_->consistent_b : b, x, from_zero,
                         [&](const System<T>& system) { return apply_to(system); });
+}
+
+template <class T>
+bool Iteration<T>::suits_panels() const {
+  return runtime_of(layout_).communicator->size() == 1 && problem_.matrix->fusable() != nullptr &&
+         problem_.null_space == nullptr && problem_.transpose_null_space == nullptr &&
+         problem_.scaling == nullptr && !monitor_.shows_iterations() && !own_test_;
+}
+
+template <class T>
+PanelMethod<T> Iteration<T>::run_on_panels() const {
+  if (!suits_panels() || !criteria_.tests_norm || criteria_.is_relative_to_first) return {};
+  return method().on_panels(system_for(space_->residual, space_->correction, true));
+}
+
+template <class T>
+PanelSmoother<T> Iteration<T>::apply_on_panels() {
+  if (!suits_panels() || !needs_no_test()) return {};
+  return choice_.method->steps_on_panels(system_for(space_->residual, space_->correction, true),
+                                         criteria_.max_iterations);
 }
 
 template <class T>

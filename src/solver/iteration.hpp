@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <cmath>
+#include <limits>
 #include <memory>
 #include <optional>
 #include <string>
@@ -22,6 +25,17 @@ struct LinearProblem {
       nullptr;  // if there is one, the preconditioner is for its matrix
   Transposes<T> transposed = {};
 };
+
+/// The factor that brings a vector of this norm to where its dot products can't overflow or
+/// underflow, in a preconditioner of single precision too. It is a power of 2, and so changes no
+/// digit.
+template <class T>
+double range_factor(double size) {
+  constexpr int harmless = is_single<T> ? 16 : 40;
+  constexpr int most = std::numeric_limits<Real<T>>::max_exponent - 2;
+  if (size == 0 || !std::isfinite(size) || std::abs(std::ilogb(size)) <= harmless) return 1;
+  return std::ldexp(1, std::clamp(-std::ilogb(size), -most, most));
+}
 
 /// One run of a method. A solve has more than one if the first leaves too large a residual.
 struct Run {
@@ -81,6 +95,10 @@ class Iteration {
   /// Solves for a preconditioner around it, with no more tests than it has to.
   SolveResult apply(const Vector<T>& b, Vector<T>& x, bool from_zero);
 
+  /// run() and apply() for panels. Empty unless nothing stands in the way, such as a monitor.
+  PanelMethod<T> run_on_panels() const;
+  PanelSmoother<T> apply_on_panels();
+
   /// Whether apply() waits for the device only if the operators do.
   bool is_asynchronous() const { return method().only_preconditions() || needs_no_test(); }
 
@@ -107,6 +125,7 @@ class Iteration {
 
   void read_method();
   bool needs_no_test() const;
+  bool suits_panels() const;
   System<T> system_for(const Vector<T>& b, Vector<T>& x, bool from_zero) const;
 
   const Vector<T>& scale(const Vector<T>& b, double factor);

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/errors.hpp"
+#include "solver/panel_solve.hpp"
 #include "solver/view.hpp"
 
 // NOLINTBEGIN(misc-no-recursion): solvers nest, as deeply as their options say
@@ -73,6 +74,10 @@ auto KrylovSolver<T>::parts() -> Parts& {
     made->scaling = std::make_unique<DiagonalScaling<T>>(layout_);
   require_guess_is_usable(overrides_->uses_guess.value_or(made->settings.uses_guess),
                           made->iteration.method(), options);
+  if (made->settings.recent_solutions > 0 && depth_ > 0)
+    reject("-{}ksp_guess_type is not for a solver inside a preconditioner", options.prefix());
+  if (made->settings.recent_solutions > 0 && !made->iteration.method().only_preconditions())
+    made->recent = std::make_unique<RecentSolutions<T>>(shape(), made->settings.recent_solutions);
   make_preconditioner(*made);
   made->iteration.refine_with(made->preconditioner->preconditioner().traits());
   if (made->settings.has_constant_null_space && layout_.size() > 0) {
@@ -344,6 +349,7 @@ void KrylovSolver<T>::set_up_parts() {
                         !own.iteration.method().only_preconditions())) {
     own.has_new_operators = true;
     own.checked_solve.forget_matrix();
+    if (own.recent) own.recent->forget_matrix();
   }
   set_up_preconditioner();
 
@@ -377,18 +383,71 @@ SolveResult KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x, Accuracy ac
   require_layout(x.layout(), layout_, "the solution");
   if (overlap(b, x)) reject("the right-hand side and the solution must be two different vectors");
   reading(b);  // throws if a view is open, while x is still whole
+  if (automatic_.has_failed()) automatic_.forget();
 
   SolveResult result;
   {
     const Event event(device_of(layout_), "KSPSolve", Event::whole_scope);
     set_up();
-    result = parts_->is_automatic ? solve_automatically(b, x, accuracy)
-                                  : attempt(b, x, !uses_guess(), accuracy, 0);
-    if (!result.converged()) result.warning = advice_after_failure(result);
-    result.warning = joined_warnings(shared_warning(), result.warning);
+    const auto recent = [&] {
+      return accuracy != Accuracy::inexact ? parts_->recent.get() : nullptr;
+    };
+    bool from_zero = !uses_guess();
+    if (recent() && recent()->improve_guess(*operators_.system, b, x, from_zero)) from_zero = false;
+    result = parts_->is_automatic ? solve_automatically(b, x, from_zero, accuracy)
+                                  : attempt(b, x, from_zero, accuracy, 0);
+    if (recent() && result.converged()) recent()->add(x);
+    add_warnings(result);
   }
   report(result, false);
   return result;
+}
+
+template <class T>
+void KrylovSolver<T>::add_warnings(SolveResult& result) {
+  if (!result.converged()) result.warning = advice_after_failure(result);
+  result.warning = joined_warnings(shared_warning(), result.warning);
+}
+
+template <class T>
+std::vector<SolveResult> KrylovSolver<T>::solve_many(std::span<const Vector<T>> b,
+                                                     std::span<Vector<T>> x) {
+  require_idle("start another solve");
+  std::vector<SolveResult> results;
+  for (std::size_t first = 0; first < b.size(); first += panel_width) {
+    const std::size_t count = std::min<std::size_t>(panel_width, b.size() - first);
+    const auto solved = solve_together(b.subspan(first, count), x.subspan(first, count));
+    for (std::size_t j = 0; j < count; ++j) {
+      const std::optional<SolveResult>& result = solved[j];
+      if (result) report(*result, false);
+      results.push_back(result ? *result : solve(b[first + j], x[first + j]));
+    }
+  }
+  return results;
+}
+
+/// A right-hand side with no result is left to solve().
+template <class T>
+auto KrylovSolver<T>::solve_together(std::span<const Vector<T>> b, std::span<Vector<T>> x)
+    -> PerColumn<std::optional<SolveResult>> {
+  set_up();
+  Parts& own = *parts_;
+  if (own.recent || b.size() < fewest_columns || !own.iteration.run_on_panels()) return {};
+  const Event event(device_of(layout_), "KSPMatSolve", Event::whole_scope);
+  const Raised solving(is_solving_);
+  const Accuracy accuracy =
+      own.settings.checks_true_residual ? Accuracy::checked : Accuracy::warned;
+  own.iteration.set_patience(automatic_.patience());
+  auto results = run_together(own.iteration, b, x, !uses_guess());
+  for (std::size_t j = 0; std::optional<SolveResult>& result : results) {
+    if (result) {
+      result = own.checked_solve.check(own.iteration, b[j], x[j], accuracy, *result);
+      add_warnings(*result);
+      if (own.is_automatic && !result->converged()) result.reset();
+    }
+    ++j;
+  }
+  return results;
 }
 
 template <class T>
@@ -407,15 +466,18 @@ SolveResult KrylovSolver<T>::attempt(const Vector<T>& b, Vector<T>& x, bool from
 
 /// Each solver starts from the best x so far.
 template <class T>
-SolveResult KrylovSolver<T>::solve_automatically(const Vector<T>& b, Vector<T>& x,
+SolveResult KrylovSolver<T>::solve_automatically(const Vector<T>& b, Vector<T>& x, bool from_zero,
                                                  Accuracy accuracy) {
   std::optional<Vector<T>> best;
   double least = b.norm();
-  if (uses_guess()) {
+  if (!from_zero) {
     Vector<T> residual = work_vector<T>(rows_);
     operators_.system->apply_residual(b, x, residual);
-    best = x;
-    least = residual.norm();
+    constexpr double useless = 1000;  // times the residual of x = 0
+    if (const double left = residual.norm(); left <= useless * least) {
+      best = x;
+      least = left;
+    }
   }
   for (int iterations = 0;;) {
     SolveResult result = attempt(b, x, !best, accuracy, iterations);
@@ -427,16 +489,21 @@ SolveResult KrylovSolver<T>::solve_automatically(const Vector<T>& b, Vector<T>& 
         "{} at iteration {}, with |b - A x| at {:.2g} times |b|",
         result.reason == LinearReason::diverged_its ? "it stalled" : to_string(result.reason),
         result.iterations, result.true_residual_norm / b.norm());
-    if (!automatic_.move_on(Setback::poor_progress, what_happened)) {
-      result.warning =
-          joined_warnings("the strongest solver of -pc_type auto has failed too", result.warning);
-      return result;
-    }
     if (result.true_residual_norm < least) {
       best = x;
       least = result.true_residual_norm;
     } else if (best) {
       x = *best;
+    }
+    if (!automatic_.move_on(Setback::poor_progress, what_happened)) {
+      automatic_.note_failure();
+      if (!best) x.fill(T{});
+      result.true_residual_norm = least;
+      result.warning = joined_warnings(
+          fmt::format("the strongest solver of -pc_type auto has failed too{}",
+                      reuses_preconditioner() ? ", and may have been set up for other values" : ""),
+          result.warning);
+      return result;
     }
     iterations = result.iterations;
     set_up();
@@ -556,7 +623,8 @@ std::string KrylovSolver<T>::view() {
     matrices +=
         view_section(runtime, "Mat", "to precondition", operators_.to_precondition()->view());
   }
-  return view_section(runtime, "KSP", options_.prefix(), own.iteration.view(uses_guess())) +
+  return view_section(runtime, "KSP", options_.prefix(),
+                      own.iteration.view(uses_guess()) + (own.recent ? own.recent->view() : "")) +
          view_section(runtime, "PC", options_.prefix(),
                       (own.is_automatic ? automatic_.view(options_.prefix()) : "") +
                           own.preconditioner->view() + matrices);

@@ -2,6 +2,7 @@
 
 #include <memory>
 #include <optional>
+#include <span>
 #include <string>
 #include <string_view>
 #include <type_traits>
@@ -12,6 +13,7 @@
 #include "solver/iteration.hpp"
 #include "solver/nested_solvers.hpp"
 #include "solver/operators.hpp"
+#include "solver/recent_solutions.hpp"
 #include "solver/set_up.hpp"
 #include "solver/settings.hpp"
 
@@ -62,6 +64,8 @@ class KrylovSolver {
   SolveResult solve_transpose(const Vector<T>& b, Vector<T>& x,
                               Accuracy accuracy = Accuracy::checked);
 
+  std::vector<SolveResult> solve_many(std::span<const Vector<T>> b, std::span<Vector<T>> x);
+
   /// What its preconditioners warn of on this rank, that of the transpose included.
   std::string warning();
 
@@ -91,6 +95,12 @@ class KrylovSolver {
   /// Solves, with no use for the result.
   void apply(const Vector<T>& b, Vector<T>& x, bool from_zero);
 
+  /// The same for panels, if it can be had.
+  PanelSmoother<T> apply_on_panels() {
+    if (!parts().is_ready_to_apply || !parts_->iteration.is_set_up()) set_up_to_apply();
+    return parts_->iteration.apply_on_panels();
+  }
+
   /// Those of apply(), as a preconditioner.
   PreconditionerTraits traits();
 
@@ -119,6 +129,7 @@ class KrylovSolver {
     Settings settings;
     CheckedSolve<T> checked_solve;
     std::unique_ptr<DiagonalScaling<T>> scaling = {};
+    std::unique_ptr<RecentSolutions<T>> recent = {};
 
     MatrixSetUp<T> matrix = {};
     NormalMatrix<T> normal = {};
@@ -139,7 +150,11 @@ class KrylovSolver {
   KrylovSolver& transposed_solver();
   SolveResult attempt(const Vector<T>& b, Vector<T>& x, bool from_zero, Accuracy accuracy,
                       int iterations_before);
-  SolveResult solve_automatically(const Vector<T>& b, Vector<T>& x, Accuracy accuracy);
+  SolveResult solve_automatically(const Vector<T>& b, Vector<T>& x, bool from_zero,
+                                  Accuracy accuracy);
+  PerColumn<std::optional<SolveResult>> solve_together(std::span<const Vector<T>> b,
+                                                       std::span<Vector<T>> x);
+  void add_warnings(SolveResult& result);
   std::string advice_after_failure(const SolveResult& result);
   void require_idle(std::string_view action) const;
   std::shared_ptr<const NullSpace<T>> null_space();

@@ -70,6 +70,25 @@ std::vector<Field> completed(std::vector<Field> fields) {
   return fields;
 }
 
+/// Throws before any solution has been touched.
+template <class T>
+void require_pairs(const Shape& shape, std::span<const Vector<T>> b, std::span<Vector<T>> x) {
+  if (b.size() != x.size())
+    detail::reject("{} right-hand sides need as many solutions, but {} were given", b.size(),
+                   x.size());
+  detail::runtime_of(shape.rows).communicator->share_errors([&] {
+    for (std::size_t k = 0; k < b.size(); ++k) {
+      detail::require_layout(b[k].layout(), shape.rows, fmt::format("right-hand side {}", k));
+      detail::require_layout(x[k].layout(), shape.columns, fmt::format("solution {}", k));
+      for (std::size_t other = 0; other < b.size(); ++other) {
+        if (detail::overlap(x[k], b[other]) || (other < k && detail::overlap(x[k], x[other])))
+          detail::reject("solution {} shares its memory with another solution or a right-hand side",
+                         k);
+      }
+    }
+  });
+}
+
 /// Has `solve` work on vectors over the caller's arrays.
 template <class T, class Solve>
 SolveResult solve_in_arrays(const Shape& map, std::span<const T> b, std::span<T> x, Memory side,
@@ -237,6 +256,13 @@ void LinearSolver<T>::set_up() {
 template <class T>
 SolveResult LinearSolver<T>::solve(const Vector<T>& b, Vector<T>& x) {
   return state_of(*this).solve(b, x);
+}
+
+template <class T>
+std::vector<SolveResult> LinearSolver<T>::solve_many(std::span<const Vector<T>> b,
+                                                     std::span<Vector<T>> x) {
+  require_pairs(state_of(*this).shape(), b, x);
+  return state_of(*this).solve_many(b, x);
 }
 
 template <class T>

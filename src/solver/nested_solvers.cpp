@@ -45,6 +45,7 @@ class NestedSolvers<T>::Borrower final : public InnerSolver<T> {
   void solve(const Vector<T>& b, Vector<T>& x, bool from_zero) override {
     entry_->solver->apply(b, x, from_zero);
   }
+  PanelSmoother<T> on_panels() override { return entry_->solver->apply_on_panels(); }
   PreconditionerTraits traits() const override { return entry_->solver->traits(); }
   std::string view() const override { return entry_->solver->view(); }
 

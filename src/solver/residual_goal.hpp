@@ -7,6 +7,7 @@
 #include <limits>
 
 #include <krait/convergence.hpp>
+#include <krait/types.hpp>
 
 namespace krait::detail {
 
@@ -17,7 +18,7 @@ struct ResidualNorms {
 };
 
 /// Above this, a norm that no test saw is far from `wanted`, for a start of that `size`.
-inline double far_from(double wanted, double size) {
+KRAIT_HOST_DEVICE inline double far_from(double wanted, double size) {
   return std::clamp(size / 10, 10 * wanted, 1000 * wanted);
 }
 
@@ -27,8 +28,8 @@ inline double far_from(double wanted, double size) {
 class ResidualGoal {
  public:
   /// The tolerances are relative to `size`.
-  ResidualGoal(ResidualNorms size, const Tolerances& tolerances, bool tests_plain_norm,
-               double epsilon)
+  KRAIT_HOST_DEVICE ResidualGoal(ResidualNorms size, const Tolerances& tolerances,
+                                 bool tests_plain_norm, double epsilon)
       : size_(size),
         epsilon_(epsilon),
         absolute_(tolerances.absolute),
@@ -43,7 +44,7 @@ class ResidualGoal {
 
   /// Raises the limits to what rounding leaves, as long as that is well below b. `terms` are the
   /// norms of |A| |x| + |b| at the present x.
-  void allow_for(ResidualNorms terms) {
+  KRAIT_HOST_DEVICE void allow_for(ResidualNorms terms) {
     rounding_ = ResidualNorms{.plain = std::min(10 * epsilon_ * terms.plain, size_.plain / 100),
                               .scaled = std::min(10 * epsilon_ * terms.scaled, size_.scaled / 100)};
     if (size_.scaled == 0) return;
@@ -53,41 +54,41 @@ class ResidualGoal {
   }
 
   /// After a residual that did not meet it.
-  void tighten(ResidualNorms residual) {
+  KRAIT_HOST_DEVICE void tighten(ResidualNorms residual) {
     limit_.plain = wanted_.plain;
     aims_at_scaled_ = aims_at_scaled_ || misses_scaled(residual);
   }
 
   /// At the end of a solve, which does not fail for a scaled norm that is no longer far.
-  void settle() { aims_at_scaled_ = false; }
+  KRAIT_HOST_DEVICE void settle() { aims_at_scaled_ = false; }
 
-  bool misses_plain(ResidualNorms residual) const {
+  KRAIT_HOST_DEVICE bool misses_plain(ResidualNorms residual) const {
     return !(residual.plain <= std::max(limit_.plain, rounding_.plain));
   }
 
-  bool misses_scaled(ResidualNorms residual) const {
+  KRAIT_HOST_DEVICE bool misses_scaled(ResidualNorms residual) const {
     return residual.plain > absolute_ && residual.scaled > scaled_limit(residual);
   }
 
-  bool is_met_by(ResidualNorms residual) const {
+  KRAIT_HOST_DEVICE bool is_met_by(ResidualNorms residual) const {
     return !misses_plain(residual) && !misses_scaled(residual);
   }
 
   /// Whether the plain norm is far from the tolerance, if only by rounding. Iterative refinement
   /// is there to meet it, and so is held to it more closely.
-  bool is_far(ResidualNorms residual, bool is_refinement) const {
+  KRAIT_HOST_DEVICE bool is_far(ResidualNorms residual, bool is_refinement) const {
     return residual.plain >
            (is_refinement ? 2 * wanted_.plain : far_from(wanted_.plain, size_.plain));
   }
 
   /// How many times too large the residual is.
-  double excess(ResidualNorms residual) const {
+  KRAIT_HOST_DEVICE double excess(ResidualNorms residual) const {
     return std::max(residual.plain / std::max(limit_.plain, rounding_.plain),
                     misses_scaled(residual) ? residual.scaled / scaled_limit(residual) : 0);
   }
 
   /// The larger of the relative norms that miss their limits: by this, iterates are compared.
-  double badness(ResidualNorms residual) const {
+  KRAIT_HOST_DEVICE double badness(ResidualNorms residual) const {
     return std::max(misses_plain(residual) ? residual.plain / size_.plain : 0,
                     misses_scaled(residual) ? residual.scaled / size_.scaled : 0);
   }
@@ -97,7 +98,7 @@ class ResidualGoal {
  private:
   /// Where large rows hide the others, the plain norm says nothing of those. The scaled norm is
   /// then their only test, and must come close to the tolerance.
-  double scaled_limit(ResidualNorms residual) const {
+  KRAIT_HOST_DEVICE double scaled_limit(ResidualNorms residual) const {
     if (aims_at_scaled_) return std::max(wanted_.scaled, rounding_.scaled);
     const double plain_part = (residual.plain / size_.plain) - (10 * epsilon_);
     const bool is_only_test =

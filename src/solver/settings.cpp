@@ -1,5 +1,7 @@
 #include "solver/settings.hpp"
 
+#include <cmath>
+
 #include "core/errors.hpp"
 #include "core/option_layers.hpp"
 
@@ -12,6 +14,24 @@ bool asks_for_dense(const Options& options) {
                      {"aij", "seqaij", "mpiaij", "aijcusparse", "seqaijcusparse", "mpiaijcusparse",
                       "dense", "seqdense", "densecuda", "seqdensecuda"})
              .find("dense") != std::string::npos;
+}
+
+int read_recent_solutions(const Options& options) {
+  if (options.choice("-ksp_guess_type", "none",
+                     "fischer starts from the best mix of recent solutions",
+                     {"none", "fischer"}) == "none")
+    return 0;
+  const std::vector<double> given = read_reals(options, "-ksp_guess_fischer_model", 2, "2,10",
+                                               "model,size: how many solutions to keep")
+                                        .value_or(std::vector{2.0, 10.0});
+  const double model = given.front();
+  const double size = given.back();
+  if ((model != 1 && model != 2 && model != 3) || size < 1 || size > 1000 ||
+      size != std::floor(size)) {
+    reject("-{}ksp_guess_fischer_model takes a model of 1, 2 or 3, and a size from 1 to 1000",
+           options.prefix());
+  }
+  return static_cast<int>(size);
 }
 
 }  // namespace
@@ -65,6 +85,7 @@ Settings::Settings(const Runtime& runtime, const Options& options)
                        "Precondition from A, though another matrix was given for that")),
       multiplies_densely(asks_for_dense(options)),
       uses_guess(options.flag("-ksp_initial_guess_nonzero", false, "Start from x, not from 0")),
+      recent_solutions(read_recent_solutions(options)),
       checks_true_residual(options.flag("-ksp_check_true_residual", true,
                                         "Go on, or fail, if b - A x is far above the tolerance")),
       scales_diagonally(options.flag("-ksp_diagonal_scale", false,

@@ -28,6 +28,7 @@ struct Settings {
   bool ignores_second_matrix;
   bool multiplies_densely;  // by a copy of a sparse matrix
   bool uses_guess;
+  int recent_solutions;  // to take the first guess from
   bool checks_true_residual;
   bool scales_diagonally;
   bool throws_unless_converged;

@@ -59,6 +59,25 @@ KRAIT_SIMD_CLONES void multiply_nodes(const BlockProduct<T>& job, IndexRange nod
   }
 }
 
+template <class T>
+KRAIT_SIMD_CLONES void multiply_panel(const PanelProduct<T> job, IndexRange rows) {
+  const auto& [matrix, x, y, epilogue] = job;
+  for (const Index row : rows) {
+    std::array<T, panel_width> sums{};
+    for (Index p = matrix.begins[row]; p < matrix.ends[row]; ++p) {
+      const T value = matrix.values[p];
+      const T* others = x + panel_entry(matrix.columns[p], 0);
+#pragma omp simd
+      for (int j = 0; j < panel_width; ++j) sums[j] += value * others[j];
+    }
+    const T factor = epilogue.factor(row);
+    const std::size_t first = panel_entry(row, 0);
+#pragma omp simd
+    for (int j = 0; j < panel_width; ++j)
+      y[first + j] = epilogue.of_entry(sums[j], factor, first + j, x, y);
+  }
+}
+
 template <class T, class Offset>
 KRAIT_SIMD_CLONES void multiply_slices(const SlicedProduct<T, Offset>& job, IndexRange slices) {
   const Operands<T> vectors = job.vectors;
@@ -139,6 +158,13 @@ void execute(CpuDevice& device, const SlicedProduct<T, Offset>& job) {
 }
 
 template <class T>
+void execute(CpuDevice& device, const PanelProduct<T>& job) {
+  device.in_parallel(
+      job.matrix.rows, [&](int /*part*/, IndexRange rows) { multiply_panel(job, rows); },
+      8 * panel_width);
+}
+
+template <class T>
 void execute(CpuDevice& device, const TriangularSolve<T>& job) {
   if (job.order.runs != nullptr) {
     job.order.runs->sweep(device, [&](IndexRange steps) { substitute(job, steps); });
@@ -150,6 +176,7 @@ void execute(CpuDevice& device, const TriangularSolve<T>& job) {
 #define KRAIT_INSTANTIATE(T)                                                \
   template void execute(CpuDevice&, const CsrProduct<T>&);                  \
   template void execute(CpuDevice&, const BlockProduct<T>&);                \
+  template void execute(CpuDevice&, const PanelProduct<T>&);                \
   template void execute(CpuDevice&, const SlicedProduct<T, std::int16_t>&); \
   template void execute(CpuDevice&, const SlicedProduct<T, Index>&);        \
   template void execute(CpuDevice&, const TriangularSolve<T>&);

@@ -47,7 +47,7 @@ struct ArnoldiShape {
 
   static std::size_t room(const CudaDevice& device) {
     return device.shared_bytes() - (sizeof(T) * ArnoldiStep<T, Stored>::most_columns) -
-           (sizeof(SliceOfVector<T>) * most_warps);
+           (sizeof(SliceOfVector<T>) * most_warps) - copy_bytes;
   }
 
   int blocks;
@@ -248,11 +248,26 @@ struct ArnoldiKernel {
     warp.store_sums();
     const auto stride = static_cast<int>(columns * sizeof(SliceOfVector<Stored>) / sizeof(T));
     if (!sum_each_over_grid(dynamic_shared_array<T>(), stride, Job::dots + columns, scratch,
-                            job.sums)) {
+                            job.sums, [&] { fetch_inputs_of_then(); })) {
       return;
     }
     __syncthreads();
     then(IndexRange(thread, columns));
+  }
+
+  /// The whole GPU waits for one thread's chain of loads in `then`. A spare warp brings them all
+  /// into L1 at once.
+  __device__ void fetch_inputs_of_then() const {
+    if constexpr (requires { then.inputs(); }) {
+      if (threadIdx.x + warp_threads < blockDim.x) return;
+      constexpr std::size_t sector = 32;
+      int all = 0;
+      for (const auto [first, bytes] : then.inputs()) {
+        if (lane() * sector < bytes)
+          all += __ldca(static_cast<const int*>(first) + (lane() * sector / sizeof(int)));
+      }
+      *static_cast<volatile int*>(shared_array<int, 1>()) = all;  // or the loads would be dropped
+    }
   }
 };
 

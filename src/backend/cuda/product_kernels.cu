@@ -25,9 +25,32 @@ __device__ void finish_dot(const Operands<T>& vectors, T part, CudaDevice::Scrat
 /// A group of `lanes` lanes takes a row.
 template <class T>
 struct RowKernel {
+  static constexpr int batch = 4;
+
   CsrProduct<T> job;
   int lanes;
   CudaDevice::Scratch scratch;
+
+  /// With all their loads in flight together.
+  __device__ T some_terms(Index first, Index end) const {
+    std::array<Index, batch> columns{};
+    std::array<T, batch> values{};
+#pragma unroll
+    for (int b = 0; b < batch; ++b) {
+      const Index p = first + (b * lanes);
+      columns[b] = p < end ? load_cached(job.matrix.columns + p) : -1;
+      if (p < end) values[b] = load_cached(job.matrix.values + p);
+    }
+    std::array<T, batch> x{};
+#pragma unroll
+    for (int b = 0; b < batch; ++b) {
+      if (columns[b] >= 0) x[b] = load_cached(job.vectors.x + columns[b]);
+    }
+    T sum{};
+#pragma unroll
+    for (int b = 0; b < batch; ++b) sum += values[b] * x[b];
+    return sum;
+  }
 
   __device__ void operator()() const {
     const SparseRows<T>& matrix = job.matrix;
@@ -40,9 +63,8 @@ struct RowKernel {
       T sum{};
       if (row < matrix.rows) {
         const Index end = matrix.ends[row];
-        for (Index p = matrix.begins[row] + member; p < end; p += lanes) {
-          sum += matrix.values[p] * load_cached(job.vectors.x + matrix.columns[p]);
-        }
+        for (Index p = matrix.begins[row] + member; p < end; p += batch * lanes)
+          sum += some_terms(p, end);
       }
       sum = warp_sum(sum, lanes);
       if (row < matrix.rows && member == 0) dot += finish_row(job.vectors, row, sum);
@@ -257,6 +279,17 @@ void execute(CudaDevice& device, const CsrProduct<T>& job) {
   // Tiles take two launches, which is most of a small product's time unless it has long rows.
   const unsigned mean_length = job.entries / std::max(job.matrix.rows, 1);
   const int lanes = std::clamp(static_cast<int>(std::bit_floor(mean_length)), 4, warp_threads);
+  static const int rowk = std::getenv("ROWK") ? std::atoi(std::getenv("ROWK")) : 0;
+  if (rowk && job.entries > device.multiprocessors() * 8192 &&
+      job.longest_row <= 40 * (int)mean_length) {
+    const int few =
+        std::clamp(static_cast<int>(std::bit_floor(mean_length / rowk)), 1, warp_threads);
+    device.launch([&](const Launch& launch) {
+      launch_threads(launch, GlobalIndex{job.matrix.rows} * few,
+                     RowKernel<T>{job, few, device.scratch()});
+    });
+    return;
+  }
   if (job.entries <= device.multiprocessors() * 8192 && job.longest_row <= 16 * lanes) {
     device.launch([&](const Launch& launch) {
       launch_threads(launch, GlobalIndex{job.matrix.rows} * lanes,

@@ -114,11 +114,16 @@ __device__ void with_grid_sum(Sum sum, CudaDevice::Scratch scratch, const Then& 
   }
 }
 
+struct Nothing {
+  __device__ void operator()() const {}
+};
+
 /// Sets `count` totals from each warp's sums, which lie `stride` apart in shared memory. Every
-/// thread of the grid must call it. True in the block that set them.
-template <class T>
+/// thread of the grid must call it. True in the block that set them, which calls `meanwhile` first.
+template <class T, class Meanwhile = Nothing>
 __device__ bool sum_each_over_grid(const T* by_warp, int stride, int count,
-                                   CudaDevice::Scratch scratch, T* totals) {
+                                   CudaDevice::Scratch scratch, T* totals,
+                                   const Meanwhile& meanwhile = {}) {
   const int warps = static_cast<int>(blockDim.x) / warp_threads;
   T* by_block = static_cast<T*>(scratch.partial_sums);
   __syncthreads();
@@ -129,6 +134,7 @@ __device__ bool sum_each_over_grid(const T* by_warp, int stride, int count,
     by_block[(j * gridDim.x) + blockIdx.x] = sum;
   }
   if (!is_last_block(scratch.counter)) return false;
+  meanwhile();
 
   // The whole GPU waits for this, so a few lanes share a total, with all their loads in flight.
   constexpr int lanes = 8;

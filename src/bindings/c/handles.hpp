@@ -2,6 +2,7 @@
 
 // What the C API's handles hold, and the edge at which exceptions become statuses.
 
+#include <algorithm>
 #include <cstddef>
 #include <list>
 #include <memory>
@@ -71,6 +72,33 @@ std::vector<Vector<T>> wrap_each(const RowLayout& layout, int count, const void*
         wrap(layout, static_cast<const T*>(vectors) + (j * layout.local_size()), memory));
   }
   return wrapped;
+}
+
+inline IndexSpan indices(const void* array, std::int64_t count, krait_index_type type) {
+  if (type == KRAIT_INT32) return std::span(static_cast<const std::int32_t*>(array), count);
+  if (type == KRAIT_INT64) return std::span(static_cast<const std::int64_t*>(array), count);
+  reject("{} is no krait_index_type", static_cast<int>(type));
+}
+
+/// The caller's `count` results, each marked as not yet known.
+inline std::span<krait_result> cleared(krait_result* results, int count) {
+  if (count < 0) reject("{} systems can't be solved", count);
+  if (count == 0) return {};
+  const std::span places(&required(results, "result"), count);
+  std::ranges::fill(places, krait_result{0, KRAIT_NO_REASON, "", 0, 0, 0, ""});
+  return places;
+}
+
+/// It points into `solved`.
+inline krait_result as_c_result(const SolveResult& solved) {
+  return {.converged = solved.converged() ? 1 : 0,
+          .reason = static_cast<krait_reason>(solved.reason),
+          // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the names are literals
+          .reason_name = to_string(solved.reason).data(),
+          .iterations = solved.iterations,
+          .residual_norm = solved.residual_norm,
+          .true_residual_norm = solved.true_residual_norm,
+          .warning = solved.warning.empty() ? "" : solved.warning.c_str()};
 }
 
 inline IndexSet index_set(const RowLayout& layout, std::int64_t count, const std::int64_t* indices,
@@ -170,8 +198,12 @@ struct krait_solver {
   using Of = std::shared_ptr<krait::LinearSolver<T>>;  // a nested one keeps its outer one alive
 
   krait::detail::c::ForAnyScalar<Of> typed;
-  std::string warning = {};
+  std::vector<krait::SolveResult> results = {};  // the last, for their warnings
   std::string description = {};
+};
+
+struct krait_batch {
+  krait::detail::c::ForAnyScalar<krait::BatchSolver> typed;
 };
 // NOLINTEND(readability-identifier-naming)
 

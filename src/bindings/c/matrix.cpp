@@ -16,12 +16,6 @@ const Context& context_of(const krait_context* context) {
   return required(context, "context").context;
 }
 
-IndexSpan indices(const void* array, std::int64_t count, krait_index_type type) {
-  if (type == KRAIT_INT32) return std::span(static_cast<const std::int32_t*>(array), count);
-  if (type == KRAIT_INT64) return std::span(static_cast<const std::int64_t*>(array), count);
-  reject("{} is no krait_index_type", static_cast<int>(type));
-}
-
 /// How many this rank has; nothing for a square matrix.
 using ColumnCount = std::optional<std::int64_t>;
 

@@ -25,23 +25,13 @@ krait_solver nested_in(const krait_solver::Of<T>& outer, const std::string& name
 krait_status solve(krait_solver* solver, bool transposed, const void* b, void* x,
                    krait_memory memory, krait_result* result) {
   return with_solver(solver, [&]<class T>(LinearSolver<T>& typed) {
-    krait_result& place = required(result, "result");
-    place = krait_result{0, KRAIT_NO_REASON, "", 0, 0, 0, ""};
+    krait_result& place = cleared(result, 1).front();
     const auto& [of_x, of_b] = typed.shape();
     const std::span from(static_cast<const T*>(b), (transposed ? of_x : of_b).local_size());
     const std::span to(static_cast<T*>(x), (transposed ? of_b : of_x).local_size());
-    SolveResult solved = transposed ? typed.solve_transpose(from, to, side_of(memory))
-                                    : typed.solve(from, to, side_of(memory));
-    solver->warning = std::move(solved.warning);
-    // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the names are literals
-    const char* name = to_string(solved.reason).data();
-    place = krait_result{.converged = solved.converged() ? 1 : 0,
-                         .reason = static_cast<krait_reason>(solved.reason),
-                         .reason_name = name,
-                         .iterations = solved.iterations,
-                         .residual_norm = solved.residual_norm,
-                         .true_residual_norm = solved.true_residual_norm,
-                         .warning = solver->warning.c_str()};
+    solver->results = {transposed ? typed.solve_transpose(from, to, side_of(memory))
+                                  : typed.solve(from, to, side_of(memory))};
+    place = as_c_result(solver->results.front());
   });
 }
 
@@ -180,4 +170,16 @@ krait_status krait_solver_solve(krait_solver* solver, const void* b, void* x, kr
 krait_status krait_solver_solve_transpose(krait_solver* solver, const void* b, void* x,
                                           krait_memory memory, krait_result* result) {
   return solve(solver, true, b, x, memory, result);
+}
+
+krait_status krait_solver_solve_many(krait_solver* solver, int count, const void* b, void* x,
+                                     krait_memory memory, krait_result* results) {
+  return with_solver(solver, [&]<class T>(LinearSolver<T>& typed) {
+    const std::span places = cleared(results, count);
+    const auto& [of_x, of_b] = typed.shape();
+    std::vector solutions = wrap_each<T>(of_x, count, x, memory);
+    solver->results = typed.solve_many(wrap_each<T>(of_b, count, b, memory), solutions);
+    for (const krait::Vector<T>& solution : solutions) complete(solution, memory);
+    std::ranges::transform(solver->results, places.begin(), as_c_result);
+  });
 }

@@ -65,4 +65,8 @@ template <class T>
 void run_cycle(const CycleSettings& settings, std::span<Level<T>> levels, const Vector<T>& b,
                Vector<T>& x);
 
+/// The same for panels. Empty unless it is a V- or W-cycle whose smoothers all take them.
+template <class T>
+PanelMap<T> cycle_on_panels(const CycleSettings& settings, std::span<Level<T>> levels);
+
 }  // namespace krait::detail

@@ -26,7 +26,7 @@ constexpr GlobalIndex most_rows_to_factor = 2048;
 constexpr const char* direct_solve = "-ksp_type preonly -pc_type lu";
 
 template <class T>
-class Multigrid final : public Preconditioner<T> {
+class Multigrid final : public Preconditioner<T>, public WorksOnPanels<T> {
  public:
   Multigrid(const PreconditionerArguments<T>& arguments, Coarsening<T> coarsening)
       : Preconditioner<T>(arguments.shape),
@@ -69,6 +69,8 @@ class Multigrid final : public Preconditioner<T> {
   void apply(const Vector<T>& b, Vector<T>& x) const override {
     run_cycle<T>(cycle_, levels_, b, x);
   }
+
+  PanelMap<T> on_panels() const override { return cycle_on_panels<T>(cycle_, levels_); }
 
   PreconditionerTraits traits() const override {
     PreconditionerTraits all{.is_asynchronous = cycle_.is_asynchronous(),

@@ -1,0 +1,212 @@
+// The kernel of a batch. As in CheckedSolve, a positive reason stands for a small true residual.
+
+#include "batch/batch.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "backend/event.hpp"
+#include "solver/residual_goal.hpp"
+
+namespace krait::detail {
+namespace {
+
+template <class T>
+class SmallSolve {
+ public:
+  KRAIT_HOST_DEVICE SmallSolve(const BatchSettings& settings, const SmallSystem<T>& system,
+                               const LeastSquares<T>& small, T* h, const T* b, T* x)
+      : settings_(settings), system_(system), small_(small), h_(h), b_(b), x_(x) {}
+
+  KRAIT_HOST_DEVICE BatchResult solve() {
+    constexpr int most_runs_without_gain = 3;
+    look_at_rows();
+    const ResidualNorms of_b = norms_of(b_);
+    if (!settings_.uses_guess || of_b.plain == 0) system_.each([&](Index i) { x_[i] = T{}; });
+    Tolerances tolerances = settings_.tolerances;
+    if (tolerances.absolute == Tolerances().absolute)
+      tolerances.absolute = 0;  // b may be that small
+    ResidualGoal goal(of_b, tolerances, true, epsilon<T>);
+    const double wanted = std::max(tolerances.relative * of_b.plain, tolerances.absolute);
+
+    measure();
+    if (left_.plain == 0) return ended(LinearReason::converged_atol);
+    double gain = wanted / left_.plain;
+    for (int idle = 0; idle < most_runs_without_gain;) {
+      if (!std::isfinite(left_.plain)) return ended(LinearReason::diverged_nanorinf);
+      const double before = goal.badness(left_);
+      const LinearReason reason = correct_x(std::max(gain, std::pow(epsilon<T>, 0.75)));
+      measure();
+      goal.allow_for(terms_);
+      const bool may_go_on =
+          static_cast<int>(reason) > 0 || reason == LinearReason::diverged_breakdown;
+      if (!std::isfinite(left_.plain)) return ended(LinearReason::diverged_nanorinf);
+      if (!may_go_on) return ended(reason);
+      goal.tighten(left_);
+      if (goal.is_met_by(left_)) break;
+      idle = goal.badness(left_) < before / 2 ? 0 : idle + 1;
+      if (idle > 0 && reason == LinearReason::diverged_breakdown) return ended(reason);
+      gain = 1 / (2 * goal.excess(left_));
+    }
+    goal.settle();
+    const bool is_lost_in_rounding = epsilon<T> * terms_.plain > of_b.plain / 4;
+    // Not even rounding excuses a residual above the tolerance, since no warning could say so.
+ if (!goal.is_met_by(left_) || left_.plain > wanted || is_lost_in_rounding)
+      return ended(LinearReason::diverged_true_residual);
+    return ended(left_.plain < tolerances.absolute ? LinearReason::converged_atol
+                                                   : LinearReason::converged_rtol);
+  }
+
+ private:
+  KRAIT_HOST_DEVICE T* diagonal() const { return system_.vector(0); }
+  KRAIT_HOST_DEVICE T* row_sizes() const { return system_.vector(1); }
+  KRAIT_HOST_DEVICE T* residual() const { return system_.vector(2); }
+  KRAIT_HOST_DEVICE T* correction() const { return system_.vector(3); }
+
+  KRAIT_HOST_DEVICE BatchResult ended(LinearReason reason) const {
+    return {reason, iterations_, left_.plain};
+  }
+
+  /// A zero on the diagonal counts as 1, as for -pc_type jacobi.
+  KRAIT_HOST_DEVICE void look_at_rows() const {
+    const SparseRows<T>& a = system_.matrix;
+    system_.each([&](Index i) {
+      T own{};
+      Real<T> size = 0;
+      for (Index p = a.begins[i]; p < a.ends[i]; ++p) {
+        if (a.columns[p] == i) own += a.values[p];
+        size += rough_magnitude(a.values[p]);
+      }
+      diagonal()[i] = settings_.uses_jacobi && own != T{} ? T{1} / own : T{1};
+      row_sizes()[i] = size;
+    });
+  }
+
+  KRAIT_HOST_DEVICE ResidualNorms norms_of(const T* vector) const {
+    SumOfSquares<double> plain;
+    SumOfSquares<double> scaled;
+    system_.each([&](Index i) {
+      const double entry = magnitude(vector[i]);
+      plain.add(entry);
+      if (row_sizes()[i] != T{}) scaled.add(entry / real_part(row_sizes()[i]));
+    });
+    const auto root = [&team = system_.team](const SumOfSquares<double>& own) {
+      return SumOfSquares<double>{team.sum(own.small), team.sum(own.medium), team.sum(own.large)}
+          .root();
+    };
+    return {root(plain), root(scaled)};
+  }
+
+  /// Sets the residual, its norms, and those of |A| |x| + |b|.
+  KRAIT_HOST_DEVICE void measure() {
+    const SparseRows<T>& a = system_.matrix;
+    system_.team.meet();
+    system_.each([&](Index i) {
+      T rest = b_[i];
+      Real<T> terms = rough_magnitude(rest);
+      for (Index p = a.begins[i]; p < a.ends[i]; ++p) {
+        const T term = a.values[p] * x_[a.columns[p]];
+        rest -= term;
+        terms += rough_magnitude(term);
+      }
+      residual()[i] = rest;
+      correction()[i] = terms;
+    });
+    left_ = norms_of(residual());
+    terms_ = norms_of(correction());
+  }
+
+  /// Runs the method until the residual is `gain` times what it is now.
+  KRAIT_HOST_DEVICE LinearReason correct_x(double gain) {
+    const auto size = static_cast<Real<T>>(left_.plain);
+    system_.each([&](Index i) {
+      residual()[i] = residual()[i] / size;
+      correction()[i] = T{};
+    });
+    StoppingCriteria criteria{settings_.tolerances};
+    criteria.relative = gain;
+    criteria.absolute = 0;
+    ConvergenceTest::State state{.stopped = 0, .reference = 1, .norm = 1, .milestone = 1, .due = 0};
+    TestResult result{};
+    ConvergenceTest test{criteria, iterations_, &state, &result};
+    test.check(1);
+    const SmallRun<T> run{system_, diagonal(), residual(), correction(), test};
+    if (settings_.method == SmallMethod::cg) run.cg();
+    if (settings_.method == SmallMethod::bcgs) run.bcgs();
+    if (settings_.method == SmallMethod::gmres) run.gmres(small_, h_, settings_.restart);
+    iterations_ = test.iteration;
+    system_.each([&](Index i) { x_[i] += size * correction()[i]; });
+    return static_cast<LinearReason>(result.reason);
+  }
+
+  const BatchSettings& settings_;
+  SmallSystem<T> system_;
+  LeastSquares<T> small_;
+  T* h_;
+  const T* b_;
+  T* x_;
+  int iterations_ = 0;
+  ResidualNorms left_;
+  ResidualNorms terms_;
+};
+
+/// A team has a slot of workspace, in which it solves one system after another.
+template <class T>
+struct SolveInSlots {
+  BatchSettings settings;
+  RowPattern pattern;
+  Batch<T> batch;
+  Index slots;
+  T* workspace;
+  std::size_t slot_size;
+  LeastSquares<T> small;
+
+  KRAIT_HOST_DEVICE void operator()(Index slot, Team team) const {
+    const std::size_t rows = pattern.rows;
+    const std::size_t entries = pattern.ends[rows - 1];
+    T* h = workspace + (slot * slot_size);
+    for (std::size_t k = slot; k < static_cast<std::size_t>(batch.count); k += slots) {
+      const SparseRows<T> matrix{pattern.rows, pattern.begins, pattern.ends, pattern.columns,
+                                 batch.values + (k * entries)};
+      const BatchResult result = SmallSolve<T>(settings, {matrix, h + settings.restart, team},
+                                               small.neighbour(slot, settings.restart), h,
+                                               batch.b + (k * rows), batch.x + (k * rows))
+                                     .solve();
+      if (team.member == 0) batch.results[k] = result;
+      team.meet();
+    }
+  }
+};
+
+}  // namespace
+
+template <class T>
+void solve_batch(const BatchState& state, const Batch<T>& batch) {
+  constexpr Index gpu_threads = 1 << 17;  // as many as run at once
+  constexpr std::size_t most_workspace = std::size_t{1} << 30;
+  Device& device = device_of(state.layout);
+  const BatchSettings& settings = state.settings;
+  const Index rows = state.layout.local_size();
+  const std::size_t slot_size =
+      settings.restart +
+      (std::size_t{1} * rows * SmallRun<T>::vectors(settings.method, settings.restart));
+  // On the CPU a slot counts as long work, so that each goes to a thread.
+  const double members = device.is_cuda() ? rows : 1e6;
+  const Index teams =
+      device.is_cuda() ? gpu_threads / team_size(device, members) : as_cpu(device).threads();
+  const auto slots = static_cast<Index>(std::clamp<std::size_t>(
+      most_workspace / (slot_size * sizeof(T)), 1, std::min(teams, batch.count)));
+
+  const Buffer<T> workspace(device, slots * slot_size);
+  LeastSquaresStore<T> small(settings.restart, slots, device);
+  const Index* offsets = state.offsets.data();
+  const RowPattern pattern{rows, offsets, offsets + 1, state.columns.data(), nullptr};
+  for_each_in_teams(
+      device, slots, members,
+      SolveInSlots<T>{settings, pattern, batch, slots, workspace.data(), slot_size, small.first()});
+}
+
+#define KRAIT_INSTANTIATE(T) template void solve_batch(const BatchState&, const Batch<T>&);
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

@@ -1,0 +1,154 @@
+#pragma once
+
+// Krylov methods for one small system, which a team of threads runs from start to end.
+
+#include <cstdint>
+
+#include "batch/small_system.hpp"
+#include "krylov/least_squares.hpp"
+
+namespace krait::detail {
+
+enum class SmallMethod : std::uint8_t { cg, bcgs, gmres };
+
+/// Solves A d = r from d = 0, for an r of norm 1, which it spoils. The preconditioner is the
+/// diagonal B, on the right, so the test sees the plain residual. Each member has its own copy of
+/// the test.
+template <class T>
+struct SmallRun {
+  /// The system's vectors before this one are not the method's.
+  static constexpr int first_vector = 4;
+
+  KRAIT_HOST_DEVICE static int vectors(SmallMethod method, int restart) {
+    return first_vector + (method == SmallMethod::gmres ? restart + 2 : 5);
+  }
+
+  const SmallSystem<T>& system;
+  const T* diagonal;
+  T* r;
+  T* d;
+  ConvergenceTest& test;
+
+  KRAIT_HOST_DEVICE T* own(int k) const { return system.vector(first_vector + k); }
+
+  KRAIT_HOST_DEVICE void cg() const {
+    T* p = own(0);
+    T* q = own(1);
+    Real<T> rho = 0;
+    Real<T> curvature = 0;
+    for (bool is_first = true; !test.ended(); is_first = false) {
+      ++test.iteration;
+      const Real<T> new_rho =
+          system.sum([&](Index i) { return real_part(diagonal[i]) * squared_magnitude(r[i]); });
+      const Real<T> beta = is_first ? 0 : new_rho / rho;
+      if (beta < 0) test.end(LinearReason::diverged_indefinite_pc);
+      rho = new_rho;
+      system.each([&](Index i) { p[i] = (diagonal[i] * r[i]) + (is_first ? T{} : beta * p[i]); });
+      system.multiply(p, q);
+      const Real<T> new_curvature = real_part(system.dot(p, q));
+      if (!is_first && new_curvature / curvature <= 0)
+        test.end(LinearReason::diverged_indefinite_mat);
+      curvature = new_curvature;
+      const Real<T> alpha = test.quotient(rho, curvature);
+      if (!test.ended()) step(T{alpha}, p, q);
+      test.check(system.norm(r));
+    }
+  }
+
+  KRAIT_HOST_DEVICE void bcgs() const {
+    T* shadow = own(0);
+    T* p = own(1);
+    T* v = own(2);
+    T* z = own(3);
+    T* t = own(4);
+    system.each([&](Index i) { shadow[i] = p[i] = r[i]; });
+    for (T rho = system.dot(shadow, r); !test.ended();) {
+      ++test.iteration;
+      apply(p, z, v);
+      const T alpha = test.quotient(rho, system.dot(shadow, v));
+      if (test.ended()) return;
+      step(alpha, z, v);
+      apply(r, z, t);
+      const Real<T> length = system.norm(t);
+      const T omega = length > 0 ? system.dot(t, r) / length / length : T{};
+      step(omega, z, t);
+      test.check(system.norm(r));
+      if (test.ended()) return;
+      const T new_rho = system.dot(shadow, r);
+      const T beta = test.quotient(new_rho, rho) * test.quotient(alpha, omega);
+      rho = new_rho;
+      system.each([&](Index i) { p[i] = r[i] + (beta * (p[i] - (omega * v[i]))); });
+    }
+  }
+
+  /// The first member works on `small`, and on `h`, which has room for one of its columns.
+  KRAIT_HOST_DEVICE void gmres(const LeastSquares<T>& small, T* h, int restart) const {
+    T* z = own(restart + 1);
+    by_leader([&] { small.cycle->columns = 0; });
+    system.each([&](Index i) { own(0)[i] = r[i]; });
+    while (!test.ended()) {
+      const Real<T> beta = normalize(own(0));
+      by_leader([&] { small.start(beta, test); });
+      for (int j = 1; j <= restart && !test.ended(); ++j) {
+        ++test.iteration;
+        apply(own(j - 1), z, own(j));
+        orthogonalize(j, h);
+        const Real<T> below = normalize(own(j));
+        by_leader([&] { small.add_column(j - 1, h, below, test); });
+      }
+      by_leader([&] { small.solve(small.cycle->columns); });
+      system.each([&](Index i) {
+        T total{};
+        for (int j = 0; j < small.cycle->columns; ++j) total += small.y[j] * own(j)[i];
+        d[i] += diagonal[i] * total;
+      });
+      system.multiply(d, z);
+      system.each([&](Index i) { own(0)[i] = r[i] - z[i]; });
+    }
+  }
+
+ private:
+  /// z = B x, y = A z
+  KRAIT_HOST_DEVICE void apply(const T* x, T* z, T* y) const {
+    system.each([&](Index i) { z[i] = diagonal[i] * x[i]; });
+    system.multiply(z, y);
+  }
+
+  /// d += length z, r -= length A z
+  KRAIT_HOST_DEVICE void step(T length, const T* z, const T* product) const {
+    system.each([&](Index i) {
+      d[i] += length * z[i];
+      r[i] -= length * product[i];
+    });
+  }
+
+  /// By modified Gram-Schmidt.
+  KRAIT_HOST_DEVICE void orthogonalize(int j, T* h) const {
+    for (int k = 0; k < j; ++k) {
+      const T part = system.dot(own(k), own(j));
+      system.each([&](Index i) { own(j)[i] -= part * own(k)[i]; });
+      if (system.team.member == 0) h[k] = part;
+    }
+  }
+
+  KRAIT_HOST_DEVICE Real<T> normalize(T* x) const {
+    const Real<T> length = system.norm(x);
+    const Real<T> factor = length > 0 ? 1 / length : 0;
+    system.each([&](Index i) { x[i] *= factor; });
+    return length;
+  }
+
+  /// The others then learn whether that has ended the solve, and why.
+  template <class Work>
+  KRAIT_HOST_DEVICE void by_leader(const Work& work) const {
+    const bool leads = system.team.member == 0;
+    if (leads) work();
+    system.team.meet();
+    const int reason =
+        system.team.sum(leads && test.ended() ? static_cast<int>(test.result->reason) : 0);
+    test.state->stopped = reason != 0 ? 1 : 0;
+    test.result->reason = reason;
+  }
+};
+
+}  // namespace krait::detail

@@ -1,0 +1,178 @@
+#include <algorithm>
+#include <cmath>
+#include <limits>
+#include <numeric>
+#include <string>
+#include <vector>
+
+#include "support/backend.hpp"
+#include "support/reference.hpp"
+
+namespace krait::test {
+namespace {
+
+using testing::HasSubstr;
+
+KRAIT_ON_EACH_BACKEND(Batches);
+
+/// Systems with the pattern of one, whose entries may repeat and are in no order within a row.
+struct Systems {
+  explicit Systems(const Triplets& model)
+      : pattern(model), order(model.values.size()), offsets(model.height + 1) {
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, {}, [&](int p) { return model.rows[p]; });
+    for (const int p : order) {
+      ++offsets[model.rows[p] + 1];
+      columns.push_back(model.columns[p]);
+    }
+    std::partial_sum(offsets.begin(), offsets.end(), offsets.begin());
+  }
+
+  void add(const Triplets& a, const std::vector<double>& right_side) {
+    for (const int p : order) values.push_back(a.values[p]);
+    b.insert(b.end(), right_side.begin(), right_side.end());
+    matrices.push_back(a);
+  }
+
+  template <class T = double>
+  std::vector<BatchResult> solve(const Context& context, const std::string& options) {
+    x.resize(b.size(), 99);
+    std::vector<T> solutions(x.begin(), x.end());
+    std::vector results = BatchSolver<T>(context, offsets, columns, options)
+                              .solve(std::vector<T>(values.begin(), values.end()),
+                                     std::vector<T>(b.begin(), b.end()), solutions);
+    x.assign(solutions.begin(), solutions.end());
+    return results;
+  }
+
+  /// Relative, with b and x divided by `unit` first.
+  double residual(std::size_t k, double unit = 1) const {
+    const auto part = [&](const std::vector<double>& all) {
+      const auto first = all.begin() + static_cast<std::ptrdiff_t>(k * pattern.height);
+      std::vector own(first, first + pattern.height);
+      for (double& entry : own) entry /= unit;
+      return own;
+    };
+    return matrices[k].relative_residual(part(b), part(x));
+  }
+
+  Triplets pattern;
+  std::vector<int> order;
+  std::vector<int> offsets;
+  std::vector<int> columns;
+  std::vector<Triplets> matrices;
+  std::vector<double> values;
+  std::vector<double> b;
+  std::vector<double> x;
+};
+
+Systems shifted_copies(const Triplets& model, int count) {
+  Random random(count);
+  Systems systems(model);
+  for (int k = 0; k < count; ++k) {
+    Triplets a = model;
+    for (std::size_t p = 0; p < a.values.size(); ++p) {
+      if (a.rows[p] == a.columns[p]) a.values[p] *= 1.5 + (random.real() / 2);
+    }
+    systems.add(a, random.reals(a.height));
+  }
+  return systems;
+}
+
+TEST_P(Batches, EachMethodSolvesEachSystem) {
+  for (const int side : {1, 2, 3, 7, 12}) {
+    for (const std::string options :
+         {"-ksp_type cg", "-ksp_type cg -pc_type none", "-ksp_type bcgs", "-ksp_type gmres",
+          "-ksp_type gmres -pc_type none -ksp_gmres_restart 4"}) {
+      SCOPED_TRACE(options + " on " + std::to_string(side));
+      Systems systems = shifted_copies(
+          convection_diffusion(side, options.starts_with("-ksp_type cg") ? 0 : 1), 37);
+      for (std::size_t k = 0;
+           const BatchResult& result : systems.solve(context(), options + " -ksp_rtol 1e-10")) {
+        EXPECT_TRUE(result.converged()) << to_string(result.reason);
+        EXPECT_LT(systems.residual(k++), 1.001e-10);
+      }
+      for (std::size_t k = 0;
+           const BatchResult& result : systems.solve<float>(context(), options)) {
+        EXPECT_TRUE(result.converged()) << to_string(result.reason);
+        EXPECT_LT(systems.residual(k++), 2e-5);
+      }
+    }
+  }
+}
+
+TEST_P(Batches, TakeTheIterationsOfALinearSolver) {
+  if (context().ranks() > 1) GTEST_SKIP() << "a batch is on one rank";
+  Systems systems = shifted_copies(convection_diffusion(10, 0), 1);
+  for (const std::string method : {"cg", "bcgs", "gmres"}) {
+    const std::string options = "-pc_type jacobi -ksp_rtol 1e-9 -ksp_type " + method;
+    LinearSolver solver(systems.matrices[0].assemble(context()),
+                        options + " -ksp_norm_type unpreconditioned");
+    Vector x = solver.make_vector();
+    EXPECT_NEAR(systems.solve(context(), options)[0].iterations,
+                solver.solve(vector_of(x.layout(), systems.b), x).iterations, 1);
+  }
+}
+
+TEST_P(Batches, EachSystemHasItsOwnReason) {
+  const Triplets good = tridiagonal(20);
+  Triplets not_a_number = good;
+  not_a_number.values[7] = std::numeric_limits<double>::quiet_NaN();
+  Triplets zero = good;
+  std::ranges::fill(zero.values, 0);
+  for (const std::string method : {"-ksp_type cg", "-ksp_type bcgs", "-ksp_type gmres"}) {
+    SCOPED_TRACE(method);
+    Systems systems(good);
+    systems.add(not_a_number, sines(20));
+    systems.add(zero, sines(20));
+    systems.add(good, std::vector(20, 0.0));
+    systems.add(good, sines(20, 1e-200));
+    systems.add(good, sines(20, 1e200));
+    const std::vector results = systems.solve(context(), method);
+    EXPECT_EQ(results[0].reason, LinearReason::diverged_nanorinf);
+    EXPECT_FALSE(results[1].converged());
+    EXPECT_EQ(results[2].reason, LinearReason::converged_atol);
+    EXPECT_LT(systems.residual(3, 1e-200), 1e-5);
+    EXPECT_LT(systems.residual(4, 1e200), 1e-5);
+    EXPECT_EQ(systems.solve(context(), method + " -ksp_initial_guess_nonzero")[4].iterations, 0);
+    EXPECT_EQ(systems.solve(context(), method + " -ksp_max_it 1")[4].reason,
+              LinearReason::diverged_its);
+  }
+}
+
+TEST_P(Batches, NeverCallAWrongAnswerConverged) {
+  Random random(61);
+  int solved = 0;
+  for (int round = 0; round < 30; ++round) {
+    const int order = 1 + random.below(12);
+    Triplets a = random_dominant_matrix(random, order, 4);
+    Systems systems(a);
+    for (int k = 0; k < 20; ++k) {
+      for (double& value : a.values)
+        value = random.below(4) == 0 ? 0 : random.real() * std::pow(10, random.below(k + 1) / 4);
+      systems.add(a, random.reals(order));
+    }
+    for (const std::string method : {"cg", "bcgs", "gmres"}) {
+      const std::vector results =
+          systems.solve(context(), "-ksp_max_it 200 -ksp_rtol 1e-6 -ksp_type " + method);
+      for (std::size_t k = 0; k < results.size(); ++k) {
+        if (!results[k].converged()) continue;
+        EXPECT_LT(systems.residual(k), 2e-6) << method;
+        ++solved;
+      }
+    }
+  }
+  EXPECT_GT(solved, 300);
+}
+
+TEST_P(Batches, RefuseBadInput) {
+  Systems systems = shifted_copies(tridiagonal(5), 2);
+  EXPECT_THAT(error_of([&] { systems.solve(context(), "-pc_type ilu"); }), HasSubstr("jacobi"));
+  systems.values.pop_back();
+  EXPECT_THAT(error_of([&] { systems.solve(context(), ""); }), HasSubstr("has 13 values"));
+  systems.columns[3] = 5;
+  EXPECT_THAT(error_of([&] { systems.solve(context(), ""); }), HasSubstr("column"));
+}
+
+}  // namespace
+}  // namespace krait::test
