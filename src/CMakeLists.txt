@@ -298,6 +298,7 @@ if(KRAIT_WITH_CUDA)
     backend/cuda/panel_product.cu
     backend/cuda/product_kernels.cu
     backend/cuda/product_pattern.cu
+    backend/cuda/product_values.cu
     backend/cuda/status.cu
     backend/cuda/triangular_kernels.cu
   )

@@ -201,13 +201,39 @@ struct ArnoldiStep {
   T* sums;
 };
 
+/// The values of a sparse product A B, whose pattern is known. Their terms are added in a fixed
+/// order.
+template <class T>
+struct ProductValues {
+  SparseRows<T> a;
+  SparseRows<T> b;
+  RowPattern c;
+  T* values;
+  Index width;      // of B
+  double a_length;  // of a row, on average, as the next two are
+  double b_length;
+  double c_length;
+};
+
 class RowRuns;
+
+/// A triangle's nodes, cut into bands of consecutive ones. One block of threads solves a band, in
+/// steps that each fill a warp with nodes of one level.
+struct Bands {
+  static constexpr int bytes = 47 << 10;  // of a band's x, in shared memory
+  static constexpr int lane_entries = 4;  // that a lane holds while it waits
+
+  Index size = 0;  // in nodes; 0 if there are none
+  int row_lanes = 1;
+  const Index* nodes = nullptr;        // by band, and by level within it
+  const Index* step_starts = nullptr;  // in `nodes`
+  const Index* first_steps = nullptr;  // of each band, and one more
+};
 
 /// The order in which a GPU takes a triangle's rows: in nodes of consecutive rows, sorted by level,
 /// so that nodes which can run together are together.
 struct SweepOrder {
   static constexpr int most_node_rows = 4;
-  static constexpr int band_bytes = 47 << 10;  // of x, in shared memory
 
   bool downward = true;  // from the first row, as for a lower triangle
   int node_rows = 1;
@@ -217,10 +243,7 @@ struct SweepOrder {
   /// On the host, where each level starts in `nodes`. Only if they are worth a launch each.
   const Index* level_starts = nullptr;
 
-  /// The nodes again, cut into bands of `band_size` consecutive ones, and by level within a band.
-  /// Only if a band's levels are so narrow that one block of threads can keep up with them.
-  const Index* banded_nodes = nullptr;
-  Index band_size = 0;
+  Bands bands = {};
 
   /// For the CPU, if several threads would have work.
   const RowRuns* runs = nullptr;
@@ -265,6 +288,8 @@ template <class T>
 void execute(CpuDevice& device, const BlockProduct<T>& job);
 template <class T>
 void execute(CpuDevice& device, const PanelProduct<T>& job);
+template <class T>
+void execute(CpuDevice& device, const ProductValues<T>& job);
 template <class T, class Offset>
 void execute(CpuDevice& device, const SlicedProduct<T, Offset>& job);
 template <class T>
@@ -285,6 +310,8 @@ template <class T>
 void execute(CudaDevice& device, const BlockProduct<T>& job);
 template <class T>
 void execute(CudaDevice& device, const PanelProduct<T>& job);
+template <class T>
+void execute(CudaDevice& device, const ProductValues<T>& job);
 template <class T, class Offset>
 void execute(CudaDevice& device, const SlicedProduct<T, Offset>& job);
 template <class T>

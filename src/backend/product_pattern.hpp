@@ -13,6 +13,7 @@ struct ProductPattern {
   RowPattern b;
   Index width;    // of B
   Index longest;  // a row of A with more entries counts as empty
+  double terms;   // that make up a row, on average
   Index* lengths;
   const Index* offsets = nullptr;
   Index* columns = nullptr;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <cstdint>
 
 #include "backend/indices.hpp"
@@ -67,12 +68,44 @@ Buffer<std::uint64_t> band_keys(Device& device, const Buffer<Index>& level_of_no
   return keys;
 }
 
-Index count_distinct(Device& device, const Buffer<std::uint64_t>& sorted) {
-  const std::uint64_t* key = sorted.data();
-  return reduce<Index>(device, sorted.count(), [=] KRAIT_HOST_DEVICE(IndexRange range) {
-    Index count = 0;
-    for (const Index i : range) count += i == 0 || key[i] != key[i - 1] ? 1 : 0;
-    return count;
+/// Where the steps start among the sorted keys, and the end of the last.
+Buffer<Index> cut_into_steps(Device& device, const Buffer<std::uint64_t>& keys, Index most_nodes) {
+  const std::uint64_t* key = keys.data();
+  const Index count = keys.count();
+  return select(device, count + 1, [=] KRAIT_HOST_DEVICE(Index i) {
+    return i == count || (i - lower_bound(key, 0, i, key[i])) % most_nodes == 0;
+  });
+}
+
+Buffer<Index> first_step_of_each_band(Device& device, const Buffer<Index>& step_starts, Index nodes,
+                                      Index band_size) {
+  Buffer<Index> firsts(device, ((nodes - 1) / band_size) + 2);
+  Index* first = firsts.data();
+  const Index* starts = step_starts.data();
+  const Index steps = step_starts.count() - 1;
+  for_each(device, firsts.count(), [=] KRAIT_HOST_DEVICE(IndexRange bands) {
+    for (const Index band : bands) first[band] = lower_bound(starts, 0, steps, band * band_size);
+  });
+  return firsts;
+}
+
+struct RowLengths {
+  GlobalIndex total = 0;
+  Index longest = 0;
+
+  KRAIT_HOST_DEVICE RowLengths operator+(RowLengths other) const {
+    return {total + other.total, std::max(longest, other.longest)};
+  }
+};
+
+RowLengths measure_rows(Device& device, const Triangle& triangle) {
+  return reduce<RowLengths>(device, triangle.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    RowLengths all;
+    for (const Index row : rows) {
+      const Index length = triangle.ends[row] - triangle.begins[row];
+      all = all + RowLengths{length, length};
+    }
+    return all;
   });
 }
 
@@ -113,32 +146,43 @@ SweepPlan::SweepPlan(Device& device, const Triangle& triangle, bool downward, in
   order_.nodes = nodes_.data();
   order_.levels = static_cast<Index>(fetch(device, levels.data() + count - 1)) + 1;
 
-  // With more nodes than this, the warps that poll hold up those that work for longer than a
-  // launch.
-  constexpr Index wide_level = 768;
-  if constexpr (built_with_cuda) try_bands(device, as_cuda(device).multiprocessors(), scalar_bytes);
-  if (order_.band_size > 0 || count / order_.levels < wide_level) return;
+  // Bands lose to a launch for each level once a level fills the GPU. The warps that poll lose
+  // sooner, since they hold up those that work.
+  static const Index wide_for_bands =
+      std::getenv("WIDEST") ? std::atoi(std::getenv("WIDEST")) : 1 << 15;
+  constexpr Index wide_for_polling = 768;
+  const Index width = count / order_.levels;
+  if constexpr (built_with_cuda) {
+    if (width < wide_for_bands) try_bands(as_cuda(device), triangle, scalar_bytes);
+  }
+  if (order_.bands.size > 0 || width < wide_for_polling) return;
   level_starts_ = find_level_starts(device, levels.data(), count);
   order_.level_starts = level_starts_.data();
 }
 
-/// A band for each multiprocessor, as far as they fit.
-void SweepPlan::try_bands(Device& device, int multiprocessors, int scalar_bytes) {
+/// A band for each multiprocessor, as far as they fit. A row has the lanes to hold a long one's
+/// entries, and none may be so much longer that the whole band waits for it.
+void SweepPlan::try_bands(CudaDevice& device, const Triangle& triangle, int scalar_bytes) {
   constexpr Index smallest_band = 256;
-  const Index widest_level =
-      std::getenv("WIDEST") ? std::atoi(std::getenv("WIDEST")) : 8;  // of a band, on average
+  const int node_rows = order_.node_rows;
+  const int most_lanes = Team::largest / (node_rows == 1 ? 1 : SweepOrder::most_node_rows);
+  const auto [total, longest] = measure_rows(device, triangle);
+  const double held =
+      std::min<double>(longest - (node_rows - 1), 2.0 * static_cast<double>(total) / triangle.rows);
+  const int lanes = std::min(team_size(device, std::ceil(held / Bands::lane_entries)), most_lanes);
+  if (longest > 16 * Bands::lane_entries * lanes) return;
+
   const Index count = nodes_.count();
-  const Index size = std::clamp(((count - 1) / multiprocessors) + 1, smallest_band,
-                                SweepOrder::band_bytes / (scalar_bytes * order_.node_rows));
-  Buffer<Index> nodes = counting(device, count);
+  const Index size = std::clamp(((count - 1) / device.multiprocessors()) + 1, smallest_band,
+                                Bands::bytes / (scalar_bytes * node_rows));
+  banded_nodes_ = counting(device, count);
   const Buffer<std::uint64_t> keys = band_keys(device, level_of_node_, order_, size);
   const auto last_key = static_cast<std::uint64_t>((count / size) + 1) * order_.levels;
-  run(device,
-      SortByKey<>{keys.data(), nodes.data(), count, static_cast<int>(std::bit_width(last_key))});
-  if (GlobalIndex{count_distinct(device, keys)} * widest_level < count) return;
-  banded_nodes_ = std::move(nodes);
-  order_.banded_nodes = banded_nodes_.data();
-  order_.band_size = size;
+  run(device, SortByKey<>{keys.data(), banded_nodes_.data(), count,
+                          static_cast<int>(std::bit_width(last_key))});
+  step_starts_ = cut_into_steps(device, keys, most_lanes / lanes);
+  first_steps_ = first_step_of_each_band(device, step_starts_, count, size);
+  order_.bands = Bands{size, lanes, banded_nodes_.data(), step_starts_.data(), first_steps_.data()};
 }
 
 }  // namespace krait::detail

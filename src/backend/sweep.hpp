@@ -85,10 +85,12 @@ class SweepPlan {
   const SweepOrder& order() const { return order_; }
 
  private:
-  void try_bands(Device& device, int multiprocessors, int scalar_bytes);
+  void try_bands(CudaDevice& device, const Triangle& triangle, int scalar_bytes);
 
   std::unique_ptr<RowRuns> runs_;
   Buffer<Index> banded_nodes_;
+  Buffer<Index> step_starts_;
+  Buffer<Index> first_steps_;
   Buffer<Index> level_of_node_;
   Buffer<Index> nodes_;
   std::vector<Index> level_starts_;

@@ -38,6 +38,28 @@ struct Team {
     return {sum(value.real()), sum(value.imag())};
   }
 
+  /// Of the values of the members before this one.
+  KRAIT_HOST_DEVICE Index sum_before(Index value) const {
+    Index before = 0;
+    for (int apart = 1; apart < size; apart *= 2) {
+      const Index other = swapped(value, apart);
+      if ((member & apart) != 0) before += other;
+      value += other;
+    }
+    return before;
+  }
+
+  struct Run {
+    Index begin;
+    Index end;
+  };
+
+  /// This member's part of a run. The parts lie in the order of the members.
+  KRAIT_HOST_DEVICE Run part_of(Index begin, Index end) const {
+    const Index each = (end - begin + size - 1) / size;
+    return {std::min(begin + (member * each), end), std::min(begin + ((member + 1) * each), end)};
+  }
+
   template <class T>
   KRAIT_HOST_DEVICE T least(T value) const {
     for (int apart = size / 2; apart > 0; apart /= 2)

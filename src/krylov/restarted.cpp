@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "backend/team.hpp"
 #include "vector/passes.hpp"
 
 namespace krait::detail {
@@ -25,9 +26,19 @@ struct NormalizeAndTest {
   }
 };
 
+/// LeastSquares::solve(), shared by a team: one GPU thread would wait for each entry in turn.
 template <class T>
 void solve_small_problem(Device& device, const LeastSquares<T>& problem, int columns) {
-  once(device, [=] KRAIT_HOST_DEVICE() { problem.solve(columns); });
+  for_each_in_teams(device, 1, columns, [=] KRAIT_HOST_DEVICE(Index /*only*/, Team team) {
+    T* y = problem.y;
+    for (int i = team.member; i < columns; i += team.size) y[i] = problem.rhs[i];
+    for (int j = columns - 1; j >= 0; --j) {
+      const T* column = problem.column(j);
+      if (j % team.size == team.member) y[j] = y[j] / column[j];
+      team.meet();
+      for (int i = team.member; i < j; i += team.size) y[i] -= column[i] * y[j];
+    }
+  });
 }
 
 }  // namespace

@@ -61,10 +61,11 @@ ProductForm<T>::ProductForm(const Pattern& pattern, const SparseRows<T>& block)
                           is_made_of(shape, device, pattern.without_values());
   const double indices = static_cast<double>(entries_) / (has_blocks ? shape.entries() : 1);
   bytes_ = bytes_of<T>(entries_) + bytes_of<Index>(indices + block.rows);
-  static const int rect = std::getenv("RECT") ? std::atoi(std::getenv("RECT")) : 0;
-  const bool skips = (block.rows > columns_ && (rect & 1)) || (block.rows < columns_ && (rect & 2));
+  // Slices of a matrix that is far from square, as a transfer between levels is, share nothing and
+  // have much padding.
+  const bool is_squarish = block.rows < 2.0 * columns_ && columns_ < 2.0 * block.rows;
   // A product with blocks needs no copy, and gathers less of x.
-  if (!skips &&
+  if (is_squarish &&
       try_slices(device, has_blocks ? 0.8 * bytes_ : std::numeric_limits<double>::infinity()))
     return;
   if (has_blocks) {

@@ -42,7 +42,7 @@ GlobalIndex sum_of_lengths(Device& device, const Index* lengths, Index count) {
 /// It is found block by block.
 std::shared_ptr<Pattern> local_pattern(const Pattern& left, const StackedPattern& right,
                                        const RowLayout& columns, ProductBlocks blocks,
-                                       Index longest) {
+                                       Index longest, double terms) {
   Device& device = device_of(columns);
   const BlockPattern a({blocks.rows, blocks.inner}, device, left.without_values());
   const BlockPattern b({blocks.inner, blocks.columns}, device, right.rows());
@@ -53,6 +53,7 @@ std::shared_ptr<Pattern> local_pattern(const Pattern& left, const StackedPattern
                      .b = b.rows(),
                      .width = width / blocks.columns,
                      .longest = longest / blocks.inner,
+                     .terms = terms / (blocks.inner * blocks.columns),
                      .lengths = lengths.data()};
   find_columns(device, job);
 
@@ -129,7 +130,8 @@ SparseProduct<T>::SparseProduct(const Pattern& left, const Pattern& right, Index
   std::shared_ptr<Pattern> pattern;
   runtime_of(columns).communicator->share_errors([&] {
     blocks_ = find_blocks(left, right_.rows(), columns);
-    pattern = local_pattern(left, right_, columns, blocks_, longest);
+    pattern =
+        local_pattern(left, right_, columns, blocks_, longest, left.mean_length() * right_length_);
   });
   pattern->complete();
   pattern_ = std::move(pattern);
@@ -142,8 +144,15 @@ void SparseProduct<T>::multiply(const T* left, const T* right, T* product) {
   const SparseRows<T> a = left_->with_values(left);
   const SparseRows<T> b = right_.with_values(right);
   const RowPattern c = pattern_->without_values();
+  if (blocks_.rows == 1 && blocks_.inner < 3) {
+    const Index width =
+        pattern_->shape.columns.local_size() + static_cast<Index>(pattern_->ghosts.size());
+    run(device, ProductValues<T>{a, b, c, product, width, left_->mean_length(), right_length_,
+                                 pattern_->mean_length()});
+    return;
+  }
   const auto in_nodes_of = [&]<int Height>(std::integral_constant<int, Height>) {
-    for_each_in_teams(device, a.rows / Height, (Height == 1 ? 2 : 1) * right_length_,
+    for_each_in_teams(device, a.rows / Height, right_length_,
                       MultiplyRows<T, Height>{a, b, c, product, blocks_.inner});
   };
   if (blocks_.rows == 1) in_nodes_of(std::integral_constant<int, 1>());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <span>
+#include <tuple>
 #include <utility>
 #include <vector>
 
@@ -26,7 +27,32 @@ void tick_off_row(const ProductPattern& job, Index i, std::vector<Index>& last_s
   if (columns != nullptr) std::sort(columns, columns + length);
 }
 
+template <class T>
+void add_up_row(const ProductValues<T>& job, Index i, T* sums) {
+  const auto& [a, b, c, values] = std::tie(job.a, job.b, job.c, job.values);
+  if (c.begins[i] == c.ends[i]) return;
+  for (Index p = a.begins[i]; p < a.ends[i]; ++p) {
+    const T factor = a.values[p];
+    const Index end = b.ends[a.columns[p]];
+    for (Index q = b.begins[a.columns[p]]; q < end; ++q) sums[b.columns[q]] += factor * b.values[q];
+  }
+  for (Index p = c.begins[i]; p < c.ends[i]; ++p)
+    values[p] = std::exchange(sums[c.columns[p]], T{});
+}
+
 }  // namespace
+
+template <class T>
+void cpu::execute(CpuDevice& device, const ProductValues<T>& job) {
+  const auto body = [&](int /*part*/, IndexRange range) {
+    std::vector<T> sums(job.width);
+    for (const Index i : range) add_up_row(job, i, sums.data());
+  };
+  device.in_parallel(job.a.rows, body, static_cast<int>(job.a_length * job.b_length) + 1);
+}
+
+#define KRAIT_INSTANTIATE(T) template void cpu::execute(CpuDevice&, const ProductValues<T>&);
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 void find_columns(CpuDevice& device, const ProductPattern& job) {
   constexpr int work_of_a_row = 100;

@@ -5,6 +5,7 @@
 
 #include "backend/buffer.hpp"
 #include "backend/cuda/dense_libraries.cuh"
+#include "backend/cuda/small_inverse.cuh"
 #include "backend/dense_kernels.hpp"
 #include "backend/event.hpp"
 
@@ -39,7 +40,7 @@ const DenseLibrary& CudaDevice::cusolver() {
 namespace gpu {
 namespace {
 
-/// Up to this order cuBLAS's batched routines take a few milliseconds, where cuSOLVER's take tens
+/// Up to this order cuBLAS's batched LU takes a few milliseconds, where cuSOLVER's take tens
 /// to load their kernels.
 constexpr int largest_batched_order = 256;
 
@@ -164,13 +165,15 @@ void execute(CudaDevice& device, const SolveLu<T>& job) {
 template <class T>
 void execute(CudaDevice& device, const InvertLu<T>& job) {
   const auto& [a, swaps, inverse] = job;
-  if (a.rows > largest_batched_order) {
+  if (a.rows == 0) return;
+  if (a.rows > SmallInverse<T>::most_rows) {
     execute(device, SolveLu<T>{a, swaps, Transpose::none, inverse});
     return;
   }
-  blas(device, KRAIT_BLAS(getriBatched), a.rows,
-       batch_of_one(device, const_cast<T*>(a.first)).data(), a.across, swaps,
-       batch_of_one(device, inverse.first).data(), inverse.across, ignored_info(device).data(), 1);
+  device.launch([&](const Launch& launch) {
+    const auto n = static_cast<int>(job.factors.rows);
+    launch_blocks<SmallInverse<T>::most_rows>(launch, n, SmallInverse<T>{job}, n);
+  });
 }
 
 template <class T>

@@ -257,6 +257,20 @@ template <class T, class Offset, int Batch>
 struct SlicedKernel {
   SlicedProduct<T, Offset> job;
   CudaDevice::Scratch scratch;
+  int pf;
+
+  /// Where slices share their values, a row's time goes to waiting for one vector after another.
+  __device__ void prefetch_vectors(Index row) const {
+    const auto start = [](const T* entry) {
+      asm volatile("prefetch.global.L2 [%0];" ::"l"(entry));
+    };
+    const Epilogue<T>& epilogue = job.vectors.epilogue;
+    if (row >= job.matrix.rows - job.matrix.reach) return;
+    start(job.vectors.x + row + job.matrix.reach);
+    if (epilogue.b != nullptr) start(epilogue.b + row);
+    if (epilogue.diagonal != nullptr) start(epilogue.diagonal + row);
+    if (epilogue.y_weight != 0) start(job.vectors.y + row);
+  }
 
   __device__ void operator()(IndexRange rows) const {
     T dot{};
@@ -265,6 +279,7 @@ struct SlicedKernel {
     for (const Index row : rows) {
       // A row's loads form a chain, which is a link shorter if its first is made a row ahead.
       const Slice slice = std::exchange(next, slice_of(job.matrix, row + step));
+      if (pf && (slice.shares_values || pf > 2)) prefetch_vectors(pf & 1 ? row + step : row);
       const T sum = row_sum<Batch>(job.matrix, row, slice, Cached<T>{job.vectors.x});
       dot += finish_row(job.vectors, row, sum);
     }
@@ -279,17 +294,7 @@ void execute(CudaDevice& device, const CsrProduct<T>& job) {
   // Tiles take two launches, which is most of a small product's time unless it has long rows.
   const unsigned mean_length = job.entries / std::max(job.matrix.rows, 1);
   const int lanes = std::clamp(static_cast<int>(std::bit_floor(mean_length)), 4, warp_threads);
-  static const int rowk = std::getenv("ROWK") ? std::atoi(std::getenv("ROWK")) : 0;
-  if (rowk && job.entries > device.multiprocessors() * 8192 &&
-      job.longest_row <= 40 * (int)mean_length) {
-    const int few =
-        std::clamp(static_cast<int>(std::bit_floor(mean_length / rowk)), 1, warp_threads);
-    device.launch([&](const Launch& launch) {
-      launch_threads(launch, GlobalIndex{job.matrix.rows} * few,
-                     RowKernel<T>{job, few, device.scratch()});
-    });
-    return;
-  }
+
   if (job.entries <= device.multiprocessors() * 8192 && job.longest_row <= 16 * lanes) {
     device.launch([&](const Launch& launch) {
       launch_threads(launch, GlobalIndex{job.matrix.rows} * lanes,
@@ -311,9 +316,8 @@ void execute(CudaDevice& device, const CsrProduct<T>& job) {
 template <class T>
 void execute(CudaDevice& device, const BlockProduct<T>& job) {
   const unsigned mean_length = job.entries / std::max(job.matrix.rows, 1);
-  static const unsigned each = std::getenv("EACH") ? std::atoi(std::getenv("EACH")) : 4;
-  const int lanes =
-      std::clamp(static_cast<int>(std::bit_floor(mean_length / each)), 8, warp_threads);
+
+  const int lanes = std::clamp(static_cast<int>(std::bit_floor(mean_length / 2)), 8, warp_threads);
   const GlobalIndex threads = GlobalIndex{job.matrix.rows} / job.height * lanes;
   device.launch([&](const Launch& launch) {
     if (job.height == 3) {
@@ -330,9 +334,14 @@ void execute(CudaDevice& device, const SlicedProduct<T, Offset>& job) {
   device.launch([&](const Launch& launch) {
     // With too few rows to fill the GPU, each thread keeps more loads in flight.
     if (rows <= device.multiprocessors() * default_block_threads) {
-      launch_over(launch, rows, SlicedKernel<T, Offset, 16>{job, device.scratch()});
+      launch_over(launch, rows, SlicedKernel<T, Offset, 16>{job, device.scratch(), 0});
     } else {
-      launch_over(launch, rows, SlicedKernel<T, Offset, 4>{job, device.scratch()});
+      static const int pf = std::getenv("PF") ? std::atoi(std::getenv("PF")) : 1;
+      static const int b8 = std::getenv("B8") ? std::atoi(std::getenv("B8")) : 0;
+      if (b8)
+        launch_over(launch, rows, SlicedKernel<T, Offset, 8>{job, device.scratch(), pf});
+      else
+        launch_over(launch, rows, SlicedKernel<T, Offset, 4>{job, device.scratch(), pf});
     }
   });
 }

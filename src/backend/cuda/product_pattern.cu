@@ -1,13 +1,13 @@
-// A row of the product is collected in a hash table in shared memory: a small one for eight
-// threads, or if it outgrows that, a large one for a warp. For a longer row still, a whole block
-// sets bits.
+// One thread merges a short row of the product into a sorted list in shared memory. A warp collects
+// a longer one in a hash table. For a longer row still, a whole block sets bits.
 
 #include <algorithm>
+#include <array>
 #include <bit>
 
 #include <cub/block/block_scan.cuh>
 
-#include "backend/cuda/status.cuh"
+#include "backend/cuda/row_list.cuh"
 #include "backend/indices.hpp"
 #include "backend/product_pattern.hpp"
 
@@ -15,59 +15,93 @@ namespace krait::detail {
 namespace gpu {
 namespace {
 
-/// Rows that one kernel leaves to the next, in no order. Without `rows`, it stands for all.
-struct RowList {
-  Index* rows = nullptr;
-  Index* count = nullptr;
+/// Sets the length of a row that counts as empty, and says whether it does.
+__device__ bool is_left_out(const ProductPattern& job, Index row) {
+  if (job.a.ends[row] - job.a.begins[row] <= job.longest) return false;
+  job.lengths[row] = 0;
+  return true;
+}
 
-  __device__ Index size(const ProductPattern& job) const {
-    return rows != nullptr ? *count : job.a.rows;
+struct MergedRows {
+  static constexpr int stride =
+      default_block_threads;  // in a thread's list, which so has a bank to itself
+
+  ProductPattern job;
+  RowList left_over;
+
+  /// Returns the new length, or -1 if there is no room.
+  __device__ int merge(Index* list, int length, Index named) const {
+    const Index end = job.b.ends[named];
+    int place = 0;
+    for (Index q = job.b.begins[named]; q < end; ++q) {
+      const Index column = job.b.columns[q];
+      while (place < length && list[place * stride] < column) ++place;
+      if (place == length || list[place * stride] != column) {
+        if (length == short_result) return -1;
+        for (int k = length++; k > place; --k) list[k * stride] = list[(k - 1) * stride];
+        list[place * stride] = column;
+      }
+      ++place;
+    }
+    return length;
   }
-  __device__ Index operator[](Index k) const { return rows != nullptr ? rows[k] : k; }
-  __device__ void add(Index row) const { rows[atomicAdd(count, 1)] = row; }
-};
 
-/// An aligned part of a warp.
-template <int Size>
-struct Lanes {
-  int member = lane() % Size;
-  unsigned mask = (whole_warp >> (warp_threads - Size)) << (lane() - member);
-
-  /// Calls `visit` with the columns of the rows of B that A names from `first`, `step` apart for
-  /// each lane. It stops soon after `visit` returns false. A long row of B is shared among the
-  /// lanes.
-  template <class Visit>
-  __device__ void each_column(const ProductPattern& job, Index first, Index last, Index step,
-                              const Visit& visit) const {
-    constexpr Index short_row = std::max(Size / 2, 8);
-    bool goes_on = true;
-    for (Index start = first; start < last && __all_sync(mask, goes_on) != 0; start += step) {
-      const Index named = start + member < last ? job.a.columns[start + member] : -1;
-      const Index begin = named >= 0 ? job.b.begins[named] : 0;
-      const Index end = named >= 0 ? job.b.ends[named] : 0;
-      const bool is_long = end - begin > short_row;
-      for (Index q = begin; !is_long && goes_on && q < end; ++q) goes_on = visit(job.b.columns[q]);
-      for (unsigned left = __ballot_sync(mask, is_long) & mask; left != 0; left &= left - 1) {
-        const int owner = __ffs(static_cast<int>(left)) - 1;
-        const Index shared_end = __shfl_sync(mask, end, owner);
-        for (Index q = __shfl_sync(mask, begin, owner) + member; goes_on && q < shared_end;
-             q += Size)
-          goes_on = visit(job.b.columns[q]);
+  __device__ void operator()(IndexRange rows) const {
+    Index* list = shared_array<Index, short_result * stride>() + threadIdx.x;
+    for (const Index row : rows) {
+      if (is_left_out(job, row)) continue;
+      const Index begin = job.a.begins[row];
+      const Index end = job.a.ends[row];
+      const bool is_long =
+          end - begin > short_row || (job.columns != nullptr && job.lengths[row] > short_result);
+      int length = is_long ? -1 : 0;
+      for (Index p = begin; p < end && length >= 0; ++p)
+        length = merge(list, length, job.a.columns[p]);
+      if (length < 0) {
+        left_over.add(row);
+      } else if (job.columns == nullptr) {
+        job.lengths[row] = length;
+      } else {
+        Index* columns = job.columns + job.offsets[row];
+        for (int k = 0; k < length; ++k) columns[k] = list[k * stride];
       }
     }
-    __syncwarp(mask);
   }
 };
 
-template <int Size, int Slots>
+/// The warp calls `visit` with the columns of the rows of B that A names from `first`, `step` apart
+/// for each lane. It stops soon after `visit` returns false. The lanes share a long row of B.
+template <class Visit>
+__device__ void each_column(const ProductPattern& job, Index first, Index last, Index step,
+                            const Visit& visit) {
+  bool goes_on = true;
+  for (Index start = first; start < last && __all_sync(whole_warp, goes_on) != 0; start += step) {
+    const Index named = start + lane() < last ? job.a.columns[start + lane()] : -1;
+    const Index begin = named >= 0 ? job.b.begins[named] : 0;
+    const Index end = named >= 0 ? job.b.ends[named] : 0;
+    const bool is_long = end - begin > warp_threads / 2;
+    for (Index q = begin; !is_long && goes_on && q < end; ++q) goes_on = visit(job.b.columns[q]);
+    for (unsigned left = __ballot_sync(whole_warp, is_long); left != 0; left &= left - 1) {
+      const int owner = __ffs(static_cast<int>(left)) - 1;
+      const Index shared_end = value_of_lane(end, owner);
+      for (Index q = value_of_lane(begin, owner) + lane(); goes_on && q < shared_end;
+           q += warp_threads)
+        goes_on = visit(job.b.columns[q]);
+    }
+  }
+  __syncwarp();
+}
+
 struct HashedRows {
+  static constexpr int slots = 512;
+
   /// Each lane may add one more before it notices, which must still fit.
-  static constexpr Index most_columns = Slots * 3 / 4;
-  static_assert(most_columns + Size < Slots);
+  static constexpr Index most_columns = slots * 3 / 4;
+  static_assert(most_columns + warp_threads < slots);
 
   struct Table {
-    Index slots[Slots];                // NOLINT(*-c-arrays)
-    Index found[most_columns + Size];  // NOLINT(*-c-arrays)
+    std::array<Index, slots> columns;
+    std::array<Index, most_columns + warp_threads> found;
     Index count;
   };
 
@@ -76,10 +110,10 @@ struct HashedRows {
   RowList left_over;
 
   __device__ static bool insert(Table& table, Index column) {
-    constexpr int shift = 32 - std::bit_width<unsigned>(Slots - 1);
-    for (unsigned slot = (column * 0x9E3779B1U) >> shift;; slot = (slot + 1) % Slots) {
-      Index there = *static_cast<volatile Index*>(table.slots + slot);
-      if (there < 0) there = atomicCAS(table.slots + slot, -1, column);
+    constexpr int shift = 32 - std::bit_width<unsigned>(slots - 1);
+    for (unsigned slot = (column * 0x9E3779B1U) >> shift;; slot = (slot + 1) % slots) {
+      Index there = *static_cast<volatile Index*>(&table.columns[slot]);
+      if (there < 0) there = atomicCAS(&table.columns[slot], -1, column);
       if (there == column) return true;
       if (there >= 0) continue;
       const Index place = atomicAdd(&table.count, 1);
@@ -88,46 +122,44 @@ struct HashedRows {
     }
   }
 
-  __device__ void take(Index row, Table& table, Lanes<Size> lanes) const {
-    for (int slot = lanes.member; slot < Slots; slot += Size) table.slots[slot] = -1;
-    if (lanes.member == 0) table.count = 0;
-    __syncwarp(lanes.mask);
-    lanes.each_column(job, job.a.begins[row], job.a.ends[row], Size,
-                      [&](Index column) { return insert(table, column); });
+  __device__ void take(Index row, Table& table) const {
+    for (int slot = lane(); slot < slots; slot += warp_threads) table.columns[slot] = -1;
+    if (lane() == 0) table.count = 0;
+    __syncwarp();
+    each_column(job, job.a.begins[row], job.a.ends[row], warp_threads,
+                [&](Index column) { return insert(table, column); });
     const Index count = table.count;
-    if (job.columns == nullptr && lanes.member == 0) {
+    if (job.columns == nullptr && lane() == 0) {
       job.lengths[row] = count;
       if (count > most_columns) left_over.add(row);
     }
-    for (Index i = lanes.member; job.columns != nullptr && i < count; i += Size) {
+    for (Index i = lane(); job.columns != nullptr && i < count; i += warp_threads) {
       const Index column = table.found[i];
       Index smaller = 0;
       for (Index j = 0; j < count; ++j) smaller += table.found[j] < column ? 1 : 0;
       job.columns[job.offsets[row] + smaller] = column;
     }
-    __syncwarp(lanes.mask);
   }
 
-  /// Too few threads would take too long over a row of A with more entries.
+  /// A warp would take too long over a row of A with more entries.
   __device__ bool may_take(Index row) const {
-    return job.a.ends[row] - job.a.begins[row] <= 8 * Slots &&
+    return job.a.ends[row] - job.a.begins[row] <= 8 * slots &&
            (job.columns == nullptr || job.lengths[row] <= most_columns);
   }
 
   __device__ void operator()() const {
-    __shared__ Table tables[default_block_threads / Size];  // NOLINT(*-c-arrays)
-    const Lanes<Size> lanes;
-    const Index count = to_do.size(job);
-    for (Index k = thread_number() / Size; k < count;
-         k += static_cast<Index>(gridDim.x * blockDim.x / Size)) {
+    Table& table = shared_array<Table, default_block_threads / warp_threads>()[warp_in_block()];
+    const Index count = to_do.size(job.a.rows);
+    for (Index k = thread_number() / warp_threads; k < count;
+         k += static_cast<Index>(gridDim.x * blockDim.x / warp_threads)) {
       const Index row = to_do[k];
-      if (job.a.ends[row] - job.a.begins[row] > job.longest) {
-        job.lengths[row] = 0;
-      } else if (may_take(row)) {
-        take(row, tables[threadIdx.x / Size], lanes);
-      } else if (lanes.member == 0) {
+      if (is_left_out(job, row)) continue;
+      if (may_take(row)) {
+        take(row, table);
+      } else if (lane() == 0) {
         left_over.add(row);
       }
+      __syncwarp();
     }
   }
 };
@@ -142,11 +174,11 @@ struct RowsAsBits {
     using Scan = cub::BlockScan<Index, default_block_threads>;
     __shared__ Scan::TempStorage room;
     const auto thread = static_cast<Index>(threadIdx.x);
-    Lanes<warp_threads>().each_column(job, job.a.begins[row] + thread - lane(), job.a.ends[row],
-                                      default_block_threads, [&](Index column) {
-                                        atomicOr(bits + (column / 32), 1U << (column % 32));
-                                        return true;
-                                      });
+    each_column(job, job.a.begins[row] + thread - lane(), job.a.ends[row], default_block_threads,
+                [&](Index column) {
+                  atomicOr(bits + (column / 32), 1U << (column % 32));
+                  return true;
+                });
     __syncthreads();
 
     const Index share = (words + default_block_threads - 1) / default_block_threads;
@@ -169,7 +201,7 @@ struct RowsAsBits {
   }
 
   __device__ void operator()() const {
-    for (auto k = static_cast<Index>(blockIdx.x); k < to_do.size(job);
+    for (auto k = static_cast<Index>(blockIdx.x); k < to_do.size(job.a.rows);
          k += static_cast<Index>(gridDim.x)) {
       take(to_do[k], bitmaps + (std::size_t{blockIdx.x} * words));
     }
@@ -180,17 +212,19 @@ struct RowsAsBits {
 }  // namespace gpu
 
 void find_columns(CudaDevice& device, const ProductPattern& job) {
-  const Buffer<Index> lists(device, (std::size_t{2} * job.a.rows) + 2);
-  const gpu::RowList longer{lists.data() + 2, lists.data()};
-  const gpu::RowList longest{longer.rows + job.a.rows, longer.count + 1};
-  const GlobalIndex rows = job.a.rows;
+  const Index rows = job.a.rows;
+  const gpu::RowListStore first_store(device, rows);
+  const gpu::RowListStore second_store(device, rows);
+  const gpu::RowList longest = second_store.list();
+  gpu::RowList longer;
+  if (gpu::suits_single_threads(device, rows, job.terms)) {
+    longer = first_store.list();
+    device.launch(
+        [&](const Launch& launch) { launch_over(launch, rows, gpu::MergedRows{job, longer}); });
+  }
   device.launch([&](const Launch& launch) {
-    check(cudaMemsetAsync(lists.data(), 0, 2 * sizeof(Index), launch.stream), "starting a product");
-    launch_threads(launch, rows * 8, gpu::HashedRows<8, 64>{job, {}, longer});
-  });
-  device.launch([&](const Launch& launch) {
-    launch_threads(launch, rows * gpu::warp_threads,
-                   gpu::HashedRows<gpu::warp_threads, 512>{job, longer, longest});
+    launch_threads(launch, GlobalIndex{rows} * gpu::warp_threads,
+                   gpu::HashedRows{job, longer, longest});
   });
   const Index left = fetch(device, longest.count);
   if (left == 0) return;

@@ -18,39 +18,55 @@ struct MarkUnsolved {
   }
 };
 
-/// Where the entries of x are polled and published.
-template <class T>
-struct InGlobalMemory {
-  T* x;
-
-  __device__ T get(Index row) const { return wait_for(x + row); }
-  __device__ void set(Index row, T value) const { publish(x + row, value); }
-};
-
-/// The same with a copy of one band in shared memory, whose latency is a tenth.
-template <class T>
-struct WithBand {
-  T* x;
-  T* band;
-  Index first;
-  unsigned rows;
-  int nap;
-
-  __device__ T get(Index row) const {
-    const auto place = static_cast<unsigned>(row - first);
-    const T* entry = place < rows ? band + place : x + row;
-    T value = poll(entry);
-    while (is_marker(value)) {
-      if (nap) __nanosleep(nap);
-      value = poll(entry);
+/// What a group of lanes knows of its row of a node before it has waited for anything. The node's
+/// rows have `Slots` such groups, in the order of their solving.
+template <class T, int Slots>
+struct NodeRow {
+  /// A spare slot repeats the last.
+  __device__ NodeRow(const TriangularSolve<T>& job, Index node, int any_slot)
+      : slot(std::min(any_slot, job.order.node_rows - 1)),
+        row(row_of(job.order, node, slot)),
+        begin(job.triangle.begins[row]),
+        end(job.triangle.ends[row]),
+        scale(job.inverse_diagonal != nullptr ? job.inverse_diagonal[row] : T{1}),
+        b(job.b[row]) {
+    // Take the entries within the node off the row's diagonal end.
+    const bool downward = job.order.downward;
+#pragma unroll
+    for (int earlier = Slots - 2; earlier >= 0; --earlier) {
+      const Index p = downward ? end - 1 : begin;
+      if (earlier < slot && begin < end &&
+          job.triangle.columns[p] == row_of(job.order, node, earlier)) {
+        coupling[earlier] = job.triangle.values[p];
+        end -= downward ? 1 : 0;
+        begin += downward ? 0 : 1;
+      }
     }
-    return value;
   }
 
-  __device__ void set(Index row, T value) const {
-    publish(band + (row - first), value);
-    publish(x + row, value);
+  __device__ static Index row_of(const SweepOrder& order, Index node, int slot) {
+    return (node * order.node_rows) + (order.downward ? slot : order.node_rows - 1 - slot);
   }
+
+  /// The row's x, given this lane's part of its sum over other nodes. The whole warp must call it.
+  __device__ T solve(T part, int lanes) const {
+    const int first_lane = lane() & -(Slots * lanes);
+    T rest = b - warp_sum(part, lanes);
+#pragma unroll
+    for (int earlier = 0; earlier < Slots - 1; ++earlier) {
+      const T solved = value_of_lane(rest * scale, first_lane + (earlier * lanes));
+      if (earlier < slot) rest -= coupling[earlier] * solved;
+    }
+    return rest * scale;
+  }
+
+  int slot;
+  Index row;
+  Index begin;
+  Index end;
+  T scale;
+  T b;
+  std::array<T, Slots> coupling{};
 };
 
 /// The warp splits into `Slots` groups of lanes, one for each row of the node.
@@ -62,117 +78,141 @@ struct TriangularKernel {
   NodeQueue queue;
 
   __device__ void operator()() const {
-    for (Index node = queue.next(); node >= 0; node = queue.next())
-      solve(node, InGlobalMemory<T>{job.x});
+    for (Index node = queue.next(); node >= 0; node = queue.next()) solve(node);
   }
 
-  template <class Solution>
-  __device__ void solve(Index node, const Solution& x) const {
-    const SparseRows<T>& triangle = job.triangle;
-    const int node_rows = job.order.node_rows;
-    const bool downward = job.order.downward;
-
-    // Slots count the node's rows in the order of their solving. A spare slot repeats the last.
-    const auto row_of = [&](int slot) {
-      return (node * node_rows) + (downward ? slot : node_rows - 1 - slot);
-    };
-    const int slot = std::min(lane() / lanes, node_rows - 1);
-    const Index row = row_of(slot);
-    Index begin = triangle.begins[row];
-    Index end = triangle.ends[row];
-    const T scale = job.inverse_diagonal != nullptr ? job.inverse_diagonal[row] : T{1};
-    T rest = job.b[row];
-
-    // Take the entries within the node off the row's diagonal end, before there is any waiting.
-    std::array<T, Slots> coupling{};
-#pragma unroll
-    for (int earlier = Slots - 2; earlier >= 0; --earlier) {
-      const Index p = downward ? end - 1 : begin;
-      if (earlier < slot && begin < end && triangle.columns[p] == row_of(earlier)) {
-        coupling[earlier] = triangle.values[p];
-        end -= downward ? 1 : 0;
-        begin += downward ? 0 : 1;
-      }
-    }
-
+  __device__ void solve(Index node) const {
+    const NodeRow<T, Slots> own(job, node, lane() / lanes);
     T sum{};
-    for (Index p = begin + (lane() % lanes); p < end; p += lanes) {
-      const T value = triangle.values[p];
-      sum += value * x.get(triangle.columns[p]);
+    for (Index p = own.begin + (lane() % lanes); p < own.end; p += lanes) {
+      const T value = job.triangle.values[p];
+      sum += value * wait_for(job.x + job.triangle.columns[p]);
     }
-    rest -= warp_sum(sum, lanes);
-#pragma unroll
-    for (int earlier = 0; earlier < Slots - 1; ++earlier) {
-      const T solved = value_of_lane(rest * scale, earlier * lanes);
-      if (earlier < slot) rest -= coupling[earlier] * solved;
-    }
-    if (lane() == slot * lanes) x.set(row, rest * scale);
+    const T x = own.solve(sum, lanes);
+    if (lane() == own.slot * lanes) publish(job.x + own.row, x);
   }
 };
 
-/// A block takes a band, and its warps take the band's nodes in turn. Bands are dealt in order, so
-/// a block waits only for those that are running or done.
+/// A block takes a band, with its x in shared memory, and the warps take the band's steps in turn.
+/// Each loads all that it can, and then sleeps at a barrier until the one before it arrives there.
+/// So the chain of steps never leaves the chip. Bands are dealt in order, so a block waits only for
+/// those that are running or done.
 template <class T, int Slots>
 struct BandKernel {
-  static constexpr int threads = 1024;
+  static constexpr int warps = 15;  // as many as there are barriers to spare
+  static constexpr int threads = warps * warp_threads;
+  static constexpr int held = Bands::lane_entries;
 
-  TriangularKernel<T, Slots> solver;
-  int nap;
-  int ahead;
+  TriangularSolve<T> job;
+  NodeQueue queue;
 
-  __device__ void operator()() const {
-    const TriangularSolve<T>& job = solver.job;
-    const SweepOrder& order = job.order;
-    Index& first_place = *shared_array<Index, 1>();
-    if (threadIdx.x == 0)
-      first_place =
-          static_cast<Index>(atomicInc(solver.queue.counter, gridDim.x - 1)) * order.band_size;
-    T* band = dynamic_shared_array<T>();
-    for (auto i = static_cast<Index>(threadIdx.x); i < order.band_size * order.node_rows;
-         i += blockDim.x)
-      mark(band + i);
-    __syncthreads();
+  struct Band {
+    T* x;
+    Index first_row;
+    unsigned rows;
 
-    const Index nodes = std::min(order.band_size, solver.queue.count - first_place);
-    const Index first_node =
-        order.downward ? first_place : solver.queue.count - first_place - nodes;
-    const WithBand<T> x{job.x, band, first_node * order.node_rows,
-                        static_cast<unsigned>(nodes * order.node_rows), nap};
-    for (Index i = warp_in_block(); i < nodes; i += blockDim.x / warp_threads) {
-      const Index node = order.banded_nodes[first_place + i];
-      if (ahead) prefetch_after(node);
-      solver.solve(node, x);
+    __device__ bool has(Index row) const { return static_cast<unsigned>(row - first_row) < rows; }
+  };
+
+  /// A lane's first entries: the sum of those in earlier bands, and the others.
+  struct Entries {
+    T sum{};
+    std::array<T, held> values{};
+    std::array<Index, held> places{};  // in the band; negative for none
+  };
+
+  __device__ Entries fetch(const Band& band, Index first, Index end) const {
+    Entries entries;
+    std::array<Index, held> columns{};
+#pragma unroll
+    for (int k = 0; k < held; ++k) {
+      const Index p = first + (k * job.order.bands.row_lanes);
+      columns[k] = p < end ? job.triangle.columns[p] : -1;
+      if (p < end) entries.values[k] = job.triangle.values[p];
     }
+    std::array<T, held> outside{};
+#pragma unroll
+    for (int k = 0; k < held; ++k) {
+      entries.places[k] = band.has(columns[k]) ? columns[k] - band.first_row : -1;
+      if (columns[k] >= 0 && entries.places[k] < 0) outside[k] = poll(job.x + columns[k]);
+    }
+#pragma unroll
+    for (int k = 0; k < held; ++k) {
+      if (columns[k] < 0 || entries.places[k] >= 0) continue;
+      entries.sum +=
+          entries.values[k] * (is_marker(outside[k]) ? wait_for(job.x + columns[k]) : outside[k]);
+    }
+    return entries;
   }
 
-  /// The nodes that follow in the sweep are likely to come soon.
-  __device__ void prefetch_after(Index node) const {
-    const SparseRows<T>& triangle = solver.job.triangle;
-    const SweepOrder& order = solver.job.order;
-    const Index later =
-        std::clamp(node + (order.downward ? ahead : -ahead), 0, solver.queue.count - 1);
-    const Index row = later * order.node_rows;
-    const Index p = triangle.begins[row] + (lane() * 4);
-    if (p >= triangle.ends[row + order.node_rows - 1]) return;
-    asm volatile("prefetch.global.L1 [%0];" ::"l"(triangle.values + p));
-    asm volatile("prefetch.global.L1 [%0];" ::"l"(triangle.columns + p));
+  __device__ T sum_of(const Band& band, const Entries& entries, Index first, Index end) const {
+    const int lanes = job.order.bands.row_lanes;
+    std::array<T, held> x{};
+#pragma unroll
+    for (int k = 0; k < held; ++k) {
+      if (entries.places[k] >= 0) x[k] = band.x[entries.places[k]];
+    }
+    T sum = entries.sum;
+#pragma unroll
+    for (int k = 0; k < held; ++k) sum += entries.values[k] * x[k];
+    for (Index p = first + (held * lanes); p < end; p += lanes) {
+      const Index column = job.triangle.columns[p];
+      sum += job.triangle.values[p] *
+             (band.has(column) ? band.x[column - band.first_row] : wait_for(job.x + column));
+    }
+    return sum;
+  }
+
+  __device__ void take_step(const Band& band, Index step, bool is_first, bool is_last) const {
+    const Bands& bands = job.order.bands;
+    const int lanes = bands.row_lanes;
+    const int group = lane() >> (__ffs(lanes) - 1);
+    const int member = lane() & (lanes - 1);
+    const Index place = bands.step_starts[step] + (group / Slots);
+    const Index last_place = bands.step_starts[step + 1] - 1;
+    const NodeRow<T, Slots> own(job, bands.nodes[std::min(place, last_place)], group % Slots);
+    const bool has_row = place <= last_place && own.slot == group % Slots;
+    const Index end = has_row ? own.end : own.begin;
+    const Entries entries = fetch(band, own.begin + member, end);
+
+    __syncwarp();
+    if (!is_first) asm volatile("bar.sync %0, 64;" ::"r"(1 + warp_in_block()) : "memory");
+    const T x = own.solve(sum_of(band, entries, own.begin + member, end), lanes);
+    if (has_row && member == 0) band.x[own.row - band.first_row] = x;
+    __syncwarp();
+    if (!is_last)
+      asm volatile("bar.arrive %0, 64;" ::"r"(1 + ((warp_in_block() + 1) % warps)) : "memory");
+    if (has_row && member == 0) publish(job.x + own.row, x);
+  }
+
+  __device__ void operator()() const {
+    const SweepOrder& order = job.order;
+    Index& number = *shared_array<Index, 1>();
+    if (threadIdx.x == 0) number = static_cast<Index>(atomicInc(queue.counter, gridDim.x - 1));
+    __syncthreads();
+
+    const Index first_place = number * order.bands.size;
+    const Index nodes = std::min(order.bands.size, queue.count - first_place);
+    const Index first_node = order.downward ? first_place : queue.count - first_place - nodes;
+    const Band band{dynamic_shared_array<T>(), first_node * order.node_rows,
+                    static_cast<unsigned>(nodes * order.node_rows)};
+    const Index first = order.bands.first_steps[number];
+    const Index end = order.bands.first_steps[number + 1];
+    for (Index step = first + warp_in_block(); step < end; step += warps)
+      take_step(band, step, step == first, step + 1 == end);
   }
 };
 
 template <class T, int Slots>
-void launch_sweeping(const Launch& launch, const TriangularKernel<T, Slots>& solver) {
-  const SweepOrder& order = solver.job.order;
-  if (order.band_size == 0) {
-    launch_blocks(launch, solver.queue.blocks(launch), solver);
+void launch_sweeping(const Launch& launch, const TriangularSolve<T>& job, const NodeQueue& queue) {
+  using Kernel = BandKernel<T, Slots>;
+  const Index band_size = job.order.bands.size;
+  if (band_size == 0) {
+    launch_blocks(launch, queue.blocks(launch), TriangularKernel<T, Slots>{job, queue});
     return;
   }
-  static const int nap = std::getenv("NAP") ? std::atoi(std::getenv("NAP")) : 0;
-  static const int ahead = std::getenv("AHEAD") ? std::atoi(std::getenv("AHEAD")) : 32;
-  static const int th = std::getenv("TH") ? std::atoi(std::getenv("TH")) : 1024;
-  using Kernel = BandKernel<T, Slots>;
-  launch_blocks<Kernel::threads>(launch, ((solver.queue.count - 1) / order.band_size) + 1,
-                                 Kernel{solver, nap, ahead}, th,
-                                 sizeof(T) * order.band_size * order.node_rows);
+  launch_blocks<Kernel::threads>(launch, ((queue.count - 1) / band_size) + 1, Kernel{job, queue},
+                                 Kernel::threads, sizeof(T) * band_size * job.order.node_rows);
 }
 
 /// One level of middling width: a warp takes a node, and finds all that it polls for there.
@@ -184,8 +224,7 @@ struct WarpLevelKernel {
 
   __device__ void operator()() const {
     const auto warps = static_cast<Index>(gridDim.x * blockDim.x / warp_threads);
-    for (Index i = thread_number() / warp_threads; i < count; i += warps)
-      solver.solve(nodes[i], InGlobalMemory<T>{solver.job.x});
+    for (Index i = thread_number() / warp_threads; i < count; i += warps) solver.solve(nodes[i]);
   }
 };
 
@@ -248,9 +287,9 @@ void execute(CudaDevice& device, const TriangularSolve<T>& job) {
   device.launch([&](const Launch& launch) { launch_over(launch, rows, MarkUnsolved<T>{job.x}); });
   device.launch([&](const Launch& launch) {
     if (job.order.node_rows == 1) {
-      launch_sweeping(launch, TriangularKernel<T, 1>{job, queue});
+      launch_sweeping<T, 1>(launch, job, queue);
     } else {
-      launch_sweeping(launch, TriangularKernel<T, SweepOrder::most_node_rows>{job, queue});
+      launch_sweeping<T, SweepOrder::most_node_rows>(launch, job, queue);
     }
   });
 }

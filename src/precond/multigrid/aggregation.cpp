@@ -10,6 +10,7 @@
 
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
+#include "backend/team.hpp"
 
 #include "matrix/sparse_product.hpp"
 #include "precond/multigrid/aggregates.hpp"
@@ -30,27 +31,30 @@ struct DampedJacobi {
   SparseRows<T> f;
   T* values;
 
-  KRAIT_HOST_DEVICE void operator()(IndexRange rows) const {
-    for (const Index row : rows) set(row);
-  }
-
-  KRAIT_HOST_DEVICE void set(Index row) const {
+  KRAIT_HOST_DEVICE void operator()(Index row, Team team) const {
+    const auto [begin, end] = team.part_of(a.begins[row], a.ends[row]);
+    const Index f_end = f.ends[row];
+    Index first = f.begins[row];
+    if (team.member > 0 && begin < end)
+      first = lower_bound(f.columns, first, f_end, a.columns[begin]);
     T diagonal{};
-    Real<T> sign = 1;
+    int is_negative = 0;
     Real<T> size = 0;
-    for (Index q = f.begins[row], p = a.begins[row]; p < a.ends[row]; ++p) {
-      const bool is_kept = q < f.ends[row] && f.columns[q] == a.columns[p];
+    for (Index q = first, p = begin; p < end; ++p) {
+      const bool is_kept = q < f_end && f.columns[q] == a.columns[p];
       if (is_kept) ++q;
-      if (a.columns[p] == row && real_part(a.values[p]) < 0) sign = -1;
+      if (a.columns[p] == row && real_part(a.values[p]) < 0) is_negative = 1;
       if (is_kept && a.columns[p] != row) {
         size += magnitude(a.values[p]);
       } else {
         diagonal += a.values[p];
       }
     }
-    size += magnitude(diagonal);
+    diagonal = team.sum(diagonal);
+    size = team.sum(size) + magnitude(diagonal);
+    const Real<T> sign = team.sum(is_negative) > 0 ? -1 : 1;
     const Real<T> damping = size > 0 ? sign * 4 / (3 * size) : 0;
-    for (Index q = f.begins[row], p = a.begins[row]; q < f.ends[row]; ++p) {
+    for (Index q = first, p = begin; p < end && q < f_end; ++p) {
       if (f.columns[q] != a.columns[p]) continue;
       values[q++] = a.columns[p] == row ? 1 - (damping * diagonal) : -damping * a.values[p];
     }
@@ -168,8 +172,8 @@ class AggregatedLevel final : public CoarseLevel<T> {
     Device& device = device_of(fine_->shape().rows);
     const Event event(device, "PCGAMGOptProl", Event::whole_scope);
     const Buffer<T> jacobi(device, kept().entries());
-    for_each(
-        device, kept().rows(),
+    for_each_in_teams(
+        device, kept().rows(), 2 * members_for_rows(fine_->pattern()),
         DampedJacobi<T>{fine_->rows(), kept().template with_values<T>(nullptr), jacobi.data()});
     smoothing_->multiply(jacobi.data(), reading(tentative_->values()),
                          writing(smoothed_->values()));

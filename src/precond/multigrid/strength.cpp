@@ -25,46 +25,58 @@ constexpr double weight_of_wrong_sign = 0.25;
 /// smoother deals with it, and in an aggregate it would constrain the others too.
 constexpr double dominant_below = 0.05;
 
+/// A whole team makes one, and each member then sees its own part of the row.
 template <class T>
 class RowStrength {
  public:
-  KRAIT_HOST_DEVICE RowStrength(const SparseRows<T>& matrix, Index row, Strength strength)
-      : matrix_(&matrix), row_(row), diagonal_(diagonal_of(matrix, row)) {
-    // A thread would take long over the row of a hub.
+  KRAIT_HOST_DEVICE RowStrength(const SparseRows<T>& matrix, Index row, Strength strength,
+                                Team team)
+      : matrix_(&matrix), row_(row), own_(team.part_of(matrix.begins[row], matrix.ends[row])) {
+    // A few threads would take long over the row of a hub.
     is_isolated_ = matrix.ends[row] - matrix.begins[row] > strength.most_entries;
-    if (is_isolated_) return;
+    diagonal_place_ = find(matrix.columns, own_.begin, own_.end, row);
+    diagonal_ = team.sum(diagonal_place_ >= 0 ? matrix.values[diagonal_place_] : T{});
     double strongest = 0;
     double sum = 0;
-    for (Index p = matrix.begins[row]; p < matrix.ends[row]; ++p) {
-      if (matrix.columns[p] == row) continue;
+    for (Index p = own_.begin; p < own_.end && !is_isolated_; ++p) {
+      if (p == diagonal_place_) continue;
       strongest = std::max(strongest, weight(p));
       sum += weight(p);
     }
-    is_isolated_ = sum < dominant_below * magnitude(diagonal_);
-    weak_up_to_ = std::max(strength.relative * strongest, strength.absolute);
+    is_isolated_ = team.sum(sum) < dominant_below * magnitude(diagonal_) || is_isolated_;
+    weak_up_to_ = std::max(strength.relative * team.most(strongest), strength.absolute);
   }
 
   /// Calls `visit` with the place of the diagonal and of each strong connection.
   template <class Visit>
   KRAIT_HOST_DEVICE void each_kept(const Visit& visit) const {
-    const Index begin = matrix_->begins[row_];
-    const Index end = matrix_->ends[row_];
-    if (is_isolated_) {
-      if (const Index p = find(matrix_->columns, begin, end, row_); p >= 0) visit(p);
-      return;
-    }
-    for (Index p = begin; p < end; ++p) {
-      if (matrix_->columns[p] == row_ || weight(p) > weak_up_to_) visit(p);
+    if (is_isolated_ && diagonal_place_ >= 0) visit(diagonal_place_);
+    for (Index p = own_.begin; p < own_.end && !is_isolated_; ++p) {
+      if (p == diagonal_place_ || weight(p) > weak_up_to_) visit(p);
     }
   }
 
-  /// A row that has become isolated does no harm where it is.
-  KRAIT_HOST_DEVICE bool is_isolated() const { return is_isolated_; }
+  KRAIT_HOST_DEVICE Index count_kept() const {
+    Index count = 0;
+    each_kept([&](Index /*p*/) { ++count; });
+    return count;
+  }
 
-  /// Whether an entry is far from being what it was, strong or weak.
-  KRAIT_HOST_DEVICE bool belies(Index p, bool was_kept) const {
-    if (matrix_->columns[p] == row_) return false;
-    return was_kept ? 3 * weight(p) < weak_up_to_ : weight(p) > 2 * weak_up_to_;
+  /// Whether an entry is far from being what it was in `graph`, strong or weak. A row that has
+  /// become isolated does no harm where it is.
+  KRAIT_HOST_DEVICE bool belies(const RowPattern& graph) const {
+    if (is_isolated_ || own_.begin == own_.end) return false;
+    const Index* columns = matrix_->columns;
+    const Index end = graph.ends[row_];
+    Index q = lower_bound(graph.columns, graph.begins[row_], end, columns[own_.begin]);
+    for (Index p = own_.begin; p < own_.end; ++p) {
+      const bool was_kept = q < end && graph.columns[q] == columns[p];
+      if (was_kept) ++q;
+      if (p != diagonal_place_ &&
+          (was_kept ? 3 * weight(p) < weak_up_to_ : weight(p) > 2 * weak_up_to_))
+        return true;
+    }
+    return false;
   }
 
  private:
@@ -76,7 +88,9 @@ class RowStrength {
 
   const SparseRows<T>* matrix_;
   Index row_;
-  T diagonal_;
+  Team::Run own_;
+  Index diagonal_place_ = -1;
+  T diagonal_{};
   bool is_isolated_ = false;
   double weak_up_to_ = 0;
 };
@@ -87,28 +101,26 @@ std::shared_ptr<const Pattern> drop_weak_connections(const SparseMatrix<T>& matr
   Device& device = device_of(matrix.shape().rows);
   const SparseRows<T> a = matrix.rows();
   const Buffer<Index> offsets(device, a.rows + 1);
-  const Index entries =
-      scan_lengths(device, a.rows, offsets.data(), [=] KRAIT_HOST_DEVICE(Index row) {
-        const RowStrength<T> connections(a, row, strength);
-        Index count = 0;
-        connections.each_kept([&](Index /*p*/) { ++count; });
-        return count;
-      });
+  const double members = members_for_rows(matrix.pattern());
+  Index* starts = offsets.data();
+  for_each_in_teams(device, a.rows, members, [=] KRAIT_HOST_DEVICE(Index row, Team team) {
+    const Index count = team.sum(RowStrength<T>(a, row, strength, team).count_kept());
+    if (team.member == 0) starts[row] = count;
+  });
+  const Index entries = scan_lengths(device, a.rows, starts,
+                                     [=] KRAIT_HOST_DEVICE(Index row) { return starts[row]; });
 
   if (!runtime_of(matrix.shape().rows).communicator->any(entries < matrix.pattern().entries()))
     return matrix.shared_pattern();
   auto graph = std::make_shared<Pattern>(matrix.shape(), entries, matrix.pattern().ghosts);
-  const Index* starts = offsets.data();
   Index* kept_starts = writing(graph->offsets);
   Index* kept = writing(graph->columns);
-  for_each(device, a.rows + 1, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-    for (const Index row : rows) {
-      kept_starts[row] = starts[row];
-      if (row == a.rows) continue;
-      const RowStrength<T> connections(a, row, strength);
-      Index to = starts[row];
-      connections.each_kept([&](Index p) { kept[to++] = a.columns[p]; });
-    }
+  for_each_in_teams(device, a.rows + 1, members, [=] KRAIT_HOST_DEVICE(Index row, Team team) {
+    if (team.member == 0) kept_starts[row] = starts[row];
+    if (row == a.rows) return;
+    const RowStrength<T> connections(a, row, strength, team);
+    Index to = starts[row] + (team.size > 1 ? team.sum_before(connections.count_kept()) : 0);
+    connections.each_kept([&](Index p) { kept[to++] = a.columns[p]; });
   });
   graph->complete();
   return graph;
@@ -119,22 +131,17 @@ bool has_few_changed_rows(const Pattern& graph, const SparseMatrix<T>& matrix, S
   const Runtime& runtime = runtime_of(graph.shape.rows);
   const SparseRows<T> a = matrix.rows();
   const RowPattern old = graph.without_values();
+  const Buffer<Index> flags(*runtime.device, a.rows + 1);
+  Index* has_changed = flags.data();
+  for_each_in_teams(*runtime.device, a.rows, members_for_rows(matrix.pattern()),
+                    [=] KRAIT_HOST_DEVICE(Index row, Team team) {
+                      const Index any =
+                          team.most(RowStrength<T>(a, row, strength, team).belies(old) ? 1 : 0);
+                      if (team.member == 0) has_changed[row] = any;
+                    });
   const GlobalIndex own =
-      reduce<Index>(*runtime.device, a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-        Index count = 0;
-        for (const Index row : rows) {
-          const RowStrength<T> connections(a, row, strength);
-          if (connections.is_isolated()) continue;
-          bool has_changed = false;
-          for (Index q = old.begins[row], p = a.begins[row]; p < a.ends[row] && !has_changed; ++p) {
-            const bool was_kept = q < old.ends[row] && old.columns[q] == a.columns[p];
-            if (was_kept) ++q;
-            has_changed = connections.belies(p, was_kept);
-          }
-          count += has_changed ? 1 : 0;
-        }
-        return count;
-      });
+      scan_lengths(*runtime.device, a.rows, has_changed,
+                   [=] KRAIT_HOST_DEVICE(Index row) { return has_changed[row]; });
   const std::vector<GlobalIndex> counts = runtime.communicator->gather_all(own);
   return 500 * std::accumulate(counts.begin(), counts.end(), GlobalIndex{0}) <=
          graph.shape.rows.size();

@@ -32,4 +32,11 @@ template <class T>
 bool graph_still_holds(const Pattern& graph, const SparseMatrix<T>& matrix, int block_size,
                        Strength strength);
 
+/// The threads for a loop that goes over each row more than once. With longer parts than this, the
+/// rows of all threads would not stay in a GPU's cache.
+inline double members_for_rows(const Pattern& pattern) {
+  static const int part = std::getenv("PART") ? std::atoi(std::getenv("PART")) : 8;
+  return pattern.mean_length() / part;
+}
+
 }  // namespace krait::detail
