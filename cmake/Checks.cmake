@@ -8,8 +8,11 @@ endif()
 list(JOIN warnings "," host_warnings)
 set(c_warnings ${warnings})
 list(REMOVE_ITEM c_warnings -Wnon-virtual-dtor)
+set(fortran_warnings ${c_warnings})
+list(REMOVE_ITEM fortran_warnings -Wshadow)
 add_compile_options("$<$<COMPILE_LANGUAGE:C>:${c_warnings};-Wpedantic>"
                     "$<$<COMPILE_LANGUAGE:CXX>:${warnings};-Wpedantic>"
+                    "$<$<COMPILE_LANG_AND_ID:Fortran,GNU>:-std=f2008;-pedantic;${fortran_warnings}>"
                     "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${host_warnings}>")
 
 if(KRAIT_SANITIZE)

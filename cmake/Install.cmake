@@ -17,3 +17,11 @@ install(FILES cmake/DeviceSources.cmake ${PROJECT_BINARY_DIR}/package/KraitConfi
 file(RELATIVE_PATH include_from_lib ${CMAKE_INSTALL_FULL_LIBDIR} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
 configure_file(cmake/krait.pc.in package/krait.pc @ONLY)
 install(FILES ${PROJECT_BINARY_DIR}/package/krait.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+if(KRAIT_WITH_FORTRAN)
+  set(modules ${CMAKE_INSTALL_LIBDIR}/fortran/krait)  # they are for one compiler only
+  install(TARGETS krait_fortran EXPORT KraitTargets INCLUDES DESTINATION ${modules})
+  install(DIRECTORY $<TARGET_PROPERTY:krait_fortran,Fortran_MODULE_DIRECTORY>/ DESTINATION ${modules})
+  configure_file(cmake/krait-fortran.pc.in package/krait-fortran.pc @ONLY)
+  install(FILES ${PROJECT_BINARY_DIR}/package/krait-fortran.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endif()

@@ -26,7 +26,7 @@ require_packages() {
 
 # Installs the pinned packages of a requirements file in .venv, which goes first on the path.
 require_python() {
-  require_packages python3-venv
+  require_packages python3-venv python3-dev
   [[ -x $root/.venv/bin/pip ]] || python3 -m venv "$root/.venv" >&2
   PATH=$root/.venv/bin:$PATH
   python3 -m pip install --disable-pip-version-check --requirement "$root/$1" |
@@ -34,7 +34,7 @@ require_python() {
 }
 
 # shellcheck disable=SC2034 # for the scripts that source this
-build_packages=(g++ cmake make ninja-build libfmt-dev libopenblas-dev zlib1g-dev libarchive-dev libmetis-dev libsuitesparse-dev
+build_packages=(g++ gfortran  cmake make ninja-build libfmt-dev libopenblas-dev zlib1g-dev libarchive-dev libmetis-dev libsuitesparse-dev
   libmumps-seq-dev libopenmpi-dev openmpi-bin)
 
 # Debian's or Ubuntu's PETSc, with the sources of its tutorials.

@@ -192,6 +192,7 @@ krait_add_group(krait_objects containers COLD
   bindings/c/context.cpp
   bindings/c/matrix.cpp
   bindings/c/matrix_operations.cpp
+  bindings/c/one_based.cpp
   bindings/c/registration.cpp
   bindings/c/solver.cpp
   bindings/c/status.cpp
@@ -316,6 +317,9 @@ endif()
 
 include(${PROJECT_SOURCE_DIR}/cmake/Direct.cmake)
 
+if(KRAIT_WITH_FORTRAN)
+  add_subdirectory(bindings/fortran)
+endif()
 if(KRAIT_WITH_PETSC)
   add_subdirectory(bindings/petsc)
 endif()

@@ -138,3 +138,7 @@ if(KRAIT_WITH_MPI)
     add_dependencies(program_tests ${program})
   endforeach()
 endif()
+
+if(KRAIT_WITH_FORTRAN)
+  add_subdirectory(fortran)
+endif()

@@ -3,6 +3,8 @@ foreach(program ${programs})
   add_executable(${program} ${program}.cpp)
   target_link_libraries(${program} PRIVATE Krait::krait fmt::fmt)
 endforeach()
+target_sources(krait-solve PRIVATE krait_solve/program.cpp)
+target_include_directories(krait-solve PRIVATE .)
 
 # krait-plot runs from the source tree, with the Python that the scripts set up first on the path.
 file(GENERATE OUTPUT krait-plot CONTENT "#!/bin/sh

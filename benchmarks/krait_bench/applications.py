@@ -10,6 +10,7 @@ from krait_bench.table import Cell, Table
 
 AUTO = "-pc_type auto"
 GAMG = "-ksp_type cg -pc_type gamg"
+SINGLE = f"{GAMG} -pc_precision single"
 ELASTIC = f"{GAMG} -pc_mg_cycle_type w -mg_levels_pc_type pbjacobi"
 SCHUR = (
     "-ksp_type fgmres -pc_type fieldsplit -pc_fieldsplit_detect_saddle_point "
@@ -26,7 +27,7 @@ class Application:
     sizes: tuple[int, int]
     large_size: int
     options: str
-    faster_options: str = ""  # if those take more iterations, and less time on a GPU
+    faster_options: str = ""  # if those take less time on a GPU
 
     @property
     def fastest_options(self) -> str:
@@ -34,21 +35,23 @@ class Application:
 
 
 APPLICATIONS = {
-    "poisson_p2": Application((12, 24), 63, GAMG),
+    "poisson_p2": Application((12, 24), 63, GAMG, SINGLE),
     "anisotropy": Application(
         (150, 450),
         2000,
         f"{GAMG} -pc_gamg_type classical -pc_gamg_classical_coarsen_type dense",
-        GAMG,
+        SINGLE,
     ),
-    "reservoir": Application((20, 45), 126, GAMG),
+    "reservoir": Application((20, 45), 126, GAMG, SINGLE),
     "graph": Application((20_000, 100_000), 1_000_000, GAMG),
-    "beam": Application((6, 14), 36, f"{ELASTIC} -mg_levels_ksp_max_it 3", GAMG),
+    "beam": Application(
+        (6, 14), 36, f"{ELASTIC} -mg_levels_ksp_max_it 3", f"{SINGLE} -pc_mg_cycle_type w"
+    ),
     "rubber": Application(
         (5, 10),
         22,
         f"{ELASTIC} -mg_levels_ksp_max_it 4 -mg_levels_ksp_chebyshev_esteig 0,0.03,0,1.1",
-        GAMG,
+        SINGLE,
     ),
     "supg": Application((150, 450), 1414, "-pc_type air", "-pc_type air -pc_air_coarsen_type pmis"),
     "stokes": Application((6, 12), 28, STOKES),

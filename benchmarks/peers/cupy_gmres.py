@@ -24,10 +24,10 @@ def report(name: str, matrix: csr_matrix, b: cupy.ndarray, cycles: int) -> None:
 
 def main(folder: Path, cycles: int) -> None:
     with (folder / "b").open("rb") as file:
-        b = read_vector(file)
+        b = cupy.asarray(read_vector(file))
     for name, keep_zeros in [(f"CuPy {cupy.__version__}", True), ("CuPy, zeros pruned", False)]:
         with (folder / "A").open("rb") as file:
-            report(name, read_matrix(file, keep_zeros), b, cycles)
+            report(name, csr_matrix(read_matrix(file, keep_zeros)), b, cycles)
 
 
 if __name__ == "__main__":

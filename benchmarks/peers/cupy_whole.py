@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import cupy
-from cupyx.scipy.sparse import diags, linalg
+from cupyx.scipy.sparse import csr_matrix, diags, linalg
 from petsc_binary import read_matrix, read_vector
 
 MOST_ITERATIONS = 6000
@@ -16,7 +16,8 @@ MOST_ITERATIONS = 6000
 
 def main(folder: Path, method: str) -> None:
     with (folder / "system.bin").open("rb") as file:
-        matrix, b = read_matrix(file, keep_zeros=False), read_vector(file)
+        matrix = csr_matrix(read_matrix(file, keep_zeros=False))
+        b = cupy.asarray(read_vector(file))
     solve = getattr(linalg, method)
     for limit in (2, MOST_ITERATIONS):  # the first compiles CuPy's kernels
         start = time.perf_counter()

@@ -1,4 +1,4 @@
-// Times repeated solves of an application system. Each line has a pair of seconds, and its name.
+// Times repeated solves of an application system. Each line starts with seconds.
 
 #include <algorithm>
 #include <cmath>
@@ -95,12 +95,29 @@ void time_batch(Application& system, krait::LinearSolver<double>& solver, int co
   system.context->print_line(fmt::format("{} {} batch", together, count * one));
 }
 
+/// The median time of one solve.
+void time_single_solves(Application& system, krait::LinearSolver<double>& solver, int count) {
+  std::vector<double> times(count);
+  for (double& seconds : times) {
+    const auto start = std::chrono::steady_clock::now();
+    require_converged(solver.solve(system.b, system.x));
+    seconds = std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+  }
+  std::ranges::sort(times);
+  system.context->print_line(fmt::format("{}", times[count / 2]));
+}
+
 int time_many(krait::Context& context) {
   Application system(context);
   system.attach_modes();
   krait::LinearSolver solver(system.a, fmt::format("-ksp_rtol {}", tolerance));
   if (const int count = context.options().integer("-batch", 0, "Time a batch of so many copies")) {
     time_batch(system, solver, count);
+    return 0;
+  }
+  if (const int count =
+          context.options().integer("-solves", 0, "Time so many solves, each by itself")) {
+    time_single_solves(system, solver, count);
     return 0;
   }
   time_right_sides(system, solver);

@@ -1,10 +1,10 @@
-"""Reads PETSc's binary files into CuPy's arrays."""
+"""Reads PETSc's binary files into SciPy's and NumPy's arrays."""
 
 from typing import BinaryIO
 
-import cupy
 import numpy as np
-from cupyx.scipy.sparse import csr_matrix
+from numpy.typing import NDArray
+from scipy.sparse import csr_matrix
 
 
 def read_matrix(file: BinaryIO, keep_zeros: bool) -> csr_matrix:
@@ -14,9 +14,9 @@ def read_matrix(file: BinaryIO, keep_zeros: bool) -> csr_matrix:
     values = np.fromfile(file, ">f8", entries).astype("f8")
     kept = np.flatnonzero((values != 0) | keep_zeros)
     arrays = (values[kept], indices[kept], np.searchsorted(kept, offsets).astype("i4"))
-    return csr_matrix(tuple(map(cupy.asarray, arrays)), shape=(rows, columns))
+    return csr_matrix(arrays, shape=(rows, columns))
 
 
-def read_vector(file: BinaryIO) -> cupy.ndarray:
+def read_vector(file: BinaryIO) -> NDArray[np.float64]:
     _, rows = map(int, np.fromfile(file, ">i4", 2))
-    return cupy.asarray(np.fromfile(file, ">f8", rows).astype("f8"))
+    return np.fromfile(file, ">f8", rows).astype(np.float64)

@@ -152,6 +152,12 @@ KRAIT_API krait_status krait_matrix_from_rectangular_shell(const krait_context* 
                                                            const krait_shell* shell,
                                                            int64_t columns, krait_matrix** matrix);
 
+/** As krait_matrix_from_rectangular_csr(), for offsets and columns that count from 1, as Fortran's
+ * do. A negative `columns` makes it square. */
+KRAIT_API krait_status krait_matrix_from_one_based_csr(const krait_context* context,
+                                                       const krait_csr* csr, int64_t columns,
+                                                       krait_matrix** matrix);
+
 /** New matrices from ones in CSR: A', A B, and P' A P, with the plain transpose. They do not follow
  * later changes of their sources. Their values are listed as krait_matrix_copy_csr() lists them. */
 KRAIT_API krait_status krait_matrix_transpose(const krait_matrix* a, krait_matrix** transpose);

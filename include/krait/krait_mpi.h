@@ -15,6 +15,10 @@ extern "C" {
 KRAIT_API krait_status krait_context_create_on(MPI_Comm communicator, const char* options,
                                                krait_context** context);
 
+/** The same for a communicator's handle in Fortran. */
+KRAIT_API krait_status krait_context_create_on_fortran(MPI_Fint communicator, const char* options,
+                                                       krait_context** context);
+
 #ifdef __cplusplus
 }
 #endif

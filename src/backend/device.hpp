@@ -82,6 +82,9 @@ class Device : public MemorySpaces, public Timeline {
 
   bool uses_one_thread = false;  // on the CPU: see BesideBlas
 
+  /// If it is set, each iteration calls it. It throws to end the solve, as on Ctrl-C in Python.
+  std::function<void()> interruption;
+
   // Profiling
 
   Profiler& profiler() { return profiler_; }

@@ -146,14 +146,15 @@ SweepPlan::SweepPlan(Device& device, const Triangle& triangle, bool downward, in
   order_.nodes = nodes_.data();
   order_.levels = static_cast<Index>(fetch(device, levels.data() + count - 1)) + 1;
 
-  // Bands lose to a launch for each level once a level fills the GPU. The warps that poll lose
-  // sooner, since they hold up those that work.
-  static const Index wide_for_bands =
-      std::getenv("WIDEST") ? std::atoi(std::getenv("WIDEST")) : 1 << 15;
+  // A launch for each level is best where levels are few and wide, or fill the GPU many times over.
+  // Without bands it is so sooner, since the warps that poll hold up those that work.
+  constexpr Index few_levels = 64;
+  constexpr Index wide_for_bands = 1 << 16;
   constexpr Index wide_for_polling = 768;
   const Index width = count / order_.levels;
   if constexpr (built_with_cuda) {
-    if (width < wide_for_bands) try_bands(as_cuda(device), triangle, scalar_bytes);
+    if (width < (order_.levels > few_levels ? wide_for_bands : wide_for_polling))
+      try_bands(as_cuda(device), triangle, scalar_bytes);
   }
   if (order_.bands.size > 0 || width < wide_for_polling) return;
   level_starts_ = find_level_starts(device, levels.data(), count);

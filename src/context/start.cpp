@@ -51,7 +51,7 @@ bool read_gpu_aware_mpi(const Runtime& runtime) {
 
 std::shared_ptr<Runtime> start_runtime(std::shared_ptr<Communicator> communicator,
                                        std::span<const char* const> command,
-                                       std::string_view defaults) {
+                                       std::string_view defaults, std::shared_ptr<Device> device) {
   auto runtime =
       std::make_shared<Runtime>(read_options(command, defaults), std::move(communicator));
   const Options& options = runtime->options;
@@ -67,7 +67,7 @@ std::shared_ptr<Runtime> start_runtime(std::shared_ptr<Communicator> communicato
       options.flag("-log_collect", false, "Keep a profile for the program to read");
   runtime->profile_destination = read_profile_destination(*runtime);
   runtime->gpu_aware_mpi = read_gpu_aware_mpi(*runtime);
-  runtime->device = open_device(*runtime);
+  runtime->device = device ? std::move(device) : open_device(*runtime);
   if (collects || runtime->profile_destination) runtime->device->profiler().start(*runtime->device);
   return runtime;
 }

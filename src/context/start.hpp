@@ -12,6 +12,7 @@ namespace krait::detail {
 /// and opens the device. `command` starts with the program's name.
 std::shared_ptr<Runtime> start_runtime(std::shared_ptr<Communicator> communicator,
                                        std::span<const char* const> command,
-                                       std::string_view defaults);
+                                       std::string_view defaults,
+                                       std::shared_ptr<Device> device = {});
 
 }  // namespace krait::detail

@@ -51,6 +51,7 @@ void ConvergenceControl::end(const ConvergenceTest& test, LinearReason reason) {
 }
 
 bool ConvergenceControl::keep_going() {
+  if (device_->interruption) device_->interruption();
   read_until(iteration_ < tolerances_.max_iterations ? queued_ - ahead_ : queued_);
   return !result_;
 }

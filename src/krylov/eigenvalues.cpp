@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstring>
 #include <limits>
 #include <numeric>
 #include <vector>
@@ -63,8 +64,10 @@ Spectrum estimate_eigenvalues(const System<T>& system, int steps, double margin)
   const Event event(device, "KSPEstEig", Event::whole_scope);
   Basis<T> v(layout, steps + 1);
   Vector<T> work = work_vector<T>(layout);
-  const Buffer<T> parts(device, steps);
-  const Buffer<SumOfSquares<Real<T>>> remainder(device, 1);
+  using Squares = SumOfSquares<Real<T>>;
+  const Buffer<T> sums(device,
+                       steps + 3);  // the parts and then the remainder, to fetch them at once
+  auto* remainder = reinterpret_cast<Squares*>(sums.data() + steps);
   const int stride = steps + 1;
   std::vector<Wide> h(static_cast<std::size_t>(stride) * steps);
 
@@ -76,14 +79,15 @@ Spectrum estimate_eigenvalues(const System<T>& system, int steps, double margin)
     Vector<T>& w = v[order];
     v[order - 1].scale(static_cast<Real<T>>(1 / rest));
     system.apply(v[order - 1], w, work);
-    v.dot({0, order}, w, parts.data());
-    v.subtract_from(w, {0, order}, parts.data(), remainder.data());
+    v.dot({0, order}, w, sums.data());
+    v.subtract_from(w, {0, order}, sums.data(), remainder);
 
-    std::vector<T> on_host(order);
-    device.copy(Memory::host, on_host.data(), parts.data(), on_host.size() * sizeof(T));
+    const std::vector<T> on_host = sums.to_host();
+    Squares squares;
+    std::memcpy(static_cast<void*>(&squares), &on_host[steps], sizeof(squares));
     Wide* column = h.data() + ((order - 1) * stride);
-    std::ranges::copy(on_host, column);
-    column[order] = rest = fetch(device, remainder.data()).root();
+    std::copy_n(on_host.begin(), order, column);
+    column[order] = rest = squares.root();
     const double size = std::accumulate(column, column + order, rest,
                                         [](double a, Wide b) { return std::hypot(a, abs(b)); });
     if (!std::isfinite(size)) return {.least = unknown, .greatest = unknown};

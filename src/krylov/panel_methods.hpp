@@ -42,7 +42,8 @@ struct PanelSystem {
 /// many vectors takes long beside a wait for the device.
 class PanelTests {
  public:
-  explicit PanelTests(const StoppingCriteria& criteria) : criteria_(criteria) {}
+  PanelTests(const Device& device, const StoppingCriteria& criteria)
+      : device_(&device), criteria_(criteria) {}
 
   void leave_out(int column) { states_[column].stopped = 1; }
 
@@ -57,6 +58,7 @@ class PanelTests {
   }
 
   bool keep_going() const {
+    if (device_->interruption) device_->interruption();
     return std::ranges::any_of(states_, [](const auto& state) { return state.stopped == 0; });
   }
 
@@ -70,6 +72,7 @@ class PanelTests {
   }
 
  private:
+  const Device* device_;
   StoppingCriteria criteria_;
   PerColumn<ConvergenceTest::State> states_{};
   PerColumn<TestResult> results_{};

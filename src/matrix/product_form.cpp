@@ -88,6 +88,7 @@ bool ProductForm<T>::try_slices(Device& device, double most_bytes) {
   if (plan.entries() == 0 || plan.entries() > most_padding * entries_ ||
       plan.longest_row() > longest_allowed || bytes > most_bytes)
     return false;
+  if (!is_narrow && bytes > 1.1 * bytes_) return false;  // a copy that would only cost more to read
 
   kind_ = is_narrow ? Kind::narrow_slices : Kind::wide_slices;
   bytes_ = bytes;

@@ -190,7 +190,7 @@ SolveResult Iteration<T>::run(const Vector<T>& b, Vector<T>& x, bool from_zero, 
 template <class T>
 bool Iteration<T>::needs_no_test() const {
   return method().has_fixed_steps() && !criteria_.tests_norm && criteria_.max_iterations > 0 &&
-         !monitor_.shows_iterations() && !own_test_;
+         !shows_iterations() && !own_test_;
 }
 
 template <class T>
@@ -206,7 +206,7 @@ template <class T>
 bool Iteration<T>::suits_panels() const {
   return runtime_of(layout_).communicator->size() == 1 && problem_.matrix->fusable() != nullptr &&
          problem_.null_space == nullptr && problem_.transpose_null_space == nullptr &&
-         problem_.scaling == nullptr && !monitor_.shows_iterations() && !own_test_;
+         problem_.scaling == nullptr && !shows_iterations() && !own_test_;
 }
 
 template <class T>
@@ -247,7 +247,7 @@ SolveResult Iteration<T>::iterate(System<T> system, bool shows_progress) {
 
   const bool runs_ahead = can_run_ahead(layout_) && system.matrix.fusable() != nullptr &&
                           system.traits.is_asynchronous && method().is_asynchronous() &&
-                          !monitor_.needs_iterates() && !own_test_;
+                          !monitor_.needs_iterates() && !iterate_listener && !own_test_;
   const Progress progress(shows_progress ? runtime_of(layout_).progress.get() : nullptr);
   ConvergenceControl& stop = space_->stop;
   for (;; system.starts_at_zero = false) {
@@ -280,12 +280,13 @@ StoppingCriteria Iteration<T>::criteria_of_run() const {
 template <class T>
 ConvergenceControl::Observer Iteration<T>::observer(const System<T>& system,
                                                     const Progress& progress) {
-  if (!monitor_.shows_iterations() && !progress.is_on()) return {};
+  if (!shows_iterations() && !progress.is_on()) return {};
   const double factor = factor_;
   if (monitor_.needs_iterates() && (!run_.iterations_before || monitored_b_norm_ == 0))
     monitored_b_norm_ = system.b.norm() / factor;
   return [this, &system, &progress, factor](int iteration, double norm) {
     if (iteration == 0 && run_.iterations_before) return;  // the run before has shown that one
+    if (iterate_listener) show_iterate(system, run_.iterations_before.value_or(0) + iteration);
     const double true_norm =
         monitor_.needs_iterates() ? true_residual_norm(*choice_.method, system) : 0;
     monitor_.show(runtime_of(layout_), progress,
@@ -295,6 +296,16 @@ ConvergenceControl::Observer Iteration<T>::observer(const System<T>& system,
                    .true_norm = true_norm / factor,
                    .b_norm = monitored_b_norm_});
   };
+}
+
+template <class T>
+void Iteration<T>::show_iterate(const System<T>& system, int iteration) {
+  Vector<T> iterate = system.x;
+  choice_.method->add_pending(system, iterate);
+  if (problem_.scaling != nullptr) iterate.pointwise_multiply(iterate, problem_.scaling->factors());
+  iterate.scale(static_cast<Real<T>>(1 / factor_));
+  if (run_.tolerances && corrected != nullptr) iterate.axpy(T{1}, *corrected);
+  iterate_listener(iteration, iterate);
 }
 
 template <class T>

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <limits>
 #include <memory>
 #include <optional>
@@ -49,6 +50,9 @@ struct Run {
   std::optional<Tolerances> tolerances = {};
 };
 
+template <class T>
+using IterateListener = std::function<void(int iteration, const Vector<T>& x)>;
+
 /// A Krylov method, with its convergence test, its monitors and its workspace.
 /// All ranks must call each function together.
 template <class T>
@@ -80,6 +84,10 @@ class Iteration {
   void set_tolerances(const Tolerances& tolerances);
 
   void set_callbacks(const ConvergenceControl::Observer& listener, const ConvergenceFunction& test);
+
+  /// It is shown each iterate. A run with tolerances of its own finds a correction to `corrected`.
+  IterateListener<T> iterate_listener;
+  const Vector<T>* corrected = nullptr;
 
   /// `is_new` if the matrix or the preconditioner has changed.
   void set_up(LinearProblem<T> problem, bool is_new);
@@ -125,6 +133,8 @@ class Iteration {
 
   void read_method();
   bool needs_no_test() const;
+  bool shows_iterations() const { return monitor_.shows_iterations() || iterate_listener; }
+  void show_iterate(const System<T>& system, int iteration);
   bool suits_panels() const;
   System<T> system_for(const Vector<T>& b, Vector<T>& x, bool from_zero) const;
 

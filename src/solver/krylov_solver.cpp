@@ -432,6 +432,7 @@ auto KrylovSolver<T>::solve_together(std::span<const Vector<T>> b, std::span<Vec
     -> PerColumn<std::optional<SolveResult>> {
   set_up();
   Parts& own = *parts_;
+  own.iteration.iterate_listener = iterate_listener;
   if (own.recent || b.size() < fewest_columns || !own.iteration.run_on_panels()) return {};
   const Event event(device_of(layout_), "KSPMatSolve", Event::whole_scope);
   const Raised solving(is_solving_);
@@ -460,6 +461,8 @@ SolveResult KrylovSolver<T>::attempt(const Vector<T>& b, Vector<T>& x, bool from
   if (accuracy == Accuracy::checked && (is_exempt || !parts_->settings.checks_true_residual))
     accuracy = Accuracy::warned;
   parts_->iteration.set_patience(automatic_.patience());
+  parts_->iteration.iterate_listener = iterate_listener;
+  parts_->iteration.corrected = &x;
   return parts_->checked_solve.solve(parts_->iteration, b, x, from_zero, accuracy,
                                      iterations_before);
 }

@@ -43,6 +43,9 @@ class KrylovSolver {
   void set_tolerances(const Tolerances& tolerances);
   Tolerances tolerances();
 
+  /// Is shown each iterate of solve(), for which the host then waits.
+  IterateListener<T> iterate_listener;
+
   /// The program's own operators have no version, so it has to say when they may have changed.
   void note_changed_functions();
 

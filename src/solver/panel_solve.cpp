@@ -47,7 +47,7 @@ PerColumn<std::optional<SolveResult>> run_on_panel(const Iteration<T>& iteration
   };
   const PerColumn<T> squares = right_sides.dot(right_sides);
   const auto is_taken = [&](int j) { return is_moderate(std::sqrt(real_part(squares[j]))); };
-  PanelTests tests(iteration.criteria());
+  PanelTests tests(device_of(layout), iteration.criteria());
   for (int j = 0; j < panel_width; ++j) {
     if (!is_taken(j)) tests.leave_out(j);
   }

@@ -11,4 +11,4 @@ else()
 endif()
 
 add_executable(app ${SOURCE})
-target_link_libraries(app PRIVATE Krait::krait)
+target_link_libraries(app PRIVATE Krait::$<IF:$<STREQUAL:${LANGUAGE},Fortran>,fortran,krait>)

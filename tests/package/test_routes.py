@@ -27,6 +27,21 @@ def test_find_package(prefix, tmp_path, language):
     solve_in_project(tmp_path, language, f"-DCMAKE_PREFIX_PATH={prefix}")
 
 
+def test_fortran_by_either_route(prefix, tmp_path):
+    if not (described := next(prefix.rglob("krait-fortran.pc"), None)):
+        pytest.skip("this build has no Fortran module")
+    source = ROOT / "tests/fortran/module_test.f90"
+    flags = run(
+        "pkg-config", "--cflags", "--libs", "krait-fortran", PKG_CONFIG_PATH=str(described.parent)
+    )
+    run("gfortran", source, *flags.split(), cwd=tmp_path)
+    shutil.copy(ROOT / "tests/package/CMakeLists.txt", tmp_path)
+    settings = ["-DLANGUAGE=Fortran", f"-DSOURCE={source}", f"-DCMAKE_PREFIX_PATH={prefix}"]
+    run("cmake", "-B", "out", *settings, cwd=tmp_path)
+    run("cmake", "--build", "out", cwd=tmp_path)
+    assert run(tmp_path / "a.out") == run(tmp_path / "out/app") == ""
+
+
 def test_pkg_config(flags, tmp_path):
     source, answer = PROGRAMS["C"]
     run("cc", "-std=c99", "-pedantic-errors", ROOT / "tutorials" / source, *flags, cwd=tmp_path)

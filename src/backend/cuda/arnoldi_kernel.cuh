@@ -94,22 +94,16 @@ class ArnoldiWarp {
       : job_(job), weights_(weights), scale_(*job.scale) {}
 
   /// The whole block must call it. It first waits for `weights`.
-  __device__ void run(int variant) {
+  __device__ void run() {
     Fetched next = fetch(0);
     Fetched after_next = fetch(1);
     __syncthreads();
     make_u(0, next);
     for (int round = 0; has(round); ++round) {
       const Slice slice = next.slice;
-      next = after_next;
-      if (variant == 0)
-        after_next = fetch(round + 2);
-      else
-        __pipeline_commit();
+      next = std::exchange(after_next, fetch(round + 2));
       make_u(round + 1, next);
-      const T w = multiply(round, slice);
-      if (variant == 1) after_next = fetch(round + 2);
-      add_dots(round, w);
+      add_dots(round, multiply(round, slice));
     }
   }
 
@@ -243,7 +237,6 @@ struct ArnoldiKernel {
   Job job;
   Then then;
   CudaDevice::Scratch scratch;
-  int variant;
 
   __device__ void operator()() const {
     const int columns = job.basis.count + 1;
@@ -251,7 +244,7 @@ struct ArnoldiKernel {
     T* weights = shared_array<T, Job::most_columns>();
     ArnoldiWarp<T, Stored> warp(job, weights);
     if (thread < job.basis.count) weights[thread] = job.weights[thread];
-    warp.run(variant);
+    warp.run();
     warp.store_sums();
     const auto stride = static_cast<int>(columns * sizeof(SliceOfVector<Stored>) / sizeof(T));
     if (!sum_each_over_grid(dynamic_shared_array<T>(), stride, Job::dots + columns, scratch,
@@ -293,7 +286,7 @@ void launch_arnoldi_step(CudaDevice& device, const ArnoldiStep<T, Stored>& job, 
   using Kernel = ArnoldiKernel<T, Stored, Then>;
   constexpr int most_threads = Shape::most_warps * warp_threads;
   const Shape shape(device, job.basis.rows, job.basis.count);
-  static const int variant = std::getenv("VAR") ? std::atoi(std::getenv("VAR")) : 0;
+
   device.launch([&](const Launch& launch) {
     if (job.basis.count == 0) {
       check(cudaFuncSetAttribute(kernel<most_threads, Kernel>,
@@ -301,7 +294,7 @@ void launch_arnoldi_step(CudaDevice& device, const ArnoldiStep<T, Stored>& job, 
                                  static_cast<int>(Shape::room(device))),
             "asking for shared memory");
     }
-    launch_blocks<most_threads>(launch, shape.blocks, Kernel{job, then, device.scratch(), variant},
+    launch_blocks<most_threads>(launch, shape.blocks, Kernel{job, then, device.scratch()},
                                 shape.warps * warp_threads, shape.bytes);
   });
 }

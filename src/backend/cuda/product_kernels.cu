@@ -257,20 +257,6 @@ template <class T, class Offset, int Batch>
 struct SlicedKernel {
   SlicedProduct<T, Offset> job;
   CudaDevice::Scratch scratch;
-  int pf;
-
-  /// Where slices share their values, a row's time goes to waiting for one vector after another.
-  __device__ void prefetch_vectors(Index row) const {
-    const auto start = [](const T* entry) {
-      asm volatile("prefetch.global.L2 [%0];" ::"l"(entry));
-    };
-    const Epilogue<T>& epilogue = job.vectors.epilogue;
-    if (row >= job.matrix.rows - job.matrix.reach) return;
-    start(job.vectors.x + row + job.matrix.reach);
-    if (epilogue.b != nullptr) start(epilogue.b + row);
-    if (epilogue.diagonal != nullptr) start(epilogue.diagonal + row);
-    if (epilogue.y_weight != 0) start(job.vectors.y + row);
-  }
 
   __device__ void operator()(IndexRange rows) const {
     T dot{};
@@ -279,7 +265,7 @@ struct SlicedKernel {
     for (const Index row : rows) {
       // A row's loads form a chain, which is a link shorter if its first is made a row ahead.
       const Slice slice = std::exchange(next, slice_of(job.matrix, row + step));
-      if (pf && (slice.shares_values || pf > 2)) prefetch_vectors(pf & 1 ? row + step : row);
+
       const T sum = row_sum<Batch>(job.matrix, row, slice, Cached<T>{job.vectors.x});
       dot += finish_row(job.vectors, row, sum);
     }
@@ -334,14 +320,9 @@ void execute(CudaDevice& device, const SlicedProduct<T, Offset>& job) {
   device.launch([&](const Launch& launch) {
     // With too few rows to fill the GPU, each thread keeps more loads in flight.
     if (rows <= device.multiprocessors() * default_block_threads) {
-      launch_over(launch, rows, SlicedKernel<T, Offset, 16>{job, device.scratch(), 0});
+      launch_over(launch, rows, SlicedKernel<T, Offset, 16>{job, device.scratch()});
     } else {
-      static const int pf = std::getenv("PF") ? std::atoi(std::getenv("PF")) : 1;
-      static const int b8 = std::getenv("B8") ? std::atoi(std::getenv("B8")) : 0;
-      if (b8)
-        launch_over(launch, rows, SlicedKernel<T, Offset, 8>{job, device.scratch(), pf});
-      else
-        launch_over(launch, rows, SlicedKernel<T, Offset, 4>{job, device.scratch(), pf});
+      launch_over(launch, rows, SlicedKernel<T, Offset, 4>{job, device.scratch()});
     }
   });
 }

@@ -38,8 +38,7 @@ inline constexpr Index short_result = 32;
 
 /// Whether a thread for each row of a product will keep the GPU busy, and mostly find them short.
 inline bool suits_single_threads(const CudaDevice& device, Index rows, double terms) {
-  static const int most = std::getenv("TERMS") ? std::atoi(std::getenv("TERMS")) : 200;
-  return rows > 128 * device.multiprocessors() && terms < most;
+  return rows > 128 * device.multiprocessors() && terms < short_row;
 }
 
 }  // namespace krait::detail::gpu

@@ -35,7 +35,7 @@ bool graph_still_holds(const Pattern& graph, const SparseMatrix<T>& matrix, int 
 /// The threads for a loop that goes over each row more than once. With longer parts than this, the
 /// rows of all threads would not stay in a GPU's cache.
 inline double members_for_rows(const Pattern& pattern) {
-  static const int part = std::getenv("PART") ? std::atoi(std::getenv("PART")) : 8;
+  constexpr int part = 8;
   return pattern.mean_length() / part;
 }
 

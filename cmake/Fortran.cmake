@@ -1,0 +1,20 @@
+# Sets KRAIT_WITH_FORTRAN. Inside another project, AUTO follows that project's own languages.
+
+set(KRAIT_WITH_FORTRAN OFF)
+if(KRAIT_FORTRAN STREQUAL "AUTO" AND NOT PROJECT_IS_TOP_LEVEL)
+  set(KRAIT_WITH_FORTRAN ${CMAKE_Fortran_COMPILER_LOADED})
+elseif(KRAIT_FORTRAN)
+  include(CheckLanguage)
+  check_language(Fortran)
+  if(CMAKE_Fortran_COMPILER OR NOT KRAIT_FORTRAN STREQUAL "AUTO")
+    enable_language(Fortran)
+    set(KRAIT_WITH_FORTRAN ON)
+  endif()
+endif()
+
+if(KRAIT_WITH_FORTRAN AND KRAIT_WITH_MPI)
+  find_package(MPI 3 QUIET COMPONENTS CXX Fortran)
+endif()
+if(NOT KRAIT_WITH_FORTRAN)
+  message(STATUS "Krait: building without the Fortran module")
+endif()

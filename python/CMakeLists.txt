@@ -1,0 +1,46 @@
+# The modules of the Python package. `pip install .` builds and installs them: see pyproject.toml.
+
+if(NOT SKBUILD)  # then they are only for clang-tidy, and for those who ask for them
+  find_program(Python_EXECUTABLE python3 PATHS ${PROJECT_SOURCE_DIR}/.venv/bin NO_DEFAULT_PATH)
+  execute_process(COMMAND ${Python_EXECUTABLE} -m nanobind --cmake_dir OUTPUT_VARIABLE nanobind_ROOT
+                  OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  if(nanobind_ROOT)
+    find_package(Python 3.11 COMPONENTS Interpreter Development.Module)
+  endif()
+  if(NOT Python_FOUND)
+    return()
+  endif()
+endif()
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(nanobind CONFIG REQUIRED)
+
+# It holds the whole library, whose insides it uses.
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS src/matrix.cpp src/module.cpp src/session.cpp src/solver.cpp
+                    ${PROJECT_SOURCE_DIR}/tools/krait_solve/program.cpp)
+target_compile_options(nanobind-static PRIVATE -w)
+target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/tools)
+target_link_libraries(_core PRIVATE krait_objects)
+set_target_properties(_core PROPERTIES LINKER_LANGUAGE CXX)
+target_link_options(_core PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+install(TARGETS _core DESTINATION krait COMPONENT python EXCLUDE_FROM_ALL)
+
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI 3 QUIET COMPONENTS CXX)
+if(MPI_CXX_FOUND)
+  set(core ${PROJECT_SOURCE_DIR}/src/core)
+  nanobind_add_module(_mpi NB_SUPPRESS_WARNINGS src/mpi.cpp ${core}/communicator.cpp ${core}/mpi/channel.cpp
+                      ${core}/mpi/mpi_communicator.cpp)
+  target_include_directories(_mpi PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
+  target_link_libraries(_mpi PRIVATE MPI::MPI_CXX fmt::fmt)
+  set_target_properties(_mpi PROPERTIES INSTALL_RPATH $ORIGIN/lib INSTALL_RPATH_USE_LINK_PATH ON)
+  install(TARGETS _mpi DESTINATION krait COMPONENT python EXCLUDE_FROM_ALL)
+endif()
+
+# Unlike a RUNPATH, an RPATH also holds for the libraries that are copied beside it, and for those that
+# they load. NVIDIA's wheels put theirs in the second folder.
+get_target_property(loaded_from krait INSTALL_RPATH)
+set_property(TARGET _core PROPERTY INSTALL_RPATH $ORIGIN/lib $ORIGIN/../nvidia/cu13/lib $<$<BOOL:${loaded_from}>:${loaded_from}>)
+target_link_options(_core PRIVATE LINKER:--disable-new-dtags)
+install(CODE "set(module $<TARGET_FILE:_core>)
+              set(mumps ${MUMPS_dmumps_seq_LIBRARY})
+              include(${CMAKE_CURRENT_SOURCE_DIR}/CopyLibraries.cmake)" COMPONENT python EXCLUDE_FROM_ALL)

@@ -1,0 +1,37 @@
+"""Sparse linear solvers for GPUs and CPUs, with PETSc's options.
+
+    x = krait.solve(A, b)
+
+`krait.scipy` has drop-in forms of SciPy's solvers, and `krait.torch` a differentiable solve.
+"""
+
+import importlib
+from types import ModuleType
+
+from krait import _core
+from krait._results import BatchResult, ConvergenceError, KraitWarning, Result, ZeroPivotError
+from krait._solver import Solver, preconditioner, solve
+
+__all__ = [
+    "BatchResult",
+    "ConvergenceError",
+    "KraitWarning",
+    "Result",
+    "Solver",
+    "ZeroPivotError",
+    "free_memory",
+    "preconditioner",
+    "solve",
+]
+__version__ = _core.version
+
+
+def free_memory() -> None:
+    """Gives back the GPU memory that the last solver to end has left for the next."""
+    _core.Session.close_idle_device()
+
+
+def __getattr__(name: str) -> ModuleType:
+    if name in ("scipy", "torch"):  # each takes a while to import
+        return importlib.import_module(f"krait.{name}")
+    raise AttributeError(f"module 'krait' has no attribute {name!r}")

@@ -1,0 +1,60 @@
+"""Solver.solve_batch()"""
+
+import numpy as np
+
+from krait import _core, _options
+from krait._arrays import Array, Scalar, as_scalar, kind_of
+from krait._matrices import Entries
+from krait._results import BatchResult
+
+
+def _as_csr(pattern: Entries) -> tuple[Array, Array, Array]:
+    """On the host: offsets, columns, and the order that the values need, or None."""
+    first, columns = map(pattern.kind.to_host, pattern.indices())
+    if pattern.is_csr:
+        return first, columns, None
+    order = np.argsort(first, kind="stable")
+    return np.searchsorted(first[order], np.arange(pattern.shape[0] + 1)), columns[order], order
+
+
+def solve_batch(
+    session: _core.Session,
+    pattern: Entries,
+    dtype: Scalar,
+    options: _options.Options,
+    values: Array,
+    b: Array,
+    x0: Array,
+) -> tuple[Array, BatchResult]:
+    kind = kind_of(b)
+    offsets, columns, order = _as_csr(pattern)
+    count, rows = len(b), pattern.shape[0]
+
+    def packed(given: Array, width: int, what: str) -> Array:
+        if kind_of(given).on_gpu != kind.on_gpu:
+            raise ValueError(f"{what} and b must both be on the GPU, or both on the host")
+        array = kind.take(given)
+        if tuple(array.shape) != (count, width):
+            raise ValueError(
+                f"{what} must have the shape {count, width}, but has {tuple(array.shape)}"
+            )
+        return as_scalar(kind, array, dtype, what)
+
+    right_sides = packed(b, rows, "b")
+    entries = packed(values, len(columns), "values")
+    if order is not None:
+        entries = kind.packed(entries[:, order], dtype)
+    x = kind.empty((count, rows), dtype, right_sides)
+    if x0 is not None:
+        x[...] = packed(x0, rows, "x0")
+    defaults = {
+        "ksp_rtol": _options.default_tolerance(dtype),
+        "ksp_initial_guess_nonzero": x0 is not None,
+    }
+    text = _options.as_text({**defaults, **_options.of_solver(options)})
+    result = BatchResult(np.empty(count, np.intc), np.empty(count, np.intc), np.empty(count))
+    arrays = [result.codes, result.iterations, result.true_residual_norms]
+    _core.solve_batch(
+        session, offsets, columns, text, entries, right_sides, x, arrays, kind.stream(x)
+    )
+    return kind.give(x, b), result

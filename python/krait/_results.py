@@ -1,0 +1,83 @@
+"""How a solve ended."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from krait import _core
+
+
+@dataclass(slots=True)
+class Result:
+    """The end of the solve for one right-hand side."""
+
+    reason: str
+    """PETSc's name for it, such as "CONVERGED_RTOL"."""
+    iterations: int
+    residual_norm: float
+    """The last norm that the method tested."""
+    true_residual_norm: float
+    """The 2-norm of b - A x, computed afresh."""
+    warning: str
+    history: list[float] = field(repr=False)
+    """Each norm that the method tested. Right-hand sides that are solved together have none."""
+
+    @property
+    def converged(self) -> bool:
+        return self.reason.startswith("CONVERGED")
+
+
+@dataclass(slots=True)
+class BatchResult:
+    """The ends of the solves of a batch. Each array has an entry for each system."""
+
+    codes: NDArray[np.intc]
+    """PETSc's numbers for the reasons, which are positive for convergence."""
+    iterations: NDArray[np.intc]
+    true_residual_norms: NDArray[np.float64]
+
+    @property
+    def converged(self) -> NDArray[np.bool_]:
+        return self.codes > 0
+
+    def __len__(self) -> int:
+        return len(self.codes)
+
+    def __getitem__(self, system: int) -> Result:
+        norm = float(self.true_residual_norms[system])
+        return Result(
+            _core.reason_name(int(self.codes[system])),
+            int(self.iterations[system]),
+            norm,
+            norm,
+            "",
+            [],
+        )
+
+
+class ConvergenceError(RuntimeError):
+    """A solve did not converge. `result` is the first to fail, and `x` is what was reached."""
+
+    def __init__(self, result: Result, x: Any, which: str = "") -> None:
+        super().__init__(result, x, which)
+        self.result = result
+        self.x = x
+        self._which = which
+
+    def __str__(self) -> str:
+        result = self.result
+        advice = f"; {result.warning}" if result.warning else ""
+        return (
+            f"the solve{self._which} did not converge: {result.reason} after {result.iterations} "
+            f"iterations, with |b - A x| = {result.true_residual_norm:.3g}{advice}"
+        )
+
+
+class ZeroPivotError(np.linalg.LinAlgError, RuntimeError):
+    """The matrix is singular, or the preconditioner cannot be built from its values."""
+
+
+class KraitWarning(UserWarning):
+    """Something to know of a solve that converged, or of an option that had no effect."""

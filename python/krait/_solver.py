@@ -1,0 +1,328 @@
+"""The solver, and the two shortest ways to use one."""
+
+import importlib
+import json
+import threading
+import warnings
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import DTypeLike
+
+from krait import _core, _options
+from krait._arrays import (
+    CUPY,
+    NUMPY,
+    Array,
+    Kind,
+    Scalar,
+    as_scalar,
+    by_rows,
+    dtype_of,
+    kind_of,
+    scalar_for,
+)
+from krait._batch import solve_batch
+from krait._matrices import (
+    Callback,
+    Entries,
+    Product,
+    entries_of,
+    is_of_cupy,
+    is_operator,
+    is_sparse,
+    operator_from,
+)
+from krait._results import BatchResult, ConvergenceError, KraitWarning, Result
+
+Monitor = Callable[[int, float], object]
+
+
+def _ranks_of(comm: Any) -> object | None:
+    if comm is None:
+        return None
+    try:
+        from krait import _mpi
+    except ImportError as error:
+        raise ImportError(
+            f"this Krait has no MPI; install it where an MPI is installed: {error}"
+        ) from error
+    return _mpi.join(comm.py2f())
+
+
+class Solver:
+    """Solves A x = b, and keeps its set-up for further right-hand sides and for new values.
+
+    `A` is a sparse or dense matrix of SciPy, NumPy, CuPy or PyTorch, or a LinearOperator. Each
+    other keyword is one of PETSc's options without its dash, such as `ksp_type="cg"`. The defaults
+    are `pc_type="auto"` and `ksp_rtol=1e-8`, or 1e-5 in single precision.
+
+    Args:
+        M: An approximate inverse of A, as a matrix, a LinearOperator or a function.
+        pmat: A matrix to build the preconditioner from, in place of A.
+        null_space: Vectors that A takes to zero, as the columns of an array.
+        transpose_null_space: The same for A's conjugate transpose.
+        near_null_space: Vectors for multigrid to keep, such as the rigid body modes.
+        block_size: The number of consecutive unknowns that belong to one node.
+        fields: The rows of each field, by name, for `pc_type="fieldsplit"`.
+        dtype: The scalar to work in. The default is A's, and double for integers.
+        monitor: Is called with the iteration and the residual norm.
+        profile: Whether to keep the data that `profile()` returns.
+        comm: An mpi4py communicator. Each rank then gives its own rows of A and of each vector.
+    """
+
+    shape: tuple[int, int]
+    """The lengths of b and of x, on this rank."""
+    dtype: Scalar
+    results: Sequence[Result]
+    """Those of the last solve, one for each right-hand side."""
+
+    def __init__(
+        self,
+        A: Any,
+        *,
+        M: Any = None,
+        pmat: Any = None,
+        null_space: Array = None,
+        transpose_null_space: Array = None,
+        near_null_space: Array = None,
+        block_size: int | None = None,
+        fields: Mapping[str, Array] | None = None,
+        dtype: DTypeLike | None = None,
+        monitor: Monitor | None = None,
+        profile: bool = False,
+        comm: Any = None,
+        **options: _options.Value,
+    ) -> None:
+        if is_operator(A) and not hasattr(A, "shape"):
+            raise TypeError("a function needs a shape to serve as A; make it a LinearOperator")
+        entries = None if is_operator(A) else entries_of(A)
+        self.dtype = scalar_for(dtype or (entries.dtype if entries else getattr(A, "dtype", float)))
+        self.monitor = monitor
+        self.results = []
+        self._lock = threading.RLock()  # the library lets go of the GIL
+        self._options = options
+        self._products: list[Product] = []
+        self._listener: Callback | None = None
+        self._pattern = entries.pattern() if entries else None
+        self._kind = CUPY if is_of_cupy(A) else NUMPY
+
+        wishes: dict[str, _options.Value] = {"log_collect": profile or None}
+        if entries and "device" not in options:
+            wishes["cuda_set_device"] = entries.kind.gpu(entries.values)
+        self._session = _core.Session(
+            _options.as_text({**wishes, **_options.of_context(options)}), _ranks_of(comm)
+        )
+        self._block_size = block_size or (entries.block_size if entries else 1)
+        self._matrix = self._import(entries or A, A.shape if entries is None else entries.shape)
+        self.shape = self._matrix.local_shape
+        if near_null_space is not None:
+            self._matrix.set_near_null_space(*self._space(near_null_space, 1, "near_null_space"))
+
+        defaults = {
+            "pc_type": "auto" if M is None else None,
+            "ksp_rtol": _options.default_tolerance(self.dtype),
+        }
+        given = {name: value for name, value in options.items() if value is not None}
+        in_force = {**defaults, **_options.of_solver(given)}
+        self._solver = _core.Solver(self._matrix, _options.as_text(in_force))
+        if pmat is not None:
+            self._solver.precondition_with(self._import(pmat, self.shape), False)
+        if M is not None:
+            self._solver.precondition_with(
+                self._import(M, (self.shape[1], A.shape[1] if comm else self.shape[1])), True
+            )
+        for side, (name, vectors) in enumerate(
+            {"transpose_null_space": transpose_null_space, "null_space": null_space}.items()
+        ):
+            if vectors is not None:
+                space, stream = self._space(vectors, side, name)
+                self._solver.set_null_space(space, side == 0, stream)
+        if fields:
+            self._solver.set_fields([(name, _as_indices(rows)) for name, rows in fields.items()])
+        self._solver.set_up(0)
+        _options.require_used(self._session, given, in_force["pc_type"] == "auto")
+
+    @property
+    def result(self) -> Result:
+        """That of the last solve; with several right-hand sides, of the last of them."""
+        if not self.results:
+            raise AttributeError("there is no result before the first solve")
+        return self.results[-1]
+
+    @property
+    def uses_gpu(self) -> bool:
+        return self._session.gpu >= 0
+
+    def solve(
+        self, b: Array, x0: Array = None, *, transpose: bool = False, check: bool = True
+    ) -> Array:
+        """Returns x, as the same kind of array as `b`, which is a vector or has one in each column.
+
+        `x0` is the first guess. With `transpose` it solves with A's plain transpose. It raises a
+        ConvergenceError if a solve fails, unless `check` is false.
+        """
+        kind = kind_of(b)
+        vectors = kind.take(b)
+        with self._lock:
+            for callback in filter(None, [*self._products, self._listener]):
+                callback.follow(kind, b)
+            if self.dtype.kind != "c" and kind.dtype(vectors).kind == "c":
+                x = self._solve_in_parts(kind, vectors, x0, transpose)
+            else:
+                x = self._solve(kind, vectors, x0, transpose)
+            results = self.results
+        x = kind.give(x, b)
+        for number, result in enumerate(results):
+            if check and not result.converged:
+                raise ConvergenceError(
+                    result, x, f" for right-hand side {number}" if len(results) > 1 else ""
+                )
+            if result.warning and result.converged:
+                warnings.warn(result.warning, KraitWarning, stacklevel=2)
+        return x
+
+    def set_values(self, values: Any) -> None:
+        """Takes a matrix with the first one's pattern, or its values alone, as in `A.data`."""
+        if self._pattern is None:
+            raise TypeError("an operator has no values")
+        kind = kind_of(values)
+        if is_sparse(values) or kind.take(values).ndim == 2:
+            entries = entries_of(values)
+            if not entries.has_pattern_of(self._pattern):
+                raise ValueError(
+                    "the matrix stores other entries than the first, or in another order; "
+                    "make a new Solver"
+                )
+            kind, array = entries.kind, entries.values
+        else:
+            array = kind.take(values)
+        array = as_scalar(kind, array, self.dtype, "the matrix")
+        with self._lock:
+            self._matrix.set_values(array, kind.stream(array))
+
+    def solve_batch(
+        self, values: Array, b: Array, x0: Array = None, *, check: bool = True
+    ) -> tuple[Array, BatchResult]:
+        """Solves many small systems with this solver's pattern, in one launch on a GPU.
+
+        Row k of `values`, `b`, `x0` and the returned x belongs to system k.
+        """
+        if self._pattern is None:
+            raise TypeError("a batch needs the pattern of a stored matrix")
+        with self._lock:
+            x, result = solve_batch(
+                self._session, self._pattern, self.dtype, self._options, values, b, x0
+            )
+        if check and not result.converged.all():
+            first = int(np.argmin(result.converged))
+            raise ConvergenceError(result[first], x, f" of system {first}")
+        return x, result
+
+    def aslinearoperator(self) -> Any:
+        """The unchecked solve from zero, as CuPy's LinearOperator if A is CuPy's, or SciPy's."""
+        linalg = importlib.import_module(
+            "cupyx.scipy.sparse.linalg" if self._kind is CUPY else "scipy.sparse.linalg"
+        )
+        return linalg.LinearOperator(
+            self.shape[::-1],
+            matvec=lambda b: self._apply(b, False),
+            rmatvec=lambda b: self._apply(b.conj(), True).conj(),
+            dtype=self.dtype,
+        )
+
+    def description(self) -> str:
+        """What PETSc's -ksp_view would print, with what `auto` has chosen and why."""
+        with self._lock:
+            return self._solver.description()
+
+    def profile(self) -> dict[str, Any]:
+        """The times, flops and copies of each event so far. It needs `profile=True`."""
+        with self._lock:
+            return dict(json.loads(self._session.profile() or "{}"))
+
+    def _import(self, matrix: Any, shape: tuple[int, int]) -> _core.Matrix:
+        if is_operator(matrix):
+            operator, products = operator_from(
+                self._session, matrix, getattr(matrix, "shape", shape), self.dtype
+            )
+            self._products += products
+            return operator
+        entries = matrix if isinstance(matrix, Entries) else entries_of(matrix)
+        return entries.assemble(self._session, self.dtype, self._block_size)
+
+    def _space(self, vectors: Array, side: int, name: str) -> tuple[Array, int]:
+        kind = kind_of(vectors)
+        rows = by_rows(kind, kind.take(vectors), self.shape[side], self.dtype, name)
+        return rows, kind.stream(rows)
+
+    def _solve(self, kind: Kind, b: Array, x0: Array, transpose: bool) -> Array:
+        of_b, of_x = self.shape[::-1] if transpose else self.shape
+        rows = by_rows(kind, b, of_b, self.dtype, "b")
+        x = kind.empty((len(rows), of_x), self.dtype, rows)
+        if x0 is not None:
+            guess = by_rows(kind, kind.take(x0), of_x, self.dtype, "x0")
+            if len(guess) != len(rows):
+                raise ValueError(f"x0 has {len(guess)} columns, but b has {len(rows)}")
+            x[...] = guess
+        outcomes = self._solver.solve(
+            rows, x, x0 is not None, transpose, self.monitor, self._listener, kind.stream(rows)
+        )
+        self.results = [Result(*outcome) for outcome in outcomes]
+        return x.reshape(of_x) if b.ndim == 1 else x.T
+
+    def _solve_in_parts(self, kind: Kind, b: Array, x0: Array, transpose: bool) -> Array:
+        """A complex b for a real matrix. The real parts' results come first."""
+        guess = None if x0 is None else kind.take(x0) + 0j
+        real = self._solve(kind, b.real, None if guess is None else guess.real, transpose)
+        results = self.results
+        imaginary = self._solve(kind, b.imag, None if guess is None else guess.imag, transpose)
+        self.results = [*results, *self.results]
+        return real + 1j * imaginary
+
+    def _apply(self, b: Array, transpose: bool) -> Array:
+        kind = kind_of(b)
+        if self.dtype.kind != "c" and kind.dtype(b).kind == "c":
+            return self._apply(b.real, transpose) + 1j * self._apply(b.imag, transpose)
+        of_b, of_x = self.shape[::-1] if transpose else self.shape
+        rows = by_rows(kind, kind.take(b), of_b, self.dtype, "b")
+        x = kind.empty((len(rows), of_x), self.dtype, rows)
+        with self._lock:
+            self._solver.apply(rows, x, transpose, kind.stream(rows))
+        return x.T
+
+
+def _as_indices(rows: Array) -> Array:
+    kind = kind_of(rows)
+    indices = kind.to_host(kind.take(rows))
+    if indices.dtype.kind not in "iu":
+        raise TypeError(
+            f"a field needs the numbers of its rows, but was given an array of {indices.dtype}"
+        )
+    return np.ascontiguousarray(indices, np.int64)
+
+
+def common_scalar(A: Any, b: Array) -> Scalar:
+    return scalar_for(
+        getattr(A, "dtype", float) if is_operator(A) else entries_dtype(A), dtype_of(b)
+    )
+
+
+def entries_dtype(A: Any) -> Scalar:
+    if not is_sparse(A):
+        return dtype_of(A)
+    return A.dtype if hasattr(A, "tocsr") else entries_of(A).dtype
+
+
+def solve(A: Any, b: Array, x0: Array = None, **settings: Any) -> Array:
+    """Returns the x of A x = b, by a solver that Krait chooses, or raises a ConvergenceError.
+
+    It takes the keywords of `Solver`. x is the same kind of array as `b`.
+    """
+    return Solver(A, **{"dtype": common_scalar(A, b), **settings}).solve(b, x0)
+
+
+def preconditioner(A: Any, pc_type: str = "gamg", **settings: Any) -> Any:
+    """One of Krait's preconditioners, as the `M` of SciPy's or CuPy's solvers."""
+    return Solver(A, ksp_type="preonly", pc_type=pc_type, **settings).aslinearoperator()

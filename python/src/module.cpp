@@ -1,0 +1,69 @@
+// krait._core, which only the package calls. _core.pyi lists what it has.
+
+#include <string>
+#include <vector>
+
+#include <nanobind/stl/optional.h>
+#include <nanobind/stl/set.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/vector.h>
+
+#include "core/internals.hpp"
+#include "core/option_database.hpp"
+#include "krait_solve/program.hpp"
+#include "matrix.hpp"
+#include "solver.hpp"
+
+namespace krait::python {
+namespace {
+
+nb::object python_class_of(Error::Kind kind) {
+  using enum Error::Kind;
+  if (kind == zero_pivot) return nb::module_::import_("krait._results").attr("ZeroPivotError");
+  if (kind == bad_input) return nb::borrow(PyExc_ValueError);
+  if (kind == out_of_memory) return nb::borrow(PyExc_MemoryError);
+  return nb::borrow(kind == file ? PyExc_OSError : PyExc_RuntimeError);
+}
+
+void translate(const std::exception_ptr& thrown, void* /*payload*/) {
+  try {
+    std::rethrow_exception(thrown);
+  } catch (const Error& error) {
+    PyErr_SetString(python_class_of(error.kind()).ptr(), error.what());
+  }
+}
+
+int run_krait_solve(const std::vector<nb::bytes>& command) {
+  std::vector<const char*> words;
+  words.reserve(command.size());
+  for (const nb::bytes& word : command) words.push_back(word.c_str());
+  return run_program(static_cast<int>(words.size()), words.data(), solve_from_files);
+}
+
+void bind_session(nb::module_& module) {
+  nb::class_<Session>(module, "Session")
+      .def(nb::init<const std::string&, const std::optional<nb::capsule>&>(), nb::arg(),
+           nb::arg().none())
+      .def_prop_ro("gpu", [](Session& own) { return own.context().cuda_device(); })
+      .def("unused_options", [](Session& own) { return own.context().options().unused(); })
+      .def("known_options",
+           [](Session& own) { return detail::state_of(own.context().options()).known_names; })
+      .def("profile",
+           [](Session& own) { return profile_report(own.context(), ProfileFormat::json); })
+      .def_static("close_idle_device", Session::close_idle_device);
+}
+
+}  // namespace
+}  // namespace krait::python
+
+NB_MODULE(_core, module) {  // NOLINT
+  using namespace krait::python;
+  nb::set_leak_warnings(false);  // a program may well end while it holds a solver
+  nb::register_exception_translator(translate);
+  module.attr("version") = krait::version();
+  module.def("run_krait_solve", run_krait_solve);
+  bind_session(module);
+  bind_matrix(module);
+  bind_solvers(module);
+}

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include <nanobind/nanobind.h>
+
+#include <krait/context.hpp>
+
+#include "backend/device.hpp"
+
+namespace krait::python {
+
+namespace nb = nanobind;
+
+/// A cudaStream_t, as CuPy and PyTorch give it. 0 leaves Krait on its own, which keeps in step with
+/// CUDA's default stream.
+using Stream = std::uintptr_t;
+
+/// The context of one solver. So its options and its profile are its own, and it may run beside
+/// others.
+class Session {
+ public:
+  /// `ranks` comes from the module _mpi.
+  Session(const std::string& options, const std::optional<nb::capsule>& ranks);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session();
+
+  Context& context() { return *context_; }
+
+  /// Runs `work` without the GIL, on the caller's stream, and waits for it.
+  template <class Work>
+  auto run(Stream stream, const Work& work) {
+    const nb::gil_scoped_release released;
+    const OnStream borrowed(*context_, stream);
+    return work();
+  }
+
+  /// Closes the device that the last session left open for the next.
+  static void close_idle_device();
+
+ private:
+  /// The caller may destroy its stream between two calls.
+  class OnStream {
+   public:
+    OnStream(Context& context, Stream stream);
+    OnStream(const OnStream&) = delete;
+    OnStream& operator=(const OnStream&) = delete;
+    ~OnStream();
+
+   private:
+    Context* context_;
+    CUstream_st* before_;
+  };
+
+  std::string request_;  // for the device; empty if no other session can take that over
+  std::unique_ptr<Context> context_;
+};
+
+}  // namespace krait::python

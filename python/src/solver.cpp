@@ -1,0 +1,192 @@
+#include "solver.hpp"
+
+#include <string>
+#include <tuple>
+#include <utility>
+
+#include <nanobind/stl/pair.h>
+#include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/string.h>
+#include <nanobind/stl/string_view.h>
+#include <nanobind/stl/tuple.h>
+#include <nanobind/stl/vector.h>
+
+#include "matrix.hpp"
+#include "solver/krylov_solver.hpp"
+
+namespace krait::python {
+namespace {
+
+/// The members of a krait.Result, in order.
+using Outcome = std::tuple<std::string_view, int, double, double, std::string, std::vector<double>>;
+
+Outcome outcome_of(SolveResult result, std::vector<double> history = {}) {
+  return {to_string(result.reason),  result.iterations,         result.residual_norm,
+          result.true_residual_norm, std::move(result.warning), std::move(history)};
+}
+
+class AnySolver {
+ public:
+  AnySolver(const AnyMatrix& matrix, const std::string& options)
+      : session_(matrix.session),
+        typed_(std::visit(
+            [&]<class T>(const AnyMatrix::Of<T>& a) {
+              return Typed(LinearSolver<T>(a.map, options));
+            },
+            matrix.typed)) {}
+
+  /// With `is_inverse` it is the preconditioner, and otherwise what that is built from.
+  void precondition_with(const AnyMatrix& matrix, bool is_inverse) {
+    with_solver(0, [&]<class T>(LinearSolver<T>& solver) {
+      const auto& given = std::get<AnyMatrix::Of<T>>(matrix.typed);
+      if (!is_inverse && given.stored == nullptr)
+        detail::reject("the matrix to precondition from must be stored");
+      is_inverse ? solver.set_preconditioner(given.map)
+                 : solver.set_preconditioner_matrix(*given.stored);
+    });
+  }
+
+  void set_null_space(const Input& vectors, bool of_transpose, Stream stream) {
+    with_solver(stream, [&]<class T>(LinearSolver<T>& solver) {
+      const auto& [of_x, of_b] = solver.shape();
+      const std::vector space = vectors_of<T>(context(), of_transpose ? of_b : of_x, vectors);
+      of_transpose ? solver.set_transpose_null_space(space) : solver.set_null_space(space);
+    });
+  }
+
+  void set_fields(const std::vector<std::pair<std::string, Input>>& named_rows) {
+    with_solver(0, [&]<class T>(LinearSolver<T>& solver) {
+      std::vector<Field> fields;
+      fields.reserve(named_rows.size());
+      for (const auto& [name, rows] : named_rows)
+        fields.push_back({name, IndexSet(solver.shape().rows, indices_of(rows))});
+      solver.set_fields(std::move(fields));
+    });
+  }
+
+  void set_up(Stream stream) {
+    with_solver(stream, [](auto& solver) { solver.set_up(); });
+  }
+
+  std::string description() {
+    std::string text;
+    with_solver(0, [&](auto& solver) { text = solver.description(); });
+    return text;
+  }
+
+  /// b and x have a row for each system. Several at once have no history, since that would keep
+  /// them apart.
+  std::vector<Outcome> solve(const Input& b, const Output& x, bool has_guess, bool transposed,
+                             const nb::object& monitor, const nb::object& listener, Stream stream) {
+    std::vector<Outcome> outcomes;
+    const Held on_norm = hold(monitor);
+    const Held on_iterate = hold(listener);
+    with_solver(stream, [&]<class T>(LinearSolver<T>& solver) {
+      const auto& [of_x, of_b] = solver.shape();
+      const std::vector from = vectors_of<T>(context(), transposed ? of_x : of_b, b);
+      std::vector to = vectors_of<T>(context(), transposed ? of_b : of_x, x);
+      solver.set_initial_guess_nonzero(has_guess);
+      const bool is_together = from.size() > 1 && !transposed && !on_norm;
+      watch(solver, !is_together, on_norm, on_iterate);
+      if (is_together) {
+        for (SolveResult& result : solver.solve_many(from, to))
+          outcomes.push_back(outcome_of(std::move(result)));
+      }
+      for (std::size_t k = outcomes.size(); k < from.size(); ++k) {
+        history_.clear();
+        SolveResult result =
+            transposed ? solver.solve_transpose(from[k], to[k]) : solver.solve(from[k], to[k]);
+        outcomes.push_back(outcome_of(std::move(result), history_));
+      }
+      watch(solver, false, nullptr, nullptr);
+      for (const Vector<T>& solution : to) solution.read(side_of(context(), x));
+    });
+    return outcomes;
+  }
+
+  /// As a preconditioner: from zero, and with no verdict.
+  void apply(const Input& b, const Output& x, bool transposed, Stream stream) {
+    with_solver(stream, [&]<class T>(LinearSolver<T>& solver) {
+      const auto& [of_x, of_b] = solver.shape();
+      const std::vector from = vectors_of<T>(context(), transposed ? of_x : of_b, b);
+      std::vector to = vectors_of<T>(context(), transposed ? of_b : of_x, x);
+      for (std::size_t k = 0; k < from.size(); ++k) {
+        transposed ? solver.apply_transpose(from[k], to[k]) : solver.apply(from[k], to[k]);
+        to[k].read(side_of(context(), x));
+      }
+    });
+  }
+
+ private:
+  using Typed = ForAnyScalar<LinearSolver>;
+
+  const Context& context() const { return session_->context(); }
+
+  template <class Work>
+  void with_solver(Stream stream, const Work& work) {
+    session_->run(stream, [&] { std::visit([&](auto& solver) -> void { work(solver); }, typed_); });
+  }
+
+  template <class T>
+  void watch(LinearSolver<T>& solver, bool keeps_history, const Held& on_norm,
+             const Held& on_iterate) {
+    const auto monitor = [this, on_norm](int iteration, double norm) {
+      history_.push_back(norm);
+      if (!on_norm) return;
+      const nb::gil_scoped_acquire gil;
+      (*on_norm)(iteration, norm);
+    };
+    const auto listener = [this, on_iterate](int iteration, const Vector<T>& x) {
+      const nb::gil_scoped_acquire gil;
+      call_with(context(), *on_iterate, x, iteration);
+    };
+    solver.set_monitor(keeps_history ? monitor : std::function<void(int, double)>());
+    detail::state_of(solver).iterate_listener =
+        on_iterate ? listener : detail::IterateListener<T>();
+  }
+
+  std::shared_ptr<Session> session_;  // first, since it must end last
+  Typed typed_;
+  std::vector<double> history_;
+};
+
+/// Each array of `results` gets an entry for each system.
+void solve_batch(Session& session, const Input& offsets, const Input& columns,
+                 const std::string& options, const Input& values, const Input& b, const Output& x,
+                 const std::vector<Output>& results, Stream stream) {
+  const Context& context = session.context();
+  const auto solve = [&]<class T>(T) {
+    return BatchSolver<T>(context, indices_of(offsets), indices_of(columns), options)
+        .solve(entries_of<T>(values), entries_of<T>(b), entries_of<T>(x), side_of(context, x));
+  };
+  const auto solved =
+      session.run(stream, [&] { return with_scalar_of<std::vector<BatchResult>>(values, solve); });
+  const std::span reasons = entries_of<int>(results.at(0));
+  const std::span iterations = entries_of<int>(results.at(1));
+  const std::span norms = entries_of<double>(results.at(2));
+  for (std::size_t k = 0; k < solved.size(); ++k) {
+    reasons[k] = static_cast<int>(solved[k].reason);
+    iterations[k] = solved[k].iterations;
+    norms[k] = solved[k].true_residual_norm;
+  }
+}
+
+}  // namespace
+
+void bind_solvers(nb::module_& module) {
+  nb::class_<AnySolver>(module, "Solver")
+      .def(nb::init<const AnyMatrix&, const std::string&>())
+      .def("precondition_with", &AnySolver::precondition_with)
+      .def("set_null_space", &AnySolver::set_null_space)
+      .def("set_fields", &AnySolver::set_fields)
+      .def("set_up", &AnySolver::set_up)
+      .def("description", &AnySolver::description)
+      .def("solve", &AnySolver::solve, nb::arg(), nb::arg().noconvert(), nb::arg(), nb::arg(),
+           nb::arg().none(), nb::arg().none(), nb::arg())
+      .def("apply", &AnySolver::apply);
+  module.def("solve_batch", solve_batch);
+  module.def("reason_name",
+             [](int reason) { return to_string(static_cast<LinearReason>(reason)); });
+}
+
+}  // namespace krait::python

@@ -1,0 +1,142 @@
+"""The wheel's own programs, mpi4py, and other packages."""
+
+import os
+import shutil
+import subprocess
+import sys
+from importlib import resources
+from pathlib import Path
+
+import numpy as np
+import pytest
+import scipy.io
+import scipy.sparse as sp
+
+import krait
+from conftest import poisson, residual
+
+BIN = Path(sys.executable).parent
+
+
+def run(*command):
+    return subprocess.run(command, capture_output=True, text=True, timeout=300)
+
+
+@pytest.fixture(autouse=True)
+def in_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("matrix", "right_side"),
+    [
+        ("A.npz", "b.npz"),
+        ("both.mat", "both.mat"),
+        ("problem.mat", "problem.mat"),
+        ("A.mtx", "both.mat:other"),
+    ],
+)
+def test_krait_solve_reads_the_files_of_scipy(matrix, right_side, rng):
+    A, b = poisson(5, wind=np.pi), rng.standard_normal(25)
+    sp.save_npz("A.npz", A)
+    np.savez("b.npz", b)
+    scipy.io.mmwrite("A.mtx", A)
+    scipy.io.savemat("both.mat", {"A": A, "b": b, "other": b[:, None]})
+    scipy.io.savemat("problem.mat", {"Problem": {"A": A, "b": b, "name": "mine"}})
+    done = run(BIN / "krait-solve", "-A", matrix, "-b", right_side, "-pc_type", "lu", "-o", "x.mtx")
+    assert done.returncode == 0, done.stderr
+    assert residual(A, scipy.io.mmread("x.mtx").ravel(), b) < 1e-14
+
+
+def test_krait_solve_names_what_is_wrong():
+    np.savez("two.npz", first=np.eye(2), second=np.eye(2))
+    Path("broken.npz").write_text("no archive")
+    for name, words in [
+        ("two.npz", "first, second"),
+        ("broken.npz", "broken.npz"),
+        ("absent.mat", "absent.mat"),
+    ]:
+        done = run(BIN / "krait-solve", "-A", name)
+        assert done.returncode == 2
+        assert words in done.stderr
+
+
+def test_krait_plot_draws_a_history():
+    sp.save_npz("A.npz", poisson(9))
+    Path("log").write_text(run(BIN / "krait-solve", "-A", "A.npz", "-ksp_monitor").stdout)
+    assert run(BIN / "krait-plot", "history", "log", "-o", "history.png").returncode == 0
+    assert Path("history.png").stat().st_size > 1000
+
+
+def test_the_package_needs_only_what_it_brings():
+    assert resources.files("krait").joinpath("py.typed").is_file()
+    program = (
+        "import krait, numpy; krait.solve(numpy.eye(300), numpy.ones(300), device='cpu');"
+        "print(open('/proc/self/maps').read())"
+    )
+    loaded = {
+        Path(word) for word in run(sys.executable, "-c", program).stdout.split() if ".so" in word
+    }
+    assert any("mumps" in path.name for path in loaded)
+    for path in loaded:
+        assert "libmpi." not in path.name
+        if any(name in path.name for name in ("blas", "fmt", "gomp", "gfortran", "mumps", "metis")):
+            assert "site-packages" in path.parts, path
+
+
+ON_RANKS = """
+import numpy as np, scipy.sparse as sp, krait
+from mpi4py import MPI
+comm = MPI.COMM_WORLD
+A = sp.diags_array([-1.0, 2.0, -1.0], offsets=[-1, 0, 1], shape=(3000, 3000)).tocsr()
+own = np.array_split(np.arange(3000), comm.size)[comm.rank]
+x = krait.solve(A[own], (A @ np.ones(3000))[own], comm=comm, ksp_rtol=1e-12)
+assert np.allclose(x, 1)
+assert krait.solve([[2]], [2 * comm.rank]) == comm.rank
+"""
+
+
+def test_ranks_of_mpi4py(monkeypatch):
+    if (
+        not shutil.which("mpirun")
+        or run(sys.executable, "-c", "import mpi4py, krait._mpi").returncode
+    ):
+        pytest.skip("there is no MPI")
+    done = run(
+        "mpirun",
+        "--allow-run-as-root",
+        "--oversubscribe",
+        "-n",
+        "3",
+        sys.executable,
+        "-c",
+        ON_RANKS,
+    )
+    assert done.returncode == 0, done.stderr
+
+
+def tutorial(name):
+    return Path(os.environ.get("KRAIT_TUTORIALS", Path(__file__).parents[2] / "tutorials")) / name
+
+
+def test_inside_scikit_fem():
+    pytest.importorskip("skfem")
+    done = run(sys.executable, tutorial("14-from-python.py"), "bracket.png")
+    assert done.returncode == 0, done.stderr
+    assert float(done.stdout.split()[-1]) < 1e-6
+    assert Path("bracket.png").exists()
+
+
+def test_inside_fipy():
+    fipy = pytest.importorskip("fipy")
+    from fipy.solvers.scipy import LinearGMRESSolver
+
+    class KraitSolver(LinearGMRESSolver):
+        solveFnc = staticmethod(krait.scipy.gmres)
+
+    mesh = fipy.Grid2D(nx=30, ny=30, dx=1 / 30, dy=1 / 30)
+    heat = fipy.CellVariable(mesh=mesh)
+    heat.constrain(0, mesh.facesLeft)
+    heat.constrain(1, mesh.facesRight)
+    fipy.DiffusionTerm().solve(var=heat, solver=KraitSolver(tolerance=1e-10))
+    np.testing.assert_allclose(heat.value, mesh.x.value, atol=1e-7)

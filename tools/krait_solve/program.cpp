@@ -1,0 +1,140 @@
+#include "krait_solve/program.hpp"
+
+#include <unistd.h>
+
+#include <algorithm>
+#include <chrono>
+#include <filesystem>
+#include <iostream>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include <fmt/core.h>
+
+#include <krait/krait.hpp>
+
+#include "krait_solve/system.hpp"
+
+namespace {
+
+constexpr const char* usage =
+    "usage: krait-solve -A FILE [-b FILE] [-P FILE] [-x0 FILE] [-o FILE] [OPTIONS]";
+
+class Stopwatch {
+ public:
+  explicit Stopwatch(const krait::Context& context) : context_(&context) {}
+
+  /// Seconds since the last lap, once the device has caught up.
+  double lap() {
+    context_->synchronize();
+    const auto before = std::exchange(last_, std::chrono::steady_clock::now());
+    return std::chrono::duration<double>(last_ - before).count();
+  }
+
+ private:
+  const krait::Context* context_;
+  std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
+};
+
+void show(const krait::Context& context, const krait::SolveResult& result, double b_norm) {
+  const double residual = result.true_residual_norm;
+  context.print_line(fmt::format("Reason:        {}", to_string(result.reason)));
+  context.print_line(fmt::format("Iterations:    {}", result.iterations));
+  context.print_line(fmt::format("True residual: {:.3e} relative, {:.3e} absolute",
+                                 residual == 0 ? 0 : residual / b_norm, residual));
+  if (!result.warning.empty()) warn(context, result.warning);
+  if (!result.converged() && context.rank() == 0) {
+    std::cerr << "The solve did not converge: " << to_string(result.reason) << '\n';
+  }
+}
+
+template <class Object>
+void write(const std::filesystem::path& path, const Object& object) {
+  if (path.empty()) return;
+  const bool binary = (path.extension() == ".gz" ? path.stem() : path).extension() == ".bin";
+  binary ? krait::write_petsc_binary(path, object) : krait::write_matrix_market(path, object);
+}
+
+/// The solver's options are listed once there is a solver, so this makes one of no rows.
+int list_options(const krait::Context& context) {
+  context.print_line(usage);
+  context.options().text("-file_scalar", "auto", "The scalar in PETSc files: auto, s, d, c, z");
+  const std::vector<int> none;
+  const krait::LinearSolver solver(
+      krait::CsrMatrix<double>::from_coo(krait::RowLayout(context, 0), none, none, {}));
+  return 0;
+}
+
+/// A monitor's lines belong under the heading of their right-hand side. This asks before a solver
+/// has read its options.
+bool has_monitor(const krait::Context& context) {
+  return std::ranges::any_of(context.options().unused(), [](const std::string& name) {
+    return name.starts_with("-ksp_monitor");
+  });
+}
+
+template <class T>
+int solve(const krait::Context& context, const Request& request, const Survey& survey,
+          Stopwatch& watch) {
+  const bool is_watched = has_monitor(context);
+  System<T> system(context, request, survey);
+  const krait::CsrMatrix<T>& matrix = system.matrix;
+  krait::LinearSolver solver(matrix, request.guess.empty() ? "" : "-ksp_initial_guess_nonzero");
+  if (system.to_precondition) solver.set_preconditioner_matrix(*system.to_precondition);
+  solver.set_null_space(system.null_space);
+  system.read_vectors();
+  const Vectors<T>& b = system.b;
+  Vectors<T>& x = system.x;
+  const double reading = watch.lap();
+  context.print_line(fmt::format("Matrix:        {} x {}, {} entries", matrix.shape().rows.size(),
+                                 matrix.shape().columns.size(), matrix.entries()));
+  write(request.matrix_output, matrix);
+  watch.lap();
+
+  if (!request.transposed) solver.set_up();
+  const double setting_up = watch.lap();
+  bool converged = true;
+  const bool is_together = b.size() > 1 && !request.transposed && !is_watched;
+  const auto results = is_together ? solver.solve_many(b, x) : std::vector<krait::SolveResult>();
+  const auto result_of = [&](std::size_t k) {
+    if (is_together) return results[k];
+    return request.transposed ? solver.solve_transpose(b[k], x[k]) : solver.solve(b[k], x[k]);
+  };
+  for (std::size_t k = 0; k < b.size(); ++k) {
+    if (b.size() > 1) context.print_line(fmt::format("Right-hand side {} of {}", k + 1, b.size()));
+    const krait::SolveResult result = result_of(k);
+    show(context, result, b[k].norm());
+    converged = converged && result.converged();
+  }
+  context.print_line(fmt::format("Seconds:       {:.4f} to read, {:.4f} to set up, {:.4f} to solve",
+                                 reading, setting_up, watch.lap()));
+
+  write(request.output, x);
+  return converged ? 0 : 1;
+}
+
+/// A file on standard output must be all that is there, so the rest moves to standard error.
+void keep_standard_output_for(std::filesystem::path& path) {
+  if (path != "-" && path != "/dev/stdout") return;
+  static const int own = dup(STDOUT_FILENO);
+  dup2(STDERR_FILENO, STDOUT_FILENO);
+  path = fmt::format("/dev/fd/{}", own);
+}
+
+}  // namespace
+
+int solve_from_files(const krait::Context& context) {
+  Request request(context);
+  if (context.wants_help()) return list_options(context);
+  if (request.matrix.empty()) refuse(fmt::format("-A is missing; try -help\n{}", usage));
+  for (std::filesystem::path* path : {&request.output, &request.matrix_output}) {
+    keep_standard_output_for(*path);
+    if (!path->empty()) krait::require_writable(context, *path);
+  }
+  Stopwatch watch(context);
+  const Survey survey(context, request);
+  if (request.precision == "auto") request.precision = survey.is_complex() ? "z" : "d";
+  return with_precision(request.precision,
+                        [&]<class T>(T) { return solve<T>(context, request, survey, watch); });
+}
