@@ -111,7 +111,7 @@ def times(runner: Runner) -> Table:
     for name, application in APPLICATIONS.items():
         with tempfile.TemporaryDirectory() as scratch:
             command = command_for(name, application.large_size, runner.systems or Path(scratch))
-            for options in filter(None, [application.options, application.faster_options, AUTO]):
+            for options in (application.fastest_options, AUTO):
                 run = runner.on_gpu(f"{command} {options} -preload on")
                 rows.append(
                     [

@@ -74,7 +74,7 @@ def iterations(runner: Runner) -> Table:
 
 def beside_cudss(runner: Runner) -> Table:
     rows: list[list[Cell]] = []
-    for name, size, kind in [("supg", 1000, "lu"), ("rubber", 22, "cholesky")]:
+    for name, size, kind in [("supg", 500, "lu"), ("rubber", 14, "cholesky")]:
         with tempfile.TemporaryDirectory() as scratch:
             system = folder_of(name, size, runner.systems or Path(scratch)) / "system.bin"
             line = output_of([runner.build / "benchmarks/direct", "-A", system, "-pc_type", kind])

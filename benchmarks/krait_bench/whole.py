@@ -13,7 +13,8 @@ from krait_bench.applications import APPLICATIONS, GAMG, SCHUR, folder_of
 from krait_bench.runner import ROOT, Runner, environment_for
 from krait_bench.table import Cell, Table
 
-PATIENCE = 20  # seconds that a peer gets for all its settings together
+PATIENCE = 20  # seconds that one run of a program gets
+MOST_ROWS_TO_FACTOR = 600_000  # beyond which the analysis alone takes many seconds
 TRUE_NORM = "-ksp_rtol 1e-8 -ksp_norm_type unpreconditioned"
 
 BOOMER = "-pc_type hypre"
@@ -22,6 +23,10 @@ PMIS = (
     "-pc_hypre_boomeramg_P_max 4"
 )
 PETSC_AMG = [BOOMER, PMIS, f"{PMIS} -pc_hypre_boomeramg_agg_nl 1", "-pc_type gamg"]
+LIGHTER = {  # as PETSc has its own, for the CPU
+    "cg": [f"{GAMG} -mg_levels_ksp_max_it 1", "-ksp_type cg -pc_type icc"],
+    "gmres": ["-pc_type air -pc_air_coarsen_type pmis -pc_air_lair_distance 1"],
+}
 PETSC_SPLIT = (
     SCHUR.replace("-pc_fieldsplit_detect_saddle_point", "-pc_fieldsplit_type schur")
     + " -pc_fieldsplit_schur_precondition a11 -fieldsplit_0_ksp_type preonly"
@@ -80,6 +85,9 @@ def by_hypre(runner: Runner, folder: Path, name: str) -> list[Attempt]:
 
 def by_cudss(runner: Runner, folder: Path, name: str) -> list[Attempt]:
     """Through Krait, which the table named direct shows to cost the same."""
+    with (folder / "system.bin").open("rb") as file:
+        if int.from_bytes(file.read(8)[4:]) > MOST_ROWS_TO_FACTOR:
+            return []
     kind = "cholesky" if method_for(name) == "cg" else "lu"
     options = f"-passes 1 -ksp_type preonly -pc_type {kind} -pc_factor_mat_solver_type cudss"
     return by_krait(runner, folder, f"{options} -ksp_norm_type none", None)
@@ -129,7 +137,11 @@ def on_cpu(runner: Runner) -> Table:
             folder = folder_of(name, application.sizes[1], runner.systems or Path(scratch))
             ours = [
                 attempt
-                for options in {application.options, application.fastest_options}
+                for options in {
+                    application.options,
+                    application.fastest_options,
+                    *LIGHTER[method_for(name)],
+                }
                 for attempt in by_krait(runner, folder, f"{options} -passes 1", 1)
             ]
             rows.append(row_of(name, fastest(ours, 3e-8), [list(by_petsc(runner, folder, name))]))

@@ -9,22 +9,37 @@
 namespace krait::detail {
 namespace {
 
-/// Ticks the columns off, by the last row that each was seen in.
-void tick_off_row(const ProductPattern& job, Index i, std::vector<Index>& last_seen_in) {
-  Index* columns = job.columns != nullptr ? job.columns + job.offsets[i] : nullptr;
+/// For distinct values. In a short list it counts each one's place, where a sort would mispredict.
+KRAIT_SIMD_CLONES void sort_into(std::span<Index> found, Index* sorted) {
+  constexpr std::size_t short_list = 128;
+  if (found.size() > short_list) {
+    std::ranges::sort(found);
+    std::ranges::copy(found, sorted);
+    return;
+  }
+  for (const Index column : found) {
+    Index smaller = 0;
+    for (const Index other : found) smaller += other < column ? 1 : 0;
+    sorted[smaller] = column;
+  }
+}
+
+/// Ticks the columns off, by the last row that each was seen in, and without a branch on that.
+/// `found` has room for all columns and one more.
+void tick_off_row(const ProductPattern& job, Index i, Index* last_seen_in, Index* found) {
+  const RowPattern a = job.a;
+  const RowPattern b = job.b;
+  const Index end = a.ends[i] - a.begins[i] <= job.longest ? a.ends[i] : a.begins[i];
   Index length = 0;
-  const bool counts = job.a.ends[i] - job.a.begins[i] <= job.longest;
-  for (Index p = job.a.begins[i]; counts && p < job.a.ends[i]; ++p) {
-    const Index k = job.a.columns[p];
-    for (const Index column :
-         std::span(job.b.columns + job.b.begins[k], job.b.columns + job.b.ends[k])) {
-      if (std::exchange(last_seen_in[column], i) == i) continue;
-      if (columns != nullptr) columns[length] = column;
-      ++length;
+  for (Index p = a.begins[i]; p < end; ++p) {
+    const Index k = a.columns[p];
+    for (const Index column : std::span(b.columns + b.begins[k], b.columns + b.ends[k])) {
+      found[length] = column;
+      length += std::exchange(last_seen_in[column], i) != i ? 1 : 0;
     }
   }
   job.lengths[i] = length;
-  if (columns != nullptr) std::sort(columns, columns + length);
+  if (job.columns != nullptr) sort_into({found, found + length}, job.columns + job.offsets[i]);
 }
 
 template <class T>
@@ -58,7 +73,8 @@ void find_columns(CpuDevice& device, const ProductPattern& job) {
   constexpr int work_of_a_row = 100;
   const auto body = [&](int /*part*/, IndexRange range) {
     std::vector<Index> last_seen_in(job.width, -1);
-    for (const Index i : range) tick_off_row(job, i, last_seen_in);
+    std::vector<Index> found(job.width + 1);
+    for (const Index i : range) tick_off_row(job, i, last_seen_in.data(), found.data());
   };
   device.in_parallel(job.a.rows, body, work_of_a_row);
 }

@@ -24,6 +24,13 @@ template <class T>
 KRAIT_SIMD_CLONES void multiply_rows(const CsrProduct<T>& job, IndexRange rows) {
   const SparseRows<T> matrix = job.matrix;
   const Operands<T> vectors = job.vectors;
+  constexpr GlobalIndex too_short_for_simd = 24;
+  if (job.entries < too_short_for_simd * matrix.rows) {
+    for (const Index row : rows)
+      vectors.y[row] =
+          vectors.epilogue(row_times(matrix, row, vectors.x), row, vectors.x, vectors.y);
+    return;
+  }
   for (const Index row : rows) {
     const Index end = matrix.ends[row];
     T sum{};
