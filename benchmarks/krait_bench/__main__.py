@@ -20,6 +20,7 @@ from krait_bench import (
     whole,
     workloads,
 )
+from krait_bench.picture import draw_peers
 from krait_bench.runner import ROOT, RunError, Runner
 from krait_bench.table import Table, write_into
 
@@ -73,11 +74,17 @@ def parse_arguments() -> argparse.Namespace:
     return arguments
 
 
+def publish(name: str, table: Table) -> None:
+    write_into(ROOT / "docs", name, table)
+    if name == "peers":
+        draw_peers(table, ROOT / "docs/peers.png")
+
+
 def main() -> int:
     arguments = parse_arguments()
     if arguments.from_json:
         for name, table in json.loads(arguments.from_json.read_text()).items():
-            write_into(ROOT / "docs", name, Table(**table))
+            publish(name, Table(**table))
         return 0
 
     runner = Runner(
@@ -95,7 +102,7 @@ def main() -> int:
         results[name] = dataclasses.asdict(table)
         path = arguments.json or arguments.build / "benchmarks.json"
         path.write_text(json.dumps(results, indent=1) + "\n")
-        write_into(ROOT / "docs", name, table)
+        publish(name, table)
     return 0 if len(results) == len(names) else 1
 
 

@@ -26,6 +26,9 @@ def solve_batch(
     b: Array,
     x0: Array,
 ) -> tuple[Array, BatchResult]:
+    if pattern.shape[0] != pattern.shape[1]:
+        raise ValueError(f"a batch needs square matrices, but these have the shape {pattern.shape}")
+    pattern.require_own_order()
     kind = kind_of(b)
     offsets, columns, order = _as_csr(pattern)
     count, rows = len(b), pattern.shape[0]
@@ -51,7 +54,8 @@ def solve_batch(
         "ksp_rtol": _options.default_tolerance(dtype),
         "ksp_initial_guess_nonzero": x0 is not None,
     }
-    text = _options.as_text({**defaults, **_options.of_solver(options)})
+    chosen = {name: value for name, value in _options.of_solver(options).items() if value != "auto"}
+    text = _options.as_text({**defaults, **chosen})
     result = BatchResult(np.empty(count, np.intc), np.empty(count, np.intc), np.empty(count))
     arrays = [result.codes, result.iterations, result.true_residual_norms]
     _core.solve_batch(

@@ -1,4 +1,4 @@
-"""The wheel's krait-solve, which also reads the .npz and .mat files that SciPy writes."""
+"""The wheel's krait-solve, which also reads the .npy, .npz and .mat files that SciPy writes."""
 
 import os
 import re
@@ -27,6 +27,8 @@ def _arrays_in(path: Path) -> dict[str, Any]:
     import scipy.io
     import scipy.sparse
 
+    if path.suffix == ".npy":
+        return {path.stem: np.load(path)}
     if path.suffix == ".npz":
         with np.load(path) as archive:
             return {"A": scipy.sparse.load_npz(path)} if "format" in archive else dict(archive)
@@ -42,7 +44,7 @@ def _arrays_in(path: Path) -> dict[str, Any]:
 
 def _convert(option: str, word: str, folder: Path) -> str:
     """The name of a Matrix Market file with the same array. `word` is FILE, or FILE:NAME."""
-    parts = re.fullmatch(r"(.*\.(?:npz|mat))(?::(\w+))?", word, re.DOTALL)
+    parts = re.fullmatch(r"(.*\.(?:np[yz]|mat))(?::(\w+))?", word, re.DOTALL)
     if not parts:
         return word
     path = Path(parts[1])
@@ -61,7 +63,7 @@ def _convert(option: str, word: str, folder: Path) -> str:
         array = scipy.sparse.coo_array(array)
     elif array.ndim == 1 or array.shape[0] == 1:  # MATLAB has vectors as rows
         array = array.reshape(-1, 1)
-    converted = folder / f"{option[1:]}.mtx"
+    converted = folder / f"{option[1:]} from {path.name}.mtx"  # as messages will name it
     scipy.io.mmwrite(
         converted, array.astype(complex if array.dtype.kind == "c" else float), symmetry="general"
     )
@@ -72,6 +74,9 @@ def main() -> int:
     words = ["krait-solve", *sys.argv[1:]]
     with tempfile.TemporaryDirectory() as folder:
         for place in range(1, len(words) - 1):
+            if words[place] == "-o" and words[place + 1].endswith((".npy", ".npz")):
+                print("error: -o writes Matrix Market or PETSc binary files", file=sys.stderr)
+                return 2
             if words[place] not in USUAL_NAMES:
                 continue
             try:

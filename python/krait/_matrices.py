@@ -22,6 +22,8 @@ class Entries:
     values: Array
     shape: tuple[int, int]
     block_size: int = 1
+    in_own_order: bool = True
+    """Whether `values` are in the order in which the caller's matrix has them."""
 
     @property
     def dtype(self) -> Scalar:
@@ -53,8 +55,31 @@ class Entries:
             )
         return all(bool((a == b).all()) for a, b in pairs)
 
-    def assemble(self, session: _core.Session, dtype: Scalar, block_size: int) -> _core.Matrix:
+    def values_from(self, given: Any) -> tuple[Kind, Array]:
+        """Those of a matrix with this pattern, or bare ones."""
+        kind = kind_of(given)
+        if not is_sparse(given) and kind.take(given).ndim != 2:
+            self.require_own_order()
+            return kind, kind.take(given).reshape(-1)
+        entries = entries_of(given)
+        if not entries.has_pattern_of(self):
+            raise ValueError(
+                "the matrix stores other entries than the first, or in another order; "
+                "make a new Solver"
+            )
+        return entries.kind, entries.values
+
+    def require_own_order(self) -> None:
+        if not self.in_own_order:
+            raise TypeError("values without their matrix need the format CSR, CSC, BSR or COO")
+
+    def assemble(
+        self, session: _core.Session, dtype: Scalar, block_size: int, first_row: int
+    ) -> _core.Matrix:
+        """`first_row` is the number of this rank's first row among those of all ranks."""
         first, columns = self.indices()
+        if first_row and not self.is_csr:
+            first = self.kind.packed(first, np.int64) + first_row
         values = as_scalar(self.kind, self.values, dtype, "a matrix")
         stream = self.kind.stream(values)
         return _core.Matrix.from_entries(
@@ -62,21 +87,21 @@ class Entries:
         )
 
 
-def _entries_of_sparse(kind: Kind, matrix: Any, as_csr: bool) -> Entries:
+def _entries_of_sparse(kind: Kind, matrix: Any) -> Entries:
     height, width = getattr(matrix, "blocksize", (1, 1))
     block_size = height if height == width else 1
-    if matrix.format == "coo" and not as_csr:
-        return Entries(kind, False, matrix.row, matrix.col, matrix.data, matrix.shape)
+    if matrix.format in ("coo", "csc", "bsr"):
+        coo = matrix.tocoo()  # which keeps the order of the values
+        return Entries(kind, False, coo.row, coo.col, coo.data, matrix.shape, block_size)
     csr = matrix.tocsr()
-    return Entries(
-        kind, True, csr.indptr, csr.indices[: csr.nnz], csr.data[: csr.nnz], csr.shape, block_size
-    )
+    arrays = csr.indptr, csr.indices[: csr.nnz], csr.data[: csr.nnz]
+    return Entries(kind, True, *arrays, csr.shape, block_size, matrix.format == "csr")
 
 
-def _entries_of_tensor(matrix: Any, as_csr: bool) -> Entries:
+def _entries_of_tensor(matrix: Any) -> Entries:
     kind, shape = kind_of(matrix), (matrix.shape[0], matrix.shape[1])
     matrix = matrix.detach()
-    if as_csr or matrix.layout == sys.modules["torch"].sparse_csr:
+    if matrix.layout == sys.modules["torch"].sparse_csr:
         csr = matrix.to_sparse_csr()
         return Entries(
             kind,
@@ -88,7 +113,8 @@ def _entries_of_tensor(matrix: Any, as_csr: bool) -> Entries:
         )
     coo = matrix.to_sparse_coo()
     rows, columns = kind.take(coo._indices())
-    return Entries(kind, False, rows, columns, kind.take(coo._values()), shape)
+    is_coo = matrix.layout == coo.layout
+    return Entries(kind, False, rows, columns, kind.take(coo._values()), shape, 1, is_coo)
 
 
 def is_sparse(matrix: Any) -> bool:
@@ -97,17 +123,17 @@ def is_sparse(matrix: Any) -> bool:
     return hasattr(matrix, "tocsr")
 
 
-def entries_of(matrix: Any, as_csr: bool = False) -> Entries:
-    """Unless `as_csr`, a matrix in COO stays so, with its entries in their order."""
+def entries_of(matrix: Any) -> Entries:
+    """The entries stay in their order where the format has one."""
     kind = kind_of(matrix)
     if not is_sparse(matrix):
         matrix = kind.take(matrix)
     if matrix.ndim != 2:
         raise ValueError(f"a matrix must have two dimensions, but this has {matrix.ndim}")
     if hasattr(matrix, "tocsr"):
-        return _entries_of_sparse(CUPY if is_of_cupy(matrix) else NUMPY, matrix, as_csr)
+        return _entries_of_sparse(CUPY if is_of_cupy(matrix) else NUMPY, matrix)
     if is_sparse(matrix):
-        return _entries_of_tensor(matrix, as_csr)
+        return _entries_of_tensor(matrix)
     rows, columns = kind.nonzero(matrix)
     return Entries(
         kind, False, rows, columns, matrix[rows, columns], (matrix.shape[0], matrix.shape[1])

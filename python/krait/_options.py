@@ -15,6 +15,7 @@ Options = Mapping[str, Value]
 
 OF_CONTEXT = ("cuda_", "device", "log_", "use_gpu_aware_mpi")
 OF_SOLVER = ("cpr_", "fieldsplit_", "ksp_", "mat_", "mg_", "pc_", "redundant_", "sub_")
+OF_SCIPY = {"maxiter": "ksp_max_it", "tol": "ksp_rtol"}
 
 
 def default_tolerance(dtype: Scalar) -> float:
@@ -24,6 +25,8 @@ def default_tolerance(dtype: Scalar) -> float:
 def _as_word(name: str, value: Value) -> str:
     if isinstance(value, list | tuple):
         value = ",".join(map(str, value))
+    if isinstance(value, float) and value.is_integer() and abs(value) < 2**31:
+        value = int(value)  # as in ksp_max_it=1e4
     word = str(value).lower() if isinstance(value, bool) else str(value)
     if '"' in word or re.match(r"-[A-Za-z_]", word):
         raise ValueError(f"{word!r} cannot be the value of the option {name}")
@@ -56,7 +59,9 @@ def require_used(session: _core.Session, options: Options, is_automatic: bool) -
     for name in (name.lstrip("-") for name in session.unused_options()):
         if name not in options or name in known:  # KRAIT_OPTIONS, or overridden by that
             continue
-        near = [other for other in known if other.endswith(f"_{name}")]
+        near = [
+            other for other in known if other.endswith(f"_{name}") or other == OF_SCIPY.get(name)
+        ]
         near += difflib.get_close_matches(
             name, known, cutoff=0.85 if name.startswith(OF_SOLVER) else 0.6
         )

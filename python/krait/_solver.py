@@ -34,21 +34,10 @@ from krait._matrices import (
     is_sparse,
     operator_from,
 )
+from krait._ranks import Ranks
 from krait._results import BatchResult, ConvergenceError, KraitWarning, Result
 
 Monitor = Callable[[int, float], object]
-
-
-def _ranks_of(comm: Any) -> object | None:
-    if comm is None:
-        return None
-    try:
-        from krait import _mpi
-    except ImportError as error:
-        raise ImportError(
-            f"this Krait has no MPI; install it where an MPI is installed: {error}"
-        ) from error
-    return _mpi.join(comm.py2f())
 
 
 class Solver:
@@ -97,12 +86,15 @@ class Solver:
     ) -> None:
         if is_operator(A) and not hasattr(A, "shape"):
             raise TypeError("a function needs a shape to serve as A; make it a LinearOperator")
-        entries = None if is_operator(A) else entries_of(A)
+        self._ranks = Ranks(comm)
+        with self._ranks:
+            entries = None if is_operator(A) else entries_of(A)
         self.dtype = scalar_for(dtype or (entries.dtype if entries else getattr(A, "dtype", float)))
         self.monitor = monitor
         self.results = []
         self._lock = threading.RLock()  # the library lets go of the GIL
         self._options = options
+        self._suits_batches = M is None and pmat is None and comm is None
         self._products: list[Product] = []
         self._listener: Callback | None = None
         self._pattern = entries.pattern() if entries else None
@@ -112,7 +104,7 @@ class Solver:
         if entries and "device" not in options:
             wishes["cuda_set_device"] = entries.kind.gpu(entries.values)
         self._session = _core.Session(
-            _options.as_text({**wishes, **_options.of_context(options)}), _ranks_of(comm)
+            _options.as_text({**wishes, **_options.of_context(options)}), self._ranks.join()
         )
         self._block_size = block_size or (entries.block_size if entries else 1)
         self._matrix = self._import(entries or A, A.shape if entries is None else entries.shape)
@@ -183,24 +175,17 @@ class Solver:
                 warnings.warn(result.warning, KraitWarning, stacklevel=2)
         return x
 
-    def set_values(self, values: Any) -> None:
+    def set_values(self, values: Any, *, pmat: Any = None) -> None:
         """Takes a matrix with the first one's pattern, or its values alone, as in `A.data`."""
         if self._pattern is None:
             raise TypeError("an operator has no values")
-        kind = kind_of(values)
-        if is_sparse(values) or kind.take(values).ndim == 2:
-            entries = entries_of(values)
-            if not entries.has_pattern_of(self._pattern):
-                raise ValueError(
-                    "the matrix stores other entries than the first, or in another order; "
-                    "make a new Solver"
-                )
-            kind, array = entries.kind, entries.values
-        else:
-            array = kind.take(values)
-        array = as_scalar(kind, array, self.dtype, "the matrix")
+        with self._ranks:
+            kind, array = self._pattern.values_from(values)
+            array = as_scalar(kind, array, self.dtype, "the matrix")
         with self._lock:
             self._matrix.set_values(array, kind.stream(array))
+            if pmat is not None:
+                self._solver.precondition_with(self._import(pmat, self.shape), False)
 
     def solve_batch(
         self, values: Array, b: Array, x0: Array = None, *, check: bool = True
@@ -211,6 +196,8 @@ class Solver:
         """
         if self._pattern is None:
             raise TypeError("a batch needs the pattern of a stored matrix")
+        if not self._suits_batches or self.monitor:
+            raise TypeError("a batch takes no M, pmat, monitor or comm")
         with self._lock:
             x, result = solve_batch(
                 self._session, self._pattern, self.dtype, self._options, values, b, x0
@@ -250,22 +237,25 @@ class Solver:
             self._products += products
             return operator
         entries = matrix if isinstance(matrix, Entries) else entries_of(matrix)
-        return entries.assemble(self._session, self.dtype, self._block_size)
+        first_row = self._ranks.sum_before(entries.shape[0])
+        return entries.assemble(self._session, self.dtype, self._block_size, first_row)
 
     def _space(self, vectors: Array, side: int, name: str) -> tuple[Array, int]:
         kind = kind_of(vectors)
-        rows = by_rows(kind, kind.take(vectors), self.shape[side], self.dtype, name)
+        with self._ranks:
+            rows = by_rows(kind, kind.take(vectors), self.shape[side], self.dtype, name)
         return rows, kind.stream(rows)
 
     def _solve(self, kind: Kind, b: Array, x0: Array, transpose: bool) -> Array:
         of_b, of_x = self.shape[::-1] if transpose else self.shape
-        rows = by_rows(kind, b, of_b, self.dtype, "b")
-        x = kind.empty((len(rows), of_x), self.dtype, rows)
-        if x0 is not None:
-            guess = by_rows(kind, kind.take(x0), of_x, self.dtype, "x0")
-            if len(guess) != len(rows):
-                raise ValueError(f"x0 has {len(guess)} columns, but b has {len(rows)}")
-            x[...] = guess
+        with self._ranks:
+            rows = by_rows(kind, b, of_b, self.dtype, "b")
+            x = kind.empty((len(rows), of_x), self.dtype, rows)
+            if x0 is not None:
+                guess = by_rows(kind, kind.take(x0), of_x, self.dtype, "x0")
+                if len(guess) != len(rows):
+                    raise ValueError(f"x0 has {len(guess)} columns, but b has {len(rows)}")
+                x[...] = guess
         outcomes = self._solver.solve(
             rows, x, x0 is not None, transpose, self.monitor, self._listener, kind.stream(rows)
         )

@@ -182,11 +182,14 @@ contains
   subroutine test_callbacks()
     type(krait_matrix) :: shell, inverse
     type(krait_solver) :: its_solver
+    type(krait_context) :: short_lived
 
-    call krait_matrix_from_shell(shell, context, 2, multiply, mold=1.0_c_double)
-    call krait_matrix_from_shell(inverse, context, 2, invert, mold=1.0_c_double)
+    call krait_context_create(short_lived)
+    call krait_matrix_from_shell(shell, short_lived, 2, multiply, mold=1.0_c_double)
+    call krait_matrix_from_shell(inverse, short_lived, 2, invert, mold=1.0_c_double)
     call krait_solver_create(its_solver, shell)
     call krait_destroy(shell)
+    call krait_destroy(short_lived)
     call krait_solver_set_monitor(its_solver, count_calls)
     call krait_solver_solve(its_solver, b, x, result)
     call expect_x(1, 2, "a shell")
@@ -197,10 +200,10 @@ contains
     call expect(result%reason == krait_diverged_dtol, "a convergence test")
 
     call krait_solver_set_preconditioner(its_solver, inverse)
+    call krait_destroy(inverse)
     call krait_solver_solve(its_solver, b, x, result)
     call expect(result%converged .and. result%iterations == 1, "a preconditioner")
     call krait_destroy(its_solver)
-    call krait_destroy(inverse)
   end subroutine
 
   subroutine test_device_pointers()

@@ -31,6 +31,7 @@ def in_empty_folder(tmp_path, monkeypatch):
     ("matrix", "right_side"),
     [
         ("A.npz", "b.npz"),
+        ("A.npz", "b.npy"),
         ("both.mat", "both.mat"),
         ("problem.mat", "problem.mat"),
         ("A.mtx", "both.mat:other"),
@@ -40,6 +41,7 @@ def test_krait_solve_reads_the_files_of_scipy(matrix, right_side, rng):
     A, b = poisson(5, wind=np.pi), rng.standard_normal(25)
     sp.save_npz("A.npz", A)
     np.savez("b.npz", b)
+    np.save("b.npy", b)
     scipy.io.mmwrite("A.mtx", A)
     scipy.io.savemat("both.mat", {"A": A, "b": b, "other": b[:, None]})
     scipy.io.savemat("problem.mat", {"Problem": {"A": A, "b": b, "name": "mine"}})
@@ -90,8 +92,11 @@ from mpi4py import MPI
 comm = MPI.COMM_WORLD
 A = sp.diags_array([-1.0, 2.0, -1.0], offsets=[-1, 0, 1], shape=(3000, 3000)).tocsr()
 own = np.array_split(np.arange(3000), comm.size)[comm.rank]
-x = krait.solve(A[own], (A @ np.ones(3000))[own], comm=comm, ksp_rtol=1e-12)
-assert np.allclose(x, 1)
+for rows in (A[own], A[own].tocoo(), A[own].tocsc()):
+    x = krait.solve(rows, (A @ np.arange(3000))[own], comm=comm, ksp_rtol=1e-13)
+    assert np.allclose(x, own, atol=1e-3)
+with np.testing.assert_raises_regex(ValueError, "must have the shape"):
+    krait.solve(A[own], np.ones(len(own) + (comm.rank == 1)), comm=comm)
 assert krait.solve([[2]], [2 * comm.rank]) == comm.rank
 """
 

@@ -10,6 +10,7 @@ import scipy.sparse as sp
 import scipy.sparse.linalg as spla
 
 import krait
+import krait.scipy
 from conftest import library_named, poisson, residual
 
 
@@ -68,6 +69,37 @@ def test_new_values_guesses_and_transposes(library, rng):
     assert residual(4 * A.T, solver.solve(b, transpose=True), b) < 1e-9
     with pytest.raises(ValueError, match="new Solver"):
         solver.set_values(A + sp.eye_array(144, k=5))
+
+
+@pytest.mark.parametrize("layout", ["csr", "csc", "coo", "bsr"])
+def test_bare_values_are_in_the_order_of_the_matrix(layout, rng):
+    A, b = poisson(4, wind=3), rng.standard_normal(16)
+    A = A.tobsr((2, 2)) if layout == "bsr" else A.asformat(layout)
+    solver = krait.Solver(A, ksp_type="gmres", pc_type="auto", ksp_max_it=1e3)
+    solver.set_values(2 * A.data)
+    assert residual(2 * A, solver.solve(b), b) < 1e-7
+    assert residual(A, solver.solve_batch(A.data.reshape(1, -1), b[None])[0][0], b) < 1e-7
+
+
+def test_what_bare_values_and_batches_refuse():
+    with pytest.raises(TypeError, match="CSR"):
+        krait.Solver(poisson(2).todok()).set_values(np.ones(12))
+    with pytest.raises(ValueError, match="square"):
+        krait.Solver(sp.csr_array(np.ones((3, 1)))).solve_batch(np.ones((1, 3)), np.ones((1, 3)))
+
+
+def test_a_new_matrix_to_precondition_from(rng):
+    A, B = poisson(9), poisson(9, wind=5)
+    solver = krait.Solver(A, pmat=A, pc_type="lu")
+    solver.set_values(B, pmat=B)
+    solver.solve(rng.standard_normal(81))
+    assert solver.result.iterations == 1
+
+
+def test_a_column_of_nan_leaves_a_direct_solve_of_the_others_alone():
+    A, b = sp.csc_array([[4.0, 1], [3, 5]]), np.array([[5, np.nan], [8, 1]])
+    for x in (krait.scipy.spsolve(A, b), krait.scipy.splu(A).solve(b)):
+        np.testing.assert_allclose(x, [[1, np.nan], [1, np.nan]])
 
 
 def test_several_right_hand_sides(library, rng):

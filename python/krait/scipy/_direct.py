@@ -17,6 +17,21 @@ def _factor(A: Any, dtype: Any = None) -> Solver:
     return Solver(A, dtype=dtype, ksp_type="preonly", pc_type="lu")
 
 
+def _solve(factors: Solver, b: Array, transpose: bool = False) -> Array:
+    """A right-hand side that is not finite gives NaN, and leaves the others alone."""
+    try:
+        return factors.solve(b, transpose=transpose)
+    except ConvergenceError as error:
+        kind = kind_of(b)
+        given = kind.to_host(kind.take(b)).reshape(len(b), -1)
+        is_finite = np.isfinite(given).all(axis=0)
+        failed = np.array([not result.converged for result in factors.results])
+        if (failed.reshape(-1, len(is_finite)) & is_finite).any():
+            raise
+        error.x[... if error.x.ndim == 1 else (..., np.flatnonzero(~is_finite))] = np.nan
+        return error.x
+
+
 def spsolve(A: Any, b: Any, permc_spec: str | None = None, use_umfpack: bool = True) -> Any:
     """The x of A x = b, by sparse LU. For a singular matrix it warns, and returns NaN."""
     A = as_matrix(A)
@@ -28,7 +43,7 @@ def spsolve(A: Any, b: Any, permc_spec: str | None = None, use_umfpack: bool = T
     is_vector = dense.ndim == 1 or dense.shape[1] == 1
     dense = dense.reshape(-1) if is_vector else dense
     try:
-        x = _factor(A, common_scalar(A, dense)).solve(dense)
+        x = _solve(_factor(A, common_scalar(A, dense)), dense)
     except (ZeroPivotError, ConvergenceError):
         warnings.warn("Matrix is exactly singular", MatrixRankWarning, stacklevel=2)
         x = dense * np.nan
@@ -51,9 +66,9 @@ class Factors:
         if dtype_of(rhs).kind == "c" and self._solver.dtype.kind != "c":
             raise TypeError("a complex right-hand side needs a complex matrix")
         if trans != "H":
-            return self._solver.solve(rhs, transpose=trans == "T")
+            return _solve(self._solver, rhs, trans == "T")
         kind = kind_of(rhs)
-        return self._solver.solve(kind.give(kind.take(rhs).conj(), rhs), transpose=True).conj()
+        return _solve(self._solver, kind.give(kind.take(rhs).conj(), rhs), True).conj()
 
 
 def splu(

@@ -114,7 +114,7 @@ contains
   !> `mold` only shows the type of the scalars.
   subroutine from_shell(matrix, context, rows, apply, mold, stat, errmsg)
     type(krait_matrix), intent(out) :: matrix
-    type(krait_context), intent(inout) :: context
+    type(krait_context), intent(in) :: context
     integer, intent(in) :: rows
     procedure(product) :: apply
     SCALAR, intent(in) :: mold
@@ -122,7 +122,6 @@ contains
     character(*), intent(inout), optional :: errmsg
     type(host_callback), pointer :: own
     class(callback), pointer :: user
-    
 
     allocate (own)
     own%rows = rows

@@ -41,9 +41,9 @@ module krait_handles
     end subroutine
   end interface
 
-  !> What the library hands back to a callback. A context frees those that were made for it.
+  !> What the library hands back to a callback. The last matrix or solver to use it frees it.
   type :: callback
-    class(callback), pointer :: next => null()
+    integer :: users = 0
   end type
 
   type, extends(callback) :: device_callback
@@ -65,18 +65,19 @@ module krait_handles
 
   type :: krait_context
     type(c_ptr) :: handle = c_null_ptr
-    class(callback), pointer :: callbacks => null()
   end type
 
   type :: krait_matrix
     type(c_ptr) :: handle = c_null_ptr
     type(extents) :: of
+    class(callback), pointer :: shell => null()
   end type
 
   type :: krait_solver
     type(c_ptr) :: handle = c_null_ptr
     type(extents) :: of
     type(watchers), pointer :: watch => null()
+    class(callback), pointer :: shell => null(), inverse => null()
   end type
 
   type :: krait_batch
@@ -199,15 +200,9 @@ contains
     type(krait_context), intent(inout) :: context
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
-    class(callback), pointer :: first
 
     call check(c_context_destroy(context%handle), stat, errmsg)
     context%handle = c_null_ptr
-    do while (associated(context%callbacks))
-      first => context%callbacks
-      context%callbacks => first%next
-      deallocate (first)
-    end do
   end subroutine
 
   !> -1 on the CPU back end.
@@ -304,20 +299,35 @@ contains
     call assemble(matrix, context, csr, block_size, width, stat, errmsg)
   end subroutine
 
-  !> The context takes over `user`, which `shell` points to.
+  !> Lets go of what `held` points to, and points it to `other`.
+  subroutine hold(held, other)
+    class(callback), pointer, intent(inout) :: held
+    class(callback), pointer, intent(in), optional :: other
+    class(callback), pointer :: former
+
+    former => held
+    held => null()
+    if (present(other)) held => other
+    if (associated(held)) held%users = held%users + 1
+    if (.not. associated(former)) return
+    former%users = former%users - 1
+    if (former%users == 0) deallocate (former)
+  end subroutine
+
+  !> The matrix takes over `user`, which `shell` points to.
   subroutine make_shell(matrix, context, shell, user, stat, errmsg)
     type(krait_matrix), intent(out) :: matrix
-    type(krait_context), intent(inout) :: context
+    type(krait_context), intent(in) :: context
     type(c_shell), intent(in) :: shell
     class(callback), pointer, intent(in) :: user
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     integer(c_int) :: status
 
-    user%next => context%callbacks
-    context%callbacks => user
     status = c_matrix_from_shell(context%handle, shell, matrix%handle)
     call take_matrix(status, matrix, shell%scalar_type, 0_c_int64_t, stat, errmsg)
+    call hold(matrix%shell, user)
+    if (status /= krait_ok) call hold(matrix%shell)
   end subroutine
 
   integer(c_int) function call_on_device(x, y, user) bind(c, name="") result(status)
@@ -331,7 +341,7 @@ contains
 
   subroutine krait_matrix_from_device_shell(matrix, context, rows, apply, scalar_type, stat, errmsg)
     type(krait_matrix), intent(out) :: matrix
-    type(krait_context), intent(inout) :: context
+    type(krait_context), intent(in) :: context
     integer, intent(in) :: rows
     procedure(krait_device_apply) :: apply
     integer, intent(in), optional :: scalar_type
@@ -362,6 +372,7 @@ contains
     type(krait_matrix), intent(inout) :: matrix
 
     call c_matrix_destroy(matrix%handle)
+    call hold(matrix%shell)
     matrix = krait_matrix(of=extents())
   end subroutine
 
@@ -377,6 +388,7 @@ contains
     call check(c_solver_create(matrix%handle, to_c(options), to_c(prefix), solver%handle), &
                stat, errmsg)
     solver%of = matrix%of
+    if (c_associated(solver%handle)) call hold(solver%shell, matrix%shell)
   end subroutine
 
   subroutine krait_solver_configure(solver, options, stat, errmsg)
@@ -398,12 +410,15 @@ contains
   end subroutine
 
   subroutine krait_solver_set_preconditioner(solver, inverse, stat, errmsg)
-    type(krait_solver), intent(in) :: solver
+    type(krait_solver), intent(inout) :: solver
     type(krait_matrix), intent(in) :: inverse
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
+    integer(c_int) :: status
 
-    call check(c_solver_set_preconditioner(solver%handle, inverse%handle), stat, errmsg)
+    status = c_solver_set_preconditioner(solver%handle, inverse%handle)
+    if (status == krait_ok) call hold(solver%inverse, inverse%shell)
+    call check(status, stat, errmsg)
   end subroutine
 
   !> `field` has a number from 1 to `fields` for each of this rank's rows.
@@ -550,6 +565,8 @@ contains
     type(krait_solver), intent(inout) :: solver
 
     call c_solver_destroy(solver%handle)
+    call hold(solver%shell)
+    call hold(solver%inverse)
     if (associated(solver%watch)) deallocate (solver%watch)
     solver = krait_solver(of=extents())
   end subroutine
@@ -568,6 +585,12 @@ contains
     integer(c_int32_t), target :: from_zero(size(offsets) + size(columns) + 1)
     type(c_csr) :: pattern
 
+    if (any(offsets(:min(1, size(offsets))) /= 1) .or. &
+        any(columns < 1 .or. columns >= size(offsets))) then
+      call refuse(krait_bad_input, "offsets must start at 1, and columns be from 1 to the number " // &
+                  "of rows", stat, errmsg)
+      return
+    end if
     from_zero = [offsets - 1, columns - 1, 0]
     pattern = c_csr(size(offsets) - 1, size(columns), c_loc(from_zero(1)), &
                     c_loc(from_zero(size(offsets) + 1)), c_null_ptr, krait_int32, krait_double, &

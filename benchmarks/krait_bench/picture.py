@@ -1,0 +1,35 @@
+"""The README's picture of the table named peers."""
+
+from pathlib import Path
+
+import matplotlib.style
+from matplotlib.figure import Figure
+
+from krait_bench.runner import ROOT
+from krait_bench.table import Table, as_text
+
+
+def draw_peers(table: Table, path: Path) -> None:
+    """Two bars for each system: Krait, and the fastest other library that solves it."""
+    libraries = [column.removesuffix(", s") for column in table.columns[1:-1]]
+    with matplotlib.style.context(ROOT / "tools/krait_plot/krait.mplstyle"):
+        figure = Figure(figsize=(7, 4.4))
+        axes = figure.subplots()
+        for place, row in enumerate(table.rows):
+            times = [
+                (seconds, library)
+                for seconds, library in zip(row[1:-1], libraries, strict=True)
+                if isinstance(seconds, float)
+            ]
+            ours = [pair for pair in times if pair[1] == "Krait"]
+            best = sorted(pair for pair in times if pair not in ours)[:1]
+            for shift, colour, pairs in [(-0.2, "tab:blue", ours), (0.2, "0.65", best)]:
+                for seconds, library in pairs:
+                    bar = axes.barh(place + shift, seconds, 0.38, color=colour)
+                    axes.bar_label(bar, [f"{library} {as_text(seconds)}"], padding=3, fontsize=8)
+        axes.set_yticks(range(len(table.rows)), [str(row[0]).strip("`") for row in table.rows])
+        axes.invert_yaxis()
+        axes.margins(x=0.15, y=0.01)
+        axes.set_xlabel("Seconds to set up and solve")
+        axes.set_title("Krait, and the fastest peer that reaches the same residual")
+        figure.savefig(path)
