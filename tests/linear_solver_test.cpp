@@ -128,6 +128,16 @@ TEST_P(LinearSolvers, WorkInAContextForEachThread) {
   EXPECT_LT(a.relative_residual(b, solutions.front()), 1e-4);
 }
 
+TEST_P(LinearSolvers, TakeDeviceArraysInANewThread) {
+  Vector x = tridiagonal(6).assemble(context()).make_vector(1);
+  const auto entries = x.update(Memory::device);
+  std::thread([&] {
+    const std::span array(entries.data(), entries.size());
+    EXPECT_THAT(entries_of(krait::Vector<double>::wrap(x.layout(), array, Memory::device)),
+                testing::Each(1));
+  }).join();
+}
+
 TEST_P(LinearSolvers, KeepMemoryFlatOverManyRounds) {
   auto matrix = tridiagonal(6).assemble(context());
   const detail::Device& device = detail::device_of(matrix.shape().rows);

@@ -98,15 +98,14 @@ std::shared_ptr<Device> open_gpu(const Wishes& wishes, const Communicator::Place
 
 }  // namespace
 
-std::shared_ptr<Device> open_device(const Runtime& runtime) {
+std::shared_ptr<Device> open_device(const Runtime& runtime, std::shared_ptr<Device> device) {
   const Options& options = runtime.options;
   const Communicator::Place& place = runtime.communicator->place();
   if (options.flag("-cuda_show_devices", false, "List the GPUs")) show_gpus(runtime);
   const Wishes wishes = read_wishes(options);
 
-  std::shared_ptr<Device> device;
   runtime.communicator->share_errors([&] {
-    if (wishes.for_cpu.empty()) device = open_gpu(wishes, place);
+    if (!device && wishes.for_cpu.empty()) device = open_gpu(wishes, place);
   });
   if (!device) {
     device = std::make_shared<CpuDevice>(place.ranks_sharing_cores);

@@ -6,7 +6,7 @@
 
 namespace krait::detail {
 
-/// Opens the back end that the runtime's options ask for.
-std::shared_ptr<Device> open_device(const Runtime& runtime);
+/// Opens the back end that the runtime's options ask for, unless `device` already is that.
+std::shared_ptr<Device> open_device(const Runtime& runtime, std::shared_ptr<Device> device);
 
 }  // namespace krait::detail

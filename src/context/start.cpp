@@ -67,7 +67,7 @@ std::shared_ptr<Runtime> start_runtime(std::shared_ptr<Communicator> communicato
       options.flag("-log_collect", false, "Keep a profile for the program to read");
   runtime->profile_destination = read_profile_destination(*runtime);
   runtime->gpu_aware_mpi = read_gpu_aware_mpi(*runtime);
-  runtime->device = device ? std::move(device) : open_device(*runtime);
+  runtime->device = open_device(*runtime, std::move(device));
   if (collects || runtime->profile_destination) runtime->device->profiler().start(*runtime->device);
   return runtime;
 }

@@ -102,6 +102,11 @@ def test_a_column_of_nan_leaves_a_direct_solve_of_the_others_alone():
         np.testing.assert_allclose(x, [[1, np.nan], [1, np.nan]])
 
 
+def test_one_solver_after_another_may_name_its_device():
+    for _ in range(2):
+        assert not krait.Solver(poisson(2), device="cpu").uses_gpu
+
+
 def test_several_right_hand_sides(library, rng):
     A, b = poisson(20), rng.standard_normal((400, 19))
     solver = krait.Solver(A, ksp_type="cg", pc_type="gamg")

@@ -96,8 +96,9 @@ void CudaDevice::release_pinned(Memory side, void* memory) noexcept {
 
 CudaDevice::Current::Current(const CudaDevice& device) {
   const int current = current_gpu();
-  if (current == device.number_) return;
-  if (has_current_context()) callers_ = current;
+  const bool has_chosen = has_current_context();  // a new thread sees no arrays until it has
+  if (has_chosen && current == device.number_) return;
+  if (has_chosen) callers_ = current;
   check(cudaSetDevice(device.number_), "opening the GPU");
 }
 
