@@ -62,6 +62,7 @@ TEST_P(Automatic, ChoosesByTheKindOfMatrixAndPrintsOptionsThatDoTheSame) {
   for (int& row : shuffled.rows) row = (row + 1) % 2500;
   for (const auto& [a, choice, block_size] :
        std::vector<Case>{{convection_diffusion(50, 0), "gamg"},
+                         {convection_diffusion(50, 0), "gamg", 2},
                          {free_grid(50), "gamg"},
                          {recirculation(50), "air"},
                          {shifted_membrane(-5), "jacobi"},

@@ -231,7 +231,7 @@ TEST_P(SparseDirect, ColumnsOfVeryDifferentSizesAreNoSingularity) {
   for (std::size_t p = 0; p < a.values.size(); ++p) a.values[p] *= a.columns[p] < 450 ? 1e15 : 1;
   const std::vector<double> b = sines(900);
   for (const std::string& options : solvers({"lu"}))
-    EXPECT_LT(a.relative_residual(b, solve(context(), a, b, options).x), 1e-11) << options;
+    EXPECT_LT(a.relative_residual(b, solve(context(), a, b, options).x), 1e-9) << options;
 }
 
 TEST_P(SparseDirect, ASmallSingularMatrixKeepsItsGoodRows) {

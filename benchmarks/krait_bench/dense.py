@@ -46,6 +46,7 @@ def mixed(runner: Runner) -> Table:
     poisson = "examples/poisson"
     multicolor = "-pc_factor_mat_ordering_type multicolor"
     direct = "-ksp_type richardson -pc_type lu -ksp_rtol 1e-12 -preload on"
+    direct += " -pc_factor_mat_solver_type dense"
     cases = {
         "Cavity 200², `ilu`": ex19(200, 200, "-pc_type ilu"),
         "Cavity 400², multicolour `ilu`": ex19(400, 400, multicolor),

@@ -27,9 +27,11 @@ def draw_peers(table: Table, path: Path) -> None:
                 for seconds, library in pairs:
                     bar = axes.barh(place + shift, seconds, 0.38, color=colour)
                     axes.bar_label(bar, [f"{library} {as_text(seconds)}"], padding=3, fontsize=8)
+            if not best:
+                axes.text(0, place + 0.2, " No peer solved it", va="center", fontsize=8)
         axes.set_yticks(range(len(table.rows)), [str(row[0]).strip("`") for row in table.rows])
-        axes.invert_yaxis()
-        axes.margins(x=0.15, y=0.01)
+        axes.set_ylim(len(table.rows) - 0.5, -0.5)
+        axes.margins(x=0.15)
         axes.set_xlabel("Seconds to set up and solve")
         axes.set_title("Krait, and the fastest peer that reaches the same residual")
         figure.savefig(path)

@@ -46,10 +46,10 @@ class Attempt:
 
 
 def attempts(command: Sequence[str | Path], threads: int | None = None) -> list[Attempt]:
-    """Those that it finishes in time. A peer may also crash, or not be installed."""
+    """Those that it finishes in time. A peer may also fail, which it says, or not be installed."""
     try:
         output = subprocess.run(
-            command, capture_output=True, env=environment_for(threads), timeout=PATIENCE
+            command, stdout=subprocess.PIPE, env=environment_for(threads), timeout=PATIENCE
         ).stdout
     except subprocess.TimeoutExpired as cut_short:
         output = cut_short.stdout or b""
@@ -77,7 +77,7 @@ def method_for(name: str) -> str:
 
 def by_hypre(runner: Runner, folder: Path, name: str) -> list[Attempt]:
     """The first of the settings runs twice, so that none pays for first use."""
-    settings = list(itertools.product((18, 16), (1, 0), (0.25, 0.5, 0.7)))
+    settings = list(itertools.product((18, 16), (0, 1), (0.25, 0.5, 0.7)))
     words = " ".join(f"{theta} {levels} {kind}" for kind, levels, theta in settings[:1] + settings)
     program = runner.build / "benchmarks/hypre_whole"
     return attempts([program, "-system", folder, "-method", method_for(name), "-settings", words])

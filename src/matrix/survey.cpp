@@ -71,6 +71,7 @@ Survey survey(const MatrixBase<T>& matrix, int block_size) {
   const Event event(device_of(rows), "MatSurvey", Event::whole_scope);
   const SparseMatrix<T>& sparse = matrix.as_sparse();
   const Index step = step_of_sample(sparse.pattern());
+  found.entries = sparse.pattern().total_entries;
   found.diagonal = count_diagonal(sparse);
   const auto mirrors = [&](bool conjugates) {
     return !runtime_of(sparse.shape().rows)

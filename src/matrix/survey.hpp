@@ -35,6 +35,7 @@ struct Survey {
   GlobalIndex columns = 0;
   Storage storage = Storage::none;
 
+  GlobalIndex entries = 0;
   bool is_hermitian = false;
   bool is_complex_symmetric = false;
   DiagonalCounts diagonal = {};

@@ -28,6 +28,14 @@ bool is_definite_looking(const Survey& a) {
          (a.diagonal.positive == 0 || a.diagonal.negative == 0);
 }
 
+/// As in elasticity with linear elements, where the coarse levels limit convergence. With more
+/// neighbours to a node it is the smoother that does.
+bool has_low_order_blocks(const Survey& a) {
+  constexpr int most_neighbours = 20;
+  const GlobalIndex fields = std::ssize(a.skewness);
+  return fields > 1 && a.entries < most_neighbours * fields * a.rows;
+}
+
 /// Its constraints are the rows with a zero on the diagonal, and involve only the other unknowns.
 bool is_saddle_point(const Survey& a) {
   return a.diagonal.zero > 0 && a.diagonal.coupled_zero == 0 && 2 * a.diagonal.zero <= a.rows;
@@ -114,8 +122,8 @@ std::vector<Recipe> iterative_recipes(const Facts& facts) {
   if (p.diagonal.dominant == p.rows)
     return {{"the diagonal dominates each row", method, "jacobi", "", patience}};
   if (is_definite_looking(p))
-    return {
-        {"the matrix is symmetric, and its diagonal has one sign", method, "gamg", "", patience}};
+    return {{"the matrix is symmetric, and its diagonal has one sign", method, "gamg",
+             has_low_order_blocks(p) ? "-pc_mg_cycle_type w" : "", patience}};
   if (p.is_hermitian) return {};
   if (p.is_complex_symmetric && p.skewness.size() == 1)
     return {under_gmres("the matrix is complex symmetric, and may be diffusion", "gamg")};
