@@ -134,7 +134,8 @@ TEST_P(Example, SaysWhyASolveFailed) {
         {"elasticity -pc_type none -ksp_max_it 2", "DIVERGED_ITS"}}) {
     const Outcome outcome = run(command);
     EXPECT_EQ(outcome.status, 1);
-    EXPECT_THAT(outcome.err, testing::EndsWith(std::string("The solve did not converge: ") + reason + '\n'));
+    EXPECT_THAT(outcome.err,
+                testing::EndsWith(std::string("The solve did not converge: ") + reason + '\n'));
   }
 }
 

@@ -51,7 +51,7 @@ class SmallSolve {
     goal.settle();
     const bool is_lost_in_rounding = epsilon<T> * terms_.plain > of_b.plain / 4;
     // Not even rounding excuses a residual above the tolerance, since no warning could say so.
- if (!goal.is_met_by(left_) || left_.plain > wanted || is_lost_in_rounding)
+    if (!goal.is_met_by(left_) || left_.plain > wanted || is_lost_in_rounding)
       return ended(LinearReason::diverged_true_residual);
     return ended(left_.plain < tolerances.absolute ? LinearReason::converged_atol
                                                    : LinearReason::converged_rtol);
