@@ -115,8 +115,8 @@ TEST_P(FieldSplits, WorkWithEachScalarAndInSinglePrecision) {
     for (const std::string type :
          {"fieldsplit -pc_fieldsplit_type symmetric_multiplicative",
           "fieldsplit -pc_precision single", "cpr", "redundant",
-          "fieldsplit -pc_fieldsplit_0_fields 2,0 -pc_fieldsplit_type schur "
-          "-pc_fieldsplit_schur_precondition selfp",
+          ("fieldsplit -pc_fieldsplit_0_fields 2,0 -pc_fieldsplit_type schur "
+           "-pc_fieldsplit_schur_precondition selfp"),
           "fieldsplit -pc_fieldsplit_0_fields 0,1 -pc_fieldsplit_1_fields 1,2"}) {
       LinearSolver solver(sparse_of<T>(RowLayout(context(), 36, 3), a),
                           "-ksp_type fgmres -pc_type " + type);

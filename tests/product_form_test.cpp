@@ -17,9 +17,10 @@ KRAIT_ON_EACH_BACKEND(ProductForms);
 Triplets in_blocks(Random& random, const Triplets& nodes, int height, int width) {
   Triplets a{.height = nodes.height * height, .width = nodes.width * width};
   for (std::size_t p = 0; p < nodes.values.size(); ++p) {
-    for (int k = 0; k < height * width; ++k)
+    for (int k = 0; k < height * width; ++k) {
       a.add((nodes.rows[p] * height) + (k / width), (nodes.columns[p] * width) + (k % width),
             random.real());
+    }
   }
   return a;
 }

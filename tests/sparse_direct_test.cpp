@@ -36,9 +36,10 @@ class SparseDirect : public BackendTest {
   static std::vector<std::string> solvers(const std::vector<std::string>& types) {
     std::vector<std::string> all;
     for (const std::string& library : libraries()) {
-      for (const std::string& type : types)
+      for (const std::string& type : types) {
         all.push_back("-ksp_type preonly -pc_factor_mat_solver_type " + library + " -pc_type " +
                       type);
+      }
     }
     return all;
   }
@@ -72,9 +73,10 @@ TEST_P(SparseDirect, SolvesEachKindOfMatrixWithEachScalar) {
       for (int i = 0; i < order; i += 2) signs(i, i) = -1;
       const Full x = Full::random(random, order, 1, is_complex<T>);
       const auto expect_solved = [&](const Full& a, const std::string& type) {
-        for (const std::string& options : solvers({type}))
+        for (const std::string& options : solvers({type})) {
           EXPECT_LT(distance(solve_as<T>(context(), a, a * x, options).x, x), 100 * epsilon<T>)
               << options << ' ' << order;
+        }
       };
       expect_solved(half + (20.0 * signs), "lu");
       for (const Full& diagonal : {Full::identity(order), -1.0 * Full::identity(order), signs}) {
@@ -100,13 +102,13 @@ TEST_P(SparseDirect, IsNotMisledByTheScaleOfRowsOrColumns) {
   for (const std::string& options : solvers({"lu"})) {
     Triplets a = convection_diffusion(20, 0.5);
     for (std::size_t p = 0; p < a.values.size(); ++p)
-      a.values[p] *= std::pow(10, (a.rows[p] % 7) * 4 - 20);
+      a.values[p] *= std::pow(10, ((a.rows[p] % 7) * 4) - 20);
     a.add(5, 5, 1e30);
     EXPECT_LT(error_by(a, options), 1e-9);
 
     a = convection_diffusion(20, 0.5);
     for (std::size_t p = 0; p < a.values.size(); ++p)
-      a.values[p] *= std::pow(10, (a.columns[p] % 7) * 3 - 9);
+      a.values[p] *= std::pow(10, ((a.columns[p] % 7) * 3) - 9);
     const std::vector<double> b = sines(400);
     EXPECT_LT(a.relative_residual(b, solve(context(), a, b, options).x), 1e-12) << options;
   }
@@ -220,10 +222,11 @@ TEST_P(SparseDirect, SaysWhichLibraryDidTheWork) {
 TEST_P(SparseDirect, GivesTheSameBitsEachTimeOnOneRank) {
   if (context().ranks() > 1) GTEST_SKIP() << "MUMPS shares out its work as ranks come free";
   const Triplets a = convection_diffusion(80, 0.5);
-  for (const std::string& options : solvers({"lu -mat_cudss_deterministic"}))
+  for (const std::string& options : solvers({"lu -mat_cudss_deterministic"})) {
     EXPECT_EQ(solve(context(), a, sines(6400), options).x,
               solve(context(), a, sines(6400), options).x)
         << options;
+  }
 }
 
 TEST_P(SparseDirect, ColumnsOfVeryDifferentSizesAreNoSingularity) {

@@ -51,9 +51,10 @@ Memory side_of(const Context& context, const Array& array) {
       array.device_type() != nb::device::cuda_managed::value)
     return Memory::host;
   if (!context.uses_cuda()) detail::reject("an array is on a GPU, but the solver works on the CPU");
-  if (array.device_id() != context.cuda_device())
+  if (array.device_id() != context.cuda_device()) {
     detail::reject("an array is on GPU {}, but the solver works on GPU {}", array.device_id(),
                    context.cuda_device());
+  }
   return Memory::device;
 }
 
@@ -76,9 +77,12 @@ std::vector<Vector<T>> vectors_of(const Context& context, const RowLayout& layou
   const std::span<T> all = entries_of<T>(array);
   std::vector<Vector<T>> vectors;
   vectors.reserve(array.shape(0));
-  for (std::size_t k = 0; k < array.shape(0); ++k)
+  for (std::size_t k = 0; k < array.shape(0) {
+    ; ++k) {
+}
     vectors.push_back(Vector<T>::wrap(layout, all.subspan(k * array.shape(1), array.shape(1)),
                                       side_of(context, array)));
+  }
   return vectors;
 }
 

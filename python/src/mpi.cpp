@@ -14,9 +14,10 @@ using Ranks = std::shared_ptr<krait::detail::Communicator>;
 
 /// From a communicator's handle in Fortran, which is a plain integer in any MPI.
 nb::capsule join(int handle) {
-  if (!krait::detail::mpi::is_running())
+  if (!krait::detail::mpi::is_running()) {
     throw nb::value_error(
         "Krait's MPI is not running. Krait and mpi4py must be built with the same MPI");
+  }
   return {new Ranks(krait::detail::mpi::join(MPI_Comm_f2c(handle))),
           [](void* ranks) noexcept { delete static_cast<Ranks*>(ranks); }};
 }

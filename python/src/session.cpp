@@ -53,6 +53,7 @@ Session::Session(const std::string& options, const std::optional<nb::capsule>& r
   context_.reset(new Context(detail::Internals::make<Context>(runtime)));
 }
 
+// NOLINTNEXTLINE(bugprone-exception-escape): only a context that was moved from throws
 Session::~Session() {
   std::shared_ptr device = detail::state_of(*context_).device;
   context_.reset();
@@ -71,8 +72,8 @@ Session::OnStream::OnStream(Context& context, Stream stream)
 Session::OnStream::~OnStream() {
   try {
     context_->set_stream(before_);
-  } catch (
-      const Error&) {  // NOLINT(bugprone-empty-catch): the next call meets the device's failure too
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+                            // The next call meets the device's failure too.
   }
 }
 

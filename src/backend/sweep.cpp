@@ -154,7 +154,7 @@ SweepPlan::SweepPlan(Device& device, const Triangle& triangle, bool downward, in
   const Index width = count / order_.levels;
   if constexpr (built_with_cuda) {
     if (width < (order_.levels > few_levels ? wide_for_bands : wide_for_polling))
-      try_bands(as_cuda(device), triangle, scalar_bytes);
+      try_bands(device, as_cuda(device).multiprocessors(), triangle, scalar_bytes);
   }
   if (order_.bands.size > 0 || width < wide_for_polling) return;
   level_starts_ = find_level_starts(device, levels.data(), count);
@@ -163,7 +163,8 @@ SweepPlan::SweepPlan(Device& device, const Triangle& triangle, bool downward, in
 
 /// A band for each multiprocessor, as far as they fit. A row has the lanes to hold a long one's
 /// entries, and none may be so much longer that the whole band waits for it.
-void SweepPlan::try_bands(CudaDevice& device, const Triangle& triangle, int scalar_bytes) {
+void SweepPlan::try_bands(Device& device, int multiprocessors, const Triangle& triangle,
+                          int scalar_bytes) {
   constexpr Index smallest_band = 256;
   const int node_rows = order_.node_rows;
   const int most_lanes = Team::largest / (node_rows == 1 ? 1 : SweepOrder::most_node_rows);
@@ -174,7 +175,7 @@ void SweepPlan::try_bands(CudaDevice& device, const Triangle& triangle, int scal
   if (longest > 16 * Bands::lane_entries * lanes) return;
 
   const Index count = nodes_.count();
-  const Index size = std::clamp(((count - 1) / device.multiprocessors()) + 1, smallest_band,
+  const Index size = std::clamp(((count - 1) / multiprocessors) + 1, smallest_band,
                                 Bands::bytes / (scalar_bytes * node_rows));
   banded_nodes_ = counting(device, count);
   const Buffer<std::uint64_t> keys = band_keys(device, level_of_node_, order_, size);

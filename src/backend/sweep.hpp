@@ -85,7 +85,7 @@ class SweepPlan {
   const SweepOrder& order() const { return order_; }
 
  private:
-  void try_bands(CudaDevice& device, const Triangle& triangle, int scalar_bytes);
+  void try_bands(Device& device, int multiprocessors, const Triangle& triangle, int scalar_bytes);
 
   std::unique_ptr<RowRuns> runs_;
   Buffer<Index> banded_nodes_;

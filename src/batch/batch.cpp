@@ -127,7 +127,7 @@ class SmallSolve {
     criteria.relative = gain;
     criteria.absolute = 0;
     ConvergenceTest::State state{.stopped = 0, .reference = 1, .norm = 1, .milestone = 1, .due = 0};
-    TestResult result{};
+    TestResult result{};  // NOLINT(misc-const-correctness): the test writes it
     ConvergenceTest test{criteria, iterations_, &state, &result};
     test.check(1);
     const SmallRun<T> run{system_, diagonal(), residual(), correction(), test};

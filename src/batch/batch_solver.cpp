@@ -89,9 +89,10 @@ std::vector<BatchResult> BatchSolver<T>::solve(std::span<const T> values, std::s
         entries(), rows(), values.size(), b.size(), x.size());
   }
   if (count == 0) return {};
-  if (std::cmp_greater(b.size(), detail::max_local_count))
+  if (std::cmp_greater(b.size(), detail::max_local_count)) {
     detail::reject("a batch may have {} rows in all, but has {}: split it", detail::max_local_count,
                    b.size());
+  }
   if (detail::arrays_overlap<T>(x, b) || detail::arrays_overlap<T>(x, values))
     detail::reject("a batch's x must not overlap its b or its values");
 

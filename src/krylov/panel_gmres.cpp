@@ -136,9 +136,10 @@ class PanelGmres {
   /// Sets the first `count` rows of the weights.
   void find_parts(const Panel<T>& w, int count) {
     const Event event = w.event("VecMDot", 2.0 * count, count + 1);
-    for (int first = 0; first < count; first += SomePanels<T>::most)
+    for (int first = 0; first < count; first += SomePanels<T>::most) {
       sum_columns(w.device(), w.rows(), PartsAlong<T>{some(first, count), w.data()},
                   weights(first));
+    }
   }
 
   /// Leaves the squares of what remains in the next row of the weights.

@@ -33,9 +33,10 @@ void list_entries(const Shape& shape, const PlacedBlock<T>& block, Index first,
   const auto& [rows, columns] = pattern.shape;
   const int rank = runtime_of(rows).communicator->rank();
   std::vector<GlobalIndex> ghosts = pattern.ghosts;
-  for (GlobalIndex& ghost : ghosts)
+  for (GlobalIndex& ghost : ghosts) {
     ghost = in_whole(shape.columns, block.column_part, columns, ghost,
                      state_of(columns).partition.owner(ghost));
+  }
   const Buffer<GlobalIndex> ghost_list(device_of(rows), ghosts);
   const ColumnNumbers numbers{
       in_whole(shape.columns, block.column_part, columns, columns.first_row(), rank),
@@ -79,9 +80,10 @@ std::vector<RowLayout> parts_of(const std::vector<PlacedBlock<T>>& blocks, std::
     for (const auto& [matrix, i, j] : blocks) {
       if ((of_rows ? i : j) != part) continue;
       const RowLayout& own = of_rows ? matrix->shape().rows : matrix->shape().columns;
-      if (found)
+      if (found) {
         require_layout(own, *found,
                        fmt::format("the layout of the {}s of block ({}, {})", side, i, j));
+      }
       if (!found || i == j) found = own;
     }
     if (!found)

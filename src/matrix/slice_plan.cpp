@@ -204,7 +204,8 @@ struct FillSlices {
     if (slice.shares_values && slice.shares_offsets) return;
     NonZeros<T> entry = rows.row(number, r);
     bool has_more = true;
-    for (std::size_t k = 0; k < static_cast<std::size_t>(slice.length); ++k) {
+    const auto length = static_cast<std::size_t>(slice.length);
+    for (std::size_t k = 0; k < length; ++k) {
       has_more = has_more && entry.advance();
       if (!slice.shares_values)
         values[((slice.first_value + k) * rows.height) + r] = has_more ? entry.value() : T{};

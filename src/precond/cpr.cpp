@@ -82,9 +82,10 @@ class Cpr final : public Preconditioner<T> {
     runtime_of(matrix.shape().rows).communicator->share_errors([&] {
       const auto singular =
           invert_diagonal_blocks(matrix, unknowns_, writing(s.inverses->values()));
-      if (singular)
+      if (singular) {
         fail(Error::Kind::zero_pivot,
              "cpr met a zero pivot: the block of the cell from row {} is singular", *singular);
+      }
     });
     set_weights(*s.inverses, unknowns_, pressure_, weighting_ == "sum", *s.weights);
     s.by_pressure.of(matrix, s.all, s.pressures);

@@ -158,9 +158,10 @@ class Ilu final : public Preconditioner<T>, public WorksOnPanels<T> {
 
   /// No shift, and no diagonal preconditioner, is of use where the matrix has no diagonal.
   std::string remedy(bool is_hollow) const {
-    if (is_hollow && !is_matched_)
+    if (is_hollow && !is_matched_) {
       return "The matrix has a zero on its diagonal there. On one rank, use " +
              options_for_zero_diagonal(prefix_);
+    }
     const std::string shift =
         shifts_.type() == "none"
             ? fmt::format("-{0}pc_factor_shift_type nonzero -ksp_pc_side right", prefix_)

@@ -20,9 +20,10 @@ class Redundant final : public Preconditioner<T> {
 
   void set_up(const Matrix<T>& given) override {
     const SparseMatrix<T>& matrix = sparse_of(given);
-    if (!whole_)
+    if (!whole_) {
       whole_ =
           std::make_unique<SubdomainSystem<T>>(matrix.pattern(), fetch_the_rest(matrix.pattern()));
+    }
     Subdomain<T>& whole = whole_->subdomain;
     whole.load(matrix);
     const Gather<T> gather = [&](const Vector<T>& own, Vector<T>& all) { whole.gather(own, all); };

@@ -55,9 +55,10 @@ std::string AutomaticChoice::options_of(const Recipe& recipe) const {
   const std::string method = named_method_.empty() ? recipe.method : named_method_;
   std::string words = fmt::format("-ksp_type {} ", method);
   // The true residual of an ill-conditioned problem rises far before it falls.
-  if (!has_named_norm_ && can_test_true_residual(method))
+  if (!has_named_norm_ && can_test_true_residual(method)) {
     words += method == "cg" ? "-ksp_norm_type unpreconditioned -ksp_divtol 1e10 "
                             : "-ksp_norm_type unpreconditioned ";
+  }
   return words + fmt::format("-pc_type {} {}", recipe.type, recipe.options);
 }
 

@@ -97,9 +97,10 @@ std::vector<Recipe> for_reservoir(int pressure) {
 
 std::vector<Recipe> for_unsymmetric(const Survey& p) {
   const Recipe incomplete = under_gmres("it makes no assumption of the matrix", "bjacobi");
-  if (p.skewness.size() > 1)
+  if (p.skewness.size() > 1) {
     return {under_gmres("each node has several coupled fields", "gamg", "-pc_gamg_type classical"),
             incomplete};
+  }
   const Recipe thorough = under_gmres("it is the multigrid that best withstands convection", "air");
   if (greatest_skewness(p) < diffusive)
     return {under_gmres("the matrix is nearly symmetric", "gamg"), thorough};
@@ -121,9 +122,10 @@ std::vector<Recipe> iterative_recipes(const Facts& facts) {
   if (p.diagonal.zero > 0) return {};
   if (p.diagonal.dominant == p.rows)
     return {{"the diagonal dominates each row", method, "jacobi", "", patience}};
-  if (is_definite_looking(p))
+  if (is_definite_looking(p)) {
     return {{"the matrix is symmetric, and its diagonal has one sign", method, "gamg",
              has_low_order_blocks(p) ? "-pc_mg_cycle_type w" : "", patience}};
+  }
   if (p.is_hermitian) return {};
   if (p.is_complex_symmetric && p.skewness.size() == 1)
     return {under_gmres("the matrix is complex symmetric, and may be diffusion", "gamg")};

@@ -55,9 +55,10 @@ std::vector<Field> completed(std::vector<Field> fields) {
   const RowLayout whole = fields.front().rows.whole_layout();
   for (const auto& [name, rows] : fields) {
     detail::require_layout(rows.whole_layout(), whole, "a field's index set");
-    if (!detail::can_name_options(name))
+    if (!detail::can_name_options(name)) {
       detail::reject("a field's name may have only letters, digits and underscores, unlike '{}'",
                      name);
+    }
   }
   IndexSet rest = detail::rows_left_over(whole, fields);
   if (rest.layout().size() > 0) fields.push_back({"", std::move(rest)});
@@ -73,17 +74,19 @@ std::vector<Field> completed(std::vector<Field> fields) {
 /// Throws before any solution has been touched.
 template <class T>
 void require_pairs(const Shape& shape, std::span<const Vector<T>> b, std::span<Vector<T>> x) {
-  if (b.size() != x.size())
+  if (b.size() != x.size()) {
     detail::reject("{} right-hand sides need as many solutions, but {} were given", b.size(),
                    x.size());
+  }
   detail::runtime_of(shape.rows).communicator->share_errors([&] {
     for (std::size_t k = 0; k < b.size(); ++k) {
       detail::require_layout(b[k].layout(), shape.rows, fmt::format("right-hand side {}", k));
       detail::require_layout(x[k].layout(), shape.columns, fmt::format("solution {}", k));
       for (std::size_t other = 0; other < b.size(); ++other) {
-        if (detail::overlap(x[k], b[other]) || (other < k && detail::overlap(x[k], x[other])))
+        if (detail::overlap(x[k], b[other]) || (other < k && detail::overlap(x[k], x[other]))) {
           detail::reject("solution {} shares its memory with another solution or a right-hand side",
                          k);
+        }
       }
     }
   });

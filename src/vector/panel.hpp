@@ -48,6 +48,7 @@ class Panel {
   /// The profile's row for a loop over panels like this one.
   Event event(const char* name, double flops, double panels) const {
     const auto entries = static_cast<double>(entries_.size());
+    // NOLINTNEXTLINE(clang-analyzer-core.NonNullParamChecker): an empty panel is never used
     return {*device_, name, flops_of<T>(flops * entries), bytes_of<T>(panels * entries)};
   }
 

@@ -113,9 +113,10 @@ Triplets constrained_membrane(int side, bool has_constraints_first) {
   const int first_unknown = has_constraints_first ? constraints : 0;
   const int first_constraint = has_constraints_first ? 0 : membrane.height;
   Triplets a{.height = membrane.height + constraints, .width = membrane.height + constraints};
-  for (std::size_t p = 0; p < membrane.values.size(); ++p)
+  for (std::size_t p = 0; p < membrane.values.size(); ++p) {
     a.add(first_unknown + membrane.rows[p], first_unknown + membrane.columns[p],
           membrane.values[p]);
+  }
   for (int i = 0; i < 10 * constraints; ++i) {
     a.add(first_constraint + (i / 10), first_unknown + i, 0.1);
     a.add(first_unknown + i, first_constraint + (i / 10), 0.1);
@@ -138,7 +139,7 @@ Triplets stokes_in_a_box(int side) {
       const int cell = faces + (row % 2 == 0 ? (across * side) + along + after
                                              : ((along + after) * side) + across);
       a.add(row, cell, (2 * after) - 1);
-      a.add(cell, row, (2 * after) - 1);
+      a.add(cell, row, (2 * after) - 1);  // NOLINT(readability-suspicious-call-argument)
     }
   }
   return a;

@@ -65,10 +65,11 @@ class System {
     if (!request.near_null_space.empty())
       modes = space_in("-near_null_space", request.near_null_space);
     if (!request.null_space.empty()) null_space = space_in("-null_space", request.null_space);
-    if (!request.to_precondition.empty())
+    if (!request.to_precondition.empty()) {
       to_precondition = krait::read_matrix_like<T>(
           rows().size() == columns().size() ? matrix.shape() : krait::Shape(columns()),
           request.to_precondition);
+    }
     if (!modes.empty()) (to_precondition ? *to_precondition : matrix).set_near_null_space(modes);
   }
 

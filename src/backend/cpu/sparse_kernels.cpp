@@ -26,9 +26,10 @@ KRAIT_SIMD_CLONES void multiply_rows(const CsrProduct<T>& job, IndexRange rows) 
   const Operands<T> vectors = job.vectors;
   constexpr GlobalIndex too_short_for_simd = 24;
   if (job.entries < too_short_for_simd * matrix.rows) {
-    for (const Index row : rows)
+    for (const Index row : rows) {
       vectors.y[row] =
           vectors.epilogue(row_times(matrix, row, vectors.x), row, vectors.x, vectors.y);
+    }
     return;
   }
   for (const Index row : rows) {
@@ -68,20 +69,20 @@ KRAIT_SIMD_CLONES void multiply_nodes(const BlockProduct<T>& job, IndexRange nod
 
 template <class T>
 KRAIT_SIMD_CLONES void multiply_panel(const PanelProduct<T> job, IndexRange rows) {
-  const auto& [matrix, x, y, epilogue] = job;
+  const auto& matrix = job.matrix;
   for (const Index row : rows) {
     std::array<T, panel_width> sums{};
     for (Index p = matrix.begins[row]; p < matrix.ends[row]; ++p) {
       const T value = matrix.values[p];
-      const T* others = x + panel_entry(matrix.columns[p], 0);
+      const T* others = job.x + panel_entry(matrix.columns[p], 0);
 #pragma omp simd
       for (int j = 0; j < panel_width; ++j) sums[j] += value * others[j];
     }
-    const T factor = epilogue.factor(row);
+    const T factor = job.epilogue.factor(row);
     const std::size_t first = panel_entry(row, 0);
 #pragma omp simd
     for (int j = 0; j < panel_width; ++j)
-      y[first + j] = epilogue.of_entry(sums[j], factor, first + j, x, y);
+      job.y[first + j] = job.epilogue.of_entry(sums[j], factor, first + j, job.x, job.y);
   }
 }
 

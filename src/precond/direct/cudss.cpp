@@ -50,8 +50,8 @@ class Cudss final : public SparseFactors<T> {
   ~Cudss() override {
     try {
       on_stream([&] { objects_.reset(); });
-    } catch (
-        const Error&) {  // NOLINT(bugprone-empty-catch): a failed device says so at its next call
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+                              // A failed device says so at its next call.
     }
   }
 

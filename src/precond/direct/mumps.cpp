@@ -41,7 +41,7 @@ void* load_mumps(char letter, bool across_ranks) {
   const std::string name = fmt::format("{}mumps_c", letter);
   const std::string suffix = across_ranks ? KRAIT_MUMPS_ACROSS_RANKS : KRAIT_MUMPS_ALONE;
   // The program may have another MUMPS, or a real MPI for Fortran, as a PETSc program has.
-  void* const programs = dlsym(RTLD_DEFAULT, name.c_str());
+  const void* const programs = dlsym(RTLD_DEFAULT, name.c_str());
   const bool would_mix =
       !across_ranks && (programs != nullptr || dlsym(RTLD_DEFAULT, "mpi_comm_rank_") != nullptr);
   void* const library = dlopen(fmt::format("lib{}mumps{}", letter, suffix).c_str(),

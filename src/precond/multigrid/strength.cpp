@@ -200,9 +200,10 @@ std::shared_ptr<SparseMatrix<T>> sum_whole_blocks(const Pattern& pattern, const 
 /// Whether the columns of other ranks come in whole nodes too.
 bool has_whole_blocks(const Pattern& pattern, int size) {
   bool is_whole = is_made_of({size, size}, device_of(pattern.shape.rows), pattern.without_values());
-  for (GlobalIndex k = 0; is_whole && k < std::ssize(pattern.ghosts); ++k)
+  for (GlobalIndex k = 0; is_whole && k < std::ssize(pattern.ghosts); ++k) {
     is_whole = pattern.ghosts[k] % size == k % size &&
                pattern.ghosts[k] - pattern.ghosts[k - (k % size)] == k % size;
+  }
   return !runtime_of(pattern.shape.rows).communicator->any(!is_whole);
 }
 
