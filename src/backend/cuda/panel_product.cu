@@ -22,7 +22,8 @@ struct PanelKernel {
 
   __device__ Pack own_sums(Index begin, Index end, int member) const {
     Pack sums{};
-    for (Index p = begin + member; __any_sync(whole_warp, p < end) != 0; p += lanes) {
+    for (Index p = begin + member; __any_sync(whole_warp, static_cast<int>(p < end)) != 0;
+         p += lanes) {
       const Index own_column = p < end ? load_once(job.matrix.columns + p) : 0;
       const T own_value = p < end ? load_once(job.matrix.values + p) : T{};
       std::array<T, lanes> values{};

@@ -235,8 +235,8 @@ void find_columns(CudaDevice& device, const ProductPattern& job) {
       std::clamp(most_words / words, 1, std::min(left, 4 * device.multiprocessors()));
   const Buffer<unsigned> bitmaps(device, std::size_t{1} * blocks * words);
   device.launch([&](const Launch& launch) {
-    check(cudaMemsetAsync(bitmaps.data(), 0, bitmaps.size() * sizeof(unsigned), launch.stream),
-          "clearing a product's columns");
+    gpu::check(cudaMemsetAsync(bitmaps.data(), 0, bitmaps.size() * sizeof(unsigned), launch.stream),
+               "clearing a product's columns");
     launch_blocks(launch, blocks, gpu::RowsAsBits{job, longest, bitmaps.data(), words});
   });
 }

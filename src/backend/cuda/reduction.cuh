@@ -21,7 +21,7 @@ __device__ inline int warp_in_block() { return static_cast<int>(threadIdx.x / wa
 template <class Value>
 __device__ Value value_of_lane(Value value, int from) {
   static_assert(sizeof(Value) % sizeof(int) == 0);
-  std::array<int, sizeof(Value) / sizeof(int)> words{};
+  std::array<int, sizeof(Value) / sizeof(int)> words{};  // NOLINT(bugprone-sizeof-expression)
   memcpy(words.data(), &value, sizeof(Value));
   for (int& word : words) word = __shfl_sync(whole_warp, word, from);
   memcpy(static_cast<void*>(&value), words.data(), sizeof(Value));

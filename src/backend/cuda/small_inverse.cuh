@@ -17,6 +17,7 @@ struct SmallInverse {
   InvertLu<T> job;
 
   /// Substitutes with L, or else with U, and returns this thread's entry.
+  // NOLINTNEXTLINE(readability-function-cognitive-complexity)
   __device__ T substitute(T own, bool is_lower) const {
     const auto n = static_cast<int>(job.factors.rows);
     const auto i = static_cast<int>(threadIdx.x);

@@ -111,6 +111,7 @@ struct BandKernel {
     Index first_row;
     unsigned rows;
 
+    // NOLINTNEXTLINE(modernize-use-integer-sign-comparison): an earlier row wraps round
     __device__ bool has(Index row) const { return static_cast<unsigned>(row - first_row) < rows; }
   };
 
