@@ -112,12 +112,12 @@ TEST_P(FieldSplits, WorkWithEachScalarAndInSinglePrecision) {
     Random random(160);
     const Full a = Full::random(random, 36, 36, is_complex<T>) + (12.0 * Full::identity(36));
     const Full x = Full::random(random, 36, 1, is_complex<T>);
-    for (const std::string type :
-         {"fieldsplit -pc_fieldsplit_type symmetric_multiplicative",
-          "fieldsplit -pc_precision single", "cpr", "redundant",
-          ("fieldsplit -pc_fieldsplit_0_fields 2,0 -pc_fieldsplit_type schur "
-           "-pc_fieldsplit_schur_precondition selfp"),
-          "fieldsplit -pc_fieldsplit_0_fields 0,1 -pc_fieldsplit_1_fields 1,2"}) {
+    const std::string schur = "-pc_fieldsplit_type schur -pc_fieldsplit_schur_precondition selfp";
+    for (const std::string& type : std::vector<std::string>{
+             "fieldsplit -pc_fieldsplit_type symmetric_multiplicative",
+             "fieldsplit -pc_precision single", "cpr", "redundant",
+             "fieldsplit -pc_fieldsplit_0_fields 2,0 " + schur,
+             "fieldsplit -pc_fieldsplit_0_fields 0,1 -pc_fieldsplit_1_fields 1,2"}) {
       LinearSolver solver(sparse_of<T>(RowLayout(context(), 36, 3), a),
                           "-ksp_type fgmres -pc_type " + type);
       const FullySolved solved = solve_with(solver, a * x);

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <string>
 
+#include "backend/for_each.hpp"
 #include "core/errors.hpp"
 #include "core/option_layers.hpp"
 #include "matrix/scaled_product.hpp"
