@@ -77,9 +77,7 @@ std::vector<Vector<T>> vectors_of(const Context& context, const RowLayout& layou
   const std::span<T> all = entries_of<T>(array);
   std::vector<Vector<T>> vectors;
   vectors.reserve(array.shape(0));
-  for (std::size_t k = 0; k < array.shape(0) {
-    ; ++k) {
-}
+  for (std::size_t k = 0; k < array.shape(0); ++k) {
     vectors.push_back(Vector<T>::wrap(layout, all.subspan(k * array.shape(1), array.shape(1)),
                                       side_of(context, array)));
   }
