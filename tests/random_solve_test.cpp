@@ -224,3 +224,8 @@ TEST_P(RandomSolves, NoneThatConvergesIsFarFromItsTolerance) {
 
 }  // namespace
 }  // namespace krait::test
+
+#ifdef __SANITIZE_ADDRESS__
+/// MUMPS 5.5 loses four bytes in some of its analyses.
+extern "C" const char* __lsan_default_suppressions() { return "leak:mumps_ana_driver_"; }
+#endif
