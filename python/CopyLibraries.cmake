@@ -16,10 +16,5 @@ file(MAKE_DIRECTORY ${folder})
 foreach(library IN LISTS needed loaded_later)
   cmake_path(GET library FILENAME name)
   file(COPY_FILE ${library} ${folder}/${name})
-endforeach()
-
-# A library with a RUNPATH of its own would not look for the others beside it.
-file(GLOB copies ${CMAKE_INSTALL_PREFIX}/krait/lib/*)
-foreach(copy ${copies})
-  file(RPATH_REMOVE FILE ${copy})
+  file(RPATH_REMOVE FILE ${folder}/${name})  # or it would not look for the others beside it
 endforeach()

@@ -220,6 +220,7 @@ def test_a_preconditioner_for_cupy():
 
 @pytest.mark.parametrize("columns", [1, 16])
 def test_other_threads_run_and_ctrl_c_stops_a_solve(columns):
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a background job ignores it
     solver = krait.Solver(
         poisson(300),
         ksp_type="richardson" if columns == 1 else "cg",
