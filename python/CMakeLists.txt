@@ -36,8 +36,8 @@ if(MPI_CXX_FOUND)
   install(TARGETS _mpi DESTINATION krait COMPONENT python EXCLUDE_FROM_ALL)
 endif()
 
-# Unlike a RUNPATH, an RPATH also holds for the libraries that are copied beside it, and for those that
-# they load. NVIDIA's wheels put theirs in the second folder.
+# Unlike a RUNPATH, an RPATH also holds for what the libraries that it is linked with
+# need. NVIDIA's wheels put theirs in the second folder.
 get_target_property(loaded_from krait INSTALL_RPATH)
 set_property(TARGET _core PROPERTY INSTALL_RPATH $ORIGIN/lib $ORIGIN/../nvidia/cu13/lib $<$<BOOL:${loaded_from}>:${loaded_from}>)
 target_link_options(_core PRIVATE LINKER:--disable-new-dtags)

@@ -9,6 +9,7 @@ import importlib
 from types import ModuleType
 
 from krait import _core
+from krait._libraries import load_for_mumps
 from krait._results import BatchResult, ConvergenceError, KraitWarning, Result, ZeroPivotError
 from krait._solver import Solver, preconditioner, solve
 
@@ -35,3 +36,6 @@ def __getattr__(name: str) -> ModuleType:
     if name in ("scipy", "torch"):  # each takes a while to import
         return importlib.import_module(f"krait.{name}")
     raise AttributeError(f"module 'krait' has no attribute {name!r}")
+
+
+load_for_mumps()
