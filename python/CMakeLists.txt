@@ -37,9 +37,10 @@ if(MPI_CXX_FOUND)
 endif()
 
 # Unlike a RUNPATH, an RPATH also holds for what the libraries that it is linked with
-# need. NVIDIA's wheels put theirs in the second folder.
+# need. NVIDIA's wheels put theirs in the next two folders.
 get_target_property(loaded_from krait INSTALL_RPATH)
-set_property(TARGET _core PROPERTY INSTALL_RPATH $ORIGIN/lib $ORIGIN/../nvidia/cu13/lib $<$<BOOL:${loaded_from}>:${loaded_from}>)
+set_property(TARGET _core PROPERTY INSTALL_RPATH $ORIGIN/lib $ORIGIN/../nvidia/cu13/lib $ORIGIN/../nvidia/nccl/lib
+             $<$<BOOL:${loaded_from}>:${loaded_from}>)
 target_link_options(_core PRIVATE LINKER:--disable-new-dtags)
 install(CODE "set(module $<TARGET_FILE:_core>)
               set(mumps ${MUMPS_dmumps_seq_LIBRARY})

@@ -80,6 +80,7 @@ krait_add_group(krait_objects classical DEVICE RARE
 krait_add_group(krait_objects matrices DEVICE
   vector/halo.cpp
   vector/redistribution.cpp
+  vector/reductions.cpp
   vector/vector.cpp
   matrix/assembly.cpp
   matrix/input.cpp
@@ -104,6 +105,8 @@ krait_add_group(krait_objects coupled DEVICE RARE
   matrix/scaled_product.cpp
   matrix/survey.cpp
   matrix/symmetry.cpp
+  matrix/wide_matrix.cpp
+  matrix/wide_pattern.cpp
   precond/cpr.cpp
 )
 krait_add_group(krait_objects dense_and_grids DEVICE
@@ -167,6 +170,7 @@ krait_add_group(krait_objects runtime COLD
   backend/runtime.cpp
   context/context.cpp
   context/device_choice.cpp
+  context/link_choice.cpp
   context/program.cpp
   context/registration.cpp
   context/scopes.cpp
@@ -178,7 +182,6 @@ krait_add_group(krait_objects containers COLD
   vector/index_set.cpp
   vector/layout.cpp
   vector/null_space.cpp
-  vector/reductions.cpp
   matrix/csr_matrix.cpp
   matrix/operator.cpp
   matrix/shell_matrix.cpp
@@ -209,6 +212,7 @@ krait_add_group(krait_objects composition COLD
   precond/factory.cpp
   precond/multigrid/algebraic.cpp
   precond/multigrid/cycle.cpp
+  precond/multigrid/gathering.cpp
   precond/multigrid/geometric.cpp
   precond/multigrid/hypre.cpp
   precond/multigrid/multigrid.cpp
@@ -303,9 +307,10 @@ if(KRAIT_WITH_CUDA)
     backend/cuda/status.cu
     backend/cuda/triangular_kernels.cu
   )
+  krait_add_group(krait_objects nccl DEVICE RARE backend/cuda/nccl_link.cu)
   # Static, so that the same binary starts on a machine without CUDA.
   target_link_libraries(krait_objects PRIVATE CUDA::cudart_static)
-  # Where to find cuBLAS and cuSOLVER, which are loaded on first use.
+  # Where to find cuBLAS, cuSOLVER and NCCL, which are loaded on first use.
   target_link_options(krait_objects INTERFACE "$<HOST_LINK:LINKER:-rpath,${CUDAToolkit_LIBRARY_DIR}>")
   set_property(TARGET krait APPEND PROPERTY INSTALL_RPATH ${CUDAToolkit_LIBRARY_DIR})
   # {fmt} 9 needs that definition under nvcc.

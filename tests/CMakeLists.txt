@@ -42,7 +42,6 @@ krait_add_group(library_tests container_tests
   mirror_test.cpp
   options_test.cpp
   profile_test.cpp
-  ranks_test.cpp
   reader_test.cpp
   sparse_product_test.cpp
   vector_test.cpp
@@ -80,7 +79,9 @@ krait_add_group(library_tests coupled_tests
   least_squares_test.cpp
   sparse_direct_test.cpp
 )
-krait_add_group(library_tests many_tests batch_test.cpp many_solves_test.cpp product_form_test.cpp)
+krait_add_group(library_tests many_tests batch_test.cpp many_solves_test.cpp product_form_test.cpp
+  wide_matrix_test.cpp)
+krait_add_group(library_tests rank_tests out_of_memory_test.cpp ranks_test.cpp run_ahead_test.cpp)
 krait_add_group(library_tests amg_tests amg_test.cpp)
 krait_add_group(library_tests factor_tests DEVICE incomplete_factor_test.cpp)
 krait_add_group(library_tests device_tests DEVICE
@@ -114,8 +115,8 @@ add_library(released_programs OBJECT EXCLUDE_FROM_ALL release/program.c release/
 target_link_libraries(released_programs PRIVATE Krait::krait)
 
 if(KRAIT_WITH_PETSC)
-  # Its tests build it, as a user would. This tells clang-tidy how.
-  add_library(petsc_scenes OBJECT EXCLUDE_FROM_ALL petsc/scenes.c)
+  # Its tests build these, as a user would. This tells clang-tidy how.
+  add_library(petsc_scenes OBJECT EXCLUDE_FROM_ALL petsc/coupled.c petsc/scenes.c)
   target_link_libraries(petsc_scenes PRIVATE PkgConfig::KRAIT_PETSC_LIBRARY MPI::MPI_CXX)
 endif()
 
@@ -132,6 +133,7 @@ if(KRAIT_WITH_MPI)
 
   list(JOIN mpirun " " mpirun_words)
   target_compile_definitions(program_tests PRIVATE KRAIT_MPIRUN="${mpirun_words}")
+  add_dependencies(program_tests traffic)
   foreach(program failing_rank own_communicator)
     add_executable(${program} programs/${program}.cpp)
     target_link_libraries(${program} PRIVATE Krait::krait MPI::MPI_CXX)

@@ -1,6 +1,7 @@
 // In one-pass GMRES, a GPU thread whose wait for an entry of the new column runs out computes that
 // entry itself. Only a crowded GPU gets there in a solve, so this test withholds the entries.
 
+#include <array>
 #include <cmath>
 #include <vector>
 
@@ -26,10 +27,13 @@ struct WaitInVain {
   Stored* settled;
 
   __device__ void operator()(detail::IndexRange rows) const {
-    const detail::gpu::NewColumn<double, Stored> column{step};
+    const detail::gpu::PublishedColumn<Stored> published{step.u};
+    const detail::gpu::RecomputedColumn<double, Stored> recomputed{step};
     for (const Index row : rows) {
       detail::gpu::mark(step.u + row);
-      settled[row] = column.settle(row, column.load(row));
+      std::array loaded{published.load(row)};
+      published.settle(loaded, row, std::array<Index, 1>{});
+      settled[row] = isnan(loaded[0]) ? recomputed.load(row) : Stored{};
     }
   }
 };

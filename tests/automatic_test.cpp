@@ -81,6 +81,15 @@ TEST_P(Automatic, ChoosesByTheKindOfMatrixAndPrintsOptionsThatDoTheSame) {
   }
 }
 
+TEST_P(Automatic, TakesClassicalMultigridForAnisotropyAcrossTheMesh) {
+  const auto view_for = [&](const Triplets& a) {
+    return choose_and_solve(context(), a, "-pc_type auto").view;
+  };
+  EXPECT_THAT(view_for(rotated_anisotropy(50)),
+              AllOf(HasSubstr("extended+i"), Not(HasSubstr("gave up"))));
+  EXPECT_THAT(view_for(convection_diffusion(50, 0)), HasSubstr("smoothed aggregation"));
+}
+
 TEST_P(Automatic, KeepsAMethodOrASideThatIsNamed) {
   for (const std::string method : {"bcgs", "minres", "bicg", "preonly", "lsqr"}) {
     EXPECT_THAT(

@@ -1,5 +1,8 @@
 // Whole programs under mpirun.
 
+#include <array>
+#include <map>
+#include <sstream>
 #include <string>
 
 #include "support/backend.hpp"
@@ -51,6 +54,33 @@ TEST_P(Mpirun, AGridMayHaveFewerPointsThanThereAreRanks) {
             numbers_after(one.out, "0 SNES Function norm"));
   EXPECT_THAT(numbers_after(many.out, "Performance Summary"), SizeIs(1));
   EXPECT_THAT(many.out, HasSubstr("7 ranks"));
+}
+
+TEST(MpirunTraffic, SetUpSendsToNeighboursOnly) {
+  // Already on 3 x 3 ranks one has neighbours on all sides.
+  const auto count = [](int ranks) {
+    const Outcome run = run_command(on_ranks(ranks, "benchmarks/traffic") + "-device cpu -side 64");
+    EXPECT_EQ(run.status, 0) << run.err;
+    std::map<std::string, std::array<double, 8>> steps;
+    std::istringstream lines(run.out);
+    for (std::string step; lines >> step;) {
+      for (double& figure : steps[step]) lines >> figure;
+    }
+    return steps;
+  };
+  enum Figure : std::uint8_t { most_messages = 1, most_bytes = 3, most_targets = 5 };
+  const auto few = count(9);
+  const auto many = count(25);
+  for (const char* step : {"assembly", "asm"}) {
+    EXPECT_EQ(many.at(step)[most_targets], 4) << step;
+    EXPECT_EQ(many.at(step)[most_messages], few.at(step)[most_messages]) << step;
+    EXPECT_EQ(many.at(step)[most_bytes], few.at(step)[most_bytes]) << step;
+  }
+  // Multigrid has a level more, and a rank that gathers one has more neighbours.
+  for (const char* step : {"gamg", "classical", "mg", "iteration"}) {
+    EXPECT_LT(many.at(step)[most_messages], 2 * few.at(step)[most_messages]) << step;
+    EXPECT_LT(many.at(step)[most_bytes], 2 * few.at(step)[most_bytes]) << step;
+  }
 }
 
 TEST_P(Mpirun, AnErrorOnAllRanksIsPrintedOnce) {

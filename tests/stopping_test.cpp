@@ -100,6 +100,29 @@ TEST_P(Stopping, TheProgramsOwnTestEndsASolve) {
   }
 }
 
+TEST_P(Stopping, AMonitorOfIteratesSeesTheXOfEachNorm) {
+  const Triplets a = convection_diffusion(10, 0);
+  const auto matrix = a.assemble(context());
+  const Vector b = vector_of(matrix.shape().rows, sines(100));
+  Vector x = matrix.make_vector();
+  LinearSolver solver(matrix, "-pc_type jacobi -ksp_pc_side right -ksp_gmres_restart 7");
+  Reals recomputed;
+  Reals shown;
+  solver.set_iterate_monitor([&](int /*iteration*/, const Vector<double>& iterate) {
+    recomputed.push_back(a.relative_residual(sines(100), entries_of(iterate)));
+  });
+  const double size = b.norm();
+  solver.set_monitor([&](int /*iteration*/, double norm) { shown.push_back(norm / size); });
+  EXPECT_GT(solver.solve(b, x).iterations, 7);
+  solver.solve_transpose(b, x);  // A is symmetric
+  EXPECT_THAT(recomputed, near(shown, 1e-10));
+
+  recomputed.clear();
+  solver.set_iterate_monitor({});
+  solver.solve(b, x);
+  EXPECT_TRUE(recomputed.empty());
+}
+
 TEST_P(Stopping, AMonitorMaySetTolerancesButStartNoSolve) {
   const Triplets a = convection_diffusion(10, 0);
   const auto matrix = a.assemble(context());

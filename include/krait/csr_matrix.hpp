@@ -14,9 +14,6 @@
 namespace krait {
 
 namespace detail {
-template <class T>
-class SparseMatrix;
-
 template <class Array>
 concept TemporaryArray = std::ranges::range<Array> && !std::ranges::borrowed_range<Array>;
 }  // namespace detail
@@ -35,7 +32,8 @@ class KRAIT_API CsrMatrix final : public Matrix<T> {
                             std::span<const T> values, Memory side = Memory::host);
 
   /// Assembles from this rank's rows: row i has entries offsets[i] up to offsets[i + 1].
-  /// Columns are global, from 0, in any order; repeats are summed.
+  /// Columns are global, from 0, in any order; repeats are summed. A rank may have over 2^31
+  /// entries, for which docs/library.md says what such a matrix can do.
   static CsrMatrix from_csr(const Shape& shape, IndexSpan offsets, IndexSpan columns,
                             std::span<const T> values, Memory side = Memory::host);
 
@@ -99,7 +97,9 @@ class KRAIT_API CsrMatrix final : public Matrix<T> {
   GlobalIndex entries() const;
 
   /// This rank's rows as stored: each sorted by column, without repeats.
+  /// read_offsets() throws if any rank has too many entries for it; read_offsets64() never does.
   View<const Index> read_offsets(Memory side = Memory::host) const&;
+  View<const GlobalIndex> read_offsets64(Memory side = Memory::host) const&;
   View<const Index> read_columns(Memory side = Memory::host) const&;
   View<const T> read_values(Memory side = Memory::host) const&;
   View<T> write_values(Memory side = Memory::host) &;
@@ -111,15 +111,16 @@ class KRAIT_API CsrMatrix final : public Matrix<T> {
 
   // A view of a temporary would outlive it.
   void read_offsets(Memory side = Memory::host) const&& = delete;
+  void read_offsets64(Memory side = Memory::host) const&& = delete;
   void read_columns(Memory side = Memory::host) const&& = delete;
   void read_values(Memory side = Memory::host) const&& = delete;
 
  private:
   friend struct detail::Internals;
-  explicit CsrMatrix(std::shared_ptr<detail::SparseMatrix<T>> state);
+  explicit CsrMatrix(std::shared_ptr<detail::MatrixBase<T>> state);
   const detail::MatrixBase<T>* matrix_base() const override;
 
-  std::shared_ptr<detail::SparseMatrix<T>> state_;
+  std::shared_ptr<detail::MatrixBase<T>> state_;
 };
 
 /// The 3 or 6 translations and rotations of a body: the near-null space of elasticity.

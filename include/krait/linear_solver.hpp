@@ -106,6 +106,11 @@ class KRAIT_API LinearSolver final : public Operator<T> {
   /// a few iterations further by then, so the function must not use the solve's vectors.
   void set_monitor(std::function<void(int iteration, double residual_norm)> monitor);
 
+  /// Has a function called on every rank with each iterate of this solver's own solves, before the
+  /// monitor and the convergence test see its norm. The vector lives only during the call. The host
+  /// then waits for the GPU at each iteration. An empty function ends that.
+  void set_iterate_monitor(std::function<void(int iteration, const Vector<T>& x)> monitor);
+
   /// Replaces the test of the tolerances, but not the limit on iterations. It is called on every
   /// rank with each norm that a monitor sees, and must give the same answer on all. The host then
   /// waits for the GPU at each iteration. An empty function brings the usual test back.

@@ -141,8 +141,7 @@ class AnySolver {
       call_with(context(), *on_iterate, x, iteration);
     };
     solver.set_monitor(keeps_history ? monitor : std::function<void(int, double)>());
-    detail::state_of(solver).iterate_listener =
-        on_iterate ? listener : detail::IterateListener<T>();
+    solver.set_iterate_monitor(on_iterate ? listener : detail::IterateListener<T>());
   }
 
   std::shared_ptr<Session> session_;  // first, since it must end last

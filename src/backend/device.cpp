@@ -10,8 +10,12 @@ namespace krait::detail {
 
 void* Device::allocate(Memory side, std::size_t bytes) {
   if (bytes == 0) return nullptr;
-  void* memory = side == Memory::host ? allocate_on_host(bytes) : allocate_on_device(bytes);
   Usage& usage = usage_[static_cast<std::size_t>(side)];
+  if (most_bytes && usage.now + bytes > *most_bytes) {
+    fail_out_of_memory(side == Memory::host ? "host" : "device", bytes,
+                       *most_bytes - std::min(*most_bytes, usage.now));
+  }
+  void* memory = side == Memory::host ? allocate_on_host(bytes) : allocate_on_device(bytes);
   usage.now += bytes;
   usage.peak = std::max(usage.peak, usage.now);
   return memory;

@@ -3,6 +3,7 @@
 #include <array>
 #include <cstddef>
 #include <functional>
+#include <optional>
 #include <string>
 
 #include "backend/mirror.hpp"
@@ -63,6 +64,11 @@ class Device : public MemorySpaces, public Timeline {
 
   virtual std::size_t free_bytes() const = 0;
   int sharing_ranks = 1;  // that draw on those bytes
+
+  /// Allocations that would take either side beyond this fail. For tests of running out.
+  std::optional<std::size_t> most_bytes;
+
+  std::size_t used_bytes(Memory side) const { return usage_[static_cast<std::size_t>(side)].now; }
   std::size_t peak_bytes(Memory side) const { return usage_[static_cast<std::size_t>(side)].peak; }
 
   // The queue
@@ -77,8 +83,11 @@ class Device : public MemorySpaces, public Timeline {
   virtual void place_fence() {}
   virtual void wait_for_fence() {}
 
-  /// While this flag is set and non-zero on the device, CUDA launches do nothing. See SkipWhen.
+  /// While this flag is set and non-zero on the device, launches do nothing. See SkipWhen.
   const int* skip_flag = nullptr;
+
+  /// Only for the CPU back end, where the host can read that flag.
+  bool is_skipping() const { return skip_flag != nullptr && *skip_flag != 0; }
 
   bool uses_one_thread = false;  // on the CPU: see BesideBlas
 
@@ -115,7 +124,7 @@ class Device : public MemorySpaces, public Timeline {
 /// Makes the launches in a scope depend on a flag on the device, or on none.
 ///
 /// This lets the host queue work for a GPU before it knows whether the work is wanted. On the CPU
-/// back end it always knows, and nothing is skipped.
+/// back end it always knows, and skips only in the tests that rehearse this for several ranks.
 class SkipWhen {
  public:
   SkipWhen(Device& device, const int* flag) : device_(&device), outer_(device.skip_flag) {

@@ -60,6 +60,7 @@ void reduce_then(Device& device, Index count, const Body& body, const Then& then
     return;
   }
 #endif
+  if (device.is_skipping()) return;
   std::vector<Sum> sums(as_cpu(device).threads());
   as_cpu(device).in_parallel(count, [&](int part, IndexRange range) { sums[part] = body(range); });
   then(std::accumulate(sums.begin(), sums.end(), Sum{}));

@@ -329,7 +329,7 @@ void run(Device& device, const Job& job) {
       return;
     }
   }
-  cpu::execute(as_cpu(device), job);
+  if (!device.is_skipping()) cpu::execute(as_cpu(device), job);
 }
 
 }  // namespace krait::detail

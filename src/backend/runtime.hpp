@@ -9,8 +9,10 @@
 #include <krait/options.hpp>
 
 #include "backend/device.hpp"
+#include "backend/link.hpp"
 #include "core/communicator.hpp"
 #include "core/destination.hpp"
+#include "core/partition.hpp"
 #include "core/progress.hpp"
 #include "core/text_output.hpp"
 
@@ -26,6 +28,7 @@ struct Runtime {
   Options options;
   std::shared_ptr<Communicator> communicator;
   std::shared_ptr<Device> device;
+  std::shared_ptr<Link> link;  // null on one rank, and where devices talk through MPI
   std::shared_ptr<Registry> preconditioners;
   std::shared_ptr<Registry> methods;
 
@@ -34,6 +37,7 @@ struct Runtime {
   std::shared_ptr<ProgressLine> progress;     // null unless a program runs on a terminal
   std::string command;
   std::optional<Destination> profile_destination;
+  Index most_narrow_entries = max_local_count;  // on a rank; a matrix with more is wide
   bool gpu_aware_mpi = false;
   bool wants_help = false;
   bool warns_of_unused_options = false;

@@ -18,14 +18,14 @@ void find_levels(Device& device, const Triangle& triangle, const SweepOrder& ord
   });
   const int node_rows = order.node_rows;
   sweep(device, triangle, order, [=] KRAIT_HOST_DEVICE(Index row, Team team) {
-    if (team.member != 0) return;
     const Index node = row / node_rows;
-    Index level = levels[node];
-    for (Index p = triangle.begins[row]; p < triangle.ends[row]; ++p) {
+    Index level = 0;
+    for (Index p = triangle.begins[row] + team.member; p < triangle.ends[row]; p += team.size) {
       const Index needed = triangle.columns[p] / node_rows;
       if (needed != node) level = std::max(level, levels[needed] + 1);
     }
-    levels[node] = level;
+    level = team.most(level);
+    if (team.member == 0 && level > levels[node]) levels[node] = level;
   });
 }
 

@@ -38,6 +38,20 @@ struct Team {
     return {sum(value.real()), sum(value.imag())};
   }
 
+  /// The value that member `owner` has.
+  template <class T>
+  KRAIT_HOST_DEVICE T value_of([[maybe_unused]] int owner, T value) const {
+#ifdef __CUDA_ARCH__
+    value = __shfl_sync(lanes(), value, owner, size);
+#endif
+    return value;
+  }
+
+  template <class R>
+  KRAIT_HOST_DEVICE Complex<R> value_of(int owner, Complex<R> value) const {
+    return {value_of(owner, value.real()), value_of(owner, value.imag())};
+  }
+
   /// Of the values of the members before this one.
   KRAIT_HOST_DEVICE Index sum_before(Index value) const {
     Index before = 0;

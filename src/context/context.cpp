@@ -29,11 +29,12 @@ std::string report_as(const Runtime& runtime, ProfileFormat format) {
   communicator.share_errors([&] { profile = device.profiler().so_far(); });
 
   const auto peak = [&](Memory side) {
-    return static_cast<double>(std::ranges::max(communicator.gather_all(device.peak_bytes(side))));
+    return communicator.largest(static_cast<double>(device.peak_bytes(side)));
   };
   Report report;
   report.command = runtime.command;
   report.device = device.description();
+  if (runtime.link) report.device += ", linked by " + runtime.link->name();
   report.peak_device_bytes = peak(Memory::device);
   report.peak_host_bytes = peak(Memory::host);
   merge_profiles(communicator, profile, report);

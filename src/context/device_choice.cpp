@@ -107,8 +107,11 @@ std::shared_ptr<Device> open_device(const Runtime& runtime, std::shared_ptr<Devi
   runtime.communicator->share_errors([&] {
     if (!device && wishes.for_cpu.empty()) device = open_gpu(wishes, place);
   });
+  const int ranks_sharing_cores = options.integer(
+      "-cpu_sharing_ranks", place.ranks_sharing_cores,
+      "The ranks that divide this rank's cores, unless OMP_NUM_THREADS is set", {.least = 1});
   if (!device) {
-    device = std::make_shared<CpuDevice>(place.ranks_sharing_cores);
+    device = std::make_shared<CpuDevice>(ranks_sharing_cores);
     device->sharing_ranks = place.ranks_on_node;
   }
 

@@ -8,6 +8,7 @@
 #include <fmt/ranges.h>
 
 #include "context/device_choice.hpp"
+#include "context/link_choice.hpp"
 #include "core/errors.hpp"
 #include "core/internals.hpp"
 #include "core/option_database.hpp"
@@ -67,7 +68,12 @@ std::shared_ptr<Runtime> start_runtime(std::shared_ptr<Communicator> communicato
       options.flag("-log_collect", false, "Keep a profile for the program to read");
   runtime->profile_destination = read_profile_destination(*runtime);
   runtime->gpu_aware_mpi = read_gpu_aware_mpi(*runtime);
+  runtime->most_narrow_entries =
+      runtime->options.integer("-mat_wide_above", max_local_count,
+                               "A CSR matrix with more entries on a rank has 64-bit offsets",
+                               {.least = 1, .most = max_local_count});
   runtime->device = open_device(*runtime, std::move(device));
+  runtime->link = open_link(*runtime);
   if (collects || runtime->profile_destination) runtime->device->profiler().start(*runtime->device);
   return runtime;
 }

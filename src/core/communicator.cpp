@@ -1,19 +1,76 @@
 #include "core/communicator.hpp"
 
+#include <exception>
+#include <new>
+
 #include <krait/error.hpp>
 
 namespace krait::detail {
+namespace {
+
+std::string failure_of(Error::Kind kind, const char* message) {
+  return static_cast<char>(kind) + std::string(message);
+}
+
+}  // namespace
+
+std::string Communicator::fold(
+    std::string bytes, const std::function<std::string(std::string_view, std::string_view)>& join) {
+  for (int step = 1; step < size(); step *= 2) {
+    ByRank<char> outgoing;
+    if (rank() % (2 * step) == step) outgoing[rank() - step].assign(bytes.begin(), bytes.end());
+    for (const auto& [from, later] : deliver(std::move(outgoing)))
+      bytes = join(bytes, {later.data(), later.size()});
+  }
+  return rank() == 0 ? bytes : "";
+}
 
 void Communicator::share_errors(const std::function<void()>& work) {
-  std::string failure;  // the kind, then the message
+  const bool was_watchful = std::exchange(is_watchful_, size() > 1);
   try {
     work();
   } catch (const Error& error) {
-    failure = static_cast<char>(error.kind()) + std::string(error.what());
+    const std::string failure = failure_of(error.kind(), error.what());
+    if (is_watchful_) call_roll(&failure);
+    throw;
+  } catch (const std::bad_alloc&) {
+    if (!is_watchful_) throw;
+    const std::string failure = failure_of(Error::Kind::out_of_memory, "out of host memory");
+    call_roll(&failure);
+    throw Error(Error::Kind::out_of_memory, failure.substr(1));
+  } catch (...) {
+    is_watchful_ = false;
+    throw;
   }
-  for (const std::string& other : all_to_all(std::vector(size(), failure))) {
-    if (!other.empty()) throw Error(static_cast<Error::Kind>(other.front()), other.substr(1));
+  call_roll(nullptr);
+  is_watchful_ = was_watchful;
+}
+
+/// Throws the first failure, unless that is this rank's own, which keeps its type by being thrown
+/// again.
+void Communicator::call_roll(const std::string* failure) {
+  const bool was_watchful = std::exchange(is_watchful_, false);
+  const int first = size() - static_cast<int>(largest(failure != nullptr ? size() - rank() : 0));
+  if (first == size()) {
+    is_watchful_ = was_watchful;
+    return;
   }
+  const std::string shared = broadcast(failure != nullptr ? *failure : "", first);
+  ++shared_errors_;
+  if (failure == nullptr || *failure != shared)
+    throw Error(static_cast<Error::Kind>(shared.front()), shared.substr(1));
+}
+
+Communicator::Unchecked::Unchecked(Communicator& ranks)
+    : ranks_(&ranks),
+      was_watchful_(ranks.is_watchful_),
+      exceptions_at_start_(std::uncaught_exceptions()) {
+  ranks.check_others();
+  ranks.is_watchful_ = false;
+}
+
+Communicator::Unchecked::~Unchecked() {
+  if (std::uncaught_exceptions() == exceptions_at_start_) ranks_->is_watchful_ = was_watchful_;
 }
 
 }  // namespace krait::detail

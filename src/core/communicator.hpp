@@ -3,16 +3,35 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <map>
 #include <optional>
 #include <span>
 #include <string>
+#include <string_view>
+#include <type_traits>
+#include <utility>
 #include <vector>
+
+#include <krait/types.hpp>
 
 namespace krait::detail {
 
+/// Lists for, or from, a few ranks. They are in the order of the ranks, however they arrived.
+template <class T>
+using ByRank = std::map<int, std::vector<T>>;
+
+/// Those lists, one after another.
+template <class T>
+std::vector<T> concatenated(const ByRank<T>& lists) {
+  std::vector<T> all;
+  for (const auto& [rank, list] : lists) all.insert(all.end(), list.begin(), list.end());
+  return all;
+}
+
 /// The ranks of a context. This class is the case of one rank, which needs no MPI.
 ///
-/// All ranks must call each function together, unless it says otherwise.
+/// All ranks must call each function together, unless it says otherwise. None sends a message to
+/// every rank, and only gather_all() holds something for each.
 class Communicator {
  public:
   struct Place {
@@ -39,6 +58,8 @@ class Communicator {
   int size() const { return place_.size; }
   const Place& place() const { return place_; }
 
+  // Reductions
+
   /// Sums reals over the ranks, in place.
   virtual void sum(std::span<std::byte> /*values*/, Precision /*precision*/) {}
 
@@ -46,76 +67,132 @@ class Communicator {
   virtual void start_sum(std::span<std::byte> /*values*/, Precision /*precision*/) {}
   virtual void finish_sum() {}
 
-  /// Starts messages with neighbours only. One exchange may be under way at a time.
+  /// Replaces each value, which must not be NaN, with the largest of any rank.
+  virtual void keep_largest(std::span<double> /*values*/) {}
+
+  double largest(double value) {
+    keep_largest({&value, 1});
+    return value;
+  }
+
+  /// Whether it holds on any rank.
+  bool any(bool holds) { return largest(holds ? 1 : 0) > 0; }
+
+  /// The sum over all ranks, and over those before this one.
+  virtual GlobalIndex total(GlobalIndex count) { return count; }
+  virtual GlobalIndex total_before(GlobalIndex /*count*/) { return 0; }
+
+  /// Folds the ranks' `bytes` together up a tree, in their order. Only the first gets the result.
+  std::string fold(std::string bytes,
+                   const std::function<std::string(std::string_view, std::string_view)>& join);
+
+  // Messages
+
+  /// Starts messages between ranks that expect them. Only those take part, after all have called
+  /// check_others(). One exchange may be under way at a time.
   virtual void start_exchange(std::span<const Message> /*sends*/,
                               std::span<const Message> /*receives*/) {}
   virtual void finish_exchange() {}
 
-  /// Sends outgoing[r] to rank r, and returns what each rank sent here. For set-up, not for loops.
-  virtual std::vector<std::string> all_to_all(std::vector<std::string> outgoing) {
-    return outgoing;
+  /// Sends lists to ranks that need not expect them, and returns those that came here. Empty ones
+  /// are not sent. For set-up, not for loops.
+  template <class T>
+  ByRank<T> deliver(ByRank<T> outgoing) {
+    static_assert(std::is_trivially_copyable_v<T>);
+    ByRank<T> incoming;
+    std::vector<Message> sends;
+    for (auto& [to, list] : outgoing) {
+      if (list.empty()) continue;
+      if (to == rank()) {
+        incoming[to] = std::move(list);
+      } else {
+        sends.push_back({to, std::as_writable_bytes(std::span(list))});
+      }
+    }
+    exchange_sparsely(sends, [&](int from, std::size_t bytes) {
+      incoming[from].resize(bytes / sizeof(T));
+      return static_cast<void*>(incoming[from].data());
+    });
+    return incoming;
   }
+
+  /// The `bytes` of rank `from`, on all ranks.
+  virtual std::string broadcast(std::string bytes, int /*from*/) { return bytes; }
+
+  /// The first rank's `value`, on all ranks.
+  template <class T>
+  T from_first(T value) {
+    static_assert(std::is_trivially_copyable_v<T>);
+    char* bytes = reinterpret_cast<char*>(&value);
+    broadcast({bytes, sizeof(T)}, 0).copy(bytes, sizeof(T));
+    return value;
+  }
+
+  /// Each rank's `count`, on all ranks. It grows with their number, and so is only for row ranges.
+  virtual std::vector<GlobalIndex> gather_all(GlobalIndex count) { return {count}; }
+
+  /// Whether another rank of this node gives the same `key`.
+  virtual bool is_shared_on_node(std::uint64_t /*key*/) { return false; }
+
+  // Errors
+
+  /// Runs `work`. If it throws an Error or runs out of memory on any rank, all ranks throw the
+  /// first such rank's error. It may communicate, since each step that does is then preceded by
+  /// check_others(), where a rank that has failed meets the rest.
+  void share_errors(const std::function<void()>& work);
+
+  /// Within share_errors(), throws if another rank has failed. Call it before waiting for other
+  /// ranks by any means but this class, and before a `try` whose handler lets them all go on.
+  void check_others() {
+    if (is_watchful_) call_roll(nullptr);
+  }
+
+  bool is_checked() const { return is_watchful_; }
+
+  /// How many errors all ranks have thrown together so far.
+  int shared_errors() const { return shared_errors_; }
+
+  /// A scope without those checks, whose errors are not shared. It is for a loop that allocates
+  /// nothing, and for a program's own code, which may wait for other ranks in its own way.
+  class Unchecked {
+   public:
+    explicit Unchecked(Communicator& ranks);
+    Unchecked(const Unchecked&) = delete;
+    Unchecked& operator=(const Unchecked&) = delete;
+    ~Unchecked();
+
+   private:
+    Communicator* ranks_;
+    bool was_watchful_;
+    int exceptions_at_start_;
+  };
 
   /// Called by a rank that has failed, whether or not the others have. Has `report` called on one
   /// rank, and returns only if all have failed; otherwise it ends them all with `status`.
   virtual void fail_all(const std::function<void()>& report, int /*status*/) { report(); }
 
-  /// For a library in Fortran; nothing on one rank, or once MPI has ended. Any rank may ask by
-  /// itself.
+  // Any rank may ask these by itself.
+
+  /// For a library in Fortran; nothing on one rank, or once MPI has ended.
   virtual std::optional<int> fortran_handle() const { return std::nullopt; }
 
-  /// Whether messages may lie in a GPU's memory. Any rank may ask by itself.
+  /// Whether messages may lie in a GPU's memory.
   virtual bool reaches_device_memory() const { return true; }
 
-  template <class T>
-  std::vector<std::vector<T>> all_to_all_values(const std::vector<std::vector<T>>& outgoing) {
-    std::vector<std::string> packed;
-    packed.reserve(outgoing.size());
-    for (const std::vector<T>& values : outgoing) {
-      packed.emplace_back(reinterpret_cast<const char*>(values.data()), values.size() * sizeof(T));
-    }
-    std::vector<std::vector<T>> incoming;
-    for (const std::string& bytes : all_to_all(std::move(packed))) {
-      std::vector<T>& values = incoming.emplace_back(bytes.size() / sizeof(T));
-      bytes.copy(reinterpret_cast<char*>(values.data()), bytes.size());
-    }
-    return incoming;
-  }
-
-  /// Each rank's `values`, on the first rank. The others get empty lists.
-  template <class T>
-  std::vector<std::vector<T>> gather(std::vector<T> values) {
-    std::vector<std::vector<T>> outgoing(size());
-    outgoing.front() = std::move(values);
-    return all_to_all_values(outgoing);
-  }
-
-  /// Each rank's `value`, on all ranks.
-  template <class T>
-  std::vector<T> gather_all(const T& value) {
-    std::vector<T> values;
-    for (const auto& one : all_to_all_values(std::vector(size(), std::vector{value}))) {
-      values.push_back(one.front());
-    }
-    return values;
-  }
-
-  /// Whether it holds on any rank.
-  bool any(bool holds) {
-    float count = holds ? 1 : 0;
-    sum(std::as_writable_bytes(std::span(&count, 1)), Precision::single);
-    return count > 0;
-  }
-
-  /// Runs `work`, which must not communicate. If it throws an Error on any rank, all ranks throw
-  /// the first such rank's.
-  void share_errors(const std::function<void()>& work);
-
  protected:
+  /// Gives a message its place.
+  using Room = std::function<void*(int from, std::size_t bytes)>;
+
   explicit Communicator(Place place) : place_(place) {}
 
+  virtual void exchange_sparsely(std::span<const Message> /*sends*/, const Room& /*room*/) {}
+
  private:
+  void call_roll(const std::string* failure);
+
   Place place_;
+  bool is_watchful_ = false;  // within share_errors(), until an error is on its way out of that
+  int shared_errors_ = 0;
 };
 
 }  // namespace krait::detail

@@ -31,6 +31,12 @@ class Partition {
   GlobalIndex first(int part) const { return starts_[part]; }
   GlobalIndex size(int part) const { return starts_[part + 1] - starts_[part]; }
 
+  int filled_parts() const {
+    int count = 0;
+    for (int part = 0; part < parts(); ++part) count += size(part) > 0 ? 1 : 0;
+    return count;
+  }
+
   int owner(GlobalIndex index) const {
     return static_cast<int>(std::ranges::upper_bound(starts_, index) - starts_.begin()) - 1;
   }

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 #include <string_view>
 #include <utility>
 
@@ -10,65 +11,116 @@
 namespace krait::detail {
 namespace {
 
-/// A rank's totals for a stage (with no event name) or for one of its events.
+/// What some ranks have logged for a row.
+struct Figures {
+  Figures() = default;
+
+  explicit Figures(const Totals& own)
+      : ranks(1),
+        count{own.count, own.count, own.count},
+        seconds{own.seconds, own.seconds, own.seconds},
+        flops{own.tally.flops, own.tally.flops, own.tally.flops},
+        sum(own.tally),
+        reductions(own.tally.reductions),
+        timed_flops(own.tally.flops - own.fused_flops) {}
+
+  void add(const Figures& other) {
+    for (const auto figure : {&Figures::count, &Figures::seconds, &Figures::flops}) {
+      const Spread& theirs = other.*figure;
+      Spread& ours = this->*figure;
+      ours = {std::max(ours.max, theirs.max), std::min(ours.min, theirs.min),
+              ours.sum + theirs.sum};
+    }
+    ranks += other.ranks;
+    sum += other.sum;
+    reductions = std::max(reductions, other.reductions);
+    timed_flops += other.timed_flops;
+  }
+
+  int ranks = 0;
+  Spread count;
+  Spread seconds;
+  Spread flops;
+  Tally sum;
+  double reductions = 0;
+  double timed_flops = 0;
+};
+
+/// A stage (with no event name) or one of its events. With no names, it is the whole run.
 struct Record {
   std::string stage;
   std::string event;
-  Totals totals;
+  Figures figures;
 };
 
-/// All ranks' records, on the first rank. Ranks need not have logged the same events.
-std::vector<std::vector<Record>> gather_records(Communicator& communicator,
-                                                const Profile& profile) {
-  std::vector<char> names;
-  std::vector<Totals> totals;
-  const auto pack = [&](const std::string& stage, const std::string& event, const Totals& values) {
-    for (const std::string* name : {&stage, &event}) {
-      names.insert(names.end(), name->c_str(), name->c_str() + name->size() + 1);
-    }
-    totals.push_back(values);
-  };
-  for (const StageProfile& stage : profile) {
-    pack(stage.name, "", stage.totals);
-    for (const auto& [name, event] : stage.events) pack(stage.name, name, event.totals);
-  }
+/// What comes before a record's two names in a message.
+struct Head {
+  Figures figures;
+  std::size_t stage_bytes;
+  std::size_t event_bytes;
+};
 
-  const auto all_names = communicator.gather(std::move(names));
-  const auto all_totals = communicator.gather(std::move(totals));
-  std::vector<std::vector<Record>> records(communicator.size());
-  for (int rank = 0; rank < communicator.size(); ++rank) {
-    const char* next = all_names[rank].data();
-    const auto next_name = [&] {
-      std::string name = next;
-      next += name.size() + 1;
-      return name;
-    };
-    for (const Totals& values : all_totals[rank]) {
-      records[rank].push_back({.stage = next_name(), .event = next_name(), .totals = values});
-    }
+std::string pack(const std::vector<Record>& records) {
+  std::string bytes;
+  for (const auto& [stage, event, figures] : records) {
+    const Head head{figures, stage.size(), event.size()};
+    bytes.append(reinterpret_cast<const char*>(&head), sizeof(head)).append(stage).append(event);
+  }
+  return bytes;
+}
+
+std::vector<Record> unpack(std::string_view bytes) {
+  const auto take = [&](std::size_t count) {
+    return std::string(std::exchange(bytes, bytes.substr(count)).substr(0, count));
+  };
+  std::vector<Record> records;
+  while (!bytes.empty()) {
+    Head head{};
+    take(sizeof(head)).copy(reinterpret_cast<char*>(&head), sizeof(head));
+    records.push_back({take(head.stage_bytes), take(head.event_bytes), head.figures});
   }
   return records;
 }
 
-ReportRow merge(std::string name, const std::vector<Totals>& by_rank) {
-  const auto spread = [&](auto figure) {
-    Spread result{.max = figure(by_rank.front()), .min = figure(by_rank.front())};
-    for (const Totals& totals : by_rank) {
-      result.max = std::max(result.max, figure(totals));
-      result.min = std::min(result.min, figure(totals));
-      result.sum += figure(totals);
-    }
-    return result;
-  };
-  ReportRow row;
-  row.name = std::move(name);
-  row.count = spread([](const Totals& t) { return t.count; });
-  row.seconds = spread([](const Totals& t) { return t.seconds; });
-  row.flops = spread([](const Totals& t) { return t.tally.flops; });
-  row.reductions = spread([](const Totals& t) { return t.tally.reductions; }).max;
-  row.timed_flops = spread([](const Totals& t) { return t.tally.flops - t.fused_flops; }).sum;
-  for (const Totals& totals : by_rank) row.sum += totals.tally;
-  return row;
+/// The whole run comes first.
+std::vector<Record> records_of(const Profile& profile) {
+  std::vector<Record> records(1);
+  Totals whole_run;
+  for (const StageProfile& stage : profile) {
+    whole_run.seconds += stage.totals.seconds;
+    whole_run.tally += stage.totals.tally;
+    records.push_back({stage.name, "", Figures(stage.totals)});
+    for (const auto& [name, event] : stage.events)
+      records.push_back({stage.name, name, Figures(event.totals)});
+  }
+  records.front().figures = Figures(whole_run);
+  return records;
+}
+
+/// Ranks need not have logged the same events.
+std::string join_records(std::string_view first, std::string_view later) {
+  std::vector<Record> records = unpack(first);
+  const std::vector<Record> others = unpack(later);
+  records.front().figures.add(others.front().figures);
+  for (const Record& other : std::span(others).subspan(1)) {
+    const auto same = std::find_if(records.begin() + 1, records.end(), [&](const Record& record) {
+      return record.stage == other.stage && record.event == other.event;
+    });
+    same != records.end() ? same->figures.add(other.figures) : records.push_back(other);
+  }
+  return pack(records);
+}
+
+ReportRow as_row(std::string name, Figures figures, int ranks) {
+  if (figures.ranks < ranks) figures.add(Figures(Totals()));
+  return {.name = std::move(name),
+          .count = figures.count,
+          .seconds = figures.seconds,
+          .flops = figures.flops,
+          .sum = figures.sum,
+          .reductions = figures.reductions,
+          .timed_flops = figures.timed_flops,
+          .fused_into = {}};
 }
 
 /// Rows are grouped by PETSc's classes, with users' events last.
@@ -81,34 +133,27 @@ std::ptrdiff_t group_of(const ReportRow& row) {
 }  // namespace
 
 void merge_profiles(Communicator& communicator, const Profile& profile, Report& report) {
-  const auto records = gather_records(communicator, profile);
-  const std::size_t ranks = records.size();
+  const std::vector<Record> records =
+      unpack(communicator.fold(pack(records_of(profile)), join_records));
+  report.ranks = communicator.size();
+  if (records.empty()) return;
+  report.total = as_row("Total", records.front().figures, report.ranks);
 
   std::vector<std::string> stage_names;
-  std::map<std::string, std::map<std::string, std::vector<Totals>>> by_stage_and_event;
-  std::vector<Totals> whole_run(ranks);
-  for (std::size_t rank = 0; rank < ranks; ++rank) {
-    for (const Record& record : records[rank]) {
-      if (!by_stage_and_event.contains(record.stage)) stage_names.push_back(record.stage);
-      by_stage_and_event[record.stage].try_emplace(record.event, ranks).first->second[rank] =
-          record.totals;
-      if (!record.event.empty()) continue;
-      whole_run[rank].seconds += record.totals.seconds;
-      whole_run[rank].tally += record.totals.tally;
-    }
+  std::map<std::string, std::map<std::string, Figures>> by_stage_and_event;
+  for (const auto& [stage, event, figures] : std::span(records).subspan(1)) {
+    if (!by_stage_and_event.contains(stage)) stage_names.push_back(stage);
+    by_stage_and_event[stage][event] = figures;
   }
-
-  report.ranks = communicator.size();
-  report.total = merge("Total", whole_run);
   for (const std::string& stage_name : stage_names) {
     ReportStage& stage = report.stages.emplace_back();
     const auto own = std::ranges::find(profile, stage_name, &StageProfile::name);
-    for (const auto& [name, by_rank] : by_stage_and_event[stage_name]) {
+    for (const auto& [name, figures] : by_stage_and_event[stage_name]) {
       if (name.empty()) {
-        stage.total = merge(stage_name, by_rank);
+        stage.total = as_row(stage_name, figures, report.ranks);
         continue;
       }
-      ReportRow& row = stage.events.emplace_back(merge(name, by_rank));
+      ReportRow& row = stage.events.emplace_back(as_row(name, figures, report.ranks));
       if (own != profile.end() && own->events.contains(name)) {
         row.fused_into = own->events.at(name).fused_into;
       }

@@ -48,8 +48,11 @@ struct Face {
 
 }  // namespace
 
-Decomposition::Decomposition(const Triple& grid_size, int ranks)
-    : grid_size_(grid_size), parts_(choose_parts(grid_size, ranks)) {
+Decomposition::Decomposition(const Triple& grid_size, int ranks, int boxes)
+    : grid_size_(grid_size),
+      ranks_(ranks),
+      stride_(ranks / boxes),
+      parts_(choose_parts(grid_size, boxes)) {
   for (int axis = 0; axis < 3; ++axis) {
     cuts_.push_back(Partition::even(grid_size[axis], parts_[axis]));
   }
@@ -60,10 +63,12 @@ int Decomposition::dimensions() const {
 }
 
 Triple Decomposition::place_of(int rank) const {
-  return {rank % parts_[0], rank / parts_[0] % parts_[1], rank / parts_[0] / parts_[1]};
+  const int box = rank / stride_;
+  return {box % parts_[0], box / parts_[0] % parts_[1], box / parts_[0] / parts_[1]};
 }
 
 double Decomposition::points(int rank) const {
+  if (!has_box(rank)) return 0;
   const Triple place = place_of(rank);
   double points = 1;
   for (int axis = 0; axis < 3; ++axis) points *= static_cast<double>(cuts_[axis].size(place[axis]));
@@ -73,7 +78,7 @@ double Decomposition::points(int rank) const {
 Patch Decomposition::patch(int rank) const {
   const Triple place = place_of(rank);
   Patch patch{.grid_size = grid_size_, .first = {}, .size = {}, .first_ghost = {}};
-  for (int axis = 0; axis < 3; ++axis) {
+  for (int axis = 0; axis < 3 && has_box(rank); ++axis) {
     patch.first[axis] = static_cast<int>(cuts_[axis].first(place[axis]));
     patch.size[axis] = static_cast<int>(cuts_[axis].size(place[axis]));
   }
@@ -86,7 +91,7 @@ Patch Decomposition::patch(int rank) const {
 }
 
 Partition Decomposition::partition(int fields) const {
-  std::vector<GlobalIndex> rows(static_cast<std::size_t>(parts_[0]) * parts_[1] * parts_[2]);
+  std::vector<GlobalIndex> rows(ranks_);
   for (int rank = 0; GlobalIndex& count : rows) {
     count = static_cast<GlobalIndex>(points(rank++)) * fields;
   }
@@ -96,7 +101,7 @@ Partition Decomposition::partition(int fields) const {
 std::vector<GlobalIndex> Decomposition::ghost_points(int rank) const {
   const Patch own = patch(rank);
   const Partition boxes = partition(1);
-  const Triple rank_stride{1, parts_[0], parts_[0] * parts_[1]};
+  const Triple rank_stride{stride_, stride_ * parts_[0], stride_ * parts_[0] * parts_[1]};
   std::vector<GlobalIndex> ghosts;
   for (int arm = 0; arm < star_points; ++arm) {
     if (arm == star_centre) continue;

@@ -44,7 +44,12 @@ class Decomposition {
   using Triple = std::array<int, 3>;
 
   /// Cuts so that the least surface lies between the boxes. Some are empty if ranks are too many.
-  Decomposition(const Triple& grid_size, int ranks);
+  Decomposition(const Triple& grid_size, int ranks) : Decomposition(grid_size, ranks, ranks) {}
+
+  /// With fewer boxes than ranks, the boxes go to evenly spaced ranks.
+  Decomposition(const Triple& grid_size, int ranks, int boxes);
+
+  int boxes() const { return parts_[0] * parts_[1] * parts_[2]; }
 
   const Triple& grid_size() const { return grid_size_; }
   int dimensions() const;
@@ -65,9 +70,12 @@ class Decomposition {
   std::vector<GlobalIndex> ghost_points(int rank) const;
 
  private:
+  bool has_box(int rank) const { return rank % stride_ == 0 && rank / stride_ < boxes(); }
   Triple place_of(int rank) const;
 
   Triple grid_size_;
+  int ranks_;
+  int stride_;  // from one rank that has a box to the next
   Triple parts_;
   std::vector<Partition> cuts_;  // along each axis
 };

@@ -49,13 +49,14 @@ Decomposition::Triple read_size(const Options& options, const std::vector<int>& 
 }
 
 RowLayout lay_out_rows(const std::shared_ptr<Runtime>& runtime, const Decomposition::Triple& size,
-                       int fields) {
+                       int fields, int boxes) {
   const Communicator& ranks = *runtime->communicator;
-  const Decomposition decomposition(size, ranks.size());
+  const Decomposition decomposition(size, ranks.size(), boxes);
   RowLayout layout = make_layout({.runtime = runtime,
                                   .partition = decomposition.partition(fields),
                                   .block_size = fields,
-                                  .grid_size = size});
+                                  .grid_size = size,
+                                  .grid_boxes = boxes});
   if (ranks.size() == 1) return layout;
 
   LayoutState boxed = state_of(layout);
@@ -74,14 +75,15 @@ RowLayout read_layout(const Context& context, const std::vector<int>& defaults, 
   constexpr int fewest_vectors = 4;
   require_memory(state_of(context), Decomposition(size, context.ranks()), fields, sizeof(float),
                  {.vectors = fewest_vectors, .matrices = 1});
-  return lay_out_rows(Internals::pointer(context), size, fields);
+  return lay_out_rows(Internals::pointer(context), size, fields, context.ranks());
 }
 
 }  // namespace
 
 Grid grid_of(const RowLayout& layout) {
   const Communicator& ranks = *runtime_of(layout).communicator;
-  const Decomposition decomposition(state_of(layout).grid_size, ranks.size());
+  const Decomposition decomposition(state_of(layout).grid_size, ranks.size(),
+                                    state_of(layout).grid_boxes);
   const int fields = state_of(layout).block_size;
   std::vector<GlobalIndex> ghost_rows;
   for (const GlobalIndex point : decomposition.ghost_points(ranks.rank())) {
@@ -97,8 +99,8 @@ Grid grid_of(const RowLayout& layout) {
                                                   .halo = std::move(halo)}));
 }
 
-Grid grid_like(const RowLayout& layout, const Decomposition::Triple& size) {
-  return grid_of(lay_out_rows(state_of(layout).runtime, size, state_of(layout).block_size));
+Grid grid_like(const RowLayout& layout, const Decomposition::Triple& size, int boxes) {
+  return grid_of(lay_out_rows(state_of(layout).runtime, size, state_of(layout).block_size, boxes));
 }
 
 void require_memory(const Runtime& runtime, const Decomposition& decomposition, int fields,

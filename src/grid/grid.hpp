@@ -36,8 +36,9 @@ KRAIT_HOST_DEVICE inline bool is_on_boundary(const GridPoint& p) {
 /// The grid that a layout is of. All ranks must call it.
 Grid grid_of(const RowLayout& layout);
 
-/// A grid with the fields of that one, and another size. All ranks must call it.
-Grid grid_like(const RowLayout& layout, const Decomposition::Triple& size);
+/// A grid with the fields of that one, and another size and number of boxes. All ranks must call
+/// it.
+Grid grid_like(const RowLayout& layout, const Decomposition::Triple& size, int boxes);
 
 /// Vectors and matrices on a grid.
 struct Needs {

@@ -44,13 +44,17 @@ Vector<T> find_boundary_conditions(const SparseMatrix<T>& matrix) {
 }
 
 template <class T>
-std::shared_ptr<SparseMatrix<T>> restriction(const SparseMatrix<T>& summing,
-                                             const SparseMatrix<T>& sampling,
-                                             const Vector<T>& conditions) {
+std::shared_ptr<const SparseMatrix<T>> restriction(const SparseMatrix<T>& summing,
+                                                   const SparseMatrix<T>& sampling,
+                                                   const Vector<T>& conditions) {
   Device& device = device_of(conditions.layout());
   const SparseRows<T> sums = summing.rows();
   const SparseRows<T> samples = sampling.rows();
   const T* flags = reading(conditions);
+  const First sampled = find_first(
+      device, sums.rows, [=] KRAIT_HOST_DEVICE(Index row) { return is_condition(flags[row]); });
+  if (!runtime_of(conditions.layout()).communicator->any(sampled.found())) return summing.shared();
+
   const Buffer<Index> offsets(device, sums.rows + 1);
   const Index count =
       scan_lengths(device, sums.rows, offsets.data(), [=] KRAIT_HOST_DEVICE(Index row) {
@@ -77,10 +81,10 @@ std::shared_ptr<SparseMatrix<T>> restriction(const SparseMatrix<T>& summing,
   return entries.assemble(summing.shape());
 }
 
-#define KRAIT_INSTANTIATE(T)                                                    \
-  template Vector<T> find_boundary_conditions(const SparseMatrix<T>&);          \
-  template std::shared_ptr<SparseMatrix<T>> restriction(const SparseMatrix<T>&, \
-                                                        const SparseMatrix<T>&, const Vector<T>&);
+#define KRAIT_INSTANTIATE(T)                                           \
+  template Vector<T> find_boundary_conditions(const SparseMatrix<T>&); \
+  template std::shared_ptr<const SparseMatrix<T>> restriction(         \
+      const SparseMatrix<T>&, const SparseMatrix<T>&, const Vector<T>&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

@@ -19,8 +19,8 @@ Vector<T> find_boundary_conditions(const SparseMatrix<T>& matrix);
 
 /// The rows of `sampling` where `conditions` is above 1/2, and those of `summing` elsewhere.
 template <class T>
-std::shared_ptr<SparseMatrix<T>> restriction(const SparseMatrix<T>& summing,
-                                             const SparseMatrix<T>& sampling,
-                                             const Vector<T>& conditions);
+std::shared_ptr<const SparseMatrix<T>> restriction(const SparseMatrix<T>& summing,
+                                                   const SparseMatrix<T>& sampling,
+                                                   const Vector<T>& conditions);
 
 }  // namespace krait::detail

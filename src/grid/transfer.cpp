@@ -1,5 +1,6 @@
 #include "grid/transfer.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "backend/event.hpp"
@@ -11,11 +12,20 @@ namespace {
 
 /// The one or two points of another grid that a point lies on or between, along one axis.
 struct Bracket {
-  KRAIT_HOST_DEVICE Bracket(int place, int points, int other_points) {
-    if (points == 1) return;
-    const GlobalIndex scaled = GlobalIndex{place} * (other_points - 1);
-    first = static_cast<int>(scaled / (points - 1));
-    beyond = static_cast<double>(scaled % (points - 1)) / (points - 1);
+  KRAIT_HOST_DEVICE Bracket(int place, int points, int other_points, Spacing spacing) {
+    if (place == points - 1) {
+      first = points > 1 ? other_points - 1 : 0;
+    } else if (spacing == Spacing::even || points == other_points) {
+      const GlobalIndex scaled = GlobalIndex{place} * (other_points - 1);
+      first = static_cast<int>(scaled / (points - 1));
+      beyond = static_cast<double>(scaled % (points - 1)) / (points - 1);
+    } else if (points < other_points) {
+      first = 2 * place;
+    } else {
+      first = std::min(place / 2, other_points - 2);
+      const int next = first + 2 < other_points ? 2 * (first + 1) : points - 1;
+      beyond = static_cast<double>(place - (2 * first)) / (next - (2 * first));
+    }
   }
 
   KRAIT_HOST_DEVICE int count() const { return beyond > 0 ? 2 : 1; }
@@ -26,8 +36,10 @@ struct Bracket {
 };
 
 struct Cell {
-  KRAIT_HOST_DEVICE Cell(const GridPoint& p, const Decomposition::Triple& other)
-      : x(p.i, p.mx, other[0]), y(p.j, p.my, other[1]), z(p.k, p.mz, other[2]) {}
+  KRAIT_HOST_DEVICE Cell(const GridPoint& p, const Decomposition::Triple& other, Spacing spacing)
+      : x(p.i, p.mx, other[0], spacing),
+        y(p.j, p.my, other[1], spacing),
+        z(p.k, p.mz, other[2], spacing) {}
 
   KRAIT_HOST_DEVICE int corners() const { return x.count() * y.count() * z.count(); }
 
@@ -47,7 +59,7 @@ struct ByAxis {
 }  // namespace
 
 template <class T>
-std::shared_ptr<SparseMatrix<T>> interpolation(const Grid& from, const Grid& to) {
+std::shared_ptr<SparseMatrix<T>> interpolation(const Grid& from, const Grid& to, Spacing spacing) {
   Device& device = device_of(to.layout());
   const Event event(device, "DMCreateInterp", Event::whole_scope);
   const Patch patch = state_of(to).patch;
@@ -60,12 +72,12 @@ std::shared_ptr<SparseMatrix<T>> interpolation(const Grid& from, const Grid& to)
   const Index* starts = offsets.data();
   const EntryList<T> entries(
       device, scan_lengths(device, rows, offsets.data(), [=] KRAIT_HOST_DEVICE(Index row) {
-        return Cell(patch.point(row / fields), sources.grid_size).corners();
+        return Cell(patch.point(row / fields), sources.grid_size, spacing).corners();
       }));
   const auto write = entries.writer();
   for_each(device, rows, [=] KRAIT_HOST_DEVICE(IndexRange range) {
     for (const Index row : range) {
-      const Cell cell(patch.point(row / fields), sources.grid_size);
+      const Cell cell(patch.point(row / fields), sources.grid_size, spacing);
       for (int corner = 0; corner < cell.corners(); ++corner) {
         const int i = corner % cell.x.count();
         const int j = corner / cell.x.count() % cell.y.count();
@@ -107,8 +119,8 @@ std::array<double, 3> couplings(const SparseMatrix<T>& matrix) {
   return total.sums;
 }
 
-#define KRAIT_INSTANTIATE(T)                                                         \
-  template std::shared_ptr<SparseMatrix<T>> interpolation(const Grid&, const Grid&); \
+#define KRAIT_INSTANTIATE(T)                                                                  \
+  template std::shared_ptr<SparseMatrix<T>> interpolation(const Grid&, const Grid&, Spacing); \
   template std::array<double, 3> couplings(const SparseMatrix<T>&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 

@@ -3,6 +3,7 @@
 // Between grids of any two sizes on the same interval, square or cube.
 
 #include <array>
+#include <cstdint>
 #include <memory>
 
 #include <krait/grid.hpp>
@@ -19,9 +20,14 @@ constexpr int coarser(int points) {
   return points % 2 == 1 ? (points + 1) / 2 : (points / 2) | 1;
 }
 
+/// Where the points of the coarser of two grids lie. Equations need them `even`. A Galerkin product
+/// does not, and is several times sparser if they are every second finer point, and the last.
+enum class Spacing : std::uint8_t { even, nested };
+
 /// Linear interpolation along each axis, field by field. All ranks must call it.
 template <class T>
-std::shared_ptr<SparseMatrix<T>> interpolation(const Grid& from, const Grid& to);
+std::shared_ptr<SparseMatrix<T>> interpolation(const Grid& from, const Grid& to,
+                                               Spacing spacing = Spacing::even);
 
 /// How strongly a matrix on a grid couples points along each axis: the sum, over inner
 /// points, of its entries' sizes times their squared distances. All ranks must call it.

@@ -24,7 +24,7 @@ std::shared_ptr<std::FILE> copy_standard_input(Communicator& ranks) {
     std::string piece(1 << 22, '\0');
     piece.resize(ranks.rank() == 0 ? std::fread(piece.data(), 1, piece.size(), stdin) : 0);
     if (ranks.rank() == 0 && std::ferror(stdin) != 0) cause = errno;
-    piece = ranks.all_to_all(std::vector(ranks.size(), piece)).front();
+    piece = ranks.broadcast(std::move(piece), 0);
     if (piece.empty()) break;
     if (cause == 0 && (std::fwrite(piece.data(), 1, piece.size(), copy.get()) != piece.size() ||
                        std::fflush(copy.get()) != 0))

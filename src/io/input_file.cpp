@@ -30,16 +30,27 @@ ByteSource open_bytes(const std::filesystem::path& path, const std::string& name
   };
   std::error_code has_no_size;
   const std::uintmax_t bytes = std::filesystem::file_size(path, has_no_size);
-  return {.name = name, .read = read, .stored_bytes = has_no_size ? 0 : static_cast<double>(bytes)};
+  if (has_no_size) return {.name = name, .read = read};
+  ByteSource source{.name = name, .read = read, .stored_bytes = static_cast<double>(bytes)};
+  if (gzdirect(file.get()) == 0) return source;
+  source.seek = [file, name, size = source.stored_bytes](double count) {
+    const double left = size - static_cast<double>(gztell(file.get()));
+    if (gzseek(file.get(), static_cast<z_off_t>(std::min(count, left)), SEEK_CUR) < 0)
+      fail(Error::Kind::file, "{}: can't be read: {}", name, system_cause());
+    return count <= left;
+  };
+  return source;
 }
 
 InputFile::InputFile(ByteSource source, ProgressLine* progress)
     : source_(std::move(source)), progress_(progress), buffer_(buffer_bytes) {}
 
-void InputFile::refill() {
+void InputFile::refill(std::size_t count) {
   const std::size_t kept = unread_.size();
   std::shift_left(buffer_.begin(), buffer_.begin() + filled_, filled_ - std::ssize(unread_));
-  const std::size_t got = source_.read(std::span(buffer_).subspan(kept));
+  const std::size_t wanted = std::min(std::max(count, stride_), buffer_bytes - kept);
+  const std::size_t got = source_.read(std::span(buffer_).subspan(kept, wanted));
+  stride_ = std::min(2 * stride_, buffer_bytes);
   unread_ = {buffer_.data(), kept + got};
   filled_ = std::ssize(unread_);
   bytes_read_ += static_cast<double>(got);
@@ -47,6 +58,12 @@ void InputFile::refill() {
 }
 
 bool InputFile::skip(double count) {
+  if (const double beyond = count - static_cast<double>(unread_.size());
+      source_.seek && beyond > 0) {
+    unread_.remove_prefix(unread_.size());
+    stride_ = first_stride;
+    return source_.seek(beyond);
+  }
   while (count > 0) {
     const std::size_t taken =
         take(static_cast<std::size_t>(std::min<double>(count, buffer_bytes))).size();
@@ -59,7 +76,7 @@ bool InputFile::skip(double count) {
 std::optional<std::string_view> InputFile::next_line() {
   std::size_t end = unread_.find('\n');
   if (end == std::string_view::npos) {
-    refill();
+    refill(buffer_bytes);
     if (unread_.empty()) return std::nullopt;
     end = std::min(unread_.find('\n'), unread_.size());
   }

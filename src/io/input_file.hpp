@@ -23,6 +23,9 @@ struct ByteSource {
   std::function<std::size_t(std::span<char> room)> read;
 
   double stored_bytes = 0;  // 0 if it is not known
+
+  /// Passes over bytes without reading them. False if the file ends first. Empty if it can't.
+  std::function<bool(double count)> seek = {};
 };
 
 /// The bytes at `path`, without their gzip compression if they have any.
@@ -35,7 +38,7 @@ class InputFile {
 
   /// The next bytes; fewer only at the end of the file.
   std::string_view peek(std::size_t count) {
-    if (unread_.size() < count) refill();
+    if (unread_.size() < count) refill(count);
     return unread_.substr(0, count);
   }
 
@@ -62,14 +65,18 @@ class InputFile {
   }
 
  private:
-  void refill();
+  static constexpr std::size_t first_stride = 4096;
+
+  /// Reads on until that many bytes are unread, if the buffer holds them.
+  void refill(std::size_t count);
 
   ByteSource source_;
   double bytes_read_ = 0;
   Progress progress_;
   std::vector<char> buffer_;
   std::ptrdiff_t filled_ = 0;
-  std::string_view unread_;  // the end of what is filled
+  std::string_view unread_;            // the end of what is filled
+  std::size_t stride_ = first_stride;  // it doubles, so that little is read beyond what is taken
   std::int64_t line_ = 0;
 };
 

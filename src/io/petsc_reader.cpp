@@ -1,5 +1,6 @@
 // PETSc's binary format: see docs/files.md.
 
+#include <algorithm>
 #include <bit>
 #include <utility>
 #include <vector>
@@ -61,14 +62,14 @@ class PetscReader final : public Reader {
 
   Entries vectors(const Chooser& choose) override {
     if (!next_is(petsc_matrix_id)) return next_vectors(choose);
-    Entries block = next_matrix_if_block();
+    Entries block = next_matrix_if_block([](const Declared&) { return all_entries; });
     if (next_is(petsc_vector_id)) {
       Entries found = next_vectors(choose);
       found.right_hand_sides = 1;
       return found;
     }
     if (next_is(petsc_matrix_id)) {
-      block = next_matrix_if_block();
+      block = next_matrix_if_block(choose);
       block.right_hand_sides = block.declared.width;
     }
     return is_block_of_vectors(block.declared) ? block.selection(choose) : Entries();
@@ -81,10 +82,10 @@ class PetscReader final : public Reader {
            matrix.entries == static_cast<double>(matrix.height) * static_cast<double>(matrix.width);
   }
 
-  Entries next_matrix_if_block() {
+  Entries next_matrix_if_block(const Chooser& choose) {
     return next_matrix([&](const Declared& matrix) {
       if (matrix.entries > 1e15) file_->fail("the matrix declares {:.3g} entries", matrix.entries);
-      return is_block_of_vectors(matrix) ? all_entries : Wanted{};
+      return is_block_of_vectors(matrix) ? choose(matrix) : Wanted{};
     });
   }
 
@@ -122,8 +123,7 @@ class PetscReader final : public Reader {
     const auto [height, width, count, is_dense, is_complex] = entries.declared;
     entries.want(choose(entries.declared), *file_);
     if (is_dense) {
-      for (GlobalIndex p = 0; p < height * width; ++p)
-        entries.offer(p / width, p % width, scalar());
+      read_dense(entries, height, width, 0);
     } else {
       read_sparse(entries, static_cast<std::int64_t>(count));
     }
@@ -141,34 +141,67 @@ class PetscReader final : public Reader {
       if (width > 0 && length != height) break;
       height = length;
       entries.wanted = choose({height, width + 1, static_cast<double>(height), true, is_complex});
-      for (GlobalIndex row = 0; row < height; ++row) entries.offer(row, width, scalar());
+      read_dense(entries, height, 1, width);
       require_end_of_object();
     }
     is_dense = true;
     return entries;
   }
 
-  /// The rows' lengths come first, then all columns, then all values.
-  void read_sparse(Entries& entries, std::int64_t count) {
-    const auto [first_row, end_row, zeros] = entries.wanted;
-    std::vector<std::int64_t> kept_lengths;
+  /// Values that lie row after row, of which the first is in that column.
+  void read_dense(Entries& entries, GlobalIndex height, GlobalIndex width,
+                  GlobalIndex first_column) {
+    const GlobalIndex end_row = std::min(entries.wanted.end_row, height);
+    const GlobalIndex first_row = std::min(entries.wanted.first_row, end_row);
+    const double row_bytes = static_cast<double>(width) * static_cast<double>(scalar_bytes());
+    skip(first_row, row_bytes);
+    for (GlobalIndex row = first_row; row < end_row && width > 0; ++row) {
+      for (GlobalIndex k = 0; k < width; ++k) entries.offer(row, first_column + k, scalar());
+    }
+    skip(height - end_row, row_bytes);
+  }
+
+  /// The lengths of the rows that are wanted, and how many entries come before them.
+  struct Lengths {
+    std::vector<std::int64_t> of_wanted;
     std::int64_t before = 0;
+  };
+
+  /// Ranks that share the rows each read their own lengths, and add them up together.
+  Lengths read_lengths(const Wanted& wanted, GlobalIndex height, std::int64_t count) {
+    Communicator* const ranks = wanted.shared_by;
+    const bool reads_all = ranks == nullptr && wanted.end_row > wanted.first_row;
+    const GlobalIndex first = reads_all ? 0 : wanted.first_row;
+    const GlobalIndex end = reads_all ? height : wanted.end_row;
+    Lengths lengths;
     std::int64_t total = 0;
-    for (GlobalIndex row = 0; row < entries.declared.height; ++row) {
+    skip(first, index_bytes_);
+    for (GlobalIndex row = first; row < end; ++row) {
       const std::int64_t length = integer();
       if (length < 0 || length > count - total) {
         file_->fail("row {} has {} entries, which the {} declared don't leave room for", row,
                     length, count);
       }
       total += length;
-      if (row < first_row) before = total;
-      if (row >= first_row && row < end_row) kept_lengths.push_back(length);
+      if (row < wanted.first_row) lengths.before = total;
+      if (row >= wanted.first_row && row < wanted.end_row) lengths.of_wanted.push_back(length);
     }
-    if (total != count)
+    skip(height - end, index_bytes_);
+    if (ranks != nullptr) {
+      lengths.before = ranks->total_before(total);
+      total = ranks->total(total);
+    }
+    if (total != count && (reads_all || ranks != nullptr))
       file_->fail("the rows have {} entries, but the header declares {}", total, count);
+    return lengths;
+  }
 
+  /// The rows' lengths come first, then all columns, then all values.
+  void read_sparse(Entries& entries, std::int64_t count) {
+    const auto [kept_lengths, before] =
+        read_lengths(entries.wanted, entries.declared.height, count);
     skip(before, index_bytes_);
-    for (GlobalIndex row = first_row; const std::int64_t length : kept_lengths) {
+    for (GlobalIndex row = entries.wanted.first_row; const std::int64_t length : kept_lengths) {
       for (std::int64_t k = 0; k < length; ++k) {
         entries.rows.push_back(row);
         entries.columns.push_back(column(row, entries.declared.width));
@@ -240,7 +273,8 @@ class PetscReader final : public Reader {
     return {real_part, is_complex_ ? real() : 0};
   }
 
-  void skip(std::int64_t count, std::size_t bytes) {
+  template <class Size>
+  void skip(std::int64_t count, Size bytes) {
     if (!file_->skip(static_cast<double>(count) * static_cast<double>(bytes))) fail_as_short();
   }
 

@@ -65,10 +65,7 @@ void require_in_range(const NamedInput& input, Communicator& ranks, const Entrie
     double& so_far = largest[by_column ? entries.columns[p] : 0];
     if (std::isfinite(size)) so_far = std::max(so_far, size);
   }
-  for (const std::vector<double>& other :
-       ranks.all_to_all_values(std::vector(ranks.size(), largest))) {
-    std::ranges::transform(largest, other, largest.begin(), std::ranges::max);
-  }
+  ranks.keep_largest(largest);
   for (const double size : largest) {
     const bool is_large = size > std::numeric_limits<float>::max();
     if (!is_large && (size == 0 || size >= std::numeric_limits<float>::min())) continue;
@@ -112,8 +109,11 @@ Entries read_vector_entries(const RowLayout& layout, const NamedInput& input) {
 
 template <class T>
 std::vector<Vector<T>> as_vectors(const RowLayout& layout, const Entries& entries) {
-  std::vector<Vector<T>> vectors(entries.declared.width, Vector<T>(layout));
-  for (Vector<T>& vector : vectors) std::ranges::fill(vector.write(), T{});
+  std::vector<Vector<T>> vectors;
+  runtime_of(layout).communicator->share_errors([&] {
+    vectors.resize(entries.declared.width, Vector<T>(layout));
+    for (Vector<T>& vector : vectors) std::ranges::fill(vector.write(), T{});
+  });
   for (std::size_t p = 0; p < entries.values.size(); ++p) {
     const Index row = local_row(layout, entries.rows[p]);
     if (row < 0) continue;
@@ -145,7 +145,9 @@ CsrMatrix<T> load_matrix(const Runtime& runtime, const NamedInput& input,
       require_scalar_holds<T>(file, declared);
       require_within_limits(file, declared, runtime.communicator->size());
       shape = shape_of(file, declared);
-      return own_rows(shape->rows, !declared.is_dense);
+      Wanted wanted = own_rows(shape->rows, !declared.is_dense);
+      if (!state_of(shape->rows).natural_row) wanted.shared_by = runtime.communicator.get();
+      return wanted;
     });
   });
   require_in_range<T>(input, *runtime.communicator, entries, false);
@@ -153,7 +155,8 @@ CsrMatrix<T> load_matrix(const Runtime& runtime, const NamedInput& input,
   if constexpr (std::is_same_v<T, double>) {
     return CsrMatrix<T>::from_coo(*shape, entries.rows, entries.columns, entries.values);
   } else {
-    std::vector<T> values(entries.values.size());
+    std::vector<T> values;
+    runtime.communicator->share_errors([&] { values.resize(entries.values.size()); });
     for (std::size_t p = 0; p < values.size(); ++p) values[p] = entries.value<T>(p);
     return CsrMatrix<T>::from_coo(*shape, entries.rows, entries.columns, values);
   }

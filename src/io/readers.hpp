@@ -1,6 +1,7 @@
 #pragma once
 
-// Each rank reads the whole file and keeps the entries in its own rows.
+// Each rank keeps the entries in its own rows. It reads only those of a PETSc file, and the whole
+// of any other.
 
 #include <algorithm>
 #include <cstdint>
@@ -12,6 +13,7 @@
 
 #include <krait/io.hpp>
 
+#include "core/communicator.hpp"
 #include "core/scalar.hpp"
 #include "io/input_file.hpp"
 
@@ -37,6 +39,7 @@ struct Wanted {
   GlobalIndex first_row;
   GlobalIndex end_row;
   bool zeros;
+  Communicator* shared_by = nullptr;  // if its ranks want all rows between them, one after another
 };
 
 inline constexpr Wanted all_entries{0, std::numeric_limits<GlobalIndex>::max(), true};

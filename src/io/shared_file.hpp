@@ -49,9 +49,9 @@ class SharedFile {
       std::vector<Entry> own;
       while (next < layout_.local_size() && natural_row(layout_, next) < first + window)
         source(next++, own);
-      std::vector<Entry> all;
-      for (const auto& part : ranks().gather(std::move(own)))
-        all.insert(all.end(), part.begin(), part.end());
+      ByRank<Entry> to_first;
+      to_first[0] = std::move(own);
+      std::vector<Entry> all = concatenated(ranks().deliver(std::move(to_first)));
       if (ranks().size() > 1)
         std::ranges::sort(all, {}, [](const Entry& e) { return std::pair(e.row, e.column); });
       std::string bytes;

@@ -3,7 +3,6 @@
 #include <cstdint>
 #include <iterator>
 #include <limits>
-#include <numeric>
 #include <span>
 #include <string>
 #include <utility>
@@ -44,14 +43,13 @@ class MatrixRows {
         columns_(matrix.read_columns()),
         values_(matrix.read_values()) {
     Communicator& ranks = *runtime_of(shape_.rows).communicator;
-    std::vector<std::vector<GlobalIndex>> answers;
-    for (const std::vector<Index>& asked :
+    ByRank<GlobalIndex> answers;
+    for (const auto& [rank, asked] :
          ask_owners(shape_.columns, state_of(matrix).pattern().ghosts)) {
-      std::ranges::transform(asked, std::back_inserter(answers.emplace_back()),
+      std::ranges::transform(asked, std::back_inserter(answers[rank]),
                              [&](Index column) { return natural_row(shape_.columns, column); });
     }
-    for (const auto& part : ranks.all_to_all_values(answers))
-      ghosts_.insert(ghosts_.end(), part.begin(), part.end());
+    ghosts_ = concatenated(ranks.deliver(std::move(answers)));
   }
 
   RowSource entries() const {
@@ -127,8 +125,7 @@ GlobalIndex count_lower_triangle(const RowLayout& layout, const RowSource& sourc
     source(row, entries);
     own += std::ranges::count_if(entries, [](const Entry& e) { return e.column <= e.row; });
   }
-  const std::vector<GlobalIndex> counts = runtime_of(layout).communicator->gather_all(own);
-  return std::accumulate(counts.begin(), counts.end(), GlobalIndex{});
+  return runtime_of(layout).communicator->total(own);
 }
 
 /// Writes a header of PETSc's, and returns the bytes of its integers: 4 unless they need 8.

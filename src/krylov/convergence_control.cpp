@@ -52,6 +52,7 @@ void ConvergenceControl::end(const ConvergenceTest& test, LinearReason reason) {
 
 bool ConvergenceControl::keep_going() {
   if (device_->interruption) device_->interruption();
+  if (after_test) after_test();
   read_until(iteration_ < tolerances_.max_iterations ? queued_ - ahead_ : queued_);
   return !result_;
 }

@@ -16,6 +16,9 @@ namespace krait::detail {
 ///
 /// When it runs ahead, it reads each result a few iterations late, so the GPU never waits for the
 /// host. The launches queued after the last iteration find flag() set, and do nothing.
+///
+/// It reads a result a fixed number of tests late, and never sooner because that has arrived. So
+/// ranks whose norms have the same bits leave their loops together, having queued the same calls.
 class ConvergenceControl {
  public:
   using Observer = std::function<void(int iteration, double norm)>;
@@ -28,6 +31,9 @@ class ConvergenceControl {
   /// `own_test`, if there is one, sees each norm that is shown, and may end the solve.
   void start(const StoppingCriteria& tolerances, bool runs_ahead, Observer observer,
              ConvergenceFunction own_test = {});
+
+  /// If it is set, keep_going() calls it.
+  std::function<void()> after_test;
 
   /// For the tests that are queued from now on.
   void change(const StoppingCriteria& tolerances);

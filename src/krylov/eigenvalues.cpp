@@ -52,7 +52,7 @@ double bound_on_eigenvalues(const System<T>& system) {
     }
     return largest;
   });
-  return std::ranges::max(runtime.communicator->gather_all(own.value));
+  return runtime.communicator->largest(own.value);
 }
 
 }  // namespace

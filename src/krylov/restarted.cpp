@@ -27,16 +27,24 @@ struct NormalizeAndTest {
 };
 
 /// LeastSquares::solve(), shared by a team: one GPU thread would wait for each entry in turn.
+/// A member keeps a row of a diagonal block in its registers.
 template <class T>
 void solve_small_problem(Device& device, const LeastSquares<T>& problem, int columns) {
   for_each_in_teams(device, 1, columns, [=] KRAIT_HOST_DEVICE(Index /*only*/, Team team) {
-    T* y = problem.y;
-    for (int i = team.member; i < columns; i += team.size) y[i] = problem.rhs[i];
-    for (int j = columns - 1; j >= 0; --j) {
-      const T* column = problem.column(j);
-      if (j % team.size == team.member) y[j] = y[j] / column[j];
+    for (int end = columns; end > 0; end -= team.size) {
+      const int first = std::max(end - team.size, 0);
+      const int i = std::min(first + team.member, end - 1);
+      T rest = problem.rhs[i];
+      for (int j = columns - 1; j >= end; --j) rest -= problem.column(j)[i] * problem.y[j];
+      T next = problem.column(end - 1)[i];
+      for (int j = end - 1; j >= first; --j) {
+        const T entry = next;
+        if (i < j) next = problem.column(j - 1)[i];
+        const T y = team.value_of(j - first, rest / entry);
+        if (i <= j) rest = i == j ? y : rest - (entry * y);
+      }
+      problem.y[i] = rest;
       team.meet();
-      for (int i = team.member; i < j; i += team.size) y[i] -= column[i] * y[j];
     }
   });
 }
@@ -64,6 +72,8 @@ void Restarted<T>::iterate(const System<T>& system, ConvergenceControl& stop) {
   most_gain_ = may_drift(system) ? most_gain() : 0;
   Vector<T>& r = basis()[0];
   Squares* norm = space_->norm.data();
+  if (system.has(Side::right) && !is_flexible())
+    writing(space_->step);  // while all can fail together
   system.residual_at_zero(r);
   norm_on_device(r, norm);
   if (!system.starts_at_zero) normalize_and_test(0, nullptr, norm, stop.reference_test());

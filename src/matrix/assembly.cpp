@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <utility>
 
+#include "backend/event.hpp"
 #include "backend/indices.hpp"
 #include "backend/team.hpp"
 #include "vector/local_numbers.hpp"
@@ -26,7 +27,7 @@ struct Joined {
 std::shared_ptr<const HaloPlan> plan_routes(const RowLayout& layout, const Coordinates& given) {
   Runtime& runtime = runtime_of(layout);
   const Partition& partition = state_of(layout).partition;
-  std::vector<std::vector<Index>> outgoing(partition.parts());
+  ByRank<Index> outgoing;
   if (partition.parts() > 1) {
     const OwnedRange owned(layout);
     const Indices rows = given.rows;
@@ -204,6 +205,19 @@ Assembly assemble(const Shape& shape, const Coordinates& given) {
   auto pattern = std::make_shared<Pattern>(shape, keys.count(), std::move(ghosts));
   fill_pattern(*pattern, keys.data(), format);
   return {.pattern = std::move(pattern), .sources = std::move(sources)};
+}
+
+Assembly assemble_csr(const Shape& shape, IndexSpan offsets, IndexSpan columns, Memory side,
+                      bool may_borrow) {
+  if (may_borrow && is_as_stored(shape, offsets, columns, side)) {
+    auto pattern = std::make_shared<Pattern>(shape, static_cast<Index>(columns.size()),
+                                             static_cast<const Index*>(offsets.data()),
+                                             static_cast<const Index*>(columns.data()));
+    pattern->complete();
+    return {.pattern = std::move(pattern), .sources = {}};
+  }
+  const Event event(device_of(shape.rows), "MatSetPreallCOO", Event::whole_scope);
+  return assemble(shape, Coordinates::from_csr(shape, offsets, columns, side));
 }
 
 Assembly assemble_transpose(const Pattern& pattern) {

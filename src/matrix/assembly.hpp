@@ -49,6 +49,10 @@ struct Assembly {
 /// All ranks must call it.
 Assembly assemble(const Shape& shape, const Coordinates& given);
 
+/// The same from CSR arrays. If it `may_borrow`, the pattern works in those that are fit for it.
+Assembly assemble_csr(const Shape& shape, IndexSpan offsets, IndexSpan columns, Memory side,
+                      bool may_borrow);
+
 /// The transpose of a pattern, whose input is the values in that pattern's order.
 Assembly assemble_transpose(const Pattern& pattern);
 

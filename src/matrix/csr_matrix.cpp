@@ -7,6 +7,7 @@
 #include "core/errors.hpp"
 #include "matrix/sparse_product.hpp"
 #include "matrix/submatrix.hpp"
+#include "matrix/wide_matrix.hpp"
 #include "vector/vector.hpp"
 
 namespace krait {
@@ -22,25 +23,9 @@ void require_matching(const Shape& shape, IndexSpan columns, std::span<const T> 
   });
 }
 
-template <class Reader>
-Assembly assemble_from(const Shape& shape, const Reader& read, IndexSpan first, IndexSpan columns,
-                       Memory side) {
-  const Runtime& runtime = runtime_of(shape.rows);
-  const Event event(*runtime.device, "MatSetPreallCOO", Event::whole_scope);
-  Coordinates given;
-  runtime.communicator->share_errors([&] { given = read(shape, first, columns, side); });
-  return assemble(shape, given);
-}
-
-Assembly borrow_or_assemble(const Shape& shape, IndexSpan offsets, IndexSpan columns, Memory side) {
-  if (!is_as_stored(shape, offsets, columns, side)) {
-    return assemble_from(shape, Coordinates::from_csr, offsets, columns, side);
-  }
-  auto pattern = std::make_shared<Pattern>(shape, static_cast<Index>(columns.size()),
-                                           static_cast<const Index*>(offsets.data()),
-                                           static_cast<const Index*>(columns.data()));
-  pattern->complete();
-  return {.pattern = std::move(pattern), .sources = {}};
+Assembly assemble_coo(const Shape& shape, IndexSpan rows, IndexSpan columns, Memory side) {
+  const Event event(device_of(shape.rows), "MatSetPreallCOO", Event::whole_scope);
+  return assemble(shape, Coordinates::from_coo(shape, rows, columns, side));
 }
 
 template <class T>
@@ -50,6 +35,28 @@ std::shared_ptr<SparseMatrix<T>> with_values(Assembly assembly, std::span<const 
                                                   std::move(assembly.sources), borrowed);
   matrix->set_values(values, side);
   return matrix;
+}
+
+/// `borrowed` is null, or else `values` again, for the matrix to work in if it can.
+template <class T>
+std::shared_ptr<MatrixBase<T>> from_rows(const Shape& shape, IndexSpan offsets, IndexSpan columns,
+                                         std::span<const T> values, Memory side, T* borrowed) {
+  require_matching(shape, columns, values);
+  return on_all_or_none(shape.rows, [&]() -> std::shared_ptr<MatrixBase<T>> {
+    if (needs_wide_offsets(shape, columns.size()))
+      return std::make_shared<WideMatrix<T>>(shape, offsets, columns, values, side, borrowed);
+    Assembly assembly = assemble_csr(shape, offsets, columns, side, borrowed != nullptr);
+    const bool is_in_place =
+        device_of(shape.rows).reaches(side) && assembly.sources.positions.size() == 0;
+    return with_values<T>(std::move(assembly), values, side, is_in_place ? borrowed : nullptr);
+  });
+}
+
+/// Null unless it is one.
+template <class T>
+WideMatrix<T>* as_wide(const CsrMatrix<T>& matrix) {
+  MatrixBase<T>& base = *Internals::pointer(matrix);
+  return base.storage() == Storage::wide ? static_cast<WideMatrix<T>*>(&base) : nullptr;
 }
 
 /// Unlike SparseMatrix::transpose(), it leaves no copy behind in the matrix.
@@ -97,74 +104,75 @@ void require_factors_fit(const Shape& left, const Shape& right, std::string_view
 }  // namespace
 }  // namespace detail
 
+using detail::as_wide;
+using detail::Internals;
 using detail::state_of;
 
 template <class T>
-CsrMatrix<T>::CsrMatrix(std::shared_ptr<detail::SparseMatrix<T>> state)
+CsrMatrix<T>::CsrMatrix(std::shared_ptr<detail::MatrixBase<T>> state)
     : Matrix<T>(state->shape()), state_(std::move(state)) {}
 
 template <class T>
 const detail::MatrixBase<T>* CsrMatrix<T>::matrix_base() const {
-  return &state_of(*this);
+  return Internals::pointer(*this).get();
 }
 
 template <class T>
 CsrMatrix<T> CsrMatrix<T>::from_coo(const Shape& shape, IndexSpan rows, IndexSpan columns,
                                     std::span<const T> values, Memory side) {
   detail::require_matching(shape, columns, values);
-  return CsrMatrix(detail::with_values(
-      detail::assemble_from(shape, detail::Coordinates::from_coo, rows, columns, side), values,
-      side));
+  return CsrMatrix(detail::on_all_or_none(shape.rows, [&] {
+    return detail::with_values(detail::assemble_coo(shape, rows, columns, side), values, side);
+  }));
 }
 
 template <class T>
 CsrMatrix<T> CsrMatrix<T>::from_csr(const Shape& shape, IndexSpan offsets, IndexSpan columns,
                                     std::span<const T> values, Memory side) {
-  detail::require_matching(shape, columns, values);
-  return CsrMatrix(detail::with_values(
-      detail::assemble_from(shape, detail::Coordinates::from_csr, offsets, columns, side), values,
-      side));
+  return CsrMatrix(detail::from_rows<T>(shape, offsets, columns, values, side, nullptr));
 }
 
 template <class T>
 CsrMatrix<T> CsrMatrix<T>::wrap(const Shape& shape, IndexSpan offsets, IndexSpan columns,
                                 std::span<T> values, Memory side) {
-  detail::require_matching<T>(shape, columns, values);
-  detail::Assembly assembly = detail::borrow_or_assemble(shape, offsets, columns, side);
-  const bool is_in_place =
-      detail::device_of(shape.rows).reaches(side) && assembly.sources.positions.size() == 0;
-  return CsrMatrix(detail::with_values<T>(std::move(assembly), values, side,
-                                          is_in_place ? values.data() : nullptr));
+  return CsrMatrix(detail::from_rows<T>(shape, offsets, columns, values, side, values.data()));
 }
 
 template <class T>
 void CsrMatrix<T>::set_values(std::span<const T> values, Memory side) {
-  state_of(*this).set_values(values, side);
+  detail::runtime_of(this->shape().rows).communicator->share_errors([&] {
+    auto* wide = as_wide(*this);
+    wide != nullptr ? wide->set_values(values, side) : state_of(*this).set_values(values, side);
+  });
 }
 
 template <class T>
 void CsrMatrix<T>::set_near_null_space(std::span<const Vector<T>> vectors) {
-  detail::state_of(*this).set_near_null_space(detail::copy_modes(this->shape().columns, vectors));
+  const RowLayout& layout = this->shape().columns;
+  Internals::pointer(*this)->set_near_null_space(
+      detail::on_all_or_none(layout, [&] { return detail::copy_modes(layout, vectors); }));
 }
 
 template <class T>
 void CsrMatrix<T>::apply(const Vector<T>& x, Vector<T>& y) const {
-  state_of(*this).apply(x, y);
+  matrix_base()->apply(x, y);
 }
 
 template <class T>
 void CsrMatrix<T>::apply_transpose(const Vector<T>& x, Vector<T>& y) const {
-  state_of(*this).apply_transpose(x, y);
+  matrix_base()->apply_transpose(x, y);
 }
 
 template <class T>
 CsrMatrix<T> CsrMatrix<T>::transposed() const {
-  return CsrMatrix(detail::new_transpose(state_of(*this), false));
+  return CsrMatrix(detail::on_all_or_none(
+      this->shape().rows, [&] { return detail::new_transpose(state_of(*this), false); }));
 }
 
 template <class T>
 CsrMatrix<T> CsrMatrix<T>::adjoint() const {
-  return CsrMatrix(detail::new_transpose(state_of(*this), true));
+  return CsrMatrix(detail::on_all_or_none(
+      this->shape().rows, [&] { return detail::new_transpose(state_of(*this), true); }));
 }
 
 template <class T>
@@ -172,10 +180,12 @@ CsrMatrix<T> CsrMatrix<T>::times(const CsrMatrix& b) const {
   const detail::SparseMatrix<T>& left = state_of(*this);
   const detail::SparseMatrix<T>& right = state_of(b);
   detail::require_factors_fit(left.shape(), right.shape(), "times()");
-  detail::SparseProduct<T> product(left.pattern(), right.pattern());
-  auto result = std::make_shared<detail::SparseMatrix<T>>(product.pattern());
-  product.multiply(reading(left.values()), reading(right.values()), writing(result->values()));
-  return CsrMatrix(std::move(result));
+  return CsrMatrix(detail::on_all_or_none(left.shape().rows, [&] {
+    detail::SparseProduct<T> product(left.pattern(), right.pattern());
+    auto result = std::make_shared<detail::SparseMatrix<T>>(product.pattern());
+    product.multiply(reading(left.values()), reading(right.values()), writing(result->values()));
+    return result;
+  }));
 }
 
 template <class T>
@@ -196,44 +206,61 @@ CsrMatrix<T> CsrMatrix<T>::submatrix(const IndexSet& rows, const IndexSet& colum
                          "the layout of the set of columns");
   const detail::Event event(detail::device_of(whole.shape().rows), "MatCreateSubMat",
                             detail::Event::whole_scope);
-  detail::Submatrix<T> part(detail::extract(whole.pattern(), state_of(rows), state_of(columns)));
-  part.load(whole);
-  return CsrMatrix(part.shared());
+  return CsrMatrix(detail::on_all_or_none(whole.shape().rows, [&] {
+    detail::Submatrix<T> part(detail::extract(whole.pattern(), state_of(rows), state_of(columns)));
+    part.load(whole);
+    return part.shared();
+  }));
 }
 
 template <class T>
 View<const Index> CsrMatrix<T>::read_offsets(Memory side) const& {
+  if (as_wide(*this) != nullptr) {
+    detail::reject("this matrix has too many entries for 32-bit offsets. Use read_offsets64()");
+  }
   return state_of(*this).pattern().offsets.read(side);
 }
 
 template <class T>
+View<const GlobalIndex> CsrMatrix<T>::read_offsets64(Memory side) const& {
+  const auto* wide = as_wide(*this);
+  return (wide != nullptr ? wide->pattern().offsets : state_of(*this).pattern().wide_offsets())
+      .read(side);
+}
+
+template <class T>
 View<const Index> CsrMatrix<T>::read_columns(Memory side) const& {
-  return state_of(*this).pattern().columns.read(side);
+  const auto* wide = as_wide(*this);
+  return (wide != nullptr ? *wide->pattern().columns : state_of(*this).pattern().columns)
+      .read(side);
 }
 
 template <class T>
 View<const T> CsrMatrix<T>::read_values(Memory side) const& {
-  return state_of(*this).values().read(side);
+  return Internals::pointer(*this)->values().read(side);
 }
 
 template <class T>
 View<T> CsrMatrix<T>::write_values(Memory side) & {
-  return state_of(*this).values().write(side);
+  return Internals::pointer(*this)->values().write(side);
 }
 
 template <class T>
 View<T> CsrMatrix<T>::update_values(Memory side) & {
-  return state_of(*this).values().update(side);
+  return Internals::pointer(*this)->values().update(side);
 }
 
 template <class T>
 GlobalIndex CsrMatrix<T>::entries() const {
-  return state_of(*this).pattern().total_entries;
+  const auto* wide = as_wide(*this);
+  return wide != nullptr ? wide->pattern().total_entries : state_of(*this).pattern().total_entries;
 }
 
 template <class T>
 GlobalIndex CsrMatrix<T>::global_column(Index stored_column) const {
-  const detail::Pattern& pattern = state_of(*this).pattern();
+  const auto* wide = as_wide(*this);
+  const detail::Pattern& pattern =
+      wide != nullptr ? *wide->pattern().bands.front().assembly.pattern : state_of(*this).pattern();
   const Index own = pattern.shape.columns.local_size();
   if (stored_column < 0 || std::cmp_greater_equal(stored_column - own, pattern.ghosts.size())) {
     detail::reject("this rank stores no column {}", stored_column);

@@ -1,8 +1,9 @@
 #include "matrix/input.hpp"
 
+#include <algorithm>
 #include <utility>
 
-#include "backend/for_each.hpp"
+#include "backend/indices.hpp"
 #include "core/errors.hpp"
 #include "matrix/pattern.hpp"
 #include "vector/layout.hpp"
@@ -23,6 +24,12 @@ GlobalIndex fetch_index(Device& device, Indices indices, Index i) {
                       : fetch(device, static_cast<const std::int32_t*>(indices.data) + i);
 }
 
+[[noreturn]] void reject_column(const Shape& shape, GlobalIndex row, GlobalIndex column,
+                                GlobalIndex entry) {
+  reject("row {} has column {} (entry {}), but the matrix has {} columns, numbered from 0", row,
+         column, entry, shape.columns.size());
+}
+
 void require_within(Device& device, const Shape& shape, const Coordinates& entries) {
   const Indices rows = entries.rows;
   const Indices columns = entries.columns;
@@ -38,11 +45,11 @@ void require_within(Device& device, const Shape& shape, const Coordinates& entri
     reject("entry {} is in row {}, but the matrix has {} rows, numbered from 0", bad.index, row,
            height);
   }
-  reject("row {} has column {} (entry {}), but the matrix has {} columns, numbered from 0", row,
-         fetch_index(device, columns, bad.index), bad.index, width);
+  reject_column(shape, row, fetch_index(device, columns, bad.index), bad.index);
 }
 
-void require_offsets(Device& device, const RowLayout& layout, Indices offsets, Index entries) {
+void require_offsets(Device& device, const RowLayout& layout, Indices offsets,
+                     GlobalIndex entries) {
   if (const GlobalIndex start = fetch_index(device, offsets, 0); start != 0) {
     reject("row {} starts at offset {}, but CSR offsets must start at 0{}", layout.first_row(),
            start, start == 1 ? ". These look one-based: subtract 1 from offsets and columns" : "");
@@ -73,8 +80,21 @@ Buffer<GlobalIndex> row_of_each_entry(Device& device, const RowLayout& layout, I
   return expanded;
 }
 
+void require_offset_count(const RowLayout& layout, IndexSpan offsets) {
+  const Index rows = layout.local_size();
+  if (std::cmp_not_equal(offsets.size(), rows + 1)) {
+    reject("{} rows need {} CSR offsets, but {} were given", rows, rows + 1, offsets.size());
+  }
+}
+
 Index checked_count(IndexSpan columns) {
-  require_entries_fit(static_cast<GlobalIndex>(columns.size()));
+  if (std::cmp_greater(columns.size(), max_local_count)) {
+    reject(
+        "a matrix would have {} entries on one rank, but this takes at most {}. Use from_csr(), "
+        "wrap() "
+        "or more ranks",
+        columns.size(), max_local_count);
+  }
   return static_cast<Index>(columns.size());
 }
 
@@ -108,10 +128,7 @@ Coordinates Coordinates::from_coo(const Shape& shape, IndexSpan rows, IndexSpan 
 
 Coordinates Coordinates::from_csr(const Shape& shape, IndexSpan offsets, IndexSpan columns,
                                   Memory side) {
-  const Index rows = shape.rows.local_size();
-  if (std::cmp_not_equal(offsets.size(), rows + 1)) {
-    reject("{} rows need {} CSR offsets, but {} were given", rows, rows + 1, offsets.size());
-  }
+  require_offset_count(shape.rows, offsets);
   Device& device = device_of(shape.rows);
   Coordinates entries;
   entries.count = checked_count(columns);
@@ -122,6 +139,39 @@ Coordinates Coordinates::from_csr(const Shape& shape, IndexSpan offsets, IndexSp
   entries.columns = bring_to_device(device, columns, side, "columns", entries.column_input_);
   require_within(device, shape, entries);
   return entries;
+}
+
+std::vector<GlobalIndex> checked_offsets(const RowLayout& rows, IndexSpan offsets,
+                                         std::size_t entries, Memory side) {
+  require_offset_count(rows, offsets);
+  Device& device = device_of(rows);
+  DeviceInput holder;
+  const Indices given = bring_to_device(device, offsets, side, "offsets", holder);
+  require_offsets(device, rows, given, static_cast<GlobalIndex>(entries));
+  return pick<GlobalIndex>(device, given, counting(device, rows.local_size() + 1)).to_host();
+}
+
+void require_columns_within(const Shape& shape, std::span<const GlobalIndex> offsets,
+                            IndexSpan columns, Memory side, GlobalIndex first, Index count) {
+  Device& device = device_of(shape.rows);
+  const std::size_t each = columns.index_bytes();
+  const DeviceInput input(
+      device, {static_cast<const std::byte*>(columns.data()) + (first * each), count * each}, side,
+      "columns");
+  const Indices given{.data = input.data(), .wide = each == sizeof(std::int64_t)};
+  const GlobalIndex width = shape.columns.size();
+  const First bad = find_first(
+      device, count, [=] KRAIT_HOST_DEVICE(Index p) { return given[p] < 0 || given[p] >= width; });
+  if (!bad.found()) return;
+  const GlobalIndex row =
+      std::ranges::upper_bound(offsets, first + bad.index) - offsets.begin() - 1;
+  reject_column(shape, shape.rows.first_row() + row, fetch_index(device, given, bad.index),
+                first + bad.index);
+}
+
+void require_values_for(std::size_t entries, std::size_t values) {
+  if (values == entries) return;
+  reject("the matrix was assembled from {} entries, but {} values were given", entries, values);
 }
 
 bool is_as_stored(const Shape& shape, IndexSpan offsets, IndexSpan columns, Memory side) {

@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <span>
+#include <vector>
 
 #include <krait/csr_matrix.hpp>
 
@@ -53,6 +54,17 @@ class Coordinates {
   DeviceInput column_input_;
   Buffer<GlobalIndex> expanded_rows_;
 };
+
+/// CSR offsets for that many entries, checked as Coordinates::from_csr() does, on the host.
+std::vector<GlobalIndex> checked_offsets(const RowLayout& rows, IndexSpan offsets,
+                                         std::size_t entries, Memory side);
+
+/// Checks `count` of the columns that go with those `offsets`, from `first`.
+void require_columns_within(const Shape& shape, std::span<const GlobalIndex> offsets,
+                            IndexSpan columns, Memory side, GlobalIndex first, Index count);
+
+/// Throws unless a matrix that was assembled from that many entries is given a value for each.
+void require_values_for(std::size_t entries, std::size_t values);
 
 /// Whether CSR arrays can serve as a Pattern's own: they are on the device, on one rank, 32 bits
 /// wide, and in order. It may throw as Coordinates::from_csr() does.

@@ -36,6 +36,11 @@ const SparseMatrix<T>& MatrixBase<T>::as_sparse() const {
 }
 
 template <class T>
+std::shared_ptr<const SparseMatrix<T>> MatrixBase<T>::with_diagonal_blocks(int /*size*/) const {
+  return as_sparse().shared();
+}
+
+template <class T>
 void MatrixBase<T>::apply_magnitudes(const Vector<T>* /*x*/, Vector<T>& /*y*/) const {
   reject_matrix_free();
 }
@@ -75,7 +80,8 @@ Vector<T> Matrix<T>::diagonal() const {
   const auto& [rows, columns] = this->shape();
   detail::require_square(this->shape(), "diagonal()");
   detail::require_layout(columns, rows, "the layout of the columns of a matrix with a diagonal");
-  const detail::SparseRows<T> block = detail::sparse_of(*this).local_block();
+  const auto stored = detail::base_of(*this).with_diagonal_blocks(1);
+  const detail::SparseRows<T> block = stored->local_block();
   Vector<T> diagonal = detail::work_vector<T>(rows);
   T* entries = detail::writing(diagonal);
   for_each(detail::device_of(rows), block.rows, [=] KRAIT_HOST_DEVICE(detail::IndexRange range) {

@@ -30,7 +30,13 @@ struct NearNullSpace {
   Buffer<T> entries;
 };
 
-enum class Storage : std::uint8_t { none, sparse, dense };
+/// A `wide` matrix is sparse, with more entries than one SparseMatrix holds.
+enum class Storage : std::uint8_t { none, sparse, dense, wide };
+
+/// Whether as_sparse() can give all the entries.
+constexpr bool is_whole(Storage storage) {
+  return storage == Storage::sparse || storage == Storage::dense;
+}
 
 /// The one interface through which solvers use a matrix, however it is stored. The defaults are
 /// those of a matrix-free operator. All ranks must call each function together.
@@ -78,6 +84,9 @@ class MatrixBase : public Matrix<T>, public std::enable_shared_from_this<MatrixB
 
   /// Always the same object, with the values brought up to date.
   virtual const SparseMatrix<T>& as_sparse() const;
+
+  /// A matrix that has at least the same blocks of that size on its diagonal.
+  virtual std::shared_ptr<const SparseMatrix<T>> with_diagonal_blocks(int size) const;
 
   /// y = |A| |x|, entry by entry. With no x, y has the 1-norm of each row.
   virtual void apply_magnitudes(const Vector<T>* x, Vector<T>& y) const;

@@ -27,6 +27,18 @@ Pattern::Pattern(Shape matrix_shape, Index entries, const Index* own_offsets,
       offsets(device_of(shape.rows), rows() + 1, matrix_copies, {const_cast<Index*>(own_offsets)}),
       columns(device_of(shape.rows), entries, matrix_copies, {const_cast<Index*>(own_columns)}) {}
 
+const Mirrored<GlobalIndex>& Pattern::wide_offsets() const {
+  if (wide_offsets_) return *wide_offsets_;
+  Device& device = device_of(shape.rows);
+  auto copy = std::make_unique<Mirrored<GlobalIndex>>(device, offsets.size(), matrix_copies);
+  const Index* from = reading(offsets);
+  GlobalIndex* to = writing(*copy);
+  for_each(device, rows() + 1, [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    for (const Index row : range) to[row] = from[row];
+  });
+  return *(wide_offsets_ = std::move(copy));
+}
+
 void Pattern::complete() {
   Device& device = device_of(shape.rows);
   const Index* offset = reading(offsets);
@@ -37,9 +49,7 @@ void Pattern::complete() {
     return count;
   });
 
-  for (const Index count : runtime_of(shape.rows).communicator->gather_all(entries())) {
-    total_entries += count;
-  }
+  total_entries = runtime_of(shape.rows).communicator->total(entries());
   halo = HaloPlan::for_ghosts(shape.columns, ghosts);
   if (ghosts.empty()) return;
   device_ghosts_ = Buffer<GlobalIndex>(device, ghosts);

@@ -48,7 +48,7 @@ class Pattern {
   /// The caller fills `offsets` and `columns`, then calls complete(). Ghosts are in rising order.
   Pattern(Shape matrix_shape, Index entries, std::vector<GlobalIndex> ghost_columns);
 
-  /// Over the caller's arrays, for one rank. The caller then calls complete().
+  /// Over the caller's arrays. The caller sets any `ghosts`, then calls complete().
   Pattern(Shape matrix_shape, Index entries, const Index* own_offsets, const Index* own_columns);
 
   /// All ranks must call it.
@@ -79,6 +79,9 @@ class Pattern {
     return ghosts.empty() ? reading(offsets) + 1 : local_ends_.data();
   }
 
+  /// A copy of `offsets`, which the first call makes.
+  const Mirrored<GlobalIndex>& wide_offsets() const;
+
   Shape shape;  // first, since it keeps the device alive
   Mirrored<Index> offsets;
   Mirrored<Index> columns;
@@ -95,6 +98,7 @@ class Pattern {
             .ghosts = ghost_list};
   }
 
+  mutable std::unique_ptr<Mirrored<GlobalIndex>> wide_offsets_;
   Buffer<Index> local_ends_;
   Buffer<GlobalIndex> device_ghosts_;
 };

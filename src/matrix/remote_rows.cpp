@@ -17,7 +17,6 @@ struct RowsToSend {
 };
 
 RowsToSend read_rows(const Pattern& pattern, const std::vector<Index>& rows) {
-  if (rows.empty()) return {};
   Device& device = device_of(pattern.shape.rows);
   const auto read = [&](const Index* array, const std::vector<Index>& places) {
     return pick<Index>(device, array, Buffer<Index>(device, places)).to_host();
@@ -48,26 +47,26 @@ std::vector<GlobalIndex> one_step_further(const RowLayout& layout, const RemoteR
 
 RemoteRows fetch_rows(const Pattern& pattern, std::vector<GlobalIndex> rows) {
   Runtime& runtime = runtime_of(pattern.shape.rows);
-  std::vector<std::vector<Index>> lengths;
-  std::vector<std::vector<Index>> positions;
-  std::vector<std::vector<GlobalIndex>> columns;
-  for (const std::vector<Index>& wanted : ask_owners(pattern.shape.rows, rows)) {
+  ByRank<Index> lengths;
+  ByRank<Index> positions;
+  ByRank<GlobalIndex> columns;
+  for (const auto& [rank, wanted] : ask_owners(pattern.shape.rows, rows)) {
     RowsToSend sent = read_rows(pattern, wanted);
-    lengths.push_back(std::move(sent.lengths));
-    positions.push_back(std::move(sent.positions));
-    columns.push_back(std::move(sent.columns));
+    lengths[rank] = std::move(sent.lengths);
+    positions[rank] = std::move(sent.positions);
+    columns[rank] = std::move(sent.columns);
   }
+  lengths = runtime.communicator->deliver(std::move(lengths));
+  columns = runtime.communicator->deliver(std::move(columns));
 
+  std::map<int, Index> incoming;
+  for (const auto& [rank, list] : columns) incoming[rank] = static_cast<Index>(list.size());
   RemoteRows remote{.rows = std::move(rows),
                     .offsets = {0},
-                    .columns = {},
-                    .values = std::make_shared<HaloPlan>(runtime, positions)};
-  for (const auto& from_rank : runtime.communicator->all_to_all_values(lengths)) {
-    for (const Index length : from_rank) remote.offsets.push_back(remote.offsets.back() + length);
-  }
-  for (const auto& from_rank : runtime.communicator->all_to_all_values(columns)) {
-    remote.columns.insert(remote.columns.end(), from_rank.begin(), from_rank.end());
-  }
+                    .columns = concatenated(columns),
+                    .values = std::make_shared<HaloPlan>(runtime, positions, incoming)};
+  for (const Index length : concatenated(lengths))
+    remote.offsets.push_back(remote.offsets.back() + length);
   return remote;
 }
 
@@ -76,7 +75,7 @@ RemoteRows fetch_overlap(const Pattern& pattern, int steps) {
   RemoteRows remote = fetch_rows(pattern, steps > 0 ? pattern.ghosts : std::vector<GlobalIndex>());
   for (int step = 1; step < steps; ++step) {
     std::vector<GlobalIndex> rows = one_step_further(pattern.shape.rows, remote);
-    if (std::ranges::max(communicator.gather_all(rows.size() - remote.rows.size())) == 0) break;
+    if (!communicator.any(rows.size() > remote.rows.size())) break;
     remote = fetch_rows(pattern, std::move(rows));
   }
   return remote;

@@ -66,6 +66,7 @@ void apply_guarded(const Operator<T>& given, bool transposed, const char* event,
                    Vector<T>& y) {
   const Event scope(device_of(y.layout()), event, Event::whole_scope);
   StandIn<T> result(y, writing(y));
+  const Communicator::Unchecked in_program(*runtime_of(y.layout()).communicator);
   transposed ? given.apply_transpose(x, result.vector()) : given.apply(x, result.vector());
   result.write_back();
 }

@@ -41,6 +41,17 @@ class NonZeros {
   Index end_;
 };
 
+/// A slice's entries as CSR has them, zeros and all. They are one run, which a team reads in step.
+template <class T>
+struct StoredSlice {
+  Index first_row;
+  Index rows;
+  Index first_entry;
+  Index entries;
+  const Index* columns;
+  const T* values;
+};
+
 template <class T>
 struct SlicedRows {
   SparseRows<T> block;
@@ -49,6 +60,18 @@ struct SlicedRows {
 
   KRAIT_HOST_DEVICE NonZeros<T> row(Index slice, int r) const {
     return {block, (slice * height) + r};
+  }
+
+  KRAIT_HOST_DEVICE StoredSlice<T> stored(Index slice) const {
+    const Index first_row = slice * height;
+    const Index rows = std::min(height, block.rows - first_row);
+    const Index first = block.begins[first_row];
+    return {first_row,
+            rows,
+            first,
+            block.ends[first_row + rows - 1] - first,
+            block.columns + first,
+            block.values + first};
   }
 
   KRAIT_HOST_DEVICE Index padding_offset(Index slice, int r) const {
@@ -75,33 +98,43 @@ struct Fingerprint {
 };
 
 template <class T>
+KRAIT_HOST_DEVICE Extent extent_of(const SparseRows<T>& block, Index row, bool has_zeros) {
+  Index first = block.begins[row];
+  Index last = block.ends[row] - 1;
+  while (has_zeros && first <= last && block.values[first] == T{}) ++first;
+  if (first > last) return {};
+  while (has_zeros && block.values[last] == T{}) --last;
+  Index length = last - first + 1;
+  for (Index p = first; has_zeros && p < last; ++p) length -= block.values[p] == T{} ? 1 : 0;
+  return {length, length, std::max(row - block.columns[first], block.columns[last] - row)};
+}
+
+template <class T>
 Buffer<Fingerprint> take_fingerprints(Device& device, const SlicedRows<T>& rows, Index slices) {
   Buffer<Fingerprint> fingerprints(device, slices);
   Fingerprint* of_slice = fingerprints.data();
   for_each_in_teams(device, slices, rows.height, [=] KRAIT_HOST_DEVICE(Index slice, Team team) {
+    const StoredSlice<T> stored = rows.stored(slice);
     std::uint64_t offsets = 0;
     std::uint64_t values = 0;
-    Index longest = 0;
-    Index reach = 0;
-    for (int r = team.member; r < rows.height; r += team.size) {
-      std::uint64_t row_offsets = r;
-      std::uint64_t row_values = r;
-      Index length = 0;
-      for (NonZeros<T> entry = rows.row(slice, r); entry.advance(); ++length) {
-        row_offsets = scramble(row_offsets + entry.offset());
-        row_values = scramble(row_values + std::bit_cast<std::uint64_t>(
-                                               static_cast<double>(real_part(entry.value())) +
-                                               (0.3 * imaginary_part(entry.value()))));
-        reach = std::max(reach, std::abs(entry.offset()));
-      }
-      offsets += row_offsets;
-      values += row_values;
-      longest = std::max(longest, length);
+    Index zeros = 0;
+    for (Index k = team.member; k < stored.entries; k += team.size) {
+      const T value = stored.values[k];
+      const std::uint64_t place = static_cast<std::uint64_t>(k) << 32U;
+      offsets += scramble(place + (value != T{} ? stored.columns[k] - stored.first_row : 0));
+      values +=
+          scramble(place + std::bit_cast<std::uint64_t>(static_cast<double>(real_part(value)) +
+                                                        (0.3 * imaginary_part(value))));
+      zeros += value == T{} ? 1 : 0;
     }
-    longest = team.most(longest);
+    zeros = team.sum(zeros);
+    Extent all;
+    for (int r = team.member; r < stored.rows; r += team.size)
+      all = all + extent_of(rows.block, stored.first_row + r, zeros > 0);
+    const Index longest = team.most(all.longest_row);
     const Fingerprint found{static_cast<std::uint32_t>(team.sum(offsets) >> 32U),
                             static_cast<std::uint32_t>(team.sum(values) >> 32U),
-                            {longest, longest, team.most(reach)}};
+                            {longest, longest, team.most(all.reach)}};
     if (team.member == 0) of_slice[slice] = found;
   });
   return fingerprints;
@@ -136,15 +169,35 @@ struct Likeness {
     return of_values ? fingerprints[slice].of_values : fingerprints[slice].of_offsets;
   }
 
-  KRAIT_HOST_DEVICE bool holds_in_row(Index slice, Index other, int r) const {
-    NonZeros<T> own = rows.row(slice, r);
-    NonZeros<T> theirs = rows.row(other, r);
-    while (own.advance()) {
-      if (!theirs.advance()) return false;
-      if (of_values ? own.value() != theirs.value() : own.offset() != theirs.offset()) return false;
+  KRAIT_HOST_DEVICE bool holds(Index slice, Index other, Team team) const {
+    const StoredSlice<T> a = rows.stored(slice);
+    const StoredSlice<T> b = rows.stored(other);
+    if (a.rows != b.rows || a.entries != b.entries) return false;
+    const SparseRows<T>& block = rows.block;
+    const Index rows_apart = b.first_row - a.first_row;
+    const Index entries_apart = b.first_entry - a.first_entry;
+    Index differences = 0;
+    for (Index row = a.first_row + team.member; row < a.first_row + a.rows; row += team.size) {
+      const bool lies_alike = block.begins[row + rows_apart] - block.begins[row] == entries_apart &&
+                              block.ends[row + rows_apart] - block.ends[row] == entries_apart;
+      differences += lies_alike ? 0 : 1;
     }
-    return !theirs.advance() &&
-           (of_values || rows.padding_offset(slice, r) == rows.padding_offset(other, r));
+    if (of_values) {
+      for (Index k = team.member; k < a.entries; k += team.size)
+        differences += a.values[k] == b.values[k] ? 0 : 1;
+    } else {
+      differences +=
+          rows.padding_offset(slice, rows.height - 1) == rows.padding_offset(other, rows.height - 1)
+              ? 0
+              : 1;
+      for (Index k = team.member; k < a.entries; k += team.size) {
+        const Index own = a.columns[k] - a.first_row;
+        const Index theirs = b.columns[k] - b.first_row;
+        const bool is_zero = a.values[k] == T{};
+        differences += is_zero == (b.values[k] == T{}) && (is_zero || own == theirs) ? 0 : 1;
+      }
+    }
+    return team.sum(differences) == 0;
   }
 };
 
@@ -164,10 +217,8 @@ Index share_alike(Device& device, const Likeness<T>& likeness, const Buffer<Slic
   });
   for_each_in_teams(device, all.count(), height, [=] KRAIT_HOST_DEVICE(Index slice, Team team) {
     const Index other = slice_in[likeness.hash(slice) % buckets];
-    bool is_alike = other != slice && likeness.hash(other) == likeness.hash(slice);
-    for (int r = team.member; is_alike && r < height; r += team.size)
-      is_alike = likeness.holds_in_row(slice, other, r);
-    is_alike = team.least(is_alike ? 1 : 0) == 1;
+    const bool is_alike = other != slice && likeness.hash(other) == likeness.hash(slice) &&
+                          likeness.holds(slice, other, team);
     if (team.member == 0) model[slice] = is_alike ? other : slice;
   });
   const Index room =

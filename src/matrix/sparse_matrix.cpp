@@ -167,10 +167,7 @@ void SparseMatrix<T>::set_values(std::span<const T> values, Memory side) {
   const Event event(device, "MatSetValuesCOO", Event::whole_scope);
   DeviceInput input;
   runtime.communicator->share_errors([&] {
-    if (std::cmp_not_equal(values.size(), sources_.given)) {
-      reject("the matrix was assembled from {} entries, but {} values were given", sources_.given,
-             values.size());
-    }
+    require_values_for(sources_.given, values.size());
     input = DeviceInput(device, std::as_bytes(values), side, "values");
   });
 
@@ -246,11 +243,21 @@ const SparseMatrix<T>& SparseMatrix<T>::transpose() const {
   const Runtime& runtime = runtime_of(this->shape().rows);
   if (!runtime.communicator->any(transpose_version_ != version())) return *transpose_;
   const Event event(*runtime.device, "MatTranspose", Event::whole_scope);
-  if (!transpose_) {
-    auto [pattern, sources] = assemble_transpose(*pattern_);
-    transpose_ = std::make_shared<SparseMatrix>(std::move(pattern), std::move(sources));
+  // The permutation is a third of the transpose's size, and is kept only if values do change.
+  const bool is_first = !transpose_;
+  if (is_first || !transpose_->sources_.routes) {
+    const auto fresh = on_all_or_none(this->shape().rows, [&] {
+      auto [pattern, sources] = assemble_transpose(*pattern_);
+      return std::make_shared<SparseMatrix>(std::move(pattern), std::move(sources));
+    });
+    if (is_first) {
+      transpose_ = fresh;
+    } else {
+      transpose_->sources_ = std::move(fresh->sources_);
+    }
   }
   transpose_->set_values({reading(values_), values_.size()}, Memory::device);
+  if (is_first) transpose_->forget_input_order();
   transpose_->set_near_null_space(this->near_null_space());
   transpose_version_ = version();
   return *transpose_;

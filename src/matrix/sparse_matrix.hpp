@@ -113,4 +113,10 @@ class SparseMatrix final : public MatrixBase<T> {
   mutable std::unique_ptr<CsrMatrix<T>> handle_;
 };
 
+/// Throws if the matrix is wide.
+template <class T>
+SparseMatrix<T>& state_of(const CsrMatrix<T>& matrix) {
+  return const_cast<SparseMatrix<T>&>(Internals::pointer(matrix)->as_sparse());
+}
+
 }  // namespace krait::detail

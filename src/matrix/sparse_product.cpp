@@ -60,8 +60,10 @@ std::shared_ptr<Pattern> local_pattern(const Pattern& left, const StackedPattern
   const BlockShape shape{blocks.rows, blocks.columns};
   const GlobalIndex count = sum_of_lengths(device, job.lengths, nodes);
   require_entries_fit(count * shape.entries());
-  auto pattern = std::make_shared<Pattern>(
-      Shape(left.shape.rows, columns), static_cast<Index>(count * shape.entries()), right.ghosts());
+  // A rank that holds none of a gathered level must not go on getting its messages.
+  auto pattern = std::make_shared<Pattern>(Shape(left.shape.rows, columns),
+                                           static_cast<Index>(count * shape.entries()),
+                                           count > 0 ? right.ghosts() : std::vector<GlobalIndex>());
   const bool expands = shape.entries() > 1;
   const Buffer<Index> node_offsets(device, expands ? nodes + 1 : 0);
   const Buffer<Index> node_columns(device, expands ? count : 0);

@@ -15,10 +15,15 @@ struct DiagonalCounts {
   GlobalIndex zero = 0;          // in a row that has other entries
   GlobalIndex dominant = 0;      // well above the sum of the others
   GlobalIndex coupled_zero = 0;  // zero, in a row with an entry in the column of another zero
+  GlobalIndex outweighed = 0;    // well below the sum of the others
 
   KRAIT_HOST_DEVICE DiagonalCounts operator+(const DiagonalCounts& other) const {
-    return {positive + other.positive, negative + other.negative, zero + other.zero,
-            dominant + other.dominant, coupled_zero + other.coupled_zero};
+    return {positive + other.positive,
+            negative + other.negative,
+            zero + other.zero,
+            dominant + other.dominant,
+            coupled_zero + other.coupled_zero,
+            outweighed + other.outweighed};
   }
 };
 

@@ -53,6 +53,8 @@ struct EliminateRow {
 
     if (spread != nullptr && needs_no_search(row)) {
       eliminate_spread_out(row);
+    } else if (length_of(row) < team.size) {
+      eliminate_in_registers(row, team, awaited);
     } else {
       eliminate_in_place(row, team, awaited);
     }
@@ -78,6 +80,55 @@ struct EliminateRow {
     team.meet();
   }
 
+  /// The same sums for a short row, of which each member keeps one entry. No step then waits for
+  /// the one before it to reach memory.
+  KRAIT_HOST_DEVICE void eliminate_in_registers(Index row, Team team, Awaited awaited) const {
+    const Index left = lower.ends[row] - lower.begins[row];
+    const bool is_left = team.member < left;
+    const Index p =
+        is_left ? lower.begins[row] + team.member : upper.begins[row] + team.member - left - 1;
+    const bool is_right = team.member > left && p < upper.ends[row];
+    T* place = inverse_pivots + row;
+    Index column = row;
+    if (is_left || is_right) {
+      place = (is_left ? l : u) + p;
+      column = (is_left ? lower : upper).columns[p];
+    }
+    team.meet();
+    T value = *place;
+    const Team::Run own{upper.begins[column], upper.ends[column]};
+    for (int k = 0; k < left; ++k) {
+      const Index above = team.value_of(k, column);
+      awaited.wait_for(above);
+      const T inverse = inverse_pivots[above];
+      const T entry =
+          entry_of_u({team.value_of(k, own.begin), team.value_of(k, own.end)}, column, team);
+      const T multiplier = team.value_of(k, value) * inverse;
+      if (team.member == k) value = multiplier;
+      if (team.member > k && multiplier != T{}) value -= multiplier * entry;
+    }
+    team.meet();
+    if (is_left || is_right || team.member == left) *place = value;
+    team.meet();
+  }
+
+  /// Each member asks for a column of the same row of U. If that is short too, they load it at
+  /// once.
+  KRAIT_HOST_DEVICE T entry_of_u(Team::Run row, Index column, Team team) const {
+    if (row.end - row.begin > team.size) {
+      const Index q = find(upper.columns, row.begin, row.end, column);
+      return q < 0 ? T{} : u[q];
+    }
+    const Index q = row.begin + team.member;
+    const Index loaded = q < row.end ? upper.columns[q] : std::numeric_limits<Index>::max();
+    const T value = q < row.end ? u[q] : T{};
+    int owner = 0;
+    for (int half = team.size / 2; half > 0; half /= 2)
+      owner += team.value_of(owner + half, loaded) <= column ? half : 0;
+    const T found = team.value_of(owner, value);
+    return team.value_of(owner, loaded) == column ? found : T{};
+  }
+
   /// The same sums, with no searching. Fill outside the pattern lands where it is never read.
   KRAIT_HOST_DEVICE void eliminate_spread_out(Index row) const {
     for (Index p = lower.begins[row]; p < lower.ends[row]; ++p) spread[lower.columns[p]] = l[p];
@@ -96,8 +147,12 @@ struct EliminateRow {
 
   /// Whether a row of U is so much longer than `row` that it is better searched than read.
   KRAIT_HOST_DEVICE bool dwarfs(Index above, Index row) const {
-    const Index own = (lower.ends[row] - lower.begins[row]) + (upper.ends[row] - upper.begins[row]);
-    return (upper.ends[above] - upper.begins[above]) / 32 > own;
+    return (upper.ends[above] - upper.begins[above]) / 32 > length_of(row);
+  }
+
+  /// Without the diagonal.
+  KRAIT_HOST_DEVICE Index length_of(Index row) const {
+    return (lower.ends[row] - lower.begins[row]) + (upper.ends[row] - upper.begins[row]);
   }
 
   KRAIT_HOST_DEVICE bool needs_no_search(Index row) const {

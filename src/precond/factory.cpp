@@ -17,6 +17,7 @@ namespace {
 template <class T>
 const char* default_type(const PreconditionerArguments<T>& arguments) {
   if (arguments.storage == Storage::none) return "none";
+  if (arguments.storage == Storage::wide) return "jacobi";
   if (arguments.storage == Storage::dense) return "lu";
   return runtime_of(arguments.shape.rows).communicator->size() == 1 ? "ilu" : "bjacobi";
 }

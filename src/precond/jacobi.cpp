@@ -57,7 +57,9 @@ class Jacobi final : public Preconditioner<T> {
   void set_up(const Matrix<T>& matrix) override {
     const auto kind =
         static_cast<JacobiKind>(std::ranges::find(jacobi_kinds, kind_) - jacobi_kinds.begin());
-    invert_diagonal(device_of(inverse_.layout()), sparse_of(matrix).rows(), kind, drops_sign_,
+    const auto stored = kind == JacobiKind::diagonal ? base_of(matrix).with_diagonal_blocks(1)
+                                                     : sparse_of(matrix).shared();
+    invert_diagonal(device_of(inverse_.layout()), stored->rows(), kind, drops_sign_,
                     writing(inverse_));
   }
 

@@ -86,15 +86,15 @@ class PointBlockJacobi final : public Preconditioner<T> {
         prefix_(options.prefix()) {}
 
   void set_up(const Matrix<T>& given) override {
-    const SparseMatrix<T>& matrix = sparse_of(given);
-    const RowLayout& layout = matrix.shape().rows;
+    const RowLayout& layout = given.shape().rows;
     Device& device = device_of(layout);
     size_ = given_size_ > 0 ? given_size_ : state_of(layout).block_size;
     require_whole_blocks(state_of(layout).partition, size_);
+    const auto matrix = base_of(given).with_diagonal_blocks(size_);
     runtime_of(layout).communicator->share_errors([&] {
       const std::size_t entries = static_cast<std::size_t>(layout.local_size()) * size_;
       if (inverses_.size() != entries) inverses_ = Buffer<T>(device, entries);
-      const auto singular = invert_diagonal_blocks(matrix, size_, inverses_.data());
+      const auto singular = invert_diagonal_blocks(*matrix, size_, inverses_.data());
       if (!singular) return;
       fail(Error::Kind::zero_pivot,
            "pbjacobi met a zero pivot: the {0} x {0} block on the diagonal from row {1} is "

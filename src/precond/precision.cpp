@@ -31,7 +31,7 @@ double scale_for(const Runtime& runtime, const T* values, Index count) {
     for (const Index p : range) largest = largest + Largest{rough_magnitude(values[p])};
     return largest;
   });
-  const double largest = std::ranges::max(runtime.communicator->gather_all(own.value));
+  const double largest = runtime.communicator->largest(own.value);
   return largest > 0x1p-32 && largest < 0x1p32 ? 1 : scale_for(largest);
 }
 
@@ -126,7 +126,7 @@ class Converted final : public Preconditioner<T> {
   void convert_surroundings() {
     Device& device = device_of(this->shape().rows);
     const MatrixBase<T>* system = outer_->system;
-    if (system == nullptr || system->storage() == Storage::none) {
+    if (system == nullptr || !is_whole(system->storage())) {
       system_copy_.reset();
     } else {
       if (system != system_.get()) system_copy_ = system->in_other_precision();

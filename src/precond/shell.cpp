@@ -52,7 +52,11 @@ class Guarded final : public Preconditioner<T> {
   explicit Guarded(std::shared_ptr<Preconditioner<T>> given)
       : Preconditioner<T>(given->shape()), given_(std::move(given)) {}
 
-  void set_up(const Matrix<T>& matrix) override { given_->set_up(matrix); }
+  void set_up(const Matrix<T>& matrix) override {
+    const Communicator::Unchecked in_program(*runtime_of(this->shape().rows).communicator);
+    given_->set_up(matrix);
+  }
+
   void reuse() override { given_->reuse(); }
 
   void apply(const Vector<T>& x, Vector<T>& y) const override {

@@ -36,6 +36,14 @@ bool has_low_order_blocks(const Survey& a) {
   return fields > 1 && a.entries < most_neighbours * fields * a.rows;
 }
 
+/// As with anisotropy that a plane mesh does not follow, where couplings have both signs. Classical
+/// interpolation suits that better than aggregates do, and costs little with so few of them.
+bool has_short_rows_of_both_signs(const Survey& a) {
+  constexpr int most_entries = 10;
+  return a.skewness.size() == 1 && a.entries < most_entries * a.rows &&
+         2 * a.diagonal.outweighed > a.rows;
+}
+
 /// Its constraints are the rows with a zero on the diagonal, and involve only the other unknowns.
 bool is_saddle_point(const Survey& a) {
   return a.diagonal.zero > 0 && a.diagonal.coupled_zero == 0 && 2 * a.diagonal.zero <= a.rows;
@@ -105,7 +113,7 @@ std::vector<Recipe> for_unsymmetric(const Survey& p) {
   if (greatest_skewness(p) < diffusive)
     return {under_gmres("the matrix is nearly symmetric", "gamg"), thorough};
   return {under_gmres("the couplings are far from symmetric, as in convection", "air",
-                      "-pc_air_coarsen_type pmis"),
+                      "-pc_air_coarsen_type pmis -pc_air_r_max 8 -pc_air_a_drop 0.01"),
           thorough};
 }
 
@@ -123,8 +131,13 @@ std::vector<Recipe> iterative_recipes(const Facts& facts) {
   if (p.diagonal.dominant == p.rows)
     return {{"the diagonal dominates each row", method, "jacobi", "", patience}};
   if (is_definite_looking(p)) {
-    return {{"the matrix is symmetric, and its diagonal has one sign", method, "gamg",
-             has_low_order_blocks(p) ? "-pc_mg_cycle_type w" : "", patience}};
+    const Recipe aggregation{"the matrix is symmetric, and its diagonal has one sign", method,
+                             "gamg", has_low_order_blocks(p) ? "-pc_mg_cycle_type w" : "",
+                             patience};
+    if (!has_short_rows_of_both_signs(p)) return {aggregation};
+    return {{"the matrix is symmetric, and its few couplings outweigh the diagonal", method, "gamg",
+             "-pc_gamg_type classical -mg_levels_ksp_max_it 1", patience},
+            aggregation};
   }
   if (p.is_hermitian) return {};
   if (p.is_complex_symmetric && p.skewness.size() == 1)
@@ -134,7 +147,7 @@ std::vector<Recipe> iterative_recipes(const Facts& facts) {
 
 /// With those for a matrix that turns out not to be symmetric after all, or to be singular.
 std::vector<Recipe> direct_recipes(const Facts& facts, const std::string& reason) {
-  const bool uses_system = facts.second && facts.system.storage != Storage::none && !facts.is_inner;
+  const bool uses_system = facts.second && is_whole(facts.system.storage) && !facts.is_inner;
   const Survey& factored = facts.second && !uses_system ? *facts.second : facts.system;
   const bool is_exact = !facts.second || uses_system;
   const auto recipe = [&](std::string why, std::string type, const std::string& options,
@@ -165,6 +178,8 @@ std::vector<Recipe> recipes_for(const Facts& facts) {
   const bool is_least_squares = facts.system.rows != facts.system.columns || facts.method == "lsqr";
   if (p.storage == Storage::none)
     return {{"no matrix is stored", is_least_squares ? "lsqr" : "gmres", "none"}};
+  if (p.storage == Storage::wide)
+    return {{"the matrix has too many entries for any other", "gmres", "jacobi"}};
   if (is_least_squares) {
     return {{"it is a least-squares problem", "lsqr", p.rows >= p.columns ? "jacobi" : "none", "",
              p.rows >= p.columns ? 500 : 2000},

@@ -4,6 +4,7 @@
 #include <cctype>
 #include <cmath>
 #include <limits>
+#include <optional>
 #include <tuple>
 #include <utility>
 
@@ -96,6 +97,7 @@ void Iteration<T>::set_up(LinearProblem<T> problem, bool is_new) {
   if (workspace_iterations_ != criteria_.max_iterations) read_method();
   problem_ = std::move(problem);
   must_adapt_ = must_adapt_ || is_new;
+  has_iterated_ = has_iterated_ && space_ && !is_new;
   if (space_) return;
   const Runtime& runtime = runtime_of(layout_);
   const Event event(*runtime.device, "KSPSetUp", Event::whole_scope);
@@ -245,11 +247,22 @@ SolveResult Iteration<T>::iterate(System<T> system, bool shows_progress) {
   must_adapt_ = false;
   if (system.starts_at_zero) system.x.fill(T{});
 
-  const bool runs_ahead = can_run_ahead(layout_) && system.matrix.fusable() != nullptr &&
-                          system.traits.is_asynchronous && method().is_asynchronous() &&
-                          !monitor_.needs_iterates() && !iterate_listener && !own_test_;
+  // One rank's block may have a solver that the host must wait for, and then all hosts must wait.
+  Communicator& ranks = *runtime_of(layout_).communicator;
+  const bool is_asynchronous = system.matrix.fusable() != nullptr &&
+                               system.traits.is_asynchronous && method().is_asynchronous() &&
+                               !monitor_.needs_iterates() && !iterate_listener && !own_test_;
+  const bool runs_ahead = can_run_ahead(layout_) && !ranks.any(!is_asynchronous);
   const Progress progress(shows_progress ? runtime_of(layout_).progress.get() : nullptr);
   ConvergenceControl& stop = space_->stop;
+
+  // Work vectors get their memory when they are first used. From then on no rank can run out.
+  std::optional<Communicator::Unchecked> unchecked;
+  if (std::exchange(has_iterated_, true) || !method().is_asynchronous()) unchecked.emplace(ranks);
+  stop.after_test = [&] {
+    if (!unchecked && stop.iteration() >= 2) unchecked.emplace(ranks);
+    ranks.check_others();  // before a monitor of the program's
+  };
   for (;; system.starts_at_zero = false) {
     stop.start(criteria_of_run(), runs_ahead, observer(system, progress), own_test_of_run());
     SolveResult result = iterate_with_restarts(*choice_.method, system, stop, space_->residual);

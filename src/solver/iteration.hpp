@@ -165,6 +165,7 @@ class Iteration {
   double monitored_b_norm_ = 0;
   LinearProblem<T> problem_;
   bool must_adapt_ = true;
+  bool has_iterated_ = false;  // since the last set-up
   std::unique_ptr<Workspace> space_;
 };
 

@@ -258,10 +258,28 @@ std::shared_ptr<const NullSpace<T>> KrylovSolver<T>::null_space() {
                                      : operators_.inherited.null_space;
 }
 
+/// Ranks that run out of memory together may each have come a different way through set-up, so
+/// they all start it again.
+template <class T>
+void KrylovSolver<T>::together(const std::function<void()>& work) {
+  Communicator& ranks = *runtime_of(layout_).communicator;
+  const int shared_before = ranks.shared_errors();
+  try {
+    ranks.share_errors(work);
+  } catch (const Error& error) {
+    const bool is_shared = ranks.shared_errors() > shared_before;
+    if (error.kind() == Error::Kind::out_of_memory && is_shared && !is_solving_) {
+      parts_.reset();
+      transposed_.reset();
+    }
+    throw;
+  }
+}
+
 template <class T>
 void KrylovSolver<T>::set_up() {
   try {
-    set_up_or_choose_again(false);
+    together([&] { set_up_or_choose_again(false); });
   } catch (const Error& error) {
     if (error.kind() != Error::Kind::zero_pivot || parts().is_automatic || operators_.shell) throw;
     fail(error.kind(), "{}. To have Krait choose a solver for this matrix, use -{}pc_type auto",
@@ -281,8 +299,10 @@ void KrylovSolver<T>::set_up_or_choose_again(bool is_inner) {
     automatic_.make(operators_in_use(parts()), overrides_->apply_to(options_), is_inner);
   for (;;) {
     parts();  // a bad option is the user's, and no reason to choose again
+    Communicator& ranks = *runtime_of(layout_).communicator;
+    ranks.check_others();
     try {
-      set_up_parts();
+      ranks.share_errors([&] { set_up_parts(); });
       return;
     } catch (const Error& error) {
       const Error::Kind kind = error.kind();
@@ -386,7 +406,7 @@ SolveResult KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x, Accuracy ac
   if (automatic_.has_failed()) automatic_.forget();
 
   SolveResult result;
-  {
+  together([&] {
     const Event event(device_of(layout_), "KSPSolve", Event::whole_scope);
     set_up();
     const auto recent = [&] {
@@ -398,7 +418,7 @@ SolveResult KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x, Accuracy ac
                                   : attempt(b, x, from_zero, accuracy, 0);
     if (recent() && result.converged()) recent()->add(x);
     add_warnings(result);
-  }
+  });
   report(result, false);
   return result;
 }
@@ -542,6 +562,7 @@ KrylovSolver<T>& KrylovSolver<T>::transposed_solver() {
   operators.null_space = null_space();
   transposed_->set_operators(operators.transposed());
   transposed_->nested_.take_transposes_from(nested_);
+  transposed_->iterate_listener = iterate_listener;
   return *transposed_;
 }
 
@@ -594,11 +615,10 @@ std::string KrylovSolver<T>::shared_warning() {
   Communicator& communicator = *runtime_of(layout_).communicator;
   const std::string own = traits().warning;  // the solver of a block warns on its own rank alone
   if (!communicator.any(!own.empty())) return {};
-  std::string all;
-  for (const std::string& other : communicator.all_to_all(std::vector(communicator.size(), own))) {
-    all = joined_warnings(all, other);
-  }
-  return all;
+  const auto join = [](std::string_view first, std::string_view later) {
+    return joined_warnings(std::string(first), std::string(later));
+  };
+  return communicator.broadcast(communicator.fold(own, join), 0);
 }
 
 template <class T>

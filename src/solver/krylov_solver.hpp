@@ -146,6 +146,7 @@ class KrylovSolver {
   void make_preconditioner(Parts& parts);
   void follow_overrides();
   Operators<T> operators_in_use(const Parts& parts) const;
+  void together(const std::function<void()>& work);
   void set_up_or_choose_again(bool is_inner);
   void set_up_preconditioner();
   void set_up_parts();

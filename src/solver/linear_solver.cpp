@@ -121,12 +121,12 @@ LinearSolver<T>::LinearSolver(std::shared_ptr<detail::KrylovSolver<T>> state)
 template <class T>
 LinearSolver<T>::LinearSolver(const CsrMatrix<T>& matrix, std::string_view defaults,
                               std::string_view prefix)
-    : LinearSolver(solver_for<T>(state_of(matrix).shared_from_this(), defaults, prefix)) {}
+    : LinearSolver(solver_for<T>(detail::base_of(matrix).shared_from_this(), defaults, prefix)) {}
 
 template <class T>
 LinearSolver<T>::LinearSolver(const DenseMatrix<T>& matrix, std::string_view defaults,
                               std::string_view prefix)
-    : LinearSolver(solver_for<T>(state_of(matrix).shared_from_this(), defaults, prefix)) {}
+    : LinearSolver(solver_for<T>(detail::base_of(matrix).shared_from_this(), defaults, prefix)) {}
 
 template <class T>
 LinearSolver<T>::LinearSolver(std::shared_ptr<const Operator<T>> map, std::string_view defaults,
@@ -150,7 +150,7 @@ void LinearSolver<T>::configure(std::string_view options) {
 template <class T>
 void LinearSolver<T>::set_preconditioner_matrix(const CsrMatrix<T>& matrix) {
   replace(state_of(*this), &detail::Operators<T>::preconditioner_matrix,
-          state_of(matrix).shared_from_this());
+          detail::base_of(matrix).shared_from_this());
 }
 
 template <class T>
@@ -232,6 +232,11 @@ Tolerances LinearSolver<T>::tolerances() const {
 template <class T>
 void LinearSolver<T>::set_monitor(std::function<void(int, double)> monitor) {
   state_of(*this).overrides()->monitor = std::move(monitor);
+}
+
+template <class T>
+void LinearSolver<T>::set_iterate_monitor(std::function<void(int, const Vector<T>&)> monitor) {
+  state_of(*this).iterate_listener = std::move(monitor);
 }
 
 template <class T>

@@ -85,7 +85,9 @@ NonlinearResult Newton<T>::solve(Vector<T>& x) {
     reject("a solver can't start another solve during its own solve");
   const auto leave = [](Newton* self) { self->leave_solve(); };
   const std::unique_ptr<Newton, decltype(leave)> at_exit(this, leave);
-  const NonlinearResult result = iterate(x);
+  // The functions of a program may wait for other ranks by their own means, as a grid's never do.
+  const NonlinearResult result =
+      linearization_ ? on_all_or_none(layout_, [&] { return iterate(x); }) : iterate(x);
 
   if (settings_.reasons.shows_reason(result.converged())) {
     print(settings_.reasons, fmt::format("  Nonlinear {}{}solve {} due to {} iterations {}",
@@ -109,7 +111,7 @@ void Newton<T>::start_from_coarser_grid(Vector<T>& x) const {
   std::ranges::transform(size, size.begin(), coarser);
   if (size == state_of(layout_).grid_size) return;
   const Grid& fine = state_of(linearization_->equations).grid;
-  const Grid coarse = grid_like(layout_, size);
+  const Grid coarse = grid_like(layout_, size, state_of(layout_).grid_boxes);
   Newton solver(coarse.layout(), options_, linear_->overrides(), depth_ + 1);
   solver.settings_.tolerances = settings_.tolerances;
   solver.settings_.monitor = settings_.monitor;
@@ -193,6 +195,7 @@ void Newton<T>::difference(const Vector<T>& v, Vector<T>& product) {
   }
   const double h = std::sqrt(epsilon<T> * (1 + x_norm_)) / length;
   waxpy(trial_x_, static_cast<T>(h), v, *x_);
+  const Communicator::Unchecked in_program(*runtime_of(layout_).communicator);
   call_residual(trial_x_, trial_f_);
   waxpy(product, T{-1}, f_, trial_f_);
   product.scale(static_cast<T>(1 / h));

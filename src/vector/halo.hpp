@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <span>
 #include <vector>
@@ -16,8 +17,7 @@ void sort_distinct(std::vector<GlobalIndex>& indices);
 
 /// Tells the owners of `rows` that this rank wants them. Returns the local rows that each rank
 /// wants of this one. All ranks must call it.
-std::vector<std::vector<Index>> ask_owners(const RowLayout& layout,
-                                           std::span<const GlobalIndex> rows);
+ByRank<Index> ask_owners(const RowLayout& layout, std::span<const GlobalIndex> rows);
 
 /// Which entries of an array go to which ranks, and how many come from each.
 class HaloPlan {
@@ -29,7 +29,10 @@ class HaloPlan {
   };
 
   /// Sends the entries at outgoing[r] to rank r. All ranks must call it.
-  HaloPlan(Runtime& owner, const std::vector<std::vector<Index>>& outgoing);
+  HaloPlan(Runtime& owner, const ByRank<Index>& outgoing);
+
+  /// The same where each rank knows how many will come from which. It does not communicate.
+  HaloPlan(Runtime& owner, const ByRank<Index>& outgoing, const std::map<int, Index>& incoming);
 
   /// Fetches other ranks' rows of a vector, given in rising order. All ranks must call it.
   static std::shared_ptr<const HaloPlan> for_ghosts(const RowLayout& layout,
@@ -43,6 +46,7 @@ class HaloPlan {
 };
 
 /// Exchanges a plan's entries. Device work queued between start() and finish() overlaps with that.
+/// All ranks must call start() together, even those that have nothing to exchange.
 template <class T>
 class Halo {
  public:
@@ -66,10 +70,11 @@ class Halo {
   void post_messages();
 
   std::shared_ptr<const HaloPlan> plan_;
-  bool staged_;  // whether messages pass through the host, since MPI can't reach the device
-  PinnedBuffer<T> outgoing_;
-  PinnedBuffer<T> incoming_;
-  Buffer<T> uploaded_;  // what came in, if staged
+  bool staged_ = false;  // whether messages pass through the host, since MPI can't reach the device
+  PinnedBuffer<T> for_mpi_;
+  Buffer<T> on_device_;  // the messages of a Link, or what came in if they are staged
+  T* incoming_ = nullptr;
+  T* outgoing_ = nullptr;
 };
 
 }  // namespace krait::detail

@@ -71,27 +71,28 @@ const Buffer<GlobalIndex>& IndexSetState::inverse() {
     GlobalIndex in_part;
   };
   Communicator& communicator = *runtime_of(whole).communicator;
-  std::vector<std::vector<Listed>> by_owner(communicator.size());
-  for (GlobalIndex row = part.first_row(); const GlobalIndex index : indices) {
-    by_owner[state_of(whole).partition.owner(index)].push_back({index, row++});
-  }
-  by_owner = communicator.all_to_all_values(by_owner);
-
-  std::vector<GlobalIndex> rows(whole.local_size(), Redistribution::none);
-  communicator.share_errors([&] {
-    for (const std::vector<Listed>& from_rank : by_owner) {
+  inverse_ = on_all_or_none(whole, [&] {
+    ByRank<Listed> by_owner;
+    for (GlobalIndex row = part.first_row(); const GlobalIndex index : indices) {
+      by_owner[state_of(whole).partition.owner(index)].push_back({index, row++});
+    }
+    std::vector<GlobalIndex> rows(whole.local_size(), Redistribution::none);
+    for (const auto& [rank, from_rank] : communicator.deliver(std::move(by_owner))) {
       for (const auto [in_whole, in_part] : from_rank) {
         if (std::exchange(rows[in_whole - whole.first_row()], in_part) < 0) continue;
         reject("an index set lists row {} twice, so it can't scatter or choose columns", in_whole);
       }
     }
+    return std::make_unique<Buffer<GlobalIndex>>(device_of(whole), rows);
   });
-  inverse_ = std::make_unique<Buffer<GlobalIndex>>(device_of(whole), rows);
   return *inverse_;
 }
 
 const Redistribution& IndexSetState::scattering() {
-  if (!scattering_) scattering_ = std::make_unique<Redistribution>(part, inverse());
+  if (!scattering_) {
+    scattering_ =
+        on_all_or_none(whole, [&] { return std::make_unique<Redistribution>(part, inverse()); });
+  }
   return *scattering_;
 }
 
@@ -122,8 +123,10 @@ IndexSet rows_left_over(const RowLayout& whole, const std::vector<Field>& fields
 using detail::state_of;
 
 IndexSet::IndexSet(const RowLayout& whole, IndexSpan indices, int block_size)
-    : state_(std::make_shared<detail::IndexSetState>(whole, detail::checked_indices(whole, indices),
-                                                     block_size)) {}
+    : state_(detail::on_all_or_none(whole, [&] {
+        return std::make_shared<detail::IndexSetState>(
+            whole, detail::checked_indices(whole, indices), block_size);
+      })) {}
 
 IndexSet IndexSet::stride(const RowLayout& whole, GlobalIndex first, GlobalIndex step) {
   if (first < 0 || step < 1) {

@@ -45,6 +45,7 @@ RowLayout layout_alone(const RowLayout& whole, Index size,
                        std::function<GlobalIndex(Index)> natural_row) {
   auto alone = std::make_shared<Runtime>(runtime_of(whole));
   alone->communicator = std::make_shared<Communicator>();
+  alone->link = nullptr;
   const int block_size = state_of(whole).block_size;
   return make_layout({.runtime = std::move(alone),
                       .partition = Partition({size}),

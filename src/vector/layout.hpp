@@ -3,7 +3,9 @@
 #include <array>
 #include <functional>
 #include <memory>
+#include <optional>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include <krait/layout.hpp>
@@ -22,6 +24,7 @@ struct LayoutState {
   /// See natural_row(). Empty if that is the row's global number.
   std::function<GlobalIndex(Index)> natural_row = {};
   std::array<int, 3> grid_size = {};  // all 0 if the rows are not a grid's
+  int grid_boxes = 0;  // that it is cut into: one for each rank, unless it has been gathered
 
   /// If it was joined from others: a rank has its rows of the first, then of the second, and so on.
   std::vector<RowLayout> parts = {};
@@ -60,6 +63,14 @@ void require_whole_blocks(const Partition& partition, int block_size);
 inline Runtime& runtime_of(const RowLayout& layout) { return *state_of(layout).runtime; }
 inline Device& device_of(const RowLayout& layout) { return *runtime_of(layout).device; }
 
+/// What `make` returns, unless it fails on any rank: see Communicator::share_errors().
+template <class Make>
+auto on_all_or_none(const RowLayout& layout, const Make& make) {
+  std::optional<decltype(make())> made;
+  runtime_of(layout).communicator->share_errors([&] { made.emplace(make()); });
+  return std::move(*made);  // NOLINT(bugprone-unchecked-optional-access)
+}
+
 /// The number by which users know a local row, in files and in messages.
 /// In a layout that users hold, it rises with the row.
 inline GlobalIndex natural_row(const RowLayout& layout, Index row) {
@@ -68,9 +79,10 @@ inline GlobalIndex natural_row(const RowLayout& layout, Index row) {
 }
 
 /// Whether work on such vectors can be queued before it is known to be wanted: see SkipWhen.
-/// Messages between ranks can't be taken back, so on several ranks it can't.
+/// The host waits for MPI's messages, so several ranks need a Link.
 inline bool can_run_ahead(const RowLayout& layout) {
-  return device_of(layout).is_cuda() && runtime_of(layout).communicator->size() == 1;
+  const Runtime& runtime = runtime_of(layout);
+  return runtime.link || (runtime.device->is_cuda() && runtime.communicator->size() == 1);
 }
 
 /// Throws unless its two layouts belong to one context.

@@ -3,6 +3,7 @@
 #include <vector>
 
 #include "backend/event.hpp"
+#include "backend/for_each.hpp"
 #include "backend/kernels.hpp"
 #include "vector/layout.hpp"
 
@@ -27,11 +28,30 @@ void upload_sums(Device& device, const std::vector<R>& sums, std::span<R> values
   if (device.profiler().enabled()) device.mark_time();  // so that the event includes the wait
 }
 
+/// A Link also sums past the end of a solve, when `values` holds earlier sums that may still be
+/// needed. So it writes elsewhere, and a kernel that can be skipped copies its results.
+template <class R>
+void take_sums(Device& device, const Buffer<R>& sums, std::span<R> values) {
+  const R* from = sums.data();
+  R* to = values.data();
+  for_each(device, sums.count(), [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    for (const Index i : range) to[i] = from[i];
+  });
+  device.profiler().add({.reductions = 1});
+}
+
 }  // namespace
 
 template <class R>
 void sum_reals_over_ranks(Runtime& runtime, std::span<R> values) {
   if (runtime.communicator->size() == 1) return;
+  if (runtime.link) {
+    const Buffer<R> sums(*runtime.device, values.size());
+    runtime.communicator->check_others();
+    runtime.link->sum(std::as_bytes(values), sums.data(), precision_of<R>);
+    take_sums(*runtime.device, sums, values);
+    return;
+  }
   std::vector<R> on_host = download(*runtime.device, values);
   runtime.communicator->sum(std::as_writable_bytes(std::span(on_host)), precision_of<R>);
   upload_sums(*runtime.device, on_host, values);
@@ -40,15 +60,32 @@ void sum_reals_over_ranks(Runtime& runtime, std::span<R> values) {
 template <class R>
 void OverlappedSum<R>::start(Runtime& runtime, std::span<R> values) {
   if (runtime.communicator->size() == 1) return;
-  const Event event(*runtime.device, "VecReduceBegin", Event::whole_scope);
   values_ = values;
+  // While another rank's failure may end the solve, nothing may be left writing to these arrays.
+  Communicator& ranks = *runtime.communicator;
+  const bool overlaps = !ranks.is_checked();
+  if (runtime.link) {
+    on_device_ = Buffer<R>(*runtime.device, values.size());
+    ranks.check_others();
+    runtime.link->start_sum(std::as_bytes(values), on_device_.data(), precision_of<R>);
+    if (!overlaps) runtime.link->finish();
+    return;
+  }
+  const Event event(*runtime.device, "VecReduceBegin", Event::whole_scope);
   on_host_ = download(*runtime.device, values);
-  runtime.communicator->start_sum(std::as_writable_bytes(std::span(on_host_)), precision_of<R>);
+  const auto bytes = std::as_writable_bytes(std::span(on_host_));
+  overlaps ? ranks.start_sum(bytes, precision_of<R>) : ranks.sum(bytes, precision_of<R>);
 }
 
 template <class R>
 void OverlappedSum<R>::finish(Runtime& runtime) {
   if (runtime.communicator->size() == 1) return;
+  if (runtime.link) {
+    const Event event(*runtime.device, "VecReduceEnd");
+    runtime.link->finish();
+    take_sums(*runtime.device, on_device_, values_);
+    return;
+  }
   const Event event(*runtime.device, "VecReduceEnd", Event::whole_scope);
   runtime.communicator->finish_sum();
   upload_sums(*runtime.device, on_host_, values_);

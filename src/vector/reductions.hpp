@@ -7,6 +7,7 @@
 
 #include <krait/vector.hpp>
 
+#include "backend/buffer.hpp"
 #include "backend/runtime.hpp"
 #include "core/scalar.hpp"
 
@@ -38,6 +39,7 @@ class OverlappedSum {
  private:
   std::span<R> values_;
   std::vector<R> on_host_;
+  Buffer<R> on_device_;  // in its place, with a Link
 };
 
 /// PETSc's count for a dot product or a 2-norm.

@@ -20,7 +20,8 @@ void BackendTest::SetUp() {
 }
 
 std::string BackendTest::with_device(std::string_view options) {
-  return "-device " + GetParam() + ' ' + std::string(options);
+  const char* more = on_cuda() ? std::getenv("KRAIT_TEST_CUDA_OPTIONS") : nullptr;
+  return "-device " + GetParam() + ' ' + (more != nullptr ? more : "") + ' ' + std::string(options);
 }
 
 int number_in_environment(const char* name, int otherwise) {
@@ -38,9 +39,7 @@ std::string error_of(const std::function<void()>& work) {
 }
 
 std::string from_first_rank(const Context& context, const std::string& text) {
-  return detail::state_of(context)
-      .communicator->all_to_all(std::vector(context.ranks(), text))
-      .front();
+  return detail::state_of(context).communicator->broadcast(text, 0);
 }
 
 std::string output_of(const Context& context, const std::function<void()>& work) {
@@ -53,11 +52,9 @@ std::string output_of(const Context& context, const std::function<void()>& work)
 
 std::vector<double> joined(const RowLayout& layout, const std::vector<double>& own) {
   detail::Communicator& communicator = *detail::runtime_of(layout).communicator;
-  std::vector<double> all;
-  for (const auto& part : communicator.all_to_all_values(std::vector(communicator.size(), own))) {
-    all.insert(all.end(), part.begin(), part.end());
-  }
-  return all;
+  detail::ByRank<double> to_all;
+  for (int rank = 0; rank < communicator.size(); ++rank) to_all[rank] = own;
+  return detail::concatenated(communicator.deliver(std::move(to_all)));
 }
 
 }  // namespace krait::test

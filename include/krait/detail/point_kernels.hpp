@@ -57,9 +57,23 @@ struct StencilAccess {
     return stencil;
   }
 
-  template <class T, std::size_t Fields>
-  KRAIT_HOST_DEVICE static T& unknown(Stencil<T, Fields>& stencil, int arm, int field) {
-    return stencil.values_[arm][field];
+  /// A copy in which `change` has been applied to one unknown.
+  template <class Scalar, std::size_t Fields, class Change>
+  KRAIT_HOST_DEVICE static Stencil<Scalar, Fields> changed(Stencil<Scalar, Fields> stencil, int arm,
+                                                           int field, const Change& change) {
+#ifdef __CUDA_ARCH__
+    // An index that varies would move the whole stencil from registers to memory.
+#pragma unroll
+    for (int a = 0; a < star_points; ++a) {
+#pragma unroll
+      for (int f = 0; f < int{Fields}; ++f) {
+        if (a == arm && f == field) change(stencil.values_[a][f]);
+      }
+    }
+#else
+    change(stencil.values_[arm][field]);
+#endif
+    return stencil;
   }
 };
 
@@ -101,28 +115,28 @@ struct JacobianLoop {
   PointArrays<T> arrays;
 
   KRAIT_HOST_DEVICE void operator()(IndexRange points) const {
-    for (const Index p : points) differentiate(p);
+    for (const Index p : points) differentiate<Function::fields>(p, 0);
   }
 
-  KRAIT_HOST_DEVICE void differentiate(Index p) const {
+  /// By `Count` of the fields of each point in the star.
+  template <int Count>
+  KRAIT_HOST_DEVICE void differentiate(Index p, int first_field) const {
     constexpr int fields = Function::fields;
     const GridPoint point = arrays.patch.point(p);
     const Patch::Star star = arrays.patch.star(p);
-    auto stencil = StencilAccess::gather<T, fields>(arrays, star);
+    const auto stencil = StencilAccess::gather<T, fields>(arrays, star);
     std::array<T, fields> unmoved{};
 
     // Colour -1 moves nothing. It shares the one call below, so that both values are rounded
     // alike and an entry that is zero comes out as exactly zero.
-    for (int colour = -1; colour < star_points * fields; ++colour) {
-      const int arm = colour < 0 ? star_centre : colour / fields;
-      const int field = colour < 0 ? 0 : colour % fields;
+    for (int colour = -1; colour < star_points * Count; ++colour) {
+      const int arm = colour < 0 ? star_centre : colour / Count;
+      const int field = first_field + (colour < 0 ? 0 : colour % Count);
       if (star[arm] < 0) continue;
 
-      T& unknown = StencilAccess::unknown(stencil, arm, field);
-      const T saved = unknown;
-      unknown += colour < 0 ? T{} : arrays.step;
-      const std::array<T, fields> moved = function(point, stencil);
-      unknown = saved;
+      const T step = colour < 0 ? T{} : arrays.step;
+      const std::array<T, fields> moved =
+          function(point, StencilAccess::changed(stencil, arm, field, [=](T& u) { u += step; }));
 
       if (colour < 0) {
         unmoved = moved;
@@ -144,28 +158,43 @@ struct ExactJacobianLoop {
   PointArrays<T> arrays;
 
   KRAIT_HOST_DEVICE void operator()(IndexRange points) const {
-    for (const Index p : points) differentiate(p);
+    for (const Index p : points) differentiate<Function::fields>(p, 0);
   }
 
-  KRAIT_HOST_DEVICE void differentiate(Index p) const {
+  /// By `Count` of the fields of each point in the star.
+  template <int Count>
+  KRAIT_HOST_DEVICE void differentiate(Index p, int first_field) const {
     constexpr int fields = Function::fields;
     const GridPoint point = arrays.patch.point(p);
     const Patch::Star star = arrays.patch.star(p);
-    auto stencil = StencilAccess::gather<Dual<T>, fields>(arrays, star);
-    for (int unknown = 0; unknown < star_points * fields; ++unknown) {
-      const int arm = unknown / fields;
+    const auto stencil = StencilAccess::gather<Dual<T>, fields>(arrays, star);
+    for (int unknown = 0; unknown < star_points * Count; ++unknown) {
+      const int arm = unknown / Count;
+      const int field = first_field + (unknown % Count);
       if (star[arm] < 0) continue;
 
-      T& seed = StencilAccess::unknown(stencil, arm, unknown % fields).slope;
-      seed = 1;
-      const std::array<Dual<T>, fields> residual = function(point, stencil);
-      seed = 0;
+      const std::array<Dual<T>, fields> residual = function(
+          point, StencilAccess::changed(stencil, arm, field, [](Dual<T>& u) { u.slope = 1; }));
 
-      const int column = (Patch::block_position(star, arm) * fields) + (unknown % fields);
+      const int column = (Patch::block_position(star, arm) * fields) + field;
       for (int f = 0; f < fields; ++f) {
         arrays.out[arrays.row_offsets[(p * fields) + f] + column] = residual[f].slope;
       }
     }
+  }
+};
+
+template <class Loop>
+concept Differentiates = requires(Loop loop) { loop.template differentiate<1>(0, 0); };
+
+/// On a GPU, a thread takes each field of a point, so that neighbours fill a row of a block at
+/// once.
+template <class Loop, int Fields>
+struct FieldByField {
+  Loop loop;
+
+  KRAIT_HOST_DEVICE void operator()(IndexRange unknowns) const {
+    for (const Index i : unknowns) loop.template differentiate<1>(i / Fields, i % Fields);
   }
 };
 
@@ -179,7 +208,14 @@ PointKernel<T> compile(const Function& function) {
   };
 #ifdef __CUDACC__
   kernel.on_cuda = [function](const PointArrays<T>& arrays, const Launch& launch) {
-    launch_over(launch, arrays.patch.points(), Loop<T, Function>{function, arrays});
+    const Loop<T, Function> loop{function, arrays};
+    if constexpr (Differentiates<Loop<T, Function>>) {
+      constexpr int fields = Function::fields;
+      launch_over(launch, arrays.patch.points() * fields,
+                  FieldByField<Loop<T, Function>, fields>{loop});
+    } else {
+      launch_over(launch, arrays.patch.points(), loop);
+    }
   };
 #endif
   return kernel;

@@ -60,6 +60,7 @@ void CpuDevice::in_parallel(Index count, const std::function<void(int, IndexRang
 }
 
 void CpuDevice::in_sequence(const std::function<void()>& work) {
+  if (is_skipping()) return;
   if (!profiler().enabled()) {
     work();
     return;
@@ -71,6 +72,7 @@ void CpuDevice::in_sequence(const std::function<void()>& work) {
 }
 
 void CpuDevice::mark_time() {
+  const SkipWhen never(*this, nullptr);
   in_sequence([] {});
 }
 

@@ -55,24 +55,29 @@ struct ArnoldiShape {
   std::size_t bytes;
 };
 
-/// The entries of u, as a product reads them.
-template <class T, class Stored>
-struct NewColumn {
-  const ArnoldiStep<T, Stored>& job;
+/// The entries of u, as other warps publish them. One that is too long in coming stays a NaN.
+template <class Stored>
+struct PublishedColumn {
+  const Stored* u;
 
   /// Through L1, which can only be behind: it gives the entry, or still the marker.
-  __device__ Stored load(Index row) const { return __ldca(job.u + row); }
+  __device__ Stored load(Index row) const { return __ldca(u + row); }
 
-  /// Other work on the GPU may keep the row's own block from starting. Then it computes the same
-  /// bits itself, so no thread waits for good.
-  __device__ Stored settle(Index row, Stored loaded) const {
-    if (!is_marker(loaded)) return loaded;
+  __device__ void settle(auto& loaded, Index row, const auto& offsets) const {
     constexpr int patience = 256;
 #pragma unroll 1
-    for (int polls = 0; polls < patience; ++polls) {
-      loaded = poll(job.u + row);
-      if (!is_marker(loaded)) return loaded;
+    for (int polls = 0; polls < patience && poll_missing(loaded, u + row, offsets); ++polls) {
     }
+  }
+};
+
+/// The same bits, computed again. Other work on the GPU may keep a row's own block from starting,
+/// and no thread may wait for good.
+template <class T, class Stored>
+struct RecomputedColumn {
+  const ArnoldiStep<T, Stored>& job;
+
+  __device__ Stored load(Index row) const {
     T rest = job.w[row];
 #pragma unroll 1
     for (int j = 0; j < job.basis.count; ++j) {
@@ -80,6 +85,8 @@ struct NewColumn {
     }
     return static_cast<Stored>(*job.scale * rest);
   }
+
+  __device__ void settle(const auto&... /*nothing*/) const {}
 };
 
 /// One warp's part of a step. A lane has a row, but in the dot products it has a column.
@@ -197,8 +204,9 @@ class ArnoldiWarp {
     __syncwarp();  // so that no lane waits for the u of one that has been left behind
     const bool exists = row(round) < job_.basis.rows;
     const T factor = exists && job_.diagonal != nullptr ? job_.diagonal[row(round)] : T{1};
-    const T sum =
-        row_sum<product_batch>(job_.matrix, row(round), slice, NewColumn<T, Stored>{job_});
+    T sum = row_sum<product_batch>(job_.matrix, row(round), slice, PublishedColumn<Stored>{job_.u});
+    if (isnan(sum))
+      sum = row_sum<1>(job_.matrix, row(round), slice, RecomputedColumn<T, Stored>{job_});
     if (!exists) return T{};
     const T next_w = factor * sum;
     job_.next_w[row(round)] = next_w;

@@ -4,6 +4,7 @@
 // blocks write them. That costs one trip to L2, with no flag or fence. An entry vouches for
 // nothing but itself, so relaxed atomics are enough.
 
+#include <array>
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
@@ -11,6 +12,7 @@
 #include <cuda/atomic>
 
 #include <krait/complex.hpp>
+#include <krait/types.hpp>
 
 namespace krait::detail::gpu {
 
@@ -88,6 +90,20 @@ __device__ T wait_for(const T* entry) {
   T value = poll(entry);
   while (is_marker(value)) value = poll(entry);
   return value;
+}
+
+/// Polls again those of `loaded` that are markers, all in one trip. Returns whether there were any.
+template <class T, std::size_t Count>
+__device__ bool poll_missing(std::array<T, Count>& loaded, const T* entries,
+                             const std::array<Index, Count>& places) {
+  bool misses = false;
+#pragma unroll
+  for (std::size_t k = 0; k < Count; ++k) {
+    if (!is_marker(loaded[k])) continue;
+    loaded[k] = poll(entries + places[k]);
+    misses = true;
+  }
+  return misses;
 }
 
 }  // namespace krait::detail::gpu

@@ -249,7 +249,7 @@ struct Cached {
   const T* x;
 
   __device__ T load(Index column) const { return load_cached(x + column); }
-  __device__ T settle(Index /*column*/, T loaded) const { return loaded; }
+  __device__ void settle(const auto&... /*nothing*/) const {}
 };
 
 /// A thread takes a row.

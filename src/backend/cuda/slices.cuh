@@ -36,7 +36,7 @@ __device__ void prefetch(const Slices<T, Offset>& matrix, Slice slice) {
 }
 
 /// A row of A x, with the loads of `Batch` entries in flight together. x.load(column) starts one,
-/// and x.settle(column, loaded) gives the entry.
+/// and x.settle(loaded, row, offsets) may correct them.
 template <int Batch, class T, class Offset, class Source>
 __device__ T row_sum(const Slices<T, Offset>& matrix, Index row, Slice slice, const Source& x) {
   const Index length = slice.length;
@@ -61,8 +61,9 @@ __device__ T row_sum(const Slices<T, Offset>& matrix, Index row, Slice slice, co
     for (int b = 0; b < Batch; ++b) {
       if (k + b < length) loaded[b] = x.load(row + offset[b]);
     }
+    x.settle(loaded, row, offset);
 #pragma unroll
-    for (int b = 0; b < Batch; ++b) sum += value[b] * x.settle(row + offset[b], loaded[b]);
+    for (int b = 0; b < Batch; ++b) sum += value[b] * loaded[b];
   }
   return sum;
 }

@@ -93,10 +93,53 @@ struct TriangularKernel {
   }
 };
 
+/// What every lane of a node needs to solve for all its rows, so that they exchange values once.
+template <class T, int Slots, int Lanes>
+class NodeTriangle {
+ public:
+  /// The whole warp must call it, as it must solve().
+  __device__ explicit NodeTriangle(const NodeRow<T, Slots>& own) : scale_(own.scale) {
+#pragma unroll
+    for (int e = 0; e < Slots - 1; ++e) {
+      own_[e] = own.scale * own.coupling[e];
+#pragma unroll
+      for (int later = e + 1; later < Slots - 1; ++later)
+        others_[later][e] = of_slot(later, own_[e]);
+    }
+  }
+
+  /// The row's x, given this lane's part of b less the sum over other nodes.
+  __device__ T solve(T part) const {
+    T x = warp_sum(scale_ * part, Lanes);
+    std::array<T, Slots> earlier{};
+#pragma unroll
+    for (int e = 0; e < Slots - 1; ++e) earlier[e] = of_slot(e, x);
+#pragma unroll
+    for (int e = 0; e < Slots - 1; ++e) {
+      x -= own_[e] * earlier[e];
+#pragma unroll
+      for (int later = e + 1; later < Slots - 1; ++later)
+        earlier[later] -= others_[later][e] * earlier[e];
+    }
+    return x;
+  }
+
+ private:
+  __device__ static T of_slot(int slot, T value) {
+    return value_of_lane(value, (lane() & -(Slots * Lanes)) + (slot * Lanes));
+  }
+
+  T scale_;
+  std::array<T, Slots> own_{};  // scaled, as the others are
+  std::array<std::array<T, Slots>, Slots> others_{};
+};
+
 /// A block takes a band, with its x in shared memory, and the warps take the band's steps in turn.
 /// Each loads all that it can, and then sleeps at a barrier until the one before it arrives there.
 /// So the chain of steps never leaves the chip. Bands are dealt in order, so a block waits only for
 /// those that are running or done.
+///
+/// Every instruction between the two barriers adds to the solve's time, so all else is done before.
 template <class T, int Slots>
 struct BandKernel {
   static constexpr int warps = 15;  // as many as there are barriers to spare
@@ -107,23 +150,35 @@ struct BandKernel {
   NodeQueue queue;
 
   struct Band {
-    T* x;
+    unsigned address;  // of its x in shared memory, which a zero follows
     Index first_row;
     unsigned rows;
 
     // NOLINTNEXTLINE(modernize-use-integer-sign-comparison): an earlier row wraps round
     __device__ bool has(Index row) const { return static_cast<unsigned>(row - first_row) < rows; }
+
+    /// The zero for a row of another band.
+    __device__ T* x(Index row) const {
+      const unsigned place = std::min<unsigned>(row - first_row, rows);
+      return static_cast<T*>(__cvta_shared_to_generic(address + (place * unsigned{sizeof(T)})));
+    }
   };
 
-  /// A lane's first entries: the sum of those in earlier bands, and the others.
+  struct Step {
+    Index number;
+    bool is_first;
+    bool is_last;
+  };
+
+  /// A lane's first entries, and what is left of b without those in earlier bands.
   struct Entries {
-    T sum{};
+    T rest;
     std::array<T, held> values{};
-    std::array<Index, held> places{};  // in the band; negative for none
+    std::array<const T*, held> x{};
   };
 
-  __device__ Entries fetch(const Band& band, Index first, Index end) const {
-    Entries entries;
+  __device__ Entries fetch(const Band& band, T b, Index first, Index end) const {
+    Entries entries{b};
     std::array<Index, held> columns{};
 #pragma unroll
     for (int k = 0; k < held; ++k) {
@@ -134,56 +189,67 @@ struct BandKernel {
     std::array<T, held> outside{};
 #pragma unroll
     for (int k = 0; k < held; ++k) {
-      entries.places[k] = band.has(columns[k]) ? columns[k] - band.first_row : -1;
-      if (columns[k] >= 0 && entries.places[k] < 0) outside[k] = poll(job.x + columns[k]);
+      entries.x[k] = band.x(columns[k]);
+      if (columns[k] >= 0 && !band.has(columns[k])) outside[k] = poll(job.x + columns[k]);
+    }
+    while (poll_missing(outside, job.x, columns)) {
     }
 #pragma unroll
-    for (int k = 0; k < held; ++k) {
-      if (columns[k] < 0 || entries.places[k] >= 0) continue;
-      entries.sum +=
-          entries.values[k] * (is_marker(outside[k]) ? wait_for(job.x + columns[k]) : outside[k]);
-    }
+    for (int k = 0; k < held; ++k) entries.rest -= entries.values[k] * outside[k];
     return entries;
   }
 
-  __device__ T sum_of(const Band& band, const Entries& entries, Index first, Index end) const {
-    const int lanes = job.order.bands.row_lanes;
-    std::array<T, held> x{};
-#pragma unroll
-    for (int k = 0; k < held; ++k) {
-      if (entries.places[k] >= 0) x[k] = band.x[entries.places[k]];
-    }
-    T sum = entries.sum;
-#pragma unroll
-    for (int k = 0; k < held; ++k) sum += entries.values[k] * x[k];
-    for (Index p = first + (held * lanes); p < end; p += lanes) {
+  /// Of the entries that a lane could not hold.
+  __device__ T sum_of(const Band& band, Index first, Index end) const {
+    T sum{};
+#pragma unroll 1
+    for (Index p = first; p < end; p += job.order.bands.row_lanes) {
       const Index column = job.triangle.columns[p];
-      sum += job.triangle.values[p] *
-             (band.has(column) ? band.x[column - band.first_row] : wait_for(job.x + column));
+      sum +=
+          job.triangle.values[p] * (band.has(column) ? *band.x(column) : wait_for(job.x + column));
     }
     return sum;
   }
 
-  __device__ void take_step(const Band& band, Index step, bool is_first, bool is_last) const {
+  template <int Lanes>
+  __device__ void take_step(const Band& band, Step step) const {
     const Bands& bands = job.order.bands;
-    const int lanes = bands.row_lanes;
-    const int group = lane() >> (__ffs(lanes) - 1);
-    const int member = lane() & (lanes - 1);
-    const Index place = bands.step_starts[step] + (group / Slots);
-    const Index last_place = bands.step_starts[step + 1] - 1;
+    const int group = lane() / Lanes;
+    const int member = lane() % Lanes;
+    const Index place = bands.step_starts[step.number] + (group / Slots);
+    const Index last_place = bands.step_starts[step.number + 1] - 1;
     const NodeRow<T, Slots> own(job, bands.nodes[std::min(place, last_place)], group % Slots);
     const bool has_row = place <= last_place && own.slot == group % Slots;
     const Index end = has_row ? own.end : own.begin;
-    const Entries entries = fetch(band, own.begin + member, end);
+    const NodeTriangle<T, Slots, Lanes> node(own);
+    const Entries entries = fetch(band, member == 0 ? own.b : T{}, own.begin + member, end);
+    const Index not_held = own.begin + member + (held * Lanes);
+    const bool is_long = __any_sync(whole_warp, not_held < end) != 0;
+    T* result = band.x(own.row);
+    const int next_barrier = 1 + ((warp_in_block() + 1) % warps);
 
+    if (!step.is_first) asm volatile("bar.sync %0, 64;" ::"r"(1 + warp_in_block()) : "memory");
+    T rest = entries.rest;
+#pragma unroll
+    for (int k = 0; k < held; ++k) rest -= entries.values[k] * *entries.x[k];
+    if (is_long) rest -= sum_of(band, not_held, end);
+    const T x = node.solve(rest);
+    if (has_row && member == 0) *result = x;
     __syncwarp();
-    if (!is_first) asm volatile("bar.sync %0, 64;" ::"r"(1 + warp_in_block()) : "memory");
-    const T x = own.solve(sum_of(band, entries, own.begin + member, end), lanes);
-    if (has_row && member == 0) band.x[own.row - band.first_row] = x;
-    __syncwarp();
-    if (!is_last)
-      asm volatile("bar.arrive %0, 64;" ::"r"(1 + ((warp_in_block() + 1) % warps)) : "memory");
+    if (!step.is_last) asm volatile("bar.arrive %0, 64;" ::"r"(next_barrier) : "memory");
     if (has_row && member == 0) publish(job.x + own.row, x);
+  }
+
+  template <int Lanes = 1>
+  __device__ void take_steps(const Band& band, Index first, Index end) const {
+    if constexpr (Slots * Lanes < warp_threads) {
+      if (job.order.bands.row_lanes > Lanes) {
+        take_steps<2 * Lanes>(band, first, end);
+        return;
+      }
+    }
+    for (Index step = first + warp_in_block(); step < end; step += warps)
+      take_step<Lanes>(band, {step, step == first, step + 1 == end});
   }
 
   __device__ void operator()() const {
@@ -195,12 +261,13 @@ struct BandKernel {
     const Index first_place = number * order.bands.size;
     const Index nodes = std::min(order.bands.size, queue.count - first_place);
     const Index first_node = order.downward ? first_place : queue.count - first_place - nodes;
-    const Band band{dynamic_shared_array<T>(), first_node * order.node_rows,
+    // Through a shuffle, or the compiler would work the address out again between the barriers.
+    const auto address = static_cast<unsigned>(__cvta_generic_to_shared(dynamic_shared_array<T>()));
+    const Band band{value_of_lane(address, 0), first_node * order.node_rows,
                     static_cast<unsigned>(nodes * order.node_rows)};
-    const Index first = order.bands.first_steps[number];
-    const Index end = order.bands.first_steps[number + 1];
-    for (Index step = first + warp_in_block(); step < end; step += warps)
-      take_step(band, step, step == first, step + 1 == end);
+    if (threadIdx.x == 0) *band.x(-1) = T{};
+    __syncthreads();
+    take_steps(band, order.bands.first_steps[number], order.bands.first_steps[number + 1]);
   }
 };
 
@@ -213,7 +280,8 @@ void launch_sweeping(const Launch& launch, const TriangularSolve<T>& job, const 
     return;
   }
   launch_blocks<Kernel::threads>(launch, ((queue.count - 1) / band_size) + 1, Kernel{job, queue},
-                                 Kernel::threads, sizeof(T) * band_size * job.order.node_rows);
+                                 Kernel::threads,
+                                 sizeof(T) * ((band_size * job.order.node_rows) + 1));
 }
 
 /// One level of middling width: a warp takes a node, and finds all that it polls for there.

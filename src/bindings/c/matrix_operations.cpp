@@ -46,7 +46,7 @@ CsrMatrix<T>::Blocks table_of(int rows, int columns, const krait_matrix* const* 
 
 template <class T>
 void copy_out(const CsrMatrix<T>& matrix, std::int64_t* offsets, std::int64_t* columns, T* values) {
-  if (offsets != nullptr) std::ranges::copy(matrix.read_offsets(), offsets);
+  if (offsets != nullptr) std::ranges::copy(matrix.read_offsets64(), offsets);
   if (values != nullptr) std::ranges::copy(matrix.read_values(), values);
   if (columns == nullptr) return;
   std::ranges::transform(matrix.read_columns(), columns,

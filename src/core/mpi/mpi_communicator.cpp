@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <new>
 #include <thread>
 #include <utility>
 
@@ -28,22 +29,38 @@ int count_of(std::size_t size) {
   return static_cast<int>(size);
 }
 
-Communicator::Place find_place(MPI_Comm comm) {
-  const char* const doing = "looking at the ranks";
-  Communicator::Place place;
-  check(MPI_Comm_rank(comm, &place.rank), doing);
-  check(MPI_Comm_size(comm, &place.size), doing);
+template <class T>
+struct OfNode {
+  int rank = 0;           // on the node
+  std::vector<T> values;  // of each of its ranks
+};
 
+template <class T>
+OfNode<T> gather_on_node(MPI_Comm comm, const T& own) {
+  const char* const doing = "looking at the ranks";
   MPI_Comm node = MPI_COMM_NULL;
+  OfNode<T> found;
+  int ranks = 0;
   check(MPI_Comm_split_type(comm, MPI_COMM_TYPE_SHARED, 0, MPI_INFO_NULL, &node), doing);
-  check(MPI_Comm_rank(node, &place.rank_on_node), doing);
-  check(MPI_Comm_size(node, &place.ranks_on_node), doing);
-  cpu_set_t own{};
-  sched_getaffinity(0, sizeof(own), &own);
-  std::vector<cpu_set_t> cores(place.ranks_on_node);
-  check(MPI_Allgather(&own, sizeof(own), MPI_BYTE, cores.data(), sizeof(own), MPI_BYTE, node),
+  check(MPI_Comm_rank(node, &found.rank), doing);
+  check(MPI_Comm_size(node, &ranks), doing);
+  found.values.resize(ranks);
+  check(MPI_Allgather(&own, sizeof(T), MPI_BYTE, found.values.data(), sizeof(T), MPI_BYTE, node),
         doing);
   check(MPI_Comm_free(&node), doing);
+  return found;
+}
+
+Communicator::Place find_place(MPI_Comm comm) {
+  Communicator::Place place;
+  check(MPI_Comm_rank(comm, &place.rank), "looking at the ranks");
+  check(MPI_Comm_size(comm, &place.size), "looking at the ranks");
+
+  cpu_set_t own{};
+  sched_getaffinity(0, sizeof(own), &own);
+  const auto [rank_on_node, cores] = gather_on_node(comm, own);
+  place.rank_on_node = rank_on_node;
+  place.ranks_on_node = static_cast<int>(cores.size());
 
   const auto overlaps = [&](cpu_set_t other) {
     CPU_AND(&other, &other, &own);
@@ -60,17 +77,35 @@ class MpiCommunicator final : public Communicator {
 
   void sum(std::span<std::byte> values, Precision precision) override {
     const auto [type, count] = describe(values, precision);
-    check(MPI_Allreduce(MPI_IN_PLACE, values.data(), count, type, MPI_SUM, work_.get()), "summing");
+    check(MPI_Allreduce(MPI_IN_PLACE, values.data(), count, type, MPI_SUM, all()), "summing");
   }
 
   void start_sum(std::span<std::byte> values, Precision precision) override {
     const auto [type, count] = describe(values, precision);
-    check(MPI_Iallreduce(MPI_IN_PLACE, values.data(), count, type, MPI_SUM, work_.get(),
+    MPI_Comm comm = all();
+    check(MPI_Iallreduce(MPI_IN_PLACE, values.data(), count, type, MPI_SUM, comm,
                          &sums_.emplace_back()),
           "summing");
   }
 
   void finish_sum() override { wait_for(sums_); }
+
+  void keep_largest(std::span<double> values) override {
+    check(MPI_Allreduce(MPI_IN_PLACE, values.data(), count_of(values.size()), MPI_DOUBLE, MPI_MAX,
+                        all()),
+          "comparing");
+  }
+
+  GlobalIndex total(GlobalIndex count) override {
+    check(MPI_Allreduce(MPI_IN_PLACE, &count, 1, MPI_INT64_T, MPI_SUM, all()), "summing");
+    return count;
+  }
+
+  GlobalIndex total_before(GlobalIndex count) override {
+    GlobalIndex with_own = 0;
+    check(MPI_Scan(&count, &with_own, 1, MPI_INT64_T, MPI_SUM, all()), "summing");
+    return with_own - count;
+  }
 
   void start_exchange(std::span<const Message> sends, std::span<const Message> receives) override {
     for (const auto& [from, bytes] : receives) {
@@ -87,17 +122,22 @@ class MpiCommunicator final : public Communicator {
 
   void finish_exchange() override { wait_for(messages_); }
 
-  std::vector<std::string> all_to_all(std::vector<std::string> outgoing) override {
-    std::vector<int> sizes(size());
-    std::ranges::transform(outgoing, sizes.begin(), count_of, &std::string::size);
-    check(MPI_Alltoall(MPI_IN_PLACE, 1, MPI_INT, sizes.data(), 1, MPI_INT, work_.get()),
-          "exchanging sizes");
-    std::vector<std::string> incoming;
-    incoming.reserve(sizes.size());
-    for (const int bytes : sizes) incoming.emplace_back(bytes, '\0');
-    start_exchange(as_messages(outgoing), as_messages(incoming));
-    finish_exchange();
-    return incoming;
+  std::string broadcast(std::string bytes, int from) override {
+    std::uint64_t length = bytes.size();
+    check(MPI_Bcast(&length, 1, MPI_UINT64_T, from, all()), "broadcasting");
+    bytes.resize(length);
+    check(MPI_Bcast(bytes.data(), count_of(length), MPI_BYTE, from, all()), "broadcasting");
+    return bytes;
+  }
+
+  std::vector<GlobalIndex> gather_all(GlobalIndex count) override {
+    std::vector<GlobalIndex> counts(size());
+    check(MPI_Allgather(&count, 1, MPI_INT64_T, counts.data(), 1, MPI_INT64_T, all()), "gathering");
+    return counts;
+  }
+
+  bool is_shared_on_node(std::uint64_t key) override {
+    return std::ranges::count(gather_on_node(all(), key).values, key) > 1;
   }
 
   void fail_all(const std::function<void()>& report, int status) override {
@@ -132,19 +172,68 @@ class MpiCommunicator final : public Communicator {
 #endif
   }
 
+ protected:
+  /// The non-blocking consensus of Hoefler, Siebert and Lumsdaine (2010). A rank enters a barrier
+  /// once its own messages have been taken, and takes those of others until all have entered it.
+  void exchange_sparsely(std::span<const Message> sends, const Room& room) override {
+    std::vector<MPI_Request> requests;
+    requests.reserve(sends.size() + 1);
+    for (const Message& message : sends) count_of(message.bytes.size());  // or throw
+    MPI_Comm comm = all();
+    // A rank that has left the barrier may start the next round while others are still in this one.
+    const int round_tag = tag + 1 + static_cast<int>(rounds_++ % 2);
+    for (const auto& [to, bytes] : sends) {
+      check(MPI_Issend(bytes.data(), count_of(bytes.size()), MPI_BYTE, to, round_tag, comm,
+                       &requests.emplace_back()),
+            "sending");
+    }
+    bool has_had_room = true;
+    while (!have_ended(requests)) has_had_room &= receive_any(round_tag, room);
+    requests.resize(1);
+    check(MPI_Ibarrier(comm, requests.data()), "waiting for other ranks");
+    while (!have_ended(requests)) has_had_room &= receive_any(round_tag, room);
+    if (!has_had_room) throw std::bad_alloc();
+  }
+
  private:
   static std::pair<MPI_Datatype, int> describe(std::span<std::byte> values, Precision precision) {
     if (precision == Precision::single) return {MPI_FLOAT, count_of(values.size() / sizeof(float))};
     return {MPI_DOUBLE, count_of(values.size() / sizeof(double))};
   }
 
-  static std::vector<Message> as_messages(std::vector<std::string>& by_rank) {
-    std::vector<Message> messages;
-    for (int other = 0; std::string& bytes : by_rank) {
-      if (!bytes.empty()) messages.push_back({other, std::as_writable_bytes(std::span(bytes))});
-      ++other;
+  /// The communicator for a step that all ranks take, if none has failed.
+  MPI_Comm all() {
+    check_others();
+    return work_.get();
+  }
+
+  /// Takes one message with that tag, if one has come. False if there was no room for it, in which
+  /// case it is dropped, so that its sender can go on.
+  bool receive_any(int round_tag, const Room& room) {
+    int has_come = 0;
+    MPI_Message message = MPI_MESSAGE_NULL;
+    MPI_Status status;
+    check(MPI_Improbe(MPI_ANY_SOURCE, round_tag, work_.get(), &has_come, &message, &status),
+          "receiving");
+    if (has_come == 0) return true;
+    int bytes = 0;
+    check(MPI_Get_count(&status, MPI_BYTE, &bytes), "receiving");
+    try {
+      check(MPI_Mrecv(room(status.MPI_SOURCE, bytes), bytes, MPI_BYTE, &message, MPI_STATUS_IGNORE),
+            "receiving");
+      return true;
+    } catch (const std::bad_alloc&) {
+      char first = 0;
+      MPI_Mrecv(&first, 1, MPI_BYTE, &message, MPI_STATUS_IGNORE);
+      return false;
     }
-    return messages;
+  }
+
+  static bool have_ended(std::vector<MPI_Request>& requests) {
+    int ended = 0;
+    check(MPI_Testall(count_of(requests.size()), requests.data(), &ended, MPI_STATUSES_IGNORE),
+          "waiting for other ranks");
+    return ended != 0;
   }
 
   static void wait_for(std::vector<MPI_Request>& requests) {
@@ -166,6 +255,7 @@ class MpiCommunicator final : public Communicator {
   Channel failures_;
   std::vector<MPI_Request> sums_;
   std::vector<MPI_Request> messages_;
+  unsigned rounds_ = 0;  // of sparse exchanges
 };
 
 }  // namespace

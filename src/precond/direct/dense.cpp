@@ -1,4 +1,4 @@
-// Direct solves, through a dense factorisation. Each rank factors the whole matrix.
+// Direct solves, through a dense factorisation. Each rank that has rows factors the whole matrix.
 
 #include <cmath>
 
@@ -111,7 +111,8 @@ class DenseDirect final : public Preconditioner<T> {
     }
     const Pattern& pattern = matrix.as_sparse().pattern();
     if (!gathered_) {
-      gathered_ = std::make_unique<SubdomainSystem<T>>(pattern, fetch_the_rest(pattern));
+      gathered_ = std::make_unique<SubdomainSystem<T>>(
+          pattern, fetch_the_rest(pattern, layout.local_size() > 0));
     }
     gathered_->subdomain.load(matrix.as_sparse());
     return gathered_->subdomain.matrix();

@@ -178,6 +178,7 @@ class Mumps final : public SparseFactors<T> {
   int status() const { return state_.infog[0]; }
 
   void call(Job job) {
+    if (job != Job::end) ranks_->check_others();
     state_.job = static_cast<int>(job);
     const std::scoped_lock lock(one_mumps_at_a_time);
     std::optional<Event> event;

@@ -96,11 +96,6 @@ class SparseDirect final : public Preconditioner<T> {
   bool holds_whole() const { return !is_shared() || ranks()->rank() == 0; }
   bool is_lu() const { return settings_.type == "lu"; }
 
-  /// Runs a step of the library's, which fails on all ranks or on none.
-  void together(const std::function<void()>& step) const {
-    is_shared() ? step() : ranks()->share_errors(step);
-  }
-
   const SparseMatrix<T>& gather() {
     if (ranks()->size() == 1) return *matrix_;
     if (!gathered_) {
@@ -118,7 +113,7 @@ class SparseDirect final : public Preconditioner<T> {
       ranks()->share_errors([&] {
         if (holds_whole()) symmetry = require_symmetry(whole, settings_.prefix);
       });
-      symmetry = ranks()->gather_all(symmetry).front();
+      symmetry = ranks()->from_first(symmetry);
     }
     return {symmetry, settings_.may_be_singular(), settings_.is_repeatable};
   }
@@ -127,8 +122,9 @@ class SparseDirect final : public Preconditioner<T> {
   void run_step(const char* name, const std::function<void()>& step) {
     const Event event(device(), name, Event::whole_scope);
     std::optional<Error> failure;
+    ranks()->check_others();
     try {
-      together(step);
+      ranks()->share_errors(step);
       return;
     } catch (const Error& error) {
       failure = error;

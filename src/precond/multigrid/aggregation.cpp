@@ -2,7 +2,6 @@
 
 #include "precond/multigrid/aggregation.hpp"
 
-#include <numeric>
 #include <utility>
 #include <vector>
 
@@ -15,6 +14,7 @@
 #include "matrix/sparse_product.hpp"
 #include "precond/multigrid/aggregates.hpp"
 #include "precond/multigrid/galerkin.hpp"
+#include "precond/multigrid/gathering.hpp"
 #include "precond/multigrid/strength.hpp"
 #include "precond/multigrid/tentative.hpp"
 
@@ -66,24 +66,24 @@ struct DampedJacobi {
 bool has_hubs(const Pattern& pattern, Index longest) {
   const Runtime& runtime = runtime_of(pattern.shape.rows);
   const RowPattern rows = pattern.without_values();
-  const auto own =
+  auto squares =
       reduce<double>(*runtime.device, rows.rows, [=] KRAIT_HOST_DEVICE(IndexRange range) {
         double sum = 0;
         for (const Index row : range)
           sum += squared_magnitude<double>(std::min(rows.ends[row] - rows.begins[row], longest));
         return sum;
       });
-  const std::vector<double> squares = runtime.communicator->gather_all(own);
+  runtime.communicator->sum(std::as_writable_bytes(std::span(&squares, 1)),
+                            Communicator::Precision::full);
   const auto entries = static_cast<double>(pattern.total_entries);
-  return std::accumulate(squares.begin(), squares.end(), 0.0) *
-             static_cast<double>(pattern.shape.rows.size()) >
-         1.6 * entries * entries;
+  return squares * static_cast<double>(pattern.shape.rows.size()) > 1.6 * entries * entries;
 }
 
 struct AggregationSettings {
   Strength strength;
   bool smooths;  // the interpolation
   std::string prefix;
+  Gathering gathering;
 };
 
 /// The aggregates and all patterns are found once. New values go through the same products.
@@ -97,8 +97,11 @@ class AggregatedLevel final : public CoarseLevel<T> {
     Strength strength = settings.strength;
     strength.most_entries = most_entries_of_a_node(fine.pattern(), block_size);
     std::shared_ptr<const Pattern> graph = strength_graph(fine, block_size, strength);
+    Aggregates aggregates = aggregate(*graph);
+    aggregates.counts = settings.gathering.counts_for(std::move(aggregates.counts),
+                                                      modes != nullptr ? modes->count : block_size);
     TentativeProlongator<T> tentative =
-        tentative_prolongator(fine.shape().rows, block_size, modes, aggregate(*graph));
+        tentative_prolongator(fine.shape().rows, block_size, modes, std::exchange(aggregates, {}));
     const auto& [rows, columns] = tentative.matrix->shape();
     if (gains_nothing(rows, columns)) return nullptr;
 
@@ -216,7 +219,8 @@ PreconditionerPointer<T> make_aggregation(const PreconditionerArguments<T>& argu
       .smooths = options.integer("-pc_gamg_agg_nsmooths", 1,
                                  "Smoothing steps for the interpolation; 0 suits strong convection",
                                  {.least = 0, .most = 1}) == 1,
-      .prefix = options.prefix()};
+      .prefix = options.prefix(),
+      .gathering = Gathering(options)};
   coarsening.start = [settings,
                       given_size = read_block_size(options)](const SparseMatrix<T>& matrix) {
     const LayoutState& layout = state_of(matrix.shape().rows);

@@ -46,6 +46,21 @@ class ClassicalLevel final : public CoarseLevel<T> {
     return next;
   }
 
+  static std::unique_ptr<ClassicalLevel> gathered(std::unique_ptr<ClassicalLevel> level) {
+    if (!level) return level;
+    const Shape shape = level->interpolation_->shape();
+    const std::optional<IndexSet> coarse = level->settings_.gathering.move_of(shape.columns);
+    if (!coarse) return level;
+    const IndexSet fine = all_rows(shape.rows);
+    level->matrix_ = moved(*level->matrix_, *coarse, *coarse);
+    level->interpolation_ = moved(*level->interpolation_, fine, *coarse);
+    level->restriction_ = moved(*level->restriction_, *coarse, fine);
+    Buffer<GlobalIndex> fields(device_of(shape.rows), coarse->layout().local_size());
+    state_of(*coarse).gathering.apply(level->fields_.data(), fields.data());
+    level->fields_ = std::move(fields);
+    return level;
+  }
+
   ClassicalLevel(const SparseMatrix<T>& fine, const Buffer<GlobalIndex>& fields,
                  const Dependences& dependences, Splitting splitting, ClassicalSettings settings)
       : settings_(std::move(settings)),
@@ -78,7 +93,7 @@ class ClassicalLevel final : public CoarseLevel<T> {
   }
 
   std::unique_ptr<CoarseLevel<T>> coarsen() const override {
-    return below(*matrix_, fields_, settings_);
+    return gathered(below(*matrix_, fields_, settings_));
   }
 
   std::unique_ptr<InnerSolver<T>> own_smoother() const override {
@@ -122,8 +137,8 @@ class ClassicalLevel final : public CoarseLevel<T> {
 
 template <class T>
 PreconditionerPointer<T> make_classical(const PreconditionerArguments<T>& arguments,
-                                        const ClassicalSettings& settings,
-                                        Coarsening<T> coarsening) {
+                                        ClassicalSettings settings, Coarsening<T> coarsening) {
+  settings.gathering = Gathering(arguments.options);
   const int given = read_block_size(arguments.options);
   coarsening.is_reused = false;
   coarsening.start = [=, type = coarsening.type, prefix = arguments.options.prefix()](
@@ -131,16 +146,16 @@ PreconditionerPointer<T> make_classical(const PreconditionerArguments<T>& argume
     require_diagonal(matrix, type, prefix);
     const RowLayout& rows = matrix.shape().rows;
     const int block_size = given > 0 ? given : state_of(rows).block_size;
-    return ClassicalLevel<T>::below(
+    return ClassicalLevel<T>::gathered(ClassicalLevel<T>::below(
         matrix, interleaved_fields(rows, settings.fields > 0 ? settings.fields : block_size),
-        settings);
+        settings));
   };
   return make_multigrid(arguments, std::move(coarsening));
 }
 
 #define KRAIT_INSTANTIATE(T)                                                          \
   template PreconditionerPointer<T> make_classical(const PreconditionerArguments<T>&, \
-                                                   const ClassicalSettings&, Coarsening<T>);
+                                                   ClassicalSettings, Coarsening<T>);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

@@ -7,6 +7,7 @@
 
 #include "precond/local_solves.hpp"
 #include "precond/multigrid/dependence.hpp"
+#include "precond/multigrid/gathering.hpp"
 #include "precond/multigrid/multigrid.hpp"
 #include "precond/multigrid/splitting.hpp"
 
@@ -27,12 +28,12 @@ struct ClassicalSettings {
   int aggressive_levels = 0;
   int fields = 0;  // 0 for the matrix's block size
   std::optional<AirSettings> air = {};
+  Gathering gathering = {};  // make_classical() reads it
 };
 
 /// `coarsening` has all but its start.
 template <class T>
 PreconditionerPointer<T> make_classical(const PreconditionerArguments<T>& arguments,
-                                        const ClassicalSettings& settings,
-                                        Coarsening<T> coarsening);
+                                        ClassicalSettings settings, Coarsening<T> coarsening);
 
 }  // namespace krait::detail

@@ -12,6 +12,7 @@
 #include "grid/restriction.hpp"
 #include "grid/transfer.hpp"
 #include "matrix/sparse_product.hpp"
+#include "precond/multigrid/gathering.hpp"
 #include "precond/multigrid/multigrid.hpp"
 #include "precond/types.hpp"
 #include "vector/vector.hpp"
@@ -28,6 +29,7 @@ struct GridCoupling {
   Grid grid;
   std::array<double, 3> couplings;
   Vector<T> conditions;
+  Gathering gathering;
 };
 
 /// A point smoother smooths only along the axes of strong coupling, so only those are coarsened.
@@ -46,8 +48,10 @@ std::optional<GridCoupling<T>> coarsened(const GridCoupling<T>& fine) {
     size[axis] = coarser(size[axis]);
   }
   if (size == state_of(fine.grid).patch.grid_size) return std::nullopt;
-  const Grid grid = grid_like(fine.grid.layout(), size);
-  return GridCoupling<T>{grid, couplings, work_vector<T>(grid.layout())};
+  const GlobalIndex rows = GlobalIndex{fine.grid.fields()} * size[0] * size[1] * size[2];
+  const int boxes = fine.gathering.ranks_for(rows, state_of(fine.grid).decomposition.boxes());
+  const Grid grid = grid_like(fine.grid.layout(), size, boxes);
+  return GridCoupling<T>{grid, couplings, work_vector<T>(grid.layout()), fine.gathering};
 }
 
 double total_coupling(const Grid& grid, const std::array<double, 3>& couplings) {
@@ -62,10 +66,10 @@ template <class T>
 class GridLevel : public CoarseLevel<T> {
  public:
   /// It fills in its own conditions.
-  GridLevel(const GridCoupling<T>& above, GridCoupling<T> own)
+  GridLevel(const GridCoupling<T>& above, GridCoupling<T> own, Spacing spacing)
       : own_(std::move(own)),
-        interpolation_(detail::interpolation<T>(own_.grid, above.grid)),
-        sampling_(detail::interpolation<T>(above.grid, own_.grid)) {
+        interpolation_(detail::interpolation<T>(own_.grid, above.grid, spacing)),
+        sampling_(detail::interpolation<T>(above.grid, own_.grid, spacing)) {
     sampling_->apply(above.conditions, own_.conditions);
     restriction_ = detail::restriction(interpolation_->transpose(), *sampling_, own_.conditions);
   }
@@ -81,7 +85,7 @@ class GridLevel : public CoarseLevel<T> {
   GridCoupling<T> own_;
   std::shared_ptr<SparseMatrix<T>> interpolation_;
   std::shared_ptr<SparseMatrix<T>> sampling_;
-  std::shared_ptr<SparseMatrix<T>> restriction_;
+  std::shared_ptr<const SparseMatrix<T>> restriction_;
 };
 
 template <class Level, class T, class Source>
@@ -95,7 +99,7 @@ template <class T>
 class GalerkinLevel final : public GridLevel<T> {
  public:
   GalerkinLevel(const GridCoupling<T>& above, GridCoupling<T> own, const SparseMatrix<T>& fine)
-      : GridLevel<T>(above, std::move(own)),
+      : GridLevel<T>(above, std::move(own), Spacing::nested),
         product_(this->restriction(), fine, this->interpolation()) {}
 
   void update() override { product_.update(); }
@@ -115,7 +119,7 @@ template <class T>
 class DiscretizedLevel final : public GridLevel<T> {
  public:
   DiscretizedLevel(const GridCoupling<T>& above, GridCoupling<T> own, const Linearization<T>& fine)
-      : GridLevel<T>(above, std::move(own)),
+      : GridLevel<T>(above, std::move(own), Spacing::even),
         fine_(&fine),
         state_(work_vector<T>(this->own().grid.layout())),
         coarse_{equations_on(this->own().grid, fine.equations), fine.differentiation, &state_},
@@ -173,6 +177,7 @@ PreconditionerPointer<T> make_mg(const PreconditionerArguments<T>& arguments) {
   const std::optional<bool> asked = read_galerkin(options);
   const bool galerkin = asked.value_or(arguments.linearization == nullptr);
   const auto equations = arguments.linearization;
+  const Gathering gathering(options);
   const auto check = [=, prefix = options.prefix()](const SparseMatrix<T>& matrix) {
     if (state_of(matrix.shape().rows).grid_size[0] == 0) {
       reject(
@@ -188,7 +193,7 @@ PreconditionerPointer<T> make_mg(const PreconditionerArguments<T>& arguments) {
   };
   const auto start = [=](const SparseMatrix<T>& matrix) -> std::unique_ptr<CoarseLevel<T>> {
     const GridCoupling<T> finest{grid_of(matrix.shape().rows), couplings(matrix),
-                                 find_boundary_conditions(matrix)};
+                                 find_boundary_conditions(matrix), gathering};
     if constexpr (!is_complex<T>) {  // a grid's equations are real
       if (!galerkin) {
         auto level = level_below<DiscretizedLevel<T>>(finest, *equations);

@@ -193,6 +193,12 @@ class Multigrid final : public Preconditioner<T>, public WorksOnPanels<T> {
     lines += fmt::format("Complexity: grid = {:.3f}, operator = {:.3f}\n",
                          rows / std::max(1.0, static_cast<double>(finest.shape.rows.size())),
                          entries / std::max(1.0, static_cast<double>(finest.total_entries)));
+    if (state_of(finest.shape.rows).partition.parts() > 1) {
+      lines += "Ranks that hold each level:";
+      for (const Level<T>& level : levels_)
+        lines += fmt::format(" {}", state_of(level.b.layout()).partition.filled_parts());
+      lines += '\n';
+    }
     for (std::size_t l = 0; l + 1 < levels_.size(); ++l) {
       lines +=
           fmt::format("Smoother, {}, on level {} ({}{}_):\n{}",

@@ -142,9 +142,7 @@ bool has_few_changed_rows(const Pattern& graph, const SparseMatrix<T>& matrix, S
   const GlobalIndex own =
       scan_lengths(*runtime.device, a.rows, has_changed,
                    [=] KRAIT_HOST_DEVICE(Index row) { return has_changed[row]; });
-  const std::vector<GlobalIndex> counts = runtime.communicator->gather_all(own);
-  return 500 * std::accumulate(counts.begin(), counts.end(), GlobalIndex{0}) <=
-         graph.shape.rows.size();
+  return 500 * runtime.communicator->total(own) <= graph.shape.rows.size();
 }
 
 RowLayout node_layout(const RowLayout& rows, int block_size) {
