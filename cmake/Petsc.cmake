@@ -14,13 +14,14 @@ if(KRAIT_PETSC)
     check_symbol_exists(PETSC_USE_COMPLEX petscconf.h KRAIT_PETSC_IS_COMPLEX)
     check_symbol_exists(PETSC_HAVE_MPIUNI petscconf.h KRAIT_PETSC_LACKS_MPI)
     unset(CMAKE_REQUIRED_INCLUDES)
-    if(NOT KRAIT_PETSC_IS_COMPLEX AND NOT KRAIT_PETSC_LACKS_MPI)
+    if((KRAIT_COMPLEX OR NOT KRAIT_PETSC_IS_COMPLEX) AND NOT KRAIT_PETSC_LACKS_MPI)
       set(KRAIT_WITH_PETSC ON)
     endif()
   endif()
   if(NOT KRAIT_WITH_PETSC AND NOT KRAIT_PETSC STREQUAL "AUTO")
-    message(FATAL_ERROR "KRAIT_PETSC is on, but it needs MPI, pkg-config, and a real PETSc from 3.18 on "
-                        "that is built with MPI. Set PETSC_DIR and PETSC_ARCH, or PKG_CONFIG_PATH.")
+    message(FATAL_ERROR "KRAIT_PETSC is on, but it needs MPI, pkg-config, and a PETSc from 3.18 on that is "
+                        "built with MPI. A complex one needs KRAIT_COMPLEX too. Set PETSC_DIR and "
+                        "PETSC_ARCH, or PKG_CONFIG_PATH.")
   endif()
 endif()
 if(KRAIT_WITH_PETSC)

@@ -45,6 +45,14 @@ require_petsc() {
   require_packages "libpetsc${version%.*}-dev-examples"
 }
 
+# What the plug-in's tests use beside that: a complex PETSc, and FEniCSx.
+require_petsc_users() {
+  require_petsc
+  local version
+  version=$(PKG_CONFIG_PATH='' pkg-config --modversion PETSc 2> /dev/null) || return 0
+  require_packages "libpetsc-complex${version%.*}-dev" python3-dolfinx-real
+}
+
 is_configured() { [[ -f $build/Makefile || -f $build/build.ninja ]]; }
 
 # The arguments of these two go to CMake.

@@ -5,6 +5,8 @@ from pathlib import Path
 
 import pytest
 
+pytest.register_assert_rewrite("reports")
+
 ROOT = Path(__file__).parents[2]
 PLUGIN = Path(os.environ.get("KRAIT_PLUGIN", ROOT / "build/src/libkrait_petsc.so")).absolute()
 MPI = Path(os.environ.get("KRAIT_MPI_BIN", ""))
@@ -26,15 +28,40 @@ def compiled(tmp_path_factory):
     return build
 
 
-@pytest.fixture
-def run(compiled, tmp_path):
-    """Runs a program with the plug-in loaded, and returns all that it printed."""
+@pytest.fixture(scope="session")
+def launch(tmp_path_factory):
+    """Runs a command on some ranks with the plug-in loaded, and returns all that it printed."""
 
-    def run_source(source, options, ranks=1, fails=False):
-        mpirun = [MPI / "mpirun", "--oversubscribe", "--allow-run-as-root", "-n", str(ranks)]
-        command = [*mpirun, compiled(ROOT / source), "-dll_append", PLUGIN, *options.split()]
-        done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, timeout=120)
+    def launch_command(command, options, ranks=1, fails=False):
+        mpirun = [MPI / "mpirun", "--oversubscribe", "--allow-run-as-root", "--bind-to", "none"]
+        done = subprocess.run(
+            [*mpirun, "-n", str(ranks), *command],
+            cwd=tmp_path_factory.mktemp("run"),
+            env=os.environ | {"PETSC_OPTIONS": f"-dll_append {PLUGIN} {options}"},
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
         assert (done.returncode != 0) == fails, done.stdout + done.stderr
         return done.stdout + done.stderr
 
+    return launch_command
+
+
+@pytest.fixture(scope="session")
+def run(compiled, launch):
+    """The same for a C program's source."""
+
+    def run_source(source, options, ranks=1, fails=False):
+        return launch([compiled(ROOT / source)], options, ranks, fails)
+
     return run_source
+
+
+@pytest.fixture(scope="session")
+def petsc_has():
+    """Whether PETSc's configuration defines a macro, such as PETSC_USE_COMPLEX, less its prefix."""
+    flags = subprocess.check_output(["pkg-config", "--cflags", "PETSc"], text=True).split()
+    command = [MPI / "mpicc", "-E", "-dM", *flags, "-include", "petscconf.h", "-x", "c", os.devnull]
+    macros = subprocess.check_output(command, text=True)
+    return lambda name: f"#define PETSC_{name} " in macros

@@ -1,13 +1,18 @@
 /* A PETSc program that solves three times, and prints what PETSc tells it of each solve. */
 
-#include <petscksp.h>
+#include <string.h>
 
-enum { side = 12, order = side * side, most_norms = 1000 };
+#include "report.h"
 
-static PetscBool has(const char* option) {
-  PetscBool is_given = PETSC_FALSE;
-  PetscCallAbort(PETSC_COMM_WORLD, PetscOptionsHasName(NULL, NULL, option, &is_given));
-  return is_given;
+enum { side = 12, order = side * side };
+
+/* With complex scalars, a magnetic field turns the ties along x. Calm air leaves A Hermitian. */
+static PetscScalar phase(int neighbour) {
+#ifdef PETSC_USE_COMPLEX
+  if (neighbour < 2 && !has("-singular") && !has("-real"))
+    return PetscExpScalar((neighbour == 0 ? 0.4 : -0.4) * PETSC_i);
+#endif
+  return neighbour >= 0;
 }
 
 /* Diffusion in an insulated square, which is singular until `decay` is added to the diagonal. */
@@ -22,8 +27,8 @@ static PetscErrorCode assemble(Mat matrix, PetscReal decay, PetscReal wind) {
     PetscScalar diagonal = decay;
     for (int k = 0; k < 4; ++k) {
       if (neighbours[k] < 0 || neighbours[k] >= order) continue;
-      const PetscScalar tie = 1 + (k == 0 ? wind : 0);
-      PetscCall(MatSetValue(matrix, row, neighbours[k], -tie, INSERT_VALUES));
+      const PetscScalar tie = 1 + (k == 0 && !has("-symmetric") ? wind : 0);
+      PetscCall(MatSetValue(matrix, row, neighbours[k], -tie * phase(k), INSERT_VALUES));
       diagonal += tie;
     }
     PetscCall(MatSetValue(matrix, row, row, diagonal, INSERT_VALUES));
@@ -35,24 +40,24 @@ static PetscErrorCode assemble(Mat matrix, PetscReal decay, PetscReal wind) {
   return MatAssemblyEnd(matrix, MAT_FINAL_ASSEMBLY);
 }
 
-static PetscErrorCode solve(KSP solver, Vec b, Vec x) {
-  KSPConvergedReason reason = KSP_CONVERGED_ITERATING;
-  PetscInt iterations = 0;
-  const PetscReal* norms = NULL;
+static PetscErrorCode show_factor(PC pc) {
+  Mat factor = NULL;
+  MatInfo info;
+  PetscCall(PCFactorGetMatrix(pc, &factor));
+  PetscCall(MatGetInfo(factor, MAT_LOCAL, &info));
+  return PetscPrintf(PETSC_COMM_WORLD, "factor: %g\n", info.nz_used);
+}
+
+static PetscErrorCode show_spectrum(KSP solver) {
+  PetscReal largest = 0;
+  PetscReal smallest = 0;
+  PetscReal real_parts[order];
+  PetscReal imaginary_parts[order];
   PetscInt count = 0;
-  PetscReal size = 0;
-  PetscCall(VecSet(x, 1));
-  PetscCall(has("-transpose") ? KSPSolveTranspose(solver, b, x) : KSPSolve(solver, b, x));
-  PetscCall(KSPGetConvergedReason(solver, &reason));
-  PetscCall(KSPGetIterationNumber(solver, &iterations));
-  PetscCall(KSPGetResidualHistory(solver, &norms, &count));
-  PetscCall(VecNorm(x, NORM_2, &size));
-  PetscCall(PetscPrintf(PETSC_COMM_WORLD, "solve: %s %d %.12e", KSPConvergedReasons[reason],
-                        (int)iterations, (double)size));
-  for (PetscInt i = 0; i < count; ++i) {
-    PetscCall(PetscPrintf(PETSC_COMM_WORLD, " %.6e", (double)norms[i]));
-  }
-  return PetscPrintf(PETSC_COMM_WORLD, "\n");
+  PetscCall(KSPComputeExtremeSingularValues(solver, &largest, &smallest));
+  PetscCall(KSPComputeEigenvalues(solver, order, real_parts, imaginary_parts, &count));
+  return PetscPrintf(PETSC_COMM_WORLD, "spectrum: %g %g %d %g\n", (double)largest, (double)smallest,
+                     (int)count, (double)real_parts[0]);
 }
 
 /* What a program may do with its PC between solves. */
@@ -60,6 +65,9 @@ static PetscErrorCode use_pc(KSP solver, Vec b, Vec x) {
   PC pc = NULL;
   PetscCall(KSPGetPC(solver, &pc));
   if (has("-more_fill")) PetscCall(PCFactorSetLevels(pc, 3));
+  if (has("-later_options")) PetscCall(PetscOptionsSetValue(NULL, "-krait_pc_type", "none"));
+  if (has("-get_factor")) PetscCall(show_factor(pc));
+  if (has("-spectrum")) PetscCall(show_spectrum(solver));
   if (has("-drop_pc")) PetscCall(PCSetType(pc, PCNONE));
   if (!has("-apply_pc")) return 0;
   PetscCall(PCApply(pc, b, x));
@@ -72,6 +80,33 @@ static PetscErrorCode change_array(Mat matrix) {
   PetscCall(MatSeqAIJGetArrayRead(matrix, &values));
   *(PetscScalar*)values += 3;
   return MatSeqAIJRestoreArrayRead(matrix, &values);
+}
+
+/* The same through the array on the GPU. */
+static PetscErrorCode change_device_array(Mat matrix) {
+#ifdef PETSC_HAVE_CUDA
+  PetscScalar* values = NULL;
+  Vec first = NULL;
+  PetscCall(MatSeqAIJGetCSRAndMemType(matrix, NULL, NULL, &values, NULL));
+  PetscCall(VecCreateSeqCUDAWithArray(PETSC_COMM_SELF, 1, 1, values, &first));
+  PetscCall(VecShift(first, 3));
+  return VecDestroy(&first);
+#else
+  return change_array(matrix);
+#endif
+}
+
+/* On a GPU, b changes long after this has returned, since other work is queued before that. */
+static PetscErrorCode change_late(Vec b, Vec* ballast) {
+  VecType type = NULL;
+  PetscCall(VecGetType(b, &type));
+  PetscCall(VecCreate(PETSC_COMM_WORLD, ballast));
+  PetscCall(VecSetSizes(*ballast, 1 << 26, PETSC_DECIDE));
+  PetscCall(VecSetType(*ballast, type));
+  PetscCall(VecSet(*ballast, 1));
+  PetscCall(VecShift(b, 1)); /* its kernel is then loaded */
+  for (int k = 0; k < 300 && strstr(type, "cuda"); ++k) PetscCall(VecShift(*ballast, 1));
+  return VecShift(b, 1);
 }
 
 static PetscErrorCode make_singular(Mat matrix) {
@@ -90,6 +125,11 @@ static PetscErrorCode make_system(Mat* matrix, Vec* b, Vec* x) {
   PetscCall(MatSetFromOptions(*matrix));
   PetscCall(MatSetUp(*matrix));
   PetscCall(MatSetOption(*matrix, MAT_NEW_NONZERO_ALLOCATION_ERR, PETSC_FALSE));
+  if (has("-real")) PetscCall(MatSetOption(*matrix, MAT_SYMMETRIC, PETSC_TRUE));
+  if (has("-hermitian")) {
+    PetscCall(MatSetOption(*matrix, MAT_HERMITIAN, PETSC_TRUE));
+    PetscCall(MatSetOption(*matrix, MAT_SYMMETRY_ETERNAL, PETSC_TRUE));
+  }
   PetscCall(has("-singular") ? make_singular(*matrix) : assemble(*matrix, 0.5, 0.3));
   PetscCall(MatCreateVecs(*matrix, x, b));
   PetscCall(VecSetValue(*b, 5, 1, INSERT_VALUES));
@@ -97,23 +137,105 @@ static PetscErrorCode make_system(Mat* matrix, Vec* b, Vec* x) {
   return VecAssemblyEnd(*b);
 }
 
+static PetscErrorCode multiply(Mat shell, Vec x, Vec y) {
+  Mat matrix = NULL;
+  PetscCall(MatShellGetContext(shell, (void*)&matrix));
+  return MatMult(matrix, x, y);
+}
+
+static PetscErrorCode make_shell(Mat matrix, Mat* shell) {
+  PetscInt rows = 0;
+  VecType type = NULL;
+  PetscCall(MatGetLocalSize(matrix, &rows, NULL));
+  PetscCall(MatCreateShell(PETSC_COMM_WORLD, rows, rows, order, order, matrix, shell));
+  PetscCall(MatGetVecType(matrix, &type));
+  PetscCall(MatShellSetVecType(*shell, type));
+#if PETSC_VERSION_GE(3, 24, 0)
+  return MatShellSetOperation(*shell, MATOP_MULT, (PetscErrorCodeFn*)multiply);
+#else
+  return MatShellSetOperation(*shell, MATOP_MULT, (void (*)(void))multiply);
+#endif
+}
+
+/* Ends the solve when x has grown long enough, as a trust region does. */
+static PetscErrorCode test_length(KSP solver, PetscInt iteration, PetscReal norm,
+                                  KSPConvergedReason* reason, void* limit) {
+  Vec x = NULL;
+  PetscReal length = 0;
+  PetscCall(KSPBuildSolution(solver, NULL, &x));
+  PetscCall(VecNorm(x, NORM_2, &length));
+  *reason = norm < 1e-9 ? KSP_CONVERGED_ATOL : KSP_CONVERGED_ITERATING;
+  if (length > *(const PetscReal*)limit) *reason = KSP_CONVERGED_STEP_LENGTH;
+  if (iteration == 2 && has("-give_up")) *reason = KSP_DIVERGED_NULL;
+  return 0;
+}
+
+/* Settings that are in no options database. */
+static PetscErrorCode set_pc_in_code(KSP solver) {
+  const PetscReal threshold = 0.3;
+  PC pc = NULL;
+  PetscCall(KSPGetPC(solver, &pc));
+  PetscCall(PCSORSetOmega(pc, 1.3));
+  PetscCall(PCSORSetSymmetric(pc, SOR_LOCAL_BACKWARD_SWEEP));
+  PetscCall(PCJacobiSetType(pc, PC_JACOBI_ROWMAX));
+  PetscCall(PCFactorSetLevels(pc, 2));
+  PetscCall(PCFactorSetMatOrderingType(pc, has("-rare_ordering") ? "qmd" : "natural"));
+  PetscCall(PCASMSetOverlap(pc, 2));
+  PetscCall(PCGAMGSetThreshold(pc, (PetscReal*)&threshold, 1));
+  PetscCall(PCGAMGSetCoarseEqLim(pc, 10));
+  PetscCall(PCGAMGSetNSmooths(pc, 0));
+  return PCGAMGSetRepartition(pc, PETSC_TRUE);
+}
+
+static PetscErrorCode tune_mumps(KSP solver) {
+  PC pc = NULL;
+  Mat factor = NULL;
+  PetscCall(KSPGetPC(solver, &pc));
+  PetscCall(PCFactorSetMatSolverType(pc, MATSOLVERMUMPS));
+  PetscCall(PCFactorSetUpMatSolverType(pc));
+  PetscCall(PCFactorGetMatrix(pc, &factor));
+#ifdef PETSC_HAVE_MUMPS
+  PetscCall(MatMumpsSetIcntl(factor, 24, 1));
+#endif
+  return 0;
+}
+
 static PetscErrorCode make_solver(Mat matrix, KSP* solver) {
+  static PetscReal longest = 0.5;
+  char method[32] = "";
   Mat system = NULL;
-  if (has("-matrix_free")) PetscCall(MatCreateNormal(matrix, &system));
+  if (has("-normal")) PetscCall(MatCreateNormal(matrix, &system));
+  if (has("-shell")) PetscCall(make_shell(matrix, &system));
   PetscCall(KSPCreate(PETSC_COMM_WORLD, solver));
   if (has("-prefixed")) PetscCall(KSPSetOptionsPrefix(*solver, "heat_"));
-  PetscCall(KSPSetOperators(*solver, system ? system : matrix, matrix));
+  PetscCall(
+      KSPSetOperators(*solver, system ? system : matrix, has("-no_entries") ? system : matrix));
   PetscCall(KSPSetTolerances(*solver, 1e-7, PETSC_DEFAULT, PETSC_DEFAULT, PETSC_DEFAULT));
-  PetscCall(KSPSetResidualHistory(*solver, NULL, most_norms, PETSC_TRUE));
-  if (has("-flexible")) PetscCall(KSPSetType(*solver, KSPFGMRES));
+  PetscCall(PetscOptionsGetString(NULL, NULL, "-method", method, sizeof(method), NULL));
+  if (method[0]) PetscCall(KSPSetType(*solver, method));
+  if (has("-early_restart")) PetscCall(KSPGMRESSetRestart(*solver, 4));
+  PetscCall(KSPSetComputeSingularValues(*solver, has("-spectrum")));
   PetscCall(KSPSetFromOptions(*solver));
+  if (has("-late_restart")) PetscCall(KSPGMRESSetRestart(*solver, 4));
+  if (has("-in_code")) PetscCall(set_pc_in_code(*solver));
+  if (has("-tune_mumps")) PetscCall(tune_mumps(*solver));
+  if (has("-own_test")) PetscCall(KSPSetConvergenceTest(*solver, test_length, &longest, NULL));
   return MatDestroy(&system);
+}
+
+/* A program may also give its solver a new matrix for each solve. */
+static PetscErrorCode replace_matrix(KSP solver, Mat* matrix) {
+  Mat old = *matrix;
+  PetscCall(MatDuplicate(old, MAT_COPY_VALUES, matrix));
+  PetscCall(MatDestroy(&old));
+  return KSPSetOperators(solver, *matrix, *matrix);
 }
 
 int main(int argc, char** argv) {
   Mat matrix = NULL;
   Vec b = NULL;
   Vec x = NULL;
+  Vec ballast = NULL;
   KSP solver = NULL;
   PetscCall(PetscInitialize(&argc, &argv, NULL, NULL));
   PetscCall(make_system(&matrix, &b, &x));
@@ -122,14 +244,18 @@ int main(int argc, char** argv) {
   PetscCall(solve(solver, b, x));
   PetscCall(use_pc(solver, b, x));
   if (has("-change_array")) PetscCall(change_array(matrix));
+  if (has("-change_device_array")) PetscCall(change_device_array(matrix));
+  if (has("-change_late")) PetscCall(change_late(b, &ballast));
   PetscCall(KSPSetTolerances(solver, 1e-3, PETSC_DEFAULT, PETSC_DEFAULT, PETSC_DEFAULT));
   PetscCall(solve(solver, b, x));
   if (!has("-singular")) PetscCall(assemble(matrix, 2, 0.6));
+  if (has("-new_matrix")) PetscCall(replace_matrix(solver, &matrix));
   /* Without this, PETSc holds a PC's failure against the next solve too. */
   if (has("-zero_pivot")) PetscCall(KSPSetOperators(solver, matrix, matrix));
   PetscCall(solve(solver, b, x));
 
   PetscCall(KSPDestroy(&solver));
+  PetscCall(VecDestroy(&ballast));
   PetscCall(VecDestroy(&x));
   PetscCall(VecDestroy(&b));
   PetscCall(MatDestroy(&matrix));

@@ -1,17 +1,17 @@
 """PETSc's own tutorials, unchanged from Debian's package: with Krait, and with PETSc's solver."""
 
-import re
 import subprocess
 from pathlib import Path
 
 import pytest
+from reports import assert_same_text
 
-NUMBER = r"[-+]?\d+\.?\d*(?:[eE][-+]?\d+)?"
 RELEASE = subprocess.check_output(["pkg-config", "--modversion", "PETSc"], text=True).rsplit(".", 1)
 SOURCES = Path(f"/usr/share/petsc/{RELEASE[0]}/share/petsc/examples/src")
 
+pytestmark = pytest.mark.skipif(not SOURCES.exists(), reason="Debian has no tutorials for it here")
 
-@pytest.mark.skipif(not SOURCES.exists(), reason="Debian has no tutorials for this PETSc here")
+
 @pytest.mark.parametrize("ranks", [1, 2])
 @pytest.mark.parametrize(
     ("kind", "name", "options"),
@@ -29,6 +29,10 @@ SOURCES = Path(f"/usr/share/petsc/{RELEASE[0]}/share/petsc/examples/src")
         ("snes", "ex5", "-da_refine 2"),
         ("snes", "ex14", "-da_refine 1"),
         ("snes", "ex19", "-da_refine 2 -lidvelocity 10"),
+        ("snes", "ex5", "-da_refine 2 -snes_mf_operator"),
+        ("snes", "ex5", "-da_refine 1 -snes_mf -snes_rtol 1e-6"),
+        ("snes", "ex5", "-da_refine 2 -snes_type newtontr -snes_tr_delta0 0.1"),  # its own test
+        ("snes", "ex19", "-da_refine 2 -pc_type fieldsplit -fieldsplit_pc_type sor"),  # by its DM
         ("ts", "ex2", "-ts_max_steps 4 -nox"),
         ("ts", "ex4", "-ts_type beuler -ts_max_steps 4 -nox"),
         ("ts", "ex13", "-ts_max_steps 3"),
@@ -40,6 +44,13 @@ def test_it_prints_what_it_does_with_petsc(run, kind, name, options, ranks):
     theirs = run(source, options, ranks)
     ours = run(source, f"{options} -ksp_type krait", ranks)
     assert "Linear solve converged" in ours
-    assert re.sub(NUMBER, "", ours) == re.sub(NUMBER, "", theirs)
-    numbers = [[*map(float, re.findall(NUMBER, text))] for text in (ours, theirs)]
-    assert numbers[0] == pytest.approx(numbers[1], rel=1e-3, abs=1e-10)
+    assert_same_text(ours, theirs)
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_dmda_serves_geometric_multigrid(run, ranks):
+    options = "-ksp_type krait -krait_pc_type mg -ksp_rtol 1e-9 -ksp_converged_reason"
+    output = run(SOURCES / "ksp/ksp/tutorials/ex45.c", f"-da_refine 2 {options}", ranks)
+    *_, iterations, _, _, residual = output.split()
+    assert int(iterations) <= 15
+    assert float(residual) < 1e-7

@@ -1,22 +1,10 @@
 """What a PETSc program is told with Krait as its solver, against what PETSc's solver tells it."""
 
+import os
 import re
 
 import pytest
-
-SCENES = "tests/petsc/scenes.c"
-
-
-def solves_in(output):
-    solves = [line.split()[1:] for line in output.splitlines() if line.startswith("solve:")]
-    assert len(solves) == 3, output
-    return [(reason, int(count), [*map(float, rest)]) for reason, count, *rest in solves]
-
-
-def assert_alike(ours, theirs):
-    for own, other in zip(solves_in(ours), solves_in(theirs), strict=True):
-        assert own[:2] == other[:2]
-        assert own[2] == pytest.approx(other[2], rel=1e-4)  # the norm of x, and the history
+from reports import SCENES, assert_alike, assert_same_text, assert_solved, lines_of, solves_in
 
 
 @pytest.mark.parametrize("ranks", [1, 2])
@@ -42,6 +30,15 @@ def assert_alike(ours, theirs):
         "-pc_type bjacobi -pc_bjacobi_blocks 4",  # which Krait has PETSc apply
         "-pc_type jacobi -mat_type baij",
         "-pc_type jacobi -mat_type dense",
+        "-pc_type jacobi -mat_type sbaij -symmetric -mat_ignore_lower_triangular",
+        "-pc_type jacobi -mat_type sbaij -symmetric -mat_ignore_lower_triangular -hermitian",
+        "-pc_type jacobi -normal",
+        "-shell",
+        "-shell -no_entries",
+        "-new_matrix -ksp_reuse_preconditioner",
+        "-pc_type jacobi -own_test",
+        "-pc_type jacobi -own_test -give_up",
+        "-pc_type jacobi -ksp_gmres_restart 5",
     ],
 )
 def test_krait_as_the_solver(run, options, ranks):
@@ -67,8 +64,66 @@ def test_a_zero_pivot_fails_only_the_solves_that_meet_it(run, role, ranks):
 
 @pytest.mark.parametrize("ranks", [1, 2])
 def test_a_program_that_set_fgmres_gets_a_flexible_method(run, ranks):
-    options = "-flexible -pc_type ksp -ksp_ksp_type bcgs -ksp_ksp_max_it 2 -ksp_pc_type jacobi"
+    options = "-method fgmres -pc_type ksp -ksp_ksp_type bcgs -ksp_ksp_max_it 2 -ksp_pc_type jacobi"
     assert_alike(run(SCENES, f"{options} -ksp_type krait", ranks), run(SCENES, options, ranks))
+
+
+@pytest.mark.parametrize(
+    "method", ["cg -symmetric", "bcgs", "gcr", "gmres -early_restart", "gmres -late_restart"]
+)
+def test_the_programs_method_carries_over(run, method):
+    options = f"-pc_type jacobi -method {method}"
+    assert_alike(run(SCENES, f"{options} -ksp_type krait"), run(SCENES, options))
+
+
+def test_a_method_that_krait_lacks_gets_a_warning(run):
+    output = run(SCENES, "-method cgs -ksp_type krait")
+    assert output.count("gmres runs in place of the program's cgs") == 1
+    assert_solved(output, 1e-2)
+
+
+@pytest.mark.parametrize("options", ["", "-pc_type redundant -redundant_pc_type ilu"])
+def test_a_zero_pivot_leaves_x_as_petsc_does(run, options):
+    ours, theirs = (
+        lines_of("solve", run(SCENES, f"-zero_pivot {options} {solver}"))[0]
+        for solver in ("-ksp_type krait", "")
+    )
+    assert ours[:3] == theirs[:3]
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+@pytest.mark.parametrize("options", ["", "-method fgmres", "-method cg -symmetric", "-transpose"])
+def test_the_true_residuals_are_petscs_lines(run, options, ranks):
+    options += " -pc_type jacobi -ksp_monitor_true_residual"
+    ours = run(SCENES, f"{options} -ksp_type krait", ranks)
+    assert "true resid norm" in ours
+    assert_same_text(ours, run(SCENES, options, ranks))
+
+
+@pytest.mark.parametrize(
+    ("options", "label", "ranks"),
+    [
+        ("-get_factor -pc_factor_levels 1", "factor", 1),
+        ("-spectrum", "spectrum", 2),
+        ("-spectrum -pc_type bjacobi -pc_bjacobi_blocks 4", "spectrum", 1),
+    ],
+)
+def test_what_a_program_asks_after_a_solve(run, options, label, ranks):
+    ours, theirs = run(SCENES, f"{options} -ksp_type krait", ranks), run(SCENES, options, ranks)
+    assert_alike(ours, theirs)
+    (own,), (other,) = lines_of(label, ours), lines_of(label, theirs)
+    assert [*map(float, own)] == pytest.approx([*map(float, other)], rel=1e-4)
+
+
+def test_its_own_options_may_come_after_the_first_solve(run):
+    assert_alike(run(SCENES, "-ksp_type krait -later_options"), run(SCENES, "-drop_pc"))
+
+
+def test_the_ranks_share_the_cores_for_their_blocks(run, monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    profile = run(SCENES, "-sub_pc_type krait -sub_krait_device cpu -sub_krait_log_view", 2)
+    threads = [int(count) for count in re.findall(r"(\d+) threads?, 1 rank", profile)]
+    assert threads == [max(1, len(os.sched_getaffinity(0)) // 2)] * 2
 
 
 def test_a_wrong_answer_is_a_failure_with_its_cause(run):
@@ -120,10 +175,11 @@ def test_a_misspelt_option_gets_a_warning(run):
 @pytest.mark.parametrize(
     ("options", "message"),
     [
-        ("-matrix_free", "Krait: a matrix of type normal does not store its whole rows"),
+        ("-shell -no_entries -ksp_type gmres -pc_type krait", "type shell has no entries"),
+        ("-get_factor -ksp_type gmres -pc_type krait", "factors are no PETSc matrix"),
+        ("-krait_ksp_type magic", "magic"),
         ("-krait_pc_type magic", "magic"),
         ("-zero_pivot -ksp_error_if_not_converged", "options start with -krait_"),
-        ("-ksp_monitor_true_residual", "use -krait_ksp_monitor_true_residual"),
     ],
 )
 def test_a_refusal_names_the_cause(run, options, message):

@@ -4,6 +4,7 @@ if(NOT TARGET Krait::krait)
   project(KraitPetsc LANGUAGES C CXX)
   include(GNUInstallDirs)
   find_package(Krait REQUIRED)
+  set(KRAIT_COMPLEX ${KRAIT_WITH_COMPLEX})
   set(KRAIT_MPI ON)
   set(KRAIT_PETSC ON)
   include(../../../cmake/Mpi.cmake)
@@ -11,7 +12,10 @@ if(NOT TARGET Krait::krait)
   add_compile_options($<$<CONFIG:>:-O2>)
 endif()
 
-add_library(krait_petsc MODULE bridge.cpp ksp.cpp mirrored_matrix.cpp pc.cpp plugin.cpp programs_pc.cpp)
+add_library(krait_petsc MODULE
+  attachments.cpp bridge.cpp callbacks.cpp changed_settings.cpp contexts.cpp earlier_method.cpp entries.cpp
+  given_options.cpp gpu.cpp grid_layout.cpp ksp.cpp method.cpp mirrored_matrix.cpp near_null_space.cpp pc.cpp
+  plan.cpp plugin.cpp sleeping_pc.cpp spectrum.cpp vectors.cpp watchers.cpp)
 target_link_libraries(krait_petsc PRIVATE Krait::krait PkgConfig::KRAIT_PETSC_LIBRARY MPI::MPI_CXX)
 set_target_properties(krait_petsc PROPERTIES CXX_VISIBILITY_PRESET hidden INSTALL_RPATH $ORIGIN
                       INSTALL_RPATH_USE_LINK_PATH ON)

@@ -4,80 +4,115 @@
 #include <sstream>
 #include <utility>
 
-#include <krait/mpi.hpp>
+#include "callbacks.hpp"
+#include "contexts.hpp"
 
 namespace krait::petsc {
 namespace {
 
-/// A command line of the owner's -krait_ options, without that prefix.
-std::vector<std::string> words_for(PetscObject owner) {
-  const char* own_prefix = nullptr;
-  PetscOptions options = nullptr;
-  char* all = nullptr;
-  check(PetscObjectGetOptionsPrefix(owner, &own_prefix));
-  check(PetscObjectGetOptions(owner, &options));
-  check(PetscOptionsGetAll(options, &all));
-  std::istringstream given(all != nullptr ? all : "");
-  check(PetscFree(all));
-
-  const std::string prefix =
-      std::string("-") + (own_prefix != nullptr ? own_prefix : "") + "krait_";
-  std::vector<std::string> words{"libkrait_petsc"};
-  for (std::string name; given >> name;) {
-    if (!name.starts_with(prefix)) continue;
-    const char* value = nullptr;
-    PetscBool is_option = PETSC_FALSE;  // and not a part of another's value
-    check(PetscOptionsFindPair(options, nullptr, name.c_str(), &value, &is_option));
-    if (is_option == PETSC_FALSE) continue;
-    words.push_back('-' + name.substr(prefix.size()));
-    if (value != nullptr && *value != '\0') words.emplace_back(value);
-  }
-  return words;
-}
-
-Context context_for(PetscObject owner, const std::vector<std::string>& words) {
-  std::vector<const char*> command(words.size());
-  std::ranges::transform(words, command.begin(), &std::string::c_str);
-  return make_context(PetscObjectComm(owner), static_cast<int>(command.size()), command.data());
+std::string as_command(const Settings& options) {
+  std::string command;
+  for (const auto& [name, value] : options)
+    command += " -" + name + " \"" + (value.empty() ? "true" : value) + '"';
+  return command;
 }
 
 }  // namespace
 
-Bridge::Bridge(PetscObject owner)
-    : words_(words_for(owner)), context_(context_for(owner, words_)) {}
+Bridge::Bridge(PetscObject owner, Settings own_options)
+    : own_options_(std::move(own_options)), context_(context_for(owner, own_options_)) {}
 
-bool Bridge::has_option(std::string_view name) const {
-  return std::ranges::count(words_, name) > 0;
+void Bridge::renew(std::unique_ptr<Bridge>& held, PetscObject owner, const Settings& own_options) {
+  if (held && held->own_options_ == own_options && !is_on_other_gpu(*held->context_, owner)) return;
+  held.reset();
+  held = std::make_unique<Bridge>(owner, own_options);
 }
 
-bool Bridge::update(Mat system, Mat to_precondition, const std::string& defaults) {
-  const bool has_two = to_precondition != system;
-  if (defaults != defaults_ || has_two != has_two_matrices_) solver_.reset();
-  if (system_.update(context_, system)) solver_.reset();
-  if (has_two && to_precondition_.update(context_, to_precondition)) solver_.reset();
-  if (solver_) return false;
+/// Returns whether a solver that has its matrix is out of date. A null `source` needs no mirror.
+bool Bridge::update_mirror(std::optional<MirroredMatrix>& mirror, Mat source, bool may_borrow) {
+  if (source == nullptr) {
+    const bool had_one = mirror.has_value();
+    mirror.reset();
+    return had_one;
+  }
+  const auto type = own_options_.find("pc_type");
+  const bool needs_grid = type != own_options_.end() && type->second == "mg";
+  if (!mirror) mirror.emplace(MirroredMatrix::Use{may_borrow, needs_grid});
+  return mirror->update(*context_, source);
+}
 
-  auto solver = std::make_unique<Solver>(system_.matrix(), defaults);
-  if (has_two) solver->set_preconditioner_matrix(to_precondition_.matrix());
+void Bridge::update(const Task& task) {
+  Mat system = nullptr;
+  Mat to_precondition = nullptr;
+  check(PCGetOperators(task.pc, &system, &to_precondition));
+  const bool is_solver = task.ksp != nullptr;
+  if (!is_solver) system = to_precondition;
+  if (task.applies_petscs_pc || !has_entries(to_precondition)) to_precondition = system;
+  const bool is_stored = has_entries(system);
+  if (!is_stored && !is_solver) {
+    throw Error(Error::Kind::bad_input,
+                "a matrix of type " + type_of(system) + " has no entries to precondition from");
+  }
+
+  Signature signature{task.options, Attachments::signature(task.splits)};
+  signature.objects.push_back(is_stored ? 0 : id_of(system));
+  signature.objects.push_back(task.applies_petscs_pc ? id_of(task.pc) : 0);
+  if (signature != signature_) solver_.reset();
+  // PETSc tells a KSP of each solve, but may apply a PC long after its matrix has changed.
+  if (update_mirror(system_, is_stored ? system : nullptr, is_solver)) solver_.reset();
+  if (update_mirror(to_precondition_, to_precondition != system ? to_precondition : nullptr,
+                    is_solver))
+    solver_.reset();
+  if (!solver_) {
+    signature_ = std::move(signature);
+    make_solver(task);
+  }
+
+  std::optional<MirroredMatrix>& source = to_precondition_ ? to_precondition_ : system_;
+  attachments_->update(*context_,
+                       {.name = "",
+                        .pc = task.pc,
+                        .system = is_solver ? system : nullptr,
+                        .block = to_precondition,
+                        .splits = task.splits},
+                       source && !task.applies_petscs_pc ? &source->matrix() : nullptr);
+}
+
+void Bridge::make_solver(const Task& task) {
+  has_told_unread_ = false;
+  const std::string defaults = as_command(task.options);
+  auto solver = system_ ? std::make_unique<Solver>(system_->matrix(), defaults)
+                        : std::make_unique<Solver>(products_of(*context_, task.ksp), defaults);
+  if (to_precondition_) solver->set_preconditioner_matrix(to_precondition_->matrix());
+  if (task.applies_petscs_pc)
+    solver->set_preconditioner(preconditioner_of(*context_, task.ksp, solver->shape().rows));
+  attachments_ = std::make_unique<Attachments>(*solver, task.splits);
   solver_ = std::move(solver);
-  defaults_ = defaults;
-  has_two_matrices_ = has_two;
-  return true;
 }
 
-void Bridge::warn(const std::string& warning) {
-  if (std::exchange(last_warning_, warning) == warning || warning.empty() || context_.rank() != 0)
-    return;
-  check(PetscFPrintf(PETSC_COMM_SELF, PETSC_STDERR, "Krait: warning: %s%s\n", warning.c_str(),
-                     note_on_options(warning)));
+void Bridge::precondition(Vec x, Vec y, Apply apply) {
+  const RowLayout& layout = solver_->shape().rows;
+  Wrapped result(*context_, layout, y, Access::write);
+  ((*solver_).*apply)(*Wrapped(*context_, layout, x, Access::read), *result);
+  result.finish();
+}
+
+std::vector<std::string> Bridge::take_unread_options() {
+  if (std::exchange(has_told_unread_, true)) return {};
+  std::vector<std::string> unread = context_->options().unused();
+  std::erase_if(unread, [&](const std::string& name) {
+    return !signature_.options.contains(name.substr(1)) || own_options_.contains(name.substr(1));
+  });
+  // Once they are read, the context does not warn of them again at its end.
+  const Options options = context_->options().with_defaults(as_command(signature_.options));
+  for (const std::string& name : unread) options.text(name, "", "One of PETSc's, with no effect");
+  return unread;
 }
 
 void Bridge::view(PetscViewer viewer) {
-  PetscBool is_text = PETSC_FALSE;
-  check(PetscObjectTypeCompare(as_object(viewer), PETSCVIEWERASCII, &is_text));
-  if (is_text == PETSC_FALSE) return;
+  if (type_of(viewer) != PETSCVIEWERASCII) return;
   std::istringstream lines("Krait " + std::string(version()) + " on the " +
-                           (context_.uses_cuda() ? "GPU" : "CPU") + ":\n" +
+                           (context_->uses_cuda() ? "GPU" : "CPU") + ":\n" +
                            (solver_ ? solver_->description() : "not set up yet"));
   for (std::string line; std::getline(lines, line);) {
     check(PetscViewerASCIIPrintf(viewer, "  %s\n", line.c_str()));

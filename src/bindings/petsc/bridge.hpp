@@ -3,46 +3,78 @@
 #include <petscksp.h>
 
 #include <memory>
+#include <optional>
 #include <string>
-#include <string_view>
 #include <vector>
 
 #include <krait/linear_solver.hpp>
 
+#include "attachments.hpp"
+#include "given_options.hpp"
 #include "mirrored_matrix.hpp"
 
 namespace krait::petsc {
 
-/// What a KSP or a PC of Krait's holds: a context, its matrices and a solver.
+/// What a solver is to solve, and how.
+struct Task {
+  /// Null for a solver that only preconditions, with the PC's second matrix and no null space.
+  KSP ksp = nullptr;
+  PC pc = nullptr;
+
+  /// The -krait_ options outrank these.
+  Settings options = {};
+
+  std::vector<Split> splits = {};
+  bool applies_petscs_pc = false;
+};
+
+/// What a KSP or a PC of Krait's holds: a context, its matrices and a solver. Collective.
 class Bridge {
  public:
-  using Solver = LinearSolver<PetscScalar>;
+  using Solver = LinearSolver<Scalar>;
 
-  /// Takes the options that start with the owner's prefix and krait_.
-  explicit Bridge(PetscObject owner);
+  /// `own_options` are the -krait_ ones.
+  Bridge(PetscObject owner, Settings own_options);
 
-  /// Whether it was given, as "-pc_type" is by -krait_pc_type.
-  bool has_option(std::string_view name) const;
+  /// Makes one, unless `held` still suits those options and PETSc's GPU.
+  static void renew(std::unique_ptr<Bridge>& held, PetscObject owner, const Settings& own_options);
 
-  /// Brings the matrices up to date. Returns whether solver() is another object now, as it is for
-  /// a new pattern or new `defaults`.
-  bool update(Mat system, Mat to_precondition, const std::string& defaults);
+  /// Brings the solver up to date. It is another object after a new pattern or new options.
+  void update(const Task& task);
 
+  using Apply = void (Solver::*)(const Vector<Scalar>&, Vector<Scalar>&) const;
+
+  /// Sets y to what `apply` makes of x.
+  void precondition(Vec x, Vec y, Apply apply);
+
+  Context& context() { return *context_; }
   Solver& solver() { return *solver_; }
   void view(PetscViewer viewer);
 
-  /// Prints a warning to standard error, unless it is empty or was the last one too.
-  void warn(const std::string& warning);
+  /// Those of the task's options that the solver has not read. Each is told once, so ask when the
+  /// solver has been set up.
+  std::vector<std::string> take_unread_options();
 
  private:
-  std::vector<std::string> words_;
-  Context context_;
-  MirroredMatrix system_;
-  MirroredMatrix to_precondition_;
-  bool has_two_matrices_ = false;
-  std::string defaults_;
-  std::string last_warning_;
+  /// A solver lasts as long as these stay the same.
+  struct Signature {
+    Settings options;
+    std::vector<PetscObjectId> objects;
+
+    bool operator==(const Signature&) const = default;
+  };
+
+  bool update_mirror(std::optional<MirroredMatrix>& mirror, Mat source, bool may_borrow);
+  void make_solver(const Task& task);
+
+  Settings own_options_;
+  std::unique_ptr<Context> context_;
+  std::optional<MirroredMatrix> system_;           // unless it has no entries
+  std::optional<MirroredMatrix> to_precondition_;  // if that is another matrix, and is needed
+  Signature signature_;
+  bool has_told_unread_ = false;
   std::unique_ptr<Solver> solver_;
+  std::unique_ptr<Attachments> attachments_;
 };
 
 // PETSc calls these to make a KSP and a PC of the type "krait".

@@ -40,7 +40,8 @@ bool meets_zero_pivot(PetscObject owner, PetscBool wants_error, const Work& work
 }
 
 inline const char* note_on_options(std::string_view message) {
-  const bool names_an_option = message.find(" -") != std::string_view::npos;
+  const bool names_an_option =
+      message.starts_with('-') || message.find(" -") != std::string_view::npos;
   return names_an_option ? " (here Krait's options start with -krait_)" : "";
 }
 
@@ -61,12 +62,6 @@ PetscErrorCode guarded(const char* function, const Work& work) noexcept {
   } catch (const std::exception& error) {
     return raise(PETSC_ERR_LIB, PETSC_ERROR_INITIAL, error.what());
   }
-}
-
-/// All of PETSc's objects begin with this header.
-template <class Object>
-PetscObject as_object(Object object) {
-  return reinterpret_cast<PetscObject>(object);
 }
 
 }  // namespace krait::petsc

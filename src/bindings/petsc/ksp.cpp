@@ -1,181 +1,234 @@
 // -ksp_type krait: a whole linear solve in Krait.
 
 #include <petsc/private/kspimpl.h>
+#include <petsc/private/pcimpl.h>
 
 #include <algorithm>
-#include <limits>
 #include <optional>
 #include <utility>
 
 #include "bridge.hpp"
-#include "programs_pc.hpp"
+#include "method.hpp"
+#include "near_null_space.hpp"
+#include "sleeping_pc.hpp"
+#include "spectrum.hpp"
+#include "warnings.hpp"
+#include "watchers.hpp"
 
 namespace krait::petsc {
 namespace {
 
-/// PETSc's own PC, called on the host at each iteration.
-std::shared_ptr<const Operator<PetscScalar>> calling_back(KSP ksp, const RowLayout& layout) {
-  const auto through = [ksp](PetscErrorCode (*apply)(PC, Vec, Vec)) {
-    return [ksp, apply](const Vector<PetscScalar>& x, Vector<PetscScalar>& y) {
-      copy(x, ksp->work[0]);
-      check(apply(ksp->pc, ksp->work[0], ksp->work[1]));
-      copy(ksp->work[1], y);
-    };
-  };
-  return make_operator<PetscScalar>(layout, through(PCApply), through(PCApplyTranspose));
-}
-
-/// Whether a KSP's type takes a preconditioner that varies. While PETSc changes the type to krait,
-/// the KSP still has the name of the one that the program had set.
-bool is_flexible(KSP ksp) {
-  PetscBool found = PETSC_FALSE;
-  check(PetscObjectTypeCompareAny(as_object(ksp), &found, KSPFGMRES, KSPPIPEFGMRES, KSPGCR,
-                                  KSPPIPEGCR, KSPFCG, KSPPIPEFCG, KSPFBCGS, KSPFBCGSR, ""));
-  return found == PETSC_TRUE;
-}
-
-/// PETSc looks a reason up in a table of its own.
-KSPConvergedReason as_petsc_reason(LinearReason reason) {
-  return reason == LinearReason::diverged_true_residual ? KSP_DIVERGED_BREAKDOWN
-                                                        : static_cast<KSPConvergedReason>(reason);
+/// As PETSc's own methods leave x when the PC has failed.
+void fill_with_infinity(Vec x) {
+#if PETSC_VERSION_GE(3, 22, 0)
+  check(VecFlag(x, 1));
+#else
+  check(VecSetInf(x));
+#endif
 }
 
 class Ksp {
  public:
-  explicit Ksp(KSP ksp) : ksp_(ksp), was_flexible_(is_flexible(ksp)) {}
+  explicit Ksp(KSP ksp)
+      : ksp_(ksp),
+        earlier_(method_before(ksp)),
+        given_(as_object(ksp)),
+        warnings_(as_object(ksp)) {}
+
+  /// Also opens the device, which is no part of a solve.
+  void read_options() {
+    given_.refresh();
+    Bridge::renew(bridge_, as_object(ksp_), given_.for_krait());
+    keep_coordinates(get(KSPGetPC, ksp_));
+  }
+
+  void set_restart(PetscInt length) {
+    earlier_.settings["ksp_gmres_restart"] = std::to_string(length);
+  }
 
   void set_up() {
-    if (!bridge_) bridge_ = std::make_unique<Bridge>(as_object(ksp_));
-    forget_failure();
-    put_off_set_up(ksp_->pc, bridge_->has_option("-pc_type"));
+    if (std::exchange(has_failed_, false)) check(PCSetFailedReason(ksp_->pc, PC_NOERROR));
+    given_.refresh();
+    wake(get(KSPGetPC, ksp_));
+    plan_ = plan_for(ksp_->pc, given_, changed_);
+    if (refusal_ && refusal_->options == plan_.options)
+      plan_ = Plan{.obstacle = refusal_->obstacle};
+    if (plan_.obstacle.empty()) put_to_sleep(ksp_->pc);
   }
 
   void solve() {
     ksp_->its = 0;
-    forget_failure();
-    has_failed_ =
-        meets_zero_pivot(as_object(ksp_), ksp_->errorifnotconverged, [&] { try_solve(); });
-    if (!has_failed_) return;
-    ksp_->reason = KSP_DIVERGED_PC_FAILED;
-    check(PCSetFailedReason(ksp_->pc, PC_FACTOR_NUMERIC_ZEROPIVOT));
+    ksp_->reason = KSP_CONVERGED_ITERATING;
+    spectrum_.reset();
+    set_up();  // the program may have changed its PC or its options
+    Bridge::renew(bridge_, as_object(ksp_), given_.for_krait());
+    has_failed_ = meets_zero_pivot(as_object(ksp_), ksp_->errorifnotconverged, [&] {
+      prepare_or_leave_pc_to_petsc();
+      if (!has_petscs_pc_failed()) run();
+    });
+    if (has_failed_) check(PCSetFailedReason(ksp_->pc, PC_FACTOR_NUMERIC_ZEROPIVOT));
+    if (has_failed_ || (ksp_->reason <= 0 && has_petscs_pc_failed())) {
+      ksp_->reason = KSP_DIVERGED_PC_FAILED;
+      fill_with_infinity(ksp_->vec_sol);
+    }
+  }
+
+  /// Returns the vector that has it.
+  Vec build_solution(Vec into) {
+    if (!watchers_) {
+      if (into != nullptr) check(VecCopy(ksp_->vec_sol, into));
+      return into != nullptr ? into : ksp_->vec_sol;
+    }
+    if (watchers_->iterate() == nullptr) {
+      throw Error(Error::Kind::bad_input,
+                  "during a solve, only a monitor or a convergence test can ask for the iterate");
+    }
+    if (into == nullptr && ksp_->work == nullptr) check(KSPSetWorkVecs(ksp_, 1));
+    if (into == nullptr) into = ksp_->work[0];
+    copy(bridge_->context(), *watchers_->iterate(), into);
+    return into;
+  }
+
+  const Spectrum& spectrum() {
+    if (watchers_) {
+      warnings_.print_once("singular values and eigenvalues are estimated only after a solve");
+      static const Spectrum unknown{-1, -1, {}, {}};  // as from a method of PETSc's that has none
+      return unknown;
+    }
+    if (ksp_->reason == KSP_CONVERGED_ITERATING) {
+      throw Error(Error::Kind::bad_input,
+                  "singular values and eigenvalues can be estimated only after a solve");
+    }
+    if (!spectrum_) {
+      set_up();
+      take_side_and_norm(ksp_, bridge_->solver());
+      spectrum_ = estimate_spectrum(task(), given_.for_krait());
+    }
+    return *spectrum_;
   }
 
   void view(PetscViewer viewer) {
     if (bridge_) bridge_->view(viewer);
+    if (plan_.obstacle.empty() || type_of(viewer) != PETSCVIEWERASCII) return;
+    check(PetscViewerASCIIPrintf(viewer, "  The shell is PETSc's own PC, since %s\n",
+                                 plan_.obstacle.c_str()));
   }
 
  private:
-  void forget_failure() {
-    if (std::exchange(has_failed_, false)) check(PCSetFailedReason(ksp_->pc, PC_NOERROR));
+  bool has_option(std::string_view name) const { return given_.for_krait().contains(name); }
+
+  Task task() const {
+    Task task{.ksp = ksp_,
+              .pc = ksp_->pc,
+              .options = plan_.options,
+              .splits = plan_.splits,
+              .applies_petscs_pc = !plan_.obstacle.empty()};
+    task.options.merge(choose_method(ksp_, earlier_, given_).options);
+    if (task.applies_petscs_pc) task.options["pc_type"] = "shell";
+    return task;
   }
 
-  void try_solve() {
-    Bridge::Solver& solver = updated_solver();
-    PetscBool reuses = PETSC_FALSE;
-    check(PCGetReusePreconditioner(ksp_->pc, &reuses));
-    if (!bridge_->has_option("-ksp_reuse_preconditioner")) {
-      solver.set_reuse_preconditioner(reuses == PETSC_TRUE);
+  /// Only Krait's own solver knows which values its options take, and which matrices its libraries.
+  void prepare_or_leave_pc_to_petsc() {
+    try {
+      prepare();
+    } catch (const Error& error) {
+      if (error.kind() != Error::Kind::bad_input || plan_.options.empty() || has_option("pc_type"))
+        throw;
+      bridge_->take_unread_options();
+      Plan refused{.options = std::move(plan_.options),
+                   .obstacle = std::string("Krait refuses it: ") + error.what()};
+      plan_ = Plan{.obstacle = refused.obstacle};
+      wake(ksp_->pc);
+      prepare();  // this throws again if the fault lay elsewhere
+      plan_.warning = "PETSc's own PC runs, since " + refused.obstacle;
+      refusal_ = std::move(refused);
     }
+  }
+
+  void prepare() {
+    if (!plan_.obstacle.empty()) {
+      check(PCSetUp(ksp_->pc));
+      check(PCSetUpOnBlocks(ksp_->pc));
+    }
+    bridge_->update(task());
+    Bridge::Solver& solver = bridge_->solver();
+    if (!has_option("ksp_reuse_preconditioner"))
+      solver.set_reuse_preconditioner(ksp_->pc->reusepreconditioner == PETSC_TRUE);
     solver.set_initial_guess_nonzero(ksp_->guess_zero == PETSC_FALSE);
     solver.set_tolerances(tolerances(solver.tolerances()));
-
-    const Entries<const PetscScalar> b(ksp_->vec_rhs);
-    const Entries<PetscScalar> x(ksp_->vec_sol);
-    const SolveResult result = ksp_->transpose_solve == PETSC_TRUE
-                                   ? solver.solve_transpose(b.span(), x.span())
-                                   : solver.solve(b.span(), x.span());
-    ksp_->its = result.iterations;
-    ksp_->rnorm = static_cast<PetscReal>(result.residual_norm);
-    ksp_->reason = as_petsc_reason(result.reason);
-    bridge_->warn(result.reason == LinearReason::diverged_true_residual
-                      ? "DIVERGED_TRUE_RESIDUAL: " + result.warning
-                      : result.warning);
-  }
-
-  std::string side_and_norm() const {
-    std::string options;
-    if (ksp_->pc_side_set == PC_LEFT) options += " -ksp_pc_side left";
-    if (ksp_->pc_side_set == PC_RIGHT) options += " -ksp_pc_side right";
-    if (ksp_->normtype_set == KSP_NORM_NATURAL) options += " -ksp_type cg";  // GMRES has none
-    const bool needs_left = ksp_->pc_side_set == PC_LEFT ||
-                            ksp_->normtype_set == KSP_NORM_PRECONDITIONED ||
-                            ksp_->normtype_set == KSP_NORM_NATURAL;
-    if (was_flexible_ && calls_back_ && !needs_left) options += " -ksp_type fgmres";
-    if (ksp_->normtype_set == KSP_NORM_DEFAULT) return options;
-    return options + " -ksp_norm_type " + KSPNormTypes[ksp_->normtype_set];
-  }
-
-  std::string convergence_test() const {
-    if (ksp_->converged == KSPConvergedSkip) return " -ksp_convergence_test skip";
-    if (ksp_->converged != KSPConvergedDefault || ksp_->cnvP == nullptr) return {};
-    const auto& test = *static_cast<const KSPConvergedDefaultCtx*>(ksp_->cnvP);
-    std::string options;
-    if (test.initialrtol == PETSC_TRUE) options += " -ksp_converged_use_initial_residual_norm";
-    if (test.convmaxits == PETSC_TRUE) options += " -ksp_converged_maxits";
-#if PETSC_VERSION_GE(3, 20, 0)
-    options += " -ksp_min_it " + std::to_string(ksp_->min_it);
-#endif
-    return options;
+    // This also tells it that PETSc's functions may stand for other operators now.
+    if (ksp_->transpose_solve == PETSC_FALSE || !plan_.obstacle.empty()) solver.set_up();
   }
 
   /// The program's, but for those that a -krait_ option gives.
   Tolerances tolerances(Tolerances own) const {
-    if (!bridge_->has_option("-ksp_rtol")) own.relative = ksp_->rtol;
-    if (!bridge_->has_option("-ksp_atol")) own.absolute = ksp_->abstol;
-    if (!bridge_->has_option("-ksp_divtol")) own.divergence = ksp_->divtol;
-    if (!bridge_->has_option("-ksp_max_it")) {
-      own.max_iterations =
-          static_cast<int>(std::min<PetscInt>(ksp_->max_it, std::numeric_limits<int>::max()));
-    }
+    const Tolerances programs = tolerances_of(ksp_);
+    if (!has_option("ksp_rtol")) own.relative = programs.relative;
+    if (!has_option("ksp_atol")) own.absolute = programs.absolute;
+    if (!has_option("ksp_divtol")) own.divergence = programs.divergence;
+    if (!has_option("ksp_max_it")) own.max_iterations = programs.max_iterations;
     return own;
   }
 
-  Bridge::Solver& updated_solver() {
-    Mat system = nullptr;
-    Mat to_precondition = nullptr;
-    check(KSPGetOperators(ksp_, &system, &to_precondition));
-    const std::optional<std::string> pc_options =
-        bridge_->has_option("-pc_type") ? "" : options_like(ksp_->pc);
-    calls_back_ = !pc_options;
-    if (bridge_->update(
-            system, calls_back_ ? system : to_precondition,
-            pc_options.value_or("-pc_type shell") + side_and_norm() + convergence_test())) {
-      connect(bridge_->solver());
-    }
-    Bridge::Solver& solver = bridge_->solver();
-    const RowLayout& layout = solver.shape().rows;
-    MatNullSpace space = nullptr;
-    check(MatGetNullSpace(system, &space));
-    null_space_.update(space, layout, [&](const auto& vectors) { solver.set_null_space(vectors); });
-    check(MatGetTransposeNullSpace(system, &space));
-    transpose_null_space_.update(
-        space, layout, [&](const auto& vectors) { solver.set_transpose_null_space(vectors); });
-    if (calls_back_ && ksp_->work == nullptr) check(KSPSetWorkVecs(ksp_, 2));
-    if (calls_back_) solver.set_up();  // the PC may have changed
-    return solver;
+  bool has_petscs_pc_failed() const {
+    return !plan_.obstacle.empty() && on_any_rank(ksp_, ksp_->pc->failedreason != PC_NOERROR);
   }
 
-  void connect(Bridge::Solver& solver) {
-    null_space_ = transpose_null_space_ = WatchedSpace();
-    if (calls_back_) solver.set_preconditioner(calling_back(ksp_, solver.shape().rows));
-    solver.set_monitor([ksp = ksp_](int iteration, double norm) {
-      ksp->its = iteration;
-      ksp->rnorm = static_cast<PetscReal>(norm);
-      check(KSPLogResidualHistory(ksp, ksp->rnorm));
-      check(KSPMonitor(ksp, iteration, ksp->rnorm));
-    });
+  void run() {
+    Bridge::Solver& solver = bridge_->solver();
+    const bool is_transposed = ksp_->transpose_solve == PETSC_TRUE;
+    const auto& [of_x, of_b] = solver.shape();  // a solver maps b to x
+    Wrapped b(bridge_->context(), is_transposed ? of_x : of_b, ksp_->vec_rhs, Access::read);
+    Wrapped x(bridge_->context(), is_transposed ? of_b : of_x, ksp_->vec_sol, Access::update);
+
+    const auto stop_watching = [](std::optional<Watchers>* watchers) { watchers->reset(); };
+    const std::unique_ptr<std::optional<Watchers>, decltype(stop_watching)> scope(&watchers_);
+    const Watchers& watchers = watchers_.emplace(ksp_, solver);
+    const SolveResult result =
+        is_transposed ? solver.solve_transpose(*b, *x) : solver.solve(*b, *x);
+    x.finish();
+    ksp_->its = result.iterations;
+    ksp_->rnorm = static_cast<PetscReal>(result.residual_norm);
+    ksp_->reason = watchers.verdict(result.reason);
+
+    warn_of_settings();
+    warnings_.pass_on(result.reason == LinearReason::diverged_true_residual
+                          ? "DIVERGED_TRUE_RESIDUAL: " + result.warning
+                          : result.warning);
+  }
+
+  void warn_of_settings() {
+    warnings_.print_once(choose_method(ksp_, earlier_, given_).warning);
+    warnings_.print_once(plan_.warning);
+    std::string unread;
+    for (const std::string& name : bridge_->take_unread_options()) unread += ' ' + name;
+    if (!unread.empty()) warnings_.print_once("these settings have no effect in Krait:" + unread);
   }
 
   KSP ksp_;
-  bool was_flexible_;
-  std::unique_ptr<Bridge> bridge_;  // made late, when the KSP has its prefix
-  bool calls_back_ = false;
+  EarlierMethod earlier_;
+  GivenOptions given_;
+  ChangedSettings changed_;
+  Plan plan_;
+  std::optional<Plan> refusal_;       // the last plan that Krait's solver would not take
+  std::unique_ptr<Bridge> bridge_;    // made late, when the KSP has its prefix
+  std::optional<Watchers> watchers_;  // during a solve
+  std::optional<Spectrum> spectrum_;
   bool has_failed_ = false;
-  WatchedSpace null_space_;
-  WatchedSpace transpose_null_space_;
+  Warnings warnings_;
 };
 
 Ksp& held_by(KSP ksp) { return *static_cast<Ksp*>(ksp->data); }
+
+template <class Items>
+PetscErrorCode read_options(KSP ksp, Items /*items*/) {
+  return guarded("KSPSetFromOptions_Krait", [&] { held_by(ksp).read_options(); });
+}
+
+PetscErrorCode set_restart(KSP ksp, PetscInt length) {
+  return guarded("KSPGMRESSetRestart_Krait", [&] { held_by(ksp).set_restart(length); });
+}
 
 PetscErrorCode set_up(KSP ksp) {
   return guarded("KSPSetUp_Krait", [&] { held_by(ksp).set_up(); });
@@ -191,21 +244,35 @@ PetscErrorCode view(KSP ksp, PetscViewer viewer) {
 
 PetscErrorCode build_solution(KSP ksp, Vec into, Vec* built) {
   return guarded("KSPBuildSolution_Krait", [&] {
-    if (ksp->reason == KSP_CONVERGED_ITERATING) {
-      throw Error(
-          Error::Kind::bad_input,
-          "a monitor asked for the iterate, which PETSc gets only when the solve has ended. "
-          "For true residuals, use -krait_ksp_monitor_true_residual");
-    }
-    if (into != nullptr) check(VecCopy(ksp->vec_sol, into));
-    if (built != nullptr) *built = into != nullptr ? into : ksp->vec_sol;
+    Vec solution = held_by(ksp).build_solution(into);
+    if (built != nullptr) *built = solution;
+  });
+}
+
+PetscErrorCode singular_values(KSP ksp, PetscReal* largest, PetscReal* smallest) {
+  return guarded("KSPComputeExtremeSingularValues_Krait", [&] {
+    *largest = held_by(ksp).spectrum().largest_singular_value;
+    *smallest = held_by(ksp).spectrum().smallest_singular_value;
+  });
+}
+
+PetscErrorCode eigenvalues(KSP ksp, PetscInt room, PetscReal* real_parts,
+                           PetscReal* imaginary_parts, PetscInt* count) {
+  return guarded("KSPComputeEigenvalues_Krait", [&] {
+    const Spectrum& spectrum = held_by(ksp).spectrum();
+    *count = std::min(room, static_cast<PetscInt>(spectrum.real_parts.size()));
+    std::copy_n(spectrum.real_parts.begin(), *count, real_parts);
+    std::copy_n(spectrum.imaginary_parts.begin(), *count, imaginary_parts);
   });
 }
 
 PetscErrorCode destroy(KSP ksp) {
   delete &held_by(ksp);
   ksp->data = nullptr;
-  return {};
+  return guarded("KSPDestroy_Krait", [&] {
+    check(PetscObjectComposeFunction(as_object(ksp), "KSPGMRESSetRestart_C", nullptr));
+    if (ksp->pc != nullptr) wake(ksp->pc);  // it may go on to serve another type
+  });
 }
 
 }  // namespace
@@ -221,12 +288,16 @@ PetscErrorCode create_ksp(KSP ksp) {
     check(KSPSetSupportedNorm(ksp, KSP_NORM_NONE, PC_RIGHT, 1));
     ksp->data = new Ksp(ksp);
     ksp->setupnewmatrix = PETSC_TRUE;
+    ksp->ops->setfromoptions = read_options;
     ksp->ops->setup = set_up;
     ksp->ops->solve = solve;
     ksp->ops->view = view;
     ksp->ops->buildsolution = build_solution;
     ksp->ops->buildresidual = KSPBuildResidualDefault;
+    ksp->ops->computeextremesingularvalues = singular_values;
+    ksp->ops->computeeigenvalues = eigenvalues;
     ksp->ops->destroy = destroy;
+    check(PetscObjectComposeFunction(as_object(ksp), "KSPGMRESSetRestart_C", set_restart));
   });
 }
 

@@ -3,127 +3,192 @@
 #include <petsc/private/petscimpl.h>
 
 #include <algorithm>
-#include <memory>
 #include <random>
-#include <string>
 #include <utility>
+
+#include "grid_layout.hpp"
 
 namespace krait::petsc {
 namespace {
 
-struct Rows {
-  std::vector<PetscInt> offsets{0};
-  std::vector<PetscInt> columns;
-  std::vector<PetscScalar> values;
-};
-
-bool on_any_rank(Mat matrix, bool holds) {
-  int any = holds ? 1 : 0;
-  MPI_Allreduce(MPI_IN_PLACE, &any, 1, MPI_INT, MPI_LOR, PetscObjectComm(as_object(matrix)));
-  return any != 0;
+/// Collective, as making a layout is.
+Vector<Scalar> over(const Context& context, std::span<Scalar> entries, Memory side) {
+  return Vector<Scalar>::wrap(RowLayout::from_local_size(context, std::ssize(entries)), entries,
+                              side);
 }
 
-void require_whole_rows(Mat matrix) {
-  MatType type = nullptr;
-  PetscBool has_rows = PETSC_FALSE;
-  check(MatGetType(matrix, &type));
-  check(MatHasOperation(matrix, MATOP_GET_ROW, &has_rows));
-  const std::string name = type != nullptr ? type : "unset";
-  if (has_rows == PETSC_TRUE && name.find("sbaij") == std::string::npos) return;
-  throw Error(Error::Kind::bad_input, "a matrix of type " + name +
-                                          " does not store its whole rows. Use aij, baij or dense, "
-                                          "or one of PETSc's own solvers");
+std::span<Scalar> values_on_device(const Context& context, const AijBlock& block) {
+  return scalars(device_rows(context, block.matrix).value_or(DeviceRows()).values, block.entries);
 }
 
-/// A program may change values in an array that the matrix works in, which PETSc does not count as
-/// a new state. This shows it, for far less than comparing all rows would cost.
-std::vector<PetscScalar> product_with_noise(Mat matrix) {
-  Vec x = nullptr;
-  Vec y = nullptr;
-  check(MatCreateVecs(matrix, &x, &y));
-  const auto destroy = [](Vec* vector) { static_cast<void>(VecDestroy(vector)); };
-  const std::unique_ptr<Vec, decltype(destroy)> own_x(&x);
-  const std::unique_ptr<Vec, decltype(destroy)> own_y(&y);
-  {
-    const Entries<PetscScalar> entries(x);
-    std::minstd_rand random(entries.span().size());
-    for (PetscScalar& entry : entries.span()) {
-      entry =
-          1 + (static_cast<PetscReal>(random()) / static_cast<PetscReal>(std::minstd_rand::max()));
-    }
+// A program may change values in an array that the matrix works in, which PETSc does not count as a
+// new state. A fingerprint shows it, for far less than comparing all entries would cost.
+
+/// The product with a fixed vector.
+std::vector<Scalar> fingerprint_on_host(Mat matrix) {
+  OwnedVec x;
+  OwnedVec y;
+  check(MatCreateVecs(matrix, x.address(), y.address()));
+  PetscScalar* entries = nullptr;
+  check(VecGetArray(x, &entries));
+  const std::span noise = scalars(entries, get(VecGetLocalSize, x));
+  std::minstd_rand random(noise.size());
+  for (Scalar& entry : noise) {
+    entry =
+        1 + (static_cast<PetscReal>(random()) / static_cast<PetscReal>(std::minstd_rand::max()));
   }
+  check(VecRestoreArray(x, &entries));
+
   check(MatMult(matrix, x, y));
-  const Entries<const PetscScalar> product(y);
-  return {product.span().begin(), product.span().end()};
+  check(VecGetArray(y, &entries));
+  const std::span product = scalars(entries, get(VecGetLocalSize, y));
+  std::vector<Scalar> fingerprint(product.begin(), product.end());
+  check(VecRestoreArray(y, &entries));
+  return fingerprint;
 }
 
-Rows rows_of(Mat matrix) {
-  PetscInt first = 0;
-  PetscInt last = 0;
-  check(MatGetOwnershipRange(matrix, &first, &last));
-  Rows rows;
-  for (PetscInt row = first; row < last; ++row) {
-    PetscInt length = 0;
-    const PetscInt* columns = nullptr;
-    const PetscScalar* values = nullptr;
-    check(MatGetRow(matrix, row, &length, &columns, &values));
-    rows.columns.insert(rows.columns.end(), columns, columns + length);
-    rows.values.insert(rows.values.end(), values, values + length);
-    rows.offsets.push_back(static_cast<PetscInt>(rows.columns.size()));
-    check(MatRestoreRow(matrix, row, &length, &columns, &values));
+/// Sums over the values. Unlike cuSPARSE's products, these give the same bits each time.
+std::vector<Scalar> fingerprint_on_device(const Context& context, Mat matrix) {
+  std::vector<Scalar> sums;
+  for (const AijBlock& block : aij_blocks(matrix)) {
+    const std::span values = values_on_device(context, block);
+    const std::size_t pairs = std::max<std::size_t>(values.size(), 1) - 1;
+    sums.emplace_back(over(context, values, Memory::device).norm());
+    sums.push_back(over(context, values.first(pairs), Memory::device)
+                       .dot(over(context, values.last(pairs), Memory::device)));
   }
-  return rows;
+  return sums;
+}
+
+/// Puts the values of a block into `place`, which is on the device.
+void copy_values(const Context& context, const AijBlock& block, std::span<Scalar> place) {
+  const std::optional<DeviceRows> on_device = device_rows(context, block.matrix);
+  const PetscScalar* values = on_device ? on_device->values : nullptr;
+  if (!on_device) check(MatSeqAIJGetArrayRead(block.matrix, &values));
+  {
+    const Vector from =
+        over(context, scalars(values, block.entries), on_device ? Memory::device : Memory::host);
+    Vector to = Vector<Scalar>::wrap(from.layout(), place, Memory::device);
+    to = from;
+  }
+  if (!on_device) check(MatSeqAIJRestoreArrayRead(block.matrix, &values));
 }
 
 }  // namespace
 
+Shape shape_of(const Context& context, Mat matrix) {
+  PetscInt height = 0;
+  PetscInt width = 0;
+  check(MatGetLocalSize(matrix, &height, &width));
+  const auto block_size = static_cast<int>(get(MatGetBlockSize, matrix));
+  const RowLayout rows = RowLayout::from_local_size(context, height, block_size);
+  const RowLayout columns = RowLayout::from_local_size(context, width);
+  return {rows, columns == rows ? rows : columns};
+}
+
 bool MirroredMatrix::update(const Context& context, Mat source) {
-  PetscObjectId id = 0;
-  PetscObjectState state = 0;
-  check(PetscObjectGetId(as_object(source), &id));
-  check(PetscObjectStateGet(as_object(source), &state));
-  require_whole_rows(source);
-  std::vector<PetscScalar> product = product_with_noise(source);
+  std::vector<Origin> origins;
+  bool is_on_host = false;
+  for (const AijBlock& block : aij_blocks(source)) {
+    origins.push_back({id_of(block.matrix), get(MatGetNonzeroState, block.matrix), block.entries,
+                       device_rows(context, block.matrix)});
+    is_on_host = is_on_host || !origins.back().arrays;
+  }
+  is_on_host = on_any_rank(source, is_on_host || origins.empty());
+  std::vector<Scalar> fingerprint =
+      is_on_host ? fingerprint_on_host(source) : fingerprint_on_device(context, source);
+  const PetscObjectState state = get(PetscObjectStateGet, as_object(source));
+
+  const bool has_same_origin = matrix_ && id_of(source) == id_ && origins == origins_;
   // Bytes are compared, since a NaN differs even from itself.
   const bool has_same_values =
-      std::ranges::equal(std::as_bytes(std::span(product)), std::as_bytes(std::span(product_)));
-  const bool has_changed =
-      on_any_rank(source, !matrix_ || id != id_ || state != state_ || !has_same_values);
-  const bool is_new = has_changed && copy_from(context, source);
-  id_ = id;
-  state_ = state;
-  product_ = std::move(product);
+      state == state_ && std::ranges::equal(std::as_bytes(std::span(fingerprint)),
+                                            std::as_bytes(std::span(fingerprint_)));
+  if (!on_any_rank(source, !has_same_origin || !has_same_values)) return false;
 
-  MatNullSpace modes = nullptr;
-  check(MatGetNearNullSpace(source, &modes));
-  near_null_space_.update(modes, matrix_->shape().rows,
-                          [&](const auto& vectors) { matrix_->set_near_null_space(vectors); });
+  if (matrix_ && matrix_->shape().rows.block_size() != get(MatGetBlockSize, source))
+    matrix_.reset();
+  // On the host the patterns themselves are compared.
+  const bool has_same_pattern = !on_any_rank(source, is_on_host || !has_same_origin || !matrix_);
+  bool is_new = false;
+  if (origins.empty()) {
+    is_new = take_entries(context, source);
+  } else if (!is_on_host && origins.size() == 1 && type_of(source) != MATNEST) {
+    is_new = take_device_rows(context, source, has_same_pattern);
+  } else {
+    is_new = take_blocks(context, source, has_same_pattern);
+  }
+  origins_ = std::move(origins);
+  id_ = id_of(source);
+  state_ = state;
+  fingerprint_ = std::move(fingerprint);
   return is_new;
 }
 
-bool MirroredMatrix::copy_from(const Context& context, Mat source) {
-  Rows rows = rows_of(source);
-  PetscInt block_size = 1;
-  check(MatGetBlockSize(source, &block_size));
-  const bool is_alike =
-      matrix_ && block_size == block_size_ && rows.offsets == offsets_ && rows.columns == columns_;
-  if (!on_any_rank(source, !is_alike)) {
-    matrix_->set_values(rows.values);
+Shape MirroredMatrix::shape_for(const Context& context, Mat source) const {
+  const std::optional<RowLayout> grid =
+      use_.needs_grid ? grid_layout_of(context, source) : std::nullopt;
+  return grid ? Shape(*grid) : shape_of(context, source);
+}
+
+bool MirroredMatrix::take_device_rows(const Context& context, Mat source, bool has_same_pattern) {
+  const AijBlock block = aij_blocks(source).front();
+  const DeviceRows rows = device_rows(context, block.matrix).value_or(DeviceRows());
+  const std::span values = scalars(rows.values, block.entries);
+  if (has_same_pattern) {
+    matrix_->set_values(values, Memory::device);
     return false;
   }
-
-  PetscInt height = 0;
-  PetscInt width = 0;
-  check(MatGetLocalSize(source, &height, &width));
-  const Shape shape(RowLayout::from_local_size(context, height, static_cast<int>(block_size)),
-                    RowLayout::from_local_size(context, width));
-  matrix_ = std::make_unique<CsrMatrix<PetscScalar>>(
-      CsrMatrix<PetscScalar>::from_csr(shape, rows.offsets, rows.columns, rows.values));
-  block_size_ = block_size;
-  offsets_ = std::move(rows.offsets);
-  columns_ = std::move(rows.columns);
-  near_null_space_ = WatchedSpace();
+  const Shape shape = shape_for(context, source);
+  const std::span offsets(rows.offsets, shape.rows.local_size() + 1);
+  const std::span columns(rows.columns, values.size());
+  matrix_ = std::make_unique<CsrMatrix<Scalar>>(
+      use_.may_borrow
+          ? CsrMatrix<Scalar>::wrap(shape, offsets, columns, values, Memory::device)
+          : CsrMatrix<Scalar>::from_csr(shape, offsets, columns, values, Memory::device));
+  positions_.reset();
   return true;
+}
+
+/// The pattern comes from the host, where PETSc always has it, and the values from where they are.
+bool MirroredMatrix::take_blocks(const Context& context, Mat source, bool has_same_pattern) {
+  const std::vector<AijBlock> blocks = aij_blocks(source);
+  GlobalIndex entries = 0;
+  for (const AijBlock& block : blocks) entries += block.entries;
+  Vector<Scalar> joined(RowLayout::from_local_size(context, entries));
+  const View values = joined.write(Memory::device);
+  for (std::span<Scalar> rest = values; const AijBlock& block : blocks) {
+    copy_values(context, block, rest.first(block.entries));
+    rest = rest.subspan(block.entries);
+  }
+
+  const Memory side = context.uses_cuda() ? Memory::device : Memory::host;
+  if (!has_same_pattern) return take(context, source, positions_of(source), values, side);
+  matrix_->set_values(values, side);
+  return false;
+}
+
+bool MirroredMatrix::take_entries(const Context& context, Mat source) {
+  auto [positions, values] = entries_of(source);
+  return take(context, source, std::move(positions), scalars(values.data(), values.size()),
+              Memory::host);
+}
+
+bool MirroredMatrix::take(const Context& context, Mat source, Positions positions,
+                          std::span<const Scalar> values, Memory side) {
+  const Shape shape = shape_for(context, source);
+  const bool is_alike = matrix_ && positions == positions_ && shape.rows == matrix_->shape().rows &&
+                        shape.columns == matrix_->shape().columns;
+  const bool is_new = on_any_rank(source, !is_alike);
+  if (is_new) {
+    // Assembly takes all its arrays from one side.
+    const std::vector<Scalar> zeros(side == Memory::host ? 0 : values.size());
+    matrix_ = std::make_unique<CsrMatrix<Scalar>>(CsrMatrix<Scalar>::from_coo(
+        shape, positions.rows, positions.columns, side == Memory::host ? values : zeros));
+    positions_ = std::move(positions);
+  }
+  if (!is_new || side == Memory::device) matrix_->set_values(values, side);
+  return is_new;
 }
 
 }  // namespace krait::petsc

@@ -3,33 +3,64 @@
 #include <petscmat.h>
 
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include <krait/csr_matrix.hpp>
 
+#include "entries.hpp"
+#include "gpu.hpp"
 #include "vectors.hpp"
 
 namespace krait::petsc {
 
-/// Krait's copy of a PETSc matrix. It crosses to the device only when it has changed.
+/// The layouts of a matrix's rows and columns. Collective.
+Shape shape_of(const Context& context, Mat matrix);
+
+/// Krait's form of a PETSc matrix that has entries. It is renewed only when that has changed.
 class MirroredMatrix {
  public:
+  struct Use {
+    /// Whether it may work in PETSc's device arrays. It must then be updated before each use, since
+    /// PETSc may have freed them.
+    bool may_borrow = false;
+    bool needs_grid = false;
+  };
+
+  explicit MirroredMatrix(Use use) : use_(use) {}
+
   /// Returns whether matrix() is another object now, since the pattern is new. Collective.
   bool update(const Context& context, Mat source);
 
-  const CsrMatrix<PetscScalar>& matrix() const { return *matrix_; }
+  CsrMatrix<Scalar>& matrix() { return *matrix_; }
 
  private:
-  bool copy_from(const Context& context, Mat source);
+  /// PETSc changes one of these along with the pattern of a block on the GPU.
+  struct Origin {
+    PetscObjectId id;
+    PetscObjectState pattern_state;
+    PetscInt entries;
+    std::optional<DeviceRows> arrays;
 
-  std::unique_ptr<CsrMatrix<PetscScalar>> matrix_;
+    bool operator==(const Origin&) const = default;
+  };
+
+  Shape shape_for(const Context& context, Mat source) const;
+
+  // These return what update() does.
+  bool take_device_rows(const Context& context, Mat source, bool has_same_pattern);
+  bool take_blocks(const Context& context, Mat source, bool has_same_pattern);
+  bool take_entries(const Context& context, Mat source);
+  bool take(const Context& context, Mat source, Positions positions, std::span<const Scalar> values,
+            Memory side);
+
+  Use use_;
+  std::unique_ptr<CsrMatrix<Scalar>> matrix_;
+  std::vector<Origin> origins_;  // of its aij blocks
   PetscObjectId id_ = 0;
   PetscObjectState state_ = 0;
-  std::vector<PetscScalar> product_;  // with noise, when it was last looked at
-  PetscInt block_size_ = 0;
-  std::vector<PetscInt> offsets_;
-  std::vector<PetscInt> columns_;
-  WatchedSpace near_null_space_;
+  std::vector<Scalar> fingerprint_;
+  std::optional<Positions> positions_;  // nothing if it came from device arrays alone
 };
 
 }  // namespace krait::petsc

@@ -5,47 +5,80 @@
 #include <limits>
 
 #include "bridge.hpp"
+#include "near_null_space.hpp"
+#include "warnings.hpp"
 
 namespace krait::petsc {
 namespace {
 
-using Held = std::unique_ptr<Bridge>;  // made late, when the PC has its prefix
+class Pc {
+ public:
+  explicit Pc(PC pc) : pc_(pc), given_(as_object(pc)), warnings_(as_object(pc)) {}
 
-Held& held_by(PC pc) { return *static_cast<Held*>(pc->data); }
+  void read_options() {
+    const Settings before = given_.for_krait();
+    given_.refresh();
+    if (given_.for_krait() != before) pc_->setupcalled = {};
+  }
 
-PetscErrorCode set_up(PC pc) {
-  return guarded("PCSetUp_Krait", [&] {
-    Held& bridge = held_by(pc);
-    if (!bridge) bridge = std::make_unique<Bridge>(as_object(pc));
-    bridge->update(pc->pmat, pc->pmat, "-ksp_type preonly");
+  void set_up() {
+    given_.refresh();
+    Bridge::renew(bridge_, as_object(pc_), given_.for_krait());
+    const auto type = given_.for_krait().find("pc_type");
+    const bool splits = type != given_.for_krait().end() && type->second == PCFIELDSPLIT;
+    bridge_->update({.pc = pc_,
+                     .options = {{"ksp_type", "preonly"}},
+                     .splits = splits ? splits_of_nest(pc_) : std::vector<Split>()});
     const bool fails =
-        meets_zero_pivot(as_object(pc), pc->erroriffailure, [&] { bridge->solver().set_up(); });
-    pc->failedreason = fails ? PC_FACTOR_NUMERIC_ZEROPIVOT : PC_NOERROR;
-    if (!fails) bridge->warn(bridge->solver().warning());
-  });
+        meets_zero_pivot(as_object(pc_), pc_->erroriffailure, [&] { bridge_->solver().set_up(); });
+    pc_->failedreason = fails ? PC_FACTOR_NUMERIC_ZEROPIVOT : PC_NOERROR;
+    if (!fails) warnings_.pass_on(bridge_->solver().warning());
+  }
+
+  void apply(Vec x, Vec y, Bridge::Apply how) {
+    if (pc_->failedreason == PC_NOERROR) {
+      bridge_->precondition(x, y, how);
+    } else {  // a method learns of it from its next norm
+      check(VecSet(y, std::numeric_limits<PetscReal>::infinity()));
+    }
+  }
+
+  void view(PetscViewer viewer) {
+    if (bridge_) bridge_->view(viewer);
+  }
+
+ private:
+  PC pc_;
+  GivenOptions given_;
+  Warnings warnings_;
+  std::unique_ptr<Bridge> bridge_;  // made late, when the PC has its prefix
+};
+
+Pc& held_by(PC pc) { return *static_cast<Pc*>(pc->data); }
+
+template <class Items>
+PetscErrorCode read_options(PC pc, Items /*items*/) {
+  return guarded("PCSetFromOptions_Krait", [&] { held_by(pc).read_options(); });
 }
 
-template <void (Bridge::Solver::*Apply)(const Vector<PetscScalar>&, Vector<PetscScalar>&) const>
+PetscErrorCode set_up(PC pc) {
+  return guarded("PCSetUp_Krait", [&] { held_by(pc).set_up(); });
+}
+
+template <Bridge::Apply How>
 PetscErrorCode apply(PC pc, Vec x, Vec y) {
-  return guarded("PCApply_Krait", [&] {
-    if (pc->failedreason != PC_NOERROR) {  // a method learns of it from its next norm
-      check(VecSet(y, std::numeric_limits<PetscReal>::infinity()));
-      return;
-    }
-    const Bridge::Solver& solver = held_by(pc)->solver();
-    const RowLayout& layout = solver.shape().rows;
-    const Entries<const PetscScalar> from(x);
-    const Entries<PetscScalar> to(y);
-    const std::span only_read(const_cast<PetscScalar*>(from.span().data()), from.span().size());
-    Vector result = Vector<PetscScalar>::wrap(layout, to.span());
-    (solver.*Apply)(Vector<PetscScalar>::wrap(layout, only_read), result);
-    result.read();
-  });
+  return guarded("PCApply_Krait", [&] { held_by(pc).apply(x, y, How); });
 }
 
 PetscErrorCode view(PC pc, PetscViewer viewer) {
-  return guarded("PCView_Krait", [&] {
-    if (held_by(pc)) held_by(pc)->view(viewer);
+  return guarded("PCView_Krait", [&] { held_by(pc).view(viewer); });
+}
+
+PetscErrorCode get_factor(PC /*pc*/, Mat* /*factor*/) {
+  return guarded("PCFactorGetMatrix_Krait", [] {
+    throw Error(Error::Kind::bad_input,
+                "its factors are no PETSc matrix, so PCFactorGetMatrix() needs one of PETSc's own "
+                "types of PC");
   });
 }
 
@@ -59,12 +92,15 @@ PetscErrorCode destroy(PC pc) {
 
 PetscErrorCode create_pc(PC pc) {
   return guarded("PCCreate_Krait", [&] {
-    pc->data = new Held();
+    pc->data = new Pc(pc);
+    pc->ops->setfromoptions = read_options;
     pc->ops->setup = set_up;
     pc->ops->apply = apply<&Bridge::Solver::apply>;
     pc->ops->applytranspose = apply<&Bridge::Solver::apply_transpose>;
+    pc->ops->getfactoredmatrix = get_factor;
     pc->ops->view = view;
     pc->ops->destroy = destroy;
+    keep_coordinates(pc);
   });
 }
 

@@ -1,10 +1,14 @@
 #include "bridge.hpp"
+#include "contexts.hpp"
+#include "earlier_method.hpp"
 
 /// PETSc calls the function with this name when it loads libkrait_petsc.so.
 // NOLINTNEXTLINE(readability-identifier-naming, misc-use-internal-linkage)
 extern "C" KRAIT_API PetscErrorCode PetscDLLibraryRegister_krait_petsc() {
   using namespace krait::petsc;
   return guarded("PetscDLLibraryRegister_krait_petsc", [] {
+    count_ranks_sharing_cores();
+    watch_methods();
     check(KSPRegister("krait", create_ksp));
     check(PCRegister("krait", create_pc));
   });

@@ -4,87 +4,67 @@
 
 #include <petscmat.h>
 
-#include <algorithm>
+#include <cstdint>
+#include <optional>
 #include <span>
-#include <type_traits>
 #include <vector>
 
 #include <krait/vector.hpp>
 
-#include "errors.hpp"
+#include "objects.hpp"
 
 namespace krait::petsc {
 
-/// A vector's entries on the host, for a scope. With a const `Entry` they are only read.
-template <class Entry>
-class Entries {
- public:
-  explicit Entries(Vec vector) : vector_(vector) {
-    check(VecGetLocalSize(vector, &size_));
-    if constexpr (std::is_const_v<Entry>) {
-      check(VecGetArrayRead(vector, &data_));
-    } else {
-      check(VecGetArray(vector, &data_));
-    }
-  }
-  Entries(const Entries&) = delete;
-  Entries& operator=(const Entries&) = delete;
+/// It has the layout of PetscScalar.
+using Scalar =
+    std::conditional_t<std::is_same_v<PetscScalar, PetscReal>, PetscReal, Complex<PetscReal>>;
 
-  ~Entries() {
-    if constexpr (std::is_const_v<Entry>) {
-      static_cast<void>(VecRestoreArrayRead(vector_, &data_));
-    } else {
-      static_cast<void>(VecRestoreArray(vector_, &data_));
-    }
-  }
-
-  std::span<Entry> span() const { return {data_, static_cast<std::size_t>(size_)}; }
-
- private:
-  Vec vector_;
-  Entry* data_ = nullptr;
-  PetscInt size_ = 0;
-};
-
-inline void copy(Vec from, Vector<PetscScalar>& to) {
-  std::ranges::copy(Entries<const PetscScalar>(from).span(), to.write().data());
+/// Krait wraps only arrays that it may write, and writes none that PETSc has lent for reading.
+inline std::span<Scalar> scalars(const PetscScalar* first, std::size_t count) {
+  return {reinterpret_cast<Scalar*>(const_cast<PetscScalar*>(first)), count};
 }
 
-inline void copy(const Vector<PetscScalar>& from, Vec to) {
-  std::ranges::copy(from.read(), Entries<PetscScalar>(to).span().data());
-}
+enum class Access : std::uint8_t { read, write, update };
 
-/// Follows the null space, of any kind, that a matrix has.
-class WatchedSpace {
+/// A Vector that works in a Vec's own array for a scope, on the GPU if both are there.
+class Wrapped {
  public:
-  /// Calls `set` with its vectors if it is not the one last seen.
-  template <class Set>
-  void update(MatNullSpace space, const RowLayout& layout, const Set& set) {
-    PetscObjectId id = 0;
-    if (space != nullptr) check(PetscObjectGetId(as_object(space), &id));
-    if (id == id_) return;
-    set(vectors_of(space, layout));
-    id_ = id;
-  }
+  Wrapped(const Context& context, const RowLayout& layout, Vec source, Access access);
+
+  Vector<Scalar>& operator*() { return vector_; }
+
+  /// Brings a result to the array now, where the destructor could not report a failure.
+  void finish() { vector_.read(array_.side()); }
 
  private:
-  static std::vector<Vector<PetscScalar>> vectors_of(MatNullSpace space, const RowLayout& layout) {
-    std::vector<Vector<PetscScalar>> vectors;
-    if (space == nullptr) return vectors;
-    PetscBool has_constant = PETSC_FALSE;
-    PetscInt count = 0;
-    const Vec* given = nullptr;
-    check(MatNullSpaceGetVecs(space, &has_constant, &count, &given));
-    if (has_constant == PETSC_TRUE) vectors.emplace_back(layout, 1);
-    for (Vec vector : std::span(given, count)) copy(vector, vectors.emplace_back(layout));
-    if (vectors.empty()) {
-      throw Error(Error::Kind::bad_input,
-                  "a null space must be given as vectors or as the constant");
-    }
-    return vectors;
-  }
+  class Array {
+   public:
+    Array(const Context& context, Vec source, Access access);
+    Array(const Array&) = delete;
+    Array& operator=(const Array&) = delete;
+    ~Array();
 
-  PetscObjectId id_ = 0;
+    std::span<Scalar> entries() const;
+    Memory side() const { return PetscMemTypeHost(memory_) ? Memory::host : Memory::device; }
+
+   private:
+    const Context* context_;
+    Vec source_;
+    Access access_;
+    bool may_be_on_device_;
+    PetscScalar* data_ = nullptr;
+    PetscMemType memory_ = PETSC_MEMTYPE_HOST;
+  };
+
+  Array array_;
+  Vector<Scalar> vector_;
 };
+
+void copy(const Context& context, Vec from, Vector<Scalar>& to);
+void copy(const Context& context, const Vector<Scalar>& from, Vec to);
+
+/// None for a null `space`.
+std::vector<Vector<Scalar>> vectors_of(const Context& context, const RowLayout& layout,
+                                       MatNullSpace space);
 
 }  // namespace krait::petsc

@@ -1,0 +1,210 @@
+#include "entries.hpp"
+
+#include <petscsf.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "objects.hpp"
+
+// NOLINTBEGIN(misc-no-recursion): the blocks of a nest may be nests
+
+namespace krait::petsc {
+namespace {
+
+bool has_base_type(Mat matrix, MatType type) {
+  PetscBool has = PETSC_FALSE;
+  check(PetscObjectBaseTypeCompare(as_object(matrix), type, &has));
+  return has == PETSC_TRUE;
+}
+
+bool has_rows(Mat matrix) {
+  PetscBool has = PETSC_FALSE;
+  check(MatHasOperation(matrix, MATOP_GET_ROW, &has));
+  return has == PETSC_TRUE;
+}
+
+/// Null unless `matrix` only stands for the transpose of another.
+Mat untransposed(Mat matrix) {
+  if (type_of(matrix) == MATTRANSPOSEVIRTUAL) return get(MatTransposeGetMat, matrix);
+  if (type_of(matrix) == MATHERMITIANTRANSPOSEVIRTUAL)
+    return get(MatHermitianTransposeGetMat, matrix);
+  return nullptr;
+}
+
+struct NestBlock {
+  Mat matrix;
+  IS rows;
+  IS columns;
+};
+
+std::vector<NestBlock> nest_blocks(Mat nest) {
+  PetscInt height = 0;
+  PetscInt width = 0;
+  Mat** table = nullptr;
+  check(MatNestGetSubMats(nest, &height, &width, &table));
+  std::vector<IS> rows(height);
+  std::vector<IS> columns(width);
+  check(MatNestGetISs(nest, rows.data(), columns.data()));
+  std::vector<NestBlock> blocks;
+  for (PetscInt i = 0; i < height; ++i) {
+    for (PetscInt j = 0; j < width; ++j) {
+      if (table[i][j] != nullptr) blocks.push_back({table[i][j], rows[i], columns[j]});
+    }
+  }
+  return blocks;
+}
+
+/// Replaces each number k with entry k of an index set, which any rank may hold.
+void look_up(IS set, std::vector<PetscInt>& numbers) {
+  PetscLayout layout = get(ISGetLayout, set);
+  const PetscInt first = layout->rstart;
+  const auto is_own = [&](PetscInt k) { return k >= first && k < layout->rend; };
+  std::vector<PetscInt> remote;
+  std::ranges::remove_copy_if(numbers, std::back_inserter(remote), is_own);
+  std::ranges::sort(remote);
+  remote.erase(std::ranges::unique(remote).begin(), remote.end());
+
+  Owned<PetscSF, PetscSFDestroy> forest;
+  check(PetscSFCreate(communicator_of(set), forest.address()));
+  check(PetscSFSetGraphLayout(forest, layout, static_cast<PetscInt>(remote.size()), nullptr,
+                              PETSC_COPY_VALUES, remote.data()));
+  const PetscInt* own = nullptr;
+  std::vector<PetscInt> fetched(remote.size());
+  check(ISGetIndices(set, &own));
+  check(PetscSFBcastBegin(forest, MPIU_INT, own, fetched.data(), MPI_REPLACE));
+  check(PetscSFBcastEnd(forest, MPIU_INT, own, fetched.data(), MPI_REPLACE));
+  for (PetscInt& k : numbers)
+    k = is_own(k) ? own[k - first] : fetched[std::ranges::lower_bound(remote, k) - remote.begin()];
+  check(ISRestoreIndices(set, &own));
+}
+
+template <class Item>
+void append(std::vector<Item>& list, const std::vector<Item>& more) {
+  list.insert(list.end(), more.begin(), more.end());
+}
+
+/// `own` are numbered within the block.
+void add_to_nest(Positions& all, const NestBlock& block, Positions own) {
+  look_up(block.rows, own.rows);
+  look_up(block.columns, own.columns);
+  append(all.rows, own.rows);
+  append(all.columns, own.columns);
+}
+
+Entries entries_of_nest(Mat nest) {
+  Entries all;
+  for (const NestBlock& block : nest_blocks(nest)) {
+    auto [positions, values] = entries_of(block.matrix);
+    add_to_nest(all.positions, block, std::move(positions));
+    append(all.values, values);
+  }
+  return all;
+}
+
+Entries entries_by_rows(Mat matrix) {
+  PetscInt first = 0;
+  PetscInt last = 0;
+  check(MatGetOwnershipRange(matrix, &first, &last));
+  Entries all;
+  auto& [rows, columns] = all.positions;
+  for (PetscInt row = first; row < last; ++row) {
+    PetscInt length = 0;
+    const PetscInt* own_columns = nullptr;
+    const PetscScalar* values = nullptr;
+    check(MatGetRow(matrix, row, &length, &own_columns, &values));
+    rows.insert(rows.end(), length, row);
+    columns.insert(columns.end(), own_columns, own_columns + length);
+    all.values.insert(all.values.end(), values, values + length);
+    check(MatRestoreRow(matrix, row, &length, &own_columns, &values));
+  }
+  return all;
+}
+
+/// Calls `use` with the CSR pattern that a sequential `aij` matrix keeps on the host.
+template <class Use>
+void with_pattern(Mat block, const Use& use) {
+  PetscInt height = 0;
+  const PetscInt* offsets = nullptr;
+  const PetscInt* columns = nullptr;
+  PetscBool is_done = PETSC_FALSE;
+  check(MatGetRowIJ(block, 0, PETSC_FALSE, PETSC_FALSE, &height, &offsets, &columns, &is_done));
+  use(height, offsets, columns);
+  check(MatRestoreRowIJ(block, 0, PETSC_FALSE, PETSC_FALSE, &height, &offsets, &columns, &is_done));
+}
+
+AijBlock aij_block(Mat matrix, const PetscInt* global_columns) {
+  AijBlock block{matrix, global_columns, 0};
+  with_pattern(matrix, [&](PetscInt height, const PetscInt* offsets, const PetscInt* /*columns*/) {
+    block.entries = offsets[height];
+  });
+  return block;
+}
+
+}  // namespace
+
+bool has_entries(Mat matrix) {
+  if (type_of(matrix) == MATNEST)
+    return std::ranges::all_of(nest_blocks(matrix), has_entries, &NestBlock::matrix);
+  Mat inner = untransposed(matrix);
+  return has_rows(inner != nullptr ? inner : matrix);
+}
+
+Entries entries_of(Mat matrix) {
+  if (type_of(matrix) == MATNEST) return entries_of_nest(matrix);
+  const bool stores_a_triangle = type_of(matrix).find("sbaij") != std::string::npos;
+  if (!stores_a_triangle && untransposed(matrix) == nullptr) return entries_by_rows(matrix);
+  OwnedMat whole;
+  check(MatConvert(matrix, MATAIJ, MAT_INITIAL_MATRIX, whole.address()));
+  return entries_by_rows(whole);
+}
+
+std::vector<AijBlock> aij_blocks(Mat matrix) {
+  if (type_of(matrix) == MATNEST) {
+    std::vector<AijBlock> all;
+    for (const NestBlock& block : nest_blocks(matrix)) {
+      const std::vector<AijBlock> own = aij_blocks(block.matrix);
+      if (own.empty()) return {};
+      append(all, own);
+    }
+    return all;
+  }
+  if (has_base_type(matrix, MATSEQAIJ)) return {aij_block(matrix, nullptr)};
+  if (!has_base_type(matrix, MATMPIAIJ)) return {};
+  Mat diagonal = nullptr;
+  Mat rest = nullptr;
+  const PetscInt* global_columns = nullptr;
+  check(MatMPIAIJGetSeqAIJ(matrix, &diagonal, &rest, &global_columns));
+  if (ranks_of(matrix) == 1) return {aij_block(diagonal, nullptr)};
+  return {aij_block(diagonal, nullptr), aij_block(rest, global_columns)};
+}
+
+Positions positions_of(Mat matrix) {
+  Positions all;
+  if (type_of(matrix) == MATNEST) {
+    for (const NestBlock& block : nest_blocks(matrix))
+      add_to_nest(all, block, positions_of(block.matrix));
+    return all;
+  }
+  PetscInt first_row = 0;
+  PetscInt first_column = 0;
+  check(MatGetOwnershipRange(matrix, &first_row, nullptr));
+  check(MatGetOwnershipRangeColumn(matrix, &first_column, nullptr));
+  for (const AijBlock& block : aij_blocks(matrix)) {
+    all.rows.reserve(all.rows.size() + block.entries);
+    all.columns.reserve(all.columns.size() + block.entries);
+    const auto global = [&](PetscInt column) {
+      return block.global_columns != nullptr ? block.global_columns[column] : first_column + column;
+    };
+    with_pattern(block.matrix, [&](PetscInt height, const PetscInt* offsets, const PetscInt* own) {
+      for (PetscInt i = 0; i < height; ++i)
+        all.rows.insert(all.rows.end(), offsets[i + 1] - offsets[i], first_row + i);
+      std::transform(own, own + block.entries, std::back_inserter(all.columns), global);
+    });
+  }
+  return all;
+}
+
+}  // namespace krait::petsc
+
+// NOLINTEND(misc-no-recursion)

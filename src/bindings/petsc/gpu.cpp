@@ -1,0 +1,79 @@
+#include "gpu.hpp"
+
+#include <petscdevice.h>
+
+#include "objects.hpp"
+
+namespace krait::petsc {
+
+// Before 3.20, PETSc does not tell its stream.
+#if defined(PETSC_HAVE_CUDA) && PETSC_VERSION_GE(3, 20, 0)
+
+namespace {
+
+PetscDeviceContext current_device_context() {
+  PetscDeviceContext current = nullptr;
+  check(PetscDeviceContextGetCurrentContext(&current));
+  return current;
+}
+
+bool has_own_stream() {
+  void* handle = get(PetscDeviceContextGetStreamHandle, current_device_context());
+  return *static_cast<CUstream_st**>(handle) != nullptr;
+}
+
+void wait_for_own_stream() { check(PetscDeviceContextSynchronize(current_device_context())); }
+
+}  // namespace
+
+int petscs_gpu() {
+  if (PetscDeviceInitialized(PETSC_DEVICE_CUDA) == PETSC_FALSE) return -1;
+  PetscDevice device = get(PetscDeviceContextGetDevice, current_device_context());
+  if (get(PetscDeviceGetType, device) != PETSC_DEVICE_CUDA) return -1;
+  return static_cast<int>(get(PetscDeviceGetDeviceId, device));
+}
+
+std::optional<DeviceRows> device_rows(const Context& context, Mat matrix) {
+  if (type_of(matrix) != MATSEQAIJCUSPARSE || get(MatBoundToCPU, matrix) == PETSC_TRUE ||
+      !shares_gpu(context)) {
+    return std::nullopt;
+  }
+  // MatSeqAIJGetCSRAndMemType() would leave out the offsets of empty rows.
+  DeviceRows lent;
+  check(MatSeqAIJCUSPARSEGetIJ(matrix, PETSC_FALSE, &lent.offsets, &lent.columns));
+  check(MatSeqAIJCUSPARSEGetArrayRead(matrix, &lent.values));
+  const DeviceRows rows = lent;
+  check(MatSeqAIJCUSPARSERestoreArrayRead(matrix, &lent.values));
+  check(MatSeqAIJCUSPARSERestoreIJ(matrix, PETSC_FALSE, &lent.offsets, &lent.columns));
+  wait_for_petsc(context);
+  return rows;
+}
+
+#else
+
+namespace {
+bool has_own_stream() { return false; }
+void wait_for_own_stream() {}
+}  // namespace
+
+int petscs_gpu() { return -1; }
+
+std::optional<DeviceRows> device_rows(const Context& /*context*/, Mat /*matrix*/) {
+  return std::nullopt;
+}
+
+#endif
+
+bool shares_gpu(const Context& context) {
+  return context.uses_cuda() && context.cuda_device() == petscs_gpu();
+}
+
+void wait_for_petsc(const Context& context) {
+  if (shares_gpu(context) && has_own_stream()) wait_for_own_stream();
+}
+
+void wait_for_krait(const Context& context) {
+  if (shares_gpu(context) && has_own_stream()) context.synchronize();
+}
+
+}  // namespace krait::petsc

@@ -1,0 +1,34 @@
+#pragma once
+
+// The ways in which a program tells PETSc's multigrid of its near-null space.
+
+#include <petscpc.h>
+
+#include <vector>
+
+#include "vectors.hpp"
+
+namespace krait::petsc {
+
+/// From now on the PC keeps what PCSetCoordinates() gives it, whatever its type.
+void keep_coordinates(PC pc);
+
+/// The near-null space of a PC and its matrix, which must outlive it.
+class NearNullSpace {
+ public:
+  /// Collective.
+  NearNullSpace(PC pc, Mat matrix);
+
+  /// It changes with the vectors, and is 0 if there are none.
+  PetscObjectId id() const { return id_of(coordinates_) + id_of(gamg_) + id_of(space_); }
+
+  std::vector<Vector<Scalar>> vectors(const Context& context, const RowLayout& layout) const;
+
+ private:
+  // At most one of these is set.
+  Vec coordinates_ = nullptr;
+  PC gamg_ = nullptr;  // which was given coordinates before it could keep them
+  MatNullSpace space_ = nullptr;
+};
+
+}  // namespace krait::petsc

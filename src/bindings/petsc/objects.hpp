@@ -1,0 +1,101 @@
+#pragma once
+
+// What all of PETSc's objects have in common.
+
+#include <petscksp.h>
+
+#include <string>
+#include <utility>
+
+#include "errors.hpp"
+
+namespace krait::petsc {
+
+/// All of PETSc's objects begin with this header.
+template <class Object>
+PetscObject as_object(Object object) {
+  return reinterpret_cast<PetscObject>(object);
+}
+
+/// Holds a reference to an object.
+template <class Object, PetscErrorCode (*Destroy)(Object*)>
+class Owned {
+ public:
+  Owned() = default;
+  Owned(const Owned&) = delete;
+  Owned& operator=(const Owned&) = delete;
+  Owned(Owned&& other) noexcept : object_(std::exchange(other.object_, nullptr)) {}
+  Owned& operator=(Owned&&) = delete;
+  ~Owned() { static_cast<void>(Destroy(&object_)); }
+
+  /// For the function that creates it.
+  Object* address() { return &object_; }
+  operator Object() const { return object_; }
+  Object get() const { return object_; }
+
+ private:
+  Object object_ = nullptr;
+};
+
+using OwnedVec = Owned<Vec, VecDestroy>;
+using OwnedMat = Owned<Mat, MatDestroy>;
+
+/// Empty if it has none yet.
+template <class Object>
+std::string type_of(Object object) {
+  const char* type = nullptr;
+  check(PetscObjectGetType(as_object(object), &type));
+  return type != nullptr ? type : "";
+}
+
+template <class Object>
+std::string prefix_of(Object object) {
+  const char* prefix = nullptr;
+  check(PetscObjectGetOptionsPrefix(as_object(object), &prefix));
+  return prefix != nullptr ? prefix : "";
+}
+
+/// A number that no other object ever has; 0 for null.
+template <class Object>
+PetscObjectId id_of(Object object) {
+  PetscObjectId id = 0;
+  if (object != nullptr) check(PetscObjectGetId(as_object(object), &id));
+  return id;
+}
+
+template <class Object>
+MPI_Comm communicator_of(Object object) {
+  return PetscObjectComm(as_object(object));
+}
+
+template <class Object>
+int ranks_of(Object object) {
+  int ranks = 0;
+  MPI_Comm_size(communicator_of(object), &ranks);
+  return ranks;
+}
+
+template <class Object>
+bool on_any_rank(Object object, bool holds) {
+  int any = holds ? 1 : 0;
+  MPI_Allreduce(MPI_IN_PLACE, &any, 1, MPI_INT, MPI_LOR, communicator_of(object));
+  return any != 0;
+}
+
+/// What has been composed with an object under that name, or null.
+template <class Result, class Object>
+Result attached_to(Object object, const char* name) {
+  PetscObject found = nullptr;
+  check(PetscObjectQuery(as_object(object), name, &found));
+  return reinterpret_cast<Result>(found);
+}
+
+/// Returns what a function such as MatGetBlockSize() gives in its second argument.
+template <class Object, class Value>
+Value get(PetscErrorCode (*getter)(Object, Value*), std::type_identity_t<Object> object) {
+  Value value{};
+  check(getter(object, &value));
+  return value;
+}
+
+}  // namespace krait::petsc

@@ -1,0 +1,416 @@
+#include "plan.hpp"
+
+#include <petsc/private/kspimpl.h>
+#include <petsc/private/pcasmimpl.h>
+
+#include <algorithm>
+#include <cctype>
+#include <cstdint>
+#include <stdexcept>
+
+#include "entries.hpp"
+#include "method.hpp"
+#include "near_null_space.hpp"
+#include "objects.hpp"
+
+// NOLINTBEGIN(misc-no-recursion): solvers nest
+
+namespace krait::petsc {
+namespace {
+
+/// Something that only PETSc's own PC does.
+class Obstacle : public std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+void require(bool holds, const std::string& otherwise) {
+  if (!holds) throw Obstacle(otherwise);
+}
+
+/// The program may use the solvers inside such a PC by itself, so they need the present matrix.
+void set_up_inner_solvers(PC pc) { check(PCSetUp(pc)); }
+
+/// As PCSetUp() would, just before it builds the PC.
+void give_default_type(PC pc) {
+  Owned<PetscOptions, PetscOptionsDestroy> empty;
+  check(PetscOptionsCreate(empty.address()));
+  PetscOptions own = std::exchange(as_object(pc)->options, empty);
+  const PetscInt calls = pc->setfromoptionscalled;
+  const PetscErrorCode status = PCSetFromOptions(pc);
+  as_object(pc)->options = own;
+  pc->setfromoptionscalled = calls;
+  check(status);
+}
+
+bool is_same_on_all_ranks(PC pc, const Settings& settings) {
+  std::string text;
+  for (const auto& [name, value] : settings) text += name + ' ' + value + ' ';
+  const std::uint64_t hash = std::hash<std::string>()(text);
+  std::array<std::uint64_t, 2> shared_bits{hash, ~hash};
+  MPI_Allreduce(MPI_IN_PLACE, shared_bits.data(), 2, MPI_UINT64_T, MPI_BAND, communicator_of(pc));
+  return shared_bits[0] == ~shared_bits[1];
+}
+
+/// A PETSc without hypre has no PCHYPREGetType() to link to.
+bool is_boomer(PC pc) {
+  PetscErrorCode (*get_type)(PC, const char**) = nullptr;
+  check(PetscObjectQueryFunction(as_object(pc), "PCHYPREGetType_C", &get_type));
+  const char* type = get(get_type, pc);
+  return type == nullptr || type == std::string_view("boomeramg");
+}
+
+/// Through which a program calls MatMumpsSetIcntl() and the like. It comes first in the data of
+/// every factorisation, and PCFactorGetMatrix() raises an error if there is none.
+bool has_factor_matrix(PC pc) { return *static_cast<Mat*>(pc->data) != nullptr; }
+
+/// PETSc's Cholesky factors take a complex matrix for symmetric, and Krait's for Hermitian.
+bool is_hermitian(Mat matrix) {
+  PetscBool is_known = PETSC_FALSE;
+  PetscBool holds = PETSC_FALSE;
+  check(MatIsHermitianKnown(matrix, &is_known, &holds));
+  return std::is_same_v<PetscScalar, PetscReal> || (is_known == PETSC_TRUE && holds == PETSC_TRUE);
+}
+
+/// As a function such as PCFieldSplitGetSubKSP() lists them.
+std::vector<KSP> solvers_of(PC pc, PetscErrorCode (*list)(PC, PetscInt*, KSP**)) {
+  PetscInt count = 0;
+  KSP* listed = nullptr;
+  check(list(pc, &count, &listed));
+  std::vector<KSP> solvers(listed, listed + count);
+  check(PetscFree(listed));
+  return solvers;
+}
+
+/// What PETSc has added to the prefix, if Krait's options can have that name too.
+std::string name_of_split(PC pc, KSP solver) {
+  const std::string start = prefix_of(pc) + "fieldsplit_";
+  const std::string prefix = prefix_of(solver);
+  if (!prefix.starts_with(start) || prefix.size() <= start.size() + 1) return "";
+  std::string name = prefix.substr(start.size(), prefix.size() - start.size() - 1);
+  const auto is_plain = [](char letter) { return std::isalnum(letter) != 0 || letter == '_'; };
+  return std::isalpha(name.front()) != 0 && std::ranges::all_of(name, is_plain) ? name : "";
+}
+
+/// Each function takes the prefix that Krait's solver will have.
+class Translator {
+ public:
+  Translator(const GivenOptions& given, ChangedSettings& changed)
+      : given_(&given), changed_(&changed) {}
+
+  Settings options;
+  std::string warning;
+
+  /// Returns its splits.
+  std::vector<Split> add_pc(PC pc, const std::string& prefix) {
+    const std::string type = type_of(pc);
+    const auto chosen = given_->for_krait().find(prefix + "pc_type");
+    if (chosen != given_->for_krait().end() && chosen->second != type) return {};
+    if (type.empty() || (type == "krait" && prefix.empty())) return {};
+
+    options[prefix + "pc_type"] = type;
+    if (type == PCFIELDSPLIT) return add_field_split(pc, prefix);
+    if (type == PCBJACOBI || type == PCASM) {
+      add_blocks(pc, prefix);
+    } else if (type == PCGAMG || type == PCHYPRE) {
+      add_multigrid(pc, prefix);
+    } else if (type == PCILU || type == PCICC || type == PCLU || type == PCCHOLESKY) {
+      add_factorization(pc, prefix);
+    } else if (type == PCJACOBI || type == PCSOR) {
+      add_relaxation(pc, prefix);
+    } else {
+      require(type == PCNONE || type == PCPBJACOBI, "-pc_type " + type + " does not carry over");
+    }
+    return {};
+  }
+
+ private:
+  void warn(const std::string& text) {
+    warning += (warning.empty() || text.empty() ? "" : "; ") + text;
+  }
+
+  void add(const std::string& prefix, const Settings& settings) {
+    for (const auto& [name, value] : settings) options[prefix + name] = value;
+  }
+
+  std::vector<Split> add_solver(KSP ksp, const std::string& prefix) {
+    if (!given_->for_krait().contains(prefix + "ksp_type")) {
+      const std::string type = type_of(ksp);
+      // Chebyshev's bounds can't be read.
+      require(is_method_of_krait(type) && type != KSPCHEBYSHEV,
+              "an inner -ksp_type " + type + " does not carry over");
+      options[prefix + "ksp_type"] = type;
+      add(prefix, given_->take(prefix_of(ksp), "ksp_" + type + '_'));
+      add(prefix, changed_->of(ksp));
+    }
+    const Settings monitors = given_->take(prefix_of(ksp), "ksp_monitor");
+    require(std::cmp_less_equal(ksp->numbermonitors, monitors.size()) && !has_own_test(ksp),
+            "an inner solver has a monitor or a convergence test of the program's");
+    require(ksp->guess == nullptr && ksp->guess_zero == PETSC_TRUE,
+            "an inner solver has a first guess");
+#if PETSC_VERSION_LT(3, 26, 0)
+    require(ksp->dscale == PETSC_FALSE, "an inner solver scales its matrix");
+#endif
+    add(prefix, monitors);
+    add(prefix, given_->take(prefix_of(ksp), "ksp_converged_reason"));
+    add(prefix, given_->take(prefix_of(ksp), "ksp_view"));
+    if (type_of(ksp) != KSPPREONLY) {
+      add(prefix, norm_and_test_of(ksp));
+      add(prefix, {{"ksp_rtol", as_text(ksp->rtol)},
+                   {"ksp_atol", as_text(ksp->abstol)},
+                   {"ksp_divtol", as_text(ksp->divtol)},
+                   {"ksp_max_it", std::to_string(tolerances_of(ksp).max_iterations)}});
+    }
+    keep_coordinates(get(KSPGetPC, ksp));
+    return add_pc(ksp->pc, prefix);
+  }
+
+  void add_relaxation(PC pc, const std::string& prefix) {
+    Settings settings = changed_->of(pc);
+    for (const auto& [name, value] : settings) {
+      require(name == "pc_jacobi_type" || name == "pc_jacobi_abs" || name == "pc_sor_omega",
+              "Krait has no -" + name);
+    }
+    if (type_of(pc) == PCSOR) {
+      MatSORType sweep = SOR_SYMMETRIC_SWEEP;
+      check(PCSORGetSymmetric(pc, &sweep));
+      const bool is_forward = (sweep & (SOR_FORWARD_SWEEP | SOR_LOCAL_FORWARD_SWEEP)) != 0;
+      const bool is_backward = (sweep & (SOR_BACKWARD_SWEEP | SOR_LOCAL_BACKWARD_SWEEP)) != 0;
+      require(is_forward || is_backward, "Krait's sor has no such sweep");
+      if (is_forward != is_backward) settings[is_forward ? "pc_sor_forward" : "pc_sor_backward"];
+    }
+    add(prefix, settings);
+  }
+
+  void add_factorization(PC pc, const std::string& prefix) {
+    Settings settings = given_->take(prefix_of(pc), "pc_factor_nonzeros_along_diagonal");
+    for (auto& [name, tolerance] : settings) tolerance.clear();
+    settings.merge(changed_->of(pc));
+    // These bear on memory and speed alone.
+    settings.erase("pc_factor_fill");
+    settings.erase("pc_factor_in_place");
+
+    const bool is_complete = type_of(pc) == PCLU || type_of(pc) == PCCHOLESKY;
+    if ((type_of(pc) == PCICC || type_of(pc) == PCCHOLESKY) && !is_hermitian(pc->pmat)) {
+      require(is_complete, "Krait's icc is for complex matrices that are marked as Hermitian");
+      settings["pc_type"] = PCLU;
+    }
+    const std::string package = settings["pc_factor_mat_solver_type"];
+    const bool is_builtin = package.empty() || package == "petsc" || package == "cusparse";
+    require(is_builtin || is_complete, "Krait has no incomplete factors from " + package);
+    if (is_builtin) settings.erase("pc_factor_mat_solver_type");
+    if (!is_builtin) settings.merge(given_->take(prefix_of(pc), "mat_" + package + '_'));
+    if (!is_builtin && has_factor_matrix(pc)) {
+      warn("any settings on PETSc's factor matrix from " + package + " have no effect in Krait");
+    }
+    if (is_complete) {
+      settings.erase("pc_factor_mat_ordering_type");  // PETSc fills it in, if the program does not
+      settings.merge(given_->take(prefix_of(pc), "pc_factor_mat_ordering_type"));
+    }
+    add(prefix, settings);
+  }
+
+  /// Its levels do not exist yet, and all of hypre's settings are options.
+  void add_multigrid(PC pc, const std::string& prefix) {
+    const std::string type = type_of(pc);
+    Settings settings = given_->take(prefix_of(pc), "pc_" + type + '_');
+    settings.merge(given_->take(prefix_of(pc), "pc_mg_"));
+    if (type == PCHYPRE) {
+      require(is_boomer(pc), "of hypre's types, Krait has only boomeramg");
+    } else {
+      settings.merge(given_->take(prefix_of(pc), "mg_"));
+      settings.erase("pc_gamg_threshold");  // which may be a list
+      if (!has_one_threshold(pc))
+        warn("Krait's gamg uses the first level's threshold on all levels");
+      if (pc->mat != pc->pmat && get(PCGetUseAmat, pc) == PETSC_TRUE)
+        warn("Krait's gamg uses only the preconditioning matrix, as under -pc_use_amat false");
+      if (const PCMGType kind = get(PCMGGetType, pc); kind != PC_MG_MULTIPLICATIVE)
+        settings["pc_mg_type"] = lower_case(PCMGTypes[kind]);
+    }
+    add(prefix, settings);
+    if (type == PCGAMG) add(prefix, changed_->of(pc));
+  }
+
+  void add_blocks(PC pc, const std::string& prefix) {
+    if (type_of(pc) == PCASM) add_overlap(pc, prefix);
+    set_up_inner_solvers(pc);
+    Translator block(*given_, *changed_);
+    std::string obstacle;
+    try {
+      block.add_own_block(pc, prefix + "sub_");
+    } catch (const Obstacle& met) {
+      obstacle = met.what();
+    }
+    const bool is_blocked = on_any_rank(pc, !obstacle.empty());
+    require(!is_blocked, obstacle.empty() ? "another rank's block does not carry over" : obstacle);
+    require(is_same_on_all_ranks(pc, block.options), "the blocks have different solvers");
+    add("", block.options);
+    warn(block.warning);
+  }
+
+  void add_overlap(PC pc, const std::string& prefix) {
+    // Set-up gives every PC index sets.
+    constexpr const char* mark = "krait_own_subdomain";
+    const auto& schwarz = *static_cast<const PC_ASM*>(pc->data);
+    if (pc->setupcalled == decltype(pc->setupcalled){}) {
+      IS given = schwarz.is != nullptr ? schwarz.is[0] : nullptr;
+      check(PetscObjectCompose(as_object(pc), mark, as_object(given)));
+    }
+    require(!on_any_rank(pc, attached_to<IS>(pc, mark) != nullptr) &&
+                schwarz.dm_subdomains == PETSC_FALSE,
+            "the program has chosen the subdomains");
+    require(schwarz.type == PC_ASM_RESTRICT || ranks_of(pc) == 1, "Krait's asm is restricted");
+    options[prefix + "pc_asm_overlap"] = std::to_string(schwarz.overlap);
+  }
+
+  void add_own_block(PC pc, const std::string& prefix) {
+    PetscInt count = 0;
+    KSP* blocks = nullptr;
+    check(type_of(pc) == PCASM ? PCASMGetSubKSP(pc, &count, nullptr, &blocks)
+                               : PCBJacobiGetSubKSP(pc, &count, nullptr, &blocks));
+    require(count == 1 && ranks_of(blocks[0]) == 1, "Krait has one block a rank");
+    PC inner = get(KSPGetPC, blocks[0]);
+    require(pc->modifysubmatrices == nullptr && inner->mat == inner->pmat &&
+                get(MatGetNullSpace, inner->mat) == nullptr,
+            "the blocks have matrices or null spaces of their own");
+    require(add_solver(blocks[0], prefix).empty(), "the blocks are split by fields");
+  }
+
+  std::vector<Split> add_field_split(PC pc, const std::string& prefix) {
+    const PCCompositeType type = get(PCFieldSplitGetType, pc);
+    require(type != PC_COMPOSITE_GKB, "Krait has no -pc_fieldsplit_type gkb");
+    set_up_inner_solvers(pc);
+    const std::vector<KSP> solvers = solvers_of(pc, PCFieldSplitGetSubKSP);
+    std::vector<Split> splits;
+    PetscInt rows = 0;
+    for (KSP solver : solvers) {
+      const std::string number = std::to_string(splits.size());
+      Split split{.name = name_of_split(pc, solver), .pc = get(KSPGetPC, solver)};
+      check(PCFieldSplitGetISByIndex(pc, static_cast<PetscInt>(splits.size()), &split.rows));
+      rows += get(ISGetSize, split.rows);
+      if (type == PC_COMPOSITE_SCHUR && !splits.empty()) {
+        find_matrices_of_complement(pc, split);
+      } else {
+        find_matrices(pc, solver, split);
+      }
+      require(split.own_matrix == nullptr || has_entries(split.own_matrix),
+              "a split is preconditioned from a matrix that has no entries");
+      split.splits = add_solver(
+          solver, prefix + "fieldsplit_" + (split.name.empty() ? number : split.name) + '_');
+      splits.push_back(std::move(split));
+    }
+    PetscInt rows_in_all = 0;
+    check(MatGetSize(pc->pmat, &rows_in_all, nullptr));
+    require(rows >= rows_in_all, "the splits leave rows out");
+
+    const auto flag = [](PetscBool is_on) { return is_on == PETSC_TRUE ? "true" : "false"; };
+    add(prefix,
+        {{"pc_fieldsplit_type", lower_case(PCCompositeTypes[type])},
+         {"pc_fieldsplit_diag_use_amat", flag(get(PCFieldSplitGetDiagUseAmat, pc))},
+         {"pc_fieldsplit_off_diag_use_amat", flag(get(PCFieldSplitGetOffDiagUseAmat, pc))}});
+    if (type == PC_COMPOSITE_SCHUR) add_schur(pc, prefix, splits.back());
+    return splits;
+  }
+
+  /// PETSc gives the blocks that it extracts the prefix of their solver.
+  static void find_matrices(PC pc, KSP solver, Split& split) {
+    const auto is_extracted = [&](Mat block) { return prefix_of(block) == prefix_of(solver); };
+    split.system = split.pc->mat;
+    split.block = split.pc->pmat;
+    require(is_extracted(split.system) || get(PCFieldSplitGetDiagUseAmat, pc) == PETSC_TRUE,
+            "a split has an operator of the program's");
+    if (!is_extracted(split.block)) split.own_matrix = split.block;
+  }
+
+  static void find_matrices_of_complement(PC pc, Split& split) {
+    const std::vector<KSP> all = solvers_of(pc, PCFieldSplitSchurGetSubKSP);
+    require(all.size() == 2 && all.front() == solvers_of(pc, PCFieldSplitGetSubKSP).front(),
+            "the Schur complement has inner or upper solvers");
+    split.system = split.pc->mat;
+    require(type_of(split.system) == MATSCHURCOMPLEMENT,
+            "a split has an operator of the program's");
+    check(MatSchurComplementGetSubMatrices(split.system, nullptr, nullptr, nullptr, nullptr,
+                                           &split.block));
+    PCFieldSplitSchurPreType source = PC_FIELDSPLIT_SCHUR_PRE_A11;
+    check(PCFieldSplitGetSchurPre(pc, &source, &split.own_matrix));
+    require(source != PC_FIELDSPLIT_SCHUR_PRE_FULL, "Krait forms no whole Schur complement");
+    if (source == PC_FIELDSPLIT_SCHUR_PRE_USER && split.own_matrix != nullptr) return;
+
+    Mat in_use = split.pc->pmat;
+    const bool is_petscs = source == PC_FIELDSPLIT_SCHUR_PRE_SELFP || in_use == split.system ||
+                           prefix_of(in_use) == prefix_of(split.pc);
+    split.own_matrix = is_petscs ? nullptr : in_use;
+  }
+
+  void add_schur(PC pc, const std::string& prefix, const Split& second) {
+    Settings settings = given_->take(prefix_of(pc), "pc_fieldsplit_schur_scale");
+    for (const auto& [name, value] : changed_->of(pc)) {
+      if (name.starts_with("pc_fieldsplit_schur_")) settings[name] = value;
+    }
+    const MatSchurComplementAinvType inverse = get(MatSchurComplementGetAinvType, second.system);
+    if (settings["pc_fieldsplit_schur_precondition"] == "selfp") {
+      require(
+          inverse == MAT_SCHUR_COMPLEMENT_AINV_DIAG || inverse == MAT_SCHUR_COMPLEMENT_AINV_LUMP,
+          "Krait's selfp inverts only a diagonal");
+      settings["fieldsplit_" + (second.name.empty() ? "1" : second.name) +
+               "_mat_schur_complement_ainv_type"] =
+          inverse == MAT_SCHUR_COMPLEMENT_AINV_DIAG ? "diag" : "lump";
+    }
+    add(prefix, settings);
+  }
+
+  const GivenOptions* given_;
+  ChangedSettings* changed_;
+};
+
+Plan translated(PC pc, const GivenOptions& given, ChangedSettings& changed) {
+  try {
+    Translator translator(given, changed);
+    std::vector<Split> splits = translator.add_pc(pc, "");
+    return {.options = std::move(translator.options),
+            .splits = std::move(splits),
+            .warning = translator.warning};
+  } catch (const Obstacle& obstacle) {
+    return {.obstacle = obstacle.what()};
+  }
+}
+
+}  // namespace
+
+Plan plan_for(PC pc, const GivenOptions& given, ChangedSettings& changed) {
+  if (type_of(pc).empty()) give_default_type(pc);
+  keep_coordinates(pc);
+  const std::string type = type_of(pc);
+  const auto chosen = given.for_krait().find("pc_type");
+  if (chosen == given.for_krait().end()) {
+    if (type == PCNONE || has_entries(pc->pmat)) return translated(pc, given, changed);
+    return {.obstacle = "a matrix of type " + type_of(pc->pmat) + " has no entries"};
+  }
+  if (chosen->second == "shell") return {.obstacle = "-krait_pc_type shell was given"};
+
+  if (type == PCBJACOBI || type == PCASM || type == PCFIELDSPLIT) set_up_inner_solvers(pc);
+  Plan plan = translated(pc, given, changed);
+  if (!plan.obstacle.empty()) {
+    plan.warning = "-krait_pc_type " + type + " has none of the settings of PETSc's PC, since " +
+                   std::exchange(plan.obstacle, "");
+  }
+  if (chosen->second == PCFIELDSPLIT && plan.splits.empty()) plan.splits = splits_of_nest(pc);
+  return plan;
+}
+
+std::vector<Split> splits_of_nest(PC pc) {
+  if (type_of(pc->pmat) != MATNEST) return {};
+  PetscInt count = 0;
+  Mat** blocks = nullptr;
+  check(MatNestGetSubMats(pc->pmat, &count, nullptr, &blocks));
+  std::vector<IS> rows(count);
+  check(MatNestGetISs(pc->pmat, rows.data(), nullptr));
+  std::vector<Split> splits;
+  splits.reserve(count);
+  for (PetscInt i = 0; i < count; ++i)
+    splits.push_back({.name = "", .rows = rows[i], .pc = pc, .block = blocks[i][i]});
+  return splits;
+}
+
+}  // namespace krait::petsc
+
+// NOLINTEND(misc-no-recursion)

@@ -1,0 +1,76 @@
+#include "watchers.hpp"
+
+#include <petsc/private/kspimpl.h>
+
+#include <algorithm>
+#include <span>
+#include <string>
+
+#include "method.hpp"
+
+namespace krait::petsc {
+namespace {
+
+/// -ksp_monitor does not, and so lets the host run ahead of the GPU.
+bool may_need_iterates(KSP ksp) {
+  const auto prints_only_norms = [](auto* monitor) {
+    return reinterpret_cast<void*>(monitor) == reinterpret_cast<void*>(KSPMonitorResidual);
+  };
+  return has_own_test(ksp) ||
+         !std::ranges::all_of(std::span(ksp->monitor, ksp->numbermonitors), prints_only_norms);
+}
+
+/// Krait has fewer reasons than PETSc, and checks the true residual after these two.
+LinearReason stand_in_for(KSPConvergedReason reason) {
+  if (reason == KSP_CONVERGED_ITS) return LinearReason::converged_its;
+  return reason > 0 ? LinearReason::converged_rtol : LinearReason::diverged_its;
+}
+
+}  // namespace
+
+Watchers::Watchers(KSP ksp, LinearSolver<Scalar>& solver) : ksp_(ksp) {
+  solver.set_monitor([this](int iteration, double norm) { show(iteration, norm); });
+  solver.set_iterate_monitor({});
+  solver.set_convergence_test({});
+  if (!may_need_iterates(ksp)) return;
+  take_side_and_norm(ksp, solver);
+  solver.set_iterate_monitor([this](int /*iteration*/, const Vector<Scalar>& x) { iterate_ = x; });
+  if (has_own_test(ksp)) {
+    solver.set_convergence_test(
+        [this](int iteration, double norm) { return test(iteration, norm); });
+  }
+}
+
+void Watchers::show(int iteration, double norm) {
+  ksp_->its = iteration;
+  ksp_->rnorm = static_cast<PetscReal>(norm);
+  check(KSPLogResidualHistory(ksp_, ksp_->rnorm));
+  check(KSPMonitor(ksp_, iteration, ksp_->rnorm));
+}
+
+std::optional<LinearReason> Watchers::test(int iteration, double norm) {
+  check(ksp_->converged(ksp_, iteration, static_cast<PetscReal>(norm), &programs_reason_,
+                        ksp_->cnvP));
+  if (programs_reason_ == KSP_CONVERGED_ITERATING) return std::nullopt;
+  return stand_in_for(programs_reason_);
+}
+
+KSPConvergedReason Watchers::verdict(LinearReason reason) const {
+  const bool is_converged = static_cast<int>(reason) > 0;
+  if (programs_reason_ < 0 || (programs_reason_ > 0 && is_converged)) return programs_reason_;
+  // PETSc looks a reason up in a table of its own.
+  return reason == LinearReason::diverged_true_residual ? KSP_DIVERGED_BREAKDOWN
+                                                        : static_cast<KSPConvergedReason>(reason);
+}
+
+void take_side_and_norm(KSP ksp, LinearSolver<Scalar>& solver) {
+  const std::string all = solver.description();
+  const std::string own = all.substr(0, all.find(" norm type"));  // nested solvers follow
+  ksp->pc_side = own.find("right preconditioning") != std::string::npos ? PC_RIGHT : PC_LEFT;
+  for (const KSPNormType norm :
+       {KSP_NORM_NONE, KSP_NORM_PRECONDITIONED, KSP_NORM_UNPRECONDITIONED, KSP_NORM_NATURAL}) {
+    if (own.ends_with(std::string("using ") + KSPNormTypes[norm])) ksp->normtype = norm;
+  }
+}
+
+}  // namespace krait::petsc
