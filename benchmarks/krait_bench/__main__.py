@@ -15,13 +15,16 @@ from krait_bench import (
     from_python,
     kernels,
     many,
+    many_ranks,
     multigrid,
     peers,
+    plugin,
     whole,
+    wide,
     workloads,
 )
 from krait_bench.picture import draw_peers
-from krait_bench.runner import ROOT, RunError, Runner
+from krait_bench.runner import ROOT, Petsc, RunError, Runner
 from krait_bench.table import Table, write_into
 
 ON_GPU: dict[str, Callable[[Runner], Table]] = {
@@ -39,11 +42,13 @@ ON_GPU: dict[str, Callable[[Runner], Table]] = {
     "direct": coupled.beside_cudss,
     "repeated": many.repeated,
     "batches": many.batches,
+    "wide": wide.measure,
     "python": from_python.solves,
     "python-overhead": from_python.overhead,
     "mixed": dense.mixed,
     "dense": dense.beside_libraries,
     "routines": dense.routines,
+    "plug-in": plugin.beside_petsc,
 }
 ON_CPU: dict[str, Callable[[Runner], Table]] = {
     "applications": applications.iterations,
@@ -52,6 +57,8 @@ ON_CPU: dict[str, Callable[[Runner], Table]] = {
     "petsc-applications": whole.on_cpu,
     "threads": kernels.on_cpu,
     "ranks": cavity.ranks,
+    "rank-iterations": many_ranks.iterations,
+    "traffic": many_ranks.traffic,
 }
 
 
@@ -63,6 +70,9 @@ def parse_arguments() -> argparse.Namespace:
     add("--matrices", type=Path, help="a folder of Matrix Market files, for the products")
     add("--systems", type=Path, help="a folder to keep the application systems in")
     add("--hypre", type=Path, help="the folder in which hypre's GPU build is installed")
+    add("--petsc", type=Path, help="the folder in which a PETSc with CUDA is installed")
+    add("--petsc-source", type=Path, help="the source tree of that PETSc, for its tutorials")
+    add("--plug-in", type=Path, help="a libkrait_petsc.so for that PETSc")
     add("--json", type=Path, help="default: benchmarks.json in the build folder")
     add("--from-json", type=Path, help="measure nothing, and write the tables of this file")
     add("--build", type=Path, default=ROOT / "build", help=argparse.SUPPRESS)
@@ -90,6 +100,8 @@ def main() -> int:
     runner = Runner(
         arguments.build.absolute(), arguments.rounds, arguments.matrices, arguments.systems
     )
+    if arguments.petsc and arguments.petsc_source and arguments.plug_in:
+        runner.petsc = Petsc(arguments.petsc, arguments.petsc_source, arguments.plug_in)
     names = arguments.tables or list(ON_GPU | ON_CPU if runner.has_gpu() else ON_CPU)
     results = {}
     for name in names:

@@ -11,6 +11,7 @@ from krait_bench.table import Cell, Table
 AUTO = "-pc_type auto"
 GAMG = "-ksp_type cg -pc_type gamg"
 SINGLE = f"{GAMG} -pc_precision single"
+WIDER = "-pc_gamg_relative_threshold 0.17"
 ELASTIC = f"{GAMG} -pc_mg_cycle_type w -mg_levels_pc_type pbjacobi"
 SCHUR = (
     "-ksp_type fgmres -pc_type fieldsplit -pc_fieldsplit_detect_saddle_point "
@@ -35,14 +36,14 @@ class Application:
 
 
 APPLICATIONS = {
-    "poisson_p2": Application((12, 24), 63, GAMG, SINGLE),
+    "poisson_p2": Application((12, 24), 63, GAMG, f"{SINGLE} {WIDER}"),
     "anisotropy": Application(
         (150, 450),
         2000,
         f"{GAMG} -pc_gamg_type classical -pc_gamg_classical_coarsen_type dense",
-        SINGLE,
+        f"{SINGLE} -pc_gamg_type classical -mg_levels_ksp_max_it 1",
     ),
-    "reservoir": Application((20, 45), 126, GAMG, SINGLE),
+    "reservoir": Application((20, 45), 126, GAMG, f"{SINGLE} {WIDER}"),
     "graph": Application((20_000, 100_000), 1_000_000, GAMG),
     "beam": Application(
         (6, 14), 36, f"{ELASTIC} -mg_levels_ksp_max_it 3", f"{SINGLE} -pc_mg_cycle_type w"
@@ -53,7 +54,13 @@ APPLICATIONS = {
         f"{ELASTIC} -mg_levels_ksp_max_it 4 -mg_levels_ksp_chebyshev_esteig 0,0.03,0,1.1",
         SINGLE,
     ),
-    "supg": Application((150, 450), 1414, "-pc_type air", "-pc_type air -pc_air_coarsen_type pmis"),
+    "supg": Application(
+        (150, 450),
+        1414,
+        "-pc_type air",
+        "-pc_type air -pc_air_coarsen_type pmis -pc_air_r_max 8 -pc_air_a_drop 0.01 "
+        "-pc_precision single",
+    ),
     "stokes": Application((6, 12), 28, STOKES),
     "two_phase": Application(
         (15, 35),

@@ -35,6 +35,12 @@ def output_of(
     return done.stdout
 
 
+def mpirun(ranks: int) -> list[str]:
+    """The words before a program. One rank needs none."""
+    words = ["mpirun", "--oversubscribe", "--allow-run-as-root", "-n", str(ranks)]
+    return words if ranks > 1 else []
+
+
 def grid(*sides: int) -> str:
     return " ".join(f"-da_grid_{axis} {side}" for axis, side in zip("xyz", sides, strict=False))
 
@@ -79,23 +85,32 @@ class Run:
 
 
 @dataclass
+class Petsc:
+    """One that was built with CUDA."""
+
+    prefix: Path
+    source: Path
+    plug_in: Path
+
+
+@dataclass
 class Runner:
     build: Path
     rounds: int
     matrices: Path | None
     systems: Path | None = None
+    petsc: Petsc | None = None
     medians: dict[tuple[str, int], Run] = field(default_factory=dict)
 
     def once(self, command: str, threads: int | None = None, ranks: int = 1) -> Run:
         """A solve may stop short of converging only where the command limits its iterations."""
         program, *options = command.split()
-        mpirun = ["mpirun", "--oversubscribe", "--allow-run-as-root", "-n", str(ranks)]
         with tempfile.TemporaryDirectory() as folder:
             profile = Path(folder) / "profile.json"
             options += ["-ksp_converged_reason", "-log_view", f"json:{profile}"]
             start = time.perf_counter()
             output = output_of(
-                [*(mpirun if ranks > 1 else []), self.build / program, *options],
+                [*mpirun(ranks), self.build / program, *options],
                 threads,
                 statuses=(0, 1) if "-ksp_max_it" in options else (0,),
             )

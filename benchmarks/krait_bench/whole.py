@@ -25,7 +25,10 @@ PMIS = (
 PETSC_AMG = [BOOMER, PMIS, f"{PMIS} -pc_hypre_boomeramg_agg_nl 1", "-pc_type gamg"]
 LIGHTER = {  # as PETSc has its own, for the CPU
     "cg": [f"{GAMG} -mg_levels_ksp_max_it 1", "-ksp_type cg -pc_type icc"],
-    "gmres": ["-pc_type air -pc_air_coarsen_type pmis -pc_air_lair_distance 1"],
+    "gmres": [
+        "-pc_type air -pc_air_coarsen_type pmis -pc_air_lair_distance 1 "
+        "-pc_air_strong_threshold 0.5 -pc_air_a_drop 0.01"
+    ],
 }
 PETSC_SPLIT = (
     SCHUR.replace("-pc_fieldsplit_detect_saddle_point", "-pc_fieldsplit_type schur")
