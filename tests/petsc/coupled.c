@@ -160,6 +160,7 @@ static PetscErrorCode make_solver(const Strip* strip, KSP* solver) {
     PetscCall(PCFieldSplitSetIS(pc, "u", strip->fields[0]));
     PetscCall(PCFieldSplitSetIS(pc, "p", strip->fields[1]));
   }
+  if (has("-set_scale")) PetscCall(PCFieldSplitSetSchurScale(pc, 3));
   return has("-in_code") ? set_splits_in_code(strip, *solver, pc) : 0;
 }
 

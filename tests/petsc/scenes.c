@@ -187,6 +187,52 @@ static PetscErrorCode set_pc_in_code(KSP solver) {
   return PCGAMGSetRepartition(pc, PETSC_TRUE);
 }
 
+/* The setters of other methods than the KSP's do nothing. */
+static PetscErrorCode tune_method(KSP solver) {
+  PetscCall(KSPGMRESSetRestart(solver, 4));
+  PetscCall(KSPLGMRESSetAugDim(solver, 1));
+  PetscCall(KSPGCRSetRestart(solver, 3));
+  PetscCall(KSPRichardsonSetScale(solver, 0.8));
+  if (has("-rare_settings")) PetscCall(KSPGMRESSetHapTol(solver, 1e-20));
+  if (has("-set_ell")) PetscCall(KSPBCGSLSetEll(solver, 4));
+  if (!has("-get_restart")) return 0;
+  PetscInt restart = 0;
+  PetscCall(KSPGMRESGetRestart(solver, &restart));
+  return PetscPrintf(PETSC_COMM_WORLD, "restart: %d\n", (int)restart);
+}
+
+static PetscErrorCode modify_pc(KSP solver) {
+#if PETSC_VERSION_GE(3, 25, 0)
+  return KSPFlexibleSetModifyPC(solver, KSPFlexibleModifyPCNoChange, NULL, NULL);
+#else
+  return KSPFGMRESSetModifyPC(solver, KSPFGMRESModifyPCNoChange, NULL, NULL);
+#endif
+}
+
+/* These exist only after set-up. */
+static PetscErrorCode tune_levels(KSP solver) {
+  PC pc = NULL;
+  KSP coarse = NULL;
+  KSP smoother = NULL;
+  PetscInt levels = 0;
+  PetscCall(KSPSetUp(solver));
+  PetscCall(KSPGetPC(solver, &pc));
+  PetscCall(PCMGSetCycleType(pc, PC_MG_CYCLE_W));
+  PetscCall(PCMGGetLevels(pc, &levels));
+  PetscCall(PCMGGetCoarseSolve(pc, &coarse));
+  PetscCall(PCMGGetSmoother(pc, levels - 1, &smoother));
+  if (has("-tune_coarse")) PetscCall(KSPSetType(coarse, KSPGMRES));
+  if (has("-tune_smoother")) PetscCall(KSPChebyshevSetEigenvalues(smoother, 2.2, 0.2));
+  return 0;
+}
+
+static PetscErrorCode set_rare_settings(KSP solver) {
+  PC pc = NULL;
+  PetscCall(KSPGetPC(solver, &pc));
+  PetscCall(PCFactorReorderForNonzeroDiagonal(pc, 1e-10));
+  return PCGAMGSetEigenvalues(pc, 2.2, 0.2);
+}
+
 static PetscErrorCode tune_mumps(KSP solver) {
   PC pc = NULL;
   Mat factor = NULL;
@@ -213,10 +259,14 @@ static PetscErrorCode make_solver(Mat matrix, KSP* solver) {
   PetscCall(KSPSetTolerances(*solver, 1e-7, PETSC_DEFAULT, PETSC_DEFAULT, PETSC_DEFAULT));
   PetscCall(PetscOptionsGetString(NULL, NULL, "-method", method, sizeof(method), NULL));
   if (method[0]) PetscCall(KSPSetType(*solver, method));
-  if (has("-early_restart")) PetscCall(KSPGMRESSetRestart(*solver, 4));
+  if (has("-tune_early")) PetscCall(tune_method(*solver));
+  if (has("-modify_pc_early")) PetscCall(modify_pc(*solver));
   PetscCall(KSPSetComputeSingularValues(*solver, has("-spectrum")));
   PetscCall(KSPSetFromOptions(*solver));
-  if (has("-late_restart")) PetscCall(KSPGMRESSetRestart(*solver, 4));
+  if (has("-tune_late")) PetscCall(tune_method(*solver));
+  if (has("-modify_pc_late")) PetscCall(modify_pc(*solver));
+  if (has("-rare_settings")) PetscCall(set_rare_settings(*solver));
+  if (has("-tune_levels")) PetscCall(tune_levels(*solver));
   if (has("-in_code")) PetscCall(set_pc_in_code(*solver));
   if (has("-tune_mumps")) PetscCall(tune_mumps(*solver));
   if (has("-own_test")) PetscCall(KSPSetConvergenceTest(*solver, test_length, &longest, NULL));

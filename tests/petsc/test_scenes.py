@@ -57,7 +57,9 @@ def test_krait_as_the_preconditioner(run, options, ranks):
 @pytest.mark.parametrize("ranks", [1, 2])
 @pytest.mark.parametrize("role", ["-ksp_type", "-pc_type"])
 def test_a_zero_pivot_fails_only_the_solves_that_meet_it(run, role, ranks):
-    first, second, third = solves_in(run(SCENES, f"-zero_pivot {role} krait", ranks))
+    output = run(SCENES, f"-zero_pivot {role} krait -ksp_view", ranks)
+    assert "its set-up has failed: ilu met a zero pivot" in output
+    first, second, third = solves_in(output)
     assert first[0] == second[0] == "DIVERGED_PC_FAILED"
     assert third[:2] == solves_in(run(SCENES, "", ranks))[2][:2]
 
@@ -68,9 +70,7 @@ def test_a_program_that_set_fgmres_gets_a_flexible_method(run, ranks):
     assert_alike(run(SCENES, f"{options} -ksp_type krait", ranks), run(SCENES, options, ranks))
 
 
-@pytest.mark.parametrize(
-    "method", ["cg -symmetric", "bcgs", "gcr", "gmres -early_restart", "gmres -late_restart"]
-)
+@pytest.mark.parametrize("method", ["cg -symmetric", "bcgs", "gcr"])
 def test_the_programs_method_carries_over(run, method):
     options = f"-pc_type jacobi -method {method}"
     assert_alike(run(SCENES, f"{options} -ksp_type krait"), run(SCENES, options))

@@ -13,6 +13,7 @@ from reports import (
     assert_solved,
     counts_in,
     lines_of,
+    solves_in,
 )
 
 SPLIT = "-pc_type fieldsplit -name_fields"
@@ -73,6 +74,69 @@ def test_gamg_takes_the_settings_that_it_has_and_warns_of_the_others(run, ranks)
     assert_solved(ours, 1e-2)
 
 
+@pytest.mark.parametrize("when", ["-tune_early", "-tune_late"])
+@pytest.mark.parametrize(
+    "method", ["gmres -get_restart", "gmres -ksp_gmres_restart 7", "gcr", "richardson"]
+)
+def test_a_method_keeps_what_its_setters_were_given(run, method, when):
+    options = f"-pc_type jacobi -method {method} {when}"
+    ours, theirs = run(SCENES, f"{options} {KRAIT}"), run(SCENES, options)
+    assert_carried_over(ours)
+    assert_alike(ours, theirs)
+    assert lines_of("restart", ours) == lines_of("restart", theirs)
+
+
+def test_lgmres_keeps_its_settings(run):
+    """Its first cycle is not PETSc's, so the same settings as options are the reference."""
+    options = f"-pc_type jacobi -method lgmres {KRAIT}"
+    by_options = run(SCENES, f"{options} -ksp_gmres_restart 4 -ksp_lgmres_augment 1")
+    assert_alike(run(SCENES, f"{options} -tune_late"), by_options)
+
+
+@pytest.mark.parametrize(
+    ("options", "warning"),
+    [
+        ("-method gmres -tune_late -rare_settings -pc_type none", "in Krait: -ksp_gmres_haptol"),
+        ("-method bcgsl -tune_late -set_ell", "KSPBCGSLSetEll() have no effect"),
+        ("-method fgmres -modify_pc_early", "no function that modifies the PC"),
+        ("-method fgmres -modify_pc_late", "no function that modifies the PC"),
+        (f"{MULTIGRID} -rare_settings", "no effect in Krait: -pc_gamg_eigenvalues"),
+        (f"{MULTIGRID} -tune_levels -tune_coarse", "on gamg's levels have no effect"),
+        (f"{MULTIGRID} -tune_levels -tune_smoother", "on gamg's levels have no effect"),
+    ],
+)
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_setter_that_has_no_effect_gets_a_warning(run, options, warning, ranks):
+    output = run(SCENES, f"{options} -ksp_type krait", ranks)
+    [printed] = re.findall("warning.*", output)
+    assert warning in printed
+    assert_solved(output, 1e-2)
+
+
+def test_gamg_takes_its_cycle_from_its_levels(run):
+    ours = run(SCENES, f"{MULTIGRID} -pc_gamg_coarse_eq_limit 3 -tune_levels {KRAIT}")
+    assert_carried_over(ours)
+    by_option = f"{MULTIGRID} -pc_gamg_coarse_eq_limit 3 {KRAIT} -pc_mg_cycle_type"
+    assert_alike(ours, run(SCENES, f"{by_option} w"))
+    assert solves_in(ours) != solves_in(run(SCENES, f"{by_option} v"))
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_gamg_that_the_program_applies_is_built_in_full(run, ranks):
+    options = f"{MULTIGRID} -apply_pc -ksp_rtol 1e-10"
+    ours = run(SCENES, f"{options} {KRAIT}", ranks)
+    assert_carried_over(ours)
+    sizes = [solves_in(output)[1][2][0] for output in (ours, run(SCENES, options, ranks))]
+    assert sizes[0] == pytest.approx(sizes[1], rel=1e-2)
+
+
+def test_reordering_for_a_nonzero_diagonal_carries_over(run):
+    options = f"-pc_type ilu -zero_pivot {KRAIT}"
+    assert "DIVERGED_PC_FAILED" in run(SCENES, options)
+    assert_solved(run(SCENES, f"{options} -rare_settings"), 1e-2)
+    assert_solved(run(SCENES, f"{options} -pc_factor_nonzeros_along_diagonal"), 1e-2)
+
+
 @pytest.mark.parametrize("thresholds", ["0.01,0.02", "0.01,0.01,0.3"])
 def test_thresholds_for_coarser_levels_get_a_warning(run, thresholds):
     output = run(SCENES, f"-pc_type gamg -pc_gamg_threshold {thresholds} {KRAIT}")
@@ -123,6 +187,7 @@ def test_hypre_is_kraits_classical_multigrid(run, ranks, petsc_has):
         f"{SCHUR} {ONE_STEP} -pc_fieldsplit_schur_fact_type upper -nest -lazy_transpose",
         f"{SCHUR} {ONE_STEP} -pc_fieldsplit_schur_precondition selfp -interleave",
         f"{SCHUR} {ONE_STEP} -pc_fieldsplit_schur_fact_type diag -pc_fieldsplit_schur_scale 2",
+        f"{SCHUR} {ONE_STEP} -pc_fieldsplit_schur_fact_type diag -set_scale",
         f"{SCHUR} -fieldsplit_p_ksp_rtol 1e-2",
         f"{SPLIT} -in_code -ksp_rtol 1e-3",
         "-pc_type fieldsplit -nest -fieldsplit_0_pc_type lu",

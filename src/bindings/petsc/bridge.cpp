@@ -17,6 +17,16 @@ std::string as_command(const Settings& options) {
   return command;
 }
 
+/// Describing a solver sets it up, and a failed solve is no error in PETSc.
+std::string description_of(Bridge::Solver& solver) {
+  try {
+    return solver.description();
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::zero_pivot) throw;
+    return std::string("its set-up has failed: ") + error.what();
+  }
+}
+
 }  // namespace
 
 Bridge::Bridge(PetscObject owner, Settings own_options)
@@ -113,7 +123,7 @@ void Bridge::view(PetscViewer viewer) {
   if (type_of(viewer) != PETSCVIEWERASCII) return;
   std::istringstream lines("Krait " + std::string(version()) + " on the " +
                            (context_->uses_cuda() ? "GPU" : "CPU") + ":\n" +
-                           (solver_ ? solver_->description() : "not set up yet"));
+                           (solver_ ? description_of(*solver_) : "not set up yet"));
   for (std::string line; std::getline(lines, line);) {
     check(PetscViewerASCIIPrintf(viewer, "  %s\n", line.c_str()));
   }

@@ -66,7 +66,8 @@ Settings listed_by_gamg(PC pc) {
   Settings settings = listed_by(pc);
   gamg = before;
   settings["pc_gamg_threshold"] = as_text(std::max<PetscReal>(gamg.threshold[0], 0));
-
+  if (gamg.emax != 0)
+    settings["pc_gamg_eigenvalues"] = as_text(gamg.emin) + ',' + as_text(gamg.emax);
   return settings;
 }
 

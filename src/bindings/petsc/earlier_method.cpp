@@ -7,6 +7,7 @@
 
 #include "changed_settings.hpp"
 #include "objects.hpp"
+#include "unlisted_settings.hpp"
 
 namespace krait::petsc {
 namespace {
@@ -44,6 +45,7 @@ struct Watch {
   static PetscErrorCode create(KSP ksp) {
     return guarded("KSPCreate_Watched", [&] {
       check(own_create(ksp));
+      listen_for_pc_modifier(ksp);
       own_destroy = std::exchange(ksp->ops->destroy, destroy);
     });
   }

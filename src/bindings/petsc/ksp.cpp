@@ -4,14 +4,18 @@
 #include <petsc/private/pcimpl.h>
 
 #include <algorithm>
+#include <array>
+#include <cstddef>
 #include <optional>
 #include <utility>
 
 #include "bridge.hpp"
+#include "later_settings.hpp"
 #include "method.hpp"
 #include "near_null_space.hpp"
 #include "sleeping_pc.hpp"
 #include "spectrum.hpp"
+#include "unlisted_settings.hpp"
 #include "warnings.hpp"
 #include "watchers.hpp"
 
@@ -30,20 +34,25 @@ void fill_with_infinity(Vec x) {
 class Ksp {
  public:
   explicit Ksp(KSP ksp)
-      : ksp_(ksp),
-        earlier_(method_before(ksp)),
-        given_(as_object(ksp)),
-        warnings_(as_object(ksp)) {}
+      : ksp_(ksp), earlier_(method_before(ksp)), given_(as_object(ksp)), warnings_(as_object(ksp)) {
+    start_taking_settings(ksp, later_);
+    listen_for_pc_modifier(ksp);
+  }
 
   /// Also opens the device, which is no part of a solve.
   void read_options() {
     given_.refresh();
+    std::erase_if(later_, [&](const auto& setting) {
+      return given_.take(prefix_of(ksp_), setting.first).contains(setting.first);
+    });
     Bridge::renew(bridge_, as_object(ksp_), given_.for_krait());
     keep_coordinates(get(KSPGetPC, ksp_));
   }
 
-  void set_restart(PetscInt length) {
-    earlier_.settings["ksp_gmres_restart"] = std::to_string(length);
+  PetscInt restart() const {
+    Settings options = given_.for_krait();
+    options.merge(method().options);
+    return std::stoi(options.try_emplace("ksp_gmres_restart", "30").first->second);
   }
 
   void set_up() {
@@ -117,13 +126,15 @@ class Ksp {
  private:
   bool has_option(std::string_view name) const { return given_.for_krait().contains(name); }
 
+  MethodChoice method() const { return choose_method(ksp_, earlier_, later_, given_); }
+
   Task task() const {
     Task task{.ksp = ksp_,
               .pc = ksp_->pc,
               .options = plan_.options,
               .splits = plan_.splits,
               .applies_petscs_pc = !plan_.obstacle.empty()};
-    task.options.merge(choose_method(ksp_, earlier_, given_).options);
+    task.options.merge(method().options);
     if (task.applies_petscs_pc) task.options["pc_type"] = "shell";
     return task;
   }
@@ -199,15 +210,24 @@ class Ksp {
   }
 
   void warn_of_settings() {
-    warnings_.print_once(choose_method(ksp_, earlier_, given_).warning);
+    warnings_.print_once(method().warning);
+    if (modifies_pc(ksp_)) warnings_.print_once("Krait calls no function that modifies the PC");
+    if (std::ranges::any_of(foreign_data_, [](std::byte each) { return each != std::byte{}; })) {
+      warnings_.print_once(
+          "calls such as KSPFCGSetMmax() and KSPBCGSLSetEll() have no effect in Krait after "
+          "KSPSetFromOptions(). Make them before it, or give their options");
+    }
     warnings_.print_once(plan_.warning);
     std::string unread;
     for (const std::string& name : bridge_->take_unread_options()) unread += ' ' + name;
     if (!unread.empty()) warnings_.print_once("these settings have no effect in Krait:" + unread);
   }
 
+  // Some of PETSc's setters write straight into what they take for their own method's data.
+  std::array<std::byte, 1024> foreign_data_{};
   KSP ksp_;
   EarlierMethod earlier_;
+  Settings later_;
   GivenOptions given_;
   ChangedSettings changed_;
   Plan plan_;
@@ -226,8 +246,8 @@ PetscErrorCode read_options(KSP ksp, Items /*items*/) {
   return guarded("KSPSetFromOptions_Krait", [&] { held_by(ksp).read_options(); });
 }
 
-PetscErrorCode set_restart(KSP ksp, PetscInt length) {
-  return guarded("KSPGMRESSetRestart_Krait", [&] { held_by(ksp).set_restart(length); });
+PetscErrorCode get_restart(KSP ksp, PetscInt* length) {
+  return guarded("KSPGMRESGetRestart_Krait", [&] { *length = held_by(ksp).restart(); });
 }
 
 PetscErrorCode set_up(KSP ksp) {
@@ -270,7 +290,8 @@ PetscErrorCode destroy(KSP ksp) {
   delete &held_by(ksp);
   ksp->data = nullptr;
   return guarded("KSPDestroy_Krait", [&] {
-    check(PetscObjectComposeFunction(as_object(ksp), "KSPGMRESSetRestart_C", nullptr));
+    stop_taking_settings(ksp);
+    check(PetscObjectComposeFunction(as_object(ksp), "KSPGMRESGetRestart_C", nullptr));
     if (ksp->pc != nullptr) wake(ksp->pc);  // it may go on to serve another type
   });
 }
@@ -297,7 +318,7 @@ PetscErrorCode create_ksp(KSP ksp) {
     ksp->ops->computeextremesingularvalues = singular_values;
     ksp->ops->computeeigenvalues = eigenvalues;
     ksp->ops->destroy = destroy;
-    check(PetscObjectComposeFunction(as_object(ksp), "KSPGMRESSetRestart_C", set_restart));
+    check(PetscObjectComposeFunction(as_object(ksp), "KSPGMRESGetRestart_C", get_restart));
   });
 }
 

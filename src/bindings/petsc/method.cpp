@@ -77,7 +77,8 @@ Settings norm_and_test_of(KSP ksp) {
   return options;
 }
 
-MethodChoice choose_method(KSP ksp, const EarlierMethod& earlier, const GivenOptions& given) {
+MethodChoice choose_method(KSP ksp, const EarlierMethod& earlier, const Settings& later,
+                           const GivenOptions& given) {
   const std::string& before = earlier.type;
   MethodChoice choice{norm_and_test_of(ksp), ""};
   const auto chosen = given.for_krait().find("ksp_type");
@@ -86,6 +87,11 @@ MethodChoice choose_method(KSP ksp, const EarlierMethod& earlier, const GivenOpt
   if (!is_chosen && type != before && !is_one_of(before, {"", KSPPREONLY, KSPCHEBYSHEV, KSPGMRES}))
     choice.warning = type + " runs in place of the program's " + before;
   choice.options["ksp_type"] = type;
+  for (const auto& [name, value] : later) {  // as in PETSc, another method's setters do nothing
+    if (name.starts_with("ksp_" + type + '_') ||
+        (name.starts_with("ksp_gmres_") && type.ends_with(KSPGMRES)))
+      choice.options[name] = value;
+  }
   choice.options.merge(given.take(prefix_of(ksp), "ksp_" + type + '_'));
   if (type.ends_with(KSPGMRES)) {
     choice.options.merge(given.take(prefix_of(ksp), "ksp_gmres_"));
@@ -94,7 +100,7 @@ MethodChoice choose_method(KSP ksp, const EarlierMethod& earlier, const GivenOpt
   if (!is_chosen || type == before) choice.options.merge(Settings(earlier.settings));
 
   // Differences of F are too rough for that check, and SNES sees from F whether its step was good.
-  if (type_of(get(KSPGetPC, ksp)->mat) == MATMFFD)
+  if (Mat system = get(KSPGetPC, ksp)->mat; system != nullptr && type_of(system) == MATMFFD)
     choice.options["ksp_check_true_residual"] = "false";
   return choice;
 }

@@ -29,7 +29,8 @@ struct MethodChoice {
   std::string warning;
 };
 
-/// For a KSP of the type krait.
-MethodChoice choose_method(KSP ksp, const EarlierMethod& earlier, const GivenOptions& given);
+/// For a KSP of the type krait. The program has made the `later` settings since it got that type.
+MethodChoice choose_method(KSP ksp, const EarlierMethod& earlier, const Settings& later,
+                           const GivenOptions& given);
 
 }  // namespace krait::petsc

@@ -7,44 +7,26 @@
 #include <krait/csr_matrix.hpp>
 
 #include "gamg.hpp"
+#include "listening.hpp"
 
 namespace krait::petsc {
 namespace {
 
-using SetCoordinates = PetscErrorCode (*)(PC, PetscInt, PetscInt, PetscReal*);
-
 constexpr const char* coordinates_name = "krait_coordinates";
-constexpr const char* method_name = "PCSetCoordinates_C";
-constexpr const char* own_method_name = "KraitOwnSetCoordinates_C";
 
-SetCoordinates method_of(PC pc, const char* name) {
-  SetCoordinates method = nullptr;
-  check(PetscObjectQueryFunction(as_object(pc), name, &method));
-  return method;
+void copy_coordinates(PC pc, PetscInt dimensions, PetscInt nodes, PetscReal* given) {
+  const PetscInt size = given != nullptr ? dimensions * nodes : 0;
+  OwnedVec kept;
+  check(VecCreateSeq(PETSC_COMM_SELF, size, kept.address()));
+  check(VecSetBlockSize(kept, dimensions));
+  PetscScalar* entries = nullptr;
+  check(VecGetArrayWrite(kept, &entries));
+  std::copy_n(given, size, entries);
+  check(VecRestoreArrayWrite(kept, &entries));
+  check(PetscObjectCompose(as_object(pc), coordinates_name, as_object(kept.get())));
 }
 
-PetscErrorCode set_coordinates(PC pc, PetscInt dimensions, PetscInt nodes, PetscReal* given) {
-  return guarded("PCSetCoordinates_Krait", [&] {
-    if (const SetCoordinates own = method_of(pc, own_method_name))
-      check(own(pc, dimensions, nodes, given));
-    const PetscInt size = given != nullptr ? dimensions * nodes : 0;
-    OwnedVec kept;
-    check(VecCreateSeq(PETSC_COMM_SELF, size, kept.address()));
-    check(VecSetBlockSize(kept, dimensions));
-    PetscScalar* entries = nullptr;
-    check(VecGetArrayWrite(kept, &entries));
-    std::copy_n(given, size, entries);
-    check(VecRestoreArrayWrite(kept, &entries));
-    check(PetscObjectCompose(as_object(pc), coordinates_name, as_object(kept.get())));
-  });
-}
-
-void intercept(PC pc) {
-  const SetCoordinates own = method_of(pc, method_name);
-  if (own == set_coordinates) return;
-  check(PetscObjectComposeFunction(as_object(pc), own_method_name, own));
-  check(PetscObjectComposeFunction(as_object(pc), method_name, set_coordinates));
-}
+void intercept(PC pc) { listen<copy_coordinates>(pc, "PCSetCoordinates_C"); }
 
 template <class Items>
 PetscErrorCode intercept_again(PetscObject pc, Items /*items*/, void* /*context*/) {

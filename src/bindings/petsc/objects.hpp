@@ -5,6 +5,7 @@
 #include <petscksp.h>
 
 #include <string>
+#include <type_traits>
 #include <utility>
 
 #include "errors.hpp"
@@ -88,6 +89,28 @@ Result attached_to(Object object, const char* name) {
   PetscObject found = nullptr;
   check(PetscObjectQuery(as_object(object), name, &found));
   return reinterpret_cast<Result>(found);
+}
+
+/// A value that lives as long as the object does, and starts as zeros.
+template <class Value, class Object>
+Value& kept_on(Object object, const char* name) {
+  static_assert(std::is_trivially_destructible_v<Value>);
+  if (attached_to<PetscContainer>(object, name) == nullptr) {
+    Owned<PetscContainer, PetscContainerDestroy> container;
+    Value* value = nullptr;
+    check(PetscContainerCreate(PETSC_COMM_SELF, container.address()));
+    check(PetscNew(&value));
+    check(PetscContainerSetPointer(container, value));
+#if PETSC_VERSION_GE(3, 23, 0)
+    check(PetscContainerSetCtxDestroy(container, PetscCtxDestroyDefault));
+#else
+    check(PetscContainerSetUserDestroy(container, PetscContainerUserDestroyDefault));
+#endif
+    check(PetscObjectCompose(as_object(object), name, as_object(container.get())));
+  }
+  void* value = nullptr;
+  check(PetscContainerGetPointer(attached_to<PetscContainer>(object, name), &value));
+  return *static_cast<Value*>(value);
 }
 
 /// Returns what a function such as MatGetBlockSize() gives in its second argument.

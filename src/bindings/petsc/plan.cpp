@@ -12,6 +12,8 @@
 #include "method.hpp"
 #include "near_null_space.hpp"
 #include "objects.hpp"
+#include "stand_in_levels.hpp"
+#include "unlisted_settings.hpp"
 
 // NOLINTBEGIN(misc-no-recursion): solvers nest
 
@@ -145,6 +147,7 @@ class Translator {
     const Settings monitors = given_->take(prefix_of(ksp), "ksp_monitor");
     require(std::cmp_less_equal(ksp->numbermonitors, monitors.size()) && !has_own_test(ksp),
             "an inner solver has a monitor or a convergence test of the program's");
+    require(!modifies_pc(ksp), "an inner solver has a function that modifies its PC");
     require(ksp->guess == nullptr && ksp->guess_zero == PETSC_TRUE,
             "an inner solver has a first guess");
 #if PETSC_VERSION_LT(3, 26, 0)
@@ -182,9 +185,8 @@ class Translator {
   }
 
   void add_factorization(PC pc, const std::string& prefix) {
-    Settings settings = given_->take(prefix_of(pc), "pc_factor_nonzeros_along_diagonal");
-    for (auto& [name, tolerance] : settings) tolerance.clear();
-    settings.merge(changed_->of(pc));
+    Settings settings = changed_->of(pc);
+    if (reorders_for_nonzero_diagonal(pc)) settings["pc_factor_nonzeros_along_diagonal"] = "";
     // These bear on memory and speed alone.
     settings.erase("pc_factor_fill");
     settings.erase("pc_factor_in_place");
@@ -225,6 +227,12 @@ class Translator {
         warn("Krait's gamg uses only the preconditioning matrix, as under -pc_use_amat false");
       if (const PCMGType kind = get(PCMGGetType, pc); kind != PC_MG_MULTIPLICATIVE)
         settings["pc_mg_type"] = lower_case(PCMGTypes[kind]);
+      if (has_w_cycle(pc)) settings["pc_mg_cycle_type"] = "w";
+      if (has_changed_stand_ins(pc)) {
+        warn(
+            "settings made in code on gamg's levels have no effect in Krait. Give them as "
+            "-mg_levels_ and -mg_coarse_ options, or use -krait_pc_type shell");
+      }
     }
     add(prefix, settings);
     if (type == PCGAMG) add(prefix, changed_->of(pc));
@@ -343,6 +351,10 @@ class Translator {
 
   void add_schur(PC pc, const std::string& prefix, const Split& second) {
     Settings settings = given_->take(prefix_of(pc), "pc_fieldsplit_schur_scale");
+    if (const std::optional<PetscScalar> scale = schur_scale_of(pc)) {
+      require(PetscImaginaryPart(*scale) == 0, "Krait's Schur scale is real");
+      settings["pc_fieldsplit_schur_scale"] = as_text(PetscRealPart(*scale));
+    }
     for (const auto& [name, value] : changed_->of(pc)) {
       if (name.starts_with("pc_fieldsplit_schur_")) settings[name] = value;
     }

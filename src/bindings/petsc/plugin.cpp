@@ -1,6 +1,7 @@
 #include "bridge.hpp"
 #include "contexts.hpp"
 #include "earlier_method.hpp"
+#include "unlisted_settings.hpp"
 
 /// PETSc calls the function with this name when it loads libkrait_petsc.so.
 // NOLINTNEXTLINE(readability-identifier-naming, misc-use-internal-linkage)
@@ -9,6 +10,7 @@ extern "C" KRAIT_API PetscErrorCode PetscDLLibraryRegister_krait_petsc() {
   return guarded("PetscDLLibraryRegister_krait_petsc", [] {
     count_ranks_sharing_cores();
     watch_methods();
+    watch_pcs();
     check(KSPRegister("krait", create_ksp));
     check(PCRegister("krait", create_pc));
   });

@@ -5,6 +5,7 @@
 #include <tuple>
 
 #include "objects.hpp"
+#include "stand_in_levels.hpp"
 
 namespace krait::petsc {
 namespace {
@@ -27,25 +28,7 @@ struct Waking {
   MatrixState matrix_state;
 };
 
-Waking& waking_of(PC pc) {
-  constexpr const char* name = "krait_waking";
-  if (attached_to<PetscContainer>(pc, name) == nullptr) {
-    Owned<PetscContainer, PetscContainerDestroy> container;
-    Waking* waking = nullptr;
-    check(PetscContainerCreate(PETSC_COMM_SELF, container.address()));
-    check(PetscNew(&waking));
-    check(PetscContainerSetPointer(container, waking));
-#if PETSC_VERSION_GE(3, 23, 0)
-    check(PetscContainerSetCtxDestroy(container, PetscCtxDestroyDefault));
-#else
-    check(PetscContainerSetUserDestroy(container, PetscContainerUserDestroyDefault));
-#endif
-    check(PetscObjectCompose(as_object(pc), name, as_object(container.get())));
-  }
-  void* waking = nullptr;
-  check(PetscContainerGetPointer(attached_to<PetscContainer>(pc, name), &waking));
-  return *static_cast<Waking*>(waking);
-}
+Waking& waking_of(PC pc) { return kept_on<Waking>(pc, "krait_waking"); }
 
 template <PetscErrorCode (*Apply)(PC, Vec, Vec)>
 PetscErrorCode wake_and(PC pc, Vec x, Vec y) {
@@ -76,6 +59,7 @@ bool is_asleep(PC pc) { return pc->ops->reset == wake_and_reset; }
 
 void put_to_sleep(PC pc) {
   if (is_asleep(pc) || pc->ops->setup == nullptr) return;
+  if (type_of(pc) == PCGAMG) give_stand_in_levels(pc);
   const _PCOps own = *pc->ops;
   waking_of(pc) = {own, pc->setupcalled, matrix_state_of(pc)};
   *pc->ops = {};
