@@ -104,12 +104,16 @@ int count_traffic(krait::Context& context) {
   const krait::Grid grid(context, {side, side}, 1);
   const krait::CsrMatrix matrix = poisson_on(grid);
   report(context, "assembly");
-  for (const auto& [step, options] :
-       {std::pair("asm", "-pc_type asm"), std::pair("gamg", "-pc_type gamg"),
-        std::pair("classical", "-pc_type gamg -pc_gamg_type classical"),
-        std::pair("mg", "-pc_type mg")}) {
+  const auto set_up = [&](const std::string& step, const std::string& options) {
     krait::LinearSolver(matrix, options).set_up();
     report(context, step);
+  };
+  set_up("asm", "-pc_type asm");
+  for (const auto& [step, options] : {std::pair<std::string, std::string>("gamg", "-pc_type gamg"),
+                                      {"classical", "-pc_type gamg -pc_gamg_type classical"},
+                                      {"mg", "-pc_type mg"}}) {
+    set_up(step + "_level", options + " -pc_mg_levels 2 -mg_coarse_pc_type jacobi");
+    set_up(step, options);
   }
   report_iteration(context, matrix, "iteration", "-ksp_type cg -pc_type gamg");
   return 0;

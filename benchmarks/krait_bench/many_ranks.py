@@ -8,14 +8,17 @@ from krait_bench.coupled import CASES
 from krait_bench.runner import Runner, mpirun, output_of
 from krait_bench.table import Cell, Table
 
-RANKS = (9, 16, 36, 64)
+RANKS = (9, 16, 64, 256)
 SIDE = 128
 STEPS = {
     "assembly": "The grid, and assembly",
-    "asm": "Set-up of `asm`",
-    "gamg": "Set-up of `gamg`",
-    "classical": "Set-up of classical `gamg`",
-    "mg": "Set-up of `mg`",
+    "asm": "`asm`",
+    "gamg_level": "`gamg`, one coarsening",
+    "classical_level": "Classical `gamg`, one coarsening",
+    "mg_level": "`mg`, one coarsening",
+    "gamg": "`gamg`, all levels",
+    "classical": "Classical `gamg`, all levels",
+    "mg": "`mg`, all levels",
     "iteration": "An iteration of `cg` with `gamg`",
 }
 # Each with its place in a line of benchmarks/traffic, and its unit.
