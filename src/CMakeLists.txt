@@ -243,6 +243,8 @@ krait_add_group(krait_objects solvers COLD
   solver/iteration.cpp
   solver/least_squares_check.cpp
   solver/krylov_solver.cpp
+  solver/krylov_solver_set_up.cpp
+  solver/krylov_solver_solve.cpp
   solver/line_search.cpp
   solver/linear_solver.cpp
   solver/nested_solvers.cpp
