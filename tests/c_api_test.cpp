@@ -95,6 +95,28 @@ TEST_P(CApi, TakesFloatsAndWideIndices) {
   EXPECT_THAT(krait_error_message(), HasSubstr("another scalar type"));
 }
 
+TEST_P(CApi, SolvesAndReadsAMatrixThatNeedsWideOffsets) {
+  ASSERT_EQ(krait_context_destroy(handle), KRAIT_OK);
+  ASSERT_EQ(krait_context_create(with_device("-mat_wide_above 2").c_str(), &handle), KRAIT_OK);
+  const std::vector<std::int64_t> wide_offsets(offsets.begin(), offsets.end());
+  const std::vector<std::int64_t> wide_columns(columns.begin(), columns.end());
+  csr.offsets = wide_offsets.data();
+  csr.columns = wide_columns.data();
+  csr.index_type = KRAIT_INT64;
+  make_solver("-ksp_rtol 1e-12");
+  ASSERT_EQ(solve({1, 4}), KRAIT_OK);
+  EXPECT_THAT(x, near({1, 2}, 1e-12));
+
+  std::vector<std::int64_t> read_offsets(3);
+  std::vector<std::int64_t> read_columns(4);
+  ASSERT_EQ(krait_matrix_copy_csr(matrix, read_offsets.data(), read_columns.data(), nullptr),
+            KRAIT_OK);
+  EXPECT_EQ(read_offsets, wide_offsets);
+  EXPECT_EQ(read_columns, wide_columns);
+  EXPECT_EQ(krait_matrix_transpose(matrix, &other), KRAIT_BAD_INPUT);
+  EXPECT_THAT(krait_error_message(), HasSubstr("over 2 entries on a rank"));
+}
+
 TEST_P(CApi, SolvesInDeviceArrays) {
   make_solver("-ksp_rtol 1e-12");
   const RowLayout layout = RowLayout::from_local_size(context(), 2);

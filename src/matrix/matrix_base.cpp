@@ -36,6 +36,17 @@ const SparseMatrix<T>& MatrixBase<T>::as_sparse() const {
 }
 
 template <class T>
+const CsrMatrix<T>& MatrixBase<T>::handle() const {
+  const MatrixBase& csr = storage() == Storage::wide ? *this : as_sparse();
+  if (!csr.handle_) {
+    const std::shared_ptr<MatrixBase> unowned(std::shared_ptr<void>(),
+                                              const_cast<MatrixBase*>(&csr));
+    csr.handle_ = std::make_shared<CsrMatrix<T>>(Internals::make<CsrMatrix<T>>(unowned));
+  }
+  return *csr.handle_;
+}
+
+template <class T>
 std::shared_ptr<const SparseMatrix<T>> MatrixBase<T>::with_diagonal_blocks(int /*size*/) const {
   return as_sparse().shared();
 }
@@ -92,7 +103,7 @@ Vector<T> Matrix<T>::diagonal() const {
 
 template <class T>
 const CsrMatrix<T>& Matrix<T>::csr() const {
-  return detail::sparse_of(*this).handle();
+  return detail::base_of(*this).handle();
 }
 
 #define KRAIT_INSTANTIATE(T) \

@@ -85,6 +85,9 @@ class MatrixBase : public Matrix<T>, public std::enable_shared_from_this<MatrixB
   /// Always the same object, with the values brought up to date.
   virtual const SparseMatrix<T>& as_sparse() const;
 
+  /// The public face of its entries in CSR, which does not keep it alive.
+  const CsrMatrix<T>& handle() const;
+
   /// A matrix that has at least the same blocks of that size on its diagonal.
   virtual std::shared_ptr<const SparseMatrix<T>> with_diagonal_blocks(int size) const;
 
@@ -107,6 +110,7 @@ class MatrixBase : public Matrix<T>, public std::enable_shared_from_this<MatrixB
   const MatrixBase* matrix_base() const final { return this; }
 
   std::shared_ptr<const NearNullSpace<T>> near_null_space_;
+  mutable std::shared_ptr<const CsrMatrix<T>> handle_;
 };
 
 template <class T>

@@ -141,16 +141,6 @@ std::shared_ptr<MatrixBase<OtherPrecision<T>>> SparseMatrix<T>::in_other_precisi
 }
 
 template <class T>
-const CsrMatrix<T>& SparseMatrix<T>::handle() const {
-  if (!handle_) {
-    const std::shared_ptr<SparseMatrix> unowned(std::shared_ptr<void>(),
-                                                const_cast<SparseMatrix*>(this));
-    handle_ = std::make_unique<CsrMatrix<T>>(Internals::make<CsrMatrix<T>>(unowned));
-  }
-  return *handle_;
-}
-
-template <class T>
 void SparseMatrix<T>::set_to_zero() {
   Device& device = device_of(this->shape().rows);
   T* values = writing(values_);

@@ -39,9 +39,6 @@ class SparseMatrix final : public MatrixBase<T> {
 
   std::shared_ptr<const SparseMatrix> shared() const { return {this->shared_from_this(), this}; }
 
-  /// The public face of this matrix, which does not keep it alive.
-  const CsrMatrix<T>& handle() const;
-
   /// The entries in this rank's own columns, on the device.
   SparseRows<T> local_block() const;
 
@@ -110,7 +107,6 @@ class SparseMatrix final : public MatrixBase<T> {
   mutable std::shared_ptr<SparseMatrix> transpose_;
   mutable std::uint64_t transpose_version_ = 0;
   mutable std::shared_ptr<SparseMatrix> adjoint_;
-  mutable std::unique_ptr<CsrMatrix<T>> handle_;
 };
 
 /// Throws if the matrix is wide.
