@@ -1,8 +1,11 @@
 // One rank runs out of memory, at one place after another.
 
+#include <filesystem>
 #include <optional>
 #include <string>
 
+#include "io/shared_file.hpp"
+#include "support/program.hpp"
 #include "support/solve.hpp"
 #include "vector/layout.hpp"
 
@@ -77,6 +80,22 @@ TEST_P(OneRankOutOfMemory, InTheStandardLibraryBetweenTwoMessages) {
   };
   EXPECT_EQ(error_of(work), context().ranks() > 1 ? "out of host memory" : "nothing was thrown");
   EXPECT_EQ(x.norm(), 3);
+}
+
+TEST_P(OneRankOutOfMemory, WhileAFileIsWrittenWhichThenDoesNotAppear) {
+  const Scratch scratch;
+  const std::string path = scratch.path("x");
+  const RowLayout layout(context(), 9);
+  const auto source = [&](Index row, std::vector<detail::Entry>& entries) {
+    if (layout.first_row() + row == 8) throw Error(Error::Kind::out_of_memory, "out of memory");
+    entries.push_back({layout.first_row() + row, 0, 1.0});
+  };
+  const auto fill = [&](detail::SharedFile& file) {
+    file.write_rows(source, [](const detail::Entry& /*entry*/, std::string& text) { text += '1'; });
+  };
+  EXPECT_EQ(error_of([&] { detail::SharedFile::create(layout, path, "VecView", fill); }),
+            "out of memory");
+  EXPECT_FALSE(std::filesystem::exists(path));
 }
 
 }  // namespace

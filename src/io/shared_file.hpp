@@ -31,10 +31,16 @@ using Format = std::function<void(const Entry& entry, std::string& bytes)>;
 /// A file that the first rank writes for all. It holds only a window of rows at a time.
 class SharedFile {
  public:
-  SharedFile(const RowLayout& layout, const std::filesystem::path& path, const char* event)
-      : layout_(layout), event_(device_of(layout), event, Event::whole_scope) {
-    ranks().share_errors([&] {
-      if (ranks().rank() == 0) file_.emplace(path);
+  /// The file appears only if `fill` succeeds on all ranks, which otherwise all throw one error.
+  static void create(const RowLayout& layout, const std::filesystem::path& path, const char* event,
+                     const std::function<void(SharedFile&)>& fill) {
+    const Event timed(device_of(layout), event, Event::whole_scope);
+    SharedFile shared(layout);
+    shared.ranks().share_errors([&] {
+      if (shared.ranks().rank() == 0) shared.file_.emplace(path);
+      fill(shared);
+      shared.ranks().check_others();
+      if (shared.file_) shared.file_->commit();
     });
   }
 
@@ -60,17 +66,12 @@ class SharedFile {
     }
   }
 
-  void commit() {
-    ranks().share_errors([&] {
-      if (file_) file_->commit();
-    });
-  }
-
  private:
+  explicit SharedFile(RowLayout layout) : layout_(std::move(layout)) {}
+
   Communicator& ranks() const { return *runtime_of(layout_).communicator; }
 
   RowLayout layout_;
-  Event event_;
   std::optional<OutputFile> file_;
 };
 

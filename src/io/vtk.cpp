@@ -41,41 +41,41 @@ void write_vtk(const std::filesystem::path& path, const RowLayout& layout, const
                const std::vector<std::string>& names) {
   const int fields = state_of(layout).block_size;
   const std::array<int, 3> size = state_of(layout).grid_size;
-  SharedFile file(layout, path, "VecView");
-  const View<const T> values = vector.read();
-  const auto field = [&](int f) {
-    return [&, f](Index i, std::vector<Entry>& entries) {
-      if (i % fields == f) entries.push_back({natural_row(layout, i), 0, values[i]});
+  SharedFile::create(layout, path, "VecView", [&](SharedFile& file) {
+    const View<const T> values = vector.read();
+    const auto field = [&](int f) {
+      return [&, f](Index i, std::vector<Entry>& entries) {
+        if (i % fields == f) entries.push_back({natural_row(layout, i), 0, values[i]});
+      };
     };
-  };
 
-  file.write(fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
+    file.write(fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
 <VTKFile type="StructuredGrid" version="1.0">
 <StructuredGrid WholeExtent="0 {0} 0 {1} 0 {2}">
 <Piece Extent="0 {0} 0 {1} 0 {2}">
 <Points>
 )",
-                         size[0] - 1, size[1] - 1, size[2] - 1));
-  write_array(file, "NumberOfComponents=\"3\"", field(0),
-              [&](const Entry& entry, std::string& text) {
-                GlobalIndex point = entry.row / fields;
-                for (const int points : size) {
-                  fmt::format_to(std::back_inserter(text), "{} ",
-                                 static_cast<double>(point % points) / std::max(points - 1, 1));
-                  point /= points;
-                }
-                text.back() = '\n';
-              });
-  file.write("</Points>\n<PointData>\n");
-  for (int f = 0; f < fields; ++f) {
-    const std::string name = names.empty() ? fmt::format("field{}", f) : escaped(names[f]);
-    write_array(file, fmt::format("Name=\"{}\"", name), field(f),
-                [](const Entry& entry, std::string& text) {
-                  fmt::format_to(std::back_inserter(text), "{}\n", entry.value.real());
+                           size[0] - 1, size[1] - 1, size[2] - 1));
+    write_array(file, "NumberOfComponents=\"3\"", field(0),
+                [&](const Entry& entry, std::string& text) {
+                  GlobalIndex point = entry.row / fields;
+                  for (const int points : size) {
+                    fmt::format_to(std::back_inserter(text), "{} ",
+                                   static_cast<double>(point % points) / std::max(points - 1, 1));
+                    point /= points;
+                  }
+                  text.back() = '\n';
                 });
-  }
-  file.write("</PointData>\n</Piece>\n</StructuredGrid>\n</VTKFile>\n");
-  file.commit();
+    file.write("</Points>\n<PointData>\n");
+    for (int f = 0; f < fields; ++f) {
+      const std::string name = names.empty() ? fmt::format("field{}", f) : escaped(names[f]);
+      write_array(file, fmt::format("Name=\"{}\"", name), field(f),
+                  [](const Entry& entry, std::string& text) {
+                    fmt::format_to(std::back_inserter(text), "{}\n", entry.value.real());
+                  });
+    }
+    file.write("</PointData>\n</Piece>\n</StructuredGrid>\n</VTKFile>\n");
+  });
 }
 
 #define KRAIT_INSTANTIATE(T)                                                                \

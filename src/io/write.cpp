@@ -147,21 +147,21 @@ const RowLayout& common_layout(std::span<const Vector<T>> vectors) {
 
 template <class T>
 void write_array(const fs::path& path, std::span<const Vector<T>> vectors) {
-  SharedFile file(common_layout(vectors), path, "VecView");
-  file.write(fmt::format("%%MatrixMarket matrix array {} general\n{} {}\n", market_field<T>,
-                         vectors[0].layout().size(), vectors.size()));
-  for (const Vector<T>& vector : vectors) write_vector(file, vector, append_text_value<T>);
-  file.commit();
+  SharedFile::create(common_layout(vectors), path, "VecView", [&](SharedFile& file) {
+    file.write(fmt::format("%%MatrixMarket matrix array {} general\n{} {}\n", market_field<T>,
+                           vectors[0].layout().size(), vectors.size()));
+    for (const Vector<T>& vector : vectors) write_vector(file, vector, append_text_value<T>);
+  });
 }
 
 template <class T>
 void write_petsc_vectors(const fs::path& path, std::span<const Vector<T>> vectors) {
-  SharedFile file(common_layout(vectors), path, "VecView");
-  for (const Vector<T>& vector : vectors) {
-    write_petsc_header(file, {petsc_vector_id, vector.layout().size()});
-    write_vector(file, vector, append_binary_value<T>);
-  }
-  file.commit();
+  SharedFile::create(common_layout(vectors), path, "VecView", [&](SharedFile& file) {
+    for (const Vector<T>& vector : vectors) {
+      write_petsc_header(file, {petsc_vector_id, vector.layout().size()});
+      write_vector(file, vector, append_binary_value<T>);
+    }
+  });
 }
 
 }  // namespace
@@ -176,35 +176,35 @@ void require_writable(const Context& context, const std::filesystem::path& path)
 template <class T>
 void write_matrix_market(const std::filesystem::path& path, const CsrMatrix<T>& matrix) {
   const auto& [rows, columns] = matrix.shape();
-  detail::SharedFile file(rows, path, "MatView");
-  const bool hermitian = detail::is_complex<T> && detail::is_hermitian(detail::state_of(matrix));
-  const detail::MatrixRows<T> stored(matrix);
-  file.write(fmt::format(
-      "%%MatrixMarket matrix coordinate {} {}\n{} {} {}\n", detail::market_field<T>,
-      hermitian ? "hermitian" : "general", rows.size(), columns.size(),
-      hermitian ? detail::count_lower_triangle(rows, stored.entries()) : matrix.entries()));
-  file.write_rows(stored.entries(), [&](const detail::Entry& entry, std::string& text) {
-    if (hermitian && entry.column > entry.row) return;
-    fmt::format_to(std::back_inserter(text), "{} {} ", entry.row + 1, entry.column + 1);
-    detail::append_text_value<T>(entry, text);
+  detail::SharedFile::create(rows, path, "MatView", [&](detail::SharedFile& file) {
+    const bool hermitian = detail::is_complex<T> && detail::is_hermitian(detail::state_of(matrix));
+    const detail::MatrixRows<T> stored(matrix);
+    file.write(fmt::format(
+        "%%MatrixMarket matrix coordinate {} {}\n{} {} {}\n", detail::market_field<T>,
+        hermitian ? "hermitian" : "general", rows.size(), columns.size(),
+        hermitian ? detail::count_lower_triangle(rows, stored.entries()) : matrix.entries()));
+    file.write_rows(stored.entries(), [&](const detail::Entry& entry, std::string& text) {
+      if (hermitian && entry.column > entry.row) return;
+      fmt::format_to(std::back_inserter(text), "{} {} ", entry.row + 1, entry.column + 1);
+      detail::append_text_value<T>(entry, text);
+    });
   });
-  file.commit();
 }
 
 template <class T>
 void write_petsc_binary(const std::filesystem::path& path, const CsrMatrix<T>& matrix) {
   const auto& [rows, columns] = matrix.shape();
-  detail::SharedFile file(rows, path, "MatView");
-  const detail::MatrixRows<T> stored(matrix);
-  const std::size_t size = detail::write_petsc_header(
-      file, {detail::petsc_matrix_id, rows.size(), columns.size(), matrix.entries()});
-  const auto append_column = [size](const detail::Entry& entry, std::string& bytes) {
-    detail::append_big_endian(entry.column, size, bytes);
-  };
-  file.write_rows(stored.lengths(), append_column);
-  file.write_rows(stored.entries(), append_column);
-  file.write_rows(stored.entries(), detail::append_binary_value<T>);
-  file.commit();
+  detail::SharedFile::create(rows, path, "MatView", [&](detail::SharedFile& file) {
+    const detail::MatrixRows<T> stored(matrix);
+    const std::size_t size = detail::write_petsc_header(
+        file, {detail::petsc_matrix_id, rows.size(), columns.size(), matrix.entries()});
+    const auto append_column = [size](const detail::Entry& entry, std::string& bytes) {
+      detail::append_big_endian(entry.column, size, bytes);
+    };
+    file.write_rows(stored.lengths(), append_column);
+    file.write_rows(stored.entries(), append_column);
+    file.write_rows(stored.entries(), detail::append_binary_value<T>);
+  });
 }
 
 template <class T>
