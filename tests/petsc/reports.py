@@ -38,10 +38,10 @@ def assert_solved(output, tolerance):
     assert max(float(residual) for (residual,) in lines_of("residual", output)) < tolerance
 
 
-def assert_same_text(ours, theirs, tolerance=1e-3):
+def assert_same_text(ours, theirs, tolerance=1e-3, noise=1e-10):
     assert re.sub(NUMBER, "", ours) == re.sub(NUMBER, "", theirs)
     numbers = [[*map(float, re.findall(NUMBER, text))] for text in (ours, theirs)]
-    assert numbers[0] == pytest.approx(numbers[1], rel=tolerance, abs=1e-10)
+    assert numbers[0] == pytest.approx(numbers[1], rel=tolerance, abs=noise)
 
 
 def assert_carried_over(output):

@@ -70,7 +70,7 @@ static PetscErrorCode use_pc(KSP solver, Vec b, Vec x) {
   if (has("-spectrum")) PetscCall(show_spectrum(solver));
   if (has("-drop_pc")) PetscCall(PCSetType(pc, PCNONE));
   if (!has("-apply_pc")) return 0;
-  PetscCall(PCApply(pc, b, x));
+  PetscCall(has("-left_half") ? PCApplySymmetricLeft(pc, b, x) : PCApply(pc, b, x));
   return VecCopy(x, b);
 }
 
@@ -184,8 +184,20 @@ static PetscErrorCode set_pc_in_code(KSP solver) {
   PetscCall(PCGAMGSetThreshold(pc, (PetscReal*)&threshold, 1));
   PetscCall(PCGAMGSetCoarseEqLim(pc, 10));
   PetscCall(PCGAMGSetNSmooths(pc, 0));
+  PetscCall(PCGAMGSetAggressiveLevels(pc, 0));
   return PCGAMGSetRepartition(pc, PETSC_TRUE);
 }
+
+#if PETSC_VERSION_LT(3, 26, 0)
+static PetscErrorCode orthogonalize(KSP solver, PetscInt step) {
+  return KSPGMRESModifiedGramSchmidtOrthogonalization(solver, step);
+}
+#else
+static PetscErrorCode orthogonalize(KSP solver, Vec* basis, PetscInt count, Vec x, PetscScalar* h) {
+  return KSPOrthogonalizationModifiedGramSchmidt(solver, basis, count, x, h);
+}
+#define KSPGMRESSetOrthogonalization KSPOrthogonalizationSet
+#endif
 
 /* The setters of other methods than the KSP's do nothing. */
 static PetscErrorCode tune_method(KSP solver) {
@@ -194,10 +206,13 @@ static PetscErrorCode tune_method(KSP solver) {
   PetscCall(KSPGCRSetRestart(solver, 3));
   PetscCall(KSPRichardsonSetScale(solver, 0.8));
   if (has("-rare_settings")) PetscCall(KSPGMRESSetHapTol(solver, 1e-20));
+  if (has("-orthogonalize")) PetscCall(KSPGMRESSetOrthogonalization(solver, orthogonalize));
+  if (has("-standard_error")) PetscCall(KSPLSQRSetComputeStandardErrorVec(solver, PETSC_TRUE));
   if (has("-set_ell")) PetscCall(KSPBCGSLSetEll(solver, 4));
   if (!has("-get_restart")) return 0;
   PetscInt restart = 0;
-  PetscCall(KSPGMRESGetRestart(solver, &restart));
+  PetscCall(has("-of_gcr") ? KSPGCRGetRestart(solver, &restart)
+                           : KSPGMRESGetRestart(solver, &restart));
   return PetscPrintf(PETSC_COMM_WORLD, "restart: %d\n", (int)restart);
 }
 
@@ -215,9 +230,10 @@ static PetscErrorCode tune_levels(KSP solver) {
   KSP coarse = NULL;
   KSP smoother = NULL;
   PetscInt levels = 0;
-  PetscCall(KSPSetUp(solver));
   PetscCall(KSPGetPC(solver, &pc));
+  PetscCall(has("-build_pc") ? PCSetUp(pc) : KSPSetUp(solver));
   PetscCall(PCMGSetCycleType(pc, PC_MG_CYCLE_W));
+  PetscCall(PCMGMultiplicativeSetCycles(pc, 2));
   PetscCall(PCMGGetLevels(pc, &levels));
   PetscCall(PCMGGetCoarseSolve(pc, &coarse));
   PetscCall(PCMGGetSmoother(pc, levels - 1, &smoother));

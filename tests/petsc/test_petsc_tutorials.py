@@ -44,7 +44,8 @@ def test_it_prints_what_it_does_with_petsc(run, kind, name, options, ranks):
     theirs = run(source, options, ranks)
     ours = run(source, f"{options} -ksp_type krait", ranks)
     assert "Linear solve converged" in ours
-    assert_same_text(ours, theirs)
+    # Products by differences have half the digits, and round otherwise on each processor.
+    assert_same_text(ours, theirs, noise=1e-8 if "-snes_mf" in options else 1e-10)
 
 
 @pytest.mark.parametrize("ranks", [1, 2])
@@ -54,3 +55,12 @@ def test_a_dmda_serves_geometric_multigrid(run, ranks):
     *_, iterations, _, _, residual = output.split()
     assert int(iterations) <= 15
     assert float(residual) < 1e-7
+
+
+def test_a_dmda_that_is_divided_otherwise_gets_advice_that_works(run):
+    program = SOURCES / "ksp/ksp/tutorials/ex29.c"
+    options = "-da_grid_x 40 -da_grid_y 9 -ksp_type krait -krait_pc_type mg -ksp_converged_reason"
+    refusal = run(program, f"{options} -da_processors_x 1", 2, fails=True)
+    advice = "-da_processors_x 2 -da_processors_y 1"
+    assert f"{advice}\n" in refusal
+    assert "Linear solve converged" in run(program, f"{options} {advice}", 2)

@@ -109,7 +109,9 @@ def test_the_true_residuals_are_petscs_lines(run, options, ranks):
     ],
 )
 def test_what_a_program_asks_after_a_solve(run, options, label, ranks):
+    options += " -ksp_converged_reason"
     ours, theirs = run(SCENES, f"{options} -ksp_type krait", ranks), run(SCENES, options, ranks)
+    assert "did not converge" not in ours
     assert_alike(ours, theirs)
     (own,), (other,) = lines_of(label, ours), lines_of(label, theirs)
     assert [*map(float, own)] == pytest.approx([*map(float, other)], rel=1e-4)

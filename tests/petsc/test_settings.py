@@ -65,7 +65,8 @@ def test_what_can_not_runs_in_petsc(run, options, ranks, cause):
 def test_gamg_takes_the_settings_that_it_has_and_warns_of_the_others(run, ranks):
     ours = run(SCENES, f"-pc_type gamg -in_code -mg_levels_ksp_max_it 3 {KRAIT}", ranks)
     assert re.findall("warning.*", ours) == [
-        "warning: these settings have no effect in Krait: -pc_gamg_repartition"
+        "warning: these settings have no effect in Krait: "
+        "-pc_gamg_aggressive_coarsening -pc_gamg_repartition"
     ]
     same = "threshold 0.3", "coarse_eq_limit 10", "agg_nsmooths 0"
     options = " ".join(f"-krait_pc_gamg_{option}" for option in same)
@@ -76,7 +77,8 @@ def test_gamg_takes_the_settings_that_it_has_and_warns_of_the_others(run, ranks)
 
 @pytest.mark.parametrize("when", ["-tune_early", "-tune_late"])
 @pytest.mark.parametrize(
-    "method", ["gmres -get_restart", "gmres -ksp_gmres_restart 7", "gcr", "richardson"]
+    "method",
+    ["gmres -get_restart", "gmres -ksp_gmres_restart 7", "gcr -get_restart -of_gcr", "richardson"],
 )
 def test_a_method_keeps_what_its_setters_were_given(run, method, when):
     options = f"-pc_type jacobi -method {method} {when}"
@@ -98,6 +100,11 @@ def test_lgmres_keeps_its_settings(run):
     [
         ("-method gmres -tune_late -rare_settings -pc_type none", "in Krait: -ksp_gmres_haptol"),
         ("-method bcgsl -tune_late -set_ell", "KSPBCGSLSetEll() have no effect"),
+        ("-method gmres -tune_early -orthogonalize", "not by the program's function"),
+        ("-method gmres -tune_late -orthogonalize", "not by the program's function"),
+        ("-method lsqr -pc_type none -tune_early -standard_error", "lsqr_compute_standard_error"),
+        ("-method chebyshev -krait_ksp_type chebyshev", "its bounds only from options"),
+        (f"{MULTIGRID} -tune_levels -build_pc", "on gamg's levels have no effect"),
         ("-method fgmres -modify_pc_early", "no function that modifies the PC"),
         ("-method fgmres -modify_pc_late", "no function that modifies the PC"),
         (f"{MULTIGRID} -rare_settings", "no effect in Krait: -pc_gamg_eigenvalues"),
@@ -116,7 +123,8 @@ def test_a_setter_that_has_no_effect_gets_a_warning(run, options, warning, ranks
 def test_gamg_takes_its_cycle_from_its_levels(run):
     ours = run(SCENES, f"{MULTIGRID} -pc_gamg_coarse_eq_limit 3 -tune_levels {KRAIT}")
     assert_carried_over(ours)
-    by_option = f"{MULTIGRID} -pc_gamg_coarse_eq_limit 3 {KRAIT} -pc_mg_cycle_type"
+    by_option = f"{MULTIGRID} -pc_gamg_coarse_eq_limit 3 {KRAIT}"
+    by_option += " -pc_mg_multiplicative_cycles 2 -pc_mg_cycle_type"
     assert_alike(ours, run(SCENES, f"{by_option} w"))
     assert solves_in(ours) != solves_in(run(SCENES, f"{by_option} v"))
 
@@ -125,9 +133,21 @@ def test_gamg_takes_its_cycle_from_its_levels(run):
 def test_a_gamg_that_the_program_applies_is_built_in_full(run, ranks):
     options = f"{MULTIGRID} -apply_pc -ksp_rtol 1e-10"
     ours = run(SCENES, f"{options} {KRAIT}", ranks)
-    assert_carried_over(ours)
+    assert IN_PETSC not in ours
     sizes = [solves_in(output)[1][2][0] for output in (ours, run(SCENES, options, ranks))]
     assert sizes[0] == pytest.approx(sizes[1], rel=1e-2)
+
+
+def test_reading_gamgs_settings_leaves_them_as_they_are(run):
+    options = "-pc_type gamg -in_code -mg_coarse_pc_type svd -pc_gamg_threshold 0"
+    ours = run(SCENES, f"{options} {KRAIT}")
+    assert IN_PETSC in ours
+    assert_alike(ours, run(SCENES, options))
+
+
+def test_a_program_may_apply_half_of_its_pc(run):
+    options = "-pc_type jacobi -apply_pc -left_half"
+    assert_alike(run(SCENES, f"{options} -ksp_type krait"), run(SCENES, options))
 
 
 def test_reordering_for_a_nonzero_diagonal_carries_over(run):

@@ -7,6 +7,7 @@
 #include <cctype>
 #include <charconv>
 #include <optional>
+#include <string_view>
 #include <utility>
 
 #include "gamg.hpp"
@@ -63,7 +64,19 @@ Settings listed_by(Object object) {
 Settings listed_by_gamg(PC pc) {
   PC_GAMG& gamg = gamg_of(pc);
   const PC_GAMG before = gamg;
+#if PETSC_VERSION_LT(3, 19, 0)  // it resets the aggressive levels, the second number of agg's data
+  PetscInt none = 1;
+  PetscInt& aggressive = gamg.gamg_type_name == std::string_view(PCGAMGAGG)
+                             ? static_cast<PetscInt*>(gamg.subctx)[1]
+                             : none;
+  const PetscInt levels = aggressive;
   Settings settings = listed_by(pc);
+  aggressive = levels;
+  const PetscInt usual = pc->setfromoptionscalled > 0 ? 1 : 0;
+  if (levels != usual) settings["pc_gamg_aggressive_coarsening"] = std::to_string(levels);
+#else
+  Settings settings = listed_by(pc);
+#endif
   gamg = before;
   settings["pc_gamg_threshold"] = as_text(std::max<PetscReal>(gamg.threshold[0], 0));
   if (gamg.emax != 0)
@@ -143,6 +156,7 @@ Settings orthogonalization_of(KSP ksp) {
   Settings settings;
 #if PETSC_VERSION_GE(3, 26, 0)
   const bool is_modified = ksp->orthog == KSPOrthogonalizationModifiedGramSchmidt;
+  const bool is_classical = ksp->orthog == KSPOrthogonalizationClassicalGramSchmidt;
   if (ksp->cgstype != KSP_ORTHOGONALIZATION_CGS_REFINE_NEVER) {
     settings["ksp_gmres_cgs_refinement_type"] =
         lower_case(KSPOrthogonalizationCGSRefinementTypes[ksp->cgstype]);
@@ -151,10 +165,13 @@ Settings orthogonalization_of(KSP ksp) {
   using Process = PetscErrorCode (*)(KSP, PetscInt);
   PetscErrorCode (*get_process)(KSP, Process*) = nullptr;
   check(PetscObjectQueryFunction(as_object(ksp), "KSPGMRESGetOrthogonalization_C", &get_process));
-  const bool is_modified = get_process != nullptr &&
-                           get(get_process, ksp) == KSPGMRESModifiedGramSchmidtOrthogonalization;
+  if (get_process == nullptr) return settings;
+  const Process process = get(get_process, ksp);
+  const bool is_modified = process == KSPGMRESModifiedGramSchmidtOrthogonalization;
+  const bool is_classical = process == KSPGMRESClassicalGramSchmidtOrthogonalization;
 #endif
-  if (is_modified) settings["ksp_gmres_modifiedgramschmidt"];
+  if (!is_classical)
+    settings[is_modified ? "ksp_gmres_modifiedgramschmidt" : own_orthogonalization];
   return settings;
 }
 

@@ -26,6 +26,9 @@ class ChangedSettings {
 /// Whether no coarser level has another threshold for weak connections.
 bool has_one_threshold(PC gamg);
 
+/// A setting that has no option: GMRES is to call a function of the program's.
+constexpr const char* own_orthogonalization = "ksp_gmres_own_orthogonalization";
+
 /// How GMRES is to orthogonalise, as far as that function does not list it.
 Settings orthogonalization_of(KSP ksp);
 

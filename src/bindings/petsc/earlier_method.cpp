@@ -14,8 +14,8 @@ namespace {
 
 using Function = PetscErrorCode (*)(KSP);
 
-constexpr std::array watched{KSPGMRES, KSPFGMRES, KSPLGMRES, KSPPGMRES,    KSPGCR,
-                             KSPFCG,   KSPBCGSL,  KSPCG,     KSPRICHARDSON};
+constexpr std::array watched{KSPGMRES, KSPFGMRES, KSPLGMRES,     KSPPGMRES, KSPGCR,   KSPFCG,
+                             KSPBCGSL, KSPCG,     KSPRICHARDSON, KSPLSQR,   KSPMINRES};
 
 struct Replaced {
   PetscObjectId ksp = 0;

@@ -42,7 +42,8 @@ bool meets_zero_pivot(PetscObject owner, PetscBool wants_error, const Work& work
 inline const char* note_on_options(std::string_view message) {
   const bool names_an_option =
       message.starts_with('-') || message.find(" -") != std::string_view::npos;
-  return names_an_option ? " (here Krait's options start with -krait_)" : "";
+  const bool names_petscs = message.find("PETSc's options") != std::string_view::npos;
+  return names_an_option && !names_petscs ? " (here Krait's options start with -krait_)" : "";
 }
 
 /// The body of a function that PETSc calls.

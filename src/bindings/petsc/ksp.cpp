@@ -49,10 +49,11 @@ class Ksp {
     keep_coordinates(get(KSPGetPC, ksp_));
   }
 
-  PetscInt restart() const {
+  /// The value that one of the method's options has.
+  std::string setting(const char* name, const char* otherwise) const {
     Settings options = given_.for_krait();
     options.merge(method().options);
-    return std::stoi(options.try_emplace("ksp_gmres_restart", "30").first->second);
+    return options.try_emplace(name, otherwise).first->second;
   }
 
   void set_up() {
@@ -210,8 +211,7 @@ class Ksp {
   }
 
   void warn_of_settings() {
-    warnings_.print_once(method().warning);
-    if (modifies_pc(ksp_)) warnings_.print_once("Krait calls no function that modifies the PC");
+    for (const std::string& warning : method().warnings) warnings_.print_once(warning);
     if (std::ranges::any_of(foreign_data_, [](std::byte each) { return each != std::byte{}; })) {
       warnings_.print_once(
           "calls such as KSPFCGSetMmax() and KSPBCGSLSetEll() have no effect in Krait after "
@@ -247,8 +247,14 @@ PetscErrorCode read_options(KSP ksp, Items /*items*/) {
 }
 
 PetscErrorCode get_restart(KSP ksp, PetscInt* length) {
-  return guarded("KSPGMRESGetRestart_Krait", [&] { *length = held_by(ksp).restart(); });
+  return guarded("KSPGetRestart_Krait", [&] {
+    const bool is_gcr = held_by(ksp).setting("ksp_type", "") == KSPGCR;
+    *length =
+        std::stoi(held_by(ksp).setting(is_gcr ? "ksp_gcr_restart" : "ksp_gmres_restart", "30"));
+  });
 }
+
+constexpr std::array restart_getters{"KSPGMRESGetRestart_C", "KSPGCRGetRestart_C"};
 
 PetscErrorCode set_up(KSP ksp) {
   return guarded("KSPSetUp_Krait", [&] { held_by(ksp).set_up(); });
@@ -291,7 +297,8 @@ PetscErrorCode destroy(KSP ksp) {
   ksp->data = nullptr;
   return guarded("KSPDestroy_Krait", [&] {
     stop_taking_settings(ksp);
-    check(PetscObjectComposeFunction(as_object(ksp), "KSPGMRESGetRestart_C", nullptr));
+    for (const char* name : restart_getters)
+      check(PetscObjectComposeFunction(as_object(ksp), name, nullptr));
     if (ksp->pc != nullptr) wake(ksp->pc);  // it may go on to serve another type
   });
 }
@@ -318,7 +325,8 @@ PetscErrorCode create_ksp(KSP ksp) {
     ksp->ops->computeextremesingularvalues = singular_values;
     ksp->ops->computeeigenvalues = eigenvalues;
     ksp->ops->destroy = destroy;
-    check(PetscObjectComposeFunction(as_object(ksp), "KSPGMRESGetRestart_C", get_restart));
+    for (const char* name : restart_getters)
+      check(PetscObjectComposeFunction(as_object(ksp), name, get_restart));
   });
 }
 

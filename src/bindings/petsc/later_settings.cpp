@@ -46,11 +46,13 @@ PetscErrorCode set_refinement(KSP ksp, KSPGMRESCGSRefinementType type) {
 }
 
 PetscErrorCode set_orthogonalization(KSP ksp, PetscErrorCode (*process)(KSP, PetscInt)) {
-  if (process == KSPGMRESModifiedGramSchmidtOrthogonalization)
-    return turn_on<"ksp_gmres_modifiedgramschmidt">(ksp);
-  if (process == KSPGMRESClassicalGramSchmidtOrthogonalization)
-    return set<"ksp_gmres_modifiedgramschmidt">(ksp, PETSC_FALSE);
-  return turn_on<"ksp_gmres_own_orthogonalization">(ksp);
+  return guarded("KSPGMRESSetOrthogonalization_Krait", [&] {
+    Settings& settings = *settings_for(ksp);
+    const bool is_modified = process == KSPGMRESModifiedGramSchmidtOrthogonalization;
+    settings["ksp_gmres_modifiedgramschmidt"] = is_modified ? "true" : "false";
+    if (!is_modified && process != KSPGMRESClassicalGramSchmidtOrthogonalization)
+      settings[own_orthogonalization];
+  });
 }
 #endif
 

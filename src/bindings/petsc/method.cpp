@@ -9,6 +9,7 @@
 
 #include "changed_settings.hpp"
 #include "objects.hpp"
+#include "unlisted_settings.hpp"
 
 namespace krait::petsc {
 namespace {
@@ -80,12 +81,12 @@ Settings norm_and_test_of(KSP ksp) {
 MethodChoice choose_method(KSP ksp, const EarlierMethod& earlier, const Settings& later,
                            const GivenOptions& given) {
   const std::string& before = earlier.type;
-  MethodChoice choice{norm_and_test_of(ksp), ""};
+  MethodChoice choice{norm_and_test_of(ksp), {}};
   const auto chosen = given.for_krait().find("ksp_type");
   const bool is_chosen = chosen != given.for_krait().end();
   const std::string type = is_chosen ? chosen->second : method_like(ksp, before);
   if (!is_chosen && type != before && !is_one_of(before, {"", KSPPREONLY, KSPCHEBYSHEV, KSPGMRES}))
-    choice.warning = type + " runs in place of the program's " + before;
+    choice.warnings.push_back(type + " runs in place of the program's " + before);
   choice.options["ksp_type"] = type;
   for (const auto& [name, value] : later) {  // as in PETSc, another method's setters do nothing
     if (name.starts_with("ksp_" + type + '_') ||
@@ -98,6 +99,13 @@ MethodChoice choose_method(KSP ksp, const EarlierMethod& earlier, const Settings
     choice.options.merge(orthogonalization_of(ksp));
   }
   if (!is_chosen || type == before) choice.options.merge(Settings(earlier.settings));
+  if (choice.options.erase(own_orthogonalization) > 0)
+    choice.warnings.emplace_back(
+        "Krait orthogonalises by Gram-Schmidt, not by the program's function");
+  if (modifies_pc(ksp))
+    choice.warnings.emplace_back("Krait calls no function that modifies the PC");
+  if (type == KSPCHEBYSHEV && before == KSPCHEBYSHEV)
+    choice.warnings.emplace_back("Krait's chebyshev takes its bounds only from options");
 
   // Differences of F are too rough for that check, and SNES sees from F whether its step was good.
   if (Mat system = get(KSPGetPC, ksp)->mat; system != nullptr && type_of(system) == MATMFFD)

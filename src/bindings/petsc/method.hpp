@@ -6,6 +6,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include <krait/convergence.hpp>
 
@@ -26,7 +27,7 @@ Settings norm_and_test_of(KSP ksp);
 
 struct MethodChoice {
   Settings options;
-  std::string warning;
+  std::vector<std::string> warnings;
 };
 
 /// For a KSP of the type krait. The program has made the `later` settings since it got that type.

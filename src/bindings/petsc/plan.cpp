@@ -142,7 +142,10 @@ class Translator {
               "an inner -ksp_type " + type + " does not carry over");
       options[prefix + "ksp_type"] = type;
       add(prefix, given_->take(prefix_of(ksp), "ksp_" + type + '_'));
-      add(prefix, changed_->of(ksp));
+      const Settings changed = changed_->of(ksp);
+      require(!changed.contains(own_orthogonalization),
+              "an inner solver has its own orthogonalisation");
+      add(prefix, changed);
     }
     const Settings monitors = given_->take(prefix_of(ksp), "ksp_monitor");
     require(std::cmp_less_equal(ksp->numbermonitors, monitors.size()) && !has_own_test(ksp),
@@ -227,10 +230,10 @@ class Translator {
         warn("Krait's gamg uses only the preconditioning matrix, as under -pc_use_amat false");
       if (const PCMGType kind = get(PCMGGetType, pc); kind != PC_MG_MULTIPLICATIVE)
         settings["pc_mg_type"] = lower_case(PCMGTypes[kind]);
-      if (has_w_cycle(pc)) settings["pc_mg_cycle_type"] = "w";
-      if (has_changed_stand_ins(pc)) {
+      settings.merge(cycle_of(pc));
+      if (may_have_changed_levels(pc)) {
         warn(
-            "settings made in code on gamg's levels have no effect in Krait. Give them as "
+            "any settings made in code on gamg's levels have no effect in Krait. Give them as "
             "-mg_levels_ and -mg_coarse_ options, or use -krait_pc_type shell");
       }
     }

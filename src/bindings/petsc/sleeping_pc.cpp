@@ -68,6 +68,10 @@ void put_to_sleep(PC pc) {
   pc->ops->reset = wake_and_reset;
   pc->ops->apply = wake_and<PCApply>;
   pc->ops->applytranspose = wake_and<PCApplyTranspose>;
+  if (own.applysymmetricleft != nullptr) {
+    pc->ops->applysymmetricleft = wake_and<PCApplySymmetricLeft>;
+    pc->ops->applysymmetricright = wake_and<PCApplySymmetricRight>;
+  }
   if (own.getfactoredmatrix != nullptr) pc->ops->getfactoredmatrix = wake_and_get_factor;
   pc->setupcalled = static_cast<SetUpCount>(1);
 }

@@ -40,6 +40,8 @@ Spectrum estimate_spectrum(Task task, Settings own_options) {
   std::unique_ptr<Bridge> bridge;
   Owned<KSP, KSPDestroy> gmres;
   check(KSPCreate(communicator_of(solved), gmres.address()));
+  // Or it would obey the program's options, and report that it has not converged.
+  check(PetscObjectSetOptionsPrefix(as_object(gmres.get()), "spectrum_for_krait_"));
   if (task.applies_petscs_pc) {
     check(KSPSetPC(gmres, task.pc));
   } else {

@@ -50,17 +50,21 @@ void give_stand_in_levels(PC gamg) {
   stand_ins_of(gamg) = {id_of(levels_of(gamg).front()->smoothd), hash_of_solvers(gamg)};
 }
 
-bool has_changed_stand_ins(PC gamg) {
+bool may_have_changed_levels(PC gamg) {
   const StandIns& given = stand_ins_of(gamg);
+  if (levels_of(gamg).empty()) return false;
   const bool is_built = gamg->setupcalled != decltype(gamg->setupcalled){};
-  if (is_built || levels_of(gamg).empty() ||
-      id_of(levels_of(gamg).front()->smoothd) != given.coarse_solver)
-    return false;
+  if (is_built || id_of(levels_of(gamg).front()->smoothd) != given.coarse_solver) return true;
   return on_any_rank(gamg, hash_of_solvers(gamg) != given.hash);
 }
 
-bool has_w_cycle(PC gamg) {
-  return !levels_of(gamg).empty() && levels_of(gamg).back()->cycles == PC_MG_CYCLE_W;
+Settings cycle_of(PC gamg) {
+  Settings settings;
+  if (levels_of(gamg).empty()) return settings;
+  if (levels_of(gamg).back()->cycles == PC_MG_CYCLE_W) settings.emplace("pc_mg_cycle_type", "w");
+  if (const PetscInt count = static_cast<PC_MG*>(gamg->data)->cyclesperpcapply; count > 1)
+    settings["pc_mg_multiplicative_cycles"] = std::to_string(count);
+  return settings;
 }
 
 }  // namespace krait::petsc

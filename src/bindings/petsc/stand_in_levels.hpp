@@ -5,15 +5,18 @@
 
 #include <petscpc.h>
 
+#include "given_options.hpp"
+
 namespace krait::petsc {
 
 /// Does nothing if it has levels. Collective.
 void give_stand_in_levels(PC gamg);
 
-/// Whether the program has changed the solvers of those levels. Collective.
-bool has_changed_stand_ins(PC gamg);
+/// Whether the program has changed the solvers of those levels, or has had PETSc make others, in
+/// which a change can't be seen. Collective.
+bool may_have_changed_levels(PC gamg);
 
-/// Whether it has levels, and PCMGSetCycleType() has given them W-cycles.
-bool has_w_cycle(PC gamg);
+/// The kind and the number of its cycles, which PETSc keeps with the levels, unless they are usual.
+Settings cycle_of(PC gamg);
 
 }  // namespace krait::petsc
