@@ -99,9 +99,10 @@ MethodChoice choose_method(KSP ksp, const EarlierMethod& earlier, const Settings
     choice.options.merge(orthogonalization_of(ksp));
   }
   if (!is_chosen || type == before) choice.options.merge(Settings(earlier.settings));
-  if (choice.options.erase(own_orthogonalization) > 0)
+  if (choice.options.erase(own_orthogonalization) > 0) {
     choice.warnings.emplace_back(
         "Krait orthogonalises by Gram-Schmidt, not by the program's function");
+  }
   if (modifies_pc(ksp))
     choice.warnings.emplace_back("Krait calls no function that modifies the PC");
   if (type == KSPCHEBYSHEV && before == KSPCHEBYSHEV)

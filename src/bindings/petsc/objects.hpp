@@ -100,7 +100,7 @@ Value& kept_on(Object object, const char* name) {
     Value* value = nullptr;
     check(PetscContainerCreate(PETSC_COMM_SELF, container.address()));
     check(PetscNew(&value));
-    check(PetscContainerSetPointer(container, value));
+    check(PetscContainerSetPointer(container, static_cast<void*>(value)));
 #if PETSC_VERSION_GE(3, 23, 0)
     check(PetscContainerSetCtxDestroy(container, PetscCtxDestroyDefault));
 #else
