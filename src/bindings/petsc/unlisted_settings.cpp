@@ -20,6 +20,11 @@ Overheard& overheard(PC pc) { return kept_on<Overheard>(pc, "krait_overheard"); 
 void note_reordering(PC pc, PetscReal /*tolerance*/) { overheard(pc).reorders = true; }
 void note_schur_scale(PC pc, PetscScalar scale) { overheard(pc).schur_scale = scale; }
 
+/// A field split gets its setter of the scale anew whenever it becomes a Schur split.
+void listen_for_schur_scale(PC pc, PCCompositeType type) {
+  if (type == PC_COMPOSITE_SCHUR) listen<note_schur_scale>(pc, "PCFieldSplitSetSchurScale_C");
+}
+
 constexpr std::array watched_pcs{PCILU, PCLU, PCFIELDSPLIT};
 
 template <std::size_t Number>
@@ -39,7 +44,7 @@ struct PcWatch {
       check(own_create(pc));
       overheard(pc) = {};
       listen<note_reordering>(pc, "PCFactorReorderForNonzeroDiagonal_C");
-      listen<note_schur_scale>(pc, "PCFieldSplitSetSchurScale_C");
+      listen<listen_for_schur_scale>(pc, "PCFieldSplitSetType_C");
     });
   }
 };
