@@ -170,6 +170,15 @@ def test_petsc_factors_nothing(run, ranks):
     assert "MatLUFactorNum" not in run(SCENES, "-ksp_type krait -log_view", ranks)
 
 
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_petscs_log_has_the_steps_of_each_solve(run, ranks):
+    log = run(SCENES, "-ksp_type krait -log_view", ranks)
+    steps = {"KraitTakeMat": 3, "KraitSetUp": 3, "KraitTakeVec": 6, "KraitSolve": 3}
+    assert {
+        name: int(count) for name, count in re.findall(r"^(Krait\w+) +(\d+) ", log, re.M)
+    } == steps
+
+
 def test_a_misspelt_option_gets_a_warning(run):
     assert "-ksp_rtoll" in run(SCENES, "-ksp_type krait -krait_ksp_rtoll 1")
 

@@ -6,6 +6,7 @@
 
 #include "callbacks.hpp"
 #include "contexts.hpp"
+#include "log_events.hpp"
 
 namespace krait::petsc {
 namespace {
@@ -52,6 +53,7 @@ bool Bridge::update_mirror(std::optional<MirroredMatrix>& mirror, Mat source, bo
 }
 
 void Bridge::update(const Task& task) {
+  const Logged logged(Step::take_matrices);
   Mat system = nullptr;
   Mat to_precondition = nullptr;
   check(PCGetOperators(task.pc, &system, &to_precondition));
@@ -86,6 +88,11 @@ void Bridge::update(const Task& task) {
                         .block = to_precondition,
                         .splits = task.splits},
                        source && !task.applies_petscs_pc ? &source->matrix() : nullptr);
+}
+
+void Bridge::set_up() {
+  const Logged logged(Step::set_up);
+  solver_->set_up();
 }
 
 void Bridge::make_solver(const Task& task) {

@@ -42,6 +42,9 @@ class Bridge {
   /// Brings the solver up to date. It is another object after a new pattern or new options.
   void update(const Task& task);
 
+  /// Builds the preconditioner, if it is out of date.
+  void set_up();
+
   using Apply = void (Solver::*)(const Vector<Scalar>&, Vector<Scalar>&) const;
 
   /// Sets y to what `apply` makes of x.

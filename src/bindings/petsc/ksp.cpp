@@ -11,6 +11,7 @@
 
 #include "bridge.hpp"
 #include "later_settings.hpp"
+#include "log_events.hpp"
 #include "method.hpp"
 #include "near_null_space.hpp"
 #include "sleeping_pc.hpp"
@@ -170,7 +171,7 @@ class Ksp {
     solver.set_initial_guess_nonzero(ksp_->guess_zero == PETSC_FALSE);
     solver.set_tolerances(tolerances(solver.tolerances()));
     // This also tells it that PETSc's functions may stand for other operators now.
-    if (ksp_->transpose_solve == PETSC_FALSE || !plan_.obstacle.empty()) solver.set_up();
+    if (ksp_->transpose_solve == PETSC_FALSE || !plan_.obstacle.empty()) bridge_->set_up();
   }
 
   /// The program's, but for those that a -krait_ option gives.
@@ -197,6 +198,7 @@ class Ksp {
     const auto stop_watching = [](std::optional<Watchers>* watchers) { watchers->reset(); };
     const std::unique_ptr<std::optional<Watchers>, decltype(stop_watching)> scope(&watchers_);
     const Watchers& watchers = watchers_.emplace(ksp_, solver);
+    const Logged logged(Step::solve);
     const SolveResult result =
         is_transposed ? solver.solve_transpose(*b, *x) : solver.solve(*b, *x);
     x.finish();

@@ -30,7 +30,7 @@ class Pc {
                      .options = {{"ksp_type", "preonly"}},
                      .splits = splits ? splits_of_nest(pc_) : std::vector<Split>()});
     const bool fails =
-        meets_zero_pivot(as_object(pc_), pc_->erroriffailure, [&] { bridge_->solver().set_up(); });
+        meets_zero_pivot(as_object(pc_), pc_->erroriffailure, [&] { bridge_->set_up(); });
     pc_->failedreason = fails ? PC_FACTOR_NUMERIC_ZEROPIVOT : PC_NOERROR;
     if (!fails) warnings_.pass_on(bridge_->solver().warning());
   }

@@ -1,6 +1,7 @@
 #include "bridge.hpp"
 #include "contexts.hpp"
 #include "earlier_method.hpp"
+#include "log_events.hpp"
 #include "unlisted_settings.hpp"
 
 /// PETSc calls the function with this name when it loads libkrait_petsc.so.
@@ -9,6 +10,7 @@ extern "C" KRAIT_API PetscErrorCode PetscDLLibraryRegister_krait_petsc() {
   using namespace krait::petsc;
   return guarded("PetscDLLibraryRegister_krait_petsc", [] {
     count_ranks_sharing_cores();
+    register_log_events();
     watch_methods();
     watch_pcs();
     check(KSPRegister("krait", create_ksp));

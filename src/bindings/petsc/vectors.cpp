@@ -1,11 +1,13 @@
 #include "vectors.hpp"
 
 #include "gpu.hpp"
+#include "log_events.hpp"
 
 namespace krait::petsc {
 
 Wrapped::Array::Array(const Context& context, Vec source, Access access)
     : context_(&context), source_(source), access_(access), may_be_on_device_(shares_gpu(context)) {
+  const Logged logged(Step::take_vector);
   const auto** only_read = const_cast<const PetscScalar**>(&data_);
   if (access == Access::read) {
     check(may_be_on_device_ ? VecGetArrayReadAndMemType(source, only_read, &memory_)
