@@ -165,6 +165,75 @@ TEST_P(Batches, NeverCallAWrongAnswerConverged) {
   EXPECT_GT(solved, 300);
 }
 
+TEST_P(Batches, ASystemWithNoSolutionFailsEvenFromItsLastIterate) {
+  Random random(7);
+  Systems systems(dense({{1, 1}, {1, 1}}));
+  for (int k = 0; k < 3000; ++k) {
+    const double u = 1 + random.below(4);
+    const double v = 1 + random.below(4);
+    const double along = random.below(100) / 10.0;
+    systems.add(dense({{u * u, u * v}, {u * v, v * v}}),
+                {(along * u) + (v / 10), (along * v) - (u / 10)});
+  }
+  for (const std::string method : {"cg", "bcgs", "gmres"}) {
+    for (const std::string guess : {"", " -ksp_initial_guess_nonzero"}) {
+      const std::vector results =
+          systems.solve(context(), "-ksp_max_it 50 -ksp_type " + method + guess);
+      EXPECT_EQ(std::ranges::count_if(results, &BatchResult::converged), 0) << method << guess;
+    }
+  }
+}
+
+/// A batch in float is checked in double, which sees what rounding hides from float.
+TEST_P(Batches, RoundingHidesNoResidual) {
+  Random random(8);
+  Systems systems(dense({{1, 1}, {1, 1}}));
+  const auto rounded = [](double number) -> double { return static_cast<float>(number); };
+  for (int k = 0; k < 2000; ++k) {
+    const double nearly_one = rounded(1 - std::pow(10, -1 - random.below(6)));
+    systems.add(dense({{1, nearly_one}, {nearly_one, 1}}),
+                {rounded(random.real()), rounded(random.real())});
+  }
+  for (const std::string method : {"cg", "bcgs", "gmres"}) {
+    const std::vector results = systems.solve<float>(context(), "-ksp_type " + method);
+    EXPECT_GT(std::ranges::count_if(results, &BatchResult::converged), 600) << method;
+    for (std::size_t k = 0; k < results.size(); ++k) {
+      if (!results[k].converged()) continue;
+      EXPECT_LT(systems.residual(k), 1.001e-5) << method << k;
+    }
+  }
+}
+
+/// (1 + e) (1 - e) = 1 - e^2, which rounds to 1.
+TEST_P(Batches, TheResidualIsExactWhereItsTermsAreNot) {
+  const double e = 0x1p-40;
+  const auto residual = [&]<class T>(T a, T x, T b) {
+    const BatchSolver<T> batch(context(), std::vector{0, 1}, std::vector{0},
+                               "-ksp_initial_guess_nonzero");
+    return batch.solve({&a, 1}, {&b, 1}, {&x, 1})[0].true_residual_norm;
+  };
+  EXPECT_EQ(residual(1 + e, 1 - e, 1.0), e * e);
+#if KRAIT_WITH_COMPLEX
+  using C = Complex<double>;
+  EXPECT_EQ(residual(C(1 + e, 1 + e), C(1 - e, 1 - e), C(0, 2)), 2 * e * e);
+#endif
+}
+
+TEST_P(Batches, TheSizeOfAChangesOnlyTheSizeOfX) {
+  Systems systems(tridiagonal(9));
+  for (const double size : {1e-200, 1.0, 1e200})
+    systems.add(tridiagonal(9, -size, 2 * size, -size), sines(9));
+  for (const std::string method : {"cg", "bcgs", "gmres"}) {
+    for (const std::string pc : {" -pc_type none", " -pc_type jacobi"}) {
+      for (std::size_t k = 0;
+           const BatchResult& result : systems.solve(context(), "-ksp_type " + method + pc)) {
+        EXPECT_TRUE(result.converged()) << method << pc;
+        EXPECT_LT(systems.residual(k++), 1.001e-5) << method << pc;
+      }
+    }
+  }
+}
+
 TEST_P(Batches, RefuseBadInput) {
   Systems systems = shifted_copies(tridiagonal(5), 2);
   EXPECT_THAT(error_of([&] { systems.solve(context(), "-pc_type ilu"); }), HasSubstr("jacobi"));

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "backend/event.hpp"
+#include "batch/accurate_sum.hpp"
 #include "solver/residual_goal.hpp"
 
 namespace krait::detail {
@@ -22,15 +23,19 @@ class SmallSolve {
     constexpr int most_runs_without_gain = 3;
     look_at_rows();
     const ResidualNorms of_b = norms_of(b_);
-    if (!settings_.uses_guess || of_b.plain == 0) system_.each([&](Index i) { x_[i] = T{}; });
     Tolerances tolerances = settings_.tolerances;
     if (tolerances.absolute == Tolerances().absolute)
       tolerances.absolute = 0;  // b may be that small
     ResidualGoal goal(of_b, tolerances, true, epsilon<T>);
     const double wanted = std::max(tolerances.relative * of_b.plain, tolerances.absolute);
+    // Not even rounding excuses a residual above the tolerance, since no warning could say so.
+    const auto is_solved = [&] { return goal.is_met_by(left_) && left_.plain <= wanted; };
 
-    measure();
-    if (left_.plain == 0) return ended(LinearReason::converged_atol);
+    start(of_b);
+    if (left_.plain == 0) {
+      return ended(is_lost_in_rounding(of_b) ? LinearReason::diverged_true_residual
+                                             : LinearReason::converged_atol);
+    }
     double gain = wanted / left_.plain;
     for (int idle = 0; idle < most_runs_without_gain;) {
       if (!std::isfinite(left_.plain)) return ended(LinearReason::diverged_nanorinf);
@@ -43,15 +48,13 @@ class SmallSolve {
       if (!std::isfinite(left_.plain)) return ended(LinearReason::diverged_nanorinf);
       if (!may_go_on) return ended(reason);
       goal.tighten(left_);
-      if (goal.is_met_by(left_)) break;
+      if (is_solved()) break;
       idle = goal.badness(left_) < before / 2 ? 0 : idle + 1;
       if (idle > 0 && reason == LinearReason::diverged_breakdown) return ended(reason);
-      gain = 1 / (2 * goal.excess(left_));
+      gain = std::min(1 / goal.excess(left_), wanted / left_.plain) / 2;
     }
     goal.settle();
-    const bool is_lost_in_rounding = epsilon<T> * terms_.plain > of_b.plain / 4;
-    // Not even rounding excuses a residual above the tolerance, since no warning could say so.
-    if (!goal.is_met_by(left_) || left_.plain > wanted || is_lost_in_rounding)
+    if (!is_solved() || is_lost_in_rounding(of_b))
       return ended(LinearReason::diverged_true_residual);
     return ended(left_.plain < tolerances.absolute ? LinearReason::converged_atol
                                                    : LinearReason::converged_rtol);
@@ -67,9 +70,16 @@ class SmallSolve {
     return {reason, iterations_, left_.plain};
   }
 
-  /// A zero on the diagonal counts as 1, as for -pc_type jacobi.
+  /// Whether x is so large that a change in its last bits would undo the solve.
+  KRAIT_HOST_DEVICE bool is_lost_in_rounding(ResidualNorms of_b) const {
+    return epsilon<T> * terms_.plain > of_b.plain / 4;
+  }
+
+  /// A zero on the diagonal counts as 1, as for -pc_type jacobi. Without Jacobi the matrix is
+  /// divided by one number, which keeps the methods' norms in range.
   KRAIT_HOST_DEVICE void look_at_rows() const {
     const SparseRows<T>& a = system_.matrix;
+    Real<T> largest = 0;
     system_.each([&](Index i) {
       T own{};
       Real<T> size = 0;
@@ -77,9 +87,13 @@ class SmallSolve {
         if (a.columns[p] == i) own += a.values[p];
         size += rough_magnitude(a.values[p]);
       }
-      diagonal()[i] = settings_.uses_jacobi && own != T{} ? T{1} / own : T{1};
+      diagonal()[i] = own != T{} ? T{1} / own : T{1};
       row_sizes()[i] = size;
+      largest = std::max(largest, size);
     });
+    if (settings_.uses_jacobi) return;
+    largest = system_.team.most(largest);
+    system_.each([&](Index i) { diagonal()[i] = largest > 0 ? 1 / largest : 1; });
   }
 
   KRAIT_HOST_DEVICE ResidualNorms norms_of(const T* vector) const {
@@ -97,23 +111,34 @@ class SmallSolve {
     return {root(plain), root(scaled)};
   }
 
-  /// Sets the residual, its norms, and those of |A| |x| + |b|.
+  /// Sets the residual, its norms, and those of |A| |x| + |b|. Among many systems of few rows, a
+  /// plain sum would round some large residuals to zero.
   KRAIT_HOST_DEVICE void measure() {
     const SparseRows<T>& a = system_.matrix;
     system_.team.meet();
     system_.each([&](Index i) {
-      T rest = b_[i];
-      Real<T> terms = rough_magnitude(rest);
+      AccurateSum<T> rest(b_[i]);
+      Real<T> terms = rough_magnitude(b_[i]);
       for (Index p = a.begins[i]; p < a.ends[i]; ++p) {
-        const T term = a.values[p] * x_[a.columns[p]];
-        rest -= term;
-        terms += rough_magnitude(term);
+        const T x = x_[a.columns[p]];
+        rest.add_product(-a.values[p], x);
+        terms += rough_magnitude(a.values[p] * x);
       }
-      residual()[i] = rest;
+      residual()[i] = rest.rounded();
       correction()[i] = terms;
     });
     left_ = norms_of(residual());
     terms_ = norms_of(correction());
+  }
+
+  KRAIT_HOST_DEVICE void start(ResidualNorms of_b) {
+    if (!settings_.uses_guess || of_b.plain == 0) system_.each([&](Index i) { x_[i] = T{}; });
+    if (settings_.uses_guess || of_b.plain == 0) {
+      measure();  // which also finds a NaN in A, where no method will run
+    } else {
+      system_.each([&](Index i) { residual()[i] = b_[i]; });
+      left_ = terms_ = of_b;
+    }
   }
 
   /// Runs the method until the residual is `gain` times what it is now.

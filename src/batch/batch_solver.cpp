@@ -103,6 +103,7 @@ std::vector<BatchResult> BatchSolver<T>::solve(std::span<const T> values, std::s
   const RowLayout all = detail::layout_alone(state.layout, static_cast<Index>(b.size()), {});
   const detail::DeviceInput own_values(device, std::as_bytes(values), side, "values");
   const detail::DeviceInput own_b(device, std::as_bytes(b), side, "right-hand sides");
+  device.require_side(x.data(), side, "solutions");
   Vector<T> own_x = Vector<T>::wrap(all, x, side);
   const detail::Buffer<BatchResult> results(device, count);
   detail::solve_batch<T>(
