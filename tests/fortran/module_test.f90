@@ -170,7 +170,16 @@ contains
     type(krait_batch) :: batch
     type(krait_result) :: results(2)
     real(c_double) :: solutions(2, 2)
+    character(200) :: message
+    integer :: stat
 
+    call krait_batch_solve(batch, spread(values, 2, 2), spread(b, 2, 2), solutions, results, stat, &
+                           message)
+    call expect(stat == krait_bad_input .and. index(message, "not been created") > 0, "no batch")
+    call krait_batch_create(batch, context, offsets, columns(:3), stat=stat, errmsg=message)
+    call expect(stat == krait_bad_input .and. index(message, "size(columns) + 1") > 0, "bad offsets")
+    call krait_batch_create(batch, context, int(offsets, c_int64_t), int(columns, c_int64_t))
+    call krait_destroy(batch)
     call krait_batch_create(batch, context, offsets, columns)
     call krait_batch_solve(batch, reshape([values, 0 * values], [4, 2]), spread(b, 2, 2), solutions, &
                            results)

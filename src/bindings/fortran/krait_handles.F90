@@ -55,9 +55,11 @@ module krait_handles
     procedure(krait_convergence_test), pointer, nopass :: test => null()
   end type
 
+  integer, parameter :: not_created = -1
+
   !> What the arrays for an object must be like, on this rank.
   type :: extents
-    integer :: scalar = krait_double
+    integer :: scalar = not_created
     integer(c_int64_t) :: rows = 0, columns = 0, entries = 0, first_row = 0
   end type
 
@@ -112,6 +114,10 @@ module krait_handles
     module procedure solve_on_device
   end interface
 
+  interface krait_batch_create
+    module procedure batch_from_narrow_csr, batch_from_wide_csr
+  end interface
+
   interface krait_destroy
     module procedure destroy_context, destroy_matrix, destroy_solver, destroy_batch
   end interface
@@ -158,6 +164,7 @@ contains
     if (suits) return
     write (message, "(2a, i0, a, i0)") name, " is ", length, ", but must be ", wanted
     if (scalar /= of%scalar) message = "an array has another type or kind than the matrix"
+    if (of%scalar == not_created) message = "the matrix, solver or batch has not been created"
     call refuse(krait_bad_input, trim(message), stat, errmsg)
   end function
 
@@ -573,27 +580,42 @@ contains
 
   ! Batches
 
-  subroutine krait_batch_create(batch, context, offsets, columns, options, prefix, scalar_type, &
-                                stat, errmsg)
+  subroutine batch_from_narrow_csr(batch, context, offsets, columns, options, prefix, scalar_type, &
+                                   stat, errmsg)
     type(krait_batch), intent(out) :: batch
     type(krait_context), intent(in) :: context
-    integer, intent(in) :: offsets(:), columns(:)
+    integer(c_int32_t), intent(in) :: offsets(:), columns(:)
     character(*), intent(in), optional :: options, prefix
     integer, intent(in), optional :: scalar_type
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
-    integer(c_int32_t), target :: from_zero(size(offsets) + size(columns) + 1)
+
+    call batch_from_wide_csr(batch, context, int(offsets, c_int64_t), int(columns, c_int64_t), &
+                             options, prefix, scalar_type, stat, errmsg)
+  end subroutine
+
+  subroutine batch_from_wide_csr(batch, context, offsets, columns, options, prefix, scalar_type, &
+                                 stat, errmsg)
+    type(krait_batch), intent(out) :: batch
+    type(krait_context), intent(in) :: context
+    integer(c_int64_t), intent(in) :: offsets(:), columns(:)
+    character(*), intent(in), optional :: options, prefix
+    integer, intent(in), optional :: scalar_type
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    integer(c_int64_t), target :: from_zero(size(offsets) + size(columns) + 1)
     type(c_csr) :: pattern
 
     if (any(offsets(:min(1, size(offsets))) /= 1) .or. &
+        any(offsets(max(1, size(offsets)):) /= size(columns) + 1) .or. &
         any(columns < 1 .or. columns >= size(offsets))) then
-      call refuse(krait_bad_input, "offsets must start at 1, and columns be from 1 to the number " // &
-                  "of rows", stat, errmsg)
+      call refuse(krait_bad_input, "offsets must run from 1 to size(columns) + 1, and columns be " // &
+                  "from 1 to the number of rows", stat, errmsg)
       return
     end if
-    from_zero = [offsets - 1, columns - 1, 0]
+    from_zero = [offsets - 1, columns - 1, 0_c_int64_t]
     pattern = c_csr(size(offsets) - 1, size(columns), c_loc(from_zero(1)), &
-                    c_loc(from_zero(size(offsets) + 1)), c_null_ptr, krait_int32, krait_double, &
+                    c_loc(from_zero(size(offsets) + 1)), c_null_ptr, krait_int64, krait_double, &
                     on_host, 1)
     if (present(scalar_type)) pattern%scalar_type = scalar_type
     batch%of = extents(pattern%scalar_type, pattern%rows, pattern%rows, pattern%entries, 0)
