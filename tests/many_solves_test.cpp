@@ -176,6 +176,29 @@ TEST_P(ManySolves, RecentSolutionsGiveTheFirstGuess) {
   }
 }
 
+TEST_P(ManySolves, ARecentSolutionServesAnySizeOfB) {
+  const Triplets a = convection_diffusion(8, 0);
+  LinearSolver solver(a.assemble(context()), "-ksp_type cg -ksp_guess_type fischer -ksp_rtol 1e-8");
+  Vector x = solver.make_vector();
+  EXPECT_TRUE(solver.solve(vector_of(x.layout(), sines(64, 1e-200)), x).converged());
+  solver.set_tolerances({.relative = 1e-5});
+  const SolveResult result = solver.solve(vector_of(x.layout(), sines(64, 1e200)), x);
+  EXPECT_TRUE(result.converged());
+  EXPECT_EQ(result.iterations, 0);
+  x.scale(1e-200);
+  EXPECT_LT(a.relative_residual(sines(64), entries_of(x)), 1e-6);
+}
+
+TEST_P(ManySolves, AGuessThatCanNotBeBetteredIsNoFailure) {
+  const Triplets a = convection_diffusion(10, 0);
+  LinearSolver solver(a.assemble(context()),
+                      "-ksp_guess_type fischer -ksp_converged_use_initial_residual_norm");
+  Vector x = solver.make_vector();
+  for (int step = 0; step < 8; ++step)
+    EXPECT_TRUE(solver.solve(vector_of(x.layout(), sines(100)), x).converged()) << step;
+  EXPECT_LT(a.relative_residual(sines(100), entries_of(x)), 1e-13);
+}
+
 TEST_P(ManySolves, RefuseABadGuessOption) {
   const auto error = [&](const std::string& options) {
     return error_of([&] { view_of(context(), tridiagonal(9), options); });

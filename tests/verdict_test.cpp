@@ -184,6 +184,20 @@ TEST_P(Verdict, AResidualAsSmallAsRoundingAllowsStaysConverged) {
 }
 
 // With b only on rows of the identity, the second residual is orthogonal to the first.
+/// In float, the rounding errors of these residuals are about 3e-7 |x|, though each comes out as 0.
+TEST_P(Verdict, AResidualThatMayBeSmallByLuckGetsAWarning) {
+  const auto solve_from = [&](double size) {
+    LinearSolver solver(dense({{1, 1}, {1, 1 + (1 / size)}}).assemble<float>(context()),
+                        "-pc_type none -ksp_rtol 1e-6 -ksp_initial_guess_nonzero");
+    Vector x = vector_of<float>(solver.shape().rows, {-size, size});
+    return solver.solve(vector_of<float>(x.layout(), {0, 1}), x);
+  };
+  EXPECT_EQ(solve_from(0x1p8).warning, "");
+  EXPECT_TRUE(solve_from(0x1p16).converged());
+  EXPECT_THAT(solve_from(0x1p16).warning, HasSubstr("could hide a residual of 0.022 times |b|"));
+  EXPECT_EQ(solve_from(0x1p22).reason, LinearReason::diverged_true_residual);
+}
+
 TEST_P(Verdict, BiorthogonalMethodsRestartAfterABreakdown) {
   const Triplets inside = convection_diffusion(12, 0.5);
   Triplets a{.height = inside.height, .width = inside.width};

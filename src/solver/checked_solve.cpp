@@ -109,6 +109,18 @@ ResidualNorms CheckedSolve<T>::measure(const MatrixBase<T>& matrix, const Vector
   return check_.norms_of(residual_);
 }
 
+/// The residual of a guess. If that is little but rounding, no x could make it much smaller, so
+/// the size is raised until ResidualGoal allows for rounding.
+template <class T>
+ResidualNorms CheckedSolve<T>::size_of_start(const MatrixBase<T>& matrix, const Vector<T>& b,
+                                             const Vector<T>& x, ResidualNorms of_b) {
+  const ResidualNorms left = measure(matrix, b, x);
+  const ResidualNorms terms = check_.terms_of(matrix, b, x);
+  constexpr double margin = 1000 * epsilon<T>;
+  return {.plain = std::max(left.plain, std::min(margin * terms.plain, of_b.plain)),
+          .scaled = std::max(left.scaled, std::min(margin * terms.scaled, of_b.scaled))};
+}
+
 template <class T>
 SolveResult CheckedSolve<T>::solve(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x,
                                    bool from_zero, Accuracy accuracy, int iterations_before) {
@@ -140,7 +152,7 @@ SolveResult CheckedSolve<T>::solve_consistent(Iteration<T>& iteration, const Vec
   ResidualNorms size = check_.norms_of(b);
   const double b_norm = size.plain;
   if (!from_zero && (b_norm == 0 || iteration.criteria().is_relative_to_first))
-    size = measure(*iteration.problem().matrix, b, x);
+    size = size_of_start(*iteration.problem().matrix, b, x, size);
   const Run first{
       .size = std::max(b_norm, size.plain),
       .iterations_before = iterations_before > 0 ? std::optional(iterations_before) : std::nullopt};
@@ -192,11 +204,7 @@ SolveResult CheckedSolve<T>::judge(Iteration<T>& iteration, const Vector<T>& b, 
   const bool is_checked = accuracy == Accuracy::checked;
   ResidualGoal goal(size, tolerances, is_checked && tests_true_residual(iteration), epsilon<T>);
   const auto unless_lost = [&] {
-    if (!is_checked || !is_lost_in_rounding(matrix, b, x, {largest_size, size.scaled}))
-      return result;
-    result.reason = LinearReason::diverged_true_residual;
-    result.warning =
-        "x is so large that rounding errors hide its residual. " + advice(iteration, result, false);
+    if (is_checked) allow_for_luck(iteration, b, x, {largest_size, size.scaled}, result);
     return result;
   };
   if (goal.is_met_by(left)) return unless_lost();
@@ -212,7 +220,7 @@ SolveResult CheckedSolve<T>::judge(Iteration<T>& iteration, const Vector<T>& b, 
     result.warning = fmt::format(
         "|b - A x| is {:.2g} times |b|, which is above the tolerance, but as small as rounding "
         "allows",
-        left.plain / size.plain);
+        left.plain / largest_size);
   } else if (result.reason == LinearReason::converged_atol && left.plain >= tolerances.absolute &&
              left.plain <= tolerances.relative * size.plain) {
     result.reason = LinearReason::converged_rtol;
@@ -268,14 +276,28 @@ void CheckedSolve<T>::check_least_squares(Iteration<T>& iteration, const Vector<
                                                            : LinearReason::diverged_nanorinf;
 }
 
-/// Whether the rounding errors of b - A x are nearly as large as b, so that it can be small by
-/// luck.
+/// The computed b - A x can be small by luck. If its rounding errors are far above the tolerance,
+/// that gives a warning, and if they are nearly as large as b, the solve fails.
 template <class T>
-bool CheckedSolve<T>::is_lost_in_rounding(const MatrixBase<T>& matrix, const Vector<T>& b,
-                                          const Vector<T>& x, ResidualNorms size) {
-  if (size.plain == 0 || !check_.has_rows() || epsilon<T> * x.norm() <= size.scaled / 100)
-    return false;
-  return epsilon<T> * check_.terms_of(matrix, b, x).plain > size.plain / 4;
+void CheckedSolve<T>::allow_for_luck(const Iteration<T>& iteration, const Vector<T>& b,
+                                     const Vector<T>& x, ResidualNorms size, SolveResult& result) {
+  if (size.plain == 0 || !check_.has_rows()) return;
+  constexpr double lost = 0.25;
+  const Tolerances tolerances = iteration.tolerances_met(result);
+  const double wanted = std::max(tolerances.relative, tolerances.absolute / size.plain);
+  const double far = wanted > epsilon<T> ? std::min(4 * far_from(wanted, 1), lost) : lost;
+  if (epsilon<T> * x.norm() <= far * size.scaled / 25) return;  // saves a pass over the matrix
+
+  const double errors =
+      epsilon<T> * check_.terms_of(*iteration.problem().matrix, b, x).plain / size.plain;
+  if (errors > lost) {
+    result.reason = LinearReason::diverged_true_residual;
+    result.warning =
+        "x is so large that rounding errors hide its residual. " + advice(iteration, result, false);
+  } else if (errors > far && result.warning.empty()) {
+    result.warning = fmt::format(
+        "x is so large that rounding errors could hide a residual of {:.2g} times |b|", errors);
+  }
 }
 
 /// Whether A takes the constants, or what a failed solve has left in x, to next to nothing.

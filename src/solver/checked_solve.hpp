@@ -40,14 +40,16 @@ class CheckedSolve {
  private:
   const NullSpace<T>* space_outside_range(const LinearProblem<T>& problem);
   ResidualNorms measure(const MatrixBase<T>& matrix, const Vector<T>& b, const Vector<T>& x);
+  ResidualNorms size_of_start(const MatrixBase<T>& matrix, const Vector<T>& b, const Vector<T>& x,
+                              ResidualNorms of_b);
   SolveResult solve_consistent(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x,
                                bool from_zero, Accuracy accuracy, int iterations_before);
   SolveResult judge(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x, Accuracy accuracy,
                     ResidualNorms size, double largest_size, SolveResult result);
   void check_least_squares(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x,
                            SolveResult& result);
-  bool is_lost_in_rounding(const MatrixBase<T>& matrix, const Vector<T>& b, const Vector<T>& x,
-                           ResidualNorms size);
+  void allow_for_luck(const Iteration<T>& iteration, const Vector<T>& b, const Vector<T>& x,
+                      ResidualNorms size, SolveResult& result);
   bool looks_singular(const LinearProblem<T>& problem, const Vector<T>& x);
   void go_on(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x, ResidualGoal& goal,
              ResidualNorms& left, SolveResult& result);

@@ -59,8 +59,10 @@ auto KrylovSolver<T>::parts() -> Parts& {
     made->scaling = std::make_unique<DiagonalScaling<T>>(layout_);
   require_guess_is_usable(overrides_->uses_guess.value_or(made->settings.uses_guess),
                           made->iteration.method(), options);
-  if (made->settings.recent_solutions > 0 && depth_ > 0)
-    reject("-{}ksp_guess_type is not for a solver inside a preconditioner", options.prefix());
+  if (made->settings.recent_solutions > 0 && depth_ > 0) {
+    reject("-{}ksp_guess_type is not for a solver inside a preconditioner or Newton's method",
+           options.prefix());
+  }
   if (made->settings.recent_solutions > 0 && !made->iteration.method().only_preconditions())
     made->recent = std::make_unique<RecentSolutions<T>>(shape(), made->settings.recent_solutions);
   make_preconditioner(*made);

@@ -8,11 +8,14 @@ namespace krait::detail {
 
 template <class T>
 void RecentSolutions<T>::add(const Vector<T>& x) {
+  // At length 1, its weight stays in range however much the size of b changes.
+  const Real<T> factor = 1 / x.norm();
+  if (!std::isnormal(factor)) return;
   if (std::ssize(solutions_) == most_) {
     solutions_.erase(solutions_.begin(), solutions_.end() - (most_ / 2));
     triangle_.clear();
   }
-  solutions_.push_back(x);
+  solutions_.emplace_back(x).scale(factor);
 }
 
 /// Gram-Schmidt runs twice, since one solution is much like the last. One that adds nothing but
