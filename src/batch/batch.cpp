@@ -156,9 +156,13 @@ class SmallSolve {
     ConvergenceTest test{criteria, iterations_, &state, &result};
     test.check(1);
     const SmallRun<T> run{system_, diagonal(), residual(), correction(), test};
-    if (settings_.method == SmallMethod::cg) run.cg();
-    if (settings_.method == SmallMethod::bcgs) run.bcgs();
-    if (settings_.method == SmallMethod::gmres) run.gmres(small_, h_, settings_.restart);
+    if (settings_.method == SmallMethod::cg) {
+      run.cg();
+    } else if (settings_.method == SmallMethod::bcgs) {
+      run.bcgs();
+    } else {
+      run.gmres(small_, h_, settings_.restart);
+    }
     iterations_ = test.iteration;
     system_.each([&](Index i) { x_[i] += size * correction()[i]; });
     return static_cast<LinearReason>(result.reason);

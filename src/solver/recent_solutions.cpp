@@ -4,6 +4,8 @@
 
 #include <fmt/core.h>
 
+#include "backend/event.hpp"
+
 namespace krait::detail {
 
 template <class T>
