@@ -165,6 +165,7 @@ class SmallSolve {
     }
     iterations_ = test.iteration;
     system_.each([&](Index i) { x_[i] += size * correction()[i]; });
+    // NOLINTNEXTLINE(*EnumCastOutOfRange): a method returns only once the test has a reason
     return static_cast<LinearReason>(result.reason);
   }
 
