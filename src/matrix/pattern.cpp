@@ -66,4 +66,23 @@ void Pattern::complete() {
   });
 }
 
+std::shared_ptr<const Pattern> block_diagonal_pattern(const Shape& shape, int height, int width) {
+  const Index rows = shape.rows.local_size();
+  runtime_of(shape.rows).communicator->share_errors([&] {
+    require_entries_fit(GlobalIndex{rows} * width);
+  });
+  auto pattern = std::make_shared<Pattern>(shape, rows * width, std::vector<GlobalIndex>());
+  Index* offsets = writing(pattern->offsets);
+  Index* columns = writing(pattern->columns);
+  for_each(device_of(shape.rows), rows + 1, [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    for (const Index row : range) {
+      offsets[row] = row * width;
+      for (int k = 0; k < width && row < rows; ++k)
+        columns[(row * width) + k] = (row / height * width) + k;
+    }
+  });
+  pattern->complete();
+  return pattern;
+}
+
 }  // namespace krait::detail

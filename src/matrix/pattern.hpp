@@ -119,6 +119,9 @@ class ColumnLookup {
   Halo<T> halo_;
 };
 
+/// Whole blocks of `height` × `width` along the diagonal. All ranks must call it.
+std::shared_ptr<const Pattern> block_diagonal_pattern(const Shape& shape, int height, int width);
+
 /// Throws, before anything is allocated, if one rank can't number that many entries.
 void require_entries_fit(GlobalIndex entries);
 

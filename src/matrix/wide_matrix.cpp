@@ -26,25 +26,6 @@ void copy_diagonal_blocks(const SparseMatrix<T>& band, Index first_row, int size
   });
 }
 
-std::shared_ptr<const Pattern> block_diagonal_pattern(const Shape& shape, int size) {
-  const Index rows = shape.rows.local_size();
-  runtime_of(shape.rows).communicator->share_errors([&] {
-    require_entries_fit(GlobalIndex{rows} * size);
-  });
-  auto pattern = std::make_shared<Pattern>(shape, rows * size, std::vector<GlobalIndex>());
-  Index* offsets = writing(pattern->offsets);
-  Index* columns = writing(pattern->columns);
-  for_each(device_of(shape.rows), rows + 1, [=] KRAIT_HOST_DEVICE(IndexRange range) {
-    for (const Index row : range) {
-      offsets[row] = row * size;
-      for (int k = 0; k < size && row < rows; ++k)
-        columns[(row * size) + k] = (row / size * size) + k;
-    }
-  });
-  pattern->complete();
-  return pattern;
-}
-
 }  // namespace
 
 template <class T>
@@ -117,7 +98,8 @@ void WideMatrix<T>::apply_magnitudes(const Vector<T>* x, Vector<T>& y) const {
 template <class T>
 std::shared_ptr<const SparseMatrix<T>> WideMatrix<T>::with_diagonal_blocks(int size) const {
   prepare();
-  auto blocks = std::make_shared<SparseMatrix<T>>(block_diagonal_pattern(this->shape(), size));
+  auto blocks =
+      std::make_shared<SparseMatrix<T>>(block_diagonal_pattern(this->shape(), size, size));
   for (std::size_t k = 0; k < bands_.size(); ++k)
     copy_diagonal_blocks(*bands_[k], pattern_.bands[k].first_row, size, writing(blocks->values()));
   return blocks;

@@ -16,27 +16,6 @@
 namespace krait::detail {
 namespace {
 
-/// A matrix in which each row has an entry for each unknown of its cell. It has no values yet.
-template <class T>
-std::shared_ptr<SparseMatrix<T>> within_cells(const Shape& shape, int unknowns, int rows_a_cell) {
-  const Index rows = shape.rows.local_size();
-  runtime_of(shape.rows).communicator->share_errors([&] {
-    require_entries_fit(GlobalIndex{rows} * unknowns);
-  });
-  auto pattern = std::make_shared<Pattern>(shape, rows * unknowns, std::vector<GlobalIndex>());
-  Index* offsets = writing(pattern->offsets);
-  Index* columns = writing(pattern->columns);
-  for_each(device_of(shape.rows), rows + 1, [=] KRAIT_HOST_DEVICE(IndexRange range) {
-    for (const Index row : range) {
-      offsets[row] = row * unknowns;
-      for (int j = 0; j < unknowns && row < rows; ++j)
-        columns[(row * unknowns) + j] = (row / rows_a_cell * unknowns) + j;
-    }
-  });
-  pattern->complete();
-  return std::make_shared<SparseMatrix<T>>(std::move(pattern));
-}
-
 /// The quasi-IMPES weights of a cell are the pressure's row of its block's inverse, which cancel
 /// the cell's other unknowns. The largest gets size 1, so that the rows keep their scale.
 template <class T>
@@ -136,8 +115,10 @@ class Cpr final : public Preconditioner<T> {
     Stages(const SparseMatrix<T>& matrix, IndexSet pressure_rows, int unknowns)
         : all(all_rows(matrix.shape().rows)),
           pressures(std::move(pressure_rows)),
-          inverses(within_cells<T>(matrix.shape(), unknowns, unknowns)),
-          weights(within_cells<T>({pressures.layout(), matrix.shape().rows}, unknowns, 1)),
+          inverses(std::make_shared<SparseMatrix<T>>(
+              block_diagonal_pattern(matrix.shape(), unknowns, unknowns))),
+          weights(std::make_shared<SparseMatrix<T>>(
+              block_diagonal_pattern({pressures.layout(), matrix.shape().rows}, 1, unknowns))),
           pressure_matrix(*weights, by_pressure.of(matrix, all, pressures)),
           decoupled(*inverses, matrix),
           pressure_b(work_vector<T>(pressures.layout())),

@@ -8,7 +8,6 @@
 
 #include <nvtx3/nvToolsExt.h>
 
-#include "backend/cuda/index_kernels.cuh"
 #include "backend/cuda/status.cuh"
 #include "backend/host_memory.hpp"
 #include "core/errors.hpp"
@@ -164,7 +163,6 @@ CudaDevice::CudaDevice(int number, bool wants_pool) : number_(number) {
   check(cudaMalloc(&workspace, workspace_bytes), "making the workspace");
   workspace_.reset(workspace);
   check(cudaMemsetAsync(workspace, 0, workspace_bytes, new_stream), "making the workspace");
-  gpu::start_cub(*this);
 }
 
 void CudaDevice::set_stream(CUstream_st* stream) {

@@ -1,7 +1,5 @@
 // The only uses of CUB's device-wide algorithms, which are slow to compile.
 
-#include "backend/cuda/index_kernels.cuh"
-
 #include <algorithm>
 
 #include <cub/device/device_radix_sort.cuh>
@@ -33,13 +31,6 @@ void move_result(CudaDevice& device, cub::DoubleBuffer<T>& sorted, T* target, In
 }
 
 }  // namespace
-
-void start_cub(CudaDevice& device) {
-  auto* value = static_cast<Index*>(device.scratch().partial_sums);
-  std::size_t bytes = CudaDevice::Scratch::bytes - sizeof(Index);
-  check(cub::DeviceScan::ExclusiveSum(value + 1, bytes, value, value, Index{1}, device.stream()),
-        "loading a kernel");
-}
 
 void execute(CudaDevice& device, const ExclusiveScan& job) {
   with_workspace(device, "scanning", [&](void* workspace, std::size_t& bytes) {
