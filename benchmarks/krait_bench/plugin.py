@@ -13,7 +13,7 @@ from krait_bench.table import Cell, Table
 RTOL = 1e-8
 TOLERANCE = f"-ksp_rtol {RTOL} -ksp_norm_type unpreconditioned"
 SOLVER_EVENTS = {"KSPSolve", "KSPSetUp", "PCSetUp", "PCSetUpOnBlocks"}
-UPLOAD_EVENTS = {"MatCUSPARSCopyTo", "VecCUDACopyTo"}
+UPLOAD_EVENTS = {"KraitUpload", "MatCUSPARSCopyTo", "VecCUDACopyTo"}
 ON_GRID = "-dm_mat_type aijcusparse -dm_vec_type cuda"
 SMOOTHER = "-mg_levels_pc_type jacobi"
 

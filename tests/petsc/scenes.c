@@ -4,7 +4,7 @@
 
 #include "report.h"
 
-enum { side = 12, order = side * side };
+static PetscInt points_a_side(void) { return has("-large") ? 700 : 12; }
 
 /* With complex scalars, a magnetic field turns the ties along x. Calm air leaves A Hermitian. */
 static PetscScalar phase(int neighbour) {
@@ -17,6 +17,8 @@ static PetscScalar phase(int neighbour) {
 
 /* Diffusion in an insulated square, which is singular until `decay` is added to the diagonal. */
 static PetscErrorCode assemble(Mat matrix, PetscReal decay, PetscReal wind) {
+  const PetscInt side = points_a_side();
+  const PetscInt order = side * side;
   PetscInt first = 0;
   PetscInt last = 0;
   PetscCall(MatGetOwnershipRange(matrix, &first, &last));
@@ -49,13 +51,14 @@ static PetscErrorCode show_factor(PC pc) {
 }
 
 static PetscErrorCode show_spectrum(KSP solver) {
+  enum { room = 144 };
   PetscReal largest = 0;
   PetscReal smallest = 0;
-  PetscReal real_parts[order];
-  PetscReal imaginary_parts[order];
+  PetscReal real_parts[room];
+  PetscReal imaginary_parts[room];
   PetscInt count = 0;
   PetscCall(KSPComputeExtremeSingularValues(solver, &largest, &smallest));
-  PetscCall(KSPComputeEigenvalues(solver, order, real_parts, imaginary_parts, &count));
+  PetscCall(KSPComputeEigenvalues(solver, room, real_parts, imaginary_parts, &count));
   return PetscPrintf(PETSC_COMM_WORLD, "spectrum: %g %g %d %g\n", (double)largest, (double)smallest,
                      (int)count, (double)real_parts[0]);
 }
@@ -120,6 +123,7 @@ static PetscErrorCode make_singular(Mat matrix) {
 }
 
 static PetscErrorCode make_system(Mat* matrix, Vec* b, Vec* x) {
+  const PetscInt order = points_a_side() * points_a_side();
   PetscCall(MatCreate(PETSC_COMM_WORLD, matrix));
   PetscCall(MatSetSizes(*matrix, PETSC_DECIDE, PETSC_DECIDE, order, order));
   PetscCall(MatSetFromOptions(*matrix));
@@ -147,7 +151,8 @@ static PetscErrorCode make_shell(Mat matrix, Mat* shell) {
   PetscInt rows = 0;
   VecType type = NULL;
   PetscCall(MatGetLocalSize(matrix, &rows, NULL));
-  PetscCall(MatCreateShell(PETSC_COMM_WORLD, rows, rows, order, order, matrix, shell));
+  PetscCall(MatCreateShell(PETSC_COMM_WORLD, rows, rows, PETSC_DETERMINE, PETSC_DETERMINE, matrix,
+                           shell));
   PetscCall(MatGetVecType(matrix, &type));
   PetscCall(MatShellSetVecType(*shell, type));
 #if PETSC_VERSION_GE(3, 24, 0)

@@ -49,6 +49,17 @@ def test_krait_as_the_preconditioner(run, options):
     assert_alike(run(SCENES, f"{CUDA} {options} -pc_type krait"), run(SCENES, f"{CUDA} {options}"))
 
 
+@pytest.mark.parametrize(("change", "ranks"), [("", 1), ("-new_entry", 1), ("-new_entry", 2)])
+def test_a_large_matrix_is_uploaded_once_for_each_assembly(run, change, ranks):
+    """Its arrays are pinned for that, and PETSc is free to move them afterwards."""
+    options = f"{CUDA} -large -pc_type jacobi {change}"
+    output = run(SCENES, f"{options} -ksp_type krait -log_view", ranks)
+    assert_alike(output, run(SCENES, options, ranks))
+    counts = dict(re.findall(r"^(KraitUpload|MatCUSPARSCopyTo) +(\d+)", output, re.M))
+    assert counts["KraitUpload"] == counts["MatCUSPARSCopyTo"]
+    assert 2 <= int(counts["KraitUpload"]) <= 2 * ranks
+
+
 def test_field_splits_carry_over(run):
     ours = run(COUPLED, f"{CUDA} {SPLIT} {KRAIT}")
     assert_carried_over(ours)

@@ -163,6 +163,9 @@ CudaDevice::CudaDevice(int number, bool wants_pool) : number_(number) {
   check(cudaMalloc(&workspace, workspace_bytes), "making the workspace");
   workspace_.reset(workspace);
   check(cudaMemsetAsync(workspace, 0, workspace_bytes, new_stream), "making the workspace");
+
+  // A pool's first allocation takes over 10 ms, which would otherwise fall within a solve.
+  if (pool_) release_on_device(allocate_on_device(1));
 }
 
 void CudaDevice::set_stream(CUstream_st* stream) {

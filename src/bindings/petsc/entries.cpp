@@ -121,18 +121,6 @@ Entries entries_by_rows(Mat matrix) {
   return all;
 }
 
-/// Calls `use` with the CSR pattern that a sequential `aij` matrix keeps on the host.
-template <class Use>
-void with_pattern(Mat block, const Use& use) {
-  PetscInt height = 0;
-  const PetscInt* offsets = nullptr;
-  const PetscInt* columns = nullptr;
-  PetscBool is_done = PETSC_FALSE;
-  check(MatGetRowIJ(block, 0, PETSC_FALSE, PETSC_FALSE, &height, &offsets, &columns, &is_done));
-  use(height, offsets, columns);
-  check(MatRestoreRowIJ(block, 0, PETSC_FALSE, PETSC_FALSE, &height, &offsets, &columns, &is_done));
-}
-
 AijBlock aij_block(Mat matrix, const PetscInt* global_columns) {
   AijBlock block{matrix, global_columns, 0};
   with_pattern(matrix, [&](PetscInt height, const PetscInt* offsets, const PetscInt* /*columns*/) {

@@ -6,6 +6,8 @@
 
 #include <vector>
 
+#include "errors.hpp"
+
 namespace krait::petsc {
 
 /// The global row and column of each entry that a rank lists. The rows may be another rank's.
@@ -26,6 +28,18 @@ bool has_entries(Mat matrix);
 
 /// Read on the host. Collective.
 Entries entries_of(Mat matrix);
+
+/// Calls `use` with the CSR pattern that a sequential `aij` matrix keeps on the host.
+template <class Use>
+void with_pattern(Mat block, const Use& use) {
+  PetscInt height = 0;
+  const PetscInt* offsets = nullptr;
+  const PetscInt* columns = nullptr;
+  PetscBool is_done = PETSC_FALSE;
+  check(MatGetRowIJ(block, 0, PETSC_FALSE, PETSC_FALSE, &height, &offsets, &columns, &is_done));
+  use(height, offsets, columns);
+  check(MatRestoreRowIJ(block, 0, PETSC_FALSE, PETSC_FALSE, &height, &offsets, &columns, &is_done));
+}
 
 /// One of the sequential matrices that a rank's part of an `aij` matrix consists of.
 struct AijBlock {

@@ -1,8 +1,13 @@
 #include "gpu.hpp"
 
+#include <petsc/private/matimpl.h>
 #include <petscdevice.h>
 
+#include <utility>
+
+#include "log_events.hpp"
 #include "objects.hpp"
+#include "pinned_arrays.hpp"
 
 namespace krait::petsc {
 
@@ -24,6 +29,18 @@ bool has_own_stream() {
 
 void wait_for_own_stream() { check(PetscDeviceContextSynchronize(current_device_context())); }
 
+/// Has PETSc upload what the program has assembled on the host.
+void bring_to_device(Mat matrix) {
+  const PetscObjectState pattern = get(MatGetNonzeroState, matrix) + 1;  // 0 stands for none
+  const bool is_new_pattern =
+      std::exchange(kept_on<PetscObjectState>(matrix, "krait_pattern"), pattern) != pattern;
+  if (PetscOffloadDevice(matrix->offloadmask)) return;
+  const Logged logged(Step::upload);
+  const PinnedArrays pinned(matrix, is_new_pattern);
+  const PetscScalar* values = get(MatSeqAIJCUSPARSEGetArrayRead, matrix);
+  check(MatSeqAIJCUSPARSERestoreArrayRead(matrix, &values));
+}
+
 }  // namespace
 
 int petscs_gpu() {
@@ -38,6 +55,7 @@ std::optional<DeviceRows> device_rows(const Context& context, Mat matrix) {
       !shares_gpu(context)) {
     return std::nullopt;
   }
+  bring_to_device(matrix);
   // MatSeqAIJGetCSRAndMemType() would leave out the offsets of empty rows.
   DeviceRows lent;
   check(MatSeqAIJCUSPARSEGetIJ(matrix, PETSC_FALSE, &lent.offsets, &lent.columns));

@@ -16,8 +16,8 @@ struct LogEvent {
 };
 
 /// In the order of Step.
-std::array<LogEvent, 4> log_events{
-    {{"KraitTakeMat"}, {"KraitTakeVec"}, {"KraitSetUp"}, {"KraitSolve"}}};
+std::array<LogEvent, 5> log_events{
+    {{"KraitTakeMat"}, {"KraitUpload"}, {"KraitTakeVec"}, {"KraitSetUp"}, {"KraitSolve"}}};
 
 }  // namespace
 

@@ -8,7 +8,7 @@
 
 namespace krait::petsc {
 
-enum class Step : std::uint8_t { take_matrices, take_vector, set_up, solve };
+enum class Step : std::uint8_t { take_matrices, upload, take_vector, set_up, solve };
 
 /// At loading, since PETSc's log needs the same events on all ranks.
 void register_log_events();
