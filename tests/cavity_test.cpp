@@ -2,6 +2,8 @@
 
 #include <string>
 
+#include <fmt/core.h>
+
 #include "support/backend.hpp"
 #include "support/cavity.hpp"
 #include "support/program.hpp"
@@ -41,6 +43,18 @@ TEST_P(Cavity, TakesFewMultigridIterationsOnAnyGrid) {
                 testing::AllOf(testing::Not(testing::IsEmpty()), testing::Each(testing::Le(15))))
         << options;
   }
+}
+
+TEST_P(Cavity, GalerkinLevelsServeAnEvenGridAsWellAsOneThatNests) {
+  const auto first_count = [&](int side) {
+    const Outcome run =
+        run_command(built("examples/ex19 -pc_type mg -pc_mg_galerkin -ksp_converged_reason ") +
+                    with_device(fmt::format("-da_grid_x {0} -da_grid_y {0}", side)));
+    return numbers_after(run.out, "CONVERGED_RTOL iterations").at(0);
+  };
+  const double nested = first_count(129);
+  EXPECT_LE(first_count(128), nested + 1);  // its last coarse cell is narrower than the others
+  EXPECT_LE(first_count(130), nested + 1);  // and this one's is wider
 }
 
 TEST_P(Cavity, AGridSequenceSavesStepsAndKeepsTheAnswer) {

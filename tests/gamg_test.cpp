@@ -247,6 +247,10 @@ TEST_P(Gamg, RigidBodyModesBendABeam) {
   EXPECT_LT(truss.stiffness.relative_residual(b, entries_of(x)), 1e-6);
   EXPECT_LT(3 * with, 2 * without);
   EXPECT_LE(with, 40);
+
+  LinearSolver ignoring(matrix,
+                        cg_with("-pc_gamg_coarse_eq_limit 20 -pc_gamg_use_near_null_space false"));
+  EXPECT_EQ(ignoring.solve(vector_of(layout, b), x).iterations, without);
 }
 
 TEST_P(Gamg, TakesMoreModesThanAnAggregateHasRows) {

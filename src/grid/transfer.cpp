@@ -10,12 +10,18 @@
 namespace krait::detail {
 namespace {
 
+/// Of the last cell of a nested grid, in the finer grid's cells.
+KRAIT_HOST_DEVICE double last_width(int fine_points, int coarse_points, double fine_last_cell) {
+  return fine_points - 2 + fine_last_cell - (2 * (coarse_points - 2));
+}
+
 /// The one or two points of another grid that a point lies on or between, along one axis.
 struct Bracket {
-  KRAIT_HOST_DEVICE Bracket(int place, int points, int other_points, Spacing spacing) {
+  KRAIT_HOST_DEVICE Bracket(int place, int points, int other_points, const Spacing& spacing,
+                            int axis) {
     if (place == points - 1) {
       first = points > 1 ? other_points - 1 : 0;
-    } else if (spacing == Spacing::even || points == other_points) {
+    } else if (!spacing.is_nested || points == other_points) {
       const GlobalIndex scaled = GlobalIndex{place} * (other_points - 1);
       first = static_cast<int>(scaled / (points - 1));
       beyond = static_cast<double>(scaled % (points - 1)) / (points - 1);
@@ -23,8 +29,9 @@ struct Bracket {
       first = 2 * place;
     } else {
       first = std::min(place / 2, other_points - 2);
-      const int next = first + 2 < other_points ? 2 * (first + 1) : points - 1;
-      beyond = static_cast<double>(place - (2 * first)) / (next - (2 * first));
+      const double width =
+          first + 2 < other_points ? 2 : last_width(points, other_points, spacing.last_cells[axis]);
+      beyond = (place - (2 * first)) / width;
     }
   }
 
@@ -36,10 +43,11 @@ struct Bracket {
 };
 
 struct Cell {
-  KRAIT_HOST_DEVICE Cell(const GridPoint& p, const Decomposition::Triple& other, Spacing spacing)
-      : x(p.i, p.mx, other[0], spacing),
-        y(p.j, p.my, other[1], spacing),
-        z(p.k, p.mz, other[2], spacing) {}
+  KRAIT_HOST_DEVICE Cell(const GridPoint& p, const Decomposition::Triple& other,
+                         const Spacing& spacing)
+      : x(p.i, p.mx, other[0], spacing, 0),
+        y(p.j, p.my, other[1], spacing, 1),
+        z(p.k, p.mz, other[2], spacing, 2) {}
 
   KRAIT_HOST_DEVICE int corners() const { return x.count() * y.count() * z.count(); }
 
@@ -58,8 +66,19 @@ struct ByAxis {
 
 }  // namespace
 
+std::array<double, 3> nested_last_cells(const Grid& coarse, const Grid& fine,
+                                        const Spacing& spacing) {
+  std::array<double, 3> last = spacing.last_cells;
+  for (int axis = 0; axis < 3; ++axis) {
+    if (coarse.size(axis) < fine.size(axis))
+      last[axis] = last_width(fine.size(axis), coarse.size(axis), last[axis]) / 2;
+  }
+  return last;
+}
+
 template <class T>
-std::shared_ptr<SparseMatrix<T>> interpolation(const Grid& from, const Grid& to, Spacing spacing) {
+std::shared_ptr<SparseMatrix<T>> interpolation(const Grid& from, const Grid& to,
+                                               const Spacing& spacing) {
   Device& device = device_of(to.layout());
   const Event event(device, "DMCreateInterp", Event::whole_scope);
   const Patch patch = state_of(to).patch;
@@ -119,8 +138,9 @@ std::array<double, 3> couplings(const SparseMatrix<T>& matrix) {
   return total.sums;
 }
 
-#define KRAIT_INSTANTIATE(T)                                                                  \
-  template std::shared_ptr<SparseMatrix<T>> interpolation(const Grid&, const Grid&, Spacing); \
+#define KRAIT_INSTANTIATE(T)                                                        \
+  template std::shared_ptr<SparseMatrix<T>> interpolation(const Grid&, const Grid&, \
+                                                          const Spacing&);          \
   template std::array<double, 3> couplings(const SparseMatrix<T>&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 

@@ -3,7 +3,6 @@
 // Between grids of any two sizes on the same interval, square or cube.
 
 #include <array>
-#include <cstdint>
 #include <memory>
 
 #include <krait/grid.hpp>
@@ -22,12 +21,20 @@ constexpr int coarser(int points) {
 
 /// Where the points of the coarser of two grids lie. Equations need them `even`. A Galerkin product
 /// does not, and is several times sparser if they are every second finer point, and the last.
-enum class Spacing : std::uint8_t { even, nested };
+struct Spacing {
+  bool is_nested = false;
+  /// Along each axis of the finer grid, in the width of its other cells.
+  std::array<double, 3> last_cells{1, 1, 1};
+};
+
+/// The `last_cells` of a grid that is nested in a finer one.
+std::array<double, 3> nested_last_cells(const Grid& coarse, const Grid& fine,
+                                        const Spacing& spacing);
 
 /// Linear interpolation along each axis, field by field. All ranks must call it.
 template <class T>
 std::shared_ptr<SparseMatrix<T>> interpolation(const Grid& from, const Grid& to,
-                                               Spacing spacing = Spacing::even);
+                                               const Spacing& spacing = {});
 
 /// How strongly a matrix on a grid couples points along each axis: the sum, over inner
 /// points, of its entries' sizes times their squared distances. All ranks must call it.

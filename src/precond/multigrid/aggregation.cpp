@@ -91,9 +91,9 @@ template <class T>
 class AggregatedLevel final : public CoarseLevel<T> {
  public:
   static std::unique_ptr<CoarseLevel<T>> below(const SparseMatrix<T>& fine, int block_size,
+                                               const NearNullSpace<T>* modes,
                                                const AggregationSettings& settings) {
     require_diagonal(fine, "gamg", settings.prefix);
-    const NearNullSpace<T>* modes = fine.near_null_space().get();
     Strength strength = settings.strength;
     strength.most_entries = most_entries_of_a_node(fine.pattern(), block_size);
     std::shared_ptr<const Pattern> graph = strength_graph(fine, block_size, strength);
@@ -101,7 +101,7 @@ class AggregatedLevel final : public CoarseLevel<T> {
     aggregates.counts = settings.gathering.counts_for(std::move(aggregates.counts),
                                                       modes != nullptr ? modes->count : block_size);
     TentativeProlongator<T> tentative =
-        tentative_prolongator(fine.shape().rows, block_size, modes, std::exchange(aggregates, {}));
+        tentative_prolongator(fine.pattern(), block_size, modes, std::exchange(aggregates, {}));
     const auto& [rows, columns] = tentative.matrix->shape();
     if (gains_nothing(rows, columns)) return nullptr;
 
@@ -153,7 +153,8 @@ class AggregatedLevel final : public CoarseLevel<T> {
   }
 
   std::unique_ptr<CoarseLevel<T>> coarsen() const override {
-    return below(matrix(), state_of(matrix().shape().rows).block_size, settings_);
+    return below(matrix(), state_of(matrix().shape().rows).block_size, coarse_modes_.get(),
+                 settings_);
   }
 
  private:
@@ -221,12 +222,15 @@ PreconditionerPointer<T> make_aggregation(const PreconditionerArguments<T>& argu
                                  {.least = 0, .most = 1}) == 1,
       .prefix = options.prefix(),
       .gathering = Gathering(options)};
-  coarsening.start = [settings,
+  const bool uses_modes = options.flag("-pc_gamg_use_near_null_space", true,
+                                       "Build the coarse levels from the matrix's near-null space");
+  coarsening.start = [settings, uses_modes,
                       given_size = read_block_size(options)](const SparseMatrix<T>& matrix) {
     const LayoutState& layout = state_of(matrix.shape().rows);
     const int block_size = given_size > 0 ? given_size : layout.block_size;
     require_whole_blocks(layout.partition, block_size);
-    return AggregatedLevel<T>::below(matrix, block_size, settings);
+    const NearNullSpace<T>* modes = uses_modes ? matrix.near_null_space().get() : nullptr;
+    return AggregatedLevel<T>::below(matrix, block_size, modes, settings);
   };
   coarsening.is_reused = options.flag("-pc_gamg_reuse_aggregates", true,
                                       "Keep the aggregates for as long as new values suit them");

@@ -30,6 +30,7 @@ struct GridCoupling {
   std::array<double, 3> couplings;
   Vector<T> conditions;
   Gathering gathering;
+  std::array<double, 3> last_cells{1, 1, 1};  // see Spacing
 };
 
 /// A point smoother smooths only along the axes of strong coupling, so only those are coarsened.
@@ -66,10 +67,11 @@ template <class T>
 class GridLevel : public CoarseLevel<T> {
  public:
   /// It fills in its own conditions.
-  GridLevel(const GridCoupling<T>& above, GridCoupling<T> own, Spacing spacing)
+  GridLevel(const GridCoupling<T>& above, GridCoupling<T> own, const Spacing& spacing)
       : own_(std::move(own)),
         interpolation_(detail::interpolation<T>(own_.grid, above.grid, spacing)),
         sampling_(detail::interpolation<T>(above.grid, own_.grid, spacing)) {
+    if (spacing.is_nested) own_.last_cells = nested_last_cells(own_.grid, above.grid, spacing);
     sampling_->apply(above.conditions, own_.conditions);
     restriction_ = detail::restriction(interpolation_->transpose(), *sampling_, own_.conditions);
   }
@@ -99,7 +101,7 @@ template <class T>
 class GalerkinLevel final : public GridLevel<T> {
  public:
   GalerkinLevel(const GridCoupling<T>& above, GridCoupling<T> own, const SparseMatrix<T>& fine)
-      : GridLevel<T>(above, std::move(own), Spacing::nested),
+      : GridLevel<T>(above, std::move(own), {.is_nested = true, .last_cells = above.last_cells}),
         product_(this->restriction(), fine, this->interpolation()) {}
 
   void update() override { product_.update(); }
@@ -119,7 +121,7 @@ template <class T>
 class DiscretizedLevel final : public GridLevel<T> {
  public:
   DiscretizedLevel(const GridCoupling<T>& above, GridCoupling<T> own, const Linearization<T>& fine)
-      : GridLevel<T>(above, std::move(own), Spacing::even),
+      : GridLevel<T>(above, std::move(own), Spacing()),
         fine_(&fine),
         state_(work_vector<T>(this->own().grid.layout())),
         coarse_{equations_on(this->own().grid, fine.equations), fine.differentiation, &state_},

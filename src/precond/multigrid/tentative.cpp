@@ -5,6 +5,7 @@
 
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
+#include "matrix/block_pattern.hpp"
 #include "matrix/entry_list.hpp"
 
 namespace krait::detail {
@@ -23,20 +24,30 @@ Buffer<Index> aggregated_rows(const RowLayout& rows, int block_size, const Globa
   });
 }
 
+/// Where the matrix has whole blocks, stored zeros that fill the prolongator's add no entry to
+/// their product, which then goes block by block.
+int entries_of_a_constant_row(const Pattern& fine, int block_size) {
+  const bool has_blocks =
+      block_height_for(block_size) > 1 &&
+      is_made_of({block_size, block_size}, device_of(fine.shape.rows), fine.without_values());
+  return has_blocks ? block_size : 1;
+}
+
 template <class T>
-std::shared_ptr<SparseMatrix<T>> piecewise_constant(const Shape& shape, int block_size,
+std::shared_ptr<SparseMatrix<T>> piecewise_constant(const Shape& shape, int block_size, int width,
                                                     const GlobalIndex* of_node) {
   Device& device = device_of(shape.rows);
   const Buffer<Index> aggregated = aggregated_rows(shape.rows, block_size, of_node);
   const Index* rows = aggregated.data();
   const GlobalIndex first = shape.rows.first_row();
-  const EntryList<T> entries(device, aggregated.count());
+  const EntryList<T> entries(device, width * aggregated.count());
   const auto write = entries.writer();
-  for_each(device, aggregated.count(), [=] KRAIT_HOST_DEVICE(IndexRange range) {
+  for_each(device, width * aggregated.count(), [=] KRAIT_HOST_DEVICE(IndexRange range) {
     for (const Index p : range) {
-      const GlobalIndex column =
-          (of_node[rows[p] / block_size] * block_size) + (rows[p] % block_size);
-      write(p, first + rows[p], column, T{1});
+      const Index row = rows[p / width];
+      const int field = width > 1 ? p % width : row % block_size;
+      write(p, first + row, (of_node[row / block_size] * block_size) + field,
+            field == row % block_size ? T{1} : T{});
     }
   });
   return entries.assemble(shape);
@@ -125,14 +136,18 @@ NearNullSpace<T> orthonormalize(SparseMatrix<T>& by_rows, int count) {
 }  // namespace
 
 template <class T>
-TentativeProlongator<T> tentative_prolongator(const RowLayout& rows, int block_size,
+TentativeProlongator<T> tentative_prolongator(const Pattern& fine, int block_size,
                                               const NearNullSpace<T>* modes,
                                               const Aggregates& aggregates) {
+  const RowLayout& rows = fine.shape.rows;
   const Event event(device_of(rows), "PCGAMGProl", Event::whole_scope);
   const Shape shape(
       rows, coarse_layout(rows, aggregates.counts, modes != nullptr ? modes->count : block_size));
   const GlobalIndex* of_node = aggregates.of_node.data();
-  if (modes == nullptr) return {piecewise_constant<T>(shape, block_size, of_node), nullptr};
+  if (modes == nullptr) {
+    const int width = entries_of_a_constant_row(fine, block_size);
+    return {piecewise_constant<T>(shape, block_size, width, of_node), nullptr};
+  }
 
   const auto by_rows = transposed_prolongator(shape, block_size, of_node, *modes);
   auto coarse = std::make_shared<const NearNullSpace<T>>(orthonormalize(*by_rows, modes->count));
@@ -141,7 +156,7 @@ TentativeProlongator<T> tentative_prolongator(const RowLayout& rows, int block_s
 
 #define KRAIT_INSTANTIATE(T)                              \
   template TentativeProlongator<T> tentative_prolongator( \
-      const RowLayout&, int, const NearNullSpace<T>*, const Aggregates&);
+      const Pattern&, int, const NearNullSpace<T>*, const Aggregates&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

@@ -16,7 +16,7 @@ struct TentativeProlongator {
 
 /// With no `modes`, they are a constant for each row of a node. All ranks must call it.
 template <class T>
-TentativeProlongator<T> tentative_prolongator(const RowLayout& rows, int block_size,
+TentativeProlongator<T> tentative_prolongator(const Pattern& fine, int block_size,
                                               const NearNullSpace<T>* modes,
                                               const Aggregates& aggregates);
 
