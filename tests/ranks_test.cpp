@@ -62,7 +62,8 @@ TEST_P(Ranks, SendOnlyTheHaloAndSumAtMostTwiceAnIteration) {
     const EventRow& product = events["MatMult"];
     EXPECT_NEAR(product.messages, 2 * cuts * product.count, 1);
     EXPECT_EQ(product.message_bytes, cuts > 0 ? side * sizeof(double) : 0);
-    const bool is_staged = on_cuda() && !detail::state_of(profiled).link;
+    const detail::Runtime& runtime = detail::state_of(profiled);
+    const bool is_staged = on_cuda() && !runtime.link && !runtime.gpu_aware_mpi;
     EXPECT_NEAR(product.download_bytes, is_staged ? product.messages * side * sizeof(double) : 0,
                 99);
     // The three others are for b, the first residual and the true one.

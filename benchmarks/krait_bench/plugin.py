@@ -52,7 +52,8 @@ TUTORIALS = {
         "-axes 3 -points 80 -fields 3 -rigid_motions",
         ["-ksp_type cg -pc_type jacobi", f"-ksp_type cg -pc_type gamg {SMOOTHER}"],
         [
-            "-ksp_type cg -pc_type gamg -pc_gamg_agg_nsmooths 0 -pc_precision single",
+            "-ksp_type cg -pc_type gamg -pc_precision single -pc_gamg_use_near_null_space false "
+            "-pc_mg_cycle_type w -mg_levels_ksp_max_it 1",
             "-ksp_type cg -pc_type gamg -pc_precision single",
             "-ksp_type cg -pc_type jacobi",
         ],

@@ -3,6 +3,7 @@
 
 #include "matrix/sparse_product.hpp"
 
+#include <algorithm>
 #include <array>
 #include <memory>
 #include <type_traits>
@@ -153,8 +154,10 @@ void SparseProduct<T>::multiply(const T* left, const T* right, T* product) {
                                  pattern_->mean_length()});
     return;
   }
+  // Smaller teams are slower, even where the rows of B leave members idle.
+  const double members = std::max(right_length_, 8.0);
   const auto in_nodes_of = [&]<int Height>(std::integral_constant<int, Height>) {
-    for_each_in_teams(device, a.rows / Height, right_length_,
+    for_each_in_teams(device, a.rows / Height, members,
                       MultiplyRows<T, Height>{a, b, c, product, blocks_.inner});
   };
   if (blocks_.rows == 1) in_nodes_of(std::integral_constant<int, 1>());
