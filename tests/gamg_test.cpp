@@ -253,6 +253,31 @@ TEST_P(Gamg, RigidBodyModesBendABeam) {
   EXPECT_EQ(ignoring.solve(vector_of(layout, b), x).iterations, without);
 }
 
+TEST_P(Gamg, WholeBlocksChangeNoIterate) {
+  const Triplets scalar = convection_diffusion(24, 0);
+  const RowLayout in_blocks(context(), 3 * scalar.height, 3);
+  const RowLayout in_rows = RowLayout::from_local_size(context(), in_blocks.local_size());
+  Triplets a{.height = 3 * scalar.height, .width = 3 * scalar.height};
+  for (std::size_t p = 0; p < scalar.values.size(); ++p) {
+    for (int k = 0; k < 9; ++k) {
+      a.add((3 * scalar.rows[p]) + (k / 3), (3 * scalar.columns[p]) + (k % 3),
+            scalar.values[p] * (k / 3 == k % 3 ? 3 : 1));
+    }
+  }
+  const Reals b = Random(56).reals(a.height);
+  const auto solution = [&](const RowLayout& layout, const std::string& options) {
+    const CsrMatrix matrix = a.assemble(context(), layout);
+    Vector<double> x(layout);
+    LinearSolver(matrix, cg_with("-mat_block_size 3 " + options)).solve(vector_of(layout, b), x);
+    return entries_of(x);
+  };
+  for (const char* options : {"", "-pc_gamg_agg_nsmooths 0"}) {
+    const Reals x = solution(in_blocks, options);
+    EXPECT_LT(a.relative_residual(b, x), 1e-7);
+    EXPECT_THAT(x, near(solution(in_rows, options), 1e-11));
+  }
+}
+
 TEST_P(Gamg, TakesMoreModesThanAnAggregateHasRows) {
   const Triplets a = tridiagonal(3000);
   CsrMatrix matrix = a.assemble(context());

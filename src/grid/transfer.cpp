@@ -10,7 +10,7 @@
 namespace krait::detail {
 namespace {
 
-/// Of the last cell of a nested grid, in the finer grid's cells.
+/// The width of a nested grid's last cell, counted in the finer grid's cells.
 KRAIT_HOST_DEVICE double last_width(int fine_points, int coarse_points, double fine_last_cell) {
   return fine_points - 2 + fine_last_cell - (2 * (coarse_points - 2));
 }
@@ -29,8 +29,9 @@ struct Bracket {
       first = 2 * place;
     } else {
       first = std::min(place / 2, other_points - 2);
-      const double width =
-          first + 2 < other_points ? 2 : last_width(points, other_points, spacing.last_cells[axis]);
+      const double width = first + 2 < other_points
+                               ? 2
+                               : last_width(points, other_points, spacing.last_cell_widths[axis]);
       beyond = (place - (2 * first)) / width;
     }
   }
@@ -66,9 +67,9 @@ struct ByAxis {
 
 }  // namespace
 
-std::array<double, 3> nested_last_cells(const Grid& coarse, const Grid& fine,
-                                        const Spacing& spacing) {
-  std::array<double, 3> last = spacing.last_cells;
+std::array<double, 3> nested_last_cell_widths(const Grid& coarse, const Grid& fine,
+                                              const Spacing& spacing) {
+  std::array<double, 3> last = spacing.last_cell_widths;
   for (int axis = 0; axis < 3; ++axis) {
     if (coarse.size(axis) < fine.size(axis))
       last[axis] = last_width(fine.size(axis), coarse.size(axis), last[axis]) / 2;

@@ -19,17 +19,17 @@ constexpr int coarser(int points) {
   return points % 2 == 1 ? (points + 1) / 2 : (points / 2) | 1;
 }
 
-/// Where the points of the coarser of two grids lie. Equations need them `even`. A Galerkin product
-/// does not, and is several times sparser if they are every second finer point, and the last.
+/// Where the points of the coarser of two grids lie. Equations need them evenly spaced. A Galerkin
+/// product is several times sparser if they are nested: every second finer point, and the last.
 struct Spacing {
   bool is_nested = false;
-  /// Along each axis of the finer grid, in the width of its other cells.
-  std::array<double, 3> last_cells{1, 1, 1};
+  /// The width of the finer grid's last cell along each axis, relative to its other cells.
+  std::array<double, 3> last_cell_widths{1, 1, 1};
 };
 
-/// The `last_cells` of a grid that is nested in a finer one.
-std::array<double, 3> nested_last_cells(const Grid& coarse, const Grid& fine,
-                                        const Spacing& spacing);
+/// The `last_cell_widths` of a grid that is nested in a finer one.
+std::array<double, 3> nested_last_cell_widths(const Grid& coarse, const Grid& fine,
+                                              const Spacing& spacing);
 
 /// Linear interpolation along each axis, field by field. All ranks must call it.
 template <class T>

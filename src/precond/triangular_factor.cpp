@@ -1,5 +1,7 @@
 #include "precond/triangular_factor.hpp"
 
+#include <algorithm>
+#include <array>
 #include <utility>
 #include <vector>
 
@@ -55,20 +57,38 @@ struct SubstituteInPanel {
   T* x;
 
   KRAIT_HOST_DEVICE void operator()(Index row, Team team) const {
-    team.size == 1 ? columns<panel_width>(row, 0) : columns<1>(row, team.member);
+    const T scale = inverse_diagonal != nullptr ? inverse_diagonal[row] : T{1};
+    team.size == 1 ? alone(row, scale) : in_team(row, scale, team);
   }
 
-  template <int Count>
-  KRAIT_HOST_DEVICE void columns(Index row, int first) const {
-    if (first >= panel_width) return;
-    std::array<T, Count> sums{};
+  KRAIT_HOST_DEVICE void alone(Index row, T scale) const {
+    std::array<T, panel_width> sums{};
     for (Index p = triangle.begins[row]; p < triangle.ends[row]; ++p) {
-      const T* others = x + panel_entry(triangle.columns[p], first);
-      for (int j = 0; j < Count; ++j) sums[j] += triangle.values[p] * others[j];
+      const T* others = x + panel_entry(triangle.columns[p], 0);
+      for (int j = 0; j < panel_width; ++j) sums[j] += triangle.values[p] * others[j];
     }
-    const T scale = inverse_diagonal != nullptr ? inverse_diagonal[row] : T{1};
-    const std::size_t own = panel_entry(row, first);
-    for (int j = 0; j < Count; ++j) x[own + j] = (b[own + j] - sums[j]) * scale;
+    const std::size_t own = panel_entry(row, 0);
+    for (int j = 0; j < panel_width; ++j) x[own + j] = (b[own + j] - sums[j]) * scale;
+  }
+
+  /// A member takes a vector. Other rows wait for this one, so many loads are in flight together.
+  KRAIT_HOST_DEVICE void in_team(Index row, T scale, Team team) const {
+    const int j = team.member % panel_width;
+    const T right_side = b[panel_entry(row, j)];
+    const Index end = triangle.ends[row];
+    T sum{};
+    for (Index first = triangle.begins[row]; first < end; first += panel_width) {
+      const Index p = std::min(first + j, end - 1);
+      const Index column = triangle.columns[p];
+      const T value = triangle.values[p];
+      std::array<T, panel_width> others{};
+      for (int k = 0; k < panel_width; ++k) others[k] = x[panel_entry(team.value_of(k, column), j)];
+      for (int k = 0; k < panel_width; ++k) {
+        const T factor = team.value_of(k, value);
+        if (first + k < end) sum += factor * others[k];
+      }
+    }
+    if (team.member == j) x[panel_entry(row, j)] = (right_side - sum) * scale;
   }
 };
 

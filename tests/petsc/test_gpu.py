@@ -60,6 +60,14 @@ def test_a_large_matrix_is_uploaded_once_for_each_assembly(run, change, ranks):
     assert 2 <= int(counts["KraitUpload"]) <= 2 * ranks
 
 
+def test_the_columns_are_pinned_only_for_a_new_pattern(run):
+    output = run(SCENES, f"{CUDA} -large -pc_type jacobi -ksp_type krait -info :mat")
+    entries = 5 * 700**2 - 4 * 700
+    values, columns, new_values = map(int, re.findall(r"Krait has pinned (\d+) bytes", output))
+    assert values == new_values in (8 * entries, 16 * entries)
+    assert columns == 4 * entries
+
+
 def test_field_splits_carry_over(run):
     ours = run(COUPLED, f"{CUDA} {SPLIT} {KRAIT}")
     assert_carried_over(ours)

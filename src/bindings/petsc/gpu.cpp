@@ -31,12 +31,14 @@ void wait_for_own_stream() { check(PetscDeviceContextSynchronize(current_device_
 
 /// Has PETSc upload what the program has assembled on the host.
 void bring_to_device(Mat matrix) {
-  const PetscObjectState pattern = get(MatGetNonzeroState, matrix) + 1;  // 0 stands for none
+  // PETSc uploads the columns only for a new pattern, which it may also have uploaded unasked.
+  const PetscObjectState state = get(MatGetNonzeroState, matrix) + 1;  // the kept one starts as 0
   const bool is_new_pattern =
-      std::exchange(kept_on<PetscObjectState>(matrix, "krait_pattern"), pattern) != pattern;
+      std::exchange(kept_on<PetscObjectState>(matrix, "krait_nonzero_state"), state) != state;
   if (PetscOffloadDevice(matrix->offloadmask)) return;
   const Logged logged(Step::upload);
-  const PinnedArrays pinned(matrix, is_new_pattern);
+  // It would narrow 64-bit columns in a copy of its own.
+  const PinnedArrays pinned(matrix, is_new_pattern && sizeof(PetscInt) == sizeof(int));
   const PetscScalar* values = get(MatSeqAIJCUSPARSEGetArrayRead, matrix);
   check(MatSeqAIJCUSPARSERestoreArrayRead(matrix, &values));
 }

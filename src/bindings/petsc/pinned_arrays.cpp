@@ -17,28 +17,33 @@ bool call_runtime(const char* name, Arguments... arguments) {
   return function != nullptr && function(arguments...) == 0;
 }
 
-/// Returns `first` if it has pinned the array, and otherwise null.
-const void* pin(const void* first, std::size_t bytes) {
+/// Or PETSc would take it for one of its own.
+void forget_error() { call_runtime("cudaGetLastError"); }
+
+/// Returns `first` if it has pinned that array of the matrix's, and otherwise null.
+const void* pin(Mat matrix, const void* first, std::size_t bytes) {
   constexpr std::size_t least_bytes = std::size_t{8} << 20;
-  constexpr unsigned read_only = 0x08;  // cudaHostRegisterReadOnly
+  constexpr unsigned read_only = 0x08;  // cudaHostRegisterReadOnly, which is the quickest to undo
   if (bytes < least_bytes) return nullptr;
-  if (call_runtime("cudaHostRegister", first, bytes, read_only)) return first;
-  call_runtime("cudaGetLastError");  // or PETSc would take the error for its own
-  return nullptr;
+  const bool is_pinned = call_runtime("cudaHostRegister", first, bytes, read_only);
+  if (!is_pinned) forget_error();
+  static_cast<void>(PetscInfo(matrix, "Krait %s %zu bytes for the upload\n",
+                              is_pinned ? "has pinned" : "could not pin", bytes));
+  return is_pinned ? first : nullptr;
 }
 
 }  // namespace
 
 void PinnedArrays::Unpin::operator()(const void* first) const {
-  call_runtime("cudaHostUnregister", first);
+  if (!call_runtime("cudaHostUnregister", first)) forget_error();
 }
 
 PinnedArrays::PinnedArrays(Mat matrix, bool with_columns) {
   const PetscScalar* values = get(MatSeqAIJGetArrayRead, matrix);
   with_pattern(matrix, [&](PetscInt height, const PetscInt* offsets, const PetscInt* columns) {
     const auto entries = static_cast<std::size_t>(offsets[height]);
-    values_.reset(pin(values, entries * sizeof(PetscScalar)));
-    if (with_columns) columns_.reset(pin(columns, entries * sizeof(PetscInt)));
+    values_.reset(pin(matrix, values, entries * sizeof(PetscScalar)));
+    if (with_columns) columns_.reset(pin(matrix, columns, entries * sizeof(PetscInt)));
   });
   check(MatSeqAIJRestoreArrayRead(matrix, &values));
 }

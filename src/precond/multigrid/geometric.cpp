@@ -30,7 +30,7 @@ struct GridCoupling {
   std::array<double, 3> couplings;
   Vector<T> conditions;
   Gathering gathering;
-  std::array<double, 3> last_cells{1, 1, 1};  // see Spacing
+  std::array<double, 3> last_cell_widths{1, 1, 1};  // see Spacing
 };
 
 /// A point smoother smooths only along the axes of strong coupling, so only those are coarsened.
@@ -71,7 +71,8 @@ class GridLevel : public CoarseLevel<T> {
       : own_(std::move(own)),
         interpolation_(detail::interpolation<T>(own_.grid, above.grid, spacing)),
         sampling_(detail::interpolation<T>(above.grid, own_.grid, spacing)) {
-    if (spacing.is_nested) own_.last_cells = nested_last_cells(own_.grid, above.grid, spacing);
+    if (spacing.is_nested)
+      own_.last_cell_widths = nested_last_cell_widths(own_.grid, above.grid, spacing);
     sampling_->apply(above.conditions, own_.conditions);
     restriction_ = detail::restriction(interpolation_->transpose(), *sampling_, own_.conditions);
   }
@@ -101,7 +102,8 @@ template <class T>
 class GalerkinLevel final : public GridLevel<T> {
  public:
   GalerkinLevel(const GridCoupling<T>& above, GridCoupling<T> own, const SparseMatrix<T>& fine)
-      : GridLevel<T>(above, std::move(own), {.is_nested = true, .last_cells = above.last_cells}),
+      : GridLevel<T>(above, std::move(own),
+                     {.is_nested = true, .last_cell_widths = above.last_cell_widths}),
         product_(this->restriction(), fine, this->interpolation()) {}
 
   void update() override { product_.update(); }

@@ -24,28 +24,29 @@ Buffer<Index> aggregated_rows(const RowLayout& rows, int block_size, const Globa
   });
 }
 
-/// Where the matrix has whole blocks, stored zeros that fill the prolongator's add no entry to
-/// their product, which then goes block by block.
-int entries_of_a_constant_row(const Pattern& fine, int block_size) {
-  const bool has_blocks =
-      block_height_for(block_size) > 1 &&
-      is_made_of({block_size, block_size}, device_of(fine.shape.rows), fine.without_values());
-  return has_blocks ? block_size : 1;
+/// Whether products with the matrix can go block by block, if the other factor has whole blocks
+/// too.
+bool has_block_products(const Pattern& fine, int block_size) {
+  const RowLayout& rows = fine.shape.rows;
+  return state_of(rows).block_size == block_size && block_height_for(block_size) > 1 &&
+         is_made_of({block_size, block_size}, device_of(rows), fine.without_values());
 }
 
+/// `fills_blocks` stores the zeros of each block, which adds no entry to a product with whole ones.
 template <class T>
-std::shared_ptr<SparseMatrix<T>> piecewise_constant(const Shape& shape, int block_size, int width,
-                                                    const GlobalIndex* of_node) {
+std::shared_ptr<SparseMatrix<T>> piecewise_constant(const Shape& shape, int block_size,
+                                                    bool fills_blocks, const GlobalIndex* of_node) {
   Device& device = device_of(shape.rows);
   const Buffer<Index> aggregated = aggregated_rows(shape.rows, block_size, of_node);
   const Index* rows = aggregated.data();
   const GlobalIndex first = shape.rows.first_row();
-  const EntryList<T> entries(device, width * aggregated.count());
+  const int row_length = fills_blocks ? block_size : 1;
+  const EntryList<T> entries(device, row_length * aggregated.count());
   const auto write = entries.writer();
-  for_each(device, width * aggregated.count(), [=] KRAIT_HOST_DEVICE(IndexRange range) {
+  for_each(device, row_length * aggregated.count(), [=] KRAIT_HOST_DEVICE(IndexRange range) {
     for (const Index p : range) {
-      const Index row = rows[p / width];
-      const int field = width > 1 ? p % width : row % block_size;
+      const Index row = rows[p / row_length];
+      const int field = fills_blocks ? p % row_length : row % block_size;
       write(p, first + row, (of_node[row / block_size] * block_size) + field,
             field == row % block_size ? T{1} : T{});
     }
@@ -145,8 +146,8 @@ TentativeProlongator<T> tentative_prolongator(const Pattern& fine, int block_siz
       rows, coarse_layout(rows, aggregates.counts, modes != nullptr ? modes->count : block_size));
   const GlobalIndex* of_node = aggregates.of_node.data();
   if (modes == nullptr) {
-    const int width = entries_of_a_constant_row(fine, block_size);
-    return {piecewise_constant<T>(shape, block_size, width, of_node), nullptr};
+    const bool fills_blocks = has_block_products(fine, block_size);
+    return {piecewise_constant<T>(shape, block_size, fills_blocks, of_node), nullptr};
   }
 
   const auto by_rows = transposed_prolongator(shape, block_size, of_node, *modes);
