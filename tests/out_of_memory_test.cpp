@@ -1,10 +1,12 @@
 // One rank runs out of memory, at one place after another.
 
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 
 #include "io/shared_file.hpp"
+#include "support/link.hpp"
 #include "support/program.hpp"
 #include "support/solve.hpp"
 #include "vector/layout.hpp"
@@ -31,6 +33,32 @@ class OneRankOutOfMemory : public BackendTest {
     }
     EXPECT_GT(failures, 5);
   }
+
+  void expect_solves_after_errors(const std::function<void()>& after_failure) {
+    const Triplets a = convection_diffusion(12, 0);
+    const std::vector<double> b = sines(a.height);
+    const CsrMatrix matrix = a.assemble(context());
+    const Vector right = vector_of(matrix.shape().rows, b);
+    Vector x = matrix.make_vector(0);
+    x.norm();  // which puts both on the device
+    right.norm();
+    int rank = 0;
+    for (const std::string options :
+         {"-ksp_type pgmres -pc_type asm", "-ksp_pc_side right -pc_type jacobi",
+          "-ksp_type cg -pc_type gamg -pc_gamg_coarse_eq_limit 9 -pc_mg_process_eq_limit 9",
+          "-pc_type air -pc_air_coarse_eq_limit 50", "-ksp_type bicg -pc_type bjacobi"}) {
+      SCOPED_TRACE(options);
+      std::optional<LinearSolver<double>> solver(std::in_place, matrix, options);
+      expect_shared_errors(
+          rank++ % context().ranks(), [&] { solver->solve(right, x); },
+          [&] {
+            after_failure();
+            EXPECT_TRUE(solver->solve(right, x).converged());
+            EXPECT_LT(a.relative_residual(b, entries_of(x)), 1e-3);
+            solver.emplace(matrix, options);
+          });
+    }
+  }
 };
 
 KRAIT_RUN_ON_EACH_BACKEND(OneRankOutOfMemory);
@@ -45,28 +73,14 @@ TEST_P(OneRankOutOfMemory, InAssemblyOrAProduct) {
 }
 
 TEST_P(OneRankOutOfMemory, InSetUpOrASolveWhichCanThenBeTriedAgain) {
-  const Triplets a = convection_diffusion(12, 0);
-  const std::vector<double> b = sines(a.height);
-  const CsrMatrix matrix = a.assemble(context());
-  const Vector right = vector_of(matrix.shape().rows, b);
-  Vector x = matrix.make_vector(0);
-  x.norm();  // which puts both on the device
-  right.norm();
-  int rank = 0;
-  for (const std::string options :
-       {"-ksp_type pgmres -pc_type asm", "-ksp_pc_side right -pc_type jacobi",
-        "-ksp_type cg -pc_type gamg -pc_gamg_coarse_eq_limit 9 -pc_mg_process_eq_limit 9",
-        "-pc_type air -pc_air_coarse_eq_limit 50", "-ksp_type bicg -pc_type bjacobi"}) {
-    SCOPED_TRACE(options);
-    std::optional<LinearSolver<double>> solver(std::in_place, matrix, options);
-    expect_shared_errors(
-        rank++ % context().ranks(), [&] { solver->solve(right, x); },
-        [&] {
-          EXPECT_TRUE(solver->solve(right, x).converged());
-          EXPECT_LT(a.relative_residual(b, entries_of(x)), 1e-3);
-          solver.emplace(matrix, options);
-        });
-  }
+  expect_solves_after_errors([] {});
+}
+
+TEST_P(OneRankOutOfMemory, LeavesNothingUnderWayOnALink) {
+  detail::Runtime& runtime = detail::state_of(context());
+  const auto link = std::make_shared<LinkOverMpi>(runtime);
+  runtime.link = link;
+  expect_solves_after_errors([&] { EXPECT_TRUE(link->is_idle()); });
 }
 
 TEST_P(OneRankOutOfMemory, InTheStandardLibraryBetweenTwoMessages) {

@@ -1,60 +1,15 @@
 // The host runs ahead on several ranks only with a Link. Where there is no NCCL, these tests give
 // the context one that goes through MPI, and so check the logic on any back end.
 
-#include <list>
 #include <string>
 #include <utility>
 
+#include "support/link.hpp"
 #include "support/solve.hpp"
 #include "vector/layout.hpp"
 
 namespace krait::test {
 namespace {
-
-/// Like NCCL, it takes no notice of a solve's end.
-class LinkOverMpi final : public detail::Link {
- public:
-  explicit LinkOverMpi(const detail::Runtime& runtime)
-      : ranks_(runtime.communicator.get()), device_(runtime.device.get()) {}
-
-  std::string name() const override { return "a test"; }
-
-  void sum(std::span<const std::byte> values, void* sums, Precision precision) override {
-    start_sum(values, sums, precision);
-    finish();
-  }
-
-  void start_sum(std::span<const std::byte> values, void* sums, Precision precision) override {
-    ranks_->sum(stage(values, sums), precision);
-  }
-
-  void start_exchange(std::span<const Message> sends, std::span<const Message> receives) override {
-    std::vector<Message> outgoing;
-    std::vector<Message> incoming;
-    for (const auto& [to, bytes] : sends) outgoing.push_back({to, stage(bytes, nullptr)});
-    for (const auto& [from, bytes] : receives)
-      incoming.push_back({from, stage(bytes, bytes.data())});
-    ranks_->start_exchange(outgoing, incoming);
-  }
-
-  void finish() override {
-    ranks_->finish_exchange();
-    for (const auto& [bytes, target] : std::exchange(staged_, {})) {
-      if (target != nullptr) device_->copy(Memory::device, target, bytes.data(), bytes.size());
-    }
-  }
-
- private:
-  std::span<std::byte> stage(std::span<const std::byte> source, void* target) {
-    auto& bytes = staged_.emplace_back(std::vector<std::byte>(source.size()), target).first;
-    device_->copy(Memory::host, bytes.data(), source.data(), source.size());
-    return bytes;
-  }
-
-  detail::Communicator* ranks_;
-  detail::Device* device_;
-  std::list<std::pair<std::vector<std::byte>, void*>> staged_;
-};
 
 /// Passes each call on, and counts the sums.
 class CountingLink final : public detail::Link {
