@@ -154,7 +154,7 @@ void SparseProduct<T>::multiply(const T* left, const T* right, T* product) {
                                  pattern_->mean_length()});
     return;
   }
-  // Smaller teams are slower, even where the rows of B leave members idle.
+  // Where B's rows are short, further members still help to clear the longer rows of the product.
   const double members = std::max(right_length_, 8.0);
   const auto in_nodes_of = [&]<int Height>(std::integral_constant<int, Height>) {
     for_each_in_teams(device, a.rows / Height, members,
