@@ -1,6 +1,7 @@
 // -pc_type auto
 
 #include <algorithm>
+#include <cmath>
 #include <functional>
 #include <limits>
 #include <string>
@@ -234,6 +235,12 @@ TEST_P(Automatic, ServesInsideAnotherPreconditionerAndWithEachScalar) {
 TEST_P(Automatic, IsWhatAFailureSuggests) {
   EXPECT_THAT(solve(context(), convection_diffusion(20, 0), sines(400), "-ksp_max_it 2").warning,
               HasSubstr("-pc_type auto"));
+
+  // No solver can mend this.
+  for (const char* options : {"", "-pc_type auto"}) {
+    EXPECT_EQ(solve(context(), tridiagonal(3), {0, std::nan(""), 4}, options).warning,
+              "the norm of the right-hand side is NaN or Inf");
+  }
 
   // Each remedy that the message gives must work.
   const Triplets a = constrained_membrane(30, true);

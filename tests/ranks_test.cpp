@@ -38,6 +38,14 @@ TEST_P(Ranks, MayHaveNoRows) {
   }
 }
 
+TEST_P(Ranks, AViewSaysWhoseFactorsItCounts) {
+  const Triplets a = tridiagonal(4 * context().ranks());
+  const std::string view =
+      output_of(context(), [&] { solve(context(), a, sines(a.height), "-pc_type ilu -ksp_view"); });
+  EXPECT_THAT(view, testing::HasSubstr(context().ranks() > 1 ? "10 entries in this rank's block\n"
+                                                             : "10 entries\n"));
+}
+
 TEST_P(Ranks, AllMayAddToOneEntry) {
   const RowLayout layout(context(), 2);
   const std::vector rows{1, 0};

@@ -120,10 +120,12 @@ class Ilu final : public Preconditioner<T>, public WorksOnPanels<T> {
   }
 
   std::string description() const override {
-    return fmt::format("{}, {:.0f} entries\nshift type {}, after {} failed tries\n{}",
+    const bool has_blocks = runtime_of(this->shape().rows).communicator->size() > 1;
+    return fmt::format("{}, {:.0f} entries{}\nshift type {}, after {} failed tries\n{}",
                        drop_rule_ ? fmt::format("drop tolerance {:g}", drop_rule_->tolerance)
                                   : fmt::format("{} levels of fill", levels_),
-                       factors_ ? factors_->entries() : 0, shifts_.type(), failures_,
+                       factors_ ? factors_->entries() : 0,
+                       has_blocks ? " in this rank's block" : "", shifts_.type(), failures_,
                        solves_.description());
   }
 

@@ -158,8 +158,8 @@ class KrylovSolver {
                                   Accuracy accuracy);
   PerColumn<std::optional<SolveResult>> solve_together(std::span<const Vector<T>> b,
                                                        std::span<Vector<T>> x);
-  void add_warnings(SolveResult& result);
-  std::string advice_after_failure(const SolveResult& result);
+  void add_warnings(const Vector<T>& b, SolveResult& result);
+  std::string advice_after_failure(const Vector<T>& b, const SolveResult& result);
   void require_idle(std::string_view action) const;
   std::shared_ptr<const NullSpace<T>> null_space();
   bool uses_guess() { return overrides_->uses_guess.value_or(parts().settings.uses_guess); }

@@ -48,15 +48,15 @@ SolveResult KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x, Accuracy ac
     result = parts_->is_automatic ? solve_automatically(b, x, from_zero, accuracy)
                                   : attempt(b, x, from_zero, accuracy, 0);
     if (recent() && result.converged()) recent()->add(x);
-    add_warnings(result);
+    add_warnings(b, result);
   });
   report(result, false);
   return result;
 }
 
 template <class T>
-void KrylovSolver<T>::add_warnings(SolveResult& result) {
-  if (!result.converged()) result.warning = advice_after_failure(result);
+void KrylovSolver<T>::add_warnings(const Vector<T>& b, SolveResult& result) {
+  if (!result.converged()) result.warning = advice_after_failure(b, result);
   result.warning = joined_warnings(shared_warning(), result.warning);
 }
 
@@ -94,7 +94,7 @@ auto KrylovSolver<T>::solve_together(std::span<const Vector<T>> b, std::span<Vec
   for (std::size_t j = 0; std::optional<SolveResult>& result : results) {
     if (result) {
       result = own.checked_solve.check(own.iteration, b[j], x[j], accuracy, *result);
-      add_warnings(*result);
+      add_warnings(b[j], *result);
       if (own.is_automatic && !result->converged()) result.reset();
     }
     ++j;
@@ -166,7 +166,9 @@ SolveResult KrylovSolver<T>::solve_automatically(const Vector<T>& b, Vector<T>& 
 }
 
 template <class T>
-std::string KrylovSolver<T>::advice_after_failure(const SolveResult& result) {
+std::string KrylovSolver<T>::advice_after_failure(const Vector<T>& b, const SolveResult& result) {
+  if (result.reason == LinearReason::diverged_nanorinf && !std::isfinite(b.norm()))
+    return "the norm of the right-hand side is NaN or Inf";
   std::string advice = result.warning;
   if (std::isfinite(result.true_residual_norm)) {
     const Raised solving(is_solving_);
