@@ -3,7 +3,6 @@
 
 #include "matrix/sparse_product.hpp"
 
-#include <algorithm>
 #include <array>
 #include <memory>
 #include <type_traits>
@@ -154,10 +153,8 @@ void SparseProduct<T>::multiply(const T* left, const T* right, T* product) {
                                  pattern_->mean_length()});
     return;
   }
-  // Where B's rows are short, further members still help to clear the longer rows of the product.
-  const double members = std::max(right_length_, 8.0);
   const auto in_nodes_of = [&]<int Height>(std::integral_constant<int, Height>) {
-    for_each_in_teams(device, a.rows / Height, members,
+    for_each_in_teams(device, a.rows / Height, right_length_,
                       MultiplyRows<T, Height>{a, b, c, product, blocks_.inner});
   };
   if (blocks_.rows == 1) in_nodes_of(std::integral_constant<int, 1>());
