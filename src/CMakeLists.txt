@@ -303,6 +303,7 @@ if(KRAIT_WITH_CUDA)
     backend/cuda/dense_kernels.cu
     backend/cuda/index_kernels.cu
     backend/cuda/panel_product.cu
+    backend/cuda/panel_solve.cu
     backend/cuda/product_kernels.cu
     backend/cuda/product_pattern.cu
     backend/cuda/product_values.cu

@@ -1,10 +1,15 @@
 // The forms that products and triangular solves choose for some kinds of matrix.
 
+#include <cmath>
+#include <numeric>
 #include <string>
 #include <vector>
 
 #include "matrix/sparse_product.hpp"
+#include "support/full.hpp"
 #include "support/solve.hpp"
+#include "vector/layout.hpp"
+#include "vector/panel.hpp"
 
 namespace krait::test {
 namespace {
@@ -72,6 +77,100 @@ TEST_P(ProductForms, LongTriangularSolvesMatchTheTextbook) {
     const std::vector<double> b = random.reals(a.height);
     EXPECT_THAT(solve(context(), a, b, "-ksp_type preonly -pc_type ilu").x,
                 near(a.ilu_solve(b), 1e-10));
+  }
+}
+
+KRAIT_ON_ONE_RANK_OF_EACH_BACKEND(Panels);
+
+template <class T>
+T factor_of_column(std::size_t entry) {
+  return narrowed<T>({1.0 + static_cast<double>(entry % detail::panel_width), 1});
+}
+
+/// Each column is another multiple of the entries.
+template <class T>
+detail::Panel<T> panel_of(detail::Device& device, const std::vector<double>& entries) {
+  std::vector<T> all(entries.size() * detail::panel_width);
+  for (std::size_t i = 0; i < all.size(); ++i)
+    all[i] = factor_of_column<T>(i) * narrowed<T>(entries[i / detail::panel_width]);
+  detail::Panel<T> panel(device, static_cast<Index>(entries.size()));
+  device.copy(Memory::device, panel.data(), all.data(), all.size() * sizeof(T));
+  return panel;
+}
+
+template <class T>
+double largest_error(const detail::Panel<T>& panel, const std::vector<double>& expected) {
+  std::vector<T> all(expected.size() * detail::panel_width);
+  panel.device().copy(Memory::host, all.data(), panel.data(), all.size() * sizeof(T));
+  double largest = 0;
+  for (std::size_t i = 0; i < all.size(); ++i) {
+    const Number entry = Complex<double>(all[i] / factor_of_column<T>(i));
+    const double square = std::norm(entry - expected[i / detail::panel_width]);
+    if (std::isnan(square) || square > largest) largest = square;
+  }
+  return std::sqrt(largest);
+}
+
+TEST_P(Panels, MultiplyWithRowsOfAnyNumberAndLength) {
+  Random random(74);
+  for (const auto& [rows, longest] :
+       {std::pair(5, 300), {1001, 90}, {20'001, 12}, {70'001, 18}, {290'001, 2}}) {
+    SCOPED_TRACE(rows);
+    const Triplets a = random_matrix(random, rows, rows, longest);
+    const std::vector<double> x = random.reals(rows);
+    const std::vector<double> b = random.reals(rows);
+    const std::vector<double> y = random.reals(rows);
+    const std::vector<double> product = a.times(x);
+    const double dot = std::inner_product(x.begin(), x.end(), product.begin(), 0.0);
+    std::vector<double> step(rows);
+    for (int i = 0; i < rows; ++i) step[i] = (b[i] * (b[i] - product[i])) + (2 * x[i]) + (3 * y[i]);
+
+    for_each_scalar([&]<class T>(T /*zero*/) {
+      const CsrMatrix matrix = a.assemble<T>(context());
+      detail::Device& device = detail::device_of(matrix.shape().rows);
+      const Vector diagonal = vector_of<T>(matrix.shape().rows, b);
+      const detail::Panel from = panel_of<T>(device, x);
+      const detail::Panel right = panel_of<T>(device, b);
+      detail::Panel to = panel_of<T>(device, y);
+      state_of(matrix).apply_to_panel(from, to,
+                                      {.scale = -1,
+                                       .diagonal = detail::reading(diagonal),
+                                       .b = right.data(),
+                                       .x_weight = 2,
+                                       .y_weight = 3});
+      EXPECT_LT(largest_error(to, step), 100 * epsilon<T>);
+      detail::Panel<T> dots(device, 1);
+      state_of(matrix).apply_to_panel(from, to, {}, dots.data());
+      EXPECT_LT(largest_error(to, product), 100 * epsilon<T>);
+      const auto found =
+          detail::fetch(device, reinterpret_cast<detail::PerColumn<T>*>(dots.data()));
+      for (int j = 0; j < detail::panel_width; ++j) {
+        const Number square = std::norm(Number(Complex<double>(factor_of_column<T>(j))));
+        const Number sum = Complex<double>{found[j]};
+        EXPECT_LT(std::abs((sum / square) - dot), (100 + rows) * epsilon<T>);
+      }
+    });
+  }
+}
+
+TEST_P(Panels, TriangularSolvesMatchTheTextbook) {
+  Random random(75);
+  Triplets blocks = in_blocks(random, random_dominant_matrix(random, 300, 9), 3, 3);
+  for (int i = 0; i < blocks.height; ++i) blocks.add(i, i, 20);
+  for (const Triplets& a : {random_dominant_matrix(random, 500, 120), blocks,
+                            convection_diffusion(90, 1), tridiagonal(3000, -1, 3, -1)}) {
+    const CsrMatrix matrix = a.assemble(context());
+    const std::vector<double> b = random.reals(a.height);
+    const std::vector right_sides(detail::panel_width, vector_of(matrix.shape().rows, b));
+    std::vector x = right_sides;
+    // One iteration gives a multiple of the preconditioner's answer.
+    LinearSolver(matrix, "-pc_type ilu -ksp_max_it 1").solve_many(right_sides, x);
+    std::vector<double> expected = a.ilu_solve(b);
+    const double ratio = x.front().norm() / norm_of(expected);
+    EXPECT_GT(ratio, 0.1);
+    for (double& entry : expected) entry *= ratio;
+    for (const Vector<double>& solution : x)
+      EXPECT_THAT(entries_of(solution), near(expected, 1e-9));
   }
 }
 

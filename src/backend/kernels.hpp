@@ -167,9 +167,11 @@ KRAIT_HOST_DEVICE inline std::size_t panel_entry(Index row, int column) {
 template <class T>
 struct PanelProduct {
   SparseRows<T> matrix;
+  Index entries;
   const T* x;
   T* y;
   Epilogue<T> epilogue;
+  T* dots;  // if set, it gets each column's sum of y[i] conj(x[i])
 };
 
 /// Makes a basis's next column u, and the product and the sums that the column after it needs:
@@ -259,6 +261,10 @@ struct TriangularSolve {
   T* x;
 };
 
+/// The same, where b and x are panels.
+template <class T>
+struct PanelSolve : TriangularSolve<T> {};
+
 /// Replaces each value with the sum of those before it.
 struct ExclusiveScan {
   Index* values;
@@ -294,6 +300,8 @@ template <class T, class Offset>
 void execute(CpuDevice& device, const SlicedProduct<T, Offset>& job);
 template <class T>
 void execute(CpuDevice& device, const TriangularSolve<T>& job);
+template <class T>
+void execute(CpuDevice& device, const PanelSolve<T>& job);
 void execute(CpuDevice& device, const ExclusiveScan& job);
 template <class Key>
 void execute(CpuDevice& device, const SortByKey<Key>& job);
@@ -316,6 +324,8 @@ template <class T, class Offset>
 void execute(CudaDevice& device, const SlicedProduct<T, Offset>& job);
 template <class T>
 void execute(CudaDevice& device, const TriangularSolve<T>& job);
+template <class T>
+void execute(CudaDevice& device, const PanelSolve<T>& job);
 void execute(CudaDevice& device, const ExclusiveScan& job);
 template <class Key>
 void execute(CudaDevice& device, const SortByKey<Key>& job);

@@ -30,36 +30,36 @@ struct RhoTerms {
   }
 };
 
-/// p = z + beta p
+/// x += alpha p, p = z + beta p. One pass over p serves both.
 template <class T>
 struct NewDirections {
   RhoTerms<T> from;
+  PerColumn<Real<T>> alpha;
   PerColumn<Real<T>> beta;
-  bool is_first;
+  T* x;
   T* p;
 
   KRAIT_HOST_DEVICE void operator()(Index row, int j) const {
-    T& entry = p[panel_entry(row, j)];
-    entry = is_first ? from.z(row, j) : from.z(row, j) + (beta[j] * entry);
+    const std::size_t i = panel_entry(row, j);
+    const T new_x = x[i] + (alpha[j] * p[i]);
+    const T new_p = from.z(row, j) + (beta[j] * p[i]);
+    x[i] = new_x;
+    p[i] = new_p;
   }
 };
 
-/// x += alpha p, r -= alpha q. It returns the new RhoTerms, which hold for a diagonal B.
+/// r -= alpha q. It returns the new RhoTerms, which hold for a diagonal B.
 template <class T>
-struct TakeSteps {
+struct NewResiduals {
   PerColumn<Real<T>> alpha;
-  const T* p;
   const T* q;
-  T* x;
   T* r;
   RhoTerms<T> terms;
 
   KRAIT_HOST_DEVICE std::array<T, 2> operator()(Index row, int j) const {
     const std::size_t i = panel_entry(row, j);
-    const T new_x = x[i] + (alpha[j] * p[i]);
     const T new_r = r[i] - (alpha[j] * q[i]);
     const T new_z = terms.diagonal != nullptr ? terms.diagonal[row] * new_r : new_r;
-    x[i] = new_x;
     r[i] = new_r;
     return terms.of(new_r, new_z);
   }
@@ -75,7 +75,8 @@ class PanelCg {
         p_(r_.another()),
         q_(r_.another()),
         z_(system.map ? r_.another() : Panel<T>()),
-        sums_(r_.device(), 1) {}
+        sums_(r_.device(), 1),
+        curvatures_(r_.device(), 1) {}
 
   void solve() {
     if (!system_.starts_at_zero) {
@@ -84,10 +85,11 @@ class PanelCg {
     }
     system_.true_residual(r_, system_.starts_at_zero);
     precondition_and_test(0);
+    p_.assign(system_.map ? z_ : r_, system_.diagonal);
     for (int iteration = 1; tests_.keep_going(); ++iteration) {
-      update_directions(iteration);              // p = z + beta p
-      system_.matrix.apply_to_panel(p_, q_);     // q = A p
-      step(step_lengths(iteration), iteration);  // x += alpha p, r -= alpha q, z = B r
+      const PerColumn<R> alpha = step_lengths(iteration);  // q = A p, alpha = (r, z) / (p, q)
+      update_residuals(alpha, iteration);                  // r -= alpha q, z = B r
+      update_directions(alpha);                            // x += alpha p, p = z + beta p
     }
   }
 
@@ -99,15 +101,16 @@ class PanelCg {
             system_.norm == Norm::preconditioned};
   }
 
-  void update_directions(int iteration) {
-    const Event event = p_.event("VecAYPX", 2, 3);
+  void update_directions(const PerColumn<R>& alpha) {
+    const Event event = p_.event("VecAYPX", 4, 5);
     for_each_in_panel(p_.device(), p_.rows(),
-                      NewDirections<T>{terms(), beta_, iteration == 1, p_.data()});
+                      NewDirections<T>{terms(), alpha, beta_, system_.x.data(), p_.data()});
   }
 
   /// 0 for a column that has ended.
   PerColumn<R> step_lengths(int iteration) {
-    const PerColumn<T> dots = q_.dot(p_);
+    system_.matrix.apply_to_panel(p_, q_, {}, reinterpret_cast<T*>(curvatures_.data()));
+    const PerColumn<T> dots = fetch(p_.device(), curvatures_.data());
     PerColumn<R> alpha{};
     tests_.each(iteration, [&](int j, const ConvergenceTest& test) {
       const R curvature = real_part(dots[j]);
@@ -119,13 +122,30 @@ class PanelCg {
     return alpha;
   }
 
-  void step(const PerColumn<R>& alpha, int iteration) {
-    const TakeSteps<T> steps{alpha, p_.data(), q_.data(), system_.x.data(), r_.data(), terms()};
+  void update_residuals(const PerColumn<R>& alpha, int iteration) {
+    const NewResiduals<T> steps{alpha, q_.data(), r_.data(), terms()};
+    const bool sums_now = !system_.map || system_.norm == Norm::unpreconditioned;
     {
-      const Event event = r_.event("VecAXPY", 4, 6);
-      system_.map ? for_each_in_panel(r_.device(), r_.rows(), steps) : sum(steps);
+      const Event event = r_.event("VecAXPY", 2, 3);
+      sums_now ? sum(steps) : for_each_in_panel(r_.device(), r_.rows(), steps);
     }
-    system_.map ? precondition_and_test(iteration) : test_sums(iteration);
+    if (!system_.map) {
+      test_sums(iteration);
+    } else if (!sums_now || !all_end_by_r(iteration)) {
+      precondition_and_test(iteration);
+    }
+  }
+
+  /// Ends all columns or none. The last iteration then has no need of z.
+  bool all_end_by_r(int iteration) {
+    const Sums sums = fetch(r_.device(), sums_.data());
+    PanelTests trial = tests_;
+    trial.each(iteration, [&](int j, const ConvergenceTest& test) {
+      test.check(std::sqrt(real_part(sums.squares[j])));
+    });
+    if (trial.keep_going()) return false;
+    tests_ = trial;
+    return true;
   }
 
   void precondition_and_test(int iteration) {
@@ -165,6 +185,7 @@ class PanelCg {
   Panel<T> q_;
   Panel<T> z_;
   Buffer<Sums> sums_;
+  Buffer<PerColumn<T>> curvatures_;
   PerColumn<R> rho_{};
   PerColumn<R> curvature_{};
   PerColumn<R> beta_{};

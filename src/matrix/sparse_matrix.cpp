@@ -217,14 +217,15 @@ void SparseMatrix<T>::multiply(const Vector<T>& x, Vector<T>& y, const Epilogue<
 }
 
 template <class T>
-void SparseMatrix<T>::apply_to_panel(const Panel<T>& x, Panel<T>& y,
-                                     const Epilogue<T>& epilogue) const {
+void SparseMatrix<T>::apply_to_panel(const Panel<T>& x, Panel<T>& y, const Epilogue<T>& epilogue,
+                                     T* dots) const {
   const double entries = pattern_->entries();
   const int others = epilogue.vectors() - (epilogue.diagonal != nullptr ? 1 : 0);
   const double panel_rows = x.rows() + ((1.0 + others) * y.rows());
-  const Event event(y.device(), "MatMult", panel_width * product_flops(),
+  const double dot_flops = dots != nullptr ? flops_of<T>(2.0 * y.rows()) : 0;
+  const Event event(y.device(), "MatMult", panel_width * (product_flops() + dot_flops),
                     bytes_of<T>(entries + (panel_width * panel_rows)) + bytes_of<Index>(entries));
-  run(y.device(), PanelProduct<T>{rows(), x.data(), y.data(), epilogue});
+  run(y.device(), PanelProduct<T>{rows(), pattern_->entries(), x.data(), y.data(), epilogue, dots});
 }
 
 // The transpose is stored, so that products with it are as fast, and repeat exactly.

@@ -76,8 +76,9 @@ class SparseMatrix final : public MatrixBase<T> {
     multiply(x, y, epilogue, nullptr);
   }
 
-  /// The same for a panel, on one rank.
-  void apply_to_panel(const Panel<T>& x, Panel<T>& y, const Epilogue<T>& epilogue = {}) const;
+  /// The same for a panel, on one rank. `dots` is as in PanelProduct.
+  void apply_to_panel(const Panel<T>& x, Panel<T>& y, const Epilogue<T>& epilogue = {},
+                      T* dots = nullptr) const;
 
   void apply_residual(const Vector<T>& b, const Vector<T>& x, Vector<T>& r) const override {
     apply_with_epilogue(x, {.scale = -1, .b = reading(b)}, r);

@@ -108,10 +108,12 @@ class Ilu final : public Preconditioner<T>, public WorksOnPanels<T> {
 
   PanelMap<T> on_panels() const override {
     if (approximate_) return {};
-    return [&factors = *factors_](const Panel<T>& x, Panel<T>& y) {
+    const auto halfway =
+        std::make_shared<Panel<T>>(device_of(this->shape().rows), this->shape().rows.local_size());
+    return [&factors = *factors_, halfway](const Panel<T>& x, Panel<T>& y) {
       const Event event = x.event("MatSolve", 2 * factors.entries() / x.rows(), 4);
-      factors.lower.solve_panel(nullptr, x, y);
-      factors.upper.solve_panel(factors.inverse_diagonal.data(), y, y);
+      factors.lower.solve_panel(nullptr, x, *halfway);
+      factors.upper.solve_panel(factors.inverse_diagonal.data(), *halfway, y);
     };
   }
 

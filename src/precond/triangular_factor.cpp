@@ -1,7 +1,6 @@
 #include "precond/triangular_factor.hpp"
 
 #include <algorithm>
-#include <array>
 #include <utility>
 #include <vector>
 
@@ -47,50 +46,6 @@ Index count_rows_like_the_one_before(Device& device, const RowPattern& block, in
     return count;
   });
 }
-
-/// A row of a triangular solve for a panel.
-template <class T>
-struct SubstituteInPanel {
-  SparseRows<T> triangle;
-  const T* inverse_diagonal;
-  const T* b;
-  T* x;
-
-  KRAIT_HOST_DEVICE void operator()(Index row, Team team) const {
-    const T scale = inverse_diagonal != nullptr ? inverse_diagonal[row] : T{1};
-    team.size == 1 ? alone(row, scale) : in_team(row, scale, team);
-  }
-
-  KRAIT_HOST_DEVICE void alone(Index row, T scale) const {
-    std::array<T, panel_width> sums{};
-    for (Index p = triangle.begins[row]; p < triangle.ends[row]; ++p) {
-      const T* others = x + panel_entry(triangle.columns[p], 0);
-      for (int j = 0; j < panel_width; ++j) sums[j] += triangle.values[p] * others[j];
-    }
-    const std::size_t own = panel_entry(row, 0);
-    for (int j = 0; j < panel_width; ++j) x[own + j] = (b[own + j] - sums[j]) * scale;
-  }
-
-  /// A member takes a vector. Other rows wait for this one, so many loads are in flight together.
-  KRAIT_HOST_DEVICE void in_team(Index row, T scale, Team team) const {
-    const int j = team.member % panel_width;
-    const T right_side = b[panel_entry(row, j)];
-    const Index end = triangle.ends[row];
-    T sum{};
-    for (Index first = triangle.begins[row]; first < end; first += panel_width) {
-      const Index p = std::min(first + j, end - 1);
-      const Index column = triangle.columns[p];
-      const T value = triangle.values[p];
-      std::array<T, panel_width> others{};
-      for (int k = 0; k < panel_width; ++k) others[k] = x[panel_entry(team.value_of(k, column), j)];
-      for (int k = 0; k < panel_width; ++k) {
-        const T factor = team.value_of(k, value);
-        if (first + k < end) sum += factor * others[k];
-      }
-    }
-    if (team.member == j) x[panel_entry(row, j)] = (right_side - sum) * scale;
-  }
-};
 
 }  // namespace
 
@@ -168,8 +123,11 @@ void TriangularFactor<T>::solve(const T* inverse_diagonal, const T* b, T* x) con
 template <class T>
 void TriangularFactor<T>::solve_panel(const T* inverse_diagonal, const Panel<T>& b,
                                       Panel<T>& x) const {
-  sweep(*device_, pattern(), order(),
-        SubstituteInPanel<T>{rows(), inverse_diagonal, b.data(), x.data()});
+  run(*device_, PanelSolve<T>{{.triangle = rows(),
+                               .order = order(),
+                               .inverse_diagonal = inverse_diagonal,
+                               .b = b.data(),
+                               .x = x.data()}});
 }
 
 #define KRAIT_INSTANTIATE(T) template class TriangularFactor<T>;

@@ -76,9 +76,18 @@ __device__ inline Index thread_number() {
   return static_cast<Index>((blockIdx.x * blockDim.x) + threadIdx.x);
 }
 
+/// How many of a body's blocks a multiprocessor should hold, if it says. The compiler then uses
+/// the registers that this leaves, where it would otherwise keep fewer loads in flight.
+template <class Body>
+inline constexpr int blocks_at_once = 0;
+
+template <class Body>
+  requires(Body::blocks_at_once > 0)
+inline constexpr int blocks_at_once<Body> = Body::blocks_at_once;
+
 // Kernels time themselves: an event record between two small ones costs as much as they do.
 template <int MostThreads, class Body>
-__global__ void __launch_bounds__(MostThreads)
+__global__ void __launch_bounds__(MostThreads, blocks_at_once<Body>)
     kernel(const int* skip, Interval* interval, const Body body) {
 #if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 900
   // Wait for the kernel before, and let the one after get ready meanwhile: see launch_blocks().

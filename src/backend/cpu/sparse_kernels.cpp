@@ -68,22 +68,34 @@ KRAIT_SIMD_CLONES void multiply_nodes(const BlockProduct<T>& job, IndexRange nod
 }
 
 template <class T>
-KRAIT_SIMD_CLONES void multiply_panel(const PanelProduct<T> job, IndexRange rows) {
-  const auto& matrix = job.matrix;
-  for (const Index row : rows) {
-    std::array<T, panel_width> sums{};
-    for (Index p = matrix.begins[row]; p < matrix.ends[row]; ++p) {
-      const T value = matrix.values[p];
-      const T* others = job.x + panel_entry(matrix.columns[p], 0);
+[[gnu::always_inline]] inline std::array<T, panel_width> row_times_panel(
+    const SparseRows<T>& matrix, Index row, const T* x) {
+  std::array<T, panel_width> sums{};
+  for (Index p = matrix.begins[row]; p < matrix.ends[row]; ++p) {
+    const T value = matrix.values[p];
+    const T* others = x + panel_entry(matrix.columns[p], 0);
 #pragma omp simd
-      for (int j = 0; j < panel_width; ++j) sums[j] += value * others[j];
-    }
+    for (int j = 0; j < panel_width; ++j) sums[j] += value * others[j];
+  }
+  return sums;
+}
+
+template <class T>
+KRAIT_SIMD_CLONES std::array<T, panel_width> multiply_panel(const PanelProduct<T> job,
+                                                            IndexRange rows) {
+  std::array<T, panel_width> dots{};
+  for (const Index row : rows) {
+    const std::array sums = row_times_panel(job.matrix, row, job.x);
     const T factor = job.epilogue.factor(row);
     const std::size_t first = panel_entry(row, 0);
 #pragma omp simd
     for (int j = 0; j < panel_width; ++j)
       job.y[first + j] = job.epilogue.of_entry(sums[j], factor, first + j, job.x, job.y);
+    if (job.dots == nullptr) continue;
+#pragma omp simd
+    for (int j = 0; j < panel_width; ++j) dots[j] += job.y[first + j] * conjugate(job.x[first + j]);
   }
+  return dots;
 }
 
 template <class T, class Offset>
@@ -136,6 +148,27 @@ KRAIT_SIMD_CLONES void substitute(const TriangularSolve<T>& job, IndexRange step
   }
 }
 
+template <class T>
+KRAIT_SIMD_CLONES void substitute(const PanelSolve<T> job, IndexRange steps) {
+  for (const Index i : steps) {
+    const Index row = job.order.downward ? i : job.triangle.rows - 1 - i;
+    const std::array sums = row_times_panel(job.triangle, row, job.x);
+    const T scale = job.inverse_diagonal != nullptr ? job.inverse_diagonal[row] : T{1};
+    const std::size_t first = panel_entry(row, 0);
+#pragma omp simd
+    for (int j = 0; j < panel_width; ++j) job.x[first + j] = (job.b[first + j] - sums[j]) * scale;
+  }
+}
+
+template <class Solve>
+void substitute_in_order(CpuDevice& device, const Solve& job) {
+  if (job.order.runs != nullptr) {
+    job.order.runs->sweep(device, [&](IndexRange steps) { substitute(job, steps); });
+  } else {
+    device.in_sequence([&] { substitute(job, {0, job.triangle.rows}); });
+  }
+}
+
 }  // namespace
 
 template <class T>
@@ -167,24 +200,32 @@ void execute(CpuDevice& device, const SlicedProduct<T, Offset>& job) {
 
 template <class T>
 void execute(CpuDevice& device, const PanelProduct<T>& job) {
+  std::vector<std::array<T, panel_width>> by_part(device.threads());
   device.in_parallel(
-      job.matrix.rows, [&](int /*part*/, IndexRange rows) { multiply_panel(job, rows); },
+      job.matrix.rows,
+      [&](int part, IndexRange rows) { by_part[part] = multiply_panel(job, rows); },
       8 * panel_width);
+  for (int j = 0; job.dots != nullptr && j < panel_width; ++j) {
+    job.dots[j] = T{};
+    for (const auto& dots : by_part) job.dots[j] += dots[j];
+  }
 }
 
 template <class T>
 void execute(CpuDevice& device, const TriangularSolve<T>& job) {
-  if (job.order.runs != nullptr) {
-    job.order.runs->sweep(device, [&](IndexRange steps) { substitute(job, steps); });
-  } else {
-    device.in_sequence([&] { substitute(job, {0, job.triangle.rows}); });
-  }
+  substitute_in_order(device, job);
+}
+
+template <class T>
+void execute(CpuDevice& device, const PanelSolve<T>& job) {
+  substitute_in_order(device, job);
 }
 
 #define KRAIT_INSTANTIATE(T)                                                \
   template void execute(CpuDevice&, const CsrProduct<T>&);                  \
   template void execute(CpuDevice&, const BlockProduct<T>&);                \
   template void execute(CpuDevice&, const PanelProduct<T>&);                \
+  template void execute(CpuDevice&, const PanelSolve<T>&);                  \
   template void execute(CpuDevice&, const SlicedProduct<T, std::int16_t>&); \
   template void execute(CpuDevice&, const SlicedProduct<T, Index>&);        \
   template void execute(CpuDevice&, const TriangularSolve<T>&);

@@ -59,6 +59,7 @@ class CudaDevice final : public Device {
   ~CudaDevice() override;
 
   int multiprocessors() const { return multiprocessors_; }
+  int resident_threads() const { return resident_threads_; }
   int shared_bytes() const { return shared_bytes_; }  // the most that a block may have
   Scratch scratch() const;
 

@@ -93,9 +93,9 @@ __device__ T wait_for(const T* entry) {
 }
 
 /// Polls again those of `loaded` that are markers, all in one trip. Returns whether there were any.
-template <class T, std::size_t Count>
+template <class T, class Place, std::size_t Count>
 __device__ bool poll_missing(std::array<T, Count>& loaded, const T* entries,
-                             const std::array<Index, Count>& places) {
+                             const std::array<Place, Count>& places) {
   bool misses = false;
 #pragma unroll
   for (std::size_t k = 0; k < Count; ++k) {
