@@ -1,6 +1,7 @@
 #include "precond/elimination.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <limits>
 
@@ -36,6 +37,8 @@ struct RowCursor {
 /// Turns one row of A into its rows of L and U, once the rows above that it needs are done.
 template <class T>
 struct EliminateRow {
+  static constexpr int most_kept = 3;  // entries of a row, in the registers of each member
+
   SparseRows<T> matrix;
   Shift shift;
   Real<T> sign;  // of the pivots that are wanted, and so of the shifts
@@ -54,7 +57,9 @@ struct EliminateRow {
     if (spread != nullptr && needs_no_search(row)) {
       eliminate_spread_out(row);
     } else if (length_of(row) < team.size) {
-      eliminate_in_registers(row, team, awaited);
+      eliminate_in_registers<1>(row, team, awaited);
+    } else if (length_of(row) < most_kept * team.size) {
+      eliminate_in_registers<most_kept>(row, team, awaited);
     } else {
       eliminate_in_place(row, team, awaited);
     }
@@ -80,53 +85,84 @@ struct EliminateRow {
     team.meet();
   }
 
-  /// The same sums for a short row, of which each member keeps one entry. No step then waits for
-  /// the one before it to reach memory.
+  /// One of a row's entries, as a member of its team keeps it.
+  struct Kept {
+    T* place = nullptr;  // null beyond the row's end
+    T value{};
+    Index column = -1;
+    Team::Run row_of_u{};  // that has the number of its column
+  };
+
+  /// The row's entry number `i`, which counts the diagonal.
+  KRAIT_HOST_DEVICE Kept entry_at(Index row, Index i) const {
+    const Index in_l = lower.begins[row] + i;
+    const Index in_u = upper.begins[row] + (in_l - lower.ends[row]) - 1;
+    if (in_u >= upper.ends[row]) return {};
+    if (in_l == lower.ends[row]) return {inverse_pivots + row, inverse_pivots[row], row};
+    if (in_l > lower.ends[row]) return {u + in_u, u[in_u], upper.columns[in_u]};
+    const Index column = lower.columns[in_l];
+    return {l + in_l, l[in_l], column, {upper.begins[column], upper.ends[column]}};
+  }
+
+  /// The same sums for a short row, of which each member keeps `Count` entries. No step then waits
+  /// for the one before it to reach memory.
+  template <int Count>
   KRAIT_HOST_DEVICE void eliminate_in_registers(Index row, Team team, Awaited awaited) const {
     const Index left = lower.ends[row] - lower.begins[row];
-    const bool is_left = team.member < left;
-    const Index p =
-        is_left ? lower.begins[row] + team.member : upper.begins[row] + team.member - left - 1;
-    const bool is_right = team.member > left && p < upper.ends[row];
-    T* place = inverse_pivots + row;
-    Index column = row;
-    if (is_left || is_right) {
-      place = (is_left ? l : u) + p;
-      column = (is_left ? lower : upper).columns[p];
-    }
     team.meet();
-    T value = *place;
-    const Team::Run own{upper.begins[column], upper.ends[column]};
+    std::array<Kept, Count> kept{};
+    for (int h = 0; h < Count; ++h) kept[h] = entry_at(row, (h * team.size) + team.member);
     for (int k = 0; k < left; ++k) {
-      const Index above = team.value_of(k, column);
+      Kept own = kept[0];
+      for (int h = 1; h < Count; ++h) {
+        if (k / team.size == h) own = kept[h];
+      }
+      const int owner = k % team.size;
+      const Index above = team.value_of(owner, own.column);
       awaited.wait_for(above);
       const T inverse = inverse_pivots[above];
-      const T entry =
-          entry_of_u({team.value_of(k, own.begin), team.value_of(k, own.end)}, column, team);
-      const T multiplier = team.value_of(k, value) * inverse;
-      if (team.member == k) value = multiplier;
-      if (team.member > k && multiplier != T{}) value -= multiplier * entry;
+      const std::array<T, Count> entries = entries_of_u(
+          {team.value_of(owner, own.row_of_u.begin), team.value_of(owner, own.row_of_u.end)}, kept,
+          team);
+      const T multiplier = team.value_of(owner, own.value) * inverse;
+      for (int h = 0; h < Count; ++h) {
+        if (kept[h].column == above) kept[h].value = multiplier;
+        if (kept[h].column > above && multiplier != T{}) kept[h].value -= multiplier * entries[h];
+      }
     }
-    team.meet();
-    if (is_left || is_right || team.member == left) *place = value;
+    for (const Kept& entry : kept) {
+      if (entry.place != nullptr) *entry.place = entry.value;
+    }
     team.meet();
   }
 
-  /// Each member asks for a column of the same row of U. If that is short too, they load it at
-  /// once.
-  KRAIT_HOST_DEVICE T entry_of_u(Team::Run row, Index column, Team team) const {
-    if (row.end - row.begin > team.size) {
-      const Index q = find(upper.columns, row.begin, row.end, column);
-      return q < 0 ? T{} : u[q];
+  /// Each member asks for its columns of the same row of U. If that is short too, they load it
+  /// together.
+  template <std::size_t Count>
+  KRAIT_HOST_DEVICE std::array<T, Count> entries_of_u(Team::Run row,
+                                                      const std::array<Kept, Count>& wanted,
+                                                      Team team) const {
+    std::array<T, Count> entries{};
+    if (row.end - row.begin > most_kept * team.size) {
+      for (std::size_t h = 0; h < Count; ++h) {
+        const Index q = find(upper.columns, row.begin, row.end, wanted[h].column);
+        if (q >= 0) entries[h] = u[q];
+      }
+      return entries;
     }
-    const Index q = row.begin + team.member;
-    const Index loaded = q < row.end ? upper.columns[q] : std::numeric_limits<Index>::max();
-    const T value = q < row.end ? u[q] : T{};
-    int owner = 0;
-    for (int half = team.size / 2; half > 0; half /= 2)
-      owner += team.value_of(owner + half, loaded) <= column ? half : 0;
-    const T found = team.value_of(owner, value);
-    return team.value_of(owner, loaded) == column ? found : T{};
+    for (Index first = row.begin; first < row.end; first += team.size) {
+      const Index q = first + team.member;
+      const Index loaded = q < row.end ? upper.columns[q] : std::numeric_limits<Index>::max();
+      const T value = q < row.end ? u[q] : T{};
+      for (std::size_t h = 0; h < Count; ++h) {
+        int owner = 0;
+        for (int half = team.size / 2; half > 0; half /= 2)
+          owner += team.value_of(owner + half, loaded) <= wanted[h].column ? half : 0;
+        const T found = team.value_of(owner, value);
+        if (team.value_of(owner, loaded) == wanted[h].column) entries[h] = found;
+      }
+    }
+    return entries;
   }
 
   /// The same sums, with no searching. Fill outside the pattern lands where it is never read.
@@ -222,8 +258,10 @@ First factor(Device& device, const SparseRows<T>& block, const Shift& shift, Rea
   const auto& [lower, upper, inverse_pivots, halfway] = factors;
   T* inverse = inverse_pivots.data();
   // In a long row, or a long chain of rows, it pays to start on a row before all that it needs is
-  // done.
-  const bool is_eager = lower.entries() / 16 > block.rows || lower.order().levels > block.rows / 4;
+  // done. In a node of several rows only the first can start so.
+  const int long_row = lower.order().node_rows == 1 ? 8 : 64;
+  const bool is_eager =
+      lower.entries() / long_row > block.rows || lower.order().levels > block.rows / 4;
   const Buffer<T> spread(device,
                          !device.is_cuda() && lower.entries() / 6 > block.rows ? block.rows : 0);
   if (spread.size() > 0) std::fill_n(spread.data(), spread.size(), T{});
