@@ -115,6 +115,23 @@ TEST_P(ManySolves, FailAsTheyWouldAlone) {
   }
 }
 
+TEST_P(ManySolves, FindAnIndefinitePreconditionerInTheLastAllowedIteration) {
+  Triplets a = convection_diffusion(24, 0);
+  for (int i = 0; i < a.height; ++i) a.add(i, i, -0.5);
+  const Columns b = right_sides_for(a, 8);
+  int found = 0;
+  for (const std::string norm : {"preconditioned", "unpreconditioned"}) {
+    const std::string options =
+        "-ksp_type cg -pc_type gamg -ksp_max_it 1 -ksp_converged_maxits -ksp_norm_type " + norm;
+    const ManySolved all = solve_all(context(), a, b, options);
+    for (std::size_t k = 0; k < b.size(); ++k) {
+      EXPECT_EQ(all.results[k].reason, solve(context(), a, b[k], options).reason) << norm << k;
+      if (all.results[k].reason == LinearReason::diverged_indefinite_pc) ++found;
+    }
+  }
+  EXPECT_GT(found, 0);
+}
+
 TEST_P(ManySolves, StartFromGuessesAndWorkInSinglePrecision) {
   const Triplets a = convection_diffusion(20, 0);
   Columns b = right_sides_for(a, 8);

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "matrix/sparse_product.hpp"
+#include "precond/types.hpp"
 #include "support/full.hpp"
 #include "support/solve.hpp"
 #include "vector/layout.hpp"
@@ -158,19 +159,18 @@ TEST_P(Panels, TriangularSolvesMatchTheTextbook) {
   Triplets blocks = in_blocks(random, random_dominant_matrix(random, 300, 9), 3, 3);
   for (int i = 0; i < blocks.height; ++i) blocks.add(i, i, 20);
   for (const Triplets& a : {random_dominant_matrix(random, 500, 120), blocks,
-                            convection_diffusion(90, 1), tridiagonal(3000, -1, 3, -1)}) {
-    const CsrMatrix matrix = a.assemble(context());
+                            convection_diffusion(190, 1), tridiagonal(3000, -1, 3, -1)}) {
     const std::vector<double> b = random.reals(a.height);
-    const std::vector right_sides(detail::panel_width, vector_of(matrix.shape().rows, b));
-    std::vector x = right_sides;
-    // One iteration gives a multiple of the preconditioner's answer.
-    LinearSolver(matrix, "-pc_type ilu -ksp_max_it 1").solve_many(right_sides, x);
-    std::vector<double> expected = a.ilu_solve(b);
-    const double ratio = x.front().norm() / norm_of(expected);
-    EXPECT_GT(ratio, 0.1);
-    for (double& entry : expected) entry *= ratio;
-    for (const Vector<double>& solution : x)
-      EXPECT_THAT(entries_of(solution), near(expected, 1e-9));
+    const std::vector<double> expected = a.ilu_solve(b);
+    for_each_scalar([&]<class T>(T /*zero*/) {
+      const CsrMatrix matrix = a.assemble<T>(context());
+      const auto ilu = detail::make_ilu<T>({matrix.shape(), context().options()});
+      ilu->set_up(matrix);
+      detail::Device& device = detail::device_of(matrix.shape().rows);
+      detail::Panel<T> x(device, a.height);
+      dynamic_cast<detail::WorksOnPanels<T>&>(*ilu).on_panels()(panel_of<T>(device, b), x);
+      EXPECT_LT(largest_error(x, expected), 1000 * epsilon<T>);
+    });
   }
 }
 

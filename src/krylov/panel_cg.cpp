@@ -136,8 +136,10 @@ class PanelCg {
     }
   }
 
-  /// Ends all columns or none. The last iteration then has no need of z.
+  /// Ends all columns or none. The last iteration then has no need of z, unless the limit ends it:
+  /// only z shows an indefinite B.
   bool all_end_by_r(int iteration) {
+    if (iteration >= tests_.max_iterations()) return false;
     const Sums sums = fetch(r_.device(), sums_.data());
     PanelTests trial = tests_;
     trial.each(iteration, [&](int j, const ConvergenceTest& test) {
@@ -168,8 +170,9 @@ class PanelCg {
       beta_[j] = iteration > 0 ? rho / rho_[j] : 0;
       rho_[j] = rho;
       const bool natural = system_.norm == Norm::natural && rho != 0;
-      test.check(std::sqrt(natural ? std::abs(rho) : real_part(sums.squares[j])),
-                 rho == 0 || beta_[j] < 0);
+      test.check(
+          std::sqrt(natural ? std::abs(rho) : real_part(sums.squares[j])), rho == 0 || beta_[j] < 0,
+          rho == 0 ? LinearReason::diverged_breakdown : LinearReason::diverged_indefinite_pc);
     });
   }
 

@@ -62,6 +62,8 @@ class PanelTests {
     return std::ranges::any_of(states_, [](const auto& state) { return state.stopped == 0; });
   }
 
+  int max_iterations() const { return criteria_.max_iterations; }
+
   /// The norm that its tolerances are relative to.
   double reference(int column) const { return states_[column].reference; }
 

@@ -23,7 +23,7 @@ class TriangularFactor {
   /// Solves (D + this) x = b, given D's inverse, or null for the identity.
   void solve(const T* inverse_diagonal, const T* b, T* x) const;
 
-  /// The same for a panel.
+  /// The same for a panel. x must not be b.
   void solve_panel(const T* inverse_diagonal, const Panel<T>& b, Panel<T>& x) const;
 
   /// A copy with ones on the diagonal, whose rows are multiplied by `row_factors` unless that is

@@ -108,7 +108,7 @@ struct PanelKernel {
     return sums;
   }
 
-  /// The epilogue, with all its loads in flight together.
+  /// Epilogue::of_entry for a pack, with all its loads in flight together.
   __device__ void finish(Index row, Pack<T> sums, Pack<T>& dots) const {
     const Epilogue<T>& epilogue = job.epilogue;
     const Pack<T> b = pack_if(epilogue.b != nullptr, epilogue.b, row);
