@@ -1,5 +1,6 @@
 // The forms that products and triangular solves choose for some kinds of matrix.
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <string>
@@ -79,6 +80,33 @@ TEST_P(ProductForms, LongTriangularSolvesMatchTheTextbook) {
     EXPECT_THAT(solve(context(), a, b, "-ksp_type preonly -pc_type ilu").x,
                 near(a.ilu_solve(b), 1e-10));
   }
+}
+
+TEST_P(ProductForms, RowsAroundTheSizesOfWarpsFactorAsInTheTextbook) {
+  if (context().ranks() > 1) GTEST_SKIP() << "each rank would factor its own block";
+  Random random(76);
+  constexpr int order = 250;
+  for (const int length : {30, 31, 32, 63, 64, 95, 96, 97}) {
+    Triplets a{.height = order, .width = order};
+    for (int row = 0; row < order; ++row) {
+      // All of a row's entries are in U, or half of them, or none.
+      const int first = std::clamp(row - (row % 3 * length / 2), 0, order - 1 - length);
+      for (int column = first; column <= first + length; ++column)
+        a.add(row, column, column == row ? 20 : random.real());
+    }
+    const std::vector<double> b = random.reals(order);
+    EXPECT_THAT(solve(context(), a, b, "-ksp_type preonly -pc_type ilu").x,
+                near(a.ilu_solve(b), 1e-12))
+        << length;
+  }
+}
+
+TEST_P(ProductForms, AnOverflowInLDoesNotHideAZeroPivot) {
+  if (context().ranks() > 1) GTEST_SKIP() << "each rank would factor its own block";
+  Triplets a = dense({{1e-200, 0, 0}, {1e200, 0, 1}, {0, 1, 1}});
+  a.add(1, 1, 0);
+  EXPECT_THAT(error_of([&] { solve(context(), a, {1, 1, 1}, "-ksp_type preonly -pc_type ilu"); }),
+              testing::HasSubstr("zero pivot in row 1"));
 }
 
 KRAIT_ON_ONE_RANK_OF_EACH_BACKEND(Panels);

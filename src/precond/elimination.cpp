@@ -54,11 +54,12 @@ struct EliminateRow {
     T& pivot = inverse_pivots[row];
     if (team.member == 0) pivot = diagonal + (shift.only_at_zero_pivots ? 0 : shift_of(row));
 
+    const Index entries = length_of(row) + 1;
     if (spread != nullptr && needs_no_search(row)) {
       eliminate_spread_out(row);
-    } else if (length_of(row) < team.size) {
+    } else if (entries <= team.size) {
       eliminate_in_registers<1>(row, team, awaited);
-    } else if (length_of(row) < most_kept * team.size) {
+    } else if (entries <= most_kept * team.size && team.size > 1) {
       eliminate_in_registers<most_kept>(row, team, awaited);
     } else {
       eliminate_in_place(row, team, awaited);
@@ -90,14 +91,14 @@ struct EliminateRow {
     T* place = nullptr;  // null beyond the row's end
     T value{};
     Index column = -1;
-    Team::Run row_of_u{};  // that has the number of its column
+    Team::Run row_of_u{};  // row `column`, for an entry of L
   };
 
   /// The row's entry number `i`, which counts the diagonal.
   KRAIT_HOST_DEVICE Kept entry_at(Index row, Index i) const {
+    if (i > length_of(row)) return {};
     const Index in_l = lower.begins[row] + i;
     const Index in_u = upper.begins[row] + (in_l - lower.ends[row]) - 1;
-    if (in_u >= upper.ends[row]) return {};
     if (in_l == lower.ends[row]) return {inverse_pivots + row, inverse_pivots[row], row};
     if (in_l > lower.ends[row]) return {u + in_u, u[in_u], upper.columns[in_u]};
     const Index column = lower.columns[in_l];
@@ -127,7 +128,8 @@ struct EliminateRow {
       const T multiplier = team.value_of(owner, own.value) * inverse;
       for (int h = 0; h < Count; ++h) {
         if (kept[h].column == above) kept[h].value = multiplier;
-        if (kept[h].column > above && multiplier != T{}) kept[h].value -= multiplier * entries[h];
+        // A multiplier that has overflowed must leave the columns that U lacks alone.
+        if (multiplier != T{} && entries[h] != T{}) kept[h].value -= multiplier * entries[h];
       }
     }
     for (const Kept& entry : kept) {
@@ -258,7 +260,7 @@ First factor(Device& device, const SparseRows<T>& block, const Shift& shift, Rea
   const auto& [lower, upper, inverse_pivots, halfway] = factors;
   T* inverse = inverse_pivots.data();
   // In a long row, or a long chain of rows, it pays to start on a row before all that it needs is
-  // done. In a node of several rows only the first can start so.
+  // done. Only a node's first row can start early, so nodes need longer rows to gain.
   const int long_row = lower.order().node_rows == 1 ? 8 : 64;
   const bool is_eager =
       lower.entries() / long_row > block.rows || lower.order().levels > block.rows / 4;
