@@ -63,6 +63,21 @@ TEST_P(SparseDirect, SolvesMoreRowsThanADenseMatrixCanHave) {
     EXPECT_LT(error_by(a, options_for("preonly", type)), 1e-11);
 }
 
+TEST_P(SparseDirect, SolvesAMatrixWithEnoughFillToBeOrderedTwice) {
+  constexpr int side = 21;
+  Triplets a{.height = side * side * side, .width = side * side * side};
+  for (int row = 0; row < a.height; ++row) {
+    a.add(row, row, 6);
+    for (const int stride : {1, side, side * side}) {
+      if (row / stride % side == 0) continue;
+      a.add(row, row - stride, -1);
+      a.add(row - stride, row, -1);
+    }
+  }
+  for (const std::string& options : solvers({"lu", "cholesky"}))
+    EXPECT_LT(error_by(a, options), 1e-12);
+}
+
 TEST_P(SparseDirect, SolvesEachKindOfMatrixWithEachScalar) {
   for_each_scalar([&]<class T>(T) {
     Random random(150);

@@ -118,6 +118,7 @@ class Mumps final : public SparseFactors<T> {
     });
     load_values();
     run(Job::analyse);
+    if (take_dissection(matrix.pattern())) run(Job::analyse);
     ranks_->share_errors([&] {
       const double wanted = 1e6 * state_.info[megabytes_of_rank] * ranks_->place().ranks_on_node;
       if (wanted > static_cast<double>(free_host_bytes())) fail_for_room(wanted);
@@ -170,6 +171,7 @@ class Mumps final : public SparseFactors<T> {
   // Places in its other arrays, from 0.
   static constexpr int null_pivot_size = 2;
   static constexpr int null_pivot_replacement = 4;
+  static constexpr int expected_flops = 0;
   static constexpr int flops = 2;
   static constexpr int megabytes_of_rank = 14;
   static constexpr int factor_entries = 28;
@@ -224,13 +226,6 @@ class Mumps final : public SparseFactors<T> {
         places_.push_back(p);
       }
     }
-    if (suits_dissection(pattern)) {
-      positions_.resize(pattern.rows());
-      for (MUMPS_INT position = 0; const Index row : order_graph(pattern, "nd"))
-        positions_[row] = ++position;
-      state_.perm_in = positions_.data();
-      control(Control::ordering) = given_ordering;
-    }
     values_.resize(places_.size());
     vector_.resize(pattern.rows());
     state_.n = pattern.rows();
@@ -239,6 +234,25 @@ class Mumps final : public SparseFactors<T> {
     state_.jcn = columns_.data();
     state_.a = reinterpret_cast<decltype(state_.a)>(values_.data());
     state_.rhs = reinterpret_cast<decltype(state_.rhs)>(vector_.data());
+  }
+
+  /// Nested dissection takes as long as some thousands of flops for each entry. So it replaces the
+  /// minimum degree ordering only where that has left more than this to gain. Returns whether it
+  /// did.
+  bool take_dissection(const Pattern& pattern) {
+    constexpr double most_flops_an_entry = 5000;
+    ranks_->share_errors([&] {
+      if (ranks_->rank() != 0 ||
+          state_.rinfog[expected_flops] < most_flops_an_entry * pattern.entries() ||
+          !suits_dissection(pattern))
+        return;
+      positions_.resize(pattern.rows());
+      for (MUMPS_INT position = 0; const Index row : order_graph(pattern, "nd"))
+        positions_[row] = ++position;
+      state_.perm_in = positions_.data();
+      control(Control::ordering) = given_ordering;
+    });
+    return ranks_->any(!positions_.empty());
   }
 
   void load_values() {
