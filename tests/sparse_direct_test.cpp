@@ -1,5 +1,6 @@
 // -pc_type lu and cholesky through MUMPS and cuDSS.
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <string>
@@ -172,6 +173,29 @@ TEST_P(SparseDirect, RepeatsOnlyTheNumericFactorisationForNewValues) {
     EXPECT_EQ(events["MatLUFactorNum"].count + events["MatCholFctrNum"].count, 3) << options;
     EXPECT_EQ(events["MUMPS_on_CPU"].count > 0,
               on_cuda() && options.find("mumps") != std::string::npos);
+  }
+}
+
+TEST_P(SparseDirect, ANewViscosityAddsLittleFill) {
+  if (libraries().back() != "mumps") GTEST_SKIP() << "only MUMPS puts pivots off";
+  constexpr int side = 20;
+  Triplets a = stokes_in_a_box(side);
+  a.add(a.height - 1, a.height - 1, -1);  // which fixes the pressure's constant
+  Triplets thick = a;
+  const int velocities = a.height - (side * side);
+  for (std::size_t p = 0; p < a.values.size(); ++p) {
+    if (std::max(a.rows[p], a.columns[p]) < velocities) thick.values[p] *= 1e6;
+  }
+  for (const std::string type : {"lu", "cholesky"}) {
+    CsrMatrix matrix = a.assemble(context());
+    LinearSolver solver(matrix, "-pc_factor_mat_solver_type mumps -pc_type " + type);
+    const auto entries_in_factors = [&] {
+      const std::string view = from_first_rank(context(), solver.description());
+      return std::stod(view.substr(view.rfind('\n', view.find("entries in the factors"))));
+    };
+    const double first = entries_in_factors();
+    matrix.set_values(Triplets::share<double>(context(), thick.values));
+    EXPECT_LT(entries_in_factors(), 2 * first) << type;
   }
 }
 

@@ -94,6 +94,8 @@ class Mumps final : public SparseFactors<T> {
     for (const int stream : {1, 2, 3, 4}) control(stream) = 0;  // no printing
     control(Control::ordering) = quasi_dense_minimum_degree;
     control(Control::avoids_scalapack) = 1;
+    // A scaling from the analysis would not suit later values, and would put off most pivots.
+    control(Control::scaling) = at_each_factorisation;
     if (!kind.may_be_singular) return;
     control(Control::finds_null_pivots) = 1;
     control(Control::matching) = 0;  // which refuses a singular pattern
@@ -160,6 +162,7 @@ class Mumps final : public SparseFactors<T> {
   enum Control : std::uint8_t {
     matching = 6,
     ordering = 7,
+    scaling = 8,
     symmetric_ordering = 12,
     avoids_scalapack = 13,
     spare_percent = 14,
@@ -167,6 +170,7 @@ class Mumps final : public SparseFactors<T> {
   };
   static constexpr int given_ordering = 1;
   static constexpr int quasi_dense_minimum_degree = 6;
+  static constexpr int at_each_factorisation = 7;
 
   // Places in its other arrays, from 0.
   static constexpr int null_pivot_size = 2;
