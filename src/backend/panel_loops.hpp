@@ -31,6 +31,13 @@ struct OverPanel {
   __device__ void operator()() const { walk_down_column(rows, body); }
 };
 
+template <class Body>
+void launch_over_panel(CudaDevice& device, Index rows, const Body& body) {
+  device.launch([&](const Launch& launch) {
+    launch_threads(launch, GlobalIndex{rows} * panel_width, OverPanel<Body>{rows, body});
+  });
+}
+
 template <class T, int Count, class Body>
 struct ColumnSums {
   static constexpr int totals_count = Count * panel_width;
@@ -65,9 +72,7 @@ template <class Body>
 void for_each_in_panel(Device& device, Index rows, const Body& body) {
 #ifdef __CUDACC__
   if (device.is_cuda()) {
-    as_cuda(device).launch([&](const Launch& launch) {
-      launch_threads(launch, GlobalIndex{rows} * panel_width, gpu::OverPanel<Body>{rows, body});
-    });
+    gpu::launch_over_panel(as_cuda(device), rows, body);
     return;
   }
 #endif

@@ -60,6 +60,7 @@ struct EliminateRow {
     } else if (entries <= team.size) {
       eliminate_in_registers<1>(row, team, awaited);
     } else if (entries <= most_kept * team.size && team.size > 1) {
+      // One thread by itself is faster in place.
       eliminate_in_registers<most_kept>(row, team, awaited);
     } else {
       eliminate_in_place(row, team, awaited);

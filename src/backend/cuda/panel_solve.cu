@@ -64,10 +64,8 @@ struct PanelSolveKernel {
   }
 
   __device__ void operator()() const {
-    const int node_rows = job.order.node_rows;
     for (Index node = queue.next(); node >= 0; node = queue.next()) {
-      for (int r = 0; r < node_rows; ++r)
-        solve((node * node_rows) + (job.order.downward ? r : node_rows - 1 - r));
+      for (int r = 0; r < job.order.node_rows; ++r) solve(row_of(job.order, node, r));
     }
   }
 };
@@ -77,10 +75,7 @@ struct PanelSolveKernel {
 template <class T>
 void execute(CudaDevice& device, const PanelSolve<T>& job) {
   const NodeQueue queue = queue_for(device, job.triangle.rows, job.order);
-  device.launch([&](const Launch& launch) {
-    launch_threads(launch, GlobalIndex{job.triangle.rows} * panel_width,
-                   OverPanel<MarkPanel<T>>{job.triangle.rows, {job.x}});
-  });
+  launch_over_panel(device, job.triangle.rows, MarkPanel<T>{job.x});
   device.launch([&](const Launch& launch) {
     launch_blocks(launch, queue.blocks(launch), PanelSolveKernel<T>{job, queue});
   });

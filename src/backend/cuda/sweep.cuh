@@ -13,6 +13,11 @@
 
 namespace krait::detail::gpu {
 
+/// A node's rows take their `slot`s in the order in which they are solved.
+__device__ inline Index row_of(const SweepOrder& order, Index node, int slot) {
+  return (node * order.node_rows) + (order.downward ? slot : order.node_rows - 1 - slot);
+}
+
 /// Deals nodes to warps in order. A warp waits only for nodes that running warps already hold, so
 /// a sweep can't deadlock, however few of its blocks the GPU runs at once.
 struct NodeQueue {
@@ -80,8 +85,8 @@ struct SweepKernel {
     for (Index node = queue.next(); node >= 0; node = queue.next()) {
       if (!is_eager) wait_for_all(node);
       for (int r = 0; r < node_rows; ++r) {
-        body((node * node_rows) + (queue.order.downward ? r : node_rows - 1 - r),
-             Team{lane(), warp_threads}, Awaited{is_eager ? done : nullptr, node_rows, node});
+        body(row_of(queue.order, node, r), Team{lane(), warp_threads},
+             Awaited{is_eager ? done : nullptr, node_rows, node});
         __syncwarp();
       }
       if (lane() == 0) Flag(done[node]).store(1, cuda::memory_order_release);

@@ -44,10 +44,6 @@ struct NodeRow {
     }
   }
 
-  __device__ static Index row_of(const SweepOrder& order, Index node, int slot) {
-    return (node * order.node_rows) + (order.downward ? slot : order.node_rows - 1 - slot);
-  }
-
   /// The row's x, given this lane's part of its sum over other nodes. The whole warp must call it.
   __device__ T solve(T part, int lanes) const {
     const int first_lane = lane() & -(Slots * lanes);
@@ -308,7 +304,7 @@ struct LevelKernel {
     const int node_rows = job.order.node_rows;
     for (const Index i : range) {
       for (int r = 0; r < node_rows; ++r) {
-        const Index row = (nodes[i] * node_rows) + (job.order.downward ? r : node_rows - 1 - r);
+        const Index row = row_of(job.order, nodes[i], r);
         T rest = job.b[row];
         const Index end = triangle.ends[row];
         for (Index p = triangle.begins[row]; p < end; ++p) {
