@@ -239,6 +239,7 @@ krait_add_group(krait_objects solvers COLD
   solver/automatic.cpp
   solver/automatic_rules.cpp
   solver/checked_solve.cpp
+  solver/diagnosis.cpp
   solver/forcing.cpp
   solver/iteration.cpp
   solver/least_squares_check.cpp

@@ -57,6 +57,9 @@ struct SolveResult {
   /// what part of b was left out, or what a preconditioner or a nested solver warns of.
   std::string warning = {};
 
+  /// Why the solve went on after the method's own test had passed; empty if it did not.
+  std::string note = {};
+
   bool converged() const noexcept { return static_cast<int>(reason) > 0; }
 };
 

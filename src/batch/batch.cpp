@@ -53,7 +53,6 @@ class SmallSolve {
       if (idle > 0 && reason == LinearReason::diverged_breakdown) return ended(reason);
       gain = std::min(1 / goal.excess(left_), wanted / left_.plain) / 2;
     }
-    goal.settle();
     if (!is_solved() || is_lost_in_rounding(of_b))
       return ended(LinearReason::diverged_true_residual);
     return ended(left_.plain < tolerances.absolute ? LinearReason::converged_atol

@@ -37,11 +37,13 @@ inline constexpr bool is_single = std::is_same_v<Real<T>, float>;
 template <class T>
 using Single = std::conditional_t<is_complex<T>, Complex<float>, float>;
 
+/// The same kind of scalar in double precision.
+template <class T>
+using Double = std::conditional_t<is_complex<T>, Complex<double>, double>;
+
 /// The same kind of scalar in double precision if T is single, and in single if T is double.
 template <class T>
-using OtherPrecision =
-    std::conditional_t<is_single<T>, std::conditional_t<is_complex<T>, Complex<double>, double>,
-                       Single<T>>;
+using OtherPrecision = std::conditional_t<is_single<T>, Double<T>, Single<T>>;
 
 /// The one of four things that is for T, in the order of BLAS's letters s, d, c and z.
 template <class T, class... Each>

@@ -75,6 +75,26 @@ void DenseStore<T>::apply_magnitudes(const Vector<T>* x, Vector<T>& y) const {
 }
 
 template <class T>
+void DenseStore<T>::apply_residual_in_double(const Vector<T>& b, const Vector<T>& x,
+                                             Vector<T>& r) const {
+  const auto entries = static_cast<double>(values_.size());
+  const Event event(device(), "MatResidual", flops_of<T>(2 * entries), bytes_of<T>(entries));
+  const DenseBlock<const T> a = to_read();
+  const T* right_side = reading(b);
+  const T* in = reading(x);
+  T* out = writing(r);
+  const Buffer<Double<T>> room(device(), a.rows);
+  Double<T>* sums = room.data();
+  for_each(device(), a.rows, [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    for (const Index i : range) sums[i] = right_side[i];
+    for (Index j = 0; j < a.columns; ++j) {
+      for (const Index i : range) sums[i] -= Double<T>{a(i, j)} * Double<T>{in[j]};
+    }
+    for (const Index i : range) out[i] = static_cast<T>(sums[i]);
+  });
+}
+
+template <class T>
 void DenseStore<T>::copy_to(DenseBlock<T> block) const {
   copy_block(device(), to_read(), block);
 }

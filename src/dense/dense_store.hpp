@@ -30,6 +30,8 @@ class DenseStore final : public MatrixBase<T> {
   std::uint64_t version() const override { return values_.version(); }
   Storage storage() const override { return Storage::dense; }
   void apply_magnitudes(const Vector<T>* x, Vector<T>& y) const override;
+  void apply_residual_in_double(const Vector<T>& b, const Vector<T>& x,
+                                Vector<T>& r) const override;
   void copy_to(DenseBlock<T> block) const override;
   std::shared_ptr<MatrixBase<OtherPrecision<T>>> in_other_precision() const override;
 

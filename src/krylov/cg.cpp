@@ -199,6 +199,7 @@ class Cg final : public ShortRecurrence<T, CgScalars<T, S>, 3> {
     return is_complex<S> ? PanelMethod<T>() : cg_on_panel<T>;
   }
 
+  bool needs_definiteness() const override { return true; }
   std::string view() const override {
     return is_complex<S> ? "type: cg\n  variant SYMMETRIC\n" : "type: cg\n";
   }

@@ -128,6 +128,7 @@ class Fcg final : public ShortRecurrence<T, FcgScalars<T>, 2> {
 
   int vectors() const override { return (2 * kept_) + 3; }
 
+  bool needs_definiteness() const override { return true; }
   std::string view() const override {
     return fmt::format("type: fcg\n  m_max={}, {} truncation\n", most_, truncation_);
   }

@@ -59,6 +59,9 @@ class Method {
   /// True if all it does is apply the preconditioner once.
   virtual bool only_preconditions() const { return false; }
 
+  /// Whether A or B must be definite.
+  virtual bool needs_definiteness() const { return false; }
+
   /// Whether it applies the transposes of both A and B.
   virtual bool needs_transposes() const { return false; }
 

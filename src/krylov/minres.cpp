@@ -167,6 +167,7 @@ class Minres final : public ShortRecurrence<T, MinresScalars<Real<T>>, 6> {
     }
   }
 
+  bool needs_definiteness() const override { return true; }
   std::string view() const override { return "type: minres\n"; }
 };
 

@@ -43,6 +43,8 @@ void Monitor::report(const Runtime& runtime, const SolveResult& result) const {
                                       prefix_, prefix_.empty() ? "" : " ",
                                       result.converged() ? "converged" : "did not converge",
                                       to_string(result.reason), result.iterations));
+  if (!result.note.empty())
+    reasons_.print(runtime, fmt::format("{}    {}\n", indent_, result.note));
 }
 
 }  // namespace krait::detail

@@ -122,6 +122,7 @@ class Pipecg final : public ShortRecurrence<T, PipecgScalars<T>, 8> {
     return system.traits.has_lower_precision;
   }
   bool restarts_after_breakdown() const override { return true; }
+  bool needs_definiteness() const override { return true; }
   std::string view() const override { return "type: pipecg\n"; }
 
  private:

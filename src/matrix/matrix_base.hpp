@@ -57,6 +57,12 @@ class MatrixBase : public Matrix<T>, public std::enable_shared_from_this<MatrixB
   /// r = b - A x
   virtual void apply_residual(const Vector<T>& b, const Vector<T>& x, Vector<T>& r) const;
 
+  /// r = b - A x, with each row added up in double precision if the entries are stored.
+  virtual void apply_residual_in_double(const Vector<T>& b, const Vector<T>& x,
+                                        Vector<T>& r) const {
+    apply_residual(b, x, r);
+  }
+
   /// y = A x, and on the device *dot = the sum of y[i] conj(x[i]).
   virtual void apply_dot(const Vector<T>& x, Vector<T>& y, T* dot) const;
 

@@ -25,6 +25,19 @@ void ScaledProduct<T>::update(const Vector<T>* diagonal) {
 }
 
 template <class T>
+void sum_squares_of_rows(const SparseMatrix<T>& matrix, T* sums) {
+  const SparseRows<T> a = matrix.rows();
+  for_each_in_teams(device_of(matrix.shape().rows), a.rows, matrix.pattern().mean_length(),
+                    [=] KRAIT_HOST_DEVICE(Index row, Team team) {
+                      Real<T> sum = 0;
+                      for (Index p = a.begins[row] + team.member; p < a.ends[row]; p += team.size)
+                        sum += squared_magnitude(a.values[p]);
+                      sum = team.sum(sum);
+                      if (team.member == 0) sums[row] = sum;
+                    });
+}
+
+template <class T>
 Vector<T> inverse_diagonal(const SparseMatrix<T>& matrix, bool lumps) {
   Vector<T> divisors = matrix.diagonal();
   if (lumps) matrix.apply(matrix.make_vector(T{1}), divisors);
@@ -36,8 +49,9 @@ Vector<T> inverse_diagonal(const SparseMatrix<T>& matrix, bool lumps) {
   return divisors;
 }
 
-#define KRAIT_INSTANTIATE(T)       \
-  template class ScaledProduct<T>; \
+#define KRAIT_INSTANTIATE(T)                                     \
+  template class ScaledProduct<T>;                               \
+  template void sum_squares_of_rows(const SparseMatrix<T>&, T*); \
   template Vector<T> inverse_diagonal(const SparseMatrix<T>&, bool);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 

@@ -29,6 +29,10 @@ class ScaledProduct {
   std::shared_ptr<SparseMatrix<T>> matrix_;
 };
 
+/// The diagonal of A A', into an array on the device.
+template <class T>
+void sum_squares_of_rows(const SparseMatrix<T>& matrix, T* sums);
+
 /// 1 over each entry of a square matrix's diagonal, or over each row's sum if it `lumps`. A divisor
 /// that is zero counts as 1.
 template <class T>

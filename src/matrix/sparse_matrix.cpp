@@ -104,17 +104,42 @@ void SparseMatrix<T>::apply_magnitudes(const Vector<T>* x, Vector<T>& y) const {
 }
 
 template <class T>
-void SparseMatrix<T>::set_to_scaled(const SparseMatrix& a, const Vector<T>& diagonal) {
-  Device& device = device_of(diagonal.layout());
+void SparseMatrix<T>::apply_residual_in_double(const Vector<T>& b, const Vector<T>& x,
+                                               Vector<T>& r) const {
+  Device& device = device_of(r.layout());
+  const double entries = pattern_->entries();
+  const Event event(device, "MatResidual", product_flops(),
+                    bytes_of<T>(entries + (3.0 * pattern_->rows())) + bytes_of<Index>(entries));
+  const SparseRows<T> a = rows();
+  const ByColumn<T> in = by_column(x, halo_);
+  const T* right_side = reading(b);
+  T* out = writing(r);
+  for_each_in_teams(device, a.rows, pattern_->mean_length() / 4,
+                    [=] KRAIT_HOST_DEVICE(Index row, Team team) {
+                      Double<T> sum{};
+                      for (Index p = a.begins[row] + team.member; p < a.ends[row]; p += team.size)
+                        sum += Double<T>{a.values[p]} * Double<T>{in[a.columns[p]]};
+                      sum = team.sum(sum);
+                      if (team.member == 0)
+                        out[row] = static_cast<T>(Double<T>{right_side[row]} - sum);
+                    });
+}
+
+template <class T>
+void SparseMatrix<T>::set_to_scaled(const Vector<T>& left, const SparseMatrix& a,
+                                    const Vector<T>& right) {
+  Device& device = device_of(left.layout());
   const Event event(device, "MatScale", flops_of<T>(2.0 * pattern_->entries()),
                     bytes_of<T>(2.0 * pattern_->entries()));
   const SparseRows<T> from = a.rows();
-  const ByColumn<T> d = by_column(diagonal, halo_);
+  const T* l = reading(left);
+  const ByColumn<T> r = by_column(right, halo_);
   T* values = writing(values_);
   for_each_in_teams(
       device, from.rows, pattern_->mean_length(), [=] KRAIT_HOST_DEVICE(Index row, Team team) {
         for (Index p = from.begins[row] + team.member; p < from.ends[row]; p += team.size) {
-          values[p] = d[row] * d[from.columns[p]] * from.values[p];  // symmetric, if A is
+          values[p] =
+              l[row] * r[from.columns[p]] * from.values[p];  // in this order, symmetry stays
         }
       });
 }

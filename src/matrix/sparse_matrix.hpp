@@ -34,6 +34,8 @@ class SparseMatrix final : public MatrixBase<T> {
   const SparseMatrix* fusable() const override { return this; }
   const SparseMatrix& as_sparse() const override { return *this; }
   void apply_magnitudes(const Vector<T>* x, Vector<T>& y) const override;
+  void apply_residual_in_double(const Vector<T>& b, const Vector<T>& x,
+                                Vector<T>& r) const override;
   void copy_to(DenseBlock<T> block) const override;
   std::shared_ptr<MatrixBase<OtherPrecision<T>>> in_other_precision() const override;
 
@@ -47,8 +49,8 @@ class SparseMatrix final : public MatrixBase<T> {
 
   void set_to_zero();
 
-  /// Takes the values of D A D, for an A with the same pattern and the diagonal D.
-  void set_to_scaled(const SparseMatrix& a, const Vector<T>& diagonal);
+  /// Takes the values of L A R, for an A with the same pattern and the diagonals L and R.
+  void set_to_scaled(const Vector<T>& left, const SparseMatrix& a, const Vector<T>& right);
 
   /// Takes values in the order of the input that the matrix was assembled from.
   void set_values(std::span<const T> values, Memory side);

@@ -43,18 +43,23 @@ DiagonalCounts count_diagonal(const SparseMatrix<T>& matrix) {
         for (const Index row : rows) {
           const T diagonal = diagonal_of(block, row);
           const bool is_zero = diagonal == T{} && sizes[row] != T{};
+          const bool is_alone = rough_magnitude(diagonal) == real_part(sizes[row]);
           counts = counts + DiagonalCounts{real_part(diagonal) > 0,
                                            real_part(diagonal) < 0,
                                            is_zero,
                                            1.9 * rough_magnitude(diagonal) >= real_part(sizes[row]),
                                            is_zero && is_coupled_to_zero(block, row),
-                                           2.1 * rough_magnitude(diagonal) < real_part(sizes[row])};
+                                           2.1 * rough_magnitude(diagonal) < real_part(sizes[row]),
+                                           is_alone && real_part(diagonal) > 0,
+                                           is_alone && real_part(diagonal) < 0};
         }
         return counts;
       });
   Communicator& ranks = *runtime.communicator;
-  return {ranks.total(own.positive), ranks.total(own.negative),     ranks.total(own.zero),
-          ranks.total(own.dominant), ranks.total(own.coupled_zero), ranks.total(own.outweighed)};
+  return {ranks.total(own.positive),       ranks.total(own.negative),
+          ranks.total(own.zero),           ranks.total(own.dominant),
+          ranks.total(own.coupled_zero),   ranks.total(own.outweighed),
+          ranks.total(own.fixed_positive), ranks.total(own.fixed_negative)};
 }
 
 template <class T>

@@ -12,10 +12,12 @@ namespace krait::detail {
 struct DiagonalCounts {
   GlobalIndex positive = 0;
   GlobalIndex negative = 0;
-  GlobalIndex zero = 0;          // in a row that has other entries
-  GlobalIndex dominant = 0;      // well above the sum of the others
-  GlobalIndex coupled_zero = 0;  // zero, in a row with an entry in the column of another zero
-  GlobalIndex outweighed = 0;    // well below the sum of the others
+  GlobalIndex zero = 0;            // in a row that has other entries
+  GlobalIndex dominant = 0;        // well above the sum of the others
+  GlobalIndex coupled_zero = 0;    // zero, in a row with an entry in the column of another zero
+  GlobalIndex outweighed = 0;      // well below the sum of the others
+  GlobalIndex fixed_positive = 0;  // positive, and alone in its row
+  GlobalIndex fixed_negative = 0;
 
   KRAIT_HOST_DEVICE DiagonalCounts operator+(const DiagonalCounts& other) const {
     return {positive + other.positive,
@@ -23,7 +25,15 @@ struct DiagonalCounts {
             zero + other.zero,
             dominant + other.dominant,
             coupled_zero + other.coupled_zero,
-            outweighed + other.outweighed};
+            outweighed + other.outweighed,
+            fixed_positive + other.fixed_positive,
+            fixed_negative + other.fixed_negative};
+  }
+
+  /// The sign of the diagonal, or 0 if it has both. Rows that only fix a value may have the other.
+  int sign() const {
+    if (negative == 0 || (negative == fixed_negative && positive > fixed_positive)) return 1;
+    return positive == 0 || (positive == fixed_positive && negative > fixed_negative) ? -1 : 0;
   }
 };
 

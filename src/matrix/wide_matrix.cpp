@@ -96,6 +96,15 @@ void WideMatrix<T>::apply_magnitudes(const Vector<T>* x, Vector<T>& y) const {
 }
 
 template <class T>
+void WideMatrix<T>::apply_residual_in_double(const Vector<T>& b, const Vector<T>& x,
+                                             Vector<T>& r) const {
+  r = b;
+  for_each_band(r, [&](const SparseMatrix<T>& band, Vector<T>& part) {
+    band.apply_residual_in_double(part, x, part);
+  });
+}
+
+template <class T>
 std::shared_ptr<const SparseMatrix<T>> WideMatrix<T>::with_diagonal_blocks(int size) const {
   prepare();
   auto blocks =

@@ -32,6 +32,8 @@ class WideMatrix final : public MatrixBase<T> {
   void prepare() const override;
   void apply(const Vector<T>& x, Vector<T>& y) const override;
   void apply_magnitudes(const Vector<T>* x, Vector<T>& y) const override;
+  void apply_residual_in_double(const Vector<T>& b, const Vector<T>& x,
+                                Vector<T>& r) const override;
   std::shared_ptr<const SparseMatrix<T>> with_diagonal_blocks(int size) const override;
   std::string view() const override;
 

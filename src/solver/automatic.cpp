@@ -47,6 +47,7 @@ void AutomaticChoice::make(const Operators<T>& operators, const Options& options
 void AutomaticChoice::forget() {
   if (is_made()) ++revision_;
   recipes_.clear();
+  broken_.clear();
   history_.clear();
   has_failed_ = false;
 }
@@ -68,9 +69,14 @@ Options AutomaticChoice::apply_to(const Options& options, bool is_square) const 
 }
 
 bool AutomaticChoice::move_on(Setback setback, const std::string& what_happened) {
+  if (setback != Setback::stall) broken_.push_back(recipes_[step_]);
+  if (recipes_[step_].is_last_resort) setback = Setback::other_error;  // still no direct solve fits
   for (std::size_t next = step_ + 1; next < recipes_.size(); ++next) {
-    const std::vector<Setback>& only_after = recipes_[next].only_after;
-    if (!only_after.empty() && std::ranges::count(only_after, setback) == 0) continue;
+    const Recipe& recipe = recipes_[next];
+    const bool is_due =
+        recipe.only_after.empty() || std::ranges::count(recipe.only_after, setback) > 0;
+    const auto is_same = [&](const Recipe& other) { return recipe.is_same_solver(other); };
+    if (!is_due || std::ranges::any_of(broken_, is_same)) continue;
     history_ +=
         fmt::format("gave up {}: {}\n", recipes_[step_].type,
                     what_happened.substr(0, what_happened.find(". ")));  // without its advice

@@ -49,6 +49,7 @@ class AutomaticChoice {
   std::string options_of(const Recipe& recipe) const;
 
   std::vector<Recipe> recipes_;
+  std::vector<Recipe> broken_;  // those that failed other than by stalling
   std::size_t step_ = 0;
   int revision_ = 0;
   std::string named_method_;

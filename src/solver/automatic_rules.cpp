@@ -24,8 +24,7 @@ constexpr int patience_of_gmres = 60;
 constexpr int patience_of_direct = 10;
 
 bool is_definite_looking(const Survey& a) {
-  return a.is_hermitian && a.diagonal.zero == 0 &&
-         (a.diagonal.positive == 0 || a.diagonal.negative == 0);
+  return a.is_hermitian && a.diagonal.zero == 0 && a.diagonal.sign() != 0;
 }
 
 /// As in elasticity with linear elements, where the coarse levels limit convergence. With more
@@ -163,11 +162,33 @@ std::vector<Recipe> direct_recipes(const Facts& facts, const std::string& reason
   std::vector<Recipe> recipes;
   const bool is_symmetric = factored.is_hermitian || factored.is_complex_symmetric;
   if (is_symmetric) recipes.push_back(recipe(reason, "cholesky", "", {}));
-  recipes.push_back(recipe(reason, "lu", "",
-                           is_symmetric ? std::vector{Setback::poor_progress, Setback::other_error}
-                                        : std::vector<Setback>()));
+  recipes.push_back(
+      recipe(reason, "lu", "",
+             is_symmetric ? std::vector{Setback::stall, Setback::breakdown, Setback::other_error}
+                          : std::vector<Setback>()));
   recipes.push_back(recipe("the matrix is singular", "lu", "-pc_factor_shift_type nonzero",
                            {Setback::zero_pivot}));
+  return recipes;
+}
+
+/// Solvers that need little memory, and run on to the limit: the first choice again, then those
+/// that no indefinite matrix breaks.
+std::vector<Recipe> last_resorts(const Facts& facts, const std::vector<Recipe>& iterative) {
+  std::vector<Recipe> recipes;
+  if (!iterative.empty()) recipes.push_back(iterative.front());
+  if (facts.system.is_hermitian && facts.system.diagonal.zero == 0)
+    recipes.push_back({"", "minres", "jacobi", "-pc_jacobi_abs"});
+  recipes.push_back({"", "gmres", "ilu",
+                     "-pc_factor_nonzeros_along_diagonal -pc_factor_levels 1 "
+                     "-pc_factor_shift_type nonzero"});
+  if (facts.system.is_hermitian && facts.system.diagonal.zero > 0)
+    recipes.push_back({"", "minres", "none"});
+  for (Recipe& recipe : recipes) {
+    recipe.reason = "no direct solve fits";
+    recipe.patience = 0;
+    recipe.only_after = {Setback::other_error};
+    recipe.is_last_resort = true;
+  }
   return recipes;
 }
 
@@ -199,14 +220,7 @@ std::vector<Recipe> recipes_for(const Facts& facts) {
   if (p.rows <= small_system) why_direct = "the matrix is small";
   for (Recipe& recipe : direct_recipes(facts, why_direct)) recipes.push_back(std::move(recipe));
 
-  Recipe last = iterative.empty() ? Recipe{"", "gmres", "ilu",
-                                           "-pc_factor_nonzeros_along_diagonal -pc_factor_levels 1 "
-                                           "-pc_factor_shift_type nonzero"}
-                                  : iterative.front();
-  last.reason = "no direct solve fits";
-  last.patience = 0;
-  last.only_after = {Setback::other_error};
-  recipes.push_back(std::move(last));
+  for (Recipe& recipe : last_resorts(facts, iterative)) recipes.push_back(std::move(recipe));
   return recipes;
 }
 

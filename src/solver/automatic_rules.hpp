@@ -10,7 +10,7 @@
 namespace krait::detail {
 
 /// Why a solver is given up for the next.
-enum class Setback : std::uint8_t { poor_progress, zero_pivot, other_error };
+enum class Setback : std::uint8_t { stall, breakdown, zero_pivot, other_error };
 
 /// One solver that -pc_type auto may try.
 struct Recipe {
@@ -20,6 +20,11 @@ struct Recipe {
   std::string options = {};
   int patience = 0;  // the iterations in which it must gain a digit; 0 for no limit
   std::vector<Setback> only_after = {};  // empty for any
+  bool is_last_resort = false;           // for when no direct solve fits
+
+  bool is_same_solver(const Recipe& other) const {
+    return method == other.method && type == other.type && options == other.options;
+  }
 };
 
 struct Facts {

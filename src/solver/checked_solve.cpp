@@ -9,62 +9,45 @@
 #include <fmt/core.h>
 
 #include "core/text.hpp"
+#include "solver/diagnosis.hpp"
 #include "solver/least_squares_check.hpp"
 
 namespace krait::detail {
 namespace {
 
-template <class T>
-bool is_direct_solve(const Iteration<T>& iteration) {
-  return iteration.method().only_preconditions() && iteration.problem().traits.is_direct;
+constexpr bool goes_on(Accuracy accuracy) {
+  return accuracy == Accuracy::checked || accuracy == Accuracy::improved;
 }
 
+/// Whether the true residual must come within twice the tolerance: after a method that tested that
+/// norm, and after preonly with less than A's own factors, where nothing else vouches for x.
 template <class T>
-bool tests_true_residual(const Iteration<T>& iteration) {
+bool has_strict_limit(const Iteration<T>& iteration) {
   const LinearProblem<T>& problem = iteration.problem();
+  if (iteration.method().only_preconditions()) return !problem.has_own_factors;
   const Norm norm = iteration.choice().norm;
-  if (norm == Norm::none || problem.scaling != nullptr) return false;
+  if (norm == Norm::none || (problem.scaling != nullptr && problem.scaling->changes_norms()))
+    return false;
   return norm == Norm::unpreconditioned ||
          (problem.traits.is_identity && problem.null_space == nullptr);
 }
 
+/// CONVERGED_ITS promises a small residual only after preonly.
 template <class T>
-bool is_refinement(const Iteration<T>& iteration) {
-  return iteration.method().can_refine() &&
-         suits_refinement(iteration.problem().traits, iteration.choice().norm);
+bool claims_accuracy(const Iteration<T>& iteration, Accuracy accuracy, const SolveResult& result) {
+  if (!result.converged() || accuracy == Accuracy::inexact) return false;
+  if (iteration.method().only_preconditions())
+    return accuracy == Accuracy::checked || iteration.problem().traits.is_direct;
+  return iteration.criteria().tests_norm && result.reason != LinearReason::converged_its;
 }
 
-/// CONVERGED_ITS claims nothing, but of a direct solve.
+/// Iterative refinement by default, and a program's own test, go as far as they can and ask for no
+/// tolerance that could be missed.
 template <class T>
-bool claims_accuracy(const Iteration<T>& iteration, const SolveResult& result) {
-  if (!result.converged()) return false;
-  return is_direct_solve(iteration) ||
-         (iteration.criteria().tests_norm && result.reason != LinearReason::converged_its);
-}
-
-/// Whether the preconditioner of A's transpose, if there is one, is not the transpose of A's.
-template <class T>
-bool lacks_transpose(const LinearProblem<T>& problem) {
-  if (problem.transposed.preconditioner == nullptr) return false;
-  Vector<T> u = work_vector<T>(problem.matrix->shape().rows);
-  Vector<T> image = work_vector<T>(u.layout());
-  Vector<T> back = work_vector<T>(u.layout());
-  fill_with_noise(u);
-  problem.preconditioner->apply(u, image);
-  const double length = image.norm();
-  take_conjugates(image);
-  problem.transposed.preconditioner->apply(image, back);
-  return magnitude(back.dot(u) - static_cast<Real<T>>(length * length)) > 1e-4 * length * length;
-}
-
-std::string shortfall(const ResidualGoal& goal, ResidualNorms left) {
-  const std::string plain =
-      fmt::format("|b - A x| is {:.2g} times |b|", left.plain / goal.size().plain);
-  if (goal.misses_plain(left)) return "the linear solve passed its own test, but " + plain;
-  return fmt::format(
-      "the linear solve passed its own test, and {}, but it is {:.2g} times |b| with each row "
-      "scaled to size 1",
-      plain, left.scaled / goal.size().scaled);
+bool asks_for_tolerance(const Iteration<T>& iteration, const Tolerances& tolerances) {
+  const bool is_refinement = iteration.method().can_refine() &&
+                             suits_refinement(iteration.problem().traits, iteration.choice().norm);
+  return tolerances.relative > epsilon<T> || !(is_refinement || iteration.was_ended_by_program());
 }
 
 }  // namespace
@@ -103,10 +86,8 @@ const NullSpace<T>* CheckedSolve<T>::space_outside_range(const LinearProblem<T>&
 }
 
 template <class T>
-ResidualNorms CheckedSolve<T>::measure(const MatrixBase<T>& matrix, const Vector<T>& b,
-                                       const Vector<T>& x) {
-  matrix.apply_residual(b, x, residual_);
-  return check_.norms_of(residual_);
+void CheckedSolve<T>::weigh_rows_for(Accuracy accuracy, const MatrixBase<T>& matrix) {
+  if (goes_on(accuracy) && !check_.has_rows()) check_.weigh_rows(matrix);
 }
 
 /// The residual of a guess. If that is little but rounding, no x could make it much smaller, so
@@ -114,7 +95,7 @@ ResidualNorms CheckedSolve<T>::measure(const MatrixBase<T>& matrix, const Vector
 template <class T>
 ResidualNorms CheckedSolve<T>::size_of_start(const MatrixBase<T>& matrix, const Vector<T>& b,
                                              const Vector<T>& x, ResidualNorms of_b) {
-  const ResidualNorms left = measure(matrix, b, x);
+  const ResidualNorms left = check_.measure(matrix, b, x, residual_);
   const ResidualNorms terms = check_.terms_of(matrix, b, x);
   constexpr double margin = 1000 * epsilon<T>;
   return {.plain = std::max(left.plain, std::min(margin * terms.plain, of_b.plain)),
@@ -125,7 +106,7 @@ template <class T>
 SolveResult CheckedSolve<T>::solve(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x,
                                    bool from_zero, Accuracy accuracy, int iterations_before) {
   const LinearProblem<T>& problem = iteration.problem();
-  if (accuracy == Accuracy::checked && !check_.has_rows()) check_.weigh_rows(*problem.matrix);
+  weigh_rows_for(accuracy, *problem.matrix);
   const NullSpace<T>* outside = space_outside_range(problem);
   if (outside == nullptr)
     return solve_consistent(iteration, b, x, from_zero, accuracy, iterations_before);
@@ -163,8 +144,7 @@ SolveResult CheckedSolve<T>::solve_consistent(Iteration<T>& iteration, const Vec
 template <class T>
 SolveResult CheckedSolve<T>::check(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x,
                                    Accuracy accuracy, SolveResult result) {
-  if (accuracy == Accuracy::checked && !check_.has_rows())
-    check_.weigh_rows(*iteration.problem().matrix);
+  weigh_rows_for(accuracy, *iteration.problem().matrix);
   const ResidualNorms size = check_.norms_of(b);
   return judge(iteration, b, x, accuracy, size, size.plain, std::move(result));
 }
@@ -175,183 +155,128 @@ SolveResult CheckedSolve<T>::judge(Iteration<T>& iteration, const Vector<T>& b, 
                                    Accuracy accuracy, ResidualNorms size, double largest_size,
                                    SolveResult result) {
   const MatrixBase<T>& matrix = *iteration.problem().matrix;
-  ResidualNorms left = measure(matrix, b, x);
-  result.true_residual_norm = left.plain;
+  const Tolerances tolerances = iteration.tolerances_met(result);
+  Trial trial{
+      .iteration = iteration,
+      .matrix = matrix,
+      .b = b,
+      .x = x,
+      .goal = {size, tolerances, goes_on(accuracy) && has_strict_limit(iteration), epsilon<T>},
+      .left = check_.measure(matrix, b, x, residual_),
+      .result = result};
+  result.true_residual_norm = trial.left.plain;
   // A preconditioner can hide an infinite entry from the method, by dividing by it.
-  if (!std::isfinite(left.plain)) result.reason = LinearReason::diverged_nanorinf;
-  if (accuracy == Accuracy::checked && !result.converged() &&
-      looks_singular(iteration.problem(), x)) {
-    result.warning = fmt::format(
-        "the matrix is singular, or nearly so, and b may lie outside its range. Give its null "
-        "space, as -{}ksp_constant_null_space does",
-        prefix_);
+  if (!std::isfinite(trial.left.plain)) result.reason = LinearReason::diverged_nanorinf;
+  if (!result.converged()) {
+    result.warning = missing_transpose(iteration.problem(), prefix_);
+    if (result.warning.empty() && accuracy == Accuracy::checked)
+      result.warning = cause_of_failure(trial);
   }
-  if (!result.converged() && lacks_transpose(iteration.problem())) {
-    result.warning = fmt::format(
-        "bicg needs the transpose of the preconditioner, and this kind has none for this matrix. "
-        "Use -{0}ksp_type bcgs, or -{0}pc_type ilu",
-        prefix_);
-  }
-  if (accuracy == Accuracy::inexact || !claims_accuracy(iteration, result)) return result;
+  if (!claims_accuracy(iteration, accuracy, result)) return result;
 
-  if (result.reason == LinearReason::converged_rtol_normal &&
-      iteration.method().solves_least_squares()) {
-    check_least_squares(iteration, b, x, result);
-    return result;
+  const bool is_met = trial.goal.is_met_by(trial.left);
+  const bool is_tall = matrix.shape().rows.size() > matrix.shape().columns.size();
+  if (iteration.method().solves_least_squares() &&
+      (result.reason == LinearReason::converged_rtol_normal ||
+       (is_tall && !is_met && goes_on(accuracy)))) {
+    fit_least_squares(trial);
+    if (result.reason != LinearReason::converged_rtol) return result;
+  } else if (!is_met) {
+    require_goal(trial, accuracy);
   }
+  if (trial.goal.is_met_by(trial.left) && (goes_on(accuracy) || !is_met))
+    check_rounding_floor(trial, accuracy, largest_size);
+  return result;
+}
 
-  const Tolerances tolerances = iteration.tolerances_met(result);
-  const bool is_checked = accuracy == Accuracy::checked;
-  ResidualGoal goal(size, tolerances, is_checked && tests_true_residual(iteration), epsilon<T>);
-  const auto unless_lost = [&] {
-    if (is_checked) allow_for_luck(iteration, b, x, {largest_size, size.scaled}, result);
-    return result;
-  };
-  if (goal.is_met_by(left)) return unless_lost();
+template <class T>
+std::string CheckedSolve<T>::cause_of_failure(const Trial& trial) {
+  return bad_conditioning(trial.iteration.problem(), check_, trial.b, trial.x, trial.left.plain,
+                          trial.goal.tolerance(), prefix_);
+}
+
+/// After a true residual that has missed the goal: allows for rounding, goes on, or gives up.
+template <class T>
+void CheckedSolve<T>::require_goal(Trial& trial, Accuracy accuracy) {
+  auto& [iteration, matrix, b, x, goal, left, result] = trial;
+  const bool is_preonly = iteration.method().only_preconditions();
   goal.allow_for(check_.terms_of(matrix, b, x));
-  if (is_checked && !goal.is_met_by(left)) go_on(iteration, b, x, goal, left, result);
-
-  goal.settle();
-  if (!goal.is_met_by(left)) {
-    if (is_checked) result.reason = LinearReason::diverged_true_residual;
-    result.warning = fmt::format("{}. {}", shortfall(goal, left),
-                                 advice(iteration, result, !goal.misses_plain(left)));
-  } else if (tolerances.relative > epsilon<T> && goal.is_far(left, is_refinement(iteration))) {
-    result.warning = fmt::format(
-        "|b - A x| is {:.2g} times |b|, which is above the tolerance, but as small as rounding "
-        "allows",
-        left.plain / largest_size);
-  } else if (result.reason == LinearReason::converged_atol && left.plain >= tolerances.absolute &&
-             left.plain <= tolerances.relative * size.plain) {
-    result.reason = LinearReason::converged_rtol;
+  if (!goal.is_met_by(left) && goes_on(accuracy) &&
+      (!is_preonly || iteration.problem().traits.is_direct)) {
+    go_on(trial);
   }
-  return result.converged() ? unless_lost() : result;
+  if (goal.is_met_by(left)) {
+    const Tolerances tolerances = iteration.criteria();
+    if (result.reason == LinearReason::converged_atol && left.plain >= tolerances.absolute &&
+        left.plain <= tolerances.relative * goal.size().plain)
+      result.reason = LinearReason::converged_rtol;
+    return;
+  }
+  if (accuracy == Accuracy::checked) result.reason = LinearReason::diverged_true_residual;
+  result.warning = joined_warnings(
+      goal.misses_plain(left) && accuracy == Accuracy::checked ? cause_of_failure(trial) : "",
+      fmt::format("{}, but {}. {}",
+                  is_preonly ? "preonly applied the preconditioner"
+                             : "the linear solve passed its own test",
+                  miss_of(goal, left),
+                  remedy(iteration, result.iterations, !goal.misses_plain(left), prefix_)));
 }
 
-/// lsqr only estimates A' r, and in its preconditioner's norm. So it goes on until the true one is
-/// small.
 template <class T>
-void CheckedSolve<T>::check_least_squares(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x,
-                                          SolveResult& result) {
-  constexpr int most_runs = 4;
-  const MatrixBase<T>& matrix = *iteration.problem().matrix;
-  Tolerances tolerances = iteration.tolerances_met(result);
-  const double wanted = least_squares_tolerance<T>(matrix.shape(), tolerances.relative);
-  const double solved = std::max(tolerances.relative * b.norm(), tolerances.absolute);
-  tolerances.relative = wanted;
-  tolerances.absolute = 0;
-  for (int run = 0; result.true_residual_norm > solved; ++run) {
-    const double rounding =
-        epsilon<T> * check_.terms_of(matrix, b, x).plain / result.true_residual_norm;
-    const double excess = lack_of_orthogonality(matrix, residual_) /
-                          std::max(10 * wanted, std::min(10 * rounding, 1e-3));
-    if (excess <= 1 || (rounding > 0.1 && result.true_residual_norm < b.norm() / 100)) {
-      if (matrix.shape().rows.size() > matrix.shape().columns.size()) return;
-      result.warning = fmt::format(
-          "no x matches b, so x is a least-squares solution, and |b - A x| is {:.2g} times |b|",
-          result.true_residual_norm / b.norm());
-      return;
-    }
-    if (run == most_runs || result.iterations >= tolerances.max_iterations ||
-        !std::isfinite(excess)) {
-      result.reason = LinearReason::diverged_true_residual;
-      result.warning = fmt::format(
-          "lsqr passed its own test, but b - A x is not orthogonal to A's columns. The matrix may "
-          "be too ill-conditioned: "
-          "try -{0}pc_type jacobi or cholesky",
-          prefix_);
-      return;
-    }
-    tolerances.relative /= 2 * excess;
-    result.iterations = iteration
-                            .run(residual_, correction_, true,
-                                 {.size = result.true_residual_norm,
-                                  .iterations_before = result.iterations,
-                                  .tolerances = tolerances})
-                            .iterations;
-    x.axpy(T{1}, correction_);
-    result.true_residual_norm = result.residual_norm = measure(matrix, b, x).plain;
-  }
-  result.reason = std::isfinite(result.true_residual_norm) ? LinearReason::converged_rtol
-                                                           : LinearReason::diverged_nanorinf;
+void CheckedSolve<T>::measure_again(Trial& trial) {
+  trial.left = check_.measure(trial.matrix, trial.b, trial.x, residual_);
+  trial.result.true_residual_norm = trial.left.plain;
+  if (std::isfinite(trial.left.plain))
+    trial.goal.allow_for(check_.terms_of(trial.matrix, trial.b, trial.x));
 }
 
-/// The computed b - A x can be small by luck. If its rounding errors are far above the tolerance,
-/// that gives a warning, and if they are nearly as large as b, the solve fails.
+/// x += d, where one run of the method solves A d = residual_.
 template <class T>
-void CheckedSolve<T>::allow_for_luck(const Iteration<T>& iteration, const Vector<T>& b,
-                                     const Vector<T>& x, ResidualNorms size, SolveResult& result) {
-  if (size.plain == 0 || !check_.has_rows()) return;
-  constexpr double lost = 0.25;
-  const Tolerances tolerances = iteration.tolerances_met(result);
-  const double wanted = std::max(tolerances.relative, tolerances.absolute / size.plain);
-  const double far = wanted > epsilon<T> ? std::min(4 * far_from(wanted, 1), lost) : lost;
-  if (epsilon<T> * x.norm() <= far * size.scaled / 25) return;  // saves a pass over the matrix
-
-  const double errors =
-      epsilon<T> * check_.terms_of(*iteration.problem().matrix, b, x).plain / size.plain;
-  if (errors > lost) {
-    result.reason = LinearReason::diverged_true_residual;
-    result.warning =
-        "x is so large that rounding errors hide its residual. " + advice(iteration, result, false);
-  } else if (errors > far && result.warning.empty()) {
-    result.warning = fmt::format(
-        "x is so large that rounding errors could hide a residual of {:.2g} times |b|", errors);
-  }
+SolveResult CheckedSolve<T>::correct(Trial& trial, const Tolerances& tolerances,
+                                     const Watch<T>& watch) {
+  SolveResult run = trial.iteration.run(residual_, correction_, true,
+                                        {.size = check_.norms_of(residual_).plain,
+                                         .iterations_before = trial.result.iterations,
+                                         .tolerances = tolerances},
+                                        watch);
+  trial.result.iterations = run.iterations;
+  trial.result.residual_norm = run.residual_norm;
+  trial.x.axpy(T{1}, correction_);
+  measure_again(trial);
+  return run;
 }
 
-/// Whether A takes the constants, or what a failed solve has left in x, to next to nothing.
+/// Corrects x until the goal is met, or such runs no longer gain.
 template <class T>
-bool CheckedSolve<T>::looks_singular(const LinearProblem<T>& problem, const Vector<T>& x) {
-  if (problem.null_space != nullptr || problem.transpose_null_space != nullptr ||
-      x.layout() != residual_.layout()) {
-    return false;
-  }
-  const auto is_annulled = [&](const Vector<T>& v) {
-    problem.matrix->apply(v, correction_);
-    return correction_.norm() <
-           std::pow(epsilon<T>, 0.75) * check_.terms_of(*problem.matrix, correction_, v).plain;
-  };
-  best_x_.fill(T{1});
-  return is_annulled(best_x_) || is_annulled(x);
-}
-
-/// Corrects x by solving A d = b - A x, until the goal is met or such runs no longer gain.
-template <class T>
-void CheckedSolve<T>::go_on(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x,
-                            ResidualGoal& goal, ResidualNorms& left, SolveResult& result) {
+void CheckedSolve<T>::go_on(Trial& trial) {
   constexpr int most_runs_without_gain = 3;
-  const LinearProblem<T>& problem = iteration.problem();
+  auto& [iteration, matrix, b, x, goal, left, result] = trial;
+  const Tolerances limits = iteration.criteria();
   const std::int64_t longest_run =
       std::max<std::int64_t>(1000, std::int64_t{4} * result.iterations);
   const double least_tolerance = std::pow(epsilon<T>, 0.75);  // a method may never see less
 
+  result.note = fmt::format("the solve went on from iteration {}, where {}", result.iterations,
+                            miss_of(goal, left));
   goal.tighten(left);
   best_x_ = x;
   double best = goal.badness(left);
   double margin = 2;  // for the difference between the method's norm and these
-  for (int idle = 0;
-       idle < most_runs_without_gain && result.iterations < iteration.criteria().max_iterations;) {
+  for (int idle = 0; idle < most_runs_without_gain && result.iterations < limits.max_iterations;) {
     check_.drop_rounding(residual_);
-    if (const NullSpace<T>* outside = space_outside_range(problem)) outside->remove_from(residual_);
-    const Tolerances tolerances{
-        .relative = std::max(1 / (margin * goal.excess(left)), least_tolerance),
-        .absolute = 0,
-        .divergence = iteration.criteria().divergence,
-        .max_iterations = static_cast<int>(std::min<std::int64_t>(
-            result.iterations + longest_run, iteration.criteria().max_iterations))};
-    const SolveResult run = iteration.run(residual_, correction_, true,
-                                          {.size = check_.norms_of(residual_).plain,
-                                           .iterations_before = result.iterations,
-                                           .tolerances = tolerances});
-    result.iterations = run.iterations;
-    result.residual_norm = run.residual_norm;
-    x.axpy(T{1}, correction_);
-
-    left = measure(*problem.matrix, b, x);
-    result.true_residual_norm = left.plain;
+    if (const NullSpace<T>* outside = space_outside_range(iteration.problem()))
+      outside->remove_from(residual_);
+    // The method's norm says little of hidden rows, so a watch ends their run, not its tolerance.
+    const bool has_hidden_rows = goal.misses_scaled(left);
+    const double gain = margin * goal.excess(left) * (has_hidden_rows ? 1000 : 1);
+    const SolveResult run = correct(trial,
+                                    {.relative = std::max(1 / gain, least_tolerance),
+                                     .absolute = 0,
+                                     .divergence = limits.divergence,
+                                     .max_iterations = static_cast<int>(std::min<std::int64_t>(
+                                         result.iterations + longest_run, limits.max_iterations))},
+                                    has_hidden_rows ? watch_for_goal(trial) : Watch<T>());
     if (!std::isfinite(left.plain)) break;
-    goal.allow_for(check_.terms_of(*problem.matrix, b, x));
     if (goal.is_met_by(left)) return;
     goal.tighten(left);
     const double badness = goal.badness(left);
@@ -365,38 +290,133 @@ void CheckedSolve<T>::go_on(Iteration<T>& iteration, const Vector<T>& b, Vector<
     }
   }
   x = best_x_;
-  left = measure(*problem.matrix, b, x);
-  result.true_residual_norm = left.plain;
-  goal.allow_for(check_.terms_of(*problem.matrix, b, x));
+  measure_again(trial);
 }
 
+/// Ends a correction's run once the goal is met. A look costs a product, so the next one waits
+/// until the method's norm has gained half the digits that were missing.
 template <class T>
-std::string CheckedSolve<T>::advice(const Iteration<T>& iteration, const SolveResult& result,
-                                    bool has_uneven_rows) const {
-  const MethodChoice<T>& choice = iteration.choice();
-  std::string text;
-  if (result.iterations >= iteration.criteria().max_iterations) {
-    text += fmt::format("It has used all of -{}ksp_max_it. ", prefix_);
+Watch<T> CheckedSolve<T>::watch_for_goal(const Trial& trial) {
+  return [this, &trial, next_look = -1.0](double norm,
+                                          const std::function<Vector<T>()>& iterate) mutable {
+    ResidualNorms left = trial.left;
+    if (next_look >= 0) {
+      if (norm > next_look) return false;
+      Vector<T> residual = work_vector<T>(trial.b.layout());
+      left = check_.measure(trial.matrix, trial.b, iterate(), residual);
+    }
+    next_look = norm / std::min(std::sqrt(trial.goal.excess(left)), 100.0);
+    return trial.goal.is_met_by(left);
+  };
+}
+
+/// lsqr only estimates A' r, in its preconditioner's norm and against the largest rows. So the
+/// solve goes on until the true A' r is small, or r itself is. Where rounding hides A' r, one more
+/// run must leave x where it is.
+template <class T>
+void CheckedSolve<T>::fit_least_squares(Trial& trial) {
+  constexpr int most_runs = 6;
+  constexpr double roughest = 1e-3;  // that rounding may excuse
+  auto& [iteration, matrix, b, x, goal, left, result] = trial;
+  Tolerances tolerances = iteration.tolerances_met(result);
+  const double wanted = least_squares_tolerance<T>(matrix.shape(), tolerances.relative);
+  const double spread = check_.has_rows() ? check_.spread_of_rows() : 1;
+  const double resolution = epsilon<T> * spread;  // of the smallest row, beside the largest
+  tolerances.relative = wanted;
+  tolerances.absolute = 0;
+
+  bool has_settled = false;
+  for (int run = 0;; ++run) {
+    const ResidualNorms terms = check_.terms_of(matrix, b, x);
+    goal.allow_for(terms);
+    if (goal.is_met_by(left) || !std::isfinite(left.plain)) break;
+    const double rounding = std::min(10 * epsilon<T> * terms.plain / left.plain, roughest);
+    const NormalExcess excess =
+        normal_excess(matrix, check_, residual_, std::max(10 * wanted, rounding));
+    const bool is_hidden = excess.beyond_rounding <= 1;
+    if (excess.strict <= 1 || (is_hidden && has_settled)) {
+      result.reason = LinearReason::converged_rtol_normal;
+      if (matrix.shape().rows.size() > matrix.shape().columns.size()) return;
+      result.warning = fmt::format(
+          "no x matches b, so x is a least-squares solution, and |b - A x| is {:.2g} times |b|",
+          left.plain / b.norm());
+      return;
+    }
+    if (run == most_runs || result.iterations >= tolerances.max_iterations ||
+        !std::isfinite(excess.strict)) {
+      result.reason = LinearReason::diverged_true_residual;
+      result.warning = fmt::format(
+          "lsqr passed its own test, but b - A x is not orthogonal to A's columns. {}",
+          resolution > roughest
+              ? fmt::format("The sizes of A's rows differ by {:.2g}, which is too much for this "
+                            "precision",
+                            spread)
+              : fmt::format("The matrix may be too ill-conditioned: try -{}pc_type jacobi or "
+                            "cholesky",
+                            prefix_));
+      return;
+    }
+    if (run == 0) {
+      result.note = fmt::format(
+          "the solve went on from iteration {}, where b - A x was not orthogonal to A's columns",
+          result.iterations);
+    }
+    tolerances.relative =
+        std::min(tolerances.relative / (2 * excess.strict), is_hidden ? wanted / spread : 1);
+    has_settled = correct(trial, tolerances).converged() && is_hidden && resolution <= roughest;
+    result.residual_norm = left.plain;
+    if (!has_settled) continue;
+    Vector<T> change = work_vector<T>(b.layout());
+    matrix.apply(correction_, change);
+    const ResidualNorms moved = check_.norms_of(change);
+    const double allowed = std::max(10 * wanted, std::min(100 * resolution, roughest));
+    has_settled =
+        moved.plain <= allowed * goal.size().plain && moved.scaled <= allowed * goal.size().scaled;
   }
-  if (has_uneven_rows) {
-    return text + fmt::format(
-                      "A few large rows may hide the others: use -{0}ksp_pc_side left with "
-                      "-{0}pc_type jacobi, or scale the rows",
-                      prefix_);
+  result.reason =
+      std::isfinite(left.plain) ? LinearReason::converged_rtol : LinearReason::diverged_nanorinf;
+}
+
+/// Names a tolerance that rounding forbids. The computed b - A x can also be small by luck: if its
+/// rounding errors are far above the tolerance that gives a warning, and if they are nearly as
+/// large as b, the solve fails.
+template <class T>
+void CheckedSolve<T>::check_rounding_floor(Trial& trial, Accuracy accuracy, double b_norm) {
+  constexpr double lost = 0.25;
+  auto& [iteration, matrix, b, x, goal, left, result] = trial;
+  if (b_norm == 0) return;
+  const double wanted = goal.tolerance() / b_norm;
+  const bool is_above = left.plain > 2 * goal.tolerance() &&
+                        asks_for_tolerance(iteration, iteration.tolerances_met(result));
+  const double far = wanted > epsilon<T> ? std::min(4 * far_from(wanted, 1), lost) : lost;
+  const double of_sums = check_.epsilon_of_sums(matrix);
+  if (check_.has_rows()) {  // bounds save a pass over the matrix
+    const double x_norm = x.norm();
+    const bool is_clear_of_luck = of_sums * x_norm <= far * goal.size().scaled / 25;
+    const auto most_terms = [&] { return (check_.row_sizes().norm() * x_norm) + b_norm; };
+    if (is_clear_of_luck && (!is_above || 5 * epsilon<T> * most_terms() < goal.tolerance())) return;
   }
-  text += fmt::format(
-      "The matrix may be singular, with b outside its range, or too ill-conditioned for this "
-      "method and tolerance. "
-      "If it is singular, give its null space, as -{}ksp_constant_null_space does; if not, try "
-      "another preconditioner{}",
-      prefix_,
-      is_single<T> || iteration.problem().traits.has_lower_precision ? ", or double precision"
-                                                                     : "");
-  if (choice.side == Side::right || choice.norm == Norm::unpreconditioned ||
-      choice.norm == Norm::none || iteration.problem().traits.is_identity)
-    return text;
-  return text + ". A left preconditioner can hide the true residual: to test that norm, use " +
-         choice.to_test_true_residual;
+
+  const double terms = check_.terms_of(matrix, b, x).plain / b_norm;
+  const double reached = left.plain / b_norm;
+  if (of_sums * terms > lost && accuracy == Accuracy::checked) {
+    result.reason = LinearReason::diverged_true_residual;
+    result.warning = "x is so large that rounding errors hide its residual. " +
+                     remedy(iteration, result.iterations, false, prefix_);
+  } else if (is_above && reached <= 10 * epsilon<T> * terms) {
+    result.warning = fmt::format(
+        "|b - A x| is {:.2g} times |b|, which is above the tolerance, but as small as rounding "
+        "allows",
+        reached);
+  } else if (is_above && wanted < epsilon<T> * terms / 4) {
+    result.warning = fmt::format(
+        "|b - A x| is {:.2g} times |b|, and rounding errors alone leave more than the tolerance",
+        reached);
+  } else if (of_sums * terms > far) {
+    result.warning =
+        fmt::format("x is so large that rounding errors could hide a residual of {:.2g} times |b|",
+                    of_sums * terms);
+  }
 }
 
 #define KRAIT_INSTANTIATE(T) template class CheckedSolve<T>;

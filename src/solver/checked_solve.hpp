@@ -11,7 +11,8 @@ namespace krait::detail {
 
 /// What follows when a method's test has passed while the true residual is far above the tolerance.
 enum class Accuracy : std::uint8_t {
-  checked,  // the solve goes on, or fails
+  checked,   // the solve goes on, or fails
+  improved,  // the solve goes on, or warns
   warned,
   inexact,  // nothing: it was meant to be loose
 };
@@ -38,23 +39,33 @@ class CheckedSolve {
   const Vector<T>& residual() const { return residual_; }
 
  private:
+  /// One solve, while it is judged.
+  struct Trial {
+    Iteration<T>& iteration;
+    const MatrixBase<T>& matrix;
+    const Vector<T>& b;
+    Vector<T>& x;
+    ResidualGoal goal;
+    ResidualNorms left;  // of residual_
+    SolveResult& result;
+  };
+
+  void weigh_rows_for(Accuracy accuracy, const MatrixBase<T>& matrix);
   const NullSpace<T>* space_outside_range(const LinearProblem<T>& problem);
-  ResidualNorms measure(const MatrixBase<T>& matrix, const Vector<T>& b, const Vector<T>& x);
   ResidualNorms size_of_start(const MatrixBase<T>& matrix, const Vector<T>& b, const Vector<T>& x,
                               ResidualNorms of_b);
   SolveResult solve_consistent(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x,
                                bool from_zero, Accuracy accuracy, int iterations_before);
   SolveResult judge(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x, Accuracy accuracy,
                     ResidualNorms size, double largest_size, SolveResult result);
-  void check_least_squares(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x,
-                           SolveResult& result);
-  void allow_for_luck(const Iteration<T>& iteration, const Vector<T>& b, const Vector<T>& x,
-                      ResidualNorms size, SolveResult& result);
-  bool looks_singular(const LinearProblem<T>& problem, const Vector<T>& x);
-  void go_on(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x, ResidualGoal& goal,
-             ResidualNorms& left, SolveResult& result);
-  std::string advice(const Iteration<T>& iteration, const SolveResult& result,
-                     bool has_uneven_rows) const;
+  void require_goal(Trial& trial, Accuracy accuracy);
+  void go_on(Trial& trial);
+  Watch<T> watch_for_goal(const Trial& trial);
+  void fit_least_squares(Trial& trial);
+  SolveResult correct(Trial& trial, const Tolerances& tolerances, const Watch<T>& watch = {});
+  void measure_again(Trial& trial);
+  void check_rounding_floor(Trial& trial, Accuracy accuracy, double b_norm);
+  std::string cause_of_failure(const Trial& trial);
 
   std::string prefix_;
   ResidualCheck<T> check_;

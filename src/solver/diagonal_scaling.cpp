@@ -1,9 +1,12 @@
 #include "solver/diagonal_scaling.hpp"
 
+#include <array>
 #include <cmath>
 #include <vector>
 
+#include "backend/indices.hpp"
 #include "core/errors.hpp"
+#include "matrix/survey.hpp"
 #include "vector/passes.hpp"
 
 namespace krait::detail {
@@ -53,7 +56,56 @@ NearNullSpace<T> field_constants(const RowLayout& layout) {
   return space;
 }
 
+/// A Sum that keeps whether each sign has come up.
+struct Signs {
+  bool has_positive = false;
+  bool has_negative = false;
+
+  KRAIT_HOST_DEVICE Signs operator+(Signs other) const {
+    return {has_positive || other.has_positive, has_negative || other.has_negative};
+  }
+};
+
+/// The sign of the other rows if there are contrary ones, and otherwise 0.
+template <class T>
+int sign_beside_contrary_rows(const MatrixBase<T>& matrix) {
+  if (matrix.storage() != Storage::sparse) return 0;
+  const Runtime& runtime = runtime_of(matrix.shape().rows);
+  const SparseRows<T> a = matrix.as_sparse().local_block();
+  const Event event(*runtime.device, "MatGetDiagonal");
+  const auto own = reduce<Signs>(*runtime.device, a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    Signs signs;
+    for (const Index row : rows) {
+      const Real<T> diagonal = real_part(diagonal_of(a, row));
+      signs = signs + Signs{diagonal > 0, diagonal < 0};
+    }
+    return signs;
+  });
+  std::array<double, 2> anywhere{own.has_positive ? 1.0 : 0.0, own.has_negative ? 1.0 : 0.0};
+  runtime.communicator->keep_largest(anywhere);
+  return anywhere[0] > 0 && anywhere[1] > 0 ? count_diagonal(matrix.as_sparse()).sign() : 0;
+}
+
+/// Negates the factors of the contrary rows.
+template <class T>
+void negate_contrary(const MatrixBase<T>& matrix, Vector<T>& factors) {
+  const int sign = sign_beside_contrary_rows(matrix);
+  if (sign == 0) return;
+  const SparseRows<T> a = matrix.as_sparse().local_block();
+  T* f = updating(factors);
+  for_each(device_of(factors.layout()), a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index row : rows) {
+      if (static_cast<Real<T>>(sign) * real_part(diagonal_of(a, row)) < 0) f[row] = -f[row];
+    }
+  });
+}
+
 }  // namespace
+
+template <class T>
+bool has_contrary_rows(const MatrixBase<T>& matrix) {
+  return sign_beside_contrary_rows(matrix) != 0;
+}
 
 template <class T>
 bool DiagonalScaling<T>::update(const Operators<T>& operators,
@@ -67,11 +119,15 @@ bool DiagonalScaling<T>::update(const Operators<T>& operators,
                           (!has_two || system_.is_of(system));
   if (!runtime_of(factors_.layout()).communicator->any(!is_current)) return false;
 
-  factors_ = system->diagonal();
-  invert_roots(factors_);
+  if (to_unit_diagonal_) {
+    factors_ = system->diagonal();
+    invert_roots(factors_);
+  } else {
+    factors_.fill(T{1});
+  }
   has_two_matrices_ = has_two;
   make_copy(operators.to_precondition(), to_precondition_);
-  if (has_two) make_copy(system, system_);
+  if (has_two) make_copy(system, system_);  // last, since its row factors are those of b
 
   given_null_space_ = null_space;
   null_space_.reset();
@@ -83,20 +139,25 @@ bool DiagonalScaling<T>::update(const Operators<T>& operators,
 }
 
 template <class T>
-void DiagonalScaling<T>::make_copy(const std::shared_ptr<const MatrixBase<T>>& matrix,
-                                   Copy& copy) const {
+void DiagonalScaling<T>::make_copy(const std::shared_ptr<const MatrixBase<T>>& matrix, Copy& copy) {
   const SparseMatrix<T>& sparse = matrix->as_sparse();
   if (copy.source != matrix)
     copy.scaled = std::make_shared<SparseMatrix<T>>(sparse.shared_pattern());
-  copy.scaled->set_to_scaled(sparse, factors_);
-  const auto& near = matrix->near_null_space();
-  copy.scaled->set_near_null_space(near ? divided(*near, factors_)
-                                        : divided(field_constants<T>(factors_.layout()), factors_));
+  row_factors_ = factors_;
+  if (negates_rows_) negate_contrary(*matrix, row_factors_);
+  copy.scaled->set_to_scaled(row_factors_, sparse, factors_);
+  auto near = matrix->near_null_space();
+  if (to_unit_diagonal_)
+    near =
+        near ? divided(*near, factors_) : divided(field_constants<T>(factors_.layout()), factors_);
+  copy.scaled->set_near_null_space(std::move(near));
   copy.source = matrix;
   copy.version = matrix->version();
 }
 
-#define KRAIT_INSTANTIATE(T) template class DiagonalScaling<T>;
+#define KRAIT_INSTANTIATE(T)         \
+  template class DiagonalScaling<T>; \
+  template bool has_contrary_rows(const MatrixBase<T>&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

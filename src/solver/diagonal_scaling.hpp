@@ -9,18 +9,39 @@
 
 namespace krait::detail {
 
-/// -ksp_diagonal_scale: the method solves D A D y = D b, where D A D has a diagonal of size 1, and
-/// x is D y. The matrices are copies. All ranks must call update().
+/// Whether rows that only fix a value have the opposite sign to all others, as MODFLOW's constant
+/// heads do. The matrix is then definite only with those rows negated. All ranks must call it.
+template <class T>
+bool has_contrary_rows(const MatrixBase<T>& matrix);
+
+/// The method solves S D A D y = S D b, and x is D y. Under -ksp_diagonal_scale, D A D has a
+/// diagonal of size 1, and otherwise D is the identity. S negates any contrary rows. The matrices
+/// are copies. All ranks must call update().
 template <class T>
 class DiagonalScaling {
  public:
-  explicit DiagonalScaling(const RowLayout& layout) : factors_(work_vector<T>(layout)) {}
+  DiagonalScaling(const RowLayout& layout, bool to_unit_diagonal, bool negates_rows)
+      : factors_(work_vector<T>(layout)),
+        row_factors_(work_vector<T>(layout)),
+        to_unit_diagonal_(to_unit_diagonal),
+        negates_rows_(negates_rows) {}
 
   /// Returns whether anything is new.
   bool update(const Operators<T>& operators, const std::shared_ptr<const NullSpace<T>>& null_space);
 
   /// D's diagonal.
   const Vector<T>& factors() const { return factors_; }
+
+  /// The diagonal of S D.
+  const Vector<T>& row_factors() const { return row_factors_; }
+
+  bool negates_rows() const { return negates_rows_; }
+  bool changes_norms() const { return to_unit_diagonal_; }
+
+  /// A line for -ksp_view.
+  const char* view() const {
+    return to_unit_diagonal_ ? "diagonally scaled system\n" : "rows that fix a value are negated\n";
+  }
 
   const MatrixBase<T>& system() const {
     return *(has_two_matrices_ ? system_ : to_precondition_).scaled;
@@ -42,9 +63,12 @@ class DiagonalScaling {
     }
   };
 
-  void make_copy(const std::shared_ptr<const MatrixBase<T>>& matrix, Copy& copy) const;
+  void make_copy(const std::shared_ptr<const MatrixBase<T>>& matrix, Copy& copy);
 
   Vector<T> factors_;
+  Vector<T> row_factors_;
+  bool to_unit_diagonal_;
+  bool negates_rows_;
   Copy system_;  // only if there are two
   Copy to_precondition_;
   bool has_two_matrices_ = false;

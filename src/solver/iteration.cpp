@@ -136,7 +136,8 @@ const Vector<T>& Iteration<T>::scale(const Vector<T>& b, double factor) {
   Vector<T>& scaled = space_->scaled_b;
   scaled = b;
   scaled.scale(static_cast<Real<T>>(factor));
-  if (problem_.scaling != nullptr) scaled.pointwise_multiply(scaled, problem_.scaling->factors());
+  if (problem_.scaling != nullptr)
+    scaled.pointwise_multiply(scaled, problem_.scaling->row_factors());
   return scaled;
 }
 
@@ -182,11 +183,12 @@ SolveResult Iteration<T>::in_scaled_form(const Vector<T>& b, Vector<T>& x, bool 
 }
 
 template <class T>
-SolveResult Iteration<T>::run(const Vector<T>& b, Vector<T>& x, bool from_zero, const Run& how) {
+SolveResult Iteration<T>::run(const Vector<T>& b, Vector<T>& x, bool from_zero, const Run& how,
+                              const Watch<T>& watch) {
   run_ = how;
   was_ended_by_program_ = false;
   return in_scaled_form(b, x, from_zero,
-                        [&](const System<T>& system) { return iterate(system, true); });
+                        [&](const System<T>& system) { return iterate(system, true, watch); });
 }
 
 template <class T>
@@ -242,7 +244,7 @@ SolveResult Iteration<T>::apply_to(const System<T>& system) {
 }
 
 template <class T>
-SolveResult Iteration<T>::iterate(System<T> system, bool shows_progress) {
+SolveResult Iteration<T>::iterate(System<T> system, bool shows_progress, const Watch<T>& watch) {
   if (must_adapt_) choice_.method->adapt_to(system);
   must_adapt_ = false;
   if (system.starts_at_zero) system.x.fill(T{});
@@ -251,7 +253,8 @@ SolveResult Iteration<T>::iterate(System<T> system, bool shows_progress) {
   Communicator& ranks = *runtime_of(layout_).communicator;
   const bool is_asynchronous = system.matrix.fusable() != nullptr &&
                                system.traits.is_asynchronous && method().is_asynchronous() &&
-                               !monitor_.needs_iterates() && !iterate_listener && !own_test_;
+                               !monitor_.needs_iterates() && !iterate_listener && !own_test_ &&
+                               !watch;
   const bool runs_ahead = can_run_ahead(layout_) && !ranks.any(!is_asynchronous);
   const Progress progress(shows_progress ? runtime_of(layout_).progress.get() : nullptr);
   ConvergenceControl& stop = space_->stop;
@@ -264,7 +267,8 @@ SolveResult Iteration<T>::iterate(System<T> system, bool shows_progress) {
     ranks.check_others();  // before a monitor of the program's
   };
   for (;; system.starts_at_zero = false) {
-    stop.start(criteria_of_run(), runs_ahead, observer(system, progress), own_test_of_run());
+    stop.start(criteria_of_run(), runs_ahead, observer(system, progress),
+               own_test_of_run(system, watch));
     SolveResult result = iterate_with_restarts(*choice_.method, system, stop, space_->residual);
     result.iterations += run_.iterations_before.value_or(0);
     result.residual_norm /= factor_;
@@ -299,7 +303,8 @@ ConvergenceControl::Observer Iteration<T>::observer(const System<T>& system,
     monitored_b_norm_ = system.b.norm() / factor;
   return [this, &system, &progress, factor](int iteration, double norm) {
     if (iteration == 0 && run_.iterations_before) return;  // the run before has shown that one
-    if (iterate_listener) show_iterate(system, run_.iterations_before.value_or(0) + iteration);
+    if (iterate_listener)
+      iterate_listener(run_.iterations_before.value_or(0) + iteration, iterate_of(system));
     const double true_norm =
         monitor_.needs_iterates() ? true_residual_norm(*choice_.method, system) : 0;
     monitor_.show(runtime_of(layout_), progress,
@@ -312,17 +317,23 @@ ConvergenceControl::Observer Iteration<T>::observer(const System<T>& system,
 }
 
 template <class T>
-void Iteration<T>::show_iterate(const System<T>& system, int iteration) {
+Vector<T> Iteration<T>::iterate_of(const System<T>& system) {
   Vector<T> iterate = system.x;
   choice_.method->add_pending(system, iterate);
   if (problem_.scaling != nullptr) iterate.pointwise_multiply(iterate, problem_.scaling->factors());
   iterate.scale(static_cast<Real<T>>(1 / factor_));
   if (run_.tolerances && corrected != nullptr) iterate.axpy(T{1}, *corrected);
-  iterate_listener(iteration, iterate);
+  return iterate;
 }
 
 template <class T>
-ConvergenceFunction Iteration<T>::own_test_of_run() {
+ConvergenceFunction Iteration<T>::own_test_of_run(const System<T>& system, const Watch<T>& watch) {
+  if (watch) {
+    return [this, &system, &watch](int /*iteration*/, double norm) {
+      const bool ends = watch(norm, [&] { return iterate_of(system); });
+      return ends ? std::optional(LinearReason::converged_rtol) : std::nullopt;
+    };
+  }
   if (!own_test_ || run_.tolerances) return {};
   return [this](int iteration, double norm) {
     const auto reason = own_test_(run_.iterations_before.value_or(0) + iteration, norm / factor_);
@@ -345,7 +356,7 @@ std::string Iteration<T>::view(bool uses_guess) const {
       petsc_number(criteria_.relative), petsc_number(criteria_.absolute),
       petsc_number(criteria_.divergence), choice_.side == Side::left ? "left" : "right", norm,
       problem_.null_space != nullptr ? "has attached null space\n" : "",
-      problem_.scaling != nullptr ? "diagonally scaled system\n" : "");
+      problem_.scaling != nullptr ? problem_.scaling->view() : "");
 }
 
 #define KRAIT_INSTANTIATE(T) template class Iteration<T>;

@@ -25,6 +25,7 @@ struct LinearProblem {
   const DiagonalScaling<T>* scaling =
       nullptr;  // if there is one, the preconditioner is for its matrix
   Transposes<T> transposed = {};
+  bool has_own_factors = false;  // the preconditioner is a direct solve with A's present values
 };
 
 /// The factor that brings a vector of this norm to where its dot products can't overflow or
@@ -52,6 +53,10 @@ struct Run {
 
 template <class T>
 using IterateListener = std::function<void(int iteration, const Vector<T>& x)>;
+
+/// Sees each norm that a run tests, and may ask for the iterate. Returns whether to end the run.
+template <class T>
+using Watch = std::function<bool(double norm, const std::function<Vector<T>()>& iterate)>;
 
 /// A Krylov method, with its convergence test, its monitors and its workspace.
 /// All ranks must call each function together.
@@ -97,8 +102,9 @@ class Iteration {
   /// Does the rest of what a solve would have to wait for the device for, as apply() needs.
   void adapt();
 
-  /// Iterates until the method's own test ends that.
-  SolveResult run(const Vector<T>& b, Vector<T>& x, bool from_zero, const Run& how);
+  /// Iterates until the method's own test, or the watch, ends the run.
+  SolveResult run(const Vector<T>& b, Vector<T>& x, bool from_zero, const Run& how,
+                  const Watch<T>& watch = {});
 
   /// Solves for a preconditioner around it, with no more tests than it has to.
   SolveResult apply(const Vector<T>& b, Vector<T>& x, bool from_zero);
@@ -134,7 +140,7 @@ class Iteration {
   void read_method();
   bool needs_no_test() const;
   bool shows_iterations() const { return monitor_.shows_iterations() || iterate_listener; }
-  void show_iterate(const System<T>& system, int iteration);
+  Vector<T> iterate_of(const System<T>& system);
   bool suits_panels() const;
   System<T> system_for(const Vector<T>& b, Vector<T>& x, bool from_zero) const;
 
@@ -145,10 +151,10 @@ class Iteration {
   SolveResult in_scaled_form(const Vector<T>& b, Vector<T>& x, bool from_zero, const Solve& solve);
 
   SolveResult apply_to(const System<T>& system);
-  SolveResult iterate(System<T> system, bool shows_progress);
+  SolveResult iterate(System<T> system, bool shows_progress, const Watch<T>& watch = {});
   StoppingCriteria criteria_of_run() const;
   ConvergenceControl::Observer observer(const System<T>& system, const Progress& progress);
-  ConvergenceFunction own_test_of_run();
+  ConvergenceFunction own_test_of_run(const System<T>& system, const Watch<T>& watch);
 
   RowLayout layout_;  // first, since it keeps the device alive
   Options options_;

@@ -56,7 +56,7 @@ auto KrylovSolver<T>::parts() -> Parts& {
         rows_.size(), layout_.size(), options.prefix());
   }
   if (made->settings.scales_diagonally)
-    made->scaling = std::make_unique<DiagonalScaling<T>>(layout_);
+    made->scaling = std::make_unique<DiagonalScaling<T>>(layout_, true, false);
   require_guess_is_usable(overrides_->uses_guess.value_or(made->settings.uses_guess),
                           made->iteration.method(), options);
   if (made->settings.recent_solutions > 0 && depth_ > 0) {

@@ -148,6 +148,7 @@ class KrylovSolver {
   Operators<T> operators_in_use(const Parts& parts) const;
   void together(const std::function<void()>& work);
   void set_up_or_choose_again(bool is_inner);
+  void negate_contrary_rows();
   void set_up_preconditioner();
   void set_up_parts();
   Transposes<T> set_up_transposes();

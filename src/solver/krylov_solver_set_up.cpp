@@ -70,6 +70,23 @@ void KrylovSolver<T>::set_up_or_choose_again(bool is_inner) {
   }
 }
 
+/// For the solvers that need a definite matrix. The program's own preconditioner is for A itself.
+template <class T>
+void KrylovSolver<T>::negate_contrary_rows() {
+  Parts& own = parts();
+  const Method<T>& method = own.iteration.method();
+  const bool needs_it =
+      method.needs_definiteness() || (own.preconditioner->needs_definiteness() &&
+                                      !method.needs_transposes() && !method.solves_least_squares());
+  if (!needs_it || operators_.shell || (own.scaling && own.scaling->negates_rows()) ||
+      operators_in_use(own).to_precondition()->storage() != Storage::sparse ||
+      !has_contrary_rows(*operators_.system))
+    return;
+  own.preconditioner.reset();  // which refers to the matrix that it was set up for
+  own.scaling = std::make_unique<DiagonalScaling<T>>(layout_, own.settings.scales_diagonally, true);
+  make_preconditioner(own);
+}
+
 template <class T>
 void KrylovSolver<T>::set_up_preconditioner() {
   Parts& own = parts();
@@ -80,7 +97,7 @@ void KrylovSolver<T>::set_up_preconditioner() {
       own.scaling ? &own.scaling->to_precondition() : operators.to_precondition().get();
   if (own.iteration.method().solves_least_squares()) {
     if (!operators.preconditioner_matrix && own.preconditioner->needs_matrix())
-      matrix = &own.normal.of(*matrix);
+      matrix = &own.normal.of(*matrix, own.preconditioner->reads_only_diagonal(own.options));
     system = matrix;
   }
   surroundings_->system = system != matrix ? system : nullptr;
@@ -121,6 +138,7 @@ void KrylovSolver<T>::set_up_parts() {
     own.has_new_operators = true;
     own.checked_solve.forget_matrix();
     if (own.recent) own.recent->forget_matrix();
+    negate_contrary_rows();
   }
   set_up_preconditioner();
 
@@ -137,13 +155,16 @@ void KrylovSolver<T>::set_up_parts() {
   }
   const Transposes<T> transposed = set_up_transposes();
   if (transposed.preconditioner != nullptr) take_on(traits, transposed.preconditioner->traits());
+  const bool has_own_factors = traits.is_direct && !reuses_preconditioner() &&
+                               operators_in_use(own).to_precondition() == operators_.system;
   own.iteration.set_up({.matrix = &own.matrix.for_products(matrix),
                         .preconditioner = &preconditioner,
                         .traits = std::move(traits),
                         .null_space = null_space().get(),
                         .transpose_null_space = operators_.transpose_null_space.get(),
                         .scaling = own.scaling.get(),
-                        .transposed = transposed},
+                        .transposed = transposed,
+                        .has_own_factors = has_own_factors},
                        std::exchange(own.has_new_operators, false));
 }
 

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "core/errors.hpp"
+#include "solver/diagnosis.hpp"
 #include "solver/krylov_solver.hpp"
 #include "solver/panel_solve.hpp"
 
@@ -106,10 +107,7 @@ template <class T>
 SolveResult KrylovSolver<T>::attempt(const Vector<T>& b, Vector<T>& x, bool from_zero,
                                      Accuracy accuracy, int iterations_before) {
   const Raised solving(is_solving_);
-  const bool is_exempt =
-      parts_->iteration.method().only_preconditions() &&
-      (reuses_preconditioner() || operators_in_use(*parts_).to_precondition() != operators_.system);
-  if (accuracy == Accuracy::checked && (is_exempt || !parts_->settings.checks_true_residual))
+  if (accuracy != Accuracy::inexact && !parts_->settings.checks_true_residual)
     accuracy = Accuracy::warned;
   parts_->iteration.set_patience(automatic_.patience());
   parts_->iteration.iterate_listener = iterate_listener;
@@ -139,17 +137,18 @@ SolveResult KrylovSolver<T>::solve_automatically(const Vector<T>& b, Vector<T>& 
                           parts_->iteration.was_ended_by_program() ||
                           result.iterations >= tolerances().max_iterations;
     if (is_final) return result;
-    const std::string what_happened = fmt::format(
-        "{} at iteration {}, with |b - A x| at {:.2g} times |b|",
-        result.reason == LinearReason::diverged_its ? "it stalled" : to_string(result.reason),
-        result.iterations, result.true_residual_norm / b.norm());
+    const bool has_stalled = result.reason == LinearReason::diverged_its;
+    const std::string what_happened =
+        fmt::format("{} at iteration {}, with |b - A x| at {:.2g} times |b|",
+                    has_stalled ? "it stalled" : to_string(result.reason), result.iterations,
+                    result.true_residual_norm / b.norm());
     if (result.true_residual_norm < least) {
       best = x;
       least = result.true_residual_norm;
     } else if (best) {
       x = *best;
     }
-    if (!automatic_.move_on(Setback::poor_progress, what_happened)) {
+    if (!automatic_.move_on(has_stalled ? Setback::stall : Setback::breakdown, what_happened)) {
       automatic_.note_failure();
       if (!best) x.fill(T{});
       result.true_residual_norm = least;
@@ -172,6 +171,8 @@ std::string KrylovSolver<T>::advice_after_failure(const Vector<T>& b, const Solv
   std::string advice = result.warning;
   if (std::isfinite(result.true_residual_norm)) {
     const Raised solving(is_solving_);
+    if (std::string cause = wrong_null_space(parts_->iteration.problem()); !cause.empty())
+      return cause;
     advice = joined_warnings(nested_.diverging_smoother() + nested_in_single_.diverging_smoother(),
                              advice);
   }

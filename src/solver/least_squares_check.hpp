@@ -1,12 +1,19 @@
 #pragma once
 
-#include "matrix/matrix_base.hpp"
+#include "solver/residual_check.hpp"
 
 namespace krait::detail {
 
-/// How far a residual is from being orthogonal to A's columns: A' r beside what it would be if none
-/// of its terms cancelled, with each column scaled to size 1. All ranks must call it.
+/// How many times too large A' r is for x to be a least-squares solution.
+struct NormalExcess {
+  double strict;
+  double beyond_rounding;  // if what the rounding errors of r put into A' r is excused
+};
+
+/// Compares A' r with `tolerance` times |A'| |r|, which is its size if no terms cancel. `check`
+/// holds the terms of that residual. All ranks must call it.
 template <class T>
-double lack_of_orthogonality(const MatrixBase<T>& matrix, Vector<T>& residual);
+NormalExcess normal_excess(const MatrixBase<T>& matrix, const ResidualCheck<T>& check,
+                           Vector<T>& residual, double tolerance);
 
 }  // namespace krait::detail

@@ -27,7 +27,8 @@ Newton<T>::Newton(const RowLayout& layout, const Options& options,
       f_(work_vector<T>(layout)),
       step_(work_vector<T>(layout)),
       trial_x_(work_vector<T>(layout)),
-      trial_f_(work_vector<T>(layout)) {
+      trial_f_(work_vector<T>(layout)),
+      balance_(layout) {
   if (!settings_.is_matrix_free) return;
   matrix_free_ = make_shell_matrix(make_operator<T>(
       layout, [this](const Vector<T>& v, Vector<T>& product) { difference(v, product); }));
@@ -129,7 +130,8 @@ NonlinearResult Newton<T>::iterate(Vector<T>& x) {
   if (depth_ < settings_.coarser_grids) start_from_coarser_grid(x);
   NonlinearResult result;
   evaluations_ = linear_iterations_ = 0;
-  Reason reason = record_and_test(evaluate(x, f_), result);
+  is_balancing_ = false;
+  Reason reason = record_and_test(evaluate(x, f_), x, result);
   while (!reason && result.iterations < settings_.tolerances.max_iterations)
     reason = take_step(x, result);
   result.reason = reason.value_or(NonlinearReason::diverged_max_it);
@@ -140,6 +142,7 @@ NonlinearResult Newton<T>::iterate(Vector<T>& x) {
 template <class T>
 auto Newton<T>::take_step(Vector<T>& x, NonlinearResult& result) -> Reason {
   linearize(x, result.iterations);
+  balance_.weigh(base_of(problem_->matrix), f_, result.iterations == 0);
   const SolveResult& solve =
       result.linear_solves.emplace_back(solve_for_step(result.residual_norms));
   linear_iterations_ += solve.iterations;
@@ -151,6 +154,10 @@ auto Newton<T>::take_step(Vector<T>& x, NonlinearResult& result) -> Reason {
 template <class T>
 SolveResult Newton<T>::solve_for_step(const std::vector<double>& norms) {
   step_.fill(T{});
+  if (is_balancing_) {
+    linear_->forcing_term.reset();
+    return linear_->solve(f_, step_, Accuracy::improved);
+  }
   if (!settings_.forcing) return linear_->solve(f_, step_, Accuracy::warned);
 
   // With a left preconditioner, a loose solve can leave |F - J step| above |F|: no way downhill.
@@ -211,20 +218,45 @@ auto Newton<T>::search_line(Vector<T>& x, NonlinearResult& result) -> Reason {
 
   // The slope is -(F, J step), and the linear solve has left F - J step.
   const double slope = cut * ((real_part(f_.dot(linear_->residual())) / norm / norm) - 1);
+  const double balanced = balance_.is_uneven() ? balance_.norm_of(f_) : 0;
   double trial_norm = 0;
-  const auto part = line_search_.search(norm, std::isfinite(slope) ? slope : -cut, [&](double t) {
+  const auto plain_at = [&](double t) {
     waxpy(trial_x_, static_cast<T>(-t * cut), step_, x);
     return trial_norm = evaluate(trial_x_, f_);
-  });
+  };
+  std::optional<double> part;
+  if (!is_balancing_) {
+    part = line_search_.search(norm, std::isfinite(slope) ? slope : -cut, plain_at);
+    // A step that is good for the small rows may hardly move for a slight harm to the large ones.
+    is_balancing_ = balanced > 0 && part.value_or(0) < 0.01;
+  }
+  if (is_balancing_) {
+    part = line_search_.search(balanced, -cut, [&](double t) {
+      plain_at(t);
+      return balance_.norm_of(f_);
+    });
+  }
   if (part) {
     x = trial_x_;
     ++result.iterations;
-    if (const Reason reason = record_and_test(trial_norm, result)) return reason;
+    if (const Reason reason = record_and_test(trial_norm, x, result)) return reason;
   }
   const bool is_short = length < settings_.tolerances.step * x.norm() || length == 0;
   if (!is_short) return part ? Reason() : NonlinearReason::diverged_line_search;
-  if (is_small(result.residual_norms, x)) return NonlinearReason::converged_snorm_relative;
-  return result.residual_norms.back() < 0.99 * norm ? Reason() : NonlinearReason::diverged_stalled;
+  if (!part && balance_.is_uneven()) evaluate(x, f_);  // the search has left another F there
+  if (is_small(result.residual_norms, x)) {
+    const double wanted = std::max(settings_.tolerances.relative, settings_.tolerances.step);
+    if (!hides_rows(x, wanted)) return NonlinearReason::converged_snorm_relative;
+    if (!std::exchange(is_balancing_, true)) return std::nullopt;
+  }
+  const bool has_gained = is_balancing_ ? balance_.norm_of(f_) < 0.99 * balanced
+                                        : result.residual_norms.back() < 0.99 * norm;
+  return has_gained ? Reason() : NonlinearReason::diverged_stalled;
+}
+
+template <class T>
+bool Newton<T>::hides_rows(const Vector<T>& x, double relative) {
+  return balance_.hides_rows(base_of(problem_->matrix), f_, x, relative);
 }
 
 /// Whether the last |F| is not far from the tolerances, or no more than the rounding of x may
@@ -238,21 +270,31 @@ bool Newton<T>::is_small(const std::vector<double>& norms, const Vector<T>& x) {
 }
 
 template <class T>
-auto Newton<T>::record_and_test(double norm, NonlinearResult& result) const -> Reason {
+auto Newton<T>::record_and_test(double norm, const Vector<T>& x, NonlinearResult& result)
+    -> Reason {
   result.residual_norms.push_back(norm);
   if (settings_.monitor) settings_.monitor(result.iterations, norm);
   print(settings_.residuals,
         fmt::format("{:3} SNES Function norm {:14.12e}", result.iterations, norm));
   const double first = result.residual_norms.front();
   if (!std::isfinite(norm)) return NonlinearReason::diverged_fnorm_nan;
-  if (norm < settings_.tolerances.absolute || norm == 0)
+  // The default absolute tolerance must not pass an F that is merely in small units.
+  const NonlinearTolerances& limits = settings_.tolerances;
+  const bool is_tiny = norm < limits.absolute;
+  if (norm == 0 || (is_tiny && limits.absolute != NonlinearTolerances().absolute))
     return NonlinearReason::converged_fnorm_abs;
-  if (result.iterations > 0 && norm <= settings_.tolerances.relative * first) {
-    return NonlinearReason::converged_fnorm_relative;
+  if (result.iterations > 0 && norm <= limits.relative * first) {
+    if (!hides_rows(x, limits.relative)) {
+      return is_tiny ? NonlinearReason::converged_fnorm_abs
+                     : NonlinearReason::converged_fnorm_relative;
+    }
+    is_balancing_ = true;
   }
-  if (evaluations_ >= settings_.tolerances.max_evaluations)
-    return NonlinearReason::diverged_function_count;
-  if (norm > settings_.tolerances.divergence * first) return NonlinearReason::diverged_dtol;
+  if (evaluations_ >= limits.max_evaluations) return NonlinearReason::diverged_function_count;
+  const bool has_grown = is_balancing_
+                             ? balance_.norm_of(f_) > limits.divergence * balance_.first_norm()
+                             : norm > limits.divergence * first;
+  if (has_grown) return NonlinearReason::diverged_dtol;
   return std::nullopt;
 }
 

@@ -10,6 +10,7 @@
 #include "solver/krylov_solver.hpp"
 #include "solver/line_search.hpp"
 #include "solver/newton_settings.hpp"
+#include "solver/row_balance.hpp"
 
 namespace krait::detail {
 
@@ -28,7 +29,7 @@ class Newton {
          int depth = 0);
 
   /// How many it will hold, with the solution and the Jacobian.
-  int vectors() const { return linear_->vectors() + 4; }
+  int vectors() const { return linear_->vectors() + 5; }
   int matrices() const { return linear_->traits().matrix_copies + 1; }
 
   // Call one of these, once.
@@ -56,7 +57,8 @@ class Newton {
   void difference(const Vector<T>& v, Vector<T>& product);
   Reason search_line(Vector<T>& x, NonlinearResult& result);
   bool is_small(const std::vector<double>& norms, const Vector<T>& x);
-  Reason record_and_test(double norm, NonlinearResult& result) const;
+  bool hides_rows(const Vector<T>& x, double relative);
+  Reason record_and_test(double norm, const Vector<T>& x, NonlinearResult& result);
   void call_residual(const Vector<T>& x, Vector<T>& f) const;
   double evaluate(const Vector<T>& x, Vector<T>& f);
   void print(const Viewer& viewer, const std::string& line) const;
@@ -81,6 +83,8 @@ class Newton {
   Vector<T> step_;
   Vector<T> trial_x_;
   Vector<T> trial_f_;
+  RowBalance<T> balance_;
+  bool is_balancing_ = false;  // whether steps are judged by the balanced norm, in this solve
   int evaluations_ = 0;
   int linear_iterations_ = 0;
 };

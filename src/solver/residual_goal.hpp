@@ -22,9 +22,9 @@ KRAIT_HOST_DEVICE inline double far_from(double wanted, double size) {
   return std::clamp(size / 10, 10 * wanted, 1000 * wanted);
 }
 
-/// The limits on the true residual of one solve. At first it need only not be far from the
-/// tolerance, since a method tests another norm. Once it has been far, it has to meet the
-/// tolerance.
+/// The limits on the true residual of one solve. At first the residual need only not be far from
+/// the tolerance, since a method tests another norm. Once the plain norm has been far, it has to
+/// meet the tolerance.
 class ResidualGoal {
  public:
   /// The tolerances are relative to `size`.
@@ -53,14 +53,10 @@ class ResidualGoal {
     cancellation_ = std::min(backward, size_.scaled / 1000);
   }
 
-  /// After a residual that did not meet it.
+  /// Call it after a residual that missed the goal.
   KRAIT_HOST_DEVICE void tighten(ResidualNorms residual) {
-    limit_.plain = wanted_.plain;
-    aims_at_scaled_ = aims_at_scaled_ || misses_scaled(residual);
+    if (misses_plain(residual)) limit_.plain = wanted_.plain;
   }
-
-  /// At the end of a solve, which does not fail for a scaled norm that is no longer far.
-  KRAIT_HOST_DEVICE void settle() { aims_at_scaled_ = false; }
 
   KRAIT_HOST_DEVICE bool misses_plain(ResidualNorms residual) const {
     return !(residual.plain <= std::max(limit_.plain, rounding_.plain));
@@ -72,13 +68,6 @@ class ResidualGoal {
 
   KRAIT_HOST_DEVICE bool is_met_by(ResidualNorms residual) const {
     return !misses_plain(residual) && !misses_scaled(residual);
-  }
-
-  /// Whether the plain norm is far from the tolerance, if only by rounding. Iterative refinement
-  /// is there to meet it, and so is held to it more closely.
-  KRAIT_HOST_DEVICE bool is_far(ResidualNorms residual, bool is_refinement) const {
-    return residual.plain >
-           (is_refinement ? 2 * wanted_.plain : far_from(wanted_.plain, size_.plain));
   }
 
   /// How many times too large the residual is.
@@ -95,11 +84,13 @@ class ResidualGoal {
 
   const ResidualNorms& size() const { return size_; }
 
+  /// The tolerance, in the units of b.
+  double tolerance() const { return wanted_.plain; }
+
  private:
   /// Where large rows hide the others, the plain norm says nothing of those. The scaled norm is
   /// then their only test, and must come close to the tolerance.
   KRAIT_HOST_DEVICE double scaled_limit(ResidualNorms residual) const {
-    if (aims_at_scaled_) return std::max(wanted_.scaled, rounding_.scaled);
     const double plain_part = (residual.plain / size_.plain) - (10 * epsilon_);
     const bool is_only_test =
         std::isfinite(limit_.scaled) && residual.scaled > 1e6 * plain_part * size_.scaled;
@@ -113,8 +104,7 @@ class ResidualGoal {
   ResidualNorms wanted_;
   ResidualNorms limit_;
   ResidualNorms rounding_;
-  double cancellation_ = 0;  // what it allows of the scaled norm
-  bool aims_at_scaled_ = false;
+  double cancellation_ = 0;  // the scaled norm that cancellation in b excuses
 };
 
 }  // namespace krait::detail

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "backend/event.hpp"
+#include "core/option_layers.hpp"
 #include "core/text.hpp"
 
 namespace krait::detail {
@@ -29,15 +30,24 @@ bool MatrixSetUp<T>::update(const MatrixBase<T>& matrix, bool densely, bool need
 }
 
 template <class T>
-const MatrixBase<T>& NormalMatrix<T>::of(const MatrixBase<T>& matrix) {
-  if (source_.get() == &matrix && !has_changed(matrix, version_)) return product_->matrix();
-  const SparseMatrix<T>& sparse = matrix.as_sparse();
-  const SparseMatrix<T>& adjoint = sparse.adjoint();
-  if (source_.get() != &matrix) product_ = std::make_unique<ScaledProduct<T>>(adjoint, sparse);
-  product_->update();
-  source_ = matrix.shared_from_this();
-  version_ = matrix.version();
-  return product_->matrix();
+const MatrixBase<T>& NormalMatrix<T>::of(const MatrixBase<T>& matrix, bool only_diagonal) {
+  const bool is_other = source_.get() != &matrix;
+  if (is_other || has_changed(matrix, version_)) {
+    const SparseMatrix<T>& sparse = matrix.as_sparse();
+    if (only_diagonal) {
+      const Shape square(matrix.shape().columns);
+      if (is_other)
+        diagonal_ = std::make_shared<SparseMatrix<T>>(block_diagonal_pattern(square, 1, 1));
+      sum_squares_of_rows(sparse.transpose(), writing(diagonal_->values()));
+    } else {
+      const SparseMatrix<T>& adjoint = sparse.adjoint();
+      if (is_other) product_ = std::make_unique<ScaledProduct<T>>(adjoint, sparse);
+      product_->update();
+    }
+    source_ = matrix.shared_from_this();
+    version_ = matrix.version();
+  }
+  return only_diagonal ? *diagonal_ : product_->matrix();
 }
 
 template <class T>
@@ -60,6 +70,12 @@ bool PreconditionerSetUp<T>::update(const MatrixBase<T>& matrix, bool reuses) {
   choice_.preconditioner->set_up(matrix);
   version_ = matrix.version();
   return true;
+}
+
+template <class T>
+bool PreconditionerSetUp<T>::reads_only_diagonal(const Options& options) const {
+  return choice_.type == "jacobi" &&
+         OptionLayers::peek(options, "-pc_jacobi_type").value_or("diagonal") == "diagonal";
 }
 
 template <class T>

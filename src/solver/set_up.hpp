@@ -35,12 +35,14 @@ class MatrixSetUp {
 template <class T>
 class NormalMatrix {
  public:
-  const MatrixBase<T>& of(const MatrixBase<T>& matrix);
+  /// One long row of A fills all of A' A, so `only_diagonal` may save far more than time.
+  const MatrixBase<T>& of(const MatrixBase<T>& matrix, bool only_diagonal);
 
  private:
   std::shared_ptr<const MatrixBase<T>> source_;
   std::uint64_t version_ = 0;
   std::unique_ptr<ScaledProduct<T>> product_;
+  std::shared_ptr<SparseMatrix<T>> diagonal_;
 };
 
 /// A preconditioner, and which values it was last set up for. All ranks must call update().
@@ -53,6 +55,8 @@ class PreconditionerSetUp {
   bool update(const MatrixBase<T>& matrix, bool reuses);
 
   bool needs_matrix() const { return needs_matrix_; }
+  bool needs_definiteness() const { return choice_.type == "icc" || choice_.type == "fsai"; }
+  bool reads_only_diagonal(const Options& options) const;
   const Preconditioner<T>& preconditioner() const { return *choice_.preconditioner; }
 
   /// Lines for -ksp_view.

@@ -75,8 +75,9 @@ void normalize(Vector<T>& vector, SumOfSquares<Real<T>>* room) {
 }
 
 template <class T>
-void fill_with_noise(Vector<T>& vector) {
-  const auto first = static_cast<std::uint64_t>(vector.layout().first_row());
+void fill_with_noise(Vector<T>& vector, int seed) {
+  const RowLayout& layout = vector.layout();
+  const auto first = static_cast<std::uint64_t>((seed * layout.size()) + layout.first_row());
   T* x = writing(vector);
   pass(vector, {"VecSetRandom", 0, 1}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
     for (const Index i : rows) {
@@ -223,7 +224,7 @@ Real<T> Vector<T>::norm() const {
   template void detail::waxpy(Vector<T>&, T, const Vector<T>&, const Vector<T>&);           \
   template void detail::copy_conjugates(detail::Device&, Index, const T*, T*);              \
   template void detail::normalize(Vector<T>&, detail::SumOfSquares<Real<T>>*);              \
-  template void detail::fill_with_noise(Vector<T>&);
+  template void detail::fill_with_noise(Vector<T>&, int);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait

@@ -43,9 +43,9 @@ void waxpy(Vector<T>& w, T a, const Vector<T>& x, const Vector<T>& y);
 template <class T>
 void normalize(Vector<T>& vector, SumOfSquares<Real<T>>* room);
 
-/// Each entry is a hash of its global row, in (-1/2, 1/2).
+/// Each entry is a hash of its global row and of `seed`, in (-1/2, 1/2).
 template <class T>
-void fill_with_noise(Vector<T>& vector);
+void fill_with_noise(Vector<T>& vector, int seed = 0);
 
 /// For arrays on the device, which may be the same one.
 template <class T>
