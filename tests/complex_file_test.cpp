@@ -36,6 +36,8 @@ TEST_P(ComplexFiles, AreReadInEachFormAndSymmetry) {
       {market("array complex hermitian", "2 2\n1 0\n0 2\n3 0\n"), {1, {0, 2}, {0, -2}, 3}},
       {market("array real general", "1 2\n1\n2\n"), {1, 2}},
       {petsc + big_endian({1, 2, 3, 4}), {0, {3, 4}, {1, 2}, 0}},
+      {"0 0 1 2\n1 1 3 4\n", {{1, 2}, 0, 0, {3, 4}}},
+      {big_endian(4, {1211216, 1, 1, 2147483647, 1, 0}) + big_endian({1, 2}), {{1, 2}}},
       {petsc + big_endian({1, 2}), {0, 2, 1, 0}},
       {big_endian(8, {1211216, 1, 2, -1}) + big_endian({1, 2, 3, 4}), {{1, 2}, {3, 4}}}};
   const Scratch scratch;
@@ -91,6 +93,20 @@ TEST(ComplexPetscFiles, OfSinglePrecisionAreReadWhenTheirScalarIsNamed) {
   EXPECT_TRUE(holds_complex_values(context, file));
   EXPECT_EQ(full_of(read_vectors<Complex<double>>(RowLayout(context, 1), file).at(0))(0, 0),
             Number(1.5, -2));
+}
+
+TEST(ComplexPetscFiles, AreNotTakenForDoublesInSinglePrecision) {
+  const Scratch scratch;
+  const auto read = [&](const std::string& options, const std::vector<double>& values) {
+    const Context context("-device cpu " + options);
+    const std::string file = scratch.file("b", big_endian(4, {1211214, 1}) + big_endian(values));
+    return full_of(read_vectors<Complex<float>>(RowLayout(context, 1), file).at(0))(0, 0);
+  };
+  EXPECT_THAT(error_of([&] { read("", {2}); }), HasSubstr("Give -file_scalar c"));
+  EXPECT_EQ(read("-file_scalar c", {2}), Number(2));  // 2.0 has the bits of 2.0F and 0.0F
+  EXPECT_EQ(read("-file_scalar d", {6}), Number(6));
+  EXPECT_EQ(read("-file_scalar auto", {6}), Number(6));
+  EXPECT_EQ(read("", {6, 1}), Number(6, 1));
 }
 
 }  // namespace

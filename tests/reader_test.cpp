@@ -16,10 +16,7 @@ using Reals = std::vector<double>;
 
 KRAIT_ON_EACH_BACKEND(Readers);
 
-/// The matrix in a file with these contents, by columns.
-Reals read_dense(const Context& context, const std::string& contents) {
-  const Scratch scratch;
-  const auto matrix = read_matrix(context, scratch.file("a.mtx", contents));
+Reals by_columns(const CsrMatrix<double>& matrix) {
   const RowLayout& columns = matrix.shape().columns;
   Reals all;
   Vector column = matrix.make_vector();
@@ -32,8 +29,22 @@ Reals read_dense(const Context& context, const std::string& contents) {
   return all;
 }
 
-std::string petsc_matrix(int index_bytes) {
-  return big_endian(index_bytes, {1211216, 2, 2, 3, 2, 1, 1, 0, 1}) + big_endian({2, 1, 3});
+/// The matrix in a file with these contents, by columns.
+Reals read_dense(const Context& context, const std::string& contents) {
+  const Scratch scratch;
+  return by_columns(read_matrix(context, scratch.file("a.mtx", contents)));
+}
+
+/// Writes a.IJ.00000, a.IJ.00001 and so on, but for those that are empty. Returns their stem.
+std::string hypre_files(const Scratch& scratch, const std::vector<std::string>& parts) {
+  for (std::size_t k = 0; k < parts.size(); ++k) {
+    if (!parts[k].empty()) scratch.file("a.IJ.0000" + std::to_string(k), parts[k]);
+  }
+  return scratch.path("a.IJ");
+}
+
+std::string petsc_matrix(int index_bytes, std::int64_t count = 3) {
+  return big_endian(index_bytes, {1211216, 2, 2, count, 2, 1, 1, 0, 1}) + big_endian({2, 1, 3});
 }
 
 /// The triangle [1 0; -2 3], in fields that touch. `vectors` is the fifth line, if there is to be
@@ -70,6 +81,9 @@ TEST_P(Readers, ReadEachFormAndSymmetry) {
        {1.5, -2.5}},
       {harwell_boeing("RUA", "FG  1\n"), {1, -2, 0, 3}},
       {"1 1 1.5\n2 2 3\n", {1.5, 0, 0, 3}},
+      {"1 1 3\n0 1 1.5\n", {0, 0, 1.5, 3}},
+      {"#I J VALUE\n####\n#1 1 7\n1 1 1.5#note\n2 2 3 % not #N/A\n", {1.5, 0, 0, 3}},
+      {petsc_matrix(4, 2147483647), {1, 0, 2, 3}},
       {"   1.0000000e+00   1.0000000e+00   1.5000000e+00\n   2.0000000e+00   2.0000000e+00   "
        "0.0000000e+00\n",
        {1.5, 0, 0, 0}},
@@ -126,7 +140,11 @@ TEST_P(Readers, NameTheFileTheLineAndTheCause) {
       {market("coordinate real diagonal", ""), "line 1: the banner's symmetry is 'diagonal'"},
       {"%%MatrixMarket matrix array real general\r1 1\r1\r", "carriage return alone"},
       {"row column value\n1 1 1\n", "line 1: this is none of the formats"},
-      {"0 0 1\n1 1 1\n", "count from 1"},
+      {"2 2 1\n0 0 1\n", "has lost its banner"},
+      {"0 1 0 1\n0 0 1\n", "If this is an IJ file of hypre"},
+      {"1 1 1\n# name: B\n1 1 1\n", "line 2: a second variable of Octave"},
+      {general("%%AMGX diagonal\n2 2 1\n1 2 1\n"), "but 0 lines follow"},
+      {petsc_matrix(4, 2147483647).substr(0, 50), "cut short"},
       {"% a note\n" + general("2 2 3\n1 1 1\n"),
        "line 2: a Matrix Market banner must be the file's first line"},
       {"1 1 1\n2 2 1\n3 3 1\n", "may be a dense 3 x 3 matrix, or its entries"},
@@ -149,6 +167,105 @@ TEST_P(Readers, NameTheFileTheLineAndTheCause) {
   }
   EXPECT_THAT(error_of([&] { read_matrix(context(), "/no/such.mtx"); }),
               HasSubstr("/no/such.mtx: can't be opened"));
+}
+
+TEST_P(Readers, TakeNoErrorValueForAComment) {
+  for (const std::string line :
+       {"#N/A 2 3", "#N/A,2,3", "#DIV/0!\t2\t3", " #REF! #REF! #REF!", "#NAME? 2 3", "#VALUE! 2 3",
+        "#NV 2 3", "#ЗНАЧ! 2 3", "##### 2 3", "2 2 1.#INF", "2 2 -1.#IND00", "2 2 3 #NUM!"}) {
+    EXPECT_THAT(error_of([&] { read_dense(context(), "1 1 1.5\n" + line + '\n'); }),
+                testing::AllOf(HasSubstr("a.mtx, line 2"), HasSubstr("is an error value")))
+        << line;
+  }
+}
+
+TEST_P(Readers, RefuseAFileThatIsCutInItsLastNumber) {
+  const std::string entries =
+      "1 1 1.500000e+00\n1 2 2.500000e+00\n2 1 1.000000e+00\n2 2 3.250000e+01";
+  const std::string touching =
+      "Title\n3 1 1 1\nRUA 1 2 2 0\n(3I2) (2I2) (2E9.2)\n 1 2 3\n 1 1\n"
+      " 1.50E+00-2.50E+01";
+  std::string apart = harwell_boeing("RUA");
+  apart.pop_back();
+  const std::map<std::string, std::string> last_lines{
+      {entries, "line 4"},
+      {market("coordinate real general", "2 2 4\n" + entries), "line 6"},
+      {touching, "line 7"},
+      {apart, "line 8"}};
+  for (const auto& [whole, line] : last_lines) {
+    EXPECT_EQ(read_dense(context(), whole), read_dense(context(), whole + '\n'));
+    for (std::size_t lost = 1; lost < 9; ++lost) {
+      const std::string cut = whole.substr(0, whole.size() - lost);
+      EXPECT_THAT(error_of([&] { read_dense(context(), cut); }),
+                  HasSubstr(line + ": the file ends within a number"))
+          << cut;
+    }
+  }
+}
+
+TEST_P(Readers, RefuseASystemThatIsCutBeforeItsRightHandSide) {
+  const Scratch scratch;
+  const auto error_in = [&](const std::string& contents) {
+    return error_of([&] { read_vectors(RowLayout(context(), 2), scratch.file("cut", contents)); });
+  };
+  EXPECT_THAT(error_in(amgx_system().substr(0, amgx_system().find("-7"))),
+              HasSubstr("ends before the right-hand side"));
+
+  scratch.file("a.mtx", "1 1 1.5\n2 2 3\n");
+  scratch.file("a_b.mtx", "1\n2\n");
+  const std::string archive = run_command("tar -c -C " + scratch.path(" a.mtx a_b.mtx")).out;
+  EXPECT_THAT(error_in(archive.substr(0, 1024)), HasSubstr("the archive is cut short"));
+}
+
+TEST_P(Readers, ReadHypresPartsAsOneMatrixOrVector) {
+  const std::vector<std::vector<std::string>> matrices{
+      {"0 0 0 0\n0 0 1.0e+00\n0 2 2.0e+00\n", "1 0 1 0\n", "1 2 1 2\n1 1 3\n2 2 5\n2 0 4\n"},
+      {"1 2 1 1\r\n2 2 3\r\n1 3 2\r\n1 1 1\r\n", "0 -1 0 -1\n", "3 3 2 3\n3 1 4\n3 3 5\n"}};
+  for (const char* ending : {"", ".00000", ".00001", ".00002"}) {
+    for (const auto& parts : matrices) {
+      const Scratch scratch;
+      EXPECT_EQ(by_columns(read_matrix(context(), hypre_files(scratch, parts) + ending)),
+                Reals({1, 0, 4, 0, 3, 0, 2, 0, 5}));
+    }
+    const Scratch scratch;
+    const std::string stem = hypre_files(scratch, {"0 1\n0 -7\n1 0\n", "2 1\n", "2 2\n2 8.5\n"});
+    EXPECT_EQ(entries_of(read_vectors(RowLayout(context(), 3), stem + ending).at(0)),
+              Reals({-7, 0, 8.5}));
+  }
+  const Scratch scratch;
+  EXPECT_EQ(by_columns(read_matrix(context(), scratch.file("step.00007", "1 1 2\n"))), Reals{2});
+}
+
+TEST_P(Readers, NameWhatIsWrongWithHypresParts) {
+  const std::string first = "0 0 0 0\n0 0 1\n";
+  const std::map<std::vector<std::string>, std::string> samples{
+      {{first, "", "2 2 2 2\n2 2 1\n"}, "a.IJ.00001 is missing"},
+      {{"0 0 0 0\n0 1 1\n"}, "a.IJ.00000, line 2: the column is 1"},
+      {{first, "3 3 3 3\n3 3 1\n"}, "a.IJ.00001, line 1: this part's range starts at 3"},
+      {{first, "1 1\n1 1\n"}, "some those of a vector"},
+      {{first, "1 1 1 1\n0 1 1\n"}, "a.IJ.00001, line 2: the row is 0"},
+      {{first, "1 2 1 2\n1 1 1\n"}, "ends before row 2"},
+      {{first, "1 1 1 1\n1 1 1.2"}, "ends within a number"},
+      {{first + "0 0 1\n"}, "entry (0, 0) is listed twice"},
+      {{"0 1\n0 1\n"}, "ends before row 1"},
+      {{"0 2\n0 1\n2 1\n"}, "where row 1 comes next"}};
+  for (const auto& [parts, message] : samples) {
+    const Scratch scratch;
+    const std::string stem = hypre_files(scratch, parts);
+    EXPECT_THAT(error_of([&] { read_matrix(context(), stem); }), HasSubstr(message));
+  }
+}
+
+TEST_P(Readers, TakeTheBlockSizeThatDuneWrites) {
+  const Scratch scratch;
+  const auto block_size = [&](const Context& context, const std::string& blocks) {
+    const std::string file = scratch.file(
+        "a", market("coordinate real general", "% ISTL_STRUCT blocked " + blocks + "\n6 6 0\n"));
+    return read_matrix(context, file).shape().rows.block_size();
+  };
+  EXPECT_EQ(block_size(context(), "3 3"), 3);
+  EXPECT_EQ(block_size(context(), "3 2"), 1);
+  EXPECT_EQ(block_size(Context(with_device("-mat_block_size 2")), "3 3"), 2);
 }
 
 TEST_P(Readers, FindVectorsAfterAMatrixAndInCoordinates) {
@@ -187,6 +304,7 @@ TEST_P(Readers, ReadAVectorInEachForm) {
            "%%MatrixMarket vector coordinate real general\n2 2\n2 -8\n1 -7\n",
            big_endian(4, {1211216, 2, 1, -1}) + big_endian({-7, -8}),
            petsc_matrix(4) + big_endian(4, {1211216, 2, 1, -1}) + big_endian({-7, -8}),
+           petsc_matrix(4, 2147483647) + big_endian(4, {1211214, 2}) + big_endian({-7, -8}),
            amgx_system(), harwell_boeing("RUA", "F   1\n")}) {
     const auto vectors = read_vectors(layout, scratch.file("b", contents));
     ASSERT_EQ(vectors.size(), 1) << contents;
@@ -225,6 +343,7 @@ TEST_P(Readers, TakeAPetscFilesBlockSizeAndScalarFromBesideIt) {
 /// Changes a byte, cuts or repeats a piece, or puts in a word that is likely to matter.
 void damage(Random& random, std::string& contents) {
   static const std::vector<std::string> words{"0",
+                                              "#",
                                               "-1",
                                               " ",
                                               "\n",
@@ -241,7 +360,7 @@ void damage(Random& random, std::string& contents) {
                                               big_endian(4, {1211214})};
   const std::size_t at = random.below(static_cast<int>(contents.size()) + 1);
   const std::string& word = words[random.below(static_cast<int>(words.size()))];
-  switch (random.below(5)) {
+  switch (random.below(6)) {
     case 0:
       contents.replace(at, 1, 1, static_cast<char>(random.below(256)));
       break;
@@ -254,16 +373,28 @@ void damage(Random& random, std::string& contents) {
     case 3:
       contents.replace(at, word.size(), word);
       break;
+    case 4:
+      contents.resize(at);
+      break;
     default:
       contents.insert(at, word);
   }
+}
+
+/// The messages of all the readers, for a file of two rows.
+std::vector<std::string> errors_of_reading(const Context& context, const std::string& path) {
+  const RowLayout layout(context, 2);
+  return {error_of([&] { inspect_file(context, path); }),
+          error_of([&] { read_matrix(context, path); }),
+          error_of([&] { read_vectors(layout, path); }),
+          error_of([&] { read_first_guess(layout, path); }),
+          error_of([&] { read_coordinates(context, path); })};
 }
 
 // Set KRAIT_FUZZ_ROUNDS for a long run under the sanitizers.
 TEST(Fuzzing, ADamagedFileIsReadOrRefusedByName) {
   const Context context("-device cpu");
   const Scratch scratch;
-  const RowLayout layout(context, 2);
   const std::string archive = scratch.path("a.tar");
   scratch.file("a.mtx", "1 1 1.5\n2 2 3\n");
   scratch.file("a_b.mtx", "1\n2\n");
@@ -276,7 +407,10 @@ TEST(Fuzzing, ADamagedFileIsReadOrRefusedByName) {
       harwell_boeing("PUA", "M   1 1\n"),
       amgx_system(),
       "1 1 1.5\n2 2 3\n",
+      "0 0 1.5000e+00\n0 1 2.0000e+00 # N/A\n1 0 2.0000e+00\n1 1 3.0000e+00",
       "1.5, 2\n3, 4\n",
+      market("coordinate real general", "% ISTL_STRUCT blocked 2 2\n2 2 1\n1 1 1.5\n"),
+      petsc_matrix(4, 2147483647) + big_endian(4, {1211214, 2}) + big_endian({1, 2}),
       "%%MatrixMarket vector coordinate real general\n2 1\n2 -8\n",
       market("coordinate real general", "2 2 3\n1 1 1.5\n2 1 -2e3\n2 2 4\n"),
       market("coordinate pattern skew-symmetric", "2 2 1\n2 1\n"),
@@ -293,12 +427,26 @@ TEST(Fuzzing, ADamagedFileIsReadOrRefusedByName) {
     std::string contents = samples[round % samples.size()];
     for (int harm = random.below(3); harm >= 0; --harm) damage(random, contents);
     const std::string path = scratch.file("damaged.mtx", contents);
-    for (const auto& read : std::vector<std::function<void()>>{
-             [&] { inspect_file(context, path); }, [&] { read_matrix(context, path); },
-             [&] { read_vectors(layout, path); }, [&] { read_first_guess(layout, path); },
-             [&] { read_coordinates(context, path); }}) {
-      ASSERT_THAT(error_of(read), read_or_named) << testing::PrintToString(contents);
-    }
+    ASSERT_THAT(errors_of_reading(context, path), testing::Each(read_or_named))
+        << testing::PrintToString(contents);
+  }
+}
+
+TEST(Fuzzing, DamagedPartsOfHypreAreReadOrRefusedByName) {
+  const Context context("-device cpu");
+  const std::vector<std::vector<std::string>> samples{
+      {"0 0 0 0\n0 0 1.5e+00\n0 1 -2\n", "1 0 1 0\n", "1 1 1 1\n1 1 3\n"},
+      {"1 1\n1 1.5e+00\n", "0 -1\n", "2 2\n2 3\n"}};
+  const int rounds = number_in_environment("KRAIT_FUZZ_ROUNDS", 1000) / 4;
+  Random random(27);
+  for (int round = 0; round < rounds; ++round) {
+    std::vector<std::string> parts = samples[round % samples.size()];
+    for (int harm = random.below(3); harm >= 0; --harm) damage(random, parts[random.below(3)]);
+    const Scratch scratch;
+    const std::string path = hypre_files(scratch, parts) + (random.below(2) == 0 ? "" : ".00002");
+    ASSERT_THAT(errors_of_reading(context, path),
+                testing::Each(testing::AnyOf("nothing was thrown", HasSubstr("a.IJ"))))
+        << testing::PrintToString(parts);
   }
 }
 

@@ -1,7 +1,6 @@
 #include "io/archive.hpp"
 
 #include <algorithm>
-#include <limits>
 #include <memory>
 #include <utility>
 
@@ -23,6 +22,15 @@ bool may_be_a_matrix(const std::filesystem::path& member) {
          !stem.starts_with("README");
 }
 
+/// libarchive takes a file that is cut between two members for whole, and does not test gzip's
+/// checksum. zlib does so at the end of the file.
+void require_whole(InputFile file) {
+  bool ends_in_zeros = false;
+  while (!file.peek(1).empty())
+    ends_in_zeros = file.take(512).find_first_not_of('\0') == std::string_view::npos;
+  if (!ends_in_zeros) file.fail("the archive is cut short: it does not end in a block of zeros");
+}
+
 }  // namespace
 
 Archive::Archive(std::filesystem::path path, std::string name)
@@ -33,8 +41,7 @@ Archive::Archive(std::filesystem::path path, std::string name)
          "{}: an archive can't be read from a pipe. Give it as a file, or as - on standard input",
          name_);
   }
-  // libarchive does not test gzip's checksum, and zlib does so at the end of the file.
-  InputFile(open_bytes(path_, name_), nullptr).skip(std::numeric_limits<double>::infinity());
+  require_whole(InputFile(open_bytes(path_, name_), nullptr));
   for (TarFile tar(path_, name_); const std::optional<std::string> member = tar.next_member();) {
     // macOS adds a hidden twin of each file.
     if (!std::filesystem::path(*member).filename().string().starts_with('.'))

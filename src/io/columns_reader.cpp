@@ -2,6 +2,7 @@
 // lines of a row, a column and a value.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <ranges>
 #include <string>
@@ -23,6 +24,24 @@ bool is_parted_by_commas(const InputFile& file, std::string_view line) {
       return true;
   }
   return false;
+}
+
+/// Whether the # at `mark` starts no comment, but stands for a value that was lost: a spreadsheet's
+/// #N/A, #DIV/0! or #NAME? in any language, its ##### before other cells, or Visual C++'s 1.#INF.
+bool is_error_value(std::string_view line, std::size_t mark) {
+  const std::string_view rest = line.substr(mark);
+  const std::string_view word = rest.substr(0, rest.find_first_of(" \t\r,;\""));
+  const std::string_view after = rest.substr(word.size());
+  if (word.find_first_not_of('#') == std::string_view::npos) {
+    return word.size() > 2 && after.find_first_of("0123456789") != std::string_view::npos &&
+           after.find_first_not_of("0123456789+-.eE#, \t\r") == std::string_view::npos;
+  }
+  if (lower_case(word) == "#n/a") return true;
+  if (std::ranges::any_of(word, [](char c) { return c >= 'a' && c <= 'z'; })) return false;
+  if (word[1] < 'A' && word[1] >= ' ') return false;
+  constexpr std::array unmarked{"#NA", "#NV", "#NB", "#BRAK", "#YOK", "#GETTING_DATA"};
+  return word.ends_with('!') || word.ends_with('?') || word.find('/') != std::string_view::npos ||
+         line.substr(0, mark).ends_with('.') || std::ranges::count(unmarked, word) > 0;
 }
 
 bool is_index(double value) { return value >= 0 && value < 0x1p53 && value == std::floor(value); }
@@ -51,7 +70,7 @@ class ColumnsReader final : public Reader {
     if (height_ == width_) return table(choose);
     file_->fail(
         "{} lines of {} numbers are no square matrix, nor its entries, which are lines of a row "
-        "and a column, counted from 1, and a value",
+        "and a column and a value",
         height_, width_);
   }
 
@@ -98,10 +117,17 @@ class ColumnsReader final : public Reader {
   }
 
   /// Four vectors of whole numbers look like complex entries, but seldom like those of a square
-  /// matrix.
+  /// matrix. Vectors often hold zeros, so entries from 0 must also run from corner to corner.
   bool may_be_table() const {
-    return largest_in(0) != largest_in(1) ||
-           !in_each_row([&](GlobalIndex row) { return at(row, 0) > 0 && at(row, 1) > 0; });
+    const auto last = static_cast<double>(largest_in(0));
+    const bool joins_corners = at(0, 0) == 0 && at(0, 1) == 0 && last > 0 &&
+                               at(height_ - 1, 0) == last && at(height_ - 1, 1) == last;
+    return largest_in(0) != largest_in(1) || (first_index() == 0 && !joins_corners);
+  }
+
+  /// Entries count from 1, as in MATLAB, unless an index is 0.
+  GlobalIndex first_index() const {
+    return in_each_row([&](GlobalIndex row) { return at(row, 0) > 0 && at(row, 1) > 0; }) ? 1 : 0;
   }
 
   bool numbers_its_rows() const {
@@ -111,18 +137,15 @@ class ColumnsReader final : public Reader {
   }
 
   Entries triplets(const Chooser& choose) const {
-    if (!in_each_row([&](GlobalIndex row) { return at(row, 0) > 0 && at(row, 1) > 0; })) {
-      file_->fail(
-          "a row or a column is 0, but entries without a header count from 1, as in MATLAB");
-    }
+    const GlobalIndex first = first_index();
     Entries entries;
-    entries.declared =
-        Declared{largest_in(0), largest_in(1), static_cast<double>(height_), false, width_ == 4};
+    entries.declared = Declared{largest_in(0) + 1 - first, largest_in(1) + 1 - first,
+                                static_cast<double>(height_), false, width_ == 4};
     const auto index = [&](GlobalIndex line, int which) {
       return static_cast<GlobalIndex>(at(line, which));
     };
-    if (height_ > 1 && index(0, 0) == entries.declared.height &&
-        index(0, 1) == entries.declared.width && at(0, 2) == static_cast<double>(height_ - 1)) {
+    if (height_ > 1 && index(0, 0) == largest_in(0) && index(0, 1) == largest_in(1) &&
+        at(0, 2) == static_cast<double>(height_ - 1)) {
       file_->fail(
           "the first line may be an entry, or the sizes of a Matrix Market file that has lost its "
           "banner. "
@@ -130,7 +153,7 @@ class ColumnsReader final : public Reader {
     }
     entries.wanted = choose(entries.declared);
     for (GlobalIndex line = 0; line < height_; ++line) {
-      entries.offer(index(line, 0) - 1, index(line, 1) - 1,
+      entries.offer(index(line, 0) - first, index(line, 1) - first,
                     {at(line, 2), width_ == 4 ? at(line, 3) : 0});
     }
     return entries;
@@ -145,7 +168,7 @@ class ColumnsReader final : public Reader {
   /// Takes the next line with numbers. False at the end of the file.
   bool read_line() {
     while (const std::optional<std::string_view> line = file_->next_line()) {
-      std::string_view data = line->substr(0, line->find('#'));
+      std::string_view data = without_comment(*line);
       if (height_ == 0 && lower_case(*line).find("matrixmarket") != std::string::npos) {
         file_->fail(
             "a Matrix Market banner must be the file's first line, and start with "
@@ -158,14 +181,33 @@ class ColumnsReader final : public Reader {
       for (Words words(*file_, data); words.holds_data();)
         numbers_.push_back(words.value("the value"));
       const auto count = static_cast<GlobalIndex>(numbers_.size() - before);
-      if (height_ > 0 && count != width_)
-        file_->fail("this line has {} numbers, and those before it have {}", count, width_);
+      if (height_ > 0 && count != width_) {
+        const bool follows_ranges = height_ == 1 && width_ == 4 && count == 3;
+        file_->fail("this line has {} numbers, and those before it have {}{}", count, width_,
+                    follows_ranges
+                        ? ". If this is an IJ file of hypre, keep its name, such as A.00000"
+                        : "");
+      }
       if (count == 0) file_->fail("this line has no numbers");
       width_ = count;
       ++height_;
       return true;
     }
     return false;
+  }
+
+  std::string_view without_comment(std::string_view line) const {
+    const std::size_t mark = line.find('#');
+    if (mark >= line.find('%') || mark == std::string_view::npos) return line.substr(0, mark);
+    if (is_error_value(line, mark)) {
+      file_->fail(
+          "{} is an error value, where a number should be. If it is a comment, put a blank after "
+          "the #",
+          in_quotes(line.substr(mark)));
+    }
+    if (height_ > 0 && line.starts_with("# name: "))
+      file_->fail("a second variable of Octave starts here. Save each in a file of its own");
+    return line.substr(0, mark);
   }
 
   void begin_with(std::string_view line) {
@@ -176,7 +218,8 @@ class ColumnsReader final : public Reader {
       file_->fail(
           "this is none of the formats that Krait reads: Matrix Market, which starts with "
           "'%%MatrixMarket'; "
-          "PETSc binary; Harwell-Boeing; a tar archive; or columns of numbers without a heading. "
+          "PETSc binary; Harwell-Boeing; hypre's IJ files; a tar archive; or columns of numbers "
+          "without a heading. "
           "It starts with {}",
           in_quotes(word));
     }

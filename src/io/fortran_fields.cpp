@@ -72,6 +72,7 @@ void FortranFields::read_line() {
   const std::size_t width = decimals_ > 0 && length == count * (width_ - 1) ? width_ - 1 : width_;
   if (!are_apart && (count - 1) * width >= line->size())
     file_->fail("this line should have {} of the {}, each {} wide", count, what_, width_);
+  if (file_->may_be_cut() && length < count * width_) file_->fail_as_cut();
   for (std::size_t k = 0; k < count; ++k)
     fields_.push_back(are_apart ? words.next("") : line->substr(k * width, width));
   std::ranges::reverse(fields_);

@@ -7,7 +7,9 @@
 #include <system_error>
 #include <utility>
 
+#include "core/option_layers.hpp"
 #include "io/archive.hpp"
+#include "io/hypre_parts.hpp"
 
 namespace krait::detail {
 namespace {
@@ -47,10 +49,25 @@ std::optional<StoredScalar> read_file_scalar(const Options& options) {
                       .is_single = letter == "s" || letter == "c"};
 }
 
+/// The file that PETSc writes beside its own.
+std::filesystem::path info_file_of(std::filesystem::path path) {
+  std::error_code missing;
+  if (!std::filesystem::exists(path.string() + ".info", missing) && path.extension() == ".gz")
+    path.replace_extension();
+  return path += ".info";
+}
+
 }  // namespace
 
+std::vector<std::filesystem::path> files_of_input(const std::filesystem::path& path) {
+  if (path == "-") return {"/dev/stdin"};
+  std::vector<std::filesystem::path> files = hypre_parts(path);
+  files.insert(files.end(), {path, info_file_of(path)});
+  return files;
+}
+
 NamedInput::NamedInput(Runtime& runtime, const std::filesystem::path& path)
-    : progress_(runtime.progress.get()),
+    : runtime_(&runtime),
       name_(path.string()),
       path_(path),
       scalar_(read_file_scalar(runtime.options)) {
@@ -61,7 +78,7 @@ NamedInput::NamedInput(Runtime& runtime, const std::filesystem::path& path)
 }
 
 std::unique_ptr<InputFile> NamedInput::open_file(ByteSource source) const {
-  return std::make_unique<InputFile>(std::move(source), progress_);
+  return std::make_unique<InputFile>(std::move(source), runtime_->progress.get());
 }
 
 auto NamedInput::with_reader(std::unique_ptr<InputFile> file, StoredScalar scalar) -> Opened {
@@ -74,20 +91,41 @@ auto NamedInput::with_reader(std::unique_ptr<InputFile> file, StoredScalar scala
 }
 
 auto NamedInput::open_as(std::string_view suffix, StoredScalar scalar) const -> Opened {
+  if (const std::vector<std::filesystem::path> parts = hypre_parts(path_); !parts.empty()) {
+    return {open_file(open_bytes(parts.front(), name_)),
+            hypre_reader(parts, runtime_->progress.get())};
+  }
   std::unique_ptr<InputFile> file = open_file(open_bytes(path_, name_));
   if (Archive::starts(*file)) file = open_file(Archive(path_, name_).open(suffix));
   return with_reader(std::move(file), scalar);
 }
 
-auto NamedInput::open(std::string_view suffix, bool takes_complex) const -> Opened {
+auto NamedInput::open(std::string_view suffix, StoredScalar wanted) const -> Opened {
   if (scalar_) return open_as(suffix, *scalar_);
   // A pipe can't be looked at first, and is taken to have what the caller does.
-  const bool is_complex =
-      takes_complex && (!can_be_read_twice() || open_as(suffix, {}).reader->contents().is_complex);
-  return open_as(suffix, {.is_complex = is_complex});
+  if (!wanted.is_complex || !can_be_read_twice())
+    return open_as(suffix, {.is_complex = wanted.is_complex});
+
+  const FileContents found = open_as(suffix, {}).reader->contents();
+  if (wanted.is_single && found.is_petsc_binary && !found.is_complex &&
+      !OptionLayers::peek(runtime_->options, "-file_scalar")) {
+    fail(Error::Kind::file,
+         "{}: this PETSc file may hold complex numbers of single precision, or reals of double "
+         "precision. Give -file_scalar c for the first, or -file_scalar auto for the second",
+         name_);
+  }
+  return open_as(suffix, {.is_complex = found.is_complex});
+}
+
+void NamedInput::finish(InputFile& file) const {
+  file.verify_checksum();
+  if (!file.may_be_cut()) return;
+  runtime_->warn(fmt::format(
+      "{} ends without a line break, so its last number may have been cut short", name_));
 }
 
 FileContents NamedInput::contents() const {
+  if (!hypre_parts(path_).empty()) return open_as("", {}).reader->contents();
   const auto contents_of = [&](std::unique_ptr<InputFile> file) {
     FileContents found =
         with_reader(std::move(file), scalar_.value_or(StoredScalar{})).reader->contents();
@@ -106,11 +144,7 @@ FileContents NamedInput::contents() const {
 }
 
 int NamedInput::block_size(std::string_view option) const {
-  std::filesystem::path info = path_.string() + ".info";
-  std::error_code missing;
-  if (!exists(info, missing) && path_.extension() == ".gz")
-    info = std::filesystem::path(path_).replace_extension(".info");
-  std::ifstream file(info);
+  std::ifstream file(info_file_of(path_));
   // The first is that of the file's first object. PETSc puts that object's prefix after the dash.
   for (std::string word; file >> word;) {
     if (int size = 0; word.starts_with('-') && word.ends_with(option.substr(1)) && file >> size)

@@ -5,11 +5,15 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "backend/runtime.hpp"
 #include "io/readers.hpp"
 
 namespace krait::detail {
+
+/// The files that reading `path` takes data from.
+std::vector<std::filesystem::path> files_of_input(const std::filesystem::path& path);
 
 /// A file that the user has named, in whatever format it is.
 class NamedInput {
@@ -25,15 +29,15 @@ class NamedInput {
 
   FileContents contents() const;
 
-  /// An open file, with the reader of its format.
-  struct Opened {
-    std::unique_ptr<InputFile> file;
-    std::unique_ptr<Reader> reader;
-  };
-
-  /// Of an archive, it opens the member with that `suffix`. Only a caller that `takes_complex`
-  /// values has a PETSc file looked at for them first.
-  Opened open(std::string_view suffix, bool takes_complex) const;
+  /// What `work` reads from the open file, for scalars of type T. Of an archive, it opens the
+  /// member with that `suffix`.
+  template <class T, class Work>
+  Entries read(std::string_view suffix, const Work& work) const {
+    const Opened opened = open(suffix, {.is_complex = is_complex<T>, .is_single = is_single<T>});
+    Entries entries = work(*opened.file, *opened.reader);
+    finish(*opened.file);
+    return entries;
+  }
 
   /// That in the .info file that PETSc writes beside its own, under this option. 0 if there is
   /// none.
@@ -42,11 +46,19 @@ class NamedInput {
   const std::string& name() const { return name_; }
 
  private:
+  /// An open file, with the reader of its format.
+  struct Opened {
+    std::unique_ptr<InputFile> file;
+    std::unique_ptr<Reader> reader;
+  };
+
   std::unique_ptr<InputFile> open_file(ByteSource source) const;
   static Opened with_reader(std::unique_ptr<InputFile> file, StoredScalar scalar);
   Opened open_as(std::string_view suffix, StoredScalar scalar) const;
+  Opened open(std::string_view suffix, StoredScalar wanted) const;
+  void finish(InputFile& file) const;
 
-  ProgressLine* progress_;
+  const Runtime* runtime_;
   std::string name_;
   std::filesystem::path path_;
   std::optional<StoredScalar> scalar_;  // from -file_scalar

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <limits>
 #include <memory>
 #include <system_error>
 
@@ -13,6 +14,16 @@ namespace {
 constexpr std::size_t buffer_bytes = 1 << 20;  // and so the longest line
 
 std::string system_cause() { return std::generic_category().message(errno); }
+
+/// Takes the last line off `text`. Returns how many characters follow the point of its last word.
+std::size_t take_last_fraction(std::string_view& text) {
+  text = text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
+  const std::size_t mark = text.find_last_of(". \t,\n");
+  const bool has_point = mark != std::string_view::npos && text[mark] == '.';
+  const std::size_t length = has_point ? text.size() - mark - 1 : 0;
+  text = text.substr(0, text.rfind('\n') + 1);
+  return length;
+}
 
 }  // namespace
 
@@ -75,16 +86,36 @@ bool InputFile::skip(double count) {
 
 std::optional<std::string_view> InputFile::next_line() {
   std::size_t end = unread_.find('\n');
-  if (end == std::string_view::npos) {
-    refill(buffer_bytes);
-    if (unread_.empty()) return std::nullopt;
-    end = std::min(unread_.find('\n'), unread_.size());
-  }
   ++line_;
-  if (end == buffer_bytes) fail("the line is longer than {} bytes", buffer_bytes);
+  if (end == std::string_view::npos) {
+    const auto taken = buffer_.begin() + (filled_ - std::ssize(unread_));
+    const std::string before(taken - std::min<std::ptrdiff_t>(taken - buffer_.begin(), 512), taken);
+    refill(buffer_bytes);
+    if (unread_.empty()) {
+      --line_;
+      return std::nullopt;
+    }
+    end = std::min(unread_.find('\n'), unread_.size());
+    if (end == buffer_bytes) fail("the line is longer than {} bytes", buffer_bytes);
+    if (end == unread_.size()) check_unended(unread_, before);
+  }
   const std::string_view line = unread_.substr(0, end);
   unread_.remove_prefix(std::min(end + 1, unread_.size()));
   return line;
+}
+
+void InputFile::check_unended(std::string_view line, std::string_view before) {
+  if (line.find_first_of("%#") != std::string_view::npos ||
+      line.find_last_not_of(" \t\r") != line.size() - 1)
+    return;
+  const std::size_t usual = take_last_fraction(before);
+  const bool has_fixed_format = usual >= 4 && take_last_fraction(before) == usual;
+  if (has_fixed_format && take_last_fraction(line) < usual) fail_as_cut();
+  may_be_cut_ = !has_fixed_format;
+}
+
+void InputFile::verify_checksum() {
+  if (source_.stored_bytes > 0 && !source_.seek) skip(std::numeric_limits<double>::infinity());
 }
 
 }  // namespace krait::detail

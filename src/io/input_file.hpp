@@ -51,7 +51,19 @@ class InputFile {
   /// False if the file ends first.
   bool skip(double count);
 
+  /// Throws if the file is seen to be cut within the last number of this line.
   std::optional<std::string_view> next_line();
+
+  /// Whether the last line taken ends the file in a number of which digits may be lost.
+  bool may_be_cut() const { return may_be_cut_; }
+
+  [[noreturn]] void fail_as_cut() const {
+    fail(
+        "the file ends within a number, and so seems cut short. If it is whole, end its last line");
+  }
+
+  /// Reads a gzipped file to its end, where its checksum is.
+  void verify_checksum();
 
   /// Its size on disk; 0 for a pipe.
   double stored_bytes() const { return source_.stored_bytes; }
@@ -70,6 +82,9 @@ class InputFile {
   /// Reads on until that many bytes are unread, if the buffer holds them.
   void refill(std::size_t count);
 
+  /// Where the lines `before` have a fixed format, they show whether a last `line` is whole.
+  void check_unended(std::string_view line, std::string_view before);
+
   ByteSource source_;
   double bytes_read_ = 0;
   Progress progress_;
@@ -78,6 +93,7 @@ class InputFile {
   std::string_view unread_;            // the end of what is filled
   std::size_t stride_ = first_stride;  // it doubles, so that little is read beyond what is taken
   std::int64_t line_ = 0;
+  bool may_be_cut_ = false;
 };
 
 }  // namespace krait::detail

@@ -1,4 +1,5 @@
-// The Matrix Market exchange format (Boisvert, Pozo and Remington, 1996), with AMGX's additions.
+// The Matrix Market exchange format (Boisvert, Pozo and Remington, 1996), with the additions of
+// AMGX and DUNE.
 
 #include <string>
 #include <vector>
@@ -61,8 +62,12 @@ class MatrixMarketReader final : public Reader {
         file_->fail("the matrix declares {:.3g} entries", declared.entries);
       return Wanted{};
     });
-    return after_matrix_.declared.width > 0 ? after_matrix_.selection(choose) : Entries();
+    if (after_matrix_.declared.width == 0)
+      file_->fail("the file ends before the right-hand side that its %%AMGX line declares");
+    return after_matrix_.selection(choose);
   }
+
+  GlobalIndex block_size() const override { return block_size_; }
 
  private:
   bool is_complex() const { return entries_.declared.is_complex; }
@@ -186,7 +191,7 @@ class MatrixMarketReader final : public Reader {
       odd_lines += is_value ? 0 : 1;
       lines.push_back(is_value ? value_in(*words) : words->value("the length"));
     }
-    if (lines.empty()) return;
+    if (lines.empty() && !amgx_.has_diagonal) return;
 
     const GlobalIndex n = entries_.declared.height;
     const int parts = amgx_.vectors() + (amgx_.has_diagonal ? 1 : 0);
@@ -226,8 +231,19 @@ class MatrixMarketReader final : public Reader {
       const Words words(*file_, *line);
       if (words.holds_data()) return words;
       if (is_in_header_ && line->starts_with("%%")) amgx_.read(words);
+      if (is_in_header_) read_block_size(*line);
     }
     return std::nullopt;
+  }
+
+  /// DUNE writes the rows and columns of a block as % ISTL_STRUCT blocked 3 3.
+  void read_block_size(std::string_view comment) {
+    Words words(*file_, comment.substr(comment.find('%') + 1));
+    if (words.count() != 4 || lower_case(words.next("")) != "istl_struct" ||
+        lower_case(words.next("")) != "blocked")
+      return;
+    const GlobalIndex rows = words.whole("the number of a block's rows");
+    if (words.whole("the number of a block's columns") == rows) block_size_ = rows;
   }
 
   InputFile* file_;
@@ -238,6 +254,7 @@ class MatrixMarketReader final : public Reader {
   bool is_hermitian_ = false;
   int mirror_sign_ = 0;  // of the triangle that is not listed; 0 with no symmetry
   GlobalIndex listed_ = 0;
+  GlobalIndex block_size_ = 0;
   AmgxHeader amgx_;
   Entries entries_;
   Entries after_matrix_;

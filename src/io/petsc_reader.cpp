@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <limits>
 #include <utility>
 #include <vector>
 
@@ -11,6 +12,7 @@ namespace krait::detail {
 namespace {
 
 constexpr std::int64_t dense_mark = -1;  // in place of a matrix's number of entries
+constexpr std::int64_t too_many_mark = std::numeric_limits<std::int32_t>::max();  // likewise
 
 std::uint64_t big_endian(std::string_view bytes) {
   std::uint64_t value = 0;
@@ -95,6 +97,9 @@ class PetscReader final : public Reader {
     const GlobalIndex width = is_matrix ? size("columns") : 1;
     const std::int64_t count = is_matrix ? integer() : dense_mark;
     if (count < dense_mark) file_->fail("the matrix declares {} entries", count);
+    is_uncounted_ = index_bytes_ == 4 && count == too_many_mark;
+    if (is_uncounted_)  // a guess, until the lengths of the rows have been added up
+      return {height, width, static_cast<double>(std::max(height, width)), false, is_complex_};
     const bool is_dense = count == dense_mark;
     return {height, width,
             is_dense ? static_cast<double>(height) * static_cast<double>(width)
@@ -103,11 +108,11 @@ class PetscReader final : public Reader {
   }
 
   Declared skip_to_values() {
-    const Declared object = header();
-    if (!object.is_dense) {
-      file_->skip((static_cast<double>(object.height) + object.entries) *
-                  static_cast<double>(index_bytes_));
-    }
+    Declared object = header();
+    if (object.is_dense) return object;
+    if (is_uncounted_) object.entries = static_cast<double>(read_lengths({}, object).total);
+    const double lengths = is_uncounted_ ? 0 : static_cast<double>(object.height);
+    file_->skip((lengths + object.entries) * static_cast<double>(index_bytes_));
     return object;
   }
 
@@ -120,12 +125,15 @@ class PetscReader final : public Reader {
   Entries next_matrix(const Chooser& choose) {
     Entries entries;
     entries.declared = header();
-    const auto [height, width, count, is_dense, is_complex] = entries.declared;
-    entries.want(choose(entries.declared), *file_);
-    if (is_dense) {
-      read_dense(entries, height, width, 0);
+    Declared declared = entries.declared;
+    entries.want(choose(declared), *file_);
+    if (declared.is_dense) {
+      read_dense(entries, declared.height, declared.width, 0);
     } else {
-      read_sparse(entries, static_cast<std::int64_t>(count));
+      const Lengths lengths = read_lengths(entries.wanted, declared);
+      declared.entries = static_cast<double>(lengths.total);
+      if (is_uncounted_) choose(declared);  // which may refuse the true count
+      read_sparse(entries, lengths);
     }
     require_end_of_object();
     return entries;
@@ -161,16 +169,21 @@ class PetscReader final : public Reader {
     skip(height - end_row, row_bytes);
   }
 
-  /// The lengths of the rows that are wanted, and how many entries come before them.
+  /// The lengths of the rows that are wanted, how many entries come before them, and how many
+  /// the matrix has.
   struct Lengths {
     std::vector<std::int64_t> of_wanted;
     std::int64_t before = 0;
+    std::int64_t total = 0;
   };
 
   /// Ranks that share the rows each read their own lengths, and add them up together.
-  Lengths read_lengths(const Wanted& wanted, GlobalIndex height, std::int64_t count) {
+  Lengths read_lengths(const Wanted& wanted, const Declared& matrix) {
+    const GlobalIndex height = matrix.height;
+    const std::int64_t count = is_uncounted_ ? std::numeric_limits<std::int64_t>::max()
+                                             : static_cast<std::int64_t>(matrix.entries);
     Communicator* const ranks = wanted.shared_by;
-    const bool reads_all = ranks == nullptr && wanted.end_row > wanted.first_row;
+    const bool reads_all = ranks == nullptr && (is_uncounted_ || wanted.end_row > wanted.first_row);
     const GlobalIndex first = reads_all ? 0 : wanted.first_row;
     const GlobalIndex end = reads_all ? height : wanted.end_row;
     Lengths lengths;
@@ -191,15 +204,15 @@ class PetscReader final : public Reader {
       lengths.before = ranks->total_before(total);
       total = ranks->total(total);
     }
-    if (total != count && (reads_all || ranks != nullptr))
+    lengths.total = is_uncounted_ ? total : count;
+    if (total != lengths.total && (reads_all || ranks != nullptr))
       file_->fail("the rows have {} entries, but the header declares {}", total, count);
     return lengths;
   }
 
   /// The rows' lengths come first, then all columns, then all values.
-  void read_sparse(Entries& entries, std::int64_t count) {
-    const auto [kept_lengths, before] =
-        read_lengths(entries.wanted, entries.declared.height, count);
+  void read_sparse(Entries& entries, const Lengths& lengths) {
+    const auto& [kept_lengths, before, count] = lengths;
     skip(before, index_bytes_);
     for (GlobalIndex row = entries.wanted.first_row; const std::int64_t length : kept_lengths) {
       for (std::int64_t k = 0; k < length; ++k) {
@@ -282,6 +295,7 @@ class PetscReader final : public Reader {
   std::size_t index_bytes_;
   std::size_t real_bytes_;
   bool is_complex_;
+  bool is_uncounted_ = false;  // the last header had too_many_mark
 };
 
 }  // namespace

@@ -85,10 +85,9 @@ Wanted own_rows(const RowLayout& layout, bool zeros) {
 }
 
 template <class T>
-Entries read_vector_entries(const RowLayout& layout, const NamedInput& input) {
-  const auto [file, reader] = input.open("_b", is_complex<T>);
+Entries read_vector_entries(const RowLayout& layout, const InputFile& file, Reader& reader) {
   bool is_a_row = false;
-  Entries entries = reader->vectors([&, &file = *file](const Declared& declared) {
+  Entries entries = reader.vectors([&](const Declared& declared) {
     require_scalar_holds<T>(file, declared);
     is_a_row = declared.height == 1 && declared.width == layout.size() && layout.size() > 1;
     if (is_a_row) return all_entries;
@@ -128,28 +127,30 @@ template <class T>
 Entries load_vectors(const RowLayout& layout, const NamedInput& input) {
   Communicator& ranks = *runtime_of(layout).communicator;
   Entries entries;
-  ranks.share_errors([&] { entries = read_vector_entries<T>(layout, input); });
+  ranks.share_errors(
+      [&] { entries = input.read<T>("_b", std::bind_front(read_vector_entries<T>, layout)); });
   require_in_range<T>(input, ranks, entries, true);
   return entries;
 }
 
-/// `shape_of` may refuse what the file declares.
+/// Gives a matrix its shape, or refuses what its file declares.
+using Shaper = std::function<Shape(const InputFile&, const Reader&, const Declared&)>;
+
 template <class T>
-CsrMatrix<T> load_matrix(const Runtime& runtime, const NamedInput& input,
-                         const std::function<Shape(const InputFile&, const Declared&)>& shape_of) {
+CsrMatrix<T> load_matrix(const Runtime& runtime, const NamedInput& input, const Shaper& shape_of) {
   std::optional<Shape> shape;
   Entries entries;
-  runtime.communicator->share_errors([&] {
-    const auto [file, reader] = input.open("", is_complex<T>);
-    entries = reader->matrix([&, &file = *file](const Declared& declared) {
+  const auto read = [&](const InputFile& file, Reader& reader) {
+    return reader.matrix([&](const Declared& declared) {
       require_scalar_holds<T>(file, declared);
       require_within_limits(file, declared, runtime.communicator->size());
-      shape = shape_of(file, declared);
+      shape = shape_of(file, reader, declared);
       Wanted wanted = own_rows(shape->rows, !declared.is_dense);
       if (!state_of(shape->rows).natural_row) wanted.shared_by = runtime.communicator.get();
       return wanted;
     });
-  });
+  };
+  runtime.communicator->share_errors([&] { entries = input.read<T>("", read); });
   require_in_range<T>(input, *runtime.communicator, entries, false);
   // NOLINTBEGIN(bugprone-unchecked-optional-access): a reader always calls its chooser
   if constexpr (std::is_same_v<T, double>) {
@@ -163,13 +164,16 @@ CsrMatrix<T> load_matrix(const Runtime& runtime, const NamedInput& input,
   // NOLINTEND(bugprone-unchecked-optional-access)
 }
 
-int stored_block_size(const Runtime& runtime, const NamedInput& input, const Declared& matrix) {
-  const int size = input.block_size("-matload_block_size");
-  if (size == 0 || (matrix.height % size == 0 && matrix.width % size == 0))
-    return std::max(size, 1);
-  runtime.warn(
-      fmt::format("{}.info was not used: its block size of {} does not divide the {} x {} matrix",
-                  input.name(), size, matrix.height, matrix.width));
+int stored_block_size(const Runtime& runtime, const NamedInput& input, const Reader& reader,
+                      const Declared& matrix) {
+  const bool is_inside = reader.block_size() > 0;
+  const GlobalIndex size =
+      is_inside ? reader.block_size() : input.block_size("-matload_block_size");
+  if (size == 0 || matrix.height == 0) return 1;
+  if (matrix.height % size == 0 && matrix.width % size == 0) return static_cast<int>(size);
+  runtime.warn(fmt::format(
+      "{}{} was not used: its block size of {} does not divide the {} x {} matrix", input.name(),
+      is_inside ? "'s ISTL_STRUCT" : ".info", size, matrix.height, matrix.width));
   return 1;
 }
 
@@ -195,11 +199,14 @@ CsrMatrix<T> read_matrix(const Context& context, const std::filesystem::path& pa
   const Event event(*runtime.device, "MatLoad", Event::whole_scope);
   const int given = read_block_size(context.options());
   const NamedInput input(runtime, path);
-  return load_matrix<T>(runtime, input, [&](const InputFile& /*file*/, const Declared& declared) {
-    const int block_size = given > 0 ? given : stored_block_size(runtime, input, declared);
-    return Shape(RowLayout(context, declared.height, block_size),
-                 RowLayout(context, declared.width, block_size));
-  });
+  return load_matrix<T>(
+      runtime, input,
+      [&](const InputFile& /*file*/, const Reader& reader, const Declared& declared) {
+        const int block_size =
+            given > 0 ? given : stored_block_size(runtime, input, reader, declared);
+        return Shape(RowLayout(context, declared.height, block_size),
+                     RowLayout(context, declared.width, block_size));
+      });
 }
 
 template <class T>
@@ -212,7 +219,8 @@ CsrMatrix<T> read_matrix_like(const Shape& shape, const std::filesystem::path& p
       reject("a matrix can't be read into the layout of a grid that is split into boxes");
   }
   return load_matrix<T>(
-      runtime, NamedInput(runtime, path), [&](const InputFile& file, const Declared& declared) {
+      runtime, NamedInput(runtime, path),
+      [&](const InputFile& file, const Reader& /*reader*/, const Declared& declared) {
         if (declared.height == shape.rows.size() && declared.width == shape.columns.size())
           return shape;
         file.fail("the matrix is {} x {} where {} x {} is needed", declared.height, declared.width,
@@ -256,11 +264,12 @@ Vector<T> read_coordinates(const Context& context, const std::filesystem::path& 
   Entries entries;
   GlobalIndex axes = 0;
   runtime.communicator->share_errors([&] {
-    const auto [file, reader] = input.open("_coord", is_complex<T>);
-    entries = reader->table([&, &file = *file](const Declared& declared) {
-      require_scalar_holds<T>(file, declared);
-      require_within_limits(file, declared, context.ranks());
-      return all_entries;
+    entries = input.read<T>("_coord", [&](const InputFile& file, Reader& reader) {
+      return reader.table([&](const Declared& declared) {
+        require_scalar_holds<T>(file, declared);
+        require_within_limits(file, declared, context.ranks());
+        return all_entries;
+      });
     });
     // PETSc keeps them in one vector, node after node.
     const auto [height, width, count, is_dense, is_complex] = entries.declared;

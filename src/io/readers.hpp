@@ -1,7 +1,7 @@
 #pragma once
 
-// Each rank keeps the entries in its own rows. It reads only those of a PETSc file, and the whole
-// of any other.
+// Each rank keeps the entries in its own rows. It reads only those of a PETSc file, only their
+// parts of hypre's files, and the whole of any other.
 
 #include <algorithm>
 #include <cstdint>
@@ -119,6 +119,9 @@ class Reader {
 
   /// The same, where no column can be taken for anything but numbers.
   virtual Entries table(const Chooser& choose) { return vectors(choose); }
+
+  /// The size of the matrix's square blocks; 0 if the file does not give one.
+  virtual GlobalIndex block_size() const { return 0; }
 };
 
 /// What a PETSc file does not say of its values.
@@ -135,5 +138,9 @@ std::unique_ptr<Reader> harwell_boeing_reader(InputFile& file);
 
 /// For all that the others leave.
 std::unique_ptr<Reader> columns_reader(InputFile& file);
+
+/// For the files that hypre_parts() finds.
+std::unique_ptr<Reader> hypre_reader(std::vector<std::filesystem::path> parts,
+                                     ProgressLine* progress);
 
 }  // namespace krait::detail
