@@ -2,6 +2,7 @@
 
 #include <array>
 #include <filesystem>
+#include <map>
 #include <sstream>
 #include <string>
 
@@ -199,6 +200,76 @@ TEST(SolveToolOutput, AFullDiskIsAnError) {
     EXPECT_EQ(run.status, 2) << rest;
     EXPECT_THAT(run.err, HasSubstr("can't write")) << rest;
   }
+}
+
+/// Runs the tool in the scratch folder.
+Outcome run_in(const Scratch& scratch, const std::string& options) {
+  const std::string tool = std::filesystem::absolute(built("tools/krait-solve"));
+  return run_in_shell("cd " + scratch.path(" && ") + tool + " -device cpu " + options);
+}
+
+std::map<std::string, std::string> files_in(const Scratch& scratch) {
+  std::map<std::string, std::string> files;
+  for (const auto& entry : std::filesystem::directory_iterator(scratch.path("")))
+    files[entry.path()] = contents_of(entry.path());
+  return files;
+}
+
+TEST(SolveToolOutput, ReplacesNoInputAndNoOtherOutput) {
+  const Scratch scratch;
+  scratch.file("a", "1 1 2\n");
+  scratch.file("a.info", "-matload_block_size 1\n");
+  scratch.file("v", "6\n");
+  scratch.file("h.00000", "0 0 0 0\n0 0 1\n");
+  scratch.file("h.00001", "1 1 1 1\n1 1 1\n");
+  scratch.file("system",
+               market("coordinate real general", "%%AMGX rhs solution\n1 1 1\n1 1 2\n6\n3\n"));
+  std::filesystem::create_symlink("a", scratch.path("link"));
+  std::filesystem::create_symlink("new", scratch.path("dangling"));
+  std::filesystem::create_hard_link(scratch.path("a"), scratch.path("twin"));
+  const auto before = files_in(scratch);
+  for (const char* options :
+       {"-A a -o a", "-A link -o_matrix ./a", "-A a -o link", "-A a -ksp_monitor :twin",
+        "-A a -o a.info", "-A - -o a < a", "-A a -b v -o v", "-A a -coordinates v -log_view :v",
+        "-A a -x0 v -o_matrix v", "-A a -x0 v -sub_ksp_view :v::append",
+        "-A a -x0 system -o system", "-A h -o h.00001", "-A h.00001 -o h.00000",
+        "-A a -o new -o_matrix dangling", "-A a -o new -log_view json:new",
+        "-A a -ksp_monitor :new -log_view :new"}) {
+    const Outcome run = run_in(scratch, options);
+    EXPECT_EQ(run.status, 2) << options;
+    EXPECT_THAT(run.err, HasSubstr("would overwrite")) << options;
+    ASSERT_EQ(files_in(scratch), before) << options;
+  }
+}
+
+TEST(SolveToolOutput, MayReplaceTheFirstGuessAndShareALog) {
+  const Scratch scratch;
+  scratch.file("a", "1 1 2\n");
+  scratch.file("x", "6\n");
+  const Outcome run = run_in(scratch,
+                             "-A a -x0 x -o x -ksp_monitor :log -ksp_view :log "
+                             "-o_matrix /dev/null -log_view :/dev/null");
+  EXPECT_EQ(run.status, 0) << run.err;
+  EXPECT_EQ(contents_of(scratch.path("x")), market("array real general", "1 1\n1\n"));
+}
+
+TEST(SolveToolOutput, IsNotWrittenUnderTheNameOfAnotherFormat) {
+  const Scratch scratch;
+  scratch.file("a", "1 1 2\n");
+  for (const char* output : {"-o x.mat", "-o x.NPY", "-o_matrix m.npz", "-o x.csv.gz"}) {
+    const Outcome run = run_in(scratch, std::string("-A a ") + output);
+    EXPECT_EQ(run.status, 2) << output;
+    EXPECT_THAT(run.err, HasSubstr("this program writes no")) << output;
+  }
+  EXPECT_EQ(files_in(scratch).size(), 1);
+}
+
+TEST(SolveToolInput, ALastNumberThatMayBeCutGetsAWarning) {
+  const Scratch scratch;
+  scratch.file("a", "1 1 2.5");
+  const Outcome run = run_in(scratch, "-A a");
+  EXPECT_EQ(run.status, 0);
+  EXPECT_THAT(run.err, HasSubstr("a ends without a line break"));
 }
 
 TEST(SolveToolInput, WhatIsLeftOutGetsAWarning) {

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 #include <optional>
+#include <string>
 #include <vector>
 
 #include <krait/context.hpp>
@@ -30,7 +31,7 @@ KRAIT_API FileContents inspect_file(const Context& context, const std::filesyste
 KRAIT_API bool holds_complex_values(const Context& context, const std::filesystem::path& path);
 
 /// Reads any of the formats, gzipped or not, whatever the file's name. The rows are split evenly
-/// over the ranks, in blocks of -mat_block_size, or of the size in PETSc's .info file.
+/// over the ranks, in blocks of -mat_block_size, or of the size that comes with the file.
 template <class T = double>
 KRAIT_API CsrMatrix<T> read_matrix(const Context& context, const std::filesystem::path& path);
 
@@ -59,6 +60,18 @@ KRAIT_API Vector<T> read_coordinates(const Context& context, const std::filesyst
 
 /// Throws if the file could not be written. Call it before a long solve.
 KRAIT_API void require_writable(const Context& context, const std::filesystem::path& path);
+
+/// A file, and the option that names it in messages. An empty path stands for no file.
+struct NamedFile {
+  std::string option;
+  std::filesystem::path path;
+};
+
+/// Throws if an output would replace an input or another output, by any path. It also counts the
+/// files of Krait's own options, such as -options_file and -ksp_monitor, so call it before you make
+/// a solver.
+KRAIT_API void require_separate_files(const Context& context, const std::vector<NamedFile>& inputs,
+                                      const std::vector<NamedFile>& outputs);
 
 /// A complex matrix that is exactly Hermitian is written as such, by its lower triangle.
 template <class T>

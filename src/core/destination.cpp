@@ -7,6 +7,7 @@
 
 #include "core/communicator.hpp"
 #include "core/errors.hpp"
+#include "core/file_conflicts.hpp"
 #include "core/internals.hpp"
 #include "core/option_database.hpp"
 #include "core/output_file.hpp"
@@ -32,8 +33,10 @@ std::optional<Destination> read_destination(const Options& options, Communicator
   if (destination.file.empty()) return destination;
 
   communicator.share_errors([&] {
+    if (communicator.rank() != 0) return;
+    require_no_conflict(options);
     try {
-      if (communicator.rank() == 0) OutputFile::require_writable(destination.file);
+      OutputFile::require_writable(destination.file);
     } catch (const Error& error) {
       fail(error.kind(), "{}: {}", given->name, error.what());
     }

@@ -33,12 +33,12 @@ int descriptor_named(const fs::path& path) {
   return static_cast<int>(std::strtol(path.filename().c_str(), nullptr, 10));
 }
 
-bool is_stream(const fs::path& path) {
+}  // namespace
+
+bool OutputFile::is_stream(const fs::path& path) {
   std::error_code missing;
   return descriptor_named(path) >= 0 || fs::is_other(path, missing) || path.parent_path() == "/dev";
 }
-
-}  // namespace
 
 void OutputFile::Close::operator()(gzFile_s* file) const { gzclose(file); }
 

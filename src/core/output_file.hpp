@@ -17,6 +17,9 @@ class OutputFile {
  public:
   explicit OutputFile(std::filesystem::path path);
 
+  /// Whether it is a pipe, a device or an open descriptor, of which writing replaces nothing.
+  static bool is_stream(const std::filesystem::path& path);
+
   static void require_writable(const std::filesystem::path& path);
 
   /// A failure to write is reported by commit().

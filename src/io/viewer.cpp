@@ -9,6 +9,7 @@
 #include <fmt/ranges.h>
 
 #include "core/errors.hpp"
+#include "core/file_conflicts.hpp"
 #include "core/internals.hpp"
 #include "core/option_database.hpp"
 #include "core/text.hpp"
@@ -52,9 +53,10 @@ Viewer::Viewer(const Runtime& runtime, const Options& options, std::string_view 
   const bool is_stderr = file == "stderr" || file == "/dev/stderr";
   file_ = is_stderr ? "/dev/stderr" : std::filesystem::absolute(file).lexically_normal();
   runtime.communicator->share_errors([&] {
+    if (runtime.communicator->rank() != 0) return;
+    require_no_conflict(options);
     try {
-      if (runtime.communicator->rank() == 0)
-        runtime.output->begin(file_, !is_stderr && mode != "append");
+      runtime.output->begin(file_, !is_stderr && mode != "append");
     } catch (const Error& error) {
       fail(error.kind(), "{}: {}", given->name, error.what());
     }

@@ -11,7 +11,9 @@
 
 #include <krait/io.hpp>
 
+#include "core/file_conflicts.hpp"
 #include "core/output_file.hpp"
+#include "io/input.hpp"
 #include "io/readers.hpp"
 #include "io/shared_file.hpp"
 #include "matrix/sparse_matrix.hpp"
@@ -170,6 +172,23 @@ void write_petsc_vectors(const fs::path& path, std::span<const Vector<T>> vector
 void require_writable(const Context& context, const std::filesystem::path& path) {
   detail::state_of(context).communicator->share_errors([&] {
     if (context.rank() == 0) detail::OutputFile::require_writable(path);
+  });
+}
+
+void require_separate_files(const Context& context, const std::vector<NamedFile>& inputs,
+                            const std::vector<NamedFile>& outputs) {
+  using enum detail::FileUse::Kind;
+  detail::state_of(context).communicator->share_errors([&] {
+    if (context.rank() != 0) return;
+    std::vector<detail::FileUse> uses;
+    for (const auto& [option, path] : inputs) {
+      if (path.empty()) continue;
+      for (const std::filesystem::path& file : detail::files_of_input(path))
+        uses.push_back({.option = option, .path = file, .kind = read});
+    }
+    for (const auto& [option, path] : outputs)
+      uses.push_back({.option = option, .path = path, .kind = replaced});
+    detail::require_no_conflict(context.options(), std::move(uses));
   });
 }
 

@@ -69,7 +69,9 @@ def draw(arguments: argparse.Namespace) -> Figure:
 
 def main(argv: list[str] | None = None) -> int:
     arguments = make_parser().parse_args(argv)
+    inputs = arguments.logs if arguments.command == "history" else [arguments.file]
     try:
+        output.require_separate(arguments.output, inputs)
         with matplotlib.style.context(Path(__file__).with_name("krait.mplstyle")):
             output.save(draw(arguments), arguments.output)
     except InputError as error:

@@ -8,6 +8,14 @@ from matplotlib.figure import Figure
 from . import InputError
 
 
+def require_separate(path: Path, inputs: list[str]) -> None:
+    """Refuses a picture that would replace one of the files that it is drawn from."""
+    for name in inputs:
+        source = Path("/dev/stdin" if name == "-" else name)
+        if path.exists() and source.exists() and path.samefile(source):
+            raise InputError(f"cannot write {path}: it is also an input")
+
+
 def save(figure: Figure, path: Path) -> None:
     formats = figure.canvas.get_supported_filetypes()
     if path.suffix[1:].lower() not in formats:

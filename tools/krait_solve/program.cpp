@@ -1,10 +1,7 @@
 #include "krait_solve/program.hpp"
 
-#include <unistd.h>
-
 #include <algorithm>
 #include <chrono>
-#include <filesystem>
 #include <iostream>
 #include <string>
 #include <utility>
@@ -14,6 +11,7 @@
 
 #include <krait/krait.hpp>
 
+#include "krait_solve/outputs.hpp"
 #include "krait_solve/system.hpp"
 
 namespace {
@@ -47,13 +45,6 @@ void show(const krait::Context& context, const krait::SolveResult& result, doubl
   if (!result.converged() && context.rank() == 0) {
     std::cerr << "The solve did not converge: " << to_string(result.reason) << '\n';
   }
-}
-
-template <class Object>
-void write(const std::filesystem::path& path, const Object& object) {
-  if (path.empty()) return;
-  const bool binary = (path.extension() == ".gz" ? path.stem() : path).extension() == ".bin";
-  binary ? krait::write_petsc_binary(path, object) : krait::write_matrix_market(path, object);
 }
 
 /// The solver's options are listed once there is a solver, so this makes one of no rows.
@@ -114,26 +105,17 @@ int solve(const krait::Context& context, const Request& request, const Survey& s
   return converged ? 0 : 1;
 }
 
-/// A file on standard output must be all that is there, so the rest moves to standard error.
-void keep_standard_output_for(std::filesystem::path& path) {
-  if (path != "-" && path != "/dev/stdout") return;
-  static const int own = dup(STDOUT_FILENO);
-  dup2(STDERR_FILENO, STDOUT_FILENO);
-  path = fmt::format("/dev/fd/{}", own);
-}
-
 }  // namespace
 
 int solve_from_files(const krait::Context& context) {
   Request request(context);
   if (context.wants_help()) return list_options(context);
   if (request.matrix.empty()) refuse(fmt::format("-A is missing; try -help\n{}", usage));
-  for (std::filesystem::path* path : {&request.output, &request.matrix_output}) {
-    keep_standard_output_for(*path);
-    if (!path->empty()) krait::require_writable(context, *path);
-  }
+  prepare_output(context, "-o", request.output);
+  prepare_output(context, "-o_matrix", request.matrix_output);
   Stopwatch watch(context);
   const Survey survey(context, request);
+  protect_inputs(context, request, survey);
   if (request.precision == "auto") request.precision = survey.is_complex() ? "z" : "d";
   return with_precision(request.precision,
                         [&]<class T>(T) { return solve<T>(context, request, survey, watch); });

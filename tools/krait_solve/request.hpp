@@ -12,6 +12,23 @@ inline void warn(const krait::Context& context, const std::string& line) {
   if (context.rank() == 0) std::cerr << "warning: " << line << '\n';
 }
 
+// The wheel's krait-solve converts the files of NumPy and MATLAB, and passes the names of Matrix
+// Market copies. Beside COPY it puts COPY.original, a link to the user's file, and for a matrix
+// that comes with a right-hand side, COPY.b.
+
+/// The file that the user named.
+inline std::filesystem::path original_of(const std::filesystem::path& file) {
+  std::error_code is_no_copy;
+  const std::filesystem::path original =
+      std::filesystem::read_symlink(file.string() + ".original", is_no_copy);
+  return file.empty() || is_no_copy ? file : original;
+}
+
+/// The file that holds whatever vectors come with the matrix of `file`.
+inline std::string vectors_with(const std::string& file) {
+  return original_of(file) != file && std::filesystem::exists(file + ".b") ? file + ".b" : file;
+}
+
 /// The tool's own options. A file that is not given is empty.
 struct Request {
   explicit Request(const krait::Context& context)

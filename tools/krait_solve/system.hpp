@@ -19,8 +19,8 @@ class Survey {
  public:
   Survey(const krait::Context& context, const Request& request) {
     for (const std::string& file :
-         {request.matrix, request.rhs, request.guess, request.to_precondition, request.null_space,
-          request.near_null_space}) {
+         {request.matrix, request.rhs.empty() ? vectors_with(request.matrix) : "", request.rhs,
+          request.guess, request.to_precondition, request.null_space, request.near_null_space}) {
       if (contents_.contains(file)) continue;
       const bool can_look = file == "-" || std::filesystem::is_regular_file(file);
       contents_[file] = can_look ? krait::inspect_file(context, file) : krait::FileContents();
@@ -77,9 +77,11 @@ class System {
   void read_vectors() {
     // Without -b, a PETSc file's vectors may be anything.
     const krait::FileContents& own = survey_->of(request_->matrix);
-    const bool takes_own =
-        request_->rhs.empty() && own.vectors_after_matrix > 0 && !own.is_petsc_binary;
-    const std::string& file = takes_own ? request_->matrix : request_->rhs;
+    const std::string own_file = vectors_with(request_->matrix);
+    const bool has_own =
+        own_file != request_->matrix || (own.vectors_after_matrix > 0 && !own.is_petsc_binary);
+    const bool takes_own = request_->rhs.empty() && has_own;
+    const std::string& file = takes_own ? own_file : request_->rhs;
     if (!file.empty()) b = krait::read_vectors<T>(layout_of_b(), file);
     if (b.empty() && !request_->rhs.empty()) refuse(fmt::format("-b: {} holds no vector", file));
     if (takes_own && !b.empty()) context_->print_line("Right-hand side: that of the matrix's file");
