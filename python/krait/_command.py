@@ -1,88 +1,63 @@
-"""The wheel's krait-solve, which also reads the .npy, .npz and .mat files that SciPy writes."""
+"""The wheel's krait-solve, which also reads and writes .npy, .npz and .mat files."""
 
 import os
 import re
 import signal
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from krait import _core
 
-# For each option that names a file, the array to take from a file that has several.
-USUAL_NAMES = {
-    "-A": "A",
-    "-b": "b",
-    "-P": "P",
-    "-x0": "x0",
-    "-null_space": "null_space",
-    "-near_null_space": "near_null_space",
-    "-coordinates": "coordinates",
-}
+if TYPE_CHECKING:
+    from krait._copies import Copy
+
+INPUTS = ("-A", "-b", "-P", "-x0", "-null_space", "-near_null_space", "-coordinates")
+OUTPUTS = ("-o", "-o_matrix")
+ARRAY_FILE = re.compile(r"(.*\.(?:np[yz]|mat))(?::(\w+))?", re.DOTALL | re.IGNORECASE)
 
 
-def _arrays_in(path: Path) -> dict[str, Any]:
-    import numpy as np
-    import scipy.io
-    import scipy.sparse
-
-    if path.suffix == ".npy":
-        return {path.stem: np.load(path)}
-    if path.suffix == ".npz":
-        with np.load(path) as archive:
-            return {"A": scipy.sparse.load_npz(path)} if "format" in archive else dict(archive)
-    found = scipy.io.loadmat(path)
-    if "Problem" in found:  # as the SuiteSparse collection has it
-        found = {name: found["Problem"][name][0, 0] for name in found["Problem"].dtype.names}
-    return {
-        name: array
-        for name, array in found.items()
-        if getattr(array, "dtype", np.dtype("O")).kind in "biufc"
-    }
+@contextmanager
+def _reporting(copy: "Copy") -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:  # NumPy and SciPy raise many kinds
+        print(f"error: {copy.option} {copy.original}: {error}", file=sys.stderr)
+        sys.exit(2)
 
 
-def _convert(option: str, word: str, folder: Path) -> str:
-    """The name of a Matrix Market file with the same array. `word` is FILE, or FILE:NAME."""
-    parts = re.fullmatch(r"(.*\.(?:np[yz]|mat))(?::(\w+))?", word, re.DOTALL)
-    if not parts:
-        return word
-    path = Path(parts[1])
-    with path.open("rb") as file:
-        if path.suffix == ".mat" and file.read(6) != b"MATLAB":
-            return word  # PETSc's users call its binary files so too
-    import scipy.io
-    import scipy.sparse
+def _use_copies(words: list[str], folder: Path) -> "dict[str, Copy]":
+    """Puts the name of a copy in the place of each file of NumPy or MATLAB."""
+    # The last of an option counts, and it may have two dashes.
+    places = {re.sub("^--", "-", word): place + 1 for place, word in enumerate(words[:-1])}
+    copies: dict[str, Copy] = {}
+    for option in (*INPUTS, *OUTPUTS):
+        if option not in places or not (parts := ARRAY_FILE.fullmatch(words[places[option]])):
+            continue
+        from krait import _copies  # SciPy takes a while to import
 
-    arrays = _arrays_in(path)
-    name = parts[2] or (next(iter(arrays)) if len(arrays) == 1 else USUAL_NAMES[option])
-    if name not in arrays:
-        raise ValueError(f"it has no array named {name}; add :NAME for one of {', '.join(arrays)}")
-    array = arrays[name]
-    if option in ("-A", "-P"):
-        array = scipy.sparse.coo_array(array)
-    elif array.ndim == 1 or array.shape[0] == 1:  # MATLAB has vectors as rows
-        array = array.reshape(-1, 1)
-    converted = folder / f"{option[1:]} from {path.name}.mtx"  # as messages will name it
-    scipy.io.mmwrite(
-        converted, array.astype(complex if array.dtype.kind == "c" else float), symmetry="general"
-    )
-    return str(converted)
+        copy = _copies.Copy(option, Path(parts[1]), parts[2], folder)
+        with _reporting(copy):
+            if option in OUTPUTS:
+                copy.check_output(copies.get("-x0"))
+            elif not copy.read_original():
+                continue
+            words[places[option]] = copy.link()
+        copies[option] = copy
+    return copies
 
 
 def main() -> int:
     words = ["krait-solve", *sys.argv[1:]]
     with tempfile.TemporaryDirectory() as folder:
-        for place in range(1, len(words) - 1):
-            if words[place] == "-o" and words[place + 1].endswith((".npy", ".npz")):
-                print("error: -o writes Matrix Market or PETSc binary files", file=sys.stderr)
-                return 2
-            if words[place] not in USUAL_NAMES:
-                continue
-            try:
-                words[place + 1] = _convert(words[place], words[place + 1], Path(folder))
-            except Exception as error:  # the readers raise many kinds
-                print(f"error: {words[place]} {words[place + 1]}: {error}", file=sys.stderr)
-                return 2
-        signal.signal(signal.SIGINT, signal.SIG_DFL)
-        return _core.run_krait_solve([os.fsencode(word) for word in words])
+        copies = _use_copies(words, Path(folder))
+        handler = signal.signal(signal.SIGINT, signal.SIG_DFL)
+        status = _core.run_krait_solve([os.fsencode(word) for word in words])
+        signal.signal(signal.SIGINT, handler)
+        for copy in (copies[option] for option in OUTPUTS if option in copies):
+            with _reporting(copy):
+                copy.write_original()
+        return status

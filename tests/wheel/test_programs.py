@@ -63,6 +63,71 @@ def test_krait_solve_names_what_is_wrong():
         assert words in done.stderr
 
 
+def krait_solve(options):
+    return run(BIN / "krait-solve", "-pc_type", "lu", *options.split())
+
+
+@pytest.mark.parametrize("version", ["4", "5"])
+def test_krait_solve_takes_the_b_that_comes_with_a_matrix(version, rng):
+    A, b = poisson(3, wind=np.pi), rng.standard_normal(9)
+    scipy.io.savemat("system.mat", {"A": A, "b": b}, format=version)
+    assert krait_solve("-A system.mat -o x.npy").returncode == 0
+    assert residual(A, np.load("x.npy"), b) < 1e-14
+
+
+def test_krait_solve_reads_a_petsc_file_named_mat():
+    sizes = np.array([1211216, 1, 1, 1, 1, 0], ">i8")
+    Path("A.mat").write_bytes(sizes.tobytes() + np.array(2, ">f8").tobytes())
+    assert krait_solve("-A A.mat").returncode == 0
+
+
+def test_krait_solve_writes_the_format_that_a_name_promises(rng):
+    A, b = poisson(3, wind=1 / 3), rng.standard_normal((9, 2)) + 1j
+    np.savez("system.npz", A=A.toarray(), b=b)
+    assert krait_solve("-A system.npz -o x.mat -o_matrix m.npz").returncode == 0
+    assert krait_solve("-A system.npz --o x.npz:u -o_matrix m.mat").returncode == 0
+    for x in scipy.io.loadmat("x.mat")["x"], np.load("x.npz")["u"]:
+        assert residual(A, x, b) < 1e-14
+    for matrix in sp.load_npz("m.npz"), scipy.io.loadmat("m.mat")["A"]:
+        np.testing.assert_array_equal(matrix.toarray(), A.toarray())
+
+
+def test_krait_solve_loses_no_array():
+    A, ones = poisson(2), np.ones(4)
+    scipy.io.savemat("d.mat", {"A": A, "b": ones})
+    scipy.io.savemat("noted.mat", {"x0": ones, "note": "mine"})
+    sp.save_npz("A.npz", A)
+    np.save("b.npy", ones)
+    before = {path: path.read_bytes() for path in Path().iterdir()}
+    for options, cause in [
+        ("-A d.mat -b d.mat -o d.mat", "would lose the file's A, b"),
+        ("-A A.npz -x0 noted.mat -o noted.mat", "would lose the file's note"),
+        ("-A A.npz -o_matrix ./A.npz", "which -A reads"),
+        ("-A A.npz -b b.npy -o b.npy", "which -b reads"),
+        ("-A d.mat:A -ksp_monitor :d.mat", "which -A reads"),
+        ("-A A.npz -o new.mat -o_matrix new.mat", "also writes"),
+        ("-A A.npz -o no/x.npy", "can't write"),
+    ]:
+        done = krait_solve(options)
+        assert done.returncode == 2
+        assert cause in done.stderr
+        assert {path: path.read_bytes() for path in Path().iterdir()} == before
+
+
+def test_krait_solve_replaces_a_first_guess_under_its_name():
+    sp.save_npz("A.npz", poisson(2))
+    np.savez("guess.npz", u=np.zeros(4))
+    assert krait_solve("-A A.npz -x0 guess.npz:u -o guess.npz").returncode == 0
+    np.testing.assert_allclose(np.load("guess.npz")["u"], 1)
+
+
+def test_krait_plot_keeps_its_input():
+    log = "  0 KSP Residual norm 1.000000000000e+00\n"
+    Path("log.svg").write_text(log)
+    assert run(BIN / "krait-plot", "history", "log.svg", "-o", "./log.svg").returncode == 2
+    assert Path("log.svg").read_text() == log
+
+
 def test_krait_plot_draws_a_history():
     sp.save_npz("A.npz", poisson(9))
     Path("log").write_text(run(BIN / "krait-solve", "-A", "A.npz", "-ksp_monitor").stdout)
