@@ -159,6 +159,7 @@ krait_add_group(krait_objects runtime COLD
   core/report.cpp
   core/report_json.cpp
   core/report_text.cpp
+  core/shared_library.cpp
   core/text.cpp
   core/text_output.cpp
   core/world.cpp

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "backend/cuda/nccl_library.hpp"
 #include "backend/cuda/nccl_link.hpp"
 #include "core/errors.hpp"
 
@@ -13,7 +14,7 @@ std::shared_ptr<Link> open_nccl_if_it_suits(const Runtime& runtime) {
   if constexpr (built_with_cuda) {
     Communicator& ranks = *runtime.communicator;
     if (ranks.any(ranks.is_shared_on_node(identity_of_gpu(*runtime.device))) ||
-        ranks.any(!has_nccl()))
+        ranks.any(nccl::library().is_absent()))
       return nullptr;
     try {
       return make_nccl_link(ranks, runtime.device);
@@ -39,7 +40,9 @@ std::shared_ptr<Link> open_link(const Runtime& runtime) {
 
   if (!all_have_gpus) reject("-comm_type nccl needs a GPU on every rank");
   if constexpr (built_with_cuda) {
-    if (ranks.any(!has_nccl())) reject("-comm_type nccl: libnccl.so.2 was not found");
+    ranks.share_errors([] {
+      if (!has_nccl()) reject("-comm_type nccl: {}", nccl::library().failure());
+    });
     try {
       return make_nccl_link(ranks, runtime.device);
     } catch (const Error& error) {

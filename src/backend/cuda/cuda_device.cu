@@ -1,7 +1,7 @@
 #include "backend/cuda/cuda_device.hpp"
 
 #include <cuda.h>
-#include <dlfcn.h>
+#include <pthread.h>
 
 #include <cstdint>
 #include <limits>
@@ -11,6 +11,7 @@
 #include "backend/cuda/status.cuh"
 #include "backend/host_memory.hpp"
 #include "core/errors.hpp"
+#include "core/shared_library.hpp"
 
 namespace krait::detail {
 
@@ -29,6 +30,18 @@ std::vector<const void*>& kernels_to_preload() {
   static std::vector<const void*> kernels;
   return kernels;
 }
+
+bool was_forked_from_cuda = false;
+
+void require_no_fork() {
+  if (!was_forked_from_cuda) return;
+  fail(Error::Kind::device,
+       "the GPU can't be used in a process that was forked after CUDA had started. Start the "
+       "process with spawn, as by multiprocessing.get_context(\"spawn\") in Python or by "
+       "posix_spawn(), or solve there with -device cpu");
+}
+
+SharedLibrary driver_library() { return {"libcuda.so.1", Error::Kind::device}; }
 
 int attribute(cudaDeviceAttr which, int number) {
   int value = 0;
@@ -51,8 +64,8 @@ int current_gpu() {
 
 /// The runtime can't tell a thread that has chosen GPU 0 from one that has chosen none.
 bool has_current_context() {
-  static auto* const get = reinterpret_cast<decltype(&cuCtxGetCurrent)>(
-      dlsym(dlopen("libcuda.so.1", RTLD_LAZY), "cuCtxGetCurrent"));
+  static auto* const get =
+      reinterpret_cast<decltype(&cuCtxGetCurrent)>(driver_library().find("cuCtxGetCurrent"));
   CUcontext context = nullptr;
   return get != nullptr && get(&context) == CUDA_SUCCESS && context != nullptr;
 }
@@ -73,15 +86,31 @@ cudaMemPool_t make_pool(int number) {
 
 }  // namespace
 
-// These run in destructors, and fail only on a device that has already failed and said so.
-void CudaDevice::Destroy::operator()(CUstream_st* stream) const { cudaStreamDestroy(stream); }
-void CudaDevice::Destroy::operator()(CUevent_st* event) const { cudaEventDestroy(event); }
-void CudaDevice::Destroy::operator()(CUmemPoolHandle_st* pool) const { cudaMemPoolDestroy(pool); }
-void CudaDevice::Destroy::operator()(std::byte* memory) const { cudaFree(memory); }
+bool CudaDevice::is_lost_to_fork() { return was_forked_from_cuda; }
 
-CudaDevice::~CudaDevice() { cudaStreamSynchronize(stream()); }
+// These run in destructors, and fail only on a device that has already failed and said so.
+void CudaDevice::Destroy::operator()(CUstream_st* stream) const {
+  if (!is_lost_to_fork()) cudaStreamDestroy(stream);
+}
+
+void CudaDevice::Destroy::operator()(CUevent_st* event) const {
+  if (!is_lost_to_fork()) cudaEventDestroy(event);
+}
+
+void CudaDevice::Destroy::operator()(CUmemPoolHandle_st* pool) const {
+  if (!is_lost_to_fork()) cudaMemPoolDestroy(pool);
+}
+
+void CudaDevice::Destroy::operator()(std::byte* memory) const {
+  if (!is_lost_to_fork()) cudaFree(memory);
+}
+
+CudaDevice::~CudaDevice() {
+  if (!is_lost_to_fork()) cudaStreamSynchronize(stream());
+}
 
 void CudaDevice::release_on_device(void* memory) noexcept {
+  if (is_lost_to_fork()) return;
   if (pool_) {
     cudaFreeAsync(memory, stream());
   } else {
@@ -90,11 +119,13 @@ void CudaDevice::release_on_device(void* memory) noexcept {
 }
 
 void CudaDevice::release_pinned(Memory side, void* memory) noexcept {
+  if (is_lost_to_fork()) return;
   cudaStreamSynchronize(stream());  // a queued kernel or copy may still use it
   side == Memory::host ? cudaFreeHost(memory) : cudaFree(memory);
 }
 
 CudaDevice::Current::Current(const CudaDevice& device) {
+  require_no_fork();
   const int current = current_gpu();
   const bool has_chosen = has_current_context();  // a new thread sees no arrays until it has
   if (has_chosen && current == device.number_) return;
@@ -107,20 +138,27 @@ CudaDevice::Current::~Current() {
 }
 
 CudaDevice::Census CudaDevice::census() {
+  require_no_fork();
   int gpus = 0;
   int current = 0;
   cudaError_t status = cudaGetDeviceCount(&gpus);
   if (status == cudaSuccess) status = cudaGetDevice(&current);
-  if (status == cudaSuccess)
+  if (status == cudaSuccess) {
+    [[maybe_unused]] static const int registered =
+        pthread_atfork(nullptr, nullptr, [] { was_forked_from_cuda = true; });
     return {.gpus = gpus, .current = current, .why_none = "CUDA finds no GPU"};
+  }
   static_cast<void>(cudaGetLastError());
   int driver = 0;
   const bool has_driver = cudaDriverGetVersion(&driver) == cudaSuccess && driver > 0;
   // A driver that loads but gives no version is broken, or is the toolkit's stub.
-  const bool is_broken = !has_driver && dlopen("libcuda.so.1", RTLD_LAZY) != nullptr;
+  const bool is_broken = !has_driver && driver_library() != nullptr;
+  std::string why =
+      has_driver || is_broken ? cudaGetErrorString(status) : "no NVIDIA driver is installed";
+  if (status == cudaErrorInitializationError)  // another library may have started CUDA
+    why += ", as in a process that was forked after CUDA had started, and not made by spawn";
   return {.gpus = 0,
-          .why_none = has_driver || is_broken ? cudaGetErrorString(status)
-                                              : "no NVIDIA driver is installed",
+          .why_none = why,
           .is_faulty = has_driver ? status != cudaErrorNoDevice : is_broken};
 }
 
@@ -300,7 +338,11 @@ void CudaDevice::wait_for_fence() {
   check(cudaEventSynchronize(fence_.get()), "waiting for the GPU");
 }
 
-void CudaDevice::push_trace_range(const char* name) { nvtxRangePushA(name); }
+/// Each operation starts here, before it can touch pinned memory, which a forked child lacks.
+void CudaDevice::push_trace_range(const char* name) {
+  require_no_fork();
+  nvtxRangePushA(name);
+}
 
 void CudaDevice::pop_trace_range() { nvtxRangePop(); }
 

@@ -48,6 +48,10 @@ class CudaDevice final : public Device {
 
   static Census census();
 
+  /// Whether this process was forked from one that had started CUDA. Then no call of CUDA is safe:
+  /// each function that needs the GPU throws, and destructors leave what they hold to the parent.
+  static bool is_lost_to_fork();
+
   /// Has each GPU that is opened load the file with that kernel. Returns true.
   static bool preload(const void* kernel) noexcept;
 

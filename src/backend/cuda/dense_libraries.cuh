@@ -4,7 +4,6 @@
 // without CUDA. Their headers still give each function its type.
 
 #include <cuComplex.h>
-#include <dlfcn.h>
 
 #include <cstdint>
 #include <functional>
@@ -17,6 +16,7 @@
 
 #include "backend/cuda/cuda_device.hpp"
 #include "core/errors.hpp"
+#include "core/shared_library.hpp"
 
 namespace krait::detail {
 
@@ -48,17 +48,18 @@ class DenseLibrary {
   template <class Status, class Handle>
   DenseLibrary(std::string file, Status out_of_memory, Symbol<Status(Handle*)> create,
                Symbol<Status(Handle)> destroy, Symbol<Status(Handle, CUstream_st*)> set_stream)
-      : file_(std::move(file)),
-        out_of_memory_(out_of_memory),
-        library_(dlopen(file_.c_str(), RTLD_LAZY)) {
+      : library_(std::move(file), Error::Kind::device), out_of_memory_(out_of_memory) {
     if (library_ == nullptr) {
       fail(Error::Kind::device,
-           "dense matrices and direct solves on the GPU need the CUDA toolkit: {}", dlerror());
+           "dense matrices and direct solves on the GPU need the CUDA toolkit: {}",
+           library_.failure());
     }
     auto* const release = find(destroy);
     Handle handle = nullptr;
     check(find(create)(&handle), create.name);
-    handle_.reset(handle, release);
+    handle_.reset(handle, [release](Handle made) {
+      if (!CudaDevice::is_lost_to_fork()) release(made);
+    });
     set_stream_ = [handle, set = find(set_stream)](CUstream_st* stream) {
       return set(handle, stream);
     };
@@ -90,9 +91,7 @@ class DenseLibrary {
 
   template <class Function>
   Function* find(Symbol<Function> symbol) const {
-    void* address = dlsym(library_, symbol.name);
-    if (address == nullptr) fail(Error::Kind::device, "{} is of no use: {}", file_, dlerror());
-    return reinterpret_cast<Function*>(address);
+    return library_.function<Function>(symbol.name);
   }
 
   void check(int status, const char* function) const {
@@ -104,9 +103,8 @@ class DenseLibrary {
     fail(Error::Kind::device, "{} failed with status {}", function, status);
   }
 
-  std::string file_;
+  SharedLibrary library_;
   int out_of_memory_;
-  void* library_;  // never closed: it has registered kernels with the driver
   std::shared_ptr<void> handle_;
   std::function<int(CUstream_st*)> set_stream_;
 };

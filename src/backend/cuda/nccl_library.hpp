@@ -3,11 +3,10 @@
 // What Krait uses of the binary interface of libnccl.so.2. It is stated here, and not included, so
 // that NCCL can be installed after Krait has been built.
 
-#include <dlfcn.h>
-
 #include <array>
 
 #include "core/errors.hpp"
+#include "core/shared_library.hpp"
 
 namespace krait::detail::nccl {
 
@@ -23,17 +22,10 @@ struct UniqueId {
   bool operator==(const UniqueId&) const = default;
 };
 
-/// Null if it is not installed. It is never closed, since it has threads and kernels.
-inline void* library() {
-  static void* const loaded = dlopen("libnccl.so.2", RTLD_LAZY);
-  return loaded;
-}
-
-inline void* symbol(const char* name) {
-  void* const found = dlsym(library(), name);
-  if (found == nullptr)
-    fail(Error::Kind::communication, "libnccl.so.2 is of no use: {}", dlerror());
-  return found;
+inline const SharedLibrary& library() {
+  // It is never destroyed, since a context may outlive any static object.
+  static const auto* const loaded = new SharedLibrary("libnccl.so.2", Error::Kind::communication);
+  return *loaded;
 }
 
 /// One of its functions, which throws if it fails. A communicator is a void*.
@@ -41,13 +33,13 @@ template <class... Parameters>
 class Function {
  public:
   explicit Function(const char* name)
-      : name_(name), function_(reinterpret_cast<int (*)(Parameters...)>(symbol(name))) {}
+      : name_(name), function_(library().function<int(Parameters...)>(name)) {}
 
   void operator()(Parameters... arguments) const {
     const int status = function_(arguments...);
     if (status == 0) return;
     fail(Error::Kind::communication, "{} failed: {}", name_,
-         reinterpret_cast<const char* (*)(int)>(symbol("ncclGetErrorString"))(status));
+         library().function<const char*(int)>("ncclGetErrorString")(status));
   }
 
  private:
