@@ -131,6 +131,7 @@ krait_add_group(krait_objects cpu_kernels
   precond/fill.cpp
   precond/graph_orderings.cpp
   precond/matching.cpp
+  precond/metis_sandbox.cpp
 )
 krait_add_group(krait_objects files
   io/archive.cpp
@@ -151,6 +152,7 @@ krait_add_group(krait_objects runtime COLD
   core/communicator.cpp
   core/destination.cpp
   core/draft.cpp
+  core/loaded_file.cpp
   core/option_database.cpp
   core/options.cpp
   core/output_file.cpp

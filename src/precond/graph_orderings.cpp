@@ -13,6 +13,7 @@
 #include <utility>
 
 #include "core/errors.hpp"
+#include "precond/metis_sandbox.hpp"
 #include "vector/layout.hpp"
 
 namespace krait::detail {
@@ -98,6 +99,7 @@ std::vector<Index> order_nodes(const Graph& graph, std::string_view name) {
     std::vector<idx_t> neighbours(graph.neighbours.begin(), graph.neighbours.end());
     std::vector<idx_t> old_nodes(nodes);
     std::vector<idx_t> new_nodes(nodes);
+    const MetisSandbox sandbox;
     if (METIS_NodeND(&nodes, offsets.data(), neighbours.data(), nullptr, nullptr, old_nodes.data(),
                      new_nodes.data()) != METIS_OK)
       throw std::bad_alloc();
