@@ -128,6 +128,7 @@ krait_add_group(krait_objects cpu_kernels
   backend/cpu/product_pattern.cpp
   backend/cpu/row_runs.cpp
   backend/cpu/sparse_kernels.cpp
+  backend/cpu/threads.cpp
   precond/fill.cpp
   precond/graph_orderings.cpp
   precond/matching.cpp
@@ -169,6 +170,8 @@ krait_add_group(krait_objects runtime COLD
   backend/device.cpp
   backend/event.cpp
   backend/host_memory.cpp
+  backend/lapack.cpp
+  backend/memory_limits.cpp
   backend/mirror.cpp
   backend/runtime.cpp
   context/context.cpp
@@ -230,6 +233,7 @@ krait_add_group(krait_objects direct_and_split COLD
   precond/direct/cudss.cpp
   precond/direct/fallback.cpp
   precond/direct/mumps.cpp
+  precond/direct/mumps_library.cpp
   precond/direct/sparse.cpp
   precond/redundant.cpp
   precond/split/field_split.cpp

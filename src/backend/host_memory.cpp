@@ -2,12 +2,10 @@
 
 #include <sys/mman.h>
 
-#include <fstream>
-#include <limits>
 #include <memory>
 #include <new>
-#include <string>
 
+#include "backend/memory_limits.hpp"
 #include "core/errors.hpp"
 
 namespace krait::detail {
@@ -27,20 +25,10 @@ void ask_for_huge_pages(void* memory, std::size_t bytes) {
 
 }  // namespace
 
-std::size_t free_host_bytes() {
-  std::ifstream meminfo("/proc/meminfo");
-  for (std::string word; meminfo >> word;) {
-    if (std::size_t kibibytes = 0; word == "MemAvailable:" && meminfo >> kibibytes) {
-      return kibibytes * 1024;
-    }
-  }
-  return std::numeric_limits<std::size_t>::max();
-}
-
 void* allocate_on_host(std::size_t bytes) {
-  const bool fits = bytes <= checked_above || bytes <= free_host_bytes();
+  const bool fits = bytes <= checked_above || bytes <= room_to_fill().bytes;
   void* memory = fits ? ::operator new(bytes, cache_line, std::nothrow) : nullptr;
-  if (memory == nullptr) fail_out_of_memory("host", bytes, free_host_bytes());
+  if (memory == nullptr) fail_out_of_memory("host", bytes, host_room().bytes);
   ask_for_huge_pages(memory, bytes);
   return memory;
 }

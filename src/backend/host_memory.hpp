@@ -5,9 +5,6 @@
 
 namespace krait::detail {
 
-/// What the system can give without swapping.
-std::size_t free_host_bytes();
-
 /// Aligned to a cache line. Throws an Error with the bytes wanted and free.
 void* allocate_on_host(std::size_t bytes);
 void release_on_host(void* memory) noexcept;

@@ -84,6 +84,10 @@ extern "C" ComplexHseqr<Complex<double>> zhseqr_;
 template <class T>
 inline constexpr Symv<T>* hemv = for_scalar<T>(ssymv_, dsymv_, chemv_, zhemv_);
 
+/// Has the BLAS map its buffers for this thread now, or throws if the process may not map so much.
+/// OpenBLAS maps them in the first routine that needs them, and tries for ever if it can't.
+void claim_buffers();
+
 /// Has `call` call a routine with an `info`, which it returns.
 template <class Call>
 int with_info(const Call& call) {
@@ -96,6 +100,7 @@ int with_info(const Call& call) {
 /// Has call(work, size, info) ask how much workspace a routine needs, and then call it with that.
 template <class T, class Call>
 void with_workspace(const Call& call) {
+  claim_buffers();
   T wanted{};
   with_info([&](int& info) { call(&wanted, -1, info); });
   std::vector<T> work(static_cast<std::size_t>(real_part(wanted)) + 1);

@@ -11,7 +11,9 @@
 
 #include <fmt/core.h>
 
+#include "backend/cpu/threads.hpp"
 #include "backend/host_memory.hpp"
+#include "backend/memory_limits.hpp"
 
 namespace krait::detail {
 namespace {
@@ -54,8 +56,7 @@ void CpuDevice::in_parallel(Index count, const std::function<void(int, IndexRang
       return;
     }
     // A team of constant size keeps OpenMP from ending and starting threads.
-#pragma omp parallel for schedule(static, 1) num_threads(threads_)
-    for (int part = 0; part < parts; ++part) work(part, {start(part), start(part + 1)});
+    run_on_threads(threads_, parts, [&](int part) { work(part, {start(part), start(part + 1)}); });
   });
 }
 
@@ -105,7 +106,7 @@ void* CpuDevice::allocate_pinned(Memory /*side*/, std::size_t bytes) {
 
 void CpuDevice::release_pinned(Memory /*side*/, void* memory) noexcept { release_on_host(memory); }
 
-std::size_t CpuDevice::free_bytes() const { return free_host_bytes(); }
+std::size_t CpuDevice::free_bytes() const { return host_room(sharing_ranks).bytes * sharing_ranks; }
 
 void* CpuDevice::allocate_on_device(std::size_t bytes) { return allocate_on_host(bytes); }
 

@@ -102,6 +102,7 @@ void execute(const FormQ<T>& job) {
 
 template <class Job>
 void call_library(CpuDevice& device, const Job& job) {
+  lapack::claim_buffers();
   device.in_sequence([&] { execute(job); });
 }
 

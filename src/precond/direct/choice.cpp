@@ -2,11 +2,14 @@
 
 #include <algorithm>
 #include <deque>
+#include <optional>
 #include <string>
 #include <utility>
 
 #include "core/errors.hpp"
+#include "core/text.hpp"
 #include "precond/direct/direct.hpp"
+#include "precond/direct/libraries.hpp"
 #include "precond/types.hpp"
 #include "vector/layout.hpp"
 
@@ -39,6 +42,17 @@ std::deque<DirectLibrary> libraries_for(const RowLayout& layout, const std::stri
   if (has_ranks)
     order.insert(order.begin() + (has_gpu && named == "cudss" ? 1 : 0), mumps_across_ranks);
   return order;
+}
+
+/// Why a sparse library can't serve, if any rank lacks it. All ranks must call it together.
+template <class T>
+std::optional<Unavailable> why_not(DirectLibrary library, Communicator& ranks) {
+  std::optional<Unavailable> own =
+      library == DirectLibrary::cudss
+          ? why_no_cudss()
+          : why_no_mumps<T>(library == DirectLibrary::mumps_across_ranks);
+  if (ranks.any(own.has_value()) && !own) return Unavailable{.why = "another rank lacks it"};
+  return own;
 }
 
 template <class T>
@@ -109,20 +123,28 @@ class Direct final : public Preconditioner<T> {
   /// If there is none, it throws unless that `may_fail`.
   bool take_next_library(bool may_fail = false) {
     for (; untried_.front() != DirectLibrary::dense; untried_.pop_front()) {
-      if (auto made = make_sparse_direct(this->shape(), settings_, untried_.front()))
-        return take(std::move(made));
-      if (untried_.front() == DirectLibrary::cudss)
-        note_ += "cuDSS is not installed: libcudss.so.1 was not found\n";
-      if (untried_.front() == DirectLibrary::mumps) note_ += "MUMPS is not installed\n";
+      const DirectLibrary library = untried_.front();
+      const auto unavailable = why_not<T>(library, *runtime_of(this->shape().rows).communicator);
+      if (!unavailable) return take(make_sparse_direct(this->shape(), settings_, library));
+      pass_over(library, *unavailable);
     }
     const GlobalIndex rows = this->shape().rows.size();
     if (rows <= most_dense_rows) return take(make_dense_direct(this->shape(), settings_));
     if (may_fail) return false;
-    reject("-{}pc_type {} is dense {}, and takes at most {} rows, but the matrix has {}",
+    reject("-{}pc_type {} is dense {}, and takes at most {} rows, but the matrix has {}{}",
            settings_.prefix, settings_.type,
            starts_dense_ ? "with these options"
                          : "without MUMPS or cuDSS, which docs/direct.md says how to install",
-           most_dense_rows, rows);
+           most_dense_rows, rows, faults_.empty() ? "" : ". " + faults_);
+  }
+
+  void pass_over(DirectLibrary library, const Unavailable& unavailable) {
+    if (library == DirectLibrary::mumps_across_ranks && !unavailable.is_installed) return;
+    const std::string line = fmt::format(
+        "{} {} ({})", library == DirectLibrary::cudss ? "cuDSS" : "MUMPS",
+        unavailable.is_installed ? "can't be used" : "is not installed", unavailable.why);
+    note_ += line + '\n';
+    if (unavailable.is_installed) faults_ = joined_warnings(faults_, line);
   }
 
   bool take(PreconditionerPointer<T> made) {
@@ -133,7 +155,10 @@ class Direct final : public Preconditioner<T> {
     std::string taken = "mumps";
     if (library == DirectLibrary::cudss) taken = "cudss";
     if (library == DirectLibrary::dense) taken = "dense";
-    if (named_ != taken && named_ != "petsc" && this->shape().rows.size() > 0) {
+    if (!faults_.empty()) {
+      warning_ = fmt::format("{}, so the solve falls back to {}{}", faults_, taken,
+                             taken == "mumps" ? " on the CPU" : " factors");
+    } else if (named_ != taken && named_ != "petsc" && this->shape().rows.size() > 0) {
       warning_ =
           fmt::format("-{}pc_factor_mat_solver_type {} {}, so {} took its place", settings_.prefix,
                       named_, was_unstable ? "found no stable pivots" : "is not installed", taken);
@@ -152,7 +177,8 @@ class Direct final : public Preconditioner<T> {
   bool starts_dense_;
   bool is_dense_for_speed_;
   PreconditionerPointer<T> factors_;
-  std::string note_;  // why not the libraries before
+  std::string note_;    // why not the libraries before
+  std::string faults_;  // of those that are installed, but can't be used
   std::string warning_;
 };
 

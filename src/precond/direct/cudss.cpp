@@ -5,6 +5,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <tuple>
 
 #include "matrix/survey.hpp"
 #include "precond/direct/cudss_library.hpp"
@@ -50,8 +51,8 @@ class Cudss final : public SparseFactors<T> {
   ~Cudss() override {
     try {
       on_stream([&] { objects_.reset(); });
-    } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
-                              // A failed device says so at its next call.
+    } catch (const Error&) {             // which the device repeats at its next call
+      std::ignore = objects_.release();  // cuDSS must not touch a GPU that is lost
     }
   }
 
@@ -219,7 +220,15 @@ class Cudss final : public SparseFactors<T> {
 
 }  // namespace
 
-bool has_cudss() { return cudss::library() != nullptr; }
+std::optional<Unavailable> why_no_cudss() {
+  if (cudss::library() != nullptr) return std::nullopt;
+  Unavailable unavailable = Unavailable::of(cudss::library());
+  if (unavailable.is_installed) return unavailable;
+  static const bool has_older = !SharedLibrary("libcudss.so.0", Error::Kind::device).is_absent();
+  if (!has_older) return unavailable;
+  return Unavailable{.why = "version 0.x is installed, but Krait needs 1.x: " + unavailable.why,
+                     .is_installed = true};
+}
 
 template <class T>
 std::unique_ptr<SparseFactors<T>> make_cudss(Device& device, FactorKind kind) {

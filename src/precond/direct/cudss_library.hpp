@@ -11,6 +11,7 @@
 #include <filesystem>
 
 #include "core/errors.hpp"
+#include "core/shared_library.hpp"
 
 struct CUstream_st;
 
@@ -55,19 +56,16 @@ struct Allocator {
   std::array<char, 64> name;
 };
 
-/// Null if it is not installed. It is never closed, since it has registered kernels with the
-/// driver.
-inline void* library() {
-  static void* const loaded = dlopen("libcudss.so.1", RTLD_LAZY);
-  return loaded;
+inline const SharedLibrary& library() {
+  // It is never destroyed, since a solver may outlive any static object.
+  static const auto* const loaded = new SharedLibrary("libcudss.so.1", Error::Kind::device);
+  return *loaded;
 }
 
 /// Each argument must have the very type of its parameter. All of cuDSS's objects are pointers.
 template <class... Arguments>
 Status try_call(const char* name, Arguments... arguments) {
-  void* const function = dlsym(library(), name);
-  if (function == nullptr) fail(Error::Kind::device, "libcudss.so.1 is of no use: {}", dlerror());
-  return reinterpret_cast<Status (*)(Arguments...)>(function)(arguments...);
+  return library().function<Status(Arguments...)>(name)(arguments...);
 }
 
 template <class... Arguments>
@@ -84,11 +82,11 @@ void call(const char* name, Arguments... arguments) {
 /// Lets it find its ordering on several threads, if the library for that lies beside it.
 inline void use_threads(void* handle) {
   Dl_info place{};
-  dladdr(dlsym(library(), "cudssCreate"), &place);
+  dladdr(library().address("cudssCreate"), &place);
   const auto layer =
       std::filesystem::path(place.dli_fname).replace_filename("libcudss_mtlayer_gomp.so.1");
   // This also keeps it loaded when the handle ends, since OpenMP's threads would outlive it.
-  if (dlopen(layer.c_str(), RTLD_LAZY) != nullptr)
+  if (SharedLibrary(layer, Error::Kind::device) != nullptr)
     call("cudssSetThreadingLayer", handle, layer.c_str());
 }
 

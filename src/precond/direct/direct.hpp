@@ -51,7 +51,7 @@ class UnstablePivots : public Error {
 template <class T>
 PreconditionerPointer<T> make_dense_direct(const Shape& shape, const DirectSettings<T>& settings);
 
-/// Null unless the library can be loaded on all ranks, which must call it together.
+/// The library must be available on all ranks.
 template <class T>
 PreconditionerPointer<T> make_sparse_direct(const Shape& shape, const DirectSettings<T>& settings,
                                             DirectLibrary library);

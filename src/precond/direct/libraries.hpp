@@ -3,8 +3,10 @@
 // Sparse direct solvers from libraries, each of which is loaded on first use.
 
 #include <memory>
+#include <optional>
 #include <string>
 
+#include "core/shared_library.hpp"
 #include "matrix/symmetry.hpp"
 
 namespace krait::detail {
@@ -38,14 +40,31 @@ class SparseFactors {
   virtual std::string name() const = 0;
 };
 
-bool has_cudss();
+/// Why a library can't serve.
+struct Unavailable {
+  static Unavailable of(const SharedLibrary& library) {
+    return {.why = library.failure(), .is_installed = !library.is_absent()};
+  }
+
+  std::string why;
+  bool is_installed = false;  // so that its user expects it to serve, and is warned
+};
+
+std::optional<Unavailable> why_no_cudss();
+
+inline bool has_cudss() { return !why_no_cudss(); }
 
 template <class T>
 std::unique_ptr<SparseFactors<T>> make_cudss(Device& device, FactorKind kind);
 
-/// For that many ranks, or for one.
+/// Of the build for several ranks, or for one.
 template <class T>
-bool has_mumps(bool across_ranks);
+std::optional<Unavailable> why_no_mumps(bool across_ranks);
+
+template <class T>
+bool has_mumps(bool across_ranks) {
+  return !why_no_mumps<T>(across_ranks);
+}
 
 /// All of `ranks` share the work, and must call each function together. Only the first one's matrix
 /// and vectors count.

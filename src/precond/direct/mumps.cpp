@@ -1,12 +1,10 @@
-// Sparse factors by MUMPS, on the host. It has one build for a single process, which needs no MPI,
-// and another for several ranks. Both have the same names, so each is loaded privately.
-
-#include <dlfcn.h>
+// Sparse factors by MUMPS, on the host.
 
 #include <algorithm>
 #include <array>
 #include <exception>
 #include <mutex>
+#include <new>
 #include <optional>
 #include <type_traits>
 #include <utility>
@@ -20,9 +18,12 @@
 #endif
 
 #include "backend/event.hpp"
-#include "backend/host_memory.hpp"
+#include "backend/lapack.hpp"
+#include "backend/memory_limits.hpp"
 #include "core/errors.hpp"
+#include "core/fork_safe_mutex.hpp"
 #include "precond/direct/libraries.hpp"
+#include "precond/direct/mumps_library.hpp"
 #include "precond/graph_orderings.hpp"
 #include "vector/vector.hpp"
 
@@ -36,32 +37,18 @@ using MumpsState = std::remove_pointer_t<decltype(for_scalar<T>(
     std::declval<SMUMPS_STRUC_C*>(), std::declval<DMUMPS_STRUC_C*>(),
     std::declval<CMUMPS_STRUC_C*>(), std::declval<ZMUMPS_STRUC_C*>()))>;
 
-/// MUMPS's one function for a scalar, or null.
-void* load_mumps(char letter, bool across_ranks) {
-  const std::string name = fmt::format("{}mumps_c", letter);
-  const std::string suffix = across_ranks ? KRAIT_MUMPS_ACROSS_RANKS : KRAIT_MUMPS_ALONE;
-  // The program may have another MUMPS, or a real MPI for Fortran, as a PETSc program has.
-  const void* const programs = dlsym(RTLD_DEFAULT, name.c_str());
-  const bool would_mix =
-      !across_ranks && (programs != nullptr || dlsym(RTLD_DEFAULT, "mpi_comm_rank_") != nullptr);
-  void* const library = dlopen(fmt::format("lib{}mumps{}", letter, suffix).c_str(),
-                               RTLD_LAZY | (would_mix ? RTLD_DEEPBIND : 0));
-  if (suffix.empty() || library == nullptr) return nullptr;
-  void* const function = dlsym(library, name.c_str());
-  const bool has_our_mpi =
-      dlsym(library, "PMPI_Comm_rank") == dlsym(RTLD_DEFAULT, "PMPI_Comm_rank");
-  return !across_ranks || (has_our_mpi && (programs == nullptr || programs == function)) ? function
-                                                                                         : nullptr;
-}
-
 template <class T, bool AcrossRanks>
-auto* mumps_function() {
-  static void* const function = load_mumps(for_scalar<T>('s', 'd', 'c', 'z'), AcrossRanks);
-  return reinterpret_cast<void (*)(MumpsState<T>*)>(function);
+const MumpsLibrary& mumps_build() {
+  // It is never destroyed, since a solver may outlive any static object.
+  static const auto* const build =
+      new MumpsLibrary(load_mumps(for_scalar<T>('s', 'd', 'c', 'z'), AcrossRanks));
+  return *build;
 }
 
-/// It keeps some of its state in global variables.
-std::mutex one_mumps_at_a_time;
+template <class T>
+const MumpsLibrary& mumps_build(bool across_ranks) {
+  return across_ranks ? mumps_build<T, true>() : mumps_build<T, false>();
+}
 
 /// Whether nested dissection of A + A' suits the matrix. If not, MUMPS first moves large entries to
 /// the diagonal, which it can't do with an ordering that it is given.
@@ -122,8 +109,7 @@ class Mumps final : public SparseFactors<T> {
     run(Job::analyse);
     if (take_dissection(matrix.pattern())) run(Job::analyse);
     ranks_->share_errors([&] {
-      const double wanted = 1e6 * state_.info[megabytes_of_rank] * ranks_->place().ranks_on_node;
-      if (wanted > static_cast<double>(free_host_bytes())) fail_for_room(wanted);
+      if (wanted_bytes() > static_cast<double>(room().bytes)) fail_for_factors();
     });
   }
 
@@ -184,13 +170,18 @@ class Mumps final : public SparseFactors<T> {
   int status() const { return state_.infog[0]; }
 
   void call(Job job) {
-    if (job != Job::end) ranks_->check_others();
+    if (job != Job::end) {
+      lapack::claim_buffers();
+      ranks_->check_others();
+    }
     state_.job = static_cast<int>(job);
-    const std::scoped_lock lock(one_mumps_at_a_time);
+    auto* const mumps =
+        reinterpret_cast<void (*)(MumpsState<T>*)>(mumps_build<T>(ranks_->size() > 1).function);
+    const std::scoped_lock lock(fork_safe_mutex<MumpsLibrary>());  // MUMPS has global variables
     std::optional<Event> event;
     if (device_->is_cuda() && job != Job::end)
       event.emplace(*device_, "MUMPS_on_CPU", Event::whole_scope);
-    (ranks_->size() > 1 ? mumps_function<T, true>() : mumps_function<T, false>())(&state_);
+    mumps(&state_);
   }
 
   void run(Job job) {
@@ -198,11 +189,12 @@ class Mumps final : public SparseFactors<T> {
     check();
   }
 
-  [[noreturn]] static void fail_for_room(double bytes) {
-    fail(Error::Kind::out_of_memory,
-         "out of host memory: the sparse factors need about {}, and {} are free. Use an iterative "
-         "solver, or more machines",
-         readable_bytes(bytes), readable_bytes(static_cast<double>(free_host_bytes())));
+  double wanted_bytes() const { return 1e6 * state_.info[megabytes_of_rank]; }
+  HostRoom room() const { return host_room(ranks_->place().ranks_on_node); }
+
+  [[noreturn]] void fail_for_factors() const {
+    fail_for_room("the sparse factors", wanted_bytes(), room(),
+                  "Use an iterative solver, or more memory");
   }
 
   void check() const {
@@ -211,9 +203,9 @@ class Mumps final : public SparseFactors<T> {
       fail(Error::Kind::zero_pivot, "the matrix is singular, whatever the values in its pattern");
     if (status() == -10)
       fail(Error::Kind::zero_pivot, "the matrix is singular: its factorisation met a zero pivot");
-    constexpr std::array without_room{-5, -7, -8, -9, -13, -19};
-    if (std::ranges::count(without_room, status()) > 0)
-      fail_for_room(1e6 * state_.info[megabytes_of_rank]);
+    if (status() == -5 || status() == -7) throw std::bad_alloc();  // before there is an estimate
+    constexpr std::array without_room{-8, -9, -13, -19};
+    if (std::ranges::count(without_room, status()) > 0) fail_for_factors();
     fail(Error::Kind::device, "MUMPS failed with INFOG(1) = {} and INFOG(2) = {}", status(),
          state_.infog[1]);
   }
@@ -282,8 +274,8 @@ class Mumps final : public SparseFactors<T> {
 }  // namespace
 
 template <class T>
-bool has_mumps(bool across_ranks) {
-  return (across_ranks ? mumps_function<T, true>() : mumps_function<T, false>()) != nullptr;
+std::optional<Unavailable> why_no_mumps(bool across_ranks) {
+  return mumps_build<T>(across_ranks).unavailable;
 }
 
 template <class T>
@@ -295,8 +287,8 @@ std::unique_ptr<SparseFactors<T>> make_mumps(Device& device, std::shared_ptr<Com
 #else
 
 template <class T>
-bool has_mumps(bool /*across_ranks*/) {
-  return false;
+std::optional<Unavailable> why_no_mumps(bool /*across_ranks*/) {
+  return Unavailable{.why = "Krait was built without it"};
 }
 
 template <class T>
@@ -309,7 +301,7 @@ std::unique_ptr<SparseFactors<T>> make_mumps(Device& /*device*/,
 #endif
 
 #define KRAIT_INSTANTIATE(T)                                                                    \
-  template bool has_mumps<T>(bool);                                                             \
+  template std::optional<Unavailable> why_no_mumps<T>(bool);                                    \
   template std::unique_ptr<SparseFactors<T>> make_mumps(Device&, std::shared_ptr<Communicator>, \
                                                         FactorKind);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)

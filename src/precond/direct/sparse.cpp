@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <limits>
+#include <new>
 #include <numeric>
 #include <optional>
 #include <utility>
@@ -128,6 +129,10 @@ class SparseDirect final : public Preconditioner<T> {
       return;
     } catch (const Error& error) {
       failure = error;
+    } catch (const std::bad_alloc&) {
+      failure.emplace(Error::Kind::out_of_memory,
+                      "out of host memory: there is no room to order the matrix for its sparse "
+                      "factors. Use an iterative solver, or more memory");
     }
     factors_.reset();
     if (failure->kind() == Error::Kind::zero_pivot) settings_.fail_at_pivot(failure->what());
@@ -251,10 +256,6 @@ class SparseDirect final : public Preconditioner<T> {
 template <class T>
 PreconditionerPointer<T> make_sparse_direct(const Shape& shape, const DirectSettings<T>& settings,
                                             DirectLibrary library) {
-  const bool is_here = library == DirectLibrary::cudss
-                           ? has_cudss()
-                           : has_mumps<T>(library == DirectLibrary::mumps_across_ranks);
-  if (runtime_of(shape.rows).communicator->any(!is_here)) return nullptr;
   return std::make_unique<SparseDirect<T>>(shape, settings, library);
 }
 
