@@ -12,28 +12,32 @@ __all__ = ["solve"]
 
 
 class _Solve(torch.autograd.Function):  # type: ignore[misc]
-    """With A' l = g, where A' is the adjoint, the gradients are l for b and -l x' for A."""
+    """Solves with A, or with its adjoint A'. Each is the other's backward pass, to any order.
+
+    For A x = b and A' l = g, the gradients are l for b and -l x' for A.
+    For A' x = b and A l = g, they are l for b and -x l' for A.
+    """
 
     @staticmethod
     def forward(
-        ctx: Any, values: Tensor, b: Tensor, places: Tensor | None, solver: Solver
+        ctx: Any, values: Tensor, b: Tensor, places: Tensor | None, solver: Solver, is_adjoint: bool
     ) -> Tensor:
-        x = solver.solve(b).contiguous().clone()  # an output must be no view
-        ctx.save_for_backward(x, places)
-        ctx.solver = solver
+        x = solver.solve(b.conj(), transpose=True).conj() if is_adjoint else solver.solve(b)
+        x = x.clone(memory_format=torch.contiguous_format)  # an output must be no view
+        ctx.save_for_backward(values, x, places)
+        ctx.solver, ctx.is_adjoint = solver, is_adjoint
         return x
 
     @staticmethod
-    @torch.autograd.function.once_differentiable  # type: ignore[untyped-decorator]
-    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, None, None]:
-        x, places = ctx.saved_tensors
-        adjoint = ctx.solver.solve(gradient.conj(), transpose=True).conj()
+    def backward(ctx: Any, gradient: Tensor) -> tuple[Tensor | None, Tensor, None, None, None]:
+        values, x, places = ctx.saved_tensors
+        of_b = _Solve.apply(values, gradient, places, ctx.solver, not ctx.is_adjoint)
         if not ctx.needs_input_grad[0]:
-            return None, adjoint, None, None
-        left, right = adjoint.reshape(len(x), -1), x.conj().reshape(len(x), -1)
-        if places is None:
-            return -left @ right.T, adjoint, None, None
-        return -(left[places[0]] * right[places[1]]).sum(dim=1), adjoint, None, None
+            return None, of_b, None, None, None
+        left, right = (x, of_b) if ctx.is_adjoint else (of_b, x)
+        left, right = left.reshape(len(x), -1), right.conj().reshape(len(x), -1)
+        outer = left @ right.T if places is None else (left[places[0]] * right[places[1]]).sum(1)
+        return -outer, of_b, None, None, None
 
 
 def _values_and_places(A: Tensor) -> tuple[Tensor, Tensor | None]:
@@ -48,7 +52,7 @@ def _values_and_places(A: Tensor) -> tuple[Tensor, Tensor | None]:
 
 
 def solve(A: Tensor, b: Tensor, **settings: Any) -> Tensor:
-    """The x of A x = b, differentiable once in `b` and in the stored values of `A`.
+    """The x of A x = b, differentiable to any order in `b` and in the stored values of `A`.
 
     `A` is a square tensor, sparse or dense, and `b` is a vector or has one in each column. It takes
     the keywords of `krait.Solver`. In double precision the default `ksp_rtol` is 1e-11.
@@ -62,4 +66,5 @@ def solve(A: Tensor, b: Tensor, **settings: Any) -> Tensor:
     b = b.to(scalar)
     tolerance = 1e-11 if scalar in (torch.float64, torch.complex128) else None
     solver = Solver(A, **{"dtype": dtype_of(b), "ksp_rtol": tolerance, **settings})
-    return _Solve.apply(values.to(scalar), b, places, solver)
+    # The values are copied, so that A may change in place before the backward pass.
+    return _Solve.apply(values.to(scalar, copy=True), b, places, solver, False)

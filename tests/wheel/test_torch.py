@@ -28,6 +28,7 @@ def test_gradcheck(name, layout, factor, shape, rng):
         for array in (A.data, rng.standard_normal(shape))
     ]
     assert torch.autograd.gradcheck(solve, inputs, nondet_tol=1e-12)
+    assert torch.autograd.gradgradcheck(solve, inputs, nondet_tol=1e-10, fast_mode=True)
 
 
 def test_an_iterative_solve_has_the_gradient_of_a_dense_one(rng):
@@ -40,3 +41,25 @@ def test_an_iterative_solve_has_the_gradient_of_a_dense_one(rng):
     )
     torch.testing.assert_close(found[0].to_dense(), wanted[0] * (A != 0))
     torch.testing.assert_close(found[1], wanted[1])
+
+
+@pytest.mark.parametrize("name", ["torch-cpu", "torch-cuda"])
+def test_second_and_third_derivatives(name):
+    library = library_named(name)
+    t = library.array([0.5, 1, 2]).requires_grad_()
+
+    def loss(t):
+        return krait.torch.solve(torch.diag(t), torch.ones_like(t)).sum() + t.square().sum()
+
+    hessian = torch.autograd.functional.hessian(loss, t, create_graph=True)
+    np.testing.assert_allclose(library.back(hessian), np.diag([18, 4, 2.25]))
+    (third,) = torch.autograd.grad(hessian.trace(), t)
+    np.testing.assert_allclose(library.back(third), [-96, -6, -0.375])
+
+
+def test_the_matrix_may_change_before_the_backward_pass():
+    A, b = 2 * torch.eye(3), torch.ones(3, requires_grad=True)
+    x = krait.torch.solve(A, b)
+    A *= 5
+    x.sum().backward()
+    assert b.grad.tolist() == [0.5] * 3
