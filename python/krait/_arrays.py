@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike
 
+from krait._ranks import ALONE, Ranks
+
 Array = Any
 Scalar = np.dtype[Any]
 
@@ -43,6 +45,10 @@ class Kind:
     def to_host(self, array: Array) -> Array:
         return array
 
+    def from_host(self, array: Array, like: Array) -> Array:
+        """A NumPy array, as one of this library on the device of `like`."""
+        return array
+
     def nonzero(self, array: Array) -> tuple[Array, ...]:
         return tuple(array.nonzero())
 
@@ -52,6 +58,9 @@ class Kind:
     def stream(self, array: Array) -> int:
         """The CUDA stream that is current for the array's GPU; 0 for the default one."""
         return 0
+
+    def wait_for(self, array: Array) -> None:
+        """Returns when the work on that stream is done."""
 
 
 class CuPy(Kind):
@@ -73,11 +82,18 @@ class CuPy(Kind):
     def to_host(self, array: Array) -> Array:
         return array.get()
 
+    def from_host(self, array: Array, like: Array) -> Array:
+        with like.device:
+            return self.library.asarray(array)
+
     def gpu(self, array: Array) -> int:
         return int(array.device.id)
 
     def stream(self, array: Array) -> int:
         return int(sys.modules["cupy"].cuda.get_current_stream(array.device.id).ptr)
+
+    def wait_for(self, array: Array) -> None:
+        sys.modules["cupy"].cuda.get_current_stream(array.device.id).synchronize()
 
 
 class TorchOnCpu(Kind):
@@ -114,7 +130,10 @@ class TorchOnGpu(Kind):
         return array.clone()
 
     def to_host(self, array: Array) -> Array:
-        return array.numpy(force=True)
+        return TORCH_ON_CPU.take(array)
+
+    def from_host(self, array: Array, like: Array) -> Array:
+        return self.library.as_tensor(array, device=like.device)
 
     def nonzero(self, array: Array) -> tuple[Array, ...]:
         return tuple(array.nonzero(as_tuple=True))
@@ -124,6 +143,9 @@ class TorchOnGpu(Kind):
 
     def stream(self, array: Array) -> int:
         return int(sys.modules["torch"].cuda.current_stream(array.device).cuda_stream)
+
+    def wait_for(self, array: Array) -> None:
+        sys.modules["torch"].cuda.current_stream(array.device).synchronize()
 
 
 class ThroughDlpack(Kind):
@@ -182,20 +204,56 @@ def scalar_for(*dtypes: DTypeLike) -> Scalar:
     return np.dtype(np.float32 if common.kind == "f" and common.itemsize <= 4 else np.float64)
 
 
-def as_scalar(kind: Kind, array: Array, dtype: Scalar, what: str) -> Array:
-    """Packed, and never at the cost of its imaginary part."""
-    own = kind.dtype(array)
+def require_castable(own: Scalar, dtype: Scalar, what: str) -> None:
     if own != dtype and scalar_for(own).kind == "c" and dtype.kind != "c":
         raise TypeError(
             f"{what} is complex, but the solver is real; make the solver with dtype=complex"
         )
+
+
+def _largest_entries(kind: Kind, array: Array) -> Array:
+    """On the host, the largest finite magnitude along the last axis."""
+    library = kind.library
+    return kind.to_host(library.amax(library.where(library.isfinite(array), abs(array), 0), -1))
+
+
+def _require_in_range(sizes: Array, dtype: Scalar, what: str) -> None:
+    limits = np.finfo(dtype)
+    beyond = np.extract((sizes > limits.max) | ((sizes > 0) & (sizes < limits.tiny)), sizes)
+    if len(beyond):
+        is_single = limits.bits == 32
+        raise ValueError(
+            f"the largest entry of {what} is {np.format_float_scientific(beyond[0], 2, trim='-')}, "
+            f"which is too {'large' if beyond[0] > 1 else 'small'} for "
+            + ("single precision. Use double precision, or scale it" if is_single else "a double")
+        )
+
+
+def as_scalar(kind: Kind, array: Array, dtype: Scalar, what: str, ranks: Ranks = ALONE) -> Array:
+    """The values of a matrix, or a vector in each row, as a packed array of `dtype`.
+
+    To drop an imaginary part, or to round a matrix or a vector to zero or to infinity, would make
+    another problem, and so is an error. All ranks must call it together.
+    """
+    own = kind.dtype(array)
+    with ranks:
+        require_castable(own, dtype, what)
+    narrows = own.kind in "fc" and np.finfo(own).bits > np.finfo(dtype).bits
+    if ranks.largest(narrows):
+        sizes = _largest_entries(kind, array) if narrows and 0 not in array.shape else np.zeros(())
+        _require_in_range(ranks.largest(sizes), dtype, what)
     return kind.packed(array, dtype)
 
 
-def by_rows(kind: Kind, array: Array, length: int, dtype: Scalar, what: str) -> Array:
+def by_rows(
+    kind: Kind, array: Array, length: int, dtype: Scalar, what: str, ranks: Ranks = ALONE
+) -> Array:
     """A vector, or an array with one in each column, as a packed array with one in each row."""
-    if array.ndim not in (1, 2) or array.shape[0] != length:
-        raise ValueError(
-            f"{what} must have the shape ({length},) or ({length}, k), but has {tuple(array.shape)}"
-        )
-    return as_scalar(kind, array.reshape(1, length) if array.ndim == 1 else array.T, dtype, what)
+    with ranks:
+        if array.ndim not in (1, 2) or array.shape[0] != length:
+            raise ValueError(
+                f"{what} must have the shape ({length},) or ({length}, k), "
+                f"but has {tuple(array.shape)}"
+            )
+    rows = array.reshape(1, length) if array.ndim == 1 else array.T
+    return as_scalar(kind, rows, dtype, what, ranks)

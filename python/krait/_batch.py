@@ -5,6 +5,7 @@ import numpy as np
 from krait import _core, _options
 from krait._arrays import Array, Scalar, as_scalar, kind_of
 from krait._matrices import Entries
+from krait._pattern import Pattern
 from krait._results import BatchResult
 
 
@@ -19,37 +20,45 @@ def _as_csr(pattern: Entries) -> tuple[Array, Array, Array]:
 
 def solve_batch(
     session: _core.Session,
-    pattern: Entries,
+    pattern: Pattern,
     dtype: Scalar,
     options: _options.Options,
     values: Array,
     b: Array,
     x0: Array,
 ) -> tuple[Array, BatchResult]:
-    if pattern.shape[0] != pattern.shape[1]:
-        raise ValueError(f"a batch needs square matrices, but these have the shape {pattern.shape}")
-    pattern.require_own_order()
+    rows, width = pattern.entries.shape
+    if rows != width:
+        raise ValueError(f"a batch needs square matrices, but these have the shape {rows, width}")
     kind = kind_of(b)
-    offsets, columns, order = _as_csr(pattern)
-    count, rows = len(b), pattern.shape[0]
+    offsets, columns, order = _as_csr(pattern.entries)
+    count = len(b)
 
-    def packed(given: Array, width: int, what: str) -> Array:
+    def taken(given: Array, what: str) -> Array:
         if kind_of(given).on_gpu != kind.on_gpu:
             raise ValueError(f"{what} and b must both be on the GPU, or both on the host")
         array = kind.take(given)
-        if tuple(array.shape) != (count, width):
+        if array.ndim != 2 or len(array) != count:
             raise ValueError(
-                f"{what} must have the shape {count, width}, but has {tuple(array.shape)}"
+                f"{what} must have a row for each of {count} systems, "
+                f"but has the shape {tuple(array.shape)}"
+            )
+        return array
+
+    def vectors(given: Array, what: str) -> Array:
+        array = taken(given, what)
+        if array.shape[1] != rows:
+            raise ValueError(
+                f"{what} must have the shape {count, rows}, but has {tuple(array.shape)}"
             )
         return as_scalar(kind, array, dtype, what)
 
-    right_sides = packed(b, rows, "b")
-    entries = packed(values, len(columns), "values")
-    if order is not None:
-        entries = kind.packed(entries[:, order], dtype)
+    right_sides = vectors(b, "b")
+    entries = pattern.in_order(kind, taken(values, "values"))
+    entries = as_scalar(kind, entries if order is None else entries[:, order], dtype, "a matrix")
     x = kind.empty((count, rows), dtype, right_sides)
     if x0 is not None:
-        x[...] = packed(x0, rows, "x0")
+        x[...] = vectors(x0, "x0")
     defaults = {
         "ksp_rtol": _options.default_tolerance(dtype),
         "ksp_initial_guess_nonzero": x0 is not None,

@@ -1,7 +1,6 @@
-"""The caller's matrices and operators, as Krait's."""
+"""The caller's stored matrices, as Krait's."""
 
 import sys
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -9,6 +8,7 @@ import numpy as np
 
 from krait import _core
 from krait._arrays import CUPY, NUMPY, Array, Kind, Scalar, as_scalar, is_of, kind_of
+from krait._ranks import Ranks
 
 
 @dataclass(frozen=True)
@@ -29,6 +29,10 @@ class Entries:
     def dtype(self) -> Scalar:
         return self.kind.dtype(self.values)
 
+    @property
+    def count(self) -> int:
+        return len(self.columns)
+
     def indices(self) -> list[Array]:
         kind = self.kind
         return [
@@ -36,17 +40,26 @@ class Entries:
             for array in (self.first, self.columns)
         ]
 
-    def pattern(self) -> "Entries":
-        """A copy with no values, which the caller's later changes leave alone."""
-        first, columns = map(self.kind.copy, self.indices())
-        return replace(self, first=first, columns=columns, values=None)
+    def coordinates(self) -> tuple[Array, Array]:
+        """On the host, the row and the column of each entry."""
+        first, columns = map(self.kind.to_host, self.indices())
+        return np.repeat(
+            np.arange(self.shape[0]), np.diff(first)
+        ) if self.is_csr else first, columns
 
-    def has_pattern_of(self, other: "Entries") -> bool:
-        if (self.is_csr, self.shape, len(self.columns)) != (
-            other.is_csr,
-            other.shape,
-            len(other.columns),
-        ):
+    def positions(self) -> Array:
+        """On the host, the place of each entry in the flattened dense matrix."""
+        return np.ravel_multi_index(self.coordinates(), self.shape)
+
+    def copy(self) -> "Entries":
+        """The caller's later changes leave the copy alone."""
+        first, columns = map(self.kind.copy, self.indices())
+        values = None if self.values is None else self.kind.copy(self.values)
+        self.kind.wait_for(columns)  # a later call may come on another stream
+        return replace(self, first=first, columns=columns, values=values)
+
+    def has_order_of(self, other: "Entries") -> bool:
+        if (self.is_csr, self.shape, self.count) != (other.is_csr, other.shape, other.count):
             return False
         pairs = zip(self.indices(), other.indices(), strict=True)
         if self.kind is not other.kind:
@@ -55,32 +68,14 @@ class Entries:
             )
         return all(bool((a == b).all()) for a, b in pairs)
 
-    def values_from(self, given: Any) -> tuple[Kind, Array]:
-        """Those of a matrix with this pattern, or bare ones."""
-        kind = kind_of(given)
-        if not is_sparse(given) and kind.take(given).ndim != 2:
-            self.require_own_order()
-            return kind, kind.take(given).reshape(-1)
-        entries = entries_of(given)
-        if not entries.has_pattern_of(self):
-            raise ValueError(
-                "the matrix stores other entries than the first, or in another order; "
-                "make a new Solver"
-            )
-        return entries.kind, entries.values
-
-    def require_own_order(self) -> None:
-        if not self.in_own_order:
-            raise TypeError("values without their matrix need the format CSR, CSC, BSR or COO")
-
     def assemble(
-        self, session: _core.Session, dtype: Scalar, block_size: int, first_row: int
+        self, session: _core.Session, dtype: Scalar, block_size: int, ranks: Ranks
     ) -> _core.Matrix:
-        """`first_row` is the number of this rank's first row among those of all ranks."""
+        first_row = ranks.sum_before(self.shape[0])
         first, columns = self.indices()
         if first_row and not self.is_csr:
             first = self.kind.packed(first, np.int64) + first_row
-        values = as_scalar(self.kind, self.values, dtype, "a matrix")
+        values = as_scalar(self.kind, self.values, dtype, "the matrix", ranks)
         stream = self.kind.stream(values)
         return _core.Matrix.from_entries(
             session, self.is_csr, first, columns, values, *self.shape, block_size, stream
@@ -142,67 +137,3 @@ def entries_of(matrix: Any) -> Entries:
 
 def is_of_cupy(thing: object) -> bool:
     return any(base.__module__.startswith("cupyx.") for base in type(thing).__mro__)
-
-
-def is_operator(thing: object) -> bool:
-    return hasattr(thing, "matvec") or callable(thing)
-
-
-class Callback:
-    """A function of a vector, as the library calls it. It gets a copy, which it may keep."""
-
-    def __init__(self, function: Callable[..., Any], kind: Kind | None) -> None:
-        """With no `kind`, it follows the right-hand side."""
-        self.function = function
-        self.follows = kind is None
-        self.kind = kind or NUMPY
-        self.like: Any = None
-
-    @property
-    def on_gpu(self) -> bool:
-        return self.kind.on_gpu
-
-    def follow(self, kind: Kind, like: Any) -> None:
-        if self.follows:
-            self.kind, self.like = kind, like
-
-    def __call__(self, view: object, *others: object) -> Any:
-        vector = self.kind.copy(self.kind.library.from_dlpack(view))
-        return self.function(self.kind.give(vector, self.like), *others)
-
-
-class Product(Callback):
-    def __init__(
-        self, function: Callable[..., Any], kind: Kind | None, rows: int, dtype: Scalar
-    ) -> None:
-        super().__init__(function, kind)
-        self.rows = rows
-        self.dtype = dtype
-
-    def __call__(self, view: object, *others: object) -> Array:
-        given = super().__call__(view)
-        kind = kind_of(given)
-        image = kind.take(given).reshape(-1)
-        if len(image) != self.rows:
-            raise ValueError(
-                f"an operator must return {self.rows} entries, but returned {len(image)}"
-            )
-        return as_scalar(kind, image, self.dtype, "an operator's result")
-
-
-def operator_from(
-    session: _core.Session, operator: Any, shape: tuple[int, int], dtype: Scalar
-) -> tuple[_core.Matrix, list[Product]]:
-    """From a function, or from an object with `matvec` and perhaps `rmatvec`."""
-    kind: Kind | None = None
-    if is_of_cupy(operator):
-        kind = CUPY
-    elif is_of("scipy.sparse.linalg", "LinearOperator", operator):
-        kind = NUMPY
-    products = [Product(getattr(operator, "matvec", operator), kind, shape[0], dtype)]
-    if hasattr(operator, "rmatvec"):
-        products.append(Product(lambda x: operator.rmatvec(x.conj()).conj(), kind, shape[1], dtype))
-    transposed = products[1] if len(products) > 1 else None
-    return _core.Matrix.from_functions(
-        session, products[0], transposed, np.empty(1, dtype), *shape
-    ), products

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 
 class Ranks:
     """As a context manager, it makes an error on one rank an error on all, so that none waits."""
@@ -24,6 +26,10 @@ class Ranks:
     def sum_before(self, count: int) -> int:
         return 0 if self.comm is None else int(self.comm.exscan(count) or 0)
 
+    def largest(self, sizes: Any) -> Any:
+        """The largest of each entry of a NumPy array, or of a number, over all ranks."""
+        return sizes if self.comm is None else self.comm.allreduce(sizes, op=np.maximum)
+
     def __enter__(self) -> None:
         pass
 
@@ -33,3 +39,6 @@ class Ranks:
         messages = self.comm.allreduce([f"rank {self.comm.rank}: {error}"] if error else [])
         if messages and not error:
             raise ValueError(messages[0])
+
+
+ALONE = Ranks(None)

@@ -1,5 +1,6 @@
 """How a solve ended."""
 
+import math
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -27,6 +28,26 @@ class Result:
     @property
     def converged(self) -> bool:
         return self.reason.startswith("CONVERGED")
+
+
+def of_whole(real: Result, imaginary: Result) -> Result:
+    """The result for a complex b whose real part was solved first, and then its imaginary part."""
+    # A part that is zero meets only the absolute tolerance, which says nothing of the whole.
+    deciding = max(
+        real, imaginary, key=lambda part: (not part.converged, part.reason != "CONVERGED_ATOL")
+    )
+    history = [math.hypot(norm, first) for first in imaginary.history[:1] for norm in real.history]
+    history += [
+        math.hypot(last, norm) for last in real.history[-1:] for norm in imaginary.history[1:]
+    ]
+    return Result(
+        reason=deciding.reason,
+        iterations=real.iterations + imaginary.iterations,
+        residual_norm=math.hypot(real.residual_norm, imaginary.residual_norm),
+        true_residual_norm=math.hypot(real.true_residual_norm, imaginary.true_residual_norm),
+        warning=deciding.warning or real.warning or imaginary.warning,
+        history=history,
+    )
 
 
 @dataclass(slots=True)

@@ -2,7 +2,6 @@
 
 import importlib
 import json
-import threading
 import warnings
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -24,18 +23,12 @@ from krait._arrays import (
     scalar_for,
 )
 from krait._batch import solve_batch
-from krait._matrices import (
-    Callback,
-    Entries,
-    Product,
-    entries_of,
-    is_of_cupy,
-    is_operator,
-    is_sparse,
-    operator_from,
-)
+from krait._matrices import Entries, entries_of, is_of_cupy, is_sparse
+from krait._operators import Callback, Product, is_operator, operator_from
+from krait._pattern import Pattern
 from krait._ranks import Ranks
-from krait._results import BatchResult, ConvergenceError, KraitWarning, Result
+from krait._results import BatchResult, ConvergenceError, KraitWarning, Result, of_whole
+from krait._turns import Turns
 
 Monitor = Callable[[int, float], object]
 
@@ -66,6 +59,7 @@ class Solver:
     dtype: Scalar
     results: Sequence[Result]
     """Those of the last solve, one for each right-hand side."""
+    _is_tunable = True  # by KRAIT_OPTIONS
 
     def __init__(
         self,
@@ -92,22 +86,24 @@ class Solver:
         self.dtype = scalar_for(dtype or (entries.dtype if entries else getattr(A, "dtype", float)))
         self.monitor = monitor
         self.results = []
-        self._lock = threading.RLock()  # the library lets go of the GIL
+        self._turns = Turns()
         self._options = options
         self._suits_batches = M is None and pmat is None and comm is None
         self._products: list[Product] = []
         self._listener: Callback | None = None
-        self._pattern = entries.pattern() if entries else None
         self._kind = CUPY if is_of_cupy(A) else NUMPY
 
         wishes: dict[str, _options.Value] = {"log_collect": profile or None}
         if entries and "device" not in options:
             wishes["cuda_set_device"] = entries.kind.gpu(entries.values)
         self._session = _core.Session(
-            _options.as_text({**wishes, **_options.of_context(options)}), self._ranks.join()
+            _options.as_text({**wishes, **_options.of_context(options)}),
+            self._ranks.join(),
+            self._is_tunable,
         )
         self._block_size = block_size or (entries.block_size if entries else 1)
         self._matrix = self._import(entries or A, A.shape if entries is None else entries.shape)
+        self._pattern = Pattern(A, entries) if entries else None
         self.shape = self._matrix.local_shape
         if near_null_space is not None:
             self._matrix.set_near_null_space(*self._space(near_null_space, 1, "near_null_space"))
@@ -120,7 +116,7 @@ class Solver:
         in_force = {**defaults, **_options.of_solver(given)}
         self._solver = _core.Solver(self._matrix, _options.as_text(in_force))
         if pmat is not None:
-            self._solver.precondition_with(self._import(pmat, self.shape), False)
+            self._solver.precondition_with(self._import_pmat(pmat), False)
         if M is not None:
             self._solver.precondition_with(
                 self._import(M, (self.shape[1], A.shape[1] if comm else self.shape[1])), True
@@ -155,17 +151,7 @@ class Solver:
         `x0` is the first guess. With `transpose` it solves with A's plain transpose. It raises a
         ConvergenceError if a solve fails, unless `check` is false.
         """
-        kind = kind_of(b)
-        vectors = kind.take(b)
-        with self._lock:
-            for callback in filter(None, [*self._products, self._listener]):
-                callback.follow(kind, b)
-            if self.dtype.kind != "c" and kind.dtype(vectors).kind == "c":
-                x = self._solve_in_parts(kind, vectors, x0, transpose)
-            else:
-                x = self._solve(kind, vectors, x0, transpose)
-            results = self.results
-        x = kind.give(x, b)
+        x, results = self._solve_unjudged(b, x0, transpose)
         for number, result in enumerate(results):
             if check and not result.converged:
                 raise ConvergenceError(
@@ -176,16 +162,21 @@ class Solver:
         return x
 
     def set_values(self, values: Any, *, pmat: Any = None) -> None:
-        """Takes a matrix with the first one's pattern, or its values alone, as in `A.data`."""
+        """Takes a matrix with the first one's pattern, in any order and format.
+
+        It also takes values alone, in the order of the first matrix's `data`.
+        """
         if self._pattern is None:
             raise TypeError("an operator has no values")
         with self._ranks:
             kind, array = self._pattern.values_from(values)
-            array = as_scalar(kind, array, self.dtype, "the matrix")
-        with self._lock:
+        array = as_scalar(kind, array, self.dtype, "the matrix", self._ranks)
+        with self._turns.to_work():
+            imported = None if pmat is None else self._import_pmat(pmat)  # before anything changes
             self._matrix.set_values(array, kind.stream(array))
-            if pmat is not None:
-                self._solver.precondition_with(self._import(pmat, self.shape), False)
+            if imported is not None:
+                self._solver.precondition_with(imported, False)
+                self._suits_batches = False
 
     def solve_batch(
         self, values: Array, b: Array, x0: Array = None, *, check: bool = True
@@ -198,7 +189,7 @@ class Solver:
             raise TypeError("a batch needs the pattern of a stored matrix")
         if not self._suits_batches or self.monitor:
             raise TypeError("a batch takes no M, pmat, monitor or comm")
-        with self._lock:
+        with self._turns.to_work():
             x, result = solve_batch(
                 self._session, self._pattern, self.dtype, self._options, values, b, x0
             )
@@ -221,12 +212,12 @@ class Solver:
 
     def description(self) -> str:
         """What PETSc's -ksp_view would print, with what `auto` has chosen and why."""
-        with self._lock:
+        with self._turns.to_read():
             return self._solver.description()
 
     def profile(self) -> dict[str, Any]:
         """The times, flops and copies of each event so far. It needs `profile=True`."""
-        with self._lock:
+        with self._turns.to_read():
             return dict(json.loads(self._session.profile() or "{}"))
 
     def _import(self, matrix: Any, shape: tuple[int, int]) -> _core.Matrix:
@@ -236,51 +227,81 @@ class Solver:
             )
             self._products += products
             return operator
-        entries = matrix if isinstance(matrix, Entries) else entries_of(matrix)
-        first_row = self._ranks.sum_before(entries.shape[0])
-        return entries.assemble(self._session, self.dtype, self._block_size, first_row)
+        with self._ranks:
+            entries = matrix if isinstance(matrix, Entries) else entries_of(matrix)
+        return entries.assemble(self._session, self.dtype, self._block_size, self._ranks)
+
+    def _import_pmat(self, pmat: Any) -> _core.Matrix:
+        if is_operator(pmat):
+            raise ValueError("the matrix to precondition from must be stored")
+        imported, wanted = self._import(pmat, self.shape), (self.shape[1], self.shape[1])
+        with self._ranks:
+            if imported.local_shape != wanted:
+                raise ValueError(
+                    f"pmat must have the shape {wanted}, but has {imported.local_shape}"
+                )
+        return imported
 
     def _space(self, vectors: Array, side: int, name: str) -> tuple[Array, int]:
         kind = kind_of(vectors)
-        with self._ranks:
-            rows = by_rows(kind, kind.take(vectors), self.shape[side], self.dtype, name)
+        rows = by_rows(kind, kind.take(vectors), self.shape[side], self.dtype, name, self._ranks)
         return rows, kind.stream(rows)
 
-    def _solve(self, kind: Kind, b: Array, x0: Array, transpose: bool) -> Array:
+    def _scalar_of(self, kind: Kind, b: Array) -> Scalar:
+        """The solver's own, or for a complex b the complex scalar of the same precision."""
+        is_complex = self._ranks.largest(kind.dtype(b).kind == "c")
+        return scalar_for(self.dtype, np.complex64) if is_complex else self.dtype
+
+    def _parts_of(self, rows: Array, kind: Kind) -> list[Array]:
+        """A real solver takes the real and the imaginary parts of complex vectors in turn."""
+        if kind.dtype(rows) == self.dtype:
+            return [rows]
+        return [kind.packed(part, self.dtype) for part in (rows.real, rows.imag)]
+
+    def _follow(self, kind: Kind, b: Array) -> None:
+        for callback in filter(None, [*self._products, self._listener]):
+            callback.follow(kind, b)
+
+    def _solve_unjudged(self, b: Array, x0: Array, transpose: bool) -> tuple[Array, list[Result]]:
+        kind = kind_of(b)
+        vectors = kind.take(b)
         of_b, of_x = self.shape[::-1] if transpose else self.shape
-        with self._ranks:
-            rows = by_rows(kind, b, of_b, self.dtype, "b")
-            x = kind.empty((len(rows), of_x), self.dtype, rows)
-            if x0 is not None:
-                guess = by_rows(kind, kind.take(x0), of_x, self.dtype, "x0")
+        scalar = self._scalar_of(kind, vectors)
+        rows = by_rows(kind, vectors, of_b, scalar, "b", self._ranks)
+        start = kind.empty((len(rows), of_x), scalar, rows)
+        if x0 is not None:
+            guess = by_rows(kind, kind.take(x0), of_x, scalar, "x0", self._ranks)
+            with self._ranks:
                 if len(guess) != len(rows):
                     raise ValueError(f"x0 has {len(guess)} columns, but b has {len(rows)}")
-                x[...] = guess
-        outcomes = self._solver.solve(
-            rows, x, x0 is not None, transpose, self.monitor, self._listener, kind.stream(rows)
-        )
-        self.results = [Result(*outcome) for outcome in outcomes]
-        return x.reshape(of_x) if b.ndim == 1 else x.T
-
-    def _solve_in_parts(self, kind: Kind, b: Array, x0: Array, transpose: bool) -> Array:
-        """A complex b for a real matrix. The real parts' results come first."""
-        guess = None if x0 is None else kind.take(x0) + 0j
-        real = self._solve(kind, b.real, None if guess is None else guess.real, transpose)
-        results = self.results
-        imaginary = self._solve(kind, b.imag, None if guess is None else guess.imag, transpose)
-        self.results = [*results, *self.results]
-        return real + 1j * imaginary
+            start[...] = guess
+        solutions = self._parts_of(start, kind)
+        settings = x0 is not None, transpose, self.monitor, self._listener, kind.stream(rows)
+        with self._turns.to_work():
+            self._follow(kind, b)
+            parts = [
+                [Result(*outcome) for outcome in self._solver.solve(part, x, *settings)]
+                for part, x in zip(self._parts_of(rows, kind), solutions, strict=True)
+            ]
+            self.results = results = parts[0] if len(parts) == 1 else list(map(of_whole, *parts))
+        x = _joined(solutions)
+        return kind.give(x.reshape(of_x) if vectors.ndim == 1 else x.T, b), results
 
     def _apply(self, b: Array, transpose: bool) -> Array:
         kind = kind_of(b)
-        if self.dtype.kind != "c" and kind.dtype(b).kind == "c":
-            return self._apply(b.real, transpose) + 1j * self._apply(b.imag, transpose)
         of_b, of_x = self.shape[::-1] if transpose else self.shape
-        rows = by_rows(kind, kind.take(b), of_b, self.dtype, "b")
-        x = kind.empty((len(rows), of_x), self.dtype, rows)
-        with self._lock:
-            self._solver.apply(rows, x, transpose, kind.stream(rows))
-        return x.T
+        rows = by_rows(kind, kind.take(b), of_b, self._scalar_of(kind, b), "b", self._ranks)
+        solutions = []
+        with self._turns.to_work():
+            self._follow(kind, b)
+            for part in self._parts_of(rows, kind):
+                solutions.append(kind.empty((len(rows), of_x), self.dtype, rows))
+                self._solver.apply(part, solutions[-1], transpose, kind.stream(rows))
+        return _joined(solutions).T
+
+
+def _joined(parts: list[Array]) -> Array:
+    return parts[0] if len(parts) == 1 else parts[0] + 1j * parts[1]
 
 
 def _as_indices(rows: Array) -> Array:

@@ -4,7 +4,6 @@
 // array the right scalar, and no gaps.
 
 #include <complex>
-#include <memory>
 #include <span>
 #include <variant>
 #include <vector>
@@ -84,31 +83,24 @@ std::vector<Vector<T>> vectors_of(const Context& context, const RowLayout& layou
   return vectors;
 }
 
-/// A Python function that can be copied and dropped without the GIL.
-using Held = std::shared_ptr<const nb::object>;
-
-inline Held hold(const nb::object& function) {
-  if (function.is_none()) return nullptr;
-  return {new nb::object(function), [](const nb::object* held) {
-            const nb::gil_scoped_acquire gil;
-            delete held;
-          }};
-}
-
-/// Calls a function with a view of x, on the side that its attribute `on_gpu` asks for. It needs
-/// the GIL.
+/// Calls a function with a view of x, on the side that its attribute `on_gpu` asks for. The caller
+/// holds the GIL.
 template <class T, class... Others>
-nb::object call_with(const Context& context, const nb::object& function, const Vector<T>& x,
+nb::object call_with(const Context& context, nb::handle function, const Vector<T>& x,
                      Others... others) {
   const bool on_gpu = nb::cast<bool>(function.attr("on_gpu"));
   if (on_gpu && !context.uses_cuda())
     detail::reject("an operator is for a GPU, but the solver works on the CPU");
   const View<const T> entries = x.read(on_gpu ? Memory::device : Memory::host);
+  if (on_gpu) {  // the function may work on any stream, and nanobind ignores DLPack's `stream`
+    const WithoutGil released;
+    context.synchronize();
+  }
   nb::ndarray<nb::array_api> view(const_cast<T*>(entries.data()), {entries.size()}, nb::handle(),
                                   {}, dtype_of<T>(),
                                   on_gpu ? nb::device::cuda::value : nb::device::cpu::value,
                                   on_gpu ? context.cuda_device() : 0);
-  return function(view.cast(nb::rv_policy::reference), others...);
+  return call(function, nb::make_tuple(view.cast(nb::rv_policy::reference), others...));
 }
 
 }  // namespace krait::python

@@ -32,11 +32,11 @@ AnyMatrix from_entries(const std::shared_ptr<Session>& session, bool is_csr, con
 }
 
 template <class T>
-Operator<T>::Function calling(const Context& context, const nb::object& function) {
+Operator<T>::Function calling(const Context& context, nb::handle function) {
   if (function.is_none()) return {};
-  return [&context, held = hold(function)](const Vector<T>& x, Vector<T>& y) {
-    const nb::gil_scoped_acquire gil;
-    const auto image = nb::cast<Input>(call_with(context, *held, x));
+  return [&context, function](const Vector<T>& x, Vector<T>& y) {
+    const WithGil gil;
+    const auto image = nb::cast<Input>(call_with(context, function, x));
     const Vector<T> wrapped =
         Vector<T>::wrap(y.layout(), entries_of<T>(image), side_of(context, image));
     y = wrapped;
@@ -44,9 +44,10 @@ Operator<T>::Function calling(const Context& context, const nb::object& function
   };
 }
 
-/// `sample` shows the scalar.
-AnyMatrix from_functions(const std::shared_ptr<Session>& session, const nb::object& apply,
-                         const nb::object& apply_transpose, const Input& sample, GlobalIndex rows,
+/// `sample` shows the scalar. The caller keeps the functions alive, since Python's garbage
+/// collector could not see a reference from here.
+AnyMatrix from_functions(const std::shared_ptr<Session>& session, nb::handle apply,
+                         nb::handle apply_transpose, const Input& sample, GlobalIndex rows,
                          GlobalIndex width) {
   const Context& context = session->context();
   return {session, with_scalar_of<Typed>(sample, [&]<class T>(T) {

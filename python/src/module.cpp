@@ -43,8 +43,8 @@ int run_krait_solve(const std::vector<nb::bytes>& command) {
 
 void bind_session(nb::module_& module) {
   nb::class_<Session>(module, "Session")
-      .def(nb::init<const std::string&, const std::optional<nb::capsule>&>(), nb::arg(),
-           nb::arg().none())
+      .def(nb::init<const std::string&, const std::optional<nb::capsule>&, bool>(), nb::arg(),
+           nb::arg().none(), nb::arg())
       .def_prop_ro("gpu", [](Session& own) { return own.context().cuda_device(); })
       .def("unused_options", [](Session& own) { return own.context().options().unused(); })
       .def("known_options",
@@ -61,6 +61,8 @@ NB_MODULE(_core, module) {  // NOLINT
   using namespace krait::python;
   nb::set_leak_warnings(false);  // a program may well end while it holds a solver
   nb::register_exception_translator(translate);
+  wait_for_threads_at_exit();
+  Session::forget_idle_device_at_fork();
   module.attr("version") = krait::version();
   module.def("run_krait_solve", run_krait_solve);
   bind_session(module);

@@ -1,12 +1,19 @@
 #include "session.hpp"
 
+#include <algorithm>
+#include <array>
 #include <chrono>
 #include <cstdlib>
+#include <string_view>
 #include <utility>
+#include <vector>
+
+#include <pthread.h>
 
 #include "backend/runtime.hpp"
 #include "context/start.hpp"
 #include "core/internals.hpp"
+#include "core/option_database.hpp"
 
 namespace krait::python {
 namespace {
@@ -31,22 +38,42 @@ struct LookForSignals {
     const auto now = std::chrono::steady_clock::now();
     if (now < due) return;
     due = now + period;
-    const nb::gil_scoped_acquire held;
+    const WithGil gil;
     if (PyErr_CheckSignals() != 0) throw nb::python_error();
   }
 
   std::chrono::steady_clock::time_point due = std::chrono::steady_clock::now() + period;
 };
 
+/// Drops the options of KRAIT_OPTIONS that could change what a solve promises. Those of the device
+/// and of the profile have been read by now.
+void drop_tuning(detail::Runtime& runtime) {
+  constexpr std::array<std::string_view, 4> harmless{"-ksp_converged_reason", "-ksp_monitor",
+                                                     "-ksp_view", "-mat_cudss_deterministic"};
+  detail::OptionSource& environment = *detail::state_of(runtime.options).user;
+  std::vector<std::string> kept;
+  for (const detail::GivenOption& option : environment.options()) {
+    const auto begins = [&](std::string_view start) { return option.name.starts_with(start); };
+    if (std::ranges::none_of(harmless, begins)) continue;
+    kept.push_back(option.name);
+    if (option.value) kept.push_back(*option.value);
+  }
+  environment = detail::OptionSource();
+  environment.add_words(kept);
+  runtime.most_narrow_entries = detail::max_local_count;  // -mat_wide_above
+}
+
 }  // namespace
 
-Session::Session(const std::string& options, const std::optional<nb::capsule>& ranks) {
+Session::Session(const std::string& options, const std::optional<nb::capsule>& ranks,
+                 bool is_tunable) {
   using Ranks = std::shared_ptr<detail::Communicator>;
   const char* overrides = std::getenv("KRAIT_OPTIONS");
   if (!ranks) request_ = options + '\n' + (overrides != nullptr ? overrides : "");
   const std::shared_ptr runtime = detail::start_runtime(
       ranks ? *static_cast<Ranks*>(ranks->data()) : std::make_shared<detail::Communicator>(), {},
       options, request_ == idle().request ? std::exchange(idle(), {}).device : nullptr);
+  if (!is_tunable) drop_tuning(*runtime);
   if (runtime->device->profiler().enabled()) request_.clear();
   if (runtime->communicator->size() == 1) runtime->device->interruption = LookForSignals();
   // NOLINTNEXTLINE(modernize-make-unique): a Context can't be moved
@@ -62,6 +89,10 @@ Session::~Session() {
 }
 
 void Session::close_idle_device() { idle() = {}; }
+
+void Session::forget_idle_device_at_fork() {
+  pthread_atfork(nullptr, nullptr, [] { std::construct_at(&idle()); });  // with no destructor
+}
 
 Session::OnStream::OnStream(Context& context, Stream stream)
     : context_(&context), before_(context.stream()) {

@@ -5,15 +5,12 @@
 #include <optional>
 #include <string>
 
-#include <nanobind/nanobind.h>
-
 #include <krait/context.hpp>
 
 #include "backend/device.hpp"
+#include "gil.hpp"
 
 namespace krait::python {
-
-namespace nb = nanobind;
 
 /// A cudaStream_t, as CuPy and PyTorch give it. 0 leaves Krait on its own, which keeps in step with
 /// CUDA's default stream.
@@ -23,8 +20,9 @@ using Stream = std::uintptr_t;
 /// others.
 class Session {
  public:
-  /// `ranks` comes from the module _mpi.
-  Session(const std::string& options, const std::optional<nb::capsule>& ranks);
+  /// `ranks` comes from the module _mpi. Unless the session `is_tunable`, KRAIT_OPTIONS only
+  /// chooses its device and what it prints.
+  Session(const std::string& options, const std::optional<nb::capsule>& ranks, bool is_tunable);
   Session(const Session&) = delete;
   Session& operator=(const Session&) = delete;
   ~Session();
@@ -34,13 +32,16 @@ class Session {
   /// Runs `work` without the GIL, on the caller's stream, and waits for it.
   template <class Work>
   auto run(Stream stream, const Work& work) {
-    const nb::gil_scoped_release released;
+    const WithoutGil released;
     const OnStream borrowed(*context_, stream);
     return work();
   }
 
   /// Closes the device that the last session left open for the next.
   static void close_idle_device();
+
+  /// A forked child can neither use nor close its parent's GPU.
+  static void forget_idle_device_at_fork();
 
  private:
   /// The caller may destroy its stream between two calls.

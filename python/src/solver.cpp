@@ -25,6 +25,44 @@ Outcome outcome_of(SolveResult result, std::vector<double> history = {}) {
           result.true_residual_norm, std::move(result.warning), std::move(history)};
 }
 
+/// Records a solver's norms and calls Python's monitors, for a scope. Either function may be None.
+template <class T>
+class Watch {
+ public:
+  Watch(const Context& context, LinearSolver<T>& solver, bool keeps_history, nb::handle on_norm,
+        nb::handle on_iterate)
+      : solver_(&solver) {
+    if (keeps_history) {
+      solver.set_monitor([this, on_norm](int iteration, double norm) {
+        history_.push_back(norm);
+        if (on_norm.is_none()) return;
+        const WithGil gil;
+        call(on_norm, nb::make_tuple(iteration, norm));
+      });
+    }
+    if (on_iterate.is_none()) return;
+    solver.set_iterate_monitor([&context, on_iterate](int iteration, const Vector<T>& x) {
+      const WithGil gil;
+      call_with(context, on_iterate, x, iteration);
+    });
+  }
+
+  Watch(const Watch&) = delete;
+  Watch& operator=(const Watch&) = delete;
+
+  // NOLINTNEXTLINE(bugprone-exception-escape): only a solver that was moved from throws
+  ~Watch() {
+    solver_->set_monitor({});
+    solver_->set_iterate_monitor({});
+  }
+
+  std::vector<double> take_history() { return std::exchange(history_, {}); }
+
+ private:
+  LinearSolver<T>* solver_;
+  std::vector<double> history_;
+};
+
 class AnySolver {
  public:
   AnySolver(const AnyMatrix& matrix, const std::string& options)
@@ -77,28 +115,24 @@ class AnySolver {
   /// b and x have a row for each system. Several at once have no history, since that would keep
   /// them apart.
   std::vector<Outcome> solve(const Input& b, const Output& x, bool has_guess, bool transposed,
-                             const nb::object& monitor, const nb::object& listener, Stream stream) {
+                             nb::handle monitor, nb::handle listener, Stream stream) {
     std::vector<Outcome> outcomes;
-    const Held on_norm = hold(monitor);
-    const Held on_iterate = hold(listener);
     with_solver(stream, [&]<class T>(LinearSolver<T>& solver) {
       const auto& [of_x, of_b] = solver.shape();
       const std::vector from = vectors_of<T>(context(), transposed ? of_x : of_b, b);
       std::vector to = vectors_of<T>(context(), transposed ? of_b : of_x, x);
       solver.set_initial_guess_nonzero(has_guess);
-      const bool is_together = from.size() > 1 && !transposed && !on_norm;
-      watch(solver, !is_together, on_norm, on_iterate);
+      const bool is_together = from.size() > 1 && !transposed && monitor.is_none();
+      Watch<T> watch(context(), solver, !is_together, monitor, listener);
       if (is_together) {
         for (SolveResult& result : solver.solve_many(from, to))
           outcomes.push_back(outcome_of(std::move(result)));
       }
       for (std::size_t k = outcomes.size(); k < from.size(); ++k) {
-        history_.clear();
         SolveResult result =
             transposed ? solver.solve_transpose(from[k], to[k]) : solver.solve(from[k], to[k]);
-        outcomes.push_back(outcome_of(std::move(result), history_));
+        outcomes.push_back(outcome_of(std::move(result), watch.take_history()));
       }
-      watch(solver, false, nullptr, nullptr);
       for (const Vector<T>& solution : to) solution.read(side_of(context(), x));
     });
     return outcomes;
@@ -127,26 +161,8 @@ class AnySolver {
     session_->run(stream, [&] { std::visit([&](auto& solver) -> void { work(solver); }, typed_); });
   }
 
-  template <class T>
-  void watch(LinearSolver<T>& solver, bool keeps_history, const Held& on_norm,
-             const Held& on_iterate) {
-    const auto monitor = [this, on_norm](int iteration, double norm) {
-      history_.push_back(norm);
-      if (!on_norm) return;
-      const nb::gil_scoped_acquire gil;
-      (*on_norm)(iteration, norm);
-    };
-    const auto listener = [this, on_iterate](int iteration, const Vector<T>& x) {
-      const nb::gil_scoped_acquire gil;
-      call_with(context(), *on_iterate, x, iteration);
-    };
-    solver.set_monitor(keeps_history ? monitor : std::function<void(int, double)>());
-    solver.set_iterate_monitor(on_iterate ? listener : detail::IterateListener<T>());
-  }
-
   std::shared_ptr<Session> session_;  // first, since it must end last
   Typed typed_;
-  std::vector<double> history_;
 };
 
 /// Each array of `results` gets an entry for each system.

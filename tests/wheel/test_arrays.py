@@ -125,3 +125,83 @@ def test_the_callers_stream_is_followed(name):
 def test_bad_input_is_named(A, b, error, words):
     with pytest.raises(error, match=words):
         krait.solve(A, b)
+
+
+@pytest.mark.parametrize(("size", "word"), [(1e-50, "small"), (1e50, "large")])
+@pytest.mark.parametrize("dtype", ["f", "F"])
+def test_single_precision_refuses_what_it_cannot_hold(library, size, word, dtype):
+    A, ones = poisson(3), np.ones(9)
+    solver = krait.Solver(A, dtype=dtype, ksp_type="gmres")
+    good, bad = library.array(ones), library.array(size * ones)
+    values = library.array(A.data[None])
+    for call in [
+        lambda: solver.solve(bad),
+        lambda: solver.solve(1j * bad),
+        lambda: solver.solve(library.array(np.outer(ones, [1, size]))),
+        lambda: solver.solve(good, bad),
+        lambda: solver.set_values(size * values[0]),
+        lambda: solver.solve_batch(values, bad[None]),
+        lambda: solver.solve_batch(size * values, good[None]),
+        lambda: solver.aslinearoperator() @ (size * ones),
+        lambda: krait.Solver(library.matrix(size * A), dtype=dtype),
+        *(
+            lambda name=name, given=given: krait.Solver(A, dtype=dtype, **{name: given})
+            for name, given in [("M", size * A), ("null_space", bad), ("near_null_space", bad)]
+        ),
+    ]:
+        with pytest.raises(ValueError, match=f"e.50, which is too {word} for single precision"):
+            call()
+
+
+def test_single_precision_rounds_small_entries_beside_large_ones():
+    b = np.array([1, 1e-50, 0]) + 1e-50j
+    assert krait.Solver(np.eye(3), dtype="f").solve(b).tolist() == [1, 0, 0]
+
+
+@pytest.mark.parametrize("failing", [1, 1j])
+def test_a_complex_b_for_a_real_solver_has_one_result(failing):
+    A = sp.diags_array(np.arange(1.0, 21))
+    b = failing * np.ones(20) + 1j * failing * np.eye(20)[0]
+    solver = krait.Solver(A, ksp_type="cg", pc_type="none", ksp_max_it=3)
+    x = solver.solve(b, check=False)
+    (result,) = solver.results
+    assert (result.reason, result.iterations) == ("DIVERGED_ITS", 4)
+    assert result.true_residual_norm == pytest.approx(np.linalg.norm(b - A @ x))
+    assert len(result.history) == 5
+    assert result.history[::4] == pytest.approx([np.linalg.norm(b), result.true_residual_norm])
+    with pytest.raises(krait.ConvergenceError, match="right-hand side 1"):
+        solver.solve(np.stack([0 * b, b], axis=1))
+
+
+@pytest.mark.parametrize("name", ["cupy", "torch-cuda"])
+def test_a_function_on_another_stream_than_kraits(name):
+    """b is in NumPy for CuPy's operator. PyTorch's function moves to a stream of its own."""
+    library, module = library_named(name), pytest.importorskip(name.split("-")[0])
+    diagonal = np.tile([1.0, 2, 4], 1_000_000)
+    on_gpu, busy = library.array(diagonal), library.array(np.ones((2048, 2048)))
+
+    def slowly_divide(r):
+        return r / on_gpu * (busy @ busy)[0, 0] / 2048
+
+    A, b = sp.diags_array(diagonal), np.ones(len(diagonal))
+    if name == "cupy":
+        from cupyx.scipy.sparse.linalg import LinearOperator
+
+        module.cuda.Device().synchronize()
+        with module.cuda.Stream(non_blocking=True):
+            M = LinearOperator(A.shape, slowly_divide, dtype=float)
+            solver = krait.Solver(A, M=M, ksp_type="cg")
+            x = solver.solve(b)
+    else:
+        stream = module.cuda.Stream()
+
+        def on_own_stream(r):
+            module.cuda.set_stream(stream)
+            return slowly_divide(r)
+
+        solver, b_on_gpu = krait.Solver(A, M=on_own_stream, ksp_type="cg"), library.array(b)
+        module.cuda.synchronize()
+        with module.cuda.stream(module.cuda.Stream()):
+            x = library.back(solver.solve(b_on_gpu))
+    assert solver.result.iterations == 1
+    np.testing.assert_allclose(x, 1 / diagonal)

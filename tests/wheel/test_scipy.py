@@ -5,14 +5,16 @@ import os
 import re
 import subprocess
 import sys
+import tracemalloc
 from pathlib import Path
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 import scipy.sparse.linalg
 
 import krait
-from conftest import poisson
+from conftest import poisson, residual
 
 SUITES = [
     "_isolve/tests/test_iterative.py",
@@ -88,3 +90,104 @@ def test_other_libraries_arrays(library, rng):
         krait.scipy.spsolve(library.matrix(A), library.array(b)),
     ):
         np.testing.assert_allclose(A @ library.back(x), b, atol=1e-8)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        "-pc_type ilu",
+        "-ksp_rtol 0.1 -ksp_atol 1",
+        "-ksp_type richardson -ksp_max_it 1 -ksp_converged_maxits",
+        "-ksp_constant_null_space -ksp_check_true_residual off",
+    ],
+)
+def test_the_environment_changes_no_promise(options, monkeypatch, capfd):
+    monkeypatch.setenv("KRAIT_OPTIONS", f"{options} -ksp_converged_reason")
+    A, b = poisson(30), np.ones(900)
+    solutions = [krait.scipy.spsolve(A, b), krait.scipy.splu(A).solve(b)]
+    solutions.append(krait.scipy.lsqr(A, b, atol=1e-10, btol=1e-10)[0])
+    for name in ("cg", "gmres", "bicgstab", "minres"):
+        solutions.append(getattr(krait.scipy, name)(A, b, rtol=1e-10)[0])
+    assert max(residual(A, x, b) for x in solutions) < 1e-9
+    assert capfd.readouterr().out.count("Linear solve converged") == len(solutions)
+
+
+def line(order, dtype=float):
+    return sp.diags_array([-1, 2, -1], offsets=[-1, 0, 1], shape=(order, order), dtype=dtype)
+
+
+ILL_CONDITIONED = {
+    "single": lambda: line(1500, np.float32),
+    "complex single": lambda: (1j * line(6000)).astype(np.complex64),
+    "biharmonic": lambda: line(8000) @ line(8000),
+    "bidiagonal": lambda: sp.eye_array(60) - 2 * sp.eye_array(60, k=-1),
+    "Hilbert": lambda: 1 / (np.add.outer(np.arange(14), np.arange(14)) + 1),
+}
+
+
+@pytest.mark.parametrize("name", ILL_CONDITIONED)
+def test_an_ill_conditioned_matrix_is_solved_with_a_small_backward_error(library, name):
+    A = sp.csc_array(ILL_CONDITIONED[name]())
+    b = np.ones(A.shape[0], A.dtype)
+    for matrix, solve in [
+        (A, lambda b: krait.scipy.spsolve(A, b)),
+        (A.T.conj(), lambda b: krait.scipy.splu(A).solve(b, "H")),
+    ]:
+        with pytest.warns(krait.KraitWarning, match="ill-conditioned"):
+            x = library.back(solve(library.array(b)))
+        assert x.dtype == A.dtype
+        terms = abs(matrix) @ abs(x) + 1
+        assert abs(b - matrix @ x.astype(complex)).max() < 10 * np.finfo(A.dtype).eps * terms.max()
+
+
+def test_an_x_that_overflows_is_scipys_even_after_the_matrix_has_changed():
+    A = sp.diags_array([1e-200, 2], format="csc")
+    factors = krait.scipy.splu(A)
+    A.data[:] = 0
+    with pytest.warns(krait.KraitWarning, match="ill-conditioned"):
+        assert factors.solve(np.array([1e200, 2])).tolist() == [np.inf, 1]
+
+
+def test_a_singular_matrix_stays_singular():
+    A = sp.block_diag([poisson(20), np.ones((2, 2))], format="csc")
+    with pytest.warns(scipy.sparse.linalg.MatrixRankWarning):
+        assert np.isnan(krait.scipy.spsolve(A, np.ones(402, int))).all()
+    with pytest.raises(RuntimeError, match="singular"):
+        krait.scipy.splu(A)
+
+
+def test_a_sparse_right_hand_side_is_never_dense():
+    A = sp.csr_matrix(sp.kron(sp.eye_array(1000), [[2.0, 1], [1, 1]]))
+    tracemalloc.start()
+    x = krait.scipy.spsolve(A, sp.eye_array(2000))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 2000 * 2000  # a byte for each entry
+    assert type(x) is sp.csr_matrix
+    assert abs(x - sp.kron(sp.eye_array(1000), [[1, -1], [-1, 2]])).max() < 1e-14
+
+
+def test_the_shapes_that_scipy_takes():
+    A = sp.csr_matrix(poisson(4))
+    x = krait.scipy.spsolve(A, A.sum(axis=1))
+    assert (type(x), x.shape) == (np.ndarray, (16,))
+    np.testing.assert_allclose(x, 1)
+    np.testing.assert_allclose(krait.scipy.lsqr(np.array([3.0, 4]), 25)[0], [3, 4])
+    np.testing.assert_allclose(krait.scipy.lsqr(A, A.sum(axis=0))[0], 1, rtol=1e-5)
+
+
+def test_minres_checks_for_a_hermitian_matrix():
+    A, b = np.array([[2, 1j], [-1j, -3]]), np.ones(2)
+    x, info = krait.scipy.minres(A, b, M=A @ A, check=True)
+    assert (info, residual(A, x, b) < 1e-5) == (0, True)
+    with pytest.raises(ValueError, match="not symmetric"):
+        krait.scipy.minres(np.triu(A), b, check=True)
+
+
+@pytest.mark.parametrize("name", ["cg", "gmres", "bicgstab", "minres"])
+@pytest.mark.parametrize("dtype", ["f", "d"])
+def test_a_tolerance_of_zero_is_no_breakdown(name, dtype, rng):
+    A, b = poisson(6).astype(dtype), rng.standard_normal(36).astype(dtype)
+    x, info = getattr(krait.scipy, name)(A, b, rtol=0, maxiter=1000)
+    assert info >= 0
+    assert residual(A, x, b) < 100 * np.finfo(dtype).eps

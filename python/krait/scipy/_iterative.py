@@ -6,30 +6,15 @@ import numpy as np
 from scipy.sparse import eye_array, issparse
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
-from krait._arrays import Array, dtype_of, kind_of, scalar_for
-from krait._matrices import Callback, is_operator
-from krait._solver import Solver, common_scalar
+from krait._arrays import Array, dtype_of, scalar_for
+from krait._operators import Callback, is_operator
+from krait._solver import common_scalar
+from krait.scipy._shared import HUGE, ExactlyAsAsked, as_matrix, as_vector, norm_of
 
 Listener = Callable[[Array], object]
 
-HUGE = 1e300
 MOST_ITERATIONS = 2**31 - 1
 BREAKDOWN = -10
-
-
-def as_vector(given: Any, length: int, name: str) -> Array:
-    """SciPy takes a column too."""
-    kind = kind_of(given)
-    array = kind.take(given)
-    if tuple(array.shape) not in ((length,), (length, 1)):
-        raise ValueError(
-            f"{name} has the shape {tuple(array.shape)}, which does not suit a matrix of {length}"
-        )
-    return kind.give(array.reshape(length), given)
-
-
-def as_matrix(given: Any) -> Any:
-    return given if hasattr(given, "shape") else np.atleast_2d(given)
 
 
 class _Problem:
@@ -51,6 +36,7 @@ class _Problem:
             raise ValueError(f"atol must be a number from 0, but is {atol!r}")
         if A.shape[0] != A.shape[1]:
             raise ValueError(f"expected a square matrix, but its shape is {A.shape}")
+        self.method = method
         self.b = as_vector(b, A.shape[0], "b")
         if M is None:
             M = getattr(A, "psolve", None)
@@ -60,7 +46,7 @@ class _Problem:
             x0 = self.b if M is None else M(self.b) if is_operator(M) else M @ self.b
         self.x0 = None if x0 is None or not self.b.any() else as_vector(x0, A.shape[0], "x0")
         others = [] if self.x0 is None else [dtype_of(self.x0)]
-        self.solver = Solver(
+        self.solver = ExactlyAsAsked(
             A,
             M=M,
             dtype=scalar_for(
@@ -88,10 +74,15 @@ class _Problem:
         result = self.solver.result
         if result.converged:
             return x, 0
-        return x, maxiter if result.reason in (
-            "DIVERGED_ITS",
-            "DIVERGED_TRUE_RESIDUAL",
-        ) else BREAKDOWN
+        return x, BREAKDOWN if self._has_broken_down() else max(maxiter, 1)
+
+    def _has_broken_down(self) -> bool:
+        """A method that has nothing left but rounding has only missed its tolerance."""
+        result = self.solver.result
+        if self.method == "gmres" or result.reason in ("DIVERGED_ITS", "DIVERGED_TRUE_RESIDUAL"):
+            return False  # SciPy's gmres reports no breakdown
+        start = max([norm_of(self.b), *result.history[:1]])
+        return not result.residual_norm <= float(np.finfo(self.solver.dtype).eps) * start
 
 
 def _iterate(
@@ -184,7 +175,7 @@ def gmres(
     if callback_type == "x":
         problem.show_iterates(callback, cycle)
     elif callback:
-        size = float((abs(problem.b) ** 2).sum()) ** 0.5
+        size = norm_of(problem.b)
         problem.solver.monitor = lambda iteration, norm: (
             iteration and callback(np.float64(norm / size))
         )
@@ -194,17 +185,17 @@ def gmres(
     return x, info
 
 
-def _require_symmetric(matrix: Any, name: str) -> None:
+def _require_hermitian(matrix: Any, name: str) -> None:
     operator = aslinearoperator(matrix)
     u, v = np.random.default_rng(0).standard_normal((2, operator.shape[0]))
     image = operator @ u
-    if abs(v @ image - u @ (operator @ v)) > 1e-5 * np.linalg.norm(image) * np.linalg.norm(v):
-        raise ValueError(f"the {name} is not symmetric")
+    if abs(v @ image - np.conj(u @ (operator @ v))) > 1e-5 * norm_of(image) * norm_of(v):
+        raise ValueError(f"the {name} is not symmetric, or Hermitian")
 
 
 def _shifted(A: Any, shift: float) -> Any:
     if issparse(A) or isinstance(A, np.ndarray):
-        return A - shift * eye_array(A.shape[0])
+        return A - shift * eye_array(A.shape[0], dtype=scalar_for(A.dtype))
     return LinearOperator(A.shape, lambda x: A @ x - shift * x, dtype=A.dtype)
 
 
@@ -225,7 +216,7 @@ def minres(
     A = as_matrix(A)
     for name, matrix in {"matrix": A, "preconditioner": M}.items():
         if check and matrix is not None:
-            _require_symmetric(matrix, name)
+            _require_hermitian(matrix, name)
     limit = 5 * A.shape[0] if maxiter is None else maxiter
     problem = _Problem(
         "minres",

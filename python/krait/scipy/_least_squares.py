@@ -5,9 +5,9 @@ from scipy.sparse import coo_array, eye_array, vstack
 from scipy.sparse.linalg import LinearOperator, aslinearoperator
 
 from krait._arrays import Array
-from krait._matrices import is_operator
-from krait._solver import Solver, common_scalar
-from krait.scipy._iterative import HUGE, as_matrix, as_vector
+from krait._operators import is_operator
+from krait._solver import common_scalar
+from krait.scipy._shared import HUGE, ExactlyAsAsked, as_matrix, as_vector, norm_of
 
 ISTOP = {"CONVERGED_RTOL": 1, "CONVERGED_ATOL": 1, "CONVERGED_RTOL_NORMAL": 2, "DIVERGED_ITS": 7}
 TOO_ILL_CONDITIONED = 6
@@ -46,9 +46,9 @@ def lsqr(
         raise NotImplementedError("Krait's lsqr does not estimate variances")
     A = as_matrix(A)
     columns = A.shape[1]
-    b = as_vector(np.atleast_1d(b), A.shape[0], "b")
+    b = as_vector(np.atleast_1d(np.asarray(b).squeeze()), A.shape[0], "b")
     start = np.zeros(columns) if x0 is None else as_vector(x0, columns, "x0")
-    solver = Solver(
+    solver = ExactlyAsAsked(
         _over_identity(A, damp) if damp else A,
         dtype=common_scalar(A, b),
         ksp_type="lsqr",
@@ -63,9 +63,7 @@ def lsqr(
     result = solver.result
     residual = b - aslinearoperator(A).matvec(x)
     gradient = aslinearoperator(A).rmatvec(residual) - damp**2 * (x - start)
-    r1norm, step, arnorm, xnorm = (
-        float(np.linalg.norm(vector)) for vector in (residual, x - start, gradient, x)
-    )
+    r1norm, step, arnorm, xnorm = map(norm_of, (residual, x - start, gradient, x))
     is_trivial = result.converged and result.iterations == 0
     istop = 0 if is_trivial else ISTOP.get(result.reason, TOO_ILL_CONDITIONED)
     r2norm = float(np.hypot(r1norm, damp * step))

@@ -1,0 +1,83 @@
+"""The pattern of a solver's matrix, and how new values find their places in it."""
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from krait._arrays import Array, Kind, kind_of, scalar_for
+from krait._matrices import Entries, entries_of, is_sparse
+
+
+class Pattern:
+    """The entries of the first matrix, in the order that the library expects values in."""
+
+    def __init__(self, matrix: Any, entries: Entries) -> None:
+        self.entries = replace(entries, values=None).copy()
+        # SciPy and CuPy sort any other matrix in place, even for `abs(A)` or `A.sum()`.
+        self._unsorted = None if getattr(matrix, "has_canonical_format", True) else matrix
+
+    def values_from(self, given: Any) -> tuple[Kind, Array]:
+        """The values of a matrix, or bare ones, in the pattern's order."""
+        kind = kind_of(given)
+        if not is_sparse(given) and kind.take(given).ndim != 2:
+            return kind, self.in_order(kind, kind.take(given).reshape(-1))
+        entries = entries_of(given)
+        if entries.has_order_of(self.entries):
+            return entries.kind, entries.values
+        return entries.kind, self._placed(entries, entries.kind, entries.values)
+
+    def in_order(self, kind: Kind, values: Array) -> Array:
+        """Bare values, along the last axis, from the first matrix's order to the pattern's."""
+        if not self.entries.in_own_order:
+            raise TypeError("values without their matrix need the format CSR, CSC, BSR or COO")
+        count = values.shape[-1]
+        now = None if self._unsorted is None else entries_of(self._unsorted)
+        if now and now.count == count and not now.has_order_of(self.entries):
+            if count == self.entries.count and not _are_multiples(
+                kind.to_host(values), now.kind.to_host(now.values)
+            ):
+                raise ValueError(
+                    "the first matrix has been sorted in place, so values without their matrix "
+                    "could be in its old order or in its new one; pass a whole matrix, or call "
+                    "A.sum_duplicates() before making the Solver"
+                )
+            return self._placed(now, kind, values)
+        if count != self.entries.count:
+            raise ValueError(f"the matrix has {self.entries.count} values, but {count} were given")
+        return values
+
+    @cached_property
+    def _places(self) -> tuple[Array, Array]:
+        """The distinct positions in rising order, and the first entry at each."""
+        return np.unique(self.entries.positions(), return_index=True)
+
+    def _placed(self, entries: Entries, kind: Kind, values: Array) -> Array:
+        """Sums the values of `entries` into the pattern, on the host. What they lack is zero."""
+        if entries.shape != self.entries.shape:
+            raise ValueError(
+                f"the matrix has the shape {entries.shape}, but the first had {self.entries.shape}"
+            )
+        given, positions = kind.to_host(values), entries.positions()
+        known, first_entries = self._places
+        found: Array = np.searchsorted(known, positions)
+        is_known = np.append(known, -1)[found] == positions
+        strays = positions[~is_known][np.nonzero(given[..., ~is_known])[-1]]
+        if len(strays):
+            row, column = divmod(int(strays[0]), entries.shape[1])
+            raise ValueError(
+                f"the matrix has an entry at ({row}, {column}), where the first had none; "
+                "make a new Solver"
+            )
+        placed = np.zeros((*given.shape[:-1], self.entries.count), np.result_type(given, float))
+        np.add.at(placed.T, first_entries[found[is_known]], given.T[is_known])
+        return kind.from_host(placed, values)
+
+
+def _are_multiples(values: Array, of: Array) -> bool:
+    """Whether each row of `values` is `of` times a number, and so must be in the same order."""
+    largest = np.argmax(abs(of))
+    ratios = of / (of[largest].item() or 1)
+    rounding = 8 * max(float(np.finfo(scalar_for(array.dtype)).eps) for array in (values, of))
+    return np.allclose(values, values[..., largest, None] * ratios, rtol=rounding, atol=0)

@@ -1,0 +1,40 @@
+"""What one rank's input does to the others."""
+
+import shutil
+import subprocess
+import sys
+
+import pytest
+
+SCRIPT = """
+import numpy as np, scipy.sparse as sp, krait
+from mpi4py import MPI
+
+comm = MPI.COMM_WORLD
+is_first = comm.rank == 0
+A = sp.csr_array(2 * np.eye(4)[2 * comm.rank :][:2])
+solver, ones = krait.Solver(A, dtype="f", comm=comm, ksp_type="cg", pc_type="jacobi"), np.ones(2)
+assert np.allclose(solver.solve(ones if is_first else 1e-50 * ones), is_first / 2)
+assert np.allclose(solver.solve(ones if is_first else 1j * ones), 0.5 if is_first else 0.5j)
+for call in [
+    lambda: solver.solve(1e-50 * ones),
+    lambda: solver.solve(1e50 * ones if is_first else ones),
+    lambda: solver.set_values(np.ones(2 + is_first)),
+    lambda: solver.set_values(2 * A, pmat=A[: 1 + is_first]),
+]:
+    np.testing.assert_raises(ValueError, call)
+assert np.allclose(solver.solve(ones), 0.5)
+solver.set_values(2 * A.tocsc())
+assert np.allclose(solver.solve(ones), 0.25)
+"""
+
+
+def test_all_ranks_refuse_or_none():
+    has_mpi = subprocess.run([sys.executable, "-c", "import mpi4py, krait._mpi"]).returncode == 0
+    if not (has_mpi and shutil.which("mpirun")):
+        pytest.skip("there is no MPI")
+    launcher = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "2"]
+    done = subprocess.run(
+        [*launcher, sys.executable, "-c", SCRIPT], capture_output=True, text=True, timeout=120
+    )
+    assert done.returncode == 0, done.stderr
