@@ -98,12 +98,19 @@ endif()
 krait_add_suite(program_tests program)
 krait_add_group(program_tests program_tests cavity_test.cpp command_line_test.cpp dense_tool_test.cpp
                 example_test.cpp poisson_test.cpp tool_test.cpp tutorial_test.cpp ${mpirun_tests})
+krait_add_group(program_tests guest_tests guest_test.cpp)
 add_executable(failing_kernel)
 krait_device_sources(failing_kernel programs/failing_kernel.cpp)
 target_link_libraries(failing_kernel PRIVATE Krait::krait)
 add_library(broken_driver MODULE programs/broken_driver.c)
+add_library(other_mumps MODULE programs/other_mumps.c)
+# A library that needs another, which the loader does not find.
+add_library(lost_dependency SHARED programs/broken_driver.c)
+add_library(needy_library MODULE programs/broken_driver.c)
+target_link_libraries(needy_library PRIVATE -Wl,--no-as-needed lost_dependency)
+set_target_properties(needy_library PROPERTIES SKIP_BUILD_RPATH ON)
 add_dependencies(program_tests convection_diffusion elasticity ex19 ex5 poisson stokes krait-dense krait-solve
-                 broken_driver failing_kernel tutorials)
+                 broken_driver needy_library other_mumps failing_kernel tutorials)
 
 add_test(NAME Profile.JsonMatchesText
          COMMAND ${CMAKE_COMMAND} -DEX19=$<TARGET_FILE:ex19> -P ${CMAKE_CURRENT_SOURCE_DIR}/json_profile.cmake)

@@ -8,6 +8,7 @@
 
 #include "precond/direct/libraries.hpp"
 #include "support/applications.hpp"
+#include "support/cube.hpp"
 #include "support/full.hpp"
 #include "support/program.hpp"
 #include "support/solve.hpp"
@@ -65,16 +66,7 @@ TEST_P(SparseDirect, SolvesMoreRowsThanADenseMatrixCanHave) {
 }
 
 TEST_P(SparseDirect, SolvesAMatrixWithEnoughFillToBeOrderedTwice) {
-  constexpr int side = 21;
-  Triplets a{.height = side * side * side, .width = side * side * side};
-  for (int row = 0; row < a.height; ++row) {
-    a.add(row, row, 6);
-    for (const int stride : {1, side, side * side}) {
-      if (row / stride % side == 0) continue;
-      a.add(row, row - stride, -1);
-      a.add(row - stride, row, -1);
-    }
-  }
+  const Triplets a = cube(21);
   for (const std::string& options : solvers({"lu", "cholesky"}))
     EXPECT_LT(error_by(a, options), 1e-12);
 }
