@@ -139,6 +139,8 @@ krait_add_group(krait_objects files
   io/columns_reader.cpp
   io/fortran_fields.cpp
   io/harwell_boeing_reader.cpp
+  io/hypre_parts.cpp
+  io/hypre_reader.cpp
   io/input.cpp
   io/input_file.cpp
   io/matrix_market_reader.cpp
@@ -154,6 +156,7 @@ krait_add_group(krait_objects runtime COLD
   core/destination.cpp
   core/draft.cpp
   core/loaded_file.cpp
+  core/file_conflicts.cpp
   core/option_database.cpp
   core/options.cpp
   core/output_file.cpp
