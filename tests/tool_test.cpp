@@ -220,6 +220,7 @@ TEST(SolveToolOutput, ReplacesNoInputAndNoOtherOutput) {
   scratch.file("a", "1 1 2\n");
   scratch.file("a.info", "-matload_block_size 1\n");
   scratch.file("v", "6\n");
+  scratch.file("options", "-A a\n");
   scratch.file("h.00000", "0 0 0 0\n0 0 1\n");
   scratch.file("h.00001", "1 1 1 1\n1 1 1\n");
   scratch.file("system",
@@ -229,8 +230,9 @@ TEST(SolveToolOutput, ReplacesNoInputAndNoOtherOutput) {
   std::filesystem::create_hard_link(scratch.path("a"), scratch.path("twin"));
   const auto before = files_in(scratch);
   for (const char* options :
-       {"-A a -o a", "-A link -o_matrix ./a", "-A a -o link", "-A a -ksp_monitor :twin",
-        "-A a -o a.info", "-A - -o a < a", "-A a -b v -o v", "-A a -coordinates v -log_view :v",
+       {"-A a -o a", "-options_file options -o options", "-options_file options -log_view :options",
+        "-A link -o_matrix ./a", "-A a -o link", "-A a -ksp_monitor :twin", "-A a -o a.info",
+        "-A - -o a < a", "-A a -b v -o v", "-A a -coordinates v -log_view :v",
         "-A a -x0 v -o_matrix v", "-A a -x0 v -sub_ksp_view :v::append",
         "-A a -x0 system -o system", "-A h -o h.00001", "-A h.00001 -o h.00000",
         "-A a -o new -o_matrix dangling", "-A a -o new -log_view json:new",

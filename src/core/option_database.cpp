@@ -102,6 +102,8 @@ void OptionSource::add_words(std::span<const std::string> words, int file_depth)
       reject("-options_file: at '{}', files have been included more than {} times", *option.value,
              most_options_files);
     }
+    option.used = true;
+    options_.push_back(option);  // so that no output replaces the file
     add_text(read_options_file(*option.value), file_depth + 1);
   }
 }
