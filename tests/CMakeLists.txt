@@ -15,6 +15,7 @@ krait_add_group(test_support support
   support/full.cpp
   support/main.cpp
   support/program.cpp
+  support/random_cases.cpp
   support/reference.cpp
 )
 target_include_directories(test_support PUBLIC .)
@@ -69,6 +70,7 @@ krait_add_group(library_tests solver_tests
   host_grid_test.cpp
 )
 krait_add_group(library_tests verdict_tests
+  random_layer_test.cpp
   random_solve_test.cpp
   stopping_test.cpp
   verdict_test.cpp

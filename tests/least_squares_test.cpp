@@ -81,6 +81,41 @@ TEST_P(Lsqr, DoesNotLetLargeColumnsHideSmallOnes) {
   EXPECT_LT(distance(solved.x, x), 1e-3);
 }
 
+TEST_P(Lsqr, TakesEmptyRowsAndHeavyOnes) {
+  const auto expect_fit = [&](const Triplets& a, const std::vector<double>& b,
+                              const std::vector<double>& x) {
+    for (const char* options :
+         {"-ksp_type lsqr", "-pc_type auto", "-pc_type auto -ksp_rtol 1e-8"}) {
+      LinearSolver solver(a.assemble(context()), options);
+      Vector found = solver.make_vector();
+      const SolveResult result = solver.solve(vector_of(solver.shape().columns, b), found);
+      EXPECT_TRUE(result.converged()) << options << ": " << result.warning;
+      EXPECT_THAT(entries_of(found), near(x, 1e-5)) << options;
+    }
+  };
+  expect_fit(dense({{2, 1}, {0, 0}, {0, -1}}), {1, 1, 0}, {0.5, 0});
+  for (const double w : {1e4, 1e8, 1e11}) {
+    SCOPED_TRACE(w);
+    expect_fit(dense({{2 * w, w}, {0, 0}, {0, -1}}), {w, 1, 0}, {0.5, 0});
+    expect_fit(dense({{2, 1}, {0, 0}, {0, -w}}), {1, 1, 0}, {0.5, 0});
+    // The point of x + y = 1 that is nearest to (2, 1).
+    expect_fit(dense({{w, w}, {1, 0}, {0, 1}}), {w, 2, 1}, {1, 0});
+  }
+}
+
+TEST_P(Lsqr, ScalesTheColumnsWithoutFormingTheNormalEquations) {
+  constexpr int n = 100'000;  // whose square no memory holds
+  Triplets a{.height = n + 1, .width = n};
+  for (int j = 0; j < n; ++j) {
+    a.add(j, j, 1);
+    a.add(n, j, 1);
+  }
+  LinearSolver solver(a.assemble(context()), "-pc_type auto -ksp_rtol 1e-10");
+  Vector x = solver.make_vector();
+  EXPECT_TRUE(solver.solve(Vector(solver.shape().columns, 1.0), x).converged());
+  EXPECT_THAT(entries_of(x), testing::Each(testing::DoubleNear(2.0 / (n + 1), 1e-10)));
+}
+
 TEST_P(Lsqr, CallsNoSquareSystemLeastSquaresUnlessItHasNoSolution) {
   const Triplets stiff = tridiagonal(200);
   const Solved solved =

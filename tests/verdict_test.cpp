@@ -46,7 +46,9 @@ TEST_P(Verdict, ASolveGoesOnWhenALeftPreconditionerHidesTheResidual) {
     const Solved solved = solve_half_hidden(context(), 1e-18, "-ksp_type " + method);
     EXPECT_TRUE(solved.converged()) << method;
     EXPECT_THAT(solved.x, near({1, 1}, 2e-8)) << method;
-    EXPECT_EQ(solved.warning, "") << method;
+    if (method == "gcr" || method == "bcgs") continue;  // they solve it in one run
+    EXPECT_THAT(solved.warning, HasSubstr("went on from iteration 1, where |b - A x| is 0.71"))
+        << method;
   }
 }
 
@@ -73,9 +75,9 @@ TEST_P(Verdict, WithTheCheckOffTheReasonIsTheMethodsAndAWarningRemains) {
 }
 
 TEST_P(Verdict, SolvesThatAreMeantToBeInexactAreExempt) {
-  for (const char* options :
-       {"-ksp_type preonly", "-ksp_type richardson -ksp_norm_type none -ksp_max_it 2",
-        "-ksp_type richardson -ksp_convergence_test skip -ksp_max_it 2"}) {
+  for (const char* options : {"-ksp_type preonly -ksp_check_true_residual off",
+                              "-ksp_type richardson -ksp_norm_type none -ksp_max_it 2",
+                              "-ksp_type richardson -ksp_convergence_test skip -ksp_max_it 2"}) {
     const Solved solved = solve_half_hidden(context(), 1e-18, options);
     EXPECT_EQ(solved.reason, LinearReason::converged_its) << options;
     EXPECT_NEAR(solved.true_residual_norm, 1, 1e-6) << options;
@@ -183,21 +185,106 @@ TEST_P(Verdict, AResidualAsSmallAsRoundingAllowsStaysConverged) {
   EXPECT_THAT(a.relative_residual(b, solved.x), AllOf(testing::Gt(2e-15), testing::Lt(1e-9)));
 }
 
-// With b only on rows of the identity, the second residual is orthogonal to the first.
-/// In float, the rounding errors of these residuals are about 3e-7 |x|, though each comes out as 0.
+/// The rounding errors of these residuals are about 6e-16 |x|, though each comes out as 0.
 TEST_P(Verdict, AResidualThatMayBeSmallByLuckGetsAWarning) {
   const auto solve_from = [&](double size) {
-    LinearSolver solver(dense({{1, 1}, {1, 1 + (1 / size)}}).assemble<float>(context()),
+    LinearSolver solver(dense({{1, 1}, {1, 1 + (1 / size)}}).assemble(context()),
                         "-pc_type none -ksp_rtol 1e-6 -ksp_initial_guess_nonzero");
-    Vector x = vector_of<float>(solver.shape().rows, {-size, size});
-    return solver.solve(vector_of<float>(x.layout(), {0, 1}), x);
+    Vector x = vector_of(solver.shape().rows, {-size, size});
+    return solver.solve(vector_of(x.layout(), {0, 1}), x);
   };
-  EXPECT_EQ(solve_from(0x1p8).warning, "");
-  EXPECT_TRUE(solve_from(0x1p16).converged());
-  EXPECT_THAT(solve_from(0x1p16).warning, HasSubstr("could hide a residual of 0.022 times |b|"));
-  EXPECT_EQ(solve_from(0x1p22).reason, LinearReason::diverged_true_residual);
+  EXPECT_EQ(solve_from(0x1p37).warning, "");
+  EXPECT_TRUE(solve_from(0x1p45).converged());
+  EXPECT_THAT(solve_from(0x1p45).warning, HasSubstr("could hide a residual of 0.022 times |b|"));
+  EXPECT_EQ(solve_from(0x1p51).reason, LinearReason::diverged_true_residual);
 }
 
+TEST_P(Verdict, SinglePrecisionIsCheckedInDoubleAndNamesAToleranceThatRoundingForbids) {
+  const auto size = static_cast<float>(0.3);
+  for (const int order : {300, 800, 1000}) {
+    const Triplets a = tridiagonal(order);
+    const Reals b(order, size);
+    for (const char* options :
+         {"-pc_type auto -ksp_rtol 1e-8", "-pc_type auto", "-pc_type lu",
+          "-ksp_type preonly -pc_type lu", "-pc_type lu -ksp_rtol 0 -ksp_max_it 9"}) {
+      const Solved solved = solve<float>(context(), a, b, options);
+      const double residual = a.relative_residual(b, solved.x);
+      EXPECT_GT(residual, 2e-5) << order << options;
+      EXPECT_NEAR(solved.true_residual_norm / norm_of(b) / residual, 1, 1e-5) << order << options;
+      EXPECT_THAT(solved.warning, HasSubstr("rounding")) << order << options;
+    }
+  }
+}
+
+TEST_P(Verdict, AFailureForIllConditioningSaysSo) {
+  for (const char* options : {"-pc_type auto", "-ksp_type preonly -pc_type lu"}) {
+    const Solved solved = solve<float>(context(), tridiagonal(3000), Reals(3000, 0.3), options);
+    EXPECT_FALSE(solved.converged()) << options;
+    EXPECT_THAT(solved.warning, HasSubstr("ill-conditioned, with a condition number")) << options;
+  }
+}
+
+TEST_P(Verdict, PreonlyFailsUnlessItsPreconditionerSolves) {
+  const Triplets p = convection_diffusion(30, 0);
+  const Reals b(p.height, 1);
+  const Solved solved = solve(context(), p, b, "-ksp_type preonly");
+  EXPECT_EQ(solved.reason, LinearReason::diverged_true_residual);
+  EXPECT_THAT(solved.warning, HasSubstr("-ksp_check_true_residual off"));
+
+  const Solved unchecked = solve(context(), p, b, "-ksp_type preonly -ksp_check_true_residual off");
+  EXPECT_EQ(unchecked.reason, LinearReason::converged_its);
+  EXPECT_EQ(unchecked.x, solved.x);
+  EXPECT_TRUE(solve(context(), tridiagonal(9, 0, 3, 0), sines(9), "-ksp_type preonly").converged());
+  EXPECT_FALSE(
+      solve(context(), tridiagonal(9, 1e-4, 1, 0), sines(9), options_for("preonly", "jacobi"))
+          .converged());
+}
+
+TEST_P(Verdict, PenaltyRowsHideNoOthersOfAMatrixFreeOperator) {
+  Triplets a = tridiagonal(40);
+  a.add(0, 0, 1e12);
+  Reals b(40, 0);
+  b[0] = 1e12;
+  Reals expected(40);
+  for (int i = 0; i < 40; ++i) expected[i] = 1 - (i / 40.0);
+  const CsrMatrix matrix = a.assemble(context());
+  for (const std::string method : {"cg", "gmres", "minres"}) {
+    LinearSolver solver(
+        make_operator(matrix.shape(), [&](const auto& x, auto& y) { matrix.apply(x, y); }),
+        "-ksp_rtol 1e-8 -ksp_type " + method);
+    Vector x = matrix.make_vector();
+    EXPECT_TRUE(solver.solve(vector_of(x.layout(), b), x).converged()) << method;
+    EXPECT_THAT(entries_of(x), near(expected, 1e-3)) << method;
+  }
+}
+
+TEST_P(Verdict, ASolveGoesOnForHiddenRowsOnlyWhileTheyAreFarAndSaysWhy) {
+  Triplets a = convection_diffusion(40, 0);
+  Reals b(a.height, 1);
+  Reals sizes(a.height);
+  for (const int well : {300, 1100}) {
+    a.add(well, well, 1e4);
+    b[well] = 1e4;
+  }
+  for (std::size_t p = 0; p < a.values.size(); ++p) sizes[a.rows[p]] += std::abs(a.values[p]);
+  Solved solved;
+  const std::string printed = output_of(context(), [&] {
+    solved = solve(context(), a, b,
+                   options_for("cg", "jacobi") +
+                       "-ksp_norm_type unpreconditioned -ksp_rtol 1e-2 -ksp_converged_reason");
+  });
+  Reals residual = a.times(solved.x);
+  for (int i = 0; i < a.height; ++i) {
+    residual[i] = (b[i] - residual[i]) / sizes[i];
+    b[i] /= sizes[i];
+  }
+  EXPECT_TRUE(solved.converged());
+  EXPECT_THAT(norm_of(residual) / norm_of(b), AllOf(testing::Gt(0.05), testing::Le(0.1)));
+  EXPECT_THAT(solved.warning, AllOf(HasSubstr("went on"), HasSubstr("each row scaled")));
+  EXPECT_THAT(printed, HasSubstr(solved.warning));
+}
+
+// With b only on rows of the identity, the second residual is orthogonal to the first.
 TEST_P(Verdict, BiorthogonalMethodsRestartAfterABreakdown) {
   const Triplets inside = convection_diffusion(12, 0.5);
   Triplets a{.height = inside.height, .width = inside.width};
@@ -255,19 +342,56 @@ TEST_P(Verdict, AWrongNullSpaceTakesNothingFromB) {
   const auto matrix = convection_diffusion(6, 0).assemble(context());
   Vector x = matrix.make_vector();
   LinearSolver solver(matrix, "-ksp_constant_null_space -ksp_max_it 100");
-  EXPECT_FALSE(solver.solve(matrix.make_vector(1), x).converged());
+  const SolveResult result = solver.solve(matrix.make_vector(1), x);
+  EXPECT_FALSE(result.converged());
+  EXPECT_THAT(result.warning, AllOf(HasSubstr("A does not take the vector v that was given as its "
+                                              "null space to zero"),
+                                    testing::Not(HasSubstr("auto"))));
   EXPECT_FALSE(solver.solve_transpose(matrix.make_vector(1), x).converged());
 }
 
-TEST_P(Verdict, TheFactorsOfAnotherMatrixAreOnlyAppliedByPreonly) {
-  const auto matrix = tridiagonal(3, 0, 1, 0).assemble(context());
-  LinearSolver solver(matrix, "-ksp_type preonly -pc_type lu");
-  solver.set_preconditioner_matrix(tridiagonal(3, 0, 2, 0).assemble(context()));
-  Vector x = matrix.make_vector();
-  const SolveResult result = solver.solve(matrix.make_vector(1), x);
-  EXPECT_EQ(result.reason, LinearReason::converged_its);
-  EXPECT_EQ(entries_of(x), Reals(3, 0.5));
-  EXPECT_THAT(result.warning, HasSubstr("0.5 times |b|"));
+TEST_P(Verdict, PreonlyWithOtherFactorsThanThoseOfAMeetsTheToleranceOrFails) {
+  for (const double other : {1.001, 1.5, -1.0}) {
+    const auto matrix = tridiagonal(3, 0, 1, 0).assemble(context());
+    LinearSolver solver(matrix, "-ksp_type preonly -pc_type lu");
+    solver.set_preconditioner_matrix(tridiagonal(3, 0, other, 0).assemble(context()));
+    Vector x = matrix.make_vector();
+    EXPECT_EQ(solver.solve(matrix.make_vector(1), x).converged(), other > 0);
+    if (other > 0) {
+      EXPECT_THAT(entries_of(x), near(Reals(3, 1), 1e-5));
+    }
+    solver.apply(matrix.make_vector(1), x);
+    EXPECT_THAT(entries_of(x), near(Reals(3, 1 / other), 1e-15));
+  }
+}
+
+// MODFLOW writes constant heads as rows of +I in a negative definite matrix.
+TEST_P(Verdict, RowsThatFixAValueMayHaveEitherSign) {
+  const Triplets p = convection_diffusion(60, 0);
+  const auto is_fixed = [](int row) { return row % 171 == 5; };
+  const auto with_fixed_rows = [&](double sign) {
+    Triplets a{.height = p.height, .width = p.width};
+    for (std::size_t k = 0; k < p.values.size(); ++k) {
+      const int row = p.rows[k];
+      const bool is_cut = is_fixed(row) || is_fixed(p.columns[k]);
+      const double fixed = row == p.columns[k] ? sign : 0;
+      a.add(row, p.columns[k], is_cut ? fixed : -p.values[k]);
+    }
+    return a;
+  };
+  Reals negated_b(p.height, 1);
+  for (int row = 0; row < p.height; ++row) negated_b[row] = is_fixed(row) ? -1 : 1;
+  for (const char* options :
+       {"-pc_type auto", "-ksp_type cg -pc_type icc", "-ksp_type cg -pc_type jacobi",
+        "-pc_type icc", "-ksp_type minres -pc_type icc", "-ksp_type pipecg -pc_type fsai",
+        "-ksp_type cg -pc_type icc -ksp_diagonal_scale"}) {
+    const Solved negated = solve(context(), with_fixed_rows(-1), negated_b, options);
+    const Solved mixed = solve(context(), with_fixed_rows(1), Reals(p.height, 1), options);
+    EXPECT_TRUE(mixed.converged()) << options;
+    EXPECT_EQ(mixed.iterations, negated.iterations) << options;
+    EXPECT_THAT(mixed.x, near(negated.x, 1e-7)) << options;
+    EXPECT_LT(with_fixed_rows(1).relative_residual(Reals(p.height, 1), mixed.x), 1e-3) << options;
+  }
 }
 
 TEST_P(Verdict, ANegativeDefiniteMatrixIsAsGoodAsAPositiveOne) {

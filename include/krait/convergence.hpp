@@ -54,11 +54,9 @@ struct SolveResult {
   double true_residual_norm = 0;
 
   /// For the program to show, if it is not empty: why the true residual is above the tolerance,
-  /// what part of b was left out, or what a preconditioner or a nested solver warns of.
+  /// why the solve went on past the method's own test, what part of b was left out, or what a
+  /// preconditioner or a nested solver warns of.
   std::string warning = {};
-
-  /// Why the solve went on after the method's own test had passed; empty if it did not.
-  std::string note = {};
 
   bool converged() const noexcept { return static_cast<int>(reason) > 0; }
 };

@@ -1,7 +1,6 @@
 """The wheel's copies of what MUMPS needs, which MUMPS would not look for beside itself."""
 
 import ctypes
-import os
 from pathlib import Path
 
 # Each needs only those before it, and those that the module _core has loaded.
@@ -11,5 +10,4 @@ NEEDED_BY_MUMPS = ("bz2", "lzma", "scotcherr", "scotch", "esmumps", "lapack", "m
 def load_for_mumps() -> None:
     for name in NEEDED_BY_MUMPS:
         for path in Path(__file__).with_name("lib").glob(f"lib{name}[-.]*"):
-            # This MUMPS has stand-ins for MPI, which it must use even beside a real one.
-            ctypes.CDLL(str(path), os.RTLD_DEEPBIND)
+            ctypes.CDLL(str(path))

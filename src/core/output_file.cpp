@@ -1,5 +1,6 @@
 #include "core/output_file.hpp"
 
+#include <fcntl.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -50,13 +51,13 @@ OutputFile::OutputFile(fs::path path) : path_(std::move(path)) {
   }
   if (const int descriptor = descriptor_named(path_); descriptor >= 0) {
     static_cast<void>(std::fflush(stdout));
-    file_.reset(gzdopen(dup(descriptor), (mode + "wb").c_str()));
+    file_.reset(gzdopen(fcntl(descriptor, F_DUPFD_CLOEXEC, 0), (mode + "wb").c_str()));
   } else if (is_stream(path_)) {
-    file_.reset(gzopen(path_.c_str(), (mode + "ab").c_str()));
+    file_.reset(gzopen(path_.c_str(), (mode + "abe").c_str()));
   } else {
     if (fs::is_regular_file(path_, missing)) path_ = fs::canonical(path_);  // keeps a link a link
     draft_ = std::make_unique<Draft>(path_.parent_path());
-    file_.reset(gzopen(draft_->path().c_str(), (mode + "wb").c_str()));
+    file_.reset(gzopen(draft_->path().c_str(), (mode + "wbe").c_str()));
   }
   if (!file_) fail_to_write(path_, last_cause());
   if (draft_ && fs::exists(path_, missing))

@@ -18,7 +18,7 @@ std::string failure_to_write(const std::filesystem::path& file) {
 
 void TextOutput::begin(const std::filesystem::path& file, bool empties) {
   if (files_.contains(file)) return;
-  std::FILE* const opened = std::fopen(file.c_str(), "a");  // the solvers of blocks share it
+  std::FILE* const opened = std::fopen(file.c_str(), "ae");  // the solvers of blocks share it
   if (opened == nullptr) throw Error(Error::Kind::file, failure_to_write(file));
   files_[file].reset(opened, std::fclose);
   std::error_code is_a_stream;  // NOLINT(clang-analyzer-unix.Stream): the map closes it

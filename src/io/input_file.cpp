@@ -28,7 +28,7 @@ std::size_t take_last_fraction(std::string_view& text) {
 }  // namespace
 
 ByteSource open_bytes(const std::filesystem::path& path, const std::string& name) {
-  const std::shared_ptr<gzFile_s> file(gzopen(path.c_str(), "rb"), gzclose);
+  const std::shared_ptr<gzFile_s> file(gzopen(path.c_str(), "rbe"), gzclose);
   if (!file) fail(Error::Kind::file, "{}: can't be opened: {}", name, system_cause());
   const auto read = [file, name](std::span<char> room) {
     const int got = gzread(file.get(), room.data(), room.size());

@@ -7,28 +7,28 @@
 #include <archive.h>
 #include <archive_entry.h>
 #endif
-#include <dlfcn.h>
 
 #include <utility>
 
 #include "core/errors.hpp"
+#include "core/shared_library.hpp"
 
 namespace krait::detail {
 
 #ifdef KRAIT_WITH_LIBARCHIVE
 namespace {
 
-void* in_libarchive(const char* function) {
-  static void* const library = dlopen("libarchive.so.13", RTLD_LAZY);
-  void* const address = library != nullptr ? dlsym(library, function) : nullptr;
-  if (address == nullptr) {
+const SharedLibrary& libarchive() {
+  static const SharedLibrary library("libarchive.so.13", Error::Kind::file);
+  if (library == nullptr) {
     fail(Error::Kind::file,
-         "reading an archive needs libarchive.so.13. Install that, or unpack the archive");
+         "reading an archive needs libarchive: {}. Install that, or unpack the archive",
+         library.failure());
   }
-  return address;
+  return library;
 }
 
-#define KRAIT_LIBARCHIVE(function) reinterpret_cast<decltype(&function)>(in_libarchive(#function))
+#define KRAIT_LIBARCHIVE(name) libarchive().function<decltype(name)>(#name)
 
 }  // namespace
 

@@ -37,14 +37,14 @@ void Monitor::show(const Runtime& runtime, const Progress& progress, const Step&
           true_norm == 0 ? 0 : true_norm / b_norm));
 }
 
-void Monitor::report(const Runtime& runtime, const SolveResult& result) const {
+void Monitor::report(const Runtime& runtime, const SolveResult& result,
+                     const std::string& note) const {
   if (!reasons_.shows_reason(result.converged())) return;
   reasons_.print(runtime, fmt::format("{}  Linear {}{}solve {} due to {} iterations {}\n", indent_,
                                       prefix_, prefix_.empty() ? "" : " ",
                                       result.converged() ? "converged" : "did not converge",
                                       to_string(result.reason), result.iterations));
-  if (!result.note.empty())
-    reasons_.print(runtime, fmt::format("{}    {}\n", indent_, result.note));
+  if (!note.empty()) reasons_.print(runtime, fmt::format("{}    {}\n", indent_, note));
 }
 
 }  // namespace krait::detail

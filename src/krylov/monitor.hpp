@@ -30,7 +30,7 @@ class Monitor {
   bool shows_iterations() const { return prints_iterations() || listener; }
 
   void show(const Runtime& runtime, const Progress& progress, const Step& step) const;
-  void report(const Runtime& runtime, const SolveResult& result) const;
+  void report(const Runtime& runtime, const SolveResult& result, const std::string& note) const;
 
   ConvergenceControl::Observer listener;  // the program's own
 

@@ -103,8 +103,8 @@ ResidualNorms CheckedSolve<T>::size_of_start(const MatrixBase<T>& matrix, const 
 }
 
 template <class T>
-SolveResult CheckedSolve<T>::solve(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x,
-                                   bool from_zero, Accuracy accuracy, int iterations_before) {
+Outcome CheckedSolve<T>::solve(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x,
+                               bool from_zero, Accuracy accuracy, int iterations_before) {
   const LinearProblem<T>& problem = iteration.problem();
   weigh_rows_for(accuracy, *problem.matrix);
   const NullSpace<T>* outside = space_outside_range(problem);
@@ -112,7 +112,7 @@ SolveResult CheckedSolve<T>::solve(Iteration<T>& iteration, const Vector<T>& b, 
     return solve_consistent(iteration, b, x, from_zero, accuracy, iterations_before);
 
   outside->copy_the_rest(b, consistent_b_);
-  SolveResult result =
+  Outcome result =
       solve_consistent(iteration, consistent_b_, x, from_zero, accuracy, iterations_before);
 
   const double part = outside->size_of_part(b) / b.norm();
@@ -127,9 +127,9 @@ SolveResult CheckedSolve<T>::solve(Iteration<T>& iteration, const Vector<T>& b, 
 }
 
 template <class T>
-SolveResult CheckedSolve<T>::solve_consistent(Iteration<T>& iteration, const Vector<T>& b,
-                                              Vector<T>& x, bool from_zero, Accuracy accuracy,
-                                              int iterations_before) {
+Outcome CheckedSolve<T>::solve_consistent(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x,
+                                          bool from_zero, Accuracy accuracy,
+                                          int iterations_before) {
   ResidualNorms size = check_.norms_of(b);
   const double b_norm = size.plain;
   if (!from_zero && (b_norm == 0 || iteration.criteria().is_relative_to_first))
@@ -138,22 +138,23 @@ SolveResult CheckedSolve<T>::solve_consistent(Iteration<T>& iteration, const Vec
       .size = std::max(b_norm, size.plain),
       .iterations_before = iterations_before > 0 ? std::optional(iterations_before) : std::nullopt};
 
-  return judge(iteration, b, x, accuracy, size, first.size, iteration.run(b, x, from_zero, first));
+  return judge(iteration, b, x, accuracy, size, first.size,
+               {iteration.run(b, x, from_zero, first)});
 }
 
 template <class T>
-SolveResult CheckedSolve<T>::check(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x,
-                                   Accuracy accuracy, SolveResult result) {
+Outcome CheckedSolve<T>::check(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x,
+                               Accuracy accuracy, SolveResult result) {
   weigh_rows_for(accuracy, *iteration.problem().matrix);
   const ResidualNorms size = check_.norms_of(b);
-  return judge(iteration, b, x, accuracy, size, size.plain, std::move(result));
+  return judge(iteration, b, x, accuracy, size, size.plain, {std::move(result)});
 }
 
 /// The tolerances are relative to `size`. `largest_size` is the larger of that and b's norm.
 template <class T>
-SolveResult CheckedSolve<T>::judge(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x,
-                                   Accuracy accuracy, ResidualNorms size, double largest_size,
-                                   SolveResult result) {
+Outcome CheckedSolve<T>::judge(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x,
+                               Accuracy accuracy, ResidualNorms size, double largest_size,
+                               Outcome result) {
   const MatrixBase<T>& matrix = *iteration.problem().matrix;
   const Tolerances tolerances = iteration.tolerances_met(result);
   Trial trial{

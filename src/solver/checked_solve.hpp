@@ -17,6 +17,10 @@ enum class Accuracy : std::uint8_t {
   inexact,  // nothing: it was meant to be loose
 };
 
+struct Outcome : SolveResult {
+  std::string note = {};  // why the solve went on after the method's own test had passed
+};
+
 /// A linear solve whose reason can be trusted: see docs/convergence.md. All ranks must call
 /// solve().
 template <class T>
@@ -28,12 +32,12 @@ class CheckedSolve {
   void forget_matrix();
 
   /// It counts on from `iterations_before`, which another method has taken.
-  SolveResult solve(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x, bool from_zero,
-                    Accuracy accuracy, int iterations_before = 0);
+  Outcome solve(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x, bool from_zero,
+                Accuracy accuracy, int iterations_before = 0);
 
   /// The rest of solve(), after a run that has left x and this result. There must be no null space.
-  SolveResult check(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x, Accuracy accuracy,
-                    SolveResult result);
+  Outcome check(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x, Accuracy accuracy,
+                SolveResult result);
 
   /// b - A x, after a solve that was not `checked`.
   const Vector<T>& residual() const { return residual_; }
@@ -47,17 +51,17 @@ class CheckedSolve {
     Vector<T>& x;
     ResidualGoal goal;
     ResidualNorms left;  // of residual_
-    SolveResult& result;
+    Outcome& result;
   };
 
   void weigh_rows_for(Accuracy accuracy, const MatrixBase<T>& matrix);
   const NullSpace<T>* space_outside_range(const LinearProblem<T>& problem);
   ResidualNorms size_of_start(const MatrixBase<T>& matrix, const Vector<T>& b, const Vector<T>& x,
                               ResidualNorms of_b);
-  SolveResult solve_consistent(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x,
-                               bool from_zero, Accuracy accuracy, int iterations_before);
-  SolveResult judge(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x, Accuracy accuracy,
-                    ResidualNorms size, double largest_size, SolveResult result);
+  Outcome solve_consistent(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x,
+                           bool from_zero, Accuracy accuracy, int iterations_before);
+  Outcome judge(Iteration<T>& iteration, const Vector<T>& b, Vector<T>& x, Accuracy accuracy,
+                ResidualNorms size, double largest_size, Outcome result);
   void require_goal(Trial& trial, Accuracy accuracy);
   void go_on(Trial& trial);
   Watch<T> watch_for_goal(const Trial& trial);

@@ -1,9 +1,9 @@
 #include "solver/iteration.hpp"
 
 #include <algorithm>
-#include <cctype>
 #include <cmath>
 #include <limits>
+#include <locale>
 #include <optional>
 #include <tuple>
 #include <utility>
@@ -345,7 +345,7 @@ ConvergenceFunction Iteration<T>::own_test_of_run(const System<T>& system, const
 template <class T>
 std::string Iteration<T>::view(bool uses_guess) const {
   std::string norm(name_of(choice_.norm));
-  for (char& letter : norm) letter = static_cast<char>(std::toupper(letter));
+  for (char& letter : norm) letter = std::toupper(letter, std::locale::classic());
   return fmt::format(
       "{}maximum iterations={}, {}\n"
       "tolerances: relative={}, absolute={}, divergence={}\n"

@@ -116,7 +116,9 @@ class Iteration {
   /// Whether apply() waits for the device only if the operators do.
   bool is_asynchronous() const { return method().only_preconditions() || needs_no_test(); }
 
-  void report(const SolveResult& result) const { monitor_.report(runtime_of(layout_), result); }
+  void report(const SolveResult& result, const std::string& note) const {
+    monitor_.report(runtime_of(layout_), result, note);
+  }
 
   /// Whether the program's own test ended the last run.
   bool was_ended_by_program() const { return was_ended_by_program_; }

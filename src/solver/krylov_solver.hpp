@@ -153,13 +153,12 @@ class KrylovSolver {
   void set_up_parts();
   Transposes<T> set_up_transposes();
   KrylovSolver& transposed_solver();
-  SolveResult attempt(const Vector<T>& b, Vector<T>& x, bool from_zero, Accuracy accuracy,
-                      int iterations_before);
-  SolveResult solve_automatically(const Vector<T>& b, Vector<T>& x, bool from_zero,
-                                  Accuracy accuracy);
-  PerColumn<std::optional<SolveResult>> solve_together(std::span<const Vector<T>> b,
-                                                       std::span<Vector<T>> x);
-  void add_warnings(const Vector<T>& b, SolveResult& result);
+  Outcome attempt(const Vector<T>& b, Vector<T>& x, bool from_zero, Accuracy accuracy,
+                  int iterations_before);
+  Outcome solve_automatically(const Vector<T>& b, Vector<T>& x, bool from_zero, Accuracy accuracy);
+  PerColumn<std::optional<Outcome>> solve_together(std::span<const Vector<T>> b,
+                                                   std::span<Vector<T>> x);
+  void add_warnings(const Vector<T>& b, Outcome& result);
   std::string advice_after_failure(const Vector<T>& b, const SolveResult& result);
   void require_idle(std::string_view action) const;
   std::shared_ptr<const NullSpace<T>> null_space();
@@ -169,7 +168,7 @@ class KrylovSolver {
            overrides_->reuses_preconditioner.value_or(parts().settings.reuses_preconditioner);
   }
   std::string shared_warning();
-  void report(const SolveResult& result, bool may_stop_at_limit);
+  void report(const Outcome& result, bool may_stop_at_limit);
 
   RowLayout layout_;  // first, since it keeps the device alive
   RowLayout rows_;

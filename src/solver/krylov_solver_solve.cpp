@@ -37,7 +37,7 @@ SolveResult KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x, Accuracy ac
   reading(b);  // throws if a view is open, while x is still whole
   if (automatic_.has_failed()) automatic_.forget();
 
-  SolveResult result;
+  Outcome result;
   together([&] {
     const Event event(device_of(layout_), "KSPSolve", Event::whole_scope);
     set_up();
@@ -56,8 +56,9 @@ SolveResult KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x, Accuracy ac
 }
 
 template <class T>
-void KrylovSolver<T>::add_warnings(const Vector<T>& b, SolveResult& result) {
-  if (!result.converged()) result.warning = advice_after_failure(b, result);
+void KrylovSolver<T>::add_warnings(const Vector<T>& b, Outcome& result) {
+  result.warning = result.converged() ? joined_warnings(result.warning, result.note)
+                                      : advice_after_failure(b, result);
   result.warning = joined_warnings(shared_warning(), result.warning);
 }
 
@@ -70,9 +71,9 @@ std::vector<SolveResult> KrylovSolver<T>::solve_many(std::span<const Vector<T>> 
     const std::size_t count = std::min<std::size_t>(panel_width, b.size() - first);
     const auto solved = solve_together(b.subspan(first, count), x.subspan(first, count));
     for (std::size_t j = 0; j < count; ++j) {
-      const std::optional<SolveResult>& result = solved[j];
+      const std::optional<Outcome>& result = solved[j];
       if (result) report(*result, false);
-      results.push_back(result ? *result : solve(b[first + j], x[first + j]));
+      results.push_back(result ? SolveResult(*result) : solve(b[first + j], x[first + j]));
     }
   }
   return results;
@@ -81,7 +82,7 @@ std::vector<SolveResult> KrylovSolver<T>::solve_many(std::span<const Vector<T>> 
 /// A right-hand side with no result is left to solve().
 template <class T>
 auto KrylovSolver<T>::solve_together(std::span<const Vector<T>> b, std::span<Vector<T>> x)
-    -> PerColumn<std::optional<SolveResult>> {
+    -> PerColumn<std::optional<Outcome>> {
   set_up();
   Parts& own = *parts_;
   own.iteration.iterate_listener = iterate_listener;
@@ -91,12 +92,13 @@ auto KrylovSolver<T>::solve_together(std::span<const Vector<T>> b, std::span<Vec
   const Accuracy accuracy =
       own.settings.checks_true_residual ? Accuracy::checked : Accuracy::warned;
   own.iteration.set_patience(automatic_.patience());
-  auto results = run_together(own.iteration, b, x, !uses_guess());
-  for (std::size_t j = 0; std::optional<SolveResult>& result : results) {
-    if (result) {
-      result = own.checked_solve.check(own.iteration, b[j], x[j], accuracy, *result);
-      add_warnings(b[j], *result);
-      if (own.is_automatic && !result->converged()) result.reset();
+  const auto runs = run_together(own.iteration, b, x, !uses_guess());
+  PerColumn<std::optional<Outcome>> results;
+  for (std::size_t j = 0; const std::optional<SolveResult>& run : runs) {
+    if (run) {
+      Outcome result = own.checked_solve.check(own.iteration, b[j], x[j], accuracy, *run);
+      add_warnings(b[j], result);
+      if (!own.is_automatic || result.converged()) results[j] = std::move(result);
     }
     ++j;
   }
@@ -104,8 +106,8 @@ auto KrylovSolver<T>::solve_together(std::span<const Vector<T>> b, std::span<Vec
 }
 
 template <class T>
-SolveResult KrylovSolver<T>::attempt(const Vector<T>& b, Vector<T>& x, bool from_zero,
-                                     Accuracy accuracy, int iterations_before) {
+Outcome KrylovSolver<T>::attempt(const Vector<T>& b, Vector<T>& x, bool from_zero,
+                                 Accuracy accuracy, int iterations_before) {
   const Raised solving(is_solving_);
   if (accuracy != Accuracy::inexact && !parts_->settings.checks_true_residual)
     accuracy = Accuracy::warned;
@@ -118,8 +120,8 @@ SolveResult KrylovSolver<T>::attempt(const Vector<T>& b, Vector<T>& x, bool from
 
 /// Each solver starts from the best x so far.
 template <class T>
-SolveResult KrylovSolver<T>::solve_automatically(const Vector<T>& b, Vector<T>& x, bool from_zero,
-                                                 Accuracy accuracy) {
+Outcome KrylovSolver<T>::solve_automatically(const Vector<T>& b, Vector<T>& x, bool from_zero,
+                                             Accuracy accuracy) {
   std::optional<Vector<T>> best;
   double least = b.norm();
   if (!from_zero) {
@@ -132,7 +134,7 @@ SolveResult KrylovSolver<T>::solve_automatically(const Vector<T>& b, Vector<T>& 
     }
   }
   for (int iterations = 0;;) {
-    SolveResult result = attempt(b, x, !best, accuracy, iterations);
+    Outcome result = attempt(b, x, !best, accuracy, iterations);
     const bool is_final = result.converged() || !std::isfinite(least) ||
                           parts_->iteration.was_ended_by_program() ||
                           result.iterations >= tolerances().max_iterations;
@@ -198,7 +200,7 @@ void KrylovSolver<T>::apply(const Vector<T>& b, Vector<T>& x, bool from_zero) {
   // A monitor of the outer solver may have changed this one.
   if (!parts().is_ready_to_apply || !parts_->iteration.is_set_up()) set_up_to_apply();
   const Raised solving(is_solving_);
-  report(parts_->iteration.apply(b, x, from_zero), true);
+  report({parts_->iteration.apply(b, x, from_zero)}, true);
 }
 
 /// What its preconditioner warns of, on any rank. All ranks must call it.
@@ -214,8 +216,8 @@ std::string KrylovSolver<T>::shared_warning() {
 }
 
 template <class T>
-void KrylovSolver<T>::report(const SolveResult& result, bool may_stop_at_limit) {
-  parts_->iteration.report(result);
+void KrylovSolver<T>::report(const Outcome& result, bool may_stop_at_limit) {
+  parts_->iteration.report(result, result.note);
   if (parts_->settings.view) parts_->settings.view.print(runtime_of(layout_), view());
   if (result.converged() || !parts_->settings.throws_unless_converged) return;
   if (may_stop_at_limit && result.reason == LinearReason::diverged_its) return;  // as in PETSc

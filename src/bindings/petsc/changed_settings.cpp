@@ -4,8 +4,8 @@
 
 #include <algorithm>
 #include <array>
-#include <cctype>
 #include <charconv>
+#include <locale>
 #include <optional>
 #include <string_view>
 #include <utility>
@@ -181,7 +181,7 @@ std::string as_text(PetscReal number) {
 }
 
 std::string lower_case(std::string text) {
-  for (char& letter : text) letter = static_cast<char>(std::tolower(letter));
+  for (char& letter : text) letter = std::tolower(letter, std::locale::classic());
   return text;
 }
 

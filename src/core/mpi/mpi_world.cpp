@@ -1,5 +1,7 @@
 // Starts and ends MPI for a program that does not do so itself.
 
+#include <unistd.h>
+
 #include <cstdio>
 #include <cstdlib>
 #include <mutex>
@@ -12,12 +14,19 @@
 namespace krait::detail {
 namespace {
 
+/// What the exit handler of the process that started MPI needs.
+struct Starter {
+  pid_t process = getpid();
+  mpi::Channel exits{MPI_COMM_WORLD};
+};
+
 /// MPI_Finalize waits for all ranks, and they may be waiting for one that is leaving in failure.
-void end_mpi(int status, void* channel) {
-  const std::unique_ptr<mpi::Channel> exits(static_cast<mpi::Channel*>(channel));
+void end_mpi(int status, void* given) {
+  if (static_cast<Starter*>(given)->process != getpid()) return;  // a forked child is no rank
+  const std::unique_ptr<Starter> starter(static_cast<Starter*>(given));
   if (!mpi::is_running()) return;
   const std::chrono::seconds patience(10);
-  if (!exits->all_arrive_within(status == 0 ? std::chrono::years(1) : patience)) {
+  if (!starter->exits.all_arrive_within(status == 0 ? std::chrono::years(1) : patience)) {
     static_cast<void>(std::fflush(nullptr));
     MPI_Abort(MPI_COMM_WORLD, status);
   }
@@ -30,7 +39,7 @@ void start_mpi() {
   if (started != 0) return;
   int provided = 0;
   mpi::check(MPI_Init_thread(nullptr, nullptr, MPI_THREAD_SERIALIZED, &provided), "starting");
-  on_exit(end_mpi, std::make_unique<mpi::Channel>(MPI_COMM_WORLD).release());
+  on_exit(end_mpi, std::make_unique<Starter>().release());
 }
 
 }  // namespace
