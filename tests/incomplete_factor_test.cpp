@@ -130,6 +130,32 @@ TEST_P(Incomplete, ASmallerDropToleranceKeepsMoreWithinTheFillAllowed) {
   }
 }
 
+/// The Laplacian of a directed network, plus 0.01 I. Most links go to the first few nodes.
+Triplets network_with_hubs(int nodes) {
+  Random random(148);
+  Triplets a{.height = nodes, .width = nodes};
+  const auto link = [&](int from, int to, double weight) {
+    a.add(from, to, -weight);
+    a.add(from, from, weight);
+  };
+  for (int k = 0; k < nodes; ++k) a.add(k, k, 0.01);
+  for (int end = 2; end < 2 * nodes; ++end) {
+    const int k = end / 2;
+    const auto hub = static_cast<int>(k * std::pow(std::abs(random.real()), 3));
+    link(k, hub, 1);
+    link(hub, k, 0.1);
+  }
+  return a;
+}
+
+TEST_P(IncompleteAlone, TheFillLimitAlsoBoundsTheCandidates) {
+  const Triplets a = network_with_hubs(8000);
+  const detail::Device& device = detail::device_of(RowLayout(context(), 0));
+  EXPECT_LE(iterations_to_solve(context(), a, "-pc_factor_drop_tolerance 1e-4 -pc_factor_fill 20"),
+            20);
+  EXPECT_LT(device.peak_bytes(Memory::device), 120e6);  // all candidates would take twice that
+}
+
 TEST_P(IncompleteAlone, LongRowsAreFactoredAsTheTextbookDoes) {
   Random random(146);
   Triplets arrow = tridiagonal(400, -1, 4, -1);

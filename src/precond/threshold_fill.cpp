@@ -1,5 +1,6 @@
 // The pattern of a threshold ILU, grown in rounds as in ParILUT (Anzt, Chow and Dongarra, 2018).
-// Each round factors on the pattern of L U, and keeps the large entries of those factors.
+// Each round factors on the pattern of L U, and keeps the large entries of those factors. Where
+// that pattern would cost too much, only the largest entries of L and U make candidates.
 
 #include "precond/threshold_fill.hpp"
 
@@ -11,8 +12,9 @@
 #include <vector>
 
 #include "backend/indices.hpp"
+#include "backend/product_pattern.hpp"
+#include "backend/team.hpp"
 #include "matrix/filter.hpp"
-#include "matrix/sparse_product.hpp"
 #include "precond/elimination.hpp"
 
 namespace krait::detail {
@@ -53,7 +55,7 @@ Buffer<double> largest_in_rows(Device& device, const SparseRows<T>& block) {
 template <class T>
 struct MeasureFill {
   RowPattern rows;
-  const Index* sources;
+  const Index* sources;  // marks the matrix's own entries, which must stay; null if none must
   SparseRows<T> lower;
   SparseRows<T> upper;
   const T* inverse_pivots;
@@ -74,12 +76,30 @@ struct MeasureFill {
 
   KRAIT_HOST_DEVICE void operator()(Index row, Team team) const {
     for (Index p = rows.begins[row] + team.member; p < rows.ends[row]; p += team.size) {
-      const bool must_stay = sources[p] != Extraction::zero || rows.columns[p] == row;
+      const bool must_stay =
+          sources != nullptr && (sources[p] != Extraction::zero || rows.columns[p] == row);
       sizes[p] = must_stay ? std::numeric_limits<float>::infinity()
                            : static_cast<float>(std::fmin(size_of(row, rows.columns[p]), 1e30));
     }
   }
 };
+
+/// Factors `matrix` on its own pattern, and returns the size of each entry of the factors.
+template <class T>
+Buffer<float> sizes_in_factors(const SparseMatrix<T>& matrix, const Index* sources,
+                               const Buffer<double>& row_sizes, bool is_symmetric) {
+  const Shift at_zero_pivots{.part_of_row = std::sqrt(epsilon<T>), .only_at_zero_pivots = true};
+  const Pattern& pattern = matrix.pattern();
+  Device& device = device_of(pattern.shape.rows);
+  Triangles<T> factors(pattern.shape.rows, matrix.rows());
+  factor<T>(device, matrix.rows(), at_zero_pivots, 1, factors);
+  Buffer<float> sizes(device, pattern.entries());
+  for_each_in_teams(device, pattern.rows(), pattern.mean_length(),
+                    MeasureFill<T>{pattern.without_values(), sources, factors.lower.rows(),
+                                   factors.upper.rows(), factors.inverse_diagonal.data(),
+                                   row_sizes.data(), is_symmetric, sizes.data()});
+  return sizes;
+}
 
 Index count_above(Device& device, const Buffer<float>& sizes, double bound) {
   const float* size = sizes.data();
@@ -128,17 +148,15 @@ KRAIT_HOST_DEVICE Index unite(const RowPattern& one, const RowPattern& other, In
   return length;
 }
 
-std::shared_ptr<const Pattern> union_of(const Pattern& pattern, const RowPattern& other,
-                                        Index others_entries) {
-  Device& device = device_of(pattern.shape.rows);
-  require_entries_fit(GlobalIndex{pattern.entries()} + others_entries);
-  const RowPattern one = pattern.without_values();
+std::shared_ptr<const Pattern> union_of(const RowLayout& alone, const RowPattern& one,
+                                        const RowPattern& other) {
+  Device& device = device_of(alone);
   const Buffer<Index> starts(device, one.rows + 1);
   const Index* start = starts.data();
   const Index entries =
       scan_lengths(device, one.rows, starts.data(),
                    [=] KRAIT_HOST_DEVICE(Index row) { return unite(one, other, row, nullptr); });
-  auto both = std::make_shared<Pattern>(pattern.shape, entries, std::vector<GlobalIndex>());
+  auto both = std::make_shared<Pattern>(Shape(alone), entries, std::vector<GlobalIndex>());
   Index* offsets = writing(both->offsets);
   Index* columns = writing(both->columns);
   for_each(device, one.rows + 1, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
@@ -166,19 +184,106 @@ std::shared_ptr<const Pattern> without_long_rows(const Pattern& upper, Index lon
   return filter(upper, kept).pattern;
 }
 
-/// These rows, with the pattern of L U for factors on them. A dense row of U would fill all rows
-/// below it, so such rows of either factor make no fill.
+/// What a round may spend on its candidates.
+struct Budget {
+  double entries;
+  double multiplications;
+};
+
+/// On a mesh, L U has up to about four times the entries of its factors. If the rows are of like
+/// length, factoring on that pattern takes a row's length of multiplications for each entry kept.
+/// Hubs make a dense corner, whose cost is cubic. The further 300 serve networks of 40,000 rows.
+Budget budget_for(double most_entries, Index rows) {
+  const double entries = std::max(most_entries, 250'000.0);  // a small matrix is cheap anyway
+  const double row_length = 4 * most_entries / std::max(rows, 1);
+  return {.entries = 4 * entries, .multiplications = entries * (row_length + 300)};
+}
+
+/// The multiplications of a factorisation on this pattern. Elimination searches a row of U that is
+/// far longer than the row that it changes, and does not read all of it.
+double multiplications_on(const Pattern& pattern) {
+  Device& device = device_of(pattern.shape.rows);
+  const RowPattern rows = pattern.without_values();
+  const Buffer<Index> diagonals(device, rows.rows);
+  Index* diagonal = diagonals.data();
+  for_each(device, rows.rows, [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    for (const Index row : range)
+      diagonal[row] = lower_bound(rows.columns, rows.begins[row], rows.ends[row], row);
+  });
+  return static_cast<double>(
+      reduce<GlobalIndex>(device, rows.rows, [=] KRAIT_HOST_DEVICE(IndexRange range) {
+        GlobalIndex count = 0;
+        for (const Index row : range) {
+          const GlobalIndex searched = GlobalIndex{32} * (rows.ends[row] - rows.begins[row]);
+          for (Index p = rows.begins[row]; p < diagonal[row]; ++p) {
+            const Index above = rows.columns[p];
+            count += std::min<GlobalIndex>(rows.ends[above] - diagonal[above], searched);
+          }
+        }
+        return count;
+      }));
+}
+
+GlobalIndex total_of(Device& device, const Index* lengths, Index count) {
+  return reduce<GlobalIndex>(device, count, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    GlobalIndex total = 0;
+    for (const Index row : rows) total += lengths[row];
+    return total;
+  });
+}
+
+/// The pattern of `kept`, with that of L U for factors on `parents`; null if that is over budget. A
+/// dense row of U would fill all rows below it, so such rows of either factor make no fill.
 template <class T>
-std::shared_ptr<const Pattern> with_candidates(const RowLayout& alone, const SparseRows<T>& rows) {
-  Triangles<T> parts(alone, rows);
-  parts.load(rows);
-  const auto entries = static_cast<Index>(parts.entries());
-  const Index longest = 1000 + (20 * (entries / std::max(rows.rows, 1)));
+std::shared_ptr<const Pattern> with_candidates(const Pattern& kept, const SparseRows<T>& parents,
+                                               Budget budget) {
+  const RowLayout& alone = kept.shape.rows;
+  Device& device = device_of(alone);
+  Triangles<T> parts(alone, parents);
+  parts.load(parents);
+  const Index n = kept.rows();
+  const Index longest = 1000 + (20 * (static_cast<Index>(parts.entries()) / std::max(n, 1)));
   const auto l = parts.lower.with_unit_diagonal(alone, nullptr);
   const auto u =
       without_long_rows(parts.upper.with_unit_diagonal(alone, nullptr)->pattern(), longest);
-  return union_of(*SparseProduct<T>(l->pattern(), *u, longest).pattern(),
-                  {rows.rows, rows.begins, rows.ends, rows.columns, nullptr}, entries);
+
+  const Event event(device, "MatMatMultSym", Event::whole_scope);
+  const Buffer<Index> lengths(device, n);
+  ProductPattern product{.a = l->pattern().without_values(),
+                         .b = u->without_values(),
+                         .width = n,
+                         .longest = longest,
+                         .terms = l->pattern().mean_length() * u->mean_length(),
+                         .lengths = lengths.data()};
+  find_columns(device, product);
+  const Index* length = product.lengths;
+  const GlobalIndex count = total_of(device, length, n);
+  if (static_cast<double>(count) > budget.entries) return nullptr;
+
+  require_entries_fit(count + kept.entries());
+  const Buffer<Index> offsets(device, n + 1);
+  const Buffer<Index> columns(device, count);
+  scan_lengths(device, n, offsets.data(), [=] KRAIT_HOST_DEVICE(Index row) { return length[row]; });
+  product.offsets = offsets.data();
+  product.columns = columns.data();
+  if (count > 0) find_columns(device, product);
+  auto both = union_of(alone, {n, product.offsets, product.offsets + 1, product.columns, nullptr},
+                       kept.without_values());
+  return multiplications_on(*both) <= budget.multiplications ? both : nullptr;
+}
+
+/// As with_candidates(), where the parents are the larger half of the entries of the factors, or
+/// else the largest quarter, and so on. If all of those are over budget, there are no candidates.
+template <class T>
+std::shared_ptr<const Pattern> with_likely_candidates(const SparseMatrix<T>& kept,
+                                                      const Buffer<float>& sizes, Budget budget) {
+  Device& device = device_of(kept.shape().rows);
+  for (Index most = sizes.count() / 2; most > kept.pattern().rows() / 2; most /= 2) {
+    Submatrix<T> parents(filter(kept.pattern(), large_entries(device, sizes, 0, most)));
+    parents.load(kept);
+    if (auto grown = with_candidates(kept.pattern(), parents.matrix().rows(), budget)) return grown;
+  }
+  return kept.shared_pattern();
 }
 
 }  // namespace
@@ -191,34 +296,32 @@ Extraction with_large_fill(const SparseMatrix<T>& matrix, DropRule rule) {
   const SparseRows<T> block = matrix.local_block();
   const Buffer<double> row_sizes = largest_in_rows(device, block);
   const double most_entries = rule.most_fill * matrix.pattern().entries();
-  const Shift at_zero_pivots{.part_of_row = std::sqrt(epsilon<T>), .only_at_zero_pivots = true};
-
-  std::unique_ptr<Submatrix<T>> kept;
-  for (int round = 0; round < most_rounds; ++round) {
-    const Extraction grown =
-        within(with_candidates(alone, kept ? kept->matrix().rows() : block), block);
-    const Pattern& pattern = *grown.pattern;
-    Submatrix<T> values(within(grown.pattern, block));
+  const Budget budget = budget_for(most_entries, block.rows);
+  const auto matrix_on = [&](std::shared_ptr<const Pattern> pattern) {
+    Submatrix<T> values(within(std::move(pattern), block));
     values.load(matrix);
-    Triangles<T> factors(alone, values.matrix().rows());
-    factor<T>(device, values.matrix().rows(), at_zero_pivots, 1, factors);
+    return values.shared();
+  };
 
-    const Buffer<float> sizes(device, pattern.entries());
-    for_each_in_teams(
-        device, block.rows, pattern.mean_length(),
-        MeasureFill<T>{pattern.without_values(), grown.sources.data(), factors.lower.rows(),
-                       factors.upper.rows(), factors.inverse_diagonal.data(), row_sizes.data(),
-                       rule.is_symmetric, sizes.data()});
-    const Index before = kept ? kept->matrix().pattern().entries() : 0;
-    kept = std::make_unique<Submatrix<T>>(
-        within(filter(pattern, large_entries(device, sizes, rule.tolerance, most_entries)).pattern,
-               block));
-    kept->load(matrix);
-    const Index entries = kept->matrix().pattern().entries();
-    if (entries <= before + (rule.tolerance > 0 ? before / 25 : 0) || entries > 0.9 * most_entries)
-      break;
+  const RowPattern own{block.rows, block.begins, block.ends, block.columns, nullptr};
+  std::shared_ptr<const SparseMatrix<T>> kept = matrix_on(union_of(alone, own, own));
+  for (int round = 0; round < most_rounds; ++round) {
+    auto pattern = with_candidates(kept->pattern(), kept->rows(), budget);
+    const bool is_over_budget = pattern == nullptr;
+    if (is_over_budget) {
+      pattern = with_likely_candidates(
+          *kept, sizes_in_factors(*kept, nullptr, row_sizes, rule.is_symmetric), budget);
+    }
+    const Buffer<float> sizes = sizes_in_factors(
+        *matrix_on(pattern), within(pattern, block).sources.data(), row_sizes, rule.is_symmetric);
+    const Index before = round > 0 ? kept->pattern().entries() : 0;
+    kept = matrix_on(
+        filter(*pattern, large_entries(device, sizes, rule.tolerance, most_entries)).pattern);
+    const Index entries = kept->pattern().entries();
+    const bool has_settled = entries <= before + (rule.tolerance > 0 ? before / 25 : 0);
+    if (is_over_budget || has_settled || entries > 0.9 * most_entries) break;
   }
-  return within(kept->matrix().shared_pattern(), block);
+  return within(kept->shared_pattern(), block);
 }
 
 #define KRAIT_INSTANTIATE(T) template Extraction with_large_fill(const SparseMatrix<T>&, DropRule);
