@@ -243,5 +243,47 @@ TEST_P(Batches, RefuseBadInput) {
   EXPECT_THAT(error_of([&] { systems.solve(context(), ""); }), HasSubstr("column"));
 }
 
+/// A chain under a load, whose ends a penalty holds at 0.7.
+Systems chain_with_penalty(int order, double penalty) {
+  Triplets a = tridiagonal(order);
+  std::vector b(order, 0.25);
+  for (std::size_t p = 0; p < a.values.size(); ++p) {
+    if (a.rows[p] != a.columns[p] || a.rows[p] % (order - 1) != 0) continue;
+    a.values[p] = penalty;
+    b[a.rows[p]] = 0.7 * penalty;
+  }
+  Systems systems(a);
+  systems.add(a, b);
+  return systems;
+}
+
+TEST_P(Batches, PenaltyRowsHideNoOthers) {
+  std::vector<double> exact(20);
+  for (int i = 0; i < 20; ++i) exact[i] = 0.7 + (i * (19 - i) / 8.0);
+  for (const std::string method : {"-ksp_type cg", "-ksp_type bcgs", "-ksp_type gmres"}) {
+    for (const double penalty : {1e12, 1e30}) {
+      SCOPED_TRACE(testing::Message() << method << ' ' << penalty);
+      Systems systems = chain_with_penalty(20, penalty);
+      EXPECT_TRUE(systems.solve(context(), method)[0].converged());
+      EXPECT_THAT(systems.x, near(exact, 1e-2));
+      EXPECT_TRUE(systems.solve<float>(context(), method)[0].converged());
+      EXPECT_THAT(systems.x, near(exact, 1e-2));
+    }
+  }
+  // In float, the rounding of x leaves the inner rows a residual of 300 times the tolerance.
+  EXPECT_EQ(chain_with_penalty(400, 1e7).solve<float>(context(), "-ksp_type cg")[0].reason,
+            LinearReason::diverged_true_residual);
+}
+
+TEST_P(Batches, AResidualThatUnderflowsInFloatIsNotZero) {
+  const float a = 0.3F;
+  const float b = 1e-44F;
+  float x = 0;
+  const BatchSolver<float> batch(context(), std::vector{0, 1}, std::vector{0});
+  const BatchResult result = batch.solve({&a, 1}, {&b, 1}, {&x, 1})[0];
+  EXPECT_FALSE(result.converged());
+  EXPECT_DOUBLE_EQ(result.true_residual_norm, std::abs(b - (double{a} * x)));
+}
+
 }  // namespace
 }  // namespace krait::test

@@ -31,6 +31,11 @@ class AccurateSum {
     }
   }
 
+  /// In double, where the sum of floats can't underflow.
+  KRAIT_HOST_DEVICE double size() const {
+    return is_complex<T> ? std::hypot(real_.total(), imaginary_.total()) : std::fabs(real_.total());
+  }
+
  private:
   struct Part {
     double sum = 0;
@@ -45,7 +50,8 @@ class AccurateSum {
       sum = next;
     }
 
-    KRAIT_HOST_DEVICE Real<T> rounded() const { return static_cast<Real<T>>(sum + errors); }
+    KRAIT_HOST_DEVICE double total() const { return sum + errors; }
+    KRAIT_HOST_DEVICE Real<T> rounded() const { return static_cast<Real<T>>(total()); }
   };
 
   Part real_;

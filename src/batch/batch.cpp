@@ -40,7 +40,10 @@ class SmallSolve {
     for (int idle = 0; idle < most_runs_without_gain;) {
       if (!std::isfinite(left_.plain)) return ended(LinearReason::diverged_nanorinf);
       const double before = goal.badness(left_);
-      const LinearReason reason = correct_x(std::max(gain, std::pow(epsilon<T>, 0.75)));
+      const bool is_held_back = idle > 0 && left_.plain <= wanted;
+      const auto size = static_cast<Real<T>>(is_held_back ? drop_rounding() : left_.plain);
+      if (size == 0) break;
+      const LinearReason reason = correct_x(size, std::max(gain, std::pow(epsilon<T>, 0.75)));
       measure();
       goal.allow_for(terms_);
       const bool may_go_on =
@@ -53,7 +56,8 @@ class SmallSolve {
       if (idle > 0 && reason == LinearReason::diverged_breakdown) return ended(reason);
       gain = std::min(1 / goal.excess(left_), wanted / left_.plain) / 2;
     }
-    if (!is_solved() || is_lost_in_rounding(of_b))
+    goal.settle();
+    if (!is_solved() || is_lost_in_rounding(of_b) || hides_rounding(of_b, tolerances))
       return ended(LinearReason::diverged_true_residual);
     return ended(left_.plain < tolerances.absolute ? LinearReason::converged_atol
                                                    : LinearReason::converged_rtol);
@@ -72,6 +76,13 @@ class SmallSolve {
   /// Whether x is so large that a change in its last bits would undo the solve.
   KRAIT_HOST_DEVICE bool is_lost_in_rounding(ResidualNorms of_b) const {
     return epsilon<T> * terms_.plain > of_b.plain / 4;
+  }
+
+  /// Whether the rounding of x forbids the tolerance in rows that larger ones hide.
+  KRAIT_HOST_DEVICE bool hides_rounding(ResidualNorms of_b, const Tolerances& tolerances) const {
+    const double wanted = tolerances.relative * of_b.scaled;
+    return left_.plain > tolerances.absolute && left_.scaled > 10 * wanted &&
+           epsilon<T> * terms_.scaled > wanted;
   }
 
   /// A zero on the diagonal counts as 1, as for -pc_type jacobi. Without Jacobi the matrix is
@@ -96,10 +107,16 @@ class SmallSolve {
   }
 
   KRAIT_HOST_DEVICE ResidualNorms norms_of(const T* vector) const {
+    return norms_by([&](Index i) -> double { return magnitude(vector[i]); });
+  }
+
+  /// The norms of the vector whose entry i has the magnitude `size_of(i)`.
+  template <class Size>
+  KRAIT_HOST_DEVICE ResidualNorms norms_by(const Size& size_of) const {
     SumOfSquares<double> plain;
     SumOfSquares<double> scaled;
     system_.each([&](Index i) {
-      const double entry = magnitude(vector[i]);
+      const double entry = size_of(i);
       plain.add(entry);
       if (row_sizes()[i] != T{}) scaled.add(entry / real_part(row_sizes()[i]));
     });
@@ -115,7 +132,7 @@ class SmallSolve {
   KRAIT_HOST_DEVICE void measure() {
     const SparseRows<T>& a = system_.matrix;
     system_.team.meet();
-    system_.each([&](Index i) {
+    left_ = norms_by([&](Index i) {
       AccurateSum<T> rest(b_[i]);
       Real<T> terms = rough_magnitude(b_[i]);
       for (Index p = a.begins[i]; p < a.ends[i]; ++p) {
@@ -125,9 +142,19 @@ class SmallSolve {
       }
       residual()[i] = rest.rounded();
       correction()[i] = terms;
+      return rest.size();
     });
-    left_ = norms_of(residual());
     terms_ = norms_of(correction());
+  }
+
+  /// After measure(), clears the entries of the residual that are only rounding. In a penalty row,
+  /// those outweigh all that the other rows have left. Returns the norm of the rest.
+  KRAIT_HOST_DEVICE double drop_rounding() const {
+    system_.each([&](Index i) {
+      if (rough_magnitude(residual()[i]) <= 2 * epsilon<T> * real_part(correction()[i]))
+        residual()[i] = T{};
+    });
+    return norms_of(residual()).plain;
   }
 
   KRAIT_HOST_DEVICE void start(ResidualNorms of_b) {
@@ -140,9 +167,8 @@ class SmallSolve {
     }
   }
 
-  /// Runs the method until the residual is `gain` times what it is now.
-  KRAIT_HOST_DEVICE LinearReason correct_x(double gain) {
-    const auto size = static_cast<Real<T>>(left_.plain);
+  /// Runs the method until the residual's norm is `gain` times its present `size`.
+  KRAIT_HOST_DEVICE LinearReason correct_x(Real<T> size, double gain) {
     system_.each([&](Index i) {
       residual()[i] = residual()[i] / size;
       correction()[i] = T{};
