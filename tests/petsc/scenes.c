@@ -35,6 +35,7 @@ static PetscErrorCode assemble(Mat matrix, PetscReal decay, PetscReal wind) {
     }
     PetscCall(MatSetValue(matrix, row, row, diagonal, INSERT_VALUES));
   }
+  if (has("-penalty") && first == 0) PetscCall(MatSetValue(matrix, 0, 0, 1e30, INSERT_VALUES));
   if (has("-zero_pivot") && decay < 1) PetscCall(MatSetValue(matrix, 0, 0, 0, INSERT_VALUES));
   if (has("-new_entry") && decay > 1)
     PetscCall(MatSetValue(matrix, 0, order - 1, 1, INSERT_VALUES));
@@ -77,12 +78,40 @@ static PetscErrorCode use_pc(KSP solver, Vec b, Vec x) {
   return VecCopy(x, b);
 }
 
-/* As a program does through the array that it gave to MatCreateSeqAIJWithArrays. */
+/* Of the first row. Beside a penalty, the change is lost in any sum over that row. */
+static PetscInt entry_to_change(void) { return has("-penalty") ? 1 : 0; }
+static PetscReal size_of_change(void) { return has("-penalty") ? 1e12 : 3; }
+
+/* As a program does through the array that it gave to MatCreateSeqAIJWithArrays, or the like. */
 static PetscErrorCode change_array(Mat matrix) {
-  const PetscScalar* values = NULL;
-  PetscCall(MatSeqAIJGetArrayRead(matrix, &values));
-  *(PetscScalar*)values += 3;
-  return MatSeqAIJRestoreArrayRead(matrix, &values);
+  MatType type = NULL;
+  PetscScalar* values = NULL;
+  const PetscInt place = entry_to_change();
+  PetscCall(MatGetType(matrix, &type));
+  if (strcmp(type, MATMPIAIJ) == 0) {
+    PetscInt first = 0;
+    PetscCall(MatGetOwnershipRange(matrix, &first, NULL));
+    if (first > 0) return 0;
+    PetscCall(MatMPIAIJGetSeqAIJ(matrix, &matrix, NULL, NULL));
+  }
+  if (strcmp(type, MATSEQDENSE) == 0) {
+    const PetscScalar* lent = NULL;
+    PetscCall(MatDenseGetArrayRead(matrix, &lent));
+    ((PetscScalar*)lent)[place * points_a_side() * points_a_side()] += size_of_change();
+    return MatDenseRestoreArrayRead(matrix, &lent);
+  }
+  if (strcmp(type, MATSEQBAIJ) == 0) {
+    PetscCall(MatSeqBAIJGetArray(matrix, &values));
+  } else if (strcmp(type, MATSEQSBAIJ) == 0) {
+    PetscCall(MatSeqSBAIJGetArray(matrix, &values));
+  } else {
+    const PetscScalar* lent = NULL;
+    PetscCall(MatSeqAIJGetArrayRead(matrix, &lent));
+    values = (PetscScalar*)lent;
+    PetscCall(MatSeqAIJRestoreArrayRead(matrix, &lent));
+  }
+  values[place] += size_of_change();
+  return 0;
 }
 
 /* The same through the array on the GPU. */
@@ -91,8 +120,8 @@ static PetscErrorCode change_device_array(Mat matrix) {
   PetscScalar* values = NULL;
   Vec first = NULL;
   PetscCall(MatSeqAIJGetCSRAndMemType(matrix, NULL, NULL, &values, NULL));
-  PetscCall(VecCreateSeqCUDAWithArray(PETSC_COMM_SELF, 1, 1, values, &first));
-  PetscCall(VecShift(first, 3));
+  PetscCall(VecCreateSeqCUDAWithArray(PETSC_COMM_SELF, 1, 1, values + entry_to_change(), &first));
+  PetscCall(VecShift(first, size_of_change()));
   return VecDestroy(&first);
 #else
   return change_array(matrix);

@@ -37,6 +37,11 @@ def test_krait_as_the_solver(run, options, ranks):
     assert_alike(ours, run(SCENES, f"{CUDA} {options}", ranks))
 
 
+def test_a_penalty_hides_no_change_of_the_array_on_the_gpu(run):
+    options = "-penalty -change_device_array -pc_type jacobi -ksp_type krait -krait_ksp_rtol 1e-10"
+    assert_solved(run(SCENES, f"{CUDA} {options}"), 1e-2)
+
+
 @pytest.mark.parametrize("stream", ["", "-root_device_context_stream_type nonblocking"])
 def test_a_solve_waits_for_the_kernels_that_petsc_has_queued(run, stream):
     """PETSc 3.23's own solvers fail on a non-blocking stream, so they run on the host here."""

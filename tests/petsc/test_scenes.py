@@ -140,6 +140,30 @@ def test_values_that_change_behind_petscs_back_are_seen(run):
     assert_alike(run(SCENES, f"{options} -ksp_type krait"), run(SCENES, options))
 
 
+@pytest.mark.parametrize(
+    ("kind", "ranks"),
+    [
+        ("aij", 1),
+        ("aij", 2),
+        ("baij", 1),
+        ("dense", 1),
+        ("sbaij -symmetric -real -mat_ignore_lower_triangular", 1),
+    ],
+)
+def test_a_penalty_hides_no_such_change(run, kind, ranks):
+    options = f"-penalty -change_array -mat_type {kind} -pc_type jacobi -ksp_type krait"
+    assert_solved(run(SCENES, f"{options} -krait_ksp_rtol 1e-10", ranks), 1e-2)
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+@pytest.mark.parametrize("method", ["gmres", "bicg"])  # bicg also solves with the transpose
+def test_preonly_may_be_inexact_inside_a_preconditioner(run, method, ranks):
+    options = f"-ksp_type {method} -pc_type bjacobi -sub_pc_type ilu"
+    ours = run(SCENES, f"{options} -sub_ksp_type krait -sub_krait_ksp_type preonly", ranks)
+    assert "warning" not in ours
+    assert_alike(ours, run(SCENES, options, ranks))
+
+
 def test_the_natural_norm_gets_cg(run):
     options = "-singular -pc_type jacobi -ksp_norm_type natural -ksp_type"
     assert_alike(run(SCENES, f"{options} krait"), run(SCENES, f"{options} cg"))

@@ -14,7 +14,7 @@ endif()
 
 add_library(krait_petsc MODULE
   attachments.cpp bridge.cpp callbacks.cpp changed_settings.cpp contexts.cpp earlier_method.cpp entries.cpp
-  given_options.cpp gpu.cpp grid_layout.cpp ksp.cpp later_settings.cpp log_events.cpp method.cpp
+  fingerprint.cpp given_options.cpp gpu.cpp grid_layout.cpp ksp.cpp later_settings.cpp log_events.cpp method.cpp
   mirrored_matrix.cpp near_null_space.cpp pc.cpp pinned_arrays.cpp plan.cpp plugin.cpp sleeping_pc.cpp
   spectrum.cpp stand_in_levels.cpp unlisted_settings.cpp vectors.cpp watchers.cpp)
 target_link_libraries(krait_petsc PRIVATE Krait::krait PkgConfig::KRAIT_PETSC_LIBRARY MPI::MPI_CXX ${CMAKE_DL_LIBS})

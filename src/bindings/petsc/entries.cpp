@@ -24,37 +24,6 @@ bool has_rows(Mat matrix) {
   return has == PETSC_TRUE;
 }
 
-/// Null unless `matrix` only stands for the transpose of another.
-Mat untransposed(Mat matrix) {
-  if (type_of(matrix) == MATTRANSPOSEVIRTUAL) return get(MatTransposeGetMat, matrix);
-  if (type_of(matrix) == MATHERMITIANTRANSPOSEVIRTUAL)
-    return get(MatHermitianTransposeGetMat, matrix);
-  return nullptr;
-}
-
-struct NestBlock {
-  Mat matrix;
-  IS rows;
-  IS columns;
-};
-
-std::vector<NestBlock> nest_blocks(Mat nest) {
-  PetscInt height = 0;
-  PetscInt width = 0;
-  Mat** table = nullptr;
-  check(MatNestGetSubMats(nest, &height, &width, &table));
-  std::vector<IS> rows(height);
-  std::vector<IS> columns(width);
-  check(MatNestGetISs(nest, rows.data(), columns.data()));
-  std::vector<NestBlock> blocks;
-  for (PetscInt i = 0; i < height; ++i) {
-    for (PetscInt j = 0; j < width; ++j) {
-      if (table[i][j] != nullptr) blocks.push_back({table[i][j], rows[i], columns[j]});
-    }
-  }
-  return blocks;
-}
-
 /// Replaces each number k with entry k of an index set, which any rank may hold.
 void look_up(IS set, std::vector<PetscInt>& numbers) {
   PetscLayout layout = get(ISGetLayout, set);
@@ -103,21 +72,13 @@ Entries entries_of_nest(Mat nest) {
 }
 
 Entries entries_by_rows(Mat matrix) {
-  PetscInt first = 0;
-  PetscInt last = 0;
-  check(MatGetOwnershipRange(matrix, &first, &last));
   Entries all;
-  auto& [rows, columns] = all.positions;
-  for (PetscInt row = first; row < last; ++row) {
-    PetscInt length = 0;
-    const PetscInt* own_columns = nullptr;
-    const PetscScalar* values = nullptr;
-    check(MatGetRow(matrix, row, &length, &own_columns, &values));
-    rows.insert(rows.end(), length, row);
-    columns.insert(columns.end(), own_columns, own_columns + length);
+  for_each_row(matrix, [&](PetscInt row, PetscInt length, const PetscInt* columns,
+                           const PetscScalar* values) {
+    all.positions.rows.insert(all.positions.rows.end(), length, row);
+    all.positions.columns.insert(all.positions.columns.end(), columns, columns + length);
     all.values.insert(all.values.end(), values, values + length);
-    check(MatRestoreRow(matrix, row, &length, &own_columns, &values));
-  }
+  });
   return all;
 }
 
@@ -130,6 +91,30 @@ AijBlock aij_block(Mat matrix, const PetscInt* global_columns) {
 }
 
 }  // namespace
+
+Mat untransposed(Mat matrix) {
+  if (type_of(matrix) == MATTRANSPOSEVIRTUAL) return get(MatTransposeGetMat, matrix);
+  if (type_of(matrix) == MATHERMITIANTRANSPOSEVIRTUAL)
+    return get(MatHermitianTransposeGetMat, matrix);
+  return nullptr;
+}
+
+std::vector<NestBlock> nest_blocks(Mat nest) {
+  PetscInt height = 0;
+  PetscInt width = 0;
+  Mat** table = nullptr;
+  check(MatNestGetSubMats(nest, &height, &width, &table));
+  std::vector<IS> rows(height);
+  std::vector<IS> columns(width);
+  check(MatNestGetISs(nest, rows.data(), columns.data()));
+  std::vector<NestBlock> blocks;
+  for (PetscInt i = 0; i < height; ++i) {
+    for (PetscInt j = 0; j < width; ++j) {
+      if (table[i][j] != nullptr) blocks.push_back({table[i][j], rows[i], columns[j]});
+    }
+  }
+  return blocks;
+}
 
 bool has_entries(Mat matrix) {
   if (type_of(matrix) == MATNEST)

@@ -23,22 +23,51 @@ struct Entries {
   std::vector<PetscScalar> values;
 };
 
+/// Null unless `matrix` only stands for the transpose of another.
+Mat untransposed(Mat matrix);
+
+struct NestBlock {
+  Mat matrix;
+  IS rows;
+  IS columns;
+};
+
+/// The blocks that are not zero.
+std::vector<NestBlock> nest_blocks(Mat nest);
+
 /// If not, only its products are to be had.
 bool has_entries(Mat matrix);
 
 /// Read on the host. Collective.
 Entries entries_of(Mat matrix);
 
-/// Calls `use` with the CSR pattern that a sequential `aij` matrix keeps on the host.
+/// Calls `use` with the number, length, columns and values of each of this rank's rows.
 template <class Use>
-void with_pattern(Mat block, const Use& use) {
+void for_each_row(Mat matrix, const Use& use) {
+  PetscInt first = 0;
+  PetscInt last = 0;
+  check(MatGetOwnershipRange(matrix, &first, &last));
+  for (PetscInt row = first; row < last; ++row) {
+    PetscInt length = 0;
+    const PetscInt* columns = nullptr;
+    const PetscScalar* values = nullptr;
+    check(MatGetRow(matrix, row, &length, &columns, &values));
+    use(row, length, columns, values);
+    check(MatRestoreRow(matrix, row, &length, &columns, &values));
+  }
+}
+
+/// Calls `use` with the CSR pattern that a sequential `aij` or `baij` matrix keeps on the host.
+template <class Use>
+void with_pattern(Mat block, const Use& use, bool is_baij = false) {
+  const PetscBool of_blocks = is_baij ? PETSC_TRUE : PETSC_FALSE;
   PetscInt height = 0;
   const PetscInt* offsets = nullptr;
   const PetscInt* columns = nullptr;
   PetscBool is_done = PETSC_FALSE;
-  check(MatGetRowIJ(block, 0, PETSC_FALSE, PETSC_FALSE, &height, &offsets, &columns, &is_done));
+  check(MatGetRowIJ(block, 0, PETSC_FALSE, of_blocks, &height, &offsets, &columns, &is_done));
   use(height, offsets, columns);
-  check(MatRestoreRowIJ(block, 0, PETSC_FALSE, PETSC_FALSE, &height, &offsets, &columns, &is_done));
+  check(MatRestoreRowIJ(block, 0, PETSC_FALSE, of_blocks, &height, &offsets, &columns, &is_done));
 }
 
 /// One of the sequential matrices that a rank's part of an `aij` matrix consists of.

@@ -188,6 +188,27 @@ class Ksp {
     return !plan_.obstacle.empty() && on_any_rank(ksp_, ksp_->pc->failedreason != PC_NOERROR);
   }
 
+  /// Whether the KSP only applies a preconditioner for a PC or a SNES around it, which then judges
+  /// the result. PETSc indents the output of such solvers, and before 3.20 marks them in no other
+  /// way.
+  bool is_inner_preonly() const {
+    if (as_object(ksp_)->tablevel == 0 || has_option("ksp_check_true_residual")) return false;
+    Settings options = given_.for_krait();
+    options.merge(task().options);
+    const bool is_direct = (options["pc_type"] == PCLU || options["pc_type"] == PCCHOLESKY) &&
+                           ksp_->pc->mat == ksp_->pc->pmat &&
+                           ksp_->pc->reusepreconditioner == PETSC_FALSE;
+    return options["ksp_type"] == KSPPREONLY && !is_direct;
+  }
+
+  SolveResult solve_or_apply(const Vector<Scalar>& b, Vector<Scalar>& x, bool is_transposed) {
+    Bridge::Solver& solver = bridge_->solver();
+    if (!is_inner_preonly())
+      return is_transposed ? solver.solve_transpose(b, x) : solver.solve(b, x);
+    is_transposed ? solver.apply_transpose(b, x) : solver.apply(b, x);
+    return {.reason = LinearReason::converged_its, .iterations = 1, .warning = solver.warning()};
+  }
+
   void run() {
     Bridge::Solver& solver = bridge_->solver();
     const bool is_transposed = ksp_->transpose_solve == PETSC_TRUE;
@@ -199,8 +220,7 @@ class Ksp {
     const std::unique_ptr<std::optional<Watchers>, decltype(stop_watching)> scope(&watchers_);
     const Watchers& watchers = watchers_.emplace(ksp_, solver);
     const Logged logged(Step::solve);
-    const SolveResult result =
-        is_transposed ? solver.solve_transpose(*b, *x) : solver.solve(*b, *x);
+    const SolveResult result = solve_or_apply(*b, *x, is_transposed);
     x.finish();
     ksp_->its = result.iterations;
     ksp_->rnorm = static_cast<PetscReal>(result.residual_norm);

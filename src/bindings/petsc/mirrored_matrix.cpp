@@ -2,63 +2,12 @@
 
 #include <petsc/private/petscimpl.h>
 
-#include <algorithm>
-#include <random>
 #include <utility>
 
 #include "grid_layout.hpp"
 
 namespace krait::petsc {
 namespace {
-
-/// Collective, as making a layout is.
-Vector<Scalar> over(const Context& context, std::span<Scalar> entries, Memory side) {
-  return Vector<Scalar>::wrap(RowLayout::from_local_size(context, std::ssize(entries)), entries,
-                              side);
-}
-
-std::span<Scalar> values_on_device(const Context& context, const AijBlock& block) {
-  return scalars(device_rows(context, block.matrix).value_or(DeviceRows()).values, block.entries);
-}
-
-// A program may change values in an array that the matrix works in, which PETSc does not count as a
-// new state. A fingerprint shows it, for far less than comparing all entries would cost.
-
-/// The product with a fixed vector.
-std::vector<Scalar> fingerprint_on_host(Mat matrix) {
-  OwnedVec x;
-  OwnedVec y;
-  check(MatCreateVecs(matrix, x.address(), y.address()));
-  PetscScalar* entries = nullptr;
-  check(VecGetArray(x, &entries));
-  const std::span noise = scalars(entries, get(VecGetLocalSize, x));
-  std::minstd_rand random(noise.size());
-  for (Scalar& entry : noise) {
-    entry =
-        1 + (static_cast<PetscReal>(random()) / static_cast<PetscReal>(std::minstd_rand::max()));
-  }
-  check(VecRestoreArray(x, &entries));
-
-  check(MatMult(matrix, x, y));
-  check(VecGetArray(y, &entries));
-  const std::span product = scalars(entries, get(VecGetLocalSize, y));
-  std::vector<Scalar> fingerprint(product.begin(), product.end());
-  check(VecRestoreArray(y, &entries));
-  return fingerprint;
-}
-
-/// Sums over the values. Unlike cuSPARSE's products, these give the same bits each time.
-std::vector<Scalar> fingerprint_on_device(const Context& context, Mat matrix) {
-  std::vector<Scalar> sums;
-  for (const AijBlock& block : aij_blocks(matrix)) {
-    const std::span values = values_on_device(context, block);
-    const std::size_t pairs = std::max<std::size_t>(values.size(), 1) - 1;
-    sums.emplace_back(over(context, values, Memory::device).norm());
-    sums.push_back(over(context, values.first(pairs), Memory::device)
-                       .dot(over(context, values.last(pairs), Memory::device)));
-  }
-  return sums;
-}
 
 /// Puts the values of a block into `place`, which is on the device.
 void copy_values(const Context& context, const AijBlock& block, std::span<Scalar> place) {
@@ -95,15 +44,11 @@ bool MirroredMatrix::update(const Context& context, Mat source) {
     is_on_host = is_on_host || !origins.back().arrays;
   }
   is_on_host = on_any_rank(source, is_on_host || origins.empty());
-  std::vector<Scalar> fingerprint =
-      is_on_host ? fingerprint_on_host(source) : fingerprint_on_device(context, source);
+  Fingerprint fingerprint = fingerprint_of(context, source);
   const PetscObjectState state = get(PetscObjectStateGet, as_object(source));
 
   const bool has_same_origin = matrix_ && id_of(source) == id_ && origins == origins_;
-  // Bytes are compared, since a NaN differs even from itself.
-  const bool has_same_values =
-      state == state_ && std::ranges::equal(std::as_bytes(std::span(fingerprint)),
-                                            std::as_bytes(std::span(fingerprint_)));
+  const bool has_same_values = state == state_ && fingerprint == fingerprint_;
   if (!on_any_rank(source, !has_same_origin || !has_same_values)) return false;
 
   if (matrix_ && matrix_->shape().rows.block_size() != get(MatGetBlockSize, source))

@@ -9,6 +9,7 @@
 #include <krait/csr_matrix.hpp>
 
 #include "entries.hpp"
+#include "fingerprint.hpp"
 #include "gpu.hpp"
 #include "vectors.hpp"
 
@@ -59,7 +60,7 @@ class MirroredMatrix {
   std::vector<Origin> origins_;  // of its aij blocks
   PetscObjectId id_ = 0;
   PetscObjectState state_ = 0;
-  std::vector<Scalar> fingerprint_;
+  Fingerprint fingerprint_;
   std::optional<Positions> positions_;  // nothing if it came from device arrays alone
 };
 

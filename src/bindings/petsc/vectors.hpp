@@ -24,6 +24,12 @@ inline std::span<Scalar> scalars(const PetscScalar* first, std::size_t count) {
   return {reinterpret_cast<Scalar*>(const_cast<PetscScalar*>(first)), count};
 }
 
+/// A vector over any array. Collective, as making a layout is.
+inline Vector<Scalar> over(const Context& context, std::span<Scalar> entries, Memory side) {
+  return Vector<Scalar>::wrap(RowLayout::from_local_size(context, std::ssize(entries)), entries,
+                              side);
+}
+
 enum class Access : std::uint8_t { read, write, update };
 
 /// A Vector that works in a Vec's own array for a scope, on the GPU if both are there.
