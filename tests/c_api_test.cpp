@@ -304,5 +304,39 @@ TEST_P(CApi, JoinsBlocksAndFitsByLeastSquares) {
   EXPECT_THAT(x, near({0.5, 1}, 1e-12));
 }
 
+TEST_P(CApi, BadInputOnOneRankFailsOnAllAndChangesNothing) {
+  ASSERT_EQ(krait_matrix_from_csr(handle, &csr, &matrix), KRAIT_OK);
+  make_solver("-pc_type jacobi -ksp_rtol 1e-12");
+  const bool is_last = context().rank() == context().ranks() - 1;
+  const Reals ones(4, 1);
+  const double* array = is_last ? nullptr : ones.data();
+  const krait_matrix* operand = is_last ? nullptr : matrix;
+  const krait_tolerances loose{is_last ? -1 : 0.9, 0, 1e4, 1};
+  krait_csr broken = csr;
+  broken.entries = is_last ? -1 : csr.entries;
+
+  const std::vector statuses{
+      krait_matrix_from_csr(handle, is_last ? nullptr : &csr, &other),
+      krait_matrix_wrap(handle, &broken, &other),
+      krait_matrix_multiply(matrix, operand, &other),
+      krait_matrix_set_values(matrix, array, KRAIT_HOST),
+      krait_matrix_set_blocks(matrix, 1, 1, &operand),
+      krait_matrix_set_near_null_space(matrix, 1, array, KRAIT_HOST),
+      krait_matrix_apply(matrix, array, x.data(), KRAIT_HOST),
+      krait_solver_set_preconditioner(solver, operand),
+      krait_solver_set_preconditioner_matrix(solver, operand),
+      krait_solver_set_null_space(solver, 1, array, KRAIT_HOST),
+      krait_solver_set_transpose_null_space(solver, is_last ? -1 : 1, ones.data(), KRAIT_HOST),
+      krait_solver_set_fields(solver, is_last ? 1 : 0, nullptr),
+      krait_solver_set_tolerances(solver, &loose),
+      krait_solver_solve(solver, ones.data(), x.data(), KRAIT_HOST, is_last ? nullptr : &result),
+      krait_solver_solve_many(solver, 1, array, x.data(), KRAIT_HOST, &result)};
+  EXPECT_THAT(statuses, testing::Each(KRAIT_BAD_INPUT));
+  EXPECT_EQ(other, nullptr);
+  EXPECT_EQ(x, Reals({0, 0}));
+  ASSERT_EQ(solve({1, 4}), KRAIT_OK);
+  EXPECT_THAT(x, near({1, 2}, 1e-12));
+}
+
 }  // namespace
 }  // namespace krait::test

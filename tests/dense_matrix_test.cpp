@@ -130,6 +130,19 @@ TEST_P(Dense, RefusesOperandsThatDoNotFit) {
   EXPECT_THAT(error_of([&] { DenseMatrix<double>::wrap(a.shape(), own); }), HasSubstr("5 entries"));
 }
 
+TEST_P(Dense, AFailedCallChangesNoEntry) {
+  const RowLayout two(context(), 2);
+  std::array<double, 4> own{1, 2, 3, 4};
+  DenseMatrix a = DenseMatrix<double>::wrap(two, own);
+  DenseMatrix alias = DenseMatrix<double>::wrap(two, own);
+  EXPECT_THAT(error_of([&] { gemm(1, a, a, 0, alias); }), HasSubstr("overlap neither"));
+
+  DenseMatrix<double> source(two);
+  const View open = source.update();
+  EXPECT_THAT(error_of([&] { a = source; }), HasSubstr("end that view first"));
+  EXPECT_TRUE(std::ranges::equal(a.read(), std::array{1, 2, 3, 4}));
+}
+
 TEST_P(Dense, OneTooLargeNamesItsBytesAndHarmsNothing) {
   EXPECT_THAT(error_of([&] { DenseMatrix<double>(context(), 1'000'000, 1'000'000); }),
               AllOf(HasSubstr("8000000000000 bytes wanted"), HasSubstr(" free")));

@@ -185,5 +185,26 @@ TEST_P(Matrices, AssembleFromWideIndicesOnTheDevice) {
   }
 }
 
+TEST_P(Matrices, KeepTheirValuesIfOneRankCannotSetThem) {
+  const Triplets a = tridiagonal(9);
+  CsrMatrix matrix = a.assemble(context());
+  const Reals zeros(Triplets::share<double>(context(), a.values).size());
+  const auto set_zeros = [&] { return error_of([&] { matrix.set_values(zeros); }); };
+  if (context().rank() == 0) {
+    const View open = matrix.read_values();
+    EXPECT_THAT(set_zeros(), HasSubstr("end that view first"));
+  } else {
+    EXPECT_THAT(set_zeros(), HasSubstr("end that view first"));
+  }
+  EXPECT_THAT(product(matrix, sines(9)), near(a.times(sines(9)), 1e-14));
+}
+
+TEST_P(Matrices, NeedTheSameNearNullSpaceOnAllRanks) {
+  if (context().ranks() == 1) GTEST_SKIP() << "this needs several ranks";
+  CsrMatrix matrix = tridiagonal(9).assemble(context());
+  const std::vector modes(context().rank() == 0 ? 2 : 1, matrix.make_vector(1));
+  EXPECT_THAT(error_of([&] { matrix.set_near_null_space(modes); }), HasSubstr("gave 1 and 2"));
+}
+
 }  // namespace
 }  // namespace krait::test

@@ -125,5 +125,22 @@ TEST_P(Vectors, AreWrittenInPetscsFormat) {
       HasSubstr("can't write"));
 }
 
+TEST_P(Vectors, KeepTheirEntriesIfAGatherFails) {
+  const RowLayout layout(context(), 6);
+  const IndexSet all = IndexSet::stride(layout, 0, 1);
+  Vector whole(layout, 1.0);
+  Vector part = vector_of(layout, sines(6));
+  {
+    const View open = whole.update();
+    EXPECT_THAT(error_of([&] { all.gather(whole, part); }), HasSubstr("end that view first"));
+  }
+  EXPECT_THAT(entries_of(part), near(sines(6), 0));
+
+  std::vector<double> array(layout.local_size());
+  Vector wrapped = Vector<double>::wrap(layout, array);
+  EXPECT_THAT(error_of([&] { all.gather(Vector<double>::wrap(layout, array), wrapped); }),
+              HasSubstr("do not overlap"));
+}
+
 }  // namespace
 }  // namespace krait::test

@@ -38,6 +38,12 @@ bool have_one_shape(const Operator<T>& a, const Operator<T>& b) {
   return a.shape().rows == b.shape().rows && a.shape().columns == b.shape().columns;
 }
 
+template <class T>
+void copy_values(const DenseStore<T>& from, DenseStore<T>& to) {
+  const DenseBlock<const T> source = from.to_read();  // which may throw, while `to` is still whole
+  copy_block(to.device(), source, to.to_write());
+}
+
 void require_product_fits(const Shape& a, const Shape& b, const Shape& c) {
   if (&runtime_of(a.rows) != &runtime_of(c.rows) || &runtime_of(b.rows) != &runtime_of(c.rows)) {
     reject("gemm's matrices belong to different contexts");
@@ -89,7 +95,7 @@ DenseMatrix<T>& DenseMatrix<T>::operator=(const DenseMatrix& other) {
   if (this == &other) return *this;
   const DenseStore<T>& from = state_of(other);
   if (state_ && have_one_shape(*state_, from)) {
-    copy_block(from.device(), from.to_read(), state_->to_write());
+    copy_values(from, *state_);
   } else {
     *this = copy_of(from);
   }
@@ -102,7 +108,7 @@ DenseMatrix<T>& DenseMatrix<T>::operator=(DenseMatrix&& other) {
   if (this == &other) return *this;
   const bool is_seen_elsewhere = state_ && (state_.use_count() > 1 || state_->is_borrowed());
   if (is_seen_elsewhere && other.state_ && have_one_shape(*state_, *other.state_)) {
-    copy_block(state_->device(), other.state_->to_read(), state_->to_write());
+    copy_values(*other.state_, *state_);
   } else {
     state_ = std::move(other.state_);
     Matrix<T>::operator=(std::move(other));
@@ -151,7 +157,10 @@ void gemm(std::type_identity_t<T> alpha, const DenseMatrix<T>& a, const DenseMat
   DenseStore<T>& result = state_of(c);
   require_product_fits(shape_under(of_a, state_of(a).shape()),
                        shape_under(of_b, state_of(b).shape()), result.shape());
-  if (&c == &a || &c == &b) reject("gemm's result must be another matrix than its factors");
+  for (const DenseMatrix<T>* factor : {&a, &b}) {
+    if (factor == &c || state_of(*factor).values().overlaps(result.values()))
+      reject("gemm's result must be another matrix than its factors, and overlap neither");
+  }
   const DenseProduct<T> product{.alpha = alpha,
                                 .a = state_of(a).to_read(),
                                 .b = state_of(b).to_read(),

@@ -59,6 +59,15 @@ WideMatrix<T>* as_wide(const CsrMatrix<T>& matrix) {
   return base.storage() == Storage::wide ? static_cast<WideMatrix<T>*>(&base) : nullptr;
 }
 
+/// Throws if `stored` can't be written, and loses none of its values. If the `given` values are in
+/// its own array, they are the newest, and must not be overwritten by a copy from the host.
+template <class T>
+void prepare_to_write(Device& device, Mirrored<T>& stored, std::span<const T> given, Memory side) {
+  const Mirrored<T> source(device, given.size(), matrix_copies,
+                           {const_cast<T*>(given.data()), side});
+  stored.overlaps(source) && given.size() == stored.size() ? writing(stored) : updating(stored);
+}
+
 /// Unlike SparseMatrix::transpose(), it leaves no copy behind in the matrix.
 template <class T>
 std::shared_ptr<SparseMatrix<T>> new_transpose(const SparseMatrix<T>& matrix, bool conjugates) {
@@ -78,6 +87,7 @@ std::shared_ptr<SparseMatrix<T>> new_transpose(const SparseMatrix<T>& matrix, bo
 template <class T>
 std::shared_ptr<const NearNullSpace<T>> copy_modes(const RowLayout& layout,
                                                    std::span<const Vector<T>> vectors) {
+  require_same_on_all_ranks(layout, std::ssize(vectors), "number of vectors");
   if (vectors.empty()) return nullptr;
   NearNullSpace<T> modes{
       .count = static_cast<int>(vectors.size()),
@@ -140,8 +150,12 @@ CsrMatrix<T> CsrMatrix<T>::wrap(const Shape& shape, IndexSpan offsets, IndexSpan
 
 template <class T>
 void CsrMatrix<T>::set_values(std::span<const T> values, Memory side) {
-  detail::runtime_of(this->shape().rows).communicator->share_errors([&] {
+  const detail::Runtime& runtime = detail::runtime_of(this->shape().rows);
+  runtime.communicator->share_errors([&] {
     auto* wide = as_wide(*this);
+    // An error must come before any other rank, or any band of a wide matrix, has its new values.
+    if (wide != nullptr || runtime.communicator->size() > 1)
+      detail::prepare_to_write(*runtime.device, state_->values(), values, side);
     wide != nullptr ? wide->set_values(values, side) : state_of(*this).set_values(values, side);
   });
 }

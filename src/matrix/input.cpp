@@ -1,6 +1,7 @@
 #include "matrix/input.hpp"
 
 #include <algorithm>
+#include <array>
 #include <utility>
 
 #include "backend/indices.hpp"
@@ -172,6 +173,14 @@ void require_columns_within(const Shape& shape, std::span<const GlobalIndex> off
 void require_values_for(std::size_t entries, std::size_t values) {
   if (values == entries) return;
   reject("the matrix was assembled from {} entries, but {} values were given", entries, values);
+}
+
+void require_same_on_all_ranks(const RowLayout& layout, GlobalIndex number, const char* what) {
+  std::array bounds{-static_cast<double>(number), static_cast<double>(number)};
+  runtime_of(layout).communicator->keep_largest(bounds);
+  if (-bounds[0] == bounds[1]) return;
+  reject("all ranks must give the same {}, but they gave {} and {}", what,
+         static_cast<GlobalIndex>(-bounds[0]), static_cast<GlobalIndex>(bounds[1]));
 }
 
 bool is_as_stored(const Shape& shape, IndexSpan offsets, IndexSpan columns, Memory side) {

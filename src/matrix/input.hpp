@@ -66,6 +66,9 @@ void require_columns_within(const Shape& shape, std::span<const GlobalIndex> off
 /// Throws unless a matrix that was assembled from that many entries is given a value for each.
 void require_values_for(std::size_t entries, std::size_t values);
 
+/// Throws on all ranks unless they all give the same `number`.
+void require_same_on_all_ranks(const RowLayout& layout, GlobalIndex number, const char* what);
+
 /// Whether CSR arrays can serve as a Pattern's own: they are on the device, on one rank, 32 bits
 /// wide, and in order. It may throw as Coordinates::from_csr() does.
 bool is_as_stored(const Shape& shape, IndexSpan offsets, IndexSpan columns, Memory side);

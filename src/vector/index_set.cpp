@@ -38,7 +38,8 @@ template <class T>
 void require_vectors_of(const IndexSetState& set, const Vector<T>& whole, const Vector<T>& part) {
   require_layout(whole.layout(), set.whole, "the whole vector");
   require_layout(part.layout(), set.part, "the vector of an index set's entries");
-  if (&whole == &part) reject("the whole and the part must be two different vectors");
+  if (overlap(whole, part))
+    reject("the whole and the part must be two different vectors, which do not overlap");
 }
 
 }  // namespace
@@ -161,7 +162,9 @@ template <class T>
 void IndexSet::gather(const Vector<T>& whole, Vector<T>& part) const {
   detail::require_vectors_of(state_of(*this), whole, part);
   const detail::Event event(detail::device_of(layout()), "VecGetSubVector");
-  state_->gathering.apply(detail::reading(whole), detail::writing(part));
+  const T* from =
+      detail::reading(whole);  // which may throw, and so comes before `part` is given up
+  state_->gathering.apply(from, detail::writing(part));
 }
 
 template <class T>

@@ -9,6 +9,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <variant>
 #include <vector>
 
@@ -16,6 +17,7 @@
 #include <krait/krait.hpp>
 
 #include "core/errors.hpp"
+#include "matrix/input.hpp"
 #include "matrix/matrix_base.hpp"
 #include "vector/vector.hpp"
 
@@ -54,24 +56,34 @@ inline std::string_view text_or_none(const char* text) { return text != nullptr 
 
 Memory side_of(krait_memory memory);
 
+/// If `work` throws on one of the layout's ranks, it throws on all, before their next collective
+/// step.
+template <class Work>
+void share_errors(const RowLayout& layout, const Work& work) {
+  runtime_of(layout).communicator->share_errors(work);
+}
+
 template <class T>
 Vector<T> wrap(const RowLayout& layout, const T* entries, krait_memory memory) {
   const std::span own(const_cast<T*>(entries), layout.local_size());  // inputs are only read
   return Vector<T>::wrap(layout, own, side_of(memory));
 }
 
-/// Vectors that lie one after another.
+/// Vectors that lie one after another. All ranks must call it, and if it fails all throw.
 template <class T>
 std::vector<Vector<T>> wrap_each(const RowLayout& layout, int count, const void* vectors,
                                  krait_memory memory) {
-  if (count < 0) reject("{} vectors can't be given", count);
-  std::vector<Vector<T>> wrapped;
-  wrapped.reserve(count);
-  for (std::ptrdiff_t j = 0; j < count; ++j) {
-    wrapped.push_back(
-        wrap(layout, static_cast<const T*>(vectors) + (j * layout.local_size()), memory));
-  }
-  return wrapped;
+  return on_all_or_none(layout, [&] {
+    if (count < 0) reject("{} vectors can't be given", count);
+    require_same_on_all_ranks(layout, count, "number of vectors");
+    std::vector<Vector<T>> wrapped;
+    wrapped.reserve(count);
+    for (std::ptrdiff_t j = 0; j < count; ++j) {
+      wrapped.push_back(
+          wrap(layout, static_cast<const T*>(vectors) + (j * layout.local_size()), memory));
+    }
+    return wrapped;
+  });
 }
 
 inline IndexSpan indices(const void* array, std::int64_t count, krait_index_type type) {
@@ -103,7 +115,7 @@ inline krait_result as_c_result(const SolveResult& solved) {
 
 inline IndexSet index_set(const RowLayout& layout, std::int64_t count, const std::int64_t* indices,
                           int block_size = 1) {
-  runtime_of(layout).communicator->share_errors([&] {
+  share_errors(layout, [&] {
     if (count < 0) reject("{} indices can't be given", count);
   });
   return {layout, std::span(indices, count), block_size};
@@ -136,11 +148,12 @@ void complete(const Vector<T>& wrapped, krait_memory memory) {
 template <class T, class Product>
 void apply_to_arrays(const Shape& shape, const void* x, void* y, krait_memory memory,
                      const Product& product) {
-  const Vector<T> input = wrap(shape.columns, static_cast<const T*>(x), memory);
-  Vector<T> result = wrap(shape.rows, static_cast<T*>(y), memory);
-  runtime_of(shape.rows).communicator->share_errors([&] {
-    if (overlap(input, result))
+  auto [input, result] = on_all_or_none(shape.rows, [&] {
+    std::pair both(wrap(shape.columns, static_cast<const T*>(x), memory),
+                   wrap(shape.rows, static_cast<T*>(y), memory));
+    if (overlap(both.first, both.second))
       reject("x and y must be two different arrays, which do not overlap");
+    return both;
   });
   product(input, result);
   complete(result, memory);

@@ -12,8 +12,13 @@
 namespace krait::detail::c {
 namespace {
 
-const Context& context_of(const krait_context* context) {
-  return required(context, "context").context;
+/// Sets `matrix` to what `make` returns for the context, on all ranks or on none.
+template <class Make>
+krait_status create_in(const krait_context* context, krait_matrix** matrix, const Make& make) {
+  return create(matrix, [&] {
+    const Context& owner = required(context, "context").context;
+    return on_all_or_none(RowLayout(owner, 0), [&] { return make(owner); });
+  });
 }
 
 /// How many this rank has; nothing for a square matrix.
@@ -25,11 +30,11 @@ Shape shape_of(const Context& context, const RowLayout& rows, ColumnCount column
 
 krait_matrix make_stored(const Context& context, const krait_csr& csr, ColumnCount width,
                          bool wraps) {
-  const RowLayout layout =
-      RowLayout::from_local_size(context, csr.rows, csr.block_size == 0 ? 1 : csr.block_size);
-  runtime_of(layout).communicator->share_errors([&] {
-    if (csr.entries < 0) reject("a matrix can't have {} entries", csr.entries);
-  });
+  const int block_size = csr.block_size == 0 ? 1 : csr.block_size;
+  const RowLayout layout = RowLayout::from_local_size(context, csr.rows, block_size);
+  require_same_on_all_ranks(layout, block_size, "block size");
+  require_same_on_all_ranks(layout, csr.scalar_type, "scalar type");
+  if (csr.entries < 0) reject("a matrix can't have {} entries", csr.entries);
   const IndexSpan offsets = indices(csr.offsets, csr.rows + 1, csr.index_type);
   const IndexSpan columns = indices(csr.columns, csr.entries, csr.index_type);
   const Memory side = side_of(csr.memory);
@@ -84,6 +89,7 @@ Operator<T>::Function calling(krait_apply_function function, void* user, Memory 
 
 krait_matrix make_shell(const Context& context, const krait_shell& shell, ColumnCount columns) {
   const Shape shape = shape_of(context, RowLayout::from_local_size(context, shell.rows), columns);
+  require_same_on_all_ranks(shape.rows, shell.scalar_type, "scalar type");
   const Memory side = side_of(shell.memory);
   return with_scalar<krait_matrix>(shell.scalar_type, [&]<class T>(T) {
     return krait_matrix::Of<T>{
@@ -99,54 +105,60 @@ using namespace krait::detail::c;
 
 krait_status krait_matrix_from_csr(const krait_context* context, const krait_csr* csr,
                                    krait_matrix** matrix) {
-  return create(
-      matrix, [&] { return make_stored(context_of(context), required(csr, "arrays"), {}, false); });
+  return create_in(context, matrix, [&](const krait::Context& owner) {
+    return make_stored(owner, required(csr, "arrays"), {}, false);
+  });
 }
 
 krait_status krait_matrix_from_rectangular_csr(const krait_context* context, const krait_csr* csr,
                                                int64_t columns, krait_matrix** matrix) {
-  return create(matrix, [&] {
-    return make_stored(context_of(context), required(csr, "arrays"), columns, false);
+  return create_in(context, matrix, [&](const krait::Context& owner) {
+    return make_stored(owner, required(csr, "arrays"), columns, false);
   });
 }
 
 krait_status krait_matrix_wrap(const krait_context* context, const krait_csr* csr,
                                krait_matrix** matrix) {
-  return create(
-      matrix, [&] { return make_stored(context_of(context), required(csr, "arrays"), {}, true); });
+  return create_in(context, matrix, [&](const krait::Context& owner) {
+    return make_stored(owner, required(csr, "arrays"), {}, true);
+  });
 }
 
 krait_status krait_matrix_wrap_rectangular(const krait_context* context, const krait_csr* csr,
                                            int64_t columns, krait_matrix** matrix) {
-  return create(matrix, [&] {
-    return make_stored(context_of(context), required(csr, "arrays"), columns, true);
+  return create_in(context, matrix, [&](const krait::Context& owner) {
+    return make_stored(owner, required(csr, "arrays"), columns, true);
   });
 }
 
 krait_status krait_matrix_from_dense(const krait_context* context, const krait_dense* dense,
                                      krait_matrix** matrix) {
-  return create(matrix,
-                [&] { return make_dense(context_of(context), required(dense, "array"), {}); });
+  return create_in(context, matrix, [&](const krait::Context& owner) {
+    return make_dense(owner, required(dense, "array"), {});
+  });
 }
 
 krait_status krait_matrix_from_rectangular_dense(const krait_context* context,
                                                  const krait_dense* dense, int64_t columns,
                                                  krait_matrix** matrix) {
-  return create(matrix,
-                [&] { return make_dense(context_of(context), required(dense, "array"), columns); });
+  return create_in(context, matrix, [&](const krait::Context& owner) {
+    return make_dense(owner, required(dense, "array"), columns);
+  });
 }
 
 krait_status krait_matrix_from_shell(const krait_context* context, const krait_shell* shell,
                                      krait_matrix** matrix) {
-  return create(matrix,
-                [&] { return make_shell(context_of(context), required(shell, "shell"), {}); });
+  return create_in(context, matrix, [&](const krait::Context& owner) {
+    return make_shell(owner, required(shell, "shell"), {});
+  });
 }
 
 krait_status krait_matrix_from_rectangular_shell(const krait_context* context,
                                                  const krait_shell* shell, int64_t columns,
                                                  krait_matrix** matrix) {
-  return create(matrix,
-                [&] { return make_shell(context_of(context), required(shell, "shell"), columns); });
+  return create_in(context, matrix, [&](const krait::Context& owner) {
+    return make_shell(owner, required(shell, "shell"), columns);
+  });
 }
 
 void krait_matrix_destroy(krait_matrix* matrix) { delete matrix; }
@@ -157,7 +169,9 @@ krait_status krait_matrix_set_values(krait_matrix* matrix, const void* values,
     if (a.dense != nullptr) {
       set_dense_values(a, values, memory);
     } else {
-      a.as_stored().set_values({static_cast<const T*>(values), a.given_entries}, side_of(memory));
+      share_errors(a.map->shape().rows, [&] {
+        a.as_stored().set_values({static_cast<const T*>(values), a.given_entries}, side_of(memory));
+      });
     }
   });
 }

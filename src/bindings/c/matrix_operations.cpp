@@ -12,7 +12,8 @@ namespace {
 template <class Derive>
 krait_status derive_from(const krait_matrix* source, krait_matrix** result, const Derive& derive) {
   const auto make = [&]<class T>(const krait_matrix::Of<T>& a) -> krait_matrix {
-    const auto made = std::make_shared<CsrMatrix<T>>(derive(a.as_matrix().csr()));
+    const auto made = std::make_shared<CsrMatrix<T>>(
+        on_all_or_none(a.map->shape().rows, [&] { return derive(a.as_matrix().csr()); }));
     return krait_matrix(
         krait_matrix::Of<T>{made, made.get(), made->read_values(Memory::device).size()});
   };
@@ -135,10 +136,11 @@ krait_status krait_matrix_submatrix(const krait_matrix* a, int64_t row_count, co
 
 krait_status krait_matrix_from_blocks(int rows, int columns, const krait_matrix* const* blocks,
                                       krait_matrix** matrix) {
-  const auto make = [&]<class T>(const krait_matrix::Of<T>& /*first*/) -> krait_matrix {
-    const auto table = table_of<T>(rows, columns, blocks);
-    const auto made =
-        std::make_shared<krait::CsrMatrix<T>>(krait::CsrMatrix<T>::from_blocks(table));
+  const auto make = [&]<class T>(const krait_matrix::Of<T>& first) -> krait_matrix {
+    const auto made = krait::detail::on_all_or_none(first.map->shape().rows, [&] {
+      return std::make_shared<krait::CsrMatrix<T>>(
+          krait::CsrMatrix<T>::from_blocks(table_of<T>(rows, columns, blocks)));
+    });
     return krait_matrix(
         krait_matrix::Of<T>{made, made.get(), made->read_values(krait::Memory::device).size()});
   };
@@ -149,7 +151,9 @@ krait_status krait_matrix_from_blocks(int rows, int columns, const krait_matrix*
 krait_status krait_matrix_set_blocks(krait_matrix* matrix, int rows, int columns,
                                      const krait_matrix* const* blocks) {
   return with_matrix(matrix, [&]<class T>(const krait_matrix::Of<T>& a) -> void {
-    first_block(rows, columns, blocks);
-    a.as_stored().set_blocks(table_of<T>(rows, columns, blocks));
+    share_errors(a.map->shape().rows, [&] {
+      first_block(rows, columns, blocks);
+      a.as_stored().set_blocks(table_of<T>(rows, columns, blocks));
+    });
   });
 }

@@ -36,12 +36,15 @@ krait_status krait_matrix_from_one_based_csr(const krait_context* context, const
   const krait_status of_shifting = c::run([&] {
     krait_csr shifted = c::required(csr, "CSR arrays");
     const Context& owner = c::required(context, "context").context;
-    const RowLayout of_x = RowLayout::from_local_size(owner, columns < 0 ? shifted.rows : columns);
-    Device& device = device_of(of_x);
-    const Memory side = c::side_of(shifted.memory);
+    const RowLayout none(owner, 0);
+    Device& device = device_of(none);
+    Memory side = Memory::host;
     std::vector<GlobalIndex> offsets;
     std::vector<GlobalIndex> places;
-    runtime_of(of_x).communicator->share_errors([&] {
+    c::share_errors(none, [&] {
+      side = c::side_of(shifted.memory);
+      const RowLayout of_x =
+          RowLayout::from_local_size(owner, columns < 0 ? shifted.rows : columns);
       if (shifted.rows < 0 || shifted.entries < 0) reject("a matrix can't have a negative size");
       offsets =
           c::from_zero(device, c::indices(shifted.offsets, shifted.rows + 1, shifted.index_type),
@@ -62,4 +65,25 @@ krait_status krait_matrix_from_one_based_csr(const krait_context* context, const
                          : krait_matrix_from_rectangular_csr(context, &shifted, columns, matrix);
   });
   return of_shifting != KRAIT_OK ? of_shifting : status;
+}
+
+/// For the Fortran module alone, which checks the sizes of arrays itself. A rank that finds a fault
+/// calls this in place of the C function that the other ranks call, and so makes that fail too.
+/// One of the three handles says which ranks those are.
+extern "C" KRAIT_API krait_status krait_fail_on_all_ranks(const krait_context* context,
+                                                          const krait_matrix* matrix,
+                                                          const krait_solver* solver,
+                                                          const char* message) {
+  using namespace krait::detail;
+  return c::run([&] {
+    const auto refuse = [&] { reject("{}", message); };
+    const auto refuse_with = [&](const auto& map) -> void {
+      c::share_errors(map->shape().rows, refuse);
+    };
+    if (context != nullptr) c::share_errors(krait::RowLayout(context->context, 0), refuse);
+    if (matrix != nullptr)
+      std::visit([&](const auto& a) -> void { refuse_with(a.map); }, matrix->typed);
+    if (solver != nullptr) std::visit(refuse_with, solver->typed);
+    refuse();
+  });
 }

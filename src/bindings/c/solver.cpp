@@ -14,6 +14,13 @@ krait_status with_solver(krait_solver* solver, const Work& work) {
   });
 }
 
+/// Checks arguments on all ranks before any of them changes its solver. Until its set-up, a nested
+/// solver has no rows, and may belong to one rank's block alone.
+template <class T, class Check>
+void check_arguments(const LinearSolver<T>& solver, const Check& check) {
+  solver.shape().rows.size() > 0 ? share_errors(solver.shape().rows, check) : check();
+}
+
 template <class T>
 krait_solver nested_in(const krait_solver::Of<T>& outer, const std::string& name) {
   if (state_of(*outer).template find_nested<Single<T>>(name) != nullptr) {
@@ -25,13 +32,16 @@ krait_solver nested_in(const krait_solver::Of<T>& outer, const std::string& name
 krait_status solve(krait_solver* solver, bool transposed, const void* b, void* x,
                    krait_memory memory, krait_result* result) {
   return with_solver(solver, [&]<class T>(LinearSolver<T>& typed) {
-    krait_result& place = cleared(result, 1).front();
+    check_arguments(typed, [&] {
+      cleared(result, 1);
+      side_of(memory);
+    });
     const auto& [of_x, of_b] = typed.shape();
     const std::span from(static_cast<const T*>(b), (transposed ? of_x : of_b).local_size());
     const std::span to(static_cast<T*>(x), (transposed ? of_b : of_x).local_size());
     solver->results = {transposed ? typed.solve_transpose(from, to, side_of(memory))
                                   : typed.solve(from, to, side_of(memory))};
-    place = as_c_result(solver->results.front());
+    *result = as_c_result(solver->results.front());
   });
 }
 
@@ -44,8 +54,9 @@ using krait::LinearSolver;
 krait_status krait_solver_create(const krait_matrix* matrix, const char* options,
                                  const char* prefix, krait_solver** solver) {
   const auto make = [&]<class T>(const krait_matrix::Of<T>& a) {
-    return krait_solver{
-        std::make_shared<LinearSolver<T>>(a.map, text_or_none(options), text_or_none(prefix))};
+    return krait_solver{krait::detail::on_all_or_none(a.map->shape().rows, [&] {
+      return std::make_shared<LinearSolver<T>>(a.map, text_or_none(options), text_or_none(prefix));
+    })};
   };
   return create(solver, [&] { return std::visit(make, required(matrix, "matrix").typed); });
 }
@@ -65,22 +76,28 @@ krait_status krait_solver_sub_solver(krait_solver* solver, const char* name,
 krait_status krait_solver_set_preconditioner_matrix(krait_solver* solver,
                                                     const krait_matrix* matrix) {
   return with_solver(solver, [&]<class T>(LinearSolver<T>& typed) {
+    check_arguments(typed, [&] { of_scalar<T>(matrix, "the solver").as_stored(); });
     typed.set_preconditioner_matrix(of_scalar<T>(matrix, "the solver").as_stored());
   });
 }
 
 krait_status krait_solver_set_preconditioner(krait_solver* solver, const krait_matrix* inverse) {
   return with_solver(solver, [&]<class T>(LinearSolver<T>& typed) {
+    check_arguments(typed, [&] { of_scalar<T>(inverse, "the solver"); });
     typed.set_preconditioner(of_scalar<T>(inverse, "the solver").map);
   });
 }
 
 krait_status krait_solver_set_fields(krait_solver* solver, int count, const krait_field* fields) {
   return with_solver(solver, [&](auto& typed) {
-    if (count < 0) krait::detail::reject("{} fields can't be given", count);
+    check_arguments(typed, [&] {
+      if (count < 0) krait::detail::reject("{} fields can't be given", count);
+      if (count > 0) required(fields, "fields");
+    });
+    krait::detail::require_same_on_all_ranks(typed.shape().rows, count, "number of fields");
     std::vector<krait::Field> own;
     for (int i = 0; i < count; ++i) {
-      const auto [name, size, rows, block_size] = (&required(fields, "fields"))[i];
+      const auto [name, size, rows, block_size] = fields[i];
       own.push_back({std::string(text_or_none(name)),
                      index_set(typed.shape().rows, size, rows, std::max(block_size, 1))});
     }
@@ -111,9 +128,14 @@ krait_status krait_solver_tolerances(krait_solver* solver, krait_tolerances* tol
 
 krait_status krait_solver_set_tolerances(krait_solver* solver, const krait_tolerances* tolerances) {
   return with_solver(solver, [&](auto& typed) {
-    const auto [relative, absolute, divergence, max_iterations] =
-        required(tolerances, "tolerances");
-    typed.set_tolerances({relative, absolute, divergence, max_iterations});
+    krait::Tolerances given;
+    check_arguments(typed, [&] {
+      const auto [relative, absolute, divergence, max_iterations] =
+          required(tolerances, "tolerances");
+      given = {relative, absolute, divergence, max_iterations};
+      krait::detail::require_sound(given);
+    });
+    typed.set_tolerances(given);
   });
 }
 
@@ -175,11 +197,11 @@ krait_status krait_solver_solve_transpose(krait_solver* solver, const void* b, v
 krait_status krait_solver_solve_many(krait_solver* solver, int count, const void* b, void* x,
                                      krait_memory memory, krait_result* results) {
   return with_solver(solver, [&]<class T>(LinearSolver<T>& typed) {
-    const std::span places = cleared(results, count);
+    check_arguments(typed, [&] { cleared(results, count); });
     const auto& [of_x, of_b] = typed.shape();
     std::vector solutions = wrap_each<T>(of_x, count, x, memory);
     solver->results = typed.solve_many(wrap_each<T>(of_b, count, b, memory), solutions);
     for (const krait::Vector<T>& solution : solutions) complete(solution, memory);
-    std::ranges::transform(solver->results, places.begin(), as_c_result);
+    std::ranges::transform(solver->results, results, as_c_result);
   });
 }

@@ -90,8 +90,8 @@ contains
     character(*), intent(inout), optional :: errmsg
     type(c_csr) :: csr
 
-    if (.not. suits(extents(SCALAR_TYPE), SCALAR_TYPE, size(values), size(columns, kind=c_int64_t), &
-                    "size(values)", stat, errmsg)) return
+    if (.not. suits(extents(SCALAR_TYPE, context=context%handle), SCALAR_TYPE, size(values), &
+                    size(columns, kind=c_int64_t), "size(values)", stat, errmsg)) return
     csr = c_csr(size(offsets) - 1, size(values), c_null_ptr, c_null_ptr, &
                 address_of(values, size(values)), krait_int64, SCALAR_TYPE, on_host, 1)
     if (size(offsets) > 0) csr%offsets = c_loc(offsets(1))

@@ -100,6 +100,13 @@ module krait_c
       type(c_ptr), intent(out) :: matrix
     end function
 
+    integer(c_int) function c_fail_on_all_ranks(context, matrix, solver, message) &
+        bind(c, name="krait_fail_on_all_ranks")
+      import
+      type(c_ptr), value :: context, matrix, solver
+      character(kind=c_char), intent(in) :: message(*)
+    end function
+
     integer(c_int) function c_matrix_from_shell(context, shell, matrix) &
         bind(c, name="krait_matrix_from_shell")
       import

@@ -61,6 +61,8 @@ module krait_handles
   type :: extents
     integer :: scalar = not_created
     integer(c_int64_t) :: rows = 0, columns = 0, entries = 0, first_row = 0
+    ! The object's handle, by which other ranks learn of a bad array. A batch needs none.
+    type(c_ptr) :: context = c_null_ptr, matrix = c_null_ptr, solver = c_null_ptr
   end type
 
   ! Each `handle` is the object of the C API.
@@ -150,7 +152,17 @@ contains
     if (status /= krait_ok) call refuse(status, from_c(c_error_message()), stat, errmsg)
   end subroutine
 
-  !> Whether an array is as an object needs it. If it is not, that is an error.
+  !> Refuses this rank's input, and makes the call that the other ranks are in fail too.
+  subroutine refuse_on_all_ranks(of, message, stat, errmsg)
+    type(extents), intent(in) :: of
+    character(*), intent(in) :: message
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    call check(c_fail_on_all_ranks(of%context, of%matrix, of%solver, to_c(message)), stat, errmsg)
+  end subroutine
+
+  !> Whether an array is as an object needs it. If it is not, that is an error on all ranks.
   logical function suits(of, scalar, length, wanted, name, stat, errmsg)
     type(extents), intent(in) :: of
     integer, intent(in) :: scalar, length
@@ -165,7 +177,7 @@ contains
     write (message, "(2a, i0, a, i0)") name, " is ", length, ", but must be ", wanted
     if (scalar /= of%scalar) message = "an array has another type or kind than the matrix"
     if (of%scalar == not_created) message = "the matrix, solver or batch has not been created"
-    call refuse(krait_bad_input, trim(message), stat, errmsg)
+    call refuse_on_all_ranks(of, trim(message), stat, errmsg)
   end function
 
   ! Contexts
@@ -266,7 +278,8 @@ contains
     call check(status, stat, errmsg)
     if (status /= krait_ok) return
     call check(c_matrix_shape(matrix%handle, sizes))
-    matrix%of = extents(scalar, sizes%local_rows, sizes%local_columns, entries, sizes%first_row)
+    matrix%of = extents(scalar, sizes%local_rows, sizes%local_columns, entries, sizes%first_row, &
+                        matrix=matrix%handle)
   end subroutine
 
   subroutine assemble(matrix, context, given, block_size, width, stat, errmsg)
@@ -394,8 +407,11 @@ contains
 
     call check(c_solver_create(matrix%handle, to_c(options), to_c(prefix), solver%handle), &
                stat, errmsg)
+    if (.not. c_associated(solver%handle)) return
     solver%of = matrix%of
-    if (c_associated(solver%handle)) call hold(solver%shell, matrix%shell)
+    solver%of%matrix = c_null_ptr  ! the matrix may be destroyed first
+    solver%of%solver = solver%handle
+    call hold(solver%shell, matrix%shell)
   end subroutine
 
   subroutine krait_solver_configure(solver, options, stat, errmsg)
@@ -441,8 +457,8 @@ contains
     if (.not. suits(solver%of, solver%of%scalar, size(field), solver%of%rows, "size(field)", &
                     stat, errmsg)) return
     if (any(field < 1 .or. field > fields)) then
-      call refuse(krait_bad_input, "each field(i) must be from 1 to the number of fields", &
-                  stat, errmsg)
+      call refuse_on_all_ranks(solver%of, "each field(i) must be from 1 to the number of fields", &
+                               stat, errmsg)
       return
     end if
     allocate (rows(size(field) + 1))
