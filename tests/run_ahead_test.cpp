@@ -1,6 +1,7 @@
 // The host runs ahead on several ranks only with a Link. Where there is no NCCL, these tests give
 // the context one that goes through MPI, and so check the logic on any back end.
 
+#include <cstdlib>
 #include <string>
 #include <utility>
 
@@ -135,6 +136,20 @@ TEST_P(RunningAhead, AllHostsWaitIfOneMust) {
   EXPECT_EQ(expect_same_solves(convection_diffusion(8, 1), "-ksp_type fgmres -pc_type bjacobi",
                                iterate_on_last_block),
             0);
+}
+
+/// CONTRIBUTING.md shows how to run it, with programs/faulty_nccl.c in front of NCCL.
+TEST_P(RunningAhead, AFaultUnderNcclIsAnErrorOnEveryRank) {
+  if (!on_cuda() || std::getenv("KRAIT_NCCL_FAULT") == nullptr)
+    GTEST_SKIP() << "this needs an NCCL with a fault";
+  const Triplets a = convection_diffusion(30, 1);
+  const auto solve_under_nccl = [&](const std::string& options) {
+    const Context linked("-device cuda -comm_type nccl");
+    return solve(linked, a, sines(a.height), options);
+  };
+  EXPECT_THAT(error_of([&] { solve_under_nccl("-pc_type none -ksp_rtol 1e-14"); }),
+              testing::ContainsRegex("NCCL|ncclSend"));
+  EXPECT_LT(a.relative_residual(sines(a.height), solve_under_nccl("-ksp_rtol 1e-8").x), 1e-6);
 }
 
 }  // namespace

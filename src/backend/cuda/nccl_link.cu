@@ -1,10 +1,13 @@
 #include "backend/cuda/nccl_link.hpp"
 
 #include <algorithm>
+#include <array>
+#include <exception>
 #include <functional>
 #include <list>
 #include <mutex>
 #include <string_view>
+#include <thread>
 #include <utility>
 
 #include "backend/cuda/cuda_device.hpp"
@@ -41,6 +44,13 @@ class Clique {
   ~Clique() { give_back(own_); }
 
   void* get() const { return own_.front().communicator; }
+
+  /// Ends the operations that are under way. The communicator serves no more.
+  void abort() {
+    void* const communicator = get();
+    own_.clear();
+    Function<void*>("ncclCommAbort")(communicator);
+  }
 
  private:
   struct Member {
@@ -91,6 +101,25 @@ class Clique {
   std::list<Member> own_;
 };
 
+/// For a clean-up after an error, which says more than a second error would.
+template <class Work>
+void ignoring_errors(const Work& work) {
+  try {
+    work();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
+  }
+}
+
+using Marker = std::unique_ptr<CUevent_st, decltype(&cudaEventDestroy)>;
+
+Marker make_marker() {
+  cudaEvent_t event = nullptr;
+  gpu::check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "making an event");
+  return {event, cudaEventDestroy};
+}
+
+/// After a fault of the network, NCCL's kernels never end, and only ncclCommGetAsyncError tells of
+/// the fault. So the host asks whenever it waits for the GPU, and then aborts the communicator.
 class NcclLink final : public Link {
  public:
   NcclLink(Communicator& ranks, std::shared_ptr<Device> gpu)
@@ -103,33 +132,35 @@ class NcclLink final : public Link {
     gpu::check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, highest),
                "making a stream");
     beside_.reset(stream);
-    cudaEvent_t event = nullptr;
-    gpu::check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "making an event");
-    event_.reset(event);
+    as_cuda(*gpu_).while_waiting = [this] { look_for_fault(); };
+  }
+
+  NcclLink(const NcclLink&) = delete;
+  NcclLink& operator=(const NcclLink&) = delete;
+
+  ~NcclLink() override {
+    ignoring_errors([&] { gpu_->synchronize(); });
+    as_cuda(*gpu_).while_waiting = nullptr;
   }
 
   std::string name() const override { return "NCCL"; }
 
   void sum(std::span<const std::byte> values, void* sums, Precision precision) override {
-    const CudaDevice::Current current(as_cuda(*gpu_));
-    sum_on(gpu_->stream(), values, sums, precision);
+    queue([&] { sum_on(gpu_->stream(), values, sums, precision); });
   }
 
   void start_sum(std::span<const std::byte> values, void* sums, Precision precision) override {
-    const CudaDevice::Current current(as_cuda(*gpu_));
-    order(gpu_->stream(), beside_.get());
-    sum_on(beside_.get(), values, sums, precision);
+    queue([&] {
+      order(gpu_->stream(), beside_.get());
+      sum_on(beside_.get(), values, sums, precision);
+    });
   }
 
   void start_exchange(std::span<const Message> sends, std::span<const Message> receives) override {
-    const CudaDevice::Current current(as_cuda(*gpu_));
-    order(gpu_->stream(), beside_.get());
-    start_group_();
-    for (const auto& [from, bytes] : receives)
-      receive_(bytes.data(), bytes.size(), nccl::Type::bytes, from, clique_.get(), beside_.get());
-    for (const auto& [to, bytes] : sends)
-      send_(bytes.data(), bytes.size(), nccl::Type::bytes, to, clique_.get(), beside_.get());
-    end_group_();
+    queue([&] {
+      order(gpu_->stream(), beside_.get());
+      exchange_on(beside_.get(), sends, receives);
+    });
   }
 
   void finish() override {
@@ -139,6 +170,49 @@ class NcclLink final : public Link {
 
  private:
   using Transfer = Function<void*, std::size_t, nccl::Type, int, void*, cudaStream_t>;
+
+  /// After one error, the link gives that error for ever.
+  template <class Work>
+  void abort_on_error(const Work& work) {
+    if (failure_) std::rethrow_exception(failure_);
+    try {
+      work();
+    } catch (const Error&) {
+      failure_ = std::current_exception();
+      ignoring_errors([&] { clique_.abort(); });
+      throw;
+    }
+  }
+
+  void look_for_fault() {
+    abort_on_error([&] {
+      int status = 0;
+      ask_for_fault_(clique_.get(), &status);
+      if (status == 0) return;
+      fail(Error::Kind::communication, "NCCL has lost its link to another rank: {}",
+           reinterpret_cast<const char* (*)(int)>(nccl::symbol("ncclGetErrorString"))(status));
+    });
+  }
+
+  template <class Work>
+  void queue(const Work& work) {
+    const CudaDevice::Current current(as_cuda(*gpu_));
+    keep_queue_short();
+    abort_on_error(work);
+  }
+
+  /// A launch into a full queue waits in the driver, where the host can't look for a fault. So at
+  /// most 32 operations wait, which with the kernels between them is far from the queue's size.
+  void keep_queue_short() {
+    constexpr unsigned stretch = 16;
+    if (++operations_ % stretch != 0) return;
+    cudaEvent_t milestone = milestones_[operations_ / stretch % 2].get();
+    while (cudaEventQuery(milestone) == cudaErrorNotReady) {
+      look_for_fault();
+      std::this_thread::yield();
+    }
+    gpu::check(cudaEventRecord(milestone, gpu_->stream()), "recording an event");
+  }
 
   /// What is queued on `later` from now on waits for what `earlier` holds now.
   void order(cudaStream_t earlier, cudaStream_t later) const {
@@ -154,17 +228,37 @@ class NcclLink final : public Link {
                 clique_.get(), stream);
   }
 
+  void exchange_on(cudaStream_t stream, std::span<const Message> sends,
+                   std::span<const Message> receives) const {
+    start_group_();
+    try {
+      for (const auto& [from, bytes] : receives)
+        receive_(bytes.data(), bytes.size(), nccl::Type::bytes, from, clique_.get(), stream);
+      for (const auto& [to, bytes] : sends)
+        send_(bytes.data(), bytes.size(), nccl::Type::bytes, to, clique_.get(), stream);
+    } catch (const Error&) {
+      ignoring_errors(
+          end_group_);  // an open group would hold back all of this thread's later calls
+      throw;
+    }
+    end_group_();
+  }
+
   Function<const void*, void*, std::size_t, nccl::Type, nccl::Operation, void*, cudaStream_t>
       all_reduce_{"ncclAllReduce"};
   Transfer send_{"ncclSend"};
   Transfer receive_{"ncclRecv"};
   Function<> start_group_{"ncclGroupStart"};
   Function<> end_group_{"ncclGroupEnd"};
+  Function<void*, int*> ask_for_fault_{"ncclCommGetAsyncError"};
 
   std::shared_ptr<Device> gpu_;
   Clique clique_;
   std::unique_ptr<CUstream_st, decltype(&cudaStreamDestroy)> beside_{nullptr, cudaStreamDestroy};
-  std::unique_ptr<CUevent_st, decltype(&cudaEventDestroy)> event_{nullptr, cudaEventDestroy};
+  Marker event_ = make_marker();
+  std::array<Marker, 2> milestones_{make_marker(), make_marker()};
+  unsigned operations_ = 0;
+  std::exception_ptr failure_;
 };
 
 }  // namespace
