@@ -142,5 +142,21 @@ TEST_P(Vectors, KeepTheirEntriesIfAGatherFails) {
               HasSubstr("do not overlap"));
 }
 
+TEST_P(Vectors, AChecksumSeesEachChangeOfBits) {
+  Vector x(RowLayout::from_local_size(context(), 5000), 1.0);
+  x.update()[0] = 1e30;
+  const std::uint64_t first = checksum(x);
+  const auto changes = [&](double at_one, double at_two) {
+    x.update()[1] = at_one;
+    x.update()[2] = at_two;
+    return checksum(x) != first;
+  };
+  EXPECT_TRUE(changes(std::nextafter(1.0, 2.0), 1));
+  EXPECT_TRUE(changes(-1, -1));
+  EXPECT_FALSE(changes(1, 1));
+  x.update()[0] = 1;
+  EXPECT_TRUE(changes(1e30, 1));
+}
+
 }  // namespace
 }  // namespace krait::test

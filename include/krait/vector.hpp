@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <span>
 #include <type_traits>
@@ -76,5 +77,9 @@ class KRAIT_API Vector {
 
   std::unique_ptr<detail::VectorState<T>> state_;
 };
+
+/// A hash of the bits of this rank's entries, computed on the device, to notice any change of them.
+template <class T>
+KRAIT_API std::uint64_t checksum(const Vector<T>& vector);
 
 }  // namespace krait

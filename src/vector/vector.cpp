@@ -236,7 +236,7 @@ Real<T> Vector<T>::norm() const {
 }
 
 template <class T>
-KRAIT_API std::uint64_t checksum(const Vector<T>& vector) {
+std::uint64_t checksum(const Vector<T>& vector) {
   detail::Device& device = detail::device_of(vector.layout());
   const Index n = vector.layout().local_size();
   const T* x = detail::reading(vector);

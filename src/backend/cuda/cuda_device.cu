@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <thread>
 
 #include <nvtx3/nvToolsExt.h>
 
@@ -120,6 +121,10 @@ void CudaDevice::release_on_device(void* memory) noexcept {
 
 void CudaDevice::release_pinned(Memory side, void* memory) noexcept {
   if (is_lost_to_fork()) return;
+  try {
+    if (while_waiting) synchronize();
+  } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next wait throws it again
+  }
   cudaStreamSynchronize(stream());  // a queued kernel or copy may still use it
   side == Memory::host ? cudaFreeHost(memory) : cudaFree(memory);
 }
@@ -301,6 +306,7 @@ void CudaDevice::check_side(const void* array, Memory side, const char* what) co
 
 void CudaDevice::copy_bytes(Memory to, void* target, const void* source, std::size_t bytes) {
   const Current current(*this);
+  if (while_waiting) synchronize();  // or a copy of pageable memory would wait in the driver
   const auto kind = to == Memory::device ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost;
   check(cudaMemcpyAsync(target, source, bytes, kind, stream()), "copying memory");
   if (to == Memory::host) synchronize();
@@ -321,12 +327,14 @@ void CudaDevice::while_current(const std::function<void()>& work) {
 
 void CudaDevice::synchronize() {
   const Current current(*this);
+  while (while_waiting && !is_idle()) std::this_thread::yield();
   check(cudaStreamSynchronize(stream()), "waiting for the GPU");
 }
 
 bool CudaDevice::is_idle() {
   const cudaError_t status = cudaStreamQuery(stream());
   if (status != cudaErrorNotReady) check(status, "waiting for the GPU");
+  if (while_waiting) while_waiting();  // also when idle, since aborted work leaves wrong results
   return status == cudaSuccess;
 }
 

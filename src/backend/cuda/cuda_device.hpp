@@ -67,6 +67,9 @@ class CudaDevice final : public Device {
   int shared_bytes() const { return shared_bytes_; }  // the most that a block may have
   Scratch scratch() const;
 
+  /// If it is set, the host calls it while it waits for the GPU. It throws to end the wait.
+  std::function<void()> while_waiting;
+
   /// Each is loaded on first use.
   const DenseLibrary& cublas();
   const DenseLibrary& cusolver();

@@ -10,11 +10,6 @@
 #include "gpu.hpp"
 #include "vectors.hpp"
 
-namespace krait {
-template <class T>
-KRAIT_API std::uint64_t checksum(const Vector<T>& vector);
-}  // namespace krait
-
 namespace krait::petsc {
 namespace {
 
