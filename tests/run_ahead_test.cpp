@@ -152,5 +152,16 @@ TEST_P(RunningAhead, AFaultUnderNcclIsAnErrorOnEveryRank) {
   EXPECT_LT(a.relative_residual(sines(a.height), solve_under_nccl("-ksp_rtol 1e-8").x), 1e-6);
 }
 
+TEST_P(RunningAhead, AnAlarmEndsTheWaitOfEveryRank) {
+  if (!has_ranks()) GTEST_SKIP() << "this needs several ranks";
+  const Context own("-device cpu");
+  detail::Communicator& ranks = *detail::state_of(own).communicator;
+  ranks.look_while_waiting({});
+  EXPECT_EQ(ranks.total(1), ranks.size());
+  joined(RowLayout(context(), 0), {0});  // all ranks have left that sum
+  if (ranks.rank() == 0) ranks.raise_alarm();
+  EXPECT_THAT(error_of([&] { ranks.share_errors([] {}); }), testing::HasSubstr("NCCL has failed"));
+}
+
 }  // namespace
 }  // namespace krait::test

@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -171,6 +172,19 @@ class Communicator {
   /// rank, and returns only if all have failed; otherwise it ends them all with `status`.
   virtual void fail_all(const std::function<void()>& report, int /*status*/) { report(); }
 
+  // Faults of a Link, after which ranks may wait for each other anywhere
+
+  /// From now on, a rank that waits for the others to start a step calls `look` while that lives,
+  /// and gives up if it throws or there is an alarm.
+  void look_while_waiting(std::weak_ptr<std::function<void()>> look) {
+    std::erase_if(lookouts_, [](const auto& each) { return each.expired(); });
+    lookouts_.push_back(std::move(look));
+  }
+
+  /// One rank calls it by itself. All ranks then hear the alarm, and keep hearing it.
+  virtual void raise_alarm() {}
+  virtual bool hears_alarm() { return false; }
+
   // Any rank may ask these by itself.
 
   /// For a library in Fortran; nothing on one rank, or once MPI has ended.
@@ -187,12 +201,15 @@ class Communicator {
 
   virtual void exchange_sparsely(std::span<const Message> /*sends*/, const Room& /*room*/) {}
 
+  const std::vector<std::weak_ptr<std::function<void()>>>& lookouts() const { return lookouts_; }
+
  private:
   void call_roll(const std::string* failure);
 
   Place place_;
   bool is_watchful_ = false;  // within share_errors(), until an error is on its way out of that
   int shared_errors_ = 0;
+  std::vector<std::weak_ptr<std::function<void()>>> lookouts_;
 };
 
 }  // namespace krait::detail

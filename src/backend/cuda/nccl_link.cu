@@ -120,10 +120,11 @@ Marker make_marker() {
 
 /// After a fault of the network, NCCL's kernels never end, and only ncclCommGetAsyncError tells of
 /// the fault. So the host asks whenever it waits for the GPU, and then aborts the communicator.
+/// NCCL need not tell the other ranks, so an alarm through MPI has them do the same.
 class NcclLink final : public Link {
  public:
   NcclLink(Communicator& ranks, std::shared_ptr<Device> gpu)
-      : gpu_(std::move(gpu)), clique_(ranks, gpu_->gpu_number()) {
+      : ranks_(&ranks), gpu_(std::move(gpu)), clique_(ranks, gpu_->gpu_number()) {
     // Messages go before the blocks of the product that they overlap.
     int lowest = 0;
     int highest = 0;
@@ -132,7 +133,7 @@ class NcclLink final : public Link {
     gpu::check(cudaStreamCreateWithPriority(&stream, cudaStreamNonBlocking, highest),
                "making a stream");
     beside_.reset(stream);
-    as_cuda(*gpu_).while_waiting = [this] { look_for_fault(); };
+    as_cuda(*gpu_).while_waiting = *look_;
   }
 
   NcclLink(const NcclLink&) = delete;
@@ -142,6 +143,8 @@ class NcclLink final : public Link {
     ignoring_errors([&] { gpu_->synchronize(); });
     as_cuda(*gpu_).while_waiting = nullptr;
   }
+
+  const std::shared_ptr<std::function<void()>>& look() const { return look_; }
 
   std::string name() const override { return "NCCL"; }
 
@@ -179,6 +182,7 @@ class NcclLink final : public Link {
       work();
     } catch (const Error&) {
       failure_ = std::current_exception();
+      ranks_->raise_alarm();  // first, since an abort may wait for the other ranks of the node
       ignoring_errors([&] { clique_.abort(); });
       throw;
     }
@@ -186,6 +190,8 @@ class NcclLink final : public Link {
 
   void look_for_fault() {
     abort_on_error([&] {
+      if (ranks_->hears_alarm())
+        fail(Error::Kind::communication, "NCCL has failed on another rank");
       int status = 0;
       ask_for_fault_(clique_.get(), &status);
       if (status == 0) return;
@@ -252,6 +258,7 @@ class NcclLink final : public Link {
   Function<> end_group_{"ncclGroupEnd"};
   Function<void*, int*> ask_for_fault_{"ncclCommGetAsyncError"};
 
+  Communicator* ranks_;
   std::shared_ptr<Device> gpu_;
   Clique clique_;
   std::unique_ptr<CUstream_st, decltype(&cudaStreamDestroy)> beside_{nullptr, cudaStreamDestroy};
@@ -259,6 +266,8 @@ class NcclLink final : public Link {
   std::array<Marker, 2> milestones_{make_marker(), make_marker()};
   unsigned operations_ = 0;
   std::exception_ptr failure_;
+  std::shared_ptr<std::function<void()>> look_ =
+      std::make_shared<std::function<void()>>([this] { look_for_fault(); });
 };
 
 }  // namespace
@@ -274,11 +283,12 @@ std::uint64_t identity_of_gpu(const Device& gpu) {
 }
 
 std::shared_ptr<Link> make_nccl_link(Communicator& ranks, std::shared_ptr<Device> gpu) {
-  std::shared_ptr<Link> link;
+  std::shared_ptr<NcclLink> link;
   ranks.share_errors([&] {
     const CudaDevice::Current current(as_cuda(*gpu));
     link = std::make_shared<NcclLink>(ranks, std::move(gpu));
   });
+  ranks.look_while_waiting(link->look());
   return link;
 }
 

@@ -20,6 +20,7 @@ namespace {
 using namespace std::chrono_literals;
 
 constexpr int tag = 0;  // the channels are Krait's alone
+constexpr int alarm_tag = tag + 1;
 
 int count_of(std::size_t size) {
   if (std::cmp_greater(size, std::numeric_limits<int>::max())) {
@@ -155,6 +156,31 @@ class MpiCommunicator final : public Communicator {
     MPI_Abort(work_.get(), status);
   }
 
+  void raise_alarm() override {
+    if (std::exchange(has_alarm_, true) || !is_running()) return;
+    // MPI's statuses no longer matter, and a rank that has died takes no message.
+    std::vector<MPI_Request> sends(size(), MPI_REQUEST_NULL);
+    for (int other = 0; other < size(); ++other) {
+      if (other != rank())
+        MPI_Isend(nullptr, 0, MPI_BYTE, other, alarm_tag, failures_.get(), &sends[other]);
+    }
+    const auto deadline = std::chrono::steady_clock::now() + 2s;
+    for (int sent = 0; sent == 0 && std::chrono::steady_clock::now() < deadline;)
+      MPI_Testall(size(), sends.data(), &sent, MPI_STATUSES_IGNORE);
+  }
+
+  bool hears_alarm() override {
+    if (has_alarm_ || !is_running()) return has_alarm_;
+    int has_come = 0;
+    MPI_Message alarm = MPI_MESSAGE_NULL;
+    check(MPI_Improbe(MPI_ANY_SOURCE, alarm_tag, failures_.get(), &has_come, &alarm,
+                      MPI_STATUS_IGNORE),
+          "receiving");
+    has_alarm_ = has_come != 0;
+    if (has_alarm_) check(MPI_Mrecv(nullptr, 0, MPI_BYTE, &alarm, MPI_STATUS_IGNORE), "receiving");
+    return has_alarm_;
+  }
+
   std::optional<int> fortran_handle() const override {
     if (!is_running()) return std::nullopt;
     return MPI_Comm_c2f(work_.get());
@@ -204,7 +230,21 @@ class MpiCommunicator final : public Communicator {
   /// The communicator for a step that all ranks take, if none has failed.
   MPI_Comm all() {
     check_others();
+    if (!lookouts().empty() && !is_checked()) meet();  // a check has just met them
     return work_.get();
+  }
+
+  /// A barrier that a fault of a Link can end.
+  void meet() {
+    std::vector<MPI_Request> barrier;
+    do {
+      for (const auto& lookout : lookouts()) {
+        if (const auto look = lookout.lock()) (*look)();
+      }
+      if (hears_alarm()) fail(Error::Kind::communication, "NCCL has failed on another rank");
+      if (barrier.empty())
+        check(MPI_Ibarrier(work_.get(), &barrier.emplace_back()), "waiting for other ranks");
+    } while (!have_ended(barrier));
   }
 
   /// Takes one message with that tag, if one has come. False if there was no room for it, in which
@@ -256,6 +296,7 @@ class MpiCommunicator final : public Communicator {
   std::vector<MPI_Request> sums_;
   std::vector<MPI_Request> messages_;
   unsigned rounds_ = 0;  // of sparse exchanges
+  bool has_alarm_ = false;
 };
 
 }  // namespace
