@@ -206,5 +206,17 @@ TEST_P(Matrices, NeedTheSameNearNullSpaceOnAllRanks) {
   EXPECT_THAT(error_of([&] { matrix.set_near_null_space(modes); }), HasSubstr("gave 1 and 2"));
 }
 
+TEST_P(Matrices, RefuseBlocksWithOtherPatterns) {
+  const CsrMatrix lower = dense({{1, 0}, {2, 3}}).assemble(context());
+  const CsrMatrix upper = dense({{4, 5}, {0, 6}}).assemble(context());
+  CsrMatrix whole = CsrMatrix<double>::from_blocks({{&lower, &upper}});
+  const Reals before = product(whole, sines(4));
+  EXPECT_THAT(error_of([&] { whole.set_blocks({{&upper, &lower}}); }),
+              HasSubstr("another pattern"));
+  EXPECT_EQ(product(whole, sines(4)), before);
+  whole.set_blocks({{&lower, &upper}});
+  EXPECT_EQ(product(whole, sines(4)), before);
+}
+
 }  // namespace
 }  // namespace krait::test

@@ -6,6 +6,7 @@
 #include "backend/team.hpp"
 #include "core/errors.hpp"
 #include "matrix/entry_list.hpp"
+#include "vector/local_numbers.hpp"
 #include "vector/vector.hpp"
 
 namespace krait {
@@ -93,6 +94,38 @@ std::vector<RowLayout> parts_of(const std::vector<PlacedBlock<T>>& blocks, std::
   return parts;
 }
 
+/// Throws unless each entry of a block is one of `whole`'s. With as many entries as at first, the
+/// blocks then have the first ones' patterns.
+template <class T>
+void require_part_of(const Pattern& whole, const PlacedBlock<T>& block) {
+  const auto& [matrix, i, j] = block;
+  const std::vector<RowLayout>& row_parts = state_of(whole.shape.rows).parts;
+  const std::vector<RowLayout>& column_parts = state_of(whole.shape.columns).parts;
+  if (i >= std::ssize(row_parts) || j >= std::ssize(column_parts))
+    reject("the matrix was not made with a block ({}, {})", i, j);
+  require_layout(matrix->shape().rows, row_parts[i], fmt::format("block ({}, {})", i, j));
+  require_layout(matrix->shape().columns, column_parts[j],
+                 fmt::format("the transpose of block ({}, {})", i, j));
+
+  Device& device = device_of(whole.shape.rows);
+  const EntryList<T> list(device, matrix->pattern().entries());
+  const typename EntryList<T>::Writer given = list.writer();
+  list_entries(whole.shape, block, 0, given);
+  const Buffer<GlobalIndex> ghosts(device, whole.ghosts);
+  const LocalNumbers local{OwnedRange(whole.shape.columns), ghosts.data(), ghosts.count()};
+  const ColumnNumbers global = whole.column_numbers();
+  const RowPattern stored = whole.without_values();
+  const GlobalIndex first_row = whole.shape.rows.first_row();
+  const First stray =
+      find_first(device, matrix->pattern().entries(), [=] KRAIT_HOST_DEVICE(Index p) {
+        const GlobalIndex row = given.rows[p] - first_row;
+        const Index column = local(given.columns[p]);
+        return find(stored.columns, stored.begins[row], stored.ends[row], column) < 0 ||
+               global[column] != given.columns[p];
+      });
+  if (stray.found()) reject("block ({}, {}) has another pattern than it had at first", i, j);
+}
+
 /// Those of the blocks on the diagonal, each with zeros in the other rows.
 template <class T>
 std::shared_ptr<const NearNullSpace<T>> joined_modes(const RowLayout& whole,
@@ -169,7 +202,13 @@ CsrMatrix<T> CsrMatrix<T>::from_blocks(const Blocks& blocks) {
 
 template <class T>
 void CsrMatrix<T>::set_blocks(const Blocks& blocks) {
-  detail::load_blocks(detail::state_of(*this), detail::place_blocks<T>(blocks));
+  detail::runtime_of(this->shape().rows).communicator->share_errors([&] {
+    detail::SparseMatrix<T>& whole = detail::state_of(*this);
+    const auto placed = detail::place_blocks<T>(blocks);
+    for (const auto& block : placed) detail::require_part_of(whole.pattern(), block);
+    detail::updating(whole.values());  // throws if a view is open, before any rank has changed
+    detail::load_blocks(whole, placed);
+  });
 }
 
 #define KRAIT_INSTANTIATE(T)                                                     \
