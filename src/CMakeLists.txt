@@ -78,6 +78,7 @@ krait_add_group(krait_objects classical DEVICE RARE
   precond/multigrid/splitting.cpp
 )
 krait_add_group(krait_objects matrices DEVICE
+  backend/checksum.cpp
   vector/halo.cpp
   vector/redistribution.cpp
   vector/reductions.cpp

@@ -257,16 +257,20 @@ class UnderUlimit : public testing::Test {
     start_children_afresh();
   }
 
+  static void limit_room_to(std::size_t room) {
+    detail::has_mumps<double>(false);
+    const auto mapped = std::stoull(contents_of("/proc/self/statm")) * sysconf(_SC_PAGESIZE);
+    const rlimit limit{.rlim_cur = mapped + room, .rlim_max = mapped + room};
+    setrlimit(RLIMIT_AS, &limit);
+  }
+
   /// Ends the process, after a solve that may map only `room` more bytes.
   [[noreturn]] static void solve_within(std::size_t room, int side, const std::string& options,
                                         int threads = 1) {
     omp_set_num_threads(threads);
     const Context context("-device cpu");
     const Triplets a = cube(side);
-    detail::has_mumps<double>(false);
-    const auto mapped = std::stoull(contents_of("/proc/self/statm")) * sysconf(_SC_PAGESIZE);
-    const rlimit limit{.rlim_cur = mapped + room, .rlim_max = mapped + room};
-    setrlimit(RLIMIT_AS, &limit);
+    limit_room_to(room);
     end_child_after([&] {
       try {
         solution_by(context, a, options);
@@ -292,6 +296,22 @@ TEST_F(UnderUlimit, NoRoomForTheBlasIsAnErrorOnlyWhereItIsNeeded) {
   }
   EXPECT_EXIT(solve_within(60 * mebibyte, 12, "-ksp_type minres -pc_type none"), ExitedWithCode(0),
               "nothing was thrown");
+}
+
+TEST_F(UnderUlimit, AutoGoesOnToMinresAfterMultigridBreaksDownAndNoFactorsFit) {
+  const auto solve_indefinite = [] {
+    const Context context("-device cpu");
+    Triplets a = cube(30);
+    for (int row = 0; row < a.height; ++row) a.add(row, row, -1);
+    limit_room_to(100 * mebibyte);
+    end_child_after([&] {
+      const std::vector<double> b(a.height, 1);
+      const Solved solved = solve(context, a, b, "-pc_type auto -ksp_rtol 1e-8");
+      EXPECT_TRUE(solved.converged());
+      EXPECT_LT(a.relative_residual(b, solved.x), 1e-7);
+    });
+  };
+  EXPECT_EXIT(solve_indefinite(), ExitedWithCode(0), "nothing was thrown");
 }
 
 TEST_F(UnderUlimit, NoRoomForThreadsIsAnError) {

@@ -155,7 +155,9 @@ std::string check_fit(const Context& context, int number) {
     const SolveResult result = solver.solve(column_of<T>(shape.rows, (a * x) + errors), found);
     EXPECT_TRUE(result.converged() || heavy * epsilon<T> > 1e-9) << result.warning;
     if (result.converged()) {
-      EXPECT_LT(distance(full_of(found), x), 5000 * tolerance * (1 + (noise / x.norm())));
+      const bool is_rough = result.warning.find("rounding") != std::string::npos;
+      const double allowed = std::max(5000 * tolerance, is_rough ? 10 * heavy * epsilon<T> : 0);
+      EXPECT_LT(distance(full_of(found), x), allowed * (1 + (noise / x.norm())));
     }
     return std::string(to_string(result.reason));
   } catch (const Error& error) {

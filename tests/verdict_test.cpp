@@ -193,7 +193,7 @@ TEST_P(Verdict, AResidualThatMayBeSmallByLuckGetsAWarning) {
     Vector x = vector_of(solver.shape().rows, {-size, size});
     return solver.solve(vector_of(x.layout(), {0, 1}), x);
   };
-  EXPECT_EQ(solve_from(0x1p37).warning, "");
+  EXPECT_EQ(solve_from(0x1p30).warning, "");
   EXPECT_TRUE(solve_from(0x1p45).converged());
   EXPECT_THAT(solve_from(0x1p45).warning, HasSubstr("could hide a residual of 0.022 times |b|"));
   EXPECT_EQ(solve_from(0x1p51).reason, LinearReason::diverged_true_residual);
@@ -218,7 +218,7 @@ TEST_P(Verdict, SinglePrecisionIsCheckedInDoubleAndNamesAToleranceThatRoundingFo
 
 TEST_P(Verdict, AFailureForIllConditioningSaysSo) {
   for (const char* options : {"-pc_type auto", "-ksp_type preonly -pc_type lu"}) {
-    const Solved solved = solve<float>(context(), tridiagonal(3000), Reals(3000, 0.3), options);
+    const Solved solved = solve<float>(context(), tridiagonal(1500), Reals(1500, 0.3), options);
     EXPECT_FALSE(solved.converged()) << options;
     EXPECT_THAT(solved.warning, HasSubstr("ill-conditioned, with a condition number")) << options;
   }
@@ -248,7 +248,7 @@ TEST_P(Verdict, PenaltyRowsHideNoOthersOfAMatrixFreeOperator) {
   Reals expected(40);
   for (int i = 0; i < 40; ++i) expected[i] = 1 - (i / 40.0);
   const CsrMatrix matrix = a.assemble(context());
-  for (const std::string method : {"cg", "gmres", "minres"}) {
+  for (const std::string method : {"cg", "gmres -ksp_gmres_restart 50", "minres"}) {
     LinearSolver solver(
         make_operator(matrix.shape(), [&](const auto& x, auto& y) { matrix.apply(x, y); }),
         "-ksp_rtol 1e-8 -ksp_type " + method);

@@ -39,6 +39,7 @@ class KRAIT_API CsrMatrix final : public Matrix<T> {
 
   /// As from_csr(), but it works in your own arrays where it can: see docs/embedding.md. They must
   /// outlive the matrix and its solvers. Once you have changed `values`, pass them to set_values().
+  /// A solve also notices such a change by itself.
   static CsrMatrix wrap(const Shape& shape, IndexSpan offsets, IndexSpan columns,
                         std::span<T> values, Memory side = Memory::host);
 

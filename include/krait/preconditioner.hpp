@@ -25,8 +25,8 @@ struct PreconditionerTraits {
   /// Whether apply() copies x to y. A method may then leave it out.
   bool is_identity = false;
 
-  /// Whether it is the matrix's inverse, but for rounding. The residual of `preonly` is then
-  /// checked.
+  /// Whether it is the matrix's inverse, but for rounding. `preonly` then refines an x whose
+  /// residual is too large, where it would otherwise fail.
   bool is_direct = false;
 
   /// Whether it rounds to a lower precision than the solver's, and so is linear only that far.

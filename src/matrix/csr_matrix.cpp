@@ -8,6 +8,7 @@
 #include "matrix/sparse_product.hpp"
 #include "matrix/submatrix.hpp"
 #include "matrix/wide_matrix.hpp"
+#include "matrix/wrapped_values.hpp"
 #include "vector/vector.hpp"
 
 namespace krait {
@@ -145,7 +146,9 @@ CsrMatrix<T> CsrMatrix<T>::from_csr(const Shape& shape, IndexSpan offsets, Index
 template <class T>
 CsrMatrix<T> CsrMatrix<T>::wrap(const Shape& shape, IndexSpan offsets, IndexSpan columns,
                                 std::span<T> values, Memory side) {
-  return CsrMatrix(detail::from_rows<T>(shape, offsets, columns, values, side, values.data()));
+  auto matrix = detail::from_rows<T>(shape, offsets, columns, values, side, values.data());
+  matrix->wrapped = std::make_shared<detail::WrappedValues<T>>(shape.rows, values, side);
+  return CsrMatrix(std::move(matrix));
 }
 
 template <class T>
@@ -157,7 +160,17 @@ void CsrMatrix<T>::set_values(std::span<const T> values, Memory side) {
     if (wide != nullptr || runtime.communicator->size() > 1)
       detail::prepare_to_write(*runtime.device, state_->values(), values, side);
     wide != nullptr ? wide->set_values(values, side) : state_of(*this).set_values(values, side);
+    if (state_->wrapped) state_->wrapped->take_change();
   });
+}
+
+template <class T>
+void detail::follow_wrapped_values(const MatrixBase<T>& matrix) {
+  if (!matrix.wrapped) return;
+  reading(matrix.values());  // a view on the host may have newer values for the array
+  if (!runtime_of(matrix.shape().rows).communicator->any(matrix.wrapped->take_change())) return;
+  Internals::make<CsrMatrix<T>>(const_cast<MatrixBase<T>&>(matrix).shared_from_this())
+      .set_values(matrix.wrapped->values(), matrix.wrapped->side());
 }
 
 template <class T>
@@ -282,7 +295,9 @@ GlobalIndex CsrMatrix<T>::global_column(Index stored_column) const {
   return pattern.global_column(stored_column);
 }
 
-#define KRAIT_INSTANTIATE(T) template class CsrMatrix<T>;
+#define KRAIT_INSTANTIATE(T)                                                 \
+  template void detail::follow_wrapped_values(const detail::MatrixBase<T>&); \
+  template class CsrMatrix<T>;
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait

@@ -18,6 +18,9 @@ namespace krait::detail {
 template <class T>
 class SparseMatrix;
 
+template <class T>
+class WrappedValues;
+
 /// Vectors that a matrix takes nearly to zero, one after another on the device.
 template <class T>
 struct NearNullSpace {
@@ -109,6 +112,9 @@ class MatrixBase : public Matrix<T>, public std::enable_shared_from_this<MatrixB
   /// A matrix that stores the same entries, and has no values yet.
   virtual std::shared_ptr<MatrixBase<OtherPrecision<T>>> in_other_precision() const;
 
+  /// Null unless CsrMatrix::wrap() made the matrix.
+  std::shared_ptr<WrappedValues<T>> wrapped;
+
  protected:
   explicit MatrixBase(const Shape& shape) : Matrix<T>(shape) {}
 
@@ -123,6 +129,10 @@ template <class T>
 const MatrixBase<T>& base_of(const Matrix<T>& matrix) {
   return *Internals::matrix_base<Operator<T>>(matrix);
 }
+
+/// Takes the values of a wrapped array that has changed on any rank. All ranks must call it.
+template <class T>
+void follow_wrapped_values(const MatrixBase<T>& matrix);
 
 /// The entries of any stored matrix.
 template <class T>

@@ -205,6 +205,7 @@ void CheckedSolve<T>::require_goal(Trial& trial, Accuracy accuracy) {
   if (!goal.is_met_by(left) && goes_on(accuracy) &&
       (!is_preonly || iteration.problem().traits.is_direct)) {
     go_on(trial);
+    goal.settle();
   }
   if (goal.is_met_by(left)) {
     const Tolerances tolerances = iteration.criteria();
@@ -331,12 +332,20 @@ void CheckedSolve<T>::fit_least_squares(Trial& trial) {
     const ResidualNorms terms = check_.terms_of(matrix, b, x);
     goal.allow_for(terms);
     if (goal.is_met_by(left) || !std::isfinite(left.plain)) break;
-    const double rounding = std::min(10 * epsilon<T> * terms.plain / left.plain, roughest);
+    const double rounding = std::min({roughest, 10 * epsilon<T> * terms.plain / left.plain,
+                                      10 * epsilon<T> * terms.scaled / left.scaled});
     const NormalExcess excess =
-        normal_excess(matrix, check_, residual_, std::max(10 * wanted, rounding));
+        normal_excess(matrix, check_, residual_, std::max(10 * wanted, rounding),
+                      std::max<double>(10 * epsilon<T>, std::min(10 * resolution, wanted)));
     const bool is_hidden = excess.beyond_rounding <= 1;
     if (excess.strict <= 1 || (is_hidden && has_settled)) {
       result.reason = LinearReason::converged_rtol_normal;
+      if (excess.strict > 1 && resolution > 10 * wanted) {
+        result.warning = fmt::format(
+            "the sizes of A's rows differ by {:.2g}, so rounding errors forbid the tolerance in "
+            "the small ones",
+            spread);
+      }
       if (matrix.shape().rows.size() > matrix.shape().columns.size()) return;
       result.warning = fmt::format(
           "no x matches b, so x is a least-squares solution, and |b - A x| is {:.2g} times |b|",
@@ -379,23 +388,23 @@ void CheckedSolve<T>::fit_least_squares(Trial& trial) {
 }
 
 /// Names a tolerance that rounding forbids. The computed b - A x can also be small by luck: if its
-/// rounding errors are far above the tolerance that gives a warning, and if they are nearly as
-/// large as b, the solve fails.
+/// rounding errors are above the tolerance that gives a warning, and if they are a
+/// sizeable part of b, the solve fails.
 template <class T>
 void CheckedSolve<T>::check_rounding_floor(Trial& trial, Accuracy accuracy, double b_norm) {
-  constexpr double lost = 0.25;
   auto& [iteration, matrix, b, x, goal, left, result] = trial;
   if (b_norm == 0) return;
   const double wanted = goal.tolerance() / b_norm;
   const bool is_above = left.plain > 2 * goal.tolerance() &&
                         asks_for_tolerance(iteration, iteration.tolerances_met(result));
-  const double far = wanted > epsilon<T> ? std::min(4 * far_from(wanted, 1), lost) : lost;
+  // Actual errors are about a quarter of their bound, and ResidualGoal allows rounding 1% of b.
+  const double lost = std::clamp(4 * wanted, 0.04, 0.25);
+  const double doubtful = wanted > epsilon<T> ? std::min(4 * wanted, lost) : lost;
   const double of_sums = check_.epsilon_of_sums(matrix);
-  if (check_.has_rows()) {  // bounds save a pass over the matrix
-    const double x_norm = x.norm();
-    const bool is_clear_of_luck = of_sums * x_norm <= far * goal.size().scaled / 25;
-    const auto most_terms = [&] { return (check_.row_sizes().norm() * x_norm) + b_norm; };
-    if (is_clear_of_luck && (!is_above || 5 * epsilon<T> * most_terms() < goal.tolerance())) return;
+  if (check_.has_rows()) {  // a bound saves a pass over the matrix
+    const double most_terms = (check_.norm_of_rows() * x.norm() / b_norm) + 1;
+    if (of_sums * most_terms <= doubtful && (!is_above || 5 * epsilon<T> * most_terms < wanted))
+      return;
   }
 
   const double terms = check_.terms_of(matrix, b, x).plain / b_norm;
@@ -413,7 +422,7 @@ void CheckedSolve<T>::check_rounding_floor(Trial& trial, Accuracy accuracy, doub
     result.warning = fmt::format(
         "|b - A x| is {:.2g} times |b|, and rounding errors alone leave more than the tolerance",
         reached);
-  } else if (of_sums * terms > far) {
+  } else if (of_sums * terms > doubtful) {
     result.warning =
         fmt::format("x is so large that rounding errors could hide a residual of {:.2g} times |b|",
                     of_sums * terms);

@@ -30,7 +30,12 @@ void KrylovSolver<T>::together(const std::function<void()>& work) {
 template <class T>
 void KrylovSolver<T>::set_up() {
   try {
-    together([&] { set_up_or_choose_again(false); });
+    together([&] {
+      for (const auto& matrix : {operators_.system, operators_.preconditioner_matrix}) {
+        if (matrix && !is_solving_) follow_wrapped_values(*matrix);
+      }
+      set_up_or_choose_again(false);
+    });
   } catch (const Error& error) {
     if (error.kind() != Error::Kind::zero_pivot || parts().is_automatic || operators_.shell) throw;
     fail(error.kind(), "{}. To have Krait choose a solver for this matrix, use -{}pc_type auto",

@@ -9,7 +9,7 @@ namespace krait::detail {
 
 template <class T>
 NormalExcess normal_excess(const MatrixBase<T>& matrix, const ResidualCheck<T>& check,
-                           Vector<T>& residual, double tolerance) {
+                           Vector<T>& residual, double tolerance, double rounding) {
   const MatrixBase<T>& transpose = matrix.transpose();
   const RowLayout& columns = matrix.shape().columns;
   Vector<T> product = work_vector<T>(columns);
@@ -23,10 +23,10 @@ NormalExcess normal_excess(const MatrixBase<T>& matrix, const ResidualCheck<T>& 
   const auto excess_by = [&](const auto& norm_of, double limit) {
     const double size = norm_of(product);
     const double allowed = limit * norm_of(terms);
-    return NormalExcess{size / allowed, size / (allowed + (10 * epsilon<T> * norm_of(noise)))};
+    return NormalExcess{size / allowed, size / (allowed + (rounding * norm_of(noise)))};
   };
-  if (matrix.storage() == Storage::none)
-    return excess_by([](const Vector<T>& v) { return v.norm(); }, tolerance / 2);
+  const auto plain_norm = [](const Vector<T>& v) { return v.norm(); };
+  if (matrix.storage() == Storage::none) return excess_by(plain_norm, tolerance / 2);
 
   Vector<T> sizes = work_vector<T>(columns);
   Vector<T> scaled = work_vector<T>(columns);
@@ -40,17 +40,20 @@ NormalExcess normal_excess(const MatrixBase<T>& matrix, const ResidualCheck<T>& 
     };
     return excess_by(scaled_norm, limit);
   };
-  const NormalExcess plain = excess_with_weights(nullptr, tolerance);
-  if (!check.has_rows()) return plain;
-  // In the units of x, the columns of heavy rows hide no others.
-  const NormalExcess even = excess_with_weights(&check.row_sizes(), far_from(tolerance / 10, 1));
-  return {std::max(plain.strict, even.strict),
-          std::max(plain.beyond_rounding, even.beyond_rounding)};
+  NormalExcess worst = excess_with_weights(nullptr, tolerance);
+  if (!check.has_rows()) return worst;
+  // Heavy rows can hide their own columns from that norm, or the others. These two show them.
+  const double far = far_from(tolerance / 10, 1);
+  for (const auto [strict, beyond_rounding] :
+       {excess_by(plain_norm, far), excess_with_weights(&check.row_sizes(), far)}) {
+    worst = {std::max(worst.strict, strict), std::max(worst.beyond_rounding, beyond_rounding)};
+  }
+  return worst;
 }
 
 #define KRAIT_INSTANTIATE(T)                                                                     \
   template NormalExcess normal_excess(const MatrixBase<T>&, const ResidualCheck<T>&, Vector<T>&, \
-                                      double);
+                                      double, double);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

@@ -11,9 +11,9 @@ struct NormalExcess {
 };
 
 /// Compares A' r with `tolerance` times |A'| |r|, which is its size if no terms cancel. `check`
-/// holds the terms of that residual. All ranks must call it.
+/// holds the terms of r, whose errors are `rounding` times those terms. All ranks must call it.
 template <class T>
 NormalExcess normal_excess(const MatrixBase<T>& matrix, const ResidualCheck<T>& check,
-                           Vector<T>& residual, double tolerance);
+                           Vector<T>& residual, double tolerance, double rounding);
 
 }  // namespace krait::detail

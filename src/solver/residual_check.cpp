@@ -77,6 +77,7 @@ void ResidualCheck<T>::weigh_rows(const MatrixBase<T>& matrix) {
     row_sizes_.scale(T{probes});  // about the 1-norm of a row of a few entries
   }
   has_rows_ = true;
+  norm_of_rows_.reset();
 }
 
 template <class T>

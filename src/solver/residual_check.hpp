@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "matrix/matrix_base.hpp"
 #include "solver/residual_goal.hpp"
 #include "vector/vector.hpp"
@@ -24,6 +26,12 @@ class ResidualCheck {
   void forget_rows() { has_rows_ = false; }
   bool has_rows() const { return has_rows_; }
   const Vector<T>& row_sizes() const { return row_sizes_; }
+
+  /// The 2-norm of the rows' sizes, which bounds that of |A|.
+  double norm_of_rows() {
+    if (!norm_of_rows_) norm_of_rows_ = norms_of(row_sizes_).plain;
+    return *norm_of_rows_;
+  }
 
   /// The size of the largest row over that of the smallest that is not empty.
   double spread_of_rows() const;
@@ -52,6 +60,7 @@ class ResidualCheck {
  private:
   Vector<T> row_sizes_;
   bool has_rows_ = false;
+  std::optional<double> norm_of_rows_;
   Vector<T> magnitudes_;
 };
 

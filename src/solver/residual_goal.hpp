@@ -56,7 +56,11 @@ class ResidualGoal {
   /// Call it after a residual that missed the goal.
   KRAIT_HOST_DEVICE void tighten(ResidualNorms residual) {
     if (misses_plain(residual)) limit_.plain = wanted_.plain;
+    aims_at_scaled_ = aims_at_scaled_ || (is_only_test(residual) && misses_scaled(residual));
   }
+
+  /// Call it at the end of a solve, which does not fail for a scaled norm that is no longer far.
+  KRAIT_HOST_DEVICE void settle() { aims_at_scaled_ = false; }
 
   KRAIT_HOST_DEVICE bool misses_plain(ResidualNorms residual) const {
     return !(residual.plain <= std::max(limit_.plain, rounding_.plain));
@@ -90,12 +94,16 @@ class ResidualGoal {
  private:
   /// Where large rows hide the others, the plain norm says nothing of those. The scaled norm is
   /// then their only test, and must come close to the tolerance.
-  KRAIT_HOST_DEVICE double scaled_limit(ResidualNorms residual) const {
+  KRAIT_HOST_DEVICE bool is_only_test(ResidualNorms residual) const {
     const double plain_part = (residual.plain / size_.plain) - (10 * epsilon_);
-    const bool is_only_test =
-        std::isfinite(limit_.scaled) && residual.scaled > 1e6 * plain_part * size_.scaled;
-    return std::max(is_only_test ? 10 * wanted_.scaled : std::max(limit_.scaled, cancellation_),
-                    rounding_.scaled);
+    return std::isfinite(limit_.scaled) && residual.scaled > 1e6 * plain_part * size_.scaled;
+  }
+
+  KRAIT_HOST_DEVICE double scaled_limit(ResidualNorms residual) const {
+    if (aims_at_scaled_) return std::max(wanted_.scaled, rounding_.scaled);
+    const double limit =
+        is_only_test(residual) ? 10 * wanted_.scaled : std::max(limit_.scaled, cancellation_);
+    return std::max(limit, rounding_.scaled);
   }
 
   ResidualNorms size_;
@@ -105,6 +113,7 @@ class ResidualGoal {
   ResidualNorms limit_;
   ResidualNorms rounding_;
   double cancellation_ = 0;  // the scaled norm that cancellation in b excuses
+  bool aims_at_scaled_ = false;
 };
 
 }  // namespace krait::detail

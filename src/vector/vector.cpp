@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "backend/checksum.hpp"
 #include "backend/event.hpp"
 #include "core/errors.hpp"
 #include "vector/passes.hpp"
@@ -40,22 +41,6 @@ void pointwise(Vector<T>& result, const Vector<T>& first, const Vector<T>& secon
          for (const Index i : rows) w[i] = Divides ? x[i] / y[i] : x[i] * y[i];
        });
 }
-
-/// A Sum whose order does not matter. Each step is one to one, so no change of a single real goes
-/// unseen. Integer sums alone would lose two changes of sign, so high bits are folded down.
-struct BitHash {
-  std::uint64_t sum = 0;
-
-  template <class R>
-  KRAIT_HOST_DEVICE void add(R real, std::uint64_t place) {
-    std::uint64_t bits = 0;
-    memcpy(&bits, &real, sizeof(R));
-    const std::uint64_t mixed = scramble((bits ^ (bits >> 32U)) + scramble(place));
-    sum += mixed ^ (mixed >> 32U);
-  }
-
-  KRAIT_HOST_DEVICE BitHash operator+(BitHash other) const { return {sum + other.sum}; }
-};
 
 template <class T>
 void copy_entries(const Vector<T>& from, Vector<T>& to) {
@@ -237,20 +222,8 @@ Real<T> Vector<T>::norm() const {
 
 template <class T>
 std::uint64_t checksum(const Vector<T>& vector) {
-  detail::Device& device = detail::device_of(vector.layout());
-  const Index n = vector.layout().local_size();
-  const T* x = detail::reading(vector);
-  const detail::Event event(device, "VecChecksum", 0, detail::bytes_of<T>(n));
-  const auto hash_entries = [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-    detail::BitHash hash;
-    for (const Index i : rows) {
-      const std::uint64_t place = std::uint64_t{2} * i;
-      hash.add(detail::real_part(x[i]), place);
-      if (detail::is_complex<T>) hash.add(detail::imaginary_part(x[i]), place + 1);
-    }
-    return hash;
-  };
-  return detail::reduce<detail::BitHash>(device, n, hash_entries).sum;
+  const std::span<const T> entries(detail::reading(vector), vector.layout().local_size());
+  return detail::checksum(detail::device_of(vector.layout()), entries);
 }
 
 #define KRAIT_INSTANTIATE(T)                                                                \

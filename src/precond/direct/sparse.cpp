@@ -163,7 +163,8 @@ class SparseDirect final : public Preconditioner<T> {
     const Event event(device(), "MatFactorCheck", Event::whole_scope);
     if (!choose_refinements()) return false;
     if (kind_.may_be_singular || !is_singular()) return true;
-    settings_.fail_at_pivot("the matrix is singular, as far as rounding lets one tell");
+    settings_.fail_at_pivot(
+        "the matrix is singular, or too ill-conditioned for rounding to let one tell");
   }
 
   void solve(const Vector<T>& b, Vector<T>& x) const {
