@@ -56,13 +56,13 @@ NearNullSpace<T> field_constants(const RowLayout& layout) {
   return space;
 }
 
-/// A Sum that keeps whether each sign has come up.
+/// A Sum that keeps the largest entry of each sign.
 struct Signs {
-  bool has_positive = false;
-  bool has_negative = false;
+  Largest positive;
+  Largest negative;
 
   KRAIT_HOST_DEVICE Signs operator+(Signs other) const {
-    return {has_positive || other.has_positive, has_negative || other.has_negative};
+    return {positive + other.positive, negative + other.negative};
   }
 };
 
@@ -77,11 +77,11 @@ int sign_beside_contrary_rows(const MatrixBase<T>& matrix) {
     Signs signs;
     for (const Index row : rows) {
       const Real<T> diagonal = real_part(diagonal_of(a, row));
-      signs = signs + Signs{diagonal > 0, diagonal < 0};
+      signs = signs + Signs{{diagonal}, {-diagonal}};
     }
     return signs;
   });
-  std::array<double, 2> anywhere{own.has_positive ? 1.0 : 0.0, own.has_negative ? 1.0 : 0.0};
+  std::array anywhere{own.positive.value, own.negative.value};
   runtime.communicator->keep_largest(anywhere);
   return anywhere[0] > 0 && anywhere[1] > 0 ? count_diagonal(matrix.as_sparse()).sign() : 0;
 }
