@@ -196,7 +196,7 @@ class NcclLink final : public Link {
       ask_for_fault_(clique_.get(), &status);
       if (status == 0) return;
       fail(Error::Kind::communication, "NCCL has lost its link to another rank: {}",
-           reinterpret_cast<const char* (*)(int)>(nccl::symbol("ncclGetErrorString"))(status));
+           nccl::library().function<const char*(int)>("ncclGetErrorString")(status));
     });
   }
 
