@@ -65,10 +65,12 @@ void expect_solves_and_follows_new_values(const Context& context, bool sorted) {
   solver.solve(chain.b, x);
   EXPECT_THAT(x, near(chain.x, 1e-8));
 
-  for (double& value : chain.values) value *= 2;  // and no one is told
-  for (double& entry : chain.x) entry /= 2;
-  solver.solve(chain.b, x);
-  EXPECT_THAT(x, near(chain.x, 1e-8));
+  for (const bool is_transposed : {false, true, true}) {
+    for (double& value : chain.values) value *= 2;  // and no one is told
+    for (double& entry : chain.x) entry /= 2;
+    is_transposed ? solver.solve_transpose(chain.b, x) : solver.solve(chain.b, x);
+    EXPECT_THAT(x, near(chain.x, 1e-8));
+  }
 
   const bool is_in_place = !context.uses_cuda() && sorted;
   if (context.ranks() > 1) return;

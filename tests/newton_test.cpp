@@ -230,8 +230,8 @@ TEST_P(Newton, ASmallStepIsNoConvergenceWhileFIsLarge) {
   EXPECT_NEAR(root.x, std::numbers::sqrt2, 1e-15);
 }
 
-/// F = (p (x0 - 1), q (x1^3 + x1 - 10 x0)), whose root is (1, 2).
-std::vector<double> root_beside_penalty(const Context& context, double p, double q,
+/// F = (p (x0 - 1), q (x1^3 + c x1 - (8 + 2 c) x0)), whose root is (1, 2).
+std::vector<double> root_beside_penalty(const Context& context, double p, double q, double c,
                                         const std::vector<double>& guess,
                                         const std::string& options) {
   const RowLayout layout(context, 2);
@@ -239,11 +239,12 @@ std::vector<double> root_beside_penalty(const Context& context, double p, double
       dense({{1, 0}, {1, 1}}).assemble(context),
       [&](const Vector<double>& at, Vector<double>& f) {
         const std::vector x = entries_of(at);
-        f = vector_of(layout, {p * (x[0] - 1), q * (std::pow(x[1], 3) + x[1] - (10 * x[0]))});
+        f = vector_of(layout, {p * (x[0] - 1),
+                               q * (std::pow(x[1], 3) + (c * x[1]) - ((8 + (2 * c)) * x[0]))});
       },
       [&](const Vector<double>& at, CsrMatrix<double>& j) {
         const double x = entries_of(at)[1];
-        j = dense({{p, 0}, {-10 * q, q * ((3 * x * x) + 1)}}).assemble(context);
+        j = dense({{p, 0}, {-(8 + (2 * c)) * q, q * ((3 * x * x) + c)}}).assemble(context);
       },
       options);
   Vector x = vector_of(layout, guess);
@@ -257,7 +258,16 @@ TEST_P(Newton, PenaltyRowsHideNoOthers) {
     for (const auto& [p, q] : {std::pair(1e12, 1.0), {1e30, 1}, {1, 1e-30}, {1e-60, 1e-60}}) {
       SCOPED_TRACE(testing::Message() << options << ' ' << p << ' ' << q);
       if (p < 1e-50 && *options != 0) continue;
-      EXPECT_THAT(root_beside_penalty(context(), p, q, {0.99, 0}, options), near({1, 2}, 1e-6));
+      EXPECT_THAT(root_beside_penalty(context(), p, q, 1, {0.99, 0}, options), near({1, 2}, 1e-6));
+    }
+  }
+}
+
+TEST_P(Newton, NorDoThoseBesideARowThatStartsNearlySingular) {
+  for (const double p : {1e12, 1e30}) {
+    for (const double start : {1e-3, 1e-2, 0.1}) {
+      EXPECT_THAT(root_beside_penalty(context(), p, 1, 0, {0.99, start}, ""), near({1, 2}, 1e-6))
+          << p << ' ' << start;
     }
   }
 }

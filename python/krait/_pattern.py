@@ -46,7 +46,33 @@ class Pattern:
             return self._placed(now, kind, values)
         if count != self.entries.count:
             raise ValueError(f"the matrix has {self.entries.count} values, but {count} were given")
+        if now and self._look_sorted(kind, values):
+            raise ValueError(
+                "the values fit the first matrix far better in sorted order than in its own, so "
+                "they seem to come from a matrix that has been sorted; pass a whole matrix"
+            )
         return values
+
+    @cached_property
+    def _samples(self) -> tuple[slice, Array, Array] | None:
+        """Some places of the first matrix's values, and what they hold now and once sorted."""
+        assert self._unsorted is not None
+        canonical = self._unsorted.copy()
+        canonical.sum_duplicates()
+        own, in_order = entries_of(self._unsorted), entries_of(canonical)
+        if not own.count == in_order.count == self.entries.count:
+            return None
+        places = slice(None, None, 1 + 2 * (own.count // 2000))
+        to_host = own.kind.to_host
+        return places, to_host(own.values[places]).copy(), to_host(in_order.values[places]).copy()
+
+    def _look_sorted(self, kind: Kind, values: Array) -> bool:
+        """Whether bare values come from a sorted copy of a matrix like the first."""
+        if self._samples is None:
+            return False
+        places, own, in_order = self._samples
+        given = kind.to_host(values[..., places])
+        return bool(np.any(_misfit(given, in_order) + 1e-6 < _misfit(given, own) / 10))
 
     @cached_property
     def _places(self) -> tuple[Array, Array]:
@@ -73,6 +99,13 @@ class Pattern:
         placed = np.zeros((*given.shape[:-1], self.entries.count), np.result_type(given, float))
         np.add.at(placed.T, first_entries[found[is_known]], given.T[is_known])
         return kind.from_host(placed, values)
+
+
+def _misfit(values: Array, to: Array) -> Array:
+    """The squared sine of the angle between each row of `values` and `to`."""
+    with np.errstate(all="ignore"):
+        lengths = np.linalg.norm(values, axis=-1) * np.linalg.norm(to)
+        return 1 - (abs(values @ to.conj()) / lengths) ** 2
 
 
 def _are_multiples(values: Array, of: Array) -> bool:

@@ -29,6 +29,11 @@ class Result:
     def converged(self) -> bool:
         return self.reason.startswith("CONVERGED")
 
+    @property
+    def needs_attention(self) -> bool:
+        """Whether the warning says more than why the solve went on, which is always its end."""
+        return bool(self.warning) and not self.warning.startswith("the solve went on")
+
 
 def of_whole(real: Result, imaginary: Result) -> Result:
     """The result for a complex b whose real part was solved first, and then its imaginary part."""

@@ -157,7 +157,7 @@ class Solver:
                 raise ConvergenceError(
                     result, x, f" for right-hand side {number}" if len(results) > 1 else ""
                 )
-            if result.warning and result.converged:
+            if result.converged and result.needs_attention:
                 warnings.warn(result.warning, KraitWarning, stacklevel=2)
         return x
 

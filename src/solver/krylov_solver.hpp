@@ -148,6 +148,11 @@ class KrylovSolver {
   Operators<T> operators_in_use(const Parts& parts) const;
   void together(const std::function<void()>& work);
   void set_up_or_choose_again(bool is_inner);
+  void follow_wrapped_arrays() const {
+    for (const auto& matrix : {operators_.system, operators_.preconditioner_matrix}) {
+      if (matrix) follow_wrapped_values(*matrix);
+    }
+  }
   void negate_contrary_rows();
   void set_up_preconditioner();
   void set_up_parts();

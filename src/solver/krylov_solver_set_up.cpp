@@ -31,9 +31,7 @@ template <class T>
 void KrylovSolver<T>::set_up() {
   try {
     together([&] {
-      for (const auto& matrix : {operators_.system, operators_.preconditioner_matrix}) {
-        if (matrix && !is_solving_) follow_wrapped_values(*matrix);
-      }
+      if (!is_solving_) follow_wrapped_arrays();
       set_up_or_choose_again(false);
     });
   } catch (const Error& error) {

@@ -192,6 +192,7 @@ template <class T>
 SolveResult KrylovSolver<T>::solve_transpose(const Vector<T>& b, Vector<T>& x, Accuracy accuracy) {
   require_idle("start another solve");
   if (!operators_.system || (operators_.shell && operators_.shell->traits().needs_matrix)) set_up();
+  follow_wrapped_arrays();
   return transposed_solver().solve(b, x, accuracy);
 }
 

@@ -227,8 +227,10 @@ auto Newton<T>::search_line(Vector<T>& x, NonlinearResult& result) -> Reason {
   std::optional<double> part;
   if (!is_balancing_) {
     part = line_search_.search(norm, std::isfinite(slope) ? slope : -cut, plain_at);
-    // A step that is good for the small rows may hardly move for a slight harm to the large ones.
-    is_balancing_ = balanced > 0 && part.value_or(0) < 0.01;
+    // The plain norm may hardly move for a slight harm to the large rows, or accept a great harm
+    // to the small ones.
+    is_balancing_ =
+        balanced > 0 && (part.value_or(0) < 0.01 || balance_.norm_of(f_) > 100 * balanced);
   }
   if (is_balancing_) {
     part = line_search_.search(balanced, -cut, [&](double t) {

@@ -29,7 +29,7 @@ class Newton {
          int depth = 0);
 
   /// How many it will hold, with the solution and the Jacobian.
-  int vectors() const { return linear_->vectors() + 5; }
+  int vectors() const { return linear_->vectors() + 6; }
   int matrices() const { return linear_->traits().matrix_copies + 1; }
 
   // Call one of these, once.

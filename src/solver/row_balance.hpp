@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+
 #include "solver/residual_check.hpp"
 
 namespace krait::detail {
@@ -10,14 +12,20 @@ namespace krait::detail {
 template <class T>
 class RowBalance {
  public:
-  explicit RowBalance(const RowLayout& layout) : check_(layout) {}
+  explicit RowBalance(const RowLayout& layout) : check_(layout), first_f_(work_vector<T>(layout)) {}
 
   /// Takes the Jacobian at the start of a step, and F there.
   void weigh(const MatrixBase<T>& jacobian, const Vector<T>& f, bool is_first_step) {
     check_.weigh_rows(jacobian);
     // Rows within a factor of 100 can't hide what ResidualGoal would call far.
     is_uneven_ = check_.spread_of_rows() > 100 || (is_uneven_ && !is_first_step);
-    if (is_first_step) first_ = check_.norms_of(f);
+    if (is_first_step) {
+      first_f_ = f;
+      first_ = check_.norms_of(f);
+    } else if (is_uneven_) {
+      // A row that was nearly singular at the start must not inflate the reference.
+      first_.scaled = std::min(first_.scaled, norm_of(first_f_));
+    }
   }
 
   /// Whether any Jacobian of this solve has had rows of very different sizes.
@@ -32,12 +40,16 @@ class RowBalance {
     if (!is_uneven_) return false;
     const ResidualNorms left = check_.norms_of(f);
     const ResidualGoal goal(first_, {.relative = relative, .absolute = 0}, false, epsilon<T>);
-    return goal.misses_scaled(left) &&
-           left.scaled > 100 * epsilon<T> * check_.terms_of(jacobian, f, x).scaled;
+    // Where the plain norm says nothing of some rows, the balanced one is their only test.
+    const double part = left.scaled / first_.scaled;
+    const bool misses =
+        goal.misses_scaled(left) || part > std::max(relative, 1000 * left.plain / first_.plain);
+    return misses && left.scaled > 100 * epsilon<T> * check_.terms_of(jacobian, f, x).scaled;
   }
 
  private:
   ResidualCheck<T> check_;
+  Vector<T> first_f_;
   ResidualNorms first_;
   bool is_uneven_ = false;
 };

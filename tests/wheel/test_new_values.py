@@ -42,6 +42,15 @@ def test_a_matrix_that_is_sorted_in_place(layout):
         solver.set_values(before)
 
 
+def test_values_of_a_sorted_copy_are_refused():
+    A = unsorted("csr")
+    solver = krait.Solver(-A)
+    A.sum_duplicates()
+    with pytest.raises(ValueError, match="has been sorted"):
+        solver.set_values(-A.data + 0.01)
+    assert residual(-A, solver.solve(B), B) < 1e-12
+
+
 def test_a_matrix_of_cupy_that_is_sorted_in_place():
     library, A = library_named("cupy"), unsorted("csr")
     on_gpu = library.matrix(A)
