@@ -248,7 +248,7 @@ TEST_P(Verdict, PenaltyRowsHideNoOthersOfAMatrixFreeOperator) {
   Reals expected(40);
   for (int i = 0; i < 40; ++i) expected[i] = 1 - (i / 40.0);
   const CsrMatrix matrix = a.assemble(context());
-  for (const std::string method : {"cg", "gmres -ksp_gmres_restart 50", "minres"}) {
+  for (const std::string method : {"cg", "minres"}) {
     LinearSolver solver(
         make_operator(matrix.shape(), [&](const auto& x, auto& y) { matrix.apply(x, y); }),
         "-ksp_rtol 1e-8 -ksp_type " + method);

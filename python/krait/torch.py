@@ -7,6 +7,7 @@ from torch import Tensor
 
 from krait._arrays import dtype_of
 from krait._solver import Solver
+from krait._sparse_autograd import values_and_places
 
 __all__ = ["solve"]
 
@@ -40,17 +41,6 @@ class _Solve(torch.autograd.Function):  # type: ignore[misc]
         return -outer, of_b, None, None, None
 
 
-def _values_and_places(A: Tensor) -> tuple[Tensor, Tensor | None]:
-    """The values as autograd follows them, with the row and column of each unless A is dense."""
-    if A.layout == torch.strided:
-        return A, None
-    if A.layout == torch.sparse_csr:
-        rows = torch.repeat_interleave(A.crow_indices().diff().long())
-        return A.values(), torch.stack([rows, A.col_indices().long()])
-    coo = (A if A.layout == torch.sparse_coo else A.to_sparse_coo()).coalesce()
-    return coo.values(), coo.indices()
-
-
 def solve(A: Tensor, b: Tensor, **settings: Any) -> Tensor:
     """The x of A x = b, differentiable to any order in `b` and in the stored values of `A`.
 
@@ -59,7 +49,7 @@ def solve(A: Tensor, b: Tensor, **settings: Any) -> Tensor:
     """
     if A.ndim != 2 or A.shape[0] != A.shape[1]:
         raise ValueError(f"A must be square, but has the shape {tuple(A.shape)}")
-    values, places = _values_and_places(A)
+    values, places = (A, None) if A.layout == torch.strided else values_and_places(A)
     scalar = torch.promote_types(values.dtype, b.dtype)
     if scalar not in (torch.float32, torch.complex64, torch.complex128):
         scalar = torch.float64

@@ -20,8 +20,9 @@ def test_gradcheck(name, layout, factor, shape, rng):
     def solve(values, b):
         if layout == "csr":
             return krait.torch.solve(torch.sparse_csr_tensor(offsets, columns, values, A.shape), b)
-        matrix = torch.sparse_coo_tensor(places, values, A.shape)
-        return krait.torch.solve(matrix.to_dense() if layout == "dense" else matrix, b)
+        if layout == "dense":
+            return krait.torch.solve(values.new_zeros(A.shape).index_put(tuple(places), values), b)
+        return krait.torch.solve(torch.sparse_coo_tensor(places, values, A.shape), b)
 
     inputs = [
         library.array(factor * array).requires_grad_()
@@ -43,13 +44,36 @@ def test_an_iterative_solve_has_the_gradient_of_a_dense_one(rng):
     torch.testing.assert_close(found[1], wanted[1])
 
 
+def coo_diagonal(t):
+    order = torch.tensor([2, 0, 1, 0], device=t.device)  # unsorted, and with a repeat
+    weights = torch.tensor([1, 0.25, 1, 0.75], device=t.device)
+    return torch.sparse_coo_tensor(torch.stack([order, order]), weights * t[order], (3, 3))
+
+
+def csr_diagonal(t):
+    offsets = torch.arange(4, device=t.device)
+    return torch.sparse_csr_tensor(offsets, offsets[:3], t, (3, 3))
+
+
+DIAGONALS = {
+    "dense": torch.diag,
+    "coo": coo_diagonal,
+    "csr": csr_diagonal,
+    "coalesced": lambda t: coo_diagonal(t).coalesce(),
+    "sum": lambda t: 2 * coo_diagonal(t / 4) + coo_diagonal(t / 2),
+    "from dense": lambda t: torch.diag(t).to_sparse(),
+    "csr from dense": lambda t: torch.diag(t).to_sparse_csr(),
+}
+
+
 @pytest.mark.parametrize("name", ["torch-cpu", "torch-cuda"])
-def test_second_and_third_derivatives(name):
+@pytest.mark.parametrize("way", DIAGONALS)
+def test_second_and_third_derivatives(name, way):
     library = library_named(name)
     t = library.array([0.5, 1, 2]).requires_grad_()
 
     def loss(t):
-        return krait.torch.solve(torch.diag(t), torch.ones_like(t)).sum() + t.square().sum()
+        return krait.torch.solve(DIAGONALS[way](t), torch.ones_like(t)).sum() + t.square().sum()
 
     hessian = torch.autograd.functional.hessian(loss, t, create_graph=True)
     np.testing.assert_allclose(library.back(hessian), np.diag([18, 4, 2.25]))
