@@ -33,6 +33,7 @@ include(cmake/Checks.cmake)
 find_package(fmt 8 REQUIRED)
 include(cmake/Lapack.cmake)
 find_package(LibArchive 3)
+find_package(nlohmann_json 3.9 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
 find_package(ZLIB REQUIRED)
 

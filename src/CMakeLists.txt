@@ -276,8 +276,8 @@ target_include_directories(krait_objects PUBLIC ${PROJECT_SOURCE_DIR}/include ${
 set(with_complex KRAIT_WITH_COMPLEX=$<BOOL:${KRAIT_COMPLEX}>)
 target_compile_definitions(krait_objects PUBLIC KRAIT_VERSION="${PROJECT_VERSION}"
   ${with_complex} KRAIT_WITH_CUDA=$<BOOL:${KRAIT_WITH_CUDA}> KRAIT_WITH_MPI=$<BOOL:${KRAIT_WITH_MPI}>)
-target_link_libraries(krait_objects PUBLIC fmt::fmt PRIVATE LAPACK::LAPACK OpenMP::OpenMP_CXX ZLIB::ZLIB
-                      ${CMAKE_DL_LIBS})
+target_link_libraries(krait_objects PUBLIC fmt::fmt nlohmann_json::nlohmann_json
+                      PRIVATE LAPACK::LAPACK OpenMP::OpenMP_CXX ZLIB::ZLIB ${CMAKE_DL_LIBS})
 if(LibArchive_FOUND)  # only its headers: it is loaded on first use
   target_include_directories(krait_objects SYSTEM PRIVATE ${LibArchive_INCLUDE_DIRS})
   target_compile_definitions(krait_objects PUBLIC KRAIT_WITH_LIBARCHIVE)

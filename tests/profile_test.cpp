@@ -85,7 +85,7 @@ TEST_P(Profiles, NamesStayTextInJson) {
   const std::string json = report_of(with_device("-log_view json"), [](Context& context) {
     const ScopedEvent event(context, "a\"b\\c\n");
   });
-  EXPECT_THAT(json, HasSubstr(R"("name": "a\"b\\c\u000a")"));
+  EXPECT_THAT(json, HasSubstr(R"("name": "a\"b\\c\n")"));
 }
 
 TEST_P(Profiles, ANameThatIsNotUtf8StillGivesValidJson) {

@@ -1,74 +1,78 @@
+#include <cmath>
+#include <cstdint>
 #include <string>
-#include <vector>
 
-#include <fmt/format.h>
-#include <fmt/ranges.h>
+#include <nlohmann/json.hpp>
 
 #include "core/report.hpp"
-#include "core/text.hpp"
 
 namespace krait::detail {
 namespace {
 
+using Json = nlohmann::ordered_json;
+
 constexpr int format_version = 1;
 
-std::string spread(const Spread& figure) {
-  return fmt::format(R"({{"max": {}, "min": {}, "sum": {}}})", figure.max, figure.min, figure.sum);
+/// Counts are kept in doubles, but must read back as integers.
+Json number(double value) {
+  const bool is_whole = value == std::trunc(value) && std::abs(value) < 0x1p53;
+  return is_whole ? Json(static_cast<std::int64_t>(value)) : Json(value);
+}
+
+Json spread(const Spread& figure) {
+  return {{"max", number(figure.max)}, {"min", number(figure.min)}, {"sum", number(figure.sum)}};
+}
+
+Json copies(double count, double bytes) {
+  return {{"count", number(count)}, {"bytes", number(bytes)}};
 }
 
 /// The members that the run, a stage and an event all have.
-std::string figures(const ReportRow& row) {
-  return fmt::format(
-      R"("name": {}, "seconds": {}, "flops": {}, "mflops_per_second": {}, "bytes": {}, )"
-      R"("gigabytes_per_second": {}, "messages": {}, "message_bytes": {}, "reductions": {}, )"
-      R"("to_device": {{"count": {}, "bytes": {}}}, "to_host": {{"count": {}, "bytes": {}}})",
-      json_string(row.name), spread(row.seconds), spread(row.flops), row.mflops_rate(),
-      row.sum.bytes, row.gigabytes_rate(), row.sum.messages, row.sum.message_bytes, row.reductions,
-      row.sum.uploads, row.sum.upload_bytes, row.sum.downloads, row.sum.download_bytes);
+Json figures(const ReportRow& row) {
+  return {{"name", row.name},
+          {"seconds", spread(row.seconds)},
+          {"flops", spread(row.flops)},
+          {"mflops_per_second", number(row.mflops_rate())},
+          {"bytes", number(row.sum.bytes)},
+          {"gigabytes_per_second", number(row.gigabytes_rate())},
+          {"messages", number(row.sum.messages)},
+          {"message_bytes", number(row.sum.message_bytes)},
+          {"reductions", number(row.reductions)},
+          {"to_device", copies(row.sum.uploads, row.sum.upload_bytes)},
+          {"to_host", copies(row.sum.downloads, row.sum.download_bytes)}};
 }
 
-std::string event(const ReportRow& row) {
-  std::vector<std::string> hosts;
-  hosts.reserve(row.fused_into.size());
-  for (const auto& [host, calls] : row.fused_into) {
-    hosts.push_back(fmt::format("{}: {}", json_string(host), calls));
-  }
-  return fmt::format(R"({{{}, "count": {}, "fused_into": {{{}}}}})", figures(row),
-                     spread(row.count), fmt::join(hosts, ", "));
+Json event(const ReportRow& row) {
+  Json json = figures(row);
+  json["count"] = spread(row.count);
+  json["fused_into"] = Json::object();
+  for (const auto& [host, calls] : row.fused_into) json["fused_into"][host] = number(calls);
+  return json;
 }
 
-std::string stage(const ReportStage& section) {
-  std::vector<std::string> events;
-  events.reserve(section.events.size());
-  for (const ReportRow& row : section.events) events.push_back("\n      " + event(row));
-  return fmt::format("\n    {{{}, \"events\": [{}]}}", figures(section.total),
-                     fmt::join(events, ","));
+Json stage(const ReportStage& section) {
+  Json json = figures(section.total);
+  json["events"] = Json::array();
+  for (const ReportRow& row : section.events) json["events"].push_back(event(row));
+  return json;
 }
 
 }  // namespace
 
 std::string as_json(const Report& report) {
-  std::vector<std::string> stages;
-  stages.reserve(report.stages.size());
-  for (const ReportStage& section : report.stages) stages.push_back(stage(section));
-  return fmt::format(R"({{
-  "format": "krait-profile",
-  "version": {},
-  "command": {},
-  "device": {},
-  "bandwidth_bytes_per_second": {},
-  "bandwidth_basis": {},
-  "ranks": {},
-  "peak_device_bytes": {},
-  "peak_host_bytes": {},
-  "total": {{{}}},
-  "stages": [{}]
-}}
-)",
-                     format_version, json_string(report.command), json_string(report.device),
-                     report.bandwidth, json_string(report.bandwidth_basis), report.ranks,
-                     report.peak_device_bytes, report.peak_host_bytes, figures(report.total),
-                     fmt::join(stages, ","));
+  Json json{{"format", "krait-profile"},
+            {"version", format_version},
+            {"command", report.command},
+            {"device", report.device},
+            {"bandwidth_bytes_per_second", number(report.bandwidth)},
+            {"bandwidth_basis", report.bandwidth_basis},
+            {"ranks", report.ranks},
+            {"peak_device_bytes", number(report.peak_device_bytes)},
+            {"peak_host_bytes", number(report.peak_host_bytes)},
+            {"total", figures(report.total)},
+            {"stages", Json::array()}};
+  for (const ReportStage& section : report.stages) json["stages"].push_back(stage(section));
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + '\n';
 }
 
 }  // namespace krait::detail

@@ -104,14 +104,4 @@ std::string as_utf8(std::string_view bytes) {
   return text;
 }
 
-std::string json_string(std::string_view text) {
-  std::string json = "\"";
-  for (const char c : as_utf8(text)) {
-    const auto code = static_cast<unsigned char>(c);
-    if (c == '"' || c == '\\') json += '\\';
-    json += code < ' ' ? fmt::format("\\u{:04x}", code) : std::string(1, c);
-  }
-  return json + '"';
-}
-
 }  // namespace krait::detail

@@ -31,7 +31,4 @@ std::string petsc_number(double value);
 /// `bytes`, with U+FFFD for each one that is not part of a character in UTF-8.
 std::string as_utf8(std::string_view bytes);
 
-/// `text` as a JSON string, quotes included.
-std::string json_string(std::string_view text);
-
 }  // namespace krait::detail
