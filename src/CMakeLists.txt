@@ -154,6 +154,7 @@ krait_add_group(krait_objects files
 )
 krait_add_group(krait_objects runtime COLD
   core/communicator.cpp
+  core/description.cpp
   core/destination.cpp
   core/draft.cpp
   core/loaded_file.cpp
@@ -166,6 +167,7 @@ krait_add_group(krait_objects runtime COLD
   core/report.cpp
   core/report_json.cpp
   core/report_text.cpp
+  core/section.cpp
   core/shared_library.cpp
   core/text.cpp
   core/text_output.cpp

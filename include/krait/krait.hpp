@@ -8,6 +8,7 @@
 #include <krait/convergence.hpp>
 #include <krait/csr_matrix.hpp>
 #include <krait/dense_matrix.hpp>
+#include <krait/description.hpp>
 #include <krait/error.hpp>
 #include <krait/factorizations.hpp>
 #include <krait/index_set.hpp>

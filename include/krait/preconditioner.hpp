@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include <krait/context.hpp>
+#include <krait/description.hpp>
 #include <krait/matrix.hpp>
 
 namespace krait {
@@ -67,6 +68,9 @@ class KRAIT_API Preconditioner : public Operator<T> {
 
   /// Lines for -ksp_view, which prints them under the type's name. It may come before set_up().
   virtual std::string description() const { return {}; }
+
+  /// How Krait's own preconditioners describe themselves. Yours need only description().
+  virtual void describe(detail::Section& /*section*/) const {}
 
  protected:
   explicit Preconditioner(const Shape& shape) : Operator<T>(shape) {}

@@ -55,7 +55,6 @@ struct OptionDatabase {
 
   std::shared_ptr<OptionSource> user = std::make_shared<OptionSource>();
   std::map<std::string, std::shared_ptr<OptionSource>> defaults;  // a program's, by signature
-  std::set<std::string> optional_defaults;  // which may go unread without a warning
   std::vector<Known> known;                 // in the order first read
   std::set<std::string> known_names;
 

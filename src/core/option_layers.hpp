@@ -24,9 +24,6 @@ Number read_limit(const Options& options, std::string_view name, Number fallback
                   std::string_view help, Number least);
 
 struct OptionLayers {
-  /// As with_defaults(), for options that may well go unread, and then get no warning.
-  static Options with_optional_defaults(const Options& options, const std::string& defaults);
-
   /// As with_defaults(), but they outrank all other defaults but the context's.
   static Options with_overrides(const Options& options, std::string_view overrides);
 

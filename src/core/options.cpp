@@ -175,14 +175,6 @@ Options Options::with_defaults(std::string_view defaults) const {
   return layered;
 }
 
-Options detail::OptionLayers::with_optional_defaults(const Options& options,
-                                                     const std::string& defaults) {
-  Options layered = options.with_defaults(defaults);
-  for (const GivenOption& option : layered.sources_.front()->options())
-    options.state_->optional_defaults.insert(option.name);
-  return layered;
-}
-
 Options detail::OptionLayers::with_overrides(const Options& options, std::string_view overrides) {
   constexpr int contexts_sources = 2;  // its defaults, and the user's options
   Options layered = options.with_defaults(overrides);

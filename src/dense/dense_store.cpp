@@ -144,8 +144,8 @@ const SparseMatrix<T>& DenseStore<T>::as_sparse() const {
 }
 
 template <class T>
-std::string DenseStore<T>::view() const {
-  return fmt::format("type: dense\nrows={}, cols={}\n", rows(), columns());
+void DenseStore<T>::describe(Section& section) const {
+section.say("type: {type}\nrows={rows}, cols={columns}\n", "dense", rows(), columns());
 }
 
 template <class T>

@@ -54,7 +54,7 @@ class DenseStore final : public MatrixBase<T> {
 
   const DenseStore& transpose() const override;
   const SparseMatrix<T>& as_sparse() const override;  // with every entry stored
-  std::string view() const override;
+  void describe(Section& section) const override;
 
  private:
   template <class Entry>

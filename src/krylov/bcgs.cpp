@@ -132,19 +132,18 @@ class Bcgs final : public ShortRecurrence<T, BcgsScalars<T>, 5> {
     return system.traits.has_lower_precision;
   }
   bool restarts_after_breakdown() const override { return true; }  // with a new shadow residual
-  std::string view() const override { return "type: bcgs\n"; }
 };
 
 }  // namespace
 
 template <class T>
 std::unique_ptr<Method<T>> make_bcgs(const Options& /*options*/,
-                                     const StoppingCriteria& /*tolerances*/) {
+                                     const MethodDefaults& /*defaults*/) {
   return std::make_unique<Bcgs<T>>();
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_bcgs(const Options&, const StoppingCriteria&);
+  template std::unique_ptr<Method<T>> make_bcgs(const Options&, const MethodDefaults&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

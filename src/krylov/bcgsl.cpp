@@ -124,7 +124,9 @@ class Bcgsl final : public ShortRecurrence<T, BcgslScalars<T>, 1> {
   }
   bool restarts_after_breakdown() const override { return true; }  // with a new shadow residual
   int vectors() const override { return (2 * degree_) + 4; }
-  std::string view() const override { return fmt::format("type: bcgsl\n  Ell = {}\n", degree_); }
+  void describe(Section& section) const override {
+section.say("Ell = {ell}\n", degree_);
+}
 
  private:
   int degree_;
@@ -136,12 +138,12 @@ class Bcgsl final : public ShortRecurrence<T, BcgslScalars<T>, 1> {
 
 template <class T>
 std::unique_ptr<Method<T>> make_bcgsl(const Options& options,
-                                      const StoppingCriteria& /*tolerances*/) {
+                                      const MethodDefaults& /*defaults*/) {
   return std::make_unique<Bcgsl<T>>(options);
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_bcgsl(const Options&, const StoppingCriteria&);
+  template std::unique_ptr<Method<T>> make_bcgsl(const Options&, const MethodDefaults&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

@@ -86,19 +86,18 @@ class Bicg final : public ShortRecurrence<T, BicgScalars<T>, 5> {
 
   bool needs_transposes() const override { return true; }
   bool restarts_after_breakdown() const override { return true; }  // with a new shadow residual
-  std::string view() const override { return "type: bicg\n"; }
 };
 
 }  // namespace
 
 template <class T>
 std::unique_ptr<Method<T>> make_bicg(const Options& /*options*/,
-                                     const StoppingCriteria& /*tolerances*/) {
+                                     const MethodDefaults& /*defaults*/) {
   return std::make_unique<Bicg<T>>();
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_bicg(const Options&, const StoppingCriteria&);
+  template std::unique_ptr<Method<T>> make_bicg(const Options&, const MethodDefaults&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

@@ -200,9 +200,9 @@ class Cg final : public ShortRecurrence<T, CgScalars<T, S>, 3> {
   }
 
   bool needs_definiteness() const override { return true; }
-  std::string view() const override {
-    return is_complex<S> ? "type: cg\n  variant SYMMETRIC\n" : "type: cg\n";
-  }
+  void describe(Section& section) const override {
+section.say_if(is_complex<S>, "is_symmetric", "variant SYMMETRIC\n");
+}
 
  private:
   static void multiply(const MatrixBase<T>& matrix, const Vector<T>& p, Vector<T>& q,
@@ -219,7 +219,7 @@ class Cg final : public ShortRecurrence<T, CgScalars<T, S>, 3> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Method<T>> make_cg(const Options& options, const StoppingCriteria& /*tolerances*/) {
+std::unique_ptr<Method<T>> make_cg(const Options& options, const MethodDefaults& /*defaults*/) {
   const std::string type = options.choice("-ksp_cg_type", "hermitian", "What a complex matrix is",
                                           {"hermitian", "symmetric"});
   if (type == "symmetric") return std::make_unique<Cg<T, T>>();
@@ -227,7 +227,7 @@ std::unique_ptr<Method<T>> make_cg(const Options& options, const StoppingCriteri
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_cg(const Options&, const StoppingCriteria&);
+  template std::unique_ptr<Method<T>> make_cg(const Options&, const MethodDefaults&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

@@ -55,15 +55,12 @@ class Chebyshev final : public Polynomial<T> {
                        .greatest = std::max(one, other) + further};
   }
 
-  std::string view() const override {
-    std::string targets =
-        fmt::format("type: chebyshev\n  eigenvalue targets used: min {:g}, max {:g}\n",
-                    target_.least, target_.greatest);
-    if (transform_.empty()) return targets;
-    return targets +
-           fmt::format("  eigenvalues estimated by at most {} Arnoldi steps: min {:g}, max {:g}\n",
-                       steps_, estimate_.least, estimate_.greatest);
-  }
+  void describe(Section& section) const override {
+section.say("eigenvalue targets used: min {targets/min:g}, max {targets/max:g}\n", target_.least, target_.greatest);
+if (transform_.empty()) return;
+section.say("eigenvalues estimated by at most {estimates/steps} Arnoldi steps: "
+"min {estimates/min:g}, max {estimates/max:g}\n", steps_, estimate_.least, estimate_.greatest);
+}
 
  protected:
   StepWeights weights(int k) override {
@@ -89,12 +86,12 @@ class Chebyshev final : public Polynomial<T> {
 
 template <class T>
 std::unique_ptr<Method<T>> make_chebyshev(const Options& options,
-                                          const StoppingCriteria& /*tolerances*/) {
+                                          const MethodDefaults& /*defaults*/) {
   return std::make_unique<Chebyshev<T>>(options);
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_chebyshev(const Options&, const StoppingCriteria&);
+  template std::unique_ptr<Method<T>> make_chebyshev(const Options&, const MethodDefaults&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

@@ -79,10 +79,10 @@ void keep_product(const Vector<T>& product, Vector<T>& kept, const FcgScalars<T>
 template <class T>
 class Fcg final : public ShortRecurrence<T, FcgScalars<T>, 2> {
  public:
-  Fcg(const Options& options, const StoppingCriteria& tolerances)
+  Fcg(const Options& options, const MethodDefaults& defaults)
       : most_(options.integer("-ksp_fcg_mmax", 30, "The most directions that are kept",
                               {.least = 1, .most = 1'000'000})),
-        kept_(std::clamp(tolerances.max_iterations, 1, most_)),
+        kept_(std::clamp(defaults.tolerances.max_iterations, 1, most_)),
         truncation_(
             options.choice("-ksp_fcg_truncation_type", "notay",
                            "standard keeps the latest; notay drops all but one when it is full",
@@ -129,9 +129,9 @@ class Fcg final : public ShortRecurrence<T, FcgScalars<T>, 2> {
   int vectors() const override { return (2 * kept_) + 3; }
 
   bool needs_definiteness() const override { return true; }
-  std::string view() const override {
-    return fmt::format("type: fcg\n  m_max={}, {} truncation\n", most_, truncation_);
-  }
+  void describe(Section& section) const override {
+section.say("m_max={m_max}, {truncation} truncation\n", most_, truncation_);
+}
 
  private:
   int most_;
@@ -145,12 +145,12 @@ class Fcg final : public ShortRecurrence<T, FcgScalars<T>, 2> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Method<T>> make_fcg(const Options& options, const StoppingCriteria& tolerances) {
-  return std::make_unique<Fcg<T>>(options, tolerances);
+std::unique_ptr<Method<T>> make_fcg(const Options& options, const MethodDefaults& defaults) {
+  return std::make_unique<Fcg<T>>(options, defaults);
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_fcg(const Options&, const StoppingCriteria&);
+  template std::unique_ptr<Method<T>> make_fcg(const Options&, const MethodDefaults&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

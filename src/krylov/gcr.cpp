@@ -62,10 +62,10 @@ void minimize_along(Vector<T>& direction, Vector<T>& product, Vector<T>& solutio
 template <class T>
 class Gcr final : public Method<T> {
  public:
-  Gcr(const Options& options, const StoppingCriteria& tolerances)
+  Gcr(const Options& options, const MethodDefaults& defaults)
       : restart_(options.integer("-ksp_gcr_restart", 30, "Iterations between GCR's restarts",
                                  {.least = 1, .most = 1'000'000})),
-        cycle_(std::clamp(tolerances.max_iterations, 1, restart_)) {}
+        cycle_(std::clamp(defaults.tolerances.max_iterations, 1, restart_)) {}
 
   void set_up(const RowLayout& layout) override {
     Device& device = device_of(layout);
@@ -95,7 +95,9 @@ class Gcr final : public Method<T> {
   }
 
   int vectors() const override { return (2 * cycle_) + 1; }
-  std::string view() const override { return fmt::format("type: gcr\n  restart={}\n", restart_); }
+  void describe(Section& section) const override {
+section.say("restart={restart}\n", restart_);
+}
 
  private:
   struct Workspace {
@@ -114,12 +116,12 @@ class Gcr final : public Method<T> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Method<T>> make_gcr(const Options& options, const StoppingCriteria& tolerances) {
-  return std::make_unique<Gcr<T>>(options, tolerances);
+std::unique_ptr<Method<T>> make_gcr(const Options& options, const MethodDefaults& defaults) {
+  return std::make_unique<Gcr<T>>(options, defaults);
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_gcr(const Options&, const StoppingCriteria&);
+  template std::unique_ptr<Method<T>> make_gcr(const Options&, const MethodDefaults&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

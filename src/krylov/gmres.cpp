@@ -17,19 +17,17 @@ namespace {
 template <class T>
 class TwoPassGmres : public Restarted<T> {
  public:
-  TwoPassGmres(const Options& options, const StoppingCriteria& tolerances)
-      : Restarted<T>(options, tolerances), gram_schmidt_(options) {}
+  TwoPassGmres(const Options& options, const MethodDefaults& defaults)
+      : Restarted<T>(options, defaults), gram_schmidt_(options) {}
 
   void set_up(const RowLayout& layout) override {
     Restarted<T>::set_up(layout);
     gram_schmidt_.set_up(device_of(layout), this->cycle());
   }
 
-  std::string view() const override {
-    return fmt::format("type: {}\n  restart={}, using {}\n",
-                       this->is_flexible() ? "fgmres" : "gmres", this->restart(),
-                       gram_schmidt_.view());
-  }
+  void describe(Section& section) const override {
+section.say("restart={restart}, using {orthogonalization}\n", this->restart(), gram_schmidt_.name());
+}
 
  protected:
   // Iteration j moves the matrix and 2 j + 7 vectors with no preconditioner, and sums twice.
@@ -57,8 +55,8 @@ class TwoPassGmres : public Restarted<T> {
 template <class T>
 class Gmres final : public TwoPassGmres<T> {
  public:
-  Gmres(const Options& options, const StoppingCriteria& tolerances)
-      : TwoPassGmres<T>(options, tolerances),
+  Gmres(const Options& options, const MethodDefaults& defaults)
+      : TwoPassGmres<T>(options, defaults),
         may_fuse_(options.flag("-ksp_gmres_one_pass", true,
                                "Make an iteration one kernel, where the matrix allows") &&
                   this->gram_schmidt().is_plain_classical()) {}
@@ -103,8 +101,8 @@ class Gmres final : public TwoPassGmres<T> {
 template <class T>
 class CompressedGmres final : public Restarted<T> {
  public:
-  CompressedGmres(const Options& options, const StoppingCriteria& tolerances)
-      : Restarted<T>(options, tolerances) {}
+  CompressedGmres(const Options& options, const MethodDefaults& defaults)
+      : Restarted<T>(options, defaults) {}
 
   void set_up(const RowLayout& layout) override {
     Restarted<T>::set_up(layout);
@@ -115,11 +113,9 @@ class CompressedGmres final : public Restarted<T> {
   int vectors() const override { return (this->cycle() / 2) + 6; }
   bool may_drift(const System<T>& /*system*/) const override { return true; }
 
-  std::string view() const override {
-    return fmt::format(
-        "type: gmres\n  restart={}, using classical Gram-Schmidt on a single-precision basis\n",
-        this->restart());
-  }
+  void describe(Section& section) const override {
+section.say("restart={restart}, using {orthogonalization} on a {basis_precision}-precision basis\n", this->restart(), "classical Gram-Schmidt", "single");
+}
 
  protected:
   void run_cycle(const System<T>& system, ConvergenceControl& stop) override {
@@ -169,8 +165,8 @@ class FlexibleGmres final : public TwoPassGmres<T> {
 template <class T>
 class LooseGmres final : public TwoPassGmres<T> {
  public:
-  LooseGmres(const Options& options, const StoppingCriteria& tolerances)
-      : TwoPassGmres<T>(options, tolerances),
+  LooseGmres(const Options& options, const MethodDefaults& defaults)
+      : TwoPassGmres<T>(options, defaults),
         kept_(std::min(
             options.integer("-ksp_lgmres_augment", 2,
                             "The earlier cycles' steps that a cycle searches along", {.least = 0}),
@@ -184,10 +180,9 @@ class LooseGmres final : public TwoPassGmres<T> {
 
   int vectors() const override { return TwoPassGmres<T>::vectors() + kept_ + 1; }
 
-  std::string view() const override {
-    return fmt::format("type: lgmres\n  restart={}, aug. dimension={}, using {}\n", this->restart(),
-                       kept_, this->gram_schmidt().view());
-  }
+  void describe(Section& section) const override {
+section.say("restart={restart}, aug. dimension={augmentation}, using {orthogonalization}\n", this->restart(), kept_, this->gram_schmidt().name());
+}
 
  protected:
   // Until there are enough steps, basis vectors take their places. So the columns mean the same in
@@ -227,28 +222,28 @@ class LooseGmres final : public TwoPassGmres<T> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Method<T>> make_gmres(const Options& options, const StoppingCriteria& tolerances) {
+std::unique_ptr<Method<T>> make_gmres(const Options& options, const MethodDefaults& defaults) {
   const bool compresses =
       options.choice("-ksp_gmres_basis_precision", "double", "The most that the stored basis has",
                      {"double", "single"}) == "single";
-  if (compresses) return std::make_unique<CompressedGmres<T>>(options, tolerances);
-  return std::make_unique<Gmres<T>>(options, tolerances);
+  if (compresses) return std::make_unique<CompressedGmres<T>>(options, defaults);
+  return std::make_unique<Gmres<T>>(options, defaults);
 }
 
 template <class T>
-std::unique_ptr<Method<T>> make_fgmres(const Options& options, const StoppingCriteria& tolerances) {
-  return std::make_unique<FlexibleGmres<T>>(options, tolerances);
+std::unique_ptr<Method<T>> make_fgmres(const Options& options, const MethodDefaults& defaults) {
+  return std::make_unique<FlexibleGmres<T>>(options, defaults);
 }
 
 template <class T>
-std::unique_ptr<Method<T>> make_lgmres(const Options& options, const StoppingCriteria& tolerances) {
-  return std::make_unique<LooseGmres<T>>(options, tolerances);
+std::unique_ptr<Method<T>> make_lgmres(const Options& options, const MethodDefaults& defaults) {
+  return std::make_unique<LooseGmres<T>>(options, defaults);
 }
 
 #define KRAIT_INSTANTIATE(T)                                                                \
-  template std::unique_ptr<Method<T>> make_lgmres(const Options&, const StoppingCriteria&); \
-  template std::unique_ptr<Method<T>> make_gmres(const Options&, const StoppingCriteria&);  \
-  template std::unique_ptr<Method<T>> make_fgmres(const Options&, const StoppingCriteria&);
+  template std::unique_ptr<Method<T>> make_lgmres(const Options&, const MethodDefaults&); \
+  template std::unique_ptr<Method<T>> make_gmres(const Options&, const MethodDefaults&);  \
+  template std::unique_ptr<Method<T>> make_fgmres(const Options&, const MethodDefaults&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

@@ -61,7 +61,7 @@ void GramSchmidt<T>::set_up(Device& device, int most_vectors) {
 }
 
 template <class T>
-std::string_view GramSchmidt<T>::view() const {
+std::string_view GramSchmidt<T>::name() const {
   if (kind_ == Kind::modified) return "modified Gram-Schmidt";
   if (kind_ == Kind::classical) return "classical Gram-Schmidt with no refinement";
   if (kind_ == Kind::refined) return "classical Gram-Schmidt with one step of refinement";

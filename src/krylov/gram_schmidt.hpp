@@ -28,7 +28,7 @@ class GramSchmidt {
   Squares* remainder() const { return remainder_.data(); }
 
   bool is_plain_classical() const { return kind_ == Kind::classical; }
-  std::string_view view() const;
+  std::string_view name() const;
 
  private:
   enum class Kind : std::uint8_t { classical, refined_if_needed, refined, modified };

@@ -139,7 +139,6 @@ class Lsqr final : public ShortRecurrence<T, LsqrScalars<T>, 2> {
 
   bool solves_least_squares() const override { return true; }
   int vectors() const override { return 5; }
-  std::string view() const override { return "type: lsqr\n"; }
 
  private:
   struct OnRows {
@@ -157,12 +156,12 @@ class Lsqr final : public ShortRecurrence<T, LsqrScalars<T>, 2> {
 
 template <class T>
 std::unique_ptr<Method<T>> make_lsqr(const Options& /*options*/,
-                                     const StoppingCriteria& /*tolerances*/) {
+                                     const MethodDefaults& /*defaults*/) {
   return std::make_unique<Lsqr<T>>();
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_lsqr(const Options&, const StoppingCriteria&);
+  template std::unique_ptr<Method<T>> make_lsqr(const Options&, const MethodDefaults&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

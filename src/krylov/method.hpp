@@ -9,6 +9,8 @@
 #include "krylov/convergence_control.hpp"
 #include "krylov/panel_methods.hpp"
 #include "krylov/system.hpp"
+#include "core/section.hpp"
+#include "krylov/method_defaults.hpp"
 
 namespace krait::detail {
 
@@ -71,8 +73,8 @@ class Method {
   /// How many vectors its workspace has.
   virtual int vectors() const = 0;
 
-  /// Lines for -ksp_view.
-  virtual std::string view() const = 0;
+  /// Its parameters, which -ksp_view prints under the type's name.
+  virtual void describe(Section& /*section*/) const {}
 };
 
 std::string_view name_of(Norm norm);

@@ -50,7 +50,7 @@ std::vector<SideAndNorm> without_norm() {
 template <class T>
 struct MethodType {
   std::string_view name;
-  std::unique_ptr<Method<T>> (*make)(const Options&, const StoppingCriteria&);
+  std::unique_ptr<Method<T>> (*make)(const Options&, const MethodDefaults&);
   std::vector<SideAndNorm> supported;
 };
 
@@ -63,16 +63,16 @@ std::vector<MethodType<T>> method_types() {
 #undef KRAIT_LIST
 }
 
-SideAndNorm read_side_and_norm(const Options& options, std::string_view method,
-                               const std::vector<SideAndNorm>& supported) {
-  const auto read = [&](std::string_view name, std::string_view help, const auto& names) {
+SideAndNorm read_side_and_norm(const Options& options, std::string_view method, std::optional<Norm> default_norm,
+ const std::vector<SideAndNorm>& supported) {
+  const auto read = [&](std::string_view name, std::string_view fallback, std::string_view help, const auto& names) {
     std::vector<std::string_view> choices{"default"};
     choices.insert(choices.end(), names.begin(), names.end());
-    return options.choice(name, "default", help, choices);
+    return options.choice(name, fallback, help, choices);
   };
-  const std::string side = read("-ksp_pc_side", "The preconditioner's side", side_names);
+  const std::string side = read("-ksp_pc_side", "default", "The preconditioner's side", side_names);
   const std::string norm =
-      read("-ksp_norm_type", "The norm that the convergence test sees", norm_names);
+      read("-ksp_norm_type", default_norm ? name_of(*default_norm) : "default", "The norm that the convergence test sees", norm_names);
   std::vector<std::string> listed;
   for (const SideAndNorm& pair : supported) {
     if ((side == "default" || side == pair.side_name()) &&
@@ -113,18 +113,18 @@ bool can_test_true_residual(std::string_view method) {
 
 template <class T>
 MethodChoice<T> choose_method(const RowLayout& layout, const Options& options,
-                              const StoppingCriteria& tolerances) {
+                              const MethodDefaults& defaults) {
   const Registry& registry = *runtime_of(layout).methods;
-  const std::string name = options.choice("-ksp_type", "gmres", "The Krylov method",
+  const std::string name = options.choice("-ksp_type", defaults.type.empty() ? "gmres" : defaults.type, "The Krylov method",
                                           registry.names_after(built_in_methods()));
   const auto with_side_and_norm = [&](const std::vector<SideAndNorm>& supported) {
-    const auto [side, norm] = read_side_and_norm(options, name, supported);
-    return MethodChoice<T>{nullptr, side, norm, remedy_among(supported, options.prefix())};
+    const auto [side, norm] = read_side_and_norm(options, name, defaults.norm, supported);
+    return MethodChoice<T>{name, nullptr, side, norm, remedy_among(supported, options.prefix())};
   };
   for (const MethodType<T>& type : method_types<T>()) {
     if (type.name != name || registry.find<MethodFactory<T>>(name) != nullptr) continue;
     MethodChoice<T> choice = with_side_and_norm(type.supported);
-    choice.method = type.make(options, tolerances);
+    choice.method = type.make(options, defaults);
     return choice;
   }
   auto registered = std::make_unique<RegisteredMethod<T>>(name, layout, options);
@@ -134,7 +134,7 @@ MethodChoice<T> choose_method(const RowLayout& layout, const Options& options,
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template MethodChoice<T> choose_method(const RowLayout&, const Options&, const StoppingCriteria&);
+  template MethodChoice<T> choose_method(const RowLayout&, const Options&, const MethodDefaults&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

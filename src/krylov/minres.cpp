@@ -168,19 +168,18 @@ class Minres final : public ShortRecurrence<T, MinresScalars<Real<T>>, 6> {
   }
 
   bool needs_definiteness() const override { return true; }
-  std::string view() const override { return "type: minres\n"; }
 };
 
 }  // namespace
 
 template <class T>
 std::unique_ptr<Method<T>> make_minres(const Options& /*options*/,
-                                       const StoppingCriteria& /*tolerances*/) {
+                                       const MethodDefaults& /*defaults*/) {
   return std::make_unique<Minres<T>>();
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_minres(const Options&, const StoppingCriteria&);
+  template std::unique_ptr<Method<T>> make_minres(const Options&, const MethodDefaults&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

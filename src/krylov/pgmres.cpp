@@ -69,8 +69,8 @@ void find_parts_of_az(Device& device, int j, const Coefficients<T>& c) {
 template <class T>
 class PipelinedGmres final : public Restarted<T> {
  public:
-  PipelinedGmres(const Options& options, const StoppingCriteria& tolerances)
-      : Restarted<T>(options, tolerances) {}
+  PipelinedGmres(const Options& options, const MethodDefaults& defaults)
+      : Restarted<T>(options, defaults) {}
 
   void set_up(const RowLayout& layout) override {
     Restarted<T>::set_up(layout);
@@ -80,9 +80,9 @@ class PipelinedGmres final : public Restarted<T> {
     parts_of_az_ = Buffer<T>(device, this->cycle() + 1);
   }
 
-  std::string view() const override {
-    return fmt::format("type: pgmres\n  restart={}\n", this->restart());
-  }
+  void describe(Section& section) const override {
+section.say("restart={restart}\n", this->restart());
+}
 
  protected:
   /// Each step magnifies the rounding in z about as much as it cuts the residual.
@@ -129,12 +129,12 @@ class PipelinedGmres final : public Restarted<T> {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Method<T>> make_pgmres(const Options& options, const StoppingCriteria& tolerances) {
-  return std::make_unique<PipelinedGmres<T>>(options, tolerances);
+std::unique_ptr<Method<T>> make_pgmres(const Options& options, const MethodDefaults& defaults) {
+  return std::make_unique<PipelinedGmres<T>>(options, defaults);
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_pgmres(const Options&, const StoppingCriteria&);
+  template std::unique_ptr<Method<T>> make_pgmres(const Options&, const MethodDefaults&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

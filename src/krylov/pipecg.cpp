@@ -123,7 +123,6 @@ class Pipecg final : public ShortRecurrence<T, PipecgScalars<T>, 8> {
   }
   bool restarts_after_breakdown() const override { return true; }
   bool needs_definiteness() const override { return true; }
-  std::string view() const override { return "type: pipecg\n"; }
 
  private:
   OverlappedSum<Real<T>> sum_;
@@ -133,12 +132,12 @@ class Pipecg final : public ShortRecurrence<T, PipecgScalars<T>, 8> {
 
 template <class T>
 std::unique_ptr<Method<T>> make_pipecg(const Options& /*options*/,
-                                       const StoppingCriteria& /*tolerances*/) {
+                                       const MethodDefaults& /*defaults*/) {
   return std::make_unique<Pipecg<T>>();
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_pipecg(const Options&, const StoppingCriteria&);
+  template std::unique_ptr<Method<T>> make_pipecg(const Options&, const MethodDefaults&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

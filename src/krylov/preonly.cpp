@@ -18,19 +18,18 @@ class Preonly final : public Method<T> {
 
   bool only_preconditions() const override { return true; }
   int vectors() const override { return 0; }
-  std::string view() const override { return "type: preonly\n"; }
 };
 
 }  // namespace
 
 template <class T>
 std::unique_ptr<Method<T>> make_preonly(const Options& /*options*/,
-                                        const StoppingCriteria& /*tolerances*/) {
+                                        const MethodDefaults& /*defaults*/) {
   return std::make_unique<Preonly<T>>();
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_preonly(const Options&, const StoppingCriteria&);
+  template std::unique_ptr<Method<T>> make_preonly(const Options&, const MethodDefaults&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

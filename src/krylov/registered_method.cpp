@@ -92,8 +92,8 @@ void RegisteredMethod<T>::add_pending(const System<T>& /*system*/, Vector<T>& x)
 }
 
 template <class T>
-std::string RegisteredMethod<T>::view() const {
-  return fmt::format("type: {}\n{}", name_, indented(method_->description()));
+void RegisteredMethod<T>::describe(Section& section) const {
+ section.say("{description}", method_->description());
 }
 
 #define KRAIT_INSTANTIATE(T) template class RegisteredMethod<T>;

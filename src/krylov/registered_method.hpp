@@ -25,7 +25,7 @@ class RegisteredMethod final : public Method<T> {
   void add_pending(const System<T>& system, Vector<T>& x) override;
   bool is_asynchronous() const override { return false; }
   int vectors() const override { return 0; }
-  std::string view() const override;
+  void describe(Section& section) const override;
 
  private:
   std::string name_;

@@ -52,10 +52,10 @@ void solve_small_problem(Device& device, const LeastSquares<T>& problem, int col
 }  // namespace
 
 template <class T>
-Restarted<T>::Restarted(const Options& options, const StoppingCriteria& tolerances)
-    : restart_(options.integer("-ksp_gmres_restart", 30, "Iterations between GMRES's restarts",
+Restarted<T>::Restarted(const Options& options, const MethodDefaults& defaults)
+    : restart_(options.integer("-ksp_gmres_restart", defaults.restart, "Iterations between GMRES's restarts",
                                {.least = 1, .most = 1'000'000})),
-      cycle_(std::clamp(tolerances.max_iterations, 1, restart_)) {}
+      cycle_(std::clamp(defaults.tolerances.max_iterations, 1, restart_)) {}
 
 template <class T>
 void Restarted<T>::set_up(const RowLayout& layout) {

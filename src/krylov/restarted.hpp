@@ -25,7 +25,7 @@ class Restarted : public Method<T> {
  protected:
   using Squares = SumOfSquares<Real<T>>;
 
-  Restarted(const Options& options, const StoppingCriteria& tolerances);
+  Restarted(const Options& options, const MethodDefaults& defaults);
 
   /// Given v_0, queues iterations until the cycle or the solve ends.
   virtual void run_cycle(const System<T>& system, ConvergenceControl& stop) = 0;

@@ -25,8 +25,8 @@ void test_refined(const Vector<T>& r, const Vector<T>& x, Real<T> rounding, Real
 template <class T>
 class Richardson final : public Polynomial<T> {
  public:
-  explicit Richardson(const Options& options)
-      : scale_(options.real("-ksp_richardson_scale", 1, "The damping factor")) {}
+  Richardson(const Options& options, double damping)
+      : scale_(options.real("-ksp_richardson_scale", damping, "The damping factor")) {}
 
   bool can_refine() const override { return scale_ == 1; }
 
@@ -58,9 +58,9 @@ class Richardson final : public Polynomial<T> {
     }
   }
 
-  std::string view() const override {
-    return fmt::format("type: richardson\n  damping factor={}\n", petsc_number(scale_));
-  }
+  void describe(Section& section) const override {
+section.say("damping factor={damping}\n", scale_);
+}
 
  protected:
   StepWeights weights(int /*k*/) override { return {.keep = 0, .take = scale_}; }
@@ -78,12 +78,12 @@ class Richardson final : public Polynomial<T> {
 
 template <class T>
 std::unique_ptr<Method<T>> make_richardson(const Options& options,
-                                           const StoppingCriteria& /*tolerances*/) {
-  return std::make_unique<Richardson<T>>(options);
+                                           const MethodDefaults& defaults) {
+  return std::make_unique<Richardson<T>>(options, defaults.damping);
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_richardson(const Options&, const StoppingCriteria&);
+  template std::unique_ptr<Method<T>> make_richardson(const Options&, const MethodDefaults&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

@@ -151,19 +151,18 @@ class Tfqmr final : public ShortRecurrence<T, TfqmrScalars<T>, 8> {
     return system.traits.has_lower_precision;
   }
   bool restarts_after_breakdown() const override { return true; }  // with a new shadow residual
-  std::string view() const override { return "type: tfqmr\n"; }
 };
 
 }  // namespace
 
 template <class T>
 std::unique_ptr<Method<T>> make_tfqmr(const Options& /*options*/,
-                                      const StoppingCriteria& /*tolerances*/) {
+                                      const MethodDefaults& /*defaults*/) {
   return std::make_unique<Tfqmr<T>>();
 }
 
 #define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_tfqmr(const Options&, const StoppingCriteria&);
+  template std::unique_ptr<Method<T>> make_tfqmr(const Options&, const MethodDefaults&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

@@ -32,7 +32,7 @@ namespace krait::detail {
 #define KRAIT_DECLARE(name, ...)                                 \
   template <class T>                                             \
   std::unique_ptr<Method<T>> make_##name(const Options& options, \
-                                         const StoppingCriteria& tolerances);
+                                         const MethodDefaults& defaults);
 KRAIT_FOR_EACH_METHOD(KRAIT_DECLARE)
 #undef KRAIT_DECLARE
 

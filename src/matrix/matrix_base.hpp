@@ -12,6 +12,7 @@
 #include "backend/mirror.hpp"
 #include "core/scalar.hpp"
 #include "vector/vector.hpp"
+#include "core/section.hpp"
 
 namespace krait::detail {
 
@@ -86,8 +87,7 @@ class MatrixBase : public Matrix<T>, public std::enable_shared_from_this<MatrixB
     near_null_space_ = std::move(vectors);
   }
 
-  /// Lines for -ksp_view.
-  virtual std::string view() const = 0;
+  virtual void describe(Section& section) const = 0;
 
   // These throw unless the entries are stored.
 

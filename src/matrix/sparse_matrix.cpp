@@ -290,12 +290,10 @@ const SparseMatrix<T>& SparseMatrix<T>::adjoint() const {
 }
 
 template <class T>
-std::string SparseMatrix<T>::view() const {
-  prepare();
-  const Shape& shape = this->shape();
-  return fmt::format("type: csr\nrows={}, cols={}, bs={}\ntotal: nonzeros={}\nproducts read: {}\n",
-                     shape.rows.size(), shape.columns.size(), state_of(shape.rows).block_size,
-                     pattern_->total_entries, form_.name());
+void SparseMatrix<T>::describe(Section& section) const {
+const auto& [rows, columns] = this->shape();
+section.say("type: {type}\nrows={rows}, cols={columns}, bs={block_size}\n", "csr", rows.size(), columns.size(), rows.block_size())
+.say("total: nonzeros={nonzeros}\nproducts read: {product_form}\n", pattern_->total_entries, product_form().name());
 }
 
 #define KRAIT_INSTANTIATE(T) template class SparseMatrix<T>;

@@ -95,7 +95,7 @@ class SparseMatrix final : public MatrixBase<T> {
   /// As transpose(), with conjugates.
   const SparseMatrix& adjoint() const;
 
-  std::string view() const override;
+  void describe(Section& section) const override;
 
  private:
   void multiply(const Vector<T>& x, Vector<T>& y, const Epilogue<T>& epilogue, T* dot) const;

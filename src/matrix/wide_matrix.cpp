@@ -115,12 +115,10 @@ std::shared_ptr<const SparseMatrix<T>> WideMatrix<T>::with_diagonal_blocks(int s
 }
 
 template <class T>
-std::string WideMatrix<T>::view() const {
-  const auto& [rows, columns] = this->shape();
-  return fmt::format(
-      "type: csr, with 64-bit offsets\nrows={}, cols={}, bs={}\ntotal: nonzeros={}\nproducts read: "
-      "{} bands of rows\n",
-      rows.size(), columns.size(), rows.block_size(), pattern_.total_entries, bands_.size());
+void WideMatrix<T>::describe(Section& section) const {
+const auto& [rows, columns] = this->shape();
+section.say("type: {type}, with 64-bit offsets\nrows={rows}, cols={columns}, bs={block_size}\n", "csr", rows.size(), columns.size(), rows.block_size())
+.say("total: nonzeros={nonzeros}\nproducts read: {bands} bands of rows\n", pattern_.total_entries, bands_.size());
 }
 
 template <class T>

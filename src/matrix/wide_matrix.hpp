@@ -35,7 +35,7 @@ class WideMatrix final : public MatrixBase<T> {
   void apply_residual_in_double(const Vector<T>& b, const Vector<T>& x,
                                 Vector<T>& r) const override;
   std::shared_ptr<const SparseMatrix<T>> with_diagonal_blocks(int size) const override;
-  std::string view() const override;
+  void describe(Section& section) const override;
 
   // These need the entries as one CSR matrix, and throw.
   void apply_transpose(const Vector<T>& /*x*/, Vector<T>& /*y*/) const override { refuse(); }

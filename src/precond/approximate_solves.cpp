@@ -46,8 +46,8 @@ SolveSettings::SolveSettings(const Options& options)
   }
 }
 
-std::string SolveSettings::description() const {
-  return is_exact() ? "" : fmt::format("triangular solves by {}, with {} sweeps\n", type, sweeps);
+void SolveSettings::describe(Section& section) const {
+if (!is_exact()) section.say("triangular solves by {solve_type}, with {sweeps} sweeps\n", type, sweeps);
 }
 
 template <class T>

@@ -13,7 +13,7 @@ struct SolveSettings {
   explicit SolveSettings(const Options& options);
 
   bool is_exact() const { return type == "exact"; }
-  std::string description() const;
+  void describe(Section& section) const;
 
   std::string type;
   int sweeps = 0;  // after the first guess

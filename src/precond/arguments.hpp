@@ -10,6 +10,7 @@
 #include "core/text.hpp"
 #include "matrix/sparse_matrix.hpp"
 #include "vector/null_space.hpp"
+#include "precond/defaults.hpp"
 
 namespace krait::detail {
 
@@ -40,8 +41,7 @@ class InnerSolver {
   /// Those that a preconditioner takes on by holding it.
   virtual PreconditionerTraits traits() const = 0;
 
-  /// Its section of -ksp_view.
-  virtual std::string view() const = 0;
+  virtual void describe(Section& section) const = 0;
 };
 
 /// Makes the solver that some options name, and that LinearSolver::sub_solver() then finds by
@@ -49,7 +49,7 @@ class InnerSolver {
 /// options.
 template <class T>
 using SolverFactory = std::function<std::unique_ptr<InnerSolver<T>>(
-    const std::string& name, const Options& options, const RowLayout& layout)>;
+    const std::string& name, const Options& options, const SolverDefaults& defaults, const RowLayout& layout)>;
 
 /// Adds to the traits of a preconditioner those of a solver that it holds.
 inline void take_on(PreconditionerTraits& all, const PreconditionerTraits& held) {
@@ -66,12 +66,12 @@ template <class T>
 struct PreconditionerArguments {
   Shape shape;
   Options options;
+  PreconditionerDefaults defaults = {};
   Storage storage = Storage::sparse;  // of the matrix that it will be built from
   std::shared_ptr<const Linearization<T>> linearization = {};  // if a grid's equations made that
   SolverFactory<T> make_solver = {};
   SolverFactory<Single<T>> make_single_solver = {};
   std::shared_ptr<const Surroundings<T>> surroundings = {};  // up to date at each set-up
-  std::string automatic_type = {};                           // what -pc_type auto stands for
 };
 
 template <class T>

@@ -55,11 +55,10 @@ class Composite final : public Preconditioner<T> {
     return all;
   }
 
-  std::string description() const override {
-    std::string lines = solvers_.size() > 1 ? type_ + '\n' : "";
-    for (const auto& solver : solvers_) lines += solver->view();
-    return lines;
-  }
+  void describe(Section& section) const override {
+if (solvers_.size() > 1) section.say("{combination}\n", type_);
+for (std::size_t k = 0; k < solvers_.size(); ++k) section.say(fmt::format("{{solver/{}}}", k), section_of(*solvers_[k]));
+}
 
  private:
   std::string prefix_;
@@ -90,7 +89,7 @@ PreconditionerPointer<T> make_composite(const PreconditionerArguments<T>& argume
       reject("-{}pc_composite_pcs: '{}' is no type of preconditioner", options.prefix(), kind);
     const std::string name = fmt::format("sub_{}", solvers.size());
     solvers.push_back(arguments.make_solver(
-        name, options.with_prefix(name + '_').with_defaults("-ksp_type preonly -pc_type " + kind),
+        name, options.with_prefix(name + '_').with_defaults("-pc_type " + kind), preonly(),
         arguments.shape.rows));
   }
   return std::make_unique<Composite<T>>(arguments, std::move(solvers), type);
@@ -101,7 +100,7 @@ PreconditionerPointer<T> make_ksp(const PreconditionerArguments<T>& arguments) {
   const Options options = arguments.options.with_prefix("ksp_");
   typename Composite<T>::Solvers solvers;
   solvers.push_back(arguments.make_solver(
-      "ksp", arguments.storage == Storage::none ? options.with_defaults("-pc_type none") : options,
+      "ksp", options, {.preconditioner = {.type = arguments.storage == Storage::none ? "none" : ""}},
       arguments.shape.rows));
   return std::make_unique<Composite<T>>(arguments, std::move(solvers), "additive");
 }

@@ -6,7 +6,6 @@
 
 #include "backend/for_each.hpp"
 #include "core/errors.hpp"
-#include "core/option_layers.hpp"
 #include "matrix/scaled_product.hpp"
 #include "precond/pbjacobi.hpp"
 #include "precond/split/split.hpp"
@@ -44,14 +43,14 @@ class Cpr final : public Preconditioner<T> {
         surroundings_(arguments.surroundings),
         unknowns_(read_block_size(arguments.options)),
         pressure_(arguments.options.integer(
-            "-pc_cpr_pressure_field", 0, "Which unknown of a cell is its pressure", {.least = 0})),
-        weighting_(arguments.options.choice("-pc_cpr_weights", "quasi_impes",
+            "-pc_cpr_pressure_field", arguments.defaults.cpr.pressure_field.value_or(0), "Which unknown of a cell is its pressure", {.least = 0})),
+        weighting_(arguments.options.choice("-pc_cpr_weights", arguments.defaults.cpr.sums_equations ? "sum" : "quasi_impes",
                                             "How a cell's equations are combined",
                                             {"quasi_impes", "sum"})),
         pressure_solver_(make_stage(
             arguments, "cpr_pressure",
-            "-pc_type gamg -pc_gamg_type classical -pc_gamg_classical_coarsen_type dense")),
-        smoother_(make_stage(arguments, "cpr_smoother", "")) {
+            {.type = "gamg", .multigrid = {.is_classical = !arguments.defaults.cpr.aggregates_pressure, .coarsens_densely = true}})),
+        smoother_(make_stage(arguments, "cpr_smoother", {})) {
     if (unknowns_ == 0) unknowns_ = arguments.shape.rows.block_size();
   }
 
@@ -102,13 +101,11 @@ class Cpr final : public Preconditioner<T> {
     return all;
   }
 
-  std::string description() const override {
-    return fmt::format(
-        "{} unknowns a cell, of which {} is the pressure; weights {}\nFor the pressure:\n{}For the "
-        "whole, with each cell's block inverted:\n{}",
-        unknowns_, pressure_, weighting_, indented(pressure_solver_->view()),
-        indented(smoother_->view()));
-  }
+  void describe(Section& section) const override {
+section.say("{block_size} unknowns a cell, of which {pressure_field} is the pressure; weights {weights}\n", unknowns_, pressure_, weighting_)
+.say("For the pressure:\n{pressure:indent}", section_of(*pressure_solver_))
+.say("For the whole, with each cell's block inverted:\n{smoother:indent}", section_of(*smoother_));
+}
 
  private:
   struct Stages {
@@ -141,11 +138,10 @@ class Cpr final : public Preconditioner<T> {
 
   static std::unique_ptr<InnerSolver<T>> make_stage(const PreconditionerArguments<T>& arguments,
                                                     const std::string& name,
-                                                    const std::string& defaults) {
+                                                    const PreconditionerDefaults& defaults) {
     return arguments.make_solver(
         name,
-        OptionLayers::with_optional_defaults(arguments.options.with_prefix(name + '_'),
-                                             "-ksp_type preonly " + defaults),
+arguments.options.with_prefix(name + '_'), preonly(defaults),
         empty_layout(arguments.shape.rows));
   }
 

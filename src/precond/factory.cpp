@@ -15,7 +15,8 @@ namespace krait::detail {
 namespace {
 
 template <class T>
-const char* default_type(const PreconditionerArguments<T>& arguments) {
+std::string default_type(const PreconditionerArguments<T>& arguments) {
+  if (!arguments.defaults.type.empty()) return arguments.defaults.type;
   if (arguments.storage == Storage::none) return "none";
   if (arguments.storage == Storage::wide) return "jacobi";
   if (arguments.storage == Storage::dense) return "lu";
@@ -62,6 +63,7 @@ PreconditionerPointer<T> make_in_single(const std::string& type,
   surroundings->fields = arguments.surroundings->fields;
   const PreconditionerArguments<Single<T>> in_single{.shape = arguments.shape,
                                                      .options = arguments.options,
+.defaults = arguments.defaults,
                                                      .storage = arguments.storage,
                                                      .make_solver = arguments.make_single_solver,
                                                      .surroundings = surroundings};
@@ -85,11 +87,10 @@ PreconditionerChoice<T> choose_preconditioner(const PreconditionerArguments<T>& 
   const Options& options = arguments.options;
   const Registry& registered = *runtime_of(arguments.shape.rows).preconditioners;
   const int levels = read_dmmg_levels(options);
-  std::string type =
-      (levels > 1 ? options.with_defaults("-pc_type mg") : options)
-          .choice("-pc_type", shell ? "shell" : default_type(arguments), "The preconditioner",
+  const std::string usual = shell ? "shell" : default_type(arguments);
+  std::string type = options.choice("-pc_type", levels > 1 ? "mg" : usual, "The preconditioner",
                   registered.names_after(built_in_preconditioners()));
-  if (type == "auto") type = arguments.automatic_type;
+  if (type == "auto") type = arguments.defaults.type;  // which is what it has chosen
   if (levels > 1 && type != "mg")
     reject("-dmmg_nlevels {} needs -pc_type mg, not {}", levels, type);
   const bool is_rounded =

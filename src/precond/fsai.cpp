@@ -68,10 +68,9 @@ class Fsai final : public Preconditioner<T> {
     return {.is_asynchronous = true, .matrix_copies = 3};
   }
 
-  std::string description() const override {
-    return fmt::format("{} levels, {} entries in the factor\n", reach_.steps,
-                       factor_ ? factor_->pattern().total_entries : 0);
-  }
+  void describe(Section& section) const override {
+section.say("{levels} levels, {entries} entries in the factor\n", reach_.steps, factor_ ? factor_->pattern().total_entries : 0);
+}
 
  private:
   std::string prefix_;

@@ -63,17 +63,22 @@ std::optional<DropRule> read_drop_rule(const Options& options, bool is_symmetric
   return DropRule{.tolerance = tolerance, .most_fill = most_fill, .is_symmetric = is_symmetric};
 }
 
+const char* default_shift(bool shifts, bool is_cholesky) {
+  if (shifts) return "nonzero";
+  return is_cholesky ? "positive_definite" : "none";
+}
+
 template <class T>
 class Ilu final : public Preconditioner<T>, public WorksOnPanels<T> {
  public:
-  Ilu(const Shape& shape, const Options& options, bool is_cholesky, bool is_matched)
+  Ilu(const Shape& shape, const Options& options, PreconditionerDefaults::Factors defaults, bool is_cholesky, bool is_matched)
       : Preconditioner<T>(shape),
         is_cholesky_(is_cholesky),
         is_matched_(is_matched),
         prefix_(options.prefix()),
-        levels_(options.integer("-pc_factor_levels", 0, "Levels of fill", {.least = 0})),
+        levels_(options.integer("-pc_factor_levels", defaults.levels, "Levels of fill", {.least = 0})),
         drop_rule_(read_drop_rule(options, is_cholesky)),
-        shifts_(options, is_cholesky ? "positive_definite" : "none"),
+        shifts_(options, default_shift(defaults.shifts, is_cholesky)),
         solves_(options) {}
 
   void set_up(const Matrix<T>& given) override {
@@ -121,15 +126,13 @@ class Ilu final : public Preconditioner<T>, public WorksOnPanels<T> {
     return {.is_asynchronous = true, .matrix_copies = levels_ > 0 || drop_rule_ ? 2 : 1};
   }
 
-  std::string description() const override {
-    const bool has_blocks = runtime_of(this->shape().rows).communicator->size() > 1;
-    return fmt::format("{}, {:.0f} entries{}\nshift type {}, after {} failed tries\n{}",
-                       drop_rule_ ? fmt::format("drop tolerance {:g}", drop_rule_->tolerance)
-                                  : fmt::format("{} levels of fill", levels_),
-                       factors_ ? factors_->entries() : 0,
-                       has_blocks ? " in this rank's block" : "", shifts_.type(), failures_,
-                       solves_.description());
-  }
+  void describe(Section& section) const override {
+drop_rule_ ? section.say("drop tolerance {drop_tolerance:g}", drop_rule_->tolerance) : section.say("{levels} levels of fill", levels_);
+section.say(", {entries:.0f} entries", factors_ ? factors_->entries() : 0)
+.say_if(runtime_of(this->shape().rows).communicator->size() > 1, "is_of_block", " in this rank's block")
+.say("\nshift type {shift_type}, after {failed_tries} failed tries\n", shifts_.type(), failures_);
+solves_.describe(section);
+}
 
  private:
   SparseRows<T> block_to_factor(const SparseMatrix<T>& matrix) const {
@@ -192,11 +195,11 @@ class Ilu final : public Preconditioner<T>, public WorksOnPanels<T> {
 };
 
 /// PETSc's option may have a tolerance, which a matching has no use for.
-bool wants_matching(const Options& options) {
+bool wants_matching(const Options& options, bool fallback) {
   const GivenOption* given =
-      Internals::look_up(options, "-pc_factor_nonzeros_along_diagonal", "false",
+      Internals::look_up(options, "-pc_factor_nonzeros_along_diagonal", fallback ? "true" : "false",
                          "Move and scale the rows to put large entries on the diagonal");
-  if (given == nullptr || !given->value) return given != nullptr;
+  if (given == nullptr || !given->value) return fallback || given != nullptr;
   if (const std::optional<bool> truth = truth_of(*given->value)) return *truth;
   return options.real("-pc_factor_nonzeros_along_diagonal", 0, "", {.least = 0}) >= 0;
 }
@@ -205,10 +208,11 @@ template <class T>
 PreconditionerPointer<T> make_incomplete(const PreconditionerArguments<T>& arguments,
                                          bool is_cholesky) {
   const Options& given = arguments.options;
+  const PreconditionerDefaults::Factors defaults = arguments.defaults.factors;
   const Ordering ordering{.name = read_ordering(given, "-pc_factor_mat_ordering_type"),
-                          .matches = !is_cholesky && wants_matching(given)};
+                          .matches = !is_cholesky && wants_matching(given, defaults.matches)};
   return with_ordering<T>(arguments, ordering, [=](const Shape& shape, const Options& options) {
-    return std::make_unique<Ilu<T>>(shape, options, is_cholesky, ordering.matches);
+    return std::make_unique<Ilu<T>>(shape, options, defaults, is_cholesky, ordering.matches);
   });
 }
 

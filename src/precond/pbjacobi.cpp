@@ -109,7 +109,9 @@ class PointBlockJacobi final : public Preconditioner<T> {
 
   PreconditionerTraits traits() const override { return {.is_asynchronous = true}; }
 
-  std::string description() const override { return fmt::format("point-block size {}\n", size_); }
+  void describe(Section& section) const override {
+section.say("point-block size {block_size}\n", size_);
+}
 
  private:
   int given_size_;

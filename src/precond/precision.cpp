@@ -107,11 +107,10 @@ class Converted final : public Preconditioner<T> {
     return traits;
   }
 
-  std::string description() const override {
-    return inner_->description() +
-           (is_single<T> ? "precision: double, the only one it is registered for\n"
-                         : "precision: single\n");
-  }
+  void describe(Section& section) const override {
+inner_->describe(section);
+is_single<T> ? section.say("precision: {precision}, the only one it is registered for\n", "double") : section.say("precision: {precision}\n", "single");
+}
 
  private:
   void convert_values(const MatrixBase<T>& matrix) {

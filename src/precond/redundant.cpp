@@ -14,8 +14,7 @@ class Redundant final : public Preconditioner<T> {
       : Preconditioner<T>(arguments.shape),
         surroundings_(arguments.surroundings),
         solver_(arguments.make_solver("redundant",
-                                      arguments.options.with_prefix("redundant_")
-                                          .with_defaults("-ksp_type preonly -pc_type lu"),
+                                      arguments.options.with_prefix("redundant_"), preonly({.type = "lu"}),
                                       layout_alone(arguments.shape.rows, 0, {}))) {}
 
   void set_up(const Matrix<T>& given) override {
@@ -43,9 +42,9 @@ class Redundant final : public Preconditioner<T> {
   }
 
   PreconditionerTraits traits() const override { return solver_->traits(); }
-  std::string description() const override {
-    return "each rank solves with the whole matrix:\n" + solver_->view();
-  }
+  void describe(Section& section) const override {
+section.say("each rank solves with the whole matrix:\n{solver}", section_of(*solver_));
+}
 
  private:
   std::shared_ptr<const Surroundings<T>> surroundings_;

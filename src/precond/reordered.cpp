@@ -152,9 +152,10 @@ class Reordered final : public Preconditioner<T> {
     return traits;
   }
 
-  std::string description() const override {
-    return inner_->description() + "matrix ordering: " + name_ + '\n';
-  }
+  void describe(Section& section) const override {
+inner_->describe(section);
+section.say(name_ == by_matching ? "matrix ordering: {row_ordering}\n" : "matrix ordering: {ordering}\n", name_);
+}
 
  private:
   Options options_;

@@ -19,7 +19,7 @@ class Schwarz final : public Preconditioner<T> {
       : Preconditioner<T>(arguments.shape),
         overlap_(overlap),
         solver_(arguments.make_solver(
-            "sub", arguments.options.with_prefix("sub_").with_defaults("-ksp_type preonly"),
+            "sub", arguments.options.with_prefix("sub_"), preonly(),
             layout_alone(arguments.shape.rows, 0, {}))) {}
 
   void set_up(const Matrix<T>& given) override {
@@ -57,10 +57,9 @@ class Schwarz final : public Preconditioner<T> {
     return traits;
   }
 
-  std::string description() const override {
-    return fmt::format("one block a rank, with an overlap of {}; the first rank's:\n{}", overlap_,
-                       solver_->view());
-  }
+  void describe(Section& section) const override {
+section.say("one block a rank, with an overlap of {overlap}; the first rank's:\n{solver}", overlap_, section_of(*solver_));
+}
 
  private:
   int overlap_;

@@ -72,11 +72,9 @@ class Guarded final : public Preconditioner<T> {
   }
 
   PreconditionerTraits traits() const override { return given_->traits(); }
-  std::string description() const override {
-    std::string lines = given_->description();
-    if (!lines.empty() && !lines.ends_with('\n')) lines += '\n';
-    return lines;
-  }
+  void describe(Section& section) const override {
+section.say("{description}", given_->description());
+}
 
  private:
   std::shared_ptr<Preconditioner<T>> given_;

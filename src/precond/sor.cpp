@@ -44,12 +44,12 @@ void scale_between_sweeps(Device& device, Real<T> omega, const T* inverse,
 template <class T>
 class Sor final : public Preconditioner<T> {
  public:
-  Sor(const Shape& shape, const Options& options)
+  Sor(const Shape& shape, const Options& options, bool is_l1)
       : Preconditioner<T>(shape),
         prefix_(options.prefix()),
         omega_(options.real("-pc_sor_omega", 1, "The relaxation factor",
                             {.least = 1e-6, .most = 2 - 1e-6})),
-        is_l1_(options.flag("-pc_sor_l1", false,
+        is_l1_(options.flag("-pc_sor_l1", is_l1,
                             "Add the sizes of a row's entries on other ranks to its diagonal")) {
     const auto asked = [&](const std::string& direction, std::string_view help) {
       const bool local =
@@ -100,11 +100,10 @@ class Sor final : public Preconditioner<T> {
     return {.is_asynchronous = true, .matrix_copies = 1};
   }
 
-  std::string description() const override {
-    const char* one_direction = forward_ ? "forward" : "backward";
-    return fmt::format("type = local_{}, omega = {}\n",
-                       forward_ && backward_ ? "symmetric" : one_direction, petsc_number(omega_));
-  }
+  void describe(Section& section) const override {
+const char* one_direction = forward_ ? "forward" : "backward";
+section.say("type = local_{sweep}, omega = {omega}\n", forward_ && backward_ ? "symmetric" : one_direction, omega_);
+}
 
  private:
   std::string prefix_;
@@ -121,7 +120,7 @@ template <class T>
 PreconditionerPointer<T> make_sor(const PreconditionerArguments<T>& arguments) {
   return with_ordering<T>(arguments,
                           {.name = read_ordering(arguments.options, "-pc_sor_ordering_type")},
-                          construct<Sor<T>>);
+                          [is_l1 = arguments.defaults.relaxation.is_l1](const Shape& shape, const Options& options) { return std::make_unique<Sor<T>>(shape, options, is_l1); });
 }
 
 #define KRAIT_INSTANTIATE(T) \

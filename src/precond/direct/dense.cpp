@@ -99,9 +99,9 @@ class DenseDirect final : public Preconditioner<T> {
     return {.is_asynchronous = settings_.inverts, .is_direct = true, .uses_dense_library = true};
   }
 
-  std::string description() const override {
-    return fmt::format("dense, on each rank{}\n", settings_.inverts ? ", inverted" : "");
-  }
+  void describe(Section& section) const override {
+section.say("{library}, on each rank", "dense").say_if(settings_.inverts, "is_inverted", ", inverted").say("\n");
+}
 
  private:
   const MatrixBase<T>& on_each_rank(const MatrixBase<T>& matrix) {

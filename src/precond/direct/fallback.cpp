@@ -60,9 +60,10 @@ class Fallback final : public Preconditioner<T> {
     return traits;
   }
 
-  std::string description() const override {
-    return chosen().description() + (single_will_do_ ? "" : std::string(fell_back) + '\n');
-  }
+  void describe(Section& section) const override {
+chosen().describe(section);
+section.say_if(!single_will_do_, "fell_back_to_double", std::string(fell_back) + '\n');
+}
 
  private:
   static constexpr const char* fell_back =

@@ -54,7 +54,7 @@ class Cycle {
 
  private:
   LevelEvent logged(const char* what, std::size_t l) const {
-    return {settings_.logs_levels, levels_[l].b.layout(), what, l};
+    return {settings_.logs_levels, levels_[l].b.layout(), what, levels_.size() - 1 - l};
   }
 
   void smooth(std::size_t l, const Vector<T>& b, Vector<T>& x, bool from_zero) const {
@@ -120,19 +120,18 @@ LevelEvent::LevelEvent(bool wanted, const RowLayout& layout, const char* what, s
   if (wanted) event_.emplace(device_of(layout), fmt::format("{}_L{}", what, level).c_str(), timing);
 }
 
-CycleSettings::CycleSettings(const Options& options, bool has_presmoother)
+CycleSettings::CycleSettings(const Options& options, const PreconditionerDefaults::Multigrid& defaults, bool has_presmoother)
     : type(read_cycle_type(options)),
-      shape(options.choice("-pc_mg_cycle_type", "v", "The shape of a cycle", {"v", "w", "k"})
+      shape(options.choice("-pc_mg_cycle_type", {&defaults.cycle, 1}, "The shape of a cycle", {"v", "w", "k"})
                 .front()),
-      repeats(options.integer("-pc_mg_multiplicative_cycles", 1, "The cycles in each application",
+      repeats(options.integer("-pc_mg_multiplicative_cycles", defaults.cycles, "The cycles in each application",
                               {.least = 1})),
       smooths_before(has_presmoother),
       logs_levels(options.flag("-pc_mg_log", false, "Give each level its rows in the profile")) {}
 
-std::string CycleSettings::description() const {
-  if (type == Type::multiplicative) return fmt::format("cycles={}", shape);
-  return fmt::format("cycles={}, type is {}", shape,
-                     cycle_types.at(static_cast<std::size_t>(type)));
+void CycleSettings::describe(Section& section) const {
+section.say("cycles={cycle}", std::string(1, shape));
+if (type != Type::multiplicative) section.say(", type is {combination}", cycle_types.at(static_cast<std::size_t>(type)));
 }
 
 template <class T>

@@ -14,7 +14,7 @@ namespace {
 
 std::string boomer(std::string_view name) { return fmt::format("-pc_hypre_boomeramg_{}", name); }
 
-std::string read_smoother(const Options& options) {
+SolverDefaults read_smoother(const Options& options) {
   const std::vector<std::string_view> kinds{"chebyshev",
                                             "jacobi",
                                             "l1scaled-jacobi",
@@ -36,16 +36,12 @@ std::string read_smoother(const Options& options) {
     sweeps = options.integer(boomer(name), sweeps, "The smoother's sweeps, before and after alike",
                              {.least = 1, .most = 1000});
   }
-  if (kind == "chebyshev")
-    return fmt::format("-ksp_type chebyshev -ksp_max_it {} -pc_type jacobi", 2 * sweeps);
+  if (kind == "chebyshev") return smoother("chebyshev", 2 * sweeps, {.type = "jacobi"});
 
-  const double weight = options.real(boomer("relax_weight_all"), 1, "The smoother's damping",
+  SolverDefaults steps = smoother("richardson", sweeps, {.type = kind == "jacobi" || kind.ends_with("-jacobi") ? "jacobi" : "sor", .relaxation = {.is_l1 = kind != "jacobi"}});
+  steps.method.damping = options.real(boomer("relax_weight_all"), 1, "The smoother's damping",
                                      {.least = 1e-3, .most = 1.999});
-  const std::string steps =
-      fmt::format("-ksp_type richardson -ksp_max_it {} -ksp_richardson_scale {} ", sweeps, weight);
-  if (kind == "jacobi") return steps + "-pc_type jacobi";
-  return steps + (kind.ends_with("-jacobi") ? "-pc_type jacobi -pc_jacobi_type rowl1"
-                                            : "-pc_type sor -pc_sor_l1 true");
+  return steps;
 }
 
 ClassicalSettings read_boomer(const Options& options) {
@@ -87,12 +83,10 @@ PreconditionerPointer<T> make_hypre(const PreconditionerArguments<T>& arguments)
   const Options& options = arguments.options;
   options.choice("-pc_hypre_type", "boomeramg", "For the others, use -pc_type ilu or fsai",
                  {"boomeramg"});
-  const std::string shape =
-      options.choice(boomer("cycle_type"), "v", "As -pc_mg_cycle_type", {"v", "w"});
-  const int cycles =
+  own.defaults.multigrid.cycle =
+      options.choice(boomer("cycle_type"), "v", "As -pc_mg_cycle_type", {"v", "w"}).front();
+  own.defaults.multigrid.cycles =
       options.integer(boomer("max_iter"), 1, "As -pc_mg_multiplicative_cycles", {.least = 1});
-  own.options = options.with_defaults(
-      fmt::format("-pc_mg_cycle_type {} -pc_mg_multiplicative_cycles {}", shape, cycles));
   return make_classical<T>(
       own, read_boomer(options),
       {.type = "hypre",

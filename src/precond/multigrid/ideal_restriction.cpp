@@ -104,9 +104,9 @@ class PointRelaxation final : public InnerSolver<T> {
   }
 
   PreconditionerTraits traits() const override { return {.is_asynchronous = true}; }
-  std::string view() const override {
-    return fmt::format("Jacobi steps on the points: {}\n", steps_);
-  }
+  void describe(Section& section) const override {
+section.say("Jacobi steps on the points: {relaxed_points}\n", steps_);
+}
 
  private:
   const Splitting* splitting_;

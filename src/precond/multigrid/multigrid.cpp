@@ -1,7 +1,7 @@
 // The hierarchy that geometric and algebraic multigrid share.
 //
-// Here, in -ksp_view and in the profile, level 0 is the finest. In options prefixes it is the
-// coarsest, as in PETSc.
+// The levels are stored from the finest on, as they are built. Users see PETSc's numbers, in which
+// level 0 is the coarsest.
 
 #include "precond/multigrid/multigrid.hpp"
 
@@ -23,8 +23,6 @@ namespace {
 /// Beyond this a dense factorisation takes longer than iterating does.
 constexpr GlobalIndex most_rows_to_factor = 2048;
 
-constexpr const char* direct_solve = "-ksp_type preonly -pc_type lu";
-
 template <class T>
 class Multigrid final : public Preconditioner<T>, public WorksOnPanels<T> {
  public:
@@ -33,12 +31,14 @@ class Multigrid final : public Preconditioner<T>, public WorksOnPanels<T> {
         options_(arguments.options),
         make_solver_(arguments.make_solver),
         coarsening_(std::move(coarsening)),
-        cycle_(options_, coarsening_.smooths_before) {
+        cycle_(options_, arguments.defaults.multigrid, coarsening_.smooths_before) {
+    int& steps = coarsening_.smoother.method.tolerances.max_iterations;
+    steps = arguments.defaults.multigrid.smoothing_steps.value_or(steps);
     // The levels are not known yet, but -help and bad values must not wait for them.
     const RowLayout none = empty_layout(arguments.shape.rows);
     if (coarsening_.smooths_before)
       make_smoother("mg_levels", options_.with_prefix("mg_levels_"), none);
-    uses_dense_library_ = make_coarse_solver(direct_solve, none)->traits().uses_dense_library;
+    uses_dense_library_ = make_coarse_solver(preonly({.type = "lu"}), none)->traits().uses_dense_library;
   }
 
   void set_up(const Matrix<T>& given) override {
@@ -49,7 +49,7 @@ class Multigrid final : public Preconditioner<T>, public WorksOnPanels<T> {
     if (builds) build(matrix);
     for (std::size_t l = 0; l < levels_.size(); ++l) {
       const Level<T>& level = levels_[l];
-      const LevelEvent event(cycle_.logs_levels, level.work.layout(), "MGSetup", l,
+      const LevelEvent event(cycle_.logs_levels, level.work.layout(), "MGSetup", number_of(l),
                              Event::whole_scope);
       level.solver->set_up(*level.matrix, {});
       if (!level.below) continue;
@@ -81,16 +81,16 @@ class Multigrid final : public Preconditioner<T>, public WorksOnPanels<T> {
     return all;
   }
 
-  std::string description() const override {
-    return fmt::format("{}levels={} {}\n{}", coarsening_.note, levels_.size(), cycle_.description(),
-                       complete_ ? view_levels() : "");
-  }
+  void describe(Section& section) const override {
+section.say(coarsening_.note).say("levels={levels} {}\n", levels_.size(), section_of(cycle_));
+if (complete_) describe_levels(section);
+}
 
  private:
   /// Returns false as soon as a level no longer suits the values above it.
   bool update_levels() {
     for (std::size_t l = 0; levels_[l].below; ++l) {
-      const LevelEvent event(cycle_.logs_levels, levels_[l].work.layout(), "MGSetup", l,
+      const LevelEvent event(cycle_.logs_levels, levels_[l].work.layout(), "MGSetup", number_of(l),
                              Event::whole_scope);
       if (!levels_[l].below->suits_new_values()) return false;
       levels_[l].below->update();
@@ -120,14 +120,13 @@ class Multigrid final : public Preconditioner<T>, public WorksOnPanels<T> {
           levels_[l].b.layout());
     }
 
-    std::string defaults = direct_solve;
-    if (rows() > std::max<GlobalIndex>(most_rows_to_factor, coarsening_.few_enough_rows)) {
+    SolverDefaults defaults = preonly({.type = "lu"});
+    if (!is_small(rows())) {
       // With levels to spare, nothing is left that a coarser one could help with, though other
       // values may need one.
       is_reusable_ = is_reusable_ && has_all_levels();
-      defaults = has_all_levels() ? fmt::format("-ksp_type gmres -ksp_rtol {:g} -pc_type {}",
-                                                std::pow(epsilon<T>, 0.6), coarsening_.type)
-                                  : "-ksp_type preonly -pc_type jacobi";
+      const SolverDefaults iterating{{.type = "gmres", .tolerances = {.relative = std::pow(epsilon<T>, 0.6)}}, {.type = coarsening_.type}};
+      defaults = has_all_levels() ? iterating : preonly({.type = "jacobi"});
     }
     levels_.back().solver = make_coarse_solver(defaults, levels_.back().b.layout());
   }
@@ -135,8 +134,8 @@ class Multigrid final : public Preconditioner<T>, public WorksOnPanels<T> {
   bool add_level() {
     const std::size_t l = levels_.size() - 1;
     Level<T>& level = levels_[l];
-    const LevelEvent event(cycle_.logs_levels, level.work.layout(), "MGSetup", l,
-                           Event::whole_scope);
+    std::optional<Event> event;  // the level has no number until the coarsest is known
+    if (cycle_.logs_levels) event.emplace(device_of(level.b.layout()), "MGCoarsen", Event::whole_scope);
     level.below = l == 0 ? coarsening_.start(*level.matrix) : levels_[l - 1].below->coarsen();
     if (!level.below) return false;
     level.below->update();
@@ -145,67 +144,67 @@ class Multigrid final : public Preconditioner<T>, public WorksOnPanels<T> {
     return true;
   }
 
+  std::size_t number_of(std::size_t l) const { return levels_.size() - 1 - l; }
+
   std::string name_of_level(std::size_t l) const {
-    return l + 1 < levels_.size() ? fmt::format("mg_levels_{}", levels_.size() - 1 - l)
-                                  : "mg_coarse";
+    return number_of(l) > 0 ? fmt::format("mg_levels_{}", number_of(l)) : "mg_coarse";
   }
 
   std::unique_ptr<InnerSolver<T>> make_smoother(const std::string& name, const Options& options,
                                                 const RowLayout& layout) const {
-    // The user may choose another method or preconditioner, which leaves the settings of these
-    // unread.
-    const Options own = OptionLayers::with_optional_defaults(
-        options, coarsening_.smoother + " -ksp_norm_type none");
-    own.integer("-ksp_max_it", 0, "The smoother's steps. -mg_levels_N_ sets any option for level N",
-                {.least = 1});
-    return make_solver_(name, own, layout);
+    options.integer("-ksp_max_it", coarsening_.smoother.method.tolerances.max_iterations,
+                "The smoother's steps. -mg_levels_N_ sets any option for level N", {.least = 1});
+    return make_solver_(name, options, coarsening_.smoother, layout);
+  }
+
+  bool is_small(GlobalIndex rows) const {
+    return rows <= std::max<GlobalIndex>(most_rows_to_factor, coarsening_.few_enough_rows);
   }
 
   /// A matrix with a null space has a singular coarsest level. Triangular solves on one so small
   /// would be all latency.
-  std::unique_ptr<InnerSolver<T>> make_coarse_solver(std::string_view defaults,
-                                                     const RowLayout& layout) const {
-    Options own = OptionLayers::with_prefix_and_alias(options_, "mg_coarse_", "mg_levels_0_")
-                      .with_defaults(defaults);
-    own = OptionLayers::with_optional_defaults(own, "-pc_factor_shift_type nonzero");
-    if (layout.size() <= std::max<GlobalIndex>(most_rows_to_factor, coarsening_.few_enough_rows)) {
-      own = OptionLayers::with_optional_defaults(own, "-pc_factor_invert true");
-    }
-    return make_solver_("mg_coarse", own, layout);
+  std::unique_ptr<InnerSolver<T>> make_coarse_solver(SolverDefaults defaults, const RowLayout& layout) const {
+    defaults.preconditioner.factors = {.shifts = true, .inverts = is_small(layout.size())};
+    return make_solver_("mg_coarse", OptionLayers::with_prefix_and_alias(options_, "mg_coarse_", "mg_levels_0_"), defaults, layout);
   }
 
-  std::string view_levels() const {
-    std::string lines;
+  Section level_section(std::size_t l) const {
+    const Pattern& pattern = levels_[l].matrix->pattern();
+    const auto [mx, my, mz] = state_of(pattern.shape.rows).grid_size;
+    Section level("level {number}: rows={rows}, nonzeros={nonzeros}", number_of(l), pattern.shape.rows.size(), pattern.total_entries);
+    if (mx > 0) level.say(", grid {grid/0} x {grid/1} x {grid/2}", mx, my, mz);
+    if (l > 0) level.say(", by {origin}", levels_[l - 1].below->origin());
+    return level.say(", options prefix {prefix}\n", options_.prefix() + name_of_level(l) + '_');
+  }
+
+  void describe_levels(Section& section) const {
+    const auto add = [&](std::size_t l, const Section& part) {
+      section.say(fmt::format("{{level/{}}}", number_of(l)), part);
+    };
     double rows = 0;
     double entries = 0;
     for (std::size_t l = 0; l < levels_.size(); ++l) {
-      const Pattern& pattern = levels_[l].matrix->pattern();
-      const auto [mx, my, mz] = state_of(pattern.shape.rows).grid_size;
-      lines += fmt::format("level {}: rows={}, nonzeros={}{}{}, options prefix {}{}_\n", l,
-                           pattern.shape.rows.size(), pattern.total_entries,
-                           mx > 0 ? fmt::format(", grid {} x {} x {}", mx, my, mz) : "",
-                           l > 0 ? ", by " + levels_[l - 1].below->origin() : "", options_.prefix(),
-                           name_of_level(l));
-      rows += static_cast<double>(pattern.shape.rows.size());
-      entries += static_cast<double>(pattern.total_entries);
+      add(l, level_section(l));
+      rows += static_cast<double>(levels_[l].b.layout().size());
+      entries += static_cast<double>(levels_[l].matrix->pattern().total_entries);
     }
     const Pattern& finest = levels_.front().matrix->pattern();
-    lines += fmt::format("Complexity: grid = {:.3f}, operator = {:.3f}\n",
-                         rows / std::max(1.0, static_cast<double>(finest.shape.rows.size())),
-                         entries / std::max(1.0, static_cast<double>(finest.total_entries)));
+    section.say("Complexity: grid = {grid_complexity:.3f}, operator = {operator_complexity:.3f}\n",
+                rows / std::max(1.0, static_cast<double>(finest.shape.rows.size())),
+                entries / std::max(1.0, static_cast<double>(finest.total_entries)));
     if (state_of(finest.shape.rows).partition.parts() > 1) {
-      lines += "Ranks that hold each level:";
-      for (const Level<T>& level : levels_)
-        lines += fmt::format(" {}", state_of(level.b.layout()).partition.filled_parts());
-      lines += '\n';
+      section.say("Ranks that hold each level:");
+      for (std::size_t l = 0; l < levels_.size(); ++l)
+        add(l, Section(" {ranks}", state_of(levels_[l].b.layout()).partition.filled_parts()));
+      section.say("\n");
     }
-    for (std::size_t l = 0; l + 1 < levels_.size(); ++l) {
-      lines +=
-          fmt::format("Smoother, {}, on level {} ({}{}_):\n{}",
-                      cycle_.smooths_before ? "before and after" : "after", l, options_.prefix(),
-                      name_of_level(l), indented(levels_[l].solver->view()));
+    const std::size_t coarsest = levels_.size() - 1;
+    for (std::size_t l = 0; l < coarsest; ++l) {
+      add(l, Section("Smoother, {smooths}, on level {number} ({prefix}):\n{:indent}",
+                     cycle_.smooths_before ? "before and after" : "after", number_of(l),
+                     options_.prefix() + name_of_level(l) + '_', section_of(*levels_[l].solver)));
     }
-    return lines + "Coarse solver:\n" + indented(levels_.back().solver->view());
+    add(coarsest, Section("Coarse solver:\n{:indent}", section_of(*levels_[coarsest].solver)));
   }
 
   Options options_;

@@ -49,7 +49,7 @@ struct Coarsening {
   std::function<void(const SparseMatrix<T>&)> check = {};
 
   bool smooths_before = true;  // if not, the levels bring their own smoothers
-  std::string smoother = "-ksp_type chebyshev -ksp_max_it 2 -pc_type jacobi";
+  SolverDefaults smoother = detail::smoother("chebyshev", 2, {.type = "jacobi"});
   std::string note = {};  // lines for -ksp_view
 };
 

@@ -19,7 +19,7 @@ class Lsc final : public Preconditioner<T> {
         scales_(arguments.options.flag("-pc_lsc_scale_diag", false,
                                        "Scale by the inverse of A00's diagonal")),
         solver_(arguments.make_solver(
-            "lsc", arguments.options.with_prefix("lsc_").with_defaults("-ksp_type preonly"),
+            "lsc", arguments.options.with_prefix("lsc_"), preonly(),
             arguments.shape.rows)) {}
 
   void set_up(const Matrix<T>& given) override {
@@ -59,10 +59,9 @@ class Lsc final : public Preconditioner<T> {
 
   PreconditionerTraits traits() const override { return solver_->traits(); }
 
-  std::string description() const override {
-    return fmt::format("{}solver for A10 A01:\n{}", scales_ ? "scaled by A00's diagonal; " : "",
-                       indented(solver_->view()));
-  }
+  void describe(Section& section) const override {
+section.say_if(scales_, "is_scaled", "scaled by A00's diagonal; ").say("solver for A10 A01:\n{solver:indent}", section_of(*solver_));
+}
 
  private:
   struct Space {

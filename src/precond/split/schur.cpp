@@ -42,18 +42,22 @@ class SchurSplit final : public FieldSplit<T> {
       : FieldSplit<T>(arguments),
         prefix_(arguments.options.prefix()),
         count_(plans.size()),
-        factors_(arguments.options.choice("-pc_fieldsplit_schur_fact_type", "full",
-                                          "The factors that are applied",
-                                          {"full", "upper", "lower", "diag"})),
-        source_(arguments.options.choice("-pc_fieldsplit_schur_precondition",
-                                         is_detected ? "self" : "a11",
-                                         "What the Schur complement's preconditioner is built from",
-                                         {"a11", "self", "selfp", "user"})),
         scale_(arguments.options.real("-pc_fieldsplit_schur_scale", -1,
                                       "The factor of split 1's solution under diag")) {
+    const auto& saddle = arguments.defaults.saddle_point;
+    const char* usual_source = is_detected ? "self" : "a11";
+    factors_ = arguments.options.choice("-pc_fieldsplit_schur_fact_type", saddle ? saddle->factors : "full",
+                                          "The factors that are applied",
+                                          {"full", "upper", "lower", "diag"});
+    source_ = arguments.options.choice("-pc_fieldsplit_schur_precondition",
+                                         saddle ? saddle->source : usual_source,
+                                         "What the Schur complement's preconditioner is built from",
+                                         {"a11", "self", "selfp", "user"});
     for (std::size_t i = 0; i < plans.size(); ++i) {
-      this->splits.emplace_back(plans[i], arguments,
-                                i == 1 && source_ == "self" ? "-pc_type none" : "");
+      SolverDefaults defaults;
+      if (saddle) defaults = preonly({.type = i == 0 ? saddle->for_primal : saddle->for_complement});
+      if (i == 1 && source_ == "self" && !saddle) defaults.preconditioner.type = "none";
+      this->splits.emplace_back(plans[i], arguments, defaults);
     }
     if (plans.size() < 2) return;
     const Options& of_schur = plans[1].options;
@@ -62,7 +66,7 @@ class SchurSplit final : public FieldSplit<T> {
                              "What stands in for A00 under selfp", {"diag", "lump"}) == "lump";
     const Options inner = of_schur.with_prefix("inner_");
     if (OptionLayers::peek(inner, "-ksp_type") || OptionLayers::peek(inner, "-pc_type")) {
-      inner_ = arguments.make_solver(plans[1].name + "_inner", inner,
+      inner_ = arguments.make_solver(plans[1].name + "_inner", inner, {},
                                      empty_layout(arguments.shape.rows));
     }
   }
@@ -88,12 +92,11 @@ class SchurSplit final : public FieldSplit<T> {
     return all;
   }
 
-  std::string description() const override {
-    return fmt::format(
-        "schur, factorisation {}, with the complement preconditioned from {}\n{}{}", factors_,
-        source_, this->view_splits(),
-        inner_ ? "Solver for A00 inside the complement:\n" + indented(inner_->view()) : "");
-  }
+  void describe(Section& section) const override {
+section.say("{combination}, factorisation {factors}, with the complement preconditioned from {source}\n", "schur", factors_, source_);
+this->describe_splits(section);
+if (inner_) section.say("Solver for A00 inside the complement:\n{inner:indent}", section_of(*inner_));
+}
 
  protected:
   void set_up_solvers(const BlockSources<T>& sources) override {

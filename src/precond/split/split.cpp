@@ -5,7 +5,6 @@
 
 #include "backend/event.hpp"
 #include "core/errors.hpp"
-#include "core/option_layers.hpp"
 
 namespace krait::detail {
 
@@ -68,10 +67,10 @@ SparseMatrix<T>& FieldBlock<T>::of(const SparseMatrix<T>& whole, const IndexSet&
 
 template <class T>
 Split<T>::Split(const SplitPlan<T>& plan, const PreconditionerArguments<T>& arguments,
-                const std::string& defaults)
+                const SolverDefaults& defaults)
     : plan_(plan),
       solver_(arguments.make_solver(plan.name,
-                                    OptionLayers::with_optional_defaults(plan.options, defaults),
+                                    plan.options, defaults,
                                     empty_layout(arguments.shape.rows))) {}
 
 template <class T>
@@ -124,11 +123,10 @@ void Split<T>::add_to(Vector<T>& whole) const {
 }
 
 template <class T>
-std::string Split<T>::view() const {
-  const std::string size = space_ ? fmt::format(", {} rows in blocks of {}", rows().layout().size(),
-                                                rows().layout().block_size())
-                                  : "";
-  return fmt::format("Split {}{}:\n{}", plan_.name, size, indented(solver_->view()));
+void Split<T>::describe(Section& section) const {
+section.say("Split {name}", plan_.name);
+if (space_) section.say(", {rows} rows in blocks of {block_size}", rows().layout().size(), rows().layout().block_size());
+section.say(":\n{:indent}", section_of(*solver_));
 }
 
 template <class T>
@@ -174,10 +172,8 @@ PreconditionerTraits FieldSplit<T>::traits() const {
 }
 
 template <class T>
-std::string FieldSplit<T>::view_splits() const {
-  std::string lines;
-  for (const Split<T>& split : splits) lines += split.view();
-  return lines;
+void FieldSplit<T>::describe_splits(Section& section) const {
+for (std::size_t k = 0; k < splits.size(); ++k) section.say(fmt::format("{{split/{}}}", k), section_of(splits[k]));
 }
 
 #define KRAIT_INSTANTIATE(T)                                        \

@@ -60,7 +60,7 @@ template <class T>
 class Split {
  public:
   Split(const SplitPlan<T>& plan, const PreconditionerArguments<T>& arguments,
-        const std::string& defaults);
+        const SolverDefaults& defaults);
 
   void find_rows(const MatrixBase<T>& system);
   const IndexSet& rows() const { return space_->rows; }
@@ -88,7 +88,7 @@ class Split {
   /// these rows of `whole` += x
   void add_to(Vector<T>& whole) const;
 
-  std::string view() const;
+  void describe(Section& section) const;
 
  private:
   struct Space {
@@ -124,7 +124,7 @@ class FieldSplit : public Preconditioner<T> {
   /// Called once the splits have their blocks.
   virtual void set_up_solvers(const BlockSources<T>& sources) = 0;
 
-  std::string view_splits() const;
+  void describe_splits(Section& section) const;
 
   std::vector<Split<T>> splits;
 

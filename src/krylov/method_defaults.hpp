@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include <krait/convergence.hpp>
+
+#include "krylov/system.hpp"
+
+namespace krait::detail {
+
+/// What the -ksp_ options of a solver default to. Krait's own code sets these for the solvers that
+/// it makes, and any option of the program or the user outranks them.
+struct MethodDefaults {
+  std::string type = {};  // empty for gmres
+  std::optional<Norm> norm = {};
+  Tolerances tolerances = {};
+  int restart = 30;
+  double damping = 1;  // of richardson
+};
+
+}  // namespace krait::detail

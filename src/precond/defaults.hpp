@@ -1,0 +1,76 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <utility>
+
+#include "krylov/method_defaults.hpp"
+
+namespace krait::detail {
+
+inline constexpr int light_air_reach = 8;
+inline constexpr double light_air_drop = 0.01;
+
+/// What the -pc_ options of a solver default to, as MethodDefaults is for the method.
+struct PreconditionerDefaults {
+  struct Relaxation {
+    bool is_l1 = false;  // whether a row's other entries add to its divisor
+    bool drops_sign = false;
+  };
+
+  struct Factors {
+    bool matches = false;  // whether rows first move so as to put large entries on the diagonal
+    int levels = 0;
+    bool shifts = false;
+    bool inverts = false;
+  };
+
+  struct Multigrid {
+    bool is_classical = false;
+    bool coarsens_densely = false;  // if it is classical
+    bool is_light_air = false;      // with PMIS, a short restriction and sparser levels
+    char cycle = 'v';
+    int cycles = 1;
+    std::optional<int> smoothing_steps = {};
+  };
+
+  struct Cpr {
+    std::optional<int> pressure_field = {};
+    bool sums_equations = false;
+    bool aggregates_pressure = false;
+  };
+
+  /// A Schur split at the zeros of the diagonal, with one application of a preconditioner a split.
+  struct SaddlePoint {
+    std::string factors;
+    std::string source;  // of the complement's preconditioner
+    std::string for_primal;
+    std::string for_complement;
+  };
+
+  std::string type = {};  // empty for the one that suits the matrix's storage
+  bool ignores_second_matrix = false;
+  Relaxation relaxation = {};
+  Factors factors = {};
+  Multigrid multigrid = {};
+  Cpr cpr = {};
+  std::optional<SaddlePoint> saddle_point = {};
+};
+
+struct SolverDefaults {
+  MethodDefaults method = {};
+  PreconditionerDefaults preconditioner = {};
+};
+
+/// One application of a preconditioner.
+inline SolverDefaults preonly(PreconditionerDefaults preconditioner = {}) {
+  return {{.type = "preonly"}, std::move(preconditioner)};
+}
+
+/// A fixed number of steps of a method, with no convergence test.
+inline SolverDefaults smoother(std::string method, int steps, PreconditionerDefaults inner) {
+  return {{.type = std::move(method), .norm = Norm::none, .tolerances = {.max_iterations = steps}},
+          std::move(inner)};
+}
+
+}  // namespace krait::detail
