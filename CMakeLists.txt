@@ -35,6 +35,7 @@ include(cmake/Lapack.cmake)
 find_package(LibArchive 3)
 find_package(nlohmann_json 3.9 REQUIRED)
 find_package(OpenMP REQUIRED COMPONENTS CXX)
+find_package(pugixml 1.11 REQUIRED)
 find_package(ZLIB REQUIRED)
 
 add_subdirectory(src)

@@ -34,8 +34,8 @@ require_python() {
 }
 
 # shellcheck disable=SC2034 # for the scripts that source this
-build_packages=(g++ gfortran cmake make ninja-build libfmt-dev nlohmann-json3-dev libopenblas-dev zlib1g-dev
-  libarchive-dev libmetis-dev libsuitesparse-dev libmumps-seq-dev libopenmpi-dev openmpi-bin)
+build_packages=(g++ gfortran cmake make ninja-build libfmt-dev nlohmann-json3-dev libpugixml-dev libopenblas-dev
+  zlib1g-dev libarchive-dev libmetis-dev libsuitesparse-dev libmumps-seq-dev libopenmpi-dev openmpi-bin)
 
 # Debian's or Ubuntu's PETSc, with the sources of its tutorials.
 require_petsc() {

@@ -280,6 +280,8 @@ target_compile_definitions(krait_objects PUBLIC KRAIT_VERSION="${PROJECT_VERSION
   ${with_complex} KRAIT_WITH_CUDA=$<BOOL:${KRAIT_WITH_CUDA}> KRAIT_WITH_MPI=$<BOOL:${KRAIT_WITH_MPI}>)
 target_link_libraries(krait_objects PUBLIC fmt::fmt nlohmann_json::nlohmann_json
                       PRIVATE LAPACK::LAPACK OpenMP::OpenMP_CXX ZLIB::ZLIB ${CMAKE_DL_LIBS})
+# Static where it is packaged so, as in Debian, so that it is not needed at run time.
+target_link_libraries(krait_objects PRIVATE $<IF:$<TARGET_EXISTS:pugixml::static>,pugixml::static,pugixml::pugixml>)
 if(LibArchive_FOUND)  # only its headers: it is loaded on first use
   target_include_directories(krait_objects SYSTEM PRIVATE ${LibArchive_INCLUDE_DIRS})
   target_compile_definitions(krait_objects PUBLIC KRAIT_WITH_LIBARCHIVE)

@@ -46,7 +46,7 @@ struct Elementary {
 
 struct DoublesOnly {
   static constexpr int fields = 2;
-  static constexpr std::array field_names{"a<b", "\"c\" & d"};
+  static constexpr std::array field_names{"a<b", "\"c\" & \x01\xE4 \xC3\xA4"};
 
   KRAIT_HOST_DEVICE std::array<double, 2> operator()(const GridPoint& p,
                                                      const Stencil<double, 2>& u) const {
@@ -88,8 +88,8 @@ TEST_P(Derivatives, OfAPlainFunctionGiveASolutionWithItsNamesEscaped) {
       .solve(x);
   if (context().rank() != 0) return;
   EXPECT_THAT(contents_of(path),
-              HasSubstr("Name=\"a&#60;b\" format=\"ascii\">\n0\n1\n2\n0\n1\n2\n<"));
-  EXPECT_THAT(contents_of(path), HasSubstr("Name=\"&#34;c&#34; &#38; d\""));
+              HasSubstr("Name=\"a&lt;b\" format=\"ascii\">\n0\n1\n2\n0\n1\n2\n<"));
+  EXPECT_THAT(contents_of(path), HasSubstr("Name=\"&quot;c&quot; &amp;  \xC3\xA4\""));
   EXPECT_THAT(contents_of(path), HasSubstr(">\n0 0 0\n0.5 0 0\n1 0 0\n0 1 0\n0.5 1 0\n1 1 0\n<"));
 }
 

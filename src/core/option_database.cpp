@@ -69,12 +69,10 @@ std::string read_options_file(const std::string& path) {
     fail(Error::Kind::file, "-options_file: can't read '{}': {}", path,
          std::generic_category().message(errno));
   }
-  constexpr std::string_view byte_order_mark = "\xEF\xBB\xBF";
-  if (text.starts_with(byte_order_mark)) text.erase(0, byte_order_mark.size());
   if (text.find('\0') != std::string::npos) {
     fail(Error::Kind::file, "-options_file: '{}' is not plain text; save it as UTF-8", path);
   }
-  return text;
+  return text.substr(byte_order_mark_size(text));
 }
 
 }  // namespace

@@ -1,7 +1,5 @@
 #include "core/text.hpp"
 
-#include <iconv.h>
-
 #include <algorithm>
 #include <cctype>
 #include <locale>
@@ -84,24 +82,9 @@ std::string petsc_number(double value) {
   return text.find_first_not_of("-0123456789") == std::string::npos ? text + '.' : text;
 }
 
-std::string as_utf8(std::string_view bytes) {
-  iconv_t decoder = iconv_open("UTF-32LE", "UTF-8");
-  std::string input(bytes);
-  std::string text;
-  std::u32string decoded(input.size(), 0);
-  for (char* next = input.data(); next != std::to_address(input.end());) {
-    char* const start = next;
-    char* out = reinterpret_cast<char*>(decoded.data());
-    std::size_t left = std::to_address(input.end()) - next;
-    std::size_t room = decoded.size() * sizeof(char32_t);
-    iconv(decoder, &next, &left, &out, &room);
-    text.append(start, next);
-    if (left == 0) break;
-    text += "\uFFFD";
-    ++next;
-  }
-  iconv_close(decoder);
-  return text;
+std::size_t byte_order_mark_size(std::string_view text) {
+  constexpr std::string_view mark = "\uFEFF";
+  return text.starts_with(mark) ? mark.size() : 0;
 }
 
 }  // namespace krait::detail

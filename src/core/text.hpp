@@ -28,7 +28,7 @@ std::string joined_warnings(const std::string& first, const std::string& second)
 /// A number as PETSc's views print it: "%g", with a point after a whole number.
 std::string petsc_number(double value);
 
-/// `bytes`, with U+FFFD for each one that is not part of a character in UTF-8.
-std::string as_utf8(std::string_view bytes);
+/// 3 if the text starts with UTF-8's byte-order mark, as files from Windows may, and otherwise 0.
+std::size_t byte_order_mark_size(std::string_view text);
 
 }  // namespace krait::detail

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "core/option_layers.hpp"
+#include "core/text.hpp"
 #include "io/archive.hpp"
 #include "io/hypre_parts.hpp"
 
@@ -82,7 +83,7 @@ std::unique_ptr<InputFile> NamedInput::open_file(ByteSource source) const {
 }
 
 auto NamedInput::with_reader(std::unique_ptr<InputFile> file, StoredScalar scalar) -> Opened {
-  if (file->peek(3) == "\xEF\xBB\xBF") file->take(3);
+  file->take(byte_order_mark_size(file->peek(3)));
   std::unique_ptr<Reader> reader = petsc_reader(*file, scalar);
   if (!reader) reader = matrix_market_reader(*file);
   if (!reader) reader = harwell_boeing_reader(*file);

@@ -1,37 +1,51 @@
 #include "io/vtk.hpp"
 
 #include <iterator>
+#include <sstream>
 #include <string_view>
+#include <utility>
 
 #include <fmt/format.h>
+#include <pugixml.hpp>
 
 #include "core/scalar.hpp"
-#include "core/text.hpp"
 #include "io/shared_file.hpp"
 
 namespace krait::detail {
 namespace {
 
-/// For an attribute in double quotes. XML has no way to write a control character, U+FFFE or
-/// U+FFFF.
-std::string escaped(std::string_view text) {
-  std::string safe;
-  for (const char letter : as_utf8(text)) {
-    if (std::string_view("&<>\"").find(letter) != std::string_view::npos) {
-      safe += fmt::format("&#{};", static_cast<int>(letter));
-    } else {
-      safe += static_cast<unsigned char>(letter) < ' ' ? ' ' : letter;
-    }
-    if (safe.ends_with("\xEF\xBF\xBE") || safe.ends_with("\xEF\xBF\xBF")) safe.back() = '\xBD';
-  }
-  return safe;
-}
+constexpr std::string_view array_end = "</DataArray>";
 
-void write_array(SharedFile& file, std::string_view attribute, const RowSource& source,
-                 const Format& format) {
-  file.write(fmt::format("<DataArray type=\"Float64\" {} format=\"ascii\">\n", attribute));
-  file.write_rows(source, format);
-  file.write("</DataArray>\n");
+/// The whole file but for its numbers: an empty array of points, and one for each field.
+std::string outline(std::array<int, 3> size, int fields, const std::vector<std::string>& names) {
+  const std::string extent = fmt::format("0 {} 0 {} 0 {}", size[0] - 1, size[1] - 1, size[2] - 1);
+  using Attributes = std::initializer_list<std::pair<const char*, std::string>>;
+  const auto add = [](pugi::xml_node parent, const char* name, Attributes attributes = {}) {
+    pugi::xml_node child = parent.append_child(name);
+    for (const auto& [key, value] : attributes) child.append_attribute(key) = value.c_str();
+    return child;
+  };
+
+  pugi::xml_document document;
+  const auto file = add(document, "VTKFile", {{"type", "StructuredGrid"}, {"version", "1.0"}});
+  const auto grid = add(file, "StructuredGrid", {{"WholeExtent", extent}});
+  const auto piece = add(grid, "Piece", {{"Extent", extent}});
+  add(add(piece, "Points"), "DataArray",
+      {{"type", "Float64"}, {"NumberOfComponents", "3"}, {"format", "ascii"}});
+  const auto data = add(piece, "PointData");
+  for (int f = 0; f < fields; ++f) {
+    // Decoding a name drops the bytes that are not UTF-8, which no reader would accept.
+    const std::string name =
+        names.empty() ? fmt::format("field{}", f) : pugi::as_utf8(pugi::as_wide(names[f]));
+    add(data, "DataArray", {{"type", "Float64"}, {"Name", name}, {"format", "ascii"}});
+  }
+
+  std::ostringstream text;
+  text << R"(<?xml version="1.0" encoding="UTF-8"?>)" << '\n';
+  document.save(text, "",
+                pugi::format_indent | pugi::format_no_declaration |
+                    pugi::format_no_empty_element_tags | pugi::format_skip_control_chars);
+  return text.str();
 }
 
 }  // namespace
@@ -49,32 +63,31 @@ void write_vtk(const std::filesystem::path& path, const RowLayout& layout, const
       };
     };
 
-    file.write(fmt::format(R"(<?xml version="1.0" encoding="UTF-8"?>
-<VTKFile type="StructuredGrid" version="1.0">
-<StructuredGrid WholeExtent="0 {0} 0 {1} 0 {2}">
-<Piece Extent="0 {0} 0 {1} 0 {2}">
-<Points>
-)",
-                           size[0] - 1, size[1] - 1, size[2] - 1));
-    write_array(file, "NumberOfComponents=\"3\"", field(0),
-                [&](const Entry& entry, std::string& text) {
-                  GlobalIndex point = entry.row / fields;
-                  for (const int points : size) {
-                    fmt::format_to(std::back_inserter(text), "{} ",
-                                   static_cast<double>(point % points) / std::max(points - 1, 1));
-                    point /= points;
-                  }
-                  text.back() = '\n';
-                });
-    file.write("</Points>\n<PointData>\n");
+    // The numbers may not fit one rank's memory, so they are streamed into the outline.
+    const std::string xml = outline(size, fields, names);
+    std::size_t written = 0;
+    const auto fill_next_array = [&](const RowSource& source, const Format& format) {
+      const std::size_t end = xml.find(array_end, written + 1);
+      file.write(xml.substr(written, end - written) + '\n');
+      file.write_rows(source, format);
+      written = end;
+    };
+
+    fill_next_array(field(0), [&](const Entry& entry, std::string& text) {
+      GlobalIndex point = entry.row / fields;
+      for (const int points : size) {
+        fmt::format_to(std::back_inserter(text), "{} ",
+                       static_cast<double>(point % points) / std::max(points - 1, 1));
+        point /= points;
+      }
+      text.back() = '\n';
+    });
     for (int f = 0; f < fields; ++f) {
-      const std::string name = names.empty() ? fmt::format("field{}", f) : escaped(names[f]);
-      write_array(file, fmt::format("Name=\"{}\"", name), field(f),
-                  [](const Entry& entry, std::string& text) {
-                    fmt::format_to(std::back_inserter(text), "{}\n", entry.value.real());
-                  });
+      fill_next_array(field(f), [](const Entry& entry, std::string& text) {
+        fmt::format_to(std::back_inserter(text), "{}\n", entry.value.real());
+      });
     }
-    file.write("</PointData>\n</Piece>\n</StructuredGrid>\n</VTKFile>\n");
+    file.write(xml.substr(written));
   });
 }
 
