@@ -162,6 +162,7 @@ krait_add_group(krait_objects runtime COLD
   core/option_database.cpp
   core/options.cpp
   core/output_file.cpp
+  core/petsc_spellings.cpp
   core/profiler.cpp
   core/progress.cpp
   core/report.cpp

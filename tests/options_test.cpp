@@ -73,6 +73,38 @@ TEST(Options, OpposedBackEndsAreRefused) {
             "-dm_vec_type cuda asks for a GPU, but -device cpu asks for the CPU");
 }
 
+TEST(Options, PetscsSpellingsHoldUnderAPrefix) {
+  const Context context(
+      "-a_pc_sor_local_forward -a_mat_type SeqDense -a_pc_mg_galerkin pmat "
+      "-a_ksp_diagonal_scale_fix -a_pc_hypre_boomeramg_grid_sweeps_down 3 "
+      "-a_pc_hypre_boomeramg_grid_sweeps_all 2 -a_pc_sor_local_backward");
+  const Options options = context.options().with_prefix("a_");
+  EXPECT_TRUE(options.flag("-pc_sor_forward", false, ""));
+  EXPECT_FALSE(context.options().flag("-pc_sor_forward", false, ""));
+  EXPECT_EQ(options.choice("-mat_type", "aij", "", {"aij", "dense"}), "dense");
+  EXPECT_TRUE(options.flag("-pc_mg_galerkin", false, ""));
+  EXPECT_FALSE(options.flag("-ksp_diagonal_scale", false, ""));
+  EXPECT_EQ(options.integer("-pc_hypre_boomeramg_grid_sweeps_all", 1, ""), 3);
+  EXPECT_THAT(options.unused(), ElementsAre("-a_pc_sor_local_backward"));
+}
+
+TEST(Options, AProgramsOwnChoicesOutrankPetscsSpellings) {
+  const Context context("-mat_type seqaij");
+  EXPECT_EQ(context.options().choice("-mat_type", "aij", "", {"aij", "seqaij"}), "seqaij");
+  EXPECT_EQ(context.options().text("-mat_type", "", ""), "seqaij");
+}
+
+TEST(Options, ErrorsNameTheSpellingThatWasTyped) {
+  const Context context("-pc_gamg_process_eq_limit x -snes_type newtontr");
+  const Options& options = context.options();
+  EXPECT_EQ(error_of([&] { options.integer("-pc_mg_process_eq_limit", 0, ""); }),
+            "-pc_gamg_process_eq_limit: 'x' is not an integer");
+  EXPECT_THAT(error_of([&] { options.real("-snes_rtol", 0, ""); }),
+              HasSubstr("-snes_type: 'newtontr' is unknown"));
+  EXPECT_EQ(error_of([] { const Context opposed("-dm_vec_type seq -da_mat_type aijcusp"); }),
+            "-da_mat_type aijcusp asks for a GPU, but -dm_vec_type seq asks for the CPU");
+}
+
 TEST(Options, AFileMayEndLinesInCarriageReturnsAndCommentRightAfterANumber) {
   const Scratch scratch;
   const Context context("-options_file " +

@@ -3,11 +3,12 @@
 #include <algorithm>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "backend/cpu/cpu_device.hpp"
 #include "backend/cuda/cuda_device.hpp"
 #include "core/errors.hpp"
+#include "core/option_layers.hpp"
+#include "core/petsc_spellings.hpp"
 
 namespace krait::detail {
 namespace {
@@ -22,24 +23,15 @@ struct Wishes {
 
 Wishes read_wishes(const Options& options) {
   Wishes wishes;
-  const auto read = [&](std::string_view name, std::string_view help,
-                        const std::vector<std::string_view>& choices) {
-    const std::string value = options.choice(name, "auto", help, choices);
-    if (value == "auto") return;
-    const bool cuda = value.find("cuda") != std::string::npos ||  //
-                      value.find("cusp") != std::string::npos;
-    (cuda ? wishes.for_cuda : wishes.for_cpu) = fmt::format("{} {}", name, value);
+  const auto read = [&](std::string_view name, std::string_view help) {
+    const std::string back_end = options.choice(name, "auto", help, {"auto", "cuda", "cpu"});
+    if (back_end == "auto") return;
+    (back_end == "cuda" ? wishes.for_cuda : wishes.for_cpu) =
+        fmt::format("{} {}", name, OptionLayers::peek(options, name).value_or(""));
   };
-  read("-device", "The back end; auto takes a GPU if there is one", {"auto", "cuda", "cpu"});
-  for (const char* name : {"-dm_vec_type", "-da_vec_type"}) {
-    read(name, "Chooses the back end by PETSc's vector type",
-         {"auto", "cuda", "seqcuda", "mpicuda", "cusp", "seqcusp", "mpicusp", "standard", "seq",
-          "mpi"});
-  }
-  for (const char* name : {"-dm_mat_type", "-da_mat_type"}) {
-    read(name, "Chooses the back end by PETSc's matrix type",
-         {"auto", "aijcusparse", "seqaijcusparse", "mpiaijcusparse", "aijcusp", "seqaijcusp",
-          "mpiaijcusp", "aij", "seqaij", "mpiaij"});
+  read("-device", "The back end; auto takes a GPU if there is one");
+  for (const Spelling& other : spellings_of("-device")) {
+    if (other.kind == Spelling::Kind::agreeing) read(other.name, "The same as -device");
   }
   wishes.gpu =
       options.integer("-cuda_set_device", -1,
@@ -117,7 +109,6 @@ std::shared_ptr<Device> open_device(const Runtime& runtime, std::shared_ptr<Devi
 
   device->waits_after_events =
       options.flag("-cusp_synchronize", false, "Wait for the device after each event");
-  options.flag("-mat_no_inode", false, "Accepted for PETSc's sake; changes nothing");
   return device;
 }
 

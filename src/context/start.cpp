@@ -26,15 +26,6 @@ Options read_options(std::span<const char* const> command, std::string_view defa
   return Internals::make<Options>(std::move(database)).with_defaults(defaults);
 }
 
-std::optional<Destination> read_profile_destination(const Runtime& runtime) {
-  const auto read = [&](std::string_view name, std::string_view help) {
-    return read_destination(runtime.options, *runtime.communicator, name, help, {"ascii", "json"});
-  };
-  auto view = read("-log_view", "Print the profile at the end; or :FILE, or json:FILE");
-  auto summary = read("-log_summary", "The older name of -log_view");
-  return view ? view : summary;
-}
-
 bool read_gpu_aware_mpi(const Runtime& runtime) {
   const bool wanted = runtime.options.flag("-use_gpu_aware_mpi", false,
                                            "Hand MPI device memory, not a copy on the host");
@@ -60,13 +51,14 @@ std::shared_ptr<Runtime> start_runtime(std::shared_ptr<Communicator> communicato
   runtime->methods = std::make_shared<Registry>();
   runtime->command = fmt::to_string(fmt::join(command, " "));
   runtime->wants_help = options.flag("-help", false, "List the options");
-  runtime->wants_help |= options.flag("-h", false, "The same as -help");
   options.text("-options_file", "none", "Read more options from a file, at this place in the line");
   runtime->warns_of_unused_options =
       options.flag("-options_left", !command.empty(), "Warn of unused options at the end");
   const bool collects =
       options.flag("-log_collect", false, "Keep a profile for the program to read");
-  runtime->profile_destination = read_profile_destination(*runtime);
+  runtime->profile_destination =
+      read_destination(options, *runtime->communicator, "-log_view",
+                       "Print the profile at the end; or :FILE, or json:FILE", {"ascii", "json"});
   runtime->gpu_aware_mpi = read_gpu_aware_mpi(*runtime);
   runtime->most_narrow_entries =
       runtime->options.integer("-mat_wide_above", max_local_count,

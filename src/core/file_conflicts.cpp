@@ -12,6 +12,7 @@
 #include "core/internals.hpp"
 #include "core/option_database.hpp"
 #include "core/output_file.hpp"
+#include "core/petsc_spellings.hpp"
 
 namespace krait::detail {
 namespace {
@@ -20,13 +21,13 @@ namespace fs = std::filesystem;
 
 /// The file of an option whose value is FORMAT:FILE, or a viewer, under any prefix.
 std::optional<FileUse> output_of(const std::string& option, const std::string& value) {
-  const auto is_one_of = [&](std::initializer_list<std::string_view> names) {
+  const auto is_one_of = [&](const std::vector<std::string_view>& names) {
     return std::ranges::any_of(names, [&](auto name) { return option.ends_with(name); });
   };
   const std::size_t colon = value.find(':');
   if (colon == std::string::npos) return std::nullopt;
   std::string file = value.substr(colon + 1);
-  if (is_one_of({"log_view", "log_summary", "snes_view_solution"}))
+  if (is_one_of(names_of("-log_view")) || option.ends_with("snes_view_solution"))
     return FileUse{.option = option, .path = file, .kind = FileUse::Kind::replaced};
 
   file.resize(std::min(file.find(':'), file.size()));

@@ -13,12 +13,14 @@
 #include "core/internals.hpp"
 #include "core/option_database.hpp"
 #include "core/option_layers.hpp"
+#include "core/petsc_spellings.hpp"
 #include "core/text.hpp"
 
 namespace krait {
 
 using detail::GivenOption;
 using detail::reject;
+using detail::Spelling;
 
 namespace {
 
@@ -45,6 +47,42 @@ Number parse_number(const GivenOption& option, Bounds<Number> bounds, std::strin
   return number;
 }
 
+bool parse_flag(const GivenOption& option, std::string_view name) {
+  const std::string word = detail::lower_case(option.value.value_or("true"));
+  if (const std::optional<bool> truth = detail::truth_of(detail::meaning_of(name, word)))
+    return *truth;
+  reject("{}: '{}' is neither true nor false", option.name, value_of(option));
+}
+
+/// In lower case.
+std::string parse_word(const GivenOption& option, const std::vector<std::string_view>& words) {
+  const std::string list = fmt::to_string(fmt::join(words, ", "));
+  if (!option.value) reject("{} needs a value, one of: {}", option.name, list);
+  std::string word = detail::lower_case(*option.value);
+  if (std::ranges::count(words, word) > 0) return word;
+  const auto nearest = detail::nearest_word(word, words);
+  reject("{}: '{}' is unknown{} The choices are: {}", option.name, *option.value,
+         nearest ? fmt::format("; did you mean {}?", *nearest) : ".", list);
+}
+
+/// A bad value is an error even for an option that has no effect.
+void check_ignored(const GivenOption& option, const Spelling& spelling) {
+  if (spelling.kind == Spelling::Kind::ignored_flag) {
+    parse_flag(option, spelling.name);
+  } else if (spelling.kind == Spelling::Kind::ignored_number) {
+    parse_number<double>(option, {.least = 0}, "a finite number");
+  } else if (!spelling.words.empty()) {
+    parse_word(option, spelling.words.front());
+  }
+}
+
+std::string help_of_ignored(const Spelling& spelling) {
+  std::string help = "Accepted for PETSc's sake";
+  if (!spelling.note.empty()) help += fmt::format("; {}", spelling.note);
+  if (!spelling.words.empty()) help += fmt::format(": {}", fmt::join(spelling.words.front(), ", "));
+  return help;
+}
+
 std::string under(std::string_view prefix, std::string_view name) {
   return fmt::format("-{}{}", prefix, name.substr(1));
 }
@@ -55,12 +93,17 @@ Options::Options(std::shared_ptr<detail::OptionDatabase> state)
     : state_(std::move(state)), sources_{state_->user} {}
 
 const GivenOption* Options::find(std::string_view name, std::string* fallback) const {
+  const std::vector<std::string_view> names = detail::names_of(name);
   const GivenOption* strongest = nullptr;
   for (const auto& source : sources_) {
-    const GivenOption* given = source->use(under(prefix_, name));
-    for (const std::string& alias : aliases_) {
-      if (const GivenOption* specific = source->use(under(alias, name))) given = specific;
-    }
+    const GivenOption* given = nullptr;
+    const auto try_prefix = [&](const std::string& prefix) {
+      for (const std::string_view spelled : names) {
+        if (const GivenOption* found = source->use(under(prefix, spelled))) given = found;
+      }
+    };
+    try_prefix(prefix_);
+    std::ranges::for_each(aliases_, try_prefix);
     if (given == nullptr) continue;
     strongest = given;
     if (source != state_->user && fallback != nullptr) *fallback = given->value.value_or("true");
@@ -71,21 +114,27 @@ const GivenOption* Options::find(std::string_view name, std::string* fallback) c
 const GivenOption* Options::look_up(std::string_view name, std::string fallback,
                                     std::string help) const {
   if (!name.starts_with('-')) reject("the name of option '{}' must start with a dash", name);
-  const std::string full_name = under(prefix_, name);
   const GivenOption* strongest = find(name, &fallback);
-  if (state_->known_names.insert(full_name).second) {
+  const auto list = [&](std::string_view spelled, std::string_view shown, std::string text) {
+    const std::string full_name = under(prefix_, spelled);
+    if (!state_->known_names.insert(full_name).second) return;
     state_->known.push_back(
-        {.name = full_name, .fallback = std::move(fallback), .help = std::move(help)});
+        {.name = full_name, .fallback = std::string(shown), .help = std::move(text)});
+  };
+  list(name, fallback, std::move(help));
+  for (const Spelling& other : detail::spellings_of(name)) {
+    if (other.is_synonym()) list(other.name, fallback, "The same as " + under(prefix_, name));
+    if (!other.is_ignored()) continue;
+    list(other.name, other.words.empty() ? "" : other.words.front().front(),
+         help_of_ignored(other));
+    if (const GivenOption* given = find(other.name, nullptr)) check_ignored(*given, other);
   }
   return strongest;
 }
 
 bool Options::flag(std::string_view name, bool fallback, std::string_view help) const {
   const GivenOption* given = look_up(name, fmt::to_string(fallback), std::string(help));
-  if (given == nullptr) return fallback;
-  if (const std::optional<bool> truth = detail::truth_of(given->value.value_or("true")))
-    return *truth;
-  reject("{}: '{}' is neither true nor false", given->name, value_of(*given));
+  return given != nullptr ? parse_flag(*given, name) : fallback;
 }
 
 int Options::integer(std::string_view name, int fallback, std::string_view help,
@@ -108,17 +157,12 @@ std::string Options::text(std::string_view name, std::string_view fallback,
 
 std::string Options::choice(std::string_view name, std::string_view fallback, std::string_view help,
                             const std::vector<std::string_view>& choices) const {
-  const std::string list = fmt::to_string(fmt::join(choices, ", "));
+  const std::vector<std::string_view> words = detail::with_petsc_words(name, choices);
   const GivenOption* given =
-      look_up(name, std::string(fallback), fmt::format("{}: {}", help, list));
+      look_up(name, std::string(fallback), fmt::format("{}: {}", help, fmt::join(words, ", ")));
   if (given == nullptr) return std::string(fallback);
-  if (!given->value) reject("{} needs a value, one of: {}", given->name, list);
-
-  std::string word = detail::lower_case(*given->value);
-  if (std::ranges::count(choices, word) > 0) return word;
-  const auto nearest = detail::nearest_word(word, choices);
-  reject("{}: '{}' is unknown{} The choices are: {}", given->name, *given->value,
-         nearest ? fmt::format("; did you mean {}?", *nearest) : ".", list);
+  std::string word = parse_word(*given, words);
+  return std::ranges::count(choices, word) > 0 ? word : std::string(detail::meaning_of(name, word));
 }
 
 std::optional<std::vector<double>> detail::read_reals(const Options& options, std::string_view name,

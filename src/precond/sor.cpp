@@ -51,14 +51,10 @@ class Sor final : public Preconditioner<T> {
                             {.least = 1e-6, .most = 2 - 1e-6})),
         is_l1_(options.flag("-pc_sor_l1", is_l1,
                             "Add the sizes of a row's entries on other ranks to its diagonal")) {
-    const auto asked = [&](const std::string& direction, std::string_view help) {
-      const bool local =
-          options.flag("-pc_sor_local_" + direction, false, "The same as -pc_sor_" + direction);
-      return options.flag("-pc_sor_" + direction, false, help) || local;
-    };
-    const bool both = asked("symmetric", "Sweep down and then up, which is the default");
-    const bool down = asked("forward", "Sweep down only");
-    const bool up = asked("backward", "Sweep up only");
+    const bool both =
+        options.flag("-pc_sor_symmetric", false, "Sweep down and then up, which is the default");
+    const bool down = options.flag("-pc_sor_forward", false, "Sweep down only");
+    const bool up = options.flag("-pc_sor_backward", false, "Sweep up only");
     forward_ = both || down || !up;
     backward_ = both || up || !down;
   }

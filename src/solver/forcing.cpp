@@ -18,10 +18,7 @@ Forcing::Forcing(const Options& options)
                           {.least = 1, .most = 2})),
       threshold_(options.real("-snes_ksp_ew_threshold", 0.1,
                               "Above this, the tolerance falls no faster than by that power",
-                              {.least = 0, .most = 1})) {
-  options.integer("-snes_ksp_ew_version", 2, "Eisenstat and Walker's choice",
-                  {.least = 2, .most = 2});
-}
+                              {.least = 0, .most = 1})) {}
 
 double Forcing::next(std::span<const double> norms) {
   double tolerance = first_;

@@ -30,7 +30,7 @@ double cubic_minimum(double slope, Trial last, Trial before) {
 LineSearch::LineSearch(const Options& options)
     : backtracks_(options.choice("-snes_linesearch_type", "bt",
                                  "Backtrack, or always take the full step",
-                                 {"bt", "basic", "none"}) == "bt"),
+                                 {"bt", "basic"}) == "bt"),
       sufficient_decrease_(options.real("-snes_linesearch_alpha", 1e-4, "Armijo's constant",
                                         {.least = 0, .most = 1})),
       least_part_(options.real("-snes_linesearch_minlambda", 1e-12,

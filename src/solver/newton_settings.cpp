@@ -74,7 +74,6 @@ NewtonSettings::NewtonSettings(const RowLayout& layout, const Options& options, 
       solution_file(read_destination(
           options, *runtime_of(layout).communicator, "-snes_view_solution",
           "Write the solution: binary:FILE for PETSc, or vtk:FILE.vts", {"binary", "vtk"})) {
-  options.choice("-snes_type", "newtonls", "The nonlinear method", {"newtonls"});
   if (options.flag("-snes_ksp_ew", false, "Solve each linear system only as well as is of use")) {
     forcing.emplace(options);
   }

@@ -9,11 +9,8 @@ namespace krait::detail {
 namespace {
 
 bool asks_for_dense(const Options& options) {
-  return options
-             .choice("-mat_type", "aij", "dense has the solver work on a dense copy",
-                     {"aij", "seqaij", "mpiaij", "aijcusparse", "seqaijcusparse", "mpiaijcusparse",
-                      "dense", "seqdense", "densecuda", "seqdensecuda"})
-             .find("dense") != std::string::npos;
+  return options.choice("-mat_type", "aij", "dense has the solver work on a dense copy",
+                        {"aij", "dense"}) == "dense";
 }
 
 int read_recent_solutions(const Options& options) {
@@ -93,8 +90,6 @@ Settings::Settings(const Runtime& runtime, const Options& options)
       throws_unless_converged(options.flag("-ksp_error_if_not_converged", false,
                                            "Make a failed linear solve an error")),
       view(runtime, options, "-ksp_view", "Describe the linear solver after each solve; or :FILE") {
-  options.flag("-ksp_diagonal_scale_fix", false,
-               "Accepted for PETSc's sake; A and b are never changed");
 }
 
 Options Overrides::apply_to(Options base) const {

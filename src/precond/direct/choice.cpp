@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "core/errors.hpp"
+#include "core/option_layers.hpp"
 #include "core/text.hpp"
 #include "precond/direct/direct.hpp"
 #include "precond/direct/libraries.hpp"
@@ -19,13 +20,13 @@ namespace {
 /// Up to here a dense factorisation is done before a sparse one has found its ordering.
 constexpr GlobalIndex few_rows = 256;
 
-/// The names after the first four are PETSc's other packages.
+/// As the user typed it, since a warning names a package of PETSc's that Krait stands in for.
 std::string read_library(const Options& options) {
-  return options.choice("-pc_factor_mat_solver_type", "petsc",
-                        "The library that factors. petsc, and those after dense, leave it to Krait",
-                        {"petsc", "cudss", "mumps", "dense", "cusparse", "cuda", "umfpack",
-                         "cholmod", "klu", "spqr", "superlu", "superlu_dist", "strumpack", "pastix",
-                         "mkl_pardiso", "mkl_cpardiso", "scalapack", "elemental"});
+  const char* const name = "-pc_factor_mat_solver_type";
+  options.choice(name, "petsc",
+                 "The library that factors. petsc, and those after dense, leave it to Krait",
+                 {"petsc", "cudss", "mumps", "dense"});
+  return OptionLayers::peek(options, name).value_or("petsc");
 }
 
 /// In the order in which they are tried.

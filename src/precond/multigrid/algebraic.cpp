@@ -40,8 +40,6 @@ Truncation read_truncation(const Options& options, const std::string& start, int
 }
 
 ClassicalSettings read_classical(const Options& options, bool is_dense) {
-  options.choice("-pc_gamg_classical_type", "extended", "The interpolation; each means extended+i",
-                 {"extended", "standard", "direct"});
   return {.dependence = {.threshold = read_strong_threshold(options, "-pc_gamg_threshold", 0.25),
                          .most_row_sum = options.real(
                              "-pc_gamg_classical_max_row_sum", 0.9,

@@ -11,9 +11,7 @@ namespace krait::detail {
 namespace {
 
 int read_least_rows(const Options& options) {
-  const int petscs = options.integer("-pc_gamg_process_eq_limit", 256,
-                                     "The same as -pc_mg_process_eq_limit", {.least = 0});
-  return options.integer("-pc_mg_process_eq_limit", petscs,
+  return options.integer("-pc_mg_process_eq_limit", 256,
                          "A level with fewer rows a rank is gathered onto fewer ranks",
                          {.least = 0});
 }

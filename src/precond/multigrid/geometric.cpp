@@ -6,8 +6,6 @@
 #include <utility>
 
 #include "core/errors.hpp"
-#include "core/option_database.hpp"
-#include "core/text.hpp"
 #include "grid/equations.hpp"
 #include "grid/restriction.hpp"
 #include "grid/transfer.hpp"
@@ -161,15 +159,12 @@ class DiscretizedLevel final : public GridLevel<T> {
   CsrMatrix<T> matrix_;
 };
 
-/// PETSc's option is a flag, or names the matrices that it applies to. Nothing if it is not given.
+/// Nothing if the option is not given.
 std::optional<bool> read_galerkin(const Options& options) {
   const char* const name = "-pc_mg_galerkin";
   const char* const help = "Make coarse matrices as R A P, not from a grid's equations";
-  const GivenOption* given = Internals::look_up(options, name, "without equations", help);
-  if (given == nullptr) return std::nullopt;
-  const std::string word = lower_case(given->value.value_or(""));
-  return word != "none" &&
-         (word == "both" || word == "pmat" || word == "mat" || options.flag(name, false, help));
+  if (Internals::look_up(options, name, "without equations", help) == nullptr) return std::nullopt;
+  return options.flag(name, false, help);
 }
 
 }  // namespace

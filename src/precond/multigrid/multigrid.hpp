@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 
+#include "core/petsc_spellings.hpp"
 #include "precond/arguments.hpp"
 
 namespace krait::detail {
@@ -55,13 +56,6 @@ struct Coarsening {
 
 inline int read_most_levels(const Options& options, int fallback) {
   return options.integer("-pc_mg_levels", fallback, "The most levels; 0 leaves it to Krait",
-                         {.least = 0});
-}
-
-/// The older name of -pc_mg_levels, which also asks for multigrid. It never had a prefix.
-inline int read_dmmg_levels(const Options& options) {
-  if (!options.prefix().empty()) return 0;
-  return options.integer("-dmmg_nlevels", 0, "Above 1, the same as -pc_type mg -pc_mg_levels",
                          {.least = 0});
 }
 
