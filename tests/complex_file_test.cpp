@@ -44,7 +44,7 @@ TEST_P(ComplexFiles, AreReadInEachFormAndSymmetry) {
   for (const auto& [contents, expected] : samples) {
     const std::string path = scratch.file("a", contents);
     EXPECT_EQ(entries_in(context(), path), expected);
-    EXPECT_EQ(holds_complex_values(context(), path),
+    EXPECT_EQ(inspect_file(context(), path).is_complex,
               std::ranges::any_of(expected, [](Number z) { return z.imag() != 0; }));
   }
 }
@@ -90,7 +90,7 @@ TEST(ComplexPetscFiles, OfSinglePrecisionAreReadWhenTheirScalarIsNamed) {
   const Scratch scratch;
   const std::string file = scratch.file(
       "b", big_endian(4, {1211214, 1, std::bit_cast<int>(1.5F), std::bit_cast<int>(-2.0F)}));
-  EXPECT_TRUE(holds_complex_values(context, file));
+  EXPECT_TRUE(inspect_file(context, file).is_complex);
   EXPECT_EQ(full_of(read_vectors<Complex<double>>(RowLayout(context, 1), file).at(0))(0, 0),
             Number(1.5, -2));
 }

@@ -27,9 +27,6 @@ struct FileContents {
 /// This takes bytes from a pipe, as reading does. Standard input can be read again.
 KRAIT_API FileContents inspect_file(const Context& context, const std::filesystem::path& path);
 
-/// FileContents::is_complex.
-KRAIT_API bool holds_complex_values(const Context& context, const std::filesystem::path& path);
-
 /// Reads any of the formats, gzipped or not, whatever the file's name. The rows are split evenly
 /// over the ranks, in blocks of -mat_block_size, or of the size that comes with the file.
 template <class T = double>

@@ -32,15 +32,8 @@ std::optional<Destination> read_destination(const Options& options, Communicator
   }
   if (destination.file.empty()) return destination;
 
-  communicator.share_errors([&] {
-    if (communicator.rank() != 0) return;
-    require_no_conflict(options);
-    try {
-      OutputFile::require_writable(destination.file);
-    } catch (const Error& error) {
-      fail(error.kind(), "{}: {}", given->name, error.what());
-    }
-  });
+  open_output(options, communicator, given->name,
+              [&] { OutputFile::require_writable(destination.file); });
   return destination;
 }
 

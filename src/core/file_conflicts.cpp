@@ -92,4 +92,17 @@ void require_no_conflict(const Options& options, std::vector<FileUse> uses) {
   }
 }
 
+void open_output(const Options& options, Communicator& ranks, const std::string& option,
+                 const std::function<void()>& open) {
+  ranks.share_errors([&] {
+    if (ranks.rank() != 0) return;
+    require_no_conflict(options);
+    try {
+      open();
+    } catch (const Error& error) {
+      fail(error.kind(), "{}: {}", option, error.what());
+    }
+  });
+}
+
 }  // namespace krait::detail

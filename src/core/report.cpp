@@ -11,40 +11,27 @@
 namespace krait::detail {
 namespace {
 
-/// What some ranks have logged for a row.
-struct Figures {
-  Figures() = default;
+Figures figures_of(const Totals& own) {
+  return {.ranks = 1,
+          .count = {own.count, own.count, own.count},
+          .seconds = {own.seconds, own.seconds, own.seconds},
+          .flops = {own.tally.flops, own.tally.flops, own.tally.flops},
+          .sum = own.tally,
+          .reductions = own.tally.reductions,
+          .timed_flops = own.tally.flops - own.fused_flops};
+}
 
-  explicit Figures(const Totals& own)
-      : ranks(1),
-        count{own.count, own.count, own.count},
-        seconds{own.seconds, own.seconds, own.seconds},
-        flops{own.tally.flops, own.tally.flops, own.tally.flops},
-        sum(own.tally),
-        reductions(own.tally.reductions),
-        timed_flops(own.tally.flops - own.fused_flops) {}
-
-  void add(const Figures& other) {
-    for (const auto figure : {&Figures::count, &Figures::seconds, &Figures::flops}) {
-      const Spread& theirs = other.*figure;
-      Spread& ours = this->*figure;
-      ours = {std::max(ours.max, theirs.max), std::min(ours.min, theirs.min),
-              ours.sum + theirs.sum};
-    }
-    ranks += other.ranks;
-    sum += other.sum;
-    reductions = std::max(reductions, other.reductions);
-    timed_flops += other.timed_flops;
+void add(Figures& figures, const Figures& other) {
+  for (const auto figure : {&Figures::count, &Figures::seconds, &Figures::flops}) {
+    const Spread& theirs = other.*figure;
+    Spread& ours = figures.*figure;
+    ours = {std::max(ours.max, theirs.max), std::min(ours.min, theirs.min), ours.sum + theirs.sum};
   }
-
-  int ranks = 0;
-  Spread count;
-  Spread seconds;
-  Spread flops;
-  Tally sum;
-  double reductions = 0;
-  double timed_flops = 0;
-};
+  figures.ranks += other.ranks;
+  figures.sum += other.sum;
+  figures.reductions = std::max(figures.reductions, other.reductions);
+  figures.timed_flops += other.timed_flops;
+}
 
 /// A stage (with no event name) or one of its events. With no names, it is the whole run.
 struct Record {
@@ -89,11 +76,11 @@ std::vector<Record> records_of(const Profile& profile) {
   for (const StageProfile& stage : profile) {
     whole_run.seconds += stage.totals.seconds;
     whole_run.tally += stage.totals.tally;
-    records.push_back({stage.name, "", Figures(stage.totals)});
+    records.push_back({stage.name, "", figures_of(stage.totals)});
     for (const auto& [name, event] : stage.events)
-      records.push_back({stage.name, name, Figures(event.totals)});
+      records.push_back({stage.name, name, figures_of(event.totals)});
   }
-  records.front().figures = Figures(whole_run);
+  records.front().figures = figures_of(whole_run);
   return records;
 }
 
@@ -101,26 +88,19 @@ std::vector<Record> records_of(const Profile& profile) {
 std::string join_records(std::string_view first, std::string_view later) {
   std::vector<Record> records = unpack(first);
   const std::vector<Record> others = unpack(later);
-  records.front().figures.add(others.front().figures);
+  add(records.front().figures, others.front().figures);
   for (const Record& other : std::span(others).subspan(1)) {
     const auto same = std::find_if(records.begin() + 1, records.end(), [&](const Record& record) {
       return record.stage == other.stage && record.event == other.event;
     });
-    same != records.end() ? same->figures.add(other.figures) : records.push_back(other);
+    same != records.end() ? add(same->figures, other.figures) : records.push_back(other);
   }
   return pack(records);
 }
 
 ReportRow as_row(std::string name, Figures figures, int ranks) {
-  if (figures.ranks < ranks) figures.add(Figures(Totals()));
-  return {.name = std::move(name),
-          .count = figures.count,
-          .seconds = figures.seconds,
-          .flops = figures.flops,
-          .sum = figures.sum,
-          .reductions = figures.reductions,
-          .timed_flops = figures.timed_flops,
-          .fused_into = {}};
+  if (figures.ranks < ranks) add(figures, figures_of({}));
+  return {figures, std::move(name), {}};
 }
 
 /// Rows are grouped by PETSc's classes, with users' events last.

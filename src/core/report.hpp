@@ -22,15 +22,20 @@ struct Spread {
   }
 };
 
-/// An event, a stage or the whole run, over all ranks.
-struct ReportRow {
-  std::string name;
+/// What some ranks have logged for a row.
+struct Figures {
+  int ranks = 0;
   Spread count;
   Spread seconds;
   Spread flops;
   Tally sum;
   double reductions = 0;   // each is one operation of all ranks
   double timed_flops = 0;  // those done in this row's own time
+};
+
+/// An event, a stage or the whole run, over all ranks.
+struct ReportRow : Figures {
+  std::string name;
   std::map<std::string, double> fused_into;
 
   double per_second(double amount) const { return seconds.max > 0 ? amount / seconds.max : 0; }

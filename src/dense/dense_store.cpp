@@ -34,22 +34,6 @@ std::size_t checked_entry_count(const Shape& shape, std::size_t scalar_bytes) {
          shape.rows.size(), shape.columns.size());
 }
 
-std::shared_ptr<const Pattern> full_pattern(const Shape& shape) {
-  const Index rows = shape.rows.local_size();
-  const Index width = shape.columns.local_size();
-  auto pattern = std::make_shared<Pattern>(shape, rows * width, std::vector<GlobalIndex>());
-  Index* offsets = writing(pattern->offsets);
-  Index* columns = writing(pattern->columns);
-  for_each(device_of(shape.rows), rows + 1, [=] KRAIT_HOST_DEVICE(IndexRange range) {
-    for (const Index row : range) offsets[row] = row * width;
-  });
-  for_each(device_of(shape.rows), rows * width, [=] KRAIT_HOST_DEVICE(IndexRange range) {
-    for (const Index p : range) columns[p] = p % width;
-  });
-  pattern->complete();
-  return pattern;
-}
-
 }  // namespace
 
 template <class T>
@@ -136,7 +120,10 @@ const DenseStore<T>& DenseStore<T>::transpose() const {
 template <class T>
 const SparseMatrix<T>& DenseStore<T>::as_sparse() const {
   if (sparse_version_ == version()) return *sparse_;
-  if (!sparse_) sparse_ = std::make_shared<SparseMatrix<T>>(full_pattern(this->shape()));
+  if (!sparse_) {
+    sparse_ = std::make_shared<SparseMatrix<T>>(
+        block_diagonal_pattern(this->shape(), std::max(rows(), 1), columns()));
+  }
   copy_block(device(), to_read().transposed(),
              DenseBlock<T>::of(writing(sparse_->values()), columns(), rows()));
   sparse_version_ = version();

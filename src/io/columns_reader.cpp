@@ -223,9 +223,7 @@ class ColumnsReader final : public Reader {
           "It starts with {}",
           in_quotes(word));
     }
-    if (line.find('\r') < line.find_last_not_of(" \t\r")) {
-      file_->fail("lines end in a carriage return alone; save the file with LF or CRLF");
-    }
+    require_line_feeds(*file_, line);
     has_commas_ = is_parted_by_commas(*file_, line);
   }
 

@@ -89,9 +89,7 @@ class MatrixMarketReader final : public Reader {
             ? "general"
             : words.one_of("the banner's symmetry",
                            {"general", "symmetric", "skew-symmetric", "hermitian"});
-    if (line->find('\r') < line->find_last_not_of(" \t\r")) {
-      file_->fail("lines end in a carriage return alone; save the file with LF or CRLF");
-    }
+    require_line_feeds(*file_, *line);
     words.require_end();
 
     entries_.declared.is_complex = field == "complex";

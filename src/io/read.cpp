@@ -188,10 +188,6 @@ FileContents inspect_file(const Context& context, const std::filesystem::path& p
   return contents;
 }
 
-bool holds_complex_values(const Context& context, const std::filesystem::path& path) {
-  return inspect_file(context, path).is_complex;
-}
-
 template <class T>
 CsrMatrix<T> read_matrix(const Context& context, const std::filesystem::path& path) {
   using namespace detail;

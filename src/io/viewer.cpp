@@ -52,15 +52,8 @@ Viewer::Viewer(const Runtime& runtime, const Options& options, std::string_view 
   if (file.empty() || file == "stdout" || file == "/dev/stdout" || file == "-") return;
   const bool is_stderr = file == "stderr" || file == "/dev/stderr";
   file_ = is_stderr ? "/dev/stderr" : std::filesystem::absolute(file).lexically_normal();
-  runtime.communicator->share_errors([&] {
-    if (runtime.communicator->rank() != 0) return;
-    require_no_conflict(options);
-    try {
-      runtime.output->begin(file_, !is_stderr && mode != "append");
-    } catch (const Error& error) {
-      fail(error.kind(), "{}: {}", given->name, error.what());
-    }
-  });
+  open_output(options, *runtime.communicator, given->name,
+              [&] { runtime.output->begin(file_, !is_stderr && mode != "append"); });
 }
 
 }  // namespace krait::detail

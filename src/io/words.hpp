@@ -27,6 +27,11 @@ inline std::string in_quotes(std::string_view word) {
   return '\'' + text + '\'';
 }
 
+inline void require_line_feeds(const InputFile& file, std::string_view line) {
+  if (line.find('\r') < line.find_last_not_of(" \t\r"))
+    file.fail("lines end in a carriage return alone; save the file with LF or CRLF");
+}
+
 /// The words of one line, taken in turn.
 class Words {
  public:

@@ -34,16 +34,16 @@ RowsToSend read_rows(const Pattern& pattern, const std::vector<Index>& rows) {
   return sent;
 }
 
-std::vector<GlobalIndex> one_step_further(const RowLayout& layout, const RemoteRows& remote) {
-  std::vector<GlobalIndex> rows = remote.rows;
-  for (const GlobalIndex column : remote.columns) {
-    if (!owns(layout, column)) rows.push_back(column);
-  }
-  sort_distinct(rows);
-  return rows;
-}
-
 }  // namespace
+
+std::vector<GlobalIndex> with_remote_columns(std::vector<GlobalIndex> indices,
+                                             const RowLayout& layout, const RemoteRows& remote) {
+  for (const GlobalIndex column : remote.columns) {
+    if (!owns(layout, column)) indices.push_back(column);
+  }
+  sort_distinct(indices);
+  return indices;
+}
 
 RemoteRows fetch_rows(const Pattern& pattern, std::vector<GlobalIndex> rows) {
   Runtime& runtime = runtime_of(pattern.shape.rows);
@@ -74,7 +74,7 @@ RemoteRows fetch_overlap(const Pattern& pattern, int steps) {
   Communicator& communicator = *runtime_of(pattern.shape.rows).communicator;
   RemoteRows remote = fetch_rows(pattern, steps > 0 ? pattern.ghosts : std::vector<GlobalIndex>());
   for (int step = 1; step < steps; ++step) {
-    std::vector<GlobalIndex> rows = one_step_further(pattern.shape.rows, remote);
+    std::vector<GlobalIndex> rows = with_remote_columns(remote.rows, pattern.shape.rows, remote);
     if (!communicator.any(rows.size() > remote.rows.size())) break;
     remote = fetch_rows(pattern, std::move(rows));
   }

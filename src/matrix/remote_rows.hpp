@@ -16,6 +16,10 @@ struct RemoteRows {
   std::shared_ptr<const HaloPlan> values;
 };
 
+/// `indices`, and the columns of `remote` that other ranks own in `layout`; sorted and distinct.
+std::vector<GlobalIndex> with_remote_columns(std::vector<GlobalIndex> indices,
+                                             const RowLayout& layout, const RemoteRows& remote);
+
 /// All ranks must call it.
 RemoteRows fetch_rows(const Pattern& pattern, std::vector<GlobalIndex> rows);
 

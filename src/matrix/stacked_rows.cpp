@@ -9,15 +9,6 @@
 namespace krait::detail {
 namespace {
 
-std::vector<GlobalIndex> ghosts_of_both(const Pattern& pattern, const RemoteRows& remote) {
-  std::vector<GlobalIndex> ghosts = pattern.ghosts;
-  for (const GlobalIndex column : remote.columns) {
-    if (!owns(pattern.shape.columns, column)) ghosts.push_back(column);
-  }
-  sort_distinct(ghosts);
-  return ghosts;
-}
-
 std::vector<Index> local_numbers(const RowLayout& layout, const std::vector<GlobalIndex>& ghosts,
                                  const std::vector<GlobalIndex>& columns) {
   std::vector<Index> numbers(columns.size());
@@ -51,7 +42,9 @@ void copy_own_rows(const Pattern& pattern, const std::vector<Index>& new_ghost_n
 }  // namespace
 
 StackedPattern::StackedPattern(const Pattern& pattern, const RemoteRows& remote)
-    : pattern_(&pattern), ghosts_(ghosts_of_both(pattern, remote)), remote_values_(remote.values) {
+    : pattern_(&pattern),
+      ghosts_(with_remote_columns(pattern.ghosts, pattern.shape.columns, remote)),
+      remote_values_(remote.values) {
   if (remote.rows.empty()) return;
   const RowLayout& layout = pattern.shape.columns;
   std::vector<Index> columns = local_numbers(layout, ghosts_, remote.columns);

@@ -17,9 +17,6 @@ class Subdomain {
   SparseMatrix<T>& matrix() { return *part_.shared(); }
   const RowLayout& layout() const { return matrix().shape().rows; }
 
-  /// Where this rank's own rows start.
-  Index first_own_row() const { return first_own_row_; }
-
   /// Takes the values.
   void load(const SparseMatrix<T>& whole) { part_.load(whole); }
 
@@ -32,7 +29,7 @@ class Subdomain {
   void keep_own(const Vector<T>& part, Vector<T>& whole) const;
 
  private:
-  Index first_own_row_;
+  Index first_own_row_;  // where this rank's own rows start
   Redistribution rows_;
   Submatrix<T> part_;
 };

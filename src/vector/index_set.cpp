@@ -45,13 +45,6 @@ void require_vectors_of(const IndexSetState& set, const Vector<T>& whole, const 
 }  // namespace
 
 IndexSetState::IndexSetState(RowLayout whole_layout, std::vector<GlobalIndex> own_indices,
-                             int block_size)
-    : whole(std::move(whole_layout)),
-      indices(std::move(own_indices)),
-      part(layout_beside(whole, std::ssize(indices), block_size)),
-      gathering(whole, Buffer<GlobalIndex>(device_of(whole), indices)) {}
-
-IndexSetState::IndexSetState(RowLayout whole_layout, std::vector<GlobalIndex> own_indices,
                              RowLayout part_layout)
     : whole(std::move(whole_layout)),
       indices(std::move(own_indices)),
@@ -125,8 +118,9 @@ using detail::state_of;
 
 IndexSet::IndexSet(const RowLayout& whole, IndexSpan indices, int block_size)
     : state_(detail::on_all_or_none(whole, [&] {
-        return std::make_shared<detail::IndexSetState>(
-            whole, detail::checked_indices(whole, indices), block_size);
+        std::vector<GlobalIndex> rows = detail::checked_indices(whole, indices);
+        RowLayout part = detail::layout_beside(whole, std::ssize(rows), block_size);
+        return std::make_shared<detail::IndexSetState>(whole, std::move(rows), std::move(part));
       })) {}
 
 IndexSet IndexSet::stride(const RowLayout& whole, GlobalIndex first, GlobalIndex step) {

@@ -12,9 +12,6 @@ namespace krait::detail {
 /// All ranks must call each function together.
 class IndexSetState {
  public:
-  IndexSetState(RowLayout whole_layout, std::vector<GlobalIndex> own_indices, int block_size);
-
-  /// With the layout of the part given.
   IndexSetState(RowLayout whole_layout, std::vector<GlobalIndex> own_indices,
                 RowLayout part_layout);
 

@@ -12,15 +12,6 @@
 namespace krait::detail::c {
 namespace {
 
-/// Sets `matrix` to what `make` returns for the context, on all ranks or on none.
-template <class Make>
-krait_status create_in(const krait_context* context, krait_matrix** matrix, const Make& make) {
-  return create(matrix, [&] {
-    const Context& owner = required(context, "context").context;
-    return on_all_or_none(RowLayout(owner, 0), [&] { return make(owner); });
-  });
-}
-
 /// How many this rank has; nothing for a square matrix.
 using ColumnCount = std::optional<std::int64_t>;
 
@@ -28,8 +19,9 @@ Shape shape_of(const Context& context, const RowLayout& rows, ColumnCount column
   return {rows, columns ? RowLayout::from_local_size(context, *columns) : rows};
 }
 
-krait_matrix make_stored(const Context& context, const krait_csr& csr, ColumnCount width,
-                         bool wraps) {
+template <bool Wraps>
+krait_matrix make_stored(const Context& context, const krait_csr* given, ColumnCount width) {
+  const krait_csr& csr = required(given, "arrays");
   const int block_size = csr.block_size == 0 ? 1 : csr.block_size;
   const RowLayout layout = RowLayout::from_local_size(context, csr.rows, block_size);
   require_same_on_all_ranks(layout, block_size, "block size");
@@ -42,7 +34,7 @@ krait_matrix make_stored(const Context& context, const krait_csr& csr, ColumnCou
   return with_scalar<krait_matrix>(csr.scalar_type, [&]<class T>(T) {
     const std::span values(static_cast<T*>(csr.values), csr.entries);
     const auto matrix = std::make_shared<CsrMatrix<T>>(
-        wraps ? CsrMatrix<T>::wrap(shape, offsets, columns, values, side)
+        Wraps ? CsrMatrix<T>::wrap(shape, offsets, columns, values, side)
               : CsrMatrix<T>::from_csr(shape, offsets, columns, values, side));
     return krait_matrix::Of<T>{matrix, matrix.get(), values.size()};
   });
@@ -64,7 +56,8 @@ void set_dense_values(const krait_matrix::Of<T>& matrix, const void* values, kra
   store.device().synchronize();
 }
 
-krait_matrix make_dense(const Context& context, const krait_dense& dense, ColumnCount columns) {
+krait_matrix make_dense(const Context& context, const krait_dense* given, ColumnCount columns) {
+  const krait_dense& dense = required(given, "array");
   const RowLayout layout(context, dense.rows);
   const std::int64_t stride = dense.stride == 0 ? dense.rows : dense.stride;
   if (stride < dense.rows || stride > max_local_count) {
@@ -87,7 +80,8 @@ Operator<T>::Function calling(krait_apply_function function, void* user, Memory 
   };
 }
 
-krait_matrix make_shell(const Context& context, const krait_shell& shell, ColumnCount columns) {
+krait_matrix make_shell(const Context& context, const krait_shell* given, ColumnCount columns) {
+  const krait_shell& shell = required(given, "shell");
   const Shape shape = shape_of(context, RowLayout::from_local_size(context, shell.rows), columns);
   require_same_on_all_ranks(shape.rows, shell.scalar_type, "scalar type");
   const Memory side = side_of(shell.memory);
@@ -98,6 +92,17 @@ krait_matrix make_shell(const Context& context, const krait_shell& shell, Column
   });
 }
 
+/// Sets `matrix` to what `make` returns, on all ranks or on none.
+template <class Given>
+krait_status create_in(const krait_context* context, krait_matrix** matrix,
+                       krait_matrix (*make)(const Context&, const Given*, ColumnCount),
+                       const Given* given, ColumnCount columns = {}) {
+  return create(matrix, [&] {
+    const Context& owner = required(context, "context").context;
+    return on_all_or_none(RowLayout(owner, 0), [&] { return make(owner, given, columns); });
+  });
+}
+
 }  // namespace
 }  // namespace krait::detail::c
 
@@ -105,60 +110,44 @@ using namespace krait::detail::c;
 
 krait_status krait_matrix_from_csr(const krait_context* context, const krait_csr* csr,
                                    krait_matrix** matrix) {
-  return create_in(context, matrix, [&](const krait::Context& owner) {
-    return make_stored(owner, required(csr, "arrays"), {}, false);
-  });
+  return create_in(context, matrix, make_stored<false>, csr);
 }
 
 krait_status krait_matrix_from_rectangular_csr(const krait_context* context, const krait_csr* csr,
                                                int64_t columns, krait_matrix** matrix) {
-  return create_in(context, matrix, [&](const krait::Context& owner) {
-    return make_stored(owner, required(csr, "arrays"), columns, false);
-  });
+  return create_in(context, matrix, make_stored<false>, csr, columns);
 }
 
 krait_status krait_matrix_wrap(const krait_context* context, const krait_csr* csr,
                                krait_matrix** matrix) {
-  return create_in(context, matrix, [&](const krait::Context& owner) {
-    return make_stored(owner, required(csr, "arrays"), {}, true);
-  });
+  return create_in(context, matrix, make_stored<true>, csr);
 }
 
 krait_status krait_matrix_wrap_rectangular(const krait_context* context, const krait_csr* csr,
                                            int64_t columns, krait_matrix** matrix) {
-  return create_in(context, matrix, [&](const krait::Context& owner) {
-    return make_stored(owner, required(csr, "arrays"), columns, true);
-  });
+  return create_in(context, matrix, make_stored<true>, csr, columns);
 }
 
 krait_status krait_matrix_from_dense(const krait_context* context, const krait_dense* dense,
                                      krait_matrix** matrix) {
-  return create_in(context, matrix, [&](const krait::Context& owner) {
-    return make_dense(owner, required(dense, "array"), {});
-  });
+  return create_in(context, matrix, make_dense, dense);
 }
 
 krait_status krait_matrix_from_rectangular_dense(const krait_context* context,
                                                  const krait_dense* dense, int64_t columns,
                                                  krait_matrix** matrix) {
-  return create_in(context, matrix, [&](const krait::Context& owner) {
-    return make_dense(owner, required(dense, "array"), columns);
-  });
+  return create_in(context, matrix, make_dense, dense, columns);
 }
 
 krait_status krait_matrix_from_shell(const krait_context* context, const krait_shell* shell,
                                      krait_matrix** matrix) {
-  return create_in(context, matrix, [&](const krait::Context& owner) {
-    return make_shell(owner, required(shell, "shell"), {});
-  });
+  return create_in(context, matrix, make_shell, shell);
 }
 
 krait_status krait_matrix_from_rectangular_shell(const krait_context* context,
                                                  const krait_shell* shell, int64_t columns,
                                                  krait_matrix** matrix) {
-  return create_in(context, matrix, [&](const krait::Context& owner) {
-    return make_shell(owner, required(shell, "shell"), columns);
-  });
+  return create_in(context, matrix, make_shell, shell, columns);
 }
 
 void krait_matrix_destroy(krait_matrix* matrix) { delete matrix; }

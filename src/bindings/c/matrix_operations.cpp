@@ -8,14 +8,19 @@
 namespace krait::detail::c {
 namespace {
 
+/// A handle for the matrix in CSR that `make` returns on all ranks of `layout`, or on none.
+template <class T, class Make>
+krait_matrix handle_for(const RowLayout& layout, const Make& make) {
+  const auto made = std::make_shared<CsrMatrix<T>>(on_all_or_none(layout, make));
+  return krait_matrix(
+      krait_matrix::Of<T>{made, made.get(), made->read_values(Memory::device).size()});
+}
+
 /// Sets `result` to what `derive` makes of a matrix in CSR.
 template <class Derive>
 krait_status derive_from(const krait_matrix* source, krait_matrix** result, const Derive& derive) {
   const auto make = [&]<class T>(const krait_matrix::Of<T>& a) -> krait_matrix {
-    const auto made = std::make_shared<CsrMatrix<T>>(
-        on_all_or_none(a.map->shape().rows, [&] { return derive(a.as_matrix().csr()); }));
-    return krait_matrix(
-        krait_matrix::Of<T>{made, made.get(), made->read_values(Memory::device).size()});
+    return handle_for<T>(a.map->shape().rows, [&] { return derive(a.as_matrix().csr()); });
   };
   return create(result, [&] { return std::visit(make, required(source, "matrix").typed); });
 }
@@ -137,12 +142,9 @@ krait_status krait_matrix_submatrix(const krait_matrix* a, int64_t row_count, co
 krait_status krait_matrix_from_blocks(int rows, int columns, const krait_matrix* const* blocks,
                                       krait_matrix** matrix) {
   const auto make = [&]<class T>(const krait_matrix::Of<T>& first) -> krait_matrix {
-    const auto made = krait::detail::on_all_or_none(first.map->shape().rows, [&] {
-      return std::make_shared<krait::CsrMatrix<T>>(
-          krait::CsrMatrix<T>::from_blocks(table_of<T>(rows, columns, blocks)));
+    return handle_for<T>(first.map->shape().rows, [&] {
+      return krait::CsrMatrix<T>::from_blocks(table_of<T>(rows, columns, blocks));
     });
-    return krait_matrix(
-        krait_matrix::Of<T>{made, made.get(), made->read_values(krait::Memory::device).size()});
   };
   return create(matrix,
                 [&] { return std::visit(make, first_block(rows, columns, blocks)->typed); });

@@ -20,7 +20,7 @@ namespace krait::detail::cudss {
 // NOLINTBEGIN(performance-enum-size): they are passed as C's
 enum class Status : int { success = 0, out_of_memory = 2 };
 enum class Phase : int { analysis = 3, factorization = 4, solve = 1008 };
-enum class Setting : int { pivot_epsilon = 9, deterministic = 24 };
+enum class Setting : int { deterministic = 24 };
 enum class Fact : int {
   first_bad_pivot = 0,
   factor_entries = 1,
