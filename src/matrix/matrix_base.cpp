@@ -8,15 +8,12 @@
 
 namespace krait {
 namespace detail {
-namespace {
 
-[[noreturn]] void reject_matrix_free() {
+void reject_matrix_free() {
   reject(
       "this preconditioner is built from a stored matrix, and the operator has none. Call "
       "set_preconditioner_matrix(), or use -pc_type none");
 }
-
-}  // namespace
 
 template <class T>
 void MatrixBase<T>::apply_residual(const Vector<T>& b, const Vector<T>& x, Vector<T>& r) const {
@@ -28,11 +25,6 @@ template <class T>
 void MatrixBase<T>::apply_dot(const Vector<T>& x, Vector<T>& y, T* dot) const {
   this->apply(x, y);
   dot_on_device(y, x, dot);
-}
-
-template <class T>
-const SparseMatrix<T>& MatrixBase<T>::as_sparse() const {
-  reject_matrix_free();
 }
 
 template <class T>
@@ -49,31 +41,6 @@ const CsrMatrix<T>& MatrixBase<T>::handle() const {
 template <class T>
 std::shared_ptr<const SparseMatrix<T>> MatrixBase<T>::with_diagonal_blocks(int /*size*/) const {
   return as_sparse().shared();
-}
-
-template <class T>
-void MatrixBase<T>::apply_magnitudes(const Vector<T>* /*x*/, Vector<T>& /*y*/) const {
-  reject_matrix_free();
-}
-
-template <class T>
-void MatrixBase<T>::copy_to(DenseBlock<T> /*block*/) const {
-  reject_matrix_free();
-}
-
-template <class T>
-const Mirrored<T>& MatrixBase<T>::values() const {
-  reject_matrix_free();
-}
-
-template <class T>
-Mirrored<T>& MatrixBase<T>::values() {
-  reject_matrix_free();
-}
-
-template <class T>
-std::shared_ptr<MatrixBase<OtherPrecision<T>>> MatrixBase<T>::in_other_precision() const {
-  reject_matrix_free();
 }
 
 }  // namespace detail

@@ -42,6 +42,8 @@ constexpr bool is_whole(Storage storage) {
   return storage == Storage::sparse || storage == Storage::dense;
 }
 
+[[noreturn]] void reject_matrix_free();
+
 /// The one interface through which solvers use a matrix, however it is stored. The defaults are
 /// those of a matrix-free operator. All ranks must call each function together.
 template <class T>
@@ -92,7 +94,7 @@ class MatrixBase : public Matrix<T>, public std::enable_shared_from_this<MatrixB
   // These throw unless the entries are stored.
 
   /// Always the same object, with the values brought up to date.
-  virtual const SparseMatrix<T>& as_sparse() const;
+  virtual const SparseMatrix<T>& as_sparse() const { reject_matrix_free(); }
 
   /// The public face of its entries in CSR, which does not keep it alive.
   const CsrMatrix<T>& handle() const;
@@ -101,16 +103,20 @@ class MatrixBase : public Matrix<T>, public std::enable_shared_from_this<MatrixB
   virtual std::shared_ptr<const SparseMatrix<T>> with_diagonal_blocks(int size) const;
 
   /// y = |A| |x|, entry by entry. With no x, y has the 1-norm of each row.
-  virtual void apply_magnitudes(const Vector<T>* x, Vector<T>& y) const;
+  virtual void apply_magnitudes(const Vector<T>* /*x*/, Vector<T>& /*y*/) const {
+    reject_matrix_free();
+  }
 
   /// Sets all of a block of its shape that has no gaps. The matrix must be on one rank.
-  virtual void copy_to(DenseBlock<T> block) const;
+  virtual void copy_to(DenseBlock<T> /*block*/) const { reject_matrix_free(); }
 
-  virtual const Mirrored<T>& values() const;
-  virtual Mirrored<T>& values();
+  virtual const Mirrored<T>& values() const { reject_matrix_free(); }
+  virtual Mirrored<T>& values() { reject_matrix_free(); }
 
   /// A matrix that stores the same entries, and has no values yet.
-  virtual std::shared_ptr<MatrixBase<OtherPrecision<T>>> in_other_precision() const;
+  virtual std::shared_ptr<MatrixBase<OtherPrecision<T>>> in_other_precision() const {
+    reject_matrix_free();
+  }
 
   /// Null unless CsrMatrix::wrap() made the matrix.
   std::shared_ptr<WrappedValues<T>> wrapped;

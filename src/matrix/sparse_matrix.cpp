@@ -78,11 +78,9 @@ SparseMatrix<T>::SparseMatrix(std::shared_ptr<const Pattern> pattern, ValueSourc
 
 template <class T>
 SparseRows<T> SparseMatrix<T>::local_block() const {
-  return {.rows = pattern_->rows(),
-          .begins = reading(pattern_->offsets),
-          .ends = pattern_->local_ends(),
-          .columns = reading(pattern_->columns),
-          .values = reading(values_)};
+  SparseRows<T> block = rows();
+  block.ends = pattern_->local_ends();
+  return block;
 }
 
 template <class T>
