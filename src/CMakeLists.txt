@@ -218,7 +218,6 @@ krait_add_group(krait_objects composition COLD
   krylov/gmres.cpp
   krylov/method_choice.cpp
   krylov/monitor.cpp
-  krylov/panel_jacobi.cpp
   krylov/preonly.cpp
   krylov/reason.cpp
   krylov/registered_method.cpp
@@ -229,7 +228,6 @@ krait_add_group(krait_objects composition COLD
   precond/multigrid/geometric.cpp
   precond/multigrid/hypre.cpp
   precond/multigrid/multigrid.cpp
-  precond/multigrid/panel_cycle.cpp
   precond/none.cpp
   precond/schwarz.cpp
   precond/shell.cpp

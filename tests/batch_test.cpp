@@ -140,6 +140,16 @@ TEST_P(Batches, EachSystemHasItsOwnReason) {
   }
 }
 
+TEST_P(Batches, CgBreaksDownForTheReasonsOfALinearSolver) {
+  // The first has (p, A p) = 0, and the second has (r, B r) = 0.
+  Systems systems(dense({{1, 1}, {1, 1}}));
+  systems.add(dense({{1, 1}, {1, 1}}), {1, -1});
+  systems.add(dense({{1, 2}, {2, -1}}), {1, 1});
+  const std::vector results = systems.solve(context(), "-ksp_type cg");
+  EXPECT_EQ(results[0].reason, LinearReason::diverged_indefinite_mat);
+  EXPECT_EQ(results[1].reason, LinearReason::diverged_breakdown);
+}
+
 TEST_P(Batches, NeverCallAWrongAnswerConverged) {
   Random random(61);
   int solved = 0;

@@ -50,8 +50,9 @@ TEST_P(ManySolves, EachTakesTheIterationsThatItWouldAlone) {
         "-ksp_type cg -pc_type icc", "-ksp_type cg -pc_type gamg -ksp_norm_type unpreconditioned",
         "-ksp_type cg -pc_type gamg -pc_mg_cycle_type w -mg_levels_ksp_max_it 3", "-pc_type none",
         "-pc_type jacobi -ksp_pc_side right", "-pc_type ilu -ksp_gmres_restart 11",
-        "-pc_type ilu -ksp_pc_side right", "-pc_type hypre", "-ksp_type bcgs -pc_type sor",
-        "-pc_type auto"}) {
+        "-pc_type ilu -ksp_pc_side right", "-pc_type hypre",
+        "-pc_type gamg -mg_levels_ksp_type richardson -mg_levels_ksp_max_it 1",
+        "-ksp_type bcgs -pc_type sor", "-pc_type auto"}) {
     SCOPED_TRACE(options);
     const Triplets a = convection_diffusion(27, options.starts_with("-ksp_type cg") ? 0 : 0.5);
     const Columns b = right_sides_for(a, 23);
@@ -71,7 +72,8 @@ TEST_P(ManySolves, EachTakesTheIterationsThatItWouldAlone) {
 TEST_P(ManySolves, ShareTheirProducts) {
   if (context().ranks() > 1) GTEST_SKIP() << "several ranks solve one at a time";
   const Triplets a = convection_diffusion(30, 0);
-  for (const std::string options : {"-ksp_type cg -pc_type gamg", "-ksp_type gmres -pc_type ilu"}) {
+  for (const std::string options : {"-ksp_type cg -pc_type gamg", "-ksp_type gmres -pc_type ilu",
+                                    "-ksp_type cg -pc_type icc", "-pc_type hypre"}) {
     const Context profiled(with_device("-log_collect"));
     solve_all(profiled, a, right_sides_for(a, 16), options);
     EXPECT_THAT(profile_report(profiled),

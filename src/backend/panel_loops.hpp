@@ -1,7 +1,7 @@
 #pragma once
 
-// Loops over the entries of panels. A body takes a row and a column. It should be a struct, since
-// the host would call a lambda of nvcc's through a pointer.
+// Loops over the entries of panels. A body takes a row and a column. A body should be a struct,
+// since the host would call a lambda of nvcc's through a pointer.
 
 #include <array>
 #include <tuple>
@@ -77,7 +77,7 @@ void for_each_in_panel(Device& device, Index rows, const Body& body) {
   }
 #endif
   const auto walk = [&](int /*part*/, IndexRange range) {
-    const Body own = body;  // which no store can then change
+    const Body own = body;  // a local copy, which no store can alias
     for (const Index row : range) {
       for (int column = 0; column < panel_width; ++column) own(row, column);
     }
@@ -85,8 +85,8 @@ void for_each_in_panel(Device& device, Index rows, const Body& body) {
   as_cpu(device).in_parallel(rows, walk, panel_width);
 }
 
-/// `body` returns an array of terms. Each is summed down each column, in a fixed order, into its
-/// row of `totals`, which is a small panel on the device.
+/// `body` returns an array of terms. Each term is summed down each column, in a fixed order, into
+/// its row of `totals`, which is a small panel on the device.
 template <class T, class Body>
 void sum_columns(Device& device, Index rows, const Body& body, T* totals) {
   constexpr int count = std::tuple_size_v<std::invoke_result_t<Body, Index, int>>;

@@ -21,7 +21,7 @@ class SmallSolve {
 
   KRAIT_HOST_DEVICE BatchResult solve() {
     constexpr int most_runs_without_gain = 3;
-    look_at_rows();
+    scan_rows();
     const ResidualNorms of_b = norms_of(b_);
     Tolerances tolerances = settings_.tolerances;
     if (tolerances.absolute == Tolerances().absolute)
@@ -87,7 +87,7 @@ class SmallSolve {
 
   /// A zero on the diagonal counts as 1, as for -pc_type jacobi. Without Jacobi the matrix is
   /// divided by one number, which keeps the methods' norms in range.
-  KRAIT_HOST_DEVICE void look_at_rows() const {
+  KRAIT_HOST_DEVICE void scan_rows() const {
     const SparseRows<T>& a = system_.matrix;
     Real<T> largest = 0;
     system_.each([&](Index i) {
@@ -127,8 +127,8 @@ class SmallSolve {
     return {root(plain), root(scaled)};
   }
 
-  /// Sets the residual, its norms, and those of |A| |x| + |b|. Among many systems of few rows, a
-  /// plain sum would round some large residuals to zero.
+  /// Sets the residual, its norms, and the norms of |A| |x| + |b|. Among many systems of few rows,
+  /// a plain sum would round some large residuals to zero.
   KRAIT_HOST_DEVICE void measure() {
     const SparseRows<T>& a = system_.matrix;
     system_.team.meet();
@@ -148,7 +148,7 @@ class SmallSolve {
   }
 
   /// After measure(), clears the entries of the residual that are only rounding. In a penalty row,
-  /// those outweigh all that the other rows have left. Returns the norm of the rest.
+  /// such entries outweigh all that the other rows have left. Returns the norm of the rest.
   KRAIT_HOST_DEVICE double drop_rounding() const {
     system_.each([&](Index i) {
       if (rough_magnitude(residual()[i]) <= 2 * epsilon<T> * real_part(correction()[i]))

@@ -5,18 +5,19 @@
 #include <cstdint>
 
 #include "batch/small_system.hpp"
+#include "krylov/cg.hpp"
 #include "krylov/least_squares.hpp"
 
 namespace krait::detail {
 
 enum class SmallMethod : std::uint8_t { cg, bcgs, gmres };
 
-/// Solves A d = r from d = 0, for an r of norm 1, which it spoils. The preconditioner is the
-/// diagonal B, on the right, so the test sees the plain residual. Each member has its own copy of
-/// the test.
+/// Solves A d = r from d = 0, for an r of norm 1, and overwrites r. The preconditioner is the
+/// diagonal B, on the right, so the test sees the plain residual. Each member of the team has its
+/// own copy of the test.
 template <class T>
 struct SmallRun {
-  /// The system's vectors before this one are not the method's.
+  /// The first of the system's vectors that the method may use.
   static constexpr int first_vector = 4;
 
   KRAIT_HOST_DEVICE static int vectors(SmallMethod method, int restart) {
@@ -34,23 +35,17 @@ struct SmallRun {
   KRAIT_HOST_DEVICE void cg() const {
     T* p = own(0);
     T* q = own(1);
-    Real<T> rho = 0;
-    Real<T> curvature = 0;
+    CgScalars<Real<T>> s{};
     for (bool is_first = true; !test.ended(); is_first = false) {
       ++test.iteration;
-      const Real<T> new_rho =
-          system.sum([&](Index i) { return real_part(diagonal[i]) * squared_magnitude(r[i]); });
-      const Real<T> beta = is_first ? 0 : new_rho / rho;
-      if (beta < 0) test.end(LinearReason::diverged_indefinite_pc);
-      rho = new_rho;
-      system.each([&](Index i) { p[i] = (diagonal[i] * r[i]) + (is_first ? T{} : beta * p[i]); });
+      s.find_beta(
+          system.sum([&](Index i) { return real_part(diagonal[i]) * squared_magnitude(r[i]); }),
+          is_first);
+      if (s.has_broken_down()) test.end(s.breakdown_reason());
+      system.each([&](Index i) { p[i] = (diagonal[i] * r[i]) + (is_first ? T{} : s.beta * p[i]); });
       system.multiply(p, q);
-      const Real<T> new_curvature = real_part(system.dot(p, q));
-      if (!is_first && new_curvature / curvature <= 0)
-        test.end(LinearReason::diverged_indefinite_mat);
-      curvature = new_curvature;
-      const Real<T> alpha = test.quotient(rho, curvature);
-      if (!test.ended()) step(T{alpha}, p, q);
+      s.find_alpha(real_part(system.dot(p, q)), is_first, test);
+      if (!test.ended()) step(T{s.alpha}, p, q);
       test.check(system.norm(r));
     }
   }
@@ -81,7 +76,7 @@ struct SmallRun {
     }
   }
 
-  /// The first member works on `small`, and on `h`, which has room for one of its columns.
+  /// The team's leader rotates the columns of H in `small`. `h` has room for one column.
   KRAIT_HOST_DEVICE void gmres(const LeastSquares<T>& small, T* h, int restart) const {
     T* z = own(restart + 1);
     by_leader([&] { small.cycle->columns = 0; });
@@ -96,7 +91,7 @@ struct SmallRun {
         const Real<T> below = normalize(own(j));
         by_leader([&] { small.add_column(j - 1, h, below, test); });
       }
-      by_leader([&] { small.solve(small.cycle->columns); });
+      small.solve(small.cycle->columns, system.team);
       system.each([&](Index i) {
         T total{};
         for (int j = 0; j < small.cycle->columns; ++j) total += small.y[j] * own(j)[i];
@@ -138,7 +133,8 @@ struct SmallRun {
     return length;
   }
 
-  /// The others then learn whether that has ended the solve, and why.
+  /// Runs `work` in the team's leader, and tells the other members whether the solve ended, and
+  /// why.
   template <class Work>
   KRAIT_HOST_DEVICE void by_leader(const Work& work) const {
     const bool leads = system.team.member == 0;

@@ -8,8 +8,8 @@
 
 namespace krait::detail {
 
-/// One system of a batch, as a member of the team that solves it sees it. A member always takes the
-/// same rows, so only a product has to wait for the others.
+/// One system of a batch, as one member of its team sees it. A member always takes the same rows,
+/// so only a product has to wait for the others.
 template <class T>
 struct SmallSystem {
   SparseRows<T> matrix;

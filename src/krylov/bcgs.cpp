@@ -8,7 +8,7 @@ namespace {
 
 template <class T>
 struct BcgsScalars {
-  T rho;  // (r, the first r)
+  T rho;  // (r, the shadow residual)
   T alpha;
   T omega;
   T beta;
@@ -26,8 +26,8 @@ void begin(const Vector<T>& residual, BcgsScalars<T>* s, const ConvergenceTest& 
 
 /// p = r + beta (p - omega v)
 template <class T>
-void turn(const Vector<T>& residual, const Vector<T>& product, Vector<T>& direction,
-          const BcgsScalars<T>* s) {
+void update_direction(const Vector<T>& residual, const Vector<T>& product, Vector<T>& direction,
+                      const BcgsScalars<T>* s) {
   const T* r = reading(residual);
   const T* v = reading(product);
   T* p = updating(direction);
@@ -38,13 +38,11 @@ void turn(const Vector<T>& residual, const Vector<T>& product, Vector<T>& direct
   });
 }
 
-/// alpha = rho / (v, the first r), r -= alpha v
+/// alpha = rho / (v, the shadow residual), r -= alpha v
 template <class T>
 void half_step(const Vector<T>& product, const Vector<T>& shadow, Vector<T>& residual,
                BcgsScalars<T>* s, const ConvergenceTest& test) {
-  dot_then(product, shadow, [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
-    s->alpha = test.quotient(s->rho, total.dot);
-  });
+  dot_then(product, shadow, FindAlpha<T>{&s->alpha, &s->rho, test});
   const T* v = reading(product);
   T* r = updating(residual);
   pass(residual, {"VecAXPY", 2, 3}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
@@ -55,8 +53,8 @@ void half_step(const Vector<T>& product, const Vector<T>& shadow, Vector<T>& res
 
 /// omega = (r, t) / (t, t), or 0 if the half step has left no residual
 template <class T>
-void stabilize(const Vector<T>& residual, const Vector<T>& product, BcgsScalars<T>* s,
-               const ConvergenceTest& test) {
+void find_omega(const Vector<T>& residual, const Vector<T>& product, BcgsScalars<T>* s,
+                const ConvergenceTest& test) {
   const T* r = reading(residual);
   const T* t = reading(product);
   summing_pass(
@@ -81,7 +79,7 @@ void step(const Vector<T>& direction, const Vector<T>& product, const Vector<T>&
           const ConvergenceTest& test) {
   const T* p = reading(direction);
   const T* t = reading(product);
-  const T* first_r = reading(shadow);
+  const T* shadow_r = reading(shadow);
   T* x = updating(solution);
   T* r = updating(residual);
   summing_pass(
@@ -94,7 +92,7 @@ void step(const Vector<T>& direction, const Vector<T>& product, const Vector<T>&
         for (const Index i : rows) {
           add_if_finite(x[i], (alpha * p[i]) + (omega * r[i]));
           r[i] -= omega * t[i];
-          sums.dot += conjugate(first_r[i]) * r[i];
+          sums.dot += conjugate(shadow_r[i]) * r[i];
           sums.squares.add(r[i]);
         }
         return sums;
@@ -108,7 +106,7 @@ void step(const Vector<T>& direction, const Vector<T>& product, const Vector<T>&
 }
 
 template <class T>
-class Bcgs final : public ShortRecurrence<T, BcgsScalars<T>, 5> {
+class Bcgs final : public RestartableRecurrence<T, BcgsScalars<T>, 5> {
  public:
   // An iteration applies A twice, moves 18 vectors more, and sums three times.
   void iterate(const System<T>& system, ConvergenceControl& stop) override {
@@ -119,19 +117,15 @@ class Bcgs final : public ShortRecurrence<T, BcgsScalars<T>, 5> {
     begin(r, s, stop.repeated_test());
     while (stop.keep_going()) {
       const ConvergenceTest test = stop.next_test();
-      turn(r, v, p, s);                   // p = r + beta (p - omega v)
+      update_direction(r, v, p, s);       // p = r + beta (p - omega v)
       system.apply(p, v, this->work());   // v = A p
       half_step(v, shadow, r, s, test);   // r -= alpha v
       system.apply(r, t, this->work());   // t = A r
-      stabilize(r, t, s, test);           // omega = (r, t) / (t, t)
+      find_omega(r, t, s, test);          // omega = (r, t) / (t, t)
       step(p, t, shadow, x, r, s, test);  // x += alpha p + omega r, r -= omega t
     }
   }
 
-  bool may_drift(const System<T>& system) const override {
-    return system.traits.has_lower_precision;
-  }
-  bool restarts_after_breakdown() const override { return true; }  // with a new shadow residual
 };
 
 }  // namespace

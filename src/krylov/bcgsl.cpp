@@ -19,10 +19,10 @@ struct BcgslScalars {
   T alpha;
   T minus_beta;
   T products[highest_degree + 1][highest_degree];  // NOLINT(*-c-arrays): (r_j, r_(i+1)) at [j][i]
-  T gamma[highest_degree];                         // NOLINT(*-c-arrays): of r_1 and on
+  T gamma[highest_degree];                         // NOLINT(*-c-arrays): the weights of r_1 ... r_l
 };
 
-/// The first test
+/// The first scalars, and the first convergence test
 template <class T>
 void begin_bicg(const Vector<T>& residual, BcgslScalars<T>* s, const ConvergenceTest& test) {
   norm_then(residual, [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
@@ -32,26 +32,17 @@ void begin_bicg(const Vector<T>& residual, BcgslScalars<T>* s, const Convergence
   });
 }
 
-/// beta = alpha (r_j, the first r) / the one before
+/// beta = alpha (r_j, the shadow residual) / the previous rho
 template <class T>
-void find_turn(const Vector<T>& residual, const Vector<T>& shadow, BcgslScalars<T>* s,
-               const ConvergenceTest& test) {
+void find_bicg_beta(const Vector<T>& residual, const Vector<T>& shadow, BcgslScalars<T>* s,
+                    const ConvergenceTest& test) {
   dot_then(residual, shadow, [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
     s->minus_beta = -s->alpha * test.quotient(total.dot, s->rho);
     s->rho = total.dot;
   });
 }
 
-/// alpha = rho / (u_(j+1), the first r)
-template <class T>
-void find_length(const Vector<T>& product, const Vector<T>& shadow, BcgslScalars<T>* s,
-                 const ConvergenceTest& test) {
-  dot_then(product, shadow, [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
-    s->alpha = test.quotient(s->rho, total.dot);
-  });
-}
-
-/// Solves the normal equations for gamma. It leaves out a vector that depends on those before.
+/// Solves the normal equations for gamma. A linearly dependent r_j gets gamma = 0.
 template <class T>
 KRAIT_HOST_DEVICE void solve_for_polynomial(BcgslScalars<T>& s, int degree) {
   auto& right = s.products[0];
@@ -79,14 +70,14 @@ void find_polynomial(const Basis<T>& r, int degree, BcgslScalars<T>* s) {
 }
 
 template <class T>
-class Bcgsl final : public ShortRecurrence<T, BcgslScalars<T>, 1> {
+class Bcgsl final : public RestartableRecurrence<T, BcgslScalars<T>, 1> {
  public:
   explicit Bcgsl(const Options& options)
       : degree_(options.integer("-ksp_bcgsl_ell", 2, "The degree of the stabilising polynomial",
                                 {.least = 1, .most = highest_degree})) {}
 
   void set_up(const RowLayout& layout) override {
-    ShortRecurrence<T, BcgslScalars<T>, 1>::set_up(layout);
+    RestartableRecurrence<T, BcgslScalars<T>, 1>::set_up(layout);
     r_ = std::make_unique<Basis<T>>(layout, degree_ + 1);
     u_ = std::make_unique<Basis<T>>(layout, degree_ + 1);
   }
@@ -101,10 +92,10 @@ class Bcgsl final : public ShortRecurrence<T, BcgslScalars<T>, 1> {
     begin_bicg(r[0], s, stop.repeated_test());
     for (int j = 0; stop.keep_going(); j = (j + 1) % degree_) {
       const ConvergenceTest test = stop.next_test();
-      find_turn(r[j], shadow, s, test);
+      find_bicg_beta(r[j], shadow, s, test);
       for (int i = 0; i <= j; ++i) extend_direction(u[i], r[i], &s->minus_beta);
       system.apply(u[j], u[j + 1], this->work());
-      find_length(u[j + 1], shadow, s, test);
+      dot_then(u[j + 1], shadow, FindAlpha<T>{&s->alpha, &s->rho, test});
       add_multiple(x, 1, &s->alpha, u[0], test);
       for (int i = 0; i <= j; ++i) add_multiple(r[i], -1, &s->alpha, u[i + 1], test);
       system.apply(r[j], r[j + 1], this->work());
@@ -119,10 +110,6 @@ class Bcgsl final : public ShortRecurrence<T, BcgslScalars<T>, 1> {
     }
   }
 
-  bool may_drift(const System<T>& system) const override {
-    return system.traits.has_lower_precision;
-  }
-  bool restarts_after_breakdown() const override { return true; }  // with a new shadow residual
   int vectors() const override { return (2 * degree_) + 4; }
   void describe(Section& section) const override {
 section.say("Ell = {ell}\n", degree_);

@@ -19,33 +19,12 @@ struct BicgScalars {
 template <class T>
 void find_beta(const Vector<T>& shadow, const Vector<T>& preconditioned, const Vector<T>& tested,
                BicgScalars<T>* s, bool is_first, const ConvergenceTest& test) {
-  const T* r = reading(shadow);
-  const T* z = reading(preconditioned);
-  const T* measured = reading(tested);
-  summing_pass(
-      shadow, {"VecTDot", 2, 3, {"VecNorm"}},
-      [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-        Sums<T> sums;
-        for (const Index i : rows) {
-          sums.dot += r[i] * z[i];
-          sums.squares.add(measured[i]);
-        }
-        return sums;
-      },
-      [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
-        s->beta = is_first ? T{} : total.dot / s->rho;
-        s->rho = total.dot;
-        test.check(total.squares.root(), total.dot == T{});
-      });
-}
-
-/// alpha = rho / (A p, the shadow of p)
-template <class T>
-void find_alpha(const Vector<T>& shadow, const Vector<T>& product, BicgScalars<T>* s,
-                const ConvergenceTest& test) {
-  tdot_then(shadow, product, [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
-    s->alpha = test.quotient(s->rho, total.dot);
-  });
+  const auto then = [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
+    s->beta = is_first ? T{} : total.dot / s->rho;
+    s->rho = total.dot;
+    test.check(total.squares.root(), total.dot == T{});
+  };
+  dot_and_norm_then<false>(shadow, preconditioned, tested, then, {"VecTDot", 2, 3, {"VecNorm"}});
 }
 
 template <class T>
@@ -73,7 +52,7 @@ class Bicg final : public ShortRecurrence<T, BicgScalars<T>, 5> {
       extend_direction(shadow_p, z, &s->beta);
 
       system.matrix.apply(p, q);
-      find_alpha(shadow_p, q, s, test);
+      tdot_then(shadow_p, q, FindAlpha<T>{&s->alpha, &s->rho, test});
       add_multiple(system.x, 1, &s->alpha, p, test);
       add_multiple(r, -1, &s->alpha, q, test);
       system.transposed.matrix->apply(shadow_p, q);

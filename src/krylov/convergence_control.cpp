@@ -46,6 +46,10 @@ void ConvergenceControl::check(const ConvergenceTest& test, double norm) {
   once(*device_, [=] KRAIT_HOST_DEVICE() { test.check(norm); });
 }
 
+void ConvergenceControl::count(const ConvergenceTest& test) {
+  once(*device_, [=] KRAIT_HOST_DEVICE() { test.count(); });
+}
+
 void ConvergenceControl::end(const ConvergenceTest& test, LinearReason reason) {
   once(*device_, [=] KRAIT_HOST_DEVICE() { test.end(reason); });
 }
@@ -83,8 +87,8 @@ SolveResult ConvergenceControl::finish() {
   return *result_;
 }
 
-void ConvergenceControl::read_until(std::int64_t count) {
-  while (read_ < count && !result_) {
+void ConvergenceControl::read_until(std::int64_t tests) {
+  while (read_ < tests && !result_) {
     const auto slot = static_cast<int>(read_++ % slots);
     const auto [norm, reason] = wait_for(slot);
     const auto [iteration, shown] = pending_[slot];
@@ -113,7 +117,7 @@ TestResult ConvergenceControl::wait_for(int slot) {
     return result.norm == TestResult::no_norm || result.reason == TestResult::no_reason;
   };
 
-  // A failed kernel never posts, so ask the device now and then. It throws if one has failed.
+  // A failed kernel never posts, so call is_idle() now and then, which throws after a failure.
   constexpr unsigned spins_between_checks = 1U << 16U;
   for (unsigned spins = 1; is_awaited(); ++spins) {
     if (spins % spins_between_checks == 0 && device_->is_idle() && is_awaited()) {

@@ -12,12 +12,13 @@
 
 namespace krait::detail {
 
-/// The host's half of the convergence test: it hands out ConvergenceTests, and reads their results.
+/// The host's half of the convergence test, which hands out ConvergenceTests and reads their
+/// results.
 ///
-/// When it runs ahead, it reads each result a few iterations late, so the GPU never waits for the
-/// host. The launches queued after the last iteration find flag() set, and do nothing.
+/// A host that runs ahead reads each result a few iterations late, so the GPU always has work
+/// queued. The launches queued after the last iteration find flag() set, and do nothing.
 ///
-/// It reads a result a fixed number of tests late, and never sooner because that has arrived. So
+/// The delay is a fixed number of tests, even if a result has arrived sooner. So
 /// ranks whose norms have the same bits leave their loops together, having queued the same calls.
 class ConvergenceControl {
  public:
@@ -32,16 +33,16 @@ class ConvergenceControl {
   void start(const StoppingCriteria& tolerances, bool runs_ahead, Observer observer,
              ConvergenceFunction own_test = {});
 
-  /// If it is set, keep_going() calls it.
+  /// Called by keep_going(), unless empty.
   std::function<void()> after_test;
 
-  /// For the tests that are queued from now on.
+  /// Sets the criteria of the tests that are queued from now on.
   void change(const StoppingCriteria& tolerances);
 
   /// Whether the test that ended the solve was queued before change() was called.
   bool has_ended_by_old_criteria() const { return result_ && read_ <= queued_before_change_; }
 
-  /// For the residual at x = 0, when the solve starts elsewhere. It gives no result.
+  /// The test that records the norm at x = 0, for a solve that starts elsewhere. Posts no result.
   ConvergenceTest reference_test() const {
     return {.tolerances = tolerances_,
             .iteration = ConvergenceTest::of_reference,
@@ -49,10 +50,10 @@ class ConvergenceControl {
             .result = nullptr};
   }
 
-  /// For the first residual, or for one that is computed again.
+  /// The test of the first residual, or of a recomputed one.
   ConvergenceTest repeated_test(Shown shown = Shown::always) { return queue_test(shown); }
 
-  /// For the residual after one more iteration.
+  /// The test of the residual after one more iteration.
   ConvergenceTest next_test(Shown shown = Shown::always) {
     ++iteration_;
     return queue_test(shown);
@@ -61,13 +62,12 @@ class ConvergenceControl {
   /// The last iteration that a test was handed out for.
   int iteration() const { return iteration_; }
 
-  /// Queues a test of a norm that the host knows.
+  /// Each queues the ConvergenceTest function of the same name, with arguments from the host.
   void check(const ConvergenceTest& test, double norm);
-
-  /// Queues the end of the solve.
+  void count(const ConvergenceTest& test);
   void end(const ConvergenceTest& test, LinearReason reason);
 
-  /// Call it after each test's kernel has been queued.
+  /// Whether to queue another iteration. Each test's kernel must have been queued first.
   bool keep_going();
 
   /// Whether the last norm tested is within the tolerances. Waits for the device.
@@ -76,7 +76,7 @@ class ConvergenceControl {
   /// The norm that the tolerances are relative to. Waits for the device.
   double reference() const;
 
-  /// Lets a solve that has ended go on. False if it tests no norm.
+  /// Lets a solve that has ended go on. False if the solve tests no norm.
   bool take_back_end();
 
   /// Waits for the result that ended the solve.
@@ -97,7 +97,7 @@ class ConvergenceControl {
   };
 
   ConvergenceTest queue_test(Shown shown);
-  void read_until(std::int64_t count);
+  void read_until(std::int64_t tests);
   TestResult wait_for(int slot);
 
   Device* device_;

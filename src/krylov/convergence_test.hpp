@@ -21,11 +21,11 @@ struct StoppingCriteria : Tolerances {
   int patience = 0;        // the most iterations in which to gain a digit; 0 for no limit
   bool tests_norm = true;  // if not, a solve takes all its iterations
   bool converges_at_limit = false;
-  bool is_relative_to_first = false;  // to the first residual, not to that at x = 0
+  bool is_relative_to_first = false;  // to the first residual, not to the residual at x = 0
 };
 
 /// What a test found. Each word is one store and has a value that says "not yet", so the host can
-/// read it from pinned memory without the device paying for a fence.
+/// read the result from pinned memory without the device paying for a fence.
 struct TestResult {
   static constexpr double no_norm = -1;
   static constexpr std::int64_t no_reason = 1000;
@@ -36,17 +36,17 @@ struct TestResult {
 };
 
 /// The device's half of one convergence test. One thread calls check() or count(), unless the solve
-/// has been ended before that.
+/// has ended already.
 struct ConvergenceTest {
   struct State {
     int stopped;
-    double reference;  // 0 until it is known
+    double reference;  // the norm that the tolerances are relative to; 0 until known
     double norm;
-    double milestone;  // the norm when it last gained a digit
-    int due;           // the iteration by which it must gain another
+    double milestone;  // the norm at the last gain of a digit
+    int due;           // the iteration by which the next digit is due
   };
 
-  /// With this iteration it ends nothing, and takes the norm that the tolerances are relative to.
+  /// The `iteration` of a test that only records the reference norm, and ends nothing.
   static constexpr int of_reference = -1;
 
   StoppingCriteria tolerances;
@@ -54,7 +54,7 @@ struct ConvergenceTest {
   State* state;
   volatile TestResult* result;
 
-  /// PETSc's test. If the solve would go on but the method is `stuck`, it ends for that `reason`.
+  /// PETSc's test. If the solve would go on but the method is `stuck`, ends it with `reason`.
   KRAIT_HOST_DEVICE void check(double norm, bool stuck = false,
                                LinearReason reason = LinearReason::diverged_breakdown) const {
     if (ended() || (iteration == of_reference && tolerances.is_relative_to_first)) return;
@@ -78,7 +78,7 @@ struct ConvergenceTest {
     }
   }
 
-  /// The test of the iterations alone.
+  /// Tests only the limit of iterations.
   KRAIT_HOST_DEVICE void count() const {
     if (iteration >= tolerances.max_iterations) {
       const bool fails = tolerances.tests_norm && !tolerances.converges_at_limit;
@@ -92,13 +92,13 @@ struct ConvergenceTest {
   KRAIT_HOST_DEVICE void end(LinearReason reason) const {
     if (ended() || iteration == of_reference) return;
     state->stopped = 1;
-    post(static_cast<std::int64_t>(excused(reason)));
+    post(static_cast<std::int64_t>(final_reason(reason)));
   }
 
-  /// If so, the rest of the iteration must leave x alone.
+  /// Once the solve has ended, the rest of the iteration must leave x alone.
   KRAIT_HOST_DEVICE bool ended() const { return state->stopped != 0; }
 
-  /// a / b. If that can't be had, it ends the solve and returns 0.
+  /// a / b. A zero divisor or a value that is not finite ends the solve, and gives 0.
   template <class T>
   KRAIT_HOST_DEVICE T quotient(T a, T b) const {
     if (!std::isfinite(magnitude(a)) || !std::isfinite(magnitude(b))) {
@@ -119,13 +119,14 @@ struct ConvergenceTest {
     return tolerances.tests_norm && iteration >= state->due;
   }
 
-  /// A method that no tolerance stops may go on until it has nothing left to divide by.
-  KRAIT_HOST_DEVICE LinearReason excused(LinearReason reason) const {
+  /// Turns a breakdown after the residual has vanished into convergence. A solve gets that far
+  /// when it tests no norm, or when its minimum of iterations holds it back.
+  KRAIT_HOST_DEVICE LinearReason final_reason(LinearReason reason) const {
     if (static_cast<int>(reason) > 0 || reason == LinearReason::diverged_nanorinf) return reason;
     if (!tolerances.tests_norm) {
-      const bool is_spent = reason == LinearReason::diverged_breakdown &&
-                            state->norm <= epsilon<float> * state->reference;
-      return is_spent ? LinearReason::converged_its : reason;
+      const bool has_vanished = reason == LinearReason::diverged_breakdown &&
+                                state->norm <= epsilon<float> * state->reference;
+      return has_vanished ? LinearReason::converged_its : reason;
     }
     const bool was_held_back = 0 < iteration && iteration <= tolerances.min_iterations &&
                                state->norm <= tolerances.target(state->reference);

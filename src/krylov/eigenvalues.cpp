@@ -19,7 +19,7 @@ using Wide = Complex<double>;
 constexpr double unknown = std::numeric_limits<double>::quiet_NaN();
 
 /// `h` has `order` columns, `stride` apart.
-Spectrum ends_of_hessenberg(std::vector<Wide> h, int order, int stride) {
+Spectrum hessenberg_spectrum(std::vector<Wide> h, int order, int stride) {
   std::vector<Wide> eigenvalues(order);
   std::vector<Wide> work(order);
   const int failed = lapack::with_info([&](int& info) {
@@ -65,8 +65,8 @@ Spectrum estimate_eigenvalues(const System<T>& system, int steps, double margin)
   Basis<T> v(layout, steps + 1);
   Vector<T> work = work_vector<T>(layout);
   using Squares = SumOfSquares<Real<T>>;
-  const Buffer<T> sums(device,
-                       steps + 3);  // the parts and then the remainder, to fetch them at once
+  // A column of H and then the remainder's norm, so that one copy fetches both.
+  const Buffer<T> sums(device, steps + 3);
   auto* remainder = reinterpret_cast<Squares*>(sums.data() + steps);
   const int stride = steps + 1;
   std::vector<Wide> h(static_cast<std::size_t>(stride) * steps);
@@ -93,7 +93,7 @@ Spectrum estimate_eigenvalues(const System<T>& system, int steps, double margin)
     if (!std::isfinite(size)) return {.least = unknown, .greatest = unknown};
 
     const bool is_last = order == steps || rest <= std::sqrt(epsilon<T>) * size;
-    if (is_last || std::isfinite(bound)) found = ends_of_hessenberg(h, order, stride);
+    if (is_last || std::isfinite(bound)) found = hessenberg_spectrum(h, order, stride);
     if (is_last || margin * found.greatest >= bound) break;
   }
   return found;

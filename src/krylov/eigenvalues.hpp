@@ -4,17 +4,17 @@
 
 namespace krait::detail {
 
-/// The ends of the real parts of some eigenvalues.
+/// The least and the greatest real part of some eigenvalues.
 struct Spectrum {
   double least;
   double greatest;
-  double imaginary = 0;  // the largest such part
+  double imaginary = 0;  // the largest imaginary part
 };
 
-/// Those of the preconditioned operator, as far as some Arnoldi steps from a fixed, noisy vector
-/// show them. NaN if the operator gives that.
+/// The spectrum of the preconditioned operator, from the Ritz values of Arnoldi steps that start at
+/// a fixed, noisy vector. NaN if the operator's products are not finite.
 ///
-/// It stops early once `margin` times the greatest is known to lie above all eigenvalues.
+/// Stops early once `margin` times the greatest Ritz value is known to lie above all eigenvalues.
 template <class T>
 Spectrum estimate_eigenvalues(const System<T>& system, int steps, double margin);
 

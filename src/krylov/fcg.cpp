@@ -1,5 +1,5 @@
-// Flexible conjugate gradients (Notay, 2000). Each direction is made conjugate to several before
-// it, so B may change from one iteration to the next.
+// Flexible conjugate gradients (Notay, 2000). Each direction is made conjugate to several earlier
+// ones, so B may change from one iteration to the next.
 
 #include <algorithm>
 
@@ -21,28 +21,18 @@ struct FcgScalars {
 
 /// The convergence test, given z = B r
 template <class T>
-void test_flexibly(const Vector<T>& residual, const Vector<T>& preconditioned, Norm norm,
-                   const ConvergenceTest& test) {
-  const T* r = reading(residual);
-  const T* z = reading(preconditioned);
-  const T* measured = norm == Norm::preconditioned ? z : r;
-  summing_pass(
-      residual, {"VecDot", 2, 2, {"VecNorm"}},
-      [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-        Sums<T> sums;
-        for (const Index i : rows) {
-          sums.dot += r[i] * conjugate(z[i]);
-          sums.squares.add(measured[i]);
-        }
-        return sums;
-      },
-      [=] KRAIT_HOST_DEVICE(const Sums<T>& total) { test.check(tested_norm(norm, total)); });
+void test_fcg_residual(const Vector<T>& r, const Vector<T>& z, Norm norm,
+                       const ConvergenceTest& test) {
+  dot_and_norm_then(r, z, norm == Norm::preconditioned ? z : r,
+                    [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
+                      test.check(tested_norm(norm, total.dot, total.squares.root()));
+                    });
 }
 
-/// alpha = (r, p) / (q, p). The curvature may be negative as long as it always is.
+/// alpha = (r, p) / (q, p). The curvature may be negative as long as its sign never changes.
 template <class T>
-void find_flexible_step(const Vector<T>& direction, const Vector<T>& product,
-                        const Vector<T>& residual, FcgScalars<T>* s, const ConvergenceTest& test) {
+void find_fcg_alpha(const Vector<T>& direction, const Vector<T>& product, const Vector<T>& residual,
+                    FcgScalars<T>* s, const ConvergenceTest& test) {
   const T* p = reading(direction);
   const T* q = reading(product);
   const T* r = reading(residual);
@@ -65,7 +55,7 @@ void find_flexible_step(const Vector<T>& direction, const Vector<T>& product,
       });
 }
 
-/// kept = q / (p, q), whose product with a later z is then the part of p to take from that
+/// kept = q / (p, q), whose dot product with a later z is the multiple of p to subtract from z
 template <class T>
 void keep_product(const Vector<T>& product, Vector<T>& kept, const FcgScalars<T>* s) {
   const T* q = reading(product);
@@ -92,7 +82,7 @@ class Fcg final : public ShortRecurrence<T, FcgScalars<T>, 2> {
     ShortRecurrence<T, FcgScalars<T>, 2>::set_up(layout);
     directions_ = std::make_unique<Basis<T>>(layout, kept_);
     products_ = std::make_unique<Basis<T>>(layout, kept_);
-    parts_ = Buffer<T>(device_of(layout), kept_);
+    coefficients_ = Buffer<T>(device_of(layout), kept_);
   }
 
   void iterate(const System<T>& system, ConvergenceControl& stop) override {
@@ -101,28 +91,28 @@ class Fcg final : public ShortRecurrence<T, FcgScalars<T>, 2> {
     FcgScalars<T>* s = this->scalars();
     if (!system.starts_at_zero) {
       system.precondition(system.b, p);
-      test_flexibly(system.b, p, system.norm, stop.reference_test());
+      test_fcg_residual(system.b, p, system.norm, stop.reference_test());
     }
     system.first_true_residual(r);
     system.precondition(r, p);
-    test_flexibly(r, p, system.norm, stop.repeated_test());
+    test_fcg_residual(r, p, system.norm, stop.repeated_test());
 
     for (int i = 0; stop.keep_going(); ++i) {
       const ConvergenceTest test = stop.next_test();
       if (i > 0) {
         const int count = truncation_ == "notay" ? ((i - 1) % kept_) + 1 : std::min(i, kept_);
-        products_->dot({0, count}, p, parts_.data());
-        directions_->subtract_from(p, {0, count}, parts_.data(), nullptr);
+        products_->dot({0, count}, p, coefficients_.data());
+        directions_->subtract_from(p, {0, count}, coefficients_.data(), nullptr);
       }
       system.matrix.apply(p, q);
-      find_flexible_step(p, q, r, s, test);
+      find_fcg_alpha(p, q, r, s, test);
       add_multiple(system.x, 1, &s->alpha, p, test);
       add_multiple(r, -1, &s->alpha, q, test);
       (*directions_)[i % kept_] = p;
       keep_product(q, (*products_)[i % kept_], s);
 
       system.precondition(r, p);
-      test_flexibly(r, p, system.norm, test);
+      test_fcg_residual(r, p, system.norm, test);
     }
   }
 
@@ -135,11 +125,11 @@ section.say("m_max={m_max}, {truncation} truncation\n", most_, truncation_);
 
  private:
   int most_;
-  int kept_;  // that many, unless the solve must end sooner
+  int kept_;  // most_, or the limit of iterations if that is less
   std::string truncation_;
   std::unique_ptr<Basis<T>> directions_;
   std::unique_ptr<Basis<T>> products_;
-  Buffer<T> parts_;
+  Buffer<T> coefficients_;
 };
 
 }  // namespace

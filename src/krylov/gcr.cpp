@@ -1,4 +1,4 @@
-// Generalised conjugate residuals (Eisenstat, Elman and Schultz, 1983), restarted. It keeps each
+// Generalised conjugate residuals (Eisenstat, Elman and Schultz, 1983), restarted. GCR keeps each
 // direction z with its product v = A z, so B may change from one iteration to the next.
 
 #include <algorithm>
@@ -14,7 +14,7 @@ namespace {
 
 template <class T>
 struct GcrScalars {
-  T scale;  // that gives v length 1
+  T scale;  // 1 / |v|
   T alpha;
 };
 
@@ -27,20 +27,11 @@ void minimize_along(Vector<T>& direction, Vector<T>& product, Vector<T>& solutio
   T* v = updating(product);
   T* x = updating(solution);
   T* r = updating(residual);
-  summing_pass(
-      residual, {"VecDotNorm2", 4, 2},
-      [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-        Sums<T> sums;
-        for (const Index i : rows) {
-          sums.dot += r[i] * conjugate(v[i]);
-          sums.squares.add(v[i]);
-        }
-        return sums;
-      },
-      [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
-        s->scale = test.quotient(T{1}, T{total.squares.root()});
-        s->alpha = total.dot * s->scale;
-      });
+  const auto find_alpha = [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
+    s->scale = test.quotient(T{1}, T{total.squares.root()});
+    s->alpha = total.dot * s->scale;
+  };
+  dot_and_norm_then(residual, product, product, find_alpha, {"VecDotNorm2", 4, 2});
   summing_pass(
       residual, {"VecAXPY", 4, 8, {"VecAXPY", "VecNorm"}},
       [=] KRAIT_HOST_DEVICE(IndexRange rows) {
@@ -72,13 +63,13 @@ class Gcr final : public Method<T> {
     space_ = std::make_unique<Workspace>(Workspace{.z = {layout, cycle_},
                                                    .v = {layout, cycle_},
                                                    .r = work_vector<T>(layout),
-                                                   .parts = Buffer<T>(device, cycle_),
+                                                   .coefficients = Buffer<T>(device, cycle_),
                                                    .scalars = Buffer<GcrScalars<T>>(device, 1)});
   }
 
   // Iteration k of a cycle moves the matrix and 3 k + 15 vectors, and sums three times.
   void iterate(const System<T>& system, ConvergenceControl& stop) override {
-    auto& [z, v, r, parts, scalars] = *space_;
+    auto& [z, v, r, coefficients, scalars] = *space_;
     if (!system.starts_at_zero) test_norm(system.b, stop.reference_test());
     system.first_true_residual(r);
     test_norm(r, stop.repeated_test());
@@ -86,9 +77,9 @@ class Gcr final : public Method<T> {
       system.precondition(r, z[k]);
       system.matrix.apply(z[k], v[k]);
       if (k > 0) {
-        v.dot({0, k}, v[k], parts.data());
-        v.subtract_from(v[k], {0, k}, parts.data(), nullptr);
-        z.subtract_from(z[k], {0, k}, parts.data(), nullptr);
+        v.dot({0, k}, v[k], coefficients.data());
+        v.subtract_from(v[k], {0, k}, coefficients.data(), nullptr);
+        z.subtract_from(z[k], {0, k}, coefficients.data(), nullptr);
       }
       minimize_along(z[k], v[k], system.x, r, scalars.data(), stop.next_test());
     }
@@ -104,12 +95,12 @@ section.say("restart={restart}\n", restart_);
     Basis<T> z;
     Basis<T> v;  // orthonormal
     Vector<T> r;
-    Buffer<T> parts;
+    Buffer<T> coefficients;
     Buffer<GcrScalars<T>> scalars;
   };
 
   int restart_;
-  int cycle_;  // the restart, unless the solve must end sooner
+  int cycle_;  // the restart, or the limit of iterations if that is less
   std::unique_ptr<Workspace> space_;
 };
 

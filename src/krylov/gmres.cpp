@@ -1,4 +1,4 @@
-// Restarted GMRES (Saad and Schultz, 1986), its flexible form (Saad, 1993), its loose form (Baker,
+// GMRES for a vector: its plain form, its flexible form (Saad, 1993), its loose form (Baker,
 // Jessup and Manteuffel, 2005), and a form with its basis in single precision.
 
 #include <algorithm>
@@ -13,7 +13,7 @@
 namespace krait::detail {
 namespace {
 
-/// The textbook's form, for any operator.
+/// The textbook's Arnoldi process, for any operator.
 template <class T>
 class TwoPassGmres : public Restarted<T> {
  public:
@@ -29,29 +29,29 @@ class TwoPassGmres : public Restarted<T> {
 section.say("restart={restart}, using {orthogonalization}\n", this->restart(), gram_schmidt_.name());
 }
 
- protected:
   // Iteration j moves the matrix and 2 j + 7 vectors with no preconditioner, and sums twice.
   void run_cycle(const System<T>& system, ConvergenceControl& stop) override {
-    Basis<T>& v = this->basis();
-    for (int j = 1; j <= this->cycle() && stop.keep_going(); ++j) {
-      extend(system, j);                  // v_j = B A v_(j-1)
-      gram_schmidt_.orthogonalize(v, j);  // h = V' v_j, v_j -= V h
-      this->normalize_and_test(j, gram_schmidt_.parts(), gram_schmidt_.remainder(),
-                               this->test_of(stop, j));
-    }
+    arnoldi_cycle(*this, system, stop);
   }
 
   virtual void extend(const System<T>& system, int j) {
     system.apply(this->basis()[j - 1], this->basis()[j], this->work());
   }
 
+  void orthogonalize(int j) { gram_schmidt_.orthogonalize(this->basis(), j); }
+
+  void normalize_and_rotate(int j, const ConvergenceTest& test) {
+    this->normalize_and_test(j, gram_schmidt_.coefficients(), gram_schmidt_.remainder(), test);
+  }
+
+ protected:
   const GramSchmidt<T>& gram_schmidt() const { return gram_schmidt_; }
 
  private:
   GramSchmidt<T> gram_schmidt_;
 };
 
-/// It takes one pass where that is one kernel.
+/// Takes one pass over the basis wherever a whole iteration fits in one kernel.
 template <class T>
 class Gmres final : public TwoPassGmres<T> {
  public:
@@ -66,24 +66,17 @@ class Gmres final : public TwoPassGmres<T> {
     one_pass_ = std::make_unique<OnePassArnoldi<T, T>>(this->basis(), this->cycle());
   }
 
-  /// A panel shares nothing of the basis, and takes two passes. So with no preconditioner to share,
-  /// it gains only where launches are the cost.
-  PanelMethod<T> on_panels(const System<T>& system) const override {
-    constexpr Index most_rows_bound_by_launches = 1 << 17;
-    const RowLayout& layout = system.matrix.shape().rows;
-    const bool gains = (system.diagonal() == nullptr && !system.traits.is_identity) ||
-                       (device_of(layout).is_cuda() && layout.size() < most_rows_bound_by_launches);
-    if (!gains || !this->gram_schmidt().is_plain_classical()) return {};
-    return [restart = this->cycle()](const PanelSystem<T>& panels, PanelTests& tests) {
-      gmres_on_panel(panels, tests, restart);
-    };
+  PanelForm panel_form() const override {
+    return this->gram_schmidt().is_plain_classical() ? PanelForm::more_passes : PanelForm::none;
+  }
+  void iterate_on_panel(const PanelSystem<T>& system, PanelTests& tests) const override {
+    gmres_on_panel(system, tests, this->cycle());
   }
 
- protected:
   // In one pass, iteration j moves the matrix and j + 3 vectors, and sums once.
   void run_cycle(const System<T>& system, ConvergenceControl& stop) override {
     fuses_ = may_fuse_ && steps_fuse(system, this->cycle());
-    fuses_ ? this->run_cycle_of(*one_pass_, system, stop)
+    fuses_ ? this->run_one_pass_cycle(*one_pass_, system, stop)
            : TwoPassGmres<T>::run_cycle(system, stop);
   }
 
@@ -101,8 +94,7 @@ class Gmres final : public TwoPassGmres<T> {
 template <class T>
 class CompressedGmres final : public Restarted<T> {
  public:
-  CompressedGmres(const Options& options, const MethodDefaults& defaults)
-      : Restarted<T>(options, defaults) {}
+  using Restarted<T>::Restarted;
 
   void set_up(const RowLayout& layout) override {
     Restarted<T>::set_up(layout);
@@ -117,15 +109,15 @@ class CompressedGmres final : public Restarted<T> {
 section.say("restart={restart}, using {orthogonalization} on a {basis_precision}-precision basis\n", this->restart(), "classical Gram-Schmidt", "single");
 }
 
- protected:
   void run_cycle(const System<T>& system, ConvergenceControl& stop) override {
-    this->run_cycle_of(*one_pass_, system, stop);
+    this->run_one_pass_cycle(*one_pass_, system, stop);
   }
 
   void add_directions(const System<T>& /*system*/, Vector<T>& x, int columns, T* y) override {
     one_pass_->add_to(x, columns, y);
   }
 
+ protected:
   int basis_vectors() const override { return 1; }
 
  private:
@@ -133,7 +125,7 @@ section.say("restart={restart}, using {orthogonalization} on a {basis_precision}
   std::unique_ptr<OnePassArnoldi<T, Single<T>>> one_pass_;
 };
 
-/// It keeps each z = B v, so B may change from one iteration to the next.
+/// Keeps each z = B v, so B may change from one iteration to the next.
 template <class T>
 class FlexibleGmres final : public TwoPassGmres<T> {
  public:
@@ -146,7 +138,6 @@ class FlexibleGmres final : public TwoPassGmres<T> {
 
   int vectors() const override { return TwoPassGmres<T>::vectors() + this->cycle(); }
 
- protected:
   void extend(const System<T>& system, int j) override {
     system.apply(this->basis()[j - 1], this->basis()[j], (*z_)[j - 1]);
   }
@@ -161,7 +152,7 @@ class FlexibleGmres final : public TwoPassGmres<T> {
   std::unique_ptr<Basis<T>> z_;
 };
 
-/// The last iterations of a cycle search along the steps of the cycles before it.
+/// The last iterations of a cycle search along the steps of earlier cycles.
 template <class T>
 class LooseGmres final : public TwoPassGmres<T> {
  public:
@@ -184,9 +175,9 @@ class LooseGmres final : public TwoPassGmres<T> {
 section.say("restart={restart}, aug. dimension={augmentation}, using {orthogonalization}\n", this->restart(), kept_, this->gram_schmidt().name());
 }
 
- protected:
-  // Until there are enough steps, basis vectors take their places. So the columns mean the same in
-  // every cycle, which a GPU may still be in when the host is not.
+  // Until there are enough steps, basis vectors take their places. The columns of H then mean the
+  // same in every cycle, as they must: the GPU may stop in an earlier cycle than the host has
+  // queued.
   void extend(const System<T>& system, int j) override {
     const int place = j - 1 - plain_columns();
     if (place >= 0 && place < kept_ - cycles_) (*steps_)[place] = this->basis()[j - 1];
@@ -203,9 +194,9 @@ section.say("restart={restart}, aug. dimension={augmentation}, using {orthogonal
     x.axpy(T{1}, step);
   }
 
-  void after_cycles(int count) override {
-    cycles_ = count;
-    if (count == 0) return;
+  void before_cycle(int finished) override {
+    cycles_ = finished;
+    if (finished == 0) return;
     normalize((*steps_)[kept_], length_.data());
     for (int place = 0; place < kept_; ++place) (*steps_)[place] = (*steps_)[place + 1];
   }
@@ -215,7 +206,7 @@ section.say("restart={restart}, aug. dimension={augmentation}, using {orthogonal
 
   int kept_;
   int cycles_ = 0;
-  std::unique_ptr<Basis<T>> steps_;  // the oldest first, and at the end that of this cycle
+  std::unique_ptr<Basis<T>> steps_;  // the oldest first, and this cycle's last
   Buffer<typename Restarted<T>::Squares> length_;
 };
 

@@ -17,18 +17,18 @@ void add_scalars(Device& device, T* sums, const T* terms, int count) {
   });
 }
 
-/// A second pass is needless unless the first took away more than it left.
+/// A second pass is needed only if the projection has a larger norm than the remainder.
 template <class T>
-void decide_on_refinement(Device& device, const T* parts, int count,
-                          const SumOfSquares<Real<T>>* remainder, int* needless) {
+void decide_on_refinement(Device& device, const T* coefficients, int count,
+                          const SumOfSquares<Real<T>>* remainder, int* skips) {
   const int* stopped = device.skip_flag;
   const SkipWhen never(device, nullptr);
   once(device, [=] KRAIT_HOST_DEVICE() {
-    *needless = 1;
+    *skips = 1;
     if (stopped != nullptr && *stopped != 0) return;
-    SumOfSquares<Real<T>> taken;
-    for (int i = 0; i < count; ++i) taken.add(parts[i]);
-    if (remainder->root() < taken.root()) *needless = 0;
+    SumOfSquares<Real<T>> projection;
+    for (int i = 0; i < count; ++i) projection.add(coefficients[i]);
+    if (remainder->root() < projection.root()) *skips = 0;
   });
 }
 
@@ -54,10 +54,10 @@ GramSchmidt<T>::GramSchmidt(const Options& options) {
 template <class T>
 void GramSchmidt<T>::set_up(Device& device, int most_vectors) {
   device_ = &device;
-  parts_ = Buffer<T>(device, most_vectors);
+  coefficients_ = Buffer<T>(device, most_vectors);
   corrections_ = Buffer<T>(device, most_vectors);
   remainder_ = Buffer<Squares>(device, 1);
-  needless_ = Buffer<int>(device, 1);
+  skips_refinement_ = Buffer<int>(device, 1);
 }
 
 template <class T>
@@ -72,17 +72,17 @@ template <class T>
 void GramSchmidt<T>::orthogonalize(Basis<T>& basis, int count) {
   const Event event(*device_, "KSPGMRESOrthog");
   Vector<T>& w = basis[count];
-  T* parts = parts_.data();
+  T* coefficients = coefficients_.data();
   if (kind_ == Kind::modified) {
     for (int i = 0; i < count; ++i) {
-      dot_on_device(w, basis[i], parts + i);
-      basis.subtract_from(w, {i, 1}, parts + i, i == count - 1 ? remainder() : nullptr);
+      dot_on_device(w, basis[i], coefficients + i);
+      basis.subtract_from(w, {i, 1}, coefficients + i, i == count - 1 ? remainder() : nullptr);
     }
     return;
   }
   const bool refined = kind_ == Kind::refined;
-  basis.dot({0, count}, w, parts);
-  basis.subtract_from(w, {0, count}, parts, refined ? nullptr : remainder());
+  basis.dot({0, count}, w, coefficients);
+  basis.subtract_from(w, {0, count}, coefficients, refined ? nullptr : remainder());
   if (refined) refine(basis, count);
   if (kind_ == Kind::refined_if_needed) refine_if_needed(basis, count);
 }
@@ -91,16 +91,16 @@ template <class T>
 void GramSchmidt<T>::refine(Basis<T>& basis, int count) {
   basis.dot({0, count}, basis[count], corrections_.data());
   basis.subtract_from(basis[count], {0, count}, corrections_.data(), remainder());
-  add_scalars(*device_, parts_.data(), corrections_.data(), count);
+  add_scalars(*device_, coefficients_.data(), corrections_.data(), count);
 }
 
 template <class T>
 void GramSchmidt<T>::refine_if_needed(Basis<T>& basis, int count) {
-  decide_on_refinement(*device_, parts(), count, remainder(), needless_.data());
+  decide_on_refinement(*device_, coefficients(), count, remainder(), skips_refinement_.data());
   if (can_run_ahead(basis[0].layout())) {
-    const SkipWhen unless_needed(*device_, needless_.data());
+    const SkipWhen unless_needed(*device_, skips_refinement_.data());
     refine(basis, count);
-  } else if (fetch(*device_, needless_.data()) == 0) {
+  } else if (fetch(*device_, skips_refinement_.data()) == 0) {
     refine(basis, count);
   }
 }

@@ -10,7 +10,7 @@
 
 namespace krait::detail {
 
-/// Makes a vector of a basis orthogonal to those before it. The results stay on the device.
+/// Makes a vector of a basis orthogonal to the earlier ones. The results stay on the device.
 template <class T>
 class GramSchmidt {
  public:
@@ -20,11 +20,11 @@ class GramSchmidt {
 
   void set_up(Device& device, int most_vectors);
 
-  /// Takes from basis[count] its parts along the `count` vectors before it.
+  /// Subtracts from basis[count] its projections on the first `count` vectors.
   void orthogonalize(Basis<T>& basis, int count);
 
-  /// The sizes of those parts, and the norm of what is left.
-  const T* parts() const { return parts_.data(); }
+  /// The coefficients of the projections, and the norm of the remainder.
+  const T* coefficients() const { return coefficients_.data(); }
   Squares* remainder() const { return remainder_.data(); }
 
   bool is_plain_classical() const { return kind_ == Kind::classical; }
@@ -38,10 +38,10 @@ class GramSchmidt {
 
   Kind kind_ = Kind::classical;
   Device* device_ = nullptr;
-  Buffer<T> parts_;
+  Buffer<T> coefficients_;
   Buffer<T> corrections_;
   Buffer<Squares> remainder_;
-  Buffer<int> needless_;
+  Buffer<int> skips_refinement_;
 };
 
 }  // namespace krait::detail

@@ -11,8 +11,8 @@
 
 namespace krait::detail {
 
-/// GMRES's small problem, min |beta e_0 - H y|, kept triangular by Givens rotations.
-/// One thread works on it, mostly of the device.
+/// GMRES's least-squares problem, min |beta e_0 - H y|, kept triangular by Givens rotations.
+/// A vector, each column of a panel and each system of a batch has one.
 template <class T>
 struct LeastSquares {
   using R = Real<T>;
@@ -23,7 +23,7 @@ struct LeastSquares {
   };
 
   struct Cycle {
-    int columns;  // that y has yet to take into x
+    int columns;  // of H, whose correction x has yet to take
     R first_norm;
     R norm;
   };
@@ -33,7 +33,7 @@ struct LeastSquares {
   T* rhs;
   T* y;
   Cycle* cycle;
-  R most_gain;  // a cycle ends, as if converged, at this part of its first residual
+  R attainable_reduction;  // a cycle ends, as if converged, at this times its first norm
 
   /// Begins a cycle whose residual has norm `beta`.
   KRAIT_HOST_DEVICE void start(R beta, const ConvergenceTest& test) const {
@@ -49,7 +49,8 @@ struct LeastSquares {
     }
   }
 
-  /// Takes column j of H: h[0..j], then `below`. A column that can't be used is left out.
+  /// Takes column j of H: h[0..j], then the subdiagonal `below`. A singular or non-finite column
+  /// ends the solve, and is left out.
   KRAIT_HOST_DEVICE void add_column(int j, const T* h, R below, const ConvergenceTest& test) const {
     constexpr int batch = 8;
     T* r = column(j);
@@ -57,15 +58,15 @@ struct LeastSquares {
     R largest = std::max(below, magnitude(last));
     for (int first = 0; first < j; first += batch) {
       // Loaded together, or one GPU thread would wait for memory at each rotation.
-      std::array<Rotation, batch> turns{};
+      std::array<Rotation, batch> loaded{};
       std::array<T, batch> next{};
       for (int b = 0; b < batch; ++b) {
-        turns[b] = rotations[std::min(first + b, j - 1)];
+        loaded[b] = rotations[std::min(first + b, j - 1)];
         next[b] = h[std::min(first + b + 1, j)];
       }
       for (int b = 0; b < batch; ++b) {
         if (first + b >= j) continue;
-        const auto [c, s] = turns[b];
+        const auto [c, s] = loaded[b];
         largest = std::max(largest, magnitude(next[b]));
         r[first + b] = (conjugate(c) * last) + (s * next[b]);
         last = (c * next[b]) - (s * last);
@@ -85,29 +86,41 @@ struct LeastSquares {
       rhs[j + 1] = rest;
       cycle->columns = j + 1;
       cycle->norm = magnitude(rest);
-      const bool is_spent =
-          test.tolerances.tests_norm && magnitude(rest) < most_gain * cycle->first_norm;
-      test.check(magnitude(rest), is_spent, LinearReason::converged_rtol);
+      const bool has_attained =
+          test.tolerances.tests_norm && magnitude(rest) < attainable_reduction * cycle->first_norm;
+      test.check(magnitude(rest), has_attained, LinearReason::converged_rtol);
     }
   }
 
-  /// Sets y from the first `columns` columns.
-  KRAIT_HOST_DEVICE void solve(int columns) const {
-    for (int i = columns - 1; i >= 0; --i) {
+  /// Sets y by back substitution in the first `columns` columns. A team shares the work, since one
+  /// GPU thread would wait for each entry in turn. A member has one row of each diagonal block.
+  template <class Team>
+  KRAIT_HOST_DEVICE void solve(int columns, Team team) const {
+    for (int end = columns; end > 0; end -= team.size) {
+      const int first = std::max(end - team.size, 0);
+      const int i = std::min(first + team.member, end - 1);
       T rest = rhs[i];
-      for (int j = columns - 1; j > i; --j) rest -= column(j)[i] * y[j];
-      y[i] = rest / column(i)[i];
+      for (int j = columns - 1; j >= end; --j) rest -= column(j)[i] * y[j];
+      T next = column(end - 1)[i];
+      for (int j = end - 1; j >= first; --j) {
+        const T entry = next;
+        if (i < j) next = column(j - 1)[i];
+        const T y_j = team.value_of(j - first, rest / entry);
+        if (i <= j) rest = i == j ? y_j : rest - (entry * y_j);
+      }
+      y[i] = rest;
+      team.meet();
     }
   }
 
-  /// The one that is k places further in a store of problems with that many columns.
+  /// The problem k places further in a store whose problems have `columns` columns.
   KRAIT_HOST_DEVICE LeastSquares neighbour(std::size_t k, std::size_t columns) const {
     return {triangle + (k * packed_size(columns)),
             rotations + (k * columns),
             rhs + (k * (columns + 1)),
             y + (k * columns),
             cycle + k,
-            most_gain};
+            attainable_reduction};
   }
 
   KRAIT_HOST_DEVICE static std::size_t packed_size(std::size_t columns) {
@@ -128,14 +141,14 @@ class LeastSquaresStore {
         y_(device..., count * columns),
         cycle_(device..., count) {}
 
-  /// The first. Its neighbour() gives the others.
-  LeastSquares<T> first(Real<T> most_gain = 0) {
+  /// The first problem, whose neighbour() gives the others.
+  LeastSquares<T> first(Real<T> attainable_reduction = 0) {
     return {.triangle = triangle_.data(),
             .rotations = rotations_.data(),
             .rhs = rhs_.data(),
             .y = y_.data(),
             .cycle = cycle_.data(),
-            .most_gain = most_gain};
+            .attainable_reduction = attainable_reduction};
   }
 
  private:

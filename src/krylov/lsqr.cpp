@@ -17,9 +17,9 @@ struct LsqrScalars {
   Real<T> beta;
   Real<T> rho_bar;
   Real<T> phi_bar;  // |r|
-  Real<T> size;     // of the bidiagonal matrix so far, which estimates A's
+  Real<T> size;     // the Frobenius norm of the bidiagonal matrix, which estimates |A|
   T step;           // of x along w
-  T turn;           // of w
+  T w_weight;       // of the old w in the next
 };
 
 template <class R>
@@ -82,22 +82,22 @@ void rotate(const Vector<T>& right, const Vector<T>& preconditioned, bool is_fir
     const Real<T> cosine = s->rho_bar * inverse_rho;
     const Real<T> sine = s->beta * inverse_rho;
     s->step = cosine * s->phi_bar * inverse_rho;
-    s->turn = -sine * s->alpha * inverse_rho;
+    s->w_weight = -sine * s->alpha * inverse_rho;
     s->rho_bar = -cosine * s->alpha;
     s->phi_bar *= sine;
   });
 }
 
-/// w = v / alpha + turn w, and the tests of |r| and of |A' r|, which is |r| |rho_bar|
+/// w = v / alpha + w_weight w, and the tests of |r| and of |A' r|, which is |r| |rho_bar|
 template <class T>
-void turn_and_test(const Vector<T>& preconditioned, Vector<T>& direction, double tolerance,
-                   const LsqrScalars<T>* s, const ConvergenceTest& test) {
+void extend_and_test(const Vector<T>& preconditioned, Vector<T>& direction, double tolerance,
+                     const LsqrScalars<T>* s, const ConvergenceTest& test) {
   const T* v = reading(preconditioned);
   T* w = updating(direction);
   pass(direction, {"VecAXPBY", 3, 3}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
     const Real<T> scale = inverse_or_zero(s->alpha);
-    const T turn = s->turn;
-    for (const Index i : rows) w[i] = turn == T{} ? scale * v[i] : (scale * v[i]) + (turn * w[i]);
+    const T kept = s->w_weight;
+    for (const Index i : rows) w[i] = kept == T{} ? scale * v[i] : (scale * v[i]) + (kept * w[i]);
     if (!rows.leads()) return;
     if (!std::isfinite(s->rho_bar)) test.end(LinearReason::diverged_nanorinf);
     test.check(s->phi_bar, magnitude(s->rho_bar) <= tolerance * s->size,
@@ -122,8 +122,8 @@ class Lsqr final : public ShortRecurrence<T, LsqrScalars<T>, 2> {
       rotate(right, v, is_first, s);
       if (!is_first) add_multiple(system.x, 1, &s->step, direction, test);
       const double relative = test.tolerances.tests_norm ? test.tolerances.relative : 0;
-      turn_and_test(v, direction, least_squares_tolerance<T>(system.matrix.shape(), relative), s,
-                    test);
+      const double tolerance = least_squares_tolerance<T>(system.matrix.shape(), relative);
+      extend_and_test(v, direction, tolerance, s, test);
     };
 
     if (!system.starts_at_zero) test_norm(system.b, stop.reference_test());

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -7,14 +8,18 @@
 #include <krait/options.hpp>
 
 #include "krylov/convergence_control.hpp"
-#include "krylov/panel_methods.hpp"
+#include "krylov/panel_tests.hpp"
 #include "krylov/system.hpp"
 #include "core/section.hpp"
 #include "krylov/method_defaults.hpp"
 
 namespace krait::detail {
 
-/// A Krylov method. It keeps its workspace from one solve to the next.
+/// Whether a method can iterate on a panel, and whether it then makes more passes over each vector
+/// than it does for a single one.
+enum class PanelForm : std::uint8_t { none, same_passes, more_passes };
+
+/// A Krylov method, with a workspace that lasts from one solve to the next.
 template <class T>
 class Method {
  public:
@@ -23,7 +28,7 @@ class Method {
   /// Makes the workspace. Called before the first solve.
   virtual void set_up(const RowLayout& layout) = 0;
 
-  /// Called before a solve whose matrix or preconditioner is not that of the one before.
+  /// Called before a solve whose matrix or preconditioner has changed.
   virtual void adapt_to(const System<T>& /*system*/) {}
 
   /// Queues iterations until `stop` says that the solve has ended.
@@ -32,45 +37,47 @@ class Method {
   /// Adds to `x` the progress that iterate() has made and has not put into system.x.
   virtual void add_pending(const System<T>& /*system*/, Vector<T>& /*x*/) {}
 
-  /// Whether single precision may take the residual that it tests far from that of x. If so,
-  /// iterate() is called again once it has converged, until it does so without an iteration.
+  /// Whether single precision may take the tested residual far from b - A x. If so, a converged
+  /// solve is restarted from x, until a restart converges without an iteration.
   virtual bool may_drift(const System<T>& /*system*/) const { return false; }
 
   /// Whether a new start from x may get past a breakdown.
   virtual bool restarts_after_breakdown() const { return false; }
 
-  /// Whether it is iterative refinement, given a direct solve in single precision.
+  /// Whether the method is iterative refinement, given a direct solve in single precision.
   virtual bool can_refine() const { return false; }
 
-  /// If so, take_steps() can stand in for iterate() where no one asks how the solve went.
+  /// Whether take_steps() can stand in for iterate() in a solve that tests no norm.
   virtual bool has_fixed_steps() const { return false; }
 
-  /// Queues that many iterations, at least 1. It ignores what x holds if the solve starts at zero.
+  /// Queues `count` iterations, at least 1. A solve that starts at zero does not read x.
   virtual void take_steps(const System<T>& /*system*/, int /*count*/) {}
 
-  /// iterate() and take_steps() for a panel. Empty where it has no such form, or that would not
-  /// gain.
-  virtual PanelMethod<T> on_panels(const System<T>& /*system*/) const { return {}; }
-  virtual PanelSmoother<T> steps_on_panels(const System<T>& /*system*/, int /*count*/) {
-    return {};
-  }
+  /// take_steps() for a panel, with a diagonal B. Overwrites `work`, or swaps it with x.
+  virtual void take_steps_on_panel(const PanelSystem<T>& /*system*/, int /*count*/,
+                                   Panel<T>& /*work*/) {}
 
-  /// Whether iterate() only queues kernels, so that it can run ahead of the device.
+  /// iterate() for a panel, unless the form is `none`.
+  virtual PanelForm panel_form() const { return PanelForm::none; }
+  virtual void iterate_on_panel(const PanelSystem<T>& /*system*/, PanelTests& /*tests*/) const {}
+
+  /// Whether iterate() only queues kernels, so that the host can run ahead of the device.
   virtual bool is_asynchronous() const { return true; }
 
-  /// True if all it does is apply the preconditioner once.
+  /// Whether the method only applies the preconditioner once.
   virtual bool only_preconditions() const { return false; }
 
   /// Whether A or B must be definite.
   virtual bool needs_definiteness() const { return false; }
 
-  /// Whether it applies the transposes of both A and B.
+  /// Whether the method applies the transposes of both A and B.
   virtual bool needs_transposes() const { return false; }
 
-  /// If so, A may have any shape, its transpose is needed, and B is for the normal equations.
+  /// Whether the method minimises |b - A x|. A may then have any shape, its transpose is needed,
+  /// and B is for the normal equations.
   virtual bool solves_least_squares() const { return false; }
 
-  /// How many vectors its workspace has.
+  /// The number of vectors in the workspace.
   virtual int vectors() const = 0;
 
   /// Its parameters, which -ksp_view prints under the type's name.

@@ -28,7 +28,7 @@ struct SideAndNorm {
   std::string_view norm_name() const { return name_of(norm); }
 };
 
-/// What each kind of method takes, with its default first.
+/// The sides and norms that each kind of method takes, with the default first.
 std::vector<SideAndNorm> on_either_side() {
   return {{Side::left, Norm::preconditioned},
           {Side::right, Norm::unpreconditioned},

@@ -13,7 +13,7 @@ struct MethodChoice {
   std::unique_ptr<Method<T>> method;
   Side side;
   Norm norm;
-  std::string to_test_true_residual;  // the options that would
+  std::string to_test_true_residual;  // the options that would test b - A x
 };
 
 /// Whether a method is one of Krait's own that can test the norm of b - A x.

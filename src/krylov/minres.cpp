@@ -14,7 +14,7 @@ namespace {
 
 template <class R>
 struct MinresScalars {
-  R sign = 1;  // of B: a negative one is used as -B
+  R sign = 1;  // of B: a negative definite B is used as -B
   R alpha = 0;
   R beta = 0;
   R last_beta = 0;
@@ -28,7 +28,7 @@ struct MinresScalars {
   R two_above = 0;
   R length = 0;
 
-  // What the rotations so far have made of the next column.
+  // The next column, after the rotations so far.
   R next_above = 0;
   R next_two_above = 0;
 
@@ -49,35 +49,23 @@ struct MinresScalars {
 
 /// beta squared = (r, z); then the first test, or the next rotation
 template <class T>
-void measure(const Vector<T>& residual, const Vector<T>& preconditioned, MinresScalars<Real<T>>* s,
-             const ConvergenceTest& test) {
-  const T* r = reading(residual);
-  const T* z = reading(preconditioned);
-  summing_pass(
-      residual, {"VecDot", 2, 2, {"VecNorm"}},
-      [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-        Sums<T> sums;
-        for (const Index i : rows) {
-          sums.dot += z[i] * conjugate(r[i]);
-          sums.squares.add(r[i]);
-        }
-        return sums;
-      },
-      [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
-        const Real<T> squared = real_part(total.dot);
-        const Real<T> beta = std::sqrt(magnitude(squared));
-        if (test.iteration <= 0) {
-          *s = MinresScalars<Real<T>>{
-              .sign = std::copysign(Real<T>{1}, squared), .beta = beta, .residual_norm = beta};
-          // beta underflows long before r is zero, and must not pass for convergence then.
-          test.check(beta != 0 ? beta : total.squares.root(), beta == 0);
-          return;
-        }
-        if (s->sign * squared < 0) test.end(LinearReason::diverged_indefinite_pc);
-        s->last_beta = s->beta;
-        s->beta = beta;
-        s->rotate(test);
-      });
+void find_lanczos_beta(const Vector<T>& r, const Vector<T>& z, MinresScalars<Real<T>>* s,
+                       const ConvergenceTest& test) {
+  dot_and_norm_then(z, r, r, [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
+    const Real<T> squared = real_part(total.dot);
+    const Real<T> beta = std::sqrt(magnitude(squared));
+    if (test.iteration <= 0) {
+      *s = MinresScalars<Real<T>>{
+          .sign = std::copysign(Real<T>{1}, squared), .beta = beta, .residual_norm = beta};
+      // beta underflows long before r is zero, and must not pass for convergence then.
+      test.check(beta != 0 ? beta : total.squares.root(), beta == 0);
+      return;
+    }
+    if (s->sign * squared < 0) test.end(LinearReason::diverged_indefinite_pc);
+    s->last_beta = s->beta;
+    s->beta = beta;
+    s->rotate(test);
+  });
 }
 
 /// v = z / beta
@@ -92,10 +80,10 @@ void normalize(const Vector<T>& preconditioned, Vector<T>& lanczos,
   });
 }
 
-/// Turns the r before the last into the next: A v, less its parts along those two.
+/// The Lanczos step: overwrites the older r with A v, less its projections on the last two r.
 template <class T>
-void orthogonalize(const Vector<T>& lanczos, const Vector<T>& product, const Vector<T>& residual,
-                   Vector<T>& older, MinresScalars<Real<T>>* s) {
+void lanczos_step(const Vector<T>& lanczos, const Vector<T>& product, const Vector<T>& residual,
+                  Vector<T>& older, MinresScalars<Real<T>>* s) {
   const T* v = reading(lanczos);
   const T* av = reading(product);
   const T* r = reading(residual);
@@ -118,7 +106,7 @@ void orthogonalize(const Vector<T>& lanczos, const Vector<T>& product, const Vec
   });
 }
 
-/// Turns the w before the last into the next, moves x along it, and tests.
+/// Overwrites the older w with the next direction, moves x along that direction, and tests.
 template <class T>
 void step(const Vector<T>& lanczos, const Vector<T>& direction, Vector<T>& older,
           Vector<T>& solution, const MinresScalars<Real<T>>* s, const ConvergenceTest& test) {
@@ -147,7 +135,7 @@ class Minres final : public ShortRecurrence<T, MinresScalars<Real<T>>, 6> {
     auto* s = this->scalars();
     const auto precondition = [&](const Vector<T>& residual, const ConvergenceTest& test) {
       const Vector<T>& z = system.preconditioned(residual, this->work());
-      measure(residual, z, s, test);
+      find_lanczos_beta(residual, z, s, test);
       return &z;
     };
 
@@ -159,7 +147,7 @@ class Minres final : public ShortRecurrence<T, MinresScalars<Real<T>>, 6> {
       const ConvergenceTest test = stop.next_test();
       normalize(*z, v, s);
       system.matrix.apply(v, av);
-      orthogonalize(v, av, r, older_r, s);
+      lanczos_step(v, av, r, older_r, s);
       std::swap(r, older_r);
       z = precondition(r, test);
       step(v, w, older_w, system.x, s, test);

@@ -10,21 +10,21 @@
 
 namespace krait::detail {
 
-/// Prints a linear solve's progress in PETSc's words, as far as the options ask for that.
+/// Prints a linear solve's progress in PETSc's words, as far as the options ask.
 class Monitor {
  public:
   struct Step {
     int iteration;
     Norm kind;
     double norm;
-    double true_norm;  // these two only if it needs_iterates()
+    double true_norm;  // |b - A x| and |b| are set only if needs_iterates()
     double b_norm;
   };
 
   /// `depth` counts the solvers around this one.
   Monitor(const Runtime& runtime, const Options& options, int depth);
 
-  /// If so, it must see each iteration before the next is queued.
+  /// Whether the monitor must see each iterate before the next iteration is queued.
   bool needs_iterates() const { return static_cast<bool>(true_residuals_); }
 
   bool shows_iterations() const { return prints_iterations() || listener; }

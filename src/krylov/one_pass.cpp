@@ -12,7 +12,7 @@
 namespace krait::detail {
 namespace {
 
-/// Stores v as the first column, and sets the scale that leaves it so.
+/// Stores v as the first column, with a scale of 1.
 template <class T, class Stored>
 void store_first(const Vector<T>& v, Vector<Stored>& column, Real<T>* scale) {
   const T* from = reading(v);
@@ -36,8 +36,9 @@ void store_scaled(Vector<T>& w, Vector<Stored>& column, const Real<T>* scale) {
   });
 }
 
+/// |u| squared, and the 1-norm of the next w
 template <class T>
-void measure(const Vector<T>& column, const Vector<T>& next, T* squares, T* size) {
+void sum_sizes(const Vector<T>& column, const Vector<T>& next, T* squares, T* size) {
   const T* u = reading(column);
   const T* w = reading(next);
   summing_pass(
@@ -57,7 +58,7 @@ void measure(const Vector<T>& column, const Vector<T>& next, T* squares, T* size
 }
 
 template <class T>
-void divide(Device& device, T* y, const Real<T>* lengths, int count) {
+void divide_by_lengths(Device& device, T* y, const Real<T>* lengths, int count) {
   for_each(device, count, [=] KRAIT_HOST_DEVICE(IndexRange range) {
     for (const Index i : range) y[i] /= lengths[i];
   });
@@ -65,50 +66,50 @@ void divide(Device& device, T* y, const Real<T>* lengths, int count) {
 
 }  // namespace
 
-/// After step j: tests the column of H that it has completed, and readies the next step.
+/// After step j: tests the completed column of H, and readies the next step.
 template <class T, class Stored>
 struct OnePassArnoldi<T, Stored>::AfterStep {
   using Step = ArnoldiStep<T, Stored>;
 
-  Numbers numbers;
+  Scalars scalars;
   int j;
   LeastSquares<T> problem;
   ConvergenceTest test;
 
-  KRAIT_HOST_DEVICE T* h_after(int step) const { return numbers.h + ((step % 2) * numbers.cycle); }
+  KRAIT_HOST_DEVICE T* h_after(int step) const { return scalars.h + ((step % 2) * scalars.cycle); }
 
-  /// What it reads beside the sums: where, and how many bytes.
+  /// The arrays that operator() reads beside the sums, with their sizes in bytes.
   KRAIT_HOST_DEVICE std::array<std::pair<const void*, std::size_t>, 6> inputs() const {
     const std::size_t count = j;
     return {{{problem.rotations, count * sizeof(*problem.rotations)},
              {h_after(j + 1), count * sizeof(T)},
              {problem.rhs, count * sizeof(T)},
-             {numbers.lengths, count * sizeof(Real<T>)},
-             {numbers.scale, 1},
+             {scalars.lengths, count * sizeof(Real<T>)},
+             {scalars.scale, 1},
              {test.state, j > 0 ? sizeof(*test.state) : 0}}};
   }
 
   KRAIT_HOST_DEVICE void operator()(IndexRange columns) const {
-    const bool is_last = j == numbers.cycle;
-    const Real<T> length = is_last ? *numbers.scale * numbers.last_squares->root()
-                                   : std::sqrt(real_part(numbers.sums[Step::squares_of_u]));
+    const bool is_last = j == scalars.cycle;
+    const Real<T> length = is_last ? *scalars.scale * scalars.last_squares->root()
+                                   : std::sqrt(real_part(scalars.sums[Step::squares_of_u]));
     for (const Index i : columns) {
-      const Real<T> own_length = i == j ? length : numbers.lengths[i];
-      const T part = numbers.sums[Step::dots + i] / own_length;
-      numbers.weights[i] = part / own_length;
+      const Real<T> own_length = i == j ? length : scalars.lengths[i];
+      const T part = scalars.sums[Step::dots + i] / own_length;
+      scalars.weights[i] = part / own_length;
       h_after(j)[i] = part / length;
     }
     if (!columns.leads()) return;
-    const Real<T> below = j > 0 ? length / *numbers.scale / numbers.lengths[j - 1] : 0;
-    const Real<T> size = real_part(numbers.sums[Step::size_of_next_w]) / numbers.root_of_rows;
-    numbers.lengths[j] = length;
-    *numbers.scale = size > std::numeric_limits<Real<T>>::min() ? 1 / size : 1;
+    const Real<T> below = j > 0 ? length / *scalars.scale / scalars.lengths[j - 1] : 0;
+    const Real<T> size = real_part(scalars.sums[Step::size_of_next_w]) / scalars.root_of_rows;
+    scalars.lengths[j] = length;
+    *scalars.scale = size > std::numeric_limits<Real<T>>::min() ? 1 / size : 1;
     if (j > 0) problem.add_column(j - 1, h_after(j - 1), below, test);
   }
 
   void run_alone(Device& device) const {
     const Event event(device, "KSPGMRESRotate");
-    for_each(device, j < numbers.cycle ? j + 1 : 0, *this);
+    for_each(device, j < scalars.cycle ? j + 1 : 0, *this);
   }
 };
 
@@ -140,7 +141,7 @@ OnePassArnoldi<T, Stored>::OnePassArnoldi(Basis<T, Stored>& basis, int cycle)
 }
 
 template <class T, class Stored>
-auto OnePassArnoldi<T, Stored>::numbers() const -> Numbers {
+auto OnePassArnoldi<T, Stored>::scalars() const -> Scalars {
   const auto rows = static_cast<Real<T>>(std::max<GlobalIndex>(work_.layout().size(), 1));
   return {.sums = sums_.data(),
           .weights = weights_.data(),
@@ -156,12 +157,12 @@ template <class T, class Stored>
 void OnePassArnoldi<T, Stored>::start(const System<T>& system, const Vector<T>& v) {
   fuses_ = steps_fuse(system, cycle_);
   store_first(v, (*basis_)[0], scale_.data());
-  const AfterStep after{numbers(), 0, {}, {}};
+  const AfterStep after{scalars(), 0, {}, {}};
   if (fuses_) {
     fused_step(system, v, after);
   } else {
     w_after(1) = v;
-    step_in_parts(system, after);
+    unfused_step(system, after);
   }
 }
 
@@ -170,8 +171,8 @@ void OnePassArnoldi<T, Stored>::iterate(const System<T>& system, int j,
                                         const LeastSquares<T>& problem,
                                         const ConvergenceTest& test) {
   Device& device = device_of(work_.layout());
-  const AfterStep after{numbers(), j, problem, test};
-  if (j == cycle_) {  // only its length is of use
+  const AfterStep after{scalars(), j, problem, test};
+  if (j == cycle_) {  // only the last vector's length is needed
     const Event event(device, "KSPGMRESOrthog");
     basis_->subtract_from(w_after(j - 1), {0, j}, weights_.data(), last_squares_.data());
     after.run_alone(device);
@@ -180,7 +181,7 @@ void OnePassArnoldi<T, Stored>::iterate(const System<T>& system, int j,
     fused_step(system, w_after(j - 1), after);
   } else {
     basis_->subtract_from(w_after(j - 1), {0, j}, weights_.data(), nullptr);
-    step_in_parts(system, after);
+    unfused_step(system, after);
   }
 }
 
@@ -207,7 +208,7 @@ void OnePassArnoldi<T, Stored>::fused_step(const System<T>& system, const Vector
   profiler.add_fused("VecMDot", (j + 1) * dot_flops<T>(n));
   profiler.add_fused("KSPGMRESRotate", 0);
 
-  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): steps_fuse() has seen them
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access): steps_fuse() has found the slices
   const ArnoldiStep<T, Stored> step{.matrix = *matrix.product_form().narrow_slices(),
                                     .diagonal = diagonal != nullptr ? reading(*diagonal) : nullptr,
                                     .basis = basis_->columns({0, j}),
@@ -220,9 +221,9 @@ void OnePassArnoldi<T, Stored>::fused_step(const System<T>& system, const Vector
   if constexpr (!is_complex<T>) run_then(device, step, after);
 }
 
-/// For a w that has lost its parts along the basis.
+/// A step in separate kernels, for a w that is orthogonal to the basis already.
 template <class T, class Stored>
-void OnePassArnoldi<T, Stored>::step_in_parts(const System<T>& system, const AfterStep& after) {
+void OnePassArnoldi<T, Stored>::unfused_step(const System<T>& system, const AfterStep& after) {
   using Step = ArnoldiStep<T, Stored>;
   const int j = after.j;
   Vector<T>& u = w_after(j + 1);
@@ -230,13 +231,13 @@ void OnePassArnoldi<T, Stored>::step_in_parts(const System<T>& system, const Aft
   store_scaled(u, (*basis_)[j], scale_.data());
   system.apply(u, w_after(j), work_);
   basis_->dot({0, j + 1}, w_after(j), sums + Step::dots);
-  measure(u, w_after(j), sums + Step::squares_of_u, sums + Step::size_of_next_w);
+  sum_sizes(u, w_after(j), sums + Step::squares_of_u, sums + Step::size_of_next_w);
   after.run_alone(device_of(u.layout()));
 }
 
 template <class T, class Stored>
 void OnePassArnoldi<T, Stored>::add_to(Vector<T>& x, int columns, T* y) const {
-  divide(device_of(x.layout()), y, lengths_.data(), columns);
+  divide_by_lengths(device_of(x.layout()), y, lengths_.data(), columns);
   basis_->add_to(x, {0, columns}, y);
 }
 

@@ -14,13 +14,13 @@ bool steps_fuse(const System<T>& system, int cycle);
 
 /// Arnoldi's process with classical Gram-Schmidt, regrouped so that an iteration sums only once.
 ///
-/// A step takes from w its parts along the basis, keeps the rest as the next column u, and at once
-/// finds the next w = B A u and its dot products. The length of u is among those sums, so it comes
-/// too late to divide by: the columns are orthogonal, but only roughly of length 1.
+/// A step subtracts from w its projection on the basis, keeps the rest as the next column u, and at
+/// once finds the next w = B A u and its dot products. The length of u is one of the same sums, and
+/// so comes too late to divide by: the columns are orthogonal, but only roughly of length 1.
 template <class T, class Stored>
 class OnePassArnoldi {
  public:
-  /// `basis` has `cycle` + 1 vectors, and must outlive it.
+  /// `basis` has `cycle` + 1 vectors, and must outlive this object.
   OnePassArnoldi(Basis<T, Stored>& basis, int cycle);
 
   /// Begins a cycle from `v`, of length 1, which may be the basis's first vector.
@@ -30,12 +30,12 @@ class OnePassArnoldi {
   void iterate(const System<T>& system, int j, const LeastSquares<T>& problem,
                const ConvergenceTest& test);
 
-  /// x += sum of y[j] v_j, where v_j is column j at length 1. Spoils y.
+  /// x += sum of y[j] v_j, where v_j is column j at length 1. Overwrites y.
   void add_to(Vector<T>& x, int columns, T* y) const;
 
-  /// The numbers of a cycle, on the device.
-  struct Numbers {
-    T* sums;  // as an ArnoldiStep leaves them
+  /// The scalars of a cycle, on the device.
+  struct Scalars {
+    T* sums;  // in the order of ArnoldiStep::sums
     T* weights;
     T* h;  // the next column of H, but for its last entry: in two halves, for even and odd steps
     Real<T>* lengths;
@@ -45,13 +45,13 @@ class OnePassArnoldi {
     Real<T> root_of_rows;
   };
 
-  struct AfterStep;  // public, as nvcc needs it to be
+  struct AfterStep;  // public, since nvcc forbids private types in a kernel's arguments
 
  private:
   void fused_step(const System<T>& system, const Vector<T>& w, const AfterStep& after);
-  void step_in_parts(const System<T>& system, const AfterStep& after);
+  void unfused_step(const System<T>& system, const AfterStep& after);
   Vector<T>& w_after(int j) { return w_[j % 2]; }
-  Numbers numbers() const;
+  Scalars scalars() const;
 
   Basis<T, Stored>* basis_;
   int cycle_;

@@ -1,9 +1,9 @@
-// Conjugate gradients for a panel. With a diagonal B, z = B r is never stored.
+// The kernels of conjugate gradients for a panel. With a diagonal B, z = B r is never stored.
 
 #include <cmath>
 
 #include "backend/panel_loops.hpp"
-#include "krylov/panel_methods.hpp"
+#include "krylov/cg.hpp"
 
 namespace krait::detail {
 namespace {
@@ -12,7 +12,7 @@ namespace {
 template <class T>
 struct RhoTerms {
   const T* r;
-  const T* stored_z;  // r, if it has yet to be multiplied by the diagonal
+  const T* stored_z;  // z, or r if B is a diagonal or the identity
   const T* diagonal;
   bool measures_z;
 
@@ -32,8 +32,8 @@ struct RhoTerms {
 
 /// x += alpha p, p = z + beta p. One pass over p serves both.
 template <class T>
-struct NewDirections {
-  RhoTerms<T> from;
+struct UpdateXAndP {
+  RhoTerms<T> terms;
   PerColumn<Real<T>> alpha;
   PerColumn<Real<T>> beta;
   T* x;
@@ -42,15 +42,15 @@ struct NewDirections {
   KRAIT_HOST_DEVICE void operator()(Index row, int j) const {
     const std::size_t i = panel_entry(row, j);
     const T new_x = x[i] + (alpha[j] * p[i]);
-    const T new_p = from.z(row, j) + (beta[j] * p[i]);
+    const T new_p = terms.z(row, j) + (beta[j] * p[i]);
     x[i] = new_x;
     p[i] = new_p;
   }
 };
 
-/// r -= alpha q. It returns the new RhoTerms, which hold for a diagonal B.
+/// r -= alpha q. Returns the RhoTerms of the new r, which hold for a diagonal B.
 template <class T>
-struct NewResiduals {
+struct UpdateResidual {
   PerColumn<Real<T>> alpha;
   const T* q;
   T* r;
@@ -65,132 +65,125 @@ struct NewResiduals {
   }
 };
 
+/// A column whose solve has ended has alpha = beta = 0.
 template <class T>
-class PanelCg {
+class CgOnPanel {
  public:
-  PanelCg(const PanelSystem<T>& system, PanelTests& tests)
-      : system_(system),
-        tests_(tests),
-        r_(system.b.another()),
-        p_(r_.another()),
-        q_(r_.another()),
-        z_(system.map ? r_.another() : Panel<T>()),
-        sums_(r_.device(), 1),
-        curvatures_(r_.device(), 1) {}
+  using Test = PanelTests::Test;
 
-  void solve() {
-    if (!system_.starts_at_zero) {
-      system_.true_residual(r_, true);
-      precondition_and_test(ConvergenceTest::of_reference);
-    }
-    system_.true_residual(r_, system_.starts_at_zero);
-    precondition_and_test(0);
-    p_.assign(system_.map ? z_ : r_, system_.diagonal);
-    for (int iteration = 1; tests_.keep_going(); ++iteration) {
-      const PerColumn<R> alpha = step_lengths(iteration);  // q = A p, alpha = (r, z) / (p, q)
-      update_residuals(alpha, iteration);                  // r -= alpha q, z = B r
-      update_directions(alpha);                            // x += alpha p, p = z + beta p
-    }
+  explicit CgOnPanel(const PanelSystem<T>& system)
+      : r(system.b.another()),
+        system_(system),
+        p_(r.another()),
+        q_(r.another()),
+        z_(system.panel_preconditioner == nullptr ? Panel<T>() : r.another()),
+        sums_(r.device(), 1),
+        curvatures_(r.device(), 1) {}
+
+  Panel<T> r;
+
+  bool fuses_preconditioner() const { return system_.panel_preconditioner == nullptr; }
+
+  void test_reference(const Test& test) {
+    r.assign(system_.b);
+    precondition_and_test(test);
+  }
+
+  void precondition_and_test(const Test& test) {
+    if (test.iteration > 0 && all_end_without_z(test)) return;
+    if (!fuses_preconditioner()) system_.precondition(r, z_);
+    const Event event = r.event("VecDot", 4, 2);
+    sum(terms());
+    test_sums(test);
+  }
+
+  void update_direction(const Test& test) {
+    test.iteration == 1 ? p_.assign(stored_z(), terms().diagonal) : update_x_and_p();
+  }
+
+  /// x takes each step one pass late, together with p. So a solve must end with this call too.
+  void update_x_and_p() {
+    const Event event = p_.event("VecAYPX", 4, 5);
+    for_each_in_panel(p_.device(), p_.rows(),
+                      UpdateXAndP<T>{terms(), alpha_, beta_, system_.x.data(), p_.data()});
+  }
+
+  void find_step_length(const Test& test) {
+    system_.matrix.fusable()->apply_to_panel(p_, q_, {}, reinterpret_cast<T*>(curvatures_.data()));
+    const PerColumn<T> curvatures = fetch(p_.device(), curvatures_.data());
+    alpha_ = {};
+    test.each([&](int j, const ConvergenceTest& own) {
+      scalars_[j].find_alpha(real_part(curvatures[j]), own.iteration == 1, own);
+      alpha_[j] = scalars_[j].alpha;
+    });
+  }
+
+  void step(const Test& /*test*/) {
+    const Event event = r.event("VecAXPY", 2, 3);
+    const UpdateResidual<T> update{alpha_, q_.data(), r.data(), terms()};
+    const bool sums = fuses_preconditioner() || system_.norm == Norm::unpreconditioned;
+    sums ? sum(update) : for_each_in_panel(r.device(), r.rows(), update);
+  }
+
+  void fused_step(const Test& test) {
+    step(test);
+    test_sums(test);
   }
 
  private:
   using R = Real<T>;
 
-  RhoTerms<T> terms() const {
-    return {r_.data(), (system_.map ? z_ : r_).data(), system_.diagonal,
-            system_.norm == Norm::preconditioned};
-  }
-
-  void update_directions(const PerColumn<R>& alpha) {
-    const Event event = p_.event("VecAYPX", 4, 5);
-    for_each_in_panel(p_.device(), p_.rows(),
-                      NewDirections<T>{terms(), alpha, beta_, system_.x.data(), p_.data()});
-  }
-
-  /// 0 for a column that has ended.
-  PerColumn<R> step_lengths(int iteration) {
-    system_.matrix.apply_to_panel(p_, q_, {}, reinterpret_cast<T*>(curvatures_.data()));
-    const PerColumn<T> dots = fetch(p_.device(), curvatures_.data());
-    PerColumn<R> alpha{};
-    tests_.each(iteration, [&](int j, const ConvergenceTest& test) {
-      const R curvature = real_part(dots[j]);
-      if (curvature == 0 || (iteration > 1 && curvature / curvature_[j] < 0))
-        test.end(LinearReason::diverged_indefinite_mat);
-      curvature_[j] = curvature;
-      alpha[j] = test.quotient(rho_[j], curvature);
-    });
-    return alpha;
-  }
-
-  void update_residuals(const PerColumn<R>& alpha, int iteration) {
-    const NewResiduals<T> steps{alpha, q_.data(), r_.data(), terms()};
-    const bool sums_now = !system_.map || system_.norm == Norm::unpreconditioned;
-    {
-      const Event event = r_.event("VecAXPY", 2, 3);
-      sums_now ? sum(steps) : for_each_in_panel(r_.device(), r_.rows(), steps);
-    }
-    if (!system_.map) {
-      test_sums(iteration);
-    } else if (!sums_now || !all_end_by_r(iteration)) {
-      precondition_and_test(iteration);
-    }
-  }
-
-  /// Ends all columns or none. The last iteration then has no need of z, unless the limit ends it:
-  /// only z shows an indefinite B.
-  bool all_end_by_r(int iteration) {
-    if (iteration >= tests_.max_iterations()) return false;
-    const Sums sums = fetch(r_.device(), sums_.data());
-    PanelTests trial = tests_;
-    trial.each(iteration, [&](int j, const ConvergenceTest& test) {
-      test.check(std::sqrt(real_part(sums.squares[j])));
-    });
-    if (trial.keep_going()) return false;
-    tests_ = trial;
-    return true;
-  }
-
-  void precondition_and_test(int iteration) {
-    if (system_.map) system_.precondition(r_, z_);
-    const Event event = r_.event("VecDot", 4, 2);
-    sum(terms());
-    test_sums(iteration);
-  }
-
-  template <class Body>
-  void sum(const Body& body) {
-    sum_columns(r_.device(), r_.rows(), body, reinterpret_cast<T*>(sums_.data()));
-  }
-
-  void test_sums(int iteration) {
-    const Sums sums = fetch(r_.device(), sums_.data());
-    beta_ = {};
-    tests_.each(iteration, [&](int j, const ConvergenceTest& test) {
-      const R rho = real_part(sums.rho[j]);
-      beta_[j] = iteration > 0 ? rho / rho_[j] : 0;
-      rho_[j] = rho;
-      const bool natural = system_.norm == Norm::natural && rho != 0;
-      test.check(
-          std::sqrt(natural ? std::abs(rho) : real_part(sums.squares[j])), rho == 0 || beta_[j] < 0,
-          rho == 0 ? LinearReason::diverged_breakdown : LinearReason::diverged_indefinite_pc);
-    });
-  }
-
-  struct Sums {
+  struct ColumnSums {
     PerColumn<T> rho;
     PerColumn<T> squares;
   };
 
+  const Panel<T>& stored_z() const { return fuses_preconditioner() ? r : z_; }
+
+  RhoTerms<T> terms() const {
+    const Vector<T>* diagonal = system_.diagonal();
+    return {r.data(), stored_z().data(), diagonal != nullptr ? reading(*diagonal) : nullptr,
+            system_.norm == Norm::preconditioned};
+  }
+
+  template <class Body>
+  void sum(const Body& body) {
+    sum_columns(r.device(), r.rows(), body, reinterpret_cast<T*>(sums_.data()));
+  }
+
+  void test_sums(const Test& test) {
+    const ColumnSums sums = fetch(r.device(), sums_.data());
+    beta_ = {};
+    test.each([&](int j, const ConvergenceTest& own) {
+      scalars_[j].test_residual(real_part(sums.rho[j]), system_.norm,
+                                std::sqrt(real_part(sums.squares[j])), own);
+      beta_[j] = scalars_[j].beta;
+    });
+  }
+
+  /// Ends all columns or none by |r| alone, which saves the last preconditioning. At the limit of
+  /// iterations z is still needed, since only (r, z) shows an indefinite B.
+  bool all_end_without_z(const Test& test) {
+    if (system_.norm != Norm::unpreconditioned || test.iteration >= test.tests.max_iterations())
+      return false;
+    const ColumnSums sums = fetch(r.device(), sums_.data());
+    PanelTests trial = test.tests;
+    trial.repeated_test().each([&](int j, const ConvergenceTest& own) {
+      own.check(std::sqrt(real_part(sums.squares[j])));
+    });
+    if (trial.keep_going()) return false;
+    test.tests = trial;
+    return true;
+  }
+
   const PanelSystem<T>& system_;
-  PanelTests& tests_;
-  Panel<T> r_;
   Panel<T> p_;
   Panel<T> q_;
   Panel<T> z_;
-  Buffer<Sums> sums_;
+  Buffer<ColumnSums> sums_;
   Buffer<PerColumn<T>> curvatures_;
-  PerColumn<R> rho_{};
-  PerColumn<R> curvature_{};
+  PerColumn<CgScalars<R>> scalars_{};
+  PerColumn<R> alpha_{};
   PerColumn<R> beta_{};
 };
 
@@ -198,7 +191,9 @@ class PanelCg {
 
 template <class T>
 void cg_on_panel(const PanelSystem<T>& system, PanelTests& tests) {
-  PanelCg<T>(system, tests).solve();
+  CgOnPanel<T> kernels(system);
+  conjugate_gradients(kernels, system, tests);
+  if (tests.iteration() > 0) kernels.update_x_and_p();
 }
 
 #define KRAIT_INSTANTIATE(T) template void cg_on_panel(const PanelSystem<T>&, PanelTests&);

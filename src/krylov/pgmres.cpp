@@ -2,8 +2,8 @@
 // iteration, during which the next product runs. Here A stands for the preconditioned operator.
 //
 // Step j starts with v_0 ... v_(j-1), then u, which is v_j before it is scaled, then z = A u.
-// It sums |u| together with V' z, and meanwhile forms A z. Scaling all three by 1 / |u| and taking
-// away their parts along V then gives the next u, and the next z without another product.
+// The step sums |u| together with V' z, and meanwhile forms A z. Scaling all three by 1 / |u| and
+// subtracting their projections on V then gives the next u, and the next z without another product.
 
 #include <fmt/core.h>
 
@@ -15,15 +15,15 @@
 namespace krait::detail {
 namespace {
 
-/// The numbers of a step, on the device.
+/// The scalars of a step, on the device.
 template <class T>
 struct Coefficients {
   using Squares = SumOfSquares<Real<T>>;
   static constexpr int squares_size = 3;
 
-  T* sums;        // |u| squared, then V' z: together, since they are summed together
-  T* hessenberg;  // by column, as it is before the rotations
-  T* parts_of_az;
+  T* sums;        // |u| squared, then V' z: adjacent, for one sum over the ranks
+  T* hessenberg;  // by column, before the rotations
+  T* az_coefficients;
 
   KRAIT_HOST_DEVICE Squares* squares() const { return reinterpret_cast<Squares*>(sums); }
   KRAIT_HOST_DEVICE T* dots() const { return sums + squares_size; }
@@ -53,15 +53,15 @@ void scale_ahead(Basis<T>& v, int j, bool has_az, const Coefficients<T>& c) {
   });
 }
 
-/// A V h, in terms of V and the next u: H h, and h_j of that u.
+/// The coefficients of A V h: H h along V, and h_j along the next u.
 template <class T>
-void find_parts_of_az(Device& device, int j, const Coefficients<T>& c) {
+void find_az_coefficients(Device& device, int j, const Coefficients<T>& c) {
   for_each(device, j + 2, [=] KRAIT_HOST_DEVICE(IndexRange range) {
     const T* h = c.column(j);
     for (const Index i : range) {
       T sum = i > j ? h[j] : T{};
       for (int k = std::max(i - 1, 0); k <= j && i <= j; ++k) sum += c.column(k)[i] * h[k];
-      c.parts_of_az[i] = sum;
+      c.az_coefficients[i] = sum;
     }
   });
 }
@@ -69,28 +69,23 @@ void find_parts_of_az(Device& device, int j, const Coefficients<T>& c) {
 template <class T>
 class PipelinedGmres final : public Restarted<T> {
  public:
-  PipelinedGmres(const Options& options, const MethodDefaults& defaults)
-      : Restarted<T>(options, defaults) {}
+  using Restarted<T>::Restarted;
 
   void set_up(const RowLayout& layout) override {
     Restarted<T>::set_up(layout);
     Device& device = device_of(layout);
     sums_ = Buffer<T>(device, Coefficients<T>::squares_size + this->cycle());
     hessenberg_ = Buffer<T>(device, Coefficients<T>::size_before(this->cycle()));
-    parts_of_az_ = Buffer<T>(device, this->cycle() + 1);
+    az_coefficients_ = Buffer<T>(device, this->cycle() + 1);
   }
 
   void describe(Section& section) const override {
 section.say("restart={restart}\n", this->restart());
 }
 
- protected:
-  /// Each step magnifies the rounding in z about as much as it cuts the residual.
-  Real<T> most_gain() const override { return 1e-2F; }
-
   void run_cycle(const System<T>& system, ConvergenceControl& stop) override {
     constexpr auto later = Over::this_rank;
-    const Coefficients<T> c{sums_.data(), hessenberg_.data(), parts_of_az_.data()};
+    const Coefficients<T> c{sums_.data(), hessenberg_.data(), az_coefficients_.data()};
     Runtime& runtime = runtime_of(system.b.layout());
     Basis<T>& v = this->basis();
     const int last = this->cycle();
@@ -105,15 +100,20 @@ section.say("restart={restart}\n", this->restart());
       if (has_az) system.apply(v[j + 1], v[j + 2], this->work());
       sum_.finish(runtime);
 
-      if (j > 0) this->normalize_and_test(j, c.column(j - 1), c.squares(), this->test_of(stop, j));
+      if (j > 0)
+        this->normalize_and_test(j, c.column(j - 1), c.squares(), arnoldi_test(stop, j, last));
       if (!has_z) return;
       scale_ahead(v, j, has_az, c);
       v.subtract_from(v[j + 1], {0, j + 1}, c.column(j), c.squares(), later);  // u = z - V h
       if (!has_az) continue;
-      find_parts_of_az(*runtime.device, j, c);
-      v.subtract_from(v[j + 2], {0, j + 2}, c.parts_of_az, nullptr);  // z = A z - A V h
+      find_az_coefficients(*runtime.device, j, c);
+      v.subtract_from(v[j + 2], {0, j + 2}, c.az_coefficients, nullptr);  // z = A z - A V h
     }
   }
+
+ protected:
+  /// Each step magnifies the rounding in z about as much as it cuts the residual.
+  Real<T> attainable_reduction() const override { return 1e-2F; }
 
  private:
   static std::span<Real<T>> as_reals(T* first, T* last) {
@@ -122,7 +122,7 @@ section.say("restart={restart}\n", this->restart());
 
   Buffer<T> sums_;
   Buffer<T> hessenberg_;
-  Buffer<T> parts_of_az_;
+  Buffer<T> az_coefficients_;
   OverlappedSum<Real<T>> sum_;
 };
 

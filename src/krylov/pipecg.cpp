@@ -3,6 +3,7 @@
 
 #include <span>
 
+#include "krylov/cg.hpp"
 #include "krylov/short_recurrence.hpp"
 #include "krylov/steps.hpp"
 #include "krylov/types.hpp"
@@ -11,14 +12,11 @@ namespace krait::detail {
 namespace {
 
 template <class T>
-struct PipecgScalars {
+struct PipecgScalars : CgScalars<Real<T>> {
   Sums<T> sums;  // (r, u), (w, u) and the norm to test
-  Real<T> rho;
-  Real<T> alpha;
-  Real<T> beta;
 };
 
-/// Beside x, r and p, it updates u = B r, w = A u, s = A p, q = B s and z = A q.
+/// Beside x, r and p, the pipeline updates u = B r, w = A u, s = A p, q = B s and z = A q.
 template <class T>
 struct Pipeline {
   T* x;
@@ -43,7 +41,7 @@ struct Pipeline {
   }
 };
 
-/// Takes a step, if it `moves`, and sums over this rank's rows.
+/// Takes a step if `moves` is set, and sums over this rank's rows.
 template <class T>
 void step_and_sum(const RowLayout& layout, const Pipeline<T>& v, bool moves, Norm norm,
                   PipecgScalars<T>* s) {
@@ -67,25 +65,24 @@ void step_and_sum(const RowLayout& layout, const Pipeline<T>& v, bool moves, Nor
 }
 
 /// The next alpha and beta, and the convergence test. The curvature is a difference, which rounding
-/// can give the wrong sign. That is a breakdown, which a new start may cure.
+/// can give the wrong sign. A wrong sign counts as a breakdown, which a restart may cure.
 template <class T>
 void test_pipelined(Device& device, bool is_first, Norm norm, PipecgScalars<T>* s,
                     const ConvergenceTest& test) {
   once(device, [=] KRAIT_HOST_DEVICE() {
-    const Real<T> rho = real_part(s->sums.dot);
-    s->beta = is_first ? 0 : rho / s->rho;
+    s->find_beta(real_part(s->sums.dot), is_first);
     const Real<T> curvature =
-        real_part(s->sums.other_dot) - (is_first ? 0 : s->beta * rho / s->alpha);
-    const Real<T> alpha = rho / curvature;
-    test.check(tested_norm(norm, s->sums), alpha == 0 || !std::isfinite(alpha) || s->beta < 0 ||
-                                               (!is_first && alpha / s->alpha < 0));
-    s->rho = rho;
+        real_part(s->sums.other_dot) - (is_first ? 0 : s->beta * s->rho / s->alpha);
+    const Real<T> alpha = s->rho / curvature;
+    test.check(
+        tested_norm(norm, s->sums.dot, s->sums.squares.root()),
+        alpha == 0 || !std::isfinite(alpha) || s->beta < 0 || (!is_first && alpha / s->alpha < 0));
     s->alpha = alpha;
   });
 }
 
 template <class T>
-class Pipecg final : public ShortRecurrence<T, PipecgScalars<T>, 8> {
+class Pipecg final : public RestartableRecurrence<T, PipecgScalars<T>, 8> {
  public:
   // An iteration moves the matrix and 18 vectors, and sums once.
   void iterate(const System<T>& system, ConvergenceControl& stop) override {
@@ -118,10 +115,6 @@ class Pipecg final : public ShortRecurrence<T, PipecgScalars<T>, 8> {
     while (stop.keep_going()) step(true, stop.next_test());
   }
 
-  bool may_drift(const System<T>& system) const override {
-    return system.traits.has_lower_precision;
-  }
-  bool restarts_after_breakdown() const override { return true; }
   bool needs_definiteness() const override { return true; }
 
  private:

@@ -6,6 +6,12 @@
 
 namespace krait::detail {
 
+/// Iteration k of a method whose polynomial is fixed beforehand: d = keep d + take B r, x += d.
+struct StepWeights {
+  double keep;
+  double take;
+};
+
 template <class T>
 void weighted_step(StepWeights weights, const Vector<T>& preconditioned, Vector<T>& direction,
                    Vector<T>& solution) {
@@ -35,11 +41,12 @@ void first_jacobi_step(double take, const Vector<T>& diagonal, const Vector<T>& 
   });
 }
 
-inline void count_iteration(Device& device, const ConvergenceTest& test) {
-  once(device, [=] KRAIT_HOST_DEVICE() { test.count(); });
+template <class T>
+void first_jacobi_step(double take, const Vector<T>& diagonal, const Panel<T>& b, Panel<T>& x) {
+  x.assign(b, reading(diagonal), static_cast<Real<T>>(take));
 }
 
-/// What Richardson's and Chebyshev's methods share. They sum only for the convergence test.
+/// The base of Richardson's and Chebyshev's methods, which sum only for the convergence test.
 template <class T>
 class Polynomial : public ShortRecurrence<T, Real<T>, 2> {
  public:
@@ -49,7 +56,7 @@ class Polynomial : public ShortRecurrence<T, Real<T>, 2> {
                                            const ConvergenceTest& test) -> auto& {
       const Vector<T>& z = system.preconditioned(residual, this->work());
       if (system.norm == Norm::none) {
-        count_iteration(device_of(z.layout()), test);
+        stop.count(test);
       } else {
         test_norm(system.norm == Norm::preconditioned ? z : residual, test);
       }
@@ -72,7 +79,7 @@ class Polynomial : public ShortRecurrence<T, Real<T>, 2> {
 
   void take_steps(const System<T>& system, int count) final {
     if (system.diagonal() != nullptr && system.matrix.fusable() != nullptr) {
-      take_jacobi_steps(system, count);
+      system.x = take_jacobi_steps(system, count, this->workspace().front());
       return;
     }
     auto& [r, d] = this->workspace();
@@ -84,11 +91,8 @@ class Polynomial : public ShortRecurrence<T, Real<T>, 2> {
     }
   }
 
-  PanelSmoother<T> steps_on_panels(const System<T>& system, int count) final {
-    if (system.diagonal() == nullptr || system.matrix.fusable() == nullptr) return {};
-    std::vector<StepWeights> steps(count);
-    for (int k = 0; k < count; ++k) steps[k] = weights(k);
-    return jacobi_steps_on_panels(*system.matrix.fusable(), *system.diagonal(), std::move(steps));
+  void take_steps_on_panel(const PanelSystem<T>& system, int count, Panel<T>& work) final {
+    if (&take_jacobi_steps(system, count, work) == &work) std::swap(system.x, work);
   }
 
  protected:
@@ -96,21 +100,30 @@ class Polynomial : public ShortRecurrence<T, Real<T>, 2> {
   virtual StepWeights weights(int k) = 0;
 
  private:
-  /// A step is one product. As d is x less the iterate before, the next can take that one's place.
-  void take_jacobi_steps(const System<T>& system, int count) {
-    Vector<T>* x = &system.x;
-    Vector<T>* before = &this->workspace().front();
+  /// Polynomial smoothing with a diagonal B, at one product a step. Since d = x - the previous x,
+  /// each iterate overwrites the one before last. Returns system.x or `work`, whichever has the
+  /// last.
+  template <class V>
+  V& take_jacobi_steps(const System<T, V>& system, int count, V& work) {
+    const Vector<T>& diagonal = *system.diagonal();
+    V* x = &system.x;
+    V* previous = &work;
     if (system.starts_at_zero) {
-      if (count % 2 == 0) std::swap(x, before);
-      first_jacobi_step(weights(0).take, *system.diagonal(), system.b, *x);
+      if (count % 2 == 0) std::swap(x, previous);
+      first_jacobi_step(weights(0).take, diagonal, system.b, *x);
     }
     for (int k = system.starts_at_zero ? 1 : 0; k < count; ++k) {
-      const Epilogue<T> step = jacobi_epilogue(weights(k), reading(*system.diagonal()),
-                                               reading(system.b), k == 1 && system.starts_at_zero);
-      system.matrix.fusable()->apply_with_epilogue(*x, step, *before);
-      std::swap(x, before);
+      const auto [keep, take] = weights(k);
+      const bool previous_is_zero = k == 1 && system.starts_at_zero;
+      const Epilogue<T> step{.scale = static_cast<Real<T>>(-take),
+                             .diagonal = reading(diagonal),
+                             .b = reading(system.b),
+                             .x_weight = static_cast<Real<T>>(1 + keep),
+                             .y_weight = static_cast<Real<T>>(previous_is_zero ? 0 : -keep)};
+      apply_matrix(*system.matrix.fusable(), *x, step, *previous);
+      std::swap(x, previous);
     }
-    system.x = *x;
+    return *x;
   }
 };
 

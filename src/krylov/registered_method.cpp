@@ -68,17 +68,15 @@ RegisteredMethod<T>::RegisteredMethod(std::string name, const RowLayout& layout,
 template <class T>
 void RegisteredMethod<T>::iterate(const System<T>& system, ConvergenceControl& stop) {
   if (!system.starts_at_zero && system.norm != Norm::none) {
-    Vector<T> room = work_vector<T>(system.b.layout());
-    const Vector<T>& at_zero =
-        system.norm == Norm::preconditioned ? system.preconditioned(system.b, room) : system.b;
-    stop.check(stop.reference_test(), at_zero.norm());
+    Vector<T> work = work_vector<T>(system.b.layout());
+    stop.check(stop.reference_test(), system.tested_form_of(system.b, work).norm());
   }
   HostIteration<T> iteration(system, stop);
   x_ = std::make_unique<StandIn<T>>(system.x, updating(system.x));
   try {
     method_->solve(iteration, system.b, x_->vector());
   } catch (...) {
-    x_.reset();  // it must not outlive x
+    x_.reset();  // the stand-in must not outlive x
     throw;
   }
   std::exchange(x_, nullptr)->write_back();
@@ -88,7 +86,7 @@ void RegisteredMethod<T>::iterate(const System<T>& system, ConvergenceControl& s
 
 template <class T>
 void RegisteredMethod<T>::add_pending(const System<T>& /*system*/, Vector<T>& x) {
-  if (x_) x = x_->vector();  // the method may be keeping it on the host
+  if (x_) x = x_->vector();  // the method may be keeping the iterate on the host
 }
 
 template <class T>

@@ -9,7 +9,7 @@
 
 namespace krait::detail {
 
-/// A program's own method, whose scalars are on the host, in the form of Krait's.
+/// A program's own method, whose scalars are on the host, as a Method.
 template <class T>
 class RegisteredMethod final : public Method<T> {
  public:

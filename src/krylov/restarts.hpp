@@ -7,9 +7,8 @@
 
 namespace krait::detail {
 
-/// Runs a method, and starts it again from x for as long as that gains: after a breakdown, and
-/// after convergence where single precision may have taken the residual that it tests far from that
-/// of x.
+/// Runs a method, and restarts it from x for as long as the residual falls: after a breakdown, and
+/// after convergence if single precision may have taken the tested residual far from b - A x.
 template <class T>
 SolveResult iterate_with_restarts(Method<T>& method, const System<T>& system,
                                   ConvergenceControl& stop, Vector<T>& residual) {

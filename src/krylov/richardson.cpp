@@ -1,4 +1,4 @@
-// x += scale B (b - A x). With a direct solve in single precision for B, it is iterative
+// x += scale B (b - A x). With a direct solve in single precision for B, this is iterative
 // refinement.
 
 #include <fmt/core.h>
@@ -10,7 +10,7 @@
 namespace krait::detail {
 namespace {
 
-/// Tests r as usual, and has converged too once r is what rounding leaves and no longer falls.
+/// Tests r as usual, and also reports convergence once r has stalled at the level of rounding.
 template <class T>
 void test_refined(const Vector<T>& r, const Vector<T>& x, Real<T> rounding, Real<T>* x_norm,
                   const ConvergenceTest& test) {
@@ -32,8 +32,8 @@ class Richardson final : public Polynomial<T> {
 
   void adapt_to(const System<T>& system) override {
     if (!refines(system)) return;
-    // LAPACK's bound, root n epsilon |A|. A product with noise gives A's Frobenius norm over root
-    // n.
+    // LAPACK's bound, root n epsilon |A|. A product with noise gives the Frobenius norm of A,
+    // divided by root n.
     auto& [noise, product] = this->workspace();
     fill_with_noise(noise);
     system.matrix.apply(noise, product);
@@ -71,7 +71,7 @@ section.say("damping factor={damping}\n", scale_);
   }
 
   double scale_;
-  Real<T> rounding_ = 0;  // in a residual, for an x of length 1
+  Real<T> rounding_ = 0;  // the rounding error of a residual, for an x of length 1
 };
 
 }  // namespace

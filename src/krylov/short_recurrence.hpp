@@ -10,29 +10,34 @@
 
 namespace krait::detail {
 
-/// Has `test` test the 2-norm of r.
+/// Tests the residual's 2-norm.
 template <class T>
 void test_norm(const Vector<T>& residual, const ConvergenceTest& test) {
   norm_then(residual,
             [=] KRAIT_HOST_DEVICE(const Sums<T>& total) { test.check(total.squares.root()); });
 }
 
-/// The norm that CG's relatives test, given the sum (r, z) and the squares of r or z. That sum
-/// underflows long before r is zero, and must not pass for convergence then.
+/// Ends the pass that sums (A p, a shadow vector) in BiCG and its relatives: alpha = rho / the sum.
 template <class T>
-KRAIT_HOST_DEVICE double tested_norm(Norm norm, const Sums<T>& total) {
-  return norm == Norm::natural && total.dot != T{} ? std::sqrt(magnitude(total.dot))
-                                                   : total.squares.root();
-}
+struct FindAlpha {
+  T* alpha;
+  const T* rho;
+  ConvergenceTest test;
 
-/// On a singular matrix a direction can overflow where the residual does not show it.
+  KRAIT_HOST_DEVICE void operator()(const Sums<T>& sum) const {
+    *alpha = test.quotient(*rho, sum.dot);
+  }
+};
+
+/// x += step, unless x would overflow. On a singular matrix, a direction can overflow while the
+/// residual stays finite.
 template <class T>
 KRAIT_HOST_DEVICE void add_if_finite(T& x, T step) {
   const T sum = x + step;
   x = magnitude(sum) <= std::numeric_limits<Real<T>>::max() ? sum : x;
 }
 
-/// What methods share that need only `Count` vectors, and some `Scalars` on the device.
+/// The base of methods that need only `Count` vectors, and some `Scalars` on the device.
 template <class T, class Scalars, std::size_t Count>
 class ShortRecurrence : public Method<T> {
  public:
@@ -82,6 +87,14 @@ class ShortRecurrence : public Method<T> {
   };
 
   std::unique_ptr<Workspace> space_;
+};
+
+/// A recurrence that a restart from x cures of a breakdown, and of drift in single precision.
+template <class T, class Scalars, std::size_t Count>
+class RestartableRecurrence : public ShortRecurrence<T, Scalars, Count> {
+ public:
+  bool may_drift(const System<T>& system) const final { return system.traits.has_lower_precision; }
+  bool restarts_after_breakdown() const final { return true; }
 };
 
 }  // namespace krait::detail

@@ -16,7 +16,7 @@ void add_multiple(Vector<T>& y, int sign, const T* a, const Vector<T>& x,
 template <class T>
 void extend_direction(Vector<T>& p, const Vector<T>& z, const T* beta);
 
-/// y = the conjugate transpose of A times x, given its plain transpose. x is put back as it was.
+/// y = the conjugate transpose of A times x, given A's plain transpose. x is restored.
 template <class T>
 void apply_adjoint(const MatrixBase<T>& transpose, Vector<T>& x, Vector<T>& y);
 

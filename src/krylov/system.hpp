@@ -20,6 +20,13 @@ enum class Side : std::uint8_t { left, right };
 /// What the convergence test sees: |B r|, |r|, the root of (r, B r), or nothing.
 enum class Norm : std::uint8_t { preconditioned, unpreconditioned, natural, none };
 
+/// The norm that CG and its relatives test, given rho = (r, z) and the 2-norm of r or z. rho
+/// underflows long before r is zero, and must not pass for convergence then.
+template <class T>
+KRAIT_HOST_DEVICE double tested_norm(Norm norm, T rho, double two_norm) {
+  return norm == Norm::natural && rho != T{} ? std::sqrt(magnitude(rho)) : two_norm;
+}
+
 /// Whether Richardson's method with such a preconditioner and norm is iterative refinement.
 inline bool suits_refinement(const PreconditionerTraits& traits, Norm norm) {
   return traits.is_direct && traits.has_lower_precision && norm == Norm::unpreconditioned;
@@ -40,26 +47,27 @@ struct Transposes {
   const Preconditioner<T>* preconditioner = nullptr;
 };
 
-/// One solve of A x = b with preconditioner B, as a method sees it.
-template <class T>
+/// One solve of A x = b with preconditioner B, as a method sees it. V is a vector or a panel.
+template <class T, class V = Vector<T>>
 struct System {
   const MatrixBase<T>& matrix;
   const Preconditioner<T>& preconditioner;
   const PreconditionerTraits& traits;  // the preconditioner's
-  const NullSpace<T>* null_space;      // if there is one, B ends by removing it
+  const NullSpace<T>* null_space;      // unless null, removed from each B r
   Side side;
   Norm norm;
-  const Vector<T>& b;
-  Vector<T>& x;
+  const V& b;
+  V& x;
   bool starts_at_zero;
   Transposes<T> transposed = {};
+  const PanelMap<T>* panel_preconditioner = nullptr;  // null if B is a diagonal or the identity
 
-  /// Whether B is there to apply on that side.
+  /// Whether a B other than the identity applies on the side `where`.
   bool has(Side where) const {
     return side == where && (null_space != nullptr || !traits.is_identity);
   }
 
-  /// B's diagonal, if that is all there is to it.
+  /// B's diagonal, if B is a diagonal matrix, and otherwise null.
   const Vector<T>* diagonal() const {
     return null_space == nullptr ? preconditioner.as_diagonal() : nullptr;
   }
@@ -71,34 +79,47 @@ struct System {
     if (null_space != nullptr) null_space->remove_from(z);
   }
 
-  /// B r: in `room`, or r itself if B is the identity.
-  const Vector<T>& preconditioned(const Vector<T>& r, Vector<T>& room) const {
-    if (!has(side)) return r;  // NOLINT(bugprone-return-const-ref-from-parameter)
-    precondition(r, room);
-    return room;
+  void precondition(const Panel<T>& r, Panel<T>& z) const {
+    const Event event(r.device(), "PCApply");
+    panel_preconditioner != nullptr ? (*panel_preconditioner)(r, z)
+                                    : z.assign(r, reading(*diagonal()));
   }
 
-  /// The same if that is the norm to test, and otherwise r.
-  const Vector<T>& tested_form_of(const Vector<T>& r, Vector<T>& room) const {
-    return norm == Norm::preconditioned ? preconditioned(r, room)
+  /// w = A v
+  void multiply(const Vector<T>& v, Vector<T>& w) const { matrix.apply(v, w); }
+  void multiply(const Panel<T>& v, Panel<T>& w) const { matrix.fusable()->apply_to_panel(v, w); }
+
+  /// B r: in `work`, or r itself if B is the identity.
+  const Vector<T>& preconditioned(const Vector<T>& r, Vector<T>& work) const {
+    if (!has(side)) return r;  // NOLINT(bugprone-return-const-ref-from-parameter)
+    precondition(r, work);
+    return work;
+  }
+
+  /// B r if the preconditioned norm is tested, and otherwise r.
+  const Vector<T>& tested_form_of(const Vector<T>& r, Vector<T>& work) const {
+    return norm == Norm::preconditioned ? preconditioned(r, work)
                                         : r;  // NOLINT(bugprone-return-const-ref-from-parameter)
   }
 
   /// w = B A v on the left side, A B v on the right.
-  void apply(const Vector<T>& v, Vector<T>& w, Vector<T>& work) const {
+  void apply(const V& v, V& w, V& work) const {
     if (has(Side::left)) {
-      matrix.apply(v, work);
+      multiply(v, work);
       precondition(work, w);
     } else if (has(Side::right)) {
       precondition(v, work);
-      matrix.apply(work, w);
+      multiply(work, w);
     } else {
-      matrix.apply(v, w);
+      multiply(v, w);
     }
   }
 
   /// r = b - A at
   void true_residual(const Vector<T>& at, Vector<T>& r) const { matrix.apply_residual(b, at, r); }
+  void true_residual(const Panel<T>& at, Panel<T>& r) const {
+    matrix.fusable()->apply_to_panel(at, r, Epilogue<T>{.scale = -1, .b = b.data()});
+  }
 
   /// r = b - A x, at the start of the solve
   void first_true_residual(Vector<T>& r) const {
@@ -107,6 +128,9 @@ struct System {
     } else {
       true_residual(x, r);
     }
+  }
+  void first_true_residual(Panel<T>& r) const {
+    starts_at_zero ? r.assign(b) : true_residual(x, r);
   }
 
   /// r = B b on the left side, b on the right.
@@ -124,5 +148,9 @@ struct System {
     if (has(Side::left)) precondition(work, r);
   }
 };
+
+/// For a sparse matrix on one rank, with no null space.
+template <class T>
+using PanelSystem = System<T, Panel<T>>;
 
 }  // namespace krait::detail

@@ -1,7 +1,7 @@
 // Transpose-free QMR (Freund, 1993). Here A stands for the preconditioned operator.
 //
 // An iteration is one of conjugate gradients squared, whose residual is r, and two half steps that
-// smooth x. The norm tested is a bound on that of x's residual, as in PETSc.
+// smooth x. The norm tested is a bound on the norm of x's residual, as in PETSc.
 
 #include <array>
 #include <cmath>
@@ -22,7 +22,7 @@ struct TfqmrScalars {
     T length;
   };
 
-  T rho;  // (r, the first r)
+  T rho;  // (r, the shadow residual)
   T alpha;
   T beta;
   R r_norm;
@@ -49,13 +49,11 @@ void begin(const Vector<T>& residual, TfqmrScalars<T>* s, const ConvergenceTest&
   });
 }
 
-/// alpha = rho / (v, the first r), q = u - alpha v, and v = u + q
+/// alpha = rho / (v, the shadow residual), q = u - alpha v, and v = u + q
 template <class T>
-void split(const Vector<T>& shadow, const Vector<T>& first, Vector<T>& second, Vector<T>& product,
-           TfqmrScalars<T>* s, const ConvergenceTest& test) {
-  dot_then(product, shadow, [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
-    s->alpha = test.quotient(s->rho, total.dot);
-  });
+void find_alpha_and_q(const Vector<T>& shadow, const Vector<T>& first, Vector<T>& second,
+                      Vector<T>& product, TfqmrScalars<T>* s, const ConvergenceTest& test) {
+  dot_then(product, shadow, FindAlpha<T>{&s->alpha, &s->rho, test});
   const T* u = reading(first);
   T* q = writing(second);
   T* v = updating(product);
@@ -68,12 +66,12 @@ void split(const Vector<T>& shadow, const Vector<T>& first, Vector<T>& second, V
   });
 }
 
-/// r -= alpha t, and the numbers of both half steps
+/// r -= alpha t, and the scalars of both half steps
 template <class T>
 void reduce_residual(const Vector<T>& product, const Vector<T>& shadow, Vector<T>& residual,
                      TfqmrScalars<T>* s, const ConvergenceTest& test) {
   const T* t = reading(product);
-  const T* first_r = reading(shadow);
+  const T* shadow_r = reading(shadow);
   T* r = updating(residual);
   summing_pass(
       residual, {"VecAXPY", 2, 4, {"VecDot", "VecNorm"}},
@@ -82,7 +80,7 @@ void reduce_residual(const Vector<T>& product, const Vector<T>& shadow, Vector<T
         const T alpha = s->alpha;
         for (const Index i : rows) {
           r[i] -= alpha * t[i];
-          sums.dot += conjugate(first_r[i]) * r[i];
+          sums.dot += conjugate(shadow_r[i]) * r[i];
           sums.squares.add(r[i]);
         }
         return sums;
@@ -127,7 +125,7 @@ void step(const Vector<T>& residual, const Vector<T>& second, Vector<T>& first,
 }
 
 template <class T>
-class Tfqmr final : public ShortRecurrence<T, TfqmrScalars<T>, 8> {
+class Tfqmr final : public RestartableRecurrence<T, TfqmrScalars<T>, 8> {
  public:
   // An iteration applies A twice, moves 20 vectors more, and sums twice.
   void iterate(const System<T>& system, ConvergenceControl& stop) override {
@@ -139,18 +137,14 @@ class Tfqmr final : public ShortRecurrence<T, TfqmrScalars<T>, 8> {
     begin(r, s, stop.repeated_test());
     while (stop.keep_going()) {
       const ConvergenceTest test = stop.next_test();
-      system.apply(p, v, this->work());        // v = A p
-      split(shadow, u, q, v, s, test);         // q = u - alpha v
-      system.apply(v, t, this->work());        // t = A (u + q)
-      reduce_residual(t, shadow, r, s, test);  // r -= alpha t
+      system.apply(p, v, this->work());            // v = A p
+      find_alpha_and_q(shadow, u, q, v, s, test);  // q = u - alpha v
+      system.apply(v, t, this->work());            // t = A (u + q)
+      reduce_residual(t, shadow, r, s, test);      // r -= alpha t
       step(r, q, u, p, d, x, s, test);
     }
   }
 
-  bool may_drift(const System<T>& system) const override {
-    return system.traits.has_lower_precision;
-  }
-  bool restarts_after_breakdown() const override { return true; }  // with a new shadow residual
 };
 
 }  // namespace

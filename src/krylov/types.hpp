@@ -4,8 +4,8 @@
 
 #include "krylov/method.hpp"
 
-// Each -ksp_type, with the sides and norms that it takes. It has a make_ function in the file of
-// its name, but for fgmres and lgmres, which are with gmres.
+// Each -ksp_type, with the sides and norms that it takes. A method's make_ function is in the file
+// of its name, except that fgmres and lgmres are in gmres.cpp.
 // clang-format off
 #define KRAIT_FOR_EACH_METHOD(X)                                   \
   X(gmres, on_either_side())                                       \

@@ -69,7 +69,7 @@ const char* default_shift(bool shifts, bool is_cholesky) {
 }
 
 template <class T>
-class Ilu final : public Preconditioner<T>, public WorksOnPanels<T> {
+class Ilu final : public Preconditioner<T> {
  public:
   Ilu(const Shape& shape, const Options& options, PreconditionerDefaults::Factors defaults, bool is_cholesky, bool is_matched)
       : Preconditioner<T>(shape),

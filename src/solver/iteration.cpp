@@ -117,7 +117,8 @@ void Iteration<T>::adapt() {
 }
 
 template <class T>
-System<T> Iteration<T>::system_for(const Vector<T>& b, Vector<T>& x, bool from_zero) const {
+template <class V>
+System<T, V> Iteration<T>::system_for(const V& b, V& x, bool from_zero) const {
   const DiagonalScaling<T>* scaling = problem_.scaling;
   return {.matrix = scaling != nullptr ? scaling->system() : *problem_.matrix,
           .preconditioner = *problem_.preconditioner,
@@ -204,26 +205,6 @@ SolveResult Iteration<T>::apply(const Vector<T>& b, Vector<T>& x, bool from_zero
   if (unreachable != nullptr) unreachable->copy_the_rest(b, space_->consistent_b);
   return in_scaled_form(unreachable != nullptr ? space_->consistent_b : b, x, from_zero,
                         [&](const System<T>& system) { return apply_to(system); });
-}
-
-template <class T>
-bool Iteration<T>::suits_panels() const {
-  return runtime_of(layout_).communicator->size() == 1 && problem_.matrix->fusable() != nullptr &&
-         problem_.null_space == nullptr && problem_.transpose_null_space == nullptr &&
-         problem_.scaling == nullptr && !shows_iterations() && !own_test_;
-}
-
-template <class T>
-PanelMethod<T> Iteration<T>::run_on_panels() const {
-  if (!suits_panels() || !criteria_.tests_norm || criteria_.is_relative_to_first) return {};
-  return method().on_panels(system_for(space_->residual, space_->correction, true));
-}
-
-template <class T>
-PanelSmoother<T> Iteration<T>::apply_on_panels() {
-  if (!suits_panels() || !needs_no_test()) return {};
-  return choice_.method->steps_on_panels(system_for(space_->residual, space_->correction, true),
-                                         criteria_.max_iterations);
 }
 
 template <class T>
@@ -359,7 +340,9 @@ std::string Iteration<T>::view(bool uses_guess) const {
       problem_.scaling != nullptr ? problem_.scaling->view() : "");
 }
 
-#define KRAIT_INSTANTIATE(T) template class Iteration<T>;
+#define KRAIT_INSTANTIATE(T)   \
+  template class Iteration<T>; \
+  template PanelSystem<T> Iteration<T>::system_for(const Panel<T>&, Panel<T>&, bool) const;
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

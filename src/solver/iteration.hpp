@@ -26,6 +26,7 @@ struct LinearProblem {
       nullptr;  // if there is one, the preconditioner is for its matrix
   Transposes<T> transposed = {};
   bool has_own_factors = false;  // the preconditioner is a direct solve with A's present values
+  const WorksOnPanels<T>* panel_preconditioner = nullptr;
 };
 
 /// The factor that brings a vector of this norm to where its dot products can't overflow or
@@ -109,9 +110,14 @@ class Iteration {
   /// Solves for a preconditioner around it, with no more tests than it has to.
   SolveResult apply(const Vector<T>& b, Vector<T>& x, bool from_zero);
 
-  /// run() and apply() for panels. Empty unless nothing stands in the way, such as a monitor.
-  PanelMethod<T> run_on_panels() const;
-  PanelSmoother<T> apply_on_panels();
+  template <class V>
+  System<T, V> system_for(const V& b, V& x, bool from_zero) const;
+
+  /// Whether a monitor, a listener or the program's own test sees each iteration.
+  bool is_observed() const { return shows_iterations() || own_test_; }
+
+  /// Whether apply() takes a fixed number of steps.
+  bool needs_no_test() const;
 
   /// Whether apply() waits for the device only if the operators do.
   bool is_asynchronous() const { return method().only_preconditions() || needs_no_test(); }
@@ -140,11 +146,8 @@ class Iteration {
   };
 
   void read_method();
-  bool needs_no_test() const;
   bool shows_iterations() const { return monitor_.shows_iterations() || iterate_listener; }
   Vector<T> iterate_of(const System<T>& system);
-  bool suits_panels() const;
-  System<T> system_for(const Vector<T>& b, Vector<T>& x, bool from_zero) const;
 
   const Vector<T>& scale(const Vector<T>& b, double factor);
   double factor_for(const Vector<T>& b);

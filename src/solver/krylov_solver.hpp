@@ -13,6 +13,7 @@
 #include "solver/iteration.hpp"
 #include "solver/nested_solvers.hpp"
 #include "solver/operators.hpp"
+#include "solver/panel_solve.hpp"
 #include "solver/recent_solutions.hpp"
 #include "solver/set_up.hpp"
 #include "solver/settings.hpp"
@@ -101,7 +102,7 @@ class KrylovSolver {
   /// The same for panels, if it can be had.
   PanelSmoother<T> apply_on_panels() {
     if (!parts().is_ready_to_apply || !parts_->iteration.is_set_up()) set_up_to_apply();
-    return parts_->iteration.apply_on_panels();
+    return panel_smoother(parts_->iteration);
   }
 
   /// Those of apply(), as a preconditioner.
@@ -161,8 +162,8 @@ class KrylovSolver {
   Outcome attempt(const Vector<T>& b, Vector<T>& x, bool from_zero, Accuracy accuracy,
                   int iterations_before);
   Outcome solve_automatically(const Vector<T>& b, Vector<T>& x, bool from_zero, Accuracy accuracy);
-  PerColumn<std::optional<Outcome>> solve_together(std::span<const Vector<T>> b,
-                                                   std::span<Vector<T>> x);
+  PerColumn<std::optional<Outcome>> solve_panel(std::span<const Vector<T>> b,
+                                                std::span<Vector<T>> x);
   void add_warnings(const Vector<T>& b, Outcome& result);
   std::string advice_after_failure(const Vector<T>& b, const SolveResult& result);
   void require_idle(std::string_view action) const;

@@ -167,7 +167,8 @@ void KrylovSolver<T>::set_up_parts() {
                         .transpose_null_space = operators_.transpose_null_space.get(),
                         .scaling = own.scaling.get(),
                         .transposed = transposed,
-                        .has_own_factors = has_own_factors},
+                        .has_own_factors = has_own_factors,
+                        .panel_preconditioner = own.preconditioner->panel_form()},
                        std::exchange(own.has_new_operators, false));
 }
 

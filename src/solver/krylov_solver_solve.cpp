@@ -6,7 +6,6 @@
 #include "core/errors.hpp"
 #include "solver/diagnosis.hpp"
 #include "solver/krylov_solver.hpp"
-#include "solver/panel_solve.hpp"
 
 // NOLINTBEGIN(misc-no-recursion): solvers nest, as deeply as their options say
 
@@ -69,7 +68,7 @@ std::vector<SolveResult> KrylovSolver<T>::solve_many(std::span<const Vector<T>> 
   std::vector<SolveResult> results;
   for (std::size_t first = 0; first < b.size(); first += panel_width) {
     const std::size_t count = std::min<std::size_t>(panel_width, b.size() - first);
-    const auto solved = solve_together(b.subspan(first, count), x.subspan(first, count));
+    const auto solved = solve_panel(b.subspan(first, count), x.subspan(first, count));
     for (std::size_t j = 0; j < count; ++j) {
       const std::optional<Outcome>& result = solved[j];
       if (result) report(*result, false);
@@ -81,18 +80,18 @@ std::vector<SolveResult> KrylovSolver<T>::solve_many(std::span<const Vector<T>> 
 
 /// A right-hand side with no result is left to solve().
 template <class T>
-auto KrylovSolver<T>::solve_together(std::span<const Vector<T>> b, std::span<Vector<T>> x)
+auto KrylovSolver<T>::solve_panel(std::span<const Vector<T>> b, std::span<Vector<T>> x)
     -> PerColumn<std::optional<Outcome>> {
   set_up();
   Parts& own = *parts_;
   own.iteration.iterate_listener = iterate_listener;
-  if (own.recent || b.size() < fewest_columns || !own.iteration.run_on_panels()) return {};
+  if (!suits_panel(own.iteration, b.size(), static_cast<bool>(own.recent))) return {};
   const Event event(device_of(layout_), "KSPMatSolve", Event::whole_scope);
   const Raised solving(is_solving_);
   const Accuracy accuracy =
       own.settings.checks_true_residual ? Accuracy::checked : Accuracy::warned;
   own.iteration.set_patience(automatic_.patience());
-  const auto runs = run_together(own.iteration, b, x, !uses_guess());
+  const auto runs = run_panel(own.iteration, b, x, !uses_guess());
   PerColumn<std::optional<Outcome>> results;
   for (std::size_t j = 0; const std::optional<SolveResult>& run : runs) {
     if (run) {

@@ -1,13 +1,33 @@
 #include "solver/panel_solve.hpp"
 
 #include <cmath>
-#include <utility>
 
 namespace krait::detail {
 namespace {
 
+/// A panel costs the same however few of its columns are used.
+constexpr std::size_t fewest_columns = 6;
+
 /// A panel's product leaves a row to a few threads.
 constexpr Index longest_row = 4096;
+
+/// On a GPU, launches are the main cost of a system with fewer rows.
+constexpr Index most_rows_bound_by_launches = 1 << 17;
+
+/// Whether a solver needs nothing that only vectors have: ranks, null spaces, scaling or monitors.
+template <class T>
+bool is_plain(const Iteration<T>& iteration) {
+  const LinearProblem<T>& problem = iteration.problem();
+  return runtime_of(problem.matrix->shape().rows).communicator->size() == 1 &&
+         problem.matrix->fusable() != nullptr && problem.null_space == nullptr &&
+         problem.transpose_null_space == nullptr && problem.scaling == nullptr &&
+         !iteration.is_observed();
+}
+
+template <class T>
+bool has_diagonal_preconditioner(const LinearProblem<T>& problem) {
+  return problem.traits.is_identity || problem.preconditioner->as_diagonal() != nullptr;
+}
 
 template <class T>
 Panel<T> panel_of(const RowLayout& layout, std::span<const Vector<T>> vectors) {
@@ -18,25 +38,34 @@ Panel<T> panel_of(const RowLayout& layout, std::span<const Vector<T>> vectors) {
   return panel;
 }
 
-/// Nothing if it has no form for panels.
+}  // namespace
+
 template <class T>
-std::optional<PanelMap<T>> map_of(const LinearProblem<T>& problem) {
-  if (problem.traits.is_identity || problem.preconditioner->as_diagonal() != nullptr)
-    return PanelMap<T>();
-  const auto* able = dynamic_cast<const WorksOnPanels<T>*>(problem.preconditioner);
-  if (able == nullptr || problem.traits.has_lower_precision) return std::nullopt;
-  PanelMap<T> map = able->on_panels();
-  return map ? std::optional(std::move(map)) : std::nullopt;
+bool suits_panel(const Iteration<T>& iteration, std::size_t columns, bool recycles_solutions) {
+  const LinearProblem<T>& problem = iteration.problem();
+  const StoppingCriteria& criteria = iteration.criteria();
+  const PanelForm form = iteration.method().panel_form();
+  if (form == PanelForm::none || columns < fewest_columns || recycles_solutions ||
+      !is_plain(iteration) || !criteria.tests_norm || criteria.is_relative_to_first ||
+      problem.matrix->fusable()->product_form().longest_row() > longest_row)
+    return false;
+  if (!has_diagonal_preconditioner(problem))
+    return problem.panel_preconditioner != nullptr && !problem.traits.has_lower_precision;
+
+  // With no costly preconditioner to share, more passes gain only where launches are the cost.
+  const RowLayout& layout = problem.matrix->shape().rows;
+  return form == PanelForm::same_passes ||
+         (device_of(layout).is_cuda() && layout.size() < most_rows_bound_by_launches);
 }
 
 template <class T>
-PerColumn<std::optional<SolveResult>> run_on_panel(const Iteration<T>& iteration,
-                                                   const PanelMethod<T>& method,
-                                                   std::span<const Vector<T>> b,
-                                                   std::span<Vector<T>> x, bool from_zero) {
-  const LinearProblem<T>& problem = iteration.problem();
-  std::optional<PanelMap<T>> map = map_of(problem);
-  if (!map) return {};
+PerColumn<std::optional<SolveResult>> run_panel(const Iteration<T>& iteration,
+                                                std::span<const Vector<T>> b,
+                                                std::span<Vector<T>> x, bool from_zero) try {
+  const bool is_diagonal = has_diagonal_preconditioner(iteration.problem());
+  const PanelMap<T> map =
+      is_diagonal ? nullptr : iteration.problem().panel_preconditioner->on_panels();
+  if (!is_diagonal && !map) return {};
   const RowLayout& layout = b.front().layout();
   const Panel<T> right_sides = panel_of(layout, b);
   Panel<T> solutions = panel_of<T>(layout, x.first(from_zero ? 0 : x.size()));
@@ -51,16 +80,9 @@ PerColumn<std::optional<SolveResult>> run_on_panel(const Iteration<T>& iteration
   for (int j = 0; j < panel_width; ++j) {
     if (!is_taken(j)) tests.leave_out(j);
   }
-  const Vector<T>* diagonal = problem.preconditioner->as_diagonal();
-  method({.matrix = *problem.matrix->fusable(),
-          .diagonal = diagonal != nullptr ? reading(*diagonal) : nullptr,
-          .map = std::move(*map),
-          .side = iteration.choice().side,
-          .norm = iteration.choice().norm,
-          .b = right_sides,
-          .x = solutions,
-          .starts_at_zero = from_zero},
-         tests);
+  PanelSystem<T> system = iteration.system_for(right_sides, solutions, from_zero);
+  if (map) system.panel_preconditioner = &map;
+  iteration.method().iterate_on_panel(system, tests);
 
   PerColumn<std::optional<SolveResult>> results;
   PerColumn<T*> wanted{};
@@ -74,27 +96,26 @@ PerColumn<std::optional<SolveResult>> run_on_panel(const Iteration<T>& iteration
   }
   solutions.scatter(wanted);
   return results;
+} catch (const Error& error) {
+  if (error.kind() != Error::Kind::out_of_memory) throw;
+  return {};  // one column at a time needs a sixteenth of the memory
 }
-
-}  // namespace
 
 template <class T>
-PerColumn<std::optional<SolveResult>> run_together(const Iteration<T>& iteration,
-                                                   std::span<const Vector<T>> b,
-                                                   std::span<Vector<T>> x, bool from_zero) {
-  const PanelMethod<T> method = iteration.run_on_panels();
-  if (!method || iteration.problem().matrix->fusable()->product_form().longest_row() > longest_row)
+PanelSmoother<T> panel_smoother(const Iteration<T>& iteration) {
+  if (!is_plain(iteration) || !iteration.needs_no_test() ||
+      iteration.problem().preconditioner->as_diagonal() == nullptr)
     return {};
-  try {
-    return run_on_panel(iteration, method, b, x, from_zero);
-  } catch (const Error& error) {
-    if (error.kind() != Error::Kind::out_of_memory) throw;
-    return {};  // one at a time takes a sixteenth
-  }
+  return [&iteration](const Panel<T>& b, Panel<T>& x, bool from_zero, Panel<T>& work) {
+    iteration.choice().method->take_steps_on_panel(iteration.system_for(b, x, from_zero),
+                                                   iteration.criteria().max_iterations, work);
+  };
 }
 
-#define KRAIT_INSTANTIATE(T)                                   \
-  template PerColumn<std::optional<SolveResult>> run_together( \
+#define KRAIT_INSTANTIATE(T)                                         \
+  template bool suits_panel(const Iteration<T>&, std::size_t, bool); \
+  template PanelSmoother<T> panel_smoother(const Iteration<T>&);     \
+  template PerColumn<std::optional<SolveResult>> run_panel(          \
       const Iteration<T>&, std::span<const Vector<T>>, std::span<Vector<T>>, bool);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 

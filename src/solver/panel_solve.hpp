@@ -1,5 +1,8 @@
 #pragma once
 
+// Decides whether a solver works on panels, and runs it. Methods and preconditioners only say which
+// panel forms they have.
+
 #include <optional>
 #include <span>
 
@@ -7,15 +10,21 @@
 
 namespace krait::detail {
 
-/// A panel costs the same however few of its columns are used.
-inline constexpr std::size_t fewest_columns = 6;
-
-/// Runs the method for up to panel_width right-hand sides together, where that is possible and
-/// gains. The results have yet to be checked. Where there is none, x is as it was, and needs a
-/// solve of its own: that is also where a failure is looked into.
+/// Whether to solve for `columns` right-hand sides as one panel.
 template <class T>
-PerColumn<std::optional<SolveResult>> run_together(const Iteration<T>& iteration,
-                                                   std::span<const Vector<T>> b,
-                                                   std::span<Vector<T>> x, bool from_zero);
+bool suits_panel(const Iteration<T>& iteration, std::size_t columns, bool recycles_solutions);
+
+/// Iterates on up to panel_width right-hand sides, if suits_panel(). The true residuals have yet to
+/// be checked. A column with no result keeps its x, and needs a solve of its own, which also
+/// diagnoses any failure.
+template <class T>
+PerColumn<std::optional<SolveResult>> run_panel(const Iteration<T>& iteration,
+                                                std::span<const Vector<T>> b,
+                                                std::span<Vector<T>> x, bool from_zero);
+
+/// Iteration::apply() for panels. Empty unless the solver is polynomial smoothing with a diagonal
+/// preconditioner. Keeps a reference to `iteration`.
+template <class T>
+PanelSmoother<T> panel_smoother(const Iteration<T>& iteration);
 
 }  // namespace krait::detail

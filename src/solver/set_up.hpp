@@ -58,6 +58,7 @@ class PreconditionerSetUp {
   bool needs_definiteness() const { return choice_.type == "icc" || choice_.type == "fsai"; }
   bool reads_only_diagonal(const Options& options) const;
   const Preconditioner<T>& preconditioner() const { return *choice_.preconditioner; }
+  const WorksOnPanels<T>* panel_form() const { return choice_.preconditioner.panel_form; }
 
   /// Lines for -ksp_view.
   std::string view() const;

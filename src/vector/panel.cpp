@@ -8,10 +8,11 @@ namespace {
 template <class T>
 struct GatherColumns {
   PerColumn<const T*> from;
+  T padding;
   T* to;
 
   KRAIT_HOST_DEVICE void operator()(Index row, int j) const {
-    to[panel_entry(row, j)] = from[j] != nullptr ? from[j][row] : T{};
+    to[panel_entry(row, j)] = from[j] != nullptr ? from[j][row] : padding;
   }
 };
 
@@ -27,7 +28,7 @@ struct ScatterColumns {
 
 /// y = D x F, for diagonal D and F
 template <class T>
-struct ScaleBothWays {
+struct ScaleRowsAndColumns {
   const T* diagonal;
   const T* x;
   PerColumn<Real<T>> factors;
@@ -41,11 +42,12 @@ struct ScaleBothWays {
 
 template <class T>
 struct AddColumns {
+  T a;
   const T* x;
   T* y;
 
   KRAIT_HOST_DEVICE void operator()(Index row, int j) const {
-    y[panel_entry(row, j)] += x[panel_entry(row, j)];
+    y[panel_entry(row, j)] += a * x[panel_entry(row, j)];
   }
 };
 
@@ -62,9 +64,9 @@ struct DotColumns {
 }  // namespace
 
 template <class T>
-void Panel<T>::gather(const PerColumn<const T*>& vectors) {
+void Panel<T>::gather(const PerColumn<const T*>& vectors, T padding) {
   const Event timed = event("VecCopy", 0, 2);
-  for_each_in_panel(*device_, rows_, GatherColumns<T>{vectors, data()});
+  for_each_in_panel(*device_, rows_, GatherColumns<T>{vectors, padding, data()});
 }
 
 template <class T>
@@ -78,19 +80,19 @@ void Panel<T>::assign(const Panel& x, const T* diagonal, Real<T> scale) {
   const Event timed = event("VecPointwiseMult", 2, 2);
   PerColumn<Real<T>> factors{};
   factors.fill(scale);
-  for_each_in_panel(*device_, rows_, ScaleBothWays<T>{diagonal, x.data(), factors, data()});
+  for_each_in_panel(*device_, rows_, ScaleRowsAndColumns<T>{diagonal, x.data(), factors, data()});
 }
 
 template <class T>
-void Panel<T>::add(const Panel& x) {
-  const Event timed = event("VecAXPY", 1, 3);
-  for_each_in_panel(*device_, rows_, AddColumns<T>{x.data(), data()});
+void Panel<T>::axpy(T a, const Panel& x) {
+  const Event timed = event("VecAXPY", 2, 3);
+  for_each_in_panel(*device_, rows_, AddColumns<T>{a, x.data(), data()});
 }
 
 template <class T>
 void Panel<T>::scale(const PerColumn<Real<T>>& factors) {
   const Event timed = event("VecScale", 1, 2);
-  for_each_in_panel(*device_, rows_, ScaleBothWays<T>{nullptr, data(), factors, data()});
+  for_each_in_panel(*device_, rows_, ScaleRowsAndColumns<T>{nullptr, data(), factors, data()});
 }
 
 template <class T>

@@ -12,12 +12,12 @@
 
 namespace krait::detail {
 
-/// What a loop does for each row.
+/// A loop's work for each row.
 struct Cost {
   const char* event;
   double flops;
-  double vectors;                                 // that it reads or writes
-  std::initializer_list<const char*> fused = {};  // the other events that it does, 2 flops each
+  double vectors;                                 // read or written
+  std::initializer_list<const char*> fused = {};  // the other events in the same loop, 2 flops each
 };
 
 template <class T>
@@ -42,12 +42,19 @@ void pass(const Vector<T>& rows, const Cost& cost, const Body& body) {
   for_each(device_of(rows.layout()), rows.layout().local_size(), body);
 }
 
-/// What one pass can sum.
+/// The sums that one pass can take.
 template <class T>
 struct Sums {
   T dot{};
   T other_dot{};
   SumOfSquares<Real<T>> squares{};
+
+  /// Adds one row's terms of (x, y) and of |w| squared.
+  template <bool Conjugates>
+  KRAIT_HOST_DEVICE void add_row(T x, T y, T w) {
+    dot += x * (Conjugates ? conjugate(y) : y);
+    squares.add(w);
+  }
 
   KRAIT_HOST_DEVICE Sums operator+(const Sums& other) const {
     return {dot + other.dot, other_dot + other.other_dot, squares + other.squares};
@@ -55,7 +62,7 @@ struct Sums {
 };
 
 template <class Sum, class Then>
-struct HandOver {
+struct CallWithTotal {
   const Sum* total;
   Then then;
 
@@ -63,7 +70,7 @@ struct HandOver {
 };
 
 /// As pass(), for a `body` that returns its rows' Sums. One thread of the device then calls `then`
-/// with their total over all ranks: on one GPU, in the same kernel.
+/// with the total over all ranks: on one GPU, in the same kernel.
 template <class T, class Body, class Then>
 void summing_pass(const Vector<T>& rows, const Cost& cost, const Body& body, const Then& then) {
   const PassEvent<T> event(rows.layout(), cost);
@@ -78,7 +85,7 @@ void summing_pass(const Vector<T>& rows, const Cost& cost, const Body& body, con
   reduce_then<Sums<T>>(device, n, body, StoreIn<Sums<T>>{total.data()});
   sum_reals_over_ranks(runtime, std::span(reinterpret_cast<Real<T>*>(total.data()),
                                           sizeof(Sums<T>) / sizeof(Real<T>)));
-  once(device, HandOver<Sums<T>, Then>{total.data(), then});
+  once(device, CallWithTotal<Sums<T>, Then>{total.data(), then});
 }
 
 template <class T, bool Conjugates = true>
@@ -99,10 +106,30 @@ void dot_then(const Vector<T>& x, const Vector<T>& y, const Then& then) {
   summing_pass(x, {"VecDot", 2, 2}, DotBody<T>{reading(x), reading(y)}, then);
 }
 
-/// The same without conjugates.
+/// dot_then() without conjugates.
 template <class T, class Then>
 void tdot_then(const Vector<T>& x, const Vector<T>& y, const Then& then) {
   summing_pass(x, {"VecTDot", 2, 2}, DotBody<T, false>{reading(x), reading(y)}, then);
+}
+
+template <class T, bool Conjugates>
+struct DotAndNormBody {
+  const T* x;
+  const T* y;
+  const T* w;
+
+  KRAIT_HOST_DEVICE Sums<T> operator()(IndexRange rows) const {
+    Sums<T> sums;
+    for (const Index i : rows) sums.template add_row<Conjugates>(x[i], y[i], w[i]);
+    return sums;
+  }
+};
+
+/// A summing pass whose `dot` is (x, y), and whose `squares` are w's.
+template <bool Conjugates = true, class T, class Then>
+void dot_and_norm_then(const Vector<T>& x, const Vector<T>& y, const Vector<T>& w, const Then& then,
+                       const Cost& cost = {"VecDot", 2, 2, {"VecNorm"}}) {
+  summing_pass(x, cost, DotAndNormBody<T, Conjugates>{reading(x), reading(y), reading(w)}, then);
 }
 
 template <class T>

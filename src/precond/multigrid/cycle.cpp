@@ -3,8 +3,11 @@
 #include <algorithm>
 #include <array>
 #include <string_view>
+#include <vector>
 
 #include <fmt/core.h>
+
+#include "vector/basis.hpp"
 
 namespace krait::detail {
 namespace {
@@ -12,15 +15,62 @@ namespace {
 constexpr std::array<std::string_view, 4> cycle_types{"multiplicative", "additive", "full",
                                                       "kaskade"};
 
-// NOLINTBEGIN(misc-no-recursion): as deep as there are levels
+/// A Level whose workspace is panels.
 template <class T>
+struct PanelLevel {
+  const SparseMatrix<T>* matrix;
+  const CoarseLevel<T>* below;
+  PanelSmoother<T> smoother;
+  Panel<T> b;
+  Panel<T> x;
+  Panel<T> work;
+
+  void smooth(const Panel<T>& right_side, Panel<T>& iterate, bool from_zero) {
+    smoother(right_side, iterate, from_zero, work);
+  }
+};
+
+/// The coarse solve of a panel, one column at a time.
+template <class T>
+PanelSmoother<T> column_by_column(InnerSolver<T>& solver, const RowLayout& layout) {
+  const auto columns = std::make_shared<Basis<T>>(layout, 2 * panel_width);  // of b, then of x
+  return
+      [&solver, columns](const Panel<T>& b, Panel<T>& x, bool /*from_zero*/, Panel<T>& /*work*/) {
+        Basis<T>& v = *columns;
+        PerColumn<T*> to{};
+        for (int j = 0; j < panel_width; ++j) to[j] = writing(v[j]);
+        b.scatter(to);
+        PerColumn<const T*> from{};
+        for (int j = 0; j < panel_width; ++j) {
+          solver.solve(v[j], v[panel_width + j], true);
+          from[j] = reading(v[panel_width + j]);
+        }
+        x.gather(from);
+      };
+}
+
+// NOLINTBEGIN(misc-no-recursion): as deep as there are levels
+/// The cycles, over the vectors of Levels or the panels of PanelLevels.
+template <class T, class AnyLevel>
 class Cycle {
  public:
-  Cycle(const CycleSettings& settings, std::span<Level<T>> levels)
+  using V = decltype(AnyLevel::x);
+
+  Cycle(const CycleSettings& settings, std::span<AnyLevel> levels)
       : settings_(settings), levels_(levels) {}
 
-  void multiplicative(std::size_t l, const Vector<T>& b, Vector<T>& x, bool from_zero) const {
-    const Level<T>& level = levels_[l];
+  void apply(const V& b, V& x) const {
+    if (settings_.type == CycleSettings::Type::multiplicative) {
+      const int cycles = levels_.size() > 1 ? settings_.repeats : 1;
+      for (int done = 0; done < cycles; ++done) multiplicative(0, b, x, done == 0);
+    } else {
+      from_the_coarsest(0, b, x);
+    }
+  }
+
+ private:
+  void multiplicative(std::size_t l, const V& b, V& x, bool from_zero) const {
+    const AnyLevel& level = levels_[l];
     if (!level.below || settings_.smooths_before) {
       smooth(l, b, x, from_zero);
       from_zero = false;
@@ -28,9 +78,9 @@ class Cycle {
     if (!level.below) return;
 
     restrict_residual(l, b, from_zero ? nullptr : &x);
-    Level<T>& coarse = levels_[l + 1];
+    AnyLevel& coarse = levels_[l + 1];
     if (coarse.below && settings_.shape == 'k') {
-      take_two_krylov_steps(l + 1);
+      if constexpr (std::is_same_v<V, Vector<T>>) take_two_krylov_steps(l + 1);
     } else {
       multiplicative(l + 1, coarse.b, coarse.x, true);
       if (coarse.below && settings_.shape == 'w') multiplicative(l + 1, coarse.b, coarse.x, false);
@@ -39,8 +89,8 @@ class Cycle {
     smooth(l, b, x, false);
   }
 
-  /// The other types, which all take b down to every level first.
-  void from_the_coarsest(std::size_t l, const Vector<T>& b, Vector<T>& x) const {
+  /// The additive, full and kaskade types, which all restrict b to every level first.
+  void from_the_coarsest(std::size_t l, const V& b, V& x) const {
     const bool adds = settings_.type == CycleSettings::Type::additive;
     if (adds || !levels_[l].below) smooth(l, b, x, true);
     if (!levels_[l].below) return;
@@ -52,28 +102,29 @@ class Cycle {
     if (settings_.type == CycleSettings::Type::kaskade) smooth(l, b, x, false);
   }
 
- private:
   LevelEvent logged(const char* what, std::size_t l) const {
-    return {settings_.logs_levels, levels_[l].b.layout(), what, levels_.size() - 1 - l};
+    return {settings_.logs_levels, levels_[l].matrix->shape().rows, what, levels_.size() - 1 - l};
   }
 
-  void smooth(std::size_t l, const Vector<T>& b, Vector<T>& x, bool from_zero) const {
+  void smooth(std::size_t l, const V& b, V& x, bool from_zero) const {
     const LevelEvent event = logged("MGSmooth", l);
-    levels_[l].solver->solve(b, x, from_zero);
+    levels_[l].smooth(b, x, from_zero);
   }
 
   /// A null x stands for zero.
-  void restrict_residual(std::size_t l, const Vector<T>& b, const Vector<T>* x) const {
+  void restrict_residual(std::size_t l, const V& b, const V* x) const {
     const LevelEvent event = logged("MGResid", l);
-    Level<T>& level = levels_[l];
-    if (x != nullptr) level.matrix->apply_residual(b, *x, level.work);
-    level.below->restriction().apply(x != nullptr ? level.work : b, levels_[l + 1].b);
+    AnyLevel& level = levels_[l];
+    if (x != nullptr)
+      apply_matrix(*level.matrix, *x, Epilogue<T>{.scale = -1, .b = reading(b)}, level.work);
+    apply_matrix(level.below->restriction(), x != nullptr ? level.work : b, Epilogue<T>{},
+                 levels_[l + 1].b);
   }
 
-  void interpolate(std::size_t l, Vector<T>& x, bool from_zero) const {
+  void interpolate(std::size_t l, V& x, bool from_zero) const {
     const LevelEvent event = logged("MGInterp", l);
-    levels_[l].below->interpolation().apply_with_epilogue(
-        levels_[l + 1].x, {.y_weight = from_zero ? Real<T>{0} : 1}, x);
+    apply_matrix(levels_[l].below->interpolation(), levels_[l + 1].x,
+                 Epilogue<T>{.y_weight = from_zero ? Real<T>{0} : 1}, x);
   }
 
   /// Combines two cycles so that the residual is orthogonal to both (Notay and Vassilevski, 2008).
@@ -101,7 +152,7 @@ class Cycle {
   }
 
   CycleSettings settings_;
-  std::span<Level<T>> levels_;
+  std::span<AnyLevel> levels_;
 };
 // NOLINTEND(misc-no-recursion)
 
@@ -137,17 +188,34 @@ if (type != Type::multiplicative) section.say(", type is {combination}", cycle_t
 template <class T>
 void run_cycle(const CycleSettings& settings, std::span<Level<T>> levels, const Vector<T>& b,
                Vector<T>& x) {
-  const Cycle<T> cycle(settings, levels);
-  if (settings.type == CycleSettings::Type::multiplicative) {
-    const int cycles = levels.size() > 1 ? settings.repeats : 1;
-    for (int done = 0; done < cycles; ++done) cycle.multiplicative(0, b, x, done == 0);
-  } else {
-    cycle.from_the_coarsest(0, b, x);
-  }
+  Cycle<T, Level<T>>(settings, levels).apply(b, x);
 }
 
-#define KRAIT_INSTANTIATE(T) \
-  template void run_cycle(const CycleSettings&, std::span<Level<T>>, const Vector<T>&, Vector<T>&);
+template <class T>
+PanelMap<T> cycle_on_panels(const CycleSettings& settings, std::span<Level<T>> levels) {
+  if (settings.type != CycleSettings::Type::multiplicative || settings.shape == 'k' ||
+      !settings.smooths_before || settings.logs_levels || levels.size() < 2)
+    return {};
+  const auto on_panels = std::make_shared<std::vector<PanelLevel<T>>>();
+  for (const Level<T>& level : levels) {
+    const RowLayout& layout = level.b.layout();
+    PanelSmoother<T> smoother =
+        level.below ? level.solver->on_panels() : column_by_column(*level.solver, layout);
+    if (!smoother) return {};
+    Panel<T> work(device_of(layout), layout.local_size());
+    const auto unless_finest = [&] { return on_panels->empty() ? Panel<T>() : work.another(); };
+    on_panels->push_back({level.matrix, level.below.get(), std::move(smoother), unless_finest(),
+                          unless_finest(), std::move(work)});
+  }
+  return [settings, on_panels](const Panel<T>& b, Panel<T>& x) {
+    Cycle<T, PanelLevel<T>>(settings, *on_panels).apply(b, x);
+  };
+}
+
+#define KRAIT_INSTANTIATE(T)                                                           \
+  template void run_cycle(const CycleSettings&, std::span<Level<T>>, const Vector<T>&, \
+                          Vector<T>&);                                                 \
+  template PanelMap<T> cycle_on_panels(const CycleSettings&, std::span<Level<T>>);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

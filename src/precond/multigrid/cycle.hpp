@@ -28,11 +28,15 @@ struct Level {
   Vector<T> b;
   Vector<T> x;
   Vector<T> work;
-  Vector<T> first_step;  // of a K-cycle, as the next is
-  Vector<T> first_product;
+  Vector<T> first_step;     // of a K-cycle
+  Vector<T> first_product;  // A times the first step
+
+  void smooth(const Vector<T>& right_side, Vector<T>& iterate, bool from_zero) {
+    solver->solve(right_side, iterate, from_zero);
+  }
 };
 
-/// A row of the profile for one level, if those are wanted.
+/// A row of the profile for one level, under -pc_mg_log.
 class LevelEvent {
  public:
   LevelEvent(bool wanted, const RowLayout& layout, const char* what, std::size_t level,
@@ -60,12 +64,12 @@ struct CycleSettings {
   bool logs_levels;
 };
 
-/// x = B b, where the finest level is the first. All ranks must call it.
+/// x = B b, where the finest level is the first. All ranks must call this together.
 template <class T>
 void run_cycle(const CycleSettings& settings, std::span<Level<T>> levels, const Vector<T>& b,
                Vector<T>& x);
 
-/// The same for panels. Empty unless it is a V- or W-cycle whose smoothers all take them.
+/// run_cycle() for panels. Empty unless the cycle is a V or a W whose smoothers all take panels.
 template <class T>
 PanelMap<T> cycle_on_panels(const CycleSettings& settings, std::span<Level<T>> levels);
 

@@ -24,7 +24,7 @@ namespace {
 constexpr GlobalIndex most_rows_to_factor = 2048;
 
 template <class T>
-class Multigrid final : public Preconditioner<T>, public WorksOnPanels<T> {
+class Multigrid final : public Preconditioner<T> {
  public:
   Multigrid(const PreconditionerArguments<T>& arguments, Coarsening<T> coarsening)
       : Preconditioner<T>(arguments.shape),

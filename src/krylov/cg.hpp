@@ -1,0 +1,78 @@
+#pragma once
+
+// Conjugate gradients (Hestenes and Stiefel, 1952), for A and B Hermitian and definite.
+//
+// The coefficients, of type S, are then real. With a complex S, no inner product takes conjugates,
+// which suits complex symmetric matrices (van der Vorst and Melissen, 1990).
+
+#include "krylov/panel_tests.hpp"
+#include "krylov/system.hpp"
+
+namespace krait::detail {
+
+/// The recurrence. `cg` has the kernels, for a vector (cg.cpp) or for a panel (panel_cg.cpp).
+template <class Kernels, class T, class V, class Stop>
+void conjugate_gradients(Kernels& cg, const System<T, V>& system, Stop& stop) {
+  if (!system.starts_at_zero) cg.test_reference(stop.reference_test());
+  system.first_true_residual(cg.r);
+  cg.precondition_and_test(stop.repeated_test());
+  while (stop.keep_going()) {
+    const auto test = stop.next_test();
+    cg.update_direction(test);  // p = z + beta p
+    cg.find_step_length(test);  // q = A p, alpha = (r, z) / (p, q)
+    if (cg.fuses_preconditioner()) {
+      cg.fused_step(test);  // both steps below, in one pass
+    } else {
+      cg.step(test);                   // x += alpha p, r -= alpha q
+      cg.precondition_and_test(test);  // z = B r, beta = (r, z) / the previous (r, z)
+    }
+  }
+}
+
+/// The coefficients for one right-hand side: a vector, a column of a panel or a system of a batch.
+template <class S>
+struct CgScalars {
+  S rho;        // (r, z)
+  S curvature;  // (p, A p)
+  S alpha;
+  S beta;
+
+  KRAIT_HOST_DEVICE void find_beta(S new_rho, bool is_first) {
+    beta = is_first ? S{} : new_rho / rho;
+    rho = new_rho;
+  }
+
+  /// Whether the latest rho forbids another step, and why.
+  KRAIT_HOST_DEVICE bool has_broken_down() const { return rho == S{} || changes_sign(beta); }
+  KRAIT_HOST_DEVICE LinearReason breakdown_reason() const {
+    return rho == S{} ? LinearReason::diverged_breakdown : LinearReason::diverged_indefinite_pc;
+  }
+
+  /// Finds beta, and tests convergence. `two_norm` is |z| for the preconditioned norm, or else |r|.
+  KRAIT_HOST_DEVICE void test_residual(S new_rho, Norm norm, double two_norm,
+                                       const ConvergenceTest& test) {
+    find_beta(new_rho, test.iteration <= 0);
+    test.check(tested_norm(norm, rho, two_norm), has_broken_down(), breakdown_reason());
+  }
+
+  /// As in PETSc, the curvature may be negative as long as its sign never changes.
+  KRAIT_HOST_DEVICE void find_alpha(S new_curvature, bool is_first, const ConvergenceTest& test) {
+    if (new_curvature == S{} || (!is_first && changes_sign(new_curvature / curvature))) {
+      test.end(is_complex<S> ? LinearReason::diverged_breakdown
+                             : LinearReason::diverged_indefinite_mat);
+    }
+    curvature = new_curvature;
+    alpha = test.quotient(rho, curvature);
+  }
+
+ private:
+  /// Whether the ratio of two successive inner products shows that an operator is indefinite.
+  KRAIT_HOST_DEVICE static bool changes_sign(S ratio) {
+    return !is_complex<S> && real_part(ratio) < 0;
+  }
+};
+
+template <class T>
+void cg_on_panel(const PanelSystem<T>& system, PanelTests& tests);
+
+}  // namespace krait::detail
