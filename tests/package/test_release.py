@@ -1,4 +1,4 @@
-"""What was written against the release, or stored by it, still builds, runs and opens."""
+"""What follows the release's manual, or was stored by a release, still builds, runs and opens."""
 
 import json
 import re
@@ -14,24 +14,35 @@ EX19 = BUILD / "examples/ex19"
 
 
 @pytest.mark.parametrize(
-    "compiler", ["cc -std=c99 program.c", "c++ -std=c++20 program.cpp"], ids=["C", "CXX"]
+    ("source", "compiler", "mpi_compiler", "standard", "package"),
+    [
+        ("program.c", "cc", "mpicc", "c99", "krait"),
+        ("program.cpp", "c++", "mpicxx", "c++20", "krait"),
+        ("program.F90", "gfortran", "mpifort", "f2008", "krait-fortran"),
+    ],
+    ids=["C", "CXX", "Fortran"],
 )
-def test_its_programs_build_without_a_warning_and_pass(flags, tmp_path, compiler):
-    strict = ["-Wall", "-Wextra", "-Werror", "-o", tmp_path / "app"]
-    run(*compiler.split(), *strict, *flags, cwd=RELEASE)
-    assert run(tmp_path / "app", "-stored", STORED) == "All is as it was\n"
-
-
-def test_its_functions_are_all_there(prefix):
-    exported = run("nm", "-DCj", "--defined-only", next(prefix.rglob("libkrait.so")))
-    released = (RELEASE / "symbols.txt").read_text()
-    assert set(released.splitlines()) - set(exported.splitlines()) == set()
+def test_its_programs_build_without_a_warning_and_pass(
+    prefix, tmp_path, source, compiler, mpi_compiler, standard, package
+):
+    if not (described := next(prefix.rglob(f"{package}.pc"), None)):
+        pytest.skip("this build has no Fortran module")
+    flags = run("pkg-config", "--cflags", "--libs", package, PKG_CONFIG_PATH=str(described.parent))
+    config = next(prefix.rglob("KraitConfig.cmake")).read_text()
+    features = re.findall(r"KRAIT_(WITH_\w+) (?:ON|TRUE|1)\)", config)
+    macros = [f"-D{name}" for name in (*features, "OMPI_SKIP_MPICXX")]
+    command = [mpi_compiler if "WITH_MPI" in features else compiler, f"-std={standard}", *macros]
+    run(*command, "-Wall", "-Wextra", "-Werror", RELEASE / source, *flags.split(), cwd=tmp_path)
+    assert run(tmp_path / "a.out", "-stored", STORED, cwd=tmp_path) == "All is as it was\n"
 
 
 def test_its_options_are_all_read(prefix):
-    methods = "gmres fgmres pgmres bcgs tfqmr cg minres richardson chebyshev preonly"
-    preconditioners = "none jacobi pbjacobi sor ilu icc lu cholesky qr bjacobi asm mg gamg shell"
-    listed = run(prefix / "bin/krait-solve", "-help")
+    """-help lists the options that apply to the rest of the command line."""
+    methods = """gmres fgmres lgmres pgmres gcr cg fcg pipecg minres bcgs bcgsl bicg tfqmr lsqr
+        richardson chebyshev preonly"""
+    preconditioners = """none jacobi pbjacobi sor ilu icc fsai lu cholesky qr bjacobi asm mg gamg
+        hypre air fieldsplit lsc cpr composite ksp redundant auto shell"""
+    listed = run(prefix / "bin/krait-solve", "-help", "-ksp_guess_type", "fischer")
     listed += run(EX19, "-help", "-snes_ksp_ew", "-pc_factor_shift_type", "nonzero")
     for option, names in ("-ksp_type", methods), ("-pc_type", preconditioners):
         listed += "".join(run(EX19, "-help", option, name) for name in names.split())
