@@ -13,10 +13,11 @@ if(NOT TARGET Krait::krait)
 endif()
 
 add_library(krait_petsc MODULE
-  attachments.cpp bridge.cpp callbacks.cpp changed_settings.cpp contexts.cpp earlier_method.cpp entries.cpp
-  fingerprint.cpp given_options.cpp gpu.cpp grid_layout.cpp ksp.cpp later_settings.cpp log_events.cpp method.cpp
-  mirrored_matrix.cpp near_null_space.cpp pc.cpp pinned_arrays.cpp plan.cpp plugin.cpp sleeping_pc.cpp
-  spectrum.cpp stand_in_levels.cpp unlisted_settings.cpp vectors.cpp watchers.cpp)
+  attachments.cpp bridge.cpp callbacks.cpp contexts.cpp entries.cpp fingerprint.cpp given_options.cpp gpu.cpp
+  grid_layout.cpp later_settings.cpp method.cpp mirrored_matrix.cpp near_null_space.cpp pinned_arrays.cpp
+  plan.cpp plugin.cpp spectrum.cpp unlisted_settings.cpp vectors.cpp
+  internals/changed_settings.cpp internals/gamg.cpp internals/ksp.cpp internals/members.cpp internals/pc.cpp
+  internals/sleeping_pc.cpp internals/watchers.cpp)
 target_link_libraries(krait_petsc PRIVATE Krait::krait PkgConfig::KRAIT_PETSC_LIBRARY MPI::MPI_CXX ${CMAKE_DL_LIBS})
 set_target_properties(krait_petsc PROPERTIES CXX_VISIBILITY_PRESET hidden INSTALL_RPATH $ORIGIN
                       INSTALL_RPATH_USE_LINK_PATH ON)

@@ -18,7 +18,7 @@ IndexSet index_set(const RowLayout& whole, const Split& split) {
   return {whole, indices, static_cast<int>(block_size)};
 }
 
-/// It changes with any near-null space in the tree, and is 0 if there is none.
+/// A number that changes with any near-null space in the tree, and is 0 if there is none.
 PetscObjectId id_of_modes(const Split& split) {
   PetscObjectId id = split.block != nullptr ? NearNullSpace(split.pc, split.block).id() : 0;
   for (const Split& inner : split.splits) id += id_of_modes(inner);
@@ -94,8 +94,8 @@ void Attachments::update_solver(const Context& context, const Split& split, Node
     update_solver(context, split.splits[i], node.fields[i]);
 }
 
-/// Krait's splits inherit their vectors from the whole matrix, so that gets theirs, with zeros in
-/// the other rows.
+/// Krait's splits inherit their vectors from the whole matrix, so the whole matrix gets the splits'
+/// modes, with zeros in the other rows.
 std::vector<Vector<Scalar>> Attachments::modes_of(const Context& context, const Split& split,
                                                   const Node& node) {
   std::vector<Vector<Scalar>> modes;

@@ -14,7 +14,7 @@
 namespace krait::petsc {
 
 /// Hands a solver what no option can: its null spaces, near-null space and fields, and the same for
-/// the solvers of those fields. It is made anew with the solver. All functions are collective.
+/// the fields' solvers. Each new solver needs new Attachments. All functions are collective.
 class Attachments {
  public:
   Attachments(LinearSolver<Scalar>& solver, const std::vector<Split>& splits);
@@ -23,7 +23,7 @@ class Attachments {
   /// is not null.
   void update(const Context& context, const Split& whole, CsrMatrix<Scalar>* matrix);
 
-  /// It differs for splits that need other Attachments.
+  /// Splits with another signature need other Attachments.
   static std::vector<PetscObjectId> signature(const std::vector<Split>& splits);
 
  private:

@@ -39,7 +39,7 @@ void Bridge::renew(std::unique_ptr<Bridge>& held, PetscObject owner, const Setti
   held = std::make_unique<Bridge>(owner, own_options);
 }
 
-/// Returns whether a solver that has its matrix is out of date. A null `source` needs no mirror.
+/// Returns whether the solver must be made anew. A null `source` needs no mirror.
 bool Bridge::update_mirror(std::optional<MirroredMatrix>& mirror, Mat source, bool may_borrow) {
   if (source == nullptr) {
     const bool had_one = mirror.has_value();
@@ -53,10 +53,8 @@ bool Bridge::update_mirror(std::optional<MirroredMatrix>& mirror, Mat source, bo
 }
 
 void Bridge::update(const Task& task) {
-  const Logged logged(Step::take_matrices);
-  Mat system = nullptr;
-  Mat to_precondition = nullptr;
-  check(PCGetOperators(task.pc, &system, &to_precondition));
+  const Logged logged(log_events.take_matrices);
+  auto [system, to_precondition] = get_all(PCGetOperators, task.pc);
   const bool is_solver = task.ksp != nullptr;
   if (!is_solver) system = to_precondition;
   if (task.applies_petscs_pc || !has_entries(to_precondition)) to_precondition = system;
@@ -91,7 +89,7 @@ void Bridge::update(const Task& task) {
 }
 
 void Bridge::set_up() {
-  const Logged logged(Step::set_up);
+  const Logged logged(log_events.set_up);
   solver_->set_up();
 }
 
@@ -120,7 +118,7 @@ std::vector<std::string> Bridge::take_unread_options() {
   std::erase_if(unread, [&](const std::string& name) {
     return !signature_.options.contains(name.substr(1)) || own_options_.contains(name.substr(1));
   });
-  // Once they are read, the context does not warn of them again at its end.
+  // Reading the options keeps the context from warning of them again at its end.
   const Options options = context_->options().with_defaults(as_command(signature_.options));
   for (const std::string& name : unread) options.text(name, "", "One of PETSc's, with no effect");
   return unread;

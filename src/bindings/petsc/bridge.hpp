@@ -21,7 +21,7 @@ struct Task {
   KSP ksp = nullptr;
   PC pc = nullptr;
 
-  /// The -krait_ options outrank these.
+  /// The solver's defaults, which the -krait_ options outrank.
   Settings options = {};
 
   std::vector<Split> splits = {};
@@ -36,10 +36,10 @@ class Bridge {
   /// `own_options` are the -krait_ ones.
   Bridge(PetscObject owner, Settings own_options);
 
-  /// Makes one, unless `held` still suits those options and PETSc's GPU.
+  /// Makes a new bridge, unless `held` still suits `own_options` and PETSc's GPU.
   static void renew(std::unique_ptr<Bridge>& held, PetscObject owner, const Settings& own_options);
 
-  /// Brings the solver up to date. It is another object after a new pattern or new options.
+  /// Brings the solver up to date. A new pattern or new options replace the solver.
   void update(const Task& task);
 
   /// Builds the preconditioner, if it is out of date.
@@ -54,12 +54,11 @@ class Bridge {
   Solver& solver() { return *solver_; }
   void view(PetscViewer viewer);
 
-  /// Those of the task's options that the solver has not read. Each is told once, so ask when the
-  /// solver has been set up.
+  /// The task's options that the solver has not read. Each is returned once, so set up first.
   std::vector<std::string> take_unread_options();
 
  private:
-  /// A solver lasts as long as these stay the same.
+  /// A solver lasts as long as its signature stays the same.
   struct Signature {
     Settings options;
     std::vector<PetscObjectId> objects;
@@ -72,15 +71,15 @@ class Bridge {
 
   Settings own_options_;
   std::unique_ptr<Context> context_;
-  std::optional<MirroredMatrix> system_;           // unless it has no entries
-  std::optional<MirroredMatrix> to_precondition_;  // if that is another matrix, and is needed
+  std::optional<MirroredMatrix> system_;           // empty for a matrix-free operator
+  std::optional<MirroredMatrix> to_precondition_;  // empty unless it differs from the system's
   Signature signature_;
   bool has_told_unread_ = false;
   std::unique_ptr<Solver> solver_;
   std::unique_ptr<Attachments> attachments_;
 };
 
-// PETSc calls these to make a KSP and a PC of the type "krait".
+// The constructors of a KSP and a PC of the type "krait".
 PetscErrorCode create_ksp(KSP ksp);
 PetscErrorCode create_pc(PC pc);
 

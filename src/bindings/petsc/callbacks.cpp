@@ -1,7 +1,6 @@
 #include "callbacks.hpp"
 
-#include <petsc/private/kspimpl.h>
-
+#include "internals/members.hpp"
 #include "mirrored_matrix.hpp"
 
 namespace krait::petsc {
@@ -9,9 +8,9 @@ namespace {
 
 using SharedVec = std::shared_ptr<OwnedVec>;
 
-/// A vector like the program's own solution or right-hand side, and so on the GPU if those are.
+/// A vector like the program's own solution or right-hand side, and so in the same memory.
 SharedVec like(KSP ksp, bool solution) {
-  const bool is_solution = solution != (ksp->transpose_solve == PETSC_TRUE);
+  const bool is_solution = solution != solves_transpose(ksp);
   auto vector = std::make_shared<OwnedVec>();
   check(VecDuplicate(get(is_solution ? KSPGetSolution : KSPGetRhs, ksp), vector->address()));
   return vector;
@@ -31,8 +30,7 @@ Operator<Scalar>::Function calling(const Context& context,
 }  // namespace
 
 std::shared_ptr<const Operator<Scalar>> products_of(const Context& context, KSP ksp) {
-  Mat matrix = nullptr;
-  check(KSPGetOperators(ksp, &matrix, nullptr));
+  Mat matrix = system_of(get(KSPGetPC, ksp));
   const SharedVec x = like(ksp, true);
   const SharedVec y = like(ksp, false);
   return make_operator<Scalar>(shape_of(context, matrix), calling(context, MatMult, matrix, x, y),

@@ -60,7 +60,6 @@ std::unique_ptr<Context> context_for(PetscObject owner, const Settings& options)
 
 bool is_on_other_gpu(const Context& context, PetscObject owner) {
   return on_any_rank(owner, context.uses_cuda() && petscs_gpu() >= 0 && !shares_gpu(context) &&
-
                                 context.options().integer("-cuda_set_device", -1, "") < 0);
 }
 

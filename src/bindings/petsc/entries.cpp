@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "objects.hpp"
-
 // NOLINTBEGIN(misc-no-recursion): the blocks of a nest may be nests
 
 namespace krait::petsc {
@@ -15,12 +13,6 @@ namespace {
 bool has_base_type(Mat matrix, MatType type) {
   PetscBool has = PETSC_FALSE;
   check(PetscObjectBaseTypeCompare(as_object(matrix), type, &has));
-  return has == PETSC_TRUE;
-}
-
-bool has_rows(Mat matrix) {
-  PetscBool has = PETSC_FALSE;
-  check(MatHasOperation(matrix, MATOP_GET_ROW, &has));
   return has == PETSC_TRUE;
 }
 
@@ -100,10 +92,7 @@ Mat untransposed(Mat matrix) {
 }
 
 std::vector<NestBlock> nest_blocks(Mat nest) {
-  PetscInt height = 0;
-  PetscInt width = 0;
-  Mat** table = nullptr;
-  check(MatNestGetSubMats(nest, &height, &width, &table));
+  const auto [height, width, table] = get_all(MatNestGetSubMats, nest);
   std::vector<IS> rows(height);
   std::vector<IS> columns(width);
   check(MatNestGetISs(nest, rows.data(), columns.data()));
@@ -120,7 +109,9 @@ bool has_entries(Mat matrix) {
   if (type_of(matrix) == MATNEST)
     return std::ranges::all_of(nest_blocks(matrix), has_entries, &NestBlock::matrix);
   Mat inner = untransposed(matrix);
-  return has_rows(inner != nullptr ? inner : matrix);
+  PetscBool has_rows = PETSC_FALSE;
+  check(MatHasOperation(inner != nullptr ? inner : matrix, MATOP_GET_ROW, &has_rows));
+  return has_rows == PETSC_TRUE;
 }
 
 Entries entries_of(Mat matrix) {
@@ -144,10 +135,7 @@ std::vector<AijBlock> aij_blocks(Mat matrix) {
   }
   if (has_base_type(matrix, MATSEQAIJ)) return {aij_block(matrix, nullptr)};
   if (!has_base_type(matrix, MATMPIAIJ)) return {};
-  Mat diagonal = nullptr;
-  Mat rest = nullptr;
-  const PetscInt* global_columns = nullptr;
-  check(MatMPIAIJGetSeqAIJ(matrix, &diagonal, &rest, &global_columns));
+  const auto [diagonal, rest, global_columns] = get_all(MatMPIAIJGetSeqAIJ, matrix);
   if (ranks_of(matrix) == 1) return {aij_block(diagonal, nullptr)};
   return {aij_block(diagonal, nullptr), aij_block(rest, global_columns)};
 }
@@ -159,10 +147,8 @@ Positions positions_of(Mat matrix) {
       add_to_nest(all, block, positions_of(block.matrix));
     return all;
   }
-  PetscInt first_row = 0;
-  PetscInt first_column = 0;
-  check(MatGetOwnershipRange(matrix, &first_row, nullptr));
-  check(MatGetOwnershipRangeColumn(matrix, &first_column, nullptr));
+  const auto [first_row, last_row] = get_all(MatGetOwnershipRange, matrix);
+  const auto [first_column, last_column] = get_all(MatGetOwnershipRangeColumn, matrix);
   for (const AijBlock& block : aij_blocks(matrix)) {
     all.rows.reserve(all.rows.size() + block.entries);
     all.columns.reserve(all.columns.size() + block.entries);

@@ -6,7 +6,7 @@
 
 #include <vector>
 
-#include "errors.hpp"
+#include "objects.hpp"
 
 namespace krait::petsc {
 
@@ -35,7 +35,7 @@ struct NestBlock {
 /// The blocks that are not zero.
 std::vector<NestBlock> nest_blocks(Mat nest);
 
-/// If not, only its products are to be had.
+/// False for a matrix that offers only products.
 bool has_entries(Mat matrix);
 
 /// Read on the host. Collective.
@@ -44,9 +44,7 @@ Entries entries_of(Mat matrix);
 /// Calls `use` with the number, length, columns and values of each of this rank's rows.
 template <class Use>
 void for_each_row(Mat matrix, const Use& use) {
-  PetscInt first = 0;
-  PetscInt last = 0;
-  check(MatGetOwnershipRange(matrix, &first, &last));
+  const auto [first, last] = get_all(MatGetOwnershipRange, matrix);
   for (PetscInt row = first; row < last; ++row) {
     PetscInt length = 0;
     const PetscInt* columns = nullptr;
@@ -77,10 +75,10 @@ struct AijBlock {
   PetscInt entries;
 };
 
-/// None unless it is an `aij` matrix, or a nest of those alone.
+/// Empty unless the matrix is `aij`, or a nest of only `aij` matrices.
 std::vector<AijBlock> aij_blocks(Mat matrix);
 
-/// In the order of those blocks' arrays of values, which it leaves where they are. Collective.
+/// In the order of the values of aij_blocks(). Moves no values to the host. Collective.
 Positions positions_of(Mat matrix);
 
 }  // namespace krait::petsc

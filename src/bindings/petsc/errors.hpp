@@ -26,7 +26,7 @@ inline PetscErrorCode code_for(Error::Kind kind) {
   return kind == Error::Kind::bad_input ? PETSC_ERR_ARG_WRONG : PETSC_ERR_LIB;
 }
 
-/// To PETSc that is a failed solve, which a program may recover from, unless it asked for an error.
+/// To PETSc a zero pivot is a failed solve and no error, unless the program has asked for errors.
 template <class Work>
 bool meets_zero_pivot(PetscObject owner, PetscBool wants_error, const Work& work) {
   try {

@@ -1,13 +1,12 @@
 #include "fingerprint.hpp"
 
-#include <petsc/private/petscimpl.h>
-
 #include <bit>
 #include <functional>
 #include <string_view>
 
 #include "entries.hpp"
 #include "gpu.hpp"
+#include "internals/members.hpp"
 #include "vectors.hpp"
 
 namespace krait::petsc {
@@ -55,17 +54,15 @@ void add_baij(Fingerprint& all, Mat matrix) {
 }
 
 void add_dense(Fingerprint& all, Mat matrix) {
-  PetscInt height = 0;
-  PetscInt width = 0;
-  check(MatGetLocalSize(matrix, &height, nullptr));
-  check(MatGetSize(matrix, nullptr, &width));
+  const auto [height, own_width] = get_all(MatGetLocalSize, matrix);
+  const auto [whole_height, width] = get_all(MatGetSize, matrix);
   const std::size_t stride = get(MatDenseGetLDA, matrix);
   const PetscScalar* values = get(MatDenseGetArrayRead, matrix);
   for (PetscInt j = 0; j < width; ++j) all.push_back(hash_of(values + (j * stride), height));
   check(MatDenseRestoreArrayRead(matrix, &values));
 }
 
-/// For any other type. Of a symmetric one, it reads the stored triangle.
+/// For any other type. A symmetric type gives its stored triangle.
 void add_rows(Fingerprint& all, Mat matrix) {
   std::uint64_t hash = 0;
   check(MatGetRowUpperTriangular(matrix));
@@ -83,16 +80,14 @@ void add(Fingerprint& all, const Context& context, Mat matrix) {
   if (type == MATNEST) {
     for (const NestBlock& block : nest_blocks(matrix)) add(all, context, block.matrix);
   } else if (Mat inner = untransposed(matrix)) {
-    all.push_back(get(PetscObjectStateGet, as_object(matrix)));  // it may have a scale of its own
+    all.push_back(state_of(matrix));  // the transpose may have a scale of its own
     add(all, context, inner);
   } else if (!aij_blocks(matrix).empty()) {
     add_aij(all, context, matrix);
   } else if (type == MATSEQBAIJ) {
     add_baij(all, matrix);
   } else if (type == MATMPIBAIJ && ranks_of(matrix) > 1) {
-    Mat diagonal = nullptr;
-    Mat rest = nullptr;
-    check(MatMPIBAIJGetSeqBAIJ(matrix, &diagonal, &rest, nullptr));
+    const auto [diagonal, rest, global_columns] = get_all(MatMPIBAIJGetSeqBAIJ, matrix);
     for (Mat block : {diagonal, rest}) add_baij(all, block);
   } else if (type == MATSEQDENSE || type == MATMPIDENSE) {
     add_dense(all, matrix);

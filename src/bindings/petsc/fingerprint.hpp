@@ -1,7 +1,7 @@
 #pragma once
 
 // A program may change values in an array that a matrix works in, which PETSc does not count as a
-// new state. A fingerprint shows that, for far less than comparing all entries would cost.
+// new state. A fingerprint shows such a change for far less than a comparison of all entries.
 
 #include <petscmat.h>
 

@@ -1,5 +1,8 @@
 #include "given_options.hpp"
 
+#include <array>
+#include <charconv>
+#include <locale>
 #include <sstream>
 #include <utility>
 
@@ -39,6 +42,16 @@ Settings GivenOptions::take(const std::string& prefix, std::string_view start) c
     taken[given->first.substr(prefix.size())] = given->second;
   }
   return taken;
+}
+
+std::string as_text(PetscReal number) {
+  std::array<char, 32> text{};
+  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), number).ptr};
+}
+
+std::string lower_case(std::string text) {
+  for (char& letter : text) letter = std::tolower(letter, std::locale::classic());
+  return text;
 }
 
 }  // namespace krait::petsc

@@ -12,17 +12,21 @@ namespace krait::petsc {
 /// Options' values, by their names without the dash.
 using Settings = std::map<std::string, std::string, std::less<>>;
 
+/// With all the number's digits.
+std::string as_text(PetscReal number);
+
+std::string lower_case(std::string text);
+
 /// What an object's options database holds, and has held: a program may delete its options as soon
 /// as KSPSetFromOptions() has returned.
 class GivenOptions {
  public:
   explicit GivenOptions(PetscObject owner) : owner_(owner) {}
 
-  /// Adds those that the database has now.
+  /// Adds the options that the database has now.
   void refresh();
 
-  /// Those whose names begin with `prefix` and then `start`, without the prefix. PETSc then counts
-  /// them as used.
+  /// The options that begin with `prefix` and `start`, less the prefix. Marks them as used.
   Settings take(const std::string& prefix, std::string_view start = {}) const;
 
   /// The owner's -krait_ options, by the names that Krait has for them.

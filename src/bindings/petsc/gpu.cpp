@@ -1,10 +1,10 @@
 #include "gpu.hpp"
 
-#include <petsc/private/matimpl.h>
 #include <petscdevice.h>
 
 #include <utility>
 
+#include "internals/members.hpp"
 #include "log_events.hpp"
 #include "objects.hpp"
 #include "pinned_arrays.hpp"
@@ -35,9 +35,9 @@ void bring_to_device(Mat matrix) {
   const PetscObjectState state = get(MatGetNonzeroState, matrix) + 1;  // the kept one starts as 0
   const bool is_new_pattern =
       std::exchange(kept_on<PetscObjectState>(matrix, "krait_nonzero_state"), state) != state;
-  if (PetscOffloadDevice(matrix->offloadmask)) return;
-  const Logged logged(Step::upload);
-  // It would narrow 64-bit columns in a copy of its own.
+  if (is_current_on_device(matrix)) return;
+  const Logged logged(log_events.upload);
+  // PETSc would narrow 64-bit columns in a copy of its own.
   const PinnedArrays pinned(matrix, is_new_pattern && sizeof(PetscInt) == sizeof(int));
   const PetscScalar* values = get(MatSeqAIJCUSPARSEGetArrayRead, matrix);
   check(MatSeqAIJCUSPARSERestoreArrayRead(matrix, &values));

@@ -31,7 +31,7 @@ struct DeviceRows {
 std::optional<DeviceRows> device_rows(const Context& context, Mat matrix);
 
 // No getter of an array waits for the kernels that fill it. PETSc queues those on CUDA's default
-// stream, with which Krait's own is in order. But if the program has given it another stream, it
+// stream, which is ordered with Krait's. But if the program has given PETSc another stream, PETSc
 // uses both, and then these two functions wait on the host.
 
 /// Before Krait queues work on an array of PETSc's.

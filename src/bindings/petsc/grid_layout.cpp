@@ -38,9 +38,7 @@ std::optional<RowLayout> grid_layout_of(const Context& context, Mat matrix) {
   size.resize(box.dim);
   const Grid grid(context, size, static_cast<int>(box.dof));
 
-  PetscInt first = 0;
-  PetscInt last = 0;
-  check(MatGetOwnershipRange(matrix, &first, &last));
+  const auto [first, last] = get_all(MatGetOwnershipRange, matrix);
   const auto row_of = [&](PetscInt i, PetscInt j, PetscInt k) {
     return grid.first_row_of(static_cast<int>(i), static_cast<int>(j), static_cast<int>(k));
   };

@@ -9,7 +9,7 @@
 namespace krait::petsc {
 
 /// The layout of a Grid like the DMDA that a matrix was made by, which Krait's geometric multigrid
-/// needs. Nothing without one, or if the ranks divide the two in different ways. Collective.
+/// needs. Empty without a DMDA. Throws if the ranks divide the two grids differently. Collective.
 std::optional<RowLayout> grid_layout_of(const Context& context, Mat matrix);
 
 }  // namespace krait::petsc

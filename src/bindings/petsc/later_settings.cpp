@@ -4,7 +4,7 @@
 #include <array>
 #include <string>
 
-#include "changed_settings.hpp"
+#include "method.hpp"
 #include "objects.hpp"
 
 namespace krait::petsc {
@@ -16,6 +16,11 @@ std::string text_of(PetscInt number) { return std::to_string(number); }
 std::string text_of(PetscReal number) { return as_text(number); }
 std::string text_of(PetscBool flag) { return flag == PETSC_TRUE ? "true" : "false"; }
 std::string text_of(KSPCGType type) { return lower_case(KSPCGTypes[type]); }
+#if PETSC_VERSION_LT(3, 26, 0)
+std::string text_of(KSPGMRESCGSRefinementType type) {
+  return lower_case(KSPGMRESCGSRefinementTypes[type]);
+}
+#endif
 
 /// A string as a template's argument.
 template <std::size_t Size>
@@ -37,14 +42,7 @@ PetscErrorCode turn_on(KSP ksp) {
   return set<Option>(ksp, PETSC_TRUE);
 }
 
-#if PETSC_VERSION_LT(3, 26, 0)  // later versions keep these two in the KSP itself
-PetscErrorCode set_refinement(KSP ksp, KSPGMRESCGSRefinementType type) {
-  return guarded("KSPGMRESSetCGSRefinementType_Krait", [&] {
-    (*settings_for(ksp))["ksp_gmres_cgs_refinement_type"] =
-        lower_case(KSPGMRESCGSRefinementTypes[type]);
-  });
-}
-
+#if PETSC_VERSION_LT(3, 26, 0)  // later versions keep the orthogonalisation in the KSP itself
 PetscErrorCode set_orthogonalization(KSP ksp, PetscErrorCode (*process)(KSP, PetscInt)) {
   return guarded("KSPGMRESSetOrthogonalization_Krait", [&] {
     Settings& settings = *settings_for(ksp);
@@ -56,38 +54,29 @@ PetscErrorCode set_orthogonalization(KSP ksp, PetscErrorCode (*process)(KSP, Pet
 }
 #endif
 
-template <class Visit>
-void for_each_setter(const Visit& visit) {
-  visit("KSPGMRESSetRestart_C", set<"ksp_gmres_restart", PetscInt>);
-  visit("KSPGMRESSetHapTol_C", set<"ksp_gmres_haptol", PetscReal>);
-  visit("KSPGMRESSetBreakdownTolerance_C", set<"ksp_gmres_breakdown_tolerance", PetscReal>);
-#if PETSC_VERSION_LT(3, 26, 0)
-  visit("KSPGMRESSetCGSRefinementType_C", set_refinement);
-  visit("KSPGMRESSetOrthogonalization_C", set_orthogonalization);
-#endif
-  visit("KSPLGMRESSetAugDim_C", set<"ksp_lgmres_augment", PetscInt>);
-  visit("KSPLGMRESSetConstant_C", turn_on<"ksp_lgmres_constant">);
-  visit("KSPGCRSetRestart_C", set<"ksp_gcr_restart", PetscInt>);
-  visit("KSPCGSetType_C", set<"ksp_cg_type", KSPCGType>);
-  visit("KSPCGUseSingleReduction_C", set<"ksp_cg_single_reduction", PetscBool>);
-  visit("KSPMINRESSetUseQLP_C", set<"ksp_minres_qlp", PetscBool>);
-  visit("KSPRichardsonSetScale_C", set<"ksp_richardson_scale", PetscReal>);
-  visit("KSPRichardsonSetSelfScale_C", set<"ksp_richardson_self_scale", PetscBool>);
-}
-
 }  // namespace
 
-void start_taking_settings(KSP ksp, Settings& settings) {
-  settings_for(ksp) = &settings;
-  for_each_setter([&](const char* name, auto* setter) {
-    check(PetscObjectComposeFunction(as_object(ksp), name, setter));
-  });
-}
-
-void stop_taking_settings(KSP ksp) {
-  for_each_setter([&](const char* name, auto* /*setter*/) {
-    check(PetscObjectComposeFunction(as_object(ksp), name, nullptr));
-  });
+void take_settings(KSP ksp, Settings* settings) {
+  settings_for(ksp) = settings;
+  const auto compose = [&](const char* name, auto* setter) {
+    check(PetscObjectComposeFunction(as_object(ksp), name, settings != nullptr ? setter : nullptr));
+  };
+  compose("KSPGMRESSetRestart_C", set<"ksp_gmres_restart", PetscInt>);
+  compose("KSPGMRESSetHapTol_C", set<"ksp_gmres_haptol", PetscReal>);
+  compose("KSPGMRESSetBreakdownTolerance_C", set<"ksp_gmres_breakdown_tolerance", PetscReal>);
+#if PETSC_VERSION_LT(3, 26, 0)
+  compose("KSPGMRESSetCGSRefinementType_C",
+          set<"ksp_gmres_cgs_refinement_type", KSPGMRESCGSRefinementType>);
+  compose("KSPGMRESSetOrthogonalization_C", set_orthogonalization);
+#endif
+  compose("KSPLGMRESSetAugDim_C", set<"ksp_lgmres_augment", PetscInt>);
+  compose("KSPLGMRESSetConstant_C", turn_on<"ksp_lgmres_constant">);
+  compose("KSPGCRSetRestart_C", set<"ksp_gcr_restart", PetscInt>);
+  compose("KSPCGSetType_C", set<"ksp_cg_type", KSPCGType>);
+  compose("KSPCGUseSingleReduction_C", set<"ksp_cg_single_reduction", PetscBool>);
+  compose("KSPMINRESSetUseQLP_C", set<"ksp_minres_qlp", PetscBool>);
+  compose("KSPRichardsonSetScale_C", set<"ksp_richardson_scale", PetscReal>);
+  compose("KSPRichardsonSetSelfScale_C", set<"ksp_richardson_self_scale", PetscBool>);
 }
 
 }  // namespace krait::petsc

@@ -9,9 +9,7 @@
 
 namespace krait::petsc {
 
-/// From now on those setters write into `settings`, by the names of their options.
-void start_taking_settings(KSP ksp, Settings& settings);
-
-void stop_taking_settings(KSP ksp);
+/// Has the setters write into `settings`, by the names of their options. Null ends that.
+void take_settings(KSP ksp, Settings* settings);
 
 }  // namespace krait::petsc

@@ -1,7 +1,6 @@
 #pragma once
 
-// Most of PETSc's setters look up a function by name on the object, and do nothing if there is
-// none.
+// Hooks into PETSc's constructors, and into its setters, which look up a function by name.
 
 #include <string>
 
@@ -16,18 +15,13 @@ template <class Object, class... Arguments, void (*Listener)(Object, Arguments..
 struct Listening<Listener> {
   using Function = PetscErrorCode (*)(Object, Arguments...);
 
-  /// Under which the object keeps the function that it had.
+  /// The name under which the object keeps its former function.
   static inline std::string own_name;
-
-  static Function find(Object object, const char* name) {
-    Function function = nullptr;
-    check(PetscObjectQueryFunction(as_object(object), name, &function));
-    return function;
-  }
 
   static PetscErrorCode call(Object object, Arguments... arguments) {
     return guarded(own_name.c_str(), [&] {
-      if (const Function own = find(object, own_name.c_str())) check(own(object, arguments...));
+      if (const auto own = function_of<Function>(object, own_name.c_str()))
+        check(own(object, arguments...));
       Listener(object, arguments...);
     });
   }
@@ -38,11 +32,31 @@ struct Listening<Listener> {
 template <auto Listener, class Object>
 void listen(Object object, const char* name) {
   using Hook = Listening<Listener>;
-  const auto own = Hook::find(object, name);
+  const auto own = function_of<typename Hook::Function>(object, name);
   if (own == Hook::call) return;
   Hook::own_name = std::string("Krait_") + name;
   check(PetscObjectComposeFunction(as_object(object), Hook::own_name.c_str(), own));
   check(PetscObjectComposeFunction(as_object(object), name, Hook::call));
+}
+
+/// Has `Listener` called after the constructor of each of the types. A constructor is not told its
+/// type, so each type needs an instance of this template.
+template <const auto& Types, auto Listener, std::size_t Number = 0, class Object>
+void watch_types(PetscFunctionList list,
+                 PetscErrorCode (*register_type)(const char*, PetscErrorCode (*)(Object))) {
+  static PetscErrorCode (*own)(Object) = nullptr;
+  const decltype(own) create = [](Object object) {
+    return guarded("Create_Watched", [&] {
+      check(own(object));
+      Listener(object);
+    });
+  };
+  decltype(own) registered = nullptr;
+  check(PetscFunctionListFind(list, Types[Number], &registered));
+  if (registered != create) own = registered;
+  check(register_type(Types[Number], create));
+  if constexpr (Number + 1 < Types.size())
+    watch_types<Types, Listener, Number + 1>(list, register_type);
 }
 
 }  // namespace krait::petsc

@@ -1,15 +1,11 @@
 #include "method.hpp"
 
-#include <petsc/private/kspimpl.h>
-#include <petsc/private/pcimpl.h>
-
 #include <algorithm>
 #include <initializer_list>
 #include <limits>
 
-#include "changed_settings.hpp"
+#include "internals/watchers.hpp"
 #include "objects.hpp"
-#include "unlisted_settings.hpp"
 
 namespace krait::petsc {
 namespace {
@@ -18,25 +14,21 @@ bool is_one_of(std::string_view type, std::initializer_list<std::string_view> ty
   return std::ranges::count(types, type) > 0;
 }
 
-const KSPConvergedDefaultCtx* default_test_of(KSP ksp) {
-  return ksp->converged == KSPConvergedDefault ? static_cast<KSPConvergedDefaultCtx*>(ksp->cnvP)
-                                               : nullptr;
-}
-
 /// The method that the program had set, or the nearest that Krait has.
-std::string method_like(KSP ksp, const std::string& before) {
-  const bool needs_left = ksp->pc_side_set == PC_LEFT ||
-                          ksp->normtype_set == KSP_NORM_PRECONDITIONED ||
-                          ksp->normtype_set == KSP_NORM_NATURAL;
+std::string method_like(const std::string& before, Settings chosen) {
+  const std::string norm = chosen["ksp_norm_type"];
+  const bool needs_left =
+      chosen["ksp_pc_side"] == "left" || is_one_of(norm, {"preconditioned", "natural"});
   if (is_one_of(before, {KSPFGMRES, KSPPIPEFGMRES, KSPPIPEGCR, KSPPIPEFCG, KSPFBCGS, KSPFBCGSR}) &&
       !needs_left) {
     return KSPFGMRES;
   }
-  // PETSc itself gives these two to inner solvers, where -ksp_type krait asks for a whole solve.
+  // PETSc itself gives preonly and chebyshev to inner solvers, where -ksp_type krait asks for a
+  // whole solve.
   if (is_method_of_krait(before) &&
       !is_one_of(before, {KSPPREONLY, KSPCHEBYSHEV, KSPGMRES, KSPFGMRES}))
     return before;
-  return ksp->normtype_set == KSP_NORM_NATURAL ? KSPCG : KSPGMRES;
+  return norm == "natural" ? KSPCG : KSPGMRES;
 }
 
 }  // namespace
@@ -47,35 +39,35 @@ bool is_method_of_krait(std::string_view type) {
                           KSPRICHARDSON, KSPCHEBYSHEV, KSPPREONLY});
 }
 
-bool has_own_test(KSP ksp) {
-  if (ksp->converged == KSPConvergedSkip || ksp->converged == KSPLSQRConvergedDefault) return false;
-  const KSPConvergedDefaultCtx* test = default_test_of(ksp);
-  return test == nullptr || test->mininitialrtol == PETSC_TRUE || ksp->chknorm >= 0;
-}
-
 Tolerances tolerances_of(KSP ksp) {
-  return {.relative = ksp->rtol,
-          .absolute = ksp->abstol,
-          .divergence = ksp->divtol,
-          .max_iterations =
-              static_cast<int>(std::min<PetscInt>(ksp->max_it, std::numeric_limits<int>::max()))};
+  const auto [relative, absolute, divergence, most] = get_all(KSPGetTolerances, ksp);
+  return {relative, absolute, divergence,
+          static_cast<int>(std::min<PetscInt>(most, std::numeric_limits<int>::max()))};
 }
 
-Settings norm_and_test_of(KSP ksp) {
-  Settings options;
-  if (ksp->pc_side_set != PC_SIDE_DEFAULT)
-    options["ksp_pc_side"] = lower_case(PCSides[ksp->pc_side_set]);
-  if (ksp->normtype_set != KSP_NORM_DEFAULT)
-    options["ksp_norm_type"] = lower_case(KSPNormTypes[ksp->normtype_set]);
-  if (ksp->converged == KSPConvergedSkip) options["ksp_convergence_test"] = "skip";
-  if (const KSPConvergedDefaultCtx* test = default_test_of(ksp)) {
-    if (test->initialrtol == PETSC_TRUE) options["ksp_converged_use_initial_residual_norm"];
-    if (test->convmaxits == PETSC_TRUE) options["ksp_converged_maxits"];
-#if PETSC_VERSION_GE(3, 20, 0)
-    if (ksp->min_it > 0) options["ksp_min_it"] = std::to_string(ksp->min_it);
-#endif
+Settings orthogonalization_of(KSP ksp) {
+  Settings settings;
+#if PETSC_VERSION_GE(3, 26, 0)
+  const auto process = get(KSPOrthogonalizationGet, ksp);
+  const bool is_modified = process == KSPOrthogonalizationModifiedGramSchmidt;
+  const bool is_classical = process == KSPOrthogonalizationClassicalGramSchmidt;
+  if (const auto type = get(KSPOrthogonalizationGetCGSRefinementType, ksp);
+      type != KSP_ORTHOGONALIZATION_CGS_REFINE_NEVER) {
+    settings["ksp_gmres_cgs_refinement_type"] =
+        lower_case(KSPOrthogonalizationCGSRefinementTypes[type]);
   }
-  return options;
+#else
+  using Process = PetscErrorCode (*)(KSP, PetscInt);
+  const auto get_process =
+      function_of<PetscErrorCode (*)(KSP, Process*)>(ksp, "KSPGMRESGetOrthogonalization_C");
+  if (get_process == nullptr) return settings;
+  const Process process = get(get_process, ksp);
+  const bool is_modified = process == KSPGMRESModifiedGramSchmidtOrthogonalization;
+  const bool is_classical = process == KSPGMRESClassicalGramSchmidtOrthogonalization;
+#endif
+  if (!is_classical)
+    settings[is_modified ? "ksp_gmres_modifiedgramschmidt" : own_orthogonalization];
+  return settings;
 }
 
 MethodChoice choose_method(KSP ksp, const EarlierMethod& earlier, const Settings& later,
@@ -84,7 +76,7 @@ MethodChoice choose_method(KSP ksp, const EarlierMethod& earlier, const Settings
   MethodChoice choice{norm_and_test_of(ksp), {}};
   const auto chosen = given.for_krait().find("ksp_type");
   const bool is_chosen = chosen != given.for_krait().end();
-  const std::string type = is_chosen ? chosen->second : method_like(ksp, before);
+  const std::string type = is_chosen ? chosen->second : method_like(before, choice.options);
   if (!is_chosen && type != before && !is_one_of(before, {"", KSPPREONLY, KSPCHEBYSHEV, KSPGMRES}))
     choice.warnings.push_back(type + " runs in place of the program's " + before);
   choice.options["ksp_type"] = type;
@@ -108,8 +100,11 @@ MethodChoice choose_method(KSP ksp, const EarlierMethod& earlier, const Settings
   if (type == KSPCHEBYSHEV && before == KSPCHEBYSHEV)
     choice.warnings.emplace_back("Krait's chebyshev takes its bounds only from options");
 
-  // Differences of F are too rough for that check, and SNES sees from F whether its step was good.
-  if (Mat system = get(KSPGetPC, ksp)->mat; system != nullptr && type_of(system) == MATMFFD)
+  // Differences of F are too rough for a true residual, and SNES judges its step by F.
+  const auto [has_system, has_second] = get_all(KSPGetOperatorsSet, ksp);
+  Mat system = nullptr;
+  if (has_system == PETSC_TRUE) check(KSPGetOperators(ksp, &system, nullptr));
+  if (system != nullptr && type_of(system) == MATMFFD)
     choice.options["ksp_check_true_residual"] = "false";
   return choice;
 }

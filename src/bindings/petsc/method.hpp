@@ -1,6 +1,6 @@
 #pragma once
 
-// A KSP's method and convergence test, in Krait's terms.
+// A KSP's method and tolerances, in Krait's terms.
 
 #include <petscksp.h>
 
@@ -10,20 +10,19 @@
 
 #include <krait/convergence.hpp>
 
-#include "earlier_method.hpp"
-#include "given_options.hpp"
+#include "unlisted_settings.hpp"
 
 namespace krait::petsc {
 
 bool is_method_of_krait(std::string_view type);
 
-/// Whether it has a test that Krait's options can't express, and which must therefore be called.
-bool has_own_test(KSP ksp);
-
 Tolerances tolerances_of(KSP ksp);
 
-/// The side and norm that the program has chosen, and the settings of PETSc's convergence tests.
-Settings norm_and_test_of(KSP ksp);
+/// A setting that has no option: GMRES is to call a function of the program's.
+constexpr const char* own_orthogonalization = "ksp_gmres_own_orthogonalization";
+
+/// The settings of GMRES's orthogonalisation that its function for options does not list.
+Settings orthogonalization_of(KSP ksp);
 
 struct MethodChoice {
   Settings options;

@@ -1,10 +1,9 @@
 #include "mirrored_matrix.hpp"
 
-#include <petsc/private/petscimpl.h>
-
 #include <utility>
 
 #include "grid_layout.hpp"
+#include "internals/members.hpp"
 
 namespace krait::petsc {
 namespace {
@@ -26,9 +25,7 @@ void copy_values(const Context& context, const AijBlock& block, std::span<Scalar
 }  // namespace
 
 Shape shape_of(const Context& context, Mat matrix) {
-  PetscInt height = 0;
-  PetscInt width = 0;
-  check(MatGetLocalSize(matrix, &height, &width));
+  const auto [height, width] = get_all(MatGetLocalSize, matrix);
   const auto block_size = static_cast<int>(get(MatGetBlockSize, matrix));
   const RowLayout rows = RowLayout::from_local_size(context, height, block_size);
   const RowLayout columns = RowLayout::from_local_size(context, width);
@@ -45,7 +42,7 @@ bool MirroredMatrix::update(const Context& context, Mat source) {
   }
   is_on_host = on_any_rank(source, is_on_host || origins.empty());
   Fingerprint fingerprint = fingerprint_of(context, source);
-  const PetscObjectState state = get(PetscObjectStateGet, as_object(source));
+  const PetscObjectState state = state_of(source);
 
   const bool has_same_origin = matrix_ && id_of(source) == id_ && origins == origins_;
   const bool has_same_values = state == state_ && fingerprint == fingerprint_;

@@ -18,12 +18,12 @@ namespace krait::petsc {
 /// The layouts of a matrix's rows and columns. Collective.
 Shape shape_of(const Context& context, Mat matrix);
 
-/// Krait's form of a PETSc matrix that has entries. It is renewed only when that has changed.
+/// Krait's form of a PETSc matrix that has entries. The copy follows changes of its source.
 class MirroredMatrix {
  public:
   struct Use {
-    /// Whether it may work in PETSc's device arrays. It must then be updated before each use, since
-    /// PETSc may have freed them.
+    /// Whether the mirror may wrap PETSc's device arrays. Each use then needs an update() first,
+    /// since PETSc may have freed the arrays.
     bool may_borrow = false;
     bool needs_grid = false;
   };
@@ -36,7 +36,7 @@ class MirroredMatrix {
   CsrMatrix<Scalar>& matrix() { return *matrix_; }
 
  private:
-  /// PETSc changes one of these along with the pattern of a block on the GPU.
+  /// PETSc changes one of these members along with the pattern of a block on the GPU.
   struct Origin {
     PetscObjectId id;
     PetscObjectState pattern_state;
@@ -48,7 +48,7 @@ class MirroredMatrix {
 
   Shape shape_for(const Context& context, Mat source) const;
 
-  // These return what update() does.
+  // Each returns whether the pattern is new.
   bool take_device_rows(const Context& context, Mat source, bool has_same_pattern);
   bool take_blocks(const Context& context, Mat source, bool has_same_pattern);
   bool take_entries(const Context& context, Mat source);
@@ -61,7 +61,7 @@ class MirroredMatrix {
   PetscObjectId id_ = 0;
   PetscObjectState state_ = 0;
   Fingerprint fingerprint_;
-  std::optional<Positions> positions_;  // nothing if it came from device arrays alone
+  std::optional<Positions> positions_;  // empty if the pattern came from device arrays
 };
 
 }  // namespace krait::petsc

@@ -6,7 +6,7 @@
 
 #include <krait/csr_matrix.hpp>
 
-#include "gamg.hpp"
+#include "internals/gamg.hpp"
 #include "listening.hpp"
 
 namespace krait::petsc {
@@ -33,11 +33,7 @@ PetscErrorCode intercept_again(PetscObject pc, Items /*items*/, void* /*context*
   return guarded("PCSetFromOptions_Coordinates", [&] { intercept(reinterpret_cast<PC>(pc)); });
 }
 
-PetscInt local_rows(Mat matrix) {
-  PetscInt rows = 0;
-  check(MatGetLocalSize(matrix, &rows, nullptr));
-  return rows;
-}
+PetscInt local_rows(Mat matrix) { return std::get<0>(get_all(MatGetLocalSize, matrix)); }
 
 /// Whether the matrix has a displacement along each axis at each node, and nothing else.
 bool has_rigid_motions(Mat matrix, Vec coordinates) {
@@ -45,14 +41,6 @@ bool has_rigid_motions(Mat matrix, Vec coordinates) {
   const PetscInt dimensions = get(VecGetBlockSize, coordinates);
   return (dimensions == 2 || dimensions == 3) && dimensions == get(MatGetBlockSize, matrix) &&
          get(VecGetLocalSize, coordinates) == local_rows(matrix);
-}
-
-/// PETSc's gamg turns coordinates into vectors at once.
-bool holds_vectors(PC pc, Mat matrix) {
-  if (type_of(pc) != PCGAMG) return false;
-  const PC_GAMG& gamg = gamg_of(pc);
-  return gamg.data != nullptr && gamg.data_cell_cols > 1 &&
-         gamg.data_sz == gamg.data_cell_cols * local_rows(matrix);
 }
 
 MatNullSpace space_of_first_field(DM dm) {
@@ -66,22 +54,21 @@ MatNullSpace space_of_first_field(DM dm) {
 
 void keep_coordinates(PC pc) {
   intercept(pc);
-  // PCSetFromOptions() may yet give it another type, which brings its own method.
-  const std::span handlers(as_object(pc)->optionhandler, as_object(pc)->noptionhandler);
-  const decltype(handlers)::value_type handler = intercept_again;
-  if (std::ranges::count(handlers, handler) == 0)
-    check(PetscObjectAddOptionsHandler(as_object(pc), handler, nullptr, nullptr));
+  // PCSetFromOptions() may yet give the PC another type, which brings its own setter.
+  if (!std::exchange(kept_on<bool>(pc, "krait_has_handler"), true))
+    check(PetscObjectAddOptionsHandler(as_object(pc), intercept_again, nullptr, nullptr));
 }
 
 NearNullSpace::NearNullSpace(PC pc, Mat matrix) {
   Vec coordinates = attached_to<Vec>(pc, coordinates_name);
   if (!on_any_rank(matrix, !has_rigid_motions(matrix, coordinates))) {
     coordinates_ = coordinates;
-  } else if (!on_any_rank(matrix, !holds_vectors(pc, matrix))) {
+  } else if (!on_any_rank(matrix, modes_in_gamg(pc, local_rows(matrix)).empty())) {
     gamg_ = pc;
   } else {
     space_ = get(MatGetNearNullSpace, matrix);
-    if (space_ == nullptr && type_of(pc) != PCFIELDSPLIT) space_ = space_of_first_field(pc->dm);
+    if (space_ == nullptr && type_of(pc) != PCFIELDSPLIT)
+      space_ = space_of_first_field(get(PCGetDM, pc));
   }
 }
 
@@ -91,12 +78,9 @@ std::vector<Vector<Scalar>> NearNullSpace::vectors(const Context& context,
     return rigid_body_modes(*Wrapped(context, layout, coordinates_, Access::read));
   if (gamg_ == nullptr) return vectors_of(context, layout, space_);
 
-  const PC_GAMG& gamg = gamg_of(gamg_);
   std::vector<Vector<Scalar>> modes;
-  for (PetscInt j = 0; j < gamg.data_cell_cols; ++j) {
-    std::copy_n(gamg.data + (j * layout.local_size()), layout.local_size(),
-                modes.emplace_back(layout).write().data());
-  }
+  for (const std::span mode : modes_in_gamg(gamg_, layout.local_size()))
+    std::ranges::copy(mode, modes.emplace_back(layout).write().data());
   return modes;
 }
 

@@ -19,7 +19,7 @@ class NearNullSpace {
   /// Collective.
   NearNullSpace(PC pc, Mat matrix);
 
-  /// It changes with the vectors, and is 0 if there are none.
+  /// A number that changes with the vectors, and is 0 if there are none.
   PetscObjectId id() const { return id_of(coordinates_) + id_of(gamg_) + id_of(space_); }
 
   std::vector<Vector<Scalar>> vectors(const Context& context, const RowLayout& layout) const;
@@ -27,7 +27,7 @@ class NearNullSpace {
  private:
   // At most one of these is set.
   Vec coordinates_ = nullptr;
-  PC gamg_ = nullptr;  // which was given coordinates before it could keep them
+  PC gamg_ = nullptr;  // a gamg that got its coordinates before keep_coordinates()
   MatNullSpace space_ = nullptr;
 };
 

@@ -5,6 +5,7 @@
 #include <petscksp.h>
 
 #include <string>
+#include <tuple>
 #include <type_traits>
 #include <utility>
 
@@ -25,11 +26,9 @@ class Owned {
   Owned() = default;
   Owned(const Owned&) = delete;
   Owned& operator=(const Owned&) = delete;
-  Owned(Owned&& other) noexcept : object_(std::exchange(other.object_, nullptr)) {}
-  Owned& operator=(Owned&&) = delete;
   ~Owned() { static_cast<void>(Destroy(&object_)); }
 
-  /// For the function that creates it.
+  /// For the function that creates the object.
   Object* address() { return &object_; }
   operator Object() const { return object_; }
   Object get() const { return object_; }
@@ -41,7 +40,7 @@ class Owned {
 using OwnedVec = Owned<Vec, VecDestroy>;
 using OwnedMat = Owned<Mat, MatDestroy>;
 
-/// Empty if it has none yet.
+/// Empty if the object has no type yet.
 template <class Object>
 std::string type_of(Object object) {
   const char* type = nullptr;
@@ -120,5 +119,25 @@ Value get(PetscErrorCode (*getter)(Object, Value*), std::type_identity_t<Object>
   check(getter(object, &value));
   return value;
 }
+
+/// As get(), for a function with several results.
+template <class Object, class... Values>
+auto get_all(PetscErrorCode (*getter)(Object, Values*...), std::type_identity_t<Object> object) {
+  std::tuple<Values...> values{};
+  check(std::apply([&](Values&... each) { return getter(object, &each...); }, values));
+  return values;
+}
+
+/// The function that has been composed with an object under that name, or null.
+template <class Function, class Object>
+Function function_of(Object object, const char* name) {
+  Function function = nullptr;
+  check(PetscObjectQueryFunction(as_object(object), name, &function));
+  return function;
+}
+
+/// For a PC that has been given its matrices.
+inline Mat system_of(PC pc) { return std::get<0>(get_all(PCGetOperators, pc)); }
+inline Mat preconditioner_matrix_of(PC pc) { return std::get<1>(get_all(PCGetOperators, pc)); }
 
 }  // namespace krait::petsc

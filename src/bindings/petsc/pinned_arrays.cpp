@@ -17,10 +17,10 @@ bool call_runtime(const char* name, Arguments... arguments) {
   return function != nullptr && function(arguments...) == 0;
 }
 
-/// Or PETSc would take it for one of its own.
+/// Clears CUDA's last error, which PETSc would take for its own.
 void forget_error() { call_runtime("cudaGetLastError"); }
 
-/// Returns `first` if it has pinned that array of the matrix's, and otherwise null.
+/// Pins one of the matrix's arrays. Returns `first`, or null if the array stays unpinned.
 const void* pin(Mat matrix, const void* first, std::size_t bytes) {
   constexpr std::size_t least_bytes = std::size_t{8} << 20;
   constexpr unsigned read_only = 0x08;  // cudaHostRegisterReadOnly, which is the quickest to undo

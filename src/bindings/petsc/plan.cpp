@@ -1,18 +1,18 @@
 #include "plan.hpp"
 
-#include <petsc/private/kspimpl.h>
-#include <petsc/private/pcasmimpl.h>
-
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <cstdint>
 #include <stdexcept>
 
 #include "entries.hpp"
+#include "internals/gamg.hpp"
+#include "internals/members.hpp"
+#include "internals/watchers.hpp"
 #include "method.hpp"
 #include "near_null_space.hpp"
 #include "objects.hpp"
-#include "stand_in_levels.hpp"
 #include "unlisted_settings.hpp"
 
 // NOLINTBEGIN(misc-no-recursion): solvers nest
@@ -29,20 +29,8 @@ void require(bool holds, const std::string& otherwise) {
   if (!holds) throw Obstacle(otherwise);
 }
 
-/// The program may use the solvers inside such a PC by itself, so they need the present matrix.
+/// The program may use a PC's inner solvers by themselves, so they need the present matrix.
 void set_up_inner_solvers(PC pc) { check(PCSetUp(pc)); }
-
-/// As PCSetUp() would, just before it builds the PC.
-void give_default_type(PC pc) {
-  Owned<PetscOptions, PetscOptionsDestroy> empty;
-  check(PetscOptionsCreate(empty.address()));
-  PetscOptions own = std::exchange(as_object(pc)->options, empty);
-  const PetscInt calls = pc->setfromoptionscalled;
-  const PetscErrorCode status = PCSetFromOptions(pc);
-  as_object(pc)->options = own;
-  pc->setfromoptionscalled = calls;
-  check(status);
-}
 
 bool is_same_on_all_ranks(PC pc, const Settings& settings) {
   std::string text;
@@ -55,29 +43,20 @@ bool is_same_on_all_ranks(PC pc, const Settings& settings) {
 
 /// A PETSc without hypre has no PCHYPREGetType() to link to.
 bool is_boomer(PC pc) {
-  PetscErrorCode (*get_type)(PC, const char**) = nullptr;
-  check(PetscObjectQueryFunction(as_object(pc), "PCHYPREGetType_C", &get_type));
-  const char* type = get(get_type, pc);
+  using Getter = PetscErrorCode (*)(PC, const char**);
+  const char* type = get(function_of<Getter>(pc, "PCHYPREGetType_C"), pc);
   return type == nullptr || type == std::string_view("boomeramg");
 }
 
-/// Through which a program calls MatMumpsSetIcntl() and the like. It comes first in the data of
-/// every factorisation, and PCFactorGetMatrix() raises an error if there is none.
-bool has_factor_matrix(PC pc) { return *static_cast<Mat*>(pc->data) != nullptr; }
-
 /// PETSc's Cholesky factors take a complex matrix for symmetric, and Krait's for Hermitian.
 bool is_hermitian(Mat matrix) {
-  PetscBool is_known = PETSC_FALSE;
-  PetscBool holds = PETSC_FALSE;
-  check(MatIsHermitianKnown(matrix, &is_known, &holds));
+  const auto [is_known, holds] = get_all(MatIsHermitianKnown, matrix);
   return std::is_same_v<PetscScalar, PetscReal> || (is_known == PETSC_TRUE && holds == PETSC_TRUE);
 }
 
-/// As a function such as PCFieldSplitGetSubKSP() lists them.
+/// The solvers that a function such as PCFieldSplitGetSubKSP() lists.
 std::vector<KSP> solvers_of(PC pc, PetscErrorCode (*list)(PC, PetscInt*, KSP**)) {
-  PetscInt count = 0;
-  KSP* listed = nullptr;
-  check(list(pc, &count, &listed));
+  auto [count, listed] = get_all(list, pc);
   std::vector<KSP> solvers(listed, listed + count);
   check(PetscFree(listed));
   return solvers;
@@ -102,7 +81,7 @@ class Translator {
   Settings options;
   std::string warning;
 
-  /// Returns its splits.
+  /// Returns the PC's splits.
   std::vector<Split> add_pc(PC pc, const std::string& prefix) {
     const std::string type = type_of(pc);
     const auto chosen = given_->for_krait().find(prefix + "pc_type");
@@ -148,26 +127,27 @@ class Translator {
       add(prefix, changed);
     }
     const Settings monitors = given_->take(prefix_of(ksp), "ksp_monitor");
-    require(std::cmp_less_equal(ksp->numbermonitors, monitors.size()) && !has_own_test(ksp),
+    require(std::cmp_less_equal(monitor_count(ksp), monitors.size()) && !has_own_test(ksp),
             "an inner solver has a monitor or a convergence test of the program's");
     require(!modifies_pc(ksp), "an inner solver has a function that modifies its PC");
-    require(ksp->guess == nullptr && ksp->guess_zero == PETSC_TRUE,
+    require(!has_guess_object(ksp) && get(KSPGetInitialGuessNonzero, ksp) == PETSC_FALSE,
             "an inner solver has a first guess");
 #if PETSC_VERSION_LT(3, 26, 0)
-    require(ksp->dscale == PETSC_FALSE, "an inner solver scales its matrix");
+    require(get(KSPGetDiagonalScale, ksp) == PETSC_FALSE, "an inner solver scales its matrix");
 #endif
     add(prefix, monitors);
     add(prefix, given_->take(prefix_of(ksp), "ksp_converged_reason"));
     add(prefix, given_->take(prefix_of(ksp), "ksp_view"));
     if (type_of(ksp) != KSPPREONLY) {
+      const auto [relative, absolute, divergence, most] = tolerances_of(ksp);
       add(prefix, norm_and_test_of(ksp));
-      add(prefix, {{"ksp_rtol", as_text(ksp->rtol)},
-                   {"ksp_atol", as_text(ksp->abstol)},
-                   {"ksp_divtol", as_text(ksp->divtol)},
-                   {"ksp_max_it", std::to_string(tolerances_of(ksp).max_iterations)}});
+      add(prefix, {{"ksp_rtol", as_text(relative)},
+                   {"ksp_atol", as_text(absolute)},
+                   {"ksp_divtol", as_text(divergence)},
+                   {"ksp_max_it", std::to_string(most)}});
     }
     keep_coordinates(get(KSPGetPC, ksp));
-    return add_pc(ksp->pc, prefix);
+    return add_pc(get(KSPGetPC, ksp), prefix);
   }
 
   void add_relaxation(PC pc, const std::string& prefix) {
@@ -177,8 +157,7 @@ class Translator {
               "Krait has no -" + name);
     }
     if (type_of(pc) == PCSOR) {
-      MatSORType sweep = SOR_SYMMETRIC_SWEEP;
-      check(PCSORGetSymmetric(pc, &sweep));
+      const MatSORType sweep = get(PCSORGetSymmetric, pc);
       const bool is_forward = (sweep & (SOR_FORWARD_SWEEP | SOR_LOCAL_FORWARD_SWEEP)) != 0;
       const bool is_backward = (sweep & (SOR_BACKWARD_SWEEP | SOR_LOCAL_BACKWARD_SWEEP)) != 0;
       require(is_forward || is_backward, "Krait's sor has no such sweep");
@@ -190,12 +169,13 @@ class Translator {
   void add_factorization(PC pc, const std::string& prefix) {
     Settings settings = changed_->of(pc);
     if (reorders_for_nonzero_diagonal(pc)) settings["pc_factor_nonzeros_along_diagonal"] = "";
-    // These bear on memory and speed alone.
+    // Fill and in-place factoring bear only on memory and speed.
     settings.erase("pc_factor_fill");
     settings.erase("pc_factor_in_place");
 
     const bool is_complete = type_of(pc) == PCLU || type_of(pc) == PCCHOLESKY;
-    if ((type_of(pc) == PCICC || type_of(pc) == PCCHOLESKY) && !is_hermitian(pc->pmat)) {
+    if ((type_of(pc) == PCICC || type_of(pc) == PCCHOLESKY) &&
+        !is_hermitian(preconditioner_matrix_of(pc))) {
       require(is_complete, "Krait's icc is for complex matrices that are marked as Hermitian");
       settings["pc_type"] = PCLU;
     }
@@ -214,7 +194,7 @@ class Translator {
     add(prefix, settings);
   }
 
-  /// Its levels do not exist yet, and all of hypre's settings are options.
+  /// The levels do not exist yet, and all of hypre's settings are options.
   void add_multigrid(PC pc, const std::string& prefix) {
     const std::string type = type_of(pc);
     Settings settings = given_->take(prefix_of(pc), "pc_" + type + '_');
@@ -226,7 +206,8 @@ class Translator {
       settings.erase("pc_gamg_threshold");  // which may be a list
       if (!has_one_threshold(pc))
         warn("Krait's gamg uses the first level's threshold on all levels");
-      if (pc->mat != pc->pmat && get(PCGetUseAmat, pc) == PETSC_TRUE)
+      const auto [system, to_precondition] = get_all(PCGetOperators, pc);
+      if (system != to_precondition && get(PCGetUseAmat, pc) == PETSC_TRUE)
         warn("Krait's gamg uses only the preconditioning matrix, as under -pc_use_amat false");
       if (const PCMGType kind = get(PCMGGetType, pc); kind != PC_MG_MULTIPLICATIVE)
         settings["pc_mg_type"] = lower_case(PCMGTypes[kind]);
@@ -259,18 +240,19 @@ class Translator {
   }
 
   void add_overlap(PC pc, const std::string& prefix) {
-    // Set-up gives every PC index sets.
+    // After set-up every asm has index sets, so the program's own are marked before.
     constexpr const char* mark = "krait_own_subdomain";
-    const auto& schwarz = *static_cast<const PC_ASM*>(pc->data);
-    if (pc->setupcalled == decltype(pc->setupcalled){}) {
-      IS given = schwarz.is != nullptr ? schwarz.is[0] : nullptr;
-      check(PetscObjectCompose(as_object(pc), mark, as_object(given)));
+    if (!is_set_up(pc)) {
+      const auto [count, given, inner] = get_all(PCASMGetLocalSubdomains, pc);
+      check(
+          PetscObjectCompose(as_object(pc), mark, as_object(given != nullptr ? *given : nullptr)));
     }
     require(!on_any_rank(pc, attached_to<IS>(pc, mark) != nullptr) &&
-                schwarz.dm_subdomains == PETSC_FALSE,
+                get(PCASMGetDMSubdomains, pc) == PETSC_FALSE,
             "the program has chosen the subdomains");
-    require(schwarz.type == PC_ASM_RESTRICT || ranks_of(pc) == 1, "Krait's asm is restricted");
-    options[prefix + "pc_asm_overlap"] = std::to_string(schwarz.overlap);
+    require(get(PCASMGetType, pc) == PC_ASM_RESTRICT || ranks_of(pc) == 1,
+            "Krait's asm is restricted");
+    options[prefix + "pc_asm_overlap"] = std::to_string(overlap_of(pc));
   }
 
   void add_own_block(PC pc, const std::string& prefix) {
@@ -279,9 +261,9 @@ class Translator {
     check(type_of(pc) == PCASM ? PCASMGetSubKSP(pc, &count, nullptr, &blocks)
                                : PCBJacobiGetSubKSP(pc, &count, nullptr, &blocks));
     require(count == 1 && ranks_of(blocks[0]) == 1, "Krait has one block a rank");
-    PC inner = get(KSPGetPC, blocks[0]);
-    require(pc->modifysubmatrices == nullptr && inner->mat == inner->pmat &&
-                get(MatGetNullSpace, inner->mat) == nullptr,
+    const auto [system, to_precondition] = get_all(PCGetOperators, get(KSPGetPC, blocks[0]));
+    require(!modifies_submatrices(pc) && system == to_precondition &&
+                get(MatGetNullSpace, system) == nullptr,
             "the blocks have matrices or null spaces of their own");
     require(add_solver(blocks[0], prefix).empty(), "the blocks are split by fields");
   }
@@ -309,8 +291,7 @@ class Translator {
           solver, prefix + "fieldsplit_" + (split.name.empty() ? number : split.name) + '_');
       splits.push_back(std::move(split));
     }
-    PetscInt rows_in_all = 0;
-    check(MatGetSize(pc->pmat, &rows_in_all, nullptr));
+    const auto [rows_in_all, columns] = get_all(MatGetSize, preconditioner_matrix_of(pc));
     require(rows >= rows_in_all, "the splits leave rows out");
 
     const auto flag = [](PetscBool is_on) { return is_on == PETSC_TRUE ? "true" : "false"; };
@@ -325,8 +306,8 @@ class Translator {
   /// PETSc gives the blocks that it extracts the prefix of their solver.
   static void find_matrices(PC pc, KSP solver, Split& split) {
     const auto is_extracted = [&](Mat block) { return prefix_of(block) == prefix_of(solver); };
-    split.system = split.pc->mat;
-    split.block = split.pc->pmat;
+    split.system = system_of(split.pc);
+    split.block = preconditioner_matrix_of(split.pc);
     require(is_extracted(split.system) || get(PCFieldSplitGetDiagUseAmat, pc) == PETSC_TRUE,
             "a split has an operator of the program's");
     if (!is_extracted(split.block)) split.own_matrix = split.block;
@@ -336,7 +317,7 @@ class Translator {
     const std::vector<KSP> all = solvers_of(pc, PCFieldSplitSchurGetSubKSP);
     require(all.size() == 2 && all.front() == solvers_of(pc, PCFieldSplitGetSubKSP).front(),
             "the Schur complement has inner or upper solvers");
-    split.system = split.pc->mat;
+    split.system = system_of(split.pc);
     require(type_of(split.system) == MATSCHURCOMPLEMENT,
             "a split has an operator of the program's");
     check(MatSchurComplementGetSubMatrices(split.system, nullptr, nullptr, nullptr, nullptr,
@@ -346,7 +327,7 @@ class Translator {
     require(source != PC_FIELDSPLIT_SCHUR_PRE_FULL, "Krait forms no whole Schur complement");
     if (source == PC_FIELDSPLIT_SCHUR_PRE_USER && split.own_matrix != nullptr) return;
 
-    Mat in_use = split.pc->pmat;
+    Mat in_use = preconditioner_matrix_of(split.pc);
     const bool is_petscs = source == PC_FIELDSPLIT_SCHUR_PRE_SELFP || in_use == split.system ||
                            prefix_of(in_use) == prefix_of(split.pc);
     split.own_matrix = is_petscs ? nullptr : in_use;
@@ -397,8 +378,9 @@ Plan plan_for(PC pc, const GivenOptions& given, ChangedSettings& changed) {
   const std::string type = type_of(pc);
   const auto chosen = given.for_krait().find("pc_type");
   if (chosen == given.for_krait().end()) {
-    if (type == PCNONE || has_entries(pc->pmat)) return translated(pc, given, changed);
-    return {.obstacle = "a matrix of type " + type_of(pc->pmat) + " has no entries"};
+    Mat matrix = preconditioner_matrix_of(pc);
+    if (type == PCNONE || has_entries(matrix)) return translated(pc, given, changed);
+    return {.obstacle = "a matrix of type " + type_of(matrix) + " has no entries"};
   }
   if (chosen->second == "shell") return {.obstacle = "-krait_pc_type shell was given"};
 
@@ -413,12 +395,11 @@ Plan plan_for(PC pc, const GivenOptions& given, ChangedSettings& changed) {
 }
 
 std::vector<Split> splits_of_nest(PC pc) {
-  if (type_of(pc->pmat) != MATNEST) return {};
-  PetscInt count = 0;
-  Mat** blocks = nullptr;
-  check(MatNestGetSubMats(pc->pmat, &count, nullptr, &blocks));
+  Mat nest = preconditioner_matrix_of(pc);
+  if (type_of(nest) != MATNEST) return {};
+  const auto [count, width, blocks] = get_all(MatNestGetSubMats, nest);
   std::vector<IS> rows(count);
-  check(MatNestGetISs(pc->pmat, rows.data(), nullptr));
+  check(MatNestGetISs(nest, rows.data(), nullptr));
   std::vector<Split> splits;
   splits.reserve(count);
   for (PetscInt i = 0; i < count; ++i)

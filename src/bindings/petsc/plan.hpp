@@ -7,19 +7,19 @@
 #include <string>
 #include <vector>
 
-#include "changed_settings.hpp"
 #include "given_options.hpp"
+#include "internals/changed_settings.hpp"
 
 namespace krait::petsc {
 
 /// A split of a field split. The objects are PETSc's.
 struct Split {       // NOLINT(misc-no-recursion): splits nest
-  std::string name;  ///< Empty if it goes by its number.
+  std::string name;  ///< Empty if the split goes by its number.
   IS rows = nullptr;
   PC pc = nullptr;
   Mat system = nullptr;      ///< For its null spaces; it may be null.
   Mat block = nullptr;       ///< For its block size and near-null space; it may be null.
-  Mat own_matrix = nullptr;  ///< One that the program has given it to precondition from.
+  Mat own_matrix = nullptr;  ///< The program's own matrix to precondition from.
   std::vector<Split> splits = {};
 };
 
@@ -27,14 +27,13 @@ struct Plan {
   Settings options = {};
   std::vector<Split> splits = {};
 
-  /// If it is not empty, PETSc's own PC has to run, and this says why.
+  /// Why PETSc's own PC has to run; empty if Krait's can.
   std::string obstacle = {};
 
   std::string warning = {};
 };
 
-/// For a PC that is awake. If it holds other solvers, it is set up far enough to have them.
-/// Collective.
+/// For a PC that is awake. Sets the PC up far enough to have its inner solvers. Collective.
 Plan plan_for(PC pc, const GivenOptions& given, ChangedSettings& changed);
 
 /// One for each row of blocks, if the PC's matrix is a `nest`.

@@ -1,6 +1,5 @@
 #include "bridge.hpp"
 #include "contexts.hpp"
-#include "earlier_method.hpp"
 #include "log_events.hpp"
 #include "unlisted_settings.hpp"
 
@@ -11,8 +10,7 @@ extern "C" KRAIT_API PetscErrorCode PetscDLLibraryRegister_krait_petsc() {
   return guarded("PetscDLLibraryRegister_krait_petsc", [] {
     count_ranks_sharing_cores();
     register_log_events();
-    watch_methods();
-    watch_pcs();
+    watch_constructors();
     check(KSPRegister("krait", create_ksp));
     check(PCRegister("krait", create_pc));
   });

@@ -34,13 +34,12 @@ Spectrum estimate_spectrum(Task task, Settings own_options) {
   constexpr PetscInt most_steps = 100;  // each keeps a vector
   KSP solved = task.ksp;
   const PetscInt steps = std::clamp<PetscInt>(get(KSPGetIterationNumber, solved), 1, most_steps);
-  Mat system = nullptr;
-  check(KSPGetOperators(solved, &system, nullptr));
+  Mat system = system_of(task.pc);
 
   std::unique_ptr<Bridge> bridge;
   Owned<KSP, KSPDestroy> gmres;
   check(KSPCreate(communicator_of(solved), gmres.address()));
-  // Or it would obey the program's options, and report that it has not converged.
+  // Without a prefix, GMRES would obey the program's options and report its divergence.
   check(PetscObjectSetOptionsPrefix(as_object(gmres.get()), "spectrum_for_krait_"));
   if (task.applies_petscs_pc) {
     check(KSPSetPC(gmres, task.pc));

@@ -1,10 +1,9 @@
 #include "unlisted_settings.hpp"
 
-#include <petsc/private/pcimpl.h>
-
 #include <array>
-#include <utility>
 
+#include "internals/changed_settings.hpp"
+#include "internals/members.hpp"
 #include "listening.hpp"
 
 namespace krait::petsc {
@@ -27,46 +26,60 @@ void listen_for_schur_scale(PC pc, PCCompositeType type) {
 
 constexpr std::array watched_pcs{PCILU, PCLU, PCFIELDSPLIT};
 
-template <std::size_t Number>
-struct PcWatch {
-  static inline PetscErrorCode (*own_create)(PC) = nullptr;
-
-  static void start() {
-    PetscErrorCode (*registered)(PC) = nullptr;
-    check(PetscFunctionListFind(PCList, watched_pcs[Number], &registered));
-    if (registered == create) return;
-    own_create = registered;
-    check(PCRegister(watched_pcs[Number], create));
-  }
-
-  static PetscErrorCode create(PC pc) {
-    return guarded("PCCreate_Watched", [&] {
-      check(own_create(pc));
-      overheard(pc) = {};
-      listen<note_reordering>(pc, "PCFactorReorderForNonzeroDiagonal_C");
-      listen<listen_for_schur_scale>(pc, "PCFieldSplitSetType_C");
-    });
-  }
-};
+void watch_pc(PC pc) {
+  overheard(pc) = {};
+  listen<note_reordering>(pc, "PCFactorReorderForNonzeroDiagonal_C");
+  listen<listen_for_schur_scale>(pc, "PCFieldSplitSetType_C");
+}
 
 bool& has_modifier(KSP ksp) { return kept_on<bool>(ksp, "krait_modifies_pc"); }
 
-/// The setter's name depends on the method and on PETSc's version.
-constexpr std::array modifier_setters{"KSPFlexibleSetModifyPC_C", "KSPFGMRESSetModifyPC_C",
-                                      "KSPGCRSetModifyPC_C"};
-
-template <std::size_t Name>
+/// The setter's name depends on the method and on PETSc's version, and each name needs a listener.
+template <int Number>
 void note_modifier(KSP ksp, void (* /*modify*/)(), void* /*context*/, void (* /*destroy*/)()) {
   has_modifier(ksp) = true;
 }
 
+constexpr std::array watched_methods{KSPGMRES,      KSPFGMRES, KSPLGMRES, KSPPGMRES,
+                                     KSPGCR,        KSPFCG,    KSPBCGSL,  KSPCG,
+                                     KSPRICHARDSON, KSPLSQR,   KSPMINRES};
+
+struct Replaced {
+  PetscObjectId ksp = 0;
+  std::string type;
+  Settings settings;
+};
+
+thread_local Replaced last_replaced;
+
+Destructor& own_destructor(KSP ksp) { return kept_on<Destructor>(ksp, "krait_own_destructor"); }
+
+PetscErrorCode keep_settings_and_destroy(KSP ksp) {
+  return guarded("KSPDestroy_Watched", [&] {
+    const bool lives_on = get(PetscObjectGetReference, as_object(ksp)) > 0;
+    if (lives_on) last_replaced = {id_of(ksp), type_of(ksp), ChangedSettings().of(ksp)};
+    check(own_destructor(ksp)(ksp));
+  });
+}
+
+void watch_method(KSP ksp) {
+  listen_for_pc_modifier(ksp);
+  own_destructor(ksp) = exchange_destructor(ksp, keep_settings_and_destroy);
+}
+
 }  // namespace
 
-void watch_pcs() {
+void watch_constructors() {
+  check(KSPInitializePackage());
   check(PCInitializePackage());
-  []<std::size_t... Numbers>(std::index_sequence<Numbers...>) {
-    (PcWatch<Numbers>::start(), ...);
-  }(std::make_index_sequence<watched_pcs.size()>());
+  watch_types<watched_methods, watch_method>(KSPList, KSPRegister);
+  watch_types<watched_pcs, watch_pc>(PCList, PCRegister);
+}
+
+EarlierMethod method_before(KSP ksp) {
+  const std::string type = type_of(ksp);  // the name changes last
+  const bool is_kept = last_replaced.ksp == id_of(ksp) && last_replaced.type == type;
+  return {type, is_kept ? last_replaced.settings : Settings()};
 }
 
 bool reorders_for_nonzero_diagonal(PC pc) {
@@ -76,9 +89,9 @@ bool reorders_for_nonzero_diagonal(PC pc) {
 std::optional<PetscScalar> schur_scale_of(PC pc) { return overheard(pc).schur_scale; }
 
 void listen_for_pc_modifier(KSP ksp) {
-  listen<note_modifier<0>>(ksp, modifier_setters[0]);
-  listen<note_modifier<1>>(ksp, modifier_setters[1]);
-  listen<note_modifier<2>>(ksp, modifier_setters[2]);
+  listen<note_modifier<0>>(ksp, "KSPFlexibleSetModifyPC_C");
+  listen<note_modifier<1>>(ksp, "KSPFGMRESSetModifyPC_C");
+  listen<note_modifier<2>>(ksp, "KSPGCRSetModifyPC_C");
 }
 
 bool modifies_pc(KSP ksp) { return has_modifier(ksp); }

@@ -7,7 +7,7 @@ namespace krait::petsc {
 
 Wrapped::Array::Array(const Context& context, Vec source, Access access)
     : context_(&context), source_(source), access_(access), may_be_on_device_(shares_gpu(context)) {
-  const Logged logged(Step::take_vector);
+  const Logged logged(log_events.take_vector);
   const auto** only_read = const_cast<const PetscScalar**>(&data_);
   if (access == Access::read) {
     check(may_be_on_device_ ? VecGetArrayReadAndMemType(source, only_read, &memory_)
@@ -59,10 +59,7 @@ std::vector<Vector<Scalar>> vectors_of(const Context& context, const RowLayout& 
                                        MatNullSpace space) {
   std::vector<Vector<Scalar>> vectors;
   if (space == nullptr) return vectors;
-  PetscBool has_constant = PETSC_FALSE;
-  PetscInt count = 0;
-  const Vec* given = nullptr;
-  check(MatNullSpaceGetVecs(space, &has_constant, &count, &given));
+  const auto [has_constant, count, given] = get_all(MatNullSpaceGetVecs, space);
   if (has_constant == PETSC_TRUE) vectors.emplace_back(layout, Scalar{1});
   for (Vec vector : std::span(given, count)) copy(context, vector, vectors.emplace_back(layout));
   if (vectors.empty()) {

@@ -15,7 +15,7 @@
 
 namespace krait::petsc {
 
-/// It has the layout of PetscScalar.
+/// Krait's scalar with the layout of PetscScalar.
 using Scalar =
     std::conditional_t<std::is_same_v<PetscScalar, PetscReal>, PetscReal, Complex<PetscReal>>;
 

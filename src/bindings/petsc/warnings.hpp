@@ -18,7 +18,7 @@ class Warnings {
     if (printed_.insert(warning).second) print(warning, "");
   }
 
-  /// For one that the library has worded, unless it was the last one too.
+  /// Prints a warning of the library's, unless it repeats the last.
   void pass_on(const std::string& warning) {
     if (std::exchange(last_, warning) != warning) print(warning, note_on_options(warning));
   }

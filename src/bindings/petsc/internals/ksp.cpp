@@ -1,7 +1,7 @@
-// -ksp_type krait: a whole linear solve in Krait.
+// -ksp_type krait: a whole linear solve in Krait. As any type of KSP does, this one fills in the
+// private `data` and `ops`, and reports in `its`, `rnorm` and `reason`.
 
 #include <petsc/private/kspimpl.h>
-#include <petsc/private/pcimpl.h>
 
 #include <algorithm>
 #include <array>
@@ -9,15 +9,16 @@
 #include <optional>
 #include <utility>
 
-#include "bridge.hpp"
-#include "later_settings.hpp"
-#include "log_events.hpp"
-#include "method.hpp"
-#include "near_null_space.hpp"
+#include "../bridge.hpp"
+#include "../later_settings.hpp"
+#include "../log_events.hpp"
+#include "../method.hpp"
+#include "../near_null_space.hpp"
+#include "../spectrum.hpp"
+#include "../unlisted_settings.hpp"
+#include "../warnings.hpp"
+#include "members.hpp"
 #include "sleeping_pc.hpp"
-#include "spectrum.hpp"
-#include "unlisted_settings.hpp"
-#include "warnings.hpp"
 #include "watchers.hpp"
 
 namespace krait::petsc {
@@ -36,7 +37,7 @@ class Ksp {
  public:
   explicit Ksp(KSP ksp)
       : ksp_(ksp), earlier_(method_before(ksp)), given_(as_object(ksp)), warnings_(as_object(ksp)) {
-    start_taking_settings(ksp, later_);
+    take_settings(ksp, &later_);
     listen_for_pc_modifier(ksp);
   }
 
@@ -47,7 +48,7 @@ class Ksp {
       return given_.take(prefix_of(ksp_), setting.first).contains(setting.first);
     });
     Bridge::renew(bridge_, as_object(ksp_), given_.for_krait());
-    keep_coordinates(get(KSPGetPC, ksp_));
+    keep_coordinates(pc());
   }
 
   /// The value that one of the method's options has.
@@ -58,13 +59,13 @@ class Ksp {
   }
 
   void set_up() {
-    if (std::exchange(has_failed_, false)) check(PCSetFailedReason(ksp_->pc, PC_NOERROR));
+    if (std::exchange(has_failed_, false)) check(PCSetFailedReason(pc(), PC_NOERROR));
     given_.refresh();
-    wake(get(KSPGetPC, ksp_));
-    plan_ = plan_for(ksp_->pc, given_, changed_);
+    wake(pc());
+    plan_ = plan_for(pc(), given_, changed_);
     if (refusal_ && refusal_->options == plan_.options)
       plan_ = Plan{.obstacle = refusal_->obstacle};
-    if (plan_.obstacle.empty()) put_to_sleep(ksp_->pc);
+    if (plan_.obstacle.empty()) put_to_sleep(pc());
   }
 
   void solve() {
@@ -73,29 +74,30 @@ class Ksp {
     spectrum_.reset();
     set_up();  // the program may have changed its PC or its options
     Bridge::renew(bridge_, as_object(ksp_), given_.for_krait());
-    has_failed_ = meets_zero_pivot(as_object(ksp_), ksp_->errorifnotconverged, [&] {
+    has_failed_ = meets_zero_pivot(as_object(ksp_), get(KSPGetErrorIfNotConverged, ksp_), [&] {
       prepare_or_leave_pc_to_petsc();
       if (!has_petscs_pc_failed()) run();
     });
-    if (has_failed_) check(PCSetFailedReason(ksp_->pc, PC_FACTOR_NUMERIC_ZEROPIVOT));
+    if (has_failed_) check(PCSetFailedReason(pc(), PC_FACTOR_NUMERIC_ZEROPIVOT));
     if (has_failed_ || (ksp_->reason <= 0 && has_petscs_pc_failed())) {
       ksp_->reason = KSP_DIVERGED_PC_FAILED;
-      fill_with_infinity(ksp_->vec_sol);
+      fill_with_infinity(get(KSPGetSolution, ksp_));
     }
   }
 
-  /// Returns the vector that has it.
+  /// Returns the vector that holds the current iterate.
   Vec build_solution(Vec into) {
     if (!watchers_) {
-      if (into != nullptr) check(VecCopy(ksp_->vec_sol, into));
-      return into != nullptr ? into : ksp_->vec_sol;
+      if (into == nullptr) return get(KSPGetSolution, ksp_);
+      check(VecCopy(get(KSPGetSolution, ksp_), into));
+      return into;
     }
     if (watchers_->iterate() == nullptr) {
       throw Error(Error::Kind::bad_input,
                   "during a solve, only a monitor or a convergence test can ask for the iterate");
     }
     if (into == nullptr && ksp_->work == nullptr) check(KSPSetWorkVecs(ksp_, 1));
-    if (into == nullptr) into = ksp_->work[0];
+    if (into == nullptr) into = ksp_->work[0];  // work vectors have no getter
     copy(bridge_->context(), *watchers_->iterate(), into);
     return into;
   }
@@ -126,13 +128,14 @@ class Ksp {
   }
 
  private:
+  PC pc() const { return get(KSPGetPC, ksp_); }
   bool has_option(std::string_view name) const { return given_.for_krait().contains(name); }
 
   MethodChoice method() const { return choose_method(ksp_, earlier_, later_, given_); }
 
   Task task() const {
     Task task{.ksp = ksp_,
-              .pc = ksp_->pc,
+              .pc = pc(),
               .options = plan_.options,
               .splits = plan_.splits,
               .applies_petscs_pc = !plan_.obstacle.empty()};
@@ -152,7 +155,7 @@ class Ksp {
       Plan refused{.options = std::move(plan_.options),
                    .obstacle = std::string("Krait refuses it: ") + error.what()};
       plan_ = Plan{.obstacle = refused.obstacle};
-      wake(ksp_->pc);
+      wake(pc());
       prepare();  // this throws again if the fault lay elsewhere
       plan_.warning = "PETSc's own PC runs, since " + refused.obstacle;
       refusal_ = std::move(refused);
@@ -161,20 +164,20 @@ class Ksp {
 
   void prepare() {
     if (!plan_.obstacle.empty()) {
-      check(PCSetUp(ksp_->pc));
-      check(PCSetUpOnBlocks(ksp_->pc));
+      check(PCSetUp(pc()));
+      check(PCSetUpOnBlocks(pc()));
     }
     bridge_->update(task());
     Bridge::Solver& solver = bridge_->solver();
     if (!has_option("ksp_reuse_preconditioner"))
-      solver.set_reuse_preconditioner(ksp_->pc->reusepreconditioner == PETSC_TRUE);
-    solver.set_initial_guess_nonzero(ksp_->guess_zero == PETSC_FALSE);
+      solver.set_reuse_preconditioner(get(PCGetReusePreconditioner, pc()) == PETSC_TRUE);
+    solver.set_initial_guess_nonzero(get(KSPGetInitialGuessNonzero, ksp_) == PETSC_TRUE);
     solver.set_tolerances(tolerances(solver.tolerances()));
-    // This also tells it that PETSc's functions may stand for other operators now.
-    if (ksp_->transpose_solve == PETSC_FALSE || !plan_.obstacle.empty()) bridge_->set_up();
+    // Set-up also tells the solver that PETSc's functions may stand for other operators now.
+    if (!solves_transpose(ksp_) || !plan_.obstacle.empty()) bridge_->set_up();
   }
 
-  /// The program's, but for those that a -krait_ option gives.
+  /// The program's tolerances, except where a -krait_ option gives one.
   Tolerances tolerances(Tolerances own) const {
     const Tolerances programs = tolerances_of(ksp_);
     if (!has_option("ksp_rtol")) own.relative = programs.relative;
@@ -185,19 +188,21 @@ class Ksp {
   }
 
   bool has_petscs_pc_failed() const {
-    return !plan_.obstacle.empty() && on_any_rank(ksp_, ksp_->pc->failedreason != PC_NOERROR);
+    return !plan_.obstacle.empty() && on_any_rank(ksp_, get(PCGetFailedReason, pc()) != PC_NOERROR);
   }
 
   /// Whether the KSP only applies a preconditioner for a PC or a SNES around it, which then judges
   /// the result. PETSc indents the output of such solvers, and before 3.20 marks them in no other
   /// way.
   bool is_inner_preonly() const {
-    if (as_object(ksp_)->tablevel == 0 || has_option("ksp_check_true_residual")) return false;
+    if (get(PetscObjectGetTabLevel, as_object(ksp_)) == 0 || has_option("ksp_check_true_residual"))
+      return false;
     Settings options = given_.for_krait();
     options.merge(task().options);
+    const auto [system, to_precondition] = get_all(PCGetOperators, pc());
     const bool is_direct = (options["pc_type"] == PCLU || options["pc_type"] == PCCHOLESKY) &&
-                           ksp_->pc->mat == ksp_->pc->pmat &&
-                           ksp_->pc->reusepreconditioner == PETSC_FALSE;
+                           system == to_precondition &&
+                           get(PCGetReusePreconditioner, pc()) == PETSC_FALSE;
     return options["ksp_type"] == KSPPREONLY && !is_direct;
   }
 
@@ -211,15 +216,16 @@ class Ksp {
 
   void run() {
     Bridge::Solver& solver = bridge_->solver();
-    const bool is_transposed = ksp_->transpose_solve == PETSC_TRUE;
+    const bool is_transposed = solves_transpose(ksp_);
     const auto& [of_x, of_b] = solver.shape();  // a solver maps b to x
-    Wrapped b(bridge_->context(), is_transposed ? of_x : of_b, ksp_->vec_rhs, Access::read);
-    Wrapped x(bridge_->context(), is_transposed ? of_b : of_x, ksp_->vec_sol, Access::update);
+    Wrapped b(bridge_->context(), is_transposed ? of_x : of_b, get(KSPGetRhs, ksp_), Access::read);
+    Wrapped x(bridge_->context(), is_transposed ? of_b : of_x, get(KSPGetSolution, ksp_),
+              Access::update);
 
     const auto stop_watching = [](std::optional<Watchers>* watchers) { watchers->reset(); };
     const std::unique_ptr<std::optional<Watchers>, decltype(stop_watching)> scope(&watchers_);
     const Watchers& watchers = watchers_.emplace(ksp_, solver);
-    const Logged logged(Step::solve);
+    const Logged logged(log_events.solve);
     const SolveResult result = solve_or_apply(*b, *x, is_transposed);
     x.finish();
     ksp_->its = result.iterations;
@@ -318,10 +324,11 @@ PetscErrorCode destroy(KSP ksp) {
   delete &held_by(ksp);
   ksp->data = nullptr;
   return guarded("KSPDestroy_Krait", [&] {
-    stop_taking_settings(ksp);
+    take_settings(ksp, nullptr);
     for (const char* name : restart_getters)
       check(PetscObjectComposeFunction(as_object(ksp), name, nullptr));
-    if (ksp->pc != nullptr) wake(ksp->pc);  // it may go on to serve another type
+    // The PC may go on to serve another type. KSPGetPC() would create one where there is none.
+    if (ksp->pc != nullptr) wake(ksp->pc);
   });
 }
 
@@ -337,7 +344,7 @@ PetscErrorCode create_ksp(KSP ksp) {
     check(KSPSetSupportedNorm(ksp, KSP_NORM_NONE, PC_LEFT, 1));
     check(KSPSetSupportedNorm(ksp, KSP_NORM_NONE, PC_RIGHT, 1));
     ksp->data = new Ksp(ksp);
-    ksp->setupnewmatrix = PETSC_TRUE;
+    ksp->setupnewmatrix = PETSC_TRUE;  // for a call of set_up() with each new matrix
     ksp->ops->setfromoptions = read_options;
     ksp->ops->setup = set_up;
     ksp->ops->solve = solve;

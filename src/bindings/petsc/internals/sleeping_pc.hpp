@@ -9,7 +9,7 @@ namespace krait::petsc {
 
 void put_to_sleep(PC pc);
 
-/// It is then as far set up as before it slept. Does nothing if it is awake.
+/// Restores the PC's set-up from before its sleep. Does nothing to a PC that is awake.
 void wake(PC pc);
 
 }  // namespace krait::petsc

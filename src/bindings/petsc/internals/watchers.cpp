@@ -1,17 +1,30 @@
 #include "watchers.hpp"
 
+// PETSc has no getter for the monitors, for the default test's settings, or for whether the program
+// chose the side and the norm. A method reports its progress by writing into the KSP.
 #include <petsc/private/kspimpl.h>
 
 #include <algorithm>
 #include <span>
 #include <string>
 
-#include "method.hpp"
-
 namespace krait::petsc {
 namespace {
 
-/// -ksp_monitor does not, and so lets the host run ahead of the GPU.
+struct Test {
+  explicit Test(KSP ksp) { check(KSPGetConvergenceTest(ksp, &function, &context, nullptr)); }
+
+  /// Null unless the test is PETSc's default.
+  const KSPConvergedDefaultCtx* settings() const {
+    return function == KSPConvergedDefault ? static_cast<KSPConvergedDefaultCtx*>(context)
+                                           : nullptr;
+  }
+
+  decltype(&KSPConvergedDefault) function = nullptr;
+  void* context = nullptr;
+};
+
+/// -ksp_monitor needs no iterates, and so lets the host run ahead of the GPU.
 bool may_need_iterates(KSP ksp) {
   const auto prints_only_norms = [](auto* monitor) {
     return reinterpret_cast<void*>(monitor) == reinterpret_cast<void*>(KSPMonitorResidual);
@@ -49,8 +62,9 @@ void Watchers::show(int iteration, double norm) {
 }
 
 std::optional<LinearReason> Watchers::test(int iteration, double norm) {
-  check(ksp_->converged(ksp_, iteration, static_cast<PetscReal>(norm), &programs_reason_,
-                        ksp_->cnvP));
+  const Test own(ksp_);
+  check(
+      own.function(ksp_, iteration, static_cast<PetscReal>(norm), &programs_reason_, own.context));
   if (programs_reason_ == KSP_CONVERGED_ITERATING) return std::nullopt;
   return stand_in_for(programs_reason_);
 }
@@ -63,6 +77,33 @@ KSPConvergedReason Watchers::verdict(LinearReason reason) const {
                                                         : static_cast<KSPConvergedReason>(reason);
 }
 
+bool has_own_test(KSP ksp) {
+  const Test test(ksp);
+  if (test.function == KSPConvergedSkip || test.function == KSPLSQRConvergedDefault) return false;
+  const KSPConvergedDefaultCtx* usual = test.settings();
+  return usual == nullptr || usual->mininitialrtol == PETSC_TRUE || ksp->chknorm >= 0;
+}
+
+Settings norm_and_test_of(KSP ksp) {
+  Settings options;
+  const Test test(ksp);
+  if (ksp->pc_side_set != PC_SIDE_DEFAULT)
+    options["ksp_pc_side"] = lower_case(PCSides[ksp->pc_side_set]);
+  if (ksp->normtype_set != KSP_NORM_DEFAULT)
+    options["ksp_norm_type"] = lower_case(KSPNormTypes[ksp->normtype_set]);
+  if (test.function == KSPConvergedSkip) options["ksp_convergence_test"] = "skip";
+  if (const KSPConvergedDefaultCtx* usual = test.settings()) {
+    if (usual->initialrtol == PETSC_TRUE) options["ksp_converged_use_initial_residual_norm"];
+    if (usual->convmaxits == PETSC_TRUE) options["ksp_converged_maxits"];
+#if PETSC_VERSION_GE(3, 20, 0)
+    if (const PetscInt least = get(KSPGetMinimumIterations, ksp); least > 0)
+      options["ksp_min_it"] = std::to_string(least);
+#endif
+  }
+  return options;
+}
+
+// The public setters would make the side and the norm pass for the program's choice.
 void take_side_and_norm(KSP ksp, LinearSolver<Scalar>& solver) {
   const std::string all = solver.description();
   const std::string own = all.substr(0, all.find(" norm type"));  // nested solvers follow

@@ -1,11 +1,12 @@
 #include "sleeping_pc.hpp"
 
+// No public call makes KSPSetUp() skip the PC, so the PC's functions and set-up state are swapped.
 #include <petsc/private/pcimpl.h>
 
 #include <tuple>
 
-#include "objects.hpp"
-#include "stand_in_levels.hpp"
+#include "../objects.hpp"
+#include "gamg.hpp"
 
 namespace krait::petsc {
 namespace {

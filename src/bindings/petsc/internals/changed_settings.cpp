@@ -1,20 +1,30 @@
 #include "changed_settings.hpp"
 
 #include <petsc/private/kspimpl.h>
+#include <petsc/private/pcimpl.h>
 
-#include <algorithm>
-#include <array>
-#include <charconv>
-#include <locale>
 #include <optional>
-#include <string_view>
 #include <utility>
 
+#include "../method.hpp"
+#include "../objects.hpp"
 #include "gamg.hpp"
-#include "objects.hpp"
 
 namespace krait::petsc {
 namespace {
+
+/// Gives an object an empty options database for a scope.
+struct NoOptions {
+  explicit NoOptions(PetscObject owner) : object(owner), own(get(PetscObjectGetOptions, owner)) {
+    check(PetscOptionsCreate(empty.address()));
+    check(PetscObjectSetOptions(object, empty));
+  }
+  ~NoOptions() { static_cast<void>(PetscObjectSetOptions(object, own)); }
+
+  PetscObject object;
+  PetscOptions own;
+  Owned<PetscOptions, PetscOptionsDestroy> empty;
+};
 
 /// Nothing for a heading, and for arrays, which PETSc does not always fill.
 std::optional<std::string> value_of(const _n_PetscOptionItem& item) {
@@ -35,22 +45,19 @@ std::optional<std::string> value_of(const _n_PetscOptionItem& item) {
 }
 
 /// Runs the type's function for its options on an empty database, in the pass that records them.
+/// KSPSetFromOptions() and PCSetFromOptions() keep that record to themselves.
 template <class Object>
 Settings listed_by(Object object) {
   Settings settings;
   if (object->ops->setfromoptions == nullptr) return settings;
-  Owned<PetscOptions, PetscOptionsDestroy> empty;
-  check(PetscOptionsCreate(empty.address()));
+  const NoOptions none(as_object(object));
   std::remove_pointer_t<PetscOptionItems> items{};
   items.comm = PETSC_COMM_SELF;
-  items.options = empty;
+  items.options = none.empty;
   check(PetscNew(&items.next));  // newer versions can't add to an empty list
   items.next->type = OPTION_HEAD;
 
-  PetscOptions own = std::exchange(as_object(object)->options, empty);
-  const PetscErrorCode status = object->ops->setfromoptions(object, &items);
-  as_object(object)->options = own;
-  check(status);
+  check(object->ops->setfromoptions(object, &items));
   for (PetscOptionItem item = items.next; item != nullptr; item = item->next) {
     if (auto value = value_of(*item)) settings[item->option + 1] = std::move(*value);
   }
@@ -59,31 +66,7 @@ Settings listed_by(Object object) {
   return settings;
 }
 
-// For three kinds of PC, that function also changes things.
-
-Settings listed_by_gamg(PC pc) {
-  PC_GAMG& gamg = gamg_of(pc);
-  const PC_GAMG before = gamg;
-#if PETSC_VERSION_LT(3, 19, 0)  // it resets the aggressive levels, the second number of agg's data
-  PetscInt none = 1;
-  PetscInt& aggressive = gamg.gamg_type_name == std::string_view(PCGAMGAGG)
-                             ? static_cast<PetscInt*>(gamg.subctx)[1]
-                             : none;
-  const PetscInt levels = aggressive;
-  Settings settings = listed_by(pc);
-  aggressive = levels;
-  const PetscInt usual = pc->setfromoptionscalled > 0 ? 1 : 0;
-  if (levels != usual) settings["pc_gamg_aggressive_coarsening"] = std::to_string(levels);
-#else
-  Settings settings = listed_by(pc);
-#endif
-  gamg = before;
-  settings["pc_gamg_threshold"] = as_text(std::max<PetscReal>(gamg.threshold[0], 0));
-  if (gamg.emax != 0)
-    settings["pc_gamg_eigenvalues"] = as_text(gamg.emin) + ',' + as_text(gamg.emax);
-  return settings;
-}
-
+/// A field split's function for options also resets some settings.
 Settings listed_by_field_split(PC pc) {
   const PetscBool diagonal = get(PCFieldSplitGetDiagUseAmat, pc);
   const PetscBool off_diagonal = get(PCFieldSplitGetOffDiagUseAmat, pc);
@@ -104,9 +87,10 @@ Settings listed_by_field_split(PC pc) {
 }
 
 Settings settings_of(PC pc) {
-  if (type_of(pc) == PCGAMG) return listed_by_gamg(pc);
+  if (type_of(pc) == PCGAMG) return settings_of_gamg(pc, listed_by<PC>);
   if (type_of(pc) == PCFIELDSPLIT) return listed_by_field_split(pc);
-  Mat matrix = std::exchange(pc->pmat, nullptr);  // for which a factorisation would make a factor
+  // With a matrix, a factorisation would make its factor. PCSetOperators() would undo the set-up.
+  Mat matrix = std::exchange(pc->pmat, nullptr);
   Settings settings = listed_by(pc);
   pc->pmat = matrix;
   return settings;
@@ -146,43 +130,11 @@ Settings ChangedSettings::of(KSP ksp) {
   return settings;
 }
 
-bool has_one_threshold(PC gamg) {
-  const auto& thresholds = gamg_of(gamg).threshold;
-  return std::ranges::all_of(thresholds,
-                             [&](PetscReal own) { return own <= 0 || own == thresholds[0]; });
-}
-
-Settings orthogonalization_of(KSP ksp) {
-  Settings settings;
-#if PETSC_VERSION_GE(3, 26, 0)
-  const bool is_modified = ksp->orthog == KSPOrthogonalizationModifiedGramSchmidt;
-  const bool is_classical = ksp->orthog == KSPOrthogonalizationClassicalGramSchmidt;
-  if (ksp->cgstype != KSP_ORTHOGONALIZATION_CGS_REFINE_NEVER) {
-    settings["ksp_gmres_cgs_refinement_type"] =
-        lower_case(KSPOrthogonalizationCGSRefinementTypes[ksp->cgstype]);
-  }
-#else
-  using Process = PetscErrorCode (*)(KSP, PetscInt);
-  PetscErrorCode (*get_process)(KSP, Process*) = nullptr;
-  check(PetscObjectQueryFunction(as_object(ksp), "KSPGMRESGetOrthogonalization_C", &get_process));
-  if (get_process == nullptr) return settings;
-  const Process process = get(get_process, ksp);
-  const bool is_modified = process == KSPGMRESModifiedGramSchmidtOrthogonalization;
-  const bool is_classical = process == KSPGMRESClassicalGramSchmidtOrthogonalization;
-#endif
-  if (!is_classical)
-    settings[is_modified ? "ksp_gmres_modifiedgramschmidt" : own_orthogonalization];
-  return settings;
-}
-
-std::string as_text(PetscReal number) {
-  std::array<char, 32> text{};
-  return {text.data(), std::to_chars(text.data(), text.data() + text.size(), number).ptr};
-}
-
-std::string lower_case(std::string text) {
-  for (char& letter : text) letter = std::tolower(letter, std::locale::classic());
-  return text;
+void give_default_type(PC pc) {
+  const NoOptions none(as_object(pc));
+  const PetscInt calls = pc->setfromoptionscalled;  // PETSc's types act on this count
+  check(PCSetFromOptions(pc));
+  pc->setfromoptionscalled = calls;
 }
 
 }  // namespace krait::petsc

@@ -1,12 +1,13 @@
-// -pc_type krait: one of Krait's preconditioners, under one of PETSc's methods.
+// -pc_type krait: one of Krait's preconditioners, under one of PETSc's methods. As any type of
+// PC does, this one fills in the private `data` and `ops`.
 
 #include <petsc/private/pcimpl.h>
 
 #include <limits>
 
-#include "bridge.hpp"
-#include "near_null_space.hpp"
-#include "warnings.hpp"
+#include "../bridge.hpp"
+#include "../near_null_space.hpp"
+#include "../warnings.hpp"
 
 namespace krait::petsc {
 namespace {
@@ -18,7 +19,7 @@ class Pc {
   void read_options() {
     const Settings before = given_.for_krait();
     given_.refresh();
-    if (given_.for_krait() != before) pc_->setupcalled = {};
+    if (given_.for_krait() != before) pc_->setupcalled = {};  // PCReset() would drop the matrices
   }
 
   void set_up() {
@@ -29,16 +30,16 @@ class Pc {
     bridge_->update({.pc = pc_,
                      .options = {{"ksp_type", "preonly"}},
                      .splits = splits ? splits_of_nest(pc_) : std::vector<Split>()});
-    const bool fails =
-        meets_zero_pivot(as_object(pc_), pc_->erroriffailure, [&] { bridge_->set_up(); });
-    pc_->failedreason = fails ? PC_FACTOR_NUMERIC_ZEROPIVOT : PC_NOERROR;
+    const PetscBool wants_error = pc_->erroriffailure;  // has no getter
+    const bool fails = meets_zero_pivot(as_object(pc_), wants_error, [&] { bridge_->set_up(); });
+    check(PCSetFailedReason(pc_, fails ? PC_FACTOR_NUMERIC_ZEROPIVOT : PC_NOERROR));
     if (!fails) warnings_.pass_on(bridge_->solver().warning());
   }
 
   void apply(Vec x, Vec y, Bridge::Apply how) {
-    if (pc_->failedreason == PC_NOERROR) {
+    if (get(PCGetFailedReason, pc_) == PC_NOERROR) {
       bridge_->precondition(x, y, how);
-    } else {  // a method learns of it from its next norm
+    } else {  // a method learns of the failure from its next norm
       check(VecSet(y, std::numeric_limits<PetscReal>::infinity()));
     }
   }
