@@ -22,8 +22,8 @@ krait_add_group(krait_objects methods DEVICE
   krylov/restarted.cpp
   krylov/richardson.cpp
   krylov/tfqmr.cpp
-  solver/diagonal_scaling.cpp
-  solver/residual_check.cpp
+  solver/prepared/diagonal_scaling.cpp
+  solver/verdict/residual_check.cpp
 )
 krait_add_group(krait_objects more_methods DEVICE RARE
   krylov/bcgsl.cpp
@@ -248,27 +248,28 @@ krait_add_group(krait_objects direct_and_split COLD
   precond/split/split.cpp
 )
 krait_add_group(krait_objects solvers COLD
-  solver/automatic.cpp
-  solver/automatic_rules.cpp
-  solver/checked_solve.cpp
-  solver/diagnosis.cpp
-  solver/forcing.cpp
-  solver/iteration.cpp
-  solver/least_squares_check.cpp
   solver/krylov_solver.cpp
-  solver/krylov_solver_set_up.cpp
-  solver/krylov_solver_solve.cpp
-  solver/line_search.cpp
   solver/linear_solver.cpp
   solver/nested_solvers.cpp
-  solver/newton.cpp
-  solver/newton_settings.cpp
-  solver/nonlinear_solver.cpp
   solver/operators.cpp
-  solver/panel_solve.cpp
-  solver/recent_solutions.cpp
-  solver/set_up.cpp
   solver/settings.cpp
+  solver/policy/choice.cpp
+  solver/policy/choice_rules.cpp
+  solver/policy/going_on.cpp
+  solver/policy/recent_solutions.cpp
+  solver/prepared/iteration.cpp
+  solver/prepared/panel_solve.cpp
+  solver/prepared/prepared_solver.cpp
+  solver/prepared/set_up.cpp
+  solver/verdict/diagnosis.cpp
+  solver/verdict/normal_residual.cpp
+  solver/verdict/trial.cpp
+  solver/verdict/verdict.cpp
+  newton/forcing.cpp
+  newton/line_search.cpp
+  newton/newton.cpp
+  newton/newton_settings.cpp
+  newton/nonlinear_solver.cpp
 )
 
 set_target_properties(krait_objects PROPERTIES POSITION_INDEPENDENT_CODE ON

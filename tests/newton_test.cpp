@@ -5,8 +5,8 @@
 #include <stdexcept>
 #include <string>
 
-#include "solver/forcing.hpp"
-#include "solver/line_search.hpp"
+#include "newton/forcing.hpp"
+#include "newton/line_search.hpp"
 #include "support/backend.hpp"
 #include "support/reference.hpp"
 

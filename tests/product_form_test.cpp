@@ -196,7 +196,7 @@ TEST_P(Panels, TriangularSolvesMatchTheTextbook) {
       ilu->set_up(matrix);
       detail::Device& device = detail::device_of(matrix.shape().rows);
       detail::Panel<T> x(device, a.height);
-      dynamic_cast<detail::WorksOnPanels<T>&>(*ilu).on_panels()(panel_of<T>(device, b), x);
+      ilu->on_panels()(panel_of<T>(device, b), x);
       EXPECT_LT(largest_error(x, expected), 1000 * epsilon<T>);
     });
   }

@@ -338,6 +338,11 @@ KRAIT_API krait_status krait_solver_set_convergence_test(krait_solver* solver,
 /** What -ksp_view prints, valid until it is next asked for. Sets the solver up first. */
 KRAIT_API krait_status krait_solver_description(krait_solver* solver, const char** text);
 
+/** A fact of the solver's description, such as "pc/type", or as JSON a whole part of it, such as ""
+ * for all: see docs/library.md. It is valid until a description is next asked for. */
+KRAIT_API krait_status krait_solver_describe(krait_solver* solver, const char* path,
+                                             const char** fact);
+
 /** Builds the preconditioner now, which a solve would otherwise do. */
 KRAIT_API krait_status krait_solver_set_up(krait_solver* solver);
 

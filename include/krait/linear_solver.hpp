@@ -12,6 +12,7 @@
 #include <krait/convergence.hpp>
 #include <krait/csr_matrix.hpp>
 #include <krait/dense_matrix.hpp>
+#include <krait/description.hpp>
 #include <krait/operator.hpp>
 #include <krait/preconditioner.hpp>
 #include <krait/vector.hpp>
@@ -119,8 +120,11 @@ class KRAIT_API LinearSolver final : public Operator<T> {
   /// What the preconditioner warns of, for a Preconditioner that holds this solver to pass on.
   std::string warning() const;
 
-  /// What -ksp_view prints. Sets the solver up first.
-  std::string description();
+  /// The method, the preconditioner and all that they hold, as data. Sets the solver up first.
+  Description describe();
+
+  /// What -ksp_view prints.
+  std::string description() { return describe().text(); }
 
   /// Builds the preconditioner and the workspace now, which solve() would otherwise do. Call it
   /// again when a function of yours has come to stand for another operator.

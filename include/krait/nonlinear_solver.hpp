@@ -102,8 +102,11 @@ class KRAIT_API NonlinearSolver {
   /// Has a function called on every rank with each norm that -snes_monitor would print.
   void set_monitor(std::function<void(int iteration, double residual_norm)> monitor);
 
-  /// What -snes_view prints. Its counts are those of the last solve.
-  std::string description() const;
+  /// Newton's method and its linear solver, as data. The counts are those of the last solve.
+  Description describe() const;
+
+  /// What -snes_view prints.
+  std::string description() const { return describe().text(); }
 
   /// Starts from x and leaves the last accepted iterate there. All ranks must call it together.
   NonlinearResult solve(Vector<T>& x);

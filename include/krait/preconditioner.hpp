@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -9,6 +10,11 @@
 #include <krait/matrix.hpp>
 
 namespace krait {
+
+namespace detail {
+template <class T>
+class Panel;
+}
 
 /// What a solver needs to know of a preconditioner. The defaults are safe for any.
 ///
@@ -69,8 +75,14 @@ class KRAIT_API Preconditioner : public Operator<T> {
   /// Lines for -ksp_view, which prints them under the type's name. It may come before set_up().
   virtual std::string description() const { return {}; }
 
-  /// How Krait's own preconditioners describe themselves. Yours need only description().
+  // Only for Krait's own preconditioners.
+
   virtual void describe(detail::Section& /*section*/) const {}
+
+  /// apply() for a panel of vectors, until the next set-up. Empty if there is no such form.
+  virtual std::function<void(const detail::Panel<T>&, detail::Panel<T>&)> on_panels() const {
+    return {};
+  }
 
  protected:
   explicit Preconditioner(const Shape& shape) : Operator<T>(shape) {}

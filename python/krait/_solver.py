@@ -213,7 +213,12 @@ class Solver:
     def description(self) -> str:
         """What PETSc's -ksp_view would print, with what `auto` has chosen and why."""
         with self._turns.to_read():
-            return self._solver.description()
+            return self._solver.description(False)
+
+    def describe(self) -> dict[str, Any]:
+        """The same facts as nested dicts and lists, such as `["pc"]["levels"]`."""
+        with self._turns.to_read():
+            return dict(json.loads(self._solver.description(True)))
 
     def profile(self) -> dict[str, Any]:
         """The times, flops and copies of each event so far. It needs `profile=True`."""

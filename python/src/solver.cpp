@@ -106,9 +106,11 @@ class AnySolver {
     with_solver(stream, [](auto& solver) { solver.set_up(); });
   }
 
-  std::string description() {
+  /// The text of -ksp_view, or the same facts as JSON.
+  std::string description(bool as_json) {
     std::string text;
-    with_solver(0, [&](auto& solver) { text = solver.description(); });
+    with_solver(
+        0, [&](auto& solver) { text = as_json ? solver.describe().at("") : solver.description(); });
     return text;
   }
 

@@ -7,7 +7,7 @@
 
 #include "backend/event.hpp"
 #include "batch/accurate_sum.hpp"
-#include "solver/residual_goal.hpp"
+#include "solver/verdict/residual_goal.hpp"
 
 namespace krait::detail {
 namespace {

@@ -138,7 +138,6 @@ std::vector<std::string> OptionDatabase::unused() const {
     }
   };
   collect(*user);
-  passed.insert(optional_defaults.begin(), optional_defaults.end());
   for (const auto& [signature, source] : defaults) collect(*source);
   return names;
 }

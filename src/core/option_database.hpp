@@ -55,7 +55,7 @@ struct OptionDatabase {
 
   std::shared_ptr<OptionSource> user = std::make_shared<OptionSource>();
   std::map<std::string, std::shared_ptr<OptionSource>> defaults;  // a program's, by signature
-  std::vector<Known> known;                 // in the order first read
+  std::vector<Known> known;                                       // in the order first read
   std::set<std::string> known_names;
 
   std::vector<std::string> unused() const;

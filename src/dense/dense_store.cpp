@@ -132,7 +132,7 @@ const SparseMatrix<T>& DenseStore<T>::as_sparse() const {
 
 template <class T>
 void DenseStore<T>::describe(Section& section) const {
-section.say("type: {type}\nrows={rows}, cols={columns}\n", "dense", rows(), columns());
+  section.say("type: {type}\nrows={rows}, cols={columns}\n", "dense", rows(), columns());
 }
 
 template <class T>

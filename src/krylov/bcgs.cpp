@@ -125,7 +125,6 @@ class Bcgs final : public RestartableRecurrence<T, BcgsScalars<T>, 5> {
       step(p, t, shadow, x, r, s, test);  // x += alpha p + omega r, r -= omega t
     }
   }
-
 };
 
 }  // namespace

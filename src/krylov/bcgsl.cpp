@@ -111,9 +111,7 @@ class Bcgsl final : public RestartableRecurrence<T, BcgslScalars<T>, 1> {
   }
 
   int vectors() const override { return (2 * degree_) + 4; }
-  void describe(Section& section) const override {
-section.say("Ell = {ell}\n", degree_);
-}
+  void describe(Section& section) const override { section.say("Ell = {ell}\n", degree_); }
 
  private:
   int degree_;
@@ -124,8 +122,7 @@ section.say("Ell = {ell}\n", degree_);
 }  // namespace
 
 template <class T>
-std::unique_ptr<Method<T>> make_bcgsl(const Options& options,
-                                      const MethodDefaults& /*defaults*/) {
+std::unique_ptr<Method<T>> make_bcgsl(const Options& options, const MethodDefaults& /*defaults*/) {
   return std::make_unique<Bcgsl<T>>(options);
 }
 

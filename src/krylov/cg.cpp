@@ -143,7 +143,7 @@ class Cg final : public ShortRecurrence<T, CgState<T, S>, 3> {
 
   bool needs_definiteness() const override { return true; }
   void describe(Section& section) const override {
-section.say_if(is_complex<S>, "is_symmetric", "variant SYMMETRIC\n");
+    section.say_if(is_complex<S>, "is_symmetric", "variant SYMMETRIC\n");
   }
 };
 

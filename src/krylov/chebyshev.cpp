@@ -56,11 +56,14 @@ class Chebyshev final : public Polynomial<T> {
   }
 
   void describe(Section& section) const override {
-section.say("eigenvalue targets used: min {targets/min:g}, max {targets/max:g}\n", target_.least, target_.greatest);
-if (transform_.empty()) return;
-section.say("eigenvalues estimated by at most {estimates/steps} Arnoldi steps: "
-"min {estimates/min:g}, max {estimates/max:g}\n", steps_, estimate_.least, estimate_.greatest);
-}
+    section.say("eigenvalue targets used: min {targets/min:g}, max {targets/max:g}\n",
+                target_.least, target_.greatest);
+    if (transform_.empty()) return;
+    section.say(
+        "eigenvalues estimated by at most {estimates/steps} Arnoldi steps: "
+        "min {estimates/min:g}, max {estimates/max:g}\n",
+        steps_, estimate_.least, estimate_.greatest);
+  }
 
  protected:
   StepWeights weights(int k) override {

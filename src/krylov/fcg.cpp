@@ -120,8 +120,8 @@ class Fcg final : public ShortRecurrence<T, FcgScalars<T>, 2> {
 
   bool needs_definiteness() const override { return true; }
   void describe(Section& section) const override {
-section.say("m_max={m_max}, {truncation} truncation\n", most_, truncation_);
-}
+    section.say("m_max={m_max}, {truncation} truncation\n", most_, truncation_);
+  }
 
  private:
   int most_;

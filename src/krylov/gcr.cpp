@@ -86,9 +86,7 @@ class Gcr final : public Method<T> {
   }
 
   int vectors() const override { return (2 * cycle_) + 1; }
-  void describe(Section& section) const override {
-section.say("restart={restart}\n", restart_);
-}
+  void describe(Section& section) const override { section.say("restart={restart}\n", restart_); }
 
  private:
   struct Workspace {

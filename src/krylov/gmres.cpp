@@ -26,8 +26,9 @@ class TwoPassGmres : public Restarted<T> {
   }
 
   void describe(Section& section) const override {
-section.say("restart={restart}, using {orthogonalization}\n", this->restart(), gram_schmidt_.name());
-}
+    section.say("restart={restart}, using {orthogonalization}\n", this->restart(),
+                gram_schmidt_.name());
+  }
 
   // Iteration j moves the matrix and 2 j + 7 vectors with no preconditioner, and sums twice.
   void run_cycle(const System<T>& system, ConvergenceControl& stop) override {
@@ -106,8 +107,10 @@ class CompressedGmres final : public Restarted<T> {
   bool may_drift(const System<T>& /*system*/) const override { return true; }
 
   void describe(Section& section) const override {
-section.say("restart={restart}, using {orthogonalization} on a {basis_precision}-precision basis\n", this->restart(), "classical Gram-Schmidt", "single");
-}
+    section.say(
+        "restart={restart}, using {orthogonalization} on a {basis_precision}-precision basis\n",
+        this->restart(), "classical Gram-Schmidt", "single");
+  }
 
   void run_cycle(const System<T>& system, ConvergenceControl& stop) override {
     this->run_one_pass_cycle(*one_pass_, system, stop);
@@ -172,8 +175,9 @@ class LooseGmres final : public TwoPassGmres<T> {
   int vectors() const override { return TwoPassGmres<T>::vectors() + kept_ + 1; }
 
   void describe(Section& section) const override {
-section.say("restart={restart}, aug. dimension={augmentation}, using {orthogonalization}\n", this->restart(), kept_, this->gram_schmidt().name());
-}
+    section.say("restart={restart}, aug. dimension={augmentation}, using {orthogonalization}\n",
+                this->restart(), kept_, this->gram_schmidt().name());
+  }
 
   // Until there are enough steps, basis vectors take their places. The columns of H then mean the
   // same in every cycle, as they must: the GPU may stop in an earlier cycle than the host has
@@ -231,7 +235,7 @@ std::unique_ptr<Method<T>> make_lgmres(const Options& options, const MethodDefau
   return std::make_unique<LooseGmres<T>>(options, defaults);
 }
 
-#define KRAIT_INSTANTIATE(T)                                                                \
+#define KRAIT_INSTANTIATE(T)                                                              \
   template std::unique_ptr<Method<T>> make_lgmres(const Options&, const MethodDefaults&); \
   template std::unique_ptr<Method<T>> make_gmres(const Options&, const MethodDefaults&);  \
   template std::unique_ptr<Method<T>> make_fgmres(const Options&, const MethodDefaults&);

@@ -7,11 +7,11 @@
 
 #include <krait/options.hpp>
 
+#include "core/section.hpp"
 #include "krylov/convergence_control.hpp"
+#include "krylov/method_defaults.hpp"
 #include "krylov/panel_tests.hpp"
 #include "krylov/system.hpp"
-#include "core/section.hpp"
-#include "krylov/method_defaults.hpp"
 
 namespace krait::detail {
 

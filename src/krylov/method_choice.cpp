@@ -63,16 +63,18 @@ std::vector<MethodType<T>> method_types() {
 #undef KRAIT_LIST
 }
 
-SideAndNorm read_side_and_norm(const Options& options, std::string_view method, std::optional<Norm> default_norm,
- const std::vector<SideAndNorm>& supported) {
-  const auto read = [&](std::string_view name, std::string_view fallback, std::string_view help, const auto& names) {
+SideAndNorm read_side_and_norm(const Options& options, std::string_view method,
+                               std::optional<Norm> default_norm,
+                               const std::vector<SideAndNorm>& supported) {
+  const auto read = [&](std::string_view name, std::string_view fallback, std::string_view help,
+                        const auto& names) {
     std::vector<std::string_view> choices{"default"};
     choices.insert(choices.end(), names.begin(), names.end());
     return options.choice(name, fallback, help, choices);
   };
   const std::string side = read("-ksp_pc_side", "default", "The preconditioner's side", side_names);
-  const std::string norm =
-      read("-ksp_norm_type", default_norm ? name_of(*default_norm) : "default", "The norm that the convergence test sees", norm_names);
+  const std::string norm = read("-ksp_norm_type", default_norm ? name_of(*default_norm) : "default",
+                                "The norm that the convergence test sees", norm_names);
   std::vector<std::string> listed;
   for (const SideAndNorm& pair : supported) {
     if ((side == "default" || side == pair.side_name()) &&
@@ -115,8 +117,9 @@ template <class T>
 MethodChoice<T> choose_method(const RowLayout& layout, const Options& options,
                               const MethodDefaults& defaults) {
   const Registry& registry = *runtime_of(layout).methods;
-  const std::string name = options.choice("-ksp_type", defaults.type.empty() ? "gmres" : defaults.type, "The Krylov method",
-                                          registry.names_after(built_in_methods()));
+  const std::string name =
+      options.choice("-ksp_type", defaults.type.empty() ? "gmres" : defaults.type,
+                     "The Krylov method", registry.names_after(built_in_methods()));
   const auto with_side_and_norm = [&](const std::vector<SideAndNorm>& supported) {
     const auto [side, norm] = read_side_and_norm(options, name, defaults.norm, supported);
     return MethodChoice<T>{name, nullptr, side, norm, remedy_among(supported, options.prefix())};

@@ -80,8 +80,8 @@ class PipelinedGmres final : public Restarted<T> {
   }
 
   void describe(Section& section) const override {
-section.say("restart={restart}\n", this->restart());
-}
+    section.say("restart={restart}\n", this->restart());
+  }
 
   void run_cycle(const System<T>& system, ConvergenceControl& stop) override {
     constexpr auto later = Over::this_rank;

@@ -91,7 +91,7 @@ void RegisteredMethod<T>::add_pending(const System<T>& /*system*/, Vector<T>& x)
 
 template <class T>
 void RegisteredMethod<T>::describe(Section& section) const {
- section.say("{description}", method_->description());
+  section.say("{description}", method_->description());
 }
 
 #define KRAIT_INSTANTIATE(T) template class RegisteredMethod<T>;

@@ -30,7 +30,8 @@ struct NormalizeAndTest {
 
 template <class T>
 Restarted<T>::Restarted(const Options& options, const MethodDefaults& defaults)
-    : restart_(options.integer("-ksp_gmres_restart", defaults.restart, "Iterations between GMRES's restarts",
+    : restart_(options.integer("-ksp_gmres_restart", defaults.restart,
+                               "Iterations between GMRES's restarts",
                                {.least = 1, .most = 1'000'000})),
       cycle_(std::clamp(defaults.tolerances.max_iterations, 1, restart_)) {}
 

@@ -59,8 +59,8 @@ class Richardson final : public Polynomial<T> {
   }
 
   void describe(Section& section) const override {
-section.say("damping factor={damping}\n", scale_);
-}
+    section.say("damping factor={damping}\n", scale_);
+  }
 
  protected:
   StepWeights weights(int /*k*/) override { return {.keep = 0, .take = scale_}; }
@@ -77,8 +77,7 @@ section.say("damping factor={damping}\n", scale_);
 }  // namespace
 
 template <class T>
-std::unique_ptr<Method<T>> make_richardson(const Options& options,
-                                           const MethodDefaults& defaults) {
+std::unique_ptr<Method<T>> make_richardson(const Options& options, const MethodDefaults& defaults) {
   return std::make_unique<Richardson<T>>(options, defaults.damping);
 }
 

@@ -144,7 +144,6 @@ class Tfqmr final : public RestartableRecurrence<T, TfqmrScalars<T>, 8> {
       step(r, q, u, p, d, x, s, test);
     }
   }
-
 };
 
 }  // namespace

@@ -29,10 +29,9 @@
 
 namespace krait::detail {
 
-#define KRAIT_DECLARE(name, ...)                                 \
-  template <class T>                                             \
-  std::unique_ptr<Method<T>> make_##name(const Options& options, \
-                                         const MethodDefaults& defaults);
+#define KRAIT_DECLARE(name, ...) \
+  template <class T>             \
+  std::unique_ptr<Method<T>> make_##name(const Options& options, const MethodDefaults& defaults);
 KRAIT_FOR_EACH_METHOD(KRAIT_DECLARE)
 #undef KRAIT_DECLARE
 

@@ -11,8 +11,8 @@
 #include "backend/dense_block.hpp"
 #include "backend/mirror.hpp"
 #include "core/scalar.hpp"
-#include "vector/vector.hpp"
 #include "core/section.hpp"
+#include "vector/vector.hpp"
 
 namespace krait::detail {
 
@@ -134,6 +134,12 @@ class MatrixBase : public Matrix<T>, public std::enable_shared_from_this<MatrixB
 template <class T>
 const MatrixBase<T>& base_of(const Matrix<T>& matrix) {
   return *Internals::matrix_base<Operator<T>>(matrix);
+}
+
+/// Whether a matrix has left `version` on any rank: a view may change the values on some only.
+template <class T>
+bool has_changed(const MatrixBase<T>& matrix, std::uint64_t version) {
+  return runtime_of(matrix.shape().rows).communicator->any(version != matrix.version());
 }
 
 /// Takes the values of a wrapped array that has changed on any rank. All ranks must call it.

@@ -22,9 +22,7 @@ class ShellMatrix final : public MatrixBase<T> {
 
   std::uint64_t version() const override { return version_; }
   void note_change() const override { ++version_; }
-  void describe(Section& section) const override {
-section.say("type: {type}\n", "shell");
-}
+  void describe(Section& section) const override { section.say("type: {type}\n", "shell"); }
 
   const MatrixBase<T>& transpose() const override {
     if (!transpose_) {

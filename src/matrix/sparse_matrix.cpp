@@ -289,9 +289,12 @@ const SparseMatrix<T>& SparseMatrix<T>::adjoint() const {
 
 template <class T>
 void SparseMatrix<T>::describe(Section& section) const {
-const auto& [rows, columns] = this->shape();
-section.say("type: {type}\nrows={rows}, cols={columns}, bs={block_size}\n", "csr", rows.size(), columns.size(), rows.block_size())
-.say("total: nonzeros={nonzeros}\nproducts read: {product_form}\n", pattern_->total_entries, product_form().name());
+  const auto& [rows, columns] = this->shape();
+  section
+      .say("type: {type}\nrows={rows}, cols={columns}, bs={block_size}\n", "csr", rows.size(),
+           columns.size(), rows.block_size())
+      .say("total: nonzeros={nonzeros}\nproducts read: {product_form}\n", pattern_->total_entries,
+           product_form().name());
 }
 
 #define KRAIT_INSTANTIATE(T) template class SparseMatrix<T>;

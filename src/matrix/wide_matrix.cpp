@@ -116,9 +116,12 @@ std::shared_ptr<const SparseMatrix<T>> WideMatrix<T>::with_diagonal_blocks(int s
 
 template <class T>
 void WideMatrix<T>::describe(Section& section) const {
-const auto& [rows, columns] = this->shape();
-section.say("type: {type}, with 64-bit offsets\nrows={rows}, cols={columns}, bs={block_size}\n", "csr", rows.size(), columns.size(), rows.block_size())
-.say("total: nonzeros={nonzeros}\nproducts read: {bands} bands of rows\n", pattern_.total_entries, bands_.size());
+  const auto& [rows, columns] = this->shape();
+  section
+      .say("type: {type}, with 64-bit offsets\nrows={rows}, cols={columns}, bs={block_size}\n",
+           "csr", rows.size(), columns.size(), rows.block_size())
+      .say("total: nonzeros={nonzeros}\nproducts read: {bands} bands of rows\n",
+           pattern_.total_entries, bands_.size());
 }
 
 template <class T>

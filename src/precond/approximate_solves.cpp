@@ -47,7 +47,8 @@ SolveSettings::SolveSettings(const Options& options)
 }
 
 void SolveSettings::describe(Section& section) const {
-if (!is_exact()) section.say("triangular solves by {solve_type}, with {sweeps} sweeps\n", type, sweeps);
+  if (!is_exact())
+    section.say("triangular solves by {solve_type}, with {sweeps} sweeps\n", type, sweeps);
 }
 
 template <class T>

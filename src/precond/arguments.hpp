@@ -9,8 +9,8 @@
 
 #include "core/text.hpp"
 #include "matrix/sparse_matrix.hpp"
-#include "vector/null_space.hpp"
 #include "precond/defaults.hpp"
+#include "vector/null_space.hpp"
 
 namespace krait::detail {
 
@@ -49,7 +49,8 @@ class InnerSolver {
 /// options.
 template <class T>
 using SolverFactory = std::function<std::unique_ptr<InnerSolver<T>>(
-    const std::string& name, const Options& options, const SolverDefaults& defaults, const RowLayout& layout)>;
+    const std::string& name, const Options& options, const SolverDefaults& defaults,
+    const RowLayout& layout)>;
 
 /// Adds to the traits of a preconditioner those of a solver that it holds.
 inline void take_on(PreconditionerTraits& all, const PreconditionerTraits& held) {

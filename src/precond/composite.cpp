@@ -56,9 +56,10 @@ class Composite final : public Preconditioner<T> {
   }
 
   void describe(Section& section) const override {
-if (solvers_.size() > 1) section.say("{combination}\n", type_);
-for (std::size_t k = 0; k < solvers_.size(); ++k) section.say(fmt::format("{{solver/{}}}", k), section_of(*solvers_[k]));
-}
+    if (solvers_.size() > 1) section.say("{combination}\n", type_);
+    for (std::size_t k = 0; k < solvers_.size(); ++k)
+      section.say(fmt::format("{{solver/{}}}", k), section_of(*solvers_[k]));
+  }
 
  private:
   std::string prefix_;
@@ -100,7 +101,8 @@ PreconditionerPointer<T> make_ksp(const PreconditionerArguments<T>& arguments) {
   const Options options = arguments.options.with_prefix("ksp_");
   typename Composite<T>::Solvers solvers;
   solvers.push_back(arguments.make_solver(
-      "ksp", options, {.preconditioner = {.type = arguments.storage == Storage::none ? "none" : ""}},
+      "ksp", options,
+      {.preconditioner = {.type = arguments.storage == Storage::none ? "none" : ""}},
       arguments.shape.rows));
   return std::make_unique<Composite<T>>(arguments, std::move(solvers), "additive");
 }

@@ -43,13 +43,16 @@ class Cpr final : public Preconditioner<T> {
         surroundings_(arguments.surroundings),
         unknowns_(read_block_size(arguments.options)),
         pressure_(arguments.options.integer(
-            "-pc_cpr_pressure_field", arguments.defaults.cpr.pressure_field.value_or(0), "Which unknown of a cell is its pressure", {.least = 0})),
-        weighting_(arguments.options.choice("-pc_cpr_weights", arguments.defaults.cpr.sums_equations ? "sum" : "quasi_impes",
-                                            "How a cell's equations are combined",
-                                            {"quasi_impes", "sum"})),
-        pressure_solver_(make_stage(
-            arguments, "cpr_pressure",
-            {.type = "gamg", .multigrid = {.is_classical = !arguments.defaults.cpr.aggregates_pressure, .coarsens_densely = true}})),
+            "-pc_cpr_pressure_field", arguments.defaults.cpr.pressure_field.value_or(0),
+            "Which unknown of a cell is its pressure", {.least = 0})),
+        weighting_(arguments.options.choice(
+            "-pc_cpr_weights", arguments.defaults.cpr.sums_equations ? "sum" : "quasi_impes",
+            "How a cell's equations are combined", {"quasi_impes", "sum"})),
+        pressure_solver_(
+            make_stage(arguments, "cpr_pressure",
+                       {.type = "gamg",
+                        .multigrid = {.is_classical = !arguments.defaults.cpr.aggregates_pressure,
+                                      .coarsens_densely = true}})),
         smoother_(make_stage(arguments, "cpr_smoother", {})) {
     if (unknowns_ == 0) unknowns_ = arguments.shape.rows.block_size();
   }
@@ -102,10 +105,15 @@ class Cpr final : public Preconditioner<T> {
   }
 
   void describe(Section& section) const override {
-section.say("{block_size} unknowns a cell, of which {pressure_field} is the pressure; weights {weights}\n", unknowns_, pressure_, weighting_)
-.say("For the pressure:\n{pressure:indent}", section_of(*pressure_solver_))
-.say("For the whole, with each cell's block inverted:\n{smoother:indent}", section_of(*smoother_));
-}
+    section
+        .say(
+            "{block_size} unknowns a cell, of which {pressure_field} is the pressure; weights "
+            "{weights}\n",
+            unknowns_, pressure_, weighting_)
+        .say("For the pressure:\n{pressure:indent}", section_of(*pressure_solver_))
+        .say("For the whole, with each cell's block inverted:\n{smoother:indent}",
+             section_of(*smoother_));
+  }
 
  private:
   struct Stages {
@@ -139,10 +147,8 @@ section.say("{block_size} unknowns a cell, of which {pressure_field} is the pres
   static std::unique_ptr<InnerSolver<T>> make_stage(const PreconditionerArguments<T>& arguments,
                                                     const std::string& name,
                                                     const PreconditionerDefaults& defaults) {
-    return arguments.make_solver(
-        name,
-arguments.options.with_prefix(name + '_'), preonly(defaults),
-        empty_layout(arguments.shape.rows));
+    return arguments.make_solver(name, arguments.options.with_prefix(name + '_'), preonly(defaults),
+                                 empty_layout(arguments.shape.rows));
   }
 
   IndexSet pressure_rows() const {

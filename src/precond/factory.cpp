@@ -63,7 +63,7 @@ PreconditionerPointer<T> make_in_single(const std::string& type,
   surroundings->fields = arguments.surroundings->fields;
   const PreconditionerArguments<Single<T>> in_single{.shape = arguments.shape,
                                                      .options = arguments.options,
-.defaults = arguments.defaults,
+                                                     .defaults = arguments.defaults,
                                                      .storage = arguments.storage,
                                                      .make_solver = arguments.make_single_solver,
                                                      .surroundings = surroundings};
@@ -89,7 +89,7 @@ PreconditionerChoice<T> choose_preconditioner(const PreconditionerArguments<T>& 
   const int levels = read_dmmg_levels(options);
   const std::string usual = shell ? "shell" : default_type(arguments);
   std::string type = options.choice("-pc_type", levels > 1 ? "mg" : usual, "The preconditioner",
-                  registered.names_after(built_in_preconditioners()));
+                                    registered.names_after(built_in_preconditioners()));
   if (type == "auto") type = arguments.defaults.type;  // which is what it has chosen
   if (levels > 1 && type != "mg")
     reject("-dmmg_nlevels {} needs -pc_type mg, not {}", levels, type);

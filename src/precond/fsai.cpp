@@ -69,8 +69,9 @@ class Fsai final : public Preconditioner<T> {
   }
 
   void describe(Section& section) const override {
-section.say("{levels} levels, {entries} entries in the factor\n", reach_.steps, factor_ ? factor_->pattern().total_entries : 0);
-}
+    section.say("{levels} levels, {entries} entries in the factor\n", reach_.steps,
+                factor_ ? factor_->pattern().total_entries : 0);
+  }
 
  private:
   std::string prefix_;

@@ -71,12 +71,14 @@ const char* default_shift(bool shifts, bool is_cholesky) {
 template <class T>
 class Ilu final : public Preconditioner<T> {
  public:
-  Ilu(const Shape& shape, const Options& options, PreconditionerDefaults::Factors defaults, bool is_cholesky, bool is_matched)
+  Ilu(const Shape& shape, const Options& options, PreconditionerDefaults::Factors defaults,
+      bool is_cholesky, bool is_matched)
       : Preconditioner<T>(shape),
         is_cholesky_(is_cholesky),
         is_matched_(is_matched),
         prefix_(options.prefix()),
-        levels_(options.integer("-pc_factor_levels", defaults.levels, "Levels of fill", {.least = 0})),
+        levels_(
+            options.integer("-pc_factor_levels", defaults.levels, "Levels of fill", {.least = 0})),
         drop_rule_(read_drop_rule(options, is_cholesky)),
         shifts_(options, default_shift(defaults.shifts, is_cholesky)),
         solves_(options) {}
@@ -127,12 +129,15 @@ class Ilu final : public Preconditioner<T> {
   }
 
   void describe(Section& section) const override {
-drop_rule_ ? section.say("drop tolerance {drop_tolerance:g}", drop_rule_->tolerance) : section.say("{levels} levels of fill", levels_);
-section.say(", {entries:.0f} entries", factors_ ? factors_->entries() : 0)
-.say_if(runtime_of(this->shape().rows).communicator->size() > 1, "is_of_block", " in this rank's block")
-.say("\nshift type {shift_type}, after {failed_tries} failed tries\n", shifts_.type(), failures_);
-solves_.describe(section);
-}
+    drop_rule_ ? section.say("drop tolerance {drop_tolerance:g}", drop_rule_->tolerance)
+               : section.say("{levels} levels of fill", levels_);
+    section.say(", {entries:.0f} entries", factors_ ? factors_->entries() : 0)
+        .say_if(runtime_of(this->shape().rows).communicator->size() > 1, "is_of_block",
+                " in this rank's block")
+        .say("\nshift type {shift_type}, after {failed_tries} failed tries\n", shifts_.type(),
+             failures_);
+    solves_.describe(section);
+  }
 
  private:
   SparseRows<T> block_to_factor(const SparseMatrix<T>& matrix) const {

@@ -49,9 +49,11 @@ class Jacobi final : public Preconditioner<T> {
  public:
   Jacobi(const Shape& shape, const Options& options, PreconditionerDefaults::Relaxation defaults)
       : Preconditioner<T>(shape),
-        kind_(options.choice("-pc_jacobi_type", defaults.is_l1 ? "rowl1" : "diagonal", "What to divide each row by",
+        kind_(options.choice("-pc_jacobi_type", defaults.is_l1 ? "rowl1" : "diagonal",
+                             "What to divide each row by",
                              {jacobi_kinds.begin(), jacobi_kinds.end()})),
-        drops_sign_(options.flag("-pc_jacobi_abs", defaults.drops_sign, "Divide by its absolute value")),
+        drops_sign_(
+            options.flag("-pc_jacobi_abs", defaults.drops_sign, "Divide by its absolute value")),
         inverse_(work_vector<T>(shape.rows)) {}
 
   void set_up(const Matrix<T>& matrix) override {
@@ -69,8 +71,8 @@ class Jacobi final : public Preconditioner<T> {
   const Vector<T>* as_diagonal() const override { return &inverse_; }
 
   void describe(Section& section) const override {
-if (kind_ != jacobi_kinds.front()) section.say("type {divisor}\n", kind_);
-}
+    if (kind_ != jacobi_kinds.front()) section.say("type {divisor}\n", kind_);
+  }
 
  private:
   std::string kind_;
@@ -82,7 +84,8 @@ if (kind_ != jacobi_kinds.front()) section.say("type {divisor}\n", kind_);
 
 template <class T>
 PreconditionerPointer<T> make_jacobi(const PreconditionerArguments<T>& arguments) {
-  return std::make_unique<Jacobi<T>>(arguments.shape, arguments.options, arguments.defaults.relaxation);
+  return std::make_unique<Jacobi<T>>(arguments.shape, arguments.options,
+                                     arguments.defaults.relaxation);
 }
 
 #define KRAIT_INSTANTIATE(T) \

@@ -110,8 +110,8 @@ class PointBlockJacobi final : public Preconditioner<T> {
   PreconditionerTraits traits() const override { return {.is_asynchronous = true}; }
 
   void describe(Section& section) const override {
-section.say("point-block size {block_size}\n", size_);
-}
+    section.say("point-block size {block_size}\n", size_);
+  }
 
  private:
   int given_size_;

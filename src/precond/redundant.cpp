@@ -13,8 +13,8 @@ class Redundant final : public Preconditioner<T> {
   explicit Redundant(const PreconditionerArguments<T>& arguments)
       : Preconditioner<T>(arguments.shape),
         surroundings_(arguments.surroundings),
-        solver_(arguments.make_solver("redundant",
-                                      arguments.options.with_prefix("redundant_"), preonly({.type = "lu"}),
+        solver_(arguments.make_solver("redundant", arguments.options.with_prefix("redundant_"),
+                                      preonly({.type = "lu"}),
                                       layout_alone(arguments.shape.rows, 0, {}))) {}
 
   void set_up(const Matrix<T>& given) override {
@@ -43,8 +43,8 @@ class Redundant final : public Preconditioner<T> {
 
   PreconditionerTraits traits() const override { return solver_->traits(); }
   void describe(Section& section) const override {
-section.say("each rank solves with the whole matrix:\n{solver}", section_of(*solver_));
-}
+    section.say("each rank solves with the whole matrix:\n{solver}", section_of(*solver_));
+  }
 
  private:
   std::shared_ptr<const Surroundings<T>> surroundings_;

@@ -153,9 +153,11 @@ class Reordered final : public Preconditioner<T> {
   }
 
   void describe(Section& section) const override {
-inner_->describe(section);
-section.say(name_ == by_matching ? "matrix ordering: {row_ordering}\n" : "matrix ordering: {ordering}\n", name_);
-}
+    inner_->describe(section);
+    section.say(name_ == by_matching ? "matrix ordering: {row_ordering}\n"
+                                     : "matrix ordering: {ordering}\n",
+                name_);
+  }
 
  private:
   Options options_;

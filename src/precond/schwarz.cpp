@@ -18,9 +18,8 @@ class Schwarz final : public Preconditioner<T> {
   Schwarz(const PreconditionerArguments<T>& arguments, int overlap)
       : Preconditioner<T>(arguments.shape),
         overlap_(overlap),
-        solver_(arguments.make_solver(
-            "sub", arguments.options.with_prefix("sub_"), preonly(),
-            layout_alone(arguments.shape.rows, 0, {}))) {}
+        solver_(arguments.make_solver("sub", arguments.options.with_prefix("sub_"), preonly(),
+                                      layout_alone(arguments.shape.rows, 0, {}))) {}
 
   void set_up(const Matrix<T>& given) override {
     const SparseMatrix<T>& matrix = sparse_of(given);
@@ -58,8 +57,9 @@ class Schwarz final : public Preconditioner<T> {
   }
 
   void describe(Section& section) const override {
-section.say("one block a rank, with an overlap of {overlap}; the first rank's:\n{solver}", overlap_, section_of(*solver_));
-}
+    section.say("one block a rank, with an overlap of {overlap}; the first rank's:\n{solver}",
+                overlap_, section_of(*solver_));
+  }
 
  private:
   int overlap_;

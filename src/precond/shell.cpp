@@ -73,8 +73,10 @@ class Guarded final : public Preconditioner<T> {
 
   PreconditionerTraits traits() const override { return given_->traits(); }
   void describe(Section& section) const override {
-section.say("{description}", given_->description());
-}
+    const std::string lines = given_->description();
+    section.say(lines.empty() || lines.ends_with('\n') ? "{description}" : "{description}\n",
+                lines);
+  }
 
  private:
   std::shared_ptr<Preconditioner<T>> given_;

@@ -97,9 +97,10 @@ class Sor final : public Preconditioner<T> {
   }
 
   void describe(Section& section) const override {
-const char* one_direction = forward_ ? "forward" : "backward";
-section.say("type = local_{sweep}, omega = {omega}\n", forward_ && backward_ ? "symmetric" : one_direction, omega_);
-}
+    const char* one_direction = forward_ ? "forward" : "backward";
+    section.say("type = local_{sweep}, omega = {omega}\n",
+                forward_ && backward_ ? "symmetric" : one_direction, omega_);
+  }
 
  private:
   std::string prefix_;
@@ -114,9 +115,11 @@ section.say("type = local_{sweep}, omega = {omega}\n", forward_ && backward_ ? "
 
 template <class T>
 PreconditionerPointer<T> make_sor(const PreconditionerArguments<T>& arguments) {
-  return with_ordering<T>(arguments,
-                          {.name = read_ordering(arguments.options, "-pc_sor_ordering_type")},
-                          [is_l1 = arguments.defaults.relaxation.is_l1](const Shape& shape, const Options& options) { return std::make_unique<Sor<T>>(shape, options, is_l1); });
+  return with_ordering<T>(
+      arguments, {.name = read_ordering(arguments.options, "-pc_sor_ordering_type")},
+      [is_l1 = arguments.defaults.relaxation.is_l1](const Shape& shape, const Options& options) {
+        return std::make_unique<Sor<T>>(shape, options, is_l1);
+      });
 }
 
 #define KRAIT_INSTANTIATE(T) \

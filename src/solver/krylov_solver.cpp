@@ -1,107 +1,406 @@
 #include "solver/krylov_solver.hpp"
 
-#include <utility>
+#include <cmath>
 
 #include "core/errors.hpp"
-#include "solver/view.hpp"
+#include "solver/policy/best_iterate.hpp"
+#include "solver/verdict/diagnosis.hpp"
 
 // NOLINTBEGIN(misc-no-recursion): solvers nest, as deeply as their options say
 
 namespace krait::detail {
 namespace {
 
+/// Sets a flag for a scope.
+class Raised {
+ public:
+  explicit Raised(bool& flag) : flag_(&flag), before_(std::exchange(flag, true)) {}
+  Raised(const Raised&) = delete;
+  Raised& operator=(const Raised&) = delete;
+  ~Raised() { *flag_ = before_; }
+
+ private:
+  bool* flag_;
+  bool before_;
+};
+
 template <class T>
-void require_guess_is_usable(bool uses_guess, const Method<T>& method, const Options& options) {
-  if (!uses_guess || !method.only_preconditions()) return;
-  reject("-{0}ksp_type preonly can't use -{0}ksp_initial_guess_nonzero", options.prefix());
+void require_guess_is_usable(bool uses_guess, const Iteration<T>& iteration) {
+  if (!uses_guess || !iteration.method().only_preconditions()) return;
+  reject("-{0}ksp_type preonly can't use -{0}ksp_initial_guess_nonzero", iteration.prefix());
 }
 
 }  // namespace
 
+// Preparing and updating
+
 template <class T>
-KrylovSolver<T>::KrylovSolver(const Shape& shape, Options options,
+KrylovSolver<T>::KrylovSolver(const Shape& shape, Options options, SolverDefaults defaults,
                               std::shared_ptr<Overrides> overrides, int depth, Storage storage)
-    : layout_(shape.rows.size() == shape.columns.size() ? shape.rows : shape.columns),
-      rows_(shape.rows),
+    : shape_(shape.rows, shape.rows.size() == shape.columns.size() ? shape.rows : shape.columns),
       options_(std::move(options)),
+      defaults_(std::move(defaults)),
       overrides_(std::move(overrides)),
       depth_(depth),
       storage_(storage),
-      nested_(overrides_, depth + 1),
-      nested_in_single_(overrides_, depth + 1) {
-  parts();
+      nest_(overrides_, depth + 1) {
+  prepare();
 }
 
+/// The one place that makes a prepared solver: when there is none, or after configure(), which a
+/// solver that shares the overrides may have been given too.
 template <class T>
-auto KrylovSolver<T>::parts() -> Parts& {
-  if (parts_ && parts_->option_layers != overrides_->options.size()) {
-    automatic_.forget();
-  } else if (parts_ && parts_->choice_revision == automatic_.revision()) {
-    return *parts_;
-  }
-  parts_.reset();
-  Options options = overrides_->apply_to(options_);
-  const bool is_automatic = AutomaticChoice::is_wanted(options, operators_.shell != nullptr);
-  if (is_automatic) options = automatic_.apply_to(options, rows_.size() == layout_.size());
-  auto made = std::make_unique<Parts>(Parts{.options = options,
-                                            .option_layers = overrides_->options.size(),
-                                            .choice_revision = automatic_.revision(),
-                                            .is_automatic = is_automatic,
-                                            .iteration = {layout_, options, depth_},
-                                            .settings = Settings(runtime_of(layout_), options),
-                                            .checked_solve = {shape(), options.prefix()}});
-  if (rows_.size() != layout_.size() && !made->iteration.method().solves_least_squares()) {
-    reject(
-        "a solver's matrix must be square, but is {} x {}. For least squares, use -{}ksp_type lsqr",
-        rows_.size(), layout_.size(), options.prefix());
-  }
-  if (made->settings.scales_diagonally)
-    made->scaling = std::make_unique<DiagonalScaling<T>>(layout_, true, false);
-  require_guess_is_usable(overrides_->uses_guess.value_or(made->settings.uses_guess),
-                          made->iteration.method(), options);
-  if (made->settings.recent_solutions > 0 && depth_ > 0) {
+PreparedSolver<T>& KrylovSolver<T>::prepare() {
+  if (option_layers_ != overrides_->options.size()) start_afresh();
+  if (prepared_) return *prepared_;
+  option_layers_ = overrides_->options.size();
+  const Options options = overrides_->apply_to(options_);
+  is_automatic_ = AutomaticChoice::is_wanted(options, operators_.shell != nullptr);
+  SolverDefaults defaults = choice_ ? choice_->recipe().solver : defaults_;
+  if (is_automatic_ && !choice_)
+    defaults = AutomaticChoice::placeholder(defaults, shape_.rows.size() == layout().size());
+
+  auto made = std::make_unique<PreparedSolver<T>>(
+      typename PreparedSolver<T>::Place{shape_, depth_, storage_, &nest_},
+      Settings(runtime_of(layout()), options, defaults), operators_);
+  const Settings& settings = made->settings();
+  require_guess_is_usable(overrides_->uses_guess.value_or(settings.uses_guess), made->iteration());
+  if (settings.recent_solutions > 0 && depth_ > 0) {
     reject("-{}ksp_guess_type is not for a solver inside a preconditioner or Newton's method",
            options.prefix());
   }
-  if (made->settings.recent_solutions > 0 && !made->iteration.method().only_preconditions())
-    made->recent = std::make_unique<RecentSolutions<T>>(shape(), made->settings.recent_solutions);
-  make_preconditioner(*made);
-  made->iteration.refine_with(made->preconditioner->preconditioner().traits());
-  if (made->settings.has_constant_null_space && layout_.size() > 0) {
-    const Vector<T> ones(layout_, T{1});
-    made->constant_null_space = std::make_shared<NullSpace<T>>(layout_, std::span(&ones, 1));
+  recent_.reset();
+  if (settings.recent_solutions > 0 && !made->method().only_preconditions())
+    recent_ = std::make_unique<RecentSolutions<T>>(shape_, settings.recent_solutions);
+  if (overrides_->tolerances) made->set_tolerances(*overrides_->tolerances);
+  return *(prepared_ = std::move(made));
+}
+
+template <class T>
+void KrylovSolver<T>::start_afresh() noexcept {
+  choice_.reset();
+  prepared_.reset();
+}
+
+template <class T>
+void KrylovSolver<T>::set_up(const Terms& terms) {
+  if (is_solving_) return;
+  try {
+    share_errors([&] {
+      follow_wrapped_arrays();
+      update(terms, false);
+    });
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::zero_pivot || is_automatic_ || operators_.shell) throw;
+    fail(error.kind(), "{}. To have Krait choose a solver for this matrix, use -{}pc_type auto",
+         error.what(), options_.prefix());
   }
-  parts_ = std::move(made);
-  return *parts_;
+}
+
+/// Under -pc_type auto, a solver that can't be set up for this matrix gives way to the next.
+template <class T>
+void KrylovSolver<T>::update(const Terms& terms, bool is_inner) {
+  if (!operators_.system) reject("a nested solver has no matrix until the outer one is set up");
+  prepare();
+  if (!is_automatic_) {
+    update_prepared(terms);
+    return;
+  }
+  if (!choice_) {
+    choice_.emplace(prepared_->operators(), prepared_->settings().options, defaults_, is_inner);
+    prepared_.reset();
+  }
+  for (Communicator& ranks = *runtime_of(layout()).communicator;; prepared_.reset()) {
+    prepare();  // a bad option is the user's, and no reason to choose again
+    ranks.check_others();
+    try {
+      ranks.share_errors([&] { update_prepared(terms); });
+      return;
+    } catch (const Error& error) {
+      using enum Error::Kind;
+      const bool is_of_matrix =
+          error.kind() == zero_pivot || error.kind() == out_of_memory || error.kind() == bad_input;
+      const Setback setback =
+          error.kind() == zero_pivot ? Setback::zero_pivot : Setback::other_error;
+      if (is_of_matrix && choice_->move_on(setback, error.what())) continue;
+      start_afresh();  // other values may suit the first choice
+      throw;
+    }
+  }
 }
 
 template <class T>
-void KrylovSolver<T>::make_preconditioner(Parts& parts) {
-  parts.preconditioner.reset();
-  const Operators<T> operators = operators_in_use(parts);
-  Storage storage = operators.system ? operators.to_precondition()->storage() : storage_;
-  if (parts.settings.multiplies_densely && storage == Storage::sparse) storage = Storage::dense;
-  surroundings_->fields = operators.fields_in_force();
-  const bool is_least_squares = parts.iteration.method().solves_least_squares();
-  const PreconditionerArguments<T> arguments{
-      .shape = layout_,
-      .options = is_least_squares && !operators.preconditioner_matrix
-                     ? parts.options.with_defaults("-pc_type none")
-                     : parts.options,
-      .storage = storage,
-      .linearization = parts.scaling || is_least_squares ? nullptr : operators.equations(),
-      .make_solver = nested_.factory_for_new_preconditioner(),
-      .make_single_solver = nested_in_single_.factory_for_new_preconditioner(),
-      .surroundings = surroundings_,
-      .automatic_type = automatic_.type()};
-  parts.preconditioner =
-      std::make_unique<PreconditionerSetUp<T>>(choose_preconditioner(arguments, operators_.shell));
+void KrylovSolver<T>::update_prepared(const Terms& terms) {
+  const Update how = update_for(terms, *overrides_, prepared_->settings());
+  Controls controls{tolerances(), overrides_->monitor, overrides_->convergence_test};
+  controls.tolerances.relative = terms.relative_tolerance.value_or(controls.tolerances.relative);
+  prepared_->update(how, controls, [&]() -> const Preconditioner<T>& {
+    KrylovSolver& other = transposed_solver();
+    if (choice_ && !(other.choice_ && other.choice_->is_in_step_with(*choice_))) {
+      other.prepared_.reset();
+      other.choice_ = choice_;
+    }
+    return other.prepare().update_preconditioner(how);
+  });
 }
 
 template <class T>
-Operators<T> KrylovSolver<T>::operators_in_use(const Parts& parts) const {
-  return parts.settings.ignores_second_matrix ? operators_.without_second_matrix() : operators_;
+void KrylovSolver<T>::follow_wrapped_arrays() const {
+  for (const auto& matrix : {operators_.system, operators_.preconditioner_matrix}) {
+    if (matrix) follow_wrapped_values(*matrix);
+  }
 }
+
+/// Ranks that run out of memory together may each have come a different way through set-up, so
+/// they all start the set-up again.
+template <class T>
+void KrylovSolver<T>::share_errors(const std::function<void()>& work) {
+  Communicator& ranks = *runtime_of(layout()).communicator;
+  const int shared_before = ranks.shared_errors();
+  try {
+    ranks.share_errors(work);
+  } catch (const Error& error) {
+    const bool is_shared = ranks.shared_errors() > shared_before;
+    if (error.kind() == Error::Kind::out_of_memory && is_shared && !is_solving_) {
+      prepared_.reset();
+      transposed_.reset();
+    }
+    throw;
+  }
+}
+
+template <class T>
+KrylovSolver<T>& KrylovSolver<T>::transposed_solver() {
+  if (!transposed_) {
+    transposed_ =
+        std::make_unique<KrylovSolver>(Shape(shape_.columns, shape_.rows), options_, defaults_,
+                                       overrides_, depth_, operators_.to_precondition()->storage());
+  }
+  Operators<T> operators = operators_;
+  operators.null_space = prepare().null_space();
+  transposed_->set_operators(operators.transposed());
+  transposed_->nest_.same.take_transposes_from(nest_.same);
+  transposed_->set_listener(listener_);
+  return *transposed_;
+}
+
+// Solving
+
+template <class T>
+SolveResult KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x, const Terms& terms) {
+  require_idle("start another solve");
+  require_layout(b.layout(), shape_.rows, "the right-hand side");
+  require_layout(x.layout(), layout(), "the solution");
+  if (overlap(b, x)) reject("the right-hand side and the solution must be two different vectors");
+  reading(b);  // throws if a view is open, while x is still whole
+  if (choice_ && choice_->is_spent()) start_afresh();
+
+  Outcome outcome;
+  share_errors([&] {
+    const Event event(device_of(layout()), "KSPSolve", Event::whole_scope);
+    set_up(terms);
+    Request<T> request = request_for(b, x, terms);
+    const bool recycles = recent_ && terms.accuracy != Accuracy::inexact;
+    if (recycles && recent_->improve_guess(*operators_.system, b, x, request.from_zero))
+      request.from_zero = false;
+    outcome = choice_ ? attempt_in_turn(request, terms) : attempt(request);
+    if (recycles && outcome.converged()) recent_->add(x);
+    add_warnings(b, outcome);
+  });
+  report(outcome, false);
+  return static_cast<SolveResult&&>(outcome);
+}
+
+template <class T>
+Request<T> KrylovSolver<T>::request_for(const Vector<T>& b, Vector<T>& x,
+                                        const Terms& terms) const {
+  const bool is_unchecked =
+      terms.accuracy != Accuracy::inexact && !prepared_->settings().checks_true_residual;
+  return {.b = b,
+          .x = x,
+          .from_zero = !uses_guess(),
+          .accuracy = is_unchecked ? Accuracy::warned : terms.accuracy,
+          .listener = listener_,
+          .patience = choice_ ? choice_->recipe().patience : 0};
+}
+
+template <class T>
+Outcome KrylovSolver<T>::attempt(const Request<T>& request) {
+  const Raised solving(is_solving_);
+  return prepared_->solve(request);
+}
+
+/// Tries the solvers of -pc_type auto in turn, until one converges.
+template <class T>
+Outcome KrylovSolver<T>::attempt_in_turn(Request<T> request, const Terms& terms) {
+  BestIterate<T> best(*operators_.system, request);
+  for (;;) {
+    request.from_zero = best.is_zero() || prepared_->method().only_preconditions();
+    request.patience = choice_->recipe().patience;
+    Outcome outcome = attempt(request);
+    if (outcome.converged() || outcome.was_ended_by_program ||
+        !std::isfinite(best.residual_norm()) || outcome.iterations >= tolerances().max_iterations)
+      return outcome;
+
+    best.keep_or_restore(request.x, outcome.true_residual_norm);
+    const bool has_stalled = outcome.reason == LinearReason::diverged_its;
+    const std::string what_happened =
+        fmt::format("{} at iteration {}, with |b - A x| at {:.2g} times |b|",
+                    has_stalled ? "it stalled" : to_string(outcome.reason), outcome.iterations,
+                    outcome.true_residual_norm / request.b.norm());
+    if (!choice_->move_on(has_stalled ? Setback::stall : Setback::breakdown, what_happened)) {
+      const bool was_kept = update_for(terms, *overrides_, prepared_->settings()) == Update::keep;
+      outcome.true_residual_norm = best.residual_norm();
+      outcome.warning = joined_warnings(
+          fmt::format("the strongest solver of -pc_type auto has failed too{}",
+                      was_kept ? ", and may have been set up for other values" : ""),
+          outcome.warning);
+      return outcome;
+    }
+    request.iterations_before = outcome.iterations;
+    prepared_.reset();
+    set_up(terms);
+  }
+}
+
+template <class T>
+SolveResult KrylovSolver<T>::solve_transpose(const Vector<T>& b, Vector<T>& x, const Terms& terms) {
+  require_idle("start another solve");
+  if (!operators_.system || (operators_.shell && operators_.shell->traits().needs_matrix)) set_up();
+  follow_wrapped_arrays();
+  return transposed_solver().solve(b, x, terms);
+}
+
+template <class T>
+std::vector<SolveResult> KrylovSolver<T>::solve_many(std::span<const Vector<T>> b,
+                                                     std::span<Vector<T>> x) {
+  require_idle("start another solve");
+  std::vector<SolveResult> results;
+  for (std::size_t first = 0; first < b.size(); first += panel_width) {
+    const std::size_t count = std::min<std::size_t>(panel_width, b.size() - first);
+    const auto outcomes = solve_panel(b.subspan(first, count), x.subspan(first, count));
+    for (std::size_t j = 0; j < count; ++j) {
+      const std::optional<Outcome>& outcome = outcomes[j];
+      if (outcome) report(*outcome, false);
+      results.push_back(outcome ? static_cast<const SolveResult&>(*outcome)
+                                : solve(b[first + j], x[first + j]));
+    }
+  }
+  return results;
+}
+
+/// A right-hand side with no outcome is left to solve().
+template <class T>
+auto KrylovSolver<T>::solve_panel(std::span<const Vector<T>> b, std::span<Vector<T>> x)
+    -> PerColumn<std::optional<Outcome>> {
+  set_up();
+  if (!suits_panel(prepared_->iteration(), b.size(), recent_ || listener_)) return {};
+  const Event event(device_of(layout()), "KSPMatSolve", Event::whole_scope);
+  const Raised solving(is_solving_);
+  auto outcomes = prepared_->solve_panel(b, x, request_for(b.front(), x.front(), {}));
+  for (std::size_t j = 0; std::optional<Outcome>& outcome : outcomes) {
+    if (outcome && choice_ && !outcome->converged()) outcome.reset();  // for the next solver
+    if (outcome) add_warnings(b[j], *outcome);
+    ++j;
+  }
+  return outcomes;
+}
+
+template <class T>
+void KrylovSolver<T>::set_up_to_apply() {
+  require_idle("start another solve");
+  update({}, true);
+  prepared_->make_ready_to_apply();
+}
+
+/// A monitor of the outer solver may have changed this one since its set-up.
+template <class T>
+PreparedSolver<T>& KrylovSolver<T>::ready_to_apply() {
+  if (!prepare().is_ready_to_apply()) set_up_to_apply();
+  return *prepared_;
+}
+
+template <class T>
+void KrylovSolver<T>::apply(const Vector<T>& b, Vector<T>& x, bool from_zero) {
+  PreparedSolver<T>& prepared = ready_to_apply();
+  const Raised solving(is_solving_);
+  report(prepared.apply(b, x, from_zero), true);
+}
+
+// Reporting
+
+template <class T>
+void KrylovSolver<T>::add_warnings(const Vector<T>& b, Outcome& outcome) {
+  outcome.warning = outcome.converged() ? joined_warnings(outcome.warning, outcome.note)
+                                        : advice_after_failure(b, outcome);
+  Communicator& ranks = *runtime_of(layout()).communicator;
+  const std::string own = traits().warning;  // the solver of a block warns on its own rank alone
+  if (!ranks.any(!own.empty())) return;
+  const auto join = [](std::string_view first, std::string_view later) {
+    return joined_warnings(std::string(first), std::string(later));
+  };
+  outcome.warning = joined_warnings(ranks.broadcast(ranks.fold(own, join), 0), outcome.warning);
+}
+
+template <class T>
+std::string KrylovSolver<T>::advice_after_failure(const Vector<T>& b, const Outcome& outcome) {
+  if (outcome.reason == LinearReason::diverged_nanorinf && !std::isfinite(b.norm()))
+    return "the norm of the right-hand side is NaN or Inf";
+  std::string advice = outcome.warning;
+  if (std::isfinite(outcome.true_residual_norm)) {
+    const Raised solving(is_solving_);
+    if (std::string cause = wrong_null_space(prepared_->iteration().problem()); !cause.empty())
+      return cause;
+    advice = joined_warnings(nest_.diverging_smoother(), advice);
+  }
+  if (is_automatic_ || outcome.was_ended_by_program ||
+      operators_.to_precondition()->storage() == Storage::none)
+    return advice;
+  return joined_warnings(
+      advice,
+      fmt::format(
+          "-{}pc_type auto chooses a solver for the matrix, and a stronger one if that fails",
+          options_.prefix()));
+}
+
+template <class T>
+void KrylovSolver<T>::report(const Outcome& outcome, bool may_stop_at_limit) {
+  const Settings& settings = prepared_->settings();
+  prepared_->iteration().report(outcome);
+  if (settings.view) {
+    Section section;
+    describe(section);
+    settings.view.print(runtime_of(layout()), section.text());
+  }
+  if (outcome.converged() || !settings.throws_unless_converged) return;
+  if (may_stop_at_limit && outcome.reason == LinearReason::diverged_its) return;  // as in PETSc
+  fail(Error::Kind::not_converged,
+       "the linear {}{}solve did not converge: {} after {} iterations{}{}", options_.prefix(),
+       options_.prefix().empty() ? "" : " ", to_string(outcome.reason), outcome.iterations,
+       outcome.warning.empty() ? "" : "; ", outcome.warning);
+}
+
+template <class T>
+std::string KrylovSolver<T>::warning() {
+  return joined_warnings(traits().warning, transposed_ ? transposed_->warning() : "");
+}
+
+template <class T>
+void KrylovSolver<T>::describe(Section& section) {
+  const PreparedSolver<T>& prepared = prepare();
+  Section ksp;
+  prepared.iteration().describe(ksp, uses_guess());
+  if (recent_) recent_->describe(ksp);
+  Section pc;
+  if (choice_) choice_->describe(pc, options_.prefix());
+  if (is_automatic_ && !choice_) pc.say("type: auto, which has not seen the matrix yet\n");
+  prepared.describe_preconditioner(pc);
+  const int ranks = runtime_of(layout()).communicator->size();
+  section.say("{ksp}{pc}", object_section("KSP", options_.prefix(), ranks, ksp),
+              object_section("PC", options_.prefix(), ranks, pc));
+}
+
+// Changes by the program, by a holding preconditioner, or by Newton's method
 
 template <class T>
 void KrylovSolver<T>::require_idle(std::string_view action) const {
@@ -113,29 +412,21 @@ template <class T>
 void KrylovSolver<T>::set_operators(Operators<T> operators) {
   require_idle("take other operators");
   if (operators.system) {
-    operators.require_layouts(shape());
+    operators.require_layouts(shape_);
   } else if (operators.shell != operators_.shell) {
     reject("a nested solver has no matrix yet, nor a shape: call set_up() on the outer one first");
   }
-  Parts& own = parts();
+  prepare();
   const Operators<T> before = std::exchange(operators_, std::move(operators));
-  own.is_ready_to_apply = false;
-  if (own.is_automatic && !operators_.is_same_problem_as(before)) {
-    automatic_.forget();
-    parts_.reset();
+  if (is_automatic_ && !operators_.is_same_problem_as(before)) {
+    start_afresh();
     return;
   }
-  if (operators_.system != before.system) own.matrix = MatrixSetUp<T>();
-  if (operators_.null_space != before.null_space ||
-      operators_.transpose_null_space != before.transpose_null_space)
-    own.checked_solve.forget_matrix();
-  if (operators_.can_keep_preconditioner_of(before)) return;
-  own.has_new_operators = true;
   try {
-    make_preconditioner(own);
+    prepared_->adopt(operators_);
   } catch (...) {
     operators_ = before;
-    parts_.reset();
+    prepared_.reset();
     throw;
   }
 }
@@ -166,7 +457,7 @@ void KrylovSolver<T>::configure(std::string_view options) {
   require_idle("be configured");
   overrides_->options.emplace_back(options);
   try {
-    parts();
+    prepare();
   } catch (...) {
     overrides_->options.pop_back();
     throw;
@@ -175,7 +466,7 @@ void KrylovSolver<T>::configure(std::string_view options) {
 
 template <class T>
 void KrylovSolver<T>::set_uses_guess(bool uses_guess) {
-  require_guess_is_usable(uses_guess, parts().iteration.method(), options_);
+  require_guess_is_usable(uses_guess, prepare().iteration());
   overrides_->uses_guess = uses_guess;
 }
 
@@ -183,119 +474,49 @@ template <class T>
 void KrylovSolver<T>::set_tolerances(const Tolerances& tolerances) {
   overrides_->tolerances = tolerances;
   for (KrylovSolver* solver : {this, transposed_.get()}) {
-    if (solver != nullptr && solver->is_solving_)
-      solver->parts_->iteration.set_tolerances(solver->tolerances());
+    if (solver != nullptr && solver->prepared_) solver->prepared_->set_tolerances(tolerances);
   }
 }
 
 template <class T>
 Tolerances KrylovSolver<T>::tolerances() {
-  Tolerances in_force = overrides_->tolerances.value_or(parts().iteration.default_tolerances());
-  in_force.relative = forcing_term.value_or(in_force.relative);
-  return in_force;
-}
-
-template <class T>
-void KrylovSolver<T>::follow_overrides() {
-  if (is_solving_) return;
-  Iteration<T>& iteration = parts().iteration;
-  iteration.set_tolerances(tolerances());
-  iteration.set_callbacks(overrides_->monitor, overrides_->convergence_test);
+  return overrides_->tolerances.value_or(prepare().iteration().default_tolerances());
 }
 
 template <class T>
 void KrylovSolver<T>::note_changed_functions() {
   if (operators_.system) operators_.system->note_change();
-  if (operators_.shell) parts().has_new_operators = true;
+  if (operators_.shell) prepare().note_changed_shell();
 }
 
 template <class T>
 std::vector<std::string> KrylovSolver<T>::nested_names() {
-  parts();
-  return nested_.names().empty() ? nested_in_single_.names() : nested_.names();
+  prepare();
+  return nest_.names();
 }
 
 template <class T>
-void KrylovSolver<T>::restart(const RowLayout& layout, const Options& options) {
+void KrylovSolver<T>::restart(const RowLayout& layout, const Options& options,
+                              const SolverDefaults& defaults) {
   release();
-  layout_ = rows_ = layout;
+  shape_ = Shape(layout);
   options_ = options;
-  parts();
+  defaults_ = defaults;
+  prepare();
 }
 
 template <class T>
-void KrylovSolver<T>::move_to(const RowLayout& layout) {
-  if (layout != layout_ || layout.block_size() != layout_.block_size()) restart(layout, options_);
+void KrylovSolver<T>::move_to(const RowLayout& other) {
+  if (other != layout() || other.block_size() != layout().block_size())
+    restart(other, options_, defaults_);
 }
 
 template <class T>
 void KrylovSolver<T>::release() noexcept {
   transposed_.reset();
-  parts_.reset();
-  automatic_.forget();
+  start_afresh();
   operators_.system = operators_.jacobian = nullptr;
   operators_.inherited = {};
-  *surroundings_ = {};
-}
-
-template <class T>
-std::shared_ptr<const NullSpace<T>> KrylovSolver<T>::null_space() {
-  if (operators_.null_space) return operators_.null_space;
-  return parts().constant_null_space ? parts().constant_null_space
-                                     : operators_.inherited.null_space;
-}
-
-template <class T>
-KrylovSolver<T>& KrylovSolver<T>::transposed_solver() {
-  if (!transposed_) {
-    transposed_ = std::make_unique<KrylovSolver>(Shape(layout_, rows_), options_, overrides_,
-                                                 depth_, operators_.to_precondition()->storage());
-  }
-  Operators<T> operators = operators_;
-  operators.null_space = null_space();
-  transposed_->set_operators(operators.transposed());
-  transposed_->nested_.take_transposes_from(nested_);
-  transposed_->iterate_listener = iterate_listener;
-  return *transposed_;
-}
-
-template <class T>
-PreconditionerTraits KrylovSolver<T>::traits() {
-  const Parts& own = parts();
-  const PreconditionerTraits inner = own.preconditioner->preconditioner().traits();
-
-  return {
-      .is_asynchronous = inner.is_asynchronous && own.iteration.is_asynchronous() &&
-                         !own.settings.multiplies_densely,
-      .has_lower_precision = inner.has_lower_precision,
-      .uses_dense_library = inner.uses_dense_library,
-      .matrix_copies = inner.matrix_copies,
-      .warning = joined_warnings(inner.warning, nested_.warning() + nested_in_single_.warning())};
-}
-
-template <class T>
-std::string KrylovSolver<T>::warning() {
-  return joined_warnings(traits().warning, transposed_ ? transposed_->warning() : "");
-}
-
-template <class T>
-std::string KrylovSolver<T>::view() {
-  follow_overrides();
-  const Runtime& runtime = runtime_of(layout_);
-  const Parts& own = parts();
-  std::string matrices;
-  if (operators_.system) {
-    matrices = view_section(runtime, "Mat", "", own.matrix.for_products(*operators_.system).view());
-  }
-  if (operators_.system && operators_in_use(own).to_precondition() != operators_.system) {
-    matrices +=
-        view_section(runtime, "Mat", "to precondition", operators_.to_precondition()->view());
-  }
-  return view_section(runtime, "KSP", options_.prefix(),
-                      own.iteration.view(uses_guess()) + (own.recent ? own.recent->view() : "")) +
-         view_section(runtime, "PC", options_.prefix(),
-                      (own.is_automatic ? automatic_.view(options_.prefix()) : "") +
-                          own.preconditioner->view() + matrices);
 }
 
 #define KRAIT_INSTANTIATE(T) template class KrylovSolver<T>;

@@ -6,33 +6,31 @@
 #include <string>
 #include <string_view>
 #include <type_traits>
+#include <utility>
 #include <vector>
 
-#include "solver/automatic.hpp"
-#include "solver/checked_solve.hpp"
-#include "solver/iteration.hpp"
-#include "solver/nested_solvers.hpp"
-#include "solver/operators.hpp"
-#include "solver/panel_solve.hpp"
-#include "solver/recent_solutions.hpp"
-#include "solver/set_up.hpp"
-#include "solver/settings.hpp"
+#include "solver/policy/choice.hpp"
+#include "solver/policy/recent_solutions.hpp"
+#include "solver/prepared/prepared_solver.hpp"
 
 namespace krait::detail {
 
-/// What a LinearSolver holds. It makes the parts that some options name, and keeps them in step
-/// with its operators and with what the program has set.
+/// What a LinearSolver holds for a whole sequence of solves: the operators, what the program has
+/// set, and the policies that say which solver to prepare, how to update it and where to start.
+/// All ranks must call each function together.
 template <class T>
 class KrylovSolver {
  public:
-  /// Reads all its options. `depth` solvers are around it. `storage` is that of the matrix to come.
-  KrylovSolver(const Shape& shape, Options options, std::shared_ptr<Overrides> overrides, int depth,
-               Storage storage = Storage::sparse);
+  /// Reads all options. `depth` solvers are around this one. `storage` is that of the matrix to
+  /// come.
+  KrylovSolver(const Shape& shape, Options options, SolverDefaults defaults,
+               std::shared_ptr<Overrides> overrides, int depth, Storage storage = Storage::sparse);
 
-  /// That of its matrix, and that of x.
-  Shape shape() const { return {rows_, layout_}; }
-  const RowLayout& layout() const { return layout_; }
+  /// The row layout of A, and the layout of x.
+  const Shape& shape() const { return shape_; }
+  const RowLayout& layout() const { return shape_.columns; }
   const Options& options() const { return options_; }
+  const SolverDefaults& defaults() const { return defaults_; }
   const std::shared_ptr<Overrides>& overrides() const { return overrides_; }
 
   // For the program.
@@ -44,152 +42,114 @@ class KrylovSolver {
   void set_tolerances(const Tolerances& tolerances);
   Tolerances tolerances();
 
-  /// Is shown each iterate of solve(), for which the host then waits.
-  IterateListener<T> iterate_listener;
+  /// The listener is shown each iterate of solve(), for which the host then waits.
+  void set_listener(IterateListener<T> listener) { listener_ = std::move(listener); }
 
-  /// The program's own operators have no version, so it has to say when they may have changed.
+  /// The program's own operators have no version, so the program must say when they have changed.
   void note_changed_functions();
 
-  /// Null if there is none of that name and scalar.
+  /// Null if no nested solver has that name and scalar.
   template <class S>
   LinearSolver<S>* find_nested(const std::string& name) {
-    parts();
+    prepare();
     if constexpr (std::is_same_v<S, T>) {
-      return nested_.find(name);
+      return nest_.same.find(name);
     } else {
-      return nested_in_single_.find(name);
+      return nest_.single.find(name);
     }
   }
 
   std::vector<std::string> nested_names();
 
-  void set_up();
-  SolveResult solve(const Vector<T>& b, Vector<T>& x, Accuracy accuracy = Accuracy::checked);
-  SolveResult solve_transpose(const Vector<T>& b, Vector<T>& x,
-                              Accuracy accuracy = Accuracy::checked);
-
+  void set_up(const Terms& terms = {});
+  SolveResult solve(const Vector<T>& b, Vector<T>& x, const Terms& terms = {});
+  SolveResult solve_transpose(const Vector<T>& b, Vector<T>& x, const Terms& terms = {});
   std::vector<SolveResult> solve_many(std::span<const Vector<T>> b, std::span<Vector<T>> x);
 
-  /// What its preconditioners warn of on this rank, that of the transpose included.
+  /// What the preconditioners warn of on this rank, the one for the transpose included.
   std::string warning();
 
-  /// The text of -ksp_view.
-  std::string view();
+  /// Adds the parts "ksp" and "pc".
+  void describe(Section& section);
 
-  // For a preconditioner that holds it.
+  // For a preconditioner that holds this solver.
 
   /// Starts afresh, but for what the program has set.
-  void restart(const RowLayout& layout, const Options& options);
-  void move_to(const RowLayout& layout);
+  void restart(const RowLayout& layout, const Options& options, const SolverDefaults& defaults);
+  void move_to(const RowLayout& other);
 
-  /// Lets go of its matrix and its memory.
+  /// Lets go of the matrix and of all memory.
   void release() noexcept;
 
-  /// `jacobian` and `linearization` are Newton's.
+  /// Takes the matrix to precondition from, and what the solver around this one passes on.
+  void set_matrix(const MatrixBase<T>& matrix, const Surroundings<T>& surroundings);
+
+  /// Does all that apply() would have to wait for the device for.
+  void set_up_to_apply();
+
+  /// Solves with no check, and with no use for the result.
+  void apply(const Vector<T>& b, Vector<T>& x, bool from_zero);
+
+  /// apply() for panels; empty if this solver has no such form.
+  PanelSmoother<T> apply_on_panels() { return panel_smoother(ready_to_apply().iteration()); }
+
+  /// The traits of apply(), as a preconditioner.
+  PreconditionerTraits traits() { return prepare().traits(); }
+
+  // For Newton's method.
+
+  /// `system` may be matrix-free, where `jacobian` is stored.
   void set_matrix(std::shared_ptr<const MatrixBase<T>> system,
                   std::shared_ptr<const MatrixBase<T>> jacobian = {},
                   std::shared_ptr<const Linearization<T>> linearization = {});
 
-  /// The same for the matrix to precondition from, and what the solver around this one passes on.
-  void set_matrix(const MatrixBase<T>& matrix, const Surroundings<T>& surroundings);
+  /// b - A x, after a solve() that did not go on from x.
+  const Vector<T>& residual() const { return prepared_->residual(); }
 
-  /// Does all that a solve would have to wait for the device for. Call it before apply().
-  void set_up_to_apply();
-
-  /// Solves, with no use for the result.
-  void apply(const Vector<T>& b, Vector<T>& x, bool from_zero);
-
-  /// The same for panels, if it can be had.
-  PanelSmoother<T> apply_on_panels() {
-    if (!parts().is_ready_to_apply || !parts_->iteration.is_set_up()) set_up_to_apply();
-    return panel_smoother(parts_->iteration);
-  }
-
-  /// Those of apply(), as a preconditioner.
-  PreconditionerTraits traits();
-
-  // For Newton's method.
-
-  /// While it is set, this is the relative tolerance.
-  std::optional<double> forcing_term;
-
-  /// While this holds, new values of the matrix leave the preconditioner as it is.
-  bool holds_preconditioner = false;
-
-  /// b - A x, after a solve() that was not checked.
-  const Vector<T>& residual() const { return parts_->checked_solve.residual(); }
-
-  /// How many vectors it will hold.
-  int vectors() { return parts().iteration.method().vectors() + 1; }
+  /// How many vectors a solve needs.
+  int vectors() { return prepare().method().vectors() + 1; }
 
  private:
-  /// All that is made from the options.
-  struct Parts {
-    Options options;
-    std::size_t option_layers;  // of the overrides
-    int choice_revision;
-    bool is_automatic;
-    Iteration<T> iteration;
-    Settings settings;
-    CheckedSolve<T> checked_solve;
-    std::unique_ptr<DiagonalScaling<T>> scaling = {};
-    std::unique_ptr<RecentSolutions<T>> recent = {};
-
-    MatrixSetUp<T> matrix = {};
-    NormalMatrix<T> normal = {};
-    std::unique_ptr<PreconditionerSetUp<T>> preconditioner = {};
-    std::shared_ptr<const NullSpace<T>> constant_null_space = {};
-    bool has_new_operators = true;
-    bool is_ready_to_apply = false;
-  };
-
-  Parts& parts();
-  void make_preconditioner(Parts& parts);
-  void follow_overrides();
-  Operators<T> operators_in_use(const Parts& parts) const;
-  void together(const std::function<void()>& work);
-  void set_up_or_choose_again(bool is_inner);
-  void follow_wrapped_arrays() const {
-    for (const auto& matrix : {operators_.system, operators_.preconditioner_matrix}) {
-      if (matrix) follow_wrapped_values(*matrix);
-    }
-  }
-  void negate_contrary_rows();
-  void set_up_preconditioner();
-  void set_up_parts();
-  Transposes<T> set_up_transposes();
+  PreparedSolver<T>& prepare();
+  void start_afresh() noexcept;
+  void update(const Terms& terms, bool is_inner);
+  void update_prepared(const Terms& terms);
+  void follow_wrapped_arrays() const;
+  void share_errors(const std::function<void()>& work);
+  PreparedSolver<T>& ready_to_apply();
   KrylovSolver& transposed_solver();
-  Outcome attempt(const Vector<T>& b, Vector<T>& x, bool from_zero, Accuracy accuracy,
-                  int iterations_before);
-  Outcome solve_automatically(const Vector<T>& b, Vector<T>& x, bool from_zero, Accuracy accuracy);
+
+  Request<T> request_for(const Vector<T>& b, Vector<T>& x, const Terms& terms) const;
+  Outcome attempt(const Request<T>& request);
+  Outcome attempt_in_turn(Request<T> request, const Terms& terms);
   PerColumn<std::optional<Outcome>> solve_panel(std::span<const Vector<T>> b,
                                                 std::span<Vector<T>> x);
-  void add_warnings(const Vector<T>& b, Outcome& result);
-  std::string advice_after_failure(const Vector<T>& b, const SolveResult& result);
-  void require_idle(std::string_view action) const;
-  std::shared_ptr<const NullSpace<T>> null_space();
-  bool uses_guess() { return overrides_->uses_guess.value_or(parts().settings.uses_guess); }
-  bool reuses_preconditioner() {
-    return holds_preconditioner ||
-           overrides_->reuses_preconditioner.value_or(parts().settings.reuses_preconditioner);
-  }
-  std::string shared_warning();
-  void report(const Outcome& result, bool may_stop_at_limit);
+  void add_warnings(const Vector<T>& b, Outcome& outcome);
+  std::string advice_after_failure(const Vector<T>& b, const Outcome& outcome);
+  void report(const Outcome& outcome, bool may_stop_at_limit);
 
-  RowLayout layout_;  // first, since it keeps the device alive
-  RowLayout rows_;
+  bool uses_guess() const {
+    return overrides_->uses_guess.value_or(prepared_->settings().uses_guess);
+  }
+  void require_idle(std::string_view action) const;
+
+  Shape shape_;  // first, since it keeps the device alive
   Options options_;
+  SolverDefaults defaults_;
   std::shared_ptr<Overrides> overrides_;
   int depth_;
   Storage storage_;
   Operators<T> operators_;
-  std::shared_ptr<Surroundings<T>> surroundings_ = std::make_shared<Surroundings<T>>();
-  AutomaticChoice automatic_;
+  IterateListener<T> listener_;
   bool is_solving_ = false;
 
-  NestedSolvers<T> nested_;
-  NestedSolvers<Single<T>> nested_in_single_;
-  std::unique_ptr<Parts> parts_;  // after those, which its preconditioner borrows from
+  bool is_automatic_ = false;
+  std::optional<AutomaticChoice> choice_;  // once -pc_type auto has seen the matrix
+  std::unique_ptr<RecentSolutions<T>> recent_;
+
+  Nest<T> nest_;
+  std::unique_ptr<PreparedSolver<T>> prepared_;  // after the nest, which its preconditioner borrows
+  std::size_t option_layers_ = 0;  // how many calls of configure() it was prepared after
   std::unique_ptr<KrylovSolver> transposed_;
 };
 

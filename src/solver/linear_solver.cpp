@@ -28,7 +28,7 @@ auto solver_for(std::shared_ptr<const detail::MatrixBase<T>> matrix, std::string
   auto solver = std::make_shared<detail::KrylovSolver<T>>(
       matrix->shape(),
       detail::runtime_of(layout).options.with_prefix(prefix).with_defaults(defaults),
-      std::make_shared<detail::Overrides>(), 0, matrix->storage());
+      detail::SolverDefaults(), std::make_shared<detail::Overrides>(), 0, matrix->storage());
   solver->set_matrix(std::move(matrix));
   return solver;
 }
@@ -50,7 +50,7 @@ std::shared_ptr<const detail::NullSpace<T>> space_of(const RowLayout& layout,
                                layout.size() > 0 ? layout : vectors.front().layout(), vectors);
 }
 
-/// With one more for the rows that they leave out, if there are any.
+/// The fields, with one more for any rows that they leave out.
 std::vector<Field> completed(std::vector<Field> fields) {
   const RowLayout whole = fields.front().rows.whole_layout();
   for (const auto& [name, rows] : fields) {
@@ -236,7 +236,7 @@ void LinearSolver<T>::set_monitor(std::function<void(int, double)> monitor) {
 
 template <class T>
 void LinearSolver<T>::set_iterate_monitor(std::function<void(int, const Vector<T>&)> monitor) {
-  state_of(*this).iterate_listener = std::move(monitor);
+  state_of(*this).set_listener(std::move(monitor));
 }
 
 template <class T>
@@ -250,9 +250,11 @@ std::string LinearSolver<T>::warning() const {
 }
 
 template <class T>
-std::string LinearSolver<T>::description() {
+Description LinearSolver<T>::describe() {
   state_of(*this).set_up();
-  return state_of(*this).view();
+  detail::Section section;
+  state_of(*this).describe(section);
+  return detail::Internals::make<Description>(std::move(section));
 }
 
 template <class T>
@@ -303,7 +305,7 @@ template <class T>
 void LinearSolver<T>::apply_transpose(const Vector<T>& b, Vector<T>& x) const {
   detail::require_operands(state_of(*this).shape(), b, x);
   x.fill(T{});  // even under -ksp_initial_guess_nonzero
-  state_of(*this).solve_transpose(b, x, detail::Accuracy::inexact);
+  state_of(*this).solve_transpose(b, x, {.accuracy = detail::Accuracy::inexact});
 }
 
 #define KRAIT_INSTANTIATE(T)      \

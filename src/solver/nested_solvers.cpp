@@ -11,8 +11,8 @@
 namespace krait::detail {
 namespace {
 
-/// Multigrid makes a smoother of this name only to read its options. Those of its levels add a
-/// number.
+/// Multigrid makes a smoother of this name only to read its options. A level's smoother
+/// adds its number.
 constexpr const char* any_level = "mg_levels";
 
 bool names_a_level(const std::string& name) {
@@ -47,7 +47,7 @@ class NestedSolvers<T>::Borrower final : public InnerSolver<T> {
   }
   PanelSmoother<T> on_panels() override { return entry_->solver->apply_on_panels(); }
   PreconditionerTraits traits() const override { return entry_->solver->traits(); }
-  std::string view() const override { return entry_->solver->view(); }
+  void describe(Section& section) const override { entry_->solver->describe(section); }
 
  private:
   Entry* entry_;
@@ -65,21 +65,22 @@ NestedSolvers<T>::NestedSolvers(std::shared_ptr<Overrides> outer, int depth)
 template <class T>
 SolverFactory<T> NestedSolvers<T>::factory_for_new_preconditioner() {
   for (auto& [name, entry] : entries_) entry.is_known = false;
-  return [this](const std::string& name, const Options& options, const RowLayout& layout) {
-    return std::make_unique<Borrower>(reset(name, options, layout));
+  return [this](const std::string& name, const Options& options, const SolverDefaults& defaults,
+                const RowLayout& layout) {
+    return std::make_unique<Borrower>(reset(name, options, defaults, layout));
   };
 }
 
 template <class T>
 auto NestedSolvers<T>::reset(const std::string& name, const Options& options,
-                             const RowLayout& layout) -> Entry& {
+                             const SolverDefaults& defaults, const RowLayout& layout) -> Entry& {
   Entry& entry = entries_[name];
   if (entry.solver) {
-    entry.solver->restart(layout, options);
+    entry.solver->restart(layout, options, defaults);
   } else {
     std::shared_ptr<Overrides>& overrides = outer_->nested[name];
     if (!overrides) overrides = std::make_shared<Overrides>();
-    entry.solver = std::make_shared<KrylovSolver<T>>(layout, options, overrides, depth_);
+    entry.solver = std::make_shared<KrylovSolver<T>>(layout, options, defaults, overrides, depth_);
   }
   entry.is_known = true;
   entry.update_handle();
@@ -91,7 +92,7 @@ bool NestedSolvers<T>::is_known(const std::string& name) const {
   return entries_.contains(name) && entries_.at(name).is_known;
 }
 
-/// Until its set-up, multigrid may turn out to have any.
+/// Until its set-up, multigrid may turn out to have any level.
 template <class T>
 bool NestedSolvers<T>::may_have_level(const std::string& name) const {
   const auto is_borrowed = [](const auto& named) { return named.second.is_borrowed; };
@@ -104,7 +105,7 @@ LinearSolver<T>* NestedSolvers<T>::find(std::string name) {
   if (name == "mg_levels_0") name = "mg_coarse";
   if (!is_known(name) && may_have_level(name)) {
     const KrylovSolver<T>& model = *entries_.at(any_level).solver;
-    reset(name, model.options(), model.layout());
+    reset(name, model.options(), model.defaults(), model.layout());
   }
   if (!is_known(name) || name == any_level) return nullptr;
   Entry& entry = entries_.at(name);

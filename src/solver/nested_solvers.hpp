@@ -18,22 +18,24 @@ namespace krait::detail {
 template <class T>
 class NestedSolvers {
  public:
-  /// `depth` solvers are around each.
+  /// `depth` solvers are around each nested one.
   NestedSolvers(std::shared_ptr<Overrides> outer, int depth);
 
-  /// For a new preconditioner, which must not outlive this. The one before must be gone.
+  /// For a new preconditioner, which must not outlive the nested solvers. Its forerunner must be
+  /// gone.
   SolverFactory<T> factory_for_new_preconditioner();
 
   /// Null if the preconditioner has none of that name.
   LinearSolver<T>* find(std::string name);
 
-  /// Those that the preconditioner holds, or before its set-up, will hold.
+  /// The names of the solvers that the preconditioner holds, or will hold once it is set up.
   std::vector<std::string> names() const;
 
-  /// Sets up again those that the program may have changed. All ranks must call it.
+  /// Sets up again the solvers that the program may have changed. All ranks must call it.
   void refresh(Communicator& communicator);
 
-  /// For the solver of a transpose: the matrices and fields that the program has given the others.
+  /// For the solver of a transpose: takes the matrices and fields that the program has given
+  /// `plain`.
   void take_transposes_from(const NestedSolvers& plain);
 
   /// Names a level that the program has asked for, and that the hierarchy turned out not to have.
@@ -55,13 +57,41 @@ class NestedSolvers {
 
   class Borrower;
 
-  Entry& reset(const std::string& name, const Options& options, const RowLayout& layout);
+  Entry& reset(const std::string& name, const Options& options, const SolverDefaults& defaults,
+               const RowLayout& layout);
   bool is_known(const std::string& name) const;
   bool may_have_level(const std::string& name) const;
 
   std::shared_ptr<Overrides> outer_;
   int depth_;
   std::map<std::string, Entry> entries_;
+};
+
+/// The nested solvers of one solver, in its own precision and in single.
+template <class T>
+struct Nest {
+  Nest(const std::shared_ptr<Overrides>& overrides, int depth)
+      : outer(overrides), same(overrides, depth), single(overrides, depth) {}
+
+  /// Returns false, and does nothing, unless the program has asked for a nested solver.
+  bool refresh(Communicator& communicator) {
+    if (!outer->reaches_inside) return false;
+    same.refresh(communicator);
+    single.refresh(communicator);
+    return true;
+  }
+
+  std::vector<std::string> names() const {
+    return same.names().empty() ? single.names() : same.names();
+  }
+  std::string warning() const { return same.warning() + single.warning(); }
+  std::string diverging_smoother() {
+    return same.diverging_smoother() + single.diverging_smoother();
+  }
+
+  std::shared_ptr<Overrides> outer;
+  NestedSolvers<T> same;
+  NestedSolvers<Single<T>> single;
 };
 
 }  // namespace krait::detail

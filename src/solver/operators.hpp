@@ -18,36 +18,35 @@ struct Operators {
     return jacobian ? jacobian : system;
   }
 
-  /// The equations that made that matrix, if a grid's did.
+  /// The grid's equations that made the preconditioner's matrix, if any did.
   std::shared_ptr<const Linearization<T>> equations() const {
     return preconditioner_matrix ? nullptr : linearization;
   }
 
-  /// Whether a preconditioner that was made for `before` suits these too.
+  /// Whether a preconditioner that was made for `before` suits these operators too.
   bool can_keep_preconditioner_of(const Operators& before) const;
 
-  /// Whether they are the same objects, whatever their values.
+  /// Whether the operators are the same objects, whatever their values.
   bool is_same_problem_as(const Operators& before) const;
 
-  /// Throws unless the system has that shape, and the rest suit it.
+  /// Throws unless the system has `shape`, and the other operators suit the system.
   void require_layouts(const Shape& shape) const;
 
-  /// The same, with the preconditioner built from the system's matrix.
+  /// These operators, with the preconditioner built from the system's matrix.
   Operators without_second_matrix() const;
 
   const std::shared_ptr<const std::vector<Field>>& fields_in_force() const {
     return fields ? fields : inherited.fields;
   }
 
-  /// Those of the transposed system, with the matrices' values as they are now.
+  /// The operators of the transposed system, with the matrices' values as they are now.
   Operators transposed() const;
 
   // From the solver's owner: the program, a preconditioner, or Newton's method.
   MatrixPointer system = {};
   MatrixPointer jacobian = {};  // as stored, where `system` may be matrix-free
   std::shared_ptr<const Linearization<T>> linearization = {};
-  Surroundings<T> inherited =
-      {};  // of which the program's own outrank the null space and the fields
+  Surroundings<T> inherited = {};  // which the program's null space and fields outrank
 
   // From the program.
   MatrixPointer preconditioner_matrix = {};

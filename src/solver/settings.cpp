@@ -1,6 +1,7 @@
 #include "solver/settings.hpp"
 
 #include <cmath>
+#include <utility>
 
 #include "core/errors.hpp"
 #include "core/option_layers.hpp"
@@ -33,8 +34,7 @@ int read_recent_solutions(const Options& options) {
 
 }  // namespace
 
-Tolerances read_tolerances(const Options& options) {
-  const Tolerances usual;
+Tolerances read_tolerances(const Options& options, const Tolerances& usual) {
   return {.relative = options.real("-ksp_rtol", usual.relative,
                                    "Converged at this fraction of the first residual",
                                    {.least = 0, .most = 1}),
@@ -46,8 +46,8 @@ Tolerances read_tolerances(const Options& options) {
                                        "The most iterations of a linear solve", 0)};
 }
 
-StoppingCriteria read_criteria(const Options& options) {
-  StoppingCriteria criteria{read_tolerances(options)};
+StoppingCriteria read_criteria(const Options& options, const Tolerances& usual) {
+  StoppingCriteria criteria{read_tolerances(options, usual)};
   criteria.min_iterations =
       options.integer("-ksp_min_it", 0, "The fewest iterations of a linear solve", {.least = 0});
   criteria.tests_norm = options.choice("-ksp_convergence_test", "default",
@@ -71,14 +71,16 @@ void require_sound(const Tolerances& tolerances) {
       relative, absolute, divergence, max_iterations);
 }
 
-Settings::Settings(const Runtime& runtime, const Options& options)
-    : reuses_preconditioner(
+Settings::Settings(const Runtime& runtime, Options given, SolverDefaults given_defaults)
+    : options(std::move(given)),
+      defaults(std::move(given_defaults)),
+      reuses_preconditioner(
           options.flag("-ksp_reuse_preconditioner", false,
                        "Keep the preconditioner when the matrix's values change")),
       has_constant_null_space(options.flag("-ksp_constant_null_space", false,
                                            "A constant vector is in the matrix's null space")),
       ignores_second_matrix(
-          options.flag("-pc_ignore_pmat", false,
+          options.flag("-pc_ignore_pmat", defaults.preconditioner.ignores_second_matrix,
                        "Precondition from A, though another matrix was given for that")),
       multiplies_densely(asks_for_dense(options)),
       uses_guess(options.flag("-ksp_initial_guess_nonzero", false, "Start from x, not from 0")),

@@ -12,32 +12,35 @@
 
 #include "io/viewer.hpp"
 #include "krylov/convergence_test.hpp"
+#include "precond/defaults.hpp"
 
 namespace krait::detail {
 
-Tolerances read_tolerances(const Options& options);
-StoppingCriteria read_criteria(const Options& options);
+Tolerances read_tolerances(const Options& options, const Tolerances& usual = {});
+StoppingCriteria read_criteria(const Options& options, const Tolerances& usual);
 void require_sound(const Tolerances& tolerances);
 
-/// The options of a linear solver that belong to neither its method nor its preconditioner.
+/// What a solver is prepared from. The method and the preconditioner read their own options, once.
 struct Settings {
-  Settings(const Runtime& runtime, const Options& options);
+  Settings(const Runtime& runtime, Options given, SolverDefaults given_defaults);
+
+  Options options;
+  SolverDefaults defaults;
 
   bool reuses_preconditioner;
   bool has_constant_null_space;
   bool ignores_second_matrix;
-  bool multiplies_densely;  // by a copy of a sparse matrix
+  bool multiplies_densely;  // by a dense copy of a sparse matrix
   bool uses_guess;
-  int recent_solutions;  // to take the first guess from
+  int recent_solutions;  // how many to take the first guess from
   bool checks_true_residual;
   bool scales_diagonally;
   bool throws_unless_converged;
   Viewer view;
 };
 
-/// What a program has set in code, for a solver and for those nested in it. It outlasts rebuilds,
-/// and is shared with the solvers that stand in for that one: for the transpose, or on coarser
-/// grids.
+/// What a program has set in code, for a solver and for the solvers nested in it. Overrides outlast
+/// each prepared solver, and are shared with the solvers for the transpose and for coarser grids.
 struct Overrides {
   /// `base`, under each call of LinearSolver::configure().
   Options apply_to(Options base) const;

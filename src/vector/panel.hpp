@@ -87,14 +87,4 @@ template <class T>
 using PanelSmoother =
     std::function<void(const Panel<T>& b, Panel<T>& x, bool from_zero, Panel<T>& work)>;
 
-/// A preconditioner that gains from working on a panel derives from this class too.
-template <class T>
-class WorksOnPanels {
- public:
-  virtual ~WorksOnPanels() = default;
-
-  /// Valid until the next set-up. Empty if the preconditioner's settings have no panel form.
-  virtual PanelMap<T> on_panels() const = 0;
-};
-
 }  // namespace krait::detail

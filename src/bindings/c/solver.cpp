@@ -180,6 +180,13 @@ krait_status krait_solver_description(krait_solver* solver, const char** text) {
   });
 }
 
+krait_status krait_solver_describe(krait_solver* solver, const char* path, const char** fact) {
+  return with_solver(solver, [&](auto& typed) {
+    solver->description = typed.describe().at(&required(path, "path"));
+    required(fact, "fact's place") = solver->description.c_str();
+  });
+}
+
 krait_status krait_solver_set_up(krait_solver* solver) {
   return with_solver(solver, [](auto& typed) { typed.set_up(); });
 }

@@ -100,10 +100,10 @@ class Direct final : public Preconditioner<T> {
   }
 
   void describe(Section& section) const override {
-if (!factors_) return;
-factors_->describe(section);
-if (!note_.empty()) section.say("{passed_over}", note_);
-}
+    if (!factors_) return;
+    factors_->describe(section);
+    if (!note_.empty()) section.say("{passed_over}", note_);
+  }
 
  private:
   static DirectSettings<T> read_settings(const PreconditionerArguments<T>& arguments,
@@ -113,7 +113,9 @@ if (!note_.empty()) section.say("{passed_over}", note_);
         .type = type,
         .prefix = options.prefix(),
         .shifts = type != "qr" &&
-                  options.choice("-pc_factor_shift_type", arguments.defaults.factors.shifts ? "nonzero" : "none", "What to do at a bad pivot",
+                  options.choice("-pc_factor_shift_type",
+                                 arguments.defaults.factors.shifts ? "nonzero" : "none",
+                                 "What to do at a bad pivot",
                                  {"none", "nonzero", "inblocks", "positive_definite"}) != "none",
         .inverts = options.flag("-pc_factor_invert", arguments.defaults.factors.inverts,
                                 "Multiply by the dense inverse: one launch, but less accurate"),

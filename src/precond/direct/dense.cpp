@@ -100,8 +100,10 @@ class DenseDirect final : public Preconditioner<T> {
   }
 
   void describe(Section& section) const override {
-section.say("{library}, on each rank", "dense").say_if(settings_.inverts, "is_inverted", ", inverted").say("\n");
-}
+    section.say("{library}, on each rank", "dense")
+        .say_if(settings_.inverts, "is_inverted", ", inverted")
+        .say("\n");
+  }
 
  private:
   const MatrixBase<T>& on_each_rank(const MatrixBase<T>& matrix) {

@@ -61,9 +61,9 @@ class Fallback final : public Preconditioner<T> {
   }
 
   void describe(Section& section) const override {
-chosen().describe(section);
-section.say_if(!single_will_do_, "fell_back_to_double", std::string(fell_back) + '\n');
-}
+    chosen().describe(section);
+    section.say_if(!single_will_do_, "fell_back_to_double", std::string(fell_back) + '\n');
+  }
 
  private:
   static constexpr const char* fell_back =

@@ -79,13 +79,14 @@ class SparseDirect final : public Preconditioner<T> {
   PreconditionerTraits traits() const override { return {.is_direct = true}; }
 
   void describe(Section& section) const override {
-if (!factors_) return;
-section.say("sparse, by {library}", factors_->name())
-.say_if(library_ != DirectLibrary::cudss && device().is_cuda(), "leaves_gpu", " on the CPU")
-.say_if(gathered_ && !is_shared(), "is_on_each_rank", ", on each rank")
-.say_if(is_shared(), "is_across_ranks", ", across the ranks")
-.say("\n{entries:.0f} entries in the factors, {refinements} steps of refinement\n", factors_->entries(), refinements_);
-}
+    if (!factors_) return;
+    section.say("sparse, by {library}", factors_->name())
+        .say_if(library_ != DirectLibrary::cudss && device().is_cuda(), "leaves_gpu", " on the CPU")
+        .say_if(gathered_ && !is_shared(), "is_on_each_rank", ", on each rank")
+        .say_if(is_shared(), "is_across_ranks", ", across the ranks")
+        .say("\n{entries:.0f} entries in the factors, {refinements} steps of refinement\n",
+             factors_->entries(), refinements_);
+  }
 
  private:
   Device& device() const { return device_of(this->shape().rows); }

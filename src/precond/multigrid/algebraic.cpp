@@ -45,7 +45,8 @@ ClassicalSettings read_classical(const Options& options, bool is_dense) {
                              "-pc_gamg_classical_max_row_sum", 0.9,
                              "Leave a row to the smoother if its sum is more of its diagonal",
                              {.least = 0, .most = 1})},
-          .coarsening = read_coarsening(options, "-pc_gamg_classical_coarsen_type", is_dense ? "dense" : "pmis"),
+          .coarsening = read_coarsening(options, "-pc_gamg_classical_coarsen_type",
+                                        is_dense ? "dense" : "pmis"),
           .truncation = read_truncation(options, "-pc_gamg_classical_", 4),
           .aggressive_levels =
               options.integer("-pc_gamg_aggressive_coarsening", 0,
@@ -61,21 +62,22 @@ AirSettings read_air(const Options& options, bool is_light) {
     reject("-{}pc_air_smooth_type: '{}' is neither mg_levels, nor letters f and c such as ffc",
            options.prefix(), relaxed);
   }
-  return {.reach = {.steps =
-                        options.integer("-pc_air_lair_distance", 2,
-                                        "How far the restriction reaches", {.least = 1, .most = 4}),
-                    .most_entries = options.integer("-pc_air_r_max", is_light ? light_air_reach : 24,
-                                                    "The most F-points in a row of the restriction",
-                                                    {.least = 1, .most = longest_local_solve - 1}),
-                    .is_lower = false},
-          .threshold = options.real(
-              "-pc_air_strong_r_threshold", 0.05,
-              "The restriction passes over entries up to this fraction of their row's largest",
-              {.least = 0, .most = 0.99}),
-          .drop = options.real("-pc_air_a_drop", is_light ? light_air_drop : 1e-3,
-                               "Add coarse entries up to this fraction of the diagonal to it",
-                               {.least = 0, .most = 0.5}),
-          .relaxed = std::move(relaxed)};
+  return {
+      .reach = {.steps =
+                    options.integer("-pc_air_lair_distance", 2, "How far the restriction reaches",
+                                    {.least = 1, .most = 4}),
+                .most_entries = options.integer("-pc_air_r_max", is_light ? light_air_reach : 24,
+                                                "The most F-points in a row of the restriction",
+                                                {.least = 1, .most = longest_local_solve - 1}),
+                .is_lower = false},
+      .threshold = options.real(
+          "-pc_air_strong_r_threshold", 0.05,
+          "The restriction passes over entries up to this fraction of their row's largest",
+          {.least = 0, .most = 0.99}),
+      .drop = options.real("-pc_air_a_drop", is_light ? light_air_drop : 1e-3,
+                           "Add coarse entries up to this fraction of the diagonal to it",
+                           {.least = 0, .most = 0.5}),
+      .relaxed = std::move(relaxed)};
 }
 
 }  // namespace
@@ -83,14 +85,17 @@ AirSettings read_air(const Options& options, bool is_light) {
 template <class T>
 PreconditionerPointer<T> make_gamg(const PreconditionerArguments<T>& arguments) {
   const Options& options = arguments.options;
-  const std::string kind = options.choice("-pc_gamg_type", arguments.defaults.multigrid.is_classical ? "classical" : "agg", "The kind of algebraic multigrid",
-                                          {"agg", "classical"});
+  const std::string kind = options.choice(
+      "-pc_gamg_type", arguments.defaults.multigrid.is_classical ? "classical" : "agg",
+      "The kind of algebraic multigrid", {"agg", "classical"});
   Coarsening<T> coarsening{
       .type = "gamg",
       .most_levels = read_most_levels(options, 0),
       .few_enough_rows = read_coarse_limit(options, "-pc_gamg_coarse_eq_limit")};
   if (kind == "agg") return make_aggregation(arguments, std::move(coarsening));
-  return make_classical(arguments, read_classical(options, arguments.defaults.multigrid.coarsens_densely), std::move(coarsening));
+  return make_classical(arguments,
+                        read_classical(options, arguments.defaults.multigrid.coarsens_densely),
+                        std::move(coarsening));
 }
 
 template <class T>

@@ -171,18 +171,23 @@ LevelEvent::LevelEvent(bool wanted, const RowLayout& layout, const char* what, s
   if (wanted) event_.emplace(device_of(layout), fmt::format("{}_L{}", what, level).c_str(), timing);
 }
 
-CycleSettings::CycleSettings(const Options& options, const PreconditionerDefaults::Multigrid& defaults, bool has_presmoother)
+CycleSettings::CycleSettings(const Options& options,
+                             const PreconditionerDefaults::Multigrid& defaults,
+                             bool has_presmoother)
     : type(read_cycle_type(options)),
-      shape(options.choice("-pc_mg_cycle_type", {&defaults.cycle, 1}, "The shape of a cycle", {"v", "w", "k"})
+      shape(options
+                .choice("-pc_mg_cycle_type", {&defaults.cycle, 1}, "The shape of a cycle",
+                        {"v", "w", "k"})
                 .front()),
-      repeats(options.integer("-pc_mg_multiplicative_cycles", defaults.cycles, "The cycles in each application",
-                              {.least = 1})),
+      repeats(options.integer("-pc_mg_multiplicative_cycles", defaults.cycles,
+                              "The cycles in each application", {.least = 1})),
       smooths_before(has_presmoother),
       logs_levels(options.flag("-pc_mg_log", false, "Give each level its rows in the profile")) {}
 
 void CycleSettings::describe(Section& section) const {
-section.say("cycles={cycle}", std::string(1, shape));
-if (type != Type::multiplicative) section.say(", type is {combination}", cycle_types.at(static_cast<std::size_t>(type)));
+  section.say("cycles={cycle}", std::string(1, shape));
+  if (type != Type::multiplicative)
+    section.say(", type is {combination}", cycle_types.at(static_cast<std::size_t>(type)));
 }
 
 template <class T>

@@ -50,7 +50,8 @@ class LevelEvent {
 struct CycleSettings {
   enum class Type : std::uint8_t { multiplicative, additive, full, kaskade };
 
-  CycleSettings(const Options& options, const PreconditionerDefaults::Multigrid& defaults, bool has_presmoother);
+  CycleSettings(const Options& options, const PreconditionerDefaults::Multigrid& defaults,
+                bool has_presmoother);
 
   /// A K-cycle's dot products go to the host.
   bool is_asynchronous() const { return shape != 'k'; }

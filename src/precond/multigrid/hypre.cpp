@@ -22,9 +22,11 @@ SolverDefaults read_smoother(const Options& options) {
                       {.least = 1, .most = 1000});
   if (kind == "chebyshev") return smoother("chebyshev", 2 * sweeps, {.type = "jacobi"});
 
-  SolverDefaults steps = smoother("richardson", sweeps, {.type = kind.ends_with("jacobi") ? "jacobi" : "sor", .relaxation = {.is_l1 = kind != "jacobi"}});
+  SolverDefaults steps = smoother("richardson", sweeps,
+                                  {.type = kind.ends_with("jacobi") ? "jacobi" : "sor",
+                                   .relaxation = {.is_l1 = kind != "jacobi"}});
   steps.method.damping = options.real(boomer("relax_weight_all"), 1, "The smoother's damping",
-                                     {.least = 1e-3, .most = 1.999});
+                                      {.least = 1e-3, .most = 1.999});
   return steps;
 }
 

@@ -105,8 +105,8 @@ class PointRelaxation final : public InnerSolver<T> {
 
   PreconditionerTraits traits() const override { return {.is_asynchronous = true}; }
   void describe(Section& section) const override {
-section.say("Jacobi steps on the points: {relaxed_points}\n", steps_);
-}
+    section.say("Jacobi steps on the points: {relaxed_points}\n", steps_);
+  }
 
  private:
   const Splitting* splitting_;

@@ -38,7 +38,8 @@ class Multigrid final : public Preconditioner<T> {
     const RowLayout none = empty_layout(arguments.shape.rows);
     if (coarsening_.smooths_before)
       make_smoother("mg_levels", options_.with_prefix("mg_levels_"), none);
-    uses_dense_library_ = make_coarse_solver(preonly({.type = "lu"}), none)->traits().uses_dense_library;
+    uses_dense_library_ =
+        make_coarse_solver(preonly({.type = "lu"}), none)->traits().uses_dense_library;
   }
 
   void set_up(const Matrix<T>& given) override {
@@ -82,9 +83,9 @@ class Multigrid final : public Preconditioner<T> {
   }
 
   void describe(Section& section) const override {
-section.say(coarsening_.note).say("levels={levels} {}\n", levels_.size(), section_of(cycle_));
-if (complete_) describe_levels(section);
-}
+    section.say(coarsening_.note).say("levels={levels} {}\n", levels_.size(), section_of(cycle_));
+    if (complete_) describe_levels(section);
+  }
 
  private:
   /// Returns false as soon as a level no longer suits the values above it.
@@ -125,7 +126,9 @@ if (complete_) describe_levels(section);
       // With levels to spare, nothing is left that a coarser one could help with, though other
       // values may need one.
       is_reusable_ = is_reusable_ && has_all_levels();
-      const SolverDefaults iterating{{.type = "gmres", .tolerances = {.relative = std::pow(epsilon<T>, 0.6)}}, {.type = coarsening_.type}};
+      const SolverDefaults iterating{
+          {.type = "gmres", .tolerances = {.relative = std::pow(epsilon<T>, 0.6)}},
+          {.type = coarsening_.type}};
       defaults = has_all_levels() ? iterating : preonly({.type = "jacobi"});
     }
     levels_.back().solver = make_coarse_solver(defaults, levels_.back().b.layout());
@@ -135,7 +138,8 @@ if (complete_) describe_levels(section);
     const std::size_t l = levels_.size() - 1;
     Level<T>& level = levels_[l];
     std::optional<Event> event;  // the level has no number until the coarsest is known
-    if (cycle_.logs_levels) event.emplace(device_of(level.b.layout()), "MGCoarsen", Event::whole_scope);
+    if (cycle_.logs_levels)
+      event.emplace(device_of(level.b.layout()), "MGCoarsen", Event::whole_scope);
     level.below = l == 0 ? coarsening_.start(*level.matrix) : levels_[l - 1].below->coarsen();
     if (!level.below) return false;
     level.below->update();
@@ -153,7 +157,8 @@ if (complete_) describe_levels(section);
   std::unique_ptr<InnerSolver<T>> make_smoother(const std::string& name, const Options& options,
                                                 const RowLayout& layout) const {
     options.integer("-ksp_max_it", coarsening_.smoother.method.tolerances.max_iterations,
-                "The smoother's steps. -mg_levels_N_ sets any option for level N", {.least = 1});
+                    "The smoother's steps. -mg_levels_N_ sets any option for level N",
+                    {.least = 1});
     return make_solver_(name, options, coarsening_.smoother, layout);
   }
 
@@ -163,15 +168,19 @@ if (complete_) describe_levels(section);
 
   /// A matrix with a null space has a singular coarsest level. Triangular solves on one so small
   /// would be all latency.
-  std::unique_ptr<InnerSolver<T>> make_coarse_solver(SolverDefaults defaults, const RowLayout& layout) const {
+  std::unique_ptr<InnerSolver<T>> make_coarse_solver(SolverDefaults defaults,
+                                                     const RowLayout& layout) const {
     defaults.preconditioner.factors = {.shifts = true, .inverts = is_small(layout.size())};
-    return make_solver_("mg_coarse", OptionLayers::with_prefix_and_alias(options_, "mg_coarse_", "mg_levels_0_"), defaults, layout);
+    return make_solver_("mg_coarse",
+                        OptionLayers::with_prefix_and_alias(options_, "mg_coarse_", "mg_levels_0_"),
+                        defaults, layout);
   }
 
   Section level_section(std::size_t l) const {
     const Pattern& pattern = levels_[l].matrix->pattern();
     const auto [mx, my, mz] = state_of(pattern.shape.rows).grid_size;
-    Section level("level {number}: rows={rows}, nonzeros={nonzeros}", number_of(l), pattern.shape.rows.size(), pattern.total_entries);
+    Section level("level {number}: rows={rows}, nonzeros={nonzeros}", number_of(l),
+                  pattern.shape.rows.size(), pattern.total_entries);
     if (mx > 0) level.say(", grid {grid/0} x {grid/1} x {grid/2}", mx, my, mz);
     if (l > 0) level.say(", by {origin}", levels_[l - 1].below->origin());
     return level.say(", options prefix {prefix}\n", options_.prefix() + name_of_level(l) + '_');

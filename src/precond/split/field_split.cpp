@@ -16,8 +16,7 @@ class BlockRelaxation final : public FieldSplit<T> {
         type_(std::move(type)),
         turns_(sweep_order(type_, plans.size())),
         slabs_(plans.size()) {
-    for (const SplitPlan<T>& plan : plans)
-      this->splits.emplace_back(plan, arguments, preonly());
+    for (const SplitPlan<T>& plan : plans) this->splits.emplace_back(plan, arguments, preonly());
   }
 
   void apply(const Vector<T>& b, Vector<T>& x) const override {
@@ -31,9 +30,9 @@ class BlockRelaxation final : public FieldSplit<T> {
   }
 
   void describe(Section& section) const override {
-section.say("{combination}, with {splits} splits\n", type_, this->splits.size());
-this->describe_splits(section);
-}
+    section.say("{combination}, with {splits} splits\n", type_, this->splits.size());
+    this->describe_splits(section);
+  }
 
  protected:
   void set_up_solvers(const BlockSources<T>& sources) override {
@@ -62,7 +61,8 @@ this->describe_splits(section);
 template <class T>
 PreconditionerPointer<T> make_fieldsplit(const PreconditionerArguments<T>& arguments) {
   const Options& options = arguments.options;
-  const bool detects = options.flag("-pc_fieldsplit_detect_saddle_point", arguments.defaults.saddle_point.has_value(),
+  const bool detects = options.flag("-pc_fieldsplit_detect_saddle_point",
+                                    arguments.defaults.saddle_point.has_value(),
                                     "Split 1 is the rows with a zero on A's diagonal");
   const std::string type = options.choice(
       "-pc_fieldsplit_type", detects ? "schur" : "multiplicative", "How the splits are combined",

@@ -18,9 +18,8 @@ class Lsc final : public Preconditioner<T> {
         surroundings_(arguments.surroundings),
         scales_(arguments.options.flag("-pc_lsc_scale_diag", false,
                                        "Scale by the inverse of A00's diagonal")),
-        solver_(arguments.make_solver(
-            "lsc", arguments.options.with_prefix("lsc_"), preonly(),
-            arguments.shape.rows)) {}
+        solver_(arguments.make_solver("lsc", arguments.options.with_prefix("lsc_"), preonly(),
+                                      arguments.shape.rows)) {}
 
   void set_up(const Matrix<T>& given) override {
     const auto* complement = dynamic_cast<const SchurComplement<T>*>(
@@ -60,8 +59,9 @@ class Lsc final : public Preconditioner<T> {
   PreconditionerTraits traits() const override { return solver_->traits(); }
 
   void describe(Section& section) const override {
-section.say_if(scales_, "is_scaled", "scaled by A00's diagonal; ").say("solver for A10 A01:\n{solver:indent}", section_of(*solver_));
-}
+    section.say_if(scales_, "is_scaled", "scaled by A00's diagonal; ")
+        .say("solver for A10 A01:\n{solver:indent}", section_of(*solver_));
+  }
 
  private:
   struct Space {

@@ -46,16 +46,17 @@ class SchurSplit final : public FieldSplit<T> {
                                       "The factor of split 1's solution under diag")) {
     const auto& saddle = arguments.defaults.saddle_point;
     const char* usual_source = is_detected ? "self" : "a11";
-    factors_ = arguments.options.choice("-pc_fieldsplit_schur_fact_type", saddle ? saddle->factors : "full",
-                                          "The factors that are applied",
-                                          {"full", "upper", "lower", "diag"});
+    factors_ = arguments.options.choice(
+        "-pc_fieldsplit_schur_fact_type", saddle ? saddle->factors : "full",
+        "The factors that are applied", {"full", "upper", "lower", "diag"});
     source_ = arguments.options.choice("-pc_fieldsplit_schur_precondition",
-                                         saddle ? saddle->source : usual_source,
-                                         "What the Schur complement's preconditioner is built from",
-                                         {"a11", "self", "selfp", "user"});
+                                       saddle ? saddle->source : usual_source,
+                                       "What the Schur complement's preconditioner is built from",
+                                       {"a11", "self", "selfp", "user"});
     for (std::size_t i = 0; i < plans.size(); ++i) {
       SolverDefaults defaults;
-      if (saddle) defaults = preonly({.type = i == 0 ? saddle->for_primal : saddle->for_complement});
+      if (saddle)
+        defaults = preonly({.type = i == 0 ? saddle->for_primal : saddle->for_complement});
       if (i == 1 && source_ == "self" && !saddle) defaults.preconditioner.type = "none";
       this->splits.emplace_back(plans[i], arguments, defaults);
     }
@@ -93,10 +94,14 @@ class SchurSplit final : public FieldSplit<T> {
   }
 
   void describe(Section& section) const override {
-section.say("{combination}, factorisation {factors}, with the complement preconditioned from {source}\n", "schur", factors_, source_);
-this->describe_splits(section);
-if (inner_) section.say("Solver for A00 inside the complement:\n{inner:indent}", section_of(*inner_));
-}
+    section.say(
+        "{combination}, factorisation {factors}, with the complement preconditioned from "
+        "{source}\n",
+        "schur", factors_, source_);
+    this->describe_splits(section);
+    if (inner_)
+      section.say("Solver for A00 inside the complement:\n{inner:indent}", section_of(*inner_));
+  }
 
  protected:
   void set_up_solvers(const BlockSources<T>& sources) override {

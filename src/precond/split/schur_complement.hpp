@@ -45,8 +45,8 @@ class SchurComplement final : public MatrixBase<T> {
   void prepare() const override { parts_.a11->prepare(); }
   std::uint64_t version() const override { return version_; }
   void describe(Section& section) const override {
-section.say("type: {type}\n", "schurcomplement");
-}
+    section.say("type: {type}\n", "schurcomplement");
+  }
 
   const MatrixBase<T>& transpose() const override {
     reject("a Schur complement has no transpose, so its method can't be bicg or lsqr");

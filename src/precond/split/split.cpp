@@ -69,8 +69,7 @@ template <class T>
 Split<T>::Split(const SplitPlan<T>& plan, const PreconditionerArguments<T>& arguments,
                 const SolverDefaults& defaults)
     : plan_(plan),
-      solver_(arguments.make_solver(plan.name,
-                                    plan.options, defaults,
+      solver_(arguments.make_solver(plan.name, plan.options, defaults,
                                     empty_layout(arguments.shape.rows))) {}
 
 template <class T>
@@ -124,9 +123,11 @@ void Split<T>::add_to(Vector<T>& whole) const {
 
 template <class T>
 void Split<T>::describe(Section& section) const {
-section.say("Split {name}", plan_.name);
-if (space_) section.say(", {rows} rows in blocks of {block_size}", rows().layout().size(), rows().layout().block_size());
-section.say(":\n{:indent}", section_of(*solver_));
+  section.say("Split {name}", plan_.name);
+  if (space_)
+    section.say(", {rows} rows in blocks of {block_size}", rows().layout().size(),
+                rows().layout().block_size());
+  section.say(":\n{:indent}", section_of(*solver_));
 }
 
 template <class T>
@@ -173,7 +174,8 @@ PreconditionerTraits FieldSplit<T>::traits() const {
 
 template <class T>
 void FieldSplit<T>::describe_splits(Section& section) const {
-for (std::size_t k = 0; k < splits.size(); ++k) section.say(fmt::format("{{split/{}}}", k), section_of(splits[k]));
+  for (std::size_t k = 0; k < splits.size(); ++k)
+    section.say(fmt::format("{{split/{}}}", k), section_of(splits[k]));
 }
 
 #define KRAIT_INSTANTIATE(T)                                        \

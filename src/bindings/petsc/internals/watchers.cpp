@@ -105,13 +105,13 @@ Settings norm_and_test_of(KSP ksp) {
 
 // The public setters would make the side and the norm pass for the program's choice.
 void take_side_and_norm(KSP ksp, LinearSolver<Scalar>& solver) {
-  const std::string all = solver.description();
-  const std::string own = all.substr(0, all.find(" norm type"));  // nested solvers follow
-  ksp->pc_side = own.find("right preconditioning") != std::string::npos ? PC_RIGHT : PC_LEFT;
-  for (const KSPNormType norm :
-       {KSP_NORM_NONE, KSP_NORM_PRECONDITIONED, KSP_NORM_UNPRECONDITIONED, KSP_NORM_NATURAL}) {
-    if (own.ends_with(std::string("using ") + KSPNormTypes[norm])) ksp->normtype = norm;
-  }
+  const Description description = solver.describe();
+  ksp->pc_side = description.at("ksp/side") == "right" ? PC_RIGHT : PC_LEFT;
+  const std::string norm = description.at("ksp/norm");
+  PetscInt number = 0;
+  PetscBool is_known = PETSC_FALSE;
+  check(PetscEListFind(KSP_NORM_NATURAL + 1, KSPNormTypes, norm.c_str(), &number, &is_known));
+  if (is_known != 0) ksp->normtype = static_cast<KSPNormType>(number);
 }
 
 }  // namespace krait::petsc

@@ -1,0 +1,154 @@
+#include "solver/policy/choice.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/core.h>
+
+#include "core/option_layers.hpp"
+#include "krylov/method_choice.hpp"
+
+namespace krait::detail {
+namespace {
+
+/// What the user, the program or a holding preconditioner has said of the method.
+struct Named {
+  Named(const Options& options, const MethodDefaults& defaults)
+      : method(OptionLayers::peek(options, "-ksp_type").value_or(defaults.type)) {
+    const auto norm = OptionLayers::peek(options, "-ksp_norm_type");
+    const auto side = OptionLayers::peek(options, "-ksp_pc_side");
+    if (method.empty() && norm == "natural") method = "cg";  // gmres has no such norm
+    has_norm_or_side = norm || side || defaults.norm;
+    is_right = side == "right";
+  }
+
+  std::string method;  // empty if it is left to the choice
+  bool has_norm_or_side;
+  bool is_right;
+};
+
+/// Fits a recipe to what has been named, and to the defaults of a holding preconditioner.
+void fit(SolverDefaults& solver, const Named& named, const SolverDefaults& held) {
+  MethodDefaults method = held.method;
+  method.type = named.method.empty() ? solver.method.type : named.method;
+  method.restart = solver.method.restart;
+  if (named.method.empty() && named.has_norm_or_side &&
+      (method.type == "fgmres" || (method.type == "cg" && named.is_right)))
+    method.type = "gmres";  // which takes either side
+  if (!named.has_norm_or_side && can_test_true_residual(method.type)) {
+    method.norm = Norm::unpreconditioned;
+    // The true residual of an ill-conditioned problem rises far before it falls.
+    if (method.type == "cg") method.tolerances.divergence = 1e10;
+  }
+  solver.method = std::move(method);
+  solver.preconditioner.factors.shifts |= held.preconditioner.factors.shifts;
+  solver.preconditioner.factors.inverts = held.preconditioner.factors.inverts;
+}
+
+/// The options that give the same solver as a recipe.
+std::string options_for(const SolverDefaults& solver, const std::string& prefix) {
+  const auto& [method, pc] = solver;
+  std::string line;
+  const auto add = [&](bool applies, std::string_view name, const auto&... value) {
+    if (applies)
+      ((line += fmt::format(" -{}{}", prefix, name)) += ... += fmt::format(" {}", value));
+  };
+  add(true, "ksp_type", method.type);
+  add(method.norm == Norm::unpreconditioned, "ksp_norm_type unpreconditioned");
+  add(method.tolerances.divergence != Tolerances().divergence, "ksp_divtol 1e10");
+  add(true, "pc_type", pc.type);
+  add(pc.relaxation.drops_sign, "pc_jacobi_abs");
+  add(pc.factors.matches, "pc_factor_nonzeros_along_diagonal");
+  add(pc.factors.levels > 0, "pc_factor_levels", pc.factors.levels);
+  add(pc.factors.shifts, "pc_factor_shift_type nonzero");
+  add(pc.ignores_second_matrix && !pc.saddle_point, "pc_ignore_pmat");
+  add(method.restart != MethodDefaults().restart, "ksp_gmres_restart", method.restart);
+  add(pc.multigrid.is_classical, "pc_gamg_type classical");
+  add(pc.multigrid.cycle != 'v', "pc_mg_cycle_type", pc.multigrid.cycle);
+  add(pc.multigrid.smoothing_steps.has_value(), "mg_levels_ksp_max_it",
+      pc.multigrid.smoothing_steps.value_or(0));
+  add(pc.multigrid.is_light_air, "pc_air_coarsen_type pmis");
+  add(pc.multigrid.is_light_air, "pc_air_r_max", light_air_reach);
+  add(pc.multigrid.is_light_air, "pc_air_a_drop", light_air_drop);
+  add(pc.cpr.pressure_field.has_value(), "pc_cpr_pressure_field",
+      pc.cpr.pressure_field.value_or(0));
+  add(pc.cpr.sums_equations, "pc_cpr_weights sum");
+  add(pc.cpr.aggregates_pressure, "cpr_pressure_pc_gamg_type agg");
+  if (const auto& saddle = pc.saddle_point) {
+    add(true, "pc_fieldsplit_detect_saddle_point");
+    add(true, "pc_fieldsplit_schur_fact_type", saddle->factors);
+    add(true, "pc_fieldsplit_schur_precondition", saddle->source);
+    add(pc.ignores_second_matrix, "pc_ignore_pmat");
+    add(true, "fieldsplit_0_ksp_type preonly");
+    add(true, "fieldsplit_0_pc_type", saddle->for_primal);
+    add(true, "fieldsplit_1_ksp_type preonly");
+    add(true, "fieldsplit_1_pc_type", saddle->for_complement);
+  }
+  return line.substr(1);
+}
+
+}  // namespace
+
+bool AutomaticChoice::is_wanted(const Options& options, bool has_shell) {
+  return OptionLayers::peek(options, "-pc_type") == "auto" &&
+         (!has_shell || OptionLayers::is_from_user(options, "-pc_type"));
+}
+
+SolverDefaults AutomaticChoice::placeholder(SolverDefaults defaults, bool is_square) {
+  defaults.preconditioner.type = "none";
+  if (!is_square) defaults.method.type = "lsqr";
+  return defaults;
+}
+
+template <class T>
+AutomaticChoice::AutomaticChoice(const Operators<T>& operators, const Options& options,
+                                 const SolverDefaults& defaults, bool is_inner) {
+  const RowLayout& layout = operators.system->shape().columns;
+  const int given = read_block_size(options);
+  const int block_size = given > 0 ? given : layout.block_size();
+  require_whole_blocks(state_of(layout).partition, block_size);
+  const Named named(options, defaults.method);
+
+  Facts facts{.system = survey(*operators.system, block_size),
+              .second = {},
+              .method = named.method,
+              .is_inner = is_inner};
+  if (operators.to_precondition() != operators.system)
+    facts.second = survey(*operators.to_precondition(), block_size);
+  std::vector<Recipe> recipes = recipes_for(facts);
+  for (Recipe& recipe : recipes) fit(recipe.solver, named, defaults);
+  recipes_ = std::make_shared<const std::vector<Recipe>>(std::move(recipes));
+}
+
+bool AutomaticChoice::move_on(Setback setback, const std::string& what_happened) {
+  if (step_ == 0) has_first_broken_ = setback != Setback::stall;
+  if (recipe().is_last_resort) setback = Setback::other_error;  // still no direct solve fits
+  const auto is_due = [&](const Recipe& next) {
+    return (next.only_after.empty() || std::ranges::count(next.only_after, setback) > 0) &&
+           !(next.resumes_first && has_first_broken_);
+  };
+  const auto next = std::find_if(recipes_->begin() + static_cast<std::ptrdiff_t>(step_) + 1,
+                                 recipes_->end(), is_due);
+  is_spent_ = next == recipes_->end();
+  if (is_spent_) return false;
+  history_.say(fmt::format("{{given_up/{}}}", given_up_++),
+               Section("gave up {type}: {cause}\n", recipe().solver.preconditioner.type,
+                       what_happened.substr(0, what_happened.find(". "))));  // without its advice
+  step_ = next - recipes_->begin();
+  return true;
+}
+
+void AutomaticChoice::describe(Section& section, const std::string& prefix) const {
+  Section choice = history_;
+  choice.say("chose {type}, because {reason}\nthe same solver: {options}\n",
+             recipe().solver.preconditioner.type, recipe().reason,
+             options_for(recipe().solver, prefix));
+  section.say("type: auto\n{auto:indent}", choice);
+}
+
+#define KRAIT_INSTANTIATE(T)                                                     \
+  template AutomaticChoice::AutomaticChoice(const Operators<T>&, const Options&, \
+                                            const SolverDefaults&, bool);
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "solver/operators.hpp"
+#include "solver/policy/choice_rules.hpp"
+
+namespace krait::detail {
+
+/// Which solver to use under -pc_type auto: the solvers that suit a problem, in turn.
+class AutomaticChoice {
+ public:
+  /// Whether the options ask for a choice, given whether the program has its own preconditioner.
+  static bool is_wanted(const Options& options, bool has_shell);
+
+  /// The solver that stands in until there is a matrix to look at.
+  static SolverDefaults placeholder(SolverDefaults defaults, bool is_square);
+
+  /// Looks at the matrices. `defaults` are those of a preconditioner that holds the solver. All
+  /// ranks must call it.
+  template <class T>
+  AutomaticChoice(const Operators<T>& operators, const Options& options,
+                  const SolverDefaults& defaults, bool is_inner);
+
+  const Recipe& recipe() const { return recipes_->at(step_); }
+
+  /// Whether `other` is a copy that has come as far.
+  bool is_in_step_with(const AutomaticChoice& other) const {
+    return recipes_ == other.recipes_ && step_ == other.step_;
+  }
+
+  /// Takes the next solver that may help. If there is none, the choice is spent.
+  bool move_on(Setback setback, const std::string& what_happened);
+
+  /// After all its solvers have failed, the last is no better a choice than the first.
+  bool is_spent() const { return is_spent_; }
+
+  void describe(Section& section, const std::string& prefix) const;
+
+ private:
+  std::shared_ptr<const std::vector<Recipe>> recipes_;
+  std::size_t step_ = 0;
+  bool has_first_broken_ = false;  // whether the first solver failed other than by stalling
+  bool is_spent_ = false;
+  Section history_;
+  int given_up_ = 0;
+};
+
+}  // namespace krait::detail

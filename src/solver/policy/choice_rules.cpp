@@ -1,0 +1,227 @@
+// The rules of -pc_type auto. docs/choosing.md states them in words.
+
+#include "solver/policy/choice_rules.hpp"
+
+#include <algorithm>
+#include <utility>
+
+#include <fmt/core.h>
+
+namespace krait::detail {
+namespace {
+
+/// Up to this many rows, a direct solve takes about as long as setting up multigrid.
+constexpr GlobalIndex small_system = 2000;
+
+/// Couplings with a lower skewness are diffusion, and with a higher one, transport.
+constexpr double diffusive = 0.05;
+constexpr double one_way = 0.5;
+
+// The iterations that a digit may take. The iterations of CG are cheap, and need no
+// restart.
+constexpr int patience_of_cg = 200;
+constexpr int patience_of_gmres = 60;
+constexpr int patience_of_direct = 10;
+
+bool is_definite_looking(const Survey& a) {
+  return a.is_hermitian && a.diagonal.zero == 0 && a.diagonal.sign() != 0;
+}
+
+/// As in elasticity with linear elements, where the coarse levels limit convergence. With more
+/// neighbours to a node it is the smoother that does.
+bool has_low_order_blocks(const Survey& a) {
+  constexpr int most_neighbours = 20;
+  const GlobalIndex fields = std::ssize(a.skewness);
+  return fields > 1 && a.entries < most_neighbours * fields * a.rows;
+}
+
+/// As with anisotropy that a plane mesh does not follow, where couplings have both signs. Classical
+/// interpolation suits such a matrix better than aggregates do, and costs little in short rows.
+bool has_short_rows_of_both_signs(const Survey& a) {
+  constexpr int most_entries = 10;
+  return a.skewness.size() == 1 && a.entries < most_entries * a.rows &&
+         2 * a.diagonal.outweighed > a.rows;
+}
+
+/// The constraints are the rows with a zero on the diagonal, and involve only the other unknowns.
+bool is_saddle_point(const Survey& a) {
+  return a.diagonal.zero > 0 && a.diagonal.coupled_zero == 0 && 2 * a.diagonal.zero <= a.rows;
+}
+
+double greatest_skewness(const Survey& a) {
+  return a.skewness.empty() ? 0 : std::ranges::max(a.skewness);
+}
+
+/// The one field that diffuses, if all others are transported.
+std::optional<int> pressure_field(const Survey& a) {
+  const auto is_transported = [](double skewness) { return skewness > one_way; };
+  const bool has_hollow_field = 2 * a.diagonal.zero * std::ssize(a.skewness) > a.rows;
+  if (a.skewness.size() < 2 || has_hollow_field ||
+      std::ranges::count_if(a.skewness, is_transported) + 1 != std::ssize(a.skewness))
+    return std::nullopt;
+  return static_cast<int>(std::ranges::find_if_not(a.skewness, is_transported) -
+                          a.skewness.begin());
+}
+
+Recipe under_gmres(std::string reason, PreconditionerDefaults preconditioner) {
+  return {std::move(reason), {{.type = "gmres"}, std::move(preconditioner)}, patience_of_gmres};
+}
+
+std::vector<Recipe> for_saddle_point(const Facts& facts) {
+  const Survey& a = facts.system;
+  const auto recipe = [&](const char* like, bool from_second, const char* for_complement) {
+    Recipe split = under_gmres(
+        fmt::format("{} rows are constraints, with zeros on the diagonal, {}", a.diagonal.zero,
+                    like),
+        {.type = "fieldsplit",
+         .ignores_second_matrix = facts.second && !from_second,
+         .saddle_point = {{.factors = facts.method == "minres" ? "diag" : "upper",
+                           .source = from_second ? "a11" : "selfp",
+                           .for_primal = greatest_skewness(a) < diffusive ? "gamg" : "air",
+                           .for_complement = for_complement}}});
+    split.solver.method.restart = 100;
+    return split;
+  };
+  std::vector<Recipe> recipes{recipe("as in viscous flow", false, "jacobi")};
+  if (facts.second && facts.second->diagonal.zero == 0)
+    recipes.push_back(recipe("and a matrix was given for them", true, "jacobi"));
+  recipes.push_back(recipe("as in porous flow", false, "gamg"));
+  return recipes;
+}
+
+/// A plain sum is best if a cell's equations are in the same units, and weights if they are not.
+std::vector<Recipe> for_reservoir(int pressure) {
+  const std::string reason =
+      fmt::format("field {} diffuses, and the others are transported", pressure);
+  return {under_gmres(reason, {.type = "cpr",
+                               .cpr = {.pressure_field = pressure,
+                                       .sums_equations = true,
+                                       .aggregates_pressure = true}}),
+          under_gmres(reason, {.type = "cpr", .cpr = {.pressure_field = pressure}})};
+}
+
+std::vector<Recipe> for_unsymmetric(const Survey& p) {
+  if (p.skewness.size() > 1) {
+    return {under_gmres("each node has several coupled fields",
+                        {.type = "gamg", .multigrid = {.is_classical = true}}),
+            under_gmres("it makes no assumption of the matrix", {.type = "bjacobi"})};
+  }
+  const Recipe thorough =
+      under_gmres("it is the multigrid that best withstands convection", {.type = "air"});
+  if (greatest_skewness(p) < diffusive)
+    return {under_gmres("the matrix is nearly symmetric", {.type = "gamg"}), thorough};
+  return {under_gmres("the couplings are far from symmetric, as in convection",
+                      {.type = "air", .multigrid = {.is_light_air = true}}),
+          thorough};
+}
+
+/// Empty if a direct solve is the first choice.
+std::vector<Recipe> iterative_recipes(const Facts& facts) {
+  const Survey& a = facts.system;
+  const Survey& p = facts.second ? *facts.second : a;
+  const bool suits_cg = is_definite_looking(p) && (a.is_hermitian && a.diagonal.zero == 0);
+  const auto recipe = [&](const char* reason, const PreconditionerDefaults& preconditioner) {
+    return suits_cg ? Recipe{reason, {{.type = "cg"}, preconditioner}, patience_of_cg}
+                    : under_gmres(reason, preconditioner);
+  };
+
+  if (const auto pressure = pressure_field(p)) return for_reservoir(*pressure);
+  if (is_saddle_point(a)) return for_saddle_point(facts);
+  if (p.diagonal.zero > 0) return {};
+  if (p.diagonal.dominant == p.rows)
+    return {recipe("the diagonal dominates each row", {.type = "jacobi"})};
+  if (is_definite_looking(p)) {
+    const Recipe aggregation =
+        recipe("the matrix is symmetric, and its diagonal has one sign",
+               {.type = "gamg", .multigrid = {.cycle = has_low_order_blocks(p) ? 'w' : 'v'}});
+    if (!has_short_rows_of_both_signs(p)) return {aggregation};
+    return {recipe("the matrix is symmetric, and its few couplings outweigh the diagonal",
+                   {.type = "gamg", .multigrid = {.is_classical = true, .smoothing_steps = 1}}),
+            aggregation};
+  }
+  if (p.is_hermitian) return {};
+  if (p.is_complex_symmetric && p.skewness.size() == 1)
+    return {under_gmres("the matrix is complex symmetric, and may be diffusion", {.type = "gamg"})};
+  return for_unsymmetric(p);
+}
+
+/// A direct solve, then those for a matrix that is not symmetric after all, or is singular.
+std::vector<Recipe> direct_recipes(const Facts& facts, const std::string& reason) {
+  using enum Setback;
+  const bool uses_system = facts.second && is_whole(facts.system.storage) && !facts.is_inner;
+  const Survey& factored = facts.second && !uses_system ? *facts.second : facts.system;
+  const bool is_exact = !facts.second || uses_system;
+  const auto recipe = [&](std::string why, const char* type, bool shifts,
+                          std::vector<Setback> only_after) {
+    return Recipe{
+        std::move(why),
+        {{.type = "fgmres", .restart = is_exact ? 10 : MethodDefaults().restart},
+         {.type = type, .ignores_second_matrix = uses_system, .factors = {.shifts = shifts}}},
+        is_exact ? patience_of_direct : 0,
+        std::move(only_after)};
+  };
+  const Recipe singular = recipe("the matrix is singular", "lu", true, {zero_pivot});
+  if (!factored.is_hermitian && !factored.is_complex_symmetric)
+    return {recipe(reason, "lu", false, {}), singular};
+  return {recipe(reason, "cholesky", false, {}),
+          recipe(reason, "lu", false, {stall, breakdown, other_error}), singular};
+}
+
+std::vector<Recipe> for_least_squares(const Survey& p) {
+  const auto lsqr = [](const PreconditionerDefaults& pc) {
+    return SolverDefaults{{.type = "lsqr"}, pc};
+  };
+  const bool is_tall = p.rows >= p.columns;
+  return {{"it is a least-squares problem", lsqr({.type = is_tall ? "jacobi" : "none"}),
+           is_tall ? 500 : 2000},
+          {"it solves the normal equations directly",
+           lsqr({.type = "cholesky", .factors = {.shifts = true}})},
+          {"no direct solve fits", lsqr({.type = "jacobi"}), 0, {Setback::other_error}}};
+}
+
+/// Adds solvers that need little memory, and run on to the limit: the first iterative choice, then
+/// those that no indefinite matrix breaks.
+void add_last_resorts(const Facts& facts, const std::vector<Recipe>& iterative, bool were_tried,
+                      std::vector<Recipe>& recipes) {
+  const auto add = [&](const SolverDefaults& solver, bool resumes_first = false) {
+    recipes.push_back(
+        {"no direct solve fits", solver, 0, {Setback::other_error}, true, resumes_first});
+  };
+  const Survey& a = facts.system;
+  if (!iterative.empty()) add(iterative.front().solver, were_tried);
+  if (a.is_hermitian && a.diagonal.zero == 0)
+    add({{.type = "minres"}, {.type = "jacobi", .relaxation = {.drops_sign = true}}});
+  add({{.type = "gmres"},
+       {.type = "ilu", .factors = {.matches = true, .levels = 1, .shifts = true}}});
+  if (a.is_hermitian && a.diagonal.zero > 0) add({{.type = "minres"}, {.type = "none"}});
+}
+
+}  // namespace
+
+std::vector<Recipe> recipes_for(const Facts& facts) {
+  const Survey& p = facts.second ? *facts.second : facts.system;
+  const bool is_least_squares = facts.system.rows != facts.system.columns || facts.method == "lsqr";
+  if (p.storage == Storage::none)
+    return {
+        {"no matrix is stored", {{.type = is_least_squares ? "lsqr" : "gmres"}, {.type = "none"}}}};
+  if (p.storage == Storage::wide)
+    return {
+        {"the matrix has too many entries for any other", {{.type = "gmres"}, {.type = "jacobi"}}}};
+  if (is_least_squares) return for_least_squares(p);
+  if (p.storage == Storage::dense) return direct_recipes(facts, "the matrix is dense");
+  if (facts.method == "preonly" && !facts.is_inner)
+    return direct_recipes(facts, "preonly needs a direct solve");
+
+  const std::vector<Recipe> iterative = iterative_recipes(facts);
+  std::vector<Recipe> recipes = p.rows > small_system ? iterative : std::vector<Recipe>();
+  std::string why_direct = "it is the strongest choice";
+  if (iterative.empty())
+    why_direct = "the diagonal has zeros or both signs, which no multigrid suits";
+  if (p.rows <= small_system) why_direct = "the matrix is small";
+  for (Recipe& recipe : direct_recipes(facts, why_direct)) recipes.push_back(std::move(recipe));
+
+  add_last_resorts(facts, iterative, p.rows > small_system, recipes);
+  return recipes;
+}
+
+}  // namespace krait::detail

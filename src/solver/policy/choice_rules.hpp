@@ -1,0 +1,36 @@
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "matrix/survey.hpp"
+#include "precond/defaults.hpp"
+
+namespace krait::detail {
+
+/// Why a solver is given up for the next.
+enum class Setback : std::uint8_t { stall, breakdown, zero_pivot, other_error };
+
+/// One solver that -pc_type auto may try.
+struct Recipe {
+  std::string reason;
+  SolverDefaults solver;
+  int patience = 0;  // the iterations in which the solver must gain a digit; 0 for any
+  std::vector<Setback> only_after = {};  // empty for any
+  bool is_last_resort = false;           // for when no direct solve fits
+  bool resumes_first = false;
+};
+
+struct Facts {
+  Survey system;
+  std::optional<Survey> second;  // the matrix to precondition from, if there is one
+  std::string method;            // the one that the user has named, or empty
+  bool is_inner;                 // whether the solver is part of a preconditioner
+};
+
+/// The solvers to try, in turn. There is at least one.
+std::vector<Recipe> recipes_for(const Facts& facts);
+
+}  // namespace krait::detail

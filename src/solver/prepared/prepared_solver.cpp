@@ -1,0 +1,228 @@
+#include "solver/prepared/prepared_solver.hpp"
+
+#include <utility>
+
+#include "core/errors.hpp"
+#include "solver/policy/going_on.hpp"
+#include "solver/verdict/verdict.hpp"
+
+namespace krait::detail {
+
+template <class T>
+PreparedSolver<T>::PreparedSolver(const Place& place, Settings settings, Operators<T> operators)
+    : place_(place),
+      settings_(std::move(settings)),
+      operators_(settings_.ignores_second_matrix ? operators.without_second_matrix()
+                                                 : std::move(operators)),
+      iteration_(place.shape.columns, settings_.options, settings_.defaults.method, place.depth),
+      trial_space_(place.shape) {
+  const auto& [rows, columns] = place.shape;
+  if (rows.size() != columns.size() && !method().solves_least_squares()) {
+    reject(
+        "a solver's matrix must be square, but is {} x {}. For least squares, use -{}ksp_type lsqr",
+        rows.size(), columns.size(), settings_.options.prefix());
+  }
+  if (settings_.scales_diagonally)
+    scaling_ = std::make_unique<DiagonalScaling<T>>(columns, true, false);
+  make_preconditioner();
+  iteration_.refine_with(preconditioner_->preconditioner().traits());
+  if (settings_.has_constant_null_space && columns.size() > 0) {
+    const Vector<T> ones(columns, T{1});
+    constant_null_space_ = std::make_shared<NullSpace<T>>(columns, std::span(&ones, 1));
+  }
+}
+
+template <class T>
+Outcome PreparedSolver<T>::solve(const Request<T>& request) {
+  const Posed<T> posed = trial_space_.pose(iteration_, request);
+  Run<T> first{.size = posed.b_norm, .patience = request.patience, .listener = request.listener};
+  if (request.iterations_before > 0) first.iterations_before = request.iterations_before;
+  return conclude(request, posed, iteration_.run(posed.b, request.x, request.from_zero, first));
+}
+
+template <class T>
+Outcome PreparedSolver<T>::conclude(const Request<T>& request, const Posed<T>& posed,
+                                    const RunResult& first_run) {
+  Trial<T> trial(trial_space_, iteration_, request, posed, first_run);
+  go_on(iteration_, trial);
+  return verdict_on(trial);
+}
+
+template <class T>
+PerColumn<std::optional<Outcome>> PreparedSolver<T>::solve_panel(std::span<const Vector<T>> b,
+                                                                 std::span<Vector<T>> x,
+                                                                 const Request<T>& like) {
+  PerColumn<std::optional<Outcome>> outcomes;
+  for (std::size_t j = 0;
+       const auto& run : run_panel(iteration_, b, x, like.from_zero, like.patience)) {
+    if (run) {
+      const Request<T> request{.b = b[j],
+                               .x = x[j],
+                               .from_zero = true,
+                               .accuracy = like.accuracy,
+                               .patience = like.patience};
+      outcomes[j] = conclude(request, trial_space_.pose(iteration_, request),
+                             {{*run}, static_cast<const Tolerances&>(iteration_.criteria())});
+    }
+    ++j;
+  }
+  return outcomes;
+}
+
+template <class T>
+void PreparedSolver<T>::make_preconditioner() {
+  preconditioner_.reset();
+  Storage storage = operators_.system ? operators_.to_precondition()->storage() : place_.storage;
+  if (settings_.multiplies_densely && storage == Storage::sparse) storage = Storage::dense;
+  surroundings_->fields = operators_.fields_in_force();
+  PreconditionerArguments<T> arguments{
+      .shape = place_.shape.columns,
+      .options = settings_.options,
+      .defaults = settings_.defaults.preconditioner,
+      .storage = storage,
+      .linearization = scaling_ ? nullptr : operators_.equations(),
+      .make_solver = place_.nest->same.factory_for_new_preconditioner(),
+      .make_single_solver = place_.nest->single.factory_for_new_preconditioner(),
+      .surroundings = surroundings_};
+  if (method().solves_least_squares()) {  // whose preconditioner is for the normal equations
+    arguments.linearization = nullptr;
+    if (!operators_.preconditioner_matrix && arguments.defaults.type.empty())
+      arguments.defaults.type = "none";
+  }
+  preconditioner_ =
+      std::make_unique<PreconditionerSetUp<T>>(choose_preconditioner(arguments, operators_.shell));
+  iteration_.note_change();
+}
+
+template <class T>
+void PreparedSolver<T>::adopt(Operators<T> operators) {
+  if (settings_.ignores_second_matrix) operators = operators.without_second_matrix();
+  const Operators<T> before = std::exchange(operators_, std::move(operators));
+  is_ready_to_apply_ = false;
+  if (operators_.system != before.system) matrix_ = MatrixSetUp<T>();
+  if (operators_.null_space != before.null_space ||
+      operators_.transpose_null_space != before.transpose_null_space)
+    trial_space_.forget_matrix();
+  if (!operators_.can_keep_preconditioner_of(before)) make_preconditioner();
+}
+
+template <class T>
+std::shared_ptr<const NullSpace<T>> PreparedSolver<T>::null_space() const {
+  if (operators_.null_space) return operators_.null_space;
+  return constant_null_space_ ? constant_null_space_ : operators_.inherited.null_space;
+}
+
+template <class T>
+void PreparedSolver<T>::update(Update how, const Controls& controls,
+                               const TransposedPreconditioner& transposed) {
+  iteration_.take(controls);
+  is_ready_to_apply_ = false;
+  const bool has_new_values = matrix_.update(*operators_.system, settings_.multiplies_densely);
+  const MatrixBase<T>& matrix = matrix_.for_products(*operators_.system);
+  if (has_new_values) {
+    iteration_.note_change();
+    trial_space_.forget_matrix();
+    negate_contrary_rows();
+  }
+  if (!method().only_preconditions()) matrix.prepare();
+  const Preconditioner<T>& preconditioner = update_preconditioner(how);
+
+  // The program may have configured a nested solver, on each rank in its own way.
+  Communicator& ranks = *runtime_of(place_.shape.rows).communicator;
+  const bool is_reached = place_.nest->refresh(ranks);
+  PreconditionerTraits traits = preconditioner.traits();
+  if (is_reached) {
+    traits.has_lower_precision = ranks.any(traits.has_lower_precision);
+    iteration_.note_change();
+  }
+  const Transposes<T> transposes = update_transposes(transposed);
+  if (transposes.preconditioner != nullptr) take_on(traits, transposes.preconditioner->traits());
+  const bool has_own_factors =
+      traits.is_direct && how != Update::keep && operators_.to_precondition() == operators_.system;
+  iteration_.set_up({.matrix = &matrix,
+                     .preconditioner = &preconditioner,
+                     .traits = std::move(traits),
+                     .null_space = null_space().get(),
+                     .transpose_null_space = operators_.transpose_null_space.get(),
+                     .scaling = scaling_.get(),
+                     .transposed = transposes,
+                     .has_own_factors = has_own_factors});
+}
+
+/// For the solvers that need a definite matrix. The program's own preconditioner is for A itself.
+template <class T>
+void PreparedSolver<T>::negate_contrary_rows() {
+  const bool needs_definiteness =
+      method().needs_definiteness() ||
+      (preconditioner_->needs_definiteness() && !method().needs_transposes() &&
+       !method().solves_least_squares());
+  if (!needs_definiteness || operators_.shell || (scaling_ && scaling_->negates_rows()) ||
+      operators_.to_precondition()->storage() != Storage::sparse ||
+      !has_contrary_rows(*operators_.system))
+    return;
+  preconditioner_.reset();  // which refers to the matrix that it was set up for
+  scaling_ =
+      std::make_unique<DiagonalScaling<T>>(place_.shape.columns, settings_.scales_diagonally, true);
+  make_preconditioner();
+}
+
+template <class T>
+const Preconditioner<T>& PreparedSolver<T>::update_preconditioner(Update how) {
+  if (scaling_ && scaling_->update(operators_, null_space())) scaling_->system().prepare();
+  const MatrixBase<T>* system = scaling_ ? &scaling_->system() : operators_.system.get();
+  const MatrixBase<T>* matrix =
+      scaling_ ? &scaling_->to_precondition() : operators_.to_precondition().get();
+  if (method().solves_least_squares()) {
+    if (!operators_.preconditioner_matrix && preconditioner_->needs_matrix())
+      matrix = &normal_.of(*matrix, preconditioner_->reads_only_diagonal(settings_.options));
+    system = matrix;
+  }
+  surroundings_->system = system != matrix ? system : nullptr;
+  surroundings_->null_space = scaling_ ? scaling_->null_space() : null_space();
+  if (preconditioner_->update(*matrix, how)) iteration_.note_change();
+  return preconditioner_->preconditioner();
+}
+
+template <class T>
+Transposes<T> PreparedSolver<T>::update_transposes(const TransposedPreconditioner& transposed) {
+  if (!method().needs_transposes() && !method().solves_least_squares()) return {};
+  const MatrixBase<T>& matrix =
+      (scaling_ ? scaling_->system() : matrix_.for_products(*operators_.system)).transpose();
+  matrix.prepare();
+  return {.matrix = &matrix,
+          .preconditioner = method().needs_transposes() ? &transposed() : nullptr};
+}
+
+template <class T>
+void PreparedSolver<T>::make_ready_to_apply() {
+  iteration_.adapt();
+  is_ready_to_apply_ = true;
+}
+
+template <class T>
+PreconditionerTraits PreparedSolver<T>::traits() const {
+  const PreconditionerTraits inner = preconditioner_->preconditioner().traits();
+  return {.is_asynchronous = inner.is_asynchronous && iteration_.is_asynchronous() &&
+                             !settings_.multiplies_densely,
+          .has_lower_precision = inner.has_lower_precision,
+          .uses_dense_library = inner.uses_dense_library,
+          .matrix_copies = inner.matrix_copies,
+          .warning = joined_warnings(inner.warning, place_.nest->warning())};
+}
+
+template <class T>
+void PreparedSolver<T>::describe_preconditioner(Section& section) const {
+  preconditioner_->describe(section);
+  if (!operators_.system) return;
+  const int ranks = runtime_of(place_.shape.rows).communicator->size();
+  section.say("{matrix}", object_section("Mat", "", ranks,
+                                         section_of(matrix_.for_products(*operators_.system))));
+  if (operators_.to_precondition() == operators_.system) return;
+  section.say("{pmat}", object_section("Mat", "to precondition", ranks,
+                                       section_of(*operators_.to_precondition())));
+}
+
+#define KRAIT_INSTANTIATE(T) template class PreparedSolver<T>;
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

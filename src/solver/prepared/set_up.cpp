@@ -1,0 +1,76 @@
+#include "solver/prepared/set_up.hpp"
+
+#include <utility>
+
+#include "backend/event.hpp"
+#include "core/option_layers.hpp"
+
+namespace krait::detail {
+
+template <class T>
+bool MatrixSetUp<T>::update(const MatrixBase<T>& matrix, bool densely) {
+  const bool is_new = has_changed(matrix, version_);
+  if (is_new && densely && matrix.storage() == Storage::sparse) {
+    if (!dense_copy_) dense_copy_ = std::make_shared<DenseStore<T>>(matrix.shape());
+    matrix.copy_to(dense_copy_->to_write());
+  }
+  version_ = matrix.version();
+  return is_new;
+}
+
+template <class T>
+const MatrixBase<T>& NormalMatrix<T>::of(const MatrixBase<T>& matrix, bool only_diagonal) {
+  const bool is_other = source_.get() != &matrix;
+  if (is_other || has_changed(matrix, version_)) {
+    const SparseMatrix<T>& sparse = matrix.as_sparse();
+    if (only_diagonal) {
+      const Shape square(matrix.shape().columns);
+      if (is_other)
+        diagonal_ = std::make_shared<SparseMatrix<T>>(block_diagonal_pattern(square, 1, 1));
+      sum_squares_of_rows(sparse.transpose(), writing(diagonal_->values()));
+    } else {
+      const SparseMatrix<T>& adjoint = sparse.adjoint();
+      if (is_other) product_ = std::make_unique<ScaledProduct<T>>(adjoint, sparse);
+      product_->update();
+    }
+    source_ = matrix.shared_from_this();
+    version_ = matrix.version();
+  }
+  return only_diagonal ? *diagonal_ : product_->matrix();
+}
+
+template <class T>
+PreconditionerSetUp<T>::PreconditionerSetUp(PreconditionerChoice<T> choice)
+    : choice_(std::move(choice)) {
+  const PreconditionerTraits traits = preconditioner().traits();
+  needs_matrix_ = traits.needs_matrix;
+  if (traits.uses_dense_library) device_of(preconditioner().shape().rows).load_dense_library();
+}
+
+template <class T>
+bool PreconditionerSetUp<T>::update(const MatrixBase<T>& matrix, Update how) {
+  if (how == Update::keep && version_ != 0) {
+    choice_.preconditioner->reuse();
+    return false;
+  }
+  if (!needs_matrix_ || !has_changed(matrix, version_)) return false;
+  const Event event(device_of(matrix.shape().rows), "PCSetUp", Event::whole_scope);
+  version_ = 0;  // the preconditioner is of no use if this fails
+  choice_.preconditioner->set_up(matrix);
+  version_ = matrix.version();
+  return true;
+}
+
+template <class T>
+bool PreconditionerSetUp<T>::reads_only_diagonal(const Options& options) const {
+  return choice_.type == "jacobi" &&
+         OptionLayers::peek(options, "-pc_jacobi_type").value_or("diagonal") == "diagonal";
+}
+
+#define KRAIT_INSTANTIATE(T)      \
+  template class MatrixSetUp<T>;  \
+  template class NormalMatrix<T>; \
+  template class PreconditionerSetUp<T>;
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail

@@ -1,0 +1,73 @@
+#pragma once
+
+// What a linear solver does again when its matrix has new values.
+
+#include <cstdint>
+#include <memory>
+#include <string>
+
+#include "dense/dense_store.hpp"
+#include "matrix/scaled_product.hpp"
+#include "precond/factory.hpp"
+#include "solver/policy/update.hpp"
+
+namespace krait::detail {
+
+/// Keeps a method's products up to date with a matrix's values. All ranks must call update().
+template <class T>
+class MatrixSetUp {
+ public:
+  /// Returns whether the values are new on any rank. With `densely`, products read a dense copy.
+  bool update(const MatrixBase<T>& matrix, bool densely);
+
+  /// What products read: the matrix, or its dense copy.
+  const MatrixBase<T>& for_products(const MatrixBase<T>& matrix) const {
+    if (dense_copy_) return *dense_copy_;
+    return matrix;  // NOLINT(bugprone-return-const-ref-from-parameter)
+  }
+
+ private:
+  std::uint64_t version_ = 0;
+  std::shared_ptr<DenseStore<T>> dense_copy_;
+};
+
+/// The matrix of the normal equations, A' A, which lsqr's preconditioner is built from. All ranks
+/// must call of().
+template <class T>
+class NormalMatrix {
+ public:
+  /// One long row of A fills all of A' A, so `only_diagonal` may save far more than time.
+  const MatrixBase<T>& of(const MatrixBase<T>& matrix, bool only_diagonal);
+
+ private:
+  std::shared_ptr<const MatrixBase<T>> source_;
+  std::uint64_t version_ = 0;
+  std::unique_ptr<ScaledProduct<T>> product_;
+  std::shared_ptr<SparseMatrix<T>> diagonal_;
+};
+
+/// A preconditioner, and which values it was last set up for. All ranks must call update().
+template <class T>
+class PreconditionerSetUp {
+ public:
+  explicit PreconditionerSetUp(PreconditionerChoice<T> choice);
+
+  /// Returns whether the preconditioner was set up anew, as it is at first under any `how`.
+  bool update(const MatrixBase<T>& matrix, Update how);
+
+  bool needs_matrix() const { return needs_matrix_; }
+  bool needs_definiteness() const { return choice_.type == "icc" || choice_.type == "fsai"; }
+  bool reads_only_diagonal(const Options& options) const;
+  const Preconditioner<T>& preconditioner() const { return *choice_.preconditioner; }
+
+  void describe(Section& section) const {
+    section.say("type: {type}\n{:indent}", choice_.type, section_of(preconditioner()));
+  }
+
+ private:
+  PreconditionerChoice<T> choice_;
+  bool needs_matrix_;
+  std::uint64_t version_ = 0;  // 0 for none
+};
+
+}  // namespace krait::detail

@@ -1,0 +1,49 @@
+#pragma once
+
+// What goes into one linear solve, and what comes out.
+
+#include <cstdint>
+#include <functional>
+#include <optional>
+#include <string>
+
+#include <krait/convergence.hpp>
+#include <krait/vector.hpp>
+
+namespace krait::detail {
+
+/// What follows when a method's test has passed while the true residual is far above the tolerance.
+enum class Accuracy : std::uint8_t {
+  checked,   // the solve goes on, or fails
+  improved,  // the solve goes on, or warns
+  warned,
+  inexact,  // nothing, since the solve was meant to be loose
+};
+
+template <class T>
+using IterateListener = std::function<void(int iteration, const Vector<T>& x)>;
+
+/// What a caller, such as Newton's method, may ask of one solve beyond the solver's settings.
+struct Terms {
+  Accuracy accuracy = Accuracy::checked;
+  std::optional<double> relative_tolerance = {};
+  bool keeps_preconditioner = false;  // even if the matrix has new values
+};
+
+template <class T>
+struct Request {
+  const Vector<T>& b;
+  Vector<T>& x;
+  bool from_zero;  // if so, x may hold anything
+  Accuracy accuracy;
+  IterateListener<T> listener = {};
+  int patience = 0;           // as in StoppingCriteria
+  int iterations_before = 0;  // which other solvers have taken, and which count on
+};
+
+struct Outcome : SolveResult {
+  std::string note = {};  // why the solve went on after the method's own test had passed
+  bool was_ended_by_program = false;
+};
+
+}  // namespace krait::detail
