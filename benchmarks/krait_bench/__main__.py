@@ -27,6 +27,8 @@ from krait_bench.picture import draw_peers
 from krait_bench.runner import ROOT, Petsc, RunError, Runner
 from krait_bench.table import Table, write_into
 
+PAGES = [*sorted(ROOT.glob("docs/*.md")), ROOT / "benchmarks/README.md"]
+
 ON_GPU: dict[str, Callable[[Runner], Table]] = {
     "peers": whole.on_gpu,
     "workloads": workloads.measure,
@@ -85,7 +87,7 @@ def parse_arguments() -> argparse.Namespace:
 
 
 def publish(name: str, table: Table) -> None:
-    write_into(ROOT / "docs", name, table)
+    write_into(PAGES, name, table)
     if name == "peers":
         draw_peers(table, ROOT / "docs/peers.png")
 

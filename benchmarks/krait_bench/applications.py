@@ -80,7 +80,7 @@ def folder_of(name: str, size: int, parent: Path) -> Path:
 
 
 def command_for(name: str, size: int, parent: Path, with_pmat: bool = False) -> str:
-    """It lacks the solver."""
+    """The command line of krait-solve for a system, without the solver's options."""
     folder = folder_of(name, size, parent)
     system = folder / "system.bin"
     files = [f"-{path.stem} {path}" for path in sorted(folder.glob("*null_space.bin"))]
@@ -123,7 +123,7 @@ def times(runner: Runner) -> Table:
                 rows.append(
                     [
                         f"`{name}` {application.large_size}",
-                        "as above" if options == application.options else f"`{options}`",
+                        f"`{options}`",
                         run.counts[-1],
                         run.complexity,
                         run.events("PCSetUp")[0]["seconds"]["max"] + run.seconds("MatSurvey"),

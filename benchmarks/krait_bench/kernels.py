@@ -15,9 +15,9 @@ def rates(runner: Runner, device: str, side: int, edge: int, copy_rate: float) -
     rows: list[list[Cell]] = []
     for name, command, event in [
         (f"GMRES's whole step, cavity {side}²", gmres, "VecMAXPY"),
-        ("MatMult alone", two_passes, "MatMult"),
-        ("Its dot products alone", two_passes, "VecMDot"),
-        ("Its update and norm alone", two_passes, "VecMAXPY"),
+        ("GMRES's product alone", two_passes, "MatMult"),
+        ("GMRES's dot products alone", two_passes, "VecMDot"),
+        ("GMRES's update and norm alone", two_passes, "VecMAXPY"),
         (f"CG's product and dot product, Poisson {edge}³", cg, "MatMult"),
         ("CG's step with Jacobi", cg, "VecAXPY"),
         ("CG's new direction", cg, "VecAYPX"),

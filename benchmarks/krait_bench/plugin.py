@@ -192,7 +192,8 @@ def beside_petsc(runner: Runner) -> Table:
         with tempfile.TemporaryDirectory() as folder:
             rows.append(row_of(runner, runner.petsc, name, Path(folder)))
     columns = ["Program", "PETSc's solver", "Krait's solver", "PETSc, s", "Plug-in, s", "Speed-up"]
-    columns += ["PETSc less upload, s", "Plug-in less upload, s", "Speed-up", "Krait alone, s"]
+    columns += ["PETSc without upload, s", "Plug-in without upload, s"]
+    columns += ["Speed-up", "Krait alone, s"]
     description = runner.petsc.prefix / "lib/pkgconfig/PETSc.pc"
     version = output_of(["pkg-config", "--modversion", description]).strip()
     method = f"{runner.gpu_name()}, PETSc {version}; the best of {runner.rounds} runs of each."

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -33,10 +34,10 @@ class Table:
         return f"{line(self.columns)}{rule}{body}\n*{self.method}*\n"
 
 
-def write_into(folder: Path, name: str, table: Table) -> None:
-    """Replaces what stands between <!-- name --> and <!-- end -->, in any page."""
+def write_into(pages: Iterable[Path], name: str, table: Table) -> None:
+    """Replaces what stands between <!-- name --> and <!-- end -->, in any of the pages."""
     place = re.compile(f"(<!-- {re.escape(name)} -->\n).*?(?=<!-- end -->)", re.DOTALL)
-    for page in folder.glob("*.md"):
+    for page in pages:
         text, count = place.subn(lambda found: found[1] + table.markdown(), page.read_text())
         if count:
             page.write_text(text)

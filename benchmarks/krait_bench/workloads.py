@@ -30,5 +30,5 @@ def measure(runner: Runner) -> Table:
         row("Poisson 256³, `jacobi`", jacobi, "KSPSolve"),
         row("Poisson 256³, `gamg`", amg, "KSPSolve"),
     ]
-    columns = ["Workload", "µs an iteration", "Event", "Its time, s", "PCSetUp, s"]
+    columns = ["Workload", "µs an iteration", "Event", "Event's time, s", "PCSetUp, s"]
     return Table([*columns, "Whole process, s", "MB"], rows, runner.method())
