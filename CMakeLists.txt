@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-project(Krait VERSION 0.1.0 DESCRIPTION "Sparse Krylov solvers for GPUs, in PETSc's style" LANGUAGES C CXX)
+project(Krait VERSION 0.2.0 DESCRIPTION "Sparse Krylov solvers for GPUs, in PETSc's style" LANGUAGES C CXX)
 
 option(BUILD_TESTING "Build the tests, which need GoogleTest" ${PROJECT_IS_TOP_LEVEL})
 option(KRAIT_COMPLEX "Build for the two complex scalars, beside double and float" ON)

@@ -117,12 +117,7 @@ void KrylovSolver<T>::update(const Terms& terms, bool is_inner) {
       ranks.share_errors([&] { update_prepared(terms); });
       return;
     } catch (const Error& error) {
-      using enum Error::Kind;
-      const bool is_of_matrix =
-          error.kind() == zero_pivot || error.kind() == out_of_memory || error.kind() == bad_input;
-      const Setback setback =
-          error.kind() == zero_pivot ? Setback::zero_pivot : Setback::other_error;
-      if (is_of_matrix && choice_->move_on(setback, error.what())) continue;
+      if (choice_->move_on_after(error)) continue;
       start_afresh();  // other values may suit the first choice
       throw;
     }
@@ -243,12 +238,7 @@ Outcome KrylovSolver<T>::attempt_in_turn(Request<T> request, const Terms& terms)
       return outcome;
 
     best.keep_or_restore(request.x, outcome.true_residual_norm);
-    const bool has_stalled = outcome.reason == LinearReason::diverged_its;
-    const std::string what_happened =
-        fmt::format("{} at iteration {}, with |b - A x| at {:.2g} times |b|",
-                    has_stalled ? "it stalled" : to_string(outcome.reason), outcome.iterations,
-                    outcome.true_residual_norm / request.b.norm());
-    if (!choice_->move_on(has_stalled ? Setback::stall : Setback::breakdown, what_happened)) {
+    if (!choice_->move_on_after(outcome, request.b.norm())) {
       const bool was_kept = update_for(terms, *overrides_, prepared_->settings()) == Update::keep;
       outcome.true_residual_norm = best.residual_norm();
       outcome.warning = joined_warnings(
@@ -298,7 +288,7 @@ auto KrylovSolver<T>::solve_panel(std::span<const Vector<T>> b, std::span<Vector
   const Event event(device_of(layout()), "KSPMatSolve", Event::whole_scope);
   const Raised solving(is_solving_);
   auto outcomes = prepared_->solve_panel(b, x, request_for(b.front(), x.front(), {}));
-  for (std::size_t j = 0; std::optional<Outcome>& outcome : outcomes) {
+  for (std::size_t j = 0; std::optional<Outcome> & outcome : outcomes) {
     if (outcome && choice_ && !outcome->converged()) outcome.reset();  // for the next solver
     if (outcome) add_warnings(b[j], *outcome);
     ++j;
@@ -331,15 +321,11 @@ void KrylovSolver<T>::apply(const Vector<T>& b, Vector<T>& x, bool from_zero) {
 
 template <class T>
 void KrylovSolver<T>::add_warnings(const Vector<T>& b, Outcome& outcome) {
+  const Raised solving(is_solving_);
   outcome.warning = outcome.converged() ? joined_warnings(outcome.warning, outcome.note)
                                         : advice_after_failure(b, outcome);
-  Communicator& ranks = *runtime_of(layout()).communicator;
-  const std::string own = traits().warning;  // the solver of a block warns on its own rank alone
-  if (!ranks.any(!own.empty())) return;
-  const auto join = [](std::string_view first, std::string_view later) {
-    return joined_warnings(std::string(first), std::string(later));
-  };
-  outcome.warning = joined_warnings(ranks.broadcast(ranks.fold(own, join), 0), outcome.warning);
+  outcome.warning = joined_warnings(
+      warnings_of_all_ranks(*runtime_of(layout()).communicator, traits().warning), outcome.warning);
 }
 
 template <class T>
@@ -348,19 +334,14 @@ std::string KrylovSolver<T>::advice_after_failure(const Vector<T>& b, const Outc
     return "the norm of the right-hand side is NaN or Inf";
   std::string advice = outcome.warning;
   if (std::isfinite(outcome.true_residual_norm)) {
-    const Raised solving(is_solving_);
     if (std::string cause = wrong_null_space(prepared_->iteration().problem()); !cause.empty())
       return cause;
     advice = joined_warnings(nest_.diverging_smoother(), advice);
   }
-  if (is_automatic_ || outcome.was_ended_by_program ||
-      operators_.to_precondition()->storage() == Storage::none)
-    return advice;
-  return joined_warnings(
-      advice,
-      fmt::format(
-          "-{}pc_type auto chooses a solver for the matrix, and a stronger one if that fails",
-          options_.prefix()));
+  const bool auto_may_help = !is_automatic_ && !outcome.was_ended_by_program &&
+                             operators_.to_precondition()->storage() != Storage::none;
+  return auto_may_help ? joined_warnings(advice, AutomaticChoice::advice(options_.prefix()))
+                       : advice;
 }
 
 template <class T>

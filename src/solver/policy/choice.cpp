@@ -94,6 +94,11 @@ bool AutomaticChoice::is_wanted(const Options& options, bool has_shell) {
          (!has_shell || OptionLayers::is_from_user(options, "-pc_type"));
 }
 
+std::string AutomaticChoice::advice(const std::string& prefix) {
+  return fmt::format(
+      "-{}pc_type auto chooses a solver for the matrix, and a stronger one if that fails", prefix);
+}
+
 SolverDefaults AutomaticChoice::placeholder(SolverDefaults defaults, bool is_square) {
   defaults.preconditioner.type = "none";
   if (!is_square) defaults.method.type = "lsqr";
@@ -118,6 +123,21 @@ AutomaticChoice::AutomaticChoice(const Operators<T>& operators, const Options& o
   std::vector<Recipe> recipes = recipes_for(facts);
   for (Recipe& recipe : recipes) fit(recipe.solver, named, defaults);
   recipes_ = std::make_shared<const std::vector<Recipe>>(std::move(recipes));
+}
+
+bool AutomaticChoice::move_on_after(const Error& error) {
+  using enum Error::Kind;
+  if (error.kind() == zero_pivot) return move_on(Setback::zero_pivot, error.what());
+  return (error.kind() == out_of_memory || error.kind() == bad_input) &&
+         move_on(Setback::other_error, error.what());
+}
+
+bool AutomaticChoice::move_on_after(const SolveResult& failure, double b_norm) {
+  const bool has_stalled = failure.reason == LinearReason::diverged_its;
+  return move_on(has_stalled ? Setback::stall : Setback::breakdown,
+                 fmt::format("{} at iteration {}, with |b - A x| at {:.2g} times |b|",
+                             has_stalled ? "it stalled" : to_string(failure.reason),
+                             failure.iterations, failure.true_residual_norm / b_norm));
 }
 
 bool AutomaticChoice::move_on(Setback setback, const std::string& what_happened) {

@@ -16,6 +16,9 @@ class AutomaticChoice {
   /// Whether the options ask for a choice, given whether the program has its own preconditioner.
   static bool is_wanted(const Options& options, bool has_shell);
 
+  /// What to tell a user whose own choice has failed.
+  static std::string advice(const std::string& prefix);
+
   /// The solver that stands in until there is a matrix to look at.
   static SolverDefaults placeholder(SolverDefaults defaults, bool is_square);
 
@@ -32,8 +35,9 @@ class AutomaticChoice {
     return recipes_ == other.recipes_ && step_ == other.step_;
   }
 
-  /// Takes the next solver that may help. If there is none, the choice is spent.
-  bool move_on(Setback setback, const std::string& what_happened);
+  /// These take the next solver that may help after a failed set-up or solve, if there is one.
+  bool move_on_after(const Error& error);
+  bool move_on_after(const SolveResult& failure, double b_norm);
 
   /// After all its solvers have failed, the last is no better a choice than the first.
   bool is_spent() const { return is_spent_; }
@@ -41,6 +45,8 @@ class AutomaticChoice {
   void describe(Section& section, const std::string& prefix) const;
 
  private:
+  bool move_on(Setback setback, const std::string& what_happened);
+
   std::shared_ptr<const std::vector<Recipe>> recipes_;
   std::size_t step_ = 0;
   bool has_first_broken_ = false;  // whether the first solver failed other than by stalling

@@ -5,6 +5,8 @@
 
 #include <fmt/core.h>
 
+#include "core/text.hpp"
+
 namespace krait::detail {
 namespace {
 
@@ -19,6 +21,14 @@ double uncancelled_part(const MatrixBase<T>& matrix, const Vector<T>& v) {
 }
 
 }  // namespace
+
+std::string warnings_of_all_ranks(Communicator& ranks, const std::string& own) {
+  if (!ranks.any(!own.empty())) return {};
+  const auto join = [](std::string_view first, std::string_view later) {
+    return joined_warnings(std::string(first), std::string(later));
+  };
+  return ranks.broadcast(ranks.fold(own, join), 0);
+}
 
 template <class T>
 std::string wrong_null_space(const LinearProblem<T>& problem) {

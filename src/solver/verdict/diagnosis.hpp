@@ -22,6 +22,9 @@ std::string bad_conditioning(const Trial<T>& trial);
 template <class T>
 std::string missing_transpose(const Iteration<T>& iteration);
 
+/// Each rank's `own` warning, joined. The solver of a block warns on its own rank alone.
+std::string warnings_of_all_ranks(Communicator& ranks, const std::string& own);
+
 /// The norm by which `residual` misses the goal, as a clause.
 std::string miss_of(const ResidualGoal& goal, ResidualNorms residual);
 
