@@ -1,11 +1,10 @@
-// The kernel of a batch. As in CheckedSolve, a positive reason stands for a small true residual.
+// The kernel of a batch. As in any solve, a positive reason stands for a small true residual.
 
 #include "batch/batch.hpp"
 
 #include <algorithm>
 #include <cmath>
 
-#include "backend/event.hpp"
 #include "batch/accurate_sum.hpp"
 #include "solver/verdict/residual_goal.hpp"
 
@@ -261,7 +260,6 @@ void solve_batch(const BatchState& state, const Batch<T>& batch) {
       SolveInSlots<T>{settings, pattern, batch, slots, workspace.data(), slot_size, small.first()});
 }
 
-#define KRAIT_INSTANTIATE(T) template void solve_batch(const BatchState&, const Batch<T>&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(solve_batch)
 
 }  // namespace krait::detail

@@ -129,14 +129,6 @@ class Bcgs final : public RestartableRecurrence<T, BcgsScalars<T>, 5> {
 
 }  // namespace
 
-template <class T>
-std::unique_ptr<Method<T>> make_bcgs(const Options& /*options*/,
-                                     const MethodDefaults& /*defaults*/) {
-  return std::make_unique<Bcgs<T>>();
-}
-
-#define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_bcgs(const Options&, const MethodDefaults&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_DEFINE_METHOD(bcgs, std::make_unique<Bcgs<T>>())
 
 }  // namespace krait::detail

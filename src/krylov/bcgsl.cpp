@@ -1,8 +1,6 @@
 // BiCGStab(l) (Sleijpen and Fokkema, 1993): l steps of BiCG, each an iteration, and then the
 // polynomial of degree l that leaves the least residual. A stands for the preconditioned operator.
 
-#include <fmt/core.h>
-
 #include "krylov/short_recurrence.hpp"
 #include "krylov/steps.hpp"
 #include "krylov/types.hpp"
@@ -121,13 +119,6 @@ class Bcgsl final : public RestartableRecurrence<T, BcgslScalars<T>, 1> {
 
 }  // namespace
 
-template <class T>
-std::unique_ptr<Method<T>> make_bcgsl(const Options& options, const MethodDefaults& /*defaults*/) {
-  return std::make_unique<Bcgsl<T>>(options);
-}
-
-#define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_bcgsl(const Options&, const MethodDefaults&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_DEFINE_METHOD(bcgsl, std::make_unique<Bcgsl<T>>(options))
 
 }  // namespace krait::detail

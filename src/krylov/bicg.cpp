@@ -69,14 +69,6 @@ class Bicg final : public ShortRecurrence<T, BicgScalars<T>, 5> {
 
 }  // namespace
 
-template <class T>
-std::unique_ptr<Method<T>> make_bicg(const Options& /*options*/,
-                                     const MethodDefaults& /*defaults*/) {
-  return std::make_unique<Bicg<T>>();
-}
-
-#define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_bicg(const Options&, const MethodDefaults&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_DEFINE_METHOD(bicg, std::make_unique<Bicg<T>>())
 
 }  // namespace krait::detail

@@ -157,8 +157,6 @@ std::unique_ptr<Method<T>> make_cg(const Options& options, const MethodDefaults&
   return std::make_unique<Cg<T, Real<T>>>();
 }
 
-#define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_cg(const Options&, const MethodDefaults&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(make_cg)
 
 }  // namespace krait::detail

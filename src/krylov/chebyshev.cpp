@@ -4,8 +4,6 @@
 #include <cmath>
 #include <vector>
 
-#include <fmt/core.h>
-
 #include "core/errors.hpp"
 #include "core/option_layers.hpp"
 #include "krylov/eigenvalues.hpp"
@@ -87,14 +85,6 @@ class Chebyshev final : public Polynomial<T> {
 
 }  // namespace
 
-template <class T>
-std::unique_ptr<Method<T>> make_chebyshev(const Options& options,
-                                          const MethodDefaults& /*defaults*/) {
-  return std::make_unique<Chebyshev<T>>(options);
-}
-
-#define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_chebyshev(const Options&, const MethodDefaults&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_DEFINE_METHOD(chebyshev, std::make_unique<Chebyshev<T>>(options))
 
 }  // namespace krait::detail

@@ -99,7 +99,6 @@ Spectrum estimate_eigenvalues(const System<T>& system, int steps, double margin)
   return found;
 }
 
-#define KRAIT_INSTANTIATE(T) template Spectrum estimate_eigenvalues(const System<T>&, int, double);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(estimate_eigenvalues)
 
 }  // namespace krait::detail

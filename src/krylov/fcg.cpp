@@ -3,8 +3,6 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
-
 #include "krylov/short_recurrence.hpp"
 #include "krylov/steps.hpp"
 #include "krylov/types.hpp"
@@ -134,13 +132,6 @@ class Fcg final : public ShortRecurrence<T, FcgScalars<T>, 2> {
 
 }  // namespace
 
-template <class T>
-std::unique_ptr<Method<T>> make_fcg(const Options& options, const MethodDefaults& defaults) {
-  return std::make_unique<Fcg<T>>(options, defaults);
-}
-
-#define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_fcg(const Options&, const MethodDefaults&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_DEFINE_METHOD(fcg, std::make_unique<Fcg<T>>(options, defaults))
 
 }  // namespace krait::detail

@@ -3,8 +3,6 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
-
 #include "krylov/short_recurrence.hpp"
 #include "krylov/types.hpp"
 #include "vector/basis.hpp"
@@ -104,13 +102,6 @@ class Gcr final : public Method<T> {
 
 }  // namespace
 
-template <class T>
-std::unique_ptr<Method<T>> make_gcr(const Options& options, const MethodDefaults& defaults) {
-  return std::make_unique<Gcr<T>>(options, defaults);
-}
-
-#define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_gcr(const Options&, const MethodDefaults&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_DEFINE_METHOD(gcr, std::make_unique<Gcr<T>>(options, defaults))
 
 }  // namespace krait::detail

@@ -3,8 +3,6 @@
 
 #include <algorithm>
 
-#include <fmt/core.h>
-
 #include "krylov/gram_schmidt.hpp"
 #include "krylov/one_pass.hpp"
 #include "krylov/restarted.hpp"
@@ -225,20 +223,8 @@ std::unique_ptr<Method<T>> make_gmres(const Options& options, const MethodDefaul
   return std::make_unique<Gmres<T>>(options, defaults);
 }
 
-template <class T>
-std::unique_ptr<Method<T>> make_fgmres(const Options& options, const MethodDefaults& defaults) {
-  return std::make_unique<FlexibleGmres<T>>(options, defaults);
-}
-
-template <class T>
-std::unique_ptr<Method<T>> make_lgmres(const Options& options, const MethodDefaults& defaults) {
-  return std::make_unique<LooseGmres<T>>(options, defaults);
-}
-
-#define KRAIT_INSTANTIATE(T)                                                              \
-  template std::unique_ptr<Method<T>> make_lgmres(const Options&, const MethodDefaults&); \
-  template std::unique_ptr<Method<T>> make_gmres(const Options&, const MethodDefaults&);  \
-  template std::unique_ptr<Method<T>> make_fgmres(const Options&, const MethodDefaults&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(make_gmres)
+KRAIT_DEFINE_METHOD(lgmres, std::make_unique<LooseGmres<T>>(options, defaults))
+KRAIT_DEFINE_METHOD(fgmres, std::make_unique<FlexibleGmres<T>>(options, defaults))
 
 }  // namespace krait::detail

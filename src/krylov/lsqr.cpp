@@ -154,14 +154,6 @@ class Lsqr final : public ShortRecurrence<T, LsqrScalars<T>, 2> {
 
 }  // namespace
 
-template <class T>
-std::unique_ptr<Method<T>> make_lsqr(const Options& /*options*/,
-                                     const MethodDefaults& /*defaults*/) {
-  return std::make_unique<Lsqr<T>>();
-}
-
-#define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_lsqr(const Options&, const MethodDefaults&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_DEFINE_METHOD(lsqr, std::make_unique<Lsqr<T>>())
 
 }  // namespace krait::detail

@@ -1,8 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
-#include <string>
 #include <string_view>
 
 #include <krait/options.hpp>
@@ -26,7 +24,7 @@ class Method {
   virtual ~Method() = default;
 
   /// Makes the workspace. Called before the first solve.
-  virtual void set_up(const RowLayout& layout) = 0;
+  virtual void set_up(const RowLayout& /*layout*/) {}
 
   /// Called before a solve whose matrix or preconditioner has changed.
   virtual void adapt_to(const System<T>& /*system*/) {}
@@ -78,7 +76,7 @@ class Method {
   virtual bool solves_least_squares() const { return false; }
 
   /// The number of vectors in the workspace.
-  virtual int vectors() const = 0;
+  virtual int vectors() const { return 0; }
 
   /// Its parameters, which -ksp_view prints under the type's name.
   virtual void describe(Section& /*section*/) const {}

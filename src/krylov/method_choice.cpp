@@ -10,7 +10,6 @@
 
 #include "core/errors.hpp"
 #include "core/registry.hpp"
-#include "krylov/registered_method.hpp"
 #include "krylov/types.hpp"
 
 namespace krait::detail {
@@ -130,14 +129,12 @@ MethodChoice<T> choose_method(const RowLayout& layout, const Options& options,
     choice.method = type.make(options, defaults);
     return choice;
   }
-  auto registered = std::make_unique<RegisteredMethod<T>>(name, layout, options);
-  MethodChoice<T> choice = with_side_and_norm(on(Side::left, {registered->norm()}));
+  auto [registered, norm_tested] = make_registered_method<T>(name, layout, options);
+  MethodChoice<T> choice = with_side_and_norm(on(Side::left, {norm_tested}));
   choice.method = std::move(registered);
   return choice;
 }
 
-#define KRAIT_INSTANTIATE(T) \
-  template MethodChoice<T> choose_method(const RowLayout&, const Options&, const MethodDefaults&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(choose_method)
 
 }  // namespace krait::detail

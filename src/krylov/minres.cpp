@@ -160,14 +160,6 @@ class Minres final : public ShortRecurrence<T, MinresScalars<Real<T>>, 6> {
 
 }  // namespace
 
-template <class T>
-std::unique_ptr<Method<T>> make_minres(const Options& /*options*/,
-                                       const MethodDefaults& /*defaults*/) {
-  return std::make_unique<Minres<T>>();
-}
-
-#define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_minres(const Options&, const MethodDefaults&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_DEFINE_METHOD(minres, std::make_unique<Minres<T>>())
 
 }  // namespace krait::detail

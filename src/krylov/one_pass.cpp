@@ -1,7 +1,6 @@
 #include "krylov/one_pass.hpp"
 
 #include <algorithm>
-#include <array>
 #include <cmath>
 #include <limits>
 #include <utility>
@@ -244,7 +243,6 @@ void OnePassArnoldi<T, Stored>::add_to(Vector<T>& x, int columns, T* y) const {
 #define KRAIT_INSTANTIATE(T, Stored) template class OnePassArnoldi<T, Stored>;
 KRAIT_FOR_EACH_BASIS(KRAIT_INSTANTIATE)
 
-#define KRAIT_INSTANTIATE_FUNCTION(T) template bool steps_fuse(const System<T>&, int);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE_FUNCTION)
+KRAIT_INSTANTIATE_FUNCTION(steps_fuse)
 
 }  // namespace krait::detail

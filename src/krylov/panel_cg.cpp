@@ -196,7 +196,6 @@ void cg_on_panel(const PanelSystem<T>& system, PanelTests& tests) {
   if (tests.iteration() > 0) kernels.update_x_and_p();
 }
 
-#define KRAIT_INSTANTIATE(T) template void cg_on_panel(const PanelSystem<T>&, PanelTests&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(cg_on_panel)
 
 }  // namespace krait::detail

@@ -195,7 +195,6 @@ void gmres_on_panel(const PanelSystem<T>& system, PanelTests& tests, int cycle) 
   if (kernels.columns() > 0) add_correction(kernels, system, kernels.columns(), system.x);
 }
 
-#define KRAIT_INSTANTIATE(T) template void gmres_on_panel(const PanelSystem<T>&, PanelTests&, int);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(gmres_on_panel)
 
 }  // namespace krait::detail

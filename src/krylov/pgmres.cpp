@@ -5,8 +5,6 @@
 // The step sums |u| together with V' z, and meanwhile forms A z. Scaling all three by 1 / |u| and
 // subtracting their projections on V then gives the next u, and the next z without another product.
 
-#include <fmt/core.h>
-
 #include "backend/for_each.hpp"
 #include "krylov/restarted.hpp"
 #include "krylov/types.hpp"
@@ -128,13 +126,6 @@ class PipelinedGmres final : public Restarted<T> {
 
 }  // namespace
 
-template <class T>
-std::unique_ptr<Method<T>> make_pgmres(const Options& options, const MethodDefaults& defaults) {
-  return std::make_unique<PipelinedGmres<T>>(options, defaults);
-}
-
-#define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_pgmres(const Options&, const MethodDefaults&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_DEFINE_METHOD(pgmres, std::make_unique<PipelinedGmres<T>>(options, defaults))
 
 }  // namespace krait::detail

@@ -1,8 +1,6 @@
 // Pipelined conjugate gradients (Ghysels and Vanroose, 2014). An iteration sums over the ranks
 // once, while B and A are applied.
 
-#include <span>
-
 #include "krylov/cg.hpp"
 #include "krylov/short_recurrence.hpp"
 #include "krylov/steps.hpp"
@@ -123,14 +121,6 @@ class Pipecg final : public RestartableRecurrence<T, PipecgScalars<T>, 8> {
 
 }  // namespace
 
-template <class T>
-std::unique_ptr<Method<T>> make_pipecg(const Options& /*options*/,
-                                       const MethodDefaults& /*defaults*/) {
-  return std::make_unique<Pipecg<T>>();
-}
-
-#define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_pipecg(const Options&, const MethodDefaults&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_DEFINE_METHOD(pipecg, std::make_unique<Pipecg<T>>())
 
 }  // namespace krait::detail

@@ -1,10 +1,13 @@
-#include "krylov/registered_method.hpp"
+// A program's own method, whose scalars are on the host, as a Method.
 
 #include <utility>
+
+#include <krait/krylov_method.hpp>
 
 #include "core/errors.hpp"
 #include "core/registry.hpp"
 #include "core/text.hpp"
+#include "krylov/types.hpp"
 
 namespace krait::detail {
 namespace {
@@ -50,51 +53,63 @@ class HostIteration final : public KrylovIteration<T> {
   bool has_ended_ = false;
 };
 
+template <class T>
+class RegisteredMethod final : public Method<T> {
+ public:
+  RegisteredMethod(std::string name, std::unique_ptr<KrylovMethod<T>> method)
+      : name_(std::move(name)), method_(std::move(method)) {}
+
+  void iterate(const System<T>& system, ConvergenceControl& stop) override {
+    if (!system.starts_at_zero && system.norm != Norm::none) {
+      Vector<T> work = work_vector<T>(system.b.layout());
+      stop.check(stop.reference_test(), system.tested_form_of(system.b, work).norm());
+    }
+    HostIteration<T> iteration(system, stop);
+    x_ = std::make_unique<StandIn<T>>(system.x, updating(system.x));
+    try {
+      method_->solve(iteration, system.b, x_->vector());
+    } catch (...) {
+      x_.reset();  // the stand-in must not outlive x
+      throw;
+    }
+    std::exchange(x_, nullptr)->write_back();
+    if (iteration.has_ended()) return;
+    reject("-ksp_type {} returned before keep_going() said so. To give up, call fail()", name_);
+  }
+
+  void add_pending(const System<T>& /*system*/, Vector<T>& x) override {
+    if (x_) x = x_->vector();  // the method may be keeping the iterate on the host
+  }
+
+  bool is_asynchronous() const override { return false; }
+  void describe(Section& section) const override {
+    section.say("{description}", method_->description());
+  }
+
+ private:
+  std::string name_;
+  std::unique_ptr<KrylovMethod<T>> method_;
+  std::unique_ptr<StandIn<T>> x_;  // during a solve
+};
+
 }  // namespace
 
 template <class T>
-RegisteredMethod<T>::RegisteredMethod(std::string name, const RowLayout& layout,
-                                      const Options& options)
-    : name_(std::move(name)) {
-  const auto* make = runtime_of(layout).methods->find<MethodFactory<T>>(name_);
+std::pair<std::unique_ptr<Method<T>>, Norm> make_registered_method(const std::string& name,
+                                                                   const RowLayout& layout,
+                                                                   const Options& options) {
+  const auto* make = runtime_of(layout).methods->find<MethodFactory<T>>(name);
   if (make == nullptr) {
     reject("-{}ksp_type {} is not registered for {}, which this solver works in", options.prefix(),
-           name_, scalar_name<T>());
+           name, scalar_name<T>());
   }
-  method_ = (*make)(layout, options);
-  if (!method_) reject("the factory of -{}ksp_type {} returned null", options.prefix(), name_);
+  std::unique_ptr<KrylovMethod<T>> method = (*make)(layout, options);
+  if (!method) reject("the factory of -{}ksp_type {} returned null", options.prefix(), name);
+  const Norm norm =
+      method->tests_preconditioned_norm() ? Norm::preconditioned : Norm::unpreconditioned;
+  return {std::make_unique<RegisteredMethod<T>>(name, std::move(method)), norm};
 }
 
-template <class T>
-void RegisteredMethod<T>::iterate(const System<T>& system, ConvergenceControl& stop) {
-  if (!system.starts_at_zero && system.norm != Norm::none) {
-    Vector<T> work = work_vector<T>(system.b.layout());
-    stop.check(stop.reference_test(), system.tested_form_of(system.b, work).norm());
-  }
-  HostIteration<T> iteration(system, stop);
-  x_ = std::make_unique<StandIn<T>>(system.x, updating(system.x));
-  try {
-    method_->solve(iteration, system.b, x_->vector());
-  } catch (...) {
-    x_.reset();  // the stand-in must not outlive x
-    throw;
-  }
-  std::exchange(x_, nullptr)->write_back();
-  if (iteration.has_ended()) return;
-  reject("-ksp_type {} returned before keep_going() said so. To give up, call fail()", name_);
-}
-
-template <class T>
-void RegisteredMethod<T>::add_pending(const System<T>& /*system*/, Vector<T>& x) {
-  if (x_) x = x_->vector();  // the method may be keeping the iterate on the host
-}
-
-template <class T>
-void RegisteredMethod<T>::describe(Section& section) const {
-  section.say("{description}", method_->description());
-}
-
-#define KRAIT_INSTANTIATE(T) template class RegisteredMethod<T>;
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(make_registered_method)
 
 }  // namespace krait::detail

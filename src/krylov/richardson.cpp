@@ -1,8 +1,6 @@
 // x += scale B (b - A x). With a direct solve in single precision for B, this is iterative
 // refinement.
 
-#include <fmt/core.h>
-
 #include "core/text.hpp"
 #include "krylov/polynomial.hpp"
 #include "krylov/types.hpp"
@@ -76,13 +74,6 @@ class Richardson final : public Polynomial<T> {
 
 }  // namespace
 
-template <class T>
-std::unique_ptr<Method<T>> make_richardson(const Options& options, const MethodDefaults& defaults) {
-  return std::make_unique<Richardson<T>>(options, defaults.damping);
-}
-
-#define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_richardson(const Options&, const MethodDefaults&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_DEFINE_METHOD(richardson, std::make_unique<Richardson<T>>(options, defaults.damping))
 
 }  // namespace krait::detail

@@ -34,10 +34,8 @@ void apply_adjoint(const MatrixBase<T>& transpose, Vector<T>& x, Vector<T>& y) {
   take_conjugates(y);
 }
 
-#define KRAIT_INSTANTIATE(T)                                                                       \
-  template void add_multiple(Vector<T>&, int, const T*, const Vector<T>&, const ConvergenceTest&); \
-  template void extend_direction(Vector<T>&, const Vector<T>&, const T*);                          \
-  template void apply_adjoint(const MatrixBase<T>&, Vector<T>&, Vector<T>&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(add_multiple)
+KRAIT_INSTANTIATE_FUNCTION(extend_direction)
+KRAIT_INSTANTIATE_FUNCTION(apply_adjoint)
 
 }  // namespace krait::detail

@@ -148,14 +148,6 @@ class Tfqmr final : public RestartableRecurrence<T, TfqmrScalars<T>, 8> {
 
 }  // namespace
 
-template <class T>
-std::unique_ptr<Method<T>> make_tfqmr(const Options& /*options*/,
-                                      const MethodDefaults& /*defaults*/) {
-  return std::make_unique<Tfqmr<T>>();
-}
-
-#define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<Method<T>> make_tfqmr(const Options&, const MethodDefaults&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_DEFINE_METHOD(tfqmr, std::make_unique<Tfqmr<T>>())
 
 }  // namespace krait::detail

@@ -4,8 +4,8 @@
 
 #include "krylov/method.hpp"
 
-// Each -ksp_type, with the sides and norms that it takes. A method's make_ function is in the file
-// of its name, except that fgmres and lgmres are in gmres.cpp.
+// Each -ksp_type, with the sides and norms that it takes. A method is defined in the file of its
+// name, except that fgmres and lgmres are in gmres.cpp.
 // clang-format off
 #define KRAIT_FOR_EACH_METHOD(X)                                   \
   X(gmres, on_either_side())                                       \
@@ -27,6 +27,15 @@
   X(preonly, without_norm())
 // clang-format on
 
+/// Defines make_NAME for each scalar. The expression may use T, `options` and `defaults`.
+#define KRAIT_DEFINE_METHOD(name, ...)                                                      \
+  template <class T>                                                                        \
+  std::unique_ptr<Method<T>> make_##name([[maybe_unused]] const Options& options,           \
+                                         [[maybe_unused]] const MethodDefaults& defaults) { \
+    return __VA_ARGS__;                                                                     \
+  }                                                                                         \
+  KRAIT_INSTANTIATE_FUNCTION(make_##name)
+
 namespace krait::detail {
 
 #define KRAIT_DECLARE(name, ...) \
@@ -34,5 +43,11 @@ namespace krait::detail {
   std::unique_ptr<Method<T>> make_##name(const Options& options, const MethodDefaults& defaults);
 KRAIT_FOR_EACH_METHOD(KRAIT_DECLARE)
 #undef KRAIT_DECLARE
+
+/// A program's own method, and the norm that it tests. Throws if the name is not registered for T.
+template <class T>
+std::pair<std::unique_ptr<Method<T>>, Norm> make_registered_method(const std::string& name,
+                                                                   const RowLayout& layout,
+                                                                   const Options& options);
 
 }  // namespace krait::detail

@@ -1,9 +1,5 @@
 #include "precond/approximate_solves.hpp"
 
-#include <utility>
-
-#include <fmt/core.h>
-
 #include "backend/indices.hpp"
 #include "precond/local_solves.hpp"
 #include "vector/passes.hpp"

@@ -2,11 +2,13 @@
 
 #include <functional>
 #include <memory>
+#include <numeric>
 #include <string>
 #include <vector>
 
 #include <krait/preconditioner.hpp>
 
+#include "core/instantiate.hpp"
 #include "core/text.hpp"
 #include "matrix/sparse_matrix.hpp"
 #include "precond/defaults.hpp"
@@ -59,12 +61,28 @@ inline void take_on(PreconditionerTraits& all, const PreconditionerTraits& held)
   all.warning = joined_warnings(all.warning, held.warning);
 }
 
+/// The order in which `count` solvers take their turns, under one of PETSc's names: additive,
+/// multiplicative or symmetric_multiplicative.
+inline std::vector<std::size_t> sweep_order(const std::string& type, std::size_t count) {
+  std::vector<std::size_t> turns(count);
+  std::iota(turns.begin(), turns.end(), std::size_t{0});
+  for (std::size_t i = count; type == "symmetric_multiplicative" && i > 1; --i)
+    turns.push_back(i - 2);
+  return turns;
+}
+
 template <class T>
 struct Linearization;
 
 /// What Krait's own preconditioners are made from.
 template <class T>
 struct PreconditionerArguments {
+  /// A solver to hold, whose options have the prefix NAME_.
+  std::unique_ptr<InnerSolver<T>> solver(const std::string& name, const SolverDefaults& usual,
+                                         const RowLayout& layout) const {
+    return make_solver(name, options.with_prefix(name + '_'), usual, layout);
+  }
+
   Shape shape;
   Options options;
   PreconditionerDefaults defaults = {};

@@ -5,7 +5,6 @@
 #include <vector>
 
 #include "core/errors.hpp"
-#include "precond/sweep_order.hpp"
 #include "precond/types.hpp"
 
 namespace krait::detail {
@@ -98,18 +97,14 @@ PreconditionerPointer<T> make_composite(const PreconditionerArguments<T>& argume
 
 template <class T>
 PreconditionerPointer<T> make_ksp(const PreconditionerArguments<T>& arguments) {
-  const Options options = arguments.options.with_prefix("ksp_");
+  const char* const type = arguments.storage == Storage::none ? "none" : "";
   typename Composite<T>::Solvers solvers;
-  solvers.push_back(arguments.make_solver(
-      "ksp", options,
-      {.preconditioner = {.type = arguments.storage == Storage::none ? "none" : ""}},
-      arguments.shape.rows));
+  solvers.push_back(
+      arguments.solver("ksp", {.preconditioner = {.type = type}}, arguments.shape.rows));
   return std::make_unique<Composite<T>>(arguments, std::move(solvers), "additive");
 }
 
-#define KRAIT_INSTANTIATE(T)                                                           \
-  template PreconditionerPointer<T> make_composite(const PreconditionerArguments<T>&); \
-  template PreconditionerPointer<T> make_ksp(const PreconditionerArguments<T>&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(make_composite)
+KRAIT_INSTANTIATE_FUNCTION(make_ksp)
 
 }  // namespace krait::detail

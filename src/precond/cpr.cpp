@@ -48,12 +48,13 @@ class Cpr final : public Preconditioner<T> {
         weighting_(arguments.options.choice(
             "-pc_cpr_weights", arguments.defaults.cpr.sums_equations ? "sum" : "quasi_impes",
             "How a cell's equations are combined", {"quasi_impes", "sum"})),
-        pressure_solver_(
-            make_stage(arguments, "cpr_pressure",
-                       {.type = "gamg",
-                        .multigrid = {.is_classical = !arguments.defaults.cpr.aggregates_pressure,
-                                      .coarsens_densely = true}})),
-        smoother_(make_stage(arguments, "cpr_smoother", {})) {
+        pressure_solver_(arguments.solver(
+            "cpr_pressure",
+            preonly({.type = "gamg",
+                     .multigrid = {.is_classical = !arguments.defaults.cpr.aggregates_pressure,
+                                   .coarsens_densely = true}}),
+            empty_layout(arguments.shape.rows))),
+        smoother_(arguments.solver("cpr_smoother", preonly(), empty_layout(arguments.shape.rows))) {
     if (unknowns_ == 0) unknowns_ = arguments.shape.rows.block_size();
   }
 
@@ -144,13 +145,6 @@ class Cpr final : public Preconditioner<T> {
     Vector<T> residual;
   };
 
-  static std::unique_ptr<InnerSolver<T>> make_stage(const PreconditionerArguments<T>& arguments,
-                                                    const std::string& name,
-                                                    const PreconditionerDefaults& defaults) {
-    return arguments.make_solver(name, arguments.options.with_prefix(name + '_'), preonly(defaults),
-                                 empty_layout(arguments.shape.rows));
-  }
-
   IndexSet pressure_rows() const {
     if (unknowns_ < 2 || pressure_ >= unknowns_) {
       reject(
@@ -174,13 +168,6 @@ class Cpr final : public Preconditioner<T> {
 
 }  // namespace
 
-template <class T>
-PreconditionerPointer<T> make_cpr(const PreconditionerArguments<T>& arguments) {
-  return std::make_unique<Cpr<T>>(arguments);
-}
-
-#define KRAIT_INSTANTIATE(T) \
-  template PreconditionerPointer<T> make_cpr(const PreconditionerArguments<T>&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_DEFINE_PRECONDITIONER(cpr, std::make_unique<Cpr<T>>(arguments))
 
 }  // namespace krait::detail

@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "backend/indices.hpp"
+#include "core/instantiate.hpp"
 
 namespace krait::detail {
 namespace {
@@ -282,8 +283,6 @@ First factor(Device& device, const SparseRows<T>& block, const Shift& shift, Rea
                     [=] KRAIT_HOST_DEVICE(Index row) { return inverse[row] == T{}; });
 }
 
-#define KRAIT_INSTANTIATE(T) \
-  template First factor(Device&, const SparseRows<T>&, const Shift&, Real<T>, Triangles<T>&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(factor)
 
 }  // namespace krait::detail

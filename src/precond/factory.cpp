@@ -114,9 +114,6 @@ PreconditionerChoice<T> choose_preconditioner(const PreconditionerArguments<T>& 
   return {type, make_named(type, arguments)};
 }
 
-#define KRAIT_INSTANTIATE(T)                                                                \
-  template PreconditionerChoice<T> choose_preconditioner(const PreconditionerArguments<T>&, \
-                                                         std::shared_ptr<Preconditioner<T>>);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(choose_preconditioner)
 
 }  // namespace krait::detail

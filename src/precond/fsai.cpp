@@ -5,8 +5,6 @@
 #include <memory>
 #include <string>
 
-#include <fmt/core.h>
-
 #include "backend/indices.hpp"
 #include "precond/local_solves.hpp"
 #include "precond/multigrid/galerkin.hpp"
@@ -85,13 +83,6 @@ class Fsai final : public Preconditioner<T> {
 
 }  // namespace
 
-template <class T>
-PreconditionerPointer<T> make_fsai(const PreconditionerArguments<T>& arguments) {
-  return std::make_unique<Fsai<T>>(arguments.shape, arguments.options);
-}
-
-#define KRAIT_INSTANTIATE(T) \
-  template PreconditionerPointer<T> make_fsai(const PreconditionerArguments<T>&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_DEFINE_PRECONDITIONER(fsai, std::make_unique<Fsai<T>>(arguments.shape, arguments.options))
 
 }  // namespace krait::detail

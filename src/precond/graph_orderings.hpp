@@ -18,4 +18,7 @@ std::string options_for_zero_diagonal(std::string_view prefix);
 /// rows of a node stay together. Found on the host.
 std::vector<Index> order_graph(const Pattern& pattern, std::string_view name);
 
+/// The local block's rows, sorted by colour: the old row of each new one.
+Buffer<Index> order_by_color(const Pattern& pattern);
+
 }  // namespace krait::detail

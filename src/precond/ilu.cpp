@@ -3,7 +3,6 @@
 // For a Hermitian matrix U is D L', so this is incomplete Cholesky too. A GPU solves fastest with
 // both triangles stored by rows, so icc differs only in wanting its pivots of one sign.
 
-#include <algorithm>
 #include <optional>
 #include <string>
 #include <vector>
@@ -19,7 +18,6 @@
 #include "precond/fill.hpp"
 #include "precond/graph_orderings.hpp"
 #include "precond/reordered.hpp"
-#include "precond/threshold_fill.hpp"
 #include "precond/types.hpp"
 #include "vector/layout.hpp"
 
@@ -223,19 +221,7 @@ PreconditionerPointer<T> make_incomplete(const PreconditionerArguments<T>& argum
 
 }  // namespace
 
-template <class T>
-PreconditionerPointer<T> make_ilu(const PreconditionerArguments<T>& arguments) {
-  return make_incomplete(arguments, false);
-}
-
-template <class T>
-PreconditionerPointer<T> make_icc(const PreconditionerArguments<T>& arguments) {
-  return make_incomplete(arguments, true);
-}
-
-#define KRAIT_INSTANTIATE(T)                                                     \
-  template PreconditionerPointer<T> make_ilu(const PreconditionerArguments<T>&); \
-  template PreconditionerPointer<T> make_icc(const PreconditionerArguments<T>&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_DEFINE_PRECONDITIONER(ilu, make_incomplete(arguments, false))
+KRAIT_DEFINE_PRECONDITIONER(icc, make_incomplete(arguments, true))
 
 }  // namespace krait::detail

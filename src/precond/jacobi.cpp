@@ -82,14 +82,7 @@ class Jacobi final : public Preconditioner<T> {
 
 }  // namespace
 
-template <class T>
-PreconditionerPointer<T> make_jacobi(const PreconditionerArguments<T>& arguments) {
-  return std::make_unique<Jacobi<T>>(arguments.shape, arguments.options,
-                                     arguments.defaults.relaxation);
-}
-
-#define KRAIT_INSTANTIATE(T) \
-  template PreconditionerPointer<T> make_jacobi(const PreconditionerArguments<T>&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_DEFINE_PRECONDITIONER(jacobi, std::make_unique<Jacobi<T>>(arguments.shape, arguments.options,
+                                                                arguments.defaults.relaxation))
 
 }  // namespace krait::detail

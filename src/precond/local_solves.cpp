@@ -9,6 +9,7 @@
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
 #include "backend/team.hpp"
+#include "core/instantiate.hpp"
 #include "matrix/filter.hpp"
 #include "matrix/sparse_product.hpp"
 
@@ -244,10 +245,7 @@ std::shared_ptr<SparseMatrix<T>> solve_on_pattern(const SparseMatrix<T>& a,
   return g;
 }
 
-#define KRAIT_INSTANTIATE(T)                                                                \
-  template std::shared_ptr<SparseMatrix<float>> weights_of(const SparseMatrix<T>&, double); \
-  template std::shared_ptr<SparseMatrix<T>> solve_on_pattern(                               \
-      const SparseMatrix<T>&, std::shared_ptr<const Pattern>, RowScaling);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(weights_of)
+KRAIT_INSTANTIATE_FUNCTION(solve_on_pattern)
 
 }  // namespace krait::detail

@@ -1,12 +1,11 @@
 // Rows of one colour don't depend on each other, so a triangular solve takes a step a colour, not
 // hundreds.
 
-#include "precond/multicolor.hpp"
-
 #include <cstdint>
 
 #include "backend/indices.hpp"
 #include "backend/sweep.hpp"
+#include "precond/graph_orderings.hpp"
 #include "vector/layout.hpp"
 
 namespace krait::detail {

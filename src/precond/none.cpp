@@ -18,13 +18,6 @@ class Identity final : public Preconditioner<T> {
 
 }  // namespace
 
-template <class T>
-PreconditionerPointer<T> make_none(const PreconditionerArguments<T>& arguments) {
-  return std::make_unique<Identity<T>>(arguments.shape);
-}
-
-#define KRAIT_INSTANTIATE(T) \
-  template PreconditionerPointer<T> make_none(const PreconditionerArguments<T>&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_DEFINE_PRECONDITIONER(none, std::make_unique<Identity<T>>(arguments.shape))
 
 }  // namespace krait::detail

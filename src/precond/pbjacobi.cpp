@@ -139,14 +139,8 @@ std::optional<GlobalIndex> invert_diagonal_blocks(const SparseMatrix<T>& matrix,
                           : std::nullopt;
 }
 
-template <class T>
-PreconditionerPointer<T> make_pbjacobi(const PreconditionerArguments<T>& arguments) {
-  return std::make_unique<PointBlockJacobi<T>>(arguments.shape, arguments.options);
-}
-
-#define KRAIT_INSTANTIATE(T)                                                                   \
-  template std::optional<GlobalIndex> invert_diagonal_blocks(const SparseMatrix<T>&, int, T*); \
-  template PreconditionerPointer<T> make_pbjacobi(const PreconditionerArguments<T>&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(invert_diagonal_blocks)
+KRAIT_DEFINE_PRECONDITIONER(pbjacobi, std::make_unique<PointBlockJacobi<T>>(arguments.shape,
+                                                                            arguments.options))
 
 }  // namespace krait::detail

@@ -183,10 +183,6 @@ PreconditionerPointer<T> in_other_precision(PreconditionerPointer<OtherPrecision
   return std::make_unique<Converted<T>>(std::move(inner), std::move(outer), std::move(own));
 }
 
-#define KRAIT_INSTANTIATE(T)                                                            \
-  template PreconditionerPointer<T> in_other_precision<T>(                              \
-      PreconditionerPointer<OtherPrecision<T>>, std::shared_ptr<const Surroundings<T>>, \
-      std::shared_ptr<Surroundings<OtherPrecision<T>>>);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(in_other_precision)
 
 }  // namespace krait::detail

@@ -13,9 +13,8 @@ class Redundant final : public Preconditioner<T> {
   explicit Redundant(const PreconditionerArguments<T>& arguments)
       : Preconditioner<T>(arguments.shape),
         surroundings_(arguments.surroundings),
-        solver_(arguments.make_solver("redundant", arguments.options.with_prefix("redundant_"),
-                                      preonly({.type = "lu"}),
-                                      layout_alone(arguments.shape.rows, 0, {}))) {}
+        solver_(arguments.solver("redundant", preonly({.type = "lu"}),
+                                 layout_alone(arguments.shape.rows, 0, {}))) {}
 
   void set_up(const Matrix<T>& given) override {
     const SparseMatrix<T>& matrix = sparse_of(given);
@@ -55,13 +54,6 @@ class Redundant final : public Preconditioner<T> {
 
 }  // namespace
 
-template <class T>
-PreconditionerPointer<T> make_redundant(const PreconditionerArguments<T>& arguments) {
-  return std::make_unique<Redundant<T>>(arguments);
-}
-
-#define KRAIT_INSTANTIATE(T) \
-  template PreconditionerPointer<T> make_redundant(const PreconditionerArguments<T>&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_DEFINE_PRECONDITIONER(redundant, std::make_unique<Redundant<T>>(arguments))
 
 }  // namespace krait::detail

@@ -3,7 +3,6 @@
 
 #include "precond/reordered.hpp"
 
-#include <string>
 #include <utility>
 #include <vector>
 
@@ -11,7 +10,6 @@
 #include "matrix/submatrix.hpp"
 #include "precond/graph_orderings.hpp"
 #include "precond/matching.hpp"
-#include "precond/multicolor.hpp"
 #include "vector/passes.hpp"
 #include "vector/vector.hpp"
 
@@ -195,9 +193,6 @@ PreconditionerPointer<T> with_ordering(const PreconditionerArguments<T>& argumen
       arguments.shape, arguments.options);
 }
 
-#define KRAIT_INSTANTIATE(T)                       \
-  template PreconditionerPointer<T> with_ordering( \
-      const PreconditionerArguments<T>&, const Ordering&, const PreconditionerFactory<T>&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(with_ordering)
 
 }  // namespace krait::detail

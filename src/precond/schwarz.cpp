@@ -1,10 +1,7 @@
 // Restricted additive Schwarz (Cai and Sarkis, 1999), with one subdomain a rank: each solves on
 // its own rows and those around them, and keeps the answer in its own.
 
-#include <fmt/core.h>
-
 #include "backend/event.hpp"
-
 #include "matrix/subdomain.hpp"
 #include "precond/types.hpp"
 #include "vector/vector.hpp"
@@ -18,8 +15,7 @@ class Schwarz final : public Preconditioner<T> {
   Schwarz(const PreconditionerArguments<T>& arguments, int overlap)
       : Preconditioner<T>(arguments.shape),
         overlap_(overlap),
-        solver_(arguments.make_solver("sub", arguments.options.with_prefix("sub_"), preonly(),
-                                      layout_alone(arguments.shape.rows, 0, {}))) {}
+        solver_(arguments.solver("sub", preonly(), layout_alone(arguments.shape.rows, 0, {}))) {}
 
   void set_up(const Matrix<T>& given) override {
     const SparseMatrix<T>& matrix = sparse_of(given);
@@ -74,19 +70,8 @@ int read_overlap(const Options& options) {
 
 }  // namespace
 
-template <class T>
-PreconditionerPointer<T> make_bjacobi(const PreconditionerArguments<T>& arguments) {
-  return std::make_unique<Schwarz<T>>(arguments, 0);
-}
-
-template <class T>
-PreconditionerPointer<T> make_asm(const PreconditionerArguments<T>& arguments) {
-  return std::make_unique<Schwarz<T>>(arguments, read_overlap(arguments.options));
-}
-
-#define KRAIT_INSTANTIATE(T)                                                         \
-  template PreconditionerPointer<T> make_bjacobi(const PreconditionerArguments<T>&); \
-  template PreconditionerPointer<T> make_asm(const PreconditionerArguments<T>&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_DEFINE_PRECONDITIONER(bjacobi, std::make_unique<Schwarz<T>>(arguments, 0))
+KRAIT_DEFINE_PRECONDITIONER(asm, std::make_unique<Schwarz<T>>(arguments,
+                                                              read_overlap(arguments.options)))
 
 }  // namespace krait::detail

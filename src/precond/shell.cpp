@@ -110,12 +110,9 @@ PreconditionerPointer<T> guard(std::shared_ptr<Preconditioner<T>> given) {
   return std::make_unique<Guarded<T>>(std::move(given));
 }
 
-#define KRAIT_INSTANTIATE(T)                                                                    \
-  template std::shared_ptr<Preconditioner<T>> as_preconditioner(                                \
-      std::shared_ptr<const Operator<T>>);                                                      \
-  template std::shared_ptr<Preconditioner<T>> missing_shell(const Shape&, const std::string&);  \
-  template std::shared_ptr<Preconditioner<T>> transpose_of(std::shared_ptr<Preconditioner<T>>); \
-  template PreconditionerPointer<T> guard(std::shared_ptr<Preconditioner<T>>);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(as_preconditioner)
+KRAIT_INSTANTIATE_FUNCTION(missing_shell)
+KRAIT_INSTANTIATE_FUNCTION(transpose_of)
+KRAIT_INSTANTIATE_FUNCTION(guard)
 
 }  // namespace krait::detail

@@ -1,6 +1,5 @@
 #include "precond/shift.hpp"
 
-#include <algorithm>
 #include <cmath>
 
 #include "backend/for_each.hpp"

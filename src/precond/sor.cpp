@@ -122,8 +122,6 @@ PreconditionerPointer<T> make_sor(const PreconditionerArguments<T>& arguments) {
       });
 }
 
-#define KRAIT_INSTANTIATE(T) \
-  template PreconditionerPointer<T> make_sor(const PreconditionerArguments<T>&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(make_sor)
 
 }  // namespace krait::detail

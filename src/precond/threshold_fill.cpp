@@ -2,8 +2,6 @@
 // Each round factors on the pattern of L U, and keeps the large entries of those factors. Where
 // that pattern would cost too much, only the largest entries of L and U make candidates.
 
-#include "precond/threshold_fill.hpp"
-
 #include <algorithm>
 #include <cmath>
 #include <limits>
@@ -14,8 +12,10 @@
 #include "backend/indices.hpp"
 #include "backend/product_pattern.hpp"
 #include "backend/team.hpp"
+#include "core/instantiate.hpp"
 #include "matrix/filter.hpp"
 #include "precond/elimination.hpp"
+#include "precond/fill.hpp"
 
 namespace krait::detail {
 namespace {
@@ -324,7 +324,6 @@ Extraction with_large_fill(const SparseMatrix<T>& matrix, DropRule rule) {
   return within(kept->shared_pattern(), block);
 }
 
-#define KRAIT_INSTANTIATE(T) template Extraction with_large_fill(const SparseMatrix<T>&, DropRule);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(with_large_fill)
 
 }  // namespace krait::detail

@@ -1,6 +1,5 @@
 #include "precond/triangular_factor.hpp"
 
-#include <algorithm>
 #include <utility>
 #include <vector>
 

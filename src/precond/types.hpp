@@ -2,8 +2,7 @@
 
 #include "precond/arguments.hpp"
 
-// Each -pc_type but shell and auto. It has a make_ function in the file of its name, or of its
-// family.
+// Each -pc_type but shell and auto. A type is defined in the file of its name, or of its family.
 // clang-format off
 #define KRAIT_FOR_EACH_PRECONDITIONER(X) \
   X(none)                                \
@@ -18,6 +17,14 @@
   X(fieldsplit) X(lsc) X(cpr)            \
   X(composite) X(ksp) X(redundant)
 // clang-format on
+
+/// Defines make_NAME for each scalar. The expression may use T and `arguments`.
+#define KRAIT_DEFINE_PRECONDITIONER(name, ...)                                        \
+  template <class T>                                                                  \
+  PreconditionerPointer<T> make_##name(const PreconditionerArguments<T>& arguments) { \
+    return __VA_ARGS__;                                                               \
+  }                                                                                   \
+  KRAIT_INSTANTIATE_FUNCTION(make_##name)
 
 namespace krait::detail {
 

@@ -1,6 +1,5 @@
 // -pc_type lu, cholesky and qr: their options, and which library does the work.
 
-#include <algorithm>
 #include <deque>
 #include <optional>
 #include <string>
@@ -189,25 +188,8 @@ class Direct final : public Preconditioner<T> {
 
 }  // namespace
 
-template <class T>
-PreconditionerPointer<T> make_lu(const PreconditionerArguments<T>& arguments) {
-  return std::make_unique<Direct<T>>(arguments, "lu");
-}
-
-template <class T>
-PreconditionerPointer<T> make_cholesky(const PreconditionerArguments<T>& arguments) {
-  return std::make_unique<Direct<T>>(arguments, "cholesky");
-}
-
-template <class T>
-PreconditionerPointer<T> make_qr(const PreconditionerArguments<T>& arguments) {
-  return std::make_unique<Direct<T>>(arguments, "qr");
-}
-
-#define KRAIT_INSTANTIATE(T)                                                          \
-  template PreconditionerPointer<T> make_lu(const PreconditionerArguments<T>&);       \
-  template PreconditionerPointer<T> make_cholesky(const PreconditionerArguments<T>&); \
-  template PreconditionerPointer<T> make_qr(const PreconditionerArguments<T>&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_DEFINE_PRECONDITIONER(lu, std::make_unique<Direct<T>>(arguments, "lu"))
+KRAIT_DEFINE_PRECONDITIONER(cholesky, std::make_unique<Direct<T>>(arguments, "cholesky"))
+KRAIT_DEFINE_PRECONDITIONER(qr, std::make_unique<Direct<T>>(arguments, "qr"))
 
 }  // namespace krait::detail

@@ -1,12 +1,11 @@
 // Sparse factors by NVIDIA's cuDSS, which works in the matrix's own arrays on the GPU.
 
-#include <cmath>
-
 #include <functional>
 #include <map>
 #include <memory>
 #include <tuple>
 
+#include "core/instantiate.hpp"
 #include "matrix/survey.hpp"
 #include "precond/direct/cudss_library.hpp"
 #include "precond/direct/libraries.hpp"
@@ -235,8 +234,6 @@ std::unique_ptr<SparseFactors<T>> make_cudss(Device& device, FactorKind kind) {
   return std::make_unique<Cudss<T>>(device, kind);
 }
 
-#define KRAIT_INSTANTIATE(T) \
-  template std::unique_ptr<SparseFactors<T>> make_cudss(Device&, FactorKind);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(make_cudss)
 
 }  // namespace krait::detail

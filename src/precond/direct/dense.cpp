@@ -1,15 +1,11 @@
 // Direct solves, through a dense factorisation. Each rank that has rows factors the whole matrix.
 
 #include <cmath>
-
 #include <optional>
-#include <string>
 #include <utility>
-#include <vector>
 
 #include "backend/event.hpp"
 #include "backend/team.hpp"
-#include "core/errors.hpp"
 #include "dense/factors.hpp"
 #include "matrix/subdomain.hpp"
 #include "matrix/symmetry.hpp"
@@ -189,8 +185,6 @@ PreconditionerPointer<T> make_dense_direct(const Shape& shape, const DirectSetti
   return std::make_unique<DenseDirect<T>>(shape, settings);
 }
 
-#define KRAIT_INSTANTIATE(T) \
-  template PreconditionerPointer<T> make_dense_direct(const Shape&, const DirectSettings<T>&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(make_dense_direct)
 
 }  // namespace krait::detail

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <utility>
 
-#include "core/errors.hpp"
 #include "core/text.hpp"
 #include "precond/precision.hpp"
 #include "vector/vector.hpp"
@@ -84,9 +83,7 @@ PreconditionerPointer<T> with_fallback(PreconditionerPointer<T> single,
   return std::make_unique<Fallback<T>>(std::move(single), std::move(full));
 }
 
-#define KRAIT_INSTANTIATE(T)                                                \
-  template PreconditionerPointer<T> with_fallback(PreconditionerPointer<T>, \
-                                                  PreconditionerPointer<T>);
+#define KRAIT_INSTANTIATE(T) template decltype(with_fallback<T>) with_fallback<T>;
 KRAIT_FOR_EACH_DOUBLE(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

@@ -22,6 +22,7 @@
 #include "backend/memory_limits.hpp"
 #include "core/errors.hpp"
 #include "core/fork_safe_mutex.hpp"
+#include "core/instantiate.hpp"
 #include "precond/direct/libraries.hpp"
 #include "precond/direct/mumps_library.hpp"
 #include "precond/graph_orderings.hpp"
@@ -300,10 +301,7 @@ std::unique_ptr<SparseFactors<T>> make_mumps(Device& /*device*/,
 
 #endif
 
-#define KRAIT_INSTANTIATE(T)                                                                    \
-  template std::optional<Unavailable> why_no_mumps<T>(bool);                                    \
-  template std::unique_ptr<SparseFactors<T>> make_mumps(Device&, std::shared_ptr<Communicator>, \
-                                                        FactorKind);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(why_no_mumps)
+KRAIT_INSTANTIATE_FUNCTION(make_mumps)
 
 }  // namespace krait::detail

@@ -260,9 +260,6 @@ PreconditionerPointer<T> make_sparse_direct(const Shape& shape, const DirectSett
   return std::make_unique<SparseDirect<T>>(shape, settings, library);
 }
 
-#define KRAIT_INSTANTIATE(T)                                                                   \
-  template PreconditionerPointer<T> make_sparse_direct(const Shape&, const DirectSettings<T>&, \
-                                                       DirectLibrary);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(make_sparse_direct)
 
 }  // namespace krait::detail

@@ -3,7 +3,6 @@
 
 #include "precond/multigrid/aggregates.hpp"
 
-#include <algorithm>
 #include <limits>
 #include <utility>
 

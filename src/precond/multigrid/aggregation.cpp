@@ -1,23 +1,19 @@
 // Algebraic multigrid by smoothed aggregation (Vanek, Mandel and Brezina, 1996).
 
-#include "precond/multigrid/aggregation.hpp"
-
 #include <utility>
-#include <vector>
 
 #include <fmt/core.h>
 
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
 #include "backend/team.hpp"
-
 #include "matrix/sparse_product.hpp"
 #include "precond/multigrid/aggregates.hpp"
 #include "precond/multigrid/galerkin.hpp"
 #include "precond/multigrid/gathering.hpp"
+#include "precond/multigrid/multigrid.hpp"
 #include "precond/multigrid/strength.hpp"
 #include "precond/multigrid/tentative.hpp"
-
 #include "vector/layout.hpp"
 
 namespace krait::detail {
@@ -237,9 +233,6 @@ PreconditionerPointer<T> make_aggregation(const PreconditionerArguments<T>& argu
   return make_multigrid(arguments, std::move(coarsening));
 }
 
-#define KRAIT_INSTANTIATE(T)                                                            \
-  template PreconditionerPointer<T> make_aggregation(const PreconditionerArguments<T>&, \
-                                                     Coarsening<T>);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(make_aggregation)
 
 }  // namespace krait::detail

@@ -4,7 +4,6 @@
 #include <utility>
 
 #include "core/errors.hpp"
-#include "precond/multigrid/aggregation.hpp"
 #include "precond/multigrid/classical.hpp"
 #include "precond/types.hpp"
 
@@ -24,30 +23,29 @@ int read_coarse_limit(const Options& options, std::string_view name) {
                          {.least = 1, .most = 8192});
 }
 
-double read_strong_threshold(const Options& options, std::string_view name, double fallback) {
-  return options.real(name, fallback,
-                      "A connection is weak up to this fraction of its row's strongest",
+double read_strong_threshold(const Options& options, std::string_view name) {
+  return options.real(name, 0.25, "A connection is weak up to this fraction of its row's strongest",
                       {.least = 0, .most = 0.99});
 }
 
-Truncation read_truncation(const Options& options, const std::string& start, int most_entries) {
+Truncation read_truncation(const Options& options, const std::string& start) {
   return {.most_entries = options.integer(
-              start + "p_max", most_entries,
-              "The most entries in a row of the interpolation; 0 for no limit", {.least = 0}),
+              start + "p_max", 4, "The most entries in a row of the interpolation; 0 for no limit",
+              {.least = 0}),
           .fraction = options.real(start + "truncation_factor", 0,
                                    "Drop weights below this fraction of their row's largest",
                                    {.least = 0, .most = 1})};
 }
 
 ClassicalSettings read_classical(const Options& options, bool is_dense) {
-  return {.dependence = {.threshold = read_strong_threshold(options, "-pc_gamg_threshold", 0.25),
+  return {.dependence = {.threshold = read_strong_threshold(options, "-pc_gamg_threshold"),
                          .most_row_sum = options.real(
                              "-pc_gamg_classical_max_row_sum", 0.9,
                              "Leave a row to the smoother if its sum is more of its diagonal",
                              {.least = 0, .most = 1})},
           .coarsening = read_coarsening(options, "-pc_gamg_classical_coarsen_type",
                                         is_dense ? "dense" : "pmis"),
-          .truncation = read_truncation(options, "-pc_gamg_classical_", 4),
+          .truncation = read_truncation(options, "-pc_gamg_classical_"),
           .aggressive_levels =
               options.integer("-pc_gamg_aggressive_coarsening", 0,
                               "The levels that are coarsened twice over", {.least = 0})};
@@ -104,12 +102,12 @@ PreconditionerPointer<T> make_air(const PreconditionerArguments<T>& arguments) {
   const bool is_light = arguments.defaults.multigrid.is_light_air;
   const AirSettings air = read_air(options, is_light);
   const ClassicalSettings settings{
-      .dependence = {.threshold = read_strong_threshold(options, "-pc_air_strong_threshold", 0.25),
+      .dependence = {.threshold = read_strong_threshold(options, "-pc_air_strong_threshold"),
                      .most_row_sum = 1},
       .coarsening = read_coarsening(options, "-pc_air_coarsen_type", is_light ? "pmis" : "dense"),
       .interpolates_one_point = options.flag("-pc_air_one_point_classical_prolong", false,
                                              "Interpolate from one C-point, and not by extended+i"),
-      .truncation = read_truncation(options, "-pc_air_", 4),
+      .truncation = read_truncation(options, "-pc_air_"),
       .air = air};
   return make_classical<T>(
       arguments, settings,
@@ -119,9 +117,7 @@ PreconditionerPointer<T> make_air(const PreconditionerArguments<T>& arguments) {
        .smooths_before = air.relaxed.empty()});
 }
 
-#define KRAIT_INSTANTIATE(T)                                                      \
-  template PreconditionerPointer<T> make_gamg(const PreconditionerArguments<T>&); \
-  template PreconditionerPointer<T> make_air(const PreconditionerArguments<T>&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(make_gamg)
+KRAIT_INSTANTIATE_FUNCTION(make_air)
 
 }  // namespace krait::detail

@@ -23,6 +23,15 @@ Buffer<GlobalIndex> interleaved_fields(const RowLayout& rows, int count) {
   return fields;
 }
 
+/// A copy of a matrix, with the layouts of `rows` and `columns`. All ranks must call it.
+template <class T>
+std::shared_ptr<const SparseMatrix<T>> moved(const SparseMatrix<T>& matrix, const IndexSet& rows,
+                                             const IndexSet& columns) {
+  Submatrix<T> copy(extract(matrix.pattern(), state_of(rows), state_of(columns)));
+  copy.load(matrix);
+  return copy.shared();
+}
+
 /// Everything depends on the values, so a level is built afresh for new ones.
 template <class T>
 class ClassicalLevel final : public CoarseLevel<T> {
@@ -153,9 +162,6 @@ PreconditionerPointer<T> make_classical(const PreconditionerArguments<T>& argume
   return make_multigrid(arguments, std::move(coarsening));
 }
 
-#define KRAIT_INSTANTIATE(T)                                                          \
-  template PreconditionerPointer<T> make_classical(const PreconditionerArguments<T>&, \
-                                                   ClassicalSettings, Coarsening<T>);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(make_classical)
 
 }  // namespace krait::detail

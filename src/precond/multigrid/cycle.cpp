@@ -217,10 +217,7 @@ PanelMap<T> cycle_on_panels(const CycleSettings& settings, std::span<Level<T>> l
   };
 }
 
-#define KRAIT_INSTANTIATE(T)                                                           \
-  template void run_cycle(const CycleSettings&, std::span<Level<T>>, const Vector<T>&, \
-                          Vector<T>&);                                                 \
-  template PanelMap<T> cycle_on_panels(const CycleSettings&, std::span<Level<T>>);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(run_cycle)
+KRAIT_INSTANTIATE_FUNCTION(cycle_on_panels)
 
 }  // namespace krait::detail

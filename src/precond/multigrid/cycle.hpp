@@ -4,7 +4,6 @@
 #include <memory>
 #include <optional>
 #include <span>
-#include <string>
 
 #include "backend/event.hpp"
 #include "precond/multigrid/multigrid.hpp"

@@ -5,6 +5,7 @@
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
 #include "backend/team.hpp"
+#include "core/instantiate.hpp"
 #include "precond/multigrid/galerkin.hpp"
 #include "vector/layout.hpp"
 
@@ -73,9 +74,6 @@ Dependences find_dependences(const SparseMatrix<T>& matrix, const GlobalIndex* f
   return found;
 }
 
-#define KRAIT_INSTANTIATE(T)                                                        \
-  template Dependences find_dependences(const SparseMatrix<T>&, const GlobalIndex*, \
-                                        DependenceSettings);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(find_dependences)
 
 }  // namespace krait::detail

@@ -4,6 +4,7 @@
 
 #include "backend/indices.hpp"
 #include "core/errors.hpp"
+#include "core/instantiate.hpp"
 #include "precond/graph_orderings.hpp"
 #include "vector/layout.hpp"
 #include "vector/vector.hpp"
@@ -100,12 +101,8 @@ void mend_null_rows(SparseMatrix<T>& coarse, const SparseMatrix<T>& r, const Spa
   });
 }
 
-#define KRAIT_INSTANTIATE(T)                                                                      \
-  template void require_diagonal(const SparseMatrix<T>&, const std::string&, const std::string&); \
-  template std::shared_ptr<const SparseMatrix<T>> restriction_for(const SparseMatrix<T>&,         \
-                                                                  const SparseMatrix<T>&);        \
-  template void mend_null_rows(SparseMatrix<T>&, const SparseMatrix<T>&, const SparseMatrix<T>&,  \
-                               const SparseMatrix<T>&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(require_diagonal)
+KRAIT_INSTANTIATE_FUNCTION(restriction_for)
+KRAIT_INSTANTIATE_FUNCTION(mend_null_rows)
 
 }  // namespace krait::detail

@@ -4,21 +4,14 @@
 #include <numeric>
 #include <utility>
 
-#include "core/scalar.hpp"
-#include "matrix/submatrix.hpp"
+#include "vector/layout.hpp"
 
 namespace krait::detail {
-namespace {
 
-int read_least_rows(const Options& options) {
-  return options.integer("-pc_mg_process_eq_limit", 256,
-                         "A level with fewer rows a rank is gathered onto fewer ranks",
-                         {.least = 0});
-}
-
-}  // namespace
-
-Gathering::Gathering(const Options& options) : least_rows_(read_least_rows(options)) {}
+Gathering::Gathering(const Options& options)
+    : least_rows_(options.integer("-pc_mg_process_eq_limit", 256,
+                                  "A level with fewer rows a rank is gathered onto fewer ranks",
+                                  {.least = 0})) {}
 
 /// It at least halves them, since a move that gains less is not worth its cost.
 int Gathering::ranks_for(GlobalIndex rows, int holders) const {
@@ -56,18 +49,5 @@ std::optional<IndexSet> Gathering::move_of(const RowLayout& rows) const {
   std::iota(own.begin(), own.end(), gathered.first_row());
   return Internals::make<IndexSet>(std::make_shared<IndexSetState>(rows, std::move(own), gathered));
 }
-
-template <class T>
-std::shared_ptr<const SparseMatrix<T>> moved(const SparseMatrix<T>& matrix, const IndexSet& rows,
-                                             const IndexSet& columns) {
-  Submatrix<T> copy(extract(matrix.pattern(), state_of(rows), state_of(columns)));
-  copy.load(matrix);
-  return copy.shared();
-}
-
-#define KRAIT_INSTANTIATE(T)                                                                     \
-  template std::shared_ptr<const SparseMatrix<T>> moved(const SparseMatrix<T>&, const IndexSet&, \
-                                                        const IndexSet&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

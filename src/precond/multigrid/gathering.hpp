@@ -4,13 +4,11 @@
 // is gathered onto fewer ranks, and the others hold none of it. Its rows keep their numbers, on
 // which all coarsening depends, so the hierarchy is the same as on one rank.
 
-#include <memory>
 #include <optional>
 #include <vector>
 
 #include <krait/options.hpp>
 
-#include "matrix/sparse_matrix.hpp"
 #include "vector/index_set.hpp"
 
 namespace krait::detail {
@@ -35,11 +33,5 @@ class Gathering {
  private:
   int least_rows_ = 0;
 };
-
-/// A copy of a matrix whose rows and columns have the layouts of those sets. All ranks must call
-/// it.
-template <class T>
-std::shared_ptr<const SparseMatrix<T>> moved(const SparseMatrix<T>& matrix, const IndexSet& rows,
-                                             const IndexSet& columns);
 
 }  // namespace krait::detail

@@ -208,8 +208,6 @@ PreconditionerPointer<T> make_mg(const PreconditionerArguments<T>& arguments) {
                                        .check = check});
 }
 
-#define KRAIT_INSTANTIATE(T) \
-  template PreconditionerPointer<T> make_mg(const PreconditionerArguments<T>&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(make_mg)
 
 }  // namespace krait::detail

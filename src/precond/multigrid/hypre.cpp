@@ -73,8 +73,6 @@ PreconditionerPointer<T> make_hypre(const PreconditionerArguments<T>& arguments)
        .note = "This is Krait's own classical multigrid, not the hypre library\n"});
 }
 
-#define KRAIT_INSTANTIATE(T) \
-  template PreconditionerPointer<T> make_hypre(const PreconditionerArguments<T>&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(make_hypre)
 
 }  // namespace krait::detail

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include <fmt/core.h>
-
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
 #include "vector/layout.hpp"
@@ -178,12 +176,8 @@ std::unique_ptr<InnerSolver<T>> make_point_relaxation(const RowLayout& rows,
   return std::make_unique<PointRelaxation<T>>(rows, splitting, std::move(steps));
 }
 
-#define KRAIT_INSTANTIATE(T)                                                                       \
-  template std::shared_ptr<SparseMatrix<T>> approximate_ideal_restriction(                         \
-      const SparseMatrix<T>&, const Dependences&, const Splitting&, Reach, double);                \
-  template std::shared_ptr<SparseMatrix<T>> without_small_entries(const SparseMatrix<T>&, double); \
-  template std::unique_ptr<InnerSolver<T>> make_point_relaxation(const RowLayout&,                 \
-                                                                 const Splitting&, std::string);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(approximate_ideal_restriction)
+KRAIT_INSTANTIATE_FUNCTION(without_small_entries)
+KRAIT_INSTANTIATE_FUNCTION(make_point_relaxation)
 
 }  // namespace krait::detail

@@ -6,6 +6,7 @@
 
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
+#include "core/instantiate.hpp"
 #include "matrix/sparse_product.hpp"
 
 namespace krait::detail {
@@ -181,13 +182,8 @@ std::shared_ptr<SparseMatrix<T>> one_point_interpolation(const SparseMatrix<T>& 
   return chosen;
 }
 
-#define KRAIT_INSTANTIATE(T)                                                          \
-  template std::shared_ptr<SparseMatrix<T>> extended_interpolation(                   \
-      const SparseMatrix<T>&, const Dependences&, const Splitting&, Truncation);      \
-  template std::shared_ptr<SparseMatrix<T>> one_point_interpolation(                  \
-      const SparseMatrix<T>&, const Dependences&, const Splitting&);                  \
-  template std::shared_ptr<SparseMatrix<T>> truncated_product(const SparseMatrix<T>&, \
-                                                              const SparseMatrix<T>&, Truncation);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(extended_interpolation)
+KRAIT_INSTANTIATE_FUNCTION(one_point_interpolation)
+KRAIT_INSTANTIATE_FUNCTION(truncated_product)
 
 }  // namespace krait::detail

@@ -7,7 +7,6 @@
 
 #include <algorithm>
 #include <cmath>
-
 #include <utility>
 #include <vector>
 
@@ -217,7 +216,6 @@ class Multigrid final : public Preconditioner<T> {
   }
 
   Options options_;
-
   SolverFactory<T> make_solver_;
   Coarsening<T> coarsening_;
   CycleSettings cycle_;
@@ -237,9 +235,6 @@ PreconditionerPointer<T> make_multigrid(const PreconditionerArguments<T>& argume
   return std::make_unique<Multigrid<T>>(arguments, std::move(coarsening));
 }
 
-#define KRAIT_INSTANTIATE(T)                                                          \
-  template PreconditionerPointer<T> make_multigrid(const PreconditionerArguments<T>&, \
-                                                   Coarsening<T>);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(make_multigrid)
 
 }  // namespace krait::detail

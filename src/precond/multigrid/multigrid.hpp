@@ -64,4 +64,9 @@ template <class T>
 PreconditionerPointer<T> make_multigrid(const PreconditionerArguments<T>& arguments,
                                         Coarsening<T> coarsening);
 
+/// Reads the options of smoothed aggregation. `coarsening` has all but its start.
+template <class T>
+PreconditionerPointer<T> make_aggregation(const PreconditionerArguments<T>& arguments,
+                                          Coarsening<T> coarsening);
+
 }  // namespace krait::detail

@@ -6,12 +6,12 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numeric>
 #include <vector>
 
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
 #include "backend/team.hpp"
+#include "core/instantiate.hpp"
 #include "matrix/block_pattern.hpp"
 #include "matrix/entry_list.hpp"
 
@@ -261,9 +261,7 @@ bool graph_still_holds(const Pattern& graph, const SparseMatrix<T>& matrix, int 
   return has_few_changed_rows(graph, *condense(matrix, block_size), strength);
 }
 
-#define KRAIT_INSTANTIATE(T)                                                              \
-  template bool graph_still_holds(const Pattern&, const SparseMatrix<T>&, int, Strength); \
-  template std::shared_ptr<const Pattern> strength_graph(const SparseMatrix<T>&, int, Strength);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(graph_still_holds)
+KRAIT_INSTANTIATE_FUNCTION(strength_graph)
 
 }  // namespace krait::detail

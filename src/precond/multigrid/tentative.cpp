@@ -5,6 +5,7 @@
 
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
+#include "core/instantiate.hpp"
 #include "matrix/block_pattern.hpp"
 #include "matrix/entry_list.hpp"
 
@@ -155,9 +156,6 @@ TentativeProlongator<T> tentative_prolongator(const Pattern& fine, int block_siz
   return {by_rows->transpose().shared(), std::move(coarse)};
 }
 
-#define KRAIT_INSTANTIATE(T)                              \
-  template TentativeProlongator<T> tentative_prolongator( \
-      const Pattern&, int, const NearNullSpace<T>*, const Aggregates&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(tentative_prolongator)
 
 }  // namespace krait::detail

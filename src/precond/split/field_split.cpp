@@ -1,7 +1,6 @@
 // -pc_type fieldsplit, and its block Jacobi and block Gauss-Seidel methods.
 
 #include "precond/split/split.hpp"
-#include "precond/sweep_order.hpp"
 #include "precond/types.hpp"
 
 namespace krait::detail {
@@ -72,8 +71,6 @@ PreconditionerPointer<T> make_fieldsplit(const PreconditionerArguments<T>& argum
   return std::make_unique<BlockRelaxation<T>>(arguments, plans, type);
 }
 
-#define KRAIT_INSTANTIATE(T) \
-  template PreconditionerPointer<T> make_fieldsplit(const PreconditionerArguments<T>&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(make_fieldsplit)
 
 }  // namespace krait::detail

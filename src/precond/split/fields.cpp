@@ -149,8 +149,6 @@ std::vector<SplitPlan<T>> plan_splits(const PreconditionerArguments<T>& argument
   return plans;
 }
 
-#define KRAIT_INSTANTIATE(T) \
-  template std::vector<SplitPlan<T>> plan_splits(const PreconditionerArguments<T>&, bool);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(plan_splits)
 
 }  // namespace krait::detail

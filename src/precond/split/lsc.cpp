@@ -18,8 +18,7 @@ class Lsc final : public Preconditioner<T> {
         surroundings_(arguments.surroundings),
         scales_(arguments.options.flag("-pc_lsc_scale_diag", false,
                                        "Scale by the inverse of A00's diagonal")),
-        solver_(arguments.make_solver("lsc", arguments.options.with_prefix("lsc_"), preonly(),
-                                      arguments.shape.rows)) {}
+        solver_(arguments.solver("lsc", preonly(), arguments.shape.rows)) {}
 
   void set_up(const Matrix<T>& given) override {
     const auto* complement = dynamic_cast<const SchurComplement<T>*>(
@@ -82,13 +81,6 @@ class Lsc final : public Preconditioner<T> {
 
 }  // namespace
 
-template <class T>
-PreconditionerPointer<T> make_lsc(const PreconditionerArguments<T>& arguments) {
-  return std::make_unique<Lsc<T>>(arguments);
-}
-
-#define KRAIT_INSTANTIATE(T) \
-  template PreconditionerPointer<T> make_lsc(const PreconditionerArguments<T>&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_DEFINE_PRECONDITIONER(lsc, std::make_unique<Lsc<T>>(arguments))
 
 }  // namespace krait::detail

@@ -1,7 +1,5 @@
 // The block LDU factorisation of a matrix with two splits (Murphy, Golub and Wathen, 2000).
 
-#include <utility>
-
 #include "core/option_layers.hpp"
 #include "matrix/blocks.hpp"
 #include "matrix/scaled_product.hpp"
@@ -40,8 +38,6 @@ class SchurSplit final : public FieldSplit<T> {
   SchurSplit(const PreconditionerArguments<T>& arguments, const std::vector<SplitPlan<T>>& plans,
              bool is_detected)
       : FieldSplit<T>(arguments),
-        prefix_(arguments.options.prefix()),
-        count_(plans.size()),
         scale_(arguments.options.real("-pc_fieldsplit_schur_scale", -1,
                                       "The factor of split 1's solution under diag")) {
     const auto& saddle = arguments.defaults.saddle_point;
@@ -73,7 +69,7 @@ class SchurSplit final : public FieldSplit<T> {
   }
 
   void apply(const Vector<T>& b, Vector<T>& x) const override {
-    if (count_ == 0) return;
+    if (this->splits.empty()) return;
     const Split<T>& first = this->splits[0];
     const Split<T>& second = this->splits[1];
     const bool has_lower = factors_ == "full" || factors_ == "lower";
@@ -129,16 +125,16 @@ class SchurSplit final : public FieldSplit<T> {
 
  private:
   void require_two_splits() const {
-    if (count_ != 2) {
+    if (this->splits.size() != 2) {
       reject(
           "-{0}pc_fieldsplit_type schur needs 2 splits, but there are {1}. Group the fields with "
           "-{0}pc_fieldsplit_0_fields and -{0}pc_fieldsplit_1_fields",
-          prefix_, count_);
+          this->prefix, this->splits.size());
     }
     if (this->splits[0].rows().layout().size() + this->splits[1].rows().layout().size() ==
         this->shape().rows.size())
       return;
-    reject("-{}pc_fieldsplit_type schur needs splits that share no rows", prefix_);
+    reject("-{}pc_fieldsplit_type schur needs splits that share no rows", this->prefix);
   }
 
   /// A matrix that the program has given split 1's solver outranks this one.
@@ -154,8 +150,6 @@ class SchurSplit final : public FieldSplit<T> {
     return sparse;
   }
 
-  std::string prefix_;
-  std::size_t count_;
   std::string factors_;
   std::string source_;
   double scale_;
@@ -176,9 +170,6 @@ PreconditionerPointer<T> make_schur_split(const PreconditionerArguments<T>& argu
   return std::make_unique<SchurSplit<T>>(arguments, plans, is_detected);
 }
 
-#define KRAIT_INSTANTIATE(T)                                                            \
-  template PreconditionerPointer<T> make_schur_split(const PreconditionerArguments<T>&, \
-                                                     const std::vector<SplitPlan<T>>&, bool);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(make_schur_split)
 
 }  // namespace krait::detail

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <string>
 
 #include "core/errors.hpp"
 #include "precond/arguments.hpp"

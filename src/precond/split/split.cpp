@@ -133,7 +133,7 @@ void Split<T>::describe(Section& section) const {
 template <class T>
 FieldSplit<T>::FieldSplit(const PreconditionerArguments<T>& arguments)
     : Preconditioner<T>(arguments.shape),
-      prefix_(arguments.options.prefix()),
+      prefix(arguments.options.prefix()),
       surroundings_(arguments.surroundings) {
   const Options& options = arguments.options;
   const bool both = options.flag("-pc_use_amat", false, "Sets the next two");
@@ -150,7 +150,7 @@ void FieldSplit<T>::set_up(const Matrix<T>& given) {
     reject(
         "-{0}pc_type fieldsplit knows of no fields. Give -{0}pc_fieldsplit_block_size or "
         "-{0}pc_fieldsplit_detect_saddle_point, or call set_fields()",
-        prefix_);
+        prefix);
   }
   const SparseMatrix<T>& matrix = sparse_of(given);
   const MatrixBase<T>& system = surroundings_->system != nullptr ? *surroundings_->system : matrix;
@@ -178,12 +178,11 @@ void FieldSplit<T>::describe_splits(Section& section) const {
     section.say(fmt::format("{{split/{}}}", k), section_of(splits[k]));
 }
 
-#define KRAIT_INSTANTIATE(T)                                        \
-  template std::shared_ptr<const NullSpace<T>> null_space_within(   \
-      const NullSpace<T>*, const Gather<T>&, const MatrixBase<T>&); \
-  template class InheritedModes<T>;                                 \
-  template class FieldBlock<T>;                                     \
-  template class Split<T>;                                          \
+#define KRAIT_INSTANTIATE(T)                                    \
+  template decltype(null_space_within<T>) null_space_within<T>; \
+  template class InheritedModes<T>;                             \
+  template class FieldBlock<T>;                                 \
+  template class Split<T>;                                      \
   template class FieldSplit<T>;
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 

@@ -4,7 +4,6 @@
 
 #include <functional>
 #include <memory>
-#include <optional>
 
 #include "matrix/submatrix.hpp"
 #include "precond/split/fields.hpp"
@@ -126,10 +125,10 @@ class FieldSplit : public Preconditioner<T> {
 
   void describe_splits(Section& section) const;
 
+  std::string prefix;
   std::vector<Split<T>> splits;
 
  private:
-  std::string prefix_;
   std::shared_ptr<const Surroundings<T>> surroundings_;
   bool diagonal_uses_system_;
   bool off_diagonal_uses_system_;
