@@ -31,76 +31,92 @@ endfunction()
 # These call the library, and hold on any number of ranks.
 krait_add_suite(library_tests library)
 if(KRAIT_COMPLEX)
-  set(complex_tests complex_file_test.cpp complex_test.cpp)
+  set(complex_tests io/complex_file_test.cpp solver/complex_test.cpp)
 endif()
 krait_add_group(library_tests container_tests
-  c_api_test.cpp
-  c_extension_test.cpp
-  embedding_test.cpp
-  file_test.cpp
-  index_set_test.cpp
-  matrix_test.cpp
-  mirror_test.cpp
-  options_test.cpp
-  profile_test.cpp
-  reader_test.cpp
-  sparse_product_test.cpp
-  vector_test.cpp
+  bindings/c/c_api_test.cpp
+  bindings/c/c_extension_test.cpp
+  context/embedding_test.cpp
+  io/writer_test.cpp
+  vector/index_set_test.cpp
+  matrix/matrix_test.cpp
+  backend/mirror_test.cpp
+  core/options_test.cpp
+  core/profile_test.cpp
+  io/reader_test.cpp
+  matrix/sparse_product_test.cpp
+  vector/vector_test.cpp
 )
 krait_add_group(library_tests dense_tests
-  dense_matrix_test.cpp
-  direct_test.cpp
-  factorization_test.cpp
-  precision_test.cpp
+  dense/dense_matrix_test.cpp
+  precond/direct/dense_direct_test.cpp
+  dense/dense_factorization_test.cpp
+  precond/precision_test.cpp
   ${complex_tests}
 )
 krait_add_group(library_tests solver_tests
-  gamg_test.cpp
-  gmres_test.cpp
-  linear_solver_test.cpp
-  method_test.cpp
-  nested_solver_test.cpp
-  newton_test.cpp
-  one_pass_test.cpp
-  operator_test.cpp
-  preconditioner_test.cpp
-  real_matrix_test.cpp
-  registration_test.cpp
-  schwarz_test.cpp
-  host_grid_test.cpp
+  precond/multigrid/aggregation_amg_test.cpp
+  krylov/gmres_test.cpp
+  solver/linear_solver_test.cpp
+  krylov/method_test.cpp
+  solver/nested_solver_test.cpp
+  newton/newton_test.cpp
+  krylov/one_pass_test.cpp
+  solver/operator_test.cpp
+  precond/preconditioner_test.cpp
+  solver/real_matrix_test.cpp
+  context/registration_test.cpp
+  precond/schwarz_test.cpp
+  grid/host_grid_test.cpp
 )
 krait_add_group(library_tests verdict_tests
-  random_layer_test.cpp
-  random_solve_test.cpp
-  stopping_test.cpp
-  verdict_test.cpp
+  solver/random_layer_test.cpp
+  solver/verdict/random_solve_test.cpp
+  krylov/stopping_test.cpp
+  solver/verdict/verdict_test.cpp
 )
 krait_add_group(library_tests coupled_tests
-  automatic_test.cpp
-  field_split_test.cpp
-  least_squares_test.cpp
-  sparse_direct_test.cpp
+  solver/policy/automatic_test.cpp
+  precond/split/field_split_test.cpp
+  krylov/least_squares_test.cpp
+  precond/direct/sparse_direct_test.cpp
 )
-krait_add_group(library_tests many_tests batch_test.cpp many_solves_test.cpp product_form_test.cpp
-  wide_matrix_test.cpp)
-krait_add_group(library_tests rank_tests out_of_memory_test.cpp ranks_test.cpp run_ahead_test.cpp)
-krait_add_group(library_tests amg_tests amg_test.cpp)
-krait_add_group(library_tests factor_tests DEVICE incomplete_factor_test.cpp)
+krait_add_group(library_tests many_tests
+  batch/batch_test.cpp
+  solver/many_solves_test.cpp
+  matrix/product_form_test.cpp
+  matrix/wide_matrix_test.cpp
+)
+krait_add_group(library_tests rank_tests
+  context/out_of_memory_test.cpp
+  context/ranks_test.cpp
+  krylov/run_ahead_test.cpp
+)
+krait_add_group(library_tests amg_tests precond/multigrid/classical_amg_test.cpp)
+krait_add_group(library_tests factor_tests DEVICE precond/incomplete_factor_test.cpp)
 krait_add_group(library_tests device_tests DEVICE
-  arnoldi_kernel_test.cpp
-  derivative_test.cpp
-  grid_test.cpp
-  multigrid_test.cpp
+  backend/arnoldi_kernel_test.cpp
+  grid/derivative_test.cpp
+  grid/grid_test.cpp
+  precond/multigrid/geometric_test.cpp
 )
 
 # These run whole programs.
 if(KRAIT_WITH_MPI)
-  set(mpirun_tests mpirun_test.cpp)
+  set(mpirun_tests programs/mpirun_test.cpp)
 endif()
 krait_add_suite(program_tests program)
-krait_add_group(program_tests program_tests cavity_test.cpp command_line_test.cpp dense_tool_test.cpp
-                example_test.cpp poisson_test.cpp tool_test.cpp tutorial_test.cpp ${mpirun_tests})
-krait_add_group(program_tests guest_tests guest_test.cpp)
+krait_add_group(program_tests program_tests
+  programs/cavity_test.cpp
+  programs/command_line_test.cpp
+  programs/dense_tool_test.cpp
+  programs/example_test.cpp
+  programs/poisson_test.cpp
+  programs/solve_tool_test.cpp
+  programs/tutorial_test.cpp
+  ${mpirun_tests}
+)
+krait_add_group(program_tests guest_tests programs/guest_test.cpp)
 add_executable(failing_kernel)
 krait_device_sources(failing_kernel programs/failing_kernel.cpp)
 target_link_libraries(failing_kernel PRIVATE Krait::krait)
@@ -115,7 +131,7 @@ add_dependencies(program_tests convection_diffusion elasticity ex19 ex5 poisson 
                  broken_driver needy_library other_mumps failing_kernel tutorials)
 
 add_test(NAME Profile.JsonMatchesText
-         COMMAND ${CMAKE_COMMAND} -DEX19=$<TARGET_FILE:ex19> -P ${CMAKE_CURRENT_SOURCE_DIR}/json_profile.cmake)
+         COMMAND ${CMAKE_COMMAND} -DEX19=$<TARGET_FILE:ex19> -P ${CMAKE_CURRENT_SOURCE_DIR}/programs/json_profile.cmake)
 
 add_subdirectory(python)
 
@@ -125,7 +141,7 @@ target_link_libraries(released_programs PRIVATE Krait::krait)
 
 if(KRAIT_WITH_PETSC)
   # Its tests build these, as a user would. This tells clang-tidy how.
-  add_library(petsc_scenes OBJECT EXCLUDE_FROM_ALL petsc/coupled.c petsc/scenes.c)
+  add_library(petsc_scenes OBJECT EXCLUDE_FROM_ALL bindings/petsc/coupled.c bindings/petsc/scenes.c)
   target_link_libraries(petsc_scenes PRIVATE PkgConfig::KRAIT_PETSC_LIBRARY MPI::MPI_CXX)
 endif()
 
@@ -151,5 +167,5 @@ if(KRAIT_WITH_MPI)
 endif()
 
 if(KRAIT_WITH_FORTRAN)
-  add_subdirectory(fortran)
+  add_subdirectory(bindings/fortran)
 endif()

@@ -30,7 +30,7 @@ def test_find_package(prefix, tmp_path, language):
 def test_fortran_by_either_route(prefix, tmp_path):
     if not (described := next(prefix.rglob("krait-fortran.pc"), None)):
         pytest.skip("this build has no Fortran module")
-    source = ROOT / "tests/fortran/module_test.f90"
+    source = ROOT / "tests/bindings/fortran/module_test.f90"
     flags = run(
         "pkg-config", "--cflags", "--libs", "krait-fortran", PKG_CONFIG_PATH=str(described.parent)
     )

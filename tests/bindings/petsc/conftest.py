@@ -7,7 +7,7 @@ import pytest
 
 pytest.register_assert_rewrite("reports")
 
-ROOT = Path(__file__).parents[2]
+ROOT = Path(__file__).parents[3]
 PLUGIN = Path(os.environ.get("KRAIT_PLUGIN", ROOT / "build/src/libkrait_petsc.so")).absolute()
 MPI = Path(os.environ.get("KRAIT_MPI_BIN", ""))
 

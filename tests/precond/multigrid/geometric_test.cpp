@@ -7,7 +7,7 @@
 #include <fmt/core.h>
 #include <fmt/ranges.h>
 
-#include "../benchmarks/diffusion.hpp"
+#include "../../../benchmarks/diffusion.hpp"
 #include "grid/transfer.hpp"
 #include "support/solve.hpp"
 

@@ -4,8 +4,8 @@ import re
 
 import pytest
 
-SCENES = "tests/petsc/scenes.c"
-COUPLED = "tests/petsc/coupled.c"
+SCENES = "tests/bindings/petsc/scenes.c"
+COUPLED = "tests/bindings/petsc/coupled.c"
 NUMBER = r"[-+]?\d+\.?\d*(?:[eE][-+]?\d+)?"
 KRAIT = "-ksp_type krait -ksp_view"
 IN_PETSC = "The shell is PETSc's own PC"

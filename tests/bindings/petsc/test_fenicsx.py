@@ -8,7 +8,7 @@ import pytest
 from reports import KRAIT, assert_carried_over
 
 PYTHON = "/usr/bin/python3"  # Debian's packages are not in the tests' own environment
-TUTORIAL = Path(__file__).parents[2] / "tutorials/15-from-fenicsx.py"
+TUTORIAL = Path(__file__).parents[3] / "tutorials/15-from-fenicsx.py"
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -1,6 +1,6 @@
 from pathlib import Path
 
-SOURCES = Path(__file__).parents[2] / "src/bindings/petsc"
+SOURCES = Path(__file__).parents[3] / "src/bindings/petsc"
 
 
 def test_private_headers_stay_in_the_internals_folder():
