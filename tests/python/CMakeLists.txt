@@ -18,7 +18,7 @@ endfunction()
 krait_add_pytest(Tools python KRAIT_EX19=$<TARGET_FILE:ex19> KRAIT_PLOT=${PROJECT_BINARY_DIR}/tools/krait-plot)
 krait_add_pytest(Package package KRAIT_BUILD_DIR=${PROJECT_BINARY_DIR})
 if(KRAIT_WITH_PETSC)
-  krait_add_pytest(Petsc petsc KRAIT_PLUGIN=$<TARGET_FILE:krait_petsc>)
+  krait_add_pytest(Petsc bindings/petsc KRAIT_PLUGIN=$<TARGET_FILE:krait_petsc>)
 endif()
 
 # Debian installs a complex PETSc beside the real one. It gets a plug-in too, and the tests of numbers.
@@ -33,6 +33,6 @@ if(KRAIT_WITH_PETSC AND KRAIT_COMPLEX AND EXISTS ${complex_petsc}/PETSc.pc)
   # PETSc finds its function by the file's name.
   set_target_properties(krait_petsc_complex PROPERTIES OUTPUT_NAME krait_petsc UNITY_BUILD ON
                         UNITY_BUILD_BATCH_SIZE 0)
-  krait_add_pytest(ComplexPetsc petsc KRAIT_PLUGIN=$<TARGET_FILE:krait_petsc_complex>
+  krait_add_pytest(ComplexPetsc bindings/petsc KRAIT_PLUGIN=$<TARGET_FILE:krait_petsc_complex>
                    PKG_CONFIG_PATH=${complex_petsc} "PYTEST_ADDOPTS=-k 'krait_as or carry_over or coordinates'")
 endif()
