@@ -110,7 +110,8 @@ class Converted final : public Preconditioner<T> {
   void describe(Section& section) const override {
     inner_->describe(section);
     is_single<T>
-        ? section.say("precision: {precision}, the only one it is registered for\n", "double")
+        ? section.say("precision: {registered_precision}, the only one it is registered for\n",
+                      "double")
         : section.say("precision: {precision}\n", "single");
   }
 
