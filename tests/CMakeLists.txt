@@ -92,13 +92,14 @@ krait_add_group(library_tests rank_tests
   context/ranks_test.cpp
   krylov/run_ahead_test.cpp
 )
+krait_add_group(library_tests description_tests solver/description_test.cpp)
 krait_add_group(library_tests amg_tests precond/multigrid/classical_amg_test.cpp)
 krait_add_group(library_tests factor_tests DEVICE precond/incomplete_factor_test.cpp)
 krait_add_group(library_tests device_tests DEVICE
   backend/arnoldi_kernel_test.cpp
   grid/derivative_test.cpp
   grid/grid_test.cpp
-  precond/multigrid/geometric_test.cpp
+  precond/multigrid/geometric_mg_test.cpp
 )
 
 # These run whole programs.

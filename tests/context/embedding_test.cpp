@@ -176,7 +176,7 @@ TEST_P(Embedding, SettersOverrideTheOptionsFromOneSolveToTheNext) {
   EXPECT_EQ(solver.solve(b, x).iterations, expected);
   solver.set_initial_guess_nonzero(true);
   EXPECT_EQ(solver.solve(b, x).iterations, 0);
-  EXPECT_THAT(solver.description(), HasSubstr("relative=1e-09"));
+  EXPECT_EQ(solver.describe().number("ksp/rtol"), 1e-9);
   EXPECT_THAT(error_of([&] { solver.set_tolerances({.relative = -1}); }), HasSubstr("but are -1,"));
 }
 

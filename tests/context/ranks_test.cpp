@@ -38,12 +38,11 @@ TEST_P(Ranks, MayHaveNoRows) {
   }
 }
 
-TEST_P(Ranks, AViewSaysWhoseFactorsItCounts) {
+TEST_P(Ranks, ADescriptionSaysWhoseFactorsItCounts) {
   const Triplets a = tridiagonal(4 * context().ranks());
-  const std::string view =
-      output_of(context(), [&] { solve(context(), a, sines(a.height), "-pc_type ilu -ksp_view"); });
-  EXPECT_THAT(view, testing::HasSubstr(context().ranks() > 1 ? "10 entries in this rank's block\n"
-                                                             : "10 entries\n"));
+  const Description description = description_of(context(), a, "-pc_type ilu");
+  EXPECT_EQ(description.number("pc/entries"), 10);
+  EXPECT_EQ(description.at("pc/is_of_block"), context().ranks() > 1 ? "true" : "false");
 }
 
 TEST_P(Ranks, AllMayAddToOneEntry) {
@@ -113,9 +112,7 @@ TEST_P(Ranks, GatherCoarseLevelsAndKeepTheirCycle) {
       Vector x = matrix.make_vector();
       solver.solve(b, x);
       if (context().ranks() > 1) {
-        EXPECT_THAT(
-            solver.description(),
-            testing::ContainsRegex("each level:[ 0-9]* " + std::to_string(coarsest_ranks) + '\n'));
+        EXPECT_EQ(solver.describe().number("pc/level/0/ranks"), coarsest_ranks);
       }
       return entries_of(x);
     };

@@ -139,9 +139,15 @@ TEST_P(Registered, APreconditionerReadsItsOptionsAndIsDescribed) {
   Vector x = matrix.make_vector();
   solver.solve(matrix.make_vector(4.2), x);
   EXPECT_THAT(entries_of(x), near(Reals(a.height, 8), 1e-14));
-  EXPECT_THAT(solver.description(), HasSubstr("type: own\n        bytes=8\n"));
-  EXPECT_THAT(LinearSolver(matrix, "-pc_type own -pc_precision single").description(),
-              HasSubstr("type: own\n    bytes=4\n    precision: single\n"));
+  EXPECT_EQ(solver.describe().at("pc/solver/pc/type"), "own");
+  EXPECT_EQ(solver.describe().at("pc/solver/pc/description"), "bytes=8");
+  const Description narrow = description_of(context(), a, "-pc_type own -pc_precision single");
+  EXPECT_EQ(narrow.at("pc/type"), "own");
+  EXPECT_EQ(narrow.at("pc/description"), "bytes=4");
+  EXPECT_EQ(narrow.at("pc/precision"), "single");
+  const Description wide = description_of(context(), a, "-pc_type own_double -pc_precision single");
+  EXPECT_EQ(wide.at("pc/precision"), "single");
+  EXPECT_EQ(wide.at("pc/registered_precision"), "double");
 
   const std::string help = output_of(context(), [&] {
     Context asking(with_device("-help"));

@@ -186,9 +186,33 @@ TEST_P(Newton, TakesTolerancesAndAMonitorInCode) {
   Vector x(RowLayout(context(), 4), 1.0);
   EXPECT_EQ(solver.solve(x).reason, NonlinearReason::diverged_max_it);
   EXPECT_THAT(norms, near({2, 0.5, 1.0 / 72}, 1e-14));  // at x = 1, 3/2 and 17/12
-  EXPECT_THAT(solver.description(), testing::AllOf(HasSubstr("maximum iterations=2,"),
-                                                   HasSubstr("linear solver iterations=2\n")));
+  EXPECT_EQ(solver.describe().number("snes/max_it"), 2);
+  EXPECT_EQ(solver.describe().number("snes/linear_iterations"), 2);
   EXPECT_THAT(error_of([&] { solver.set_tolerances({.step = -1}); }), HasSubstr("step tolerance"));
+}
+
+TEST_P(Newton, DescribesItselfItsLastSolveAndItsLinearSolver) {
+  int evaluations = 0;
+  const auto counted = [&](double x) {
+    ++evaluations;
+    return square_less_two(x);
+  };
+  NonlinearSolver solver = root_finder(context(), counted, twice,
+                                       "-snes_rtol 1e-6 -snes_linesearch_alpha 0.01 -snes_view");
+  EXPECT_EQ(solver.describe().number("snes/evaluations"), 0);
+  Vector x(RowLayout(context(), 4), 1.0);
+  const std::string printed = output_of(context(), [&] { solver.solve(x); });
+
+  const Description description = solver.describe();
+  EXPECT_EQ(printed, from_first_rank(context(), description.text()));
+  EXPECT_EQ(description.at("snes/type"), "newtonls");
+  EXPECT_EQ(description.number("snes/rtol"), 1e-6);
+  EXPECT_EQ(description.number("snes/linear_iterations"), 4);  // one for each step
+  EXPECT_EQ(description.number("snes/evaluations") * x.layout().local_size(), evaluations);
+  EXPECT_EQ(description.at("snes/line_search/type"), "bt");
+  EXPECT_EQ(description.number("snes/line_search/alpha"), 0.01);
+  EXPECT_EQ(description.at("ksp"), solver.linear_solver().describe().at("ksp"));
+  EXPECT_EQ(description.at("pc/type"), "none");
 }
 
 TEST_P(Newton, ItsLinearSolverIsConfiguredInCode) {
@@ -196,7 +220,8 @@ TEST_P(Newton, ItsLinearSolverIsConfiguredInCode) {
   LinearSolver<double>& linear = solver.linear_solver();
   linear.configure("-ksp_type cg -pc_type bjacobi");
   linear.sub_solver("sub").configure("-pc_type sor");
-  EXPECT_THAT(solver.description(), testing::AllOf(HasSubstr("type: cg"), HasSubstr("type: sor")));
+  EXPECT_EQ(solver.describe().at("ksp/type"), "cg");
+  EXPECT_EQ(solver.describe().at("pc/solver/pc/type"), "sor");
   int first_tests = 0;
   linear.set_monitor([&](int iteration, double) { first_tests += iteration == 0 ? 1 : 0; });
   Vector x(RowLayout(context(), 4), 1.0);

@@ -23,8 +23,7 @@ KRAIT_ON_EACH_BACKEND(Incomplete);
 KRAIT_ON_ONE_RANK_OF_EACH_BACKEND(IncompleteAlone);
 
 double entries_in_factors(const Context& context, const Triplets& a, const std::string& options) {
-  const std::string view = view_of(context, a, options);
-  return std::stod(view.substr(view.rfind(' ', view.find(" entries") - 1)));
+  return description_of(context, a, options).number("pc/entries");
 }
 
 /// Renumbers the rows at random, and the columns alike if `both`.
@@ -101,14 +100,14 @@ TEST_P(IncompleteAlone, AMatchingLetsShuffledRowsAndSaddlePointsBeFactored) {
     saddle.add(k / 10, 20 + k, 0.1);
     saddle.add(20 + k, k / 10, 0.1);
   }
-  const std::string refusal = error_of([&] { view_of(context(), saddle, ""); });
+  const std::string refusal = error_of([&] { description_of(context(), saddle, ""); });
   const std::size_t remedy = refusal.find("-pc_type");
   EXPECT_LE(
       iterations_to_solve(context(), saddle, refusal.substr(remedy, refusal.find(". To") - remedy)),
       8);
   EXPECT_LE(
       iterations_to_solve(context(), saddle, matched + "1e-10 -pc_factor_drop_tolerance 1e-4"), 8);
-  EXPECT_THAT(error_of([&] { view_of(context(), dense({{1, 0}, {1, 0}}), matched); }),
+  EXPECT_THAT(error_of([&] { description_of(context(), dense({{1, 0}, {1, 0}}), matched); }),
               HasSubstr("zero pivot"));
 }
 

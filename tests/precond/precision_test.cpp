@@ -68,7 +68,7 @@ TEST_P(SinglePrecision, FollowsNewValuesAndShowsInTheView) {
   EXPECT_EQ(solve_with(solver, b).x(5, 0), 4.0);
   for (double& value : matrix.update_values()) value *= 2;
   EXPECT_EQ(solve_with(solver, b).x(5, 0), 2.0);
-  EXPECT_THAT(solver.description(), HasSubstr("precision: single"));
+  EXPECT_EQ(solver.describe().at("pc/precision"), "single");
 }
 
 TEST_P(SinglePrecision, IsRefusedForTheProgramsOwnPreconditioner) {

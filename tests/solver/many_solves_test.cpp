@@ -220,7 +220,7 @@ TEST_P(ManySolves, AGuessThatCanNotBeBetteredIsNoFailure) {
 
 TEST_P(ManySolves, RefuseABadGuessOption) {
   const auto error = [&](const std::string& options) {
-    return error_of([&] { view_of(context(), tridiagonal(9), options); });
+    return error_of([&] { description_of(context(), tridiagonal(9), options); });
   };
   EXPECT_THAT(error("-ksp_guess_type fischer -ksp_guess_fischer_model 2,0"),
               HasSubstr("a size from 1"));

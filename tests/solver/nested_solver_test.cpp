@@ -10,7 +10,6 @@
 namespace krait::test {
 namespace {
 
-using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using Reals = std::vector<double>;
@@ -93,10 +92,12 @@ TEST_P(Nested, LevelsAreNumberedFromTheCoarsest) {
   EXPECT_EQ(solver.sub_solver("mg_levels_1").tolerances().max_iterations, 3);
   EXPECT_EQ(solver.sub_solver("mg_coarse").tolerances().max_iterations, 7);
   EXPECT_EQ(&solver.sub_solver("mg_levels_0"), &solver.sub_solver("mg_coarse_"));
-  EXPECT_THAT(
-      solver.description(),
-      AllOf(HasSubstr("level 0: rows=900, nonzeros=4380, options prefix mg_levels_2_\n"),
-            HasSubstr("options prefix mg_levels_1_\n"), HasSubstr("options prefix mg_coarse_\n")));
+  const Description description = solver.describe();
+  EXPECT_EQ(description.number("pc/level/2/rows"), 900);
+  EXPECT_EQ(description.number("pc/level/2/nonzeros"), 4380);
+  EXPECT_EQ(description.at("pc/level/2/prefix"), "mg_levels_2_");
+  EXPECT_EQ(description.at("pc/level/1/prefix"), "mg_levels_1_");
+  EXPECT_EQ(description.at("pc/level/0/prefix"), "mg_coarse_");
   EXPECT_THAT(context().options().unused(), testing::IsEmpty());
 }
 
@@ -127,7 +128,7 @@ TEST_P(Nested, SettingsOutlastTheHierarchyAndServeTheTranspose) {
     const Solved solved = solve_with(solver);
     EXPECT_THAT(solved.x, near(x_under(same), 1e-10));
     EXPECT_EQ(coarse_tests, 2 * (solved.iterations + 1));
-    EXPECT_THAT(finest.description(), HasSubstr("type: sor"));
+    EXPECT_EQ(finest.describe().at("pc/solver/pc/type"), "sor");
   }
   EXPECT_THAT(x_under(three_levels), testing::Not(near(x_under(same), 1e-10)));
 

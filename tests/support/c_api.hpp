@@ -1,6 +1,7 @@
 #pragma once
 
 #include <array>
+#include <string>
 #include <vector>
 
 #include <krait/krait.h>
@@ -8,6 +9,12 @@
 #include "support/backend.hpp"
 
 namespace krait::test {
+
+inline std::string fact_of(krait_solver* solver, const char* path) {
+  const char* fact = "";
+  EXPECT_EQ(krait_solver_describe(solver, path, &fact), KRAIT_OK) << krait_error_message();
+  return fact;
+}
 
 /// Each rank has the block [3 -1; -2 3] to itself, which takes (1, 2) to (1, 4).
 class CApiTest : public BackendTest {

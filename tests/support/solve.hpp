@@ -56,9 +56,10 @@ inline int iterations_to_solve(const Context& context, const Triplets& a,
   return solved.converged() ? solved.iterations : 1000;
 }
 
-/// What -ksp_view prints.
-inline std::string view_of(const Context& context, const Triplets& a, const std::string& options) {
-  return LinearSolver(a.assemble(context), options).description();
+/// Of a solver that is set up for `a`.
+inline Description description_of(const Context& context, const Triplets& a,
+                                  const std::string& options) {
+  return LinearSolver(a.assemble(context), options).describe();
 }
 
 }  // namespace krait::test

@@ -50,11 +50,39 @@ def test_history_description_and_profile():
     assert seen == list(enumerate(result.history))
     assert len(result.history) == result.iterations + 1
     assert result.history[-1] < 1e-8 * result.history[0]
-    assert "type: gamg" in solver.description()
+    assert solver.describe()["pc"]["type"] == "gamg"
     events = {
         event["name"]: event for stage in solver.profile()["stages"] for event in stage["events"]
     }
     assert events["KSPSolve"]["count"]["max"] == 1
+
+
+def test_a_description_is_dicts_and_lists():
+    A = poisson(30)
+    solver = krait.Solver(
+        A, ksp_type="cg", ksp_rtol=1e-7, pc_type="gamg", pc_mg_levels=2, mg_levels_pc_type="sor"
+    )
+    ksp, pc = solver.describe().values()
+    assert (ksp["type"], ksp["rtol"]) == ("cg", 1e-7)
+    assert ksp["uses_guess"] is False
+    coarse, fine = pc["level"]
+    assert (coarse["number"], coarse["prefix"], coarse["pc"]["type"]) == (0, "mg_coarse_", "lu")
+    assert (fine["number"], fine["prefix"], fine["pc"]["type"]) == (1, "mg_levels_1_", "sor")
+    assert (fine["rows"], fine["nonzeros"]) == (900, A.nnz)
+    assert pc["operator_complexity"] == pytest.approx(1 + coarse["nonzeros"] / A.nnz)
+    assert f"level 1: rows=900, nonzeros={A.nnz}" in solver.description()
+
+
+def test_a_description_has_the_automatic_choice_and_what_it_gave_up():
+    solver = krait.Solver(poisson(50) - 1.3 * sp.eye_array(2500))
+    before = solver.describe()["pc"]["auto"]
+    assert before["type"] == "gamg"
+    assert "given_up" not in before
+    solver.solve(np.ones(2500))
+    pc = solver.describe()["pc"]
+    assert pc["type"] == pc["auto"]["type"] == "cholesky"
+    assert {attempt["type"] for attempt in pc["auto"]["given_up"]} == {"gamg"}
+    assert "-pc_type cholesky" in pc["auto"]["options"]
 
 
 def test_new_values_guesses_and_transposes(library, rng):
@@ -152,7 +180,8 @@ def test_null_spaces_and_fields(rng):
     solver = krait.Solver(
         poisson(4), pc_type="fieldsplit", fields={"left": range(6)}, fieldsplit_left_pc_type="lu"
     )
-    assert "left, 6 rows" in solver.description()
+    left = solver.describe()["pc"]["split"][0]
+    assert (left["name"], left["rows"], left["pc"]["type"]) == ("fieldsplit_left", 6, "lu")
 
 
 @pytest.mark.parametrize(

@@ -167,6 +167,26 @@ TEST_P(CApi, NoExceptionCrossesItAndTheSolverStaysUsable) {
   EXPECT_THAT(x, near({1, 2}, 1e-12));
 }
 
+TEST_P(CApi, DescribesASolverAsFactsAndAsText) {
+  make_solver("-ksp_type bcgs -ksp_rtol 0.25 -pc_type composite -pc_composite_pcs jacobi,sor");
+  EXPECT_EQ(fact_of(solver, "ksp/type"), "bcgs");
+  EXPECT_EQ(fact_of(solver, "ksp/rtol"), "0.25");
+  EXPECT_EQ(fact_of(solver, "ksp/uses_guess"), "false");
+  EXPECT_EQ(fact_of(solver, "pc/solver/1/pc/type"), "sor");
+  EXPECT_EQ(fact_of(solver, ""),
+            R"({"ksp":)" + fact_of(solver, "ksp") + R"(,"pc":)" + fact_of(solver, "pc") + '}');
+  const char* text = nullptr;
+  ASSERT_EQ(krait_solver_description(solver, &text), KRAIT_OK);
+  EXPECT_THAT(text, HasSubstr("\n  type: bcgs\n"));
+
+  const char* fact = nullptr;
+  EXPECT_EQ(krait_solver_describe(solver, "pc/solver/2", &fact), KRAIT_BAD_INPUT);
+  EXPECT_THAT(krait_error_message(), HasSubstr("nothing at 'pc/solver/2'"));
+  EXPECT_EQ(krait_solver_describe(solver, nullptr, &fact), KRAIT_BAD_INPUT);
+  EXPECT_EQ(fact, nullptr);
+  EXPECT_EQ(krait_solver_describe(solver, "ksp/type", nullptr), KRAIT_BAD_INPUT);
+}
+
 TEST_P(CApi, HonoursTolerancesAGuessAndANullSpace) {
   make_solver("-pc_type none");
   krait_tolerances tolerances{};
@@ -174,9 +194,7 @@ TEST_P(CApi, HonoursTolerancesAGuessAndANullSpace) {
   EXPECT_EQ(tolerances.relative, 1e-5);
   tolerances.max_iterations = 1;
   ASSERT_EQ(krait_solver_set_tolerances(solver, &tolerances), KRAIT_OK);
-  const char* description = nullptr;
-  ASSERT_EQ(krait_solver_description(solver, &description), KRAIT_OK);
-  EXPECT_THAT(description, HasSubstr("maximum iterations=1,"));
+  EXPECT_EQ(fact_of(solver, "ksp/max_it"), "1");
   ASSERT_EQ(solve({1, 4}), KRAIT_OK);
   EXPECT_EQ(result.converged, 0);
   EXPECT_EQ(result.reason, KRAIT_DIVERGED_ITS);

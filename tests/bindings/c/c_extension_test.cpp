@@ -15,7 +15,6 @@
 namespace krait::test {
 namespace {
 
-using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
 using Reals = std::vector<double>;
@@ -136,9 +135,8 @@ TEST_P(CExtensions, APreconditionerIsRegisteredAndNested) {
   EXPECT_THAT(x, ElementsAre(1, 4));
 
   krait_solver_destroy(std::exchange(solver, nullptr));
-  const char* text = "";
-  EXPECT_EQ(krait_solver_description(block, &text), KRAIT_OK);
-  EXPECT_THAT(text, AllOf(HasSubstr("type: c\n"), HasSubstr("in C\n")));
+  EXPECT_EQ(fact_of(block, "pc/type"), "c");
+  EXPECT_EQ(fact_of(block, "pc/description"), "in C");
   krait_solver_destroy(block);
   EXPECT_EQ(alive, 0);
 }

@@ -123,7 +123,8 @@ TEST_P(DenseSolver, IsWhatMatTypeDenseMakesOfASparseMatrix) {
     EXPECT_LT(solved.true_residual_norm, 1e-13);
     for (double& value : matrix.update_values()) value *= 2;
   }
-  EXPECT_THAT(solver.description(), AllOf(HasSubstr("type: dense"), HasSubstr("type: lu")));
+  EXPECT_EQ(solver.describe().at("pc/matrix/type"), "dense");
+  EXPECT_EQ(solver.describe().at("pc/type"), "lu");
 }
 
 }  // namespace

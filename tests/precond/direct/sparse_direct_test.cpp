@@ -18,7 +18,6 @@ namespace {
 
 using testing::AllOf;
 using testing::HasSubstr;
-using testing::Not;
 
 class SparseDirect : public BackendTest {
  protected:
@@ -182,8 +181,7 @@ TEST_P(SparseDirect, ANewViscosityAddsLittleFill) {
     CsrMatrix matrix = a.assemble(context());
     LinearSolver solver(matrix, "-pc_factor_mat_solver_type mumps -pc_type " + type);
     const auto entries_in_factors = [&] {
-      const std::string view = from_first_rank(context(), solver.description());
-      return std::stod(view.substr(view.rfind('\n', view.find("entries in the factors"))));
+      return std::stod(from_first_rank(context(), solver.describe().at("pc/entries")));
     };
     const double first = entries_in_factors();
     matrix.set_values(Triplets::share<double>(context(), thick.values));
@@ -213,14 +211,17 @@ TEST_P(SparseDirect, GivesAReasonForEntriesThatAreNotFinite) {
     EXPECT_EQ(solve(context(), a, sines(400), options).reason, LinearReason::diverged_nanorinf);
 }
 
+auto is_sparse_library() { return testing::ContainsRegex("^(MUMPS|cuDSS)"); }
+
 TEST_P(SparseDirect, RefinesFactorsInSinglePrecision) {
   const Triplets a = convection_diffusion(30, 0.5);
   const std::string options = "-ksp_type richardson -pc_type lu -pc_precision single";
   const Solved solved = solve(context(), a, a.times(sines(900)), options);
   EXPECT_THAT(solved.x, near(sines(900), 1e-13));
   EXPECT_EQ(solved.warning, "");
-  EXPECT_THAT(view_of(context(), a, options),
-              AllOf(HasSubstr("sparse, by"), HasSubstr("precision: single")));
+  const Description description = description_of(context(), a, options);
+  EXPECT_THAT(description.at("pc/library"), is_sparse_library());
+  EXPECT_EQ(description.at("pc/precision"), "single");
 }
 
 TEST_P(SparseDirect, ServesAsACoarseSolverAndABlockSolver) {
@@ -229,7 +230,8 @@ TEST_P(SparseDirect, ServesAsACoarseSolverAndABlockSolver) {
       "cholesky ";
   const Triplets singular = free_grid(140);
   EXPECT_LE(iterations_to_solve(context(), singular, coarse + "-ksp_constant_null_space"), 15);
-  EXPECT_THAT(view_of(context(), singular, coarse), HasSubstr("sparse, by"));
+  EXPECT_THAT(description_of(context(), singular, coarse).at("pc/level/0/pc/library"),
+              is_sparse_library());
   EXPECT_LE(
       iterations_to_solve(context(), convection_diffusion(40, 0.5), "-pc_type asm -sub_pc_type lu"),
       context().ranks() == 1 ? 1 : 25);
@@ -239,12 +241,14 @@ TEST_P(SparseDirect, SaysWhichLibraryDidTheWork) {
   const Triplets a = convection_diffusion(20, 0);
   const bool uses_cudss = libraries().front() == "cudss" &&
                           (context().ranks() == 1 || !detail::has_mumps<double>(true));
-  const std::string view = view_of(context(), a, "-pc_type lu");
-  EXPECT_THAT(view, HasSubstr(uses_cudss ? "by cuDSS" : "by MUMPS"));
-  EXPECT_EQ(view.find("on the CPU") != std::string::npos, on_cuda() && !uses_cudss);
-  EXPECT_THAT(view_of(context(), a, "-pc_type lu -pc_factor_mat_solver_type dense"),
-              AllOf(HasSubstr("dense"), Not(HasSubstr("sparse"))));
-  EXPECT_THAT(view_of(context(), a, "-pc_type lu -pc_factor_invert"), HasSubstr("inverted"));
+  const auto lu_with = [&](const std::string& options) {
+    return description_of(context(), a, "-pc_type lu " + options);
+  };
+  const Description usual = lu_with("");
+  EXPECT_THAT(usual.at("pc/library"), testing::StartsWith(uses_cudss ? "cuDSS" : "MUMPS"));
+  EXPECT_EQ(usual.at("pc/leaves_gpu"), on_cuda() && !uses_cudss ? "true" : "false");
+  EXPECT_EQ(lu_with("-pc_factor_mat_solver_type dense").at("pc/library"), "dense");
+  EXPECT_EQ(lu_with("-pc_factor_invert").at("pc/is_inverted"), "true");
   EXPECT_THAT(solve(context(), a, sines(400), "-pc_type lu -pc_factor_mat_solver_type superlu_dist")
                   .warning,
               HasSubstr("superlu_dist is not installed"));

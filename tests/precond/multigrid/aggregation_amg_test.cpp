@@ -148,11 +148,9 @@ TEST_P(Gamg, StaysSparseBesideANodeThatIsTiedToAll) {
   Vector<double> x(layout);
   for (const std::size_t modes : {0, 1}) {
     matrix.set_near_null_space(std::vector(modes, Vector(layout, 1.0)));
-    const std::string view = output_of(context(), [&] {
-      EXPECT_LE(
-          LinearSolver(matrix, cg_with("-ksp_view")).solve(vector_of(layout, b), x).iterations, 20);
-    });
-    EXPECT_LT(numbers_after(view, "operator =").at(0), 1.5);
+    LinearSolver solver(matrix, cg_with());
+    EXPECT_LE(solver.solve(vector_of(layout, b), x).iterations, 20);
+    EXPECT_LT(solver.describe().number("pc/operator_complexity"), 1.5);
     EXPECT_LT(a.relative_residual(b, entries_of(x)), 2e-8);
   }
 }
@@ -215,9 +213,10 @@ TEST_P(Gamg, KeepsItsAggregatesAndPatternsForNewValues) {
 
   auto again = events_in(output_of(profiled, [&] { profiled.finish(); }), "Again");
   EXPECT_EQ(again["MatPtAP"].count, 2);
-  EXPECT_FALSE(again.contains("MatCoarsen") || again.contains("MatMatMultSym"));
-  EXPECT_EQ(again["MGSmooth_L1"].count, 2 * again["MGResid_L0"].count);
-  EXPECT_GT(again["MGSetup_L2"].count, 0);
+  EXPECT_FALSE(again.contains("MGCoarsen") || again.contains("MatCoarsen") ||
+               again.contains("MatMatMultSym"));
+  EXPECT_EQ(again["MGSmooth_L1"].count, 2 * again["MGResid_L2"].count);
+  EXPECT_GT(again["MGSetup_L0"].count, 0);
 }
 
 TEST_P(Gamg, KeepsMemoryFlatOverManySetUps) {
@@ -315,15 +314,19 @@ TEST_P(Gamg, MisuseIsExplained) {
               AllOf(HasSubstr("-mg_levels_pc_type"), HasSubstr("did you mean jacobi")));
 }
 
-TEST_P(Gamg, ViewsEachLevelAndTheComplexity) {
-  const Triplets a = convection_diffusion(60, 0);
-  const std::string view =
-      output_of(context(), [&] { solve(context(), a, Reals(a.height, 1), cg_with("-ksp_view")); });
-  EXPECT_THAT(view, HasSubstr("level 0: rows=3600, nonzeros=17760"));
-  const Reals entries = numbers_after(view, ", nonzeros=");
-  ASSERT_EQ(entries.size(), 3);
-  EXPECT_NEAR(numbers_after(view, "operator =").at(0),
-              (entries[0] + entries[1] + entries[2]) / entries[0], 1e-3);
+TEST_P(Gamg, DescribesEachLevelAndTheComplexity) {
+  const Description description = description_of(context(), convection_diffusion(60, 0), cg_with());
+  ASSERT_EQ(description.number("pc/levels"), 3);
+  EXPECT_EQ(description.number("pc/level/2/rows"), 3600);
+  EXPECT_EQ(description.number("pc/level/2/nonzeros"), 17760);
+  const auto sum_of = [&](std::string_view fact) {
+    double sum = 0;
+    for (const int level : {0, 1, 2})
+      sum += description.number(fmt::format("pc/level/{}/{}", level, fact));
+    return sum;
+  };
+  EXPECT_DOUBLE_EQ(description.number("pc/grid_complexity"), sum_of("rows") / 3600);
+  EXPECT_DOUBLE_EQ(description.number("pc/operator_complexity"), sum_of("nonzeros") / 17760);
 }
 
 }  // namespace

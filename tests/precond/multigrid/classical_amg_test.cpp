@@ -20,7 +20,7 @@ constexpr const char* cg_aggregation = "-ksp_type cg -pc_type gamg ";
 constexpr const char* cg_classical = "-ksp_type cg -pc_type gamg -pc_gamg_type classical ";
 
 double complexity_of(const Context& context, const Triplets& a, const std::string& options) {
-  return numbers_after(view_of(context, a, options), "operator =").at(0);
+  return description_of(context, a, options).number("pc/operator_complexity");
 }
 
 TEST_P(Amg, ClassicalIterationsHardlyGrowWithTheGrid) {
@@ -91,8 +91,9 @@ TEST_P(Amg, BoomerAmgsOptionsSelectKraitsOwn) {
                     "-pc_gamg_classical_coarsen_type dense -pc_gamg_classical_p_max 3 "
                     "-pc_gamg_threshold 0.5 -pc_gamg_aggressive_coarsening 1 -pc_mg_cycle_type w"))
           .x);
-  EXPECT_THAT(view_of(context(), a, hypre),
-              testing::AllOf(HasSubstr("Krait's own"), HasSubstr("Complexity: ")));
+  const Description description = description_of(context(), a, hypre);
+  EXPECT_THAT(description.text(), HasSubstr("Krait's own"));
+  EXPECT_GT(description.number("pc/operator_complexity"), 1);
   EXPECT_LT(iterations_to_solve(context(), a, hypre + boomer + "max_iter 2"),
             0.8 * iterations_to_solve(context(), a, hypre));
   const std::string relaxed = hypre + boomer + "relax_type_all ";
@@ -116,9 +117,10 @@ TEST_P(Amg, AirSolvesConvectionAtAnyPecletNumber) {
     EXPECT_LE(iterations_to_solve(context(), recirculation(30), "-pc_type air " + options), 35)
         << options;
   }
-  EXPECT_THAT(
-      error_of([&] { view_of(context(), tridiagonal(3), "-pc_type air -pc_air_smooth_type fx"); }),
-      HasSubstr("letters f and c"));
+  EXPECT_THAT(error_of([&] {
+                description_of(context(), tridiagonal(3), "-pc_type air -pc_air_smooth_type fx");
+              }),
+              HasSubstr("letters f and c"));
 }
 
 TEST_P(Amg, AFailedSolveNamesASmootherThatDiverges) {

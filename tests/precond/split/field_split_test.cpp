@@ -17,7 +17,6 @@ namespace {
 using testing::AllOf;
 using testing::ElementsAre;
 using testing::HasSubstr;
-using testing::Not;
 
 KRAIT_ON_EACH_BACKEND(FieldSplits);
 
@@ -213,9 +212,8 @@ TEST_P(FieldSplits, PassANullSpaceToTheBlocksThatHaveIt) {
     LinearSolver solver(a.assemble(context()), saddle + complement + " -fieldsplit_0_pc_type lu");
     solver.set_null_space(constant_pressure(solver.shape().rows, side));
     EXPECT_LE(iterations_by(solver, a), 45) << complement;
-    EXPECT_THAT(solver.sub_solver("fieldsplit_1").description(),
-                HasSubstr("has attached null space"));
-    EXPECT_THAT(solver.sub_solver("fieldsplit_0").description(), Not(HasSubstr("null space")));
+    EXPECT_EQ(solver.sub_solver("fieldsplit_1").describe().at("ksp/has_null_space"), "true");
+    EXPECT_EQ(solver.sub_solver("fieldsplit_0").describe().at("ksp/has_null_space"), "false");
   }
 }
 

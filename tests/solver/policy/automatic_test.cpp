@@ -17,11 +17,12 @@ namespace {
 using testing::AllOf;
 using testing::HasSubstr;
 using testing::Not;
+using testing::StartsWith;
 
 KRAIT_ON_EACH_BACKEND(Automatic);
 
 struct Chosen : Solved {
-  std::string view;
+  Description description;
 };
 
 /// For b = A s, where s has sines.
@@ -32,17 +33,12 @@ Chosen choose_and_solve(const Context& context, const Triplets& a,
                       "-ksp_rtol 1e-8 " + options);
   Vector x = solver.make_vector();
   SolveResult result = solver.solve(vector_of(x.layout(), b), x);
-  Chosen chosen{{std::move(result), entries_of(x)}, solver.description()};
+  Chosen chosen{{std::move(result), entries_of(x)}, solver.describe()};
   EXPECT_TRUE(chosen.converged()) << options;
   if (options.find("minres") == std::string::npos) {
-    EXPECT_LT(a.relative_residual(b, chosen.x), 1.01e-8) << chosen.view;
+    EXPECT_LT(a.relative_residual(b, chosen.x), 1.01e-8) << chosen.description.text();
   }
   return chosen;
-}
-
-std::string rest_of_line(const std::string& text, const std::string& label) {
-  const std::size_t start = text.find(label) + label.size();
-  return text.substr(start, text.find('\n', start) - start);
 }
 
 /// It looks definite, and is far from it.
@@ -73,39 +69,37 @@ TEST_P(Automatic, ChoosesByTheKindOfMatrixAndPrintsOptionsThatDoTheSame) {
                          {convection_diffusion(10, 1), "lu"},
                          {constrained_membrane(30, true), "cholesky"}}) {
     const Chosen chosen = choose_and_solve(context(), a, "-pc_type auto", block_size);
-    EXPECT_THAT(chosen.view, AllOf(HasSubstr(std::string("chose ") + choice + ", because"),
-                                   Not(HasSubstr("gave up"))));
+    EXPECT_EQ(chosen.description.at("pc/auto/type"), choice);
+    EXPECT_EQ(chosen.description.at("pc/type"), choice);
+    EXPECT_FALSE(chosen.description.has("pc/auto/given_up")) << choice;
     const Chosen same =
-        choose_and_solve(context(), a, rest_of_line(chosen.view, "the same solver:"), block_size);
+        choose_and_solve(context(), a, chosen.description.at("pc/auto/options"), block_size);
     EXPECT_EQ(same.iterations, chosen.iterations) << choice;
     EXPECT_THAT(same.x, near(chosen.x, 1e-11)) << choice;
   }
 }
 
 TEST_P(Automatic, TakesClassicalMultigridForAnisotropyAcrossTheMesh) {
-  const auto view_for = [&](const Triplets& a) {
-    return choose_and_solve(context(), a, "-pc_type auto").view;
-  };
-  EXPECT_THAT(view_for(rotated_anisotropy(50)),
-              AllOf(HasSubstr("extended+i"), Not(HasSubstr("gave up"))));
-  EXPECT_THAT(view_for(convection_diffusion(50, 0)), HasSubstr("smoothed aggregation"));
+  const Description rotated = choose_and_solve(context(), rotated_anisotropy(50)).description;
+  EXPECT_THAT(rotated.at("pc/level/0/origin"), HasSubstr("extended+i"));
+  EXPECT_FALSE(rotated.has("pc/auto/given_up"));
+  const Description isotropic =
+      choose_and_solve(context(), convection_diffusion(50, 0)).description;
+  EXPECT_EQ(isotropic.at("pc/level/0/origin"), "smoothed aggregation");
 }
 
 TEST_P(Automatic, KeepsAMethodOrASideThatIsNamed) {
   for (const std::string method : {"bcgs", "minres", "bicg", "preonly", "lsqr"}) {
-    EXPECT_THAT(
-        choose_and_solve(context(), shifted_membrane(-0.5), "-pc_type auto -ksp_type " + method)
-            .view,
-        HasSubstr("type: " + method));
+    const Chosen chosen =
+        choose_and_solve(context(), shifted_membrane(-0.5), "-pc_type auto -ksp_type " + method);
+    EXPECT_EQ(chosen.description.at("ksp/type"), method);
   }
-  EXPECT_THAT(
-      choose_and_solve(context(), convection_diffusion(50, 0), "-pc_type auto -ksp_pc_side right")
-          .view,
-      HasSubstr("right preconditioning"));
-  EXPECT_THAT(
-      choose_and_solve(context(), convection_diffusion(5, 1), "-pc_type auto -ksp_pc_side left")
-          .view,
-      HasSubstr("left preconditioning"));
+  const auto side_taken = [&](const Triplets& a, const std::string& side) {
+    return choose_and_solve(context(), a, "-pc_type auto -ksp_pc_side " + side)
+        .description.at("ksp/side");
+  };
+  EXPECT_EQ(side_taken(convection_diffusion(50, 0), "right"), "right");
+  EXPECT_EQ(side_taken(convection_diffusion(5, 1), "left"), "left");
 }
 
 TEST_P(Automatic, MovesOnToADirectSolveAndRemembersIt) {
@@ -119,7 +113,11 @@ TEST_P(Automatic, MovesOnToADirectSolveAndRemembersIt) {
   const SolveResult first = solver.solve(b, x);
   EXPECT_TRUE(first.converged());
   EXPECT_THAT(entries_of(x), near(sines(2500), 1e-8));
-  EXPECT_THAT(solver.description(), AllOf(HasSubstr("gave up gamg"), HasSubstr("chose cholesky")));
+  const Description description = solver.describe();
+  EXPECT_EQ(description.at("pc/auto/given_up/0/type"), "gamg");
+  EXPECT_THAT(description.at("pc/auto/given_up/0/cause"), StartsWith("DIVERGED_"));
+  EXPECT_EQ(description.at("pc/auto/type"), "cholesky");
+  EXPECT_EQ(description.at("pc/type"), "cholesky");
   EXPECT_TRUE(std::ranges::is_sorted(seen));
   EXPECT_EQ(seen.back(), first.iterations);
 
@@ -137,7 +135,8 @@ TEST_P(Automatic, GoesOnFromTheXThatAStalledSolverLeft) {
   solver.set_monitor([&](int /*iteration*/, double norm) { norms.push_back(norm); });
   Vector x = solver.make_vector();
   const SolveResult result = solver.solve(solver.make_vector(1), x);
-  EXPECT_THAT(solver.description(), HasSubstr("gave up jacobi: it stalled"));
+  EXPECT_EQ(solver.describe().at("pc/auto/given_up/0/type"), "jacobi");
+  EXPECT_THAT(solver.describe().at("pc/auto/given_up/0/cause"), StartsWith("it stalled"));
   EXPECT_TRUE(std::ranges::is_sorted(norms, std::greater()));
   EXPECT_FALSE(result.converged());
   EXPECT_THAT(result.warning, HasSubstr("has failed too"));
@@ -161,12 +160,13 @@ TEST_P(Automatic, FactorsAItselfIfTheOtherMatrixIsOfNoUse) {
   solver.set_preconditioner_matrix(tridiagonal(2500, 0, 1, 0).assemble(context()));
   Vector x = solver.make_vector();
   EXPECT_TRUE(solver.solve(vector_of(x.layout(), sines(2500)), x).converged());
-  EXPECT_THAT(rest_of_line(solver.description(), "the same solver:"), HasSubstr("-pc_ignore_pmat"));
+  EXPECT_THAT(solver.describe().at("pc/auto/options"), HasSubstr("-pc_ignore_pmat"));
 }
 
 TEST_P(Automatic, SolvesASingularSystemOnlyIfItIsConsistent) {
   const Triplets a = free_grid(20);
-  EXPECT_THAT(choose_and_solve(context(), a).view, HasSubstr("because the matrix is singular"));
+  EXPECT_THAT(choose_and_solve(context(), a).description.at("pc/auto/reason"),
+              StartsWith("the matrix is singular"));
   const Solved solved = solve(context(), a, std::vector<double>(400, 1), "-pc_type auto");
   EXPECT_FALSE(solved.converged());
   EXPECT_LT(solved.iterations, 200);
@@ -185,7 +185,7 @@ TEST_P(Automatic, AFailureLeavesTheBestXAndSpoilsNoLaterSolve) {
     EXPECT_EQ(solver.solve(vector_of(x.layout(), b), x).converged(), std::isfinite(first));
   }
   EXPECT_LT(a.relative_residual(b, entries_of(x)), 1.01e-8);
-  EXPECT_THAT(solver.description(), HasSubstr("chose gamg"));
+  EXPECT_EQ(solver.describe().at("pc/auto/type"), "gamg");
 
   const std::vector<double> outside_range(100, 1);
   EXPECT_LE(free_grid(10).relative_residual(
@@ -217,7 +217,7 @@ TEST_P(Automatic, StopsAtTheLimitsThatItIsGiven) {
   solver.set_convergence_test(
       [](int /*iteration*/, double /*norm*/) { return LinearReason::diverged_dtol; });
   EXPECT_EQ(solver.solve(solver.make_vector(1), x).reason, LinearReason::diverged_dtol);
-  EXPECT_THAT(solver.description(), Not(HasSubstr("gave up")));
+  EXPECT_FALSE(solver.describe().has("pc/auto/given_up"));
 }
 
 TEST_P(Automatic, ServesInsideAnotherPreconditionerAndWithEachScalar) {

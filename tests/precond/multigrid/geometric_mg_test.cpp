@@ -99,6 +99,12 @@ TEST_P(Multigrid, InterpolationIsExactForTrilinearFields) {
   }
 }
 
+/// Of a solver that must take few iterations.
+Description description_for(const CsrMatrix<double>& matrix, const std::string& options) {
+  EXPECT_LE(iterations_for(matrix, options), 12) << options;
+  return LinearSolver(matrix, "-ksp_type cg " + options).describe();
+}
+
 TEST_P(Multigrid, GeometricTakesFewIterationsOnAnySize) {
   for (const Size& size :
        {Size{2, 2}, {3000}, {64, 64}, {97, 50}, {900, 2}, {3, 700}, {20, 17, 22}, {2, 40, 30}}) {
@@ -109,9 +115,11 @@ TEST_P(Multigrid, GeometricTakesFewIterationsOnAnySize) {
 
 TEST_P(Multigrid, GeometricCoarsensOnlyTheStrongAxes) {
   const CsrMatrix matrix = Diffusion{.anisotropy = 1e-3}.matrix_on(Grid(context(), {65, 65}, 1));
-  const std::string view =
-      output_of(context(), [&] { EXPECT_LE(iterations_for(matrix, "-pc_type mg -ksp_view"), 12); });
-  EXPECT_THAT(view, HasSubstr("level 2: rows=1105, nonzeros=9457, grid 17 x 65 x 1"));
+  const Description description = description_for(matrix, "-pc_type mg");
+  const std::string third_finest = fmt::format("pc/level/{}/", description.number("pc/levels") - 3);
+  EXPECT_EQ(description.number(third_finest + "rows"), 1105);
+  EXPECT_EQ(description.number(third_finest + "nonzeros"), 9457);
+  EXPECT_EQ(description.at(third_finest + "grid"), "[17,65,1]");
 }
 
 TEST_P(Multigrid, GeometricServesCgWhenWallsHaveRows) {
@@ -125,28 +133,30 @@ TEST_P(Multigrid, GeometricServesCgWhenWallsHaveRows) {
 
 TEST_P(Multigrid, GeometricTakesTheLevelsAskedFor) {
   const CsrMatrix matrix = Diffusion{}.matrix_on(Grid(context(), {100, 100}, 1));
-  const auto view = [&](const std::string& options) {
-    return output_of(context(),
-                     [&] { EXPECT_LE(iterations_for(matrix, options + " -ksp_view"), 12); });
-  };
-  EXPECT_THAT(view("-pc_type mg"), HasSubstr("levels=4 cycles=v"));
-  EXPECT_THAT(view("-dmmg_nlevels 5 -pc_mg_cycle_type w"), HasSubstr("levels=5 cycles=w"));
-  EXPECT_THAT(view("-pc_type mg -pc_mg_levels 99 -pc_mg_galerkin both"),
-              HasSubstr("grid 3 x 3 x 1"));
-  EXPECT_THAT(view("-pc_type mg -pc_mg_levels 2"), HasSubstr("(mg_coarse_mg_levels_)"));
+  const Description usual = description_for(matrix, "-pc_type mg");
+  EXPECT_EQ(usual.number("pc/levels"), 4);
+  EXPECT_EQ(usual.at("pc/cycle"), "v");
+  const Description five = description_for(matrix, "-dmmg_nlevels 5 -pc_mg_cycle_type w");
+  EXPECT_EQ(five.number("pc/levels"), 5);
+  EXPECT_EQ(five.at("pc/cycle"), "w");
+  const Description all =
+      description_for(matrix, "-pc_type mg -pc_mg_levels 99 -pc_mg_galerkin both");
+  EXPECT_EQ(all.at("pc/level/0/grid"), "[3,3,1]");
+  const Description two = description_for(matrix, "-pc_type mg -pc_mg_levels 2");
+  EXPECT_EQ(two.number("pc/levels"), 2);
+  EXPECT_EQ(two.at("pc/level/0/pc/level/1/prefix"), "mg_coarse_mg_levels_1_");
 }
 
 TEST_P(Multigrid, GeometricTurnsToGalerkinForUnweightedEquations) {
   const Grid grid(context(), {70, 70}, 1);
-  const auto view_for = [&](const auto& function) {
+  const auto origin_for = [&](const auto& function) {
     Vector x(grid.layout(), 1.0);
-    return output_of(context(), [&] {
-      NonlinearSolver solver(discretize(grid, function), "-pc_type mg -snes_view");
-      EXPECT_LE(solver.solve(x).linear_solves.at(0).iterations, 8);
-    });
+    NonlinearSolver solver(discretize(grid, function), "-pc_type mg");
+    EXPECT_LE(solver.solve(x).linear_solves.at(0).iterations, 8);
+    return solver.describe().at("pc/level/0/origin");
   };
-  EXPECT_THAT(view_for(Walled{}), HasSubstr("by the equations"));
-  EXPECT_THAT(view_for(Unweighted{}), HasSubstr("by the Galerkin product"));
+  EXPECT_EQ(origin_for(Walled{}), "the equations");
+  EXPECT_EQ(origin_for(Unweighted{}), "the Galerkin product");
 }
 
 TEST_P(Multigrid, GeometricSolvesASingularSystemInSinglePrecision) {
