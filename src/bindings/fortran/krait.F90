@@ -37,7 +37,7 @@ module krait
     krait_solver_create, krait_solver_configure, krait_solver_set_preconditioner_matrix, &
     krait_solver_set_preconditioner, krait_solver_set_fields, krait_solver_set_monitor, &
     krait_solver_set_convergence_test, krait_solver_set_up, krait_solver_description, &
-    krait_solver_solve, krait_batch_create, &
+    krait_solver_describe, krait_solver_solve, krait_batch_create, &
     krait_ok, krait_bad_input, krait_out_of_memory, krait_device_failed, krait_file_failed, &
     krait_mpi_failed, krait_callback_failed, krait_internal_error, krait_zero_pivot, &
     krait_not_converged, &

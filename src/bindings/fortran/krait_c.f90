@@ -37,6 +37,72 @@ module krait_c
     type(c_ptr) :: warning
   end type
 
+  ! The signatures that several functions share.
+  abstract interface
+    integer(c_int) function action(handle) bind(c)
+      import
+      type(c_ptr), value :: handle
+    end function
+
+    integer(c_int) function pointer_getter(handle, found) bind(c)
+      import
+      type(c_ptr), value :: handle
+      type(c_ptr), intent(out) :: found
+    end function
+
+    integer(c_int) function pointer_setter(handle, given) bind(c)
+      import
+      type(c_ptr), value :: handle, given
+    end function
+
+    integer(c_int) function vectors_setter(handle, count, vectors, memory) bind(c)
+      import
+      type(c_ptr), value :: handle, vectors
+      integer(c_int), value :: count, memory
+    end function
+
+    integer(c_int) function callback_setter(solver, callback, user) bind(c)
+      import
+      type(c_ptr), value :: solver, user
+      type(c_funptr), value :: callback
+    end function
+
+    integer(c_int) function single_solve(solver, b, x, memory, outcome) bind(c)
+      import
+      type(c_ptr), value :: solver, b, x
+      integer(c_int), value :: memory
+      type(c_result), intent(out) :: outcome
+    end function
+
+    subroutine destructor(handle) bind(c)
+      import
+      type(c_ptr), value :: handle
+    end subroutine
+  end interface
+
+  procedure(action), bind(c, name="krait_context_destroy") :: c_context_destroy
+  procedure(action), bind(c, name="krait_solver_set_up") :: c_solver_set_up
+  procedure(pointer_getter), bind(c, name="krait_context_stream") :: c_context_stream
+  procedure(pointer_getter), bind(c, name="krait_context_unused_options") :: &
+    c_context_unused_options
+  procedure(pointer_getter), bind(c, name="krait_solver_description") :: c_solver_description
+  procedure(pointer_setter), bind(c, name="krait_context_set_stream") :: c_context_set_stream
+  procedure(pointer_setter), bind(c, name="krait_solver_set_preconditioner_matrix") :: &
+    c_solver_set_preconditioner_matrix
+  procedure(pointer_setter), bind(c, name="krait_solver_set_preconditioner") :: &
+    c_solver_set_preconditioner
+  procedure(vectors_setter), bind(c, name="krait_matrix_set_near_null_space") :: &
+    c_matrix_set_near_null_space
+  procedure(vectors_setter), bind(c, name="krait_solver_set_null_space") :: c_solver_set_null_space
+  procedure(callback_setter), bind(c, name="krait_solver_set_monitor") :: c_solver_set_monitor
+  procedure(callback_setter), bind(c, name="krait_solver_set_convergence_test") :: &
+    c_solver_set_convergence_test
+  procedure(single_solve), bind(c, name="krait_solver_solve") :: c_solver_solve
+  procedure(single_solve), bind(c, name="krait_solver_solve_transpose") :: c_solver_solve_transpose
+  procedure(destructor), bind(c, name="krait_matrix_destroy") :: c_matrix_destroy
+  procedure(destructor), bind(c, name="krait_solver_destroy") :: c_solver_destroy
+  procedure(destructor), bind(c, name="krait_batch_destroy") :: c_batch_destroy
+
   interface
     integer(c_int) function c_context_create(options, context) bind(c, name="krait_context_create")
       import
@@ -52,35 +118,11 @@ module krait_c
       type(c_ptr), intent(out) :: context
     end function
 
-    integer(c_int) function c_context_destroy(context) bind(c, name="krait_context_destroy")
-      import
-      type(c_ptr), value :: context
-    end function
-
     integer(c_int) function c_context_cuda_device(context, number) &
         bind(c, name="krait_context_cuda_device")
       import
       type(c_ptr), value :: context
       integer(c_int), intent(out) :: number
-    end function
-
-    integer(c_int) function c_context_stream(context, stream) bind(c, name="krait_context_stream")
-      import
-      type(c_ptr), value :: context
-      type(c_ptr), intent(out) :: stream
-    end function
-
-    integer(c_int) function c_context_set_stream(context, stream) &
-        bind(c, name="krait_context_set_stream")
-      import
-      type(c_ptr), value :: context, stream
-    end function
-
-    integer(c_int) function c_context_unused_options(context, names) &
-        bind(c, name="krait_context_unused_options")
-      import
-      type(c_ptr), value :: context
-      type(c_ptr), intent(out) :: names
     end function
 
     integer(c_int) function c_context_profile(context, form, report) &
@@ -128,13 +170,6 @@ module krait_c
       integer(c_int), value :: memory
     end function
 
-    integer(c_int) function c_matrix_set_near_null_space(matrix, count, vectors, memory) &
-        bind(c, name="krait_matrix_set_near_null_space")
-      import
-      type(c_ptr), value :: matrix, vectors
-      integer(c_int), value :: count, memory
-    end function
-
     integer(c_int) function c_matrix_apply(matrix, x, y, memory) bind(c, name="krait_matrix_apply")
       import
       type(c_ptr), value :: matrix, x, y
@@ -156,18 +191,6 @@ module krait_c
       character(kind=c_char), intent(in) :: options(*)
     end function
 
-    integer(c_int) function c_solver_set_preconditioner_matrix(solver, matrix) &
-        bind(c, name="krait_solver_set_preconditioner_matrix")
-      import
-      type(c_ptr), value :: solver, matrix
-    end function
-
-    integer(c_int) function c_solver_set_preconditioner(solver, inverse) &
-        bind(c, name="krait_solver_set_preconditioner")
-      import
-      type(c_ptr), value :: solver, inverse
-    end function
-
     integer(c_int) function c_solver_set_fields(solver, count, fields) &
         bind(c, name="krait_solver_set_fields")
       import
@@ -176,53 +199,12 @@ module krait_c
       type(c_field), intent(in) :: fields(*)
     end function
 
-    integer(c_int) function c_solver_set_null_space(solver, count, vectors, memory) &
-        bind(c, name="krait_solver_set_null_space")
-      import
-      type(c_ptr), value :: solver, vectors
-      integer(c_int), value :: count, memory
-    end function
-
-    integer(c_int) function c_solver_set_monitor(solver, monitor, user) &
-        bind(c, name="krait_solver_set_monitor")
-      import
-      type(c_ptr), value :: solver, user
-      type(c_funptr), value :: monitor
-    end function
-
-    integer(c_int) function c_solver_set_convergence_test(solver, test, user) &
-        bind(c, name="krait_solver_set_convergence_test")
-      import
-      type(c_ptr), value :: solver, user
-      type(c_funptr), value :: test
-    end function
-
-    integer(c_int) function c_solver_description(solver, text) &
-        bind(c, name="krait_solver_description")
+    integer(c_int) function c_solver_describe(solver, path, fact) &
+        bind(c, name="krait_solver_describe")
       import
       type(c_ptr), value :: solver
-      type(c_ptr), intent(out) :: text
-    end function
-
-    integer(c_int) function c_solver_set_up(solver) bind(c, name="krait_solver_set_up")
-      import
-      type(c_ptr), value :: solver
-    end function
-
-    integer(c_int) function c_solver_solve(solver, b, x, memory, outcome) &
-        bind(c, name="krait_solver_solve")
-      import
-      type(c_ptr), value :: solver, b, x
-      integer(c_int), value :: memory
-      type(c_result), intent(out) :: outcome
-    end function
-
-    integer(c_int) function c_solver_solve_transpose(solver, b, x, memory, outcome) &
-        bind(c, name="krait_solver_solve_transpose")
-      import
-      type(c_ptr), value :: solver, b, x
-      integer(c_int), value :: memory
-      type(c_result), intent(out) :: outcome
+      character(kind=c_char), intent(in) :: path(*)
+      type(c_ptr), intent(out) :: fact
     end function
 
     integer(c_int) function c_solver_solve_many(solver, count, b, x, memory, outcomes) &
@@ -249,21 +231,6 @@ module krait_c
       integer(c_int), value :: count, memory
       type(c_result), intent(out) :: outcomes(*)
     end function
-
-    subroutine c_matrix_destroy(matrix) bind(c, name="krait_matrix_destroy")
-      import
-      type(c_ptr), value :: matrix
-    end subroutine
-
-    subroutine c_solver_destroy(solver) bind(c, name="krait_solver_destroy")
-      import
-      type(c_ptr), value :: solver
-    end subroutine
-
-    subroutine c_batch_destroy(batch) bind(c, name="krait_batch_destroy")
-      import
-      type(c_ptr), value :: batch
-    end subroutine
 
     type(c_ptr) function c_error_message() bind(c, name="krait_error_message")
       import

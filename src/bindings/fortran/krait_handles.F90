@@ -533,6 +533,22 @@ contains
     description = from_c(text)
   end function
 
+  !> The fact at a path such as "pc/type". It is empty after a failure.
+  function krait_solver_describe(solver, path, stat, errmsg) result(fact)
+    type(krait_solver), intent(in) :: solver
+    character(*), intent(in) :: path
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    character(:), allocatable :: fact
+    type(c_ptr) :: text
+    integer(c_int) :: status
+
+    status = c_solver_describe(solver%handle, to_c(path), text)
+    call check(status, stat, errmsg)
+    fact = ""
+    if (status == krait_ok) fact = from_c(text)
+  end function
+
   impure elemental subroutine take_result(outcome, result)
     type(c_result), intent(in) :: outcome
     type(krait_result), intent(out) :: result
