@@ -2,6 +2,7 @@
 
 #include <cstdint>
 #include <optional>
+#include <vector>
 
 #include "bindings/c/handles.hpp"
 #include "dense/copies.hpp"
@@ -38,6 +39,44 @@ krait_matrix make_stored(const Context& context, const krait_csr* given, ColumnC
               : CsrMatrix<T>::from_csr(shape, offsets, columns, values, side));
     return krait_matrix::Of<T>{matrix, matrix.get(), values.size()};
   });
+}
+
+/// On the host, and counting from 0.
+std::vector<GlobalIndex> from_zero(Device& device, IndexSpan given, Memory side, const char* what,
+                                   GlobalIndex most) {
+  std::vector<std::byte> bytes(given.size() * given.index_bytes());
+  if (!bytes.empty()) device.require_side(given.data(), side, what);
+  if (side == Memory::device) device.copy(Memory::host, bytes.data(), given.data(), bytes.size());
+  const Indices from_one{side == Memory::device ? bytes.data() : given.data(),
+                         given.index_bytes() == sizeof(GlobalIndex)};
+  std::vector<GlobalIndex> shifted(given.size());
+  for (Index i = 0; i < std::ssize(shifted); ++i) {
+    if (from_one[i] < 1 || from_one[i] > most)
+      reject("{}({}) is {}, but must be from 1 to {}", what, i + 1, from_one[i], most);
+    shifted[i] = from_one[i] - 1;
+  }
+  return shifted;
+}
+
+krait_matrix make_one_based(const Context& context, const krait_csr* given, ColumnCount width) {
+  krait_csr csr = required(given, "CSR arrays");
+  const Memory side = side_of(csr.memory);
+  const RowLayout of_x = RowLayout::from_local_size(context, width.value_or(csr.rows));
+  if (csr.rows < 0 || csr.entries < 0) reject("a matrix can't have a negative size");
+  Device& device = device_of(of_x);
+  const std::vector offsets = from_zero(device, indices(csr.offsets, csr.rows + 1, csr.index_type),
+                                        side, "offsets", csr.entries + 1);
+  const std::vector columns = from_zero(device, indices(csr.columns, csr.entries, csr.index_type),
+                                        side, "columns", of_x.size());
+  const auto upload = [&](std::span<const GlobalIndex> all) {
+    return side == Memory::device ? Buffer<GlobalIndex>(device, all) : Buffer<GlobalIndex>();
+  };
+  const Buffer<GlobalIndex> device_offsets = upload(offsets);
+  const Buffer<GlobalIndex> device_columns = upload(columns);
+  csr.offsets = side == Memory::device ? device_offsets.data() : offsets.data();
+  csr.columns = side == Memory::device ? device_columns.data() : columns.data();
+  csr.index_type = KRAIT_INT64;
+  return make_stored<false>(context, &csr, width);
 }
 
 template <class T>
@@ -116,6 +155,11 @@ krait_status krait_matrix_from_csr(const krait_context* context, const krait_csr
 krait_status krait_matrix_from_rectangular_csr(const krait_context* context, const krait_csr* csr,
                                                int64_t columns, krait_matrix** matrix) {
   return create_in(context, matrix, make_stored<false>, csr, columns);
+}
+
+krait_status krait_matrix_from_one_based_csr(const krait_context* context, const krait_csr* csr,
+                                             int64_t columns, krait_matrix** matrix) {
+  return create_in(context, matrix, make_one_based, csr, columns < 0 ? ColumnCount() : columns);
 }
 
 krait_status krait_matrix_wrap(const krait_context* context, const krait_csr* csr,

@@ -137,12 +137,13 @@ krait_status with_iteration(krait_iteration* iteration, const Work& work) {
   return run_for_callback(iteration, [&](krait_iteration& own) { std::visit(work, own.typed); });
 }
 
-/// Has `read` give `value` its new one.
+/// Sets `value` to what `read` finds. `read` runs only if neither `name` nor `value` is null.
 template <class Value, class Read>
 krait_status read_option(krait_options* options, const char* name, Value* value, const Read& read) {
   return run_for_callback(options, [&](krait_options& own) {
     Value& place = required(value, "value");
-    place = read(*own.options, &required(name, "option's name"), place);
+    required(name, "option's name");
+    place = read(*own.options);
   });
 }
 
@@ -153,36 +154,31 @@ using namespace krait::detail::c;
 
 krait_status krait_options_flag(krait_options* options, const char* name, const char* help,
                                 int* value) {
-  return read_option(options, name, value,
-                     [&](const krait::Options& all, const char* key, int fallback) {
-                       return all.flag(key, fallback != 0, text_or_none(help)) ? 1 : 0;
-                     });
+  return read_option(options, name, value, [&](const krait::Options& all) {
+    return all.flag(name, *value != 0, text_or_none(help)) ? 1 : 0;
+  });
 }
 
 krait_status krait_options_integer(krait_options* options, const char* name, const char* help,
                                    int* value) {
-  return read_option(options, name, value,
-                     [&](const krait::Options& all, const char* key, int fallback) {
-                       return all.integer(key, fallback, text_or_none(help));
-                     });
+  return read_option(options, name, value, [&](const krait::Options& all) {
+    return all.integer(name, *value, text_or_none(help));
+  });
 }
 
 krait_status krait_options_real(krait_options* options, const char* name, const char* help,
                                 double* value) {
-  return read_option(options, name, value,
-                     [&](const krait::Options& all, const char* key, double fallback) {
-                       return all.real(key, fallback, text_or_none(help));
-                     });
+  return read_option(options, name, value, [&](const krait::Options& all) {
+    return all.real(name, *value, text_or_none(help));
+  });
 }
 
 krait_status krait_options_text(krait_options* options, const char* name, const char* help,
                                 const char** value) {
-  return read_option(options, name, value,
-                     [&](const krait::Options& all, const char* key, const char* fallback) {
-                       return options->texts
-                           .emplace_back(all.text(key, text_or_none(fallback), text_or_none(help)))
-                           .c_str();
-                     });
+  return read_option(options, name, value, [&](const krait::Options& all) {
+    options->texts.push_back(all.text(name, text_or_none(*value), text_or_none(help)));
+    return options->texts.back().c_str();
+  });
 }
 
 krait_status krait_register_preconditioner(krait_context* context, const char* name,

@@ -75,3 +75,24 @@ Memory side_of(krait_memory memory) {
 }  // namespace krait::detail::c
 
 const char* krait_error_message() { return krait::detail::c::last_message.data(); }
+
+/// For the Fortran module alone, which checks the sizes of arrays itself. A rank that finds a fault
+/// calls this in place of the C function that the other ranks call, and so makes that fail too.
+/// One of the three handles says which ranks those are.
+extern "C" KRAIT_API krait_status krait_fail_on_all_ranks(const krait_context* context,
+                                                          const krait_matrix* matrix,
+                                                          const krait_solver* solver,
+                                                          const char* message) {
+  using namespace krait::detail;
+  return c::run([&] {
+    const auto refuse = [&] { reject("{}", message); };
+    const auto refuse_with = [&](const auto& map) -> void {
+      c::share_errors(map->shape().rows, refuse);
+    };
+    if (context != nullptr) c::share_errors(krait::RowLayout(context->context, 0), refuse);
+    if (matrix != nullptr)
+      std::visit([&](const auto& a) -> void { refuse_with(a.map); }, matrix->typed);
+    if (solver != nullptr) std::visit(refuse_with, solver->typed);
+    refuse();
+  });
+}
