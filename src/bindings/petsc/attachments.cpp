@@ -1,7 +1,5 @@
 #include "attachments.hpp"
 
-#include <utility>
-
 #include "near_null_space.hpp"
 
 // NOLINTBEGIN(misc-no-recursion): splits nest

@@ -30,9 +30,8 @@ void look_up(IS set, std::vector<PetscInt>& numbers) {
   check(PetscSFCreate(communicator_of(set), forest.address()));
   check(PetscSFSetGraphLayout(forest, layout, static_cast<PetscInt>(remote.size()), nullptr,
                               PETSC_COPY_VALUES, remote.data()));
-  const PetscInt* own = nullptr;
+  const PetscInt* own = get(ISGetIndices, set);
   std::vector<PetscInt> fetched(remote.size());
-  check(ISGetIndices(set, &own));
   check(PetscSFBcastBegin(forest, MPIU_INT, own, fetched.data(), MPI_REPLACE));
   check(PetscSFBcastEnd(forest, MPIU_INT, own, fetched.data(), MPI_REPLACE));
   for (PetscInt& k : numbers)

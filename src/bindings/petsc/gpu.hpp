@@ -5,10 +5,8 @@
 #include <petscmat.h>
 
 #include <optional>
-#include <span>
 
 #include <krait/context.hpp>
-#include <krait/types.hpp>
 
 namespace krait::petsc {
 

@@ -54,7 +54,9 @@ bool MirroredMatrix::update(const Context& context, Mat source) {
   const bool has_same_pattern = !on_any_rank(source, is_on_host || !has_same_origin || !matrix_);
   bool is_new = false;
   if (origins.empty()) {
-    is_new = take_entries(context, source);
+    auto [positions, values] = entries_of(source);
+    is_new = take(context, source, std::move(positions), scalars(values.data(), values.size()),
+                  Memory::host);
   } else if (!is_on_host && origins.size() == 1 && type_of(source) != MATNEST) {
     is_new = take_device_rows(context, source, has_same_pattern);
   } else {
@@ -108,12 +110,6 @@ bool MirroredMatrix::take_blocks(const Context& context, Mat source, bool has_sa
   if (!has_same_pattern) return take(context, source, positions_of(source), values, side);
   matrix_->set_values(values, side);
   return false;
-}
-
-bool MirroredMatrix::take_entries(const Context& context, Mat source) {
-  auto [positions, values] = entries_of(source);
-  return take(context, source, std::move(positions), scalars(values.data(), values.size()),
-              Memory::host);
 }
 
 bool MirroredMatrix::take(const Context& context, Mat source, Positions positions,

@@ -51,7 +51,6 @@ class MirroredMatrix {
   // Each returns whether the pattern is new.
   bool take_device_rows(const Context& context, Mat source, bool has_same_pattern);
   bool take_blocks(const Context& context, Mat source, bool has_same_pattern);
-  bool take_entries(const Context& context, Mat source);
   bool take(const Context& context, Mat source, Positions positions, std::span<const Scalar> values,
             Memory side);
 

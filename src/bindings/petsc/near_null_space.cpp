@@ -3,6 +3,7 @@
 #include <petscdm.h>
 
 #include <algorithm>
+#include <utility>
 
 #include <krait/csr_matrix.hpp>
 

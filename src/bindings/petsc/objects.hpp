@@ -7,7 +7,6 @@
 #include <string>
 #include <tuple>
 #include <type_traits>
-#include <utility>
 
 #include "errors.hpp"
 
@@ -40,27 +39,39 @@ class Owned {
 using OwnedVec = Owned<Vec, VecDestroy>;
 using OwnedMat = Owned<Mat, MatDestroy>;
 
+/// Returns what a function such as MatGetBlockSize() gives in its second argument.
+template <class Object, class Value>
+Value get(PetscErrorCode (*getter)(Object, Value*), std::type_identity_t<Object> object) {
+  Value value{};
+  check(getter(object, &value));
+  return value;
+}
+
+/// As get(), for a function with several results.
+template <class Object, class... Values>
+auto get_all(PetscErrorCode (*getter)(Object, Values*...), std::type_identity_t<Object> object) {
+  std::tuple<Values...> values{};
+  check(std::apply([&](Values&... each) { return getter(object, &each...); }, values));
+  return values;
+}
+
 /// Empty if the object has no type yet.
 template <class Object>
 std::string type_of(Object object) {
-  const char* type = nullptr;
-  check(PetscObjectGetType(as_object(object), &type));
+  const char* type = get(PetscObjectGetType, as_object(object));
   return type != nullptr ? type : "";
 }
 
 template <class Object>
 std::string prefix_of(Object object) {
-  const char* prefix = nullptr;
-  check(PetscObjectGetOptionsPrefix(as_object(object), &prefix));
+  const char* prefix = get(PetscObjectGetOptionsPrefix, as_object(object));
   return prefix != nullptr ? prefix : "";
 }
 
 /// A number that no other object ever has; 0 for null.
 template <class Object>
 PetscObjectId id_of(Object object) {
-  PetscObjectId id = 0;
-  if (object != nullptr) check(PetscObjectGetId(as_object(object), &id));
-  return id;
+  return object != nullptr ? get(PetscObjectGetId, as_object(object)) : 0;
 }
 
 template <class Object>
@@ -110,22 +121,6 @@ Value& kept_on(Object object, const char* name) {
   void* value = nullptr;
   check(PetscContainerGetPointer(attached_to<PetscContainer>(object, name), &value));
   return *static_cast<Value*>(value);
-}
-
-/// Returns what a function such as MatGetBlockSize() gives in its second argument.
-template <class Object, class Value>
-Value get(PetscErrorCode (*getter)(Object, Value*), std::type_identity_t<Object> object) {
-  Value value{};
-  check(getter(object, &value));
-  return value;
-}
-
-/// As get(), for a function with several results.
-template <class Object, class... Values>
-auto get_all(PetscErrorCode (*getter)(Object, Values*...), std::type_identity_t<Object> object) {
-  std::tuple<Values...> values{};
-  check(std::apply([&](Values&... each) { return getter(object, &each...); }, values));
-  return values;
 }
 
 /// The function that has been composed with an object under that name, or null.

@@ -5,8 +5,10 @@
 #include <cctype>
 #include <cstdint>
 #include <stdexcept>
+#include <utility>
 
 #include "entries.hpp"
+#include "internals/changed_settings.hpp"
 #include "internals/gamg.hpp"
 #include "internals/members.hpp"
 #include "internals/watchers.hpp"
@@ -75,8 +77,7 @@ std::string name_of_split(PC pc, KSP solver) {
 /// Each function takes the prefix that Krait's solver will have.
 class Translator {
  public:
-  Translator(const GivenOptions& given, ChangedSettings& changed)
-      : given_(&given), changed_(&changed) {}
+  explicit Translator(const GivenOptions& given) : given_(&given) {}
 
   Settings options;
   std::string warning;
@@ -121,7 +122,7 @@ class Translator {
               "an inner -ksp_type " + type + " does not carry over");
       options[prefix + "ksp_type"] = type;
       add(prefix, given_->take(prefix_of(ksp), "ksp_" + type + '_'));
-      const Settings changed = changed_->of(ksp);
+      const Settings changed = changed_settings(ksp);
       require(!changed.contains(own_orthogonalization),
               "an inner solver has its own orthogonalisation");
       add(prefix, changed);
@@ -151,7 +152,7 @@ class Translator {
   }
 
   void add_relaxation(PC pc, const std::string& prefix) {
-    Settings settings = changed_->of(pc);
+    Settings settings = changed_settings(pc);
     for (const auto& [name, value] : settings) {
       require(name == "pc_jacobi_type" || name == "pc_jacobi_abs" || name == "pc_sor_omega",
               "Krait has no -" + name);
@@ -167,7 +168,7 @@ class Translator {
   }
 
   void add_factorization(PC pc, const std::string& prefix) {
-    Settings settings = changed_->of(pc);
+    Settings settings = changed_settings(pc);
     if (reorders_for_nonzero_diagonal(pc)) settings["pc_factor_nonzeros_along_diagonal"] = "";
     // Fill and in-place factoring bear only on memory and speed.
     settings.erase("pc_factor_fill");
@@ -219,13 +220,13 @@ class Translator {
       }
     }
     add(prefix, settings);
-    if (type == PCGAMG) add(prefix, changed_->of(pc));
+    if (type == PCGAMG) add(prefix, changed_settings(pc));
   }
 
   void add_blocks(PC pc, const std::string& prefix) {
     if (type_of(pc) == PCASM) add_overlap(pc, prefix);
     set_up_inner_solvers(pc);
-    Translator block(*given_, *changed_);
+    Translator block(*given_);
     std::string obstacle;
     try {
       block.add_own_block(pc, prefix + "sub_");
@@ -339,7 +340,7 @@ class Translator {
       require(PetscImaginaryPart(*scale) == 0, "Krait's Schur scale is real");
       settings["pc_fieldsplit_schur_scale"] = as_text(PetscRealPart(*scale));
     }
-    for (const auto& [name, value] : changed_->of(pc)) {
+    for (const auto& [name, value] : changed_settings(pc)) {
       if (name.starts_with("pc_fieldsplit_schur_")) settings[name] = value;
     }
     const MatSchurComplementAinvType inverse = get(MatSchurComplementGetAinvType, second.system);
@@ -355,12 +356,11 @@ class Translator {
   }
 
   const GivenOptions* given_;
-  ChangedSettings* changed_;
 };
 
-Plan translated(PC pc, const GivenOptions& given, ChangedSettings& changed) {
+Plan translated(PC pc, const GivenOptions& given) {
   try {
-    Translator translator(given, changed);
+    Translator translator(given);
     std::vector<Split> splits = translator.add_pc(pc, "");
     return {.options = std::move(translator.options),
             .splits = std::move(splits),
@@ -372,20 +372,20 @@ Plan translated(PC pc, const GivenOptions& given, ChangedSettings& changed) {
 
 }  // namespace
 
-Plan plan_for(PC pc, const GivenOptions& given, ChangedSettings& changed) {
+Plan plan_for(PC pc, const GivenOptions& given) {
   if (type_of(pc).empty()) give_default_type(pc);
   keep_coordinates(pc);
   const std::string type = type_of(pc);
   const auto chosen = given.for_krait().find("pc_type");
   if (chosen == given.for_krait().end()) {
     Mat matrix = preconditioner_matrix_of(pc);
-    if (type == PCNONE || has_entries(matrix)) return translated(pc, given, changed);
+    if (type == PCNONE || has_entries(matrix)) return translated(pc, given);
     return {.obstacle = "a matrix of type " + type_of(matrix) + " has no entries"};
   }
   if (chosen->second == "shell") return {.obstacle = "-krait_pc_type shell was given"};
 
   if (type == PCBJACOBI || type == PCASM || type == PCFIELDSPLIT) set_up_inner_solvers(pc);
-  Plan plan = translated(pc, given, changed);
+  Plan plan = translated(pc, given);
   if (!plan.obstacle.empty()) {
     plan.warning = "-krait_pc_type " + type + " has none of the settings of PETSc's PC, since " +
                    std::exchange(plan.obstacle, "");

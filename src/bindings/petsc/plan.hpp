@@ -8,7 +8,6 @@
 #include <vector>
 
 #include "given_options.hpp"
-#include "internals/changed_settings.hpp"
 
 namespace krait::petsc {
 
@@ -34,7 +33,7 @@ struct Plan {
 };
 
 /// For a PC that is awake. Sets the PC up far enough to have its inner solvers. Collective.
-Plan plan_for(PC pc, const GivenOptions& given, ChangedSettings& changed);
+Plan plan_for(PC pc, const GivenOptions& given);
 
 /// One for each row of blocks, if the PC's matrix is a `nest`.
 std::vector<Split> splits_of_nest(PC pc);

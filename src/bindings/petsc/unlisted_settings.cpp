@@ -57,7 +57,7 @@ Destructor& own_destructor(KSP ksp) { return kept_on<Destructor>(ksp, "krait_own
 PetscErrorCode keep_settings_and_destroy(KSP ksp) {
   return guarded("KSPDestroy_Watched", [&] {
     const bool lives_on = get(PetscObjectGetReference, as_object(ksp)) > 0;
-    if (lives_on) last_replaced = {id_of(ksp), type_of(ksp), ChangedSettings().of(ksp)};
+    if (lives_on) last_replaced = {id_of(ksp), type_of(ksp), changed_settings(ksp)};
     check(own_destructor(ksp)(ksp));
   });
 }

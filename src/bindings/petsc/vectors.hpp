@@ -5,7 +5,6 @@
 #include <petscmat.h>
 
 #include <cstdint>
-#include <optional>
 #include <span>
 #include <vector>
 

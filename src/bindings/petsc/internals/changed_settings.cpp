@@ -3,6 +3,9 @@
 #include <petsc/private/kspimpl.h>
 #include <petsc/private/pcimpl.h>
 
+#include <algorithm>
+#include <iterator>
+#include <map>
 #include <optional>
 #include <utility>
 
@@ -96,37 +99,32 @@ Settings settings_of(PC pc) {
   return settings;
 }
 
-Settings without(const Settings& defaults, Settings settings) {
-  std::erase_if(settings, [&](const auto& setting) {
-    const auto usual = defaults.find(setting.first);
-    return usual != defaults.end() && usual->second == setting.second;
-  });
-  return settings;
+/// The settings in which an object differs from a new one of its type.
+template <auto Create, auto SetType, auto Destroy, class Object>
+Settings changes_in(Object object, Settings (*list)(Object)) {
+  thread_local std::map<std::string, Settings> defaults_by_type;
+  const std::string type = type_of(object);
+  if (!defaults_by_type.contains(type)) {
+    Owned<Object, Destroy> fresh;
+    check(Create(PETSC_COMM_SELF, fresh.address()));
+    check(SetType(fresh, type.c_str()));
+    defaults_by_type[type] = list(fresh);
+  }
+  Settings changes;
+  std::ranges::set_difference(list(object), defaults_by_type[type],
+                              std::inserter(changes, changes.end()));
+  return changes;
 }
 
 }  // namespace
 
-Settings ChangedSettings::of(PC pc) {
-  const std::string type = type_of(pc);
-  if (!pc_defaults_.contains(type)) {
-    Owned<PC, PCDestroy> fresh;
-    check(PCCreate(PETSC_COMM_SELF, fresh.address()));
-    check(PCSetType(fresh, type.c_str()));
-    pc_defaults_[type] = settings_of(fresh);
-  }
-  return without(pc_defaults_[type], settings_of(pc));
+Settings changed_settings(PC pc) {
+  return changes_in<PCCreate, PCSetType, PCDestroy>(pc, settings_of);
 }
 
-Settings ChangedSettings::of(KSP ksp) {
-  const std::string type = type_of(ksp);
-  if (!ksp_defaults_.contains(type)) {
-    Owned<KSP, KSPDestroy> fresh;
-    check(KSPCreate(PETSC_COMM_SELF, fresh.address()));
-    check(KSPSetType(fresh, type.c_str()));
-    ksp_defaults_[type] = listed_by(fresh.get());
-  }
-  Settings settings = without(ksp_defaults_[type], listed_by(ksp));
-  if (type.ends_with(KSPGMRES)) settings.merge(orthogonalization_of(ksp));
+Settings changed_settings(KSP ksp) {
+  Settings settings = changes_in<KSPCreate, KSPSetType, KSPDestroy>(ksp, listed_by<KSP>);
+  if (type_of(ksp).ends_with(KSPGMRES)) settings.merge(orthogonalization_of(ksp));
   return settings;
 }
 

@@ -62,7 +62,7 @@ class Ksp {
     if (std::exchange(has_failed_, false)) check(PCSetFailedReason(pc(), PC_NOERROR));
     given_.refresh();
     wake(pc());
-    plan_ = plan_for(pc(), given_, changed_);
+    plan_ = plan_for(pc(), given_);
     if (refusal_ && refusal_->options == plan_.options)
       plan_ = Plan{.obstacle = refusal_->obstacle};
     if (plan_.obstacle.empty()) put_to_sleep(pc());
@@ -257,7 +257,6 @@ class Ksp {
   EarlierMethod earlier_;
   Settings later_;
   GivenOptions given_;
-  ChangedSettings changed_;
   Plan plan_;
   std::optional<Plan> refusal_;       // the last plan that Krait's solver would not take
   std::unique_ptr<Bridge> bridge_;    // made late, when the KSP has its prefix

@@ -4,6 +4,8 @@
 #include <petsc/private/matimpl.h>
 #include <petsc/private/pcasmimpl.h>
 
+#include <utility>
+
 #include "../objects.hpp"
 
 namespace krait::petsc {
