@@ -1,6 +1,5 @@
 #include <krait/context.hpp>
 
-#include <algorithm>
 #include <cstdio>
 #include <exception>
 #include <utility>

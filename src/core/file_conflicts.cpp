@@ -1,7 +1,6 @@
 #include "core/file_conflicts.hpp"
 
 #include <algorithm>
-#include <initializer_list>
 #include <map>
 #include <optional>
 #include <string_view>

@@ -1,6 +1,5 @@
 #include "core/option_database.hpp"
 
-#include <algorithm>
 #include <cctype>
 #include <cerrno>
 #include <charconv>

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <limits>
-#include <vector>
 
 #include "backend/event.hpp"
 #include "backend/for_each.hpp"

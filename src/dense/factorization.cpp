@@ -1,7 +1,6 @@
 #include <utility>
 
 #include "backend/event.hpp"
-#include "core/errors.hpp"
 #include "dense/factors.hpp"
 #include "vector/vector.hpp"
 

@@ -1,7 +1,6 @@
 #include "grid/transfer.hpp"
 
 #include <algorithm>
-#include <cmath>
 
 #include "backend/event.hpp"
 #include "backend/indices.hpp"

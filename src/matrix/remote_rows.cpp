@@ -1,40 +1,13 @@
 #include "matrix/remote_rows.hpp"
 
 #include <algorithm>
+#include <iterator>
 #include <utility>
 
 #include "backend/indices.hpp"
 #include "vector/layout.hpp"
 
 namespace krait::detail {
-namespace {
-
-/// Some of this rank's rows, as another rank needs to know them.
-struct RowsToSend {
-  std::vector<Index> lengths;
-  std::vector<Index> positions;
-  std::vector<GlobalIndex> columns;
-};
-
-RowsToSend read_rows(const Pattern& pattern, const std::vector<Index>& rows) {
-  Device& device = device_of(pattern.shape.rows);
-  const auto read = [&](const Index* array, const std::vector<Index>& places) {
-    return pick<Index>(device, array, Buffer<Index>(device, places)).to_host();
-  };
-  const std::vector<Index> begins = read(reading(pattern.offsets), rows);
-  const std::vector<Index> ends = read(reading(pattern.offsets) + 1, rows);
-  RowsToSend sent;
-  for (std::size_t i = 0; i < rows.size(); ++i) {
-    sent.lengths.push_back(ends[i] - begins[i]);
-    for (Index p = begins[i]; p < ends[i]; ++p) sent.positions.push_back(p);
-  }
-  for (const Index column : read(reading(pattern.columns), sent.positions)) {
-    sent.columns.push_back(pattern.global_column(column));
-  }
-  return sent;
-}
-
-}  // namespace
 
 std::vector<GlobalIndex> with_remote_columns(std::vector<GlobalIndex> indices,
                                              const RowLayout& layout, const RemoteRows& remote) {
@@ -47,14 +20,24 @@ std::vector<GlobalIndex> with_remote_columns(std::vector<GlobalIndex> indices,
 
 RemoteRows fetch_rows(const Pattern& pattern, std::vector<GlobalIndex> rows) {
   Runtime& runtime = runtime_of(pattern.shape.rows);
+  const auto read = [&](const Index* array, const std::vector<Index>& places) {
+    return pick<Index>(*runtime.device, array, Buffer<Index>(*runtime.device, places)).to_host();
+  };
+  // The rows that each other rank wants from this one.
   ByRank<Index> lengths;
   ByRank<Index> positions;
   ByRank<GlobalIndex> columns;
   for (const auto& [rank, wanted] : ask_owners(pattern.shape.rows, rows)) {
-    RowsToSend sent = read_rows(pattern, wanted);
-    lengths[rank] = std::move(sent.lengths);
-    positions[rank] = std::move(sent.positions);
-    columns[rank] = std::move(sent.columns);
+    const std::vector<Index> begins = read(reading(pattern.offsets), wanted);
+    const std::vector<Index> ends = read(reading(pattern.offsets) + 1, wanted);
+    std::vector<Index>& places = positions[rank];
+    for (std::size_t i = 0; i < wanted.size(); ++i) {
+      lengths[rank].push_back(ends[i] - begins[i]);
+      for (Index p = begins[i]; p < ends[i]; ++p) places.push_back(p);
+    }
+    std::ranges::transform(read(reading(pattern.columns), places),
+                           std::back_inserter(columns[rank]),
+                           [&](Index column) { return pattern.global_column(column); });
   }
   lengths = runtime.communicator->deliver(std::move(lengths));
   columns = runtime.communicator->deliver(std::move(columns));

@@ -5,7 +5,6 @@
 
 #include "backend/event.hpp"
 #include "backend/team.hpp"
-#include "core/errors.hpp"
 #include "vector/reductions.hpp"
 #include "vector/vector.hpp"
 

@@ -1,7 +1,6 @@
 #include "matrix/survey.hpp"
 
 #include <cmath>
-#include <numeric>
 
 #include "backend/event.hpp"
 #include "backend/indices.hpp"

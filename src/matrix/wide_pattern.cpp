@@ -7,7 +7,6 @@
 
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
-#include "core/errors.hpp"
 #include "vector/layout.hpp"
 
 namespace krait::detail {

@@ -1,7 +1,6 @@
 #include "vector/vector.hpp"
 
 #include <cstdint>
-#include <cstring>
 #include <utility>
 
 #include "backend/checksum.hpp"
