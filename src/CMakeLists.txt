@@ -208,7 +208,6 @@ krait_add_group(krait_objects containers COLD
   bindings/c/context.cpp
   bindings/c/matrix.cpp
   bindings/c/matrix_operations.cpp
-  bindings/c/one_based.cpp
   bindings/c/registration.cpp
   bindings/c/solver.cpp
   bindings/c/status.cpp
