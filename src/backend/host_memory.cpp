@@ -5,7 +5,6 @@
 #include <memory>
 #include <new>
 
-#include "backend/memory_limits.hpp"
 #include "core/errors.hpp"
 
 namespace krait::detail {

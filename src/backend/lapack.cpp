@@ -1,6 +1,6 @@
 #include "backend/lapack.hpp"
 
-#include "backend/memory_limits.hpp"
+#include "backend/host_memory.hpp"
 
 namespace krait::detail::lapack {
 

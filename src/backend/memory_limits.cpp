@@ -1,4 +1,4 @@
-#include "backend/memory_limits.hpp"
+#include "backend/host_memory.hpp"
 
 #include <sys/resource.h>
 

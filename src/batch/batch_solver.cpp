@@ -116,7 +116,6 @@ std::vector<BatchResult> BatchSolver<T>::solve(std::span<const T> values, std::s
   return results.to_host();
 }
 
-#define KRAIT_INSTANTIATE(T) template class BatchSolver<T>;
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_CLASS(BatchSolver)
 
 }  // namespace krait

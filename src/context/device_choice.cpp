@@ -1,4 +1,4 @@
-#include "context/device_choice.hpp"
+#include "context/start.hpp"
 
 #include <algorithm>
 #include <string>

@@ -1,4 +1,4 @@
-#include "context/link_choice.hpp"
+#include "context/start.hpp"
 
 #include <string>
 

@@ -7,8 +7,6 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "context/device_choice.hpp"
-#include "context/link_choice.hpp"
 #include "core/errors.hpp"
 #include "core/internals.hpp"
 #include "core/option_database.hpp"

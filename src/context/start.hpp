@@ -15,4 +15,10 @@ std::shared_ptr<Runtime> start_runtime(std::shared_ptr<Communicator> communicato
                                        std::string_view defaults,
                                        std::shared_ptr<Device> device = {});
 
+/// Opens the back end that the runtime's options ask for, unless `device` already is that.
+std::shared_ptr<Device> open_device(const Runtime& runtime, std::shared_ptr<Device> device);
+
+/// What -comm_type asks for, between the runtime's devices. Null for MPI. All ranks must call it.
+std::shared_ptr<Link> open_link(const Runtime& runtime);
+
 }  // namespace krait::detail

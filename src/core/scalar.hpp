@@ -19,11 +19,27 @@
   KRAIT_FOR_EACH_REAL_BASIS(X)        \
   X(Complex<double>, Complex<double>) \
   X(Complex<double>, Complex<float>) X(Complex<float>, Complex<float>)
+#define KRAIT_IF_COMPLEX(...) __VA_ARGS__
 #else
 #define KRAIT_FOR_EACH_SCALAR(X) KRAIT_FOR_EACH_REAL(X)
 #define KRAIT_FOR_EACH_DOUBLE(X) X(double)
 #define KRAIT_FOR_EACH_BASIS(X) KRAIT_FOR_EACH_REAL_BASIS(X)
+#define KRAIT_IF_COMPLEX(...)
 #endif
+
+// These instantiate `name<T>` for each scalar. A function must have no overloads.
+// NOLINTBEGIN(bugprone-macro-parentheses): the argument names a template
+#define KRAIT_INSTANTIATE_CLASS(name) \
+  template class name<double>;        \
+  template class name<float>;         \
+  KRAIT_IF_COMPLEX(template class name<Complex<double>>; template class name<Complex<float>>;)
+#define KRAIT_INSTANTIATE_ONE(name, T) template decltype(name<T>) name<T>;
+#define KRAIT_INSTANTIATE_FUNCTION(name)                        \
+  KRAIT_INSTANTIATE_ONE(name, double)                           \
+  KRAIT_INSTANTIATE_ONE(name, float)                            \
+  KRAIT_IF_COMPLEX(KRAIT_INSTANTIATE_ONE(name, Complex<double>) \
+                       KRAIT_INSTANTIATE_ONE(name, Complex<float>))
+// NOLINTEND(bugprone-macro-parentheses)
 
 namespace krait::detail {
 

@@ -3,8 +3,6 @@
 #include <cerrno>
 #include <system_error>
 
-#include "core/errors.hpp"
-
 namespace krait::detail {
 namespace {
 

@@ -78,7 +78,6 @@ DenseMatrix<T> Cholesky<T>::l() const {
   return detail::state_of(*this).part({.above = 0});
 }
 
-#define KRAIT_INSTANTIATE(T) template class Cholesky<T>;
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_CLASS(Cholesky)
 
 }  // namespace krait

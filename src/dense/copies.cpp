@@ -37,8 +37,6 @@ void copy_block(Device& device, std::type_identity_t<DenseBlock<const T>> from, 
   for_each(device, entries, CopyEntries<T>{from, to, taken});
 }
 
-#define KRAIT_INSTANTIATE(T) \
-  template void copy_block(Device&, DenseBlock<const T>, DenseBlock<T>, Taken);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(copy_block)
 
 }  // namespace krait::detail

@@ -193,13 +193,10 @@ void hemv(std::type_identity_t<T> alpha, const DenseMatrix<T>& a, const Vector<T
   multiply_half("hemv", true, alpha, state_of(a), x, beta, y, half);
 }
 
-#define KRAIT_INSTANTIATE(T)                                                                \
-  template class DenseMatrix<T>;                                                            \
-  template void gemm(T, const DenseMatrix<T>&, const DenseMatrix<T>&, T, DenseMatrix<T>&,   \
-                     Transpose, Transpose);                                                 \
-  template void gemv(T, const DenseMatrix<T>&, const Vector<T>&, T, Vector<T>&, Transpose); \
-  template void symv(T, const DenseMatrix<T>&, const Vector<T>&, T, Vector<T>&, Half);      \
-  template void hemv(T, const DenseMatrix<T>&, const Vector<T>&, T, Vector<T>&, Half);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_CLASS(DenseMatrix)
+KRAIT_INSTANTIATE_FUNCTION(gemm)
+KRAIT_INSTANTIATE_FUNCTION(gemv)
+KRAIT_INSTANTIATE_FUNCTION(symv)
+KRAIT_INSTANTIATE_FUNCTION(hemv)
 
 }  // namespace krait

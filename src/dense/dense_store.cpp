@@ -141,9 +141,7 @@ DenseMatrix<T> copy_of(const MatrixBase<T>& matrix) {
   return copy;
 }
 
-#define KRAIT_INSTANTIATE(T)    \
-  template class DenseStore<T>; \
-  template DenseMatrix<T> copy_of(const MatrixBase<T>&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_CLASS(DenseStore)
+KRAIT_INSTANTIATE_FUNCTION(copy_of)
 
 }  // namespace krait::detail

@@ -76,7 +76,6 @@ DenseMatrix<T> Factorization<T>::inverse() const {
   return x;
 }
 
-#define KRAIT_INSTANTIATE(T) template class Factorization<T>;
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_CLASS(Factorization)
 
 }  // namespace krait

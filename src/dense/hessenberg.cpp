@@ -62,7 +62,6 @@ DenseMatrix<T> Hessenberg<T>::q() const {
   return q;
 }
 
-#define KRAIT_INSTANTIATE(T) template class Hessenberg<T>;
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_CLASS(Hessenberg)
 
 }  // namespace krait

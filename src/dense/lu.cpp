@@ -147,9 +147,7 @@ std::vector<Index> Lu<T>::permutation() const {
   return factors_as<LuFactors<T>>(*this).permutation();
 }
 
-#define KRAIT_INSTANTIATE(T) \
-  template class Lu<T>;      \
-  template Factorization<T> detail::lu_with_static_pivots(DenseMatrix<T>);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_CLASS(Lu)
+KRAIT_INSTANTIATE_FUNCTION(detail::lu_with_static_pivots)
 
 }  // namespace krait

@@ -197,10 +197,8 @@ DenseMatrix<T> Lq<T>::q() const {
   return factors_as<OrthogonalFactors<T>>(*this).q();
 }
 
-#define KRAIT_INSTANTIATE(T) \
-  template class Qr<T>;      \
-  template class Ql<T>;      \
-  template class Lq<T>;
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_CLASS(Qr)
+KRAIT_INSTANTIATE_CLASS(Ql)
+KRAIT_INSTANTIATE_CLASS(Lq)
 
 }  // namespace krait

@@ -33,8 +33,6 @@ std::vector<double> carried_rows(Device& device, DenseBlock<const T> factors, Ha
   return lengths.to_host();
 }
 
-#define KRAIT_INSTANTIATE(T) \
-  template std::vector<double> carried_rows(Device&, DenseBlock<const T>, Half, bool, Index);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(carried_rows)
 
 }  // namespace krait::detail

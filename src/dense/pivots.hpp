@@ -3,7 +3,6 @@
 // Tells a pivot that is zero but for rounding from one that is only small. The test does not depend
 // on how A is scaled, and takes a triangular solve or two only where a pivot has lost many digits.
 
-#include <algorithm>
 #include <cmath>
 #include <optional>
 #include <vector>

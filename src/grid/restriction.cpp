@@ -81,10 +81,7 @@ std::shared_ptr<const SparseMatrix<T>> restriction(const SparseMatrix<T>& summin
   return entries.assemble(summing.shape());
 }
 
-#define KRAIT_INSTANTIATE(T)                                           \
-  template Vector<T> find_boundary_conditions(const SparseMatrix<T>&); \
-  template std::shared_ptr<const SparseMatrix<T>> restriction(         \
-      const SparseMatrix<T>&, const SparseMatrix<T>&, const Vector<T>&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(find_boundary_conditions)
+KRAIT_INSTANTIATE_FUNCTION(restriction)
 
 }  // namespace krait::detail

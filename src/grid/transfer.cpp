@@ -138,10 +138,7 @@ std::array<double, 3> couplings(const SparseMatrix<T>& matrix) {
   return total.sums;
 }
 
-#define KRAIT_INSTANTIATE(T)                                                        \
-  template std::shared_ptr<SparseMatrix<T>> interpolation(const Grid&, const Grid&, \
-                                                          const Spacing&);          \
-  template std::array<double, 3> couplings(const SparseMatrix<T>&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(interpolation)
+KRAIT_INSTANTIATE_FUNCTION(couplings)
 
 }  // namespace krait::detail

@@ -1,4 +1,4 @@
-#include "io/hypre_parts.hpp"
+#include "io/input.hpp"
 
 #include <algorithm>
 #include <cstdlib>

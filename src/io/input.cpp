@@ -10,7 +10,6 @@
 #include "core/option_layers.hpp"
 #include "core/text.hpp"
 #include "io/archive.hpp"
-#include "io/hypre_parts.hpp"
 
 namespace krait::detail {
 namespace {

@@ -286,13 +286,10 @@ Vector<T> read_coordinates(const Context& context, const std::filesystem::path& 
           .front());
 }
 
-#define KRAIT_INSTANTIATE(T)                                                          \
-  template Vector<T> read_coordinates(const Context&, const std::filesystem::path&);  \
-  template CsrMatrix<T> read_matrix_like(const Shape&, const std::filesystem::path&); \
-  template std::optional<Vector<T>> read_first_guess(const RowLayout&,                \
-                                                     const std::filesystem::path&);   \
-  template CsrMatrix<T> read_matrix(const Context&, const std::filesystem::path&);    \
-  template std::vector<Vector<T>> read_vectors(const RowLayout&, const std::filesystem::path&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(read_coordinates)
+KRAIT_INSTANTIATE_FUNCTION(read_matrix_like)
+KRAIT_INSTANTIATE_FUNCTION(read_first_guess)
+KRAIT_INSTANTIATE_FUNCTION(read_matrix)
+KRAIT_INSTANTIATE_FUNCTION(read_vectors)
 
 }  // namespace krait

@@ -2,17 +2,10 @@
 
 #include "krylov/cg.hpp"
 
-#include "krylov/short_recurrence.hpp"
 #include "krylov/types.hpp"
 
 namespace krait::detail {
 namespace {
-
-template <class T, class S>
-struct CgState {
-  Sums<T> sums;  // whose `dot` is (p, q)
-  CgScalars<S> scalars;
-};
 
 template <class S, class T>
 KRAIT_HOST_DEVICE S as_coefficient(T dot) {
@@ -125,36 +118,14 @@ struct CgOnVector {
   }
 };
 
-template <class T, class S>
-class Cg final : public ShortRecurrence<T, CgState<T, S>, 3> {
- public:
-  void iterate(const System<T>& system, ConvergenceControl& stop) override {
-    auto& [r, p, q] = this->workspace();
-    const CgOnVector<T, S> kernels{system, r, p, q, this->work(), this->scalars()};
-    conjugate_gradients(kernels, system, stop);
-  }
-
-  PanelForm panel_form() const override {
-    return is_complex<S> ? PanelForm::none : PanelForm::same_passes;
-  }
-  void iterate_on_panel(const PanelSystem<T>& system, PanelTests& tests) const override {
-    cg_on_panel(system, tests);
-  }
-
-  bool needs_definiteness() const override { return true; }
-  void describe(Section& section) const override {
-    section.say_if(is_complex<S>, "is_symmetric", "variant SYMMETRIC\n");
-  }
-};
-
 }  // namespace
 
 template <class T>
 std::unique_ptr<Method<T>> make_cg(const Options& options, const MethodDefaults& /*defaults*/) {
   const std::string type = options.choice("-ksp_cg_type", "hermitian", "What a complex matrix is",
                                           {"hermitian", "symmetric"});
-  if (type == "symmetric") return std::make_unique<Cg<T, T>>();
-  return std::make_unique<Cg<T, Real<T>>>();
+  if (type == "symmetric") return std::make_unique<Cg<T, T, CgOnVector>>();
+  return std::make_unique<Cg<T, Real<T>, CgOnVector>>();
 }
 
 KRAIT_INSTANTIATE_FUNCTION(make_cg)

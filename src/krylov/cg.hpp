@@ -6,7 +6,7 @@
 // which suits complex symmetric matrices (van der Vorst and Melissen, 1990).
 
 #include "krylov/panel_tests.hpp"
-#include "krylov/system.hpp"
+#include "krylov/short_recurrence.hpp"
 
 namespace krait::detail {
 
@@ -74,5 +74,33 @@ struct CgScalars {
 
 template <class T>
 void cg_on_panel(const PanelSystem<T>& system, PanelTests& tests);
+
+template <class T, class S>
+struct CgState {
+  Sums<T> sums;  // whose `dot` is (p, q)
+  CgScalars<S> scalars;
+};
+
+template <class T, class S, template <class, class> class VectorKernels>
+class Cg final : public ShortRecurrence<T, CgState<T, S>, 3> {
+ public:
+  void iterate(const System<T>& system, ConvergenceControl& stop) override {
+    auto& [r, p, q] = this->workspace();
+    const VectorKernels<T, S> kernels{system, r, p, q, this->work(), this->scalars()};
+    conjugate_gradients(kernels, system, stop);
+  }
+
+  PanelForm panel_form() const override {
+    return is_complex<S> ? PanelForm::none : PanelForm::same_passes;
+  }
+  void iterate_on_panel(const PanelSystem<T>& system, PanelTests& tests) const override {
+    cg_on_panel(system, tests);
+  }
+
+  bool needs_definiteness() const override { return true; }
+  void describe(Section& section) const override {
+    section.say_if(is_complex<S>, "is_symmetric", "variant SYMMETRIC\n");
+  }
+};
 
 }  // namespace krait::detail

@@ -105,7 +105,6 @@ void GramSchmidt<T>::refine_if_needed(Basis<T>& basis, int count) {
   }
 }
 
-#define KRAIT_INSTANTIATE(T) template class GramSchmidt<T>;
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_CLASS(GramSchmidt)
 
 }  // namespace krait::detail

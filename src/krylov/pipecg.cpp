@@ -3,7 +3,6 @@
 
 #include "krylov/cg.hpp"
 #include "krylov/short_recurrence.hpp"
-#include "krylov/steps.hpp"
 #include "krylov/types.hpp"
 
 namespace krait::detail {

@@ -6,7 +6,6 @@
 
 #include "core/errors.hpp"
 #include "core/registry.hpp"
-#include "core/text.hpp"
 #include "krylov/types.hpp"
 
 namespace krait::detail {

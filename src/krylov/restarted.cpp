@@ -85,7 +85,6 @@ T* Restarted<T>::solve_least_squares(int columns) {
   return problem.y;
 }
 
-#define KRAIT_INSTANTIATE(T) template class Restarted<T>;
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_CLASS(Restarted)
 
 }  // namespace krait::detail

@@ -1,7 +1,6 @@
 // x += scale B (b - A x). With a direct solve in single precision for B, this is iterative
 // refinement.
 
-#include "core/text.hpp"
 #include "krylov/polynomial.hpp"
 #include "krylov/types.hpp"
 

@@ -7,7 +7,6 @@
 #include <krait/preconditioner.hpp>
 
 #include "backend/event.hpp"
-#include "core/instantiate.hpp"
 #include "matrix/sparse_matrix.hpp"
 #include "vector/null_space.hpp"
 #include "vector/reductions.hpp"

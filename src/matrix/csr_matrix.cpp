@@ -295,9 +295,7 @@ GlobalIndex CsrMatrix<T>::global_column(Index stored_column) const {
   return pattern.global_column(stored_column);
 }
 
-#define KRAIT_INSTANTIATE(T)                                                 \
-  template void detail::follow_wrapped_values(const detail::MatrixBase<T>&); \
-  template class CsrMatrix<T>;
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(detail::follow_wrapped_values)
+KRAIT_INSTANTIATE_CLASS(CsrMatrix)
 
 }  // namespace krait

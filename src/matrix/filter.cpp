@@ -105,9 +105,7 @@ std::shared_ptr<SparseMatrix<T>> matrix_of(const Extraction& part, const T* valu
   return matrix;
 }
 
-#define KRAIT_INSTANTIATE(T)                                                \
-  template EntryFlags largest_values(const Pattern&, const T*, Truncation); \
-  template std::shared_ptr<SparseMatrix<T>> matrix_of(const Extraction&, const T*);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(largest_values)
+KRAIT_INSTANTIATE_FUNCTION(matrix_of)
 
 }  // namespace krait::detail

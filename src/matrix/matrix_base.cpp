@@ -73,9 +73,7 @@ const CsrMatrix<T>& Matrix<T>::csr() const {
   return detail::base_of(*this).handle();
 }
 
-#define KRAIT_INSTANTIATE(T) \
-  template class Matrix<T>;  \
-  template class detail::MatrixBase<T>;
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_CLASS(Matrix)
+KRAIT_INSTANTIATE_CLASS(detail::MatrixBase)
 
 }  // namespace krait

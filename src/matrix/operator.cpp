@@ -46,10 +46,7 @@ std::shared_ptr<const Operator<T>> make_operator(const Shape& shape,
   return std::make_shared<FunctionOperator<T>>(shape, std::move(apply), std::move(apply_transpose));
 }
 
-#define KRAIT_INSTANTIATE(T)                                    \
-  template class Operator<T>;                                   \
-  template std::shared_ptr<const Operator<T>> make_operator<T>( \
-      const Shape&, Operator<T>::Function, Operator<T>::Function);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_CLASS(Operator)
+KRAIT_INSTANTIATE_FUNCTION(make_operator)
 
 }  // namespace krait

@@ -142,7 +142,6 @@ std::string_view ProductForm<T>::name() const {
                                       : "slices without zeros, 32-bit columns";
 }
 
-#define KRAIT_INSTANTIATE(T) template class ProductForm<T>;
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_CLASS(ProductForm)
 
 }  // namespace krait::detail

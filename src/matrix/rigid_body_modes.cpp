@@ -49,7 +49,6 @@ std::vector<Vector<T>> rigid_body_modes(const Vector<T>& coordinates) {
   return modes;
 }
 
-#define KRAIT_INSTANTIATE(T) template std::vector<Vector<T>> rigid_body_modes(const Vector<T>&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(rigid_body_modes)
 
 }  // namespace krait

@@ -49,10 +49,8 @@ Vector<T> inverse_diagonal(const SparseMatrix<T>& matrix, bool lumps) {
   return divisors;
 }
 
-#define KRAIT_INSTANTIATE(T)                                     \
-  template class ScaledProduct<T>;                               \
-  template void sum_squares_of_rows(const SparseMatrix<T>&, T*); \
-  template Vector<T> inverse_diagonal(const SparseMatrix<T>&, bool);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_CLASS(ScaledProduct)
+KRAIT_INSTANTIATE_FUNCTION(sum_squares_of_rows)
+KRAIT_INSTANTIATE_FUNCTION(inverse_diagonal)
 
 }  // namespace krait::detail

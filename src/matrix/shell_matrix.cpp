@@ -71,11 +71,8 @@ void apply_guarded(const Operator<T>& given, bool transposed, const char* event,
   result.write_back();
 }
 
-#define KRAIT_INSTANTIATE(T)                                                                   \
-  template std::shared_ptr<const MatrixBase<T>> make_shell_matrix(                             \
-      std::shared_ptr<const Operator<T>>);                                                     \
-  template std::shared_ptr<const MatrixBase<T>> as_matrix(std::shared_ptr<const Operator<T>>); \
-  template void apply_guarded(const Operator<T>&, bool, const char*, const Vector<T>&, Vector<T>&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(make_shell_matrix)
+KRAIT_INSTANTIATE_FUNCTION(as_matrix)
+KRAIT_INSTANTIATE_FUNCTION(apply_guarded)
 
 }  // namespace krait::detail

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdint>
-
 #include "backend/buffer.hpp"
 #include "backend/kernels.hpp"
 

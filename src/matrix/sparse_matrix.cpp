@@ -296,7 +296,6 @@ void SparseMatrix<T>::describe(Section& section) const {
            product_form().name());
 }
 
-#define KRAIT_INSTANTIATE(T) template class SparseMatrix<T>;
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_CLASS(SparseMatrix)
 
 }  // namespace krait::detail

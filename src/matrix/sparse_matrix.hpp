@@ -2,8 +2,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <string>
-#include <utility>
 
 #include <krait/csr_matrix.hpp>
 

@@ -180,9 +180,7 @@ void GalerkinProduct<T>::update(const SparseMatrix<T>& r) {
   whole_.multiply(reading(r.values()), ap.data(), writing(matrix_->values()));
 }
 
-#define KRAIT_INSTANTIATE(T)       \
-  template class SparseProduct<T>; \
-  template class GalerkinProduct<T>;
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_CLASS(SparseProduct)
+KRAIT_INSTANTIATE_CLASS(GalerkinProduct)
 
 }  // namespace krait::detail

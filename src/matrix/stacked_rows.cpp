@@ -108,7 +108,6 @@ SparseRows<T> StackedRows<T>::with_values(const T* own) {
   return {stacked.rows, stacked.begins, stacked.ends, stacked.columns, values};
 }
 
-#define KRAIT_INSTANTIATE(T) template class StackedRows<T>;
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_CLASS(StackedRows)
 
 }  // namespace krait::detail

@@ -98,7 +98,6 @@ void Subdomain<T>::keep_own(const Vector<T>& part, Vector<T>& whole) const {
            });
 }
 
-#define KRAIT_INSTANTIATE(T) template class Subdomain<T>;
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_CLASS(Subdomain)
 
 }  // namespace krait::detail

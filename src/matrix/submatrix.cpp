@@ -176,7 +176,6 @@ void Submatrix<T>::load(const SparseMatrix<T>& whole) {
            });
 }
 
-#define KRAIT_INSTANTIATE(T) template class Submatrix<T>;
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_CLASS(Submatrix)
 
 }  // namespace krait::detail

@@ -95,10 +95,8 @@ Survey survey(const MatrixBase<T>& matrix, int block_size) {
   return found;
 }
 
-#define KRAIT_INSTANTIATE(T)                                             \
-  template DiagonalCounts count_diagonal(const SparseMatrix<T>&);        \
-  template Buffer<Index> rows_by_diagonal(const SparseMatrix<T>&, bool); \
-  template Survey survey(const MatrixBase<T>&, int);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(count_diagonal)
+KRAIT_INSTANTIATE_FUNCTION(rows_by_diagonal)
+KRAIT_INSTANTIATE_FUNCTION(survey)
 
 }  // namespace krait::detail

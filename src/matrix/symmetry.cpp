@@ -112,11 +112,8 @@ void reject_unsymmetric(bool is_complex, Index row, Index column, const std::str
       kind, row, column, is_complex ? "the conjugate of " : "", prefix);
 }
 
-#define KRAIT_INSTANTIATE(T)                                                                     \
-  template std::optional<std::pair<Index, Index>> find_unsymmetric_entry(const SparseMatrix<T>&, \
-                                                                         bool, double, Index);   \
-  template double skewness(const SparseMatrix<T>&, int, int, Index);                             \
-  template Symmetry require_symmetry(const SparseMatrix<T>&, const std::string&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(find_unsymmetric_entry)
+KRAIT_INSTANTIATE_FUNCTION(skewness)
+KRAIT_INSTANTIATE_FUNCTION(require_symmetry)
 
 }  // namespace krait::detail

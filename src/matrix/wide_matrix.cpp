@@ -2,8 +2,6 @@
 
 #include <utility>
 
-#include <fmt/core.h>
-
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
 #include "core/errors.hpp"
@@ -133,7 +131,6 @@ void WideMatrix<T>::refuse() const {
       runtime_of(this->shape().rows).most_narrow_entries);
 }
 
-#define KRAIT_INSTANTIATE(T) template class WideMatrix<T>;
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_CLASS(WideMatrix)
 
 }  // namespace krait::detail

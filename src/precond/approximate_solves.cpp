@@ -1,6 +1,5 @@
 #include "precond/approximate_solves.hpp"
 
-#include "backend/indices.hpp"
 #include "precond/local_solves.hpp"
 #include "vector/passes.hpp"
 
@@ -95,7 +94,6 @@ void ApproximateSolves<T>::apply(const Vector<T>& x, Vector<T>& y) {
   copy_scaled<T>(nullptr, solve(upper_), y);
 }
 
-#define KRAIT_INSTANTIATE(T) template class ApproximateSolves<T>;
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_CLASS(ApproximateSolves)
 
 }  // namespace krait::detail

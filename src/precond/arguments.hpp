@@ -8,7 +8,6 @@
 
 #include <krait/preconditioner.hpp>
 
-#include "core/instantiate.hpp"
 #include "core/text.hpp"
 #include "matrix/sparse_matrix.hpp"
 #include "precond/defaults.hpp"

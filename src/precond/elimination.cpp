@@ -6,7 +6,6 @@
 #include <limits>
 
 #include "backend/indices.hpp"
-#include "core/instantiate.hpp"
 
 namespace krait::detail {
 namespace {

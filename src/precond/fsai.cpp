@@ -5,7 +5,6 @@
 #include <memory>
 #include <string>
 
-#include "backend/indices.hpp"
 #include "precond/local_solves.hpp"
 #include "precond/multigrid/galerkin.hpp"
 #include "precond/types.hpp"

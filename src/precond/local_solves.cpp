@@ -9,7 +9,6 @@
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
 #include "backend/team.hpp"
-#include "core/instantiate.hpp"
 #include "matrix/filter.hpp"
 #include "matrix/sparse_product.hpp"
 

@@ -1,7 +1,7 @@
 // An assignment problem with the costs -log |a|, solved by shortest augmenting paths (Duff and
 // Koster, 2001). Its dual variables are the logarithms of the scaling factors.
 
-#include "precond/matching.hpp"
+#include "precond/graph_orderings.hpp"
 
 #include <algorithm>
 #include <cmath>

@@ -9,7 +9,6 @@
 #include "backend/indices.hpp"
 #include "matrix/submatrix.hpp"
 #include "precond/graph_orderings.hpp"
-#include "precond/matching.hpp"
 #include "vector/passes.hpp"
 #include "vector/vector.hpp"
 

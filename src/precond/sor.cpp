@@ -8,7 +8,6 @@
 
 #include "backend/indices.hpp"
 #include "core/errors.hpp"
-#include "core/text.hpp"
 #include "precond/reordered.hpp"
 #include "precond/triangular_factor.hpp"
 #include "precond/types.hpp"

@@ -12,7 +12,6 @@
 #include "backend/indices.hpp"
 #include "backend/product_pattern.hpp"
 #include "backend/team.hpp"
-#include "core/instantiate.hpp"
 #include "matrix/filter.hpp"
 #include "precond/elimination.hpp"
 #include "precond/fill.hpp"

@@ -129,7 +129,6 @@ void TriangularFactor<T>::solve_panel(const T* inverse_diagonal, const Panel<T>&
                                .x = x.data()}});
 }
 
-#define KRAIT_INSTANTIATE(T) template class TriangularFactor<T>;
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_CLASS(TriangularFactor)
 
 }  // namespace krait::detail

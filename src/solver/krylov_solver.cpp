@@ -288,7 +288,7 @@ auto KrylovSolver<T>::solve_panel(std::span<const Vector<T>> b, std::span<Vector
   const Event event(device_of(layout()), "KSPMatSolve", Event::whole_scope);
   const Raised solving(is_solving_);
   auto outcomes = prepared_->solve_panel(b, x, request_for(b.front(), x.front(), {}));
-  for (std::size_t j = 0; std::optional<Outcome> & outcome : outcomes) {
+  for (std::size_t j = 0; std::optional<Outcome>& outcome : outcomes) {
     if (outcome && choice_ && !outcome->converged()) outcome.reset();  // for the next solver
     if (outcome) add_warnings(b[j], *outcome);
     ++j;
@@ -500,8 +500,7 @@ void KrylovSolver<T>::release() noexcept {
   operators_.inherited = {};
 }
 
-#define KRAIT_INSTANTIATE(T) template class KrylovSolver<T>;
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_CLASS(KrylovSolver)
 
 }  // namespace krait::detail
 

@@ -176,7 +176,6 @@ std::string NestedSolvers<T>::diverging_smoother() {
   return {};
 }
 
-#define KRAIT_INSTANTIATE(T) template class NestedSolvers<T>;
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_CLASS(NestedSolvers)
 
 }  // namespace krait::detail

@@ -150,8 +150,7 @@ const T* Halo<T>::finish() {
   return on_device_.data();
 }
 
-#define KRAIT_INSTANTIATE(T) template class Halo<T>;
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_CLASS(Halo)
 template class Halo<GlobalIndex>;
 
 }  // namespace krait::detail

@@ -64,7 +64,6 @@ std::shared_ptr<const NullSpace<T>> NullSpace<T>::conjugated() const {
   return std::make_shared<const NullSpace>(layout(), conjugates);
 }
 
-#define KRAIT_INSTANTIATE(T) template class NullSpace<T>;
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_CLASS(NullSpace)
 
 }  // namespace krait::detail

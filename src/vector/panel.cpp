@@ -103,7 +103,6 @@ PerColumn<T> Panel<T>::dot(const Panel& x) const {
   return fetch(*device_, dots.data());
 }
 
-#define KRAIT_INSTANTIATE(T) template class Panel<T>;
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_CLASS(Panel)
 
 }  // namespace krait::detail

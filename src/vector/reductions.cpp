@@ -123,9 +123,7 @@ template class OverlappedSum<float>;
 template void sum_reals_over_ranks(Runtime&, std::span<double>);
 template void sum_reals_over_ranks(Runtime&, std::span<float>);
 
-#define KRAIT_INSTANTIATE(T)                                           \
-  template void dot_on_device(const Vector<T>&, const Vector<T>&, T*); \
-  template void norm_on_device(const Vector<T>&, SumOfSquares<Real<T>>*);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(dot_on_device)
+KRAIT_INSTANTIATE_FUNCTION(norm_on_device)
 
 }  // namespace krait::detail

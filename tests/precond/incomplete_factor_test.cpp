@@ -6,7 +6,7 @@
 #include <string>
 
 #include "matrix/sparse_matrix.hpp"
-#include "precond/matching.hpp"
+#include "precond/graph_orderings.hpp"
 #include "precond/triangular_factor.hpp"
 #include "support/applications.hpp"
 #include "support/full.hpp"

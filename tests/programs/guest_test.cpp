@@ -24,7 +24,7 @@
 #include <fmt/core.h>
 
 #include "backend/cpu/threads.hpp"
-#include "backend/memory_limits.hpp"
+#include "backend/host_memory.hpp"
 #include "core/shared_library.hpp"
 #include "precond/direct/libraries.hpp"
 #include "support/cube.hpp"
@@ -72,7 +72,7 @@ void start_children_afresh() { GTEST_FLAG_SET(death_test_style, "threadsafe"); }
 class BesideMetis : public testing::Test {
  protected:
   void SetUp() override {
-    if (KRAIT_WITH_METIS == 0 || !detail::has_mumps<double>(false))
+    if (KRAIT_WITH_METIS == 0 || detail::why_no_mumps<double>(false))
       GTEST_SKIP() << "METIS or MUMPS is not installed";
   }
 
@@ -209,7 +209,7 @@ TEST(Fork, TheChildAndTheParentSolveOnTheirThreads) {
 }
 
 TEST(Fork, WaitsForAnotherThreadThatIsInMumps) {
-  if (!detail::has_mumps<double>(false)) GTEST_SKIP() << "MUMPS is not installed";
+  if (detail::why_no_mumps<double>(false)) GTEST_SKIP() << "MUMPS is not installed";
   if (is_sanitized) GTEST_SKIP() << "ASan's allocator may be locked at a fork";
   const auto work = [](int side) { solution_by(Context("-device cpu"), cube(side), by_lu); };
   work(7);
@@ -258,7 +258,7 @@ class UnderUlimit : public testing::Test {
   }
 
   static void limit_room_to(std::size_t room) {
-    detail::has_mumps<double>(false);
+    detail::why_no_mumps<double>(false);
     const auto mapped = std::stoull(contents_of("/proc/self/statm")) * sysconf(_SC_PAGESIZE);
     const rlimit limit{.rlim_cur = mapped + room, .rlim_max = mapped + room};
     setrlimit(RLIMIT_AS, &limit);
@@ -283,7 +283,7 @@ class UnderUlimit : public testing::Test {
 };
 
 TEST_F(UnderUlimit, FactorsThatFitOnlyWithoutTheBlasAreRefused) {
-  if (!detail::has_mumps<double>(false)) GTEST_SKIP() << "MUMPS is not installed";
+  if (detail::why_no_mumps<double>(false)) GTEST_SKIP() << "MUMPS is not installed";
   EXPECT_EXIT(solve_within(180 * mebibyte, 30, by_lu), ExitedWithCode(0),
               "the sparse factors need about .* MB are free under the process's limit");
   EXPECT_EXIT(solve_within(180 * mebibyte, 12, by_lu), ExitedWithCode(0), "nothing was thrown");
@@ -400,7 +400,7 @@ TEST(SharedLibrary, TellsAMissingFileFromAMissingDependency) {
 
 #ifdef KRAIT_MUMPS_ALONE
 TEST(Mumps, SolvesBesideAnotherMumpsAndMpiWithAnyAllocator) {
-  if (!detail::has_mumps<double>(false)) GTEST_SKIP() << "MUMPS is not installed";
+  if (detail::why_no_mumps<double>(false)) GTEST_SKIP() << "MUMPS is not installed";
   // The loader passes over an allocator that is not installed.
   for (const std::string allocator :
        {"", "libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libasan.so.8"}) {
@@ -414,7 +414,7 @@ TEST(Mumps, SolvesBesideAnotherMumpsAndMpiWithAnyAllocator) {
 }
 
 TEST(Mumps, OfAnotherVersionOrWithoutADependencyIsPassedOverWithAWarning) {
-  if (!detail::has_mumps<double>(false)) GTEST_SKIP() << "MUMPS is not installed";
+  if (detail::why_no_mumps<double>(false)) GTEST_SKIP() << "MUMPS is not installed";
   for (const auto& [name, cause] : {std::pair("other_mumps", "version 4.10.0 is installed"),
                                     std::pair("needy_library", "liblost_dependency.so")}) {
     const Installed installed(name, "libdmumps" KRAIT_MUMPS_ALONE);
@@ -440,7 +440,7 @@ void expect_cudss_is_passed_over(const std::string& mock_name, const std::string
   };
   start_children_afresh();
   EXPECT_EXIT(end_child_after(explain), ExitedWithCode(0), cause);
-  if (!why_no_cuda().empty() || !detail::has_mumps<double>(false)) return;
+  if (!why_no_cuda().empty() || detail::why_no_mumps<double>(false)) return;
   const Outcome run = poisson_by_lu("-device cuda");
   EXPECT_EQ(run.status, 0);
   EXPECT_THAT(run.err, AllOf(HasSubstr("warning"), HasSubstr(cause), HasSubstr("on the CPU")));
@@ -451,7 +451,7 @@ TEST(Cudss, WithoutADependencyGivesTheLoadersMessage) {
 }
 
 TEST(Cudss, OfVersion0IsNamed) {
-  if (detail::has_cudss()) GTEST_SKIP() << "version 1 is installed";
+  if (!detail::why_no_cudss()) GTEST_SKIP() << "version 1 is installed";
   expect_cudss_is_passed_over("broken_driver", "libcudss.so.0", "version 0.x is installed");
 }
 

@@ -13,7 +13,6 @@
 
 #include "backend/cpu/threads.hpp"
 #include "backend/host_memory.hpp"
-#include "backend/memory_limits.hpp"
 
 namespace krait::detail {
 namespace {

@@ -6,7 +6,7 @@
 #include <atomic>
 #include <exception>
 
-#include "backend/memory_limits.hpp"
+#include "backend/host_memory.hpp"
 
 namespace krait::detail {
 namespace {

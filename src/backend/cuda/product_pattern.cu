@@ -8,7 +8,6 @@
 #include <cub/block/block_scan.cuh>
 
 #include "backend/cuda/row_list.cuh"
-#include "backend/indices.hpp"
 #include "backend/product_pattern.hpp"
 
 namespace krait::detail {

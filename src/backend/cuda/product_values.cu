@@ -4,7 +4,6 @@
 #include <algorithm>
 #include <array>
 #include <bit>
-#include <cmath>
 
 #include "backend/cuda/row_list.cuh"
 #include "backend/indices.hpp"

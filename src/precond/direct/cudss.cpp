@@ -5,7 +5,6 @@
 #include <memory>
 #include <tuple>
 
-#include "core/instantiate.hpp"
 #include "matrix/survey.hpp"
 #include "precond/direct/cudss_library.hpp"
 #include "precond/direct/libraries.hpp"

@@ -52,8 +52,6 @@ struct Unavailable {
 
 std::optional<Unavailable> why_no_cudss();
 
-inline bool has_cudss() { return !why_no_cudss(); }
-
 template <class T>
 std::unique_ptr<SparseFactors<T>> make_cudss(Device& device, FactorKind kind);
 
@@ -61,15 +59,20 @@ std::unique_ptr<SparseFactors<T>> make_cudss(Device& device, FactorKind kind);
 template <class T>
 std::optional<Unavailable> why_no_mumps(bool across_ranks);
 
-template <class T>
-bool has_mumps(bool across_ranks) {
-  return !why_no_mumps<T>(across_ranks);
-}
-
 /// All of `ranks` share the work, and must call each function together. Only the first one's matrix
 /// and vectors count.
 template <class T>
 std::unique_ptr<SparseFactors<T>> make_mumps(Device& device, std::shared_ptr<Communicator> ranks,
                                              FactorKind kind);
+
+/// MUMPS has one build for a single process, which needs no MPI, and another for several ranks.
+/// Both have the same names, so each is loaded privately.
+struct MumpsLibrary {
+  void* function = nullptr;  // the only one that a caller needs, such as dmumps_c
+  std::optional<Unavailable> unavailable;
+};
+
+/// The build for the scalar that `letter` stands for: s, d, c or z.
+MumpsLibrary load_mumps(char letter, bool across_ranks);
 
 }  // namespace krait::detail

@@ -18,13 +18,11 @@
 #endif
 
 #include "backend/event.hpp"
+#include "backend/host_memory.hpp"
 #include "backend/lapack.hpp"
-#include "backend/memory_limits.hpp"
 #include "core/errors.hpp"
 #include "core/fork_safe_mutex.hpp"
-#include "core/instantiate.hpp"
 #include "precond/direct/libraries.hpp"
-#include "precond/direct/mumps_library.hpp"
 #include "precond/graph_orderings.hpp"
 #include "vector/vector.hpp"
 

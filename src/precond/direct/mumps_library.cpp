@@ -1,4 +1,4 @@
-#include "precond/direct/mumps_library.hpp"
+#include "precond/direct/libraries.hpp"
 
 #ifdef KRAIT_MUMPS_ALONE
 #include <dlfcn.h>
@@ -8,7 +8,7 @@
 #include <string>
 #include <vector>
 
-#include "backend/memory_limits.hpp"
+#include "backend/host_memory.hpp"
 #include "core/errors.hpp"
 #include "core/loaded_file.hpp"
 #include "core/shared_library.hpp"

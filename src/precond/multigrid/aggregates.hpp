@@ -1,8 +1,10 @@
 #pragma once
 
+#include <memory>
 #include <vector>
 
 #include "matrix/pattern.hpp"
+#include "matrix/sparse_matrix.hpp"
 
 namespace krait::detail {
 
@@ -16,5 +18,18 @@ struct Aggregates {
 
 /// Each row of `graph` has the node itself and those that it may join. All ranks must call it.
 Aggregates aggregate(const Pattern& graph);
+
+/// The prolongator before it is smoothed: its columns are the near-null space on each aggregate.
+template <class T>
+struct TentativeProlongator {
+  std::shared_ptr<const SparseMatrix<T>> matrix;
+  std::shared_ptr<const NearNullSpace<T>> coarse_modes;  // which it takes to the fine ones
+};
+
+/// With no `modes`, they are a constant for each row of a node. All ranks must call it.
+template <class T>
+TentativeProlongator<T> tentative_prolongator(const Pattern& fine, int block_size,
+                                              const NearNullSpace<T>* modes,
+                                              const Aggregates& aggregates);
 
 }  // namespace krait::detail

@@ -13,7 +13,6 @@
 #include "precond/multigrid/gathering.hpp"
 #include "precond/multigrid/multigrid.hpp"
 #include "precond/multigrid/strength.hpp"
-#include "precond/multigrid/tentative.hpp"
 #include "vector/layout.hpp"
 
 namespace krait::detail {

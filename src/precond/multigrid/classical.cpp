@@ -7,7 +7,6 @@
 #include "backend/indices.hpp"
 #include "matrix/sparse_product.hpp"
 #include "precond/multigrid/galerkin.hpp"
-#include "precond/multigrid/ideal_restriction.hpp"
 #include "precond/multigrid/interpolation.hpp"
 
 namespace krait::detail {

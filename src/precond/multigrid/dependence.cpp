@@ -5,7 +5,6 @@
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
 #include "backend/team.hpp"
-#include "core/instantiate.hpp"
 #include "precond/multigrid/galerkin.hpp"
 #include "vector/layout.hpp"
 

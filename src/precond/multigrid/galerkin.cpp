@@ -4,7 +4,6 @@
 
 #include "backend/indices.hpp"
 #include "core/errors.hpp"
-#include "core/instantiate.hpp"
 #include "precond/graph_orderings.hpp"
 #include "vector/layout.hpp"
 #include "vector/vector.hpp"

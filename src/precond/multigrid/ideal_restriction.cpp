@@ -1,4 +1,4 @@
-#include "precond/multigrid/ideal_restriction.hpp"
+#include "precond/multigrid/interpolation.hpp"
 
 #include <algorithm>
 #include <utility>

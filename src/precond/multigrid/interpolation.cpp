@@ -6,7 +6,6 @@
 
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
-#include "core/instantiate.hpp"
 #include "matrix/sparse_product.hpp"
 
 namespace krait::detail {

@@ -13,7 +13,6 @@
 #include <fmt/core.h>
 
 #include "core/option_layers.hpp"
-#include "core/text.hpp"
 #include "precond/multigrid/cycle.hpp"
 
 namespace krait::detail {

@@ -11,7 +11,6 @@
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
 #include "backend/team.hpp"
-#include "core/instantiate.hpp"
 #include "matrix/block_pattern.hpp"
 #include "matrix/entry_list.hpp"
 

@@ -1,11 +1,10 @@
-#include "precond/multigrid/tentative.hpp"
+#include "precond/multigrid/aggregates.hpp"
 
 #include <cmath>
 #include <utility>
 
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
-#include "core/instantiate.hpp"
 #include "matrix/block_pattern.hpp"
 #include "matrix/entry_list.hpp"
 

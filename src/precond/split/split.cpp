@@ -178,12 +178,10 @@ void FieldSplit<T>::describe_splits(Section& section) const {
     section.say(fmt::format("{{split/{}}}", k), section_of(splits[k]));
 }
 
-#define KRAIT_INSTANTIATE(T)                                    \
-  template decltype(null_space_within<T>) null_space_within<T>; \
-  template class InheritedModes<T>;                             \
-  template class FieldBlock<T>;                                 \
-  template class Split<T>;                                      \
-  template class FieldSplit<T>;
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(null_space_within)
+KRAIT_INSTANTIATE_CLASS(InheritedModes)
+KRAIT_INSTANTIATE_CLASS(FieldBlock)
+KRAIT_INSTANTIATE_CLASS(Split)
+KRAIT_INSTANTIATE_CLASS(FieldSplit)
 
 }  // namespace krait::detail

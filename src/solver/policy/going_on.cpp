@@ -9,7 +9,7 @@
 #include <fmt/core.h>
 
 #include "solver/verdict/diagnosis.hpp"
-#include "solver/verdict/normal_residual.hpp"
+#include "solver/verdict/residual_check.hpp"
 
 namespace krait::detail {
 namespace {
@@ -236,7 +236,6 @@ void go_on(Iteration<T>& iteration, Trial<T>& trial) {
   }
 }
 
-#define KRAIT_INSTANTIATE(T) template void go_on(Iteration<T>&, Trial<T>&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(go_on)
 
 }  // namespace krait::detail

@@ -74,7 +74,6 @@ bool RecentSolutions<T>::improve_guess(const MatrixBase<T>& matrix, const Vector
   return true;
 }
 
-#define KRAIT_INSTANTIATE(T) template class RecentSolutions<T>;
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_CLASS(RecentSolutions)
 
 }  // namespace krait::detail

@@ -155,9 +155,7 @@ void DiagonalScaling<T>::make_copy(const std::shared_ptr<const MatrixBase<T>>& m
   copy.version = matrix->version();
 }
 
-#define KRAIT_INSTANTIATE(T)         \
-  template class DiagonalScaling<T>; \
-  template bool has_contrary_rows(const MatrixBase<T>&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_CLASS(DiagonalScaling)
+KRAIT_INSTANTIATE_FUNCTION(has_contrary_rows)
 
 }  // namespace krait::detail

@@ -1,7 +1,6 @@
 #include "solver/prepared/iteration.hpp"
 
 #include <algorithm>
-#include <cmath>
 #include <limits>
 #include <optional>
 #include <tuple>

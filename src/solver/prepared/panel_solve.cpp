@@ -113,11 +113,8 @@ PanelSmoother<T> panel_smoother(const Iteration<T>& iteration) {
   };
 }
 
-#define KRAIT_INSTANTIATE(T)                                         \
-  template bool suits_panel(const Iteration<T>&, std::size_t, bool); \
-  template PanelSmoother<T> panel_smoother(const Iteration<T>&);     \
-  template PerColumn<std::optional<SolveResult>> run_panel(          \
-      const Iteration<T>&, std::span<const Vector<T>>, std::span<Vector<T>>, bool, int);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(suits_panel)
+KRAIT_INSTANTIATE_FUNCTION(panel_smoother)
+KRAIT_INSTANTIATE_FUNCTION(run_panel)
 
 }  // namespace krait::detail

@@ -222,7 +222,6 @@ void PreparedSolver<T>::describe_preconditioner(Section& section) const {
                                        section_of(*operators_.to_precondition())));
 }
 
-#define KRAIT_INSTANTIATE(T) template class PreparedSolver<T>;
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_CLASS(PreparedSolver)
 
 }  // namespace krait::detail

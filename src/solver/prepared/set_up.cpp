@@ -67,10 +67,8 @@ bool PreconditionerSetUp<T>::reads_only_diagonal(const Options& options) const {
          OptionLayers::peek(options, "-pc_jacobi_type").value_or("diagonal") == "diagonal";
 }
 
-#define KRAIT_INSTANTIATE(T)      \
-  template class MatrixSetUp<T>;  \
-  template class NormalMatrix<T>; \
-  template class PreconditionerSetUp<T>;
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_CLASS(MatrixSetUp)
+KRAIT_INSTANTIATE_CLASS(NormalMatrix)
+KRAIT_INSTANTIATE_CLASS(PreconditionerSetUp)
 
 }  // namespace krait::detail

@@ -4,7 +4,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <string>
 
 #include "dense/dense_store.hpp"
 #include "matrix/scaled_product.hpp"

@@ -148,11 +148,9 @@ std::string remedy(const Trial<T>& trial, bool has_hidden_rows) {
          choice.to_test_true_residual;
 }
 
-#define KRAIT_INSTANTIATE(T)                                      \
-  template std::string wrong_null_space(const LinearProblem<T>&); \
-  template std::string bad_conditioning(const Trial<T>&);         \
-  template std::string missing_transpose(const Iteration<T>&);    \
-  template std::string remedy(const Trial<T>&, bool);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(wrong_null_space)
+KRAIT_INSTANTIATE_FUNCTION(bad_conditioning)
+KRAIT_INSTANTIATE_FUNCTION(missing_transpose)
+KRAIT_INSTANTIATE_FUNCTION(remedy)
 
 }  // namespace krait::detail

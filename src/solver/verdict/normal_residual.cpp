@@ -1,4 +1,4 @@
-#include "solver/verdict/normal_residual.hpp"
+#include "solver/verdict/residual_check.hpp"
 
 #include <algorithm>
 #include <limits>
@@ -51,9 +51,6 @@ NormalExcess normal_excess(const MatrixBase<T>& matrix, const ResidualCheck<T>& 
   return worst;
 }
 
-#define KRAIT_INSTANTIATE(T)                                                                     \
-  template NormalExcess normal_excess(const MatrixBase<T>&, const ResidualCheck<T>&, Vector<T>&, \
-                                      double, double);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(normal_excess)
 
 }  // namespace krait::detail

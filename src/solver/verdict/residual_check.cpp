@@ -157,9 +157,7 @@ void ResidualCheck<T>::drop_rounding(Vector<T>& residual) const {
   });
 }
 
-#define KRAIT_INSTANTIATE(T)       \
-  template class ResidualCheck<T>; \
-  template void find_terms(const MatrixBase<T>&, const Vector<T>&, Vector<T>&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_CLASS(ResidualCheck)
+KRAIT_INSTANTIATE_FUNCTION(find_terms)
 
 }  // namespace krait::detail

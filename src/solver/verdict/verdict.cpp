@@ -115,7 +115,6 @@ Outcome verdict_on(Trial<T>& trial) {
   return outcome;
 }
 
-#define KRAIT_INSTANTIATE(T) template Outcome verdict_on(Trial<T>&);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_FUNCTION(verdict_on)
 
 }  // namespace krait::detail

@@ -94,6 +94,9 @@ contains
   end subroutine
 
   subroutine test_solves()
+    integer :: stat
+    character(:), allocatable :: fact
+
     call krait_solver_solve(solver, b, x, result)
     call expect_x(1, 2, "a solve")
     call expect(result%iterations == 2 .and. result%reason_name(:9) == "CONVERGED", "its result")
@@ -105,6 +108,9 @@ contains
     call krait_solver_solve(solver, b, x, result)
     call expect_x(2, 4, "new values and fields")
     call expect(index(krait_solver_description(solver), "1, 1 rows") > 0, "the description")
+    call expect(krait_solver_describe(solver, "pc/type") == "fieldsplit", "a fact of the description")
+    fact = krait_solver_describe(solver, "pc/nothing", stat)
+    call expect(fact == "" .and. stat == krait_bad_input, "a missing fact")
     call krait_matrix_set_values(matrix, values)
   end subroutine
 

@@ -28,8 +28,8 @@ class SparseDirect : public BackendTest {
 
   static std::vector<std::string> libraries() {
     std::vector<std::string> names;
-    if (on_cuda() && detail::has_cudss()) names.emplace_back("cudss");
-    if (detail::has_mumps<double>(false)) names.emplace_back("mumps");
+    if (on_cuda() && !detail::why_no_cudss()) names.emplace_back("cudss");
+    if (!detail::why_no_mumps<double>(false)) names.emplace_back("mumps");
     return names;
   }
 
@@ -240,7 +240,7 @@ TEST_P(SparseDirect, ServesAsACoarseSolverAndABlockSolver) {
 TEST_P(SparseDirect, SaysWhichLibraryDidTheWork) {
   const Triplets a = convection_diffusion(20, 0);
   const bool uses_cudss = libraries().front() == "cudss" &&
-                          (context().ranks() == 1 || !detail::has_mumps<double>(true));
+                          (context().ranks() == 1 || detail::why_no_mumps<double>(true));
   const auto lu_with = [&](const std::string& options) {
     return description_of(context(), a, "-pc_type lu " + options);
   };
@@ -273,7 +273,7 @@ TEST_P(SparseDirect, ColumnsOfVeryDifferentSizesAreNoSingularity) {
 }
 
 TEST_P(SparseDirect, ASmallSingularMatrixKeepsItsGoodRows) {
-  if (!detail::has_mumps<double>(false)) GTEST_SKIP() << "MUMPS is not installed";
+  if (detail::why_no_mumps<double>(false)) GTEST_SKIP() << "MUMPS is not installed";
   const Triplets a = dense({{0, 1, 0}, {0, 0, 0}, {0, 0, 2}});
   const std::vector<double> b{1, 0, 4};
   const Solved solved =

@@ -4,7 +4,6 @@
 #include <petsc/private/pcimpl.h>
 
 #include <algorithm>
-#include <iterator>
 #include <map>
 #include <optional>
 #include <utility>
