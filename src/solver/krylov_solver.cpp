@@ -11,13 +11,12 @@
 namespace krait::detail {
 namespace {
 
-/// Sets a flag for a scope.
-class Raised {
+class ScopedFlag {
  public:
-  explicit Raised(bool& flag) : flag_(&flag), before_(std::exchange(flag, true)) {}
-  Raised(const Raised&) = delete;
-  Raised& operator=(const Raised&) = delete;
-  ~Raised() { *flag_ = before_; }
+  explicit ScopedFlag(bool& flag) : flag_(&flag), before_(std::exchange(flag, true)) {}
+  ScopedFlag(const ScopedFlag&) = delete;
+  ScopedFlag& operator=(const ScopedFlag&) = delete;
+  ~ScopedFlag() { *flag_ = before_; }
 
  private:
   bool* flag_;
@@ -36,13 +35,15 @@ void require_guess_is_usable(bool uses_guess, const Iteration<T>& iteration) {
 
 template <class T>
 KrylovSolver<T>::KrylovSolver(const Shape& shape, Options options, SolverDefaults defaults,
-                              std::shared_ptr<Overrides> overrides, int depth, Storage storage)
+                              std::shared_ptr<Overrides> overrides, int depth, Storage storage,
+                              Operators<T> operators)
     : shape_(shape.rows, shape.rows.size() == shape.columns.size() ? shape.rows : shape.columns),
       options_(std::move(options)),
       defaults_(std::move(defaults)),
       overrides_(std::move(overrides)),
       depth_(depth),
       storage_(storage),
+      operators_(std::move(operators)),
       nest_(overrides_, depth + 1) {
   prepare();
 }
@@ -83,12 +84,12 @@ void KrylovSolver<T>::start_afresh() noexcept {
 }
 
 template <class T>
-void KrylovSolver<T>::set_up(const Terms& terms) {
+void KrylovSolver<T>::set_up(const Requirements& required) {
   if (is_solving_) return;
   try {
     share_errors([&] {
       follow_wrapped_arrays();
-      update(terms, false);
+      update(required, false);
     });
   } catch (const Error& error) {
     if (error.kind() != Error::Kind::zero_pivot || is_automatic_ || operators_.shell) throw;
@@ -99,11 +100,11 @@ void KrylovSolver<T>::set_up(const Terms& terms) {
 
 /// Under -pc_type auto, a solver that can't be set up for this matrix gives way to the next.
 template <class T>
-void KrylovSolver<T>::update(const Terms& terms, bool is_inner) {
+void KrylovSolver<T>::update(const Requirements& required, bool is_inner) {
   if (!operators_.system) reject("a nested solver has no matrix until the outer one is set up");
   prepare();
   if (!is_automatic_) {
-    update_prepared(terms);
+    update_prepared(required);
     return;
   }
   if (!choice_) {
@@ -114,7 +115,7 @@ void KrylovSolver<T>::update(const Terms& terms, bool is_inner) {
     prepare();  // a bad option is the user's, and no reason to choose again
     ranks.check_others();
     try {
-      ranks.share_errors([&] { update_prepared(terms); });
+      ranks.share_errors([&] { update_prepared(required); });
       return;
     } catch (const Error& error) {
       if (choice_->move_on_after(error)) continue;
@@ -125,10 +126,10 @@ void KrylovSolver<T>::update(const Terms& terms, bool is_inner) {
 }
 
 template <class T>
-void KrylovSolver<T>::update_prepared(const Terms& terms) {
-  const Update how = update_for(terms, *overrides_, prepared_->settings());
+void KrylovSolver<T>::update_prepared(const Requirements& required) {
+  const Update how = update_for(required, *overrides_, prepared_->settings());
   Controls controls{tolerances(), overrides_->monitor, overrides_->convergence_test};
-  controls.tolerances.relative = terms.relative_tolerance.value_or(controls.tolerances.relative);
+  controls.tolerances.relative = required.relative_tolerance.value_or(controls.tolerances.relative);
   prepared_->update(how, controls, [&]() -> const Preconditioner<T>& {
     KrylovSolver& other = transposed_solver();
     if (choice_ && !(other.choice_ && other.choice_->is_in_step_with(*choice_))) {
@@ -182,23 +183,23 @@ KrylovSolver<T>& KrylovSolver<T>::transposed_solver() {
 // Solving
 
 template <class T>
-SolveResult KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x, const Terms& terms) {
+SolveResult KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x, const Requirements& required) {
   require_idle("start another solve");
   require_layout(b.layout(), shape_.rows, "the right-hand side");
   require_layout(x.layout(), layout(), "the solution");
   if (overlap(b, x)) reject("the right-hand side and the solution must be two different vectors");
   reading(b);  // throws if a view is open, while x is still whole
-  if (choice_ && choice_->is_spent()) start_afresh();
+  if (choice_ && choice_->has_run_out()) start_afresh();
 
   Outcome outcome;
   share_errors([&] {
     const Event event(device_of(layout()), "KSPSolve", Event::whole_scope);
-    set_up(terms);
-    Request<T> request = request_for(b, x, terms);
-    const bool recycles = recent_ && terms.accuracy != Accuracy::inexact;
+    set_up(required);
+    Request<T> request = request_for(b, x, required);
+    const bool recycles = recent_ && required.accuracy != Accuracy::inexact;
     if (recycles && recent_->improve_guess(*operators_.system, b, x, request.from_zero))
       request.from_zero = false;
-    outcome = choice_ ? attempt_in_turn(request, terms) : attempt(request);
+    outcome = choice_ ? attempt_in_turn(request, required) : attempt(request);
     if (recycles && outcome.converged()) recent_->add(x);
     add_warnings(b, outcome);
   });
@@ -208,26 +209,26 @@ SolveResult KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x, const Terms
 
 template <class T>
 Request<T> KrylovSolver<T>::request_for(const Vector<T>& b, Vector<T>& x,
-                                        const Terms& terms) const {
+                                        const Requirements& required) const {
   const bool is_unchecked =
-      terms.accuracy != Accuracy::inexact && !prepared_->settings().checks_true_residual;
+      required.accuracy != Accuracy::inexact && !prepared_->settings().checks_true_residual;
   return {.b = b,
           .x = x,
           .from_zero = !uses_guess(),
-          .accuracy = is_unchecked ? Accuracy::warned : terms.accuracy,
+          .accuracy = is_unchecked ? Accuracy::warned : required.accuracy,
           .listener = listener_,
           .patience = choice_ ? choice_->recipe().patience : 0};
 }
 
 template <class T>
 Outcome KrylovSolver<T>::attempt(const Request<T>& request) {
-  const Raised solving(is_solving_);
+  const ScopedFlag solving(is_solving_);
   return prepared_->solve(request);
 }
 
 /// Tries the solvers of -pc_type auto in turn, until one converges.
 template <class T>
-Outcome KrylovSolver<T>::attempt_in_turn(Request<T> request, const Terms& terms) {
+Outcome KrylovSolver<T>::attempt_in_turn(Request<T> request, const Requirements& required) {
   BestIterate<T> best(*operators_.system, request);
   for (;;) {
     request.from_zero = best.is_zero() || prepared_->method().only_preconditions();
@@ -239,7 +240,8 @@ Outcome KrylovSolver<T>::attempt_in_turn(Request<T> request, const Terms& terms)
 
     best.keep_or_restore(request.x, outcome.true_residual_norm);
     if (!choice_->move_on_after(outcome, request.b.norm())) {
-      const bool was_kept = update_for(terms, *overrides_, prepared_->settings()) == Update::keep;
+      const bool was_kept =
+          update_for(required, *overrides_, prepared_->settings()) == Update::keep;
       outcome.true_residual_norm = best.residual_norm();
       outcome.warning = joined_warnings(
           fmt::format("the strongest solver of -pc_type auto has failed too{}",
@@ -249,16 +251,17 @@ Outcome KrylovSolver<T>::attempt_in_turn(Request<T> request, const Terms& terms)
     }
     request.iterations_before = outcome.iterations;
     prepared_.reset();
-    set_up(terms);
+    set_up(required);
   }
 }
 
 template <class T>
-SolveResult KrylovSolver<T>::solve_transpose(const Vector<T>& b, Vector<T>& x, const Terms& terms) {
+SolveResult KrylovSolver<T>::solve_transpose(const Vector<T>& b, Vector<T>& x,
+                                             const Requirements& required) {
   require_idle("start another solve");
   if (!operators_.system || (operators_.shell && operators_.shell->traits().needs_matrix)) set_up();
   follow_wrapped_arrays();
-  return transposed_solver().solve(b, x, terms);
+  return transposed_solver().solve(b, x, required);
 }
 
 template <class T>
@@ -286,7 +289,7 @@ auto KrylovSolver<T>::solve_panel(std::span<const Vector<T>> b, std::span<Vector
   set_up();
   if (!suits_panel(prepared_->iteration(), b.size(), recent_ || listener_)) return {};
   const Event event(device_of(layout()), "KSPMatSolve", Event::whole_scope);
-  const Raised solving(is_solving_);
+  const ScopedFlag solving(is_solving_);
   auto outcomes = prepared_->solve_panel(b, x, request_for(b.front(), x.front(), {}));
   for (std::size_t j = 0; std::optional<Outcome>& outcome : outcomes) {
     if (outcome && choice_ && !outcome->converged()) outcome.reset();  // for the next solver
@@ -313,7 +316,7 @@ PreparedSolver<T>& KrylovSolver<T>::ready_to_apply() {
 template <class T>
 void KrylovSolver<T>::apply(const Vector<T>& b, Vector<T>& x, bool from_zero) {
   PreparedSolver<T>& prepared = ready_to_apply();
-  const Raised solving(is_solving_);
+  const ScopedFlag solving(is_solving_);
   report(prepared.apply(b, x, from_zero), true);
 }
 
@@ -321,7 +324,7 @@ void KrylovSolver<T>::apply(const Vector<T>& b, Vector<T>& x, bool from_zero) {
 
 template <class T>
 void KrylovSolver<T>::add_warnings(const Vector<T>& b, Outcome& outcome) {
-  const Raised solving(is_solving_);
+  const ScopedFlag solving(is_solving_);
   outcome.warning = outcome.converged() ? joined_warnings(outcome.warning, outcome.note)
                                         : advice_after_failure(b, outcome);
   outcome.warning = joined_warnings(
@@ -436,13 +439,13 @@ void KrylovSolver<T>::set_matrix(const MatrixBase<T>& matrix, const Surroundings
 template <class T>
 void KrylovSolver<T>::configure(std::string_view options) {
   require_idle("be configured");
-  overrides_->options.emplace_back(options);
-  try {
-    prepare();
-  } catch (...) {
-    overrides_->options.pop_back();
-    throw;
-  }
+  // A scratch solver meets any bad option first, so that a refusal costs this one nothing.
+  const auto wanted = std::make_shared<Overrides>(*overrides_);
+  wanted->options.emplace_back(options);
+  static_cast<void>(
+      KrylovSolver(shape_, options_, defaults_, wanted, depth_, storage_, operators_));
+  overrides_->options = wanted->options;
+  prepare();
 }
 
 template <class T>

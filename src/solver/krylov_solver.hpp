@@ -24,7 +24,8 @@ class KrylovSolver {
   /// Reads all options. `depth` solvers are around this one. `storage` is that of the matrix to
   /// come.
   KrylovSolver(const Shape& shape, Options options, SolverDefaults defaults,
-               std::shared_ptr<Overrides> overrides, int depth, Storage storage = Storage::sparse);
+               std::shared_ptr<Overrides> overrides, int depth, Storage storage = Storage::sparse,
+               Operators<T> operators = {});
 
   /// The row layout of A, and the layout of x.
   const Shape& shape() const { return shape_; }
@@ -61,9 +62,9 @@ class KrylovSolver {
 
   std::vector<std::string> nested_names();
 
-  void set_up(const Terms& terms = {});
-  SolveResult solve(const Vector<T>& b, Vector<T>& x, const Terms& terms = {});
-  SolveResult solve_transpose(const Vector<T>& b, Vector<T>& x, const Terms& terms = {});
+  void set_up(const Requirements& required = {});
+  SolveResult solve(const Vector<T>& b, Vector<T>& x, const Requirements& required = {});
+  SolveResult solve_transpose(const Vector<T>& b, Vector<T>& x, const Requirements& required = {});
   std::vector<SolveResult> solve_many(std::span<const Vector<T>> b, std::span<Vector<T>> x);
 
   /// What the preconditioners warn of on this rank, the one for the transpose included.
@@ -112,16 +113,16 @@ class KrylovSolver {
  private:
   PreparedSolver<T>& prepare();
   void start_afresh() noexcept;
-  void update(const Terms& terms, bool is_inner);
-  void update_prepared(const Terms& terms);
+  void update(const Requirements& required, bool is_inner);
+  void update_prepared(const Requirements& required);
   void follow_wrapped_arrays() const;
   void share_errors(const std::function<void()>& work);
   PreparedSolver<T>& ready_to_apply();
   KrylovSolver& transposed_solver();
 
-  Request<T> request_for(const Vector<T>& b, Vector<T>& x, const Terms& terms) const;
+  Request<T> request_for(const Vector<T>& b, Vector<T>& x, const Requirements& required) const;
   Outcome attempt(const Request<T>& request);
-  Outcome attempt_in_turn(Request<T> request, const Terms& terms);
+  Outcome attempt_in_turn(Request<T> request, const Requirements& required);
   PerColumn<std::optional<Outcome>> solve_panel(std::span<const Vector<T>> b,
                                                 std::span<Vector<T>> x);
   void add_warnings(const Vector<T>& b, Outcome& outcome);

@@ -34,7 +34,7 @@ auto solver_for(std::shared_ptr<const detail::MatrixBase<T>> matrix, std::string
 }
 
 template <class T, class Part>
-void replace(detail::KrylovSolver<T>& solver, Part detail::Operators<T>::*part,
+void replace(detail::KrylovSolver<T>& solver, Part detail::Operators<T>::* part,
              std::type_identity_t<Part> value) {
   detail::Operators<T> operators = solver.operators();
   operators.*part = std::move(value);

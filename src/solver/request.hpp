@@ -24,7 +24,7 @@ template <class T>
 using IterateListener = std::function<void(int iteration, const Vector<T>& x)>;
 
 /// What a caller, such as Newton's method, may ask of one solve beyond the solver's settings.
-struct Terms {
+struct Requirements {
   Accuracy accuracy = Accuracy::checked;
   std::optional<double> relative_tolerance = {};
   bool keeps_preconditioner = false;  // even if the matrix has new values

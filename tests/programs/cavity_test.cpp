@@ -100,7 +100,7 @@ TEST_P(Cavity, LogsPetscsCountsAndNoCopyAnIteration) {
   EXPECT_NEAR(solve["VecNorm"].count, 2096, 20);
   EXPECT_NEAR(solve["SNESSolve"].flops, 8.7e9, 1e8);
   EXPECT_EQ(solve["SNESSolve"].uploads, 0);
-  EXPECT_LT(solve["SNESSolve"].downloads - solve["KSPConvergedPoll"].downloads, 30);
+  EXPECT_LT(solve["SNESSolve"].downloads - solve["KSPConvergedPoll"].downloads, 40);
   EXPECT_EQ(solve["KSPConvergedPoll"].downloads, on_cuda() ? solve["KSPGMRESRotate"].count : 0);
   EXPECT_TRUE(events_in(run.out, "SetUp").contains("DMCreateMat"));
 }

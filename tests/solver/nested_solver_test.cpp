@@ -46,6 +46,13 @@ TEST_P(Nested, ConfigureOutranksDefaultsButNotTheContext) {
   EXPECT_EQ(solve_with(solver).x, expected);
 }
 
+TEST_P(Nested, ARefusedConfigureKeepsTheEarlierSolutions) {
+  LinearSolver solver(a.assemble(context()), "-pc_type jacobi -ksp_guess_type fischer");
+  const int first = solve_with(solver).iterations;
+  EXPECT_THAT(error_of([&] { solver.configure("-ksp_type nonsense"); }), HasSubstr("nonsense"));
+  EXPECT_LT(solve_with(solver).iterations, first / 10);
+}
+
 TEST_P(Nested, ABlockIsConfiguredBeforeOrAfterSetUp) {
   LinearSolver solver(a.assemble(context()), "-pc_type asm -sub_pc_type icc");
   LinearSolver<double>& block = solver.sub_solver("sub");

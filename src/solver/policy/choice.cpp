@@ -149,8 +149,8 @@ bool AutomaticChoice::move_on(Setback setback, const std::string& what_happened)
   };
   const auto next = std::find_if(recipes_->begin() + static_cast<std::ptrdiff_t>(step_) + 1,
                                  recipes_->end(), is_due);
-  is_spent_ = next == recipes_->end();
-  if (is_spent_) return false;
+  has_run_out_ = next == recipes_->end();
+  if (has_run_out_) return false;
   history_.say(fmt::format("{{given_up/{}}}", given_up_++),
                Section("gave up {type}: {cause}\n", recipe().solver.preconditioner.type,
                        what_happened.substr(0, what_happened.find(". "))));  // without its advice

@@ -29,7 +29,7 @@ class AutomaticChoice {
 
   const Recipe& recipe() const { return recipes_->at(step_); }
 
-  /// Whether `other` is a copy that has come as far.
+  /// Whether `other` has the same candidates, and is at the same one.
   bool is_in_step_with(const AutomaticChoice& other) const {
     return recipes_ == other.recipes_ && step_ == other.step_;
   }
@@ -38,8 +38,8 @@ class AutomaticChoice {
   bool move_on_after(const Error& error);
   bool move_on_after(const SolveResult& failure, double b_norm);
 
-  /// After all its solvers have failed, the last is no better a choice than the first.
-  bool is_spent() const { return is_spent_; }
+  /// Whether every candidate has failed, so that the next solve should start with the first again.
+  bool has_run_out() const { return has_run_out_; }
 
   void describe(Section& section, const std::string& prefix) const;
 
@@ -49,7 +49,7 @@ class AutomaticChoice {
   std::shared_ptr<const std::vector<Recipe>> recipes_;
   std::size_t step_ = 0;
   bool has_first_broken_ = false;  // whether the first solver failed other than by stalling
-  bool is_spent_ = false;
+  bool has_run_out_ = false;
   Section history_;
   int given_up_ = 0;
 };

@@ -22,27 +22,28 @@ class TowardGoal {
       : trial_(&trial),
         longest_run_(std::max<std::int64_t>(1000, std::int64_t{4} * trial.outcome.iterations)) {
     trial.outcome.note = fmt::format("the solve went on from iteration {}, where {}",
-                                     trial.outcome.iterations, miss_of(trial.goal, trial.left));
-    trial.goal.tighten(trial.left);
+                                     trial.outcome.iterations, miss_of(trial.goal, trial.norms));
+    trial.goal.tighten(trial.norms);
     trial.space.best_x = trial.request.x;
-    best_ = trial.goal.badness(trial.left);
+    best_ = trial.goal.badness(trial.norms);
   }
 
   std::optional<Run<T>> next_run() {
     Trial<T>& trial = *trial_;
     const Tolerances& limits = trial.iteration.criteria();
-    if (trial.goal.is_met_by(trial.left)) return std::nullopt;
+    if (trial.goal.is_met_by(trial.norms)) return std::nullopt;
     if (idle_runs_ >= most_idle_runs || trial.outcome.iterations >= limits.max_iterations) {
       trial.request.x = trial.space.best_x;
       trial.measure_again();
       return std::nullopt;
     }
     trial.space.check.drop_rounding(trial.space.residual);
-    if (trial.posed.outside != nullptr) trial.posed.outside->remove_from(trial.space.residual);
+    if (trial.posed.left_null_space != nullptr)
+      trial.posed.left_null_space->remove_from(trial.space.residual);
 
     // The method's norm says little of hidden rows, so a watch ends their run, not its tolerance.
-    const bool has_hidden_rows = trial.goal.misses_scaled(trial.left);
-    const double gain = margin_ * trial.goal.excess(trial.left) * (has_hidden_rows ? 1000 : 1);
+    const bool has_hidden_rows = trial.goal.misses_scaled(trial.norms);
+    const double gain = margin_ * trial.goal.excess(trial.norms) * (has_hidden_rows ? 1000 : 1);
     const double least_tolerance = std::pow(epsilon<T>, 0.75);  // a method may never see less
     const auto limit =
         std::min<std::int64_t>(trial.outcome.iterations + longest_run_, limits.max_iterations);
@@ -55,15 +56,15 @@ class TowardGoal {
 
   void take(const SolveResult& run) {
     Trial<T>& trial = *trial_;
-    if (trial.goal.is_met_by(trial.left)) return;
-    if (!std::isfinite(trial.left.plain)) {
+    if (trial.goal.is_met_by(trial.norms)) return;
+    if (!std::isfinite(trial.norms.plain)) {
       idle_runs_ = most_idle_runs;
       return;
     }
-    trial.goal.tighten(trial.left);
-    const double badness = trial.goal.badness(trial.left);
+    trial.goal.tighten(trial.norms);
+    const double badness = trial.goal.badness(trial.norms);
     idle_runs_ = badness < best_ / 2 ? 0 : idle_runs_ + 1;
-    margin_ *= std::clamp(trial.goal.excess(trial.left), 2.0, 1e4);
+    margin_ *= std::clamp(trial.goal.excess(trial.norms), 2.0, 1e4);
     if (badness < best_) {
       best_ = badness;
       trial.space.best_x = trial.request.x;
@@ -79,7 +80,7 @@ class TowardGoal {
   /// method's norm has gained half the digits that were missing.
   Watch<T> watch_for_goal() const {
     return [&trial = *trial_, next_look = -1.0](double norm, const auto& iterate) mutable {
-      ResidualNorms left = trial.left;
+      ResidualNorms left = trial.norms;
       if (next_look >= 0) {
         if (norm > next_look) return false;
         Vector<T> residual = work_vector<T>(trial.posed.b.layout());
@@ -115,9 +116,9 @@ class TowardLeastSquares {
   std::optional<Run<T>> next_run() {
     Trial<T>& trial = *trial_;
     Outcome& outcome = trial.outcome;
-    const auto [plain, scaled] = trial.left;
+    const auto [plain, scaled] = trial.norms;
     if (!std::isfinite(plain)) return end(LinearReason::diverged_nanorinf, "");
-    if (trial.goal.is_met_by(trial.left)) return end(LinearReason::converged_rtol, "");
+    if (trial.goal.is_met_by(trial.norms)) return end(LinearReason::converged_rtol, "");
 
     const double rounding = std::min({roughest, 10 * epsilon<T> * trial.terms.plain / plain,
                                       10 * epsilon<T> * trial.terms.scaled / scaled});
@@ -143,7 +144,7 @@ class TowardLeastSquares {
 
   void take(const SolveResult& run) {
     Trial<T>& trial = *trial_;
-    trial.outcome.residual_norm = trial.left.plain;
+    trial.outcome.residual_norm = trial.norms.plain;
     has_settled_ = run.converged() && is_hidden_ && resolution() <= roughest;
     if (!has_settled_) return;
     Vector<T> change = work_vector<T>(trial.posed.b.layout());
@@ -172,7 +173,7 @@ class TowardLeastSquares {
     if (rows.size() <= columns.size()) {
       return fmt::format(
           "no x matches b, so x is a least-squares solution, and |b - A x| is {:.2g} times |b|",
-          trial_->left.plain / trial_->posed.b.norm());
+          trial_->norms.plain / trial_->posed.b.norm());
     }
     if (!is_rough || resolution() <= 10 * wanted_) return {};
     return fmt::format(
@@ -228,7 +229,7 @@ void go_on(Iteration<T>& iteration, Trial<T>& trial) {
   if (!trial.claims_accuracy) return;
   const Method<T>& method = iteration.method();
   const auto& [rows, columns] = trial.matrix.shape();
-  const bool may_go_on = goes_on(trial.request.accuracy) && !trial.goal.is_met_by(trial.left);
+  const bool may_go_on = goes_on(trial.request.accuracy) && !trial.goal.is_met_by(trial.norms);
   if (trial.is_fitted() || (may_go_on && rows.size() > columns.size())) {
     correct(iteration, trial, TowardLeastSquares<T>(trial));
   } else if (may_go_on && (!method.only_preconditions() || iteration.problem().traits.is_direct)) {

@@ -11,9 +11,10 @@ namespace krait::detail {
 
 enum class Update : std::uint8_t { keep, set_up_again };
 
-/// The caller's terms outrank the program's calls, which outrank the options.
-inline Update update_for(const Terms& terms, const Overrides& overrides, const Settings& settings) {
-  const bool keeps = terms.keeps_preconditioner ||
+/// The caller's requirements outrank the program's calls, which outrank the options.
+inline Update update_for(const Requirements& required, const Overrides& overrides,
+                         const Settings& settings) {
+  const bool keeps = required.keeps_preconditioner ||
                      overrides.reuses_preconditioner.value_or(settings.reuses_preconditioner);
   return keeps ? Update::keep : Update::set_up_again;
 }

@@ -61,7 +61,7 @@ struct RunResult : Outcome {
   Tolerances tolerances_met = {};
 };
 
-/// The program's say in a solver's runs.
+/// The tolerances, monitor and convergence test that the program has set.
 struct Controls {
   Tolerances tolerances;
   ConvergenceControl::Observer monitor;

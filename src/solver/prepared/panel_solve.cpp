@@ -8,7 +8,7 @@ namespace {
 /// A panel costs the same however few of its columns are used.
 constexpr std::size_t fewest_columns = 6;
 
-/// A panel's product leaves a row to a few threads.
+/// In a panel's product few threads share a row, so longer rows are slow.
 constexpr Index longest_row = 4096;
 
 /// On a GPU, launches are the main cost of a system with fewer rows.

@@ -69,7 +69,7 @@ std::string bad_conditioning(const Trial<T>& trial) {
 
   const double terms = trial.space.check.terms_of(matrix, b, x).plain;
   const double floor = epsilon<T> * terms;
-  if (!(floor > trial.goal.tolerance() && trial.left.plain <= 100 * floor))
+  if (!(floor > trial.goal.tolerance() && trial.norms.plain <= 100 * floor))
     return looks_singular ? "the matrix is singular, or nearly so, and " + if_singular : "";
 
   const double b_norm = b.norm();
@@ -77,7 +77,7 @@ std::string bad_conditioning(const Trial<T>& trial) {
       "rounding errors alone leave a residual of about {:.2g} times |b|, which is above the "
       "tolerance",
       floor / b_norm);
-  const double condition = terms / (b_norm + trial.left.plain);
+  const double condition = terms / (b_norm + trial.norms.plain);
   if (condition > 1 / std::sqrt(epsilon<T>)) {
     cause += fmt::format(
         ": the matrix is ill-conditioned, with a condition number of at least {:.2g}", condition);

@@ -44,6 +44,26 @@ struct Extremes {
   }
 };
 
+/// The largest magnitude of an entry, and the reciprocal of the smallest that is not 0.
+template <class T>
+std::array<double, 2> extremes_of(const Vector<T>& vector) {
+  const Runtime& runtime = runtime_of(vector.layout());
+  const Index n = vector.layout().local_size();
+  const T* v = reading(vector);
+  const Event event(*runtime.device, "VecMax", 0, bytes_of<T>(n));
+  const auto own = reduce<Extremes>(*runtime.device, n, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    Extremes found;
+    for (const Index i : rows) {
+      const double size = rough_magnitude(v[i]);
+      if (size > 0) found = found + Extremes{{size}, {1 / size}};
+    }
+    return found;
+  });
+  std::array both{own.value.value, own.reciprocal.value};
+  runtime.communicator->keep_largest(both);
+  return both;
+}
+
 }  // namespace
 
 template <class T>
@@ -81,22 +101,15 @@ void ResidualCheck<T>::weigh_rows(const MatrixBase<T>& matrix) {
 }
 
 template <class T>
+double ResidualCheck<T>::bound_on_terms(const Vector<T>& x) {
+  if (!norm_of_rows_) norm_of_rows_ = norms_of(row_sizes_).plain;
+  return *norm_of_rows_ * extremes_of(x)[0];
+}
+
+template <class T>
 double ResidualCheck<T>::spread_of_rows() const {
-  const Runtime& runtime = runtime_of(row_sizes_.layout());
-  const Index n = row_sizes_.layout().local_size();
-  const T* sizes = reading(row_sizes_);
-  const Event event(*runtime.device, "VecMax", 0, bytes_of<T>(n));
-  const auto own = reduce<Extremes>(*runtime.device, n, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-    Extremes found;
-    for (const Index i : rows) {
-      const double size = real_part(sizes[i]);
-      if (size > 0) found = found + Extremes{{size}, {1 / size}};
-    }
-    return found;
-  });
-  std::array both{own.value.value, own.reciprocal.value};
-  runtime.communicator->keep_largest(both);
-  return std::max(both[0] * both[1], 1.0);
+  const auto [largest, reciprocal] = extremes_of(row_sizes_);
+  return std::max(largest * reciprocal, 1.0);
 }
 
 template <class T>

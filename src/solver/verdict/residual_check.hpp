@@ -27,11 +27,8 @@ class ResidualCheck {
   bool has_rows() const { return has_rows_; }
   const Vector<T>& row_sizes() const { return row_sizes_; }
 
-  /// The 2-norm of the rows' sizes, which bounds that of |A|.
-  double norm_of_rows() {
-    if (!norm_of_rows_) norm_of_rows_ = norms_of(row_sizes_).plain;
-    return *norm_of_rows_;
-  }
+  /// An upper bound on the 2-norm of |A| |x|, which needs no pass over the matrix.
+  double bound_on_terms(const Vector<T>& x);
 
   /// The size of the largest row over that of the smallest that is not empty.
   double spread_of_rows() const;

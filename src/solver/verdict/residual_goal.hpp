@@ -17,7 +17,7 @@ struct ResidualNorms {
   double scaled = 0;
 };
 
-/// Above this, a norm that no test saw is far from `wanted`, for a start of that `size`.
+/// The loose limit on a norm that the method did not test. `size` is the norm at the start.
 KRAIT_HOST_DEVICE inline double far_from(double wanted, double size) {
   return std::clamp(size / 10, 10 * wanted, 1000 * wanted);
 }

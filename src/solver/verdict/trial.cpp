@@ -68,26 +68,29 @@ const NullSpace<T>* TrialSpace<T>::space_outside_range(const LinearProblem<T>& p
 template <class T>
 ResidualNorms TrialSpace<T>::size_of_start(const MatrixBase<T>& matrix, const Vector<T>& b,
                                            const Vector<T>& x, ResidualNorms of_b) {
-  const ResidualNorms left = check.measure(matrix, b, x, residual);
+  const ResidualNorms norms = check.measure(matrix, b, x, residual);
   const ResidualNorms terms = check.terms_of(matrix, b, x);
   constexpr double margin = 1000 * epsilon<T>;
-  return {.plain = std::max(left.plain, std::min(margin * terms.plain, of_b.plain)),
-          .scaled = std::max(left.scaled, std::min(margin * terms.scaled, of_b.scaled))};
+  return {.plain = std::max(norms.plain, std::min(margin * terms.plain, of_b.plain)),
+          .scaled = std::max(norms.scaled, std::min(margin * terms.scaled, of_b.scaled))};
 }
 
 template <class T>
 Posed<T> TrialSpace<T>::pose(const Iteration<T>& iteration, const Request<T>& request) {
   const MatrixBase<T>& matrix = *iteration.problem().matrix;
   if (goes_on(request.accuracy) && !check.has_rows()) check.weigh_rows(matrix);
-  const NullSpace<T>* outside = space_outside_range(iteration.problem());
-  if (outside != nullptr) outside->copy_the_rest(request.b, consistent_b_);
-  const Vector<T>& b = outside != nullptr ? consistent_b_ : request.b;
+  const NullSpace<T>* left_null_space = space_outside_range(iteration.problem());
+  if (left_null_space != nullptr) left_null_space->copy_the_rest(request.b, consistent_b_);
+  const Vector<T>& b = left_null_space != nullptr ? consistent_b_ : request.b;
 
   ResidualNorms size = check.norms_of(b);
   const double b_norm = size.plain;
   if (!request.from_zero && (b_norm == 0 || iteration.criteria().is_relative_to_first))
     size = size_of_start(matrix, b, request.x, size);
-  return {.b = b, .outside = outside, .size = size, .b_norm = std::max(b_norm, size.plain)};
+  return {.b = b,
+          .left_null_space = left_null_space,
+          .size = size,
+          .b_norm = std::max(b_norm, size.plain)};
 }
 
 template <class T>
@@ -100,12 +103,12 @@ Trial<T>::Trial(TrialSpace<T>& shared, const Iteration<T>& of, const Request<T>&
       matrix(*of.problem().matrix),
       tolerances(first_run.tolerances_met),
       goal(posed.size, tolerances, goes_on(request.accuracy) && has_strict_limit(of), epsilon<T>),
-      left(space.check.measure(matrix, posed.b, request.x, space.residual)),
+      norms(space.check.measure(matrix, posed.b, request.x, space.residual)),
       outcome(static_cast<const Outcome&>(first_run)),
-      was_met_at_once(goal.is_met_by(left)) {
-  outcome.true_residual_norm = left.plain;
+      was_met_at_once(goal.is_met_by(norms)) {
+  outcome.true_residual_norm = norms.plain;
   // A preconditioner can hide an infinite entry from the method, by dividing by the entry.
-  if (!std::isfinite(left.plain)) outcome.reason = LinearReason::diverged_nanorinf;
+  if (!std::isfinite(norms.plain)) outcome.reason = LinearReason::diverged_nanorinf;
   claims_accuracy = promises_accuracy(iteration, request.accuracy, outcome);
   if (claims_accuracy && !was_met_at_once)
     goal.allow_for(terms = space.check.terms_of(matrix, posed.b, request.x));
@@ -113,9 +116,9 @@ Trial<T>::Trial(TrialSpace<T>& shared, const Iteration<T>& of, const Request<T>&
 
 template <class T>
 void Trial<T>::measure_again() {
-  left = space.check.measure(matrix, posed.b, request.x, space.residual);
-  outcome.true_residual_norm = left.plain;
-  if (std::isfinite(left.plain))
+  norms = space.check.measure(matrix, posed.b, request.x, space.residual);
+  outcome.true_residual_norm = norms.plain;
+  if (std::isfinite(norms.plain))
     goal.allow_for(terms = space.check.terms_of(matrix, posed.b, request.x));
 }
 

@@ -16,10 +16,10 @@ constexpr bool goes_on(Accuracy accuracy) {
 /// The system that the method is given.
 template <class T>
 struct Posed {
-  const Vector<T>& b;           // without its part in `outside`
-  const NullSpace<T>* outside;  // the complement of A's range, if that is known
-  ResidualNorms size;           // which the tolerances are relative to
-  double b_norm;                // or the size, if that is larger
+  const Vector<T>& b;                   // without its part in `left_null_space`
+  const NullSpace<T>* left_null_space;  // the complement of A's range, if that is known
+  ResidualNorms size;                   // which the tolerances are relative to
+  double b_norm;                        // the larger of |b| and size.plain
 };
 
 /// What the trials of one solver share.
@@ -69,7 +69,7 @@ struct Trial {
   const MatrixBase<T>& matrix;
   Tolerances tolerances;
   ResidualGoal goal;
-  ResidualNorms left;        // of space.residual
+  ResidualNorms norms;       // of space.residual
   ResidualNorms terms = {};  // of |A| |x| + |b|, unless the goal was met at once
   Outcome outcome;
   bool claims_accuracy = false;  // whether the first run's reason promises a small residual

@@ -30,14 +30,14 @@ void check_rounding_floor(Trial<T>& trial) {
   const double b_norm = trial.posed.b_norm;
   if (b_norm == 0) return;
   const double wanted = trial.goal.tolerance() / b_norm;
-  const double reached = trial.left.plain / b_norm;
+  const double reached = trial.norms.plain / b_norm;
   const bool is_above = reached > 2 * wanted && asks_for_tolerance(trial);
   // Actual errors are about a quarter of their bound, and ResidualGoal allows rounding 1% of b.
   const double lost = std::clamp(4 * wanted, 0.04, 0.25);
   const double doubtful = wanted > epsilon<T> ? std::min(4 * wanted, lost) : lost;
   const double of_sums = check.epsilon_of_sums(trial.matrix);
-  if (check.has_rows()) {  // a bound saves a pass over the matrix
-    const double most_terms = (check.norm_of_rows() * trial.request.x.norm() / b_norm) + 1;
+  if (check.has_rows()) {
+    const double most_terms = (check.bound_on_terms(trial.request.x) / b_norm) + 1;
     if (of_sums * most_terms <= doubtful && (!is_above || 5 * epsilon<T> * most_terms < wanted))
       return;
   }
@@ -67,9 +67,9 @@ template <class T>
 void judge_residual(Trial<T>& trial) {
   const ResidualGoal& goal = trial.goal;
   Outcome& outcome = trial.outcome;
-  if (!goal.is_met_by(trial.left)) {
+  if (!goal.is_met_by(trial.norms)) {
     const bool fails = trial.request.accuracy == Accuracy::checked;
-    const bool has_hidden_rows = !goal.misses_plain(trial.left);
+    const bool has_hidden_rows = !goal.misses_plain(trial.norms);
     if (fails) outcome.reason = LinearReason::diverged_true_residual;
     outcome.warning =
         joined_warnings(fails && !has_hidden_rows ? bad_conditioning(trial) : "",
@@ -77,20 +77,21 @@ void judge_residual(Trial<T>& trial) {
                                     trial.iteration.method().only_preconditions()
                                         ? "preonly applied the preconditioner"
                                         : "the linear solve passed its own test",
-                                    miss_of(goal, trial.left), remedy(trial, has_hidden_rows)));
+                                    miss_of(goal, trial.norms), remedy(trial, has_hidden_rows)));
     return;
   }
   const Tolerances& met = trial.tolerances;
   if (!trial.was_met_at_once && outcome.reason == LinearReason::converged_atol &&
-      trial.left.plain >= met.absolute && trial.left.plain <= met.relative * goal.size().plain)
+      trial.norms.plain >= met.absolute && trial.norms.plain <= met.relative * goal.size().plain)
     outcome.reason = LinearReason::converged_rtol;
   if (goes_on(trial.request.accuracy) || !trial.was_met_at_once) check_rounding_floor(trial);
 }
 
 template <class T>
 std::string part_left_out(const Trial<T>& trial) {
-  if (trial.posed.outside == nullptr) return {};
-  const double part = trial.posed.outside->size_of_part(trial.request.b) / trial.request.b.norm();
+  if (trial.posed.left_null_space == nullptr) return {};
+  const double part =
+      trial.posed.left_null_space->size_of_part(trial.request.b) / trial.request.b.norm();
   if (!(part > std::max<double>(trial.iteration.criteria().relative, 100 * epsilon<T>))) return {};
   return fmt::format(
       "b has a part of {:.2g} times |b| in the null space, which no x can match. The "
