@@ -168,7 +168,8 @@ class Multigrid final : public Preconditioner<T> {
   /// would be all latency.
   std::unique_ptr<InnerSolver<T>> make_coarse_solver(SolverDefaults defaults,
                                                      const RowLayout& layout) const {
-    defaults.preconditioner.factors = {.shifts = true, .inverts = is_small(layout.size())};
+    defaults.preconditioner.factors =
+        PreconditionerDefaults::Factors{.shifts = true, .inverts = is_small(layout.size())};
     return make_solver_("mg_coarse",
                         OptionLayers::with_prefix_and_alias(options_, "mg_coarse_", "mg_levels_0_"),
                         defaults, layout);
