@@ -123,6 +123,7 @@ krait_device_sources(failing_kernel programs/failing_kernel.cpp)
 target_link_libraries(failing_kernel PRIVATE Krait::krait)
 add_library(broken_driver MODULE programs/broken_driver.c)
 add_library(other_mumps MODULE programs/other_mumps.c)
+add_library(faulty_nccl MODULE programs/faulty_nccl.c)  # run by hand, as CONTRIBUTING.md says
 # A library that needs another, which the loader does not find.
 add_library(lost_dependency SHARED programs/broken_driver.c)
 add_library(needy_library MODULE programs/broken_driver.c)

@@ -23,18 +23,14 @@ class SmallSolve {
     scan_rows();
     const ResidualNorms of_b = norms_of(b_);
     Tolerances tolerances = settings_.tolerances;
-    if (tolerances.absolute == Tolerances().absolute)
-      tolerances.absolute = 0;  // b may be that small
+    if (tolerances.absolute == Tolerances().absolute) tolerances.absolute = 0;  // b may be tiny
     ResidualGoal goal(of_b, tolerances, true, epsilon<T>);
     const double wanted = std::max(tolerances.relative * of_b.plain, tolerances.absolute);
     // Not even rounding excuses a residual above the tolerance, since no warning could say so.
     const auto is_solved = [&] { return goal.is_met_by(left_) && left_.plain <= wanted; };
 
     start(of_b);
-    if (left_.plain == 0) {
-      return ended(is_lost_in_rounding(of_b) ? LinearReason::diverged_true_residual
-                                             : LinearReason::converged_atol);
-    }
+    if (left_.plain == 0) return ended_exactly(of_b);
     double gain = wanted / left_.plain;
     for (int idle = 0; idle < most_runs_without_gain;) {
       if (!std::isfinite(left_.plain)) return ended(LinearReason::diverged_nanorinf);
@@ -70,6 +66,11 @@ class SmallSolve {
 
   KRAIT_HOST_DEVICE BatchResult ended(LinearReason reason) const {
     return {reason, iterations_, left_.plain};
+  }
+
+  KRAIT_HOST_DEVICE BatchResult ended_exactly(ResidualNorms of_b) const {
+    return ended(is_lost_in_rounding(of_b) ? LinearReason::diverged_true_residual
+                                           : LinearReason::converged_atol);
   }
 
   /// Whether x is so large that a change in its last bits would undo the solve.

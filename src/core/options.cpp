@@ -161,7 +161,7 @@ std::string Options::choice(std::string_view name, std::string_view fallback, st
   const GivenOption* given =
       look_up(name, std::string(fallback), fmt::format("{}: {}", help, fmt::join(words, ", ")));
   if (given == nullptr) return std::string(fallback);
-  std::string word = parse_word(*given, words);
+  const std::string word = parse_word(*given, words);
   return std::ranges::count(choices, word) > 0 ? word : std::string(detail::meaning_of(name, word));
 }
 

@@ -26,7 +26,7 @@ std::string outline(std::array<int, 3> size, int fields, const std::vector<std::
     return child;
   };
 
-  pugi::xml_document document;
+  pugi::xml_document document;  // NOLINT(misc-const-correctness): its nodes change it
   const auto file = add(document, "VTKFile", {{"type", "StructuredGrid"}, {"version", "1.0"}});
   const auto grid = add(file, "StructuredGrid", {{"WholeExtent", extent}});
   const auto piece = add(grid, "Piece", {{"Extent", extent}});

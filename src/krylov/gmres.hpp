@@ -31,7 +31,7 @@ void arnoldi_cycle(Kernels& gmres, const System<T, V>& system, Stop& stop) {
 /// x += V y, or on the right side B V y, where y minimises |beta e_0 - H y| over `columns` of H.
 template <class Kernels, class T, class V>
 void add_correction(Kernels& gmres, const System<T, V>& system, int columns, V& x) {
-  T* y = gmres.solve_least_squares(columns);
+  T* y = gmres.solve_least_squares(columns);  // NOLINT(misc-const-correctness): as Basis takes it
   if (!system.has(Side::right) || gmres.is_flexible()) {
     gmres.add_directions(system, x, columns, y);
     return;

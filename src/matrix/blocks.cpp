@@ -211,12 +211,10 @@ void CsrMatrix<T>::set_blocks(const Blocks& blocks) {
   });
 }
 
-#define KRAIT_INSTANTIATE(T)                                                     \
-  template std::shared_ptr<detail::SparseMatrix<T>> detail::assemble_blocks(     \
-      const Shape&, const std::vector<detail::PlacedBlock<T>>&);                 \
-  template void detail::load_blocks(detail::SparseMatrix<T>&,                    \
-                                    const std::vector<detail::PlacedBlock<T>>&); \
-  template CsrMatrix<T> CsrMatrix<T>::from_blocks(const Blocks&);                \
+KRAIT_INSTANTIATE_FUNCTION(detail::assemble_blocks)
+KRAIT_INSTANTIATE_FUNCTION(detail::load_blocks)
+#define KRAIT_INSTANTIATE(T)                                      \
+  template CsrMatrix<T> CsrMatrix<T>::from_blocks(const Blocks&); \
   template void CsrMatrix<T>::set_blocks(const Blocks&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 

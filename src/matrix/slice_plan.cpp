@@ -5,7 +5,6 @@
 #include <bit>
 #include <utility>
 
-#include "backend/event.hpp"
 #include "backend/indices.hpp"
 #include "backend/team.hpp"
 

@@ -199,7 +199,7 @@ SolveResult KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x, const Requi
     const bool recycles = recent_ && required.accuracy != Accuracy::inexact;
     if (recycles && recent_->improve_guess(*operators_.system, b, x, request.from_zero))
       request.from_zero = false;
-    outcome = choice_ ? attempt_in_turn(request, required) : attempt(request);
+    outcome = choice_ ? attempt_in_turn(*choice_, request, required) : attempt(request);
     if (recycles && outcome.converged()) recent_->add(x);
     add_warnings(b, outcome);
   });
@@ -228,18 +228,19 @@ Outcome KrylovSolver<T>::attempt(const Request<T>& request) {
 
 /// Tries the solvers of -pc_type auto in turn, until one converges.
 template <class T>
-Outcome KrylovSolver<T>::attempt_in_turn(Request<T> request, const Requirements& required) {
+Outcome KrylovSolver<T>::attempt_in_turn(AutomaticChoice& choice, Request<T> request,
+                                         const Requirements& required) {
   BestIterate<T> best(*operators_.system, request);
   for (;;) {
     request.from_zero = best.is_zero() || prepared_->method().only_preconditions();
-    request.patience = choice_->recipe().patience;
+    request.patience = choice.recipe().patience;
     Outcome outcome = attempt(request);
     if (outcome.converged() || outcome.was_ended_by_program ||
         !std::isfinite(best.residual_norm()) || outcome.iterations >= tolerances().max_iterations)
       return outcome;
 
     best.keep_or_restore(request.x, outcome.true_residual_norm);
-    if (!choice_->move_on_after(outcome, request.b.norm())) {
+    if (!choice.move_on_after(outcome, request.b.norm())) {
       const bool was_kept =
           update_for(required, *overrides_, prepared_->settings()) == Update::keep;
       outcome.true_residual_norm = best.residual_norm();

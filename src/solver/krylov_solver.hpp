@@ -122,7 +122,8 @@ class KrylovSolver {
 
   Request<T> request_for(const Vector<T>& b, Vector<T>& x, const Requirements& required) const;
   Outcome attempt(const Request<T>& request);
-  Outcome attempt_in_turn(Request<T> request, const Requirements& required);
+  Outcome attempt_in_turn(AutomaticChoice& choice, Request<T> request,
+                          const Requirements& required);
   PerColumn<std::optional<Outcome>> solve_panel(std::span<const Vector<T>> b,
                                                 std::span<Vector<T>> x);
   void add_warnings(const Vector<T>& b, Outcome& outcome);

@@ -31,6 +31,7 @@ static int has_fault(const char* kind) {
          strcmp(getenv("KRAIT_NCCL_FAULT"), kind) == 0;
 }
 
+/* The library's own names. NOLINTBEGIN(misc-use-internal-linkage) */
 const char* ncclGetErrorString(int status) { return REAL(ncclGetErrorString)(status); }
 
 int ncclGetUniqueId(unique_id* id) { return REAL(ncclGetUniqueId)(id); }
@@ -79,3 +80,4 @@ int ncclRecv(void* array, size_t count, int type, int peer, void* ranks, void* s
 }
 
 /* NOLINTEND(readability-identifier-naming) */
+/* NOLINTEND(misc-use-internal-linkage) */

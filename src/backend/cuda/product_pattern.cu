@@ -8,6 +8,7 @@
 #include <cub/block/block_scan.cuh>
 
 #include "backend/cuda/row_list.cuh"
+#include "backend/indices.hpp"
 #include "backend/product_pattern.hpp"
 
 namespace krait::detail {

@@ -42,7 +42,7 @@ using OwnedMat = Owned<Mat, MatDestroy>;
 /// Returns what a function such as MatGetBlockSize() gives in its second argument.
 template <class Object, class Value>
 Value get(PetscErrorCode (*getter)(Object, Value*), std::type_identity_t<Object> object) {
-  Value value{};
+  Value value{};  // NOLINT(bugprone-invalid-enum-default-initialization): the getter sets it
   check(getter(object, &value));
   return value;
 }

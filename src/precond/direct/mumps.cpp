@@ -180,7 +180,7 @@ class Mumps final : public SparseFactors<T> {
     std::optional<Event> event;
     if (device_->is_cuda() && job != Job::end)
       event.emplace(*device_, "MUMPS_on_CPU", Event::whole_scope);
-    mumps(&state_);
+    mumps(&state_);  // NOLINT(clang-analyzer-core.CallAndMessage): why_no_mumps() has found it
   }
 
   void run(Job job) {

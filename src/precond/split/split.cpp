@@ -124,9 +124,10 @@ void Split<T>::add_to(Vector<T>& whole) const {
 template <class T>
 void Split<T>::describe(Section& section) const {
   section.say("Split {name}", plan_.name);
-  if (space_)
-    section.say(", {rows} rows in blocks of {block_size}", rows().layout().size(),
-                rows().layout().block_size());
+  if (space_) {
+    const RowLayout& layout = rows().layout();
+    section.say(", {rows} rows in blocks of {block_size}", layout.size(), layout.block_size());
+  }
   section.say(":\n{:indent}", section_of(*solver_));
 }
 

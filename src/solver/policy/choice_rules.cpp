@@ -201,12 +201,10 @@ void add_last_resorts(const Facts& facts, const std::vector<Recipe>& iterative, 
 std::vector<Recipe> recipes_for(const Facts& facts) {
   const Survey& p = facts.second ? *facts.second : facts.system;
   const bool is_least_squares = facts.system.rows != facts.system.columns || facts.method == "lsqr";
-  if (p.storage == Storage::none)
-    return {
-        {"no matrix is stored", {{.type = is_least_squares ? "lsqr" : "gmres"}, {.type = "none"}}}};
+  const char* plain = is_least_squares ? "lsqr" : "gmres";
+  if (p.storage == Storage::none) return {{"no matrix is stored", {{plain}, {.type = "none"}}}};
   if (p.storage == Storage::wide)
-    return {
-        {"the matrix has too many entries for any other", {{.type = "gmres"}, {.type = "jacobi"}}}};
+    return {{"the matrix has too many entries for any other", {{"gmres"}, {.type = "jacobi"}}}};
   if (is_least_squares) return for_least_squares(p);
   if (p.storage == Storage::dense) return direct_recipes(facts, "the matrix is dense");
   if (facts.method == "preonly" && !facts.is_inner)

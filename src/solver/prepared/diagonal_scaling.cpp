@@ -146,10 +146,10 @@ void DiagonalScaling<T>::make_copy(const std::shared_ptr<const MatrixBase<T>>& m
   row_factors_ = factors_;
   if (negates_rows_) negate_contrary(*matrix, row_factors_);
   copy.scaled->set_to_scaled(row_factors_, sparse, factors_);
+  const RowLayout& rows = factors_.layout();
   auto near = matrix->near_null_space();
   if (to_unit_diagonal_)
-    near =
-        near ? divided(*near, factors_) : divided(field_constants<T>(factors_.layout()), factors_);
+    near = near ? divided(*near, factors_) : divided(field_constants<T>(rows), factors_);
   copy.scaled->set_near_null_space(std::move(near));
   copy.source = matrix;
   copy.version = matrix->version();
