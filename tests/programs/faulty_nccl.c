@@ -24,7 +24,7 @@ static void* real(const char* name) {
   return dlsym(library, name);
 }
 
-#define REAL(function) ((__typeof__(&function))real(#function))
+#define REAL(function) (__extension__(__typeof__(&(function))) real(#function))
 
 static int has_fault(const char* kind) {
   return is_last_rank && communicators == 1 && sums > 100 &&
