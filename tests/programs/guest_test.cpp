@@ -255,6 +255,8 @@ class UnderUlimit : public testing::Test {
   void SetUp() override {
     if (is_sanitized) GTEST_SKIP() << "ASan maps terabytes";
     start_children_afresh();
+    // OpenBLAS's own threads would map their buffers at any time, even after the limit is set.
+    setenv("OPENBLAS_NUM_THREADS", "1", 1);
   }
 
   static void limit_room_to(std::size_t room) {

@@ -1,5 +1,6 @@
 """What one rank's input does to the others."""
 
+import os
 import shutil
 import subprocess
 import sys
@@ -34,7 +35,7 @@ def test_all_ranks_refuse_or_none():
     if not (has_mpi and shutil.which("mpirun")):
         pytest.skip("there is no MPI")
     launcher = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "2"]
-    done = subprocess.run(
-        [*launcher, sys.executable, "-c", SCRIPT], capture_output=True, text=True, timeout=120
-    )
+    command = [*launcher, sys.executable, "-c", SCRIPT]
+    # os.environ lacks the variables of an MPI that this process has started, which confuse mpirun.
+    done = subprocess.run(command, env=os.environ, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stderr

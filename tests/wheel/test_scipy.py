@@ -186,6 +186,7 @@ def test_minres_checks_for_a_hermitian_matrix():
 
 @pytest.mark.parametrize("name", ["cg", "gmres", "bicgstab", "minres"])
 @pytest.mark.parametrize("dtype", ["f", "d"])
+@pytest.mark.filterwarnings("ignore:.*as small as rounding allows")
 def test_a_tolerance_of_zero_is_no_breakdown(name, dtype, rng):
     A, b = poisson(6).astype(dtype), rng.standard_normal(36).astype(dtype)
     x, info = getattr(krait.scipy, name)(A, b, rtol=0, maxiter=1000)

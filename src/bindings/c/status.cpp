@@ -3,6 +3,8 @@
 #include <new>
 #include <stdexcept>
 
+#include <krait/detail/fortran.h>
+
 #include "bindings/c/handles.hpp"
 #include "vector/layout.hpp"
 
@@ -76,13 +78,8 @@ Memory side_of(krait_memory memory) {
 
 const char* krait_error_message() { return krait::detail::c::last_message.data(); }
 
-/// For the Fortran module alone, which checks the sizes of arrays itself. A rank that finds a fault
-/// calls this in place of the C function that the other ranks call, and so makes that fail too.
-/// One of the three handles says which ranks those are.
-extern "C" KRAIT_API krait_status krait_fail_on_all_ranks(const krait_context* context,
-                                                          const krait_matrix* matrix,
-                                                          const krait_solver* solver,
-                                                          const char* message) {
+krait_status krait_fail_on_all_ranks(const krait_context* context, const krait_matrix* matrix,
+                                     const krait_solver* solver, const char* message) {
   using namespace krait::detail;
   return c::run([&] {
     const auto refuse = [&] { reject("{}", message); };
