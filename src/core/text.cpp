@@ -72,9 +72,9 @@ std::string indented(std::string_view lines) {
   return text;
 }
 
-std::string joined_warnings(const std::string& first, const std::string& second) {
-  if (first.find(second) != std::string::npos) return first;
-  return first.empty() ? second : first + "; " + second;
+std::string joined_warnings(std::string_view first, std::string_view second) {
+  if (first.find(second) != std::string_view::npos) return std::string(first);
+  return fmt::format("{}{}{}", first, first.empty() ? "" : "; ", second);
 }
 
 std::string petsc_number(double value) {

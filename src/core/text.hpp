@@ -23,7 +23,7 @@ bool can_name_options(std::string_view name);
 std::string indented(std::string_view lines);
 
 /// Two warnings as one line. Either may be empty.
-std::string joined_warnings(const std::string& first, const std::string& second);
+std::string joined_warnings(std::string_view first, std::string_view second);
 
 /// A number as PETSc's views print it: "%g", with a point after a whole number.
 std::string petsc_number(double value);

@@ -4,8 +4,8 @@
 
 #include "core/errors.hpp"
 #include "core/option_layers.hpp"
+#include "core/petsc_spellings.hpp"
 #include "core/registry.hpp"
-#include "precond/multigrid/multigrid.hpp"
 #include "precond/precision.hpp"
 #include "precond/shell.hpp"
 #include "precond/types.hpp"

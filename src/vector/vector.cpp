@@ -225,14 +225,12 @@ std::uint64_t checksum(const Vector<T>& vector) {
   return detail::checksum(detail::device_of(vector.layout()), entries);
 }
 
-#define KRAIT_INSTANTIATE(T)                                                                \
-  template std::uint64_t checksum(const Vector<T>&);                                        \
-  template class Vector<T>;                                                                 \
-  template void detail::require_operands(const Shape&, const Vector<T>&, const Vector<T>&); \
-  template void detail::waxpy(Vector<T>&, T, const Vector<T>&, const Vector<T>&);           \
-  template void detail::copy_conjugates(detail::Device&, Index, const T*, T*);              \
-  template void detail::normalize(Vector<T>&, detail::SumOfSquares<Real<T>>*);              \
-  template void detail::fill_with_noise(Vector<T>&, int);
-KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+KRAIT_INSTANTIATE_CLASS(Vector)
+KRAIT_INSTANTIATE_FUNCTION(checksum)
+KRAIT_INSTANTIATE_FUNCTION(detail::require_operands)
+KRAIT_INSTANTIATE_FUNCTION(detail::waxpy)
+KRAIT_INSTANTIATE_FUNCTION(detail::copy_conjugates)
+KRAIT_INSTANTIATE_FUNCTION(detail::normalize)
+KRAIT_INSTANTIATE_FUNCTION(detail::fill_with_noise)
 
 }  // namespace krait

@@ -12,7 +12,7 @@ Channel::Channel(MPI_Comm original) {
 }
 
 Channel::~Channel() {
-  if (is_running()) MPI_Comm_free(&comm_);  // a context may outlive the caller's MPI_Finalize
+  if (comm_ != MPI_COMM_NULL && is_running()) MPI_Comm_free(&comm_);  // MPI may have ended first
 }
 
 MPI_Comm Channel::get() const {

@@ -20,6 +20,9 @@ class Channel {
   /// Whether all ranks call this within `patience` of this one. If not, the channel is spent.
   bool all_arrive_within(std::chrono::milliseconds patience) const;
 
+  /// Never frees the communicator, since MPI would hand its unread messages to a later one.
+  void abandon() { comm_ = MPI_COMM_NULL; }
+
  private:
   MPI_Comm comm_ = MPI_COMM_NULL;
 };

@@ -76,6 +76,11 @@ class MpiCommunicator final : public Communicator {
   explicit MpiCommunicator(MPI_Comm comm)
       : Communicator(find_place(comm)), work_(comm), failures_(comm) {}
 
+  ~MpiCommunicator() override {
+    if (!has_alarm_) return;
+    for (Channel* channel : {&work_, &failures_}) channel->abandon();
+  }
+
   void sum(std::span<std::byte> values, Precision precision) override {
     const auto [type, count] = describe(values, precision);
     check(MPI_Allreduce(MPI_IN_PLACE, values.data(), count, type, MPI_SUM, all()), "summing");

@@ -24,10 +24,7 @@ double uncancelled_part(const MatrixBase<T>& matrix, const Vector<T>& v) {
 
 std::string warnings_of_all_ranks(Communicator& ranks, const std::string& own) {
   if (!ranks.any(!own.empty())) return {};
-  const auto join = [](std::string_view first, std::string_view later) {
-    return joined_warnings(std::string(first), std::string(later));
-  };
-  return ranks.broadcast(ranks.fold(own, join), 0);
+  return ranks.broadcast(ranks.fold(own, joined_warnings), 0);
 }
 
 template <class T>

@@ -122,9 +122,8 @@ void Trial<T>::measure_again() {
     goal.allow_for(terms = space.check.terms_of(matrix, posed.b, request.x));
 }
 
-#define KRAIT_INSTANTIATE(T)    \
-  template class TrialSpace<T>; \
-  template struct Trial<T>;
+KRAIT_INSTANTIATE_CLASS(TrialSpace)
+#define KRAIT_INSTANTIATE(T) template struct Trial<T>;
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail
