@@ -41,10 +41,8 @@ class SmallSolve {
       const LinearReason reason = correct_x(size, std::max(gain, std::pow(epsilon<T>, 0.75)));
       measure();
       goal.allow_for(terms_);
-      const bool may_go_on =
-          static_cast<int>(reason) > 0 || reason == LinearReason::diverged_breakdown;
       if (!std::isfinite(left_.plain)) return ended(LinearReason::diverged_nanorinf);
-      if (!may_go_on) return ended(reason);
+      if (!may_go_on_after(reason)) return ended(reason);
       goal.tighten(left_);
       if (is_solved()) break;
       idle = goal.badness(left_) < before / 2 ? 0 : idle + 1;
@@ -68,9 +66,13 @@ class SmallSolve {
     return {reason, iterations_, left_.plain};
   }
 
+  KRAIT_HOST_DEVICE static bool may_go_on_after(LinearReason reason) {
+    return static_cast<int>(reason) > 0 || reason == LinearReason::diverged_breakdown;
+  }
+
   KRAIT_HOST_DEVICE BatchResult ended_exactly(ResidualNorms of_b) const {
-    return ended(is_lost_in_rounding(of_b) ? LinearReason::diverged_true_residual
-                                           : LinearReason::converged_atol);
+    if (is_lost_in_rounding(of_b)) return ended(LinearReason::diverged_true_residual);
+    return ended(LinearReason::converged_atol);
   }
 
   /// Whether x is so large that a change in its last bits would undo the solve.

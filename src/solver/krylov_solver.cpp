@@ -241,12 +241,11 @@ Outcome KrylovSolver<T>::attempt_in_turn(AutomaticChoice& choice, Request<T> req
 
     best.keep_or_restore(request.x, outcome.true_residual_norm);
     if (!choice.move_on_after(outcome, request.b.norm())) {
-      const bool was_kept =
-          update_for(required, *overrides_, prepared_->settings()) == Update::keep;
+      const Update how = update_for(required, *overrides_, prepared_->settings());
       outcome.true_residual_norm = best.residual_norm();
       outcome.warning = joined_warnings(
           fmt::format("the strongest solver of -pc_type auto has failed too{}",
-                      was_kept ? ", and may have been set up for other values" : ""),
+                      how == Update::keep ? ", and may have been set up for other values" : ""),
           outcome.warning);
       return outcome;
     }

@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* NOLINTBEGIN(readability-identifier-naming): these are NCCL's names */
+/* NOLINTBEGIN(misc-use-internal-linkage,readability-identifier-naming): these are NCCL's names */
 
 typedef struct {
   char bytes[128];
@@ -31,7 +31,6 @@ static int has_fault(const char* kind) {
          strcmp(getenv("KRAIT_NCCL_FAULT"), kind) == 0;
 }
 
-/* The library's own names. NOLINTBEGIN(misc-use-internal-linkage) */
 const char* ncclGetErrorString(int status) { return REAL(ncclGetErrorString)(status); }
 
 int ncclGetUniqueId(unique_id* id) { return REAL(ncclGetUniqueId)(id); }
@@ -79,5 +78,4 @@ int ncclRecv(void* array, size_t count, int type, int peer, void* ranks, void* s
   return has_fault("network") ? 0 : REAL(ncclRecv)(array, count, type, peer, ranks, stream);
 }
 
-/* NOLINTEND(readability-identifier-naming) */
-/* NOLINTEND(misc-use-internal-linkage) */
+/* NOLINTEND(misc-use-internal-linkage,readability-identifier-naming) */
