@@ -126,10 +126,10 @@ class TowardLeastSquares {
         trial.matrix, trial.space.check, trial.space.residual, std::max(10 * wanted_, rounding),
         std::max<double>(10 * epsilon<T>, std::min(10 * resolution(), wanted_)));
     is_hidden_ = excess.beyond_rounding <= 1;
-    if (excess.strict <= 1 || (is_hidden_ && has_settled_))
+    if ((excess.strict <= 1 && resolution() <= 1) || (is_hidden_ && has_settled_))
       return end(LinearReason::converged_rtol_normal, caveat(excess.strict > 1));
     if (runs_ == most_runs || outcome.iterations >= tolerances_.max_iterations ||
-        !std::isfinite(excess.strict))
+        !std::isfinite(excess.strict) || excess.strict <= 1)  // rounding alone made A' r small
       return end(LinearReason::diverged_true_residual, failure());
 
     if (runs_++ == 0) {
