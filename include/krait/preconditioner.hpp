@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <string>
@@ -14,7 +15,8 @@ namespace krait {
 namespace detail {
 template <class T>
 class Panel;
-}
+enum class Update : std::uint8_t;
+}  // namespace detail
 
 /// What a solver needs to know of a preconditioner. The defaults are safe for any.
 ///
@@ -76,6 +78,9 @@ class KRAIT_API Preconditioner : public Operator<T> {
   virtual std::string description() const { return {}; }
 
   // Only for Krait's own preconditioners.
+
+  /// In place of a later set_up(), where less or more than that is wanted.
+  virtual void update(const Matrix<T>& matrix, detail::Update /*depth*/) { set_up(matrix); }
 
   virtual void describe(detail::Section& /*section*/) const {}
 

@@ -35,8 +35,8 @@ class Device : public MemorySpaces, public Timeline {
   /// Gets ready for a small FactorLu now, so that no solve has to.
   virtual void load_dense_library() {}
 
-  /// Does `work` with this GPU current on the calling thread, as a GPU-aware MPI needs.
-  virtual void while_current(const std::function<void()>& work) { work(); }
+  /// Does `task` with this GPU current on the calling thread, as a GPU-aware MPI needs.
+  virtual void while_current(const std::function<void()>& task) { task(); }
 
   // Memory
 
@@ -93,6 +93,10 @@ class Device : public MemorySpaces, public Timeline {
 
   /// If it is set, each iteration calls it. It throws to end the solve, as on Ctrl-C in Python.
   std::function<void()> interruption;
+
+  /// The work queued so far, as the bytes that could be moved in its time. It is counted and never
+  /// timed, so that choices by it repeat.
+  double work = 0;
 
   // Profiling
 

@@ -21,6 +21,7 @@ class Event {
 
   /// An event of kernels that do `flops` and move `bytes`.
   Event(Device& device, const char* name, double flops, double bytes) : Event(device, name) {
+    device.work += bytes;
     device.profiler().add({.flops = flops, .bytes = bytes});
   }
 

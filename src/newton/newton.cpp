@@ -153,17 +153,17 @@ auto Newton<T>::take_step(Vector<T>& x, NonlinearResult& result) -> Reason {
 /// J step = F. F itself shows whether a step was good enough, so none fails for its true residual.
 template <class T>
 SolveResult Newton<T>::solve_for_step(const std::vector<double>& norms, bool keeps_preconditioner) {
+  const Update depth = keeps_preconditioner ? Update::keep : Update::set_up;
   step_.fill(T{});
   if (is_balancing_ || !settings_.forcing) {
     const Accuracy accuracy = is_balancing_ ? Accuracy::improved : Accuracy::warned;
-    return linear_->solve(f_, step_, {accuracy, {}, keeps_preconditioner});
+    return linear_->solve(f_, step_, {accuracy, {}, depth});
   }
 
   // With a left preconditioner, a loose solve can leave |F - J step| above |F|: no way downhill.
   int spent = 0;
   for (double tolerance = settings_.forcing->next(norms);;) {
-    SolveResult solve =
-        linear_->solve(f_, step_, {Accuracy::inexact, tolerance, keeps_preconditioner});
+    SolveResult solve = linear_->solve(f_, step_, {Accuracy::inexact, tolerance, depth});
     spent = solve.iterations += spent;
 
     const double left = solve.true_residual_norm / norms.back();

@@ -11,6 +11,7 @@
 #include "core/text.hpp"
 #include "matrix/sparse_matrix.hpp"
 #include "precond/defaults.hpp"
+#include "precond/update.hpp"
 #include "vector/null_space.hpp"
 
 namespace krait::detail {
@@ -31,7 +32,13 @@ class InnerSolver {
   virtual ~InnerSolver() = default;
 
   /// Called before the first solve, and again whenever the matrix has new values.
-  virtual void set_up(const MatrixBase<T>& matrix, const Surroundings<T>& surroundings) = 0;
+  void set_up(const MatrixBase<T>& matrix, const Surroundings<T>& surroundings) {
+    update(matrix, surroundings, Update::set_up);
+  }
+
+  /// The same, to another depth. A solver that has not been set up yet is set up whole.
+  virtual void update(const MatrixBase<T>& matrix, const Surroundings<T>& surroundings,
+                      Update depth) = 0;
 
   /// Starts from x, unless `from_zero`.
   virtual void solve(const Vector<T>& b, Vector<T>& x, bool from_zero) = 0;

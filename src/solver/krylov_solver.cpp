@@ -300,9 +300,9 @@ auto KrylovSolver<T>::solve_panel(std::span<const Vector<T>> b, std::span<Vector
 }
 
 template <class T>
-void KrylovSolver<T>::set_up_to_apply() {
+void KrylovSolver<T>::set_up_to_apply(Update depth) {
   require_idle("start another solve");
-  update({}, true);
+  update({.depth = depth}, true);
   prepared_->make_ready_to_apply();
 }
 

@@ -86,7 +86,7 @@ class KrylovSolver {
   void set_matrix(const MatrixBase<T>& matrix, const Surroundings<T>& surroundings);
 
   /// Does all that apply() would have to wait for the device for.
-  void set_up_to_apply();
+  void set_up_to_apply(Update depth = Update::set_up);
 
   /// Solves with no check, and with no use for the result.
   void apply(const Vector<T>& b, Vector<T>& x, bool from_zero);

@@ -35,11 +35,12 @@ class NestedSolvers<T>::Borrower final : public InnerSolver<T> {
     entry_->solver->release();
   }
 
-  void set_up(const MatrixBase<T>& matrix, const Surroundings<T>& surroundings) override {
+  void update(const MatrixBase<T>& matrix, const Surroundings<T>& surroundings,
+              Update depth) override {
     entry_->solver->move_to(matrix.shape().rows);
     entry_->update_handle();
     entry_->solver->set_matrix(matrix, surroundings);
-    entry_->solver->set_up_to_apply();
+    entry_->solver->set_up_to_apply(depth);
   }
 
   void solve(const Vector<T>& b, Vector<T>& x, bool from_zero) override {

@@ -10,6 +10,8 @@
 #include <krait/convergence.hpp>
 #include <krait/vector.hpp>
 
+#include "precond/update.hpp"
+
 namespace krait::detail {
 
 /// What follows when a method's test has passed while the true residual is far above the tolerance.
@@ -27,7 +29,7 @@ using IterateListener = std::function<void(int iteration, const Vector<T>& x)>;
 struct Requirements {
   Accuracy accuracy = Accuracy::checked;
   std::optional<double> relative_tolerance = {};
-  bool keeps_preconditioner = false;  // even if the matrix has new values
+  Update depth = Update::set_up;  // any other outranks the solver's own settings
 };
 
 template <class T>

@@ -1,5 +1,6 @@
 #include "solver/settings.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -12,6 +13,14 @@ namespace {
 bool asks_for_dense(const Options& options) {
   return options.choice("-mat_type", "aij", "dense has the solver work on a dense copy",
                         {"aij", "dense"}) == "dense";
+}
+
+Update read_depth(const Options& options) {
+  const std::vector<std::string_view> names{"keep", "smoothers", "coarse_values", "set_up",
+                                            "afresh"};
+  const std::string name = options.choice("-ksp_update_depth", "set_up",
+                                          "How far the preconditioner takes in new values", names);
+  return static_cast<Update>(std::ranges::find(names, name) - names.begin());
 }
 
 int read_recent_solutions(const Options& options) {
@@ -77,6 +86,7 @@ Settings::Settings(const Runtime& runtime, Options given, SolverDefaults given_d
       reuses_preconditioner(
           options.flag("-ksp_reuse_preconditioner", false,
                        "Keep the preconditioner when the matrix's values change")),
+      depth(read_depth(options)),
       has_constant_null_space(options.flag("-ksp_constant_null_space", false,
                                            "A constant vector is in the matrix's null space")),
       ignores_second_matrix(

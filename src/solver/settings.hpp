@@ -13,6 +13,7 @@
 #include "io/viewer.hpp"
 #include "krylov/convergence_test.hpp"
 #include "precond/defaults.hpp"
+#include "precond/update.hpp"
 
 namespace krait::detail {
 
@@ -28,6 +29,7 @@ struct Settings {
   SolverDefaults defaults;
 
   bool reuses_preconditioner;
+  Update depth;
   bool has_constant_null_space;
   bool ignores_second_matrix;
   bool multiplies_densely;  // by a dense copy of a sparse matrix

@@ -41,7 +41,7 @@ std::string processor_name() {
 
 CpuDevice::CpuDevice(int ranks_sharing_cores) : threads_(thread_count(ranks_sharing_cores)) {}
 
-void CpuDevice::in_parallel(Index count, const std::function<void(int, IndexRange)>& work,
+void CpuDevice::in_parallel(Index count, const std::function<void(int, IndexRange)>& task,
                             int weight) {
   const int parts = static_cast<int>(
       std::clamp<GlobalIndex>(GlobalIndex{count} * weight / least_rows_a_thread, 1,
@@ -51,23 +51,23 @@ void CpuDevice::in_parallel(Index count, const std::function<void(int, IndexRang
   };
   in_sequence([&] {
     if (parts == 1) {
-      work(0, {0, count});
+      task(0, {0, count});
       return;
     }
     // A team of constant size keeps OpenMP from ending and starting threads.
-    run_on_threads(threads_, parts, [&](int part) { work(part, {start(part), start(part + 1)}); });
+    run_on_threads(threads_, parts, [&](int part) { task(part, {start(part), start(part + 1)}); });
   });
 }
 
-void CpuDevice::in_sequence(const std::function<void()>& work) {
+void CpuDevice::in_sequence(const std::function<void()>& task) {
   if (is_skipping()) return;
   if (!profiler().enabled()) {
-    work();
+    task();
     return;
   }
   times_.resize(profiler().next_slot() + 1);
   times_.back().start = host_nanoseconds();
-  work();
+  task();
   times_.back().end = host_nanoseconds();
 }
 

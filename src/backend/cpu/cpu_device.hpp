@@ -25,11 +25,11 @@ class CpuDevice final : public Device {
 
   /// Splits 0 up to `count` into at most threads() parts, the same way each time, and runs them.
   /// An index stands for `weight` rows' worth of work.
-  void in_parallel(Index count, const std::function<void(int part, IndexRange)>& work,
+  void in_parallel(Index count, const std::function<void(int part, IndexRange)>& task,
                    int weight = 1);
 
-  /// Runs `work` on the calling thread, as one launch.
-  void in_sequence(const std::function<void()>& work);
+  /// Runs `task` on the calling thread, as one launch.
+  void in_sequence(const std::function<void()>& task);
 
   bool is_cuda() const override { return false; }
   std::string description() const override;

@@ -320,9 +320,9 @@ bool CudaDevice::is_read_after_copy_returns(const void* source) const {
   return pointer.type != cudaMemoryTypeUnregistered;
 }
 
-void CudaDevice::while_current(const std::function<void()>& work) {
+void CudaDevice::while_current(const std::function<void()>& task) {
   const Current current(*this);
-  work();
+  task();
 }
 
 void CudaDevice::synchronize() {

@@ -94,7 +94,7 @@ class CudaDevice final : public Device {
   void release_pinned(Memory side, void* memory) noexcept override;
   std::size_t free_bytes() const override;
   void synchronize() override;
-  void while_current(const std::function<void()>& work) override;
+  void while_current(const std::function<void()>& task) override;
   bool is_idle() override;
   void place_fence() override;
   void wait_for_fence() override;

@@ -79,7 +79,8 @@ class PointRelaxation final : public InnerSolver<T> {
         at_c_(work_vector<T>(rows)),
         spare_(work_vector<T>(rows)) {}
 
-  void set_up(const MatrixBase<T>& matrix, const Surroundings<T>& /*surroundings*/) override {
+  void update(const MatrixBase<T>& matrix, const Surroundings<T>& /*surroundings*/,
+              Update /*depth*/) override {
     matrix_ = &matrix.as_sparse();
     invert_some(*matrix_, *splitting_, false, at_f_);
     invert_some(*matrix_, *splitting_, true, at_c_);

@@ -53,11 +53,17 @@ bool PreconditionerSetUp<T>::update(const MatrixBase<T>& matrix, Update how) {
     choice_.preconditioner->reuse();
     return false;
   }
-  if (!needs_matrix_ || !has_changed(matrix, version_)) return false;
+  const bool is_new = has_changed(matrix, version_);
+  if (!needs_matrix_ || (!is_new && how <= depth_)) return false;
   const Event event(device_of(matrix.shape().rows), "PCSetUp", Event::whole_scope);
-  version_ = 0;  // the preconditioner is of no use if this fails
-  choice_.preconditioner->set_up(matrix);
+  const bool is_first = std::exchange(version_, 0) == 0;  // it is of no use if this fails
+  if (is_first || how == Update::set_up) {
+    choice_.preconditioner->set_up(matrix);
+  } else {
+    choice_.preconditioner->update(matrix, how);
+  }
   version_ = matrix.version();
+  depth_ = is_first ? Update::afresh : how;
   return true;
 }
 

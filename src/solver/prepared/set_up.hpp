@@ -66,7 +66,8 @@ class PreconditionerSetUp {
  private:
   PreconditionerChoice<T> choice_;
   bool needs_matrix_;
-  std::uint64_t version_ = 0;  // 0 for none
+  std::uint64_t version_ = 0;      // 0 for none
+  Update depth_ = Update::afresh;  // to which those values have been taken in
 };
 
 }  // namespace krait::detail
