@@ -16,6 +16,9 @@ namespace {
 constexpr double most_padding = 1.5;
 Index longest_sliced_row(Index rows) { return std::max(128, rows / 512); }  // a thread takes one
 
+/// Making slices takes as long as this many passes over the values, on a CPU and on a GPU.
+constexpr double passes_to_make = 10;
+
 Index longest_row_of(Device& device, const Index* begins, const Index* ends, Index rows) {
   return static_cast<Index>(reduce<Largest>(device, rows, [=] KRAIT_HOST_DEVICE(IndexRange range) {
                               Index longest = 0;
@@ -50,9 +53,13 @@ Buffer<Index> cut_into_tiles(Device& device, const Index* offsets, Index rows, I
 }  // namespace
 
 template <class T>
-ProductForm<T>::ProductForm(const Pattern& pattern, const SparseRows<T>& block)
-    : block_(block), entries_(pattern.entries()), columns_(pattern.shape.columns.local_size()) {
+ProductForm<T>::ProductForm(const Pattern& pattern, const SparseRows<T>& block, bool change)
+    : suits_any_values_(true),
+      block_(block),
+      entries_(pattern.entries()),
+      columns_(pattern.shape.columns.local_size()) {
   Device& device = device_of(pattern.shape.rows);
+  device.work += passes_to_make * bytes_of<T>(entries_);
   longest_row_ = longest_row_of(device, block.begins, block.ends, block.rows);
   const BlockShape shape{block_height_for(state_of(pattern.shape.rows).block_size),
                          BlockProduct<T>::width};
@@ -66,7 +73,8 @@ ProductForm<T>::ProductForm(const Pattern& pattern, const SparseRows<T>& block)
   const bool is_squarish = block.rows < 2.0 * columns_ && columns_ < 2.0 * block.rows;
   // A product with blocks needs no copy, and gathers less of x.
   if (is_squarish &&
-      try_slices(device, has_blocks ? 0.8 * bytes_ : std::numeric_limits<double>::infinity()))
+      try_slices(device, has_blocks ? 0.8 * bytes_ : std::numeric_limits<double>::infinity(),
+                 change))
     return;
   if (has_blocks) {
     kind_ = Kind::blocks;
@@ -79,10 +87,14 @@ ProductForm<T>::ProductForm(const Pattern& pattern, const SparseRows<T>& block)
 }
 
 template <class T>
-bool ProductForm<T>::try_slices(Device& device, double most_bytes) {
+bool ProductForm<T>::try_slices(Device& device, double most_bytes, bool change) {
   const Index longest_allowed = longest_sliced_row(block_.rows);
   if (longest_row_ > 4 * longest_allowed) return false;  // even if most of it is zeros
-  SlicePlan<T> plan(device, block_, columns_);
+  SlicePlan<T> plan(device, block_, columns_, true);
+  // To make the form anew at each step, compacting must save a third of the values.
+  if (change && !plan.suits_any_values() && 3 * plan.stored_values() > 2.0 * entries_)
+    plan = SlicePlan<T>(device, block_, columns_, false);
+  suits_any_values_ = plan.suits_any_values();
   const bool is_narrow = plan.reach() <= std::numeric_limits<std::int16_t>::max();
   const double bytes = plan.bytes(is_narrow ? sizeof(std::int16_t) : sizeof(Index));
   if (plan.entries() == 0 || plan.entries() > most_padding * entries_ ||
@@ -95,6 +107,17 @@ bool ProductForm<T>::try_slices(Device& device, double most_bytes) {
   reach_ = plan.reach();
   is_narrow ? plan.fill(slices_, narrow_offsets_, values_)
             : plan.fill(slices_, wide_offsets_, values_);
+  return true;
+}
+
+template <class T>
+bool ProductForm<T>::refill(Device& device, const SparseRows<T>& block) {
+  if (!suits_any_values_) return false;
+  block_ = block;
+  if (kind_ == Kind::narrow_slices || kind_ == Kind::wide_slices) {
+    const Event event(device, "MatConvert", 0, bytes_of<T>(2.0 * entries_));
+    refill_slices(device, block, slices_, values_);
+  }
   return true;
 }
 

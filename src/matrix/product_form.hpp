@@ -21,8 +21,13 @@ class ProductForm {
  public:
   ProductForm() = default;
 
-  /// `block` is the local block of a matrix with that pattern. It must outlive the form.
-  ProductForm(const Pattern& pattern, const SparseRows<T>& block);
+  /// `block` is the local block of a matrix with that pattern. It must outlive the form. Once
+  /// the values `change`, the form is compacted only where that saves much.
+  ProductForm(const Pattern& pattern, const SparseRows<T>& block, bool change);
+
+  /// Takes in new values of the block, with no allocation and no wait. Returns false if the form
+  /// depends on the values, and must be made anew.
+  bool refill(Device& device, const SparseRows<T>& block);
 
   void multiply(Device& device, const Operands<T>& vectors) const;
 
@@ -38,12 +43,13 @@ class ProductForm {
  private:
   enum class Kind : std::uint8_t { csr, blocks, narrow_slices, wide_slices };
 
-  bool try_slices(Device& device, double most_bytes);
+  bool try_slices(Device& device, double most_bytes, bool change);
 
   template <class Offset>
   Slices<T, Offset> slices_with(const Buffer<Offset>& offsets) const;
 
   Kind kind_ = Kind::csr;
+  bool suits_any_values_ = false;
   SparseRows<T> block_{};
   Index entries_ = 0;
   Index columns_ = 0;

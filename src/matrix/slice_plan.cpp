@@ -11,20 +11,25 @@
 namespace krait::detail {
 namespace {
 
-/// Walks over the non-zero entries of a row, which may lie past the last.
+int slice_height(const Device& device) {
+  return device.is_cuda() ? cuda_slice_rows : cpu_slice_rows;
+}
+
+/// Walks over the entries of a row, which may lie past the last.
 template <class T>
-class NonZeros {
+class RowEntries {
  public:
-  KRAIT_HOST_DEVICE NonZeros(const SparseRows<T>& block, Index row)
+  KRAIT_HOST_DEVICE RowEntries(const SparseRows<T>& block, Index row, bool drops_zeros)
       : columns_(block.columns),
         values_(block.values),
         row_(row),
         place_(row < block.rows ? block.begins[row] - 1 : 0),
-        end_(row < block.rows ? block.ends[row] : 0) {}
+        end_(row < block.rows ? block.ends[row] : 0),
+        drops_zeros_(drops_zeros) {}
 
   KRAIT_HOST_DEVICE bool advance() {
     while (++place_ < end_) {
-      if (value() != T{}) return true;
+      if (!drops_zeros_ || value() != T{}) return true;
     }
     return false;
   }
@@ -38,6 +43,7 @@ class NonZeros {
   Index row_;
   Index place_;
   Index end_;
+  bool drops_zeros_;
 };
 
 /// A slice's entries as CSR has them, zeros and all. They are one run, which a team reads in step.
@@ -56,9 +62,12 @@ struct SlicedRows {
   SparseRows<T> block;
   Index columns;
   int height;
+  bool drops_zeros;
 
-  KRAIT_HOST_DEVICE NonZeros<T> row(Index slice, int r) const {
-    return {block, (slice * height) + r};
+  KRAIT_HOST_DEVICE bool drops(T value) const { return drops_zeros && value == T{}; }
+
+  KRAIT_HOST_DEVICE RowEntries<T> row(Index slice, int r) const {
+    return {block, (slice * height) + r, drops_zeros};
   }
 
   KRAIT_HOST_DEVICE StoredSlice<T> stored(Index slice) const {
@@ -82,11 +91,12 @@ struct SlicedRows {
 struct Extent {
   GlobalIndex padded_columns = 0;
   Index longest_row = 0;
-  Index reach = 0;  // the furthest that an entry lies from the diagonal
+  Index reach = 0;        // the furthest that an entry lies from the diagonal
+  GlobalIndex zeros = 0;  // that are left out
 
   KRAIT_HOST_DEVICE Extent operator+(const Extent& other) const {
     return {padded_columns + other.padded_columns, std::max(longest_row, other.longest_row),
-            std::max(reach, other.reach)};
+            std::max(reach, other.reach), zeros + other.zeros};
   }
 };
 
@@ -120,11 +130,11 @@ Buffer<Fingerprint> take_fingerprints(Device& device, const SlicedRows<T>& rows,
     for (Index k = team.member; k < stored.entries; k += team.size) {
       const T value = stored.values[k];
       const std::uint64_t place = static_cast<std::uint64_t>(k) << 32U;
-      offsets += scramble(place + (value != T{} ? stored.columns[k] - stored.first_row : 0));
+      offsets += scramble(place + (rows.drops(value) ? 0 : stored.columns[k] - stored.first_row));
       values +=
           scramble(place + std::bit_cast<std::uint64_t>(static_cast<double>(real_part(value)) +
                                                         (0.3 * imaginary_part(value))));
-      zeros += value == T{} ? 1 : 0;
+      zeros += rows.drops(value) ? 1 : 0;
     }
     zeros = team.sum(zeros);
     Extent all;
@@ -133,7 +143,7 @@ Buffer<Fingerprint> take_fingerprints(Device& device, const SlicedRows<T>& rows,
     const Index longest = team.most(all.longest_row);
     const Fingerprint found{static_cast<std::uint32_t>(team.sum(offsets) >> 32U),
                             static_cast<std::uint32_t>(team.sum(values) >> 32U),
-                            {longest, longest, team.most(all.reach)}};
+                            {longest, longest, team.most(all.reach), zeros}};
     if (team.member == 0) of_slice[slice] = found;
   });
   return fingerprints;
@@ -163,6 +173,7 @@ struct Likeness {
   SlicedRows<T> rows;
   const Fingerprint* fingerprints;
   bool of_values;
+  bool may_share;
 
   KRAIT_HOST_DEVICE std::uint32_t hash(Index slice) const {
     return of_values ? fingerprints[slice].of_values : fingerprints[slice].of_offsets;
@@ -192,8 +203,8 @@ struct Likeness {
       for (Index k = team.member; k < a.entries; k += team.size) {
         const Index own = a.columns[k] - a.first_row;
         const Index theirs = b.columns[k] - b.first_row;
-        const bool is_zero = a.values[k] == T{};
-        differences += is_zero == (b.values[k] == T{}) && (is_zero || own == theirs) ? 0 : 1;
+        const bool is_zero = rows.drops(a.values[k]);
+        differences += is_zero == rows.drops(b.values[k]) && (is_zero || own == theirs) ? 0 : 1;
       }
     }
     return team.sum(differences) == 0;
@@ -216,7 +227,8 @@ Index share_alike(Device& device, const Likeness<T>& likeness, const Buffer<Slic
   });
   for_each_in_teams(device, all.count(), height, [=] KRAIT_HOST_DEVICE(Index slice, Team team) {
     const Index other = slice_in[likeness.hash(slice) % buckets];
-    const bool is_alike = other != slice && likeness.hash(other) == likeness.hash(slice) &&
+    const bool is_alike = likeness.may_share && other != slice &&
+                          likeness.hash(other) == likeness.hash(slice) &&
                           likeness.holds(slice, other, team);
     if (team.member == 0) model[slice] = is_alike ? other : slice;
   });
@@ -252,7 +264,7 @@ struct FillSlices {
   KRAIT_HOST_DEVICE void fill(Index number, int r) const {
     const Slice slice = slices[number];
     if (slice.shares_values && slice.shares_offsets) return;
-    NonZeros<T> entry = rows.row(number, r);
+    RowEntries<T> entry = rows.row(number, r);
     bool has_more = true;
     const auto length = static_cast<std::size_t>(slice.length);
     for (std::size_t k = 0; k < length; ++k) {
@@ -270,21 +282,24 @@ struct FillSlices {
 }  // namespace
 
 template <class T>
-SlicePlan<T>::SlicePlan(Device& device, const SparseRows<T>& block, Index columns)
+SlicePlan<T>::SlicePlan(Device& device, const SparseRows<T>& block, Index columns, bool compacts)
     : device_(&device),
       block_(block),
       columns_(columns),
-      height_(device.is_cuda() ? cuda_slice_rows : cpu_slice_rows),
+      height_(slice_height(device)),
+      compacts_(compacts),
       slices_(device, (block.rows + height_ - 1) / height_) {
-  const SlicedRows<T> rows{block, columns, height_};
+  const SlicedRows<T> rows{block, columns, height_, compacts};
   const Buffer<Fingerprint> fingerprints = take_fingerprints(device, rows, slices_.count());
   const Extent all = total_extent(device, fingerprints);
   entries_ = static_cast<double>(all.padded_columns) * height_;
+  zeros_ = all.zeros;
   longest_row_ = all.longest_row;
   reach_ = std::max(all.reach, block.rows + height_ - columns);  // or that of the padding
   const auto share = [&](bool values) {
     return std::size_t{1} * height_ *
-           share_alike(device, Likeness<T>{rows, fingerprints.data(), values}, slices_);
+           share_alike(device, Likeness<T>{rows, fingerprints.data(), values, compacts || !values},
+                       slices_);
   };
   own_values_ = share(true);
   own_offsets_ = share(false);
@@ -302,11 +317,29 @@ void SlicePlan<T>::fill(Buffer<Slice>& slices, Buffer<Offset>& offsets, Buffer<T
   slices = std::move(slices_);
   offsets = Buffer<Offset>(*device_, own_offsets_);
   values = Buffer<T>(*device_, own_values_);
-  for_each(*device_, slices.count() * height_,
-           FillSlices<T, Offset>{
-               {block_, columns_, height_}, slices.data(), offsets.data(), values.data()});
+  for_each(
+      *device_, slices.count() * height_,
+      FillSlices<T, Offset>{
+          {block_, columns_, height_, compacts_}, slices.data(), offsets.data(), values.data()});
 }
 
+template <class T>
+void refill_slices(Device& device, const SparseRows<T>& block, const Buffer<Slice>& slices,
+                   const Buffer<T>& values) {
+  const int height = slice_height(device);
+  const Slice* all = slices.data();
+  T* to = values.data();
+  for_each(device, block.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index row : rows) {
+      T* first = to + (std::size_t{1} * all[row / height].first_value * height) + (row % height);
+      const T* from = block.values + block.begins[row];
+      const Index length = block.ends[row] - block.begins[row];
+      for (Index k = 0; k < length; ++k) first[std::size_t{1} * k * height] = from[k];
+    }
+  });
+}
+
+KRAIT_INSTANTIATE_FUNCTION(refill_slices)
 #define KRAIT_INSTANTIATE(T)                                                           \
   template class SlicePlan<T>;                                                         \
   template void SlicePlan<T>::fill(Buffer<Slice>&, Buffer<std::int16_t>&, Buffer<T>&); \

@@ -201,9 +201,11 @@ void SparseMatrix<T>::prepare() const {
   if (form_version_ == version()) return;
   Device& device = device_of(this->shape().rows);
   const SkipWhen never(device, nullptr);
-  const Event event(device, "MatConvert", Event::whole_scope);
-  form_ = {};  // first, so that there are never two
-  form_ = ProductForm<T>(*pattern_, local_block());
+  if (!form_.refill(device, local_block())) {
+    const Event event(device, "MatConvert", Event::whole_scope);
+    form_ = {};  // first, so that there are never two
+    form_ = ProductForm<T>(*pattern_, local_block(), form_version_ != 0);
+  }
   form_version_ = version();
 }
 
