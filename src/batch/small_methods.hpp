@@ -140,8 +140,7 @@ struct SmallRun {
     const bool leads = system.team.member == 0;
     if (leads) work();
     system.team.meet();
-    const int reason =
-        system.team.sum(leads && test.ended() ? static_cast<int>(test.result->reason) : 0);
+    const int reason = system.team.sum(leads && test.ended() ? test.result->reason : 0);
     test.state->stopped = reason != 0 ? 1 : 0;
     test.result->reason = reason;
   }

@@ -14,14 +14,31 @@ struct BcgsScalars {
   T beta;
 };
 
-/// rho = (r, r), and the first test
+/// r = the shadow residual = `first`, rho = (r, r), and the first test. Clears x, unless it is
+/// null.
 template <class T>
-void begin(const Vector<T>& residual, BcgsScalars<T>* s, const ConvergenceTest& test) {
-  norm_then(residual, [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
-    *s = BcgsScalars<T>{
-        .rho = squared_magnitude(total.squares.root()), .alpha = 0, .omega = 0, .beta = 0};
-    test.check(total.squares.root());
-  });
+void begin(const Vector<T>& first, Vector<T>& residual, Vector<T>& shadow, T* x, BcgsScalars<T>* s,
+           const ConvergenceTest& test) {
+  const T* from = reading(first);
+  T* r = writing(residual);
+  T* shadow_r = writing(shadow);
+  summing_pass(
+      first, {"VecNorm", 2, x != nullptr ? 4.0 : 3.0},
+      [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+        Sums<T> sums;
+        for (const Index i : rows) {
+          const T entry = from[i];
+          r[i] = shadow_r[i] = entry;
+          if (x != nullptr) x[i] = T{};
+          sums.squares.add(entry);
+        }
+        return sums;
+      },
+      [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
+        *s = BcgsScalars<T>{
+            .rho = squared_magnitude(total.squares.root()), .alpha = 0, .omega = 0, .beta = 0};
+        test.check(total.squares.root());
+      });
 }
 
 /// p = r + beta (p - omega v)
@@ -72,25 +89,26 @@ void find_omega(const Vector<T>& residual, const Vector<T>& product, BcgsScalars
       });
 }
 
-/// x += alpha p + omega r, r -= omega t, the next rho and beta, and the convergence test
+/// x += alpha p + omega z, r -= omega t, the next rho and beta, and the convergence test
 template <class T>
-void step(const Vector<T>& direction, const Vector<T>& product, const Vector<T>& shadow,
-          Vector<T>& solution, Vector<T>& residual, BcgsScalars<T>* s,
+void step(const Vector<T>& direction, const Vector<T>& second_direction, const Vector<T>& product,
+          const Vector<T>& shadow, Vector<T>& solution, Vector<T>& residual, BcgsScalars<T>* s,
           const ConvergenceTest& test) {
   const T* p = reading(direction);
+  const T* z = reading(second_direction);
   const T* t = reading(product);
   const T* shadow_r = reading(shadow);
   T* x = updating(solution);
   T* r = updating(residual);
   summing_pass(
-      solution, {"VecAXPBYCZ", 4, 7, {"VecAXPY", "VecDot", "VecNorm"}},
+      solution, {"VecAXPBYCZ", 4, z == r ? 7.0 : 8.0, {"VecAXPY", "VecDot", "VecNorm"}},
       [=] KRAIT_HOST_DEVICE(IndexRange rows) {
         Sums<T> sums;
         if (test.ended()) return sums;
         const T alpha = s->alpha;
         const T omega = s->omega;
         for (const Index i : rows) {
-          add_if_finite(x[i], (alpha * p[i]) + (omega * r[i]));
+          add_if_finite(x[i], (alpha * p[i]) + (omega * z[i]));
           r[i] -= omega * t[i];
           sums.dot += conjugate(shadow_r[i]) * r[i];
           sums.squares.add(r[i]);
@@ -112,19 +130,27 @@ class Bcgs final : public RestartableRecurrence<T, BcgsScalars<T>, 5> {
   void iterate(const System<T>& system, ConvergenceControl& stop) override {
     auto& [r, shadow, p, v, t] = this->workspace();
     BcgsScalars<T>* s = this->scalars();
-    Vector<T>& x = this->start(system, stop, r);
-    shadow = r;
-    begin(r, s, stop.repeated_test());
+    const Vector<T>& first = this->first_residual(system, stop, r);
+    begin(first, r, shadow, system.starts_at_zero ? writing(system.x) : nullptr, s,
+          stop.repeated_test());
+
+    // On the right side x steps along the B p and B r of the products, so it needs no B of its own.
+    const bool is_right = system.has(Side::right);
+    Vector<T>& bp = is_right ? this->spare() : this->work();
+    Vector<T>& br = this->work();
     while (stop.keep_going()) {
       const ConvergenceTest test = stop.next_test();
-      update_direction(r, v, p, s);       // p = r + beta (p - omega v)
-      system.apply(p, v, this->work());   // v = A p
-      half_step(v, shadow, r, s, test);   // r -= alpha v
-      system.apply(r, t, this->work());   // t = A r
-      find_omega(r, t, s, test);          // omega = (r, t) / (t, t)
-      step(p, t, shadow, x, r, s, test);  // x += alpha p + omega r, r -= omega t
+      update_direction(r, v, p, s);      // p = r + beta (p - omega v)
+      system.apply(p, v, bp);            // v = A p
+      half_step(v, shadow, r, s, test);  // r -= alpha v
+      system.apply(r, t, br);            // t = A r
+      find_omega(r, t, s, test);         // omega = (r, t) / (t, t)
+      step(is_right ? bp : p, is_right ? br : r, t, shadow, system.x, r, s, test);
     }
   }
+
+  void add_pending(const System<T>& /*system*/, Vector<T>& /*x*/) override {}
+  bool sets_x_itself() const override { return true; }
 };
 
 }  // namespace

@@ -15,16 +15,20 @@ struct BicgScalars {
   T beta;
 };
 
-/// The next rho and beta, and the convergence test
+/// The next rho and beta. Also tests |z| if `tests_z`, and otherwise only whether rho is zero.
 template <class T>
-void find_beta(const Vector<T>& shadow, const Vector<T>& preconditioned, const Vector<T>& tested,
-               BicgScalars<T>* s, bool is_first, const ConvergenceTest& test) {
+void find_beta(const Vector<T>& shadow, const Vector<T>& z, BicgScalars<T>* s, bool is_first,
+               bool tests_z, const ConvergenceTest& test) {
   const auto then = [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
     s->beta = is_first ? T{} : total.dot / s->rho;
     s->rho = total.dot;
-    test.check(total.squares.root(), total.dot == T{});
+    if (tests_z) {
+      test.check(total.squares.root(), total.dot == T{});
+    } else {
+      total.dot == T{} ? test.end(LinearReason::diverged_breakdown) : test.count();
+    }
   };
-  dot_and_norm_then<false>(shadow, preconditioned, tested, then, {"VecTDot", 2, 3, {"VecNorm"}});
+  dot_and_norm_then<false>(shadow, z, z, then, {"VecTDot", 2, 2, {"VecNorm"}});
 }
 
 template <class T>
@@ -35,17 +39,23 @@ class Bicg final : public ShortRecurrence<T, BicgScalars<T>, 5> {
     auto& [r, shadow_r, p, shadow_p, z] = this->workspace();
     Vector<T>& q = this->work();
     BicgScalars<T>* s = this->scalars();
-    const Vector<T>& tested = system.norm == Norm::preconditioned ? z : r;
-    if (!system.starts_at_zero)
+    const bool tests_z = system.tests_preconditioned();
+    if (!system.starts_at_zero && stop.needs_reference())
       test_norm(system.tested_form_of(system.b, z), stop.reference_test());
     system.first_true_residual(r);
     shadow_r = r;
     if (system.null_space != nullptr) system.null_space->remove_from(shadow_r);
     take_conjugates(shadow_r);
-    system.precondition(r, z);
-    find_beta(shadow_r, z, tested, s, true, stop.repeated_test());
 
+    const int first = stop.iteration();
+    const auto precondition = [&](const ConvergenceTest& test) {
+      auto& [residual, shadow, unused_p, unused_shadow_p, preconditioned] = this->workspace();
+      system.precondition(residual, preconditioned);
+      find_beta(shadow, preconditioned, s, test.iteration == first, tests_z, test);
+    };
+    tests_z ? precondition(stop.repeated_test()) : test_norm(r, stop.repeated_test());
     while (stop.keep_going()) {
+      if (!tests_z) precondition(stop.repeated_test(ConvergenceControl::Shown::never));
       const ConvergenceTest test = stop.next_test();
       extend_direction(p, z, &s->beta);
       system.transposed.preconditioner->apply(shadow_r, z);
@@ -58,8 +68,7 @@ class Bicg final : public ShortRecurrence<T, BicgScalars<T>, 5> {
       system.transposed.matrix->apply(shadow_p, q);
       add_multiple(shadow_r, -1, &s->alpha, q, test);
 
-      system.precondition(r, z);
-      find_beta(shadow_r, z, tested, s, false, test);
+      tests_z ? precondition(test) : test_norm(r, test);
     }
   }
 

@@ -13,18 +13,24 @@ namespace krait::detail {
 /// The recurrence. `cg` has the kernels, for a vector (cg.cpp) or for a panel (panel_cg.cpp).
 template <class Kernels, class T, class V, class Stop>
 void conjugate_gradients(Kernels& cg, const System<T, V>& system, Stop& stop) {
-  if (!system.starts_at_zero) cg.test_reference(stop.reference_test());
-  system.first_true_residual(cg.r);
-  cg.precondition_and_test(stop.repeated_test());
+  // A test that needs no z = B r comes before B, so that no solve ends with a B that it never uses.
+  const bool defers_z = !cg.fuses_preconditioner() && !system.tests_preconditioned();
+  const auto test_afresh = [&](const V& residual, const auto& test) {
+    defers_z ? cg.test_residual(residual, test) : cg.precondition_and_test(residual, test);
+  };
+  if (!system.starts_at_zero && stop.needs_reference())
+    test_afresh(system.b, stop.reference_test());
+  test_afresh(cg.first_residual(), stop.repeated_test());
   while (stop.keep_going()) {
+    if (defers_z) cg.precondition(stop.repeated_test(ConvergenceControl::Shown::never));
     const auto test = stop.next_test();
     cg.update_direction(test);  // p = z + beta p
     cg.find_step_length(test);  // q = A p, alpha = (r, z) / (p, q)
-    if (cg.fuses_preconditioner()) {
-      cg.fused_step(test);  // both steps below, in one pass
+    if (defers_z || cg.fuses_preconditioner()) {
+      cg.step_and_test(test);  // in one pass
     } else {
-      cg.step(test);                   // x += alpha p, r -= alpha q
-      cg.precondition_and_test(test);  // z = B r, beta = (r, z) / the previous (r, z)
+      cg.step(test);                         // x += alpha p, r -= alpha q
+      cg.precondition_and_test(cg.r, test);  // z = B r, beta = (r, z) / the previous (r, z)
     }
   }
 }
@@ -55,9 +61,20 @@ struct CgScalars {
     test.check(tested_norm(norm, rho, two_norm), has_broken_down(), breakdown_reason());
   }
 
-  /// As in PETSc, the curvature may be negative as long as its sign never changes.
+  /// Finds beta for a residual that has been tested already.
+  KRAIT_HOST_DEVICE void test_rho(S new_rho, const ConvergenceTest& test) {
+    find_beta(new_rho, test.iteration <= 0);
+    has_broken_down() ? test.end(breakdown_reason()) : test.count();
+  }
+
+  /// Whether find_alpha() will let the solve go on.
+  KRAIT_HOST_DEVICE bool can_step(S new_curvature, bool is_first) const {
+    return !is_indefinite(new_curvature, is_first) && std::isfinite(magnitude(new_curvature)) &&
+           std::isfinite(magnitude(rho / new_curvature));
+  }
+
   KRAIT_HOST_DEVICE void find_alpha(S new_curvature, bool is_first, const ConvergenceTest& test) {
-    if (new_curvature == S{} || (!is_first && changes_sign(new_curvature / curvature))) {
+    if (is_indefinite(new_curvature, is_first)) {
       test.end(is_complex<S> ? LinearReason::diverged_breakdown
                              : LinearReason::diverged_indefinite_mat);
     }
@@ -66,6 +83,11 @@ struct CgScalars {
   }
 
  private:
+  /// As in PETSc, the curvature may be negative as long as its sign never changes.
+  KRAIT_HOST_DEVICE bool is_indefinite(S new_curvature, bool is_first) const {
+    return new_curvature == S{} || (!is_first && changes_sign(new_curvature / curvature));
+  }
+
   /// Whether the ratio of two successive inner products shows that an operator is indefinite.
   KRAIT_HOST_DEVICE static bool changes_sign(S ratio) {
     return !is_complex<S> && real_part(ratio) < 0;
@@ -86,7 +108,7 @@ class Cg final : public ShortRecurrence<T, CgState<T, S>, 3> {
  public:
   void iterate(const System<T>& system, ConvergenceControl& stop) override {
     auto& [r, p, q] = this->workspace();
-    const VectorKernels<T, S> kernels{system, r, p, q, this->work(), this->scalars()};
+    VectorKernels<T, S> kernels{system, r, p, q, this->work(), this->scalars()};
     conjugate_gradients(kernels, system, stop);
   }
 
@@ -97,6 +119,7 @@ class Cg final : public ShortRecurrence<T, CgState<T, S>, 3> {
     cg_on_panel(system, tests);
   }
 
+  bool sets_x_itself() const override { return true; }
   bool needs_definiteness() const override { return true; }
   void describe(Section& section) const override {
     section.say_if(is_complex<S>, "is_symmetric", "variant SYMMETRIC\n");

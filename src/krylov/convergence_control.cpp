@@ -1,11 +1,13 @@
 #include "krylov/convergence_control.hpp"
 
+#include <algorithm>
 #include <atomic>
 #include <stdexcept>
 #include <utility>
 
 #include "backend/event.hpp"
 #include "backend/for_each.hpp"
+#include "backend/mailbox.hpp"
 
 namespace krait::detail {
 
@@ -23,9 +25,26 @@ void ConvergenceControl::start(const StoppingCriteria& tolerances, bool runs_ahe
   iteration_ = 0;
   queued_ = read_ = queued_before_change_ = 0;
   result_.reset();
+  needs_reference_ = !tolerances.is_relative_to_first;
+  has_gate_ = is_refused_ = false;
+}
 
+void ConvergenceControl::clear() {
   ConvergenceTest::State* state = state_.data();
   once(*device_, [=] KRAIT_HOST_DEVICE() { *state = {}; });
+}
+
+Gate ConvergenceControl::gate(bool takes_reference) {
+  has_gate_ = true;
+  takes_reference = takes_reference && needs_reference_;
+  if (takes_reference) needs_reference_ = false;
+  const ConvergenceTest test = queue_test(Shown::never);
+  return {.state = test.state, .result = test.result, .takes_reference = takes_reference};
+}
+
+bool ConvergenceControl::is_refused() {
+  if (has_gate_) read_until(1);
+  return is_refused_;
 }
 
 void ConvergenceControl::change(const StoppingCriteria& tolerances) {
@@ -37,7 +56,9 @@ ConvergenceTest ConvergenceControl::queue_test(Shown shown) {
   const auto slot = static_cast<int>(queued_++ % slots);
   pending_[slot] = PendingTest{.iteration = iteration_, .shown = shown};
   TestResult* result = posted_.data() + slot;
-  *result = TestResult{.norm = TestResult::no_norm, .reason = TestResult::no_reason};
+  *result = TestResult{.norm = TestResult::no_norm,
+                       .reason = TestResult::no_reason,
+                       .columns = TestResult::no_columns};
   return {
       .tolerances = tolerances_, .iteration = iteration_, .state = state_.data(), .result = result};
 }
@@ -57,8 +78,17 @@ void ConvergenceControl::end(const ConvergenceTest& test, LinearReason reason) {
 bool ConvergenceControl::keep_going() {
   if (device_->interruption) device_->interruption();
   if (after_test) after_test();
-  read_until(iteration_ < tolerances_.max_iterations ? queued_ - ahead_ : queued_);
+  read_until(iteration_ < tolerances_.max_iterations ? queued_ - delay() : queued_);
   return !result_;
+}
+
+/// An iteration that is queued past the end costs the host all its launches, which is more than a
+/// wait costs. The solves of a sequence take about the same iterations. So the delay shrinks to
+/// nothing where the solve before ended, and grows again slowly if this one goes on.
+int ConvergenceControl::delay() const {
+  if (!expected_) return ahead_;
+  const int past = iteration_ - *expected_;
+  return std::min(ahead_, past < 0 ? -past : past / 2);
 }
 
 bool ConvergenceControl::has_met_tolerance() const {
@@ -74,6 +104,7 @@ bool ConvergenceControl::take_back_end() {
   queued_ = read_;  // the later tests were skipped
   queued_before_change_ = 0;
   result_.reset();
+  needs_reference_ = true;  // whose test also makes GMRES forget its last cycle
 
   const SkipWhen never(*device_, nullptr);
   ConvergenceTest::State* state = state_.data();
@@ -84,15 +115,22 @@ bool ConvergenceControl::take_back_end() {
 SolveResult ConvergenceControl::finish() {
   read_until(queued_);
   if (!result_) throw std::logic_error("a method ended without a reason");
+  if (!is_refused_) expected_ = result_->iterations;
   return *result_;
 }
 
 void ConvergenceControl::read_until(std::int64_t tests) {
   while (read_ < tests && !result_) {
+    const bool is_gate = has_gate_ && read_ == 0;
     const auto slot = static_cast<int>(read_++ % slots);
-    const auto [norm, reason] = wait_for(slot);
+    const auto [norm, reason, columns] =
+        wait_for(slot, is_gate ? "KSPGatePoll" : "KSPConvergedPoll");
     const auto [iteration, shown] = pending_[slot];
-    if (reason != TestResult::go_on) {
+    columns_ = columns;
+    if (reason == TestResult::refused) {
+      is_refused_ = true;
+      result_.emplace();
+    } else if (reason != TestResult::go_on) {
       result_ = SolveResult{.reason = static_cast<LinearReason>(reason),
                             .iterations = iteration,
                             .residual_norm = norm};
@@ -108,24 +146,18 @@ void ConvergenceControl::read_until(std::int64_t tests) {
   }
 }
 
-TestResult ConvergenceControl::wait_for(int slot) {
+TestResult ConvergenceControl::wait_for(int slot, const char* event_name) {
   TestResult& posted = posted_.data()[slot];
   TestResult result{};
-  const auto is_awaited = [&] {
+  wait_while(*device_, [&] {
     result.norm = std::atomic_ref(posted.norm).load(std::memory_order_acquire);
     result.reason = std::atomic_ref(posted.reason).load(std::memory_order_acquire);
-    return result.norm == TestResult::no_norm || result.reason == TestResult::no_reason;
-  };
-
-  // A failed kernel never posts, so call is_idle() now and then, which throws after a failure.
-  constexpr unsigned spins_between_checks = 1U << 16U;
-  for (unsigned spins = 1; is_awaited(); ++spins) {
-    if (spins % spins_between_checks == 0 && device_->is_idle() && is_awaited()) {
-      throw std::logic_error("a method asked for a convergence test and never ran it");
-    }
-  }
+    result.columns = std::atomic_ref(posted.columns).load(std::memory_order_acquire);
+    return result.norm == TestResult::no_norm || result.reason == TestResult::no_reason ||
+           result.columns == TestResult::no_columns;
+  });
   if (device_->has_two_sides()) {
-    const Event event(*device_, "KSPConvergedPoll");
+    const Event event(*device_, event_name);
     device_->log_copy(Memory::host, sizeof(TestResult));
   }
   return result;

@@ -18,7 +18,7 @@ namespace krait::detail {
 /// A host that runs ahead reads each result a few iterations late, so the GPU always has work
 /// queued. The launches queued after the last iteration find flag() set, and do nothing.
 ///
-/// The delay is a fixed number of tests, even if a result has arrived sooner. So
+/// The delay depends only on counts of iterations, even if a result has arrived sooner. So
 /// ranks whose norms have the same bits leave their loops together, having queued the same calls.
 class ConvergenceControl {
  public:
@@ -33,6 +33,14 @@ class ConvergenceControl {
   void start(const StoppingCriteria& tolerances, bool runs_ahead, Observer observer,
              ConvergenceFunction own_test = {});
 
+  /// After start(), exactly one of these two clears the device's state: by a launch of its own, or
+  /// in the kernels that the caller gives the gate to.
+  void clear();
+  Gate gate(bool takes_reference);
+
+  /// Whether the gate has ended the solve. Waits for the gate alone.
+  bool is_refused();
+
   /// Called by keep_going(), unless empty.
   std::function<void()> after_test;
 
@@ -41,6 +49,9 @@ class ConvergenceControl {
 
   /// Whether the test that ended the solve was queued before change() was called.
   bool has_ended_by_old_criteria() const { return result_ && read_ <= queued_before_change_; }
+
+  /// Whether a solve that starts from a guess has to queue reference_test().
+  bool needs_reference() const { return needs_reference_; }
 
   /// The test that records the norm at x = 0, for a solve that starts elsewhere. Posts no result.
   ConvergenceTest reference_test() const {
@@ -82,6 +93,9 @@ class ConvergenceControl {
   /// Waits for the result that ended the solve.
   SolveResult finish();
 
+  /// State::columns at the last test that the host has read.
+  int columns() const { return columns_; }
+
   bool runs_ahead() const { return ahead_ > 0; }
 
   /// Non-zero on the device once the solve has ended.
@@ -89,7 +103,7 @@ class ConvergenceControl {
 
  private:
   static constexpr int most_ahead = 4;
-  static constexpr int slots = most_ahead + 1;
+  static constexpr int slots = most_ahead + 2;  // an iteration has up to two tests
 
   struct PendingTest {
     int iteration;
@@ -97,8 +111,9 @@ class ConvergenceControl {
   };
 
   ConvergenceTest queue_test(Shown shown);
+  int delay() const;
   void read_until(std::int64_t tests);
-  TestResult wait_for(int slot);
+  TestResult wait_for(int slot, const char* event_name);
 
   Device* device_;
   StoppingCriteria tolerances_{};
@@ -110,6 +125,11 @@ class ConvergenceControl {
   ConvergenceFunction own_test_;
   int ahead_ = 0;
   int iteration_ = 0;
+  std::optional<int> expected_;  // the iterations of the solve before
+  int columns_ = 0;
+  bool needs_reference_ = true;
+  bool has_gate_ = false;
+  bool is_refused_ = false;
   std::int64_t queued_ = 0;
   std::int64_t read_ = 0;
   std::int64_t queued_before_change_ = 0;

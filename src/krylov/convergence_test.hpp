@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdint>
 
 #include <krait/convergence.hpp>
 #include <krait/types.hpp>
@@ -28,11 +27,14 @@ struct StoppingCriteria : Tolerances {
 /// read the result from pinned memory without the device paying for a fence.
 struct TestResult {
   static constexpr double no_norm = -1;
-  static constexpr std::int64_t no_reason = 1000;
-  static constexpr std::int64_t go_on = 0;
+  static constexpr int no_reason = 1000;
+  static constexpr int go_on = 0;
+  static constexpr int refused = 100;  // by a Gate
+  static constexpr int no_columns = -1;
 
   double norm;
-  std::int64_t reason;
+  int reason;
+  int columns;
 };
 
 /// The device's half of one convergence test. One thread calls check() or count(), unless the solve
@@ -44,6 +46,7 @@ struct ConvergenceTest {
     double norm;
     double milestone;  // the norm at the last gain of a digit
     int due;           // the iteration by which the next digit is due
+    int columns = 0;   // of GMRES's H, whose correction x has yet to take
   };
 
   /// The `iteration` of a test that only records the reference norm, and ends nothing.
@@ -92,7 +95,7 @@ struct ConvergenceTest {
   KRAIT_HOST_DEVICE void end(LinearReason reason) const {
     if (ended() || iteration == of_reference) return;
     state->stopped = 1;
-    post(static_cast<std::int64_t>(final_reason(reason)));
+    post(static_cast<int>(final_reason(reason)));
   }
 
   /// Once the solve has ended, the rest of the iteration must leave x alone.
@@ -133,9 +136,36 @@ struct ConvergenceTest {
     return was_held_back ? LinearReason::converged_rtol : reason;
   }
 
-  KRAIT_HOST_DEVICE void post(std::int64_t reason) const {
+  KRAIT_HOST_DEVICE void post(int reason) const {
     result->norm = state->norm;
+    result->columns = state->columns;
     result->reason = reason;
+  }
+};
+
+/// Lets the host queue a solve before it knows that the solve can run as queued. The kernels that
+/// open the solve each call pass(). If one refuses, the solve ends before it has touched a guess.
+struct Gate {
+  ConvergenceTest::State* state;
+  volatile TestResult* result;  // null for all but the last kernel
+  bool takes_reference;         // whether the last kernel's norm is the one for the tolerances
+  bool is_first = true;
+
+  /// The gate for one more kernel, ahead of those that this gate is for.
+  Gate split_off_first() {
+    const Gate first{state, nullptr, false, is_first};
+    is_first = false;
+    return first;
+  }
+
+  KRAIT_HOST_DEVICE void pass(bool admits, double norm) const {
+    if (is_first) *state = {};
+    if (!admits) state->stopped = 1;
+    if (takes_reference) state->reference = norm;
+    if (result == nullptr) return;
+    result->norm = 0;
+    result->columns = 0;
+    result->reason = state->stopped != 0 ? TestResult::refused : TestResult::go_on;
   }
 };
 

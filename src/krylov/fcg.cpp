@@ -17,16 +17,6 @@ struct FcgScalars {
   T alpha;
 };
 
-/// The convergence test, given z = B r
-template <class T>
-void test_fcg_residual(const Vector<T>& r, const Vector<T>& z, Norm norm,
-                       const ConvergenceTest& test) {
-  dot_and_norm_then(r, z, norm == Norm::preconditioned ? z : r,
-                    [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
-                      test.check(tested_norm(norm, total.dot, total.squares.root()));
-                    });
-}
-
 /// alpha = (r, p) / (q, p). The curvature may be negative as long as its sign never changes.
 template <class T>
 void find_fcg_alpha(const Vector<T>& direction, const Vector<T>& product, const Vector<T>& residual,
@@ -53,14 +43,28 @@ void find_fcg_alpha(const Vector<T>& direction, const Vector<T>& product, const 
       });
 }
 
-/// kept = q / (p, q), whose dot product with a later z is the multiple of p to subtract from z
+/// x += alpha p, r -= alpha q. Keeps p, and q / (p, q), whose dot product with a later z is the
+/// multiple of p to subtract from z.
 template <class T>
-void keep_product(const Vector<T>& product, Vector<T>& kept, const FcgScalars<T>* s) {
+void step_and_keep(const Vector<T>& direction, const Vector<T>& product, Vector<T>& solution,
+                   Vector<T>& residual, Vector<T>& kept_direction, Vector<T>& kept_product,
+                   const FcgScalars<T>* s, const ConvergenceTest& test) {
+  const T* p = reading(direction);
   const T* q = reading(product);
-  T* scaled = writing(kept);
-  pass(kept, {"VecScale", 1, 2}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+  T* x = updating(solution);
+  T* r = updating(residual);
+  T* kept_p = writing(kept_direction);
+  T* kept_q = writing(kept_product);
+  pass(residual, {"VecAXPY", 3, 8, {"VecAXPY"}}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    if (test.ended()) return;
+    const T alpha = s->alpha;
     const Real<T> scale = 1 / s->curvature;
-    for (const Index i : rows) scaled[i] = scale * q[i];
+    for (const Index i : rows) {
+      add_if_finite(x[i], alpha * p[i]);
+      add_if_finite(r[i], -alpha * q[i]);
+      kept_p[i] = p[i];
+      kept_q[i] = scale * q[i];
+    }
   });
 }
 
@@ -87,16 +91,14 @@ class Fcg final : public ShortRecurrence<T, FcgScalars<T>, 2> {
     auto& [r, p] = this->workspace();
     Vector<T>& q = this->work();
     FcgScalars<T>* s = this->scalars();
-    if (!system.starts_at_zero) {
-      system.precondition(system.b, p);
-      test_fcg_residual(system.b, p, system.norm, stop.reference_test());
-    }
+    if (!system.starts_at_zero && stop.needs_reference())
+      test_in_norm(system, system.b, p, stop.reference_test());
     system.first_true_residual(r);
-    system.precondition(r, p);
-    test_fcg_residual(r, p, system.norm, stop.repeated_test());
+    test_in_norm(system, r, p, stop.repeated_test());
 
     for (int i = 0; stop.keep_going(); ++i) {
       const ConvergenceTest test = stop.next_test();
+      if (!system.tests_preconditioned()) system.precondition(r, p);
       if (i > 0) {
         const int count = truncation_ == "notay" ? ((i - 1) % kept_) + 1 : std::min(i, kept_);
         products_->dot({0, count}, p, coefficients_.data());
@@ -104,13 +106,8 @@ class Fcg final : public ShortRecurrence<T, FcgScalars<T>, 2> {
       }
       system.matrix.apply(p, q);
       find_fcg_alpha(p, q, r, s, test);
-      add_multiple(system.x, 1, &s->alpha, p, test);
-      add_multiple(r, -1, &s->alpha, q, test);
-      (*directions_)[i % kept_] = p;
-      keep_product(q, (*products_)[i % kept_], s);
-
-      system.precondition(r, p);
-      test_fcg_residual(r, p, system.norm, test);
+      step_and_keep(p, q, system.x, r, (*directions_)[i % kept_], (*products_)[i % kept_], s, test);
+      test_in_norm(system, r, p, test);
     }
   }
 

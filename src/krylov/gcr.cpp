@@ -68,7 +68,8 @@ class Gcr final : public Method<T> {
   // Iteration k of a cycle moves the matrix and 3 k + 15 vectors, and sums three times.
   void iterate(const System<T>& system, ConvergenceControl& stop) override {
     auto& [z, v, r, coefficients, scalars] = *space_;
-    if (!system.starts_at_zero) test_norm(system.b, stop.reference_test());
+    if (!system.starts_at_zero && stop.needs_reference())
+      test_norm(system.b, stop.reference_test());
     system.first_true_residual(r);
     test_norm(r, stop.repeated_test());
     for (int k = 0; stop.keep_going(); k = (k + 1) % cycle_) {

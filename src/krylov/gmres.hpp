@@ -46,7 +46,8 @@ void add_correction(Kernels& gmres, const System<T, V>& system, int columns, V& 
 /// know how many columns that cycle has.
 template <class Kernels, class T, class V, class Stop>
 void restarted_gmres(Kernels& gmres, const System<T, V>& system, Stop& stop) {
-  if (!system.starts_at_zero) gmres.start_cycle(system, true, stop.reference_test());
+  if (!system.starts_at_zero && stop.needs_reference())
+    gmres.start_cycle(system, true, stop.reference_test());
   for (int cycles = 0;; ++cycles) {
     gmres.before_cycle(cycles);
     const bool x_is_zero = cycles == 0 && system.starts_at_zero;

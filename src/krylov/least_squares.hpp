@@ -41,6 +41,7 @@ struct LeastSquares {
                          std::isfinite(beta) &&
                          magnitude(beta - cycle->norm) > cycle->first_norm / 10;
     *cycle = Cycle{.columns = 0, .first_norm = beta, .norm = beta};
+    test.state->columns = 0;
     rhs[0] = beta;
     if (drifted) {
       test.end(LinearReason::diverged_breakdown);  // the basis was no longer orthogonal
@@ -84,7 +85,7 @@ struct LeastSquares {
       r[j] = diagonal;
       rhs[j] *= conjugate(rotation.cosine);
       rhs[j + 1] = rest;
-      cycle->columns = j + 1;
+      cycle->columns = test.state->columns = j + 1;
       cycle->norm = magnitude(rest);
       const bool has_attained =
           test.tolerances.tests_norm && magnitude(rest) < attainable_reduction * cycle->first_norm;

@@ -126,7 +126,8 @@ class Lsqr final : public ShortRecurrence<T, LsqrScalars<T>, 2> {
       extend_and_test(v, direction, tolerance, s, test);
     };
 
-    if (!system.starts_at_zero) test_norm(system.b, stop.reference_test());
+    if (!system.starts_at_zero && stop.needs_reference())
+      test_norm(system.b, stop.reference_test());
     system.first_true_residual(rows_->u);
     begin_bidiagonal(rows_->u, s);
     finish(p, w, true, stop.repeated_test());

@@ -35,6 +35,10 @@ class Method {
   /// Adds to `x` the progress that iterate() has made and has not put into system.x.
   virtual void add_pending(const System<T>& /*system*/, Vector<T>& /*x*/) {}
 
+  /// Whether iterate() takes any x for zero in a solve from zero, and leaves a guess as it is until
+  /// the first iteration. After a solve from zero with no iteration, the caller clears x.
+  virtual bool sets_x_itself() const { return false; }
+
   /// Whether single precision may take the tested residual far from b - A x. If so, a converged
   /// solve is restarted from x, until a restart converges without an iteration.
   virtual bool may_drift(const System<T>& /*system*/) const { return false; }

@@ -139,7 +139,8 @@ class Minres final : public ShortRecurrence<T, MinresScalars<Real<T>>, 6> {
       return &z;
     };
 
-    if (!system.starts_at_zero) precondition(system.b, stop.reference_test());
+    if (!system.starts_at_zero && stop.needs_reference())
+      precondition(system.b, stop.reference_test());
     system.first_true_residual(r);
     for (Vector<T>* unused : {&older_r, &w, &older_w}) unused->fill(T{});
     const Vector<T>* z = precondition(r, stop.repeated_test());

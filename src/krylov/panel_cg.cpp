@@ -84,17 +84,26 @@ class CgOnPanel {
 
   bool fuses_preconditioner() const { return system_.panel_preconditioner == nullptr; }
 
-  void test_reference(const Test& test) {
-    r.assign(system_.b);
-    precondition_and_test(test);
+  const Panel<T>& first_residual() {
+    system_.first_true_residual(r);
+    return r;
   }
 
-  void precondition_and_test(const Test& test) {
-    if (test.iteration > 0 && all_end_without_z(test)) return;
-    if (!fuses_preconditioner()) system_.precondition(r, z_);
-    const Event event = r.event("VecDot", 4, 2);
-    sum(terms());
+  void test_residual(const Panel<T>& tested, const Test& test) const {
+    test_squares(tested.dot(tested), test);
+  }
+
+  void precondition_and_test(const Panel<T>& of, const Test& test) {
+    if (&of != &r) r.assign(of);
+    precondition_and_sum();
     test_sums(test);
+  }
+
+  void precondition(const Test& test) {
+    precondition_and_sum();
+    find_betas(test, [](CgScalars<R>& scalars, R rho, R /*two_norm*/, const ConvergenceTest& own) {
+      scalars.test_rho(rho, own);
+    });
   }
 
   void update_direction(const Test& test) {
@@ -121,13 +130,14 @@ class CgOnPanel {
   void step(const Test& /*test*/) {
     const Event event = r.event("VecAXPY", 2, 3);
     const UpdateResidual<T> update{alpha_, q_.data(), r.data(), terms()};
-    const bool sums = fuses_preconditioner() || system_.norm == Norm::unpreconditioned;
+    const bool sums = fuses_preconditioner() || !system_.tests_preconditioned();
     sums ? sum(update) : for_each_in_panel(r.device(), r.rows(), update);
   }
 
-  void fused_step(const Test& test) {
+  void step_and_test(const Test& test) {
     step(test);
-    test_sums(test);
+    fuses_preconditioner() ? test_sums(test)
+                           : test_squares(fetch(r.device(), sums_.data()).squares, test);
   }
 
  private:
@@ -151,29 +161,32 @@ class CgOnPanel {
     sum_columns(r.device(), r.rows(), body, reinterpret_cast<T*>(sums_.data()));
   }
 
-  void test_sums(const Test& test) {
+  void precondition_and_sum() {
+    if (!fuses_preconditioner()) system_.precondition(r, z_);
+    const Event event = r.event("VecDot", 4, 2);
+    sum(terms());
+  }
+
+  /// Hands the sums of each column that goes on to `find`, which sets the column's beta.
+  template <class Find>
+  void find_betas(const Test& test, const Find& find) {
     const ColumnSums sums = fetch(r.device(), sums_.data());
     beta_ = {};
     test.each([&](int j, const ConvergenceTest& own) {
-      scalars_[j].test_residual(real_part(sums.rho[j]), system_.norm,
-                                std::sqrt(real_part(sums.squares[j])), own);
+      find(scalars_[j], real_part(sums.rho[j]), std::sqrt(real_part(sums.squares[j])), own);
       beta_[j] = scalars_[j].beta;
     });
   }
 
-  /// Ends all columns or none by |r| alone, which saves the last preconditioning. At the limit of
-  /// iterations z is still needed, since only (r, z) shows an indefinite B.
-  bool all_end_without_z(const Test& test) {
-    if (system_.norm != Norm::unpreconditioned || test.iteration >= test.tests.max_iterations())
-      return false;
-    const ColumnSums sums = fetch(r.device(), sums_.data());
-    PanelTests trial = test.tests;
-    trial.repeated_test().each([&](int j, const ConvergenceTest& own) {
-      own.check(std::sqrt(real_part(sums.squares[j])));
+  void test_sums(const Test& test) {
+    find_betas(test, [&](CgScalars<R>& scalars, R rho, R two_norm, const ConvergenceTest& own) {
+      scalars.test_residual(rho, system_.norm, two_norm, own);
     });
-    if (trial.keep_going()) return false;
-    test.tests = trial;
-    return true;
+  }
+
+  static void test_squares(const PerColumn<T>& squares, const Test& test) {
+    test.each(
+        [&](int j, const ConvergenceTest& own) { own.check(std::sqrt(real_part(squares[j]))); });
   }
 
   const PanelSystem<T>& system_;

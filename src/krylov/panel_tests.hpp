@@ -33,8 +33,11 @@ class PanelTests {
 
   void leave_out(int column) { states_[column].stopped = 1; }
 
+  bool needs_reference() const { return !criteria_.is_relative_to_first; }
   Test reference_test() { return {*this, ConvergenceTest::of_reference}; }
-  Test repeated_test() { return {*this, iteration_}; }
+  Test repeated_test(ConvergenceControl::Shown /*by no monitor*/ = {}) {
+    return {*this, iteration_};
+  }
   Test next_test(ConvergenceControl::Shown /*by no monitor*/ = {}) { return {*this, ++iteration_}; }
 
   bool keep_going() const {
@@ -43,7 +46,6 @@ class PanelTests {
   }
 
   int iteration() const { return iteration_; }
-  int max_iterations() const { return criteria_.max_iterations; }
 
   /// The norm that a column's tolerances are relative to.
   double reference(int column) const { return states_[column].reference; }

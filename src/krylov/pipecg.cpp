@@ -3,6 +3,7 @@
 
 #include "krylov/cg.hpp"
 #include "krylov/short_recurrence.hpp"
+#include "krylov/steps.hpp"
 #include "krylov/types.hpp"
 
 namespace krait::detail {
@@ -98,17 +99,14 @@ class Pipecg final : public RestartableRecurrence<T, PipecgScalars<T>, 8> {
       sum_.finish(runtime);
       test_pipelined(*runtime.device, !moves, system.norm, s, test);
     };
-    const auto begin = [&](bool at_zero, const ConvergenceTest& test) {
-      auto& [r, as, u, p, w, z, q, bw] = this->workspace();
-      r = system.b;
-      if (!at_zero) system.true_residual(system.x, r);
-      system.precondition(r, u);
-      system.matrix.apply(u, w);
-      step(false, test);
-    };
 
-    if (!system.starts_at_zero) begin(true, stop.reference_test());
-    begin(system.starts_at_zero, stop.repeated_test());
+    auto& [r, as, u, p, w, z, q, bw] = this->workspace();
+    if (!system.starts_at_zero && stop.needs_reference())
+      test_in_norm(system, system.b, u, stop.reference_test());
+    system.first_true_residual(r);
+    system.precondition(r, u);
+    system.matrix.apply(u, w);
+    step(false, stop.repeated_test());
     while (stop.keep_going()) step(true, stop.next_test());
   }
 

@@ -13,6 +13,7 @@ class Preonly final : public Method<T> {
     stop.end(stop.next_test(ConvergenceControl::Shown::never), LinearReason::converged_its);
   }
 
+  bool sets_x_itself() const override { return true; }
   bool only_preconditions() const override { return true; }
 };
 

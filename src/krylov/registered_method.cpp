@@ -59,7 +59,7 @@ class RegisteredMethod final : public Method<T> {
       : name_(std::move(name)), method_(std::move(method)) {}
 
   void iterate(const System<T>& system, ConvergenceControl& stop) override {
-    if (!system.starts_at_zero && system.norm != Norm::none) {
+    if (!system.starts_at_zero && stop.needs_reference() && system.norm != Norm::none) {
       Vector<T> work = work_vector<T>(system.b.layout());
       stop.check(stop.reference_test(), system.tested_form_of(system.b, work).norm());
     }

@@ -10,7 +10,9 @@ namespace {
 
 template <class T>
 struct NormalizeAndTest {
+  const T* unscaled;
   T* v;
+  T* cleared;  // unless null, a vector to set to zero on the way
   int j;
   const T* h;
   const SumOfSquares<Real<T>>* length;
@@ -20,7 +22,10 @@ struct NormalizeAndTest {
   KRAIT_HOST_DEVICE void operator()(IndexRange rows) const {
     const Real<T> norm = length->root();
     const Real<T> scale = norm > 0 ? 1 / norm : 0;
-    for (const Index i : rows) v[i] *= scale;
+    for (const Index i : rows) v[i] = unscaled[i] * scale;
+    if (cleared != nullptr) {
+      for (const Index i : rows) cleared[i] = T{};
+    }
     if (rows.leads() && j == 0) problem.start(norm, test);
     if (rows.leads() && j > 0) problem.add_column(j - 1, h, norm, test);
   }
@@ -47,6 +52,7 @@ void Restarted<T>::set_up(const RowLayout& layout) {
 
 template <class T>
 void Restarted<T>::iterate(const System<T>& system, ConvergenceControl& stop) {
+  stop_ = &stop;
   attainable_reduction_ = may_drift(system) ? attainable_reduction() : 0;
   // Allocated now, while the ranks still share their errors.
   if (system.has(Side::right) && !is_flexible()) writing(correction());
@@ -56,10 +62,20 @@ void Restarted<T>::iterate(const System<T>& system, ConvergenceControl& stop) {
 template <class T>
 void Restarted<T>::start_cycle(const System<T>& system, bool x_is_zero,
                                const ConvergenceTest& test) {
-  Vector<T>& r = basis()[0];
-  x_is_zero ? system.residual_at_zero(r) : system.residual(r, work());
-  norm_on_device(r, space_->norm.data());
-  normalize_and_test(0, nullptr, space_->norm.data(), test);
+  Vector<T>& v = basis()[0];
+  const Vector<T>* r = &v;
+  if (x_is_zero) {
+    r = &system.residual_at_zero(v);
+  } else if (test.iteration == 0) {
+    r = &system.first_residual(v, work());
+  } else {
+    system.residual(v, work());
+  }
+  norm_on_device(*r, space_->norm.data());
+  const bool clears_x = x_is_zero && system.starts_at_zero;
+  pass(v, {"VecScale", 1, clears_x ? 3.0 : 2.0},
+       NormalizeAndTest<T>{reading(*r), writing(v), clears_x ? writing(system.x) : nullptr, 0,
+                           nullptr, space_->norm.data(), least_squares(), test});
 }
 
 template <class T>
@@ -67,12 +83,12 @@ void Restarted<T>::normalize_and_test(int j, const T* h, const Squares* length,
                                       const ConvergenceTest& test) {
   Vector<T>& v = basis()[j];
   pass(v, {"VecScale", 1, 2},
-       NormalizeAndTest<T>{updating(v), j, h, length, least_squares(), test});
+       NormalizeAndTest<T>{reading(v), updating(v), nullptr, j, h, length, least_squares(), test});
 }
 
 template <class T>
 void Restarted<T>::add_pending(const System<T>& system, Vector<T>& x) {
-  const int columns = fetch(device_of(x.layout()), &least_squares().cycle->columns);
+  const int columns = stop_->columns();
   if (columns > 0) add_correction(*this, system, columns, x);
 }
 

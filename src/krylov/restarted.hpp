@@ -20,6 +20,7 @@ class Restarted : public Method<T> {
   void add_pending(const System<T>& system, Vector<T>& x) final;
   int vectors() const override { return cycle_ + 3; }
 
+  bool sets_x_itself() const override { return true; }
   bool may_drift(const System<T>& system) const override {
     return system.traits.has_lower_precision && !is_flexible();
   }
@@ -59,7 +60,7 @@ class Restarted : public Method<T> {
   virtual int basis_vectors() const { return cycle_ + 1; }
 
   /// Divides v_j by `length`. In the same kernel, one thread appends h[0..j) and `length` to H as a
-  /// column, or starts a cycle if j is 0, and tests the residual.
+  /// column, and tests the residual.
   void normalize_and_test(int j, const T* h, const Squares* length, const ConvergenceTest& test);
 
   template <class Arnoldi>
@@ -86,6 +87,7 @@ class Restarted : public Method<T> {
   int restart_;
   int cycle_;
   Real<T> attainable_reduction_ = 0;
+  const ConvergenceControl* stop_ = nullptr;  // of the latest solve
   std::unique_ptr<Workspace> space_;
 };
 

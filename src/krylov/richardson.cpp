@@ -44,7 +44,8 @@ class Richardson final : public Polynomial<T> {
       return;
     }
     auto& [r, correction] = this->workspace();
-    if (!system.starts_at_zero) test_norm(system.b, stop.reference_test());
+    if (!system.starts_at_zero && stop.needs_reference())
+      test_norm(system.b, stop.reference_test());
     system.first_true_residual(r);
     test_norm(r, stop.repeated_test());
     while (stop.keep_going()) {

@@ -10,11 +10,19 @@
 
 namespace krait::detail {
 
+template <class T>
+struct TestNorm {
+  ConvergenceTest test;
+
+  KRAIT_HOST_DEVICE void operator()(const Sums<T>& total) const {
+    test.check(total.squares.root());
+  }
+};
+
 /// Tests the residual's 2-norm.
 template <class T>
 void test_norm(const Vector<T>& residual, const ConvergenceTest& test) {
-  norm_then(residual,
-            [=] KRAIT_HOST_DEVICE(const Sums<T>& total) { test.check(total.squares.root()); });
+  norm_then(residual, TestNorm<T>{test});
 }
 
 /// Ends the pass that sums (A p, a shadow vector) in BiCG and its relatives: alpha = rho / the sum.
@@ -52,7 +60,7 @@ class ShortRecurrence : public Method<T> {
                                               .scalars = Buffer<Scalars>(device_of(layout), 1)});
   }
 
-  void add_pending(const System<T>& system, Vector<T>& x) final {
+  void add_pending(const System<T>& system, Vector<T>& x) override {
     if (!system.has(Side::right)) return;
     system.precondition(space_->u, work());
     x.axpy(T{1}, work());
@@ -65,14 +73,21 @@ class ShortRecurrence : public Method<T> {
   Vector<T>& work() { return space_->work; }
   Scalars* scalars() const { return space_->scalars.data(); }
 
+  /// For a method that has no use for start().
+  Vector<T>& spare() { return space_->u; }
+
+  /// The first residual of the preconditioned system: in `room`, unless another vector has it.
+  const Vector<T>& first_residual(const System<T>& system, ConvergenceControl& stop,
+                                  Vector<T>& room) {
+    if (!system.starts_at_zero && stop.needs_reference())
+      test_norm(system.residual_at_zero(room), stop.reference_test());
+    return system.first_residual(room, work());
+  }
+
   /// Sets r to the first residual of the preconditioned system, and returns the vector to add
   /// steps to: x, or on the right side u, which add_pending() takes into x.
   Vector<T>& start(const System<T>& system, ConvergenceControl& stop, Vector<T>& r) {
-    system.residual_at_zero(r);
-    if (!system.starts_at_zero) {
-      test_norm(r, stop.reference_test());
-      system.residual(r, work());
-    }
+    r = first_residual(system, stop, r);
     if (!system.has(Side::right)) return system.x;
     space_->u.fill(T{});
     return space_->u;

@@ -27,6 +27,21 @@ void extend_direction(Vector<T>& p, const Vector<T>& z, const T* beta) {
 }
 
 template <class T>
+void test_in_norm(const System<T>& system, const Vector<T>& r, Vector<T>& z,
+                  const ConvergenceTest& test) {
+  if (!system.tests_preconditioned()) {
+    test_norm(r, test);
+    return;
+  }
+  const Norm norm = system.norm;
+  system.precondition(r, z);
+  dot_and_norm_then(r, z, norm == Norm::preconditioned ? z : r,
+                    [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
+                      test.check(tested_norm(norm, total.dot, total.squares.root()));
+                    });
+}
+
+template <class T>
 void apply_adjoint(const MatrixBase<T>& transpose, Vector<T>& x, Vector<T>& y) {
   take_conjugates(x);
   transpose.apply(x, y);
@@ -36,6 +51,7 @@ void apply_adjoint(const MatrixBase<T>& transpose, Vector<T>& x, Vector<T>& y) {
 
 KRAIT_INSTANTIATE_FUNCTION(add_multiple)
 KRAIT_INSTANTIATE_FUNCTION(extend_direction)
+KRAIT_INSTANTIATE_FUNCTION(test_in_norm)
 KRAIT_INSTANTIATE_FUNCTION(apply_adjoint)
 
 }  // namespace krait::detail

@@ -61,10 +61,16 @@ struct System {
   bool starts_at_zero;
   Transposes<T> transposed = {};
   const PanelMap<T>* panel_preconditioner = nullptr;  // null if B is a diagonal or the identity
+  const V* residual_of_guess = nullptr;  // b - A x at the start, if the caller has found it
 
   /// Whether a B other than the identity applies on the side `where`.
   bool has(Side where) const {
     return side == where && (null_space != nullptr || !traits.is_identity);
+  }
+
+  /// Whether the norm that is tested needs B r.
+  bool tests_preconditioned() const {
+    return norm == Norm::preconditioned || norm == Norm::natural;
   }
 
   /// B's diagonal, if B is a diagonal matrix, and otherwise null.
@@ -121,25 +127,30 @@ struct System {
     matrix.fusable()->apply_to_panel(at, r, Epilogue<T>{.scale = -1, .b = b.data()});
   }
 
-  /// r = b - A x, at the start of the solve
-  void first_true_residual(Vector<T>& r) const {
-    if (starts_at_zero) {
-      r = b;
-    } else {
-      true_residual(x, r);
-    }
+  /// b - A x at the start of the solve: in `room`, unless another vector has it already.
+  const Vector<T>& first_true_residual_in(Vector<T>& room) const {
+    if (starts_at_zero) return b;
+    if (residual_of_guess != nullptr) return *residual_of_guess;
+    true_residual(x, room);
+    return room;
   }
+
+  /// r = b - A x, at the start of the solve
+  void first_true_residual(Vector<T>& r) const { r = first_true_residual_in(r); }
   void first_true_residual(Panel<T>& r) const {
     starts_at_zero ? r.assign(b) : true_residual(x, r);
   }
 
-  /// r = B b on the left side, b on the right.
-  void residual_at_zero(Vector<T>& r) const {
-    if (has(Side::left)) {
-      precondition(b, r);
-    } else {
-      r = b;
-    }
+  /// B b in `room` on the left side, and b itself on the right.
+  const Vector<T>& residual_at_zero(Vector<T>& room) const {
+    return side == Side::left ? preconditioned(b, room) : b;
+  }
+
+  /// residual() at the start of the solve: in `room`, unless another vector has it already.
+  const Vector<T>& first_residual(Vector<T>& room, Vector<T>& work) const {
+    if (!has(Side::left)) return first_true_residual_in(room);
+    precondition(first_true_residual_in(work), room);
+    return room;
   }
 
   /// r = B (b - A x) on the left side, b - A x on the right.

@@ -69,23 +69,29 @@ struct CallWithTotal {
   KRAIT_HOST_DEVICE void operator()() const { then(*total); }
 };
 
+/// reduce_then() over all ranks, for a Sum that consists of reals of type R. The ranks' sums are
+/// added real by real. On one GPU, `then` runs in the same kernel.
+template <class Sum, class R, class Body, class Then>
+void reduce_over_ranks_then(Runtime& runtime, Index count, const Body& body, const Then& then) {
+  Device& device = *runtime.device;
+  if (runtime.communicator->size() == 1) {
+    reduce_then<Sum>(device, count, body, then);
+    return;
+  }
+  const Buffer<Sum> total(device, 1);
+  reduce_then<Sum>(device, count, body, StoreIn<Sum>{total.data()});
+  sum_reals_over_ranks(runtime,
+                       std::span(reinterpret_cast<R*>(total.data()), sizeof(Sum) / sizeof(R)));
+  once(device, CallWithTotal<Sum, Then>{total.data(), then});
+}
+
 /// As pass(), for a `body` that returns its rows' Sums. One thread of the device then calls `then`
-/// with the total over all ranks: on one GPU, in the same kernel.
+/// with the total over all ranks.
 template <class T, class Body, class Then>
 void summing_pass(const Vector<T>& rows, const Cost& cost, const Body& body, const Then& then) {
   const PassEvent<T> event(rows.layout(), cost);
-  Runtime& runtime = runtime_of(rows.layout());
-  Device& device = *runtime.device;
-  const Index n = rows.layout().local_size();
-  if (runtime.communicator->size() == 1) {
-    reduce_then<Sums<T>>(device, n, body, then);
-    return;
-  }
-  const Buffer<Sums<T>> total(device, 1);
-  reduce_then<Sums<T>>(device, n, body, StoreIn<Sums<T>>{total.data()});
-  sum_reals_over_ranks(runtime, std::span(reinterpret_cast<Real<T>*>(total.data()),
-                                          sizeof(Sums<T>) / sizeof(Real<T>)));
-  once(device, CallWithTotal<Sums<T>, Then>{total.data(), then});
+  reduce_over_ranks_then<Sums<T>, Real<T>>(runtime_of(rows.layout()), rows.layout().local_size(),
+                                           body, then);
 }
 
 template <class T, bool Conjugates = true>

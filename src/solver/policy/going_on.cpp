@@ -84,7 +84,7 @@ class TowardGoal {
       if (next_look >= 0) {
         if (norm > next_look) return false;
         Vector<T> residual = work_vector<T>(trial.posed.b.layout());
-        left = trial.space.check.measure(trial.matrix, trial.posed.b, iterate(), residual);
+        left = trial.space.check.measure(trial.matrix, trial.posed.b, iterate(), residual).norms;
       }
       next_look = norm / std::min(std::sqrt(trial.goal.excess(left)), 100.0);
       return trial.goal.is_met_by(left);

@@ -179,6 +179,7 @@ RunResult Iteration<T>::run(const Vector<T>& b, Vector<T>& x, bool from_zero, Ru
   was_ended_by_program_ = false;
   RunResult result{{in_scaled_form(
       b, x, from_zero, [&](const System<T>& system) { return iterate(system, true); })}};
+  result.is_refused = run_.opening && was_refused_;
   result.was_ended_by_program = was_ended_by_program_;
   Tolerances& met = result.tolerances_met = static_cast<const Tolerances&>(criteria_);
   met.absolute = absolute_tolerance<T>(met, run_.size);
@@ -228,21 +229,23 @@ template <class T>
 SolveResult Iteration<T>::iterate(System<T> system, bool shows_progress) {
   if (must_adapt_) choice_.method->adapt_to(system);
   must_adapt_ = false;
-  if (system.starts_at_zero) system.x.fill(T{});
+  const bool shows_iterates = monitor_.needs_iterates() || run_.listener || run_.watch;
+  const bool leaves_x_unset = system.starts_at_zero && method().sets_x_itself() && !shows_iterates;
+  if (system.starts_at_zero && !leaves_x_unset) system.x.fill(T{});
+  if (problem_.scaling == nullptr) system.residual_of_guess = run_.residual_of_guess;
 
   // One rank's block may have a solver that the host must wait for, and then all hosts must wait.
   Communicator& ranks = *runtime_of(layout_).communicator;
   const bool is_asynchronous = system.matrix.fusable() != nullptr &&
                                system.traits.is_asynchronous && method().is_asynchronous() &&
-                               !monitor_.needs_iterates() && !own_test_ && !run_.listener &&
-                               !run_.watch;
+                               !shows_iterates && !own_test_;
   const bool runs_ahead = can_run_ahead(layout_) && !ranks.any(!is_asynchronous);
   const Progress progress(shows_progress ? runtime_of(layout_).progress.get() : nullptr);
   ConvergenceControl& stop = space_->stop;
 
   // Work vectors get their memory when they are first used. From then on no rank can run out.
   std::optional<Communicator::Unchecked> unchecked;
-  if (std::exchange(has_iterated_, true) || !method().is_asynchronous()) unchecked.emplace(ranks);
+  if (has_iterated_ || !method().is_asynchronous()) unchecked.emplace(ranks);
   stop.after_test = [&] {
     if (!unchecked && stop.iteration() >= 2) unchecked.emplace(ranks);
     ranks.check_others();  // before a monitor of the program's
@@ -253,22 +256,50 @@ SolveResult Iteration<T>::iterate(System<T> system, bool shows_progress) {
     last_residual = std::numeric_limits<double>::infinity();
   };
 
-  for (start_test();; system.starts_at_zero = false) {
+  start_test();
+  if (!open(system)) return {};
+  for (;; system.starts_at_zero = false, system.residual_of_guess = nullptr) {
     const int first = stop.iteration();
     {
       const SkipWhen ended(device_of(layout_), stop.runs_ahead() ? stop.flag() : nullptr);
       choice_.method->iterate(system, stop);
     }
     SolveResult result = stop.finish();
-    choice_.method->add_pending(system, system.x);
-    if (result.iterations > first && restarts_from_x(system, result, last_residual)) continue;
+    if (run_.opening) was_refused_ = stop.is_refused();
+    if (stop.is_refused()) return result;
+    if (result.iterations > first) {
+      has_iterated_ = true;
+      choice_.method->add_pending(system, system.x);
+      if (restarts_from_x(system, result, last_residual)) continue;
+    } else if (leaves_x_unset && system.starts_at_zero) {
+      system.x.fill(T{});
+    }
 
     result.iterations += run_.iterations_before.value_or(0);
     result.residual_norm /= factor_;
     if (!stop.has_ended_by_old_criteria() || run_.tolerances) return result;
     run_.iterations_before = result.iterations;  // a monitor has just set other tolerances
     start_test();
+    stop.clear();
   }
+}
+
+/// Queues the run's opening, if it has one. False if the host has waited for the gate, and has been
+/// refused. It waits where the method's first steps could show an extreme b to the program's own
+/// code or to a nested iteration, and after a refusal, since the next b is likely to be alike.
+template <class T>
+bool Iteration<T>::open(const System<T>& system) {
+  ConvergenceControl& stop = space_->stop;
+  if (!run_.opening) {
+    stop.clear();
+    return true;
+  }
+  const bool tests_b = system.norm == Norm::unpreconditioned && problem_.scaling == nullptr;
+  run_.opening(stop.gate(tests_b && !system.starts_at_zero));
+  const bool only_queues = system.matrix.storage() != Storage::none && method().is_asynchronous() &&
+                           (system.traits.is_asynchronous || system.traits.is_direct);
+  was_refused_ = (was_refused_ || !only_queues) && stop.is_refused();
+  return !was_refused_;
 }
 
 /// A method starts again from x for as long as that gains: after a breakdown, and after convergence

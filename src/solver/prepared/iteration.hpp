@@ -1,9 +1,6 @@
 #pragma once
 
-#include <algorithm>
-#include <cmath>
 #include <functional>
-#include <limits>
 #include <memory>
 #include <optional>
 #include <string>
@@ -11,6 +8,7 @@
 #include "krylov/method_choice.hpp"
 #include "krylov/monitor.hpp"
 #include "solver/prepared/diagonal_scaling.hpp"
+#include "solver/prepared/range.hpp"
 #include "solver/request.hpp"
 
 namespace krait::detail {
@@ -28,16 +26,6 @@ struct LinearProblem {
   bool has_own_factors = false;  // the preconditioner is a direct solve with A's present values
 };
 
-/// The factor that brings a vector of this norm to where its dot products can't overflow or
-/// underflow, in a preconditioner of single precision too. A power of 2 changes no digit.
-template <class T>
-double range_factor(double size) {
-  constexpr int harmless = is_single<T> ? 16 : 40;
-  constexpr int most = std::numeric_limits<Real<T>>::max_exponent - 2;
-  if (size == 0 || !std::isfinite(size) || std::abs(std::ilogb(size)) <= harmless) return 1;
-  return std::ldexp(1, std::clamp(-std::ilogb(size), -most, most));
-}
-
 /// Sees each norm that a run tests, and may ask for the iterate. Returns whether to end the run.
 template <class T>
 using Watch = std::function<bool(double norm, const std::function<Vector<T>()>& iterate)>;
@@ -50,6 +38,11 @@ struct Run {
   int patience = 0;
   IterateListener<T> listener = {};
 
+  // For a run whose `size` the host has not waited for. `opening` queues the kernels that pass the
+  // gate, the last of them with the norm of b, and may leave b - A x in `residual_of_guess`.
+  std::function<void(Gate)> opening = {};
+  const Vector<T>* residual_of_guess = nullptr;
+
   // For a run that finds a correction to `corrected`.
   const Vector<T>* corrected = nullptr;
   std::optional<Tolerances> tolerances = {};  // in place of the solver's, and of the program's test
@@ -59,6 +52,9 @@ struct Run {
 struct RunResult : Outcome {
   /// The tolerances in force. After the program's own test, the gain that the test accepted.
   Tolerances tolerances_met = {};
+
+  /// Whether the run's opening has ended it at the gate. A guess is then as it was.
+  bool is_refused = false;
 };
 
 /// The tolerances, monitor and convergence test that the program has set.
@@ -150,6 +146,7 @@ class Iteration {
 
   SolveResult precondition_once(const System<T>& system);
   SolveResult iterate(System<T> system, bool shows_progress);
+  bool open(const System<T>& system);
   bool restarts_from_x(const System<T>& system, const SolveResult& result, double& last_residual);
   StoppingCriteria criteria_of_run() const;
   Vector<T> iterate_of(const System<T>& system);
@@ -169,6 +166,7 @@ class Iteration {
   LinearProblem<T> problem_;
   bool must_adapt_ = true;
   bool has_iterated_ = false;  // since the last change
+  bool was_refused_ = false;   // at the latest gate
   std::unique_ptr<Workspace> space_;
 
   // Of the run under way.

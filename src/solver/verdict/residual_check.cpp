@@ -3,18 +3,21 @@
 #include <algorithm>
 #include <array>
 
+#include "solver/prepared/range.hpp"
 #include "vector/passes.hpp"
 
 namespace krait::detail {
 namespace {
 
 /// In double, which holds the norm of any vector of floats.
-struct BothSquares {
+struct MeasureSums {
   SumOfSquares<double> plain;
   SumOfSquares<double> scaled;
+  SumOfSquares<double> rows;
+  Largest x;  // on several ranks the sum of their largest entries, which is a bound too
 
-  KRAIT_HOST_DEVICE BothSquares operator+(const BothSquares& other) const {
-    return {plain + other.plain, scaled + other.scaled};
+  KRAIT_HOST_DEVICE MeasureSums operator+(const MeasureSums& other) const {
+    return {plain + other.plain, scaled + other.scaled, rows + other.rows, x + other.x};
   }
 };
 
@@ -22,6 +25,67 @@ template <class T>
 KRAIT_HOST_DEVICE void add_square(SumOfSquares<double>& sum, T entry, double divisor) {
   sum.add(real_part(entry) / divisor);
   if (is_complex<T>) sum.add(imaginary_part(entry) / divisor);
+}
+
+template <class T>
+struct MeasureBody {
+  const T* v;
+  const T* sizes;  // of the rows, or null
+  const T* x;
+  Index rows;
+  Index columns;  // 0 without an x
+
+  KRAIT_HOST_DEVICE MeasureSums operator()(IndexRange range) const {
+    MeasureSums sums;
+    for (const Index i : range) {
+      if (i < columns) sums.x = sums.x + Largest{rough_magnitude(x[i])};
+      if (i >= rows) continue;
+      add_square(sums.plain, v[i], 1);
+      const double size = sizes != nullptr ? real_part(sizes[i]) : 0;
+      if (size != 0) add_square(sums.scaled, v[i], size);
+      sums.rows.add(size);
+    }
+    return sums;
+  }
+};
+
+/// Posts what a pass has found, and at the opening of a solve passes the gate.
+template <class T>
+struct PostMeasured {
+  Mailbox<Measured, 3>::Address address;
+  Subject subject;
+  Gate gate;
+  bool refuses_zero;
+  double norm_of_ones;
+
+  KRAIT_HOST_DEVICE void operator()(const MeasureSums& sums) const {
+    const Measured found{{sums.plain.root(), sums.scaled.root()}, sums.rows.root() * sums.x.value};
+    address.post(found);
+    const double norm = found.norms.plain;
+    if (subject == Subject::b)
+      gate.pass(!is_extreme<T>(norm) && (norm != 0 || !refuses_zero), norm);
+    if (subject == Subject::guess) {
+      gate.pass(!is_extreme<T>(std::max(norm, 1.0)) &&
+                    is_above_rounding(norm, found.bound_on_terms) &&
+                    is_above_rounding(found.norms.scaled, norm_of_ones * sums.x.value),
+                norm);
+    }
+  }
+
+  /// |b| is at most |A| |x| + |r|, and its rough magnitudes are less than twice that.
+  KRAIT_HOST_DEVICE static bool is_above_rounding(double residual, double bound_on_terms) {
+    return residual >= margin_of_guess<T> * 3 * (bound_on_terms + residual);
+  }
+};
+
+template <class T>
+void find_residual(const MatrixBase<T>& matrix, const Vector<T>& b, const Vector<T>& x,
+                   Vector<T>& residual) {
+  if (is_single<T>) {
+    matrix.apply_residual_in_double(b, x, residual);
+  } else {
+    matrix.apply_residual(b, x, residual);
+  }
 }
 
 /// y = |y| + |b|
@@ -97,13 +161,6 @@ void ResidualCheck<T>::weigh_rows(const MatrixBase<T>& matrix) {
     row_sizes_.scale(T{probes});  // about the 1-norm of a row of a few entries
   }
   has_rows_ = true;
-  norm_of_rows_.reset();
-}
-
-template <class T>
-double ResidualCheck<T>::bound_on_terms(const Vector<T>& x) {
-  if (!norm_of_rows_) norm_of_rows_ = norms_of(row_sizes_).plain;
-  return *norm_of_rows_ * extremes_of(x)[0];
 }
 
 template <class T>
@@ -113,41 +170,46 @@ double ResidualCheck<T>::spread_of_rows() const {
 }
 
 template <class T>
-ResidualNorms ResidualCheck<T>::measure(const MatrixBase<T>& matrix, const Vector<T>& b,
-                                        const Vector<T>& x, Vector<T>& residual) const {
-  if (is_single<T>) {
-    matrix.apply_residual_in_double(b, x, residual);
-  } else {
-    matrix.apply_residual(b, x, residual);
-  }
-  return norms_of(residual);
+void ResidualCheck<T>::queue(Subject subject, const Vector<T>& vector, const Vector<T>* x,
+                             const Gate& gate, bool refuses_zero) const {
+  const RowLayout& layout = vector.layout();
+  const bool reads_x = x != nullptr && has_rows_;
+  const MeasureBody<T> body{reading(vector), has_rows_ ? reading(row_sizes_) : nullptr,
+                            reads_x ? reading(*x) : nullptr, layout.local_size(),
+                            reads_x ? x->layout().local_size() : 0};
+  const Event event(device_of(layout), "VecNorm", dot_flops<T>(body.rows),
+                    bytes_of<T>(((has_rows_ ? 2.0 : 1.0) * body.rows) + body.columns));
+  reduce_over_ranks_then<MeasureSums, double>(
+      runtime_of(layout), std::max(body.rows, body.columns), body,
+      PostMeasured<T>{mailbox_.open(static_cast<int>(subject)), subject, gate, refuses_zero,
+                      std::sqrt(static_cast<double>(layout.size()))});
+}
+
+template <class T>
+Measured ResidualCheck<T>::measure(const MatrixBase<T>& matrix, const Vector<T>& b,
+                                   const Vector<T>& x, Vector<T>& residual) const {
+  find_residual(matrix, b, x, residual);
+  queue(Subject::other, residual, &x);
+  return take(Subject::other);
 }
 
 template <class T>
 ResidualNorms ResidualCheck<T>::norms_of(const Vector<T>& vector) const {
-  Runtime& runtime = runtime_of(vector.layout());
-  Device& device = *runtime.device;
-  const Index n = vector.layout().local_size();
-  const T* v = reading(vector);
-  const T* sizes = has_rows_ ? reading(row_sizes_) : nullptr;
-  const Event event(device, "VecNorm", dot_flops<T>(n), bytes_of<T>((has_rows_ ? 2.0 : 1.0) * n));
-  const Buffer<BothSquares> total(device, 1);
-  reduce_then<BothSquares>(
-      device, n,
-      [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-        BothSquares sums;
-        for (const Index i : rows) {
-          add_square(sums.plain, v[i], 1);
-          if (sizes != nullptr && sizes[i] != T{})
-            add_square(sums.scaled, v[i], real_part(sizes[i]));
-        }
-        return sums;
-      },
-      StoreIn<BothSquares>{total.data()});
-  sum_reals_over_ranks(runtime, std::span(reinterpret_cast<double*>(total.data()),
-                                          sizeof(BothSquares) / sizeof(double)));
-  const BothSquares sums = fetch(device, total.data());
-  return {.plain = sums.plain.root(), .scaled = sums.scaled.root()};
+  queue(Subject::other, vector, nullptr);
+  return take(Subject::other).norms;
+}
+
+template <class T>
+void ResidualCheck<T>::queue_b(const Vector<T>& b, bool has_guess, const Gate& gate) const {
+  queue(Subject::b, b, nullptr, gate, has_guess);
+}
+
+template <class T>
+void ResidualCheck<T>::queue_guess(const MatrixBase<T>& matrix, const Vector<T>& b,
+                                   const Vector<T>& x, Vector<T>& residual,
+                                   const Gate& gate) const {
+  find_residual(matrix, b, x, residual);
+  queue(Subject::guess, residual, &x, gate);
 }
 
 template <class T>

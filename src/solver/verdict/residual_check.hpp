@@ -1,7 +1,9 @@
 #pragma once
 
-#include <optional>
+#include <cstdint>
 
+#include "backend/mailbox.hpp"
+#include "krylov/convergence_test.hpp"
 #include "matrix/matrix_base.hpp"
 #include "solver/verdict/residual_goal.hpp"
 #include "vector/vector.hpp"
@@ -12,13 +14,28 @@ namespace krait::detail {
 template <class T>
 void find_terms(const MatrixBase<T>& matrix, const Vector<T>& x, Vector<T>& terms);
 
+/// What one pass over a residual and its x finds.
+struct Measured {
+  ResidualNorms norms;
+  double bound_on_terms = 0;  // on the norm of |A| |x|, if the rows have been weighed
+};
+
+/// What a pass measures: b or the residual of a guess at the opening of a solve, or another vector.
+enum class Subject : std::uint8_t { other, b, guess };
+
+/// The residual of a guess is little but rounding below this fraction of |A| |x| + |b|.
+template <class T>
+inline constexpr double margin_of_guess = 1000 * epsilon<T>;
+
 /// Measures true residuals, and what rounding may leave in them. All ranks must call each function
 /// together.
 template <class T>
 class ResidualCheck {
  public:
   explicit ResidualCheck(const RowLayout& layout)
-      : row_sizes_(work_vector<T>(layout)), magnitudes_(work_vector<T>(layout)) {}
+      : row_sizes_(work_vector<T>(layout)),
+        magnitudes_(work_vector<T>(layout)),
+        mailbox_(device_of(layout)) {}
 
   /// Takes the 1-norm of each row, or an estimate if the entries are not stored. Until then, scaled
   /// norms are 0.
@@ -27,15 +44,22 @@ class ResidualCheck {
   bool has_rows() const { return has_rows_; }
   const Vector<T>& row_sizes() const { return row_sizes_; }
 
-  /// An upper bound on the 2-norm of |A| |x|, which needs no pass over the matrix.
-  double bound_on_terms(const Vector<T>& x);
-
   /// The size of the largest row over that of the smallest that is not empty.
   double spread_of_rows() const;
 
   /// residual = b - A x, and its norms.
-  ResidualNorms measure(const MatrixBase<T>& matrix, const Vector<T>& b, const Vector<T>& x,
-                        Vector<T>& residual) const;
+  Measured measure(const MatrixBase<T>& matrix, const Vector<T>& b, const Vector<T>& x,
+                   Vector<T>& residual) const;
+
+  /// Queues norms_of(b). The gate refuses an extreme b, and b = 0 beside a guess.
+  void queue_b(const Vector<T>& b, bool has_guess, const Gate& gate) const;
+
+  /// Queues measure(). The gate refuses a residual that is huge, or may be little but rounding.
+  void queue_guess(const MatrixBase<T>& matrix, const Vector<T>& b, const Vector<T>& x,
+                   Vector<T>& residual, const Gate& gate) const;
+
+  /// The result of a queued pass.
+  Measured take(Subject subject) const { return mailbox_.take(static_cast<int>(subject)); }
 
   /// The unit roundoff of the sums in measure().
   static double epsilon_of_sums(const MatrixBase<T>& matrix) {
@@ -55,10 +79,13 @@ class ResidualCheck {
   void drop_rounding(Vector<T>& residual) const;
 
  private:
-  Vector<T> row_sizes_;
+  void queue(Subject subject, const Vector<T>& vector, const Vector<T>* x, const Gate& gate = {},
+             bool refuses_zero = false) const;
+
+  Vector<T> row_sizes_;  // first, since it keeps the device alive
   bool has_rows_ = false;
-  std::optional<double> norm_of_rows_;
   Vector<T> magnitudes_;
+  mutable Mailbox<Measured, 3> mailbox_;  // a slot for each Subject
 };
 
 /// How many times too large A' r is for x to be a least-squares solution.

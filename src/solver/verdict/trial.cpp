@@ -68,29 +68,81 @@ const NullSpace<T>* TrialSpace<T>::space_outside_range(const LinearProblem<T>& p
 template <class T>
 ResidualNorms TrialSpace<T>::size_of_start(const MatrixBase<T>& matrix, const Vector<T>& b,
                                            const Vector<T>& x, ResidualNorms of_b) {
-  const ResidualNorms norms = check.measure(matrix, b, x, residual);
+  const ResidualNorms norms = check.measure(matrix, b, x, residual).norms;
   const ResidualNorms terms = check.terms_of(matrix, b, x);
-  constexpr double margin = 1000 * epsilon<T>;
+  constexpr double margin = margin_of_guess<T>;
   return {.plain = std::max(norms.plain, std::min(margin * terms.plain, of_b.plain)),
           .scaled = std::max(norms.scaled, std::min(margin * terms.scaled, of_b.scaled))};
 }
 
 template <class T>
-Posed<T> TrialSpace<T>::pose(const Iteration<T>& iteration, const Request<T>& request) {
+Posed<T> TrialSpace<T>::pose_without_norms(const Iteration<T>& iteration,
+                                           const Request<T>& request) {
   const MatrixBase<T>& matrix = *iteration.problem().matrix;
   if (goes_on(request.accuracy) && !check.has_rows()) check.weigh_rows(matrix);
   const NullSpace<T>* left_null_space = space_outside_range(iteration.problem());
   if (left_null_space != nullptr) left_null_space->copy_the_rest(request.b, consistent_b_);
-  const Vector<T>& b = left_null_space != nullptr ? consistent_b_ : request.b;
+  return {.b = left_null_space != nullptr ? consistent_b_ : request.b,
+          .left_null_space = left_null_space};
+}
 
-  ResidualNorms size = check.norms_of(b);
-  const double b_norm = size.plain;
+template <class T>
+void TrialSpace<T>::find_size(Posed<T>& posed, const Iteration<T>& iteration,
+                              const Request<T>& request) {
+  posed.size = check.norms_of(posed.b);
+  const double b_norm = posed.size.plain;
   if (!request.from_zero && (b_norm == 0 || iteration.criteria().is_relative_to_first))
-    size = size_of_start(matrix, b, request.x, size);
-  return {.b = b,
-          .left_null_space = left_null_space,
-          .size = size,
-          .b_norm = std::max(b_norm, size.plain)};
+    posed.size = size_of_start(*iteration.problem().matrix, posed.b, request.x, posed.size);
+  posed.b_norm = std::max(b_norm, posed.size.plain);
+}
+
+template <class T>
+Posed<T> TrialSpace<T>::pose(const Iteration<T>& iteration, const Request<T>& request) {
+  Posed<T> posed = pose_without_norms(iteration, request);
+  find_size(posed, iteration, request);
+  return posed;
+}
+
+/// Runs on the system as it is, with the size that find_size() gives in the usual case. Nothing if
+/// the case is another, and a guess is then as it was.
+template <class T>
+std::optional<RunResult> TrialSpace<T>::run_at_once(Posed<T>& posed, Iteration<T>& iteration,
+                                                    const Request<T>& request, Run<T> run) {
+  const bool measures_guess = !request.from_zero && iteration.criteria().is_relative_to_first;
+  if (measures_guess && !check.has_rows()) return std::nullopt;
+  run.opening = [&](Gate gate) {
+    if (measures_guess) {
+      check.queue_guess(*iteration.problem().matrix, posed.b, request.x, residual,
+                        gate.split_off_first());
+    }
+    check.queue_b(posed.b, !request.from_zero, gate);
+  };
+  // In single precision the check sums its residual in another way than a method does.
+  if (measures_guess && !is_single<T>) run.residual_of_guess = &residual;
+  RunResult result = iteration.run(posed.b, request.x, request.from_zero, std::move(run));
+
+  posed.size = check.take(Subject::b).norms;
+  posed.b_norm = posed.size.plain;
+  const Measured guess = measures_guess ? check.take(Subject::guess) : Measured();
+  if (result.is_refused) return std::nullopt;
+  if (!measures_guess) return result;
+  posed.size = guess.norms;
+  posed.b_norm = std::max(posed.b_norm, posed.size.plain);
+  if (result.iterations == request.iterations_before && iteration.method().sets_x_itself())
+    posed.after_run = guess;
+  return result;
+}
+
+template <class T>
+std::pair<Posed<T>, RunResult> TrialSpace<T>::pose_and_run(Iteration<T>& iteration,
+                                                           const Request<T>& request) {
+  Posed<T> posed = pose_without_norms(iteration, request);
+  Run<T> run{.patience = request.patience, .listener = request.listener};
+  if (request.iterations_before > 0) run.iterations_before = request.iterations_before;
+  if (auto result = run_at_once(posed, iteration, request, run)) return {posed, std::move(*result)};
+  find_size(posed, iteration, request);
+  run.size = posed.b_norm;
+  return {posed, iteration.run(posed.b, request.x, request.from_zero, std::move(run))};
 }
 
 template <class T>
@@ -103,10 +155,10 @@ Trial<T>::Trial(TrialSpace<T>& shared, const Iteration<T>& of, const Request<T>&
       matrix(*of.problem().matrix),
       tolerances(first_run.tolerances_met),
       goal(posed.size, tolerances, goes_on(request.accuracy) && has_strict_limit(of), epsilon<T>),
-      norms(space.check.measure(matrix, posed.b, request.x, space.residual)),
-      outcome(static_cast<const Outcome&>(first_run)),
-      was_met_at_once(goal.is_met_by(norms)) {
-  outcome.true_residual_norm = norms.plain;
+      outcome(static_cast<const Outcome&>(first_run)) {
+  take(posed.after_run ? *posed.after_run
+                       : space.check.measure(matrix, posed.b, request.x, space.residual));
+  was_met_at_once = goal.is_met_by(norms);
   // A preconditioner can hide an infinite entry from the method, by dividing by the entry.
   if (!std::isfinite(norms.plain)) outcome.reason = LinearReason::diverged_nanorinf;
   claims_accuracy = promises_accuracy(iteration, request.accuracy, outcome);
@@ -115,9 +167,15 @@ Trial<T>::Trial(TrialSpace<T>& shared, const Iteration<T>& of, const Request<T>&
 }
 
 template <class T>
-void Trial<T>::measure_again() {
-  norms = space.check.measure(matrix, posed.b, request.x, space.residual);
+void Trial<T>::take(const Measured& measured) {
+  norms = measured.norms;
+  bound_on_terms = measured.bound_on_terms;
   outcome.true_residual_norm = norms.plain;
+}
+
+template <class T>
+void Trial<T>::measure_again() {
+  take(space.check.measure(matrix, posed.b, request.x, space.residual));
   if (std::isfinite(norms.plain))
     goal.allow_for(terms = space.check.terms_of(matrix, posed.b, request.x));
 }

@@ -3,6 +3,7 @@
 // One solve, measured by its true residual. All ranks must call each function together.
 
 #include <optional>
+#include <utility>
 
 #include "solver/prepared/iteration.hpp"
 #include "solver/verdict/residual_check.hpp"
@@ -16,10 +17,11 @@ constexpr bool goes_on(Accuracy accuracy) {
 /// The system that the method is given.
 template <class T>
 struct Posed {
-  const Vector<T>& b;                   // without its part in `left_null_space`
-  const NullSpace<T>* left_null_space;  // the complement of A's range, if that is known
-  ResidualNorms size;                   // which the tolerances are relative to
-  double b_norm;                        // the larger of |b| and size.plain
+  const Vector<T>& b;                      // without its part in `left_null_space`
+  const NullSpace<T>* left_null_space;     // the complement of A's range, if that is known
+  ResidualNorms size = {};                 // which the tolerances are relative to
+  double b_norm = 0;                       // the larger of |b| and size.plain
+  std::optional<Measured> after_run = {};  // of x, if the first run has left a guess as it was
 };
 
 /// What the trials of one solver share.
@@ -31,7 +33,12 @@ class TrialSpace {
   /// Call it when the matrix or its null space has changed.
   void forget_matrix();
 
+  /// Waits for the norms.
   Posed<T> pose(const Iteration<T>& iteration, const Request<T>& request);
+
+  /// Poses the system and makes the first run. In the usual case the run is queued behind the
+  /// norms, and does not wait for them.
+  std::pair<Posed<T>, RunResult> pose_and_run(Iteration<T>& iteration, const Request<T>& request);
 
   ResidualCheck<T> check;
   Vector<T> residual;
@@ -40,6 +47,10 @@ class TrialSpace {
 
  private:
   const NullSpace<T>* space_outside_range(const LinearProblem<T>& problem);
+  Posed<T> pose_without_norms(const Iteration<T>& iteration, const Request<T>& request);
+  void find_size(Posed<T>& posed, const Iteration<T>& iteration, const Request<T>& request);
+  std::optional<RunResult> run_at_once(Posed<T>& posed, Iteration<T>& iteration,
+                                       const Request<T>& request, Run<T> run);
   ResidualNorms size_of_start(const MatrixBase<T>& matrix, const Vector<T>& b, const Vector<T>& x,
                               ResidualNorms of_b);
 
@@ -69,11 +80,15 @@ struct Trial {
   const MatrixBase<T>& matrix;
   Tolerances tolerances;
   ResidualGoal goal;
-  ResidualNorms norms;       // of space.residual
-  ResidualNorms terms = {};  // of |A| |x| + |b|, unless the goal was met at once
+  ResidualNorms norms = {};   // of space.residual
+  double bound_on_terms = 0;  // as in Measured
+  ResidualNorms terms = {};   // of |A| |x| + |b|, unless the goal was met at once
   Outcome outcome;
   bool claims_accuracy = false;  // whether the first run's reason promises a small residual
   bool was_met_at_once = false;
+
+ private:
+  void take(const Measured& measured);
 };
 
 }  // namespace krait::detail

@@ -37,7 +37,7 @@ void check_rounding_floor(Trial<T>& trial) {
   const double doubtful = wanted > epsilon<T> ? std::min(4 * wanted, lost) : lost;
   const double of_sums = check.epsilon_of_sums(trial.matrix);
   if (check.has_rows()) {
-    const double most_terms = (check.bound_on_terms(trial.request.x) / b_norm) + 1;
+    const double most_terms = (trial.bound_on_terms / b_norm) + 1;
     if (of_sums * most_terms <= doubtful && (!is_above || 5 * epsilon<T> * most_terms < wanted))
       return;
   }
