@@ -30,7 +30,7 @@ class SmallSolve {
     const auto is_solved = [&] { return goal.is_met_by(left_) && left_.plain <= wanted; };
 
     start(of_b);
-    if (left_.plain == 0) return ended_exactly(of_b);
+    if (left_.plain == 0) return ended_exactly(of_b, wanted);
     double gain = wanted / left_.plain;
     for (int idle = 0; idle < most_runs_without_gain;) {
       if (!std::isfinite(left_.plain)) return ended(LinearReason::diverged_nanorinf);
@@ -50,7 +50,7 @@ class SmallSolve {
       gain = std::min(1 / goal.excess(left_), wanted / left_.plain) / 2;
     }
     goal.settle();
-    if (!is_solved() || is_lost_in_rounding(of_b) || hides_rounding(of_b, tolerances))
+    if (!is_solved() || is_lost_in_rounding(of_b, wanted) || hides_rounding(of_b, tolerances))
       return ended(LinearReason::diverged_true_residual);
     return ended(left_.plain < tolerances.absolute ? LinearReason::converged_atol
                                                    : LinearReason::converged_rtol);
@@ -70,14 +70,14 @@ class SmallSolve {
     return static_cast<int>(reason) > 0 || reason == LinearReason::diverged_breakdown;
   }
 
-  KRAIT_HOST_DEVICE BatchResult ended_exactly(ResidualNorms of_b) const {
-    if (is_lost_in_rounding(of_b)) return ended(LinearReason::diverged_true_residual);
+  KRAIT_HOST_DEVICE BatchResult ended_exactly(ResidualNorms of_b, double wanted) const {
+    if (is_lost_in_rounding(of_b, wanted)) return ended(LinearReason::diverged_true_residual);
     return ended(LinearReason::converged_atol);
   }
 
   /// Whether x is so large that a change in its last bits would undo the solve.
-  KRAIT_HOST_DEVICE bool is_lost_in_rounding(ResidualNorms of_b) const {
-    return epsilon<T> * terms_.plain > of_b.plain / 4;
+  KRAIT_HOST_DEVICE bool is_lost_in_rounding(ResidualNorms of_b, double wanted) const {
+    return epsilon<T> * terms_.plain > most_rounding(wanted / of_b.plain) * of_b.plain;
   }
 
   /// Whether the rounding of x forbids the tolerance in rows that larger ones hide.

@@ -7,6 +7,7 @@
 
 #include "support/backend.hpp"
 #include "support/reference.hpp"
+#include "support/solve.hpp"
 
 namespace krait::test {
 namespace {
@@ -212,6 +213,25 @@ TEST_P(Batches, RoundingHidesNoResidual) {
       EXPECT_LT(systems.residual(k), 1.001e-5) << method << k;
     }
   }
+}
+
+/// The guess is exact, and its rounding level is 2.83 epsilon / d times |b|.
+TEST_P(Batches, AllowAsMuchRoundingAsASingleSolve) {
+  const auto expect_verdict = [&](double d, const std::string& options, bool converges) {
+    SCOPED_TRACE(testing::Message() << d << ' ' << options);
+    const Triplets a = dense({{1, 1}, {1, 1 + d}});
+    Systems systems(a);
+    systems.add(a, {0, 1});
+    systems.x = {-1 / d, 1 / d};
+    EXPECT_EQ(solve(context(), a, {0, 1}, "-pc_type none " + options, systems.x).converged(),
+              converges);
+    EXPECT_EQ(systems.solve(context(), "-ksp_initial_guess_nonzero " + options)[0].converged(),
+              converges);
+  };
+  expect_verdict(0x1p-45, "", true);                // 2%
+  expect_verdict(0x1p-47, "", false);               // 9%
+  expect_verdict(0x1p-47, "-ksp_rtol 0.1", true);   // 9%
+  expect_verdict(0x1p-49, "-ksp_rtol 0.1", false);  // 35%
 }
 
 /// (1 + e) (1 - e) = 1 - e^2, which rounds to 1.

@@ -22,6 +22,13 @@ KRAIT_HOST_DEVICE inline double far_from(double wanted, double size) {
   return std::clamp(size / 10, 10 * wanted, 1000 * wanted);
 }
 
+/// The rounding errors, as a fraction of |b|, beyond which a small computed residual proves
+/// nothing. `wanted` is the tolerance as a fraction of |b|. Actual errors are about a quarter of
+/// their bound, and ResidualGoal allows rounding 1% of b.
+KRAIT_HOST_DEVICE inline double most_rounding(double wanted) {
+  return std::clamp(4 * wanted, 0.04, 0.25);
+}
+
 /// The limits on the true residual of one solve. At first the residual need only not be far from
 /// the tolerance, since a method tests another norm. Once the plain norm has been far, it has to
 /// meet the tolerance.

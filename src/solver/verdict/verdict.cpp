@@ -32,8 +32,7 @@ void check_rounding_floor(Trial<T>& trial) {
   const double wanted = trial.goal.tolerance() / b_norm;
   const double reached = trial.norms.plain / b_norm;
   const bool is_above = reached > 2 * wanted && asks_for_tolerance(trial);
-  // Actual errors are about a quarter of their bound, and ResidualGoal allows rounding 1% of b.
-  const double lost = std::clamp(4 * wanted, 0.04, 0.25);
+  const double lost = most_rounding(wanted);
   const double doubtful = wanted > epsilon<T> ? std::min(4 * wanted, lost) : lost;
   const double of_sums = check.epsilon_of_sums(trial.matrix);
   if (check.has_rows()) {
