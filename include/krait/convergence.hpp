@@ -48,6 +48,7 @@ struct SolveResult {
   int iterations = 0;
 
   /// The last norm that the method tested: of the preconditioned residual, on the left side.
+  /// It is divided by the scale of LinearSolver::set_residual_scale().
   double residual_norm = 0;
 
   /// The 2-norm of b - A x, computed afresh.
@@ -57,6 +58,9 @@ struct SolveResult {
   /// why the solve went on past the method's own test, what part of b was left out, or what a
   /// preconditioner or a nested solver warns of.
   std::string warning = {};
+
+  /// The first norm that the method tested, which is that of the first guess.
+  double first_residual_norm = 0;
 
   bool converged() const noexcept { return static_cast<int>(reason) > 0; }
 };

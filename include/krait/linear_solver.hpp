@@ -103,6 +103,10 @@ class KRAIT_API LinearSolver final : public Operator<T> {
 
   Tolerances tolerances() const;
 
+  /// Divides the tested norm by `scale` in the solves that follow: for the absolute tolerance, for
+  /// monitors and in the result. It needs no new set-up. All ranks must give the same scale.
+  void set_residual_scale(double scale);
+
   /// Has a function called on every rank with each norm that -ksp_monitor would print. A GPU may be
   /// a few iterations further by then, so the function must not use the solve's vectors.
   void set_monitor(std::function<void(int iteration, double residual_norm)> monitor);

@@ -39,6 +39,7 @@ void begin(const Vector<T>& first, Vector<T>& residual, Vector<T>& shadow, T* x,
             .rho = squared_magnitude(total.squares.root()), .alpha = 0, .omega = 0, .beta = 0};
         test.check(total.squares.root());
       });
+  conclude_test(residual, test);
 }
 
 /// p = r + beta (p - omega v)
@@ -121,6 +122,7 @@ void step(const Vector<T>& direction, const Vector<T>& second_direction, const V
         s->beta = (total.dot / s->rho) * (s->alpha / s->omega);
         s->rho = total.dot;
       });
+  conclude_test(residual, test);
 }
 
 template <class T>

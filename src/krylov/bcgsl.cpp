@@ -28,6 +28,7 @@ void begin_bicg(const Vector<T>& residual, BcgslScalars<T>* s, const Convergence
     s->alpha = 0;
     test.check(total.squares.root());
   });
+  conclude_test(residual, test);
 }
 
 /// beta = alpha (r_j, the shadow residual) / the previous rho

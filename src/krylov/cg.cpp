@@ -108,6 +108,7 @@ struct CgOnVector {
     const Vector<T>& z = system.preconditioned(of, work);
     dot_and_norm_then<!is_complex<S>>(z, of, system.norm == Norm::preconditioned ? z : of,
                                       ResidualTest<T, S>{system.norm, true, state, test});
+    conclude_test(of, test);
   }
 
   void precondition(const ConvergenceTest& test) const {
@@ -167,6 +168,7 @@ struct CgOnVector {
     } else {
       summing_pass(r, {"VecAXPY", 2, 6, {"VecAXPY", "VecNorm"}}, body, body.then);
     }
+    conclude_test(r, test);
   }
 };
 

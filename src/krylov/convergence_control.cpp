@@ -23,6 +23,7 @@ void ConvergenceControl::start(const StoppingCriteria& tolerances, bool runs_ahe
   own_test_ = std::move(own_test);
   ahead_ = runs_ahead ? most_ahead : 0;
   iteration_ = 0;
+  first_norm_ = 0;
   queued_ = read_ = queued_before_change_ = 0;
   result_.reset();
   needs_reference_ = !tolerances.is_relative_to_first;
@@ -115,6 +116,7 @@ bool ConvergenceControl::take_back_end() {
 SolveResult ConvergenceControl::finish() {
   read_until(queued_);
   if (!result_) throw std::logic_error("a method ended without a reason");
+  result_->first_residual_norm = first_norm_;
   if (!is_refused_) expected_ = result_->iterations;
   return *result_;
 }
@@ -127,6 +129,7 @@ void ConvergenceControl::read_until(std::int64_t tests) {
         wait_for(slot, is_gate ? "KSPGatePoll" : "KSPConvergedPoll");
     const auto [iteration, shown] = pending_[slot];
     columns_ = columns;
+    if (iteration == 0) first_norm_ = norm;
     if (reason == TestResult::refused) {
       is_refused_ = true;
       result_.emplace();

@@ -96,6 +96,7 @@ class ConvergenceControl {
   /// State::columns at the last test that the host has read.
   int columns() const { return columns_; }
 
+  NormKind norm_kind() const { return tolerances_.norm_kind; }
   bool runs_ahead() const { return ahead_ > 0; }
 
   /// Non-zero on the device once the solve has ended.
@@ -127,6 +128,7 @@ class ConvergenceControl {
   int iteration_ = 0;
   std::optional<int> expected_;  // the iterations of the solve before
   int columns_ = 0;
+  double first_norm_ = 0;
   bool needs_reference_ = true;
   bool has_gate_ = false;
   bool is_refused_ = false;

@@ -7,6 +7,7 @@
 #include <krait/types.hpp>
 
 #include "core/scalar.hpp"
+#include "vector/norm_sums.hpp"
 
 namespace krait::detail {
 
@@ -21,6 +22,7 @@ struct StoppingCriteria : Tolerances {
   bool tests_norm = true;  // if not, a solve takes all its iterations
   bool converges_at_limit = false;
   bool is_relative_to_first = false;  // to the first residual, not to the residual at x = 0
+  NormKind norm_kind = NormKind::two;
 };
 
 /// What a test found. Each word is one store and has a value that says "not yet", so the host can
@@ -47,6 +49,11 @@ struct ConvergenceTest {
     double milestone;  // the norm at the last gain of a digit
     int due;           // the iteration by which the next digit is due
     int columns = 0;   // of GMRES's H, whose correction x has yet to take
+
+    // What the method last gave to check().
+    double own_norm = 0;
+    bool is_stuck = false;
+    LinearReason if_stuck = LinearReason::diverged_breakdown;
   };
 
   /// The `iteration` of a test that only records the reference norm, and ends nothing.
@@ -57,9 +64,24 @@ struct ConvergenceTest {
   State* state;
   volatile TestResult* result;
 
-  /// PETSc's test. If the solve would go on but the method is `stuck`, ends it with `reason`.
+  /// Whether check() leaves the test to conclude(), since the 2-norm is not the one to test.
+  KRAIT_HOST_DEVICE bool is_left_open() const { return tolerances.norm_kind != NormKind::two; }
+
+  /// Tests the method's own norm. If the solve would go on but the method is `stuck`, ends it with
+  /// `reason`.
   KRAIT_HOST_DEVICE void check(double norm, bool stuck = false,
                                LinearReason reason = LinearReason::diverged_breakdown) const {
+    if (ended()) return;
+    state->own_norm = norm;
+    state->is_stuck = stuck;
+    state->if_stuck = reason;
+    if (!is_left_open() || !std::isfinite(norm)) conclude(norm);
+  }
+
+  /// PETSc's test.
+  KRAIT_HOST_DEVICE void conclude(double norm) const {
+    const bool stuck = state->is_stuck;
+    state->is_stuck = false;
     if (ended() || (iteration == of_reference && tolerances.is_relative_to_first)) return;
     if (iteration <= 0 && state->reference == 0) state->reference = norm;
     state->norm = norm;
@@ -73,7 +95,7 @@ struct ConvergenceTest {
     } else if (tolerances.tests_norm && norm >= tolerances.divergence * reference) {
       end(LinearReason::diverged_dtol);
     } else if (stuck) {
-      end(reason);
+      end(state->if_stuck);
     } else if (tolerances.patience > 0 && is_overdue(norm)) {
       end(LinearReason::diverged_its);
     } else {

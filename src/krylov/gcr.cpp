@@ -46,6 +46,7 @@ void minimize_along(Vector<T>& direction, Vector<T>& product, Vector<T>& solutio
         return sums;
       },
       [=] KRAIT_HOST_DEVICE(const Sums<T>& total) { test.check(total.squares.root()); });
+  conclude_test(residual, test);
 }
 
 template <class T>

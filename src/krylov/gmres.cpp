@@ -74,7 +74,7 @@ class Gmres final : public TwoPassGmres<T> {
 
   // In one pass, iteration j moves the matrix and j + 3 vectors, and sums once.
   void run_cycle(const System<T>& system, ConvergenceControl& stop) override {
-    fuses_ = may_fuse_ && steps_fuse(system, this->cycle());
+    fuses_ = may_fuse_ && stop.norm_kind() == NormKind::two && steps_fuse(system, this->cycle());
     fuses_ ? this->run_one_pass_cycle(*one_pass_, system, stop)
            : TwoPassGmres<T>::run_cycle(system, stop);
   }
@@ -103,6 +103,7 @@ class CompressedGmres final : public Restarted<T> {
 
   int vectors() const override { return (this->cycle() / 2) + 6; }
   bool may_drift(const System<T>& /*system*/) const override { return true; }
+  bool tests_any_norm() const override { return false; }  // it never forms a cycle's last vector
 
   void describe(Section& section) const override {
     section.say(

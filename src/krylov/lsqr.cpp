@@ -124,6 +124,9 @@ class Lsqr final : public ShortRecurrence<T, LsqrScalars<T>, 2> {
       const double relative = test.tolerances.tests_norm ? test.tolerances.relative : 0;
       const double tolerance = least_squares_tolerance<T>(system.matrix.shape(), relative);
       extend_and_test(v, direction, tolerance, s, test);
+      if (!test.is_left_open()) return;
+      if (!is_first) system.true_residual(system.x, rows_->product);
+      conclude_test(is_first ? rows_->u : rows_->product, test);
     };
 
     if (!system.starts_at_zero && stop.needs_reference())

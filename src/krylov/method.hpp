@@ -69,6 +69,9 @@ class Method {
   /// Whether the method only applies the preconditioner once.
   virtual bool only_preconditions() const { return false; }
 
+  /// Whether the method concludes each test that is left open: see residual_tests.hpp.
+  virtual bool tests_any_norm() const { return true; }
+
   /// Whether A or B must be definite.
   virtual bool needs_definiteness() const { return false; }
 

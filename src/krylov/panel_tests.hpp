@@ -24,6 +24,7 @@ class PanelTests {
         if (tests.states_[j].stopped != 0) continue;
         tests.iterations_[j] = iteration;
         step(j, ConvergenceTest{tests.criteria_, iteration, &tests.states_[j], &tests.results_[j]});
+        if (iteration == 0) tests.first_norms_[j] = tests.states_[j].norm;
       }
     }
   };
@@ -53,7 +54,8 @@ class PanelTests {
   SolveResult result(int column) const {
     return {.reason = static_cast<LinearReason>(results_[column].reason),
             .iterations = iterations_[column],
-            .residual_norm = results_[column].norm};
+            .residual_norm = results_[column].norm,
+            .first_residual_norm = first_norms_[column]};
   }
 
  private:
@@ -63,6 +65,7 @@ class PanelTests {
   PerColumn<ConvergenceTest::State> states_{};
   PerColumn<TestResult> results_{};
   PerColumn<int> iterations_{};
+  PerColumn<double> first_norms_{};
 };
 
 }  // namespace krait::detail

@@ -98,6 +98,7 @@ class Pipecg final : public RestartableRecurrence<T, PipecgScalars<T>, 8> {
       system.matrix.apply(bw, this->work());
       sum_.finish(runtime);
       test_pipelined(*runtime.device, !moves, system.norm, s, test);
+      conclude_test(r, test);
     };
 
     auto& [r, as, u, p, w, z, q, bw] = this->workspace();

@@ -80,6 +80,7 @@ class RegisteredMethod final : public Method<T> {
     if (x_) x = x_->vector();  // the method may be keeping the iterate on the host
   }
 
+  bool tests_any_norm() const override { return false; }
   bool is_asynchronous() const override { return false; }
   void describe(Section& section) const override {
     section.say("{description}", method_->description());

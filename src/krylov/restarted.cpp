@@ -3,7 +3,7 @@
 #include <algorithm>
 
 #include "backend/team.hpp"
-#include "vector/passes.hpp"
+#include "krylov/residual_tests.hpp"
 
 namespace krait::detail {
 namespace {
@@ -31,6 +31,21 @@ struct NormalizeAndTest {
   }
 };
 
+/// The residual after iteration j is s^2 times the one before, plus conj(c) g v_j. Here c and s are
+/// the latest rotation, and g is the last entry of the rotated right-hand side.
+template <class T>
+struct NextResidual {
+  T* r;
+  const T* v;
+  int j;
+  LeastSquares<T> problem;
+
+  KRAIT_HOST_DEVICE T operator()(Index i) const {
+    const auto [c, s] = problem.rotations[j - 1];
+    return r[i] = (s * s * r[i]) + (conjugate(c) * problem.rhs[j] * v[i]);
+  }
+};
+
 }  // namespace
 
 template <class T>
@@ -47,7 +62,8 @@ void Restarted<T>::set_up(const RowLayout& layout) {
                                                  .problem = LeastSquaresStore<T>(cycle_, 1, device),
                                                  .norm = Buffer<Squares>(device, 1),
                                                  .work = work_vector<T>(layout),
-                                                 .correction = work_vector<T>(layout)});
+                                                 .correction = work_vector<T>(layout),
+                                                 .residual = work_vector<T>(layout)});
 }
 
 template <class T>
@@ -72,10 +88,12 @@ void Restarted<T>::start_cycle(const System<T>& system, bool x_is_zero,
     system.residual(v, work());
   }
   norm_on_device(*r, space_->norm.data());
+  if (test.is_left_open()) space_->residual = *r;
   const bool clears_x = x_is_zero && system.starts_at_zero;
   pass(v, {"VecScale", 1, clears_x ? 3.0 : 2.0},
        NormalizeAndTest<T>{reading(*r), writing(v), clears_x ? writing(system.x) : nullptr, 0,
                            nullptr, space_->norm.data(), least_squares(), test});
+  conclude_test(space_->residual, test);
 }
 
 template <class T>
@@ -84,6 +102,10 @@ void Restarted<T>::normalize_and_test(int j, const T* h, const Squares* length,
   Vector<T>& v = basis()[j];
   pass(v, {"VecScale", 1, 2},
        NormalizeAndTest<T>{reading(v), updating(v), nullptr, j, h, length, least_squares(), test});
+  if (!test.is_left_open()) return;
+  conclude_test_by(v, {"VecAXPBY", 3, 3, {"VecNorm"}},
+                   NextResidual<T>{updating(space_->residual), reading(v), j, least_squares()},
+                   test);
 }
 
 template <class T>

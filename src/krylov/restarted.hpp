@@ -82,6 +82,7 @@ class Restarted : public Method<T> {
     Buffer<Squares> norm;
     Vector<T> work;
     Vector<T> correction;
+    Vector<T> residual;  // kept only for a test that is left open
   };
 
   int restart_;

@@ -14,9 +14,10 @@ void test_refined(const Vector<T>& r, const Vector<T>& x, Real<T> rounding, Real
   norm_then(x, [=] KRAIT_HOST_DEVICE(const Sums<T>& total) { *x_norm = total.squares.root(); });
   norm_then(r, [=] KRAIT_HOST_DEVICE(const Sums<T>& total) {
     const Real<T> norm = total.squares.root();
-    test.check(norm, norm <= rounding * *x_norm && norm > 0.9 * test.state->norm,
+    test.check(norm, norm <= rounding * *x_norm && norm > 0.9 * test.state->own_norm,
                LinearReason::converged_rtol);
   });
+  conclude_test(r, test);
 }
 
 template <class T>

@@ -6,24 +6,10 @@
 #include <utility>
 
 #include "krylov/method.hpp"
+#include "krylov/residual_tests.hpp"
 #include "vector/passes.hpp"
 
 namespace krait::detail {
-
-template <class T>
-struct TestNorm {
-  ConvergenceTest test;
-
-  KRAIT_HOST_DEVICE void operator()(const Sums<T>& total) const {
-    test.check(total.squares.root());
-  }
-};
-
-/// Tests the residual's 2-norm.
-template <class T>
-void test_norm(const Vector<T>& residual, const ConvergenceTest& test) {
-  norm_then(residual, TestNorm<T>{test});
-}
 
 /// Ends the pass that sums (A p, a shadow vector) in BiCG and its relatives: alpha = rho / the sum.
 template <class T>

@@ -47,6 +47,7 @@ void begin(const Vector<T>& residual, TfqmrScalars<T>* s, const ConvergenceTest&
     s->rho = squared_magnitude(s->tau);
     test.check(s->tau);
   });
+  conclude_test(residual, test);
 }
 
 /// alpha = rho / (v, the shadow residual), q = u - alpha v, and v = u + q
@@ -142,6 +143,16 @@ class Tfqmr final : public RestartableRecurrence<T, TfqmrScalars<T>, 8> {
       system.apply(v, t, this->work());            // t = A (u + q)
       reduce_residual(t, shadow, r, s, test);      // r -= alpha t
       step(r, q, u, p, d, x, s, test);
+      if (!test.is_left_open()) continue;
+
+      // The recurrence lacks x's residual. The shadow residual is the first one.
+      if (system.has(Side::right)) {
+        system.apply(x, t, this->work());
+        t.aypx(T{-1}, shadow);
+      } else {
+        system.true_residual(x, t);
+      }
+      conclude_test(t, test);
     }
   }
 };

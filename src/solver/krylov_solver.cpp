@@ -128,7 +128,8 @@ void KrylovSolver<T>::update(const Requirements& required, bool is_inner) {
 template <class T>
 void KrylovSolver<T>::update_prepared(const Requirements& required) {
   const Update how = update_for(required, *overrides_, prepared_->settings());
-  Controls controls{tolerances(), overrides_->monitor, overrides_->convergence_test};
+  Controls controls{tolerances(), overrides_->monitor, overrides_->convergence_test,
+                    overrides_->residual_scale};
   controls.tolerances.relative = required.relative_tolerance.value_or(controls.tolerances.relative);
   prepared_->update(how, controls, [&]() -> const Preconditioner<T>& {
     KrylovSolver& other = transposed_solver();
@@ -231,10 +232,11 @@ template <class T>
 Outcome KrylovSolver<T>::attempt_in_turn(AutomaticChoice& choice, Request<T> request,
                                          const Requirements& required) {
   BestIterate<T> best(*operators_.system, request);
-  for (;;) {
+  for (std::optional<double> first_norm;;) {
     request.from_zero = best.is_zero() || prepared_->method().only_preconditions();
     request.patience = choice.recipe().patience;
     Outcome outcome = attempt(request);
+    first_norm = outcome.first_residual_norm = first_norm.value_or(outcome.first_residual_norm);
     if (outcome.converged() || outcome.was_ended_by_program ||
         !std::isfinite(best.residual_norm()) || outcome.iterations >= tolerances().max_iterations)
       return outcome;

@@ -215,6 +215,12 @@ void LinearSolver<T>::set_tolerances(const Tolerances& tolerances) {
 }
 
 template <class T>
+void LinearSolver<T>::set_residual_scale(double scale) {
+  detail::require_sound_scale(scale);
+  state_of(*this).overrides()->residual_scale = scale;
+}
+
+template <class T>
 void LinearSolver<T>::set_initial_guess_nonzero(bool starts_from_x) {
   state_of(*this).set_uses_guess(starts_from_x);
 }

@@ -1,6 +1,7 @@
 #include "solver/settings.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <utility>
 
@@ -9,6 +10,8 @@
 
 namespace krait::detail {
 namespace {
+
+constexpr std::array<std::string_view, 3> norm_kind_names{"1", "2", "max"};
 
 bool asks_for_dense(const Options& options) {
   return options.choice("-mat_type", "aij", "dense has the solver work on a dense copy",
@@ -67,6 +70,23 @@ StoppingCriteria read_criteria(const Options& options, const Tolerances& usual) 
       options.flag("-ksp_converged_use_initial_residual_norm", false,
                    "Take -ksp_rtol of the first guess's residual, not of b");
   return criteria;
+}
+
+std::optional<NormKind> read_norm_kind(const Options& options) {
+  const std::string name =
+      options.choice("-ksp_residual_norm", "default", "Test this norm of b - A x itself",
+                     {"default", "1", "2", "max"});
+  if (name == "default") return std::nullopt;
+  return static_cast<NormKind>(std::ranges::find(norm_kind_names, name) - norm_kind_names.begin());
+}
+
+std::string_view name_of(NormKind kind) {
+  return norm_kind_names.at(static_cast<std::size_t>(kind));
+}
+
+void require_sound_scale(double residual_scale) {
+  if (!std::isnormal(residual_scale) || residual_scale < 0)
+    reject("the scale of the residual must be positive and finite, but is {}", residual_scale);
 }
 
 void require_sound(const Tolerances& tolerances) {

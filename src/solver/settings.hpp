@@ -5,6 +5,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include <krait/convergence.hpp>
@@ -19,7 +20,10 @@ namespace krait::detail {
 
 Tolerances read_tolerances(const Options& options, const Tolerances& usual = {});
 StoppingCriteria read_criteria(const Options& options, const Tolerances& usual);
+std::optional<NormKind> read_norm_kind(const Options& options);
+std::string_view name_of(NormKind kind);
 void require_sound(const Tolerances& tolerances);
+void require_sound_scale(double residual_scale);
 
 /// What a solver is prepared from. The method and the preconditioner read their own options, once.
 struct Settings {
@@ -49,6 +53,7 @@ struct Overrides {
 
   std::vector<std::string> options;
   std::optional<Tolerances> tolerances;
+  double residual_scale = 1;
   std::optional<bool> uses_guess;
   std::optional<bool> reuses_preconditioner;
   std::function<void(int iteration, double norm)> monitor;

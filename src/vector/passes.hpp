@@ -61,28 +61,50 @@ struct Sums {
   }
 };
 
-template <class Sum, class Then>
-struct CallWithTotal {
-  const Sum* total;
-  Then then;
+/// Stores a Sum in one of `count` places, and zeros in the others.
+template <class Sum>
+struct StoreAmongZeros {
+  Sum* places;
+  int count;
+  int own;
 
-  KRAIT_HOST_DEVICE void operator()() const { then(*total); }
+  KRAIT_HOST_DEVICE void operator()(const Sum& sum) const {
+    for (int k = 0; k < count; ++k) places[k] = k == own ? sum : Sum{};
+  }
 };
 
-/// reduce_then() over all ranks, for a Sum that consists of reals of type R. The ranks' sums are
-/// added real by real. On one GPU, `then` runs in the same kernel.
+template <class Sum, class Then>
+struct CallWithTotal {
+  const Sum* parts;
+  int count;
+  Then then;
+
+  KRAIT_HOST_DEVICE void operator()() const {
+    Sum total = parts[0];
+    for (int k = 1; k < count; ++k) total = total + parts[k];
+    then(total);
+  }
+};
+
+/// reduce_then() over all ranks, for a Sum that consists of reals of type R. On one GPU, `then`
+/// runs in the same kernel. The ranks' sums are added real by real. That would spoil a maximum, so
+/// with `needs_maxima` each rank has a place of its own in the message.
 template <class Sum, class R, class Body, class Then>
-void reduce_over_ranks_then(Runtime& runtime, Index count, const Body& body, const Then& then) {
+void reduce_over_ranks_then(Runtime& runtime, Index count, const Body& body, const Then& then,
+                            bool needs_maxima = false) {
   Device& device = *runtime.device;
-  if (runtime.communicator->size() == 1) {
+  const Communicator& ranks = *runtime.communicator;
+  if (ranks.size() == 1) {
     reduce_then<Sum>(device, count, body, then);
     return;
   }
-  const Buffer<Sum> total(device, 1);
-  reduce_then<Sum>(device, count, body, StoreIn<Sum>{total.data()});
-  sum_reals_over_ranks(runtime,
-                       std::span(reinterpret_cast<R*>(total.data()), sizeof(Sum) / sizeof(R)));
-  once(device, CallWithTotal<Sum, Then>{total.data(), then});
+  const int places = needs_maxima ? ranks.size() : 1;
+  const Buffer<Sum> parts(device, places);
+  reduce_then<Sum>(device, count, body,
+                   StoreAmongZeros<Sum>{parts.data(), places, needs_maxima ? ranks.rank() : 0});
+  sum_reals_over_ranks(runtime, std::span(reinterpret_cast<R*>(parts.data()),
+                                          parts.size() * sizeof(Sum) / sizeof(R)));
+  once(device, CallWithTotal<Sum, Then>{parts.data(), places, then});
 }
 
 /// As pass(), for a `body` that returns its rows' Sums. One thread of the device then calls `then`

@@ -101,6 +101,25 @@ TEST_P(NeedlessWork, TheResidualOfAGuessIsFormedOnce) {
   }
 }
 
+TEST_P(NeedlessWork, OnlyIterationsApplyThePreconditionerToAPanel) {
+  if (context().ranks() > 1) GTEST_SKIP() << "a panel lives on one rank";
+  for (const int its : {0, 1, 5}) {
+    Context own(with_device("-log_view"));
+    {
+      const CsrMatrix matrix = a.assemble(own);
+      LinearSolver solver(matrix,
+                          "-ksp_type cg -pc_type icc -ksp_norm_type unpreconditioned -ksp_atol 1e3 "
+                          "-ksp_initial_guess_nonzero -ksp_min_it " +
+                              std::to_string(its));
+      const std::vector right_sides(8, vector_of(matrix.shape().rows, b));
+      std::vector x(8, matrix.make_vector(0.5));
+      EXPECT_EQ(solver.solve_many(right_sides, x).back().iterations, its);
+    }
+    auto events = events_in(output_of(own, [&] { own.finish(); }), "Main Stage");
+    EXPECT_EQ(events["PCApply"].count, its);
+  }
+}
+
 TEST_P(NeedlessWork, AnExtremeBAfterUsualOnesFindsTheGuessIntact) {
   detail::Runtime& runtime = detail::state_of(context());
   const auto own = runtime.link;

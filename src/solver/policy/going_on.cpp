@@ -144,7 +144,7 @@ class TowardLeastSquares {
 
   void take(const SolveResult& run) {
     Trial<T>& trial = *trial_;
-    trial.outcome.residual_norm = trial.norms.plain;
+    trial.outcome.residual_norm = trial.norms.plain / trial.iteration.residual_scale();
     has_settled_ = run.converged() && is_hidden_ && resolution() <= roughest;
     if (!has_settled_) return;
     Vector<T> change = work_vector<T>(trial.posed.b.layout());
@@ -173,7 +173,7 @@ class TowardLeastSquares {
     if (rows.size() <= columns.size()) {
       return fmt::format(
           "no x matches b, so x is a least-squares solution, and |b - A x| is {:.2g} times |b|",
-          trial_->norms.plain / trial_->posed.b.norm());
+          trial_->outcome.true_residual_norm / trial_->posed.b.norm());
     }
     if (!is_rough || resolution() <= 10 * wanted_) return {};
     return fmt::format(

@@ -6,6 +6,8 @@
 #include <tuple>
 #include <utility>
 
+#include "core/errors.hpp"
+#include "core/option_layers.hpp"
 #include "solver/settings.hpp"
 
 namespace krait::detail {
@@ -39,7 +41,9 @@ Iteration<T>::Iteration(const RowLayout& layout, Options options, MethodDefaults
       criteria_(read_criteria(options_, defaults_.tolerances)),
       default_tolerances_(static_cast<const Tolerances&>(criteria_)),
       skips_test_(!criteria_.tests_norm),
+      given_norm_kind_(read_norm_kind(options_)),
       monitor_(runtime_of(layout), options_, depth) {
+  criteria_.norm_kind = given_norm_kind_.value_or(NormKind::two);
   read_method();
 }
 
@@ -48,10 +52,35 @@ void Iteration<T>::read_method() {
   space_.reset();
   MethodDefaults sized = defaults_;
   sized.tolerances.max_iterations = criteria_.max_iterations;
-  choice_ = choose_method<T>(layout_, options_, sized);
+  choice_ =
+      given_norm_kind_ ? choose_for_norm_kind(sized) : choose_method<T>(layout_, options_, sized);
   workspace_iterations_ = criteria_.max_iterations;
   criteria_.tests_norm = choice_.norm != Norm::none && !skips_test_;
   note_change();
+}
+
+/// -ksp_residual_norm implies the unpreconditioned norm, which minres can't test. So gmres takes
+/// the place of minres where Krait has chosen that method.
+template <class T>
+MethodChoice<T> Iteration<T>::choose_for_norm_kind(MethodDefaults defaults) const {
+  const auto refuse = [&](const std::string& obstacle, std::string_view remedy) {
+    reject("-{0}ksp_residual_norm {1} can't be tested with -{0}{2}. {3}", prefix(),
+           name_of(criteria_.norm_kind), obstacle, remedy);
+  };
+  if (defaults.type == "minres") defaults.type = "gmres";
+  const std::string type = OptionLayers::peek(options_, "-ksp_type").value_or(defaults.type);
+  if (type == "minres" || type == "preonly")
+    refuse("ksp_type " + type, "That method never sees b - A x: use gmres or cg");
+
+  defaults.norm = Norm::unpreconditioned;
+  MethodChoice<T> choice = choose_method<T>(layout_, options_, defaults);
+  if (choice.norm != Norm::unpreconditioned)
+    refuse(fmt::format("ksp_norm_type {}", name_of(choice.norm)), "Leave that option out");
+  if (criteria_.norm_kind != NormKind::two && !choice.method->tests_any_norm()) {
+    refuse("ksp_type " + choice.type,
+           "A program's own method, and gmres on a single-precision basis, test only the 2-norm");
+  }
+  return choice;
 }
 
 template <class T>
@@ -82,10 +111,17 @@ void Iteration<T>::take(const Controls& controls) {
   set_tolerances(controls.tolerances);
   monitor_.listener = controls.monitor;
   own_test_ = controls.test;
+  residual_scale_ = controls.residual_scale;
 }
 
 template <class T>
 void Iteration<T>::set_up(LinearProblem<T> problem) {
+  if (given_norm_kind_ && problem.scaling != nullptr && problem.scaling->changes_norms()) {
+    reject(
+        "-{0}ksp_residual_norm can't be tested with -{0}ksp_diagonal_scale, under which the method "
+        "sees the residual of another system",
+        prefix());
+  }
   if (workspace_iterations_ != criteria_.max_iterations) read_method();
   problem_ = std::move(problem);
   if (space_) return;
@@ -182,10 +218,10 @@ RunResult Iteration<T>::run(const Vector<T>& b, Vector<T>& x, bool from_zero, Ru
   result.is_refused = run_.opening && was_refused_;
   result.was_ended_by_program = was_ended_by_program_;
   Tolerances& met = result.tolerances_met = static_cast<const Tolerances&>(criteria_);
-  met.absolute = absolute_tolerance<T>(met, run_.size);
+  met.absolute = residual_scale_ * absolute_tolerance<T>(met, run_.size);
   if (own_test_ && criteria_.tests_norm) {
     met.relative =
-        result.residual_norm == 0 ? 0 : result.residual_norm * factor_ / space_->stop.reference();
+        result.residual_norm == 0 ? 0 : result.residual_norm * unit() / space_->stop.reference();
     met.absolute = 0;
   }
   run_ = {};  // whose functions may refer to the caller's objects
@@ -251,6 +287,7 @@ SolveResult Iteration<T>::iterate(System<T> system, bool shows_progress) {
     ranks.check_others();  // before a monitor of the program's
   };
   double last_residual = 0;
+  std::optional<double> first_norm;
   const auto start_test = [&] {
     stop.start(criteria_of_run(), runs_ahead, observer(system, progress), own_test_of_run(system));
     last_residual = std::numeric_limits<double>::infinity();
@@ -276,7 +313,9 @@ SolveResult Iteration<T>::iterate(System<T> system, bool shows_progress) {
     }
 
     result.iterations += run_.iterations_before.value_or(0);
-    result.residual_norm /= factor_;
+    result.residual_norm /= unit();
+    first_norm = first_norm.value_or(result.first_residual_norm / unit());
+    result.first_residual_norm = *first_norm;
     if (!stop.has_ended_by_old_criteria() || run_.tolerances) return result;
     run_.iterations_before = result.iterations;  // a monitor has just set other tolerances
     start_test();
@@ -327,7 +366,7 @@ StoppingCriteria Iteration<T>::criteria_of_run() const {
   StoppingCriteria criteria = criteria_;
   criteria.patience = run_.patience;
   if (run_.tolerances) static_cast<Tolerances&>(criteria) = *run_.tolerances;
-  criteria.absolute = factor_ * absolute_tolerance<T>(criteria, run_.size);
+  criteria.absolute = unit() * absolute_tolerance<T>(criteria, run_.size);
   if (skips_test_ || (own_test_ && !run_.tolerances)) {
     criteria.relative = criteria.absolute = 0;
     criteria.divergence = std::numeric_limits<double>::infinity();
@@ -355,7 +394,7 @@ ConvergenceControl::Observer Iteration<T>::observer(const System<T>& system,
     monitor_.show(runtime_of(layout_), progress,
                   {.iteration = run_.iterations_before.value_or(0) + iteration,
                    .kind = system.norm,
-                   .norm = norm / factor,
+                   .norm = norm / unit(),
                    .true_norm = true_norm / factor,
                    .b_norm = monitored_b_norm_});
   };
@@ -381,7 +420,7 @@ ConvergenceFunction Iteration<T>::own_test_of_run(const System<T>& system) {
   }
   if (!own_test_ || run_.tolerances) return {};
   return [this](int iteration, double norm) {
-    const auto reason = own_test_(run_.iterations_before.value_or(0) + iteration, norm / factor_);
+    const auto reason = own_test_(run_.iterations_before.value_or(0) + iteration, norm / unit());
     was_ended_by_program_ = reason.has_value();
     return reason;
   };
@@ -398,6 +437,8 @@ void Iteration<T>::describe(Section& section, bool uses_guess) const {
       .say("{side} preconditioning\n", choice_.side == Side::left ? "left" : "right")
       .say("using {norm:upper} norm type for convergence test\n", name_of(choice_.norm))
       .say_if(problem_.null_space != nullptr, "has_null_space", "has attached null space\n");
+  if (given_norm_kind_)
+    section.say("testing the {residual_norm}-norm of the residual\n", name_of(*given_norm_kind_));
   if (problem_.scaling != nullptr) problem_.scaling->describe(section);
 }
 

@@ -50,18 +50,20 @@ struct Run {
 };
 
 struct RunResult : Outcome {
-  /// The tolerances in force. After the program's own test, the gain that the test accepted.
+  /// The tolerances in force, in the units of b. After the program's own test, the gain that the
+  /// test accepted.
   Tolerances tolerances_met = {};
 
   /// Whether the run's opening has ended it at the gate. A guess is then as it was.
   bool is_refused = false;
 };
 
-/// The tolerances, monitor and convergence test that the program has set.
+/// What the program has set for the solves that follow.
 struct Controls {
   Tolerances tolerances;
   ConvergenceControl::Observer monitor;
   ConvergenceFunction test;
+  double residual_scale = 1;
 };
 
 /// A Krylov method, with its convergence test, its monitors and its workspace.
@@ -86,6 +88,9 @@ class Iteration {
 
   /// The criteria in force. -ksp_convergence_test skip and -ksp_norm_type none clear `tests_norm`.
   const StoppingCriteria& criteria() const { return criteria_; }
+
+  /// By which the tested norm is divided, for the absolute tolerance, monitors and results.
+  double residual_scale() const { return residual_scale_; }
 
   void take(const Controls& controls);
 
@@ -138,6 +143,11 @@ class Iteration {
   };
 
   void read_method();
+  MethodChoice<T> choose_for_norm_kind(MethodDefaults defaults) const;
+
+  /// A norm that the method tests, over the same norm as the program sees it.
+  double unit() const { return factor_ * residual_scale_; }
+
   const Vector<T>& scale(const Vector<T>& b, double factor);
   double factor_for(const Vector<T>& b);
 
@@ -159,6 +169,8 @@ class Iteration {
   StoppingCriteria criteria_;
   Tolerances default_tolerances_;
   bool skips_test_;
+  std::optional<NormKind> given_norm_kind_;
+  double residual_scale_ = 1;
   ConvergenceFunction own_test_;
   MethodChoice<T> choice_;
   int workspace_iterations_ = 0;  // the limit that the method was made for

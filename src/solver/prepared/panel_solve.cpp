@@ -47,6 +47,7 @@ bool suits_panel(const Iteration<T>& iteration, std::size_t columns, bool needs_
   const PanelForm form = iteration.method().panel_form();
   if (form == PanelForm::none || columns < fewest_columns || needs_each_solve ||
       !is_plain(iteration) || !criteria.tests_norm || criteria.is_relative_to_first ||
+      criteria.norm_kind != NormKind::two || iteration.residual_scale() != 1 ||
       problem.matrix->fusable()->product_form().longest_row() > longest_row)
     return false;
   if (!has_diagonal_preconditioner(problem)) return !problem.traits.has_lower_precision;

@@ -34,10 +34,8 @@ PreparedSolver<T>::PreparedSolver(const Place& place, Settings settings, Operato
 
 template <class T>
 Outcome PreparedSolver<T>::solve(const Request<T>& request) {
-  const Posed<T> posed = trial_space_.pose(iteration_, request);
-  Run<T> first{.size = posed.b_norm, .patience = request.patience, .listener = request.listener};
-  if (request.iterations_before > 0) first.iterations_before = request.iterations_before;
-  return conclude(request, posed, iteration_.run(posed.b, request.x, request.from_zero, first));
+  const auto [posed, first_run] = trial_space_.pose_and_run(iteration_, request);
+  return conclude(request, posed, first_run);
 }
 
 template <class T>

@@ -69,7 +69,7 @@ std::string bad_conditioning(const Trial<T>& trial) {
   if (!(floor > trial.goal.tolerance() && trial.norms.plain <= 100 * floor))
     return looks_singular ? "the matrix is singular, or nearly so, and " + if_singular : "";
 
-  const double b_norm = b.norm();
+  const double b_norm = trial.space.check.norms_of(b).plain;
   std::string cause = fmt::format(
       "rounding errors alone leave a residual of about {:.2g} times |b|, which is above the "
       "tolerance",

@@ -9,11 +9,10 @@
 namespace krait::detail {
 namespace {
 
-/// In double, which holds the norm of any vector of floats.
 struct MeasureSums {
-  SumOfSquares<double> plain;
-  SumOfSquares<double> scaled;
-  SumOfSquares<double> rows;
+  NormSums plain;
+  NormSums scaled;
+  NormSums rows;
   Largest x;  // on several ranks the sum of their largest entries, which is a bound too
 
   KRAIT_HOST_DEVICE MeasureSums operator+(const MeasureSums& other) const {
@@ -22,13 +21,8 @@ struct MeasureSums {
 };
 
 template <class T>
-KRAIT_HOST_DEVICE void add_square(SumOfSquares<double>& sum, T entry, double divisor) {
-  sum.add(real_part(entry) / divisor);
-  if (is_complex<T>) sum.add(imaginary_part(entry) / divisor);
-}
-
-template <class T>
 struct MeasureBody {
+  NormKind kind;
   const T* v;
   const T* sizes;  // of the rows, or null
   const T* x;
@@ -40,10 +34,10 @@ struct MeasureBody {
     for (const Index i : range) {
       if (i < columns) sums.x = sums.x + Largest{rough_magnitude(x[i])};
       if (i >= rows) continue;
-      add_square(sums.plain, v[i], 1);
+      sums.plain.add(kind, v[i]);
       const double size = sizes != nullptr ? real_part(sizes[i]) : 0;
-      if (size != 0) add_square(sums.scaled, v[i], size);
-      sums.rows.add(size);
+      if (size != 0) sums.scaled.add(kind, v[i], size);
+      sums.rows.add(kind, size);
     }
     return sums;
   }
@@ -56,16 +50,19 @@ struct PostMeasured {
   Subject subject;
   Gate gate;
   bool refuses_zero;
+  NormKind kind;
   double norm_of_ones;
 
   KRAIT_HOST_DEVICE void operator()(const MeasureSums& sums) const {
-    const Measured found{{sums.plain.root(), sums.scaled.root()}, sums.rows.root() * sums.x.value};
+    const Measured found{{sums.plain.norm(kind), sums.scaled.norm(kind)},
+                         sums.rows.norm(kind) * sums.x.value,
+                         sums.plain.squares.root()};
     address.post(found);
     const double norm = found.norms.plain;
     if (subject == Subject::b)
-      gate.pass(!is_extreme<T>(norm) && (norm != 0 || !refuses_zero), norm);
+      gate.pass(!is_extreme<T>(found.two_norm) && (norm != 0 || !refuses_zero), norm);
     if (subject == Subject::guess) {
-      gate.pass(!is_extreme<T>(std::max(norm, 1.0)) &&
+      gate.pass(!is_extreme<T>(std::max(found.two_norm, 1.0)) &&
                     is_above_rounding(norm, found.bound_on_terms) &&
                     is_above_rounding(found.norms.scaled, norm_of_ones * sums.x.value),
                 norm);
@@ -174,15 +171,19 @@ void ResidualCheck<T>::queue(Subject subject, const Vector<T>& vector, const Vec
                              const Gate& gate, bool refuses_zero) const {
   const RowLayout& layout = vector.layout();
   const bool reads_x = x != nullptr && has_rows_;
-  const MeasureBody<T> body{reading(vector), has_rows_ ? reading(row_sizes_) : nullptr,
-                            reads_x ? reading(*x) : nullptr, layout.local_size(),
+  const MeasureBody<T> body{kind,
+                            reading(vector),
+                            has_rows_ ? reading(row_sizes_) : nullptr,
+                            reads_x ? reading(*x) : nullptr,
+                            layout.local_size(),
                             reads_x ? x->layout().local_size() : 0};
   const Event event(device_of(layout), "VecNorm", dot_flops<T>(body.rows),
                     bytes_of<T>(((has_rows_ ? 2.0 : 1.0) * body.rows) + body.columns));
   reduce_over_ranks_then<MeasureSums, double>(
       runtime_of(layout), std::max(body.rows, body.columns), body,
-      PostMeasured<T>{mailbox_.open(static_cast<int>(subject)), subject, gate, refuses_zero,
-                      std::sqrt(static_cast<double>(layout.size()))});
+      PostMeasured<T>{mailbox_.open(static_cast<int>(subject)), subject, gate, refuses_zero, kind,
+                      norm_of_ones(kind, layout.size())},
+      kind == NormKind::max);
 }
 
 template <class T>

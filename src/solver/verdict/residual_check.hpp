@@ -18,6 +18,7 @@ void find_terms(const MatrixBase<T>& matrix, const Vector<T>& x, Vector<T>& term
 struct Measured {
   ResidualNorms norms;
   double bound_on_terms = 0;  // on the norm of |A| |x|, if the rows have been weighed
+  double two_norm = 0;        // whatever kind the other norms are of
 };
 
 /// What a pass measures: b or the residual of a guess at the opening of a solve, or another vector.
@@ -36,6 +37,9 @@ class ResidualCheck {
       : row_sizes_(work_vector<T>(layout)),
         magnitudes_(work_vector<T>(layout)),
         mailbox_(device_of(layout)) {}
+
+  /// The kind of all norms that it takes.
+  NormKind kind = NormKind::two;
 
   /// Takes the 1-norm of each row, or an estimate if the entries are not stored. Until then, scaled
   /// norms are 0.

@@ -11,7 +11,7 @@
 
 namespace krait::detail {
 
-/// A vector's 2-norm, and that with each entry divided by the size of its row of the matrix.
+/// A vector's norm, and its norm with each entry divided by the size of its row of the matrix.
 struct ResidualNorms {
   double plain = 0;
   double scaled = 0;

@@ -79,6 +79,7 @@ template <class T>
 Posed<T> TrialSpace<T>::pose_without_norms(const Iteration<T>& iteration,
                                            const Request<T>& request) {
   const MatrixBase<T>& matrix = *iteration.problem().matrix;
+  check.kind = iteration.criteria().norm_kind;
   if (goes_on(request.accuracy) && !check.has_rows()) check.weigh_rows(matrix);
   const NullSpace<T>* left_null_space = space_outside_range(iteration.problem());
   if (left_null_space != nullptr) left_null_space->copy_the_rest(request.b, consistent_b_);
@@ -170,7 +171,7 @@ template <class T>
 void Trial<T>::take(const Measured& measured) {
   norms = measured.norms;
   bound_on_terms = measured.bound_on_terms;
-  outcome.true_residual_norm = norms.plain;
+  outcome.true_residual_norm = measured.two_norm;
 }
 
 template <class T>
