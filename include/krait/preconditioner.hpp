@@ -82,6 +82,10 @@ class KRAIT_API Preconditioner : public Operator<T> {
   /// In place of a later set_up(), where less or more than that is wanted.
   virtual void update(const Matrix<T>& matrix, detail::Update /*depth*/) { set_up(matrix); }
 
+  /// Drops all that refers to the matrix or its pattern, so that the next update() may bring
+  /// another with the same layouts. After false, the preconditioner is fit only to be destroyed.
+  virtual bool let_go_of_matrix() { return false; }
+
   virtual void describe(detail::Section& /*section*/) const {}
 
   /// apply() for a panel of vectors, until the next set-up. Empty if there is no such form.

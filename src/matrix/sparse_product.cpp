@@ -125,9 +125,17 @@ struct MultiplyRows {
 }  // namespace
 
 template <class T>
-SparseProduct<T>::SparseProduct(const Pattern& left, const Pattern& right, Index longest)
-    : left_(&left), right_(right, left.ghosts), right_length_(right.mean_length()) {
+SparseProduct<T>::SparseProduct(const Pattern& left, const Pattern& right, Index longest,
+                                std::shared_ptr<const Pattern> known)
+    : left_(&left),
+      right_(right, left.ghosts),
+      right_length_(right.mean_length()),
+      pattern_(std::move(known)) {
   const RowLayout& columns = right.shape.columns;
+  if (pattern_) {
+    blocks_ = find_blocks(left, right_.rows(), columns);
+    return;
+  }
   const Event event(device_of(columns), "MatMatMultSym", Event::whole_scope);
   std::shared_ptr<Pattern> pattern;
   runtime_of(columns).communicator->share_errors([&] {
@@ -164,20 +172,31 @@ void SparseProduct<T>::multiply(const T* left, const T* right, T* product) {
 
 template <class T>
 GalerkinProduct<T>::GalerkinProduct(const SparseMatrix<T>& r, const SparseMatrix<T>& a,
-                                    const SparseMatrix<T>& p, Index longest)
+                                    const SparseMatrix<T>& p, Index longest,
+                                    std::shared_ptr<SparseMatrix<T>> earlier)
     : r_(&r),
       a_(&a),
       p_(&p),
       ap_(a.pattern(), p.pattern(), longest),
-      whole_(r.pattern(), *ap_.pattern()),
-      matrix_(std::make_shared<SparseMatrix<T>>(whole_.pattern())) {}
+      whole_(r.pattern(), *ap_.pattern(), max_local_count,
+             earlier ? earlier->shared_pattern() : nullptr),
+      matrix_(earlier ? std::move(earlier) : std::make_shared<SparseMatrix<T>>(whole_.pattern())) {}
+
+template <class T>
+void GalerkinProduct<T>::keep_workspace() {
+  if (workspace_.size() == 0)
+    workspace_ = Buffer<T>(device_of(a_->shape().rows), ap_.pattern()->entries());
+}
 
 template <class T>
 void GalerkinProduct<T>::update(const SparseMatrix<T>& r) {
   const Event event(device_of(a_->shape().rows), "MatPtAP", Event::whole_scope);
-  const Buffer<T> ap(device_of(a_->shape().rows), ap_.pattern()->entries());
-  ap_.multiply(reading(a_->values()), reading(p_->values()), ap.data());
-  whole_.multiply(reading(r.values()), ap.data(), writing(matrix_->values()));
+  Buffer<T> brief;
+  if (workspace_.size() == 0)
+    brief = Buffer<T>(device_of(a_->shape().rows), ap_.pattern()->entries());
+  T* ap = (workspace_.size() > 0 ? workspace_ : brief).data();
+  ap_.multiply(reading(a_->values()), reading(p_->values()), ap);
+  whole_.multiply(reading(r.values()), ap, writing(matrix_->values()));
 }
 
 KRAIT_INSTANTIATE_CLASS(SparseProduct)

@@ -21,7 +21,9 @@ template <class T>
 class SparseProduct {
  public:
   /// Both patterns must outlive it. A row of `left` that is longer than `longest` counts as empty.
-  SparseProduct(const Pattern& left, const Pattern& right, Index longest = max_local_count);
+  /// A `known` pattern is that of an earlier product of the same patterns, and is not found again.
+  SparseProduct(const Pattern& left, const Pattern& right, Index longest = max_local_count,
+                std::shared_ptr<const Pattern> known = {});
 
   const std::shared_ptr<const Pattern>& pattern() const { return pattern_; }
 
@@ -41,8 +43,12 @@ template <class T>
 class GalerkinProduct {
  public:
   /// The matrices must outlive it. R must have no entries for rows of A longer than `longest`.
+  /// The values go into the matrix of an `earlier` product of the same patterns, if there is one.
   GalerkinProduct(const SparseMatrix<T>& r, const SparseMatrix<T>& a, const SparseMatrix<T>& p,
-                  Index longest = max_local_count);
+                  Index longest = max_local_count, std::shared_ptr<SparseMatrix<T>> earlier = {});
+
+  /// From now on, the memory for A P stays between updates.
+  void keep_workspace();
 
   /// Computes its values from theirs.
   void update() { update(*r_); }
@@ -51,6 +57,7 @@ class GalerkinProduct {
   void update(const SparseMatrix<T>& r);
 
   SparseMatrix<T>& matrix() const { return *matrix_; }
+  const std::shared_ptr<SparseMatrix<T>>& shared() const { return matrix_; }
 
  private:
   const SparseMatrix<T>* r_;
@@ -59,6 +66,7 @@ class GalerkinProduct {
   SparseProduct<T> ap_;
   SparseProduct<T> whole_;
   std::shared_ptr<SparseMatrix<T>> matrix_;
+  Buffer<T> workspace_;  // empty unless it is kept
 };
 
 }  // namespace krait::detail

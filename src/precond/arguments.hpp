@@ -40,6 +40,9 @@ class InnerSolver {
   virtual void update(const MatrixBase<T>& matrix, const Surroundings<T>& surroundings,
                       Update depth) = 0;
 
+  /// Drops the matrix, and keeps what may serve another that the next update() brings.
+  virtual void let_go_of_matrix() = 0;
+
   /// Starts from x, unless `from_zero`.
   virtual void solve(const Vector<T>& b, Vector<T>& x, bool from_zero) = 0;
 

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdint>
 #include <utility>
 
 #include "vector/passes.hpp"
@@ -69,6 +70,37 @@ void convert_output(const Vector<OtherPrecision<T>>& inner, Vector<T>& outer, do
   });
 }
 
+/// A matrix's copy in the other precision.
+template <class T>
+class ConvertedMatrix {
+ public:
+  /// Takes the present values, times `scale`. The copy is the same object while the matrix is.
+  MatrixBase<OtherPrecision<T>>& of(const MatrixBase<T>& matrix, double scale) {
+    if (source_.get() != &matrix) {
+      copy_ = matrix.in_other_precision();
+      source_ = matrix.shared_from_this();
+      version_ = 0;
+    }
+    if (version_ == matrix.version() && scale_ == scale) return *copy_;
+    Device& device = device_of(matrix.shape().rows);
+    const auto count = static_cast<Index>(matrix.values().size());
+    const Event event(device, "MatConvert", 0,
+                      bytes_of<T>(count) + bytes_of<OtherPrecision<T>>(count));
+    convert_array(device, count, scale, reading(matrix.values()), writing(copy_->values()));
+    version_ = matrix.version();
+    scale_ = scale;
+    return *copy_;
+  }
+
+  const MatrixBase<T>& source() const { return *source_; }
+
+ private:
+  std::shared_ptr<const MatrixBase<T>> source_;
+  std::shared_ptr<MatrixBase<OtherPrecision<T>>> copy_;
+  std::uint64_t version_ = 0;
+  double scale_ = 1;
+};
+
 template <class T>
 class Converted final : public Preconditioner<T> {
  public:
@@ -84,13 +116,30 @@ class Converted final : public Preconditioner<T> {
         y_(work_vector<Inner>(this->shape().rows)),
         x_scale_(device_of(this->shape().rows), 1) {}
 
-  void set_up(const Matrix<T>& given) override {
+  void set_up(const Matrix<T>& matrix) override { update(matrix, Update::set_up); }
+
+  /// What a shallow update keeps is in the old scale, so that scale stays.
+  void update(const Matrix<T>& given, Update depth) override {
     const MatrixBase<T>& matrix = base_of(given);
-    if (!copy_) copy_ = matrix.in_other_precision();
-    convert_values(matrix);
-    if (near_null_space_ != matrix.near_null_space()) convert_near_null_space(matrix);
-    if (outer_) convert_surroundings();
-    inner_->set_up(*copy_);
+    if (depth >= Update::set_up) {
+      scale_ = scale_for(runtime_of(this->shape().rows), reading(matrix.values()),
+                         static_cast<Index>(matrix.values().size()));
+    }
+    inner_->update(convert(matrix), depth);
+  }
+
+  /// A preconditioner that is kept may still multiply by the matrix, as multigrid does.
+  void reuse() override {
+    convert(matrix_.source());
+    inner_->reuse();
+  }
+
+  bool let_go_of_matrix() override {
+    if (!inner_->let_go_of_matrix()) return false;
+    if (own_) own_->system = nullptr;
+    matrix_ = system_ = ConvertedMatrix<T>();
+    near_null_space_.reset();
+    return true;
   }
 
   void apply(const Vector<T>& x, Vector<T>& y) const override {
@@ -116,41 +165,34 @@ class Converted final : public Preconditioner<T> {
   }
 
  private:
-  void convert_values(const MatrixBase<T>& matrix) {
-    const Runtime& runtime = runtime_of(this->shape().rows);
-    const auto count = static_cast<Index>(matrix.values().size());
-    const Event event(*runtime.device, "MatConvert", Event::whole_scope);
-    scale_ = scale_for(runtime, reading(matrix.values()), count);
-    convert_array(*runtime.device, count, scale_, reading(matrix.values()),
-                  writing(copy_->values()));
+  const MatrixBase<Inner>& convert(const MatrixBase<T>& matrix) {
+    MatrixBase<Inner>& copy = matrix_.of(matrix, scale_);
+    if (near_null_space_ != matrix.near_null_space()) convert_near_null_space(copy);
+    if (!outer_) return copy;
+    const MatrixBase<T>* system = outer_->system;
+    const bool has_system = system != nullptr && is_whole(system->storage());
+    if (!has_system) system_ = ConvertedMatrix<T>();
+    own_->system = has_system ? &system_.of(*system, scale_) : nullptr;
+    if (null_space_ != outer_->null_space) convert_null_space();
+    return copy;
   }
 
-  void convert_surroundings() {
-    Device& device = device_of(this->shape().rows);
-    const MatrixBase<T>* system = outer_->system;
-    if (system == nullptr || !is_whole(system->storage())) {
-      system_copy_.reset();
-    } else {
-      if (system != system_.get()) system_copy_ = system->in_other_precision();
-      convert_array(device, static_cast<Index>(system->values().size()), scale_,
-                    reading(system->values()), writing(system_copy_->values()));
-    }
-    system_ = system != nullptr ? system->shared_from_this() : nullptr;
-    own_->system = system_copy_.get();
-
+  void convert_null_space() {
     own_->null_space.reset();
+    null_space_.reset();
     if (!outer_->null_space) return;
     std::vector<Vector<Inner>> vectors;
     for (const Vector<T>& vector : outer_->null_space->vectors()) {
       vectors.push_back(work_vector<Inner>(vector.layout()));
-      convert_array(device, vector.layout().local_size(), 1, reading(vector),
+      convert_array(device_of(vector.layout()), vector.layout().local_size(), 1, reading(vector),
                     writing(vectors.back()));
     }
     own_->null_space = std::make_shared<const NullSpace<Inner>>(this->shape().rows, vectors);
+    null_space_ = outer_->null_space;
   }
 
-  void convert_near_null_space(const MatrixBase<T>& matrix) {
-    near_null_space_ = matrix.near_null_space();
+  void convert_near_null_space(MatrixBase<Inner>& copy) {
+    near_null_space_ = matrix_.source().near_null_space();
     std::shared_ptr<NearNullSpace<Inner>> converted;
     if (near_null_space_) {
       Device& device = device_of(this->shape().rows);
@@ -159,14 +201,14 @@ class Converted final : public Preconditioner<T> {
           std::make_shared<NearNullSpace<Inner>>(count, Buffer<Inner>(device, entries.size()));
       convert_array(device, entries.count(), 1, entries.data(), converted->entries.data());
     }
-    copy_->set_near_null_space(std::move(converted));
+    copy.set_near_null_space(std::move(converted));
   }
 
   std::shared_ptr<const Surroundings<T>> outer_;
   std::shared_ptr<Surroundings<Inner>> own_;
-  std::shared_ptr<const MatrixBase<T>> system_;  // if the matrix is only to precondition from
-  std::shared_ptr<MatrixBase<Inner>> system_copy_;
-  std::shared_ptr<MatrixBase<Inner>> copy_;
+  ConvertedMatrix<T> matrix_;
+  ConvertedMatrix<T> system_;                       // if the matrix is only to precondition from
+  std::shared_ptr<const NullSpace<T>> null_space_;  // that the inner one was made from
   std::shared_ptr<const NearNullSpace<T>> near_null_space_;  // that the copy's was made from
   double scale_ = 1;                                         // of the copy
   PreconditionerPointer<Inner> inner_;

@@ -40,8 +40,11 @@ class NestedSolvers<T>::Borrower final : public InnerSolver<T> {
     entry_->solver->move_to(matrix.shape().rows);
     entry_->update_handle();
     entry_->solver->set_matrix(matrix, surroundings);
+    entry_->depth = depth;
     entry_->solver->set_up_to_apply(depth);
   }
+
+  void let_go_of_matrix() override { entry_->solver->release(); }
 
   void solve(const Vector<T>& b, Vector<T>& x, bool from_zero) override {
     entry_->solver->apply(b, x, from_zero);
@@ -126,11 +129,12 @@ std::vector<std::string> NestedSolvers<T>::names() const {
 }
 
 template <class T>
-void NestedSolvers<T>::refresh(Communicator& communicator) {
+void NestedSolvers<T>::refresh(Communicator& communicator, Update most) {
   for (auto& [name, entry] : entries_) {
+    if (!entry.is_borrowed) continue;
+    const Update depth = std::min({most, entry.depth, Update::set_up});
     // A block's solver fails on its own rank alone.
-    if (entry.is_borrowed)
-      communicator.share_errors([&solver = *entry.solver] { solver.set_up_to_apply(); });
+    communicator.share_errors([&solver = *entry.solver, depth] { solver.set_up_to_apply(depth); });
   }
 }
 

@@ -31,8 +31,9 @@ class NestedSolvers {
   /// The names of the solvers that the preconditioner holds, or will hold once it is set up.
   std::vector<std::string> names() const;
 
-  /// Sets up again the solvers that the program may have changed. All ranks must call it.
-  void refresh(Communicator& communicator);
+  /// Sets up again the solvers that the program may have changed, but to no greater depth than
+  /// `most`, or than the preconditioner has asked of each. All ranks must call it.
+  void refresh(Communicator& communicator, Update most);
 
   /// For the solver of a transpose: takes the matrices and fields that the program has given
   /// `plain`.
@@ -53,6 +54,7 @@ class NestedSolvers {
     std::optional<LinearSolver<T>> handle;  // once the program has asked for it
     bool is_known = false;                  // to the present preconditioner
     bool is_borrowed = false;
+    Update depth = Update::set_up;  // of the last update that the preconditioner asked for
   };
 
   class Borrower;
@@ -74,10 +76,10 @@ struct Nest {
       : outer(overrides), same(overrides, depth), single(overrides, depth) {}
 
   /// Returns false, and does nothing, unless the program has asked for a nested solver.
-  bool refresh(Communicator& communicator) {
+  bool refresh(Communicator& communicator, Update most) {
     if (!outer->reaches_inside) return false;
-    same.refresh(communicator);
-    single.refresh(communicator);
+    same.refresh(communicator, most);
+    single.refresh(communicator, most);
     return true;
   }
 

@@ -40,7 +40,7 @@ bool Operators<T>::can_keep_preconditioner_of(const Operators& before) const {
 
 template <class T>
 bool Operators<T>::is_same_problem_as(const Operators& before) const {
-  return system == before.system && can_keep_preconditioner_of(before) &&
+  return (!before.system || system == before.system) && can_keep_preconditioner_of(before) &&
          !null_space == !before.null_space;
 }
 

@@ -26,7 +26,7 @@ struct Operators {
   /// Whether a preconditioner that was made for `before` suits these operators too.
   bool can_keep_preconditioner_of(const Operators& before) const;
 
-  /// Whether the operators are the same objects, whatever their values.
+  /// Whether the operators are the same objects, whatever their values, or `before` had no matrix.
   bool is_same_problem_as(const Operators& before) const;
 
   /// Throws unless the system has `shape`, and the other operators suit the system.

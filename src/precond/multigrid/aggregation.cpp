@@ -114,7 +114,8 @@ class AggregatedLevel final : public CoarseLevel<T> {
         settings_(std::move(settings)),
         graph_(std::move(graph)),
         tentative_(std::move(tentative.matrix)),
-        coarse_modes_(std::move(tentative.coarse_modes)) {
+        coarse_modes_(std::move(tentative.coarse_modes)),
+        product_(longest_row_) {
     if (settings_.smooths && would_fill_in()) settings_.smooths = false;
     if (!settings_.smooths) return;
     smoothing_ = std::make_unique<SparseProduct<T>>(kept(), tentative_->pattern(), longest_row_);
@@ -128,16 +129,24 @@ class AggregatedLevel final : public CoarseLevel<T> {
   void update() override {
     if (smoothed_) smooth();
     restriction_ = restriction_for(*fine_, interpolation());
-    if (!product_) {
-      product_ = std::make_unique<GalerkinProduct<T>>(*restriction_, *fine_, interpolation(),
-                                                      longest_row_);
-    }
-    product_->update(*restriction_);
-    mend_null_rows(product_->matrix(), *restriction_, *fine_, interpolation());
-    product_->matrix().set_near_null_space(coarse_modes_);
+    matrix_ = product_.set_up(*restriction_, *fine_, interpolation());
+    matrix_->set_near_null_space(coarse_modes_);
   }
 
-  const SparseMatrix<T>& matrix() const override { return product_->matrix(); }
+  void update_matrix(const SparseMatrix<T>& above) override {
+    matrix_ = product_.update(*restriction_, above, interpolation());
+    matrix_->set_near_null_space(coarse_modes_);
+  }
+
+  bool let_go_of_matrix() override {
+    product_ = CoarseProduct<T>();
+    smoothing_.reset();
+    graph_.reset();
+    fine_ = nullptr;
+    return true;
+  }
+
+  const SparseMatrix<T>& matrix() const override { return *matrix_; }
   const SparseMatrix<T>& interpolation() const override {
     return smoothed_ ? *smoothed_ : *tentative_;
   }
@@ -189,7 +198,8 @@ class AggregatedLevel final : public CoarseLevel<T> {
   std::shared_ptr<SparseMatrix<T>> smoothed_;
   std::shared_ptr<const SparseMatrix<T>> restriction_;
   std::shared_ptr<const NearNullSpace<T>> coarse_modes_;
-  std::unique_ptr<GalerkinProduct<T>> product_;
+  CoarseProduct<T> product_;
+  std::shared_ptr<SparseMatrix<T>> matrix_;
 };
 
 Strength read_strength(const Options& options) {

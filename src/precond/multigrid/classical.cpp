@@ -5,7 +5,6 @@
 #include <fmt/core.h>
 
 #include "backend/indices.hpp"
-#include "matrix/sparse_product.hpp"
 #include "precond/multigrid/galerkin.hpp"
 #include "precond/multigrid/interpolation.hpp"
 
@@ -24,14 +23,14 @@ Buffer<GlobalIndex> interleaved_fields(const RowLayout& rows, int count) {
 
 /// A copy of a matrix, with the layouts of `rows` and `columns`. All ranks must call it.
 template <class T>
-std::shared_ptr<const SparseMatrix<T>> moved(const SparseMatrix<T>& matrix, const IndexSet& rows,
-                                             const IndexSet& columns) {
+std::shared_ptr<SparseMatrix<T>> moved(const SparseMatrix<T>& matrix, const IndexSet& rows,
+                                       const IndexSet& columns) {
   Submatrix<T> copy(extract(matrix.pattern(), state_of(rows), state_of(columns)));
   copy.load(matrix);
   return copy.shared();
 }
 
-/// Everything depends on the values, so a level is built afresh for new ones.
+/// The transfers depend on the values throughout, so a set-up builds the level afresh.
 template <class T>
 class ClassicalLevel final : public CoarseLevel<T> {
  public:
@@ -41,10 +40,12 @@ class ClassicalLevel final : public CoarseLevel<T> {
     const bool is_aggressive = settings.aggressive_levels-- > 0;
     auto level = one_step_below(fine, fields, settings);
     if (!level || !is_aggressive) return level;
+    level->forget_plan();
     auto next = one_step_below(level->matrix(), level->fields_, settings);
     if (!next) return level;
 
     // Two-stage interpolation (Yang, 2010): the level between is not kept.
+    next->forget_plan();
     next->interpolation_ =
         truncated_product(*level->interpolation_, *next->interpolation_, settings.truncation);
     next->is_aggressive_ = true;
@@ -60,6 +61,7 @@ class ClassicalLevel final : public CoarseLevel<T> {
     const std::optional<IndexSet> coarse = level->settings_.gathering.move_of(shape.columns);
     if (!coarse) return level;
     const IndexSet fine = all_rows(shape.rows);
+    level->forget_plan();
     level->matrix_ = moved(*level->matrix_, *coarse, *coarse);
     level->interpolation_ = moved(*level->interpolation_, fine, *coarse);
     level->restriction_ = moved(*level->restriction_, *coarse, fine);
@@ -88,6 +90,23 @@ class ClassicalLevel final : public CoarseLevel<T> {
   }
 
   void update() override {}
+
+  void update_matrix(const SparseMatrix<T>& above) override {
+    const auto product = product_.update(*restriction_, above, *interpolation_);
+    if (std::exchange(awaits_pattern_, false)) {
+      matrix_ = thinned(product);
+    } else if (product != matrix_) {
+      lump_onto(*product, *matrix_);
+    }
+  }
+
+  void forget_plan() override { product_.forget_plan(); }
+
+  bool let_go_of_matrix() override {
+    product_ = CoarseProduct<T>();
+    awaits_pattern_ = true;
+    return true;
+  }
 
   const SparseMatrix<T>& matrix() const override { return *matrix_; }
   const SparseMatrix<T>& interpolation() const override { return *interpolation_; }
@@ -124,12 +143,13 @@ class ClassicalLevel final : public CoarseLevel<T> {
 
   void project(const SparseMatrix<T>& fine, std::shared_ptr<const SparseMatrix<T>> restriction,
                Index longest_row) {
-    const std::optional<AirSettings>& air = settings_.air;
     restriction_ = std::move(restriction);
-    GalerkinProduct<T> product(*restriction_, fine, *interpolation_, longest_row);
-    product.update();
-    mend_null_rows(product.matrix(), *restriction_, fine, *interpolation_);
-    matrix_ = air ? without_small_entries(product.matrix(), air->drop) : product.matrix().shared();
+    product_ = CoarseProduct<T>(longest_row);
+    matrix_ = thinned(product_.set_up(*restriction_, fine, *interpolation_));
+  }
+
+  std::shared_ptr<SparseMatrix<T>> thinned(const std::shared_ptr<SparseMatrix<T>>& product) const {
+    return settings_.air ? without_small_entries(*product, settings_.air->drop) : product;
   }
 
   ClassicalSettings settings_;
@@ -137,7 +157,9 @@ class ClassicalLevel final : public CoarseLevel<T> {
   Buffer<GlobalIndex> fields_;  // of this level's rows
   std::shared_ptr<const SparseMatrix<T>> interpolation_;
   std::shared_ptr<const SparseMatrix<T>> restriction_;
-  std::shared_ptr<const SparseMatrix<T>> matrix_;
+  CoarseProduct<T> product_;
+  std::shared_ptr<SparseMatrix<T>> matrix_;  // the product, unless it is thinned or gathered
+  bool awaits_pattern_ = false;
   bool is_aggressive_ = false;
 };
 

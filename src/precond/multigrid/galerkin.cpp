@@ -30,6 +30,45 @@ bool has_diagonal_of_sign(const SparseMatrix<T>& matrix, int sign) {
   return runtime.communicator->any(first.found());
 }
 
+/// The sign of A's diagonal, or 0 if each coarse row is coupled to another node.
+template <class T>
+int sign_for_null_rows(const SparseMatrix<T>& coarse, const SparseMatrix<T>& a) {
+  const RowLayout& layout = coarse.shape().rows;
+  const int block_size = state_of(layout).block_size;
+  const SparseRows<T> c = coarse.rows();
+  const First alone = find_first(device_of(layout), c.rows, [=] KRAIT_HOST_DEVICE(Index row) {
+    return stands_alone(c, row, block_size);
+  });
+  if (!runtime_of(layout).communicator->any(alone.found())) return 0;
+  return has_diagonal_of_sign(a, -1) && !has_diagonal_of_sign(a, 1) ? -1 : 1;
+}
+
+template <class T>
+void mend_null_rows(SparseMatrix<T>& coarse, const SparseMatrix<T>& r, const SparseMatrix<T>& a,
+                    const SparseMatrix<T>& p, int sign) {
+  const RowLayout& layout = coarse.shape().rows;
+  Vector<T> fine_terms = work_vector<T>(a.shape().rows);
+  p.apply_magnitudes(nullptr, fine_terms);
+  fine_terms.pointwise_multiply(fine_terms, a.diagonal());
+  Vector<T> coarse_terms = work_vector<T>(layout);
+  r.apply_magnitudes(&fine_terms, coarse_terms);
+
+  const int block_size = state_of(layout).block_size;
+  const SparseRows<T> c = coarse.rows();
+  const T* terms = reading(coarse_terms);
+  const auto rounding = static_cast<Real<T>>(std::pow(epsilon<T>, 0.75));
+  T* values = updating(coarse.values());
+  for_each(device_of(layout), c.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index row : rows) {
+      const Index diagonal = find(c.columns, c.begins[row], c.ends[row], row);
+      if (diagonal < 0 || magnitude(values[diagonal]) > rounding * real_part(terms[row]) ||
+          !stands_alone(c, row, block_size))
+        continue;
+      values[diagonal] = (terms[row] == T{} ? T{1} : terms[row]) * T(sign < 0 ? -1 : 1);
+    }
+  });
+}
+
 }  // namespace
 
 template <class T>
@@ -69,39 +108,40 @@ std::shared_ptr<const SparseMatrix<T>> restriction_for(const SparseMatrix<T>& a,
 }
 
 template <class T>
-void mend_null_rows(SparseMatrix<T>& coarse, const SparseMatrix<T>& r, const SparseMatrix<T>& a,
-                    const SparseMatrix<T>& p) {
-  const RowLayout& layout = coarse.shape().rows;
-  const int block_size = state_of(layout).block_size;
-  const SparseRows<T> c = coarse.rows();
-  const First alone = find_first(device_of(layout), c.rows, [=] KRAIT_HOST_DEVICE(Index row) {
-    return stands_alone(c, row, block_size);
-  });
-  if (!runtime_of(layout).communicator->any(alone.found())) return;
+auto CoarseProduct<T>::set_up(const SparseMatrix<T>& r, const SparseMatrix<T>& a,
+                              const SparseMatrix<T>& p) -> Result {
+  make_plan(r, a, p);
+  null_sign_.reset();
+  return multiply(r, a, p);
+}
 
-  Vector<T> fine_terms = work_vector<T>(a.shape().rows);
-  p.apply_magnitudes(nullptr, fine_terms);
-  fine_terms.pointwise_multiply(fine_terms, a.diagonal());
-  Vector<T> coarse_terms = work_vector<T>(layout);
-  r.apply_magnitudes(&fine_terms, coarse_terms);
+template <class T>
+auto CoarseProduct<T>::update(const SparseMatrix<T>& r, const SparseMatrix<T>& a,
+                              const SparseMatrix<T>& p) -> Result {
+  make_plan(r, a, p);
+  plan_->keep_workspace();
+  return multiply(r, a, p);
+}
 
-  const bool is_negative = has_diagonal_of_sign(a, -1) && !has_diagonal_of_sign(a, 1);
-  const T* terms = reading(coarse_terms);
-  const auto rounding = static_cast<Real<T>>(std::pow(epsilon<T>, 0.75));
-  T* values = updating(coarse.values());
-  for_each(device_of(layout), c.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-    for (const Index row : rows) {
-      T& diagonal = values[find(c.columns, c.begins[row], c.ends[row], row)];
-      if (magnitude(diagonal) > rounding * real_part(terms[row]) ||
-          !stands_alone(c, row, block_size))
-        continue;
-      diagonal = (terms[row] == T{} ? T{1} : terms[row]) * T(is_negative ? -1 : 1);
-    }
-  });
+template <class T>
+void CoarseProduct<T>::make_plan(const SparseMatrix<T>& r, const SparseMatrix<T>& a,
+                                 const SparseMatrix<T>& p) {
+  if (plan_) return;
+  plan_ = std::make_unique<GalerkinProduct<T>>(r, a, p, longest_row_, result_.lock());
+  result_ = plan_->shared();
+}
+
+template <class T>
+auto CoarseProduct<T>::multiply(const SparseMatrix<T>& r, const SparseMatrix<T>& a,
+                                const SparseMatrix<T>& p) -> Result {
+  plan_->update(r);
+  if (!null_sign_) null_sign_ = sign_for_null_rows(plan_->matrix(), a);
+  if (*null_sign_ != 0) mend_null_rows(plan_->matrix(), r, a, p, *null_sign_);
+  return plan_->shared();
 }
 
 KRAIT_INSTANTIATE_FUNCTION(require_diagonal)
 KRAIT_INSTANTIATE_FUNCTION(restriction_for)
-KRAIT_INSTANTIATE_FUNCTION(mend_null_rows)
+KRAIT_INSTANTIATE_CLASS(CoarseProduct)
 
 }  // namespace krait::detail

@@ -5,9 +5,10 @@
 
 #include <algorithm>
 #include <memory>
+#include <optional>
 #include <string>
 
-#include "matrix/sparse_matrix.hpp"
+#include "matrix/sparse_product.hpp"
 
 namespace krait::detail {
 
@@ -22,12 +23,36 @@ template <class T>
 std::shared_ptr<const SparseMatrix<T>> restriction_for(const SparseMatrix<T>& a,
                                                        const SparseMatrix<T>& p);
 
+/// R A P, as often as A has new values.
+///
 /// A part of the domain that floats freely ends up as a node whose rows hold nothing but rounding,
-/// and a zero column of P leaves a row of zeros. This gives each a diagonal that is safe to divide
-/// by.
+/// and a zero column of P leaves a row of zeros. Each gets a diagonal that is safe to divide by.
 template <class T>
-void mend_null_rows(SparseMatrix<T>& coarse, const SparseMatrix<T>& r, const SparseMatrix<T>& a,
-                    const SparseMatrix<T>& p);
+class CoarseProduct {
+ public:
+  using Result = std::shared_ptr<SparseMatrix<T>>;
+
+  /// R must have no entries for rows of A that are longer than `longest_row`.
+  explicit CoarseProduct(Index longest_row = max_local_count) : longest_row_(longest_row) {}
+
+  /// For new values in all three. A and P must be the same objects for as long as there is a plan.
+  Result set_up(const SparseMatrix<T>& r, const SparseMatrix<T>& a, const SparseMatrix<T>& p);
+
+  /// For new values in A alone. Once it has a plan, it does not wait for the device.
+  Result update(const SparseMatrix<T>& r, const SparseMatrix<T>& a, const SparseMatrix<T>& p);
+
+  /// Frees all but the result. While that is held, a later plan still writes into it.
+  void forget_plan() { plan_.reset(); }
+
+ private:
+  void make_plan(const SparseMatrix<T>& r, const SparseMatrix<T>& a, const SparseMatrix<T>& p);
+  Result multiply(const SparseMatrix<T>& r, const SparseMatrix<T>& a, const SparseMatrix<T>& p);
+
+  Index longest_row_;
+  std::unique_ptr<GalerkinProduct<T>> plan_;
+  std::weak_ptr<SparseMatrix<T>> result_;
+  std::optional<int> null_sign_;  // of the diagonal for null rows; 0 if the product can have none
+};
 
 /// A node that is connected to very many, as a ground or a well is, would couple all their
 /// coarse points to each other. It is left to the smoother.

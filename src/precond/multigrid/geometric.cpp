@@ -105,6 +105,12 @@ class GalerkinLevel final : public GridLevel<T> {
         product_(this->restriction(), fine, this->interpolation()) {}
 
   void update() override { product_.update(); }
+
+  void update_matrix(const SparseMatrix<T>& /*above*/) override {
+    product_.keep_workspace();
+    product_.update();
+  }
+
   const SparseMatrix<T>& matrix() const override { return product_.matrix(); }
   std::string origin() const override { return "the Galerkin product"; }
 

@@ -86,6 +86,8 @@ class PointRelaxation final : public InnerSolver<T> {
     invert_some(*matrix_, *splitting_, true, at_c_);
   }
 
+  void let_go_of_matrix() override { matrix_ = nullptr; }
+
   void solve(const Vector<T>& b, Vector<T>& x, bool from_zero) override {
     if (from_zero) x.fill(T{});
     Vector<T>* now = &x;
@@ -150,24 +152,42 @@ std::shared_ptr<SparseMatrix<T>> without_small_entries(const SparseMatrix<T>& ma
   const Pattern& pattern = matrix.pattern();
   Device& device = device_of(pattern.shape.rows);
   const SparseRows<T> a = matrix.rows();
-  const Buffer<T> values(device, pattern.entries());
   const EntryFlags kept(device, pattern.entries());
-  T* value = values.data();
   std::uint8_t* keeps = kept.data();
   for_each(device, a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
     for (const Index row : rows) {
-      const Index diagonal = find(a.columns, a.begins[row], a.ends[row], row);
-      const double least = fraction * magnitude(a.values[diagonal]);
-      T dropped{};
-      for (Index p = a.begins[row]; p < a.ends[row]; ++p) {
-        value[p] = a.values[p];
-        keeps[p] = p != diagonal && magnitude(a.values[p]) <= least ? 0 : 1;
-        if (keeps[p] == 0) dropped += a.values[p];
-      }
-      value[diagonal] += dropped;
+      const double least = fraction * magnitude(diagonal_of(a, row));
+      for (Index p = a.begins[row]; p < a.ends[row]; ++p)
+        keeps[p] = a.columns[p] != row && magnitude(a.values[p]) <= least ? 0 : 1;
     }
   });
-  return matrix_of<T>(filter(pattern, kept), value);
+  auto thinned = std::make_shared<SparseMatrix<T>>(filter(pattern, kept).pattern);
+  lump_onto(matrix, *thinned);
+  return thinned;
+}
+
+// The two patterns may number other ranks' columns differently, though in the same order.
+template <class T>
+void lump_onto(const SparseMatrix<T>& whole, SparseMatrix<T>& part) {
+  const SparseRows<T> from = whole.rows();
+  const RowPattern to = part.pattern().without_values();
+  const ColumnNumbers old_numbers = whole.pattern().column_numbers();
+  const ColumnNumbers new_numbers = part.pattern().column_numbers();
+  T* values = writing(part.values());
+  for_each(device_of(part.shape().rows), to.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index row : rows) {
+      T dropped{};
+      for (Index q = to.begins[row], p = from.begins[row]; p < from.ends[row]; ++p) {
+        if (q < to.ends[row] && new_numbers[to.columns[q]] == old_numbers[from.columns[p]]) {
+          values[q++] = from.values[p];
+        } else {
+          dropped += from.values[p];
+        }
+      }
+      const Index diagonal = find(to.columns, to.begins[row], to.ends[row], row);
+      if (diagonal >= 0) values[diagonal] += dropped;
+    }
+  });
 }
 
 template <class T>
@@ -179,6 +199,7 @@ std::unique_ptr<InnerSolver<T>> make_point_relaxation(const RowLayout& rows,
 
 KRAIT_INSTANTIATE_FUNCTION(approximate_ideal_restriction)
 KRAIT_INSTANTIATE_FUNCTION(without_small_entries)
+KRAIT_INSTANTIATE_FUNCTION(lump_onto)
 KRAIT_INSTANTIATE_FUNCTION(make_point_relaxation)
 
 }  // namespace krait::detail

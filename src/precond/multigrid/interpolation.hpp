@@ -44,6 +44,11 @@ template <class T>
 std::shared_ptr<SparseMatrix<T>> without_small_entries(const SparseMatrix<T>& matrix,
                                                        double fraction);
 
+/// Gives `part` the values of `whole` on its own smaller pattern, and adds the rest of each row to
+/// the diagonal.
+template <class T>
+void lump_onto(const SparseMatrix<T>& whole, SparseMatrix<T>& part);
+
 /// A Jacobi step for each letter of `steps`: on the F-points for an f, on the C-points for a c.
 /// The splitting must outlive it.
 template <class T>

@@ -40,29 +40,38 @@ class Multigrid final : public Preconditioner<T> {
         make_coarse_solver(preonly({.type = "lu"}), none)->traits().uses_dense_library;
   }
 
-  void set_up(const Matrix<T>& given) override {
+  void set_up(const Matrix<T>& matrix) override { update(matrix, Update::set_up); }
+
+  void update(const Matrix<T>& given, Update depth) override {
     const SparseMatrix<T>& matrix = sparse_of(given);
     // Levels that an error has cut short are of no use.
-    const bool builds = !std::exchange(complete_, false) || !is_reusable_ ||
-                        near_null_space_ != matrix.near_null_space() || !update_levels();
-    if (builds) build(matrix);
-    for (std::size_t l = 0; l < levels_.size(); ++l) {
-      const Level<T>& level = levels_[l];
-      const LevelEvent event(cycle_.logs_levels, level.work.layout(), "MGSetup", number_of(l),
-                             Event::whole_scope);
-      level.solver->set_up(*level.matrix, {});
-      if (!level.below) continue;
-
-      level.matrix->prepare();
-      level.below->restriction().prepare();
-      level.below->interpolation().prepare();
+    if (!std::exchange(complete_, false)) depth = Update::afresh;
+    if (depth < Update::set_up) {
+      levels_.front().matrix = &matrix;
+      if (depth == Update::coarse_values) update_coarse_matrices();
+    } else if (depth == Update::afresh || !is_reusable_ ||
+               near_null_space_ != matrix.near_null_space() || !update_levels()) {
+      build(matrix);
     }
+    const std::size_t changed = depth < Update::coarse_values ? 1 : levels_.size();
+    for (std::size_t l = 0; l < changed; ++l) update_solver(l, std::min(depth, Update::set_up));
     complete_ = true;
   }
 
   /// The finest level multiplies by the matrix itself, and its smoother must match that.
   void reuse() override {
-    if (levels_.size() > 1) levels_.front().solver->set_up(*levels_.front().matrix, {});
+    const Level<T>& finest = levels_.front();
+    finest.solver->update(*finest.matrix, {}, finest.below ? Update::smoothers : Update::keep);
+  }
+
+  bool let_go_of_matrix() override {
+    if (!complete_) return false;
+    is_reusable_ = false;
+    levels_.front().solver->let_go_of_matrix();
+    levels_.front().matrix = nullptr;
+    return std::ranges::all_of(levels_, [](const Level<T>& level) {
+      return !level.below || level.below->let_go_of_matrix();
+    });
   }
 
   void apply(const Vector<T>& b, Vector<T>& x) const override {
@@ -82,19 +91,45 @@ class Multigrid final : public Preconditioner<T> {
 
   void describe(Section& section) const override {
     section.say(coarsening_.note).say("levels={levels} {}\n", levels_.size(), section_of(cycle_));
-    if (complete_) describe_levels(section);
+    if (complete_ && levels_.front().matrix != nullptr) describe_levels(section);
   }
 
  private:
+  LevelEvent set_up_event(std::size_t l) const {
+    return {cycle_.logs_levels, levels_[l].work.layout(), "MGSetup", number_of(l),
+            Event::whole_scope};
+  }
+
   /// Returns false as soon as a level no longer suits the values above it.
   bool update_levels() {
     for (std::size_t l = 0; levels_[l].below; ++l) {
-      const LevelEvent event(cycle_.logs_levels, levels_[l].work.layout(), "MGSetup", number_of(l),
-                             Event::whole_scope);
+      const LevelEvent event = set_up_event(l);
       if (!levels_[l].below->suits_new_values()) return false;
       levels_[l].below->update();
     }
     return true;
+  }
+
+  void update_coarse_matrices() {
+    keeps_plans_ = true;
+    for (std::size_t l = 0; levels_[l].below; ++l) {
+      const LevelEvent event = set_up_event(l);
+      levels_[l].below->update_matrix(*levels_[l].matrix);
+      levels_[l + 1].matrix = &levels_[l].below->matrix();
+    }
+  }
+
+  void update_solver(std::size_t l, Update depth) {
+    const Level<T>& level = levels_[l];
+    const LevelEvent event = set_up_event(l);
+    // So that the finest smoother is not redone when the coarse matrices follow it.
+    if (level.below && depth < Update::set_up) depth = Update::smoothers;
+    level.solver->update(*level.matrix, {}, depth);
+    if (!level.below) return;
+
+    level.matrix->prepare();
+    level.below->restriction().prepare();
+    level.below->interpolation().prepare();
   }
 
   void build(const SparseMatrix<T>& finest) {
@@ -141,6 +176,7 @@ class Multigrid final : public Preconditioner<T> {
     level.below = l == 0 ? coarsening_.start(*level.matrix) : levels_[l - 1].below->coarsen();
     if (!level.below) return false;
     level.below->update();
+    if (!keeps_plans_) level.below->forget_plan();
 
     levels_.emplace_back(level.below->matrix());
     return true;
@@ -225,6 +261,7 @@ class Multigrid final : public Preconditioner<T> {
   std::shared_ptr<const NearNullSpace<T>> near_null_space_;  // that they were built for
   bool complete_ = false;
   bool is_reusable_ = false;
+  bool keeps_plans_ = false;  // of the products, once the coarse values have been asked for alone
 };
 
 }  // namespace

@@ -21,6 +21,16 @@ class CoarseLevel {
   /// Whether update() would still give a good level, now that the matrix above has new values.
   virtual bool suits_new_values() const { return true; }
 
+  /// Takes in the values of the matrix above, and leaves the transfers as they are.
+  virtual void update_matrix(const SparseMatrix<T>& /*above*/) { update(); }
+
+  /// Frees what only update_matrix() would need, which then has to make it again.
+  virtual void forget_plan() {}
+
+  /// Drops all that refers to the matrix above, or returns false. Only update_matrix() may follow,
+  /// with any pattern, and matrix() is then another object.
+  virtual bool let_go_of_matrix() { return false; }
+
   virtual const SparseMatrix<T>& matrix() const = 0;
   virtual const SparseMatrix<T>& interpolation() const = 0;
   virtual const SparseMatrix<T>& restriction() const = 0;

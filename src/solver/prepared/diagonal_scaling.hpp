@@ -29,6 +29,8 @@ class DiagonalScaling {
   /// Returns whether anything is new.
   bool update(const Operators<T>& operators, const std::shared_ptr<const NullSpace<T>>& null_space);
 
+  void let_go_of_matrices() { system_ = to_precondition_ = Copy(); }
+
   /// D's diagonal.
   const Vector<T>& factors() const { return factors_; }
 

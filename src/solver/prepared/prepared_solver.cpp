@@ -105,6 +105,18 @@ void PreparedSolver<T>::adopt(Operators<T> operators) {
 }
 
 template <class T>
+void PreparedSolver<T>::replace_matrix(Operators<T> operators) {
+  if (settings_.ignores_second_matrix) operators = operators.without_second_matrix();
+  const Operators<T> before = std::exchange(operators_, std::move(operators));
+  is_ready_to_apply_ = false;
+  surroundings_->system = nullptr;
+  if (!preconditioner_->let_go_of_matrix()) make_preconditioner();
+  matrix_ = MatrixSetUp<T>();
+  normal_ = NormalMatrix<T>();
+  if (scaling_) scaling_->let_go_of_matrices();
+}
+
+template <class T>
 std::shared_ptr<const NullSpace<T>> PreparedSolver<T>::null_space() const {
   if (operators_.null_space) return operators_.null_space;
   return constant_null_space_ ? constant_null_space_ : operators_.inherited.null_space;
@@ -127,7 +139,7 @@ void PreparedSolver<T>::update(Update how, const Controls& controls,
 
   // The program may have configured a nested solver, on each rank in its own way.
   Communicator& ranks = *runtime_of(place_.shape.rows).communicator;
-  const bool is_reached = place_.nest->refresh(ranks);
+  const bool is_reached = place_.nest->refresh(ranks, how);
   PreconditionerTraits traits = preconditioner.traits();
   if (is_reached) {
     traits.has_lower_precision = ranks.any(traits.has_lower_precision);
@@ -166,6 +178,7 @@ void PreparedSolver<T>::negate_contrary_rows() {
 
 template <class T>
 const Preconditioner<T>& PreparedSolver<T>::update_preconditioner(Update how) {
+  if (!preconditioner_->is_worth_updating(how)) make_preconditioner();
   if (scaling_ && scaling_->update(operators_, null_space())) scaling_->system().prepare();
   const MatrixBase<T>* system = scaling_ ? &scaling_->system() : operators_.system.get();
   const MatrixBase<T>* matrix =

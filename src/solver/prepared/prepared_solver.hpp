@@ -44,6 +44,10 @@ class PreparedSolver {
   /// Takes other operators, and makes another preconditioner if they need one.
   void adopt(Operators<T> operators);
 
+  /// Takes operators whose system is another matrix with the same layouts, or none for now. Nothing
+  /// refers to the old one afterwards.
+  void replace_matrix(Operators<T> operators);
+
   void set_tolerances(const Tolerances& tolerances) { iteration_.set_tolerances(tolerances); }
 
   /// The program's own preconditioner has no version, so the program must say when it has changed.

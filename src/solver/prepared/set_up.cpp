@@ -1,5 +1,6 @@
 #include "solver/prepared/set_up.hpp"
 
+#include <algorithm>
 #include <utility>
 
 #include "backend/event.hpp"
@@ -56,15 +57,40 @@ bool PreconditionerSetUp<T>::update(const MatrixBase<T>& matrix, Update how) {
   const bool is_new = has_changed(matrix, version_);
   if (!needs_matrix_ || (!is_new && how <= depth_)) return false;
   const Event event(device_of(matrix.shape().rows), "PCSetUp", Event::whole_scope);
-  const bool is_first = std::exchange(version_, 0) == 0;  // it is of no use if this fails
-  if (is_first || how == Update::set_up) {
+  version_ = 0;  // the preconditioner is of no use if this fails
+  if (!std::exchange(is_set_up_, false)) {
     choice_.preconditioner->set_up(matrix);
+    depth_ = Update::afresh;
   } else {
-    choice_.preconditioner->update(matrix, how);
+    depth_ = std::max(how, Update::smoothers);  // another pattern leaves no less to do
+    if (depth_ < Update::set_up && !try_shallow_update(matrix)) depth_ = Update::set_up;
+    if (depth_ >= Update::set_up) choice_.preconditioner->update(matrix, depth_);
   }
   version_ = matrix.version();
-  depth_ = is_first ? Update::afresh : how;
+  is_set_up_ = true;
   return true;
+}
+
+/// A matching or a fill that was found for other values may lead to a zero pivot, which is then no
+/// fault of the matrix.
+template <class T>
+bool PreconditionerSetUp<T>::try_shallow_update(const MatrixBase<T>& matrix) {
+  Communicator& ranks = *runtime_of(matrix.shape().rows).communicator;
+  ranks.check_others();
+  try {
+    ranks.share_errors([&] { choice_.preconditioner->update(matrix, depth_); });
+    return true;
+  } catch (const Error& error) {
+    if (error.kind() != Error::Kind::zero_pivot) throw;
+    return false;
+  }
+}
+
+template <class T>
+bool PreconditionerSetUp<T>::let_go_of_matrix() {
+  version_ = 0;
+  is_from_other_matrix_ = true;
+  return is_set_up_ && choice_.preconditioner->let_go_of_matrix();
 }
 
 template <class T>

@@ -54,6 +54,15 @@ class PreconditionerSetUp {
   /// Returns whether the preconditioner was set up anew, as it is at first under any `how`.
   bool update(const MatrixBase<T>& matrix, Update how);
 
+  /// Lets update() take another matrix. After false, another preconditioner must take this one's
+  /// place.
+  bool let_go_of_matrix();
+
+  /// False if the preconditioner was made for an earlier matrix, and that depth keeps none of it.
+  bool is_worth_updating(Update how) const {
+    return !is_from_other_matrix_ || (is_set_up_ && how < Update::set_up);
+  }
+
   bool needs_matrix() const { return needs_matrix_; }
   bool needs_definiteness() const { return choice_.type == "icc" || choice_.type == "fsai"; }
   bool reads_only_diagonal(const Options& options) const;
@@ -64,8 +73,12 @@ class PreconditionerSetUp {
   }
 
  private:
+  bool try_shallow_update(const MatrixBase<T>& matrix);
+
   PreconditionerChoice<T> choice_;
   bool needs_matrix_;
+  bool is_set_up_ = false;
+  bool is_from_other_matrix_ = false;
   std::uint64_t version_ = 0;      // 0 for none
   Update depth_ = Update::afresh;  // to which those values have been taken in
 };
