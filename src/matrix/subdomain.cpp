@@ -62,12 +62,11 @@ Buffer<Index> subdomain_columns(const RowLayout& whole, const StackedPattern& st
   return columns;
 }
 
-Extraction extract_subdomain(const Pattern& whole, const RemoteRows& remote, const Index* rows) {
+Extraction extract_subdomain(const Pattern& whole, const RemoteRows& remote, const Index* rows,
+                             const RowLayout& layout) {
   const StackedPattern stacked(whole, remote);
   const Buffer<Index> columns = subdomain_columns(whole.shape.rows, stacked, remote.rows);
-  return extract(stacked, {.shape = subdomain_layout(whole.shape.rows, remote.rows),
-                           .old_rows = rows,
-                           .new_columns = columns.data()});
+  return extract(stacked, {.shape = layout, .old_rows = rows, .new_columns = columns.data()});
 }
 
 }  // namespace
@@ -83,10 +82,13 @@ RemoteRows fetch_the_rest(const Pattern& pattern, bool wants) {
 }
 
 template <class T>
-Subdomain<T>::Subdomain(const Pattern& whole, const RemoteRows& remote)
+Subdomain<T>::Subdomain(const Pattern& whole, const RemoteRows& remote,
+                        const std::optional<RowLayout>& earlier)
     : first_own_row_(count_rows_before(whole.shape.rows, remote.rows)),
       rows_(whole.shape.rows, merged_rows(whole.shape.rows, remote.rows)),
-      part_(extract_subdomain(whole, remote, rows_.local_rows().data())) {}
+      part_(extract_subdomain(
+          whole, remote, rows_.local_rows().data(),
+          earlier ? *earlier : subdomain_layout(whole.shape.rows, remote.rows))) {}
 
 template <class T>
 void Subdomain<T>::keep_own(const Vector<T>& part, Vector<T>& whole) const {

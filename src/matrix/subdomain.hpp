@@ -1,5 +1,7 @@
 #pragma once
 
+#include <optional>
+
 #include "matrix/submatrix.hpp"
 #include "vector/vector.hpp"
 
@@ -10,8 +12,9 @@ namespace krait::detail {
 template <class T>
 class Subdomain {
  public:
-  /// Takes the pattern.
-  Subdomain(const Pattern& whole, const RemoteRows& remote);
+  /// Takes the pattern, and the layout of an `earlier` subdomain of the same rows if there is one.
+  Subdomain(const Pattern& whole, const RemoteRows& remote,
+            const std::optional<RowLayout>& earlier = {});
 
   const SparseMatrix<T>& matrix() const { return part_.matrix(); }
   SparseMatrix<T>& matrix() { return *part_.shared(); }
@@ -41,8 +44,9 @@ RemoteRows fetch_the_rest(const Pattern& pattern, bool wants = true);
 /// A subdomain with the two vectors of a solve on it.
 template <class T>
 struct SubdomainSystem {
-  SubdomainSystem(const Pattern& whole, const RemoteRows& remote)
-      : subdomain(whole, remote),
+  SubdomainSystem(const Pattern& whole, const RemoteRows& remote,
+                  const std::optional<RowLayout>& earlier = {})
+      : subdomain(whole, remote, earlier),
         b(work_vector<T>(subdomain.layout())),
         x(work_vector<T>(subdomain.layout())) {}
 

@@ -29,13 +29,25 @@ class Composite final : public Preconditioner<T> {
         residual_(work_vector<T>(arguments.shape.rows)),
         correction_(work_vector<T>(arguments.shape.rows)) {}
 
-  void set_up(const Matrix<T>& given) override {
+  void set_up(const Matrix<T>& matrix) override { update(matrix, Update::set_up); }
+
+  void update(const Matrix<T>& given, Update depth) override {
     if (solvers_.empty())
       reject("-{0}pc_type composite needs -{0}pc_composite_pcs, such as jacobi,ilu", prefix_);
     matrix_ =
         uses_system_ && surroundings_->system != nullptr ? surroundings_->system : &base_of(given);
     if (type_ != "additive") matrix_->prepare();
-    for (const auto& solver : solvers_) solver->set_up(base_of(given), *surroundings_);
+    given_ = &base_of(given);
+    update_solvers(depth);
+  }
+
+  /// The solvers work on the matrix itself, and not on a copy with its old values.
+  void reuse() override { update_solvers(Update::keep); }
+
+  bool let_go_of_matrix() override {
+    for (const auto& solver : solvers_) solver->let_go_of_matrix();
+    given_ = matrix_ = nullptr;
+    return true;
   }
 
   void apply(const Vector<T>& b, Vector<T>& x) const override {
@@ -61,12 +73,17 @@ class Composite final : public Preconditioner<T> {
   }
 
  private:
+  void update_solvers(Update depth) {
+    for (const auto& solver : solvers_) solver->update(*given_, *surroundings_, depth);
+  }
+
   std::string prefix_;
   std::shared_ptr<const Surroundings<T>> surroundings_;
   Solvers solvers_;
   std::string type_;
   std::vector<std::size_t> turns_;
   bool uses_system_;
+  const MatrixBase<T>* given_ = nullptr;
   const MatrixBase<T>* matrix_ = nullptr;  // of the residuals
   mutable Vector<T> residual_;
   mutable Vector<T> correction_;

@@ -81,13 +81,18 @@ class Ilu final : public Preconditioner<T> {
         shifts_(options, default_shift(defaults.shifts, is_cholesky)),
         solves_(options) {}
 
-  void set_up(const Matrix<T>& given) override {
+  void set_up(const Matrix<T>& matrix) override { update(matrix, Update::set_up); }
+
+  /// A shallow update keeps the fill that a drop tolerance chose, and the sign of the pivots.
+  void update(const Matrix<T>& given, Update depth) override {
     const SparseMatrix<T>& matrix = sparse_of(given);
     const RowLayout& layout = matrix.shape().rows;
-    sign_ = shifts_.type() == "positive_definite" && has_negative_diagonal(matrix) ? -1 : 1;
+    const bool is_whole = depth >= Update::set_up;
+    if (is_whole)
+      sign_ = shifts_.type() == "positive_definite" && has_negative_diagonal(matrix) ? -1 : 1;
     runtime_of(layout).communicator->share_errors([&] {
       approximate_.reset();
-      if (!factors_ || drop_rule_) lay_out_factors(matrix);
+      if (!factors_ || (drop_rule_ && is_whole)) lay_out_factors(matrix);
       if (filled_) filled_->load(matrix);
       factor_with_shifts(layout, block_to_factor(matrix));
       if (!solves_.is_exact()) {

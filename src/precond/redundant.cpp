@@ -1,5 +1,7 @@
 // Each rank solves with the whole matrix, and keeps its own rows of the answer.
 
+#include <optional>
+
 #include "matrix/subdomain.hpp"
 #include "precond/split/split.hpp"
 #include "precond/types.hpp"
@@ -16,21 +18,30 @@ class Redundant final : public Preconditioner<T> {
         solver_(arguments.solver("redundant", preonly({.type = "lu"}),
                                  layout_alone(arguments.shape.rows, 0, {}))) {}
 
-  void set_up(const Matrix<T>& given) override {
+  void set_up(const Matrix<T>& matrix) override { update(matrix, Update::set_up); }
+
+  void update(const Matrix<T>& given, Update depth) override {
     const SparseMatrix<T>& matrix = sparse_of(given);
     if (!whole_) {
-      whole_ =
-          std::make_unique<SubdomainSystem<T>>(matrix.pattern(), fetch_the_rest(matrix.pattern()));
+      whole_ = std::make_unique<SubdomainSystem<T>>(matrix.pattern(),
+                                                    fetch_the_rest(matrix.pattern()), layout_);
+      layout_ = whole_->subdomain.layout();
     }
     Subdomain<T>& whole = whole_->subdomain;
     whole.load(matrix);
     const Gather<T> gather = [&](const Vector<T>& own, Vector<T>& all) { whole.gather(own, all); };
     modes_.pass_on(matrix, gather, whole.matrix());
     const Surroundings<T> inherited{
-        .null_space = null_space_within(surroundings_->null_space.get(), gather, whole.matrix())};
+        .null_space = null_space_.of(surroundings_->null_space, gather, whole.matrix(), depth)};
     runtime_of(matrix.shape().rows).communicator->share_errors([&] {
-      solver_->set_up(whole.matrix(), inherited);
+      solver_->update(whole.matrix(), inherited, depth);
     });
+  }
+
+  bool let_go_of_matrix() override {
+    solver_->let_go_of_matrix();
+    whole_.reset();
+    return true;
   }
 
   void apply(const Vector<T>& b, Vector<T>& x) const override {
@@ -49,7 +60,9 @@ class Redundant final : public Preconditioner<T> {
   std::shared_ptr<const Surroundings<T>> surroundings_;
   std::unique_ptr<InnerSolver<T>> solver_;
   std::unique_ptr<SubdomainSystem<T>> whole_;
+  std::optional<RowLayout> layout_;  // of the whole, which outlasts a change of pattern
   InheritedModes<T> modes_;
+  InheritedNullSpace<T> null_space_;
 };
 
 }  // namespace

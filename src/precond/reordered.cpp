@@ -124,16 +124,20 @@ class Reordered final : public Preconditioner<T> {
         make_(std::move(make)),
         inner_(make_(empty_layout(shape.rows), options_)) {}
 
-  void set_up(const Matrix<T>& given) override {
+  void set_up(const Matrix<T>& matrix) override { update(matrix, Update::set_up); }
+
+  void update(const Matrix<T>& given, Update depth) override {
     const SparseMatrix<T>& matrix = sparse_of(given);
     runtime_of(matrix.shape().rows).communicator->share_errors([&] {
-      if (!sorted_ || name_ == by_matching) {  // which depends on the values
+      // Only a matching depends on the values.
+      if (!sorted_ || (name_ == by_matching && depth >= Update::set_up)) {
         auto sorted = sort_block(matrix, name_);
         inner_ = make_(sorted->x.layout(), options_);
         sorted_ = std::move(sorted);
+        depth = Update::set_up;
       }
       sorted_->load(matrix);
-      inner_->set_up(sorted_->block.matrix());
+      inner_->update(sorted_->block.matrix(), depth);
     });
   }
 

@@ -1,6 +1,8 @@
 // Restricted additive Schwarz (Cai and Sarkis, 1999), with one subdomain a rank: each solves on
 // its own rows and those around them, and keeps the answer in its own.
 
+#include <optional>
+
 #include "backend/event.hpp"
 #include "matrix/subdomain.hpp"
 #include "precond/types.hpp"
@@ -17,18 +19,30 @@ class Schwarz final : public Preconditioner<T> {
         overlap_(overlap),
         solver_(arguments.solver("sub", preonly(), layout_alone(arguments.shape.rows, 0, {}))) {}
 
-  void set_up(const Matrix<T>& given) override {
+  void set_up(const Matrix<T>& matrix) override { update(matrix, Update::set_up); }
+
+  void update(const Matrix<T>& given, Update depth) override {
     const SparseMatrix<T>& matrix = sparse_of(given);
     const Runtime& runtime = runtime_of(matrix.shape().rows);
     {
       const Event event(*runtime.device, "MatCreateSubMats", Event::whole_scope);
       if (!local_) {
-        local_ = std::make_unique<SubdomainSystem<T>>(matrix.pattern(),
-                                                      fetch_overlap(matrix.pattern(), overlap_));
+        local_ = std::make_unique<SubdomainSystem<T>>(
+            matrix.pattern(), fetch_overlap(matrix.pattern(), overlap_), layout_);
+        layout_ = local_->subdomain.layout();
       }
       local_->subdomain.load(matrix);
     }
-    runtime.communicator->share_errors([&] { solver_->set_up(local_->subdomain.matrix(), {}); });
+    runtime.communicator->share_errors(
+        [&] { solver_->update(local_->subdomain.matrix(), {}, depth); });
+  }
+
+  /// With an overlap, another pattern gives a subdomain other rows.
+  bool let_go_of_matrix() override {
+    if (overlap_ > 0 && runtime_of(this->shape().rows).communicator->size() > 1) return false;
+    solver_->let_go_of_matrix();
+    local_.reset();
+    return true;
   }
 
   void apply(const Vector<T>& x, Vector<T>& y) const override {
@@ -61,6 +75,7 @@ class Schwarz final : public Preconditioner<T> {
   int overlap_;
   std::unique_ptr<InnerSolver<T>> solver_;
   std::unique_ptr<SubdomainSystem<T>> local_;
+  std::optional<RowLayout> layout_;  // of the subdomain, which outlasts a change of pattern
 };
 
 int read_overlap(const Options& options) {

@@ -69,7 +69,9 @@ class Direct final : public Preconditioner<T> {
         is_dense_for_speed_(starts_dense_ && named_ != "dense" && !settings_.inverts &&
                             arguments.storage == Storage::sparse) {}
 
-  void set_up(const Matrix<T>& matrix) override {
+  void set_up(const Matrix<T>& matrix) override { update(matrix, Update::set_up); }
+
+  void update(const Matrix<T>& matrix, Update depth) override {
     // Dense LU pivots within a column, and so may spend a good row on a zero one.
     if (is_dense_for_speed_ && settings_.may_be_singular() && matrix.shape().rows.size() > 0) {
       is_dense_for_speed_ = false;
@@ -79,7 +81,7 @@ class Direct final : public Preconditioner<T> {
     if (!factors_) take_next_library();
     for (;;) {
       try {
-        factors_->set_up(matrix);
+        factors_->update(matrix, depth);
         return;
       } catch (const UnstablePivots& error) {
         note_ += fmt::format("{}\n", error.what());

@@ -167,7 +167,7 @@ class DenseDirect final : public Preconditioner<T> {
     Device& device = device_of(layout);
     DenseBlock<const T> own = state_of(inverse).to_read().top(layout.local_size());
     own.first += layout.first_row();
-    inverse_ = Buffer<T>(device, own.rows * own.columns);
+    if (inverse_.size() == 0) inverse_ = Buffer<T>(device, own.rows * own.columns);
     copy_block(device, own.transposed(), DenseBlock<T>::of(inverse_.data(), own.columns, own.rows));
   }
 

@@ -1,6 +1,7 @@
 // A direct solve in single precision, or in double for a matrix that is too ill-conditioned.
 // That is settled at set-up, so that a method sees the same B throughout.
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -39,15 +40,18 @@ class Fallback final : public Preconditioner<T> {
   Fallback(PreconditionerPointer<T> single, PreconditionerPointer<T> full)
       : Preconditioner<T>(full->shape()), single_(std::move(single)), full_(std::move(full)) {}
 
-  void set_up(const Matrix<T>& matrix) override {
+  void set_up(const Matrix<T>& matrix) override { update(matrix, Update::set_up); }
+
+  /// Every depth repeats the numeric factorisation, and so must repeat the test.
+  void update(const Matrix<T>& matrix, Update depth) override {
     try {
-      single_->set_up(matrix);
+      single_->update(matrix, std::max(depth, Update::set_up));
       single_will_do_ = refinement_converges(matrix, *single_);
     } catch (const Error& error) {
       if (error.kind() != Error::Kind::zero_pivot) throw;
       single_will_do_ = false;
     }
-    if (!single_will_do_) full_->set_up(matrix);
+    if (!single_will_do_) full_->update(matrix, std::max(depth, Update::set_up));
   }
 
   void apply(const Vector<T>& x, Vector<T>& y) const override { chosen().apply(x, y); }

@@ -60,6 +60,11 @@ class SparseDirect final : public Preconditioner<T> {
         fmt::format("{} found no stable pivots for this matrix, which may be singular", name));
   }
 
+  void update(const Matrix<T>& matrix, Update depth) override {
+    if (depth == Update::afresh) factors_.reset();
+    set_up(matrix);
+  }
+
   /// The matrix may no longer be that of the factors.
   void reuse() override { refinements_ = 0; }
 

@@ -38,12 +38,15 @@ class BlockRelaxation final : public FieldSplit<T> {
     if (!columns_ && type_ != "additive")
       columns_ = std::make_unique<IndexSet>(all_rows(this->shape().columns));
     for (std::size_t i = 0; i < this->splits.size(); ++i) {
-      const Split<T>& split = this->splits[i];
-      split.set_up(split.solver(), split.block(), split.block_to_precondition(),
-                   sources.null_space);
+      Split<T>& split = this->splits[i];
+      split.set_up(split.solver(), split.block(), split.block_to_precondition(), sources);
       if (sees_others(i) || type_ == "symmetric_multiplicative")
         slabs_[i].of(sources.off_diagonal, split.rows(), *columns_).prepare();
     }
+  }
+
+  void let_go_of_couplings() override {
+    for (FieldBlock<T>& slab : slabs_) slab = FieldBlock<T>();
   }
 
  private:

@@ -20,7 +20,9 @@ class Lsc final : public Preconditioner<T> {
                                        "Scale by the inverse of A00's diagonal")),
         solver_(arguments.solver("lsc", preonly(), arguments.shape.rows)) {}
 
-  void set_up(const Matrix<T>& given) override {
+  void set_up(const Matrix<T>& matrix) override { update(matrix, Update::set_up); }
+
+  void update(const Matrix<T>& given, Update depth) override {
     const auto* complement = dynamic_cast<const SchurComplement<T>*>(
         surroundings_->system != nullptr ? surroundings_->system : &base_of(given));
     if (complement == nullptr)
@@ -40,8 +42,14 @@ class Lsc final : public Preconditioner<T> {
     space_->laplacian.update(scales_ ? &space_->diagonal : nullptr);
     const SparseMatrix<T>& laplacian = space_->laplacian.matrix();
     const Gather<T> copy = [](const Vector<T>& from, Vector<T>& to) { to = from; };
-    solver_->set_up(laplacian, {.null_space = null_space_within(surroundings_->null_space.get(),
-                                                                copy, laplacian)});
+    const auto inherited = null_space_.of(surroundings_->null_space, copy, laplacian, depth);
+    solver_->update(laplacian, {.null_space = inherited}, depth);
+  }
+
+  bool let_go_of_matrix() override {
+    solver_->let_go_of_matrix();
+    space_.reset();
+    return true;
   }
 
   void apply(const Vector<T>& b, Vector<T>& x) const override {
@@ -76,6 +84,7 @@ class Lsc final : public Preconditioner<T> {
   bool scales_;
   SchurComplement<T>::Parts parts_{};
   std::unique_ptr<Space> space_;
+  InheritedNullSpace<T> null_space_;
   std::unique_ptr<InnerSolver<T>> solver_;
 };
 

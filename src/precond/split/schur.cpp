@@ -102,13 +102,13 @@ class SchurSplit final : public FieldSplit<T> {
  protected:
   void set_up_solvers(const BlockSources<T>& sources) override {
     require_two_splits();
-    const Split<T>& first = this->splits[0];
-    const Split<T>& second = this->splits[1];
+    Split<T>& first = this->splits[0];
+    Split<T>& second = this->splits[1];
     a01_.of(sources.off_diagonal, first.rows(), second.rows()).prepare();
     a10_.of(sources.off_diagonal, second.rows(), first.rows()).prepare();
     for (InnerSolver<T>* solver : {&first.solver(), inner_.get()}) {
       if (solver != nullptr)
-        first.set_up(*solver, first.block(), first.block_to_precondition(), sources.null_space);
+        first.set_up(*solver, first.block(), first.block_to_precondition(), sources);
     }
 
     const typename SchurComplement<T>::Parts parts{&first.block(), &a01_.matrix(), &a10_.matrix(),
@@ -120,7 +120,15 @@ class SchurSplit final : public FieldSplit<T> {
       sparse_.reset();
     }
     complement_->take(parts);
-    second.set_up(second.solver(), *complement_, to_precondition_complement(), sources.null_space);
+    second.set_up(second.solver(), *complement_, to_precondition_complement(), sources);
+  }
+
+  void let_go_of_couplings() override {
+    if (inner_) inner_->let_go_of_matrix();
+    complement_.reset();
+    sparse_.reset();
+    a01_ = FieldBlock<T>();
+    a10_ = FieldBlock<T>();
   }
 
  private:

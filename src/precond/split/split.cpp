@@ -91,11 +91,10 @@ void Split<T>::load(const BlockSources<T>& sources) {
 
 template <class T>
 void Split<T>::set_up(InnerSolver<T>& which, const MatrixBase<T>& system,
-                      const MatrixBase<T>& to_precondition, const NullSpace<T>* null_space) const {
+                      const MatrixBase<T>& to_precondition, const BlockSources<T>& sources) {
   try {
-    which.set_up(
-        to_precondition,
-        {.system = &system, .null_space = null_space_within(null_space, gathering(), system)});
+    const auto inherited = null_space_.of(sources.null_space, gathering(), system, sources.depth);
+    which.update(to_precondition, {.system = &system, .null_space = inherited}, sources.depth);
   } catch (const Error& error) {
     const SparseMatrix<T>* sparse = to_precondition.fusable();
     if (error.kind() != Error::Kind::zero_pivot || sparse == nullptr ||
@@ -107,6 +106,14 @@ void Split<T>::set_up(InnerSolver<T>& which, const MatrixBase<T>& system,
          "-pc_fieldsplit_schur_precondition selfp, or give a second matrix that has that block",
          plan_.name);
   }
+}
+
+template <class T>
+void Split<T>::let_go_of_matrix() {
+  solver_->let_go_of_matrix();
+  block_ = nullptr;
+  preconditioning_ = FieldBlock<T>();
+  multiplying_ = FieldBlock<T>();
 }
 
 template <class T>
@@ -146,7 +153,7 @@ FieldSplit<T>::FieldSplit(const PreconditionerArguments<T>& arguments)
 }
 
 template <class T>
-void FieldSplit<T>::set_up(const Matrix<T>& given) {
+void FieldSplit<T>::update(const Matrix<T>& given, Update depth) {
   if (splits.empty() && given.shape().rows.size() > 0) {
     reject(
         "-{0}pc_type fieldsplit knows of no fields. Give -{0}pc_fieldsplit_block_size or "
@@ -161,9 +168,16 @@ void FieldSplit<T>::set_up(const Matrix<T>& given) {
   has_rows_ = true;
   const BlockSources<T> sources{matrix, diagonal_uses_system_ ? system.as_sparse() : matrix,
                                 off_diagonal_uses_system_ ? system.as_sparse() : matrix,
-                                surroundings_->null_space.get()};
+                                surroundings_->null_space, depth};
   for (Split<T>& split : splits) split.load(sources);
   if (!splits.empty()) set_up_solvers(sources);
+}
+
+template <class T>
+bool FieldSplit<T>::let_go_of_matrix() {
+  for (Split<T>& split : splits) split.let_go_of_matrix();
+  let_go_of_couplings();
+  return true;
 }
 
 template <class T>

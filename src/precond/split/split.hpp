@@ -20,6 +20,24 @@ std::shared_ptr<const NullSpace<T>> null_space_within(const NullSpace<T>* whole,
                                                       const Gather<T>& gather,
                                                       const MatrixBase<T>& part);
 
+/// null_space_within(), which waits for the device, and so is not repeated by a shallow update.
+template <class T>
+class InheritedNullSpace {
+ public:
+  using Space = std::shared_ptr<const NullSpace<T>>;
+
+  Space of(const Space& whole, const Gather<T>& gather, const MatrixBase<T>& part, Update depth) {
+    if (depth >= Update::set_up || source_ != whole)
+      own_ = null_space_within(whole.get(), gather, part);
+    source_ = whole;
+    return own_;
+  }
+
+ private:
+  Space source_;
+  Space own_;
+};
+
 /// Gives a part the nonzero parts of a matrix's near-null space, whenever that is another.
 template <class T>
 class InheritedModes {
@@ -45,13 +63,14 @@ class FieldBlock {
   std::unique_ptr<Submatrix<T>> part_;
 };
 
-/// The matrices that the blocks are taken from.
+/// The matrices that the blocks are taken from, and how far the solvers take in their values.
 template <class T>
 struct BlockSources {
   const SparseMatrix<T>& to_precondition;
   const SparseMatrix<T>& diagonal;
   const SparseMatrix<T>& off_diagonal;
-  const NullSpace<T>* null_space;
+  std::shared_ptr<const NullSpace<T>> null_space;
+  Update depth;
 };
 
 /// The rows of a field or of several, with their solver and its two vectors.
@@ -71,7 +90,9 @@ class Split {
 
   /// Sets a solver up for these rows, with what they inherit of the null space.
   void set_up(InnerSolver<T>& which, const MatrixBase<T>& system,
-              const MatrixBase<T>& to_precondition, const NullSpace<T>* null_space) const;
+              const MatrixBase<T>& to_precondition, const BlockSources<T>& sources);
+
+  void let_go_of_matrix();
 
   InnerSolver<T>& solver() const { return *solver_; }
   Vector<T>& b() const { return space_->b; }
@@ -107,6 +128,7 @@ class Split {
   FieldBlock<T> multiplying_;  // if that is of another matrix
   const SparseMatrix<T>* block_ = nullptr;
   InheritedModes<T> modes_;
+  InheritedNullSpace<T> null_space_;
   std::unique_ptr<InnerSolver<T>> solver_;
 };
 
@@ -114,7 +136,9 @@ class Split {
 template <class T>
 class FieldSplit : public Preconditioner<T> {
  public:
-  void set_up(const Matrix<T>& given) final;
+  void set_up(const Matrix<T>& matrix) final { update(matrix, Update::set_up); }
+  void update(const Matrix<T>& given, Update depth) final;
+  bool let_go_of_matrix() final;
   PreconditionerTraits traits() const override;
 
  protected:
@@ -122,6 +146,9 @@ class FieldSplit : public Preconditioner<T> {
 
   /// Called once the splits have their blocks.
   virtual void set_up_solvers(const BlockSources<T>& sources) = 0;
+
+  /// Drops the blocks off the diagonal, and all that refers to any block.
+  virtual void let_go_of_couplings() = 0;
 
   void describe_splits(Section& section) const;
 

@@ -107,7 +107,7 @@ void PreparedSolver<T>::adopt(Operators<T> operators) {
 template <class T>
 void PreparedSolver<T>::replace_matrix(Operators<T> operators) {
   if (settings_.ignores_second_matrix) operators = operators.without_second_matrix();
-  const Operators<T> before = std::exchange(operators_, std::move(operators));
+  std::swap(operators_, operators);  // the old matrix outlives all that refers to it
   is_ready_to_apply_ = false;
   surroundings_->system = nullptr;
   if (!preconditioner_->let_go_of_matrix()) make_preconditioner();
@@ -132,8 +132,12 @@ void PreparedSolver<T>::update(Update how, const Controls& controls,
   if (has_new_values) {
     iteration_.note_change();
     trial_space_.forget_matrix();
-    negate_contrary_rows();
+    has_unseen_signs_ = true;
   }
+  // The look at the signs waits for the device, so a shallow update leaves it to a deeper one.
+  const bool is_shallow =
+      preconditioner_->is_set_up() && how > Update::keep && how < Update::set_up;
+  if (!is_shallow && std::exchange(has_unseen_signs_, false)) negate_contrary_rows();
   if (!method().only_preconditions()) matrix.prepare();
   const Preconditioner<T>& preconditioner = update_preconditioner(how);
 

@@ -106,6 +106,7 @@ class PreparedSolver {
   std::unique_ptr<PreconditionerSetUp<T>>
       preconditioner_;  // last, since it refers to matrices above
   bool is_ready_to_apply_ = false;
+  bool has_unseen_signs_ = false;  // whether the diagonal is new since negate_contrary_rows()
 };
 
 }  // namespace krait::detail

@@ -63,6 +63,7 @@ class PreconditionerSetUp {
     return !is_from_other_matrix_ || (is_set_up_ && how < Update::set_up);
   }
 
+  bool is_set_up() const { return is_set_up_; }
   bool needs_matrix() const { return needs_matrix_; }
   bool needs_definiteness() const { return choice_.type == "icc" || choice_.type == "fsai"; }
   bool reads_only_diagonal(const Options& options) const;
