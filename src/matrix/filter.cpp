@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "backend/indices.hpp"
+#include "backend/set_up_work.hpp"
 #include "backend/team.hpp"
 #include "vector/layout.hpp"
 
@@ -57,6 +58,7 @@ struct Ranking {
 
 Extraction filter(const Pattern& pattern, const EntryFlags& kept) {
   Device& device = device_of(pattern.shape.rows);
+  count_work(device, SetUpStep::filter, pattern.entries());
   const std::uint8_t* keeps = kept.data();
   Buffer<Index> sources =
       select(device, pattern.entries(), [=] KRAIT_HOST_DEVICE(Index p) { return keeps[p]; });
@@ -80,6 +82,7 @@ Extraction filter(const Pattern& pattern, const EntryFlags& kept) {
 EntryFlags largest_entries(const Pattern& pattern, const float* sizes, Truncation truncation) {
   Device& device = device_of(pattern.shape.rows);
   EntryFlags kept(device, pattern.entries());
+  count_work(device, SetUpStep::ranking, pattern.entries());
   for_each_in_teams(device, pattern.rows(), pattern.mean_length() / 4,
                     Ranking{pattern.without_values(), pattern.column_numbers(),
                             pattern.shape.rows.first_row(), sizes, truncation, kept.data()});

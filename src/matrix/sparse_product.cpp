@@ -11,6 +11,7 @@
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
 #include "backend/product_pattern.hpp"
+#include "backend/set_up_work.hpp"
 #include "backend/team.hpp"
 #include "matrix/block_pattern.hpp"
 #include "vector/layout.hpp"
@@ -56,6 +57,7 @@ std::shared_ptr<Pattern> local_pattern(const Pattern& left, const StackedPattern
                      .terms = terms / (blocks.inner * blocks.columns),
                      .lengths = lengths.data()};
   find_columns(device, job);
+  count_work(device, SetUpStep::product_pattern, job.terms * nodes);
 
   const BlockShape shape{blocks.rows, blocks.columns};
   const GlobalIndex count = sum_of_lengths(device, job.lengths, nodes);
@@ -151,6 +153,7 @@ template <class T>
 void SparseProduct<T>::multiply(const T* left, const T* right, T* product) {
   Device& device = device_of(left_->shape.rows);
   const Event event(device, "MatMatMultNum", Event::whole_scope);
+  count_work(device, SetUpStep::product_values, left_->entries() * right_length_);
   const SparseRows<T> a = left_->with_values(left);
   const SparseRows<T> b = right_.with_values(right);
   const RowPattern c = pattern_->without_values();

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "backend/indices.hpp"
+#include "backend/set_up_work.hpp"
 
 namespace krait::detail {
 namespace {
@@ -118,6 +119,7 @@ Extraction extract(const RowPattern& from, Selection selection) {
   auto pattern = std::make_shared<Pattern>(std::move(selection.shape), static_cast<Index>(entries),
                                            std::move(selection.ghosts));
   Buffer<Index> sources(*runtime.device, entries);
+  count_work(*runtime.device, SetUpStep::filter, static_cast<double>(entries));
   if (store_selected(rows, *pattern, sources.data())) {
     pattern->complete();
   } else {
@@ -163,6 +165,7 @@ void Submatrix<T>::load(const SparseMatrix<T>& whole) {
   const Index own_count = whole.pattern().entries();
   const Index* sources = sources_.data();
   T* values = writing(matrix_->values());
+  count_work(device_of(matrix_->shape().rows), SetUpStep::copy, sources_.count());
   for_each(device_of(matrix_->shape().rows), sources_.count(),
            [=] KRAIT_HOST_DEVICE(IndexRange all) {
              for (const Index p : all) {

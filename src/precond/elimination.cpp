@@ -6,6 +6,7 @@
 #include <limits>
 
 #include "backend/indices.hpp"
+#include "backend/set_up_work.hpp"
 
 namespace krait::detail {
 namespace {
@@ -260,6 +261,8 @@ First factor(Device& device, const SparseRows<T>& block, const Shift& shift, Rea
   factors.load(block);
   const auto& [lower, upper, inverse_pivots, halfway] = factors;
   T* inverse = inverse_pivots.data();
+  const double updates = 1.0 * lower.entries() * upper.entries() / std::max(block.rows, 1);
+  count_work(device, SetUpStep::elimination, factors.entries() + updates);
   // In a long row, or a long chain of rows, it pays to start on a row before all that it needs is
   // done. Only a node's first row can start early, so nodes need longer rows to gain.
   const int long_row = lower.order().node_rows == 1 ? 8 : 64;

@@ -9,6 +9,7 @@
 
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
+#include "backend/set_up_work.hpp"
 #include "core/errors.hpp"
 #include "core/option_database.hpp"
 #include "core/option_layers.hpp"
@@ -154,6 +155,8 @@ class Ilu final : public Preconditioner<T> {
     if (drop_rule_ || levels_ > 0) {
       filled_ = std::make_unique<Submatrix<T>>(drop_rule_ ? with_large_fill(matrix, *drop_rule_)
                                                           : with_fill(matrix.pattern(), levels_));
+      if (!drop_rule_)
+        count_work(device_of(layout), SetUpStep::host_graph, filled_->matrix().pattern().entries());
     }
     factors_ = std::make_unique<Triangles<T>>(layout, block_to_factor(matrix));
   }

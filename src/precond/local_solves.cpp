@@ -8,6 +8,7 @@
 
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
+#include "backend/set_up_work.hpp"
 #include "backend/team.hpp"
 #include "matrix/filter.hpp"
 #include "matrix/sparse_product.hpp"
@@ -224,6 +225,7 @@ std::shared_ptr<SparseMatrix<T>> solve_on_pattern(const SparseMatrix<T>& a,
                                                   RowScaling scaling) {
   Device& device = device_of(a.shape().rows);
   const Event event(device, "MatLocalSolves", Event::whole_scope);
+  count_work(device, SetUpStep::local_solves, pattern->entries() * pattern->mean_length());
   StackedRows<T> stacked(a.pattern(), pattern->ghosts);
   const Buffer<Index> columns = columns_in(stacked, *pattern);
   const std::size_t longest = longest_row(*pattern);

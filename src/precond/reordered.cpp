@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "backend/indices.hpp"
+#include "backend/set_up_work.hpp"
 #include "matrix/submatrix.hpp"
 #include "precond/graph_orderings.hpp"
 #include "vector/passes.hpp"
@@ -104,6 +105,9 @@ std::unique_ptr<Sorted<T>> sort_block(const SparseMatrix<T>& matrix, const std::
   Device& device = device_of(pattern.shape.rows);
   const Event event(device, name == by_matching ? "MatGetMatching" : "MatGetOrdering",
                     Event::whole_scope);
+  const bool reduces_fill = name == "nd" || name == "amd";
+  count_work(device, reduces_fill ? SetUpStep::sparse_analysis : SetUpStep::host_graph,
+             pattern.entries());
   if (name == "multicolor") return std::make_unique<Sorted<T>>(pattern, order_by_color(pattern));
   if (name != by_matching)
     return std::make_unique<Sorted<T>>(pattern, Buffer<Index>(device, order_graph(pattern, name)));

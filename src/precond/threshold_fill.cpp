@@ -11,6 +11,7 @@
 
 #include "backend/indices.hpp"
 #include "backend/product_pattern.hpp"
+#include "backend/set_up_work.hpp"
 #include "backend/team.hpp"
 #include "matrix/filter.hpp"
 #include "precond/elimination.hpp"
@@ -254,6 +255,7 @@ std::shared_ptr<const Pattern> with_candidates(const Pattern& kept, const Sparse
                          .longest = longest,
                          .terms = l->pattern().mean_length() * u->mean_length(),
                          .lengths = lengths.data()};
+  count_work(device, SetUpStep::product_pattern, product.terms * n);
   find_columns(device, product);
   const Index* length = product.lengths;
   const GlobalIndex count = total_of(device, length, n);

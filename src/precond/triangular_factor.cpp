@@ -4,6 +4,7 @@
 #include <vector>
 
 #include "backend/indices.hpp"
+#include "backend/set_up_work.hpp"
 
 namespace krait::detail {
 namespace {
@@ -100,6 +101,7 @@ TriangularFactor<T>::TriangularFactor(Device& device, const SparseRows<T>& block
       columns_(device, count_entries(device, block, lower_, offsets_.data())),
       values_(device, columns_.size()) {
   copy_part(device, block, lower_, offsets_.data(), block.columns, columns_.data());
+  count_work(device, SetUpStep::triangles, entries());
   const bool may_mirror = lower != nullptr && lower->entries() == entries();
   plan_ = SweepPlan(device, pattern(), lower_, block_size, may_mirror ? &lower->plan_ : nullptr,
                     sizeof(T));
@@ -107,6 +109,7 @@ TriangularFactor<T>::TriangularFactor(Device& device, const SparseRows<T>& block
 
 template <class T>
 void TriangularFactor<T>::load(const SparseRows<T>& block) {
+  count_work(*device_, SetUpStep::copy, entries());
   copy_part(*device_, block, lower_, offsets_.data(), block.values, values_.data());
 }
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "backend/event.hpp"
+#include "backend/set_up_work.hpp"
 #include "backend/team.hpp"
 #include "dense/factors.hpp"
 #include "matrix/subdomain.hpp"
@@ -148,6 +149,9 @@ class DenseDirect final : public Preconditioner<T> {
   }
 
   void factor(const MatrixBase<T>& matrix) {
+    const auto n = static_cast<double>(matrix.shape().rows.size());
+    count_work(device_of(this->shape().rows), SetUpStep::dense_factors,
+               (settings_.inverts ? 4 : 1) * n * n * n / 3);
     try {
       Factorization<T> factors = factorization_of(matrix);
       state_of(factors).require_solvable();

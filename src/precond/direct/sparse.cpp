@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "backend/event.hpp"
+#include "backend/set_up_work.hpp"
 #include "matrix/subdomain.hpp"
 #include "precond/direct/direct.hpp"
 #include "precond/direct/libraries.hpp"
@@ -156,6 +157,7 @@ class SparseDirect final : public Preconditioner<T> {
                               kind);
       factors_->analyse(whole);
     });
+    count_work(device(), SetUpStep::sparse_analysis, whole.pattern().entries());
   }
 
   /// Returns whether the factors are stable. Throws if the matrix is singular, and may not be.
@@ -163,6 +165,7 @@ class SparseDirect final : public Preconditioner<T> {
     bool is_in_doubt = false;
     run_step(is_lu() ? "MatLUFactorNum" : "MatCholFctrNum",
              [&] { is_in_doubt = factors_->factor(); });
+    count_work(device(), SetUpStep::sparse_factors, factors_->entries());
     if (!ranks()->any(is_first || is_in_doubt || refinements_ > 0)) return true;
 
     const Event event(device(), "MatFactorCheck", Event::whole_scope);

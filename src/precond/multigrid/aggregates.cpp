@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "backend/event.hpp"
+#include "backend/set_up_work.hpp"
 #include "precond/multigrid/marks.hpp"
 
 namespace krait::detail {
@@ -81,6 +82,7 @@ void join_neighbours(Device& device, const Marks& before, GlobalIndex* after) {
 Aggregates aggregate(const Pattern& graph) {
   Device& device = device_of(graph.shape.rows);
   const Event event(device, "MatCoarsen", Event::whole_scope);
+  count_work(device, SetUpStep::independent_set, graph.entries() + (1.0 * graph.rows()));
   Neighbours neighbours(graph);
   Buffer<GlobalIndex> of_node(device, graph.rows());
   const Buffer<GlobalIndex> spare(device, graph.rows());

@@ -6,6 +6,7 @@
 
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
+#include "backend/set_up_work.hpp"
 #include "backend/team.hpp"
 #include "matrix/sparse_product.hpp"
 #include "precond/multigrid/aggregates.hpp"
@@ -179,6 +180,7 @@ class AggregatedLevel final : public CoarseLevel<T> {
   void smooth() {
     Device& device = device_of(fine_->shape().rows);
     const Event event(device, "PCGAMGOptProl", Event::whole_scope);
+    count_work(device, SetUpStep::strength, fine_->pattern().entries());
     const Buffer<T> jacobi(device, kept().entries());
     for_each_in_teams(
         device, kept().rows(), 2 * members_for_rows(fine_->pattern()),

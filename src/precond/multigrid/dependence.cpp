@@ -4,6 +4,7 @@
 
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
+#include "backend/set_up_work.hpp"
 #include "backend/team.hpp"
 #include "precond/multigrid/galerkin.hpp"
 #include "vector/layout.hpp"
@@ -39,6 +40,7 @@ Dependences find_dependences(const SparseMatrix<T>& matrix, const GlobalIndex* f
   const Pattern& pattern = matrix.pattern();
   Device& device = device_of(pattern.shape.rows);
   const Event event(device, "PCGAMGCreateG", Event::whole_scope);
+  count_work(device, SetUpStep::strength, pattern.entries());
   const SparseRows<T> a = matrix.rows();
   const double members = pattern.mean_length() / 4;
   const Index longest = most_entries_of_a_node(pattern, 1);

@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "backend/indices.hpp"
+#include "backend/set_up_work.hpp"
 #include "core/errors.hpp"
 #include "precond/graph_orderings.hpp"
 #include "vector/layout.hpp"
@@ -91,6 +92,7 @@ template <class T>
 std::shared_ptr<const SparseMatrix<T>> restriction_for(const SparseMatrix<T>& a,
                                                        const SparseMatrix<T>& p) {
   const SparseMatrix<T>& adjoint = p.adjoint();
+  count_work(device_of(a.shape().rows), SetUpStep::transpose, p.pattern().entries());
   if (!has_diagonal_of_sign(a, -1) || !has_diagonal_of_sign(a, 1)) return adjoint.shared();
 
   auto signed_rows = std::make_shared<SparseMatrix<T>>(adjoint.shared_pattern());

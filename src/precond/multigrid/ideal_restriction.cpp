@@ -1,3 +1,4 @@
+#include "backend/set_up_work.hpp"
 #include "precond/multigrid/interpolation.hpp"
 
 #include <algorithm>
@@ -32,6 +33,7 @@ std::shared_ptr<SparseMatrix<float>> steps_to_f_points(const SparseMatrix<T>& ma
   const ByColumn<GlobalIndex> numbers = lookup.of(splitting.numbers.data());
   const SparseRows<T> a = matrix.rows();
   const Buffer<float> weights(device, pattern.entries());
+  count_work(device, SetUpStep::strength, pattern.entries());
   const EntryFlags kept(device, pattern.entries());
   float* weight = weights.data();
   std::uint8_t* keeps = kept.data();
@@ -53,18 +55,20 @@ std::shared_ptr<SparseMatrix<float>> steps_to_f_points(const SparseMatrix<T>& ma
   return matrix_of<float>(filter(pattern, kept), weight);
 }
 
-/// The inverse of the diagonal at the C-points, or at the F-points, and 0 at the others.
+/// The inverse of the diagonal at the F-points, and at the C-points. Each is 0 at the others.
 template <class T>
-void invert_some(const SparseMatrix<T>& matrix, const Splitting& splitting, bool coarse,
-                 Vector<T>& inverses) {
+void invert_by_kind(const SparseMatrix<T>& matrix, const Splitting& splitting, T* at_f, T* at_c) {
+  Device& device = device_of(matrix.shape().rows);
   const SparseRows<T> a = matrix.rows();
   const GlobalIndex* numbers = splitting.numbers.data();
-  T* inverse = writing(inverses);
-  for_each(device_of(inverses.layout()), a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+  count_work(device, SetUpStep::copy, matrix.pattern().entries());
+  for_each(device, a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
     for (const Index row : rows) {
       const T diagonal = diagonal_of(a, row);
-      inverse[row] =
-          (numbers[row] != Splitting::fine) == coarse && diagonal != T{} ? T{1} / diagonal : T{};
+      const T inverse = diagonal != T{} ? T{1} / diagonal : T{};
+      const bool is_fine = numbers[row] == Splitting::fine;
+      at_f[row] = is_fine ? inverse : T{};
+      at_c[row] = is_fine ? T{} : inverse;
     }
   });
 }
@@ -82,8 +86,7 @@ class PointRelaxation final : public InnerSolver<T> {
   void update(const MatrixBase<T>& matrix, const Surroundings<T>& /*surroundings*/,
               Update /*depth*/) override {
     matrix_ = &matrix.as_sparse();
-    invert_some(*matrix_, *splitting_, false, at_f_);
-    invert_some(*matrix_, *splitting_, true, at_c_);
+    invert_by_kind(*matrix_, *splitting_, writing(at_f_), writing(at_c_));
   }
 
   void let_go_of_matrix() override { matrix_ = nullptr; }
@@ -174,6 +177,7 @@ void lump_onto(const SparseMatrix<T>& whole, SparseMatrix<T>& part) {
   const ColumnNumbers old_numbers = whole.pattern().column_numbers();
   const ColumnNumbers new_numbers = part.pattern().column_numbers();
   T* values = writing(part.values());
+  count_work(device_of(part.shape().rows), SetUpStep::copy, whole.pattern().entries());
   for_each(device_of(part.shape().rows), to.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
     for (const Index row : rows) {
       T dropped{};

@@ -6,6 +6,7 @@
 
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
+#include "backend/set_up_work.hpp"
 #include "matrix/sparse_product.hpp"
 
 namespace krait::detail {
@@ -30,6 +31,7 @@ template <class T>
 std::shared_ptr<SparseMatrix<T>> direct_part(const Pattern& pattern, const SplitRows<T>& rows,
                                              const Splitting& splitting, T* sums) {
   Device& device = device_of(pattern.shape.rows);
+  count_work(device, SetUpStep::interpolation, pattern.entries());
   const EntryFlags kept(device, pattern.entries());
   const Buffer<T> values(device, pattern.entries());
   std::uint8_t* keeps = kept.data();

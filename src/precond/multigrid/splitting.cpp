@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "backend/event.hpp"
+#include "backend/set_up_work.hpp"
 #include "matrix/assembly.hpp"
 #include "precond/multigrid/marks.hpp"
 #include "vector/redistribution.hpp"
@@ -144,10 +145,15 @@ class Splitter {
 }  // namespace
 
 Splitting split(const Pattern& strong, CoarseningKind kind) {
-  const Event event(device_of(strong.shape.rows), "MatCoarsen", Event::whole_scope);
+  Device& device = device_of(strong.shape.rows);
+  const Event event(device, "MatCoarsen", Event::whole_scope);
   Splitter splitter(strong);
   splitter.first_pass();
-  if (kind == CoarseningKind::dense) splitter.second_pass();
+  count_work(device, SetUpStep::independent_set, strong.entries() + (1.0 * strong.rows()));
+  if (kind == CoarseningKind::dense) {
+    splitter.second_pass();
+    count_work(device, SetUpStep::second_pass, strong.entries() * strong.mean_length());
+  }
   return std::move(splitter).finish();
 }
 

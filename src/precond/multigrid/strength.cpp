@@ -10,6 +10,7 @@
 
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
+#include "backend/set_up_work.hpp"
 #include "backend/team.hpp"
 #include "matrix/block_pattern.hpp"
 #include "matrix/entry_list.hpp"
@@ -247,6 +248,7 @@ template <class T>
 std::shared_ptr<const Pattern> strength_graph(const SparseMatrix<T>& matrix, int block_size,
                                               Strength strength) {
   const Event event(device_of(matrix.shape().rows), "PCGAMGCreateG", Event::whole_scope);
+  count_work(device_of(matrix.shape().rows), SetUpStep::strength, matrix.pattern().entries());
   if (block_size == 1 && strength.absolute == 0) return drop_weak_connections(matrix, strength);
   return drop_weak_connections(*condense(matrix, block_size), strength);
 }
@@ -255,6 +257,7 @@ template <class T>
 bool graph_still_holds(const Pattern& graph, const SparseMatrix<T>& matrix, int block_size,
                        Strength strength) {
   const Event event(device_of(matrix.shape().rows), "PCGAMGCheckG", Event::whole_scope);
+  count_work(device_of(matrix.shape().rows), SetUpStep::strength, matrix.pattern().entries());
   if (block_size == 1 && strength.absolute == 0)
     return has_few_changed_rows(graph, matrix, strength);
   return has_few_changed_rows(graph, *condense(matrix, block_size), strength);

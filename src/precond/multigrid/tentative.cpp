@@ -1,3 +1,4 @@
+#include "backend/set_up_work.hpp"
 #include "precond/multigrid/aggregates.hpp"
 
 #include <cmath>
@@ -142,6 +143,8 @@ TentativeProlongator<T> tentative_prolongator(const Pattern& fine, int block_siz
                                               const Aggregates& aggregates) {
   const RowLayout& rows = fine.shape.rows;
   const Event event(device_of(rows), "PCGAMGProl", Event::whole_scope);
+  count_work(device_of(rows), SetUpStep::interpolation,
+             1.0 * fine.rows() * (modes != nullptr ? modes->count : 1));
   const Shape shape(
       rows, coarse_layout(rows, aggregates.counts, modes != nullptr ? modes->count : block_size));
   const GlobalIndex* of_node = aggregates.of_node.data();
