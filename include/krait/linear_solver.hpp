@@ -29,7 +29,7 @@ class KrylovSolver;
 /// With -ksp_type lsqr, A may have any shape, and x makes the norm of b - A x least.
 ///
 /// It keeps the matrix alive, and sets itself up again when the matrix's values have changed.
-/// Assigning a new matrix to the same variable is no such change: that takes a new solver.
+/// Assigning a new matrix to the same variable is no such change: that takes set_matrix().
 /// All ranks must call each function together.
 template <class T>
 class KRAIT_API LinearSolver final : public Operator<T> {
@@ -56,6 +56,11 @@ class KRAIT_API LinearSolver final : public Operator<T> {
   /// prefix. These override earlier defaults, and the context's options override them in turn.
   /// The solver is set up afresh. If an option is bad, it throws and stays as it was.
   void configure(std::string_view options);
+
+  /// Replaces the system's matrix with one that has the same layouts and any pattern, and lets go
+  /// of the old one. That counts as new values: where the preconditioner is reused, algebraic
+  /// multigrid keeps its transfers. All settings stay, and so does the choice of -pc_type auto.
+  void set_matrix(const CsrMatrix<T>& matrix);
 
   /// Builds the preconditioner from this matrix, which approximates the system's.
   void set_preconditioner_matrix(const CsrMatrix<T>& matrix);

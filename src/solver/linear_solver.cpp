@@ -148,6 +148,19 @@ void LinearSolver<T>::configure(std::string_view options) {
 }
 
 template <class T>
+void LinearSolver<T>::set_matrix(const CsrMatrix<T>& matrix) {
+  const Shape& shape = state_of(*this).shape();
+  const auto& [rows, columns] = matrix.shape();
+  detail::require_layout(rows, shape.rows, "the new matrix");
+  detail::require_layout(columns, shape.columns, "the layout of the columns of the new matrix");
+  if (rows.block_size() != shape.rows.block_size()) {
+    detail::reject("the new matrix has a block size of {}, but the solver was made for {}",
+                   rows.block_size(), shape.rows.block_size());
+  }
+  state_of(*this).replace_matrix(detail::base_of(matrix).shared_from_this());
+}
+
+template <class T>
 void LinearSolver<T>::set_preconditioner_matrix(const CsrMatrix<T>& matrix) {
   replace(state_of(*this), &detail::Operators<T>::preconditioner_matrix,
           detail::base_of(matrix).shared_from_this());

@@ -44,7 +44,7 @@ class NestedSolvers<T>::Borrower final : public InnerSolver<T> {
     entry_->solver->set_up_to_apply(depth);
   }
 
-  void let_go_of_matrix() override { entry_->solver->release(); }
+  void let_go_of_matrix() override { entry_->solver->replace_matrix(nullptr); }
 
   void solve(const Vector<T>& b, Vector<T>& x, bool from_zero) override {
     entry_->solver->apply(b, x, from_zero);
