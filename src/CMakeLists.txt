@@ -181,6 +181,7 @@ krait_add_group(krait_objects runtime COLD
   backend/memory_limits.cpp
   backend/mirror.cpp
   backend/runtime.cpp
+  backend/set_up_work.cpp
   context/context.cpp
   context/device_choice.cpp
   context/link_choice.cpp

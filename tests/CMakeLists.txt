@@ -94,6 +94,7 @@ krait_add_group(library_tests rank_tests
 )
 krait_add_group(library_tests norm_tests krylov/needless_work_test.cpp krylov/residual_norm_test.cpp)
 krait_add_group(library_tests description_tests solver/description_test.cpp)
+krait_add_group(library_tests update_tests precond/update_test.cpp)
 krait_add_group(library_tests amg_tests precond/multigrid/classical_amg_test.cpp)
 krait_add_group(library_tests factor_tests DEVICE precond/incomplete_factor_test.cpp)
 krait_add_group(library_tests device_tests DEVICE

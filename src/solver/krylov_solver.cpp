@@ -439,6 +439,28 @@ void KrylovSolver<T>::set_matrix(const MatrixBase<T>& matrix, const Surroundings
 }
 
 template <class T>
+void KrylovSolver<T>::replace_matrix(std::shared_ptr<const MatrixBase<T>> system) {
+  require_idle("take another matrix");
+  if (system && depth_ > 0)
+    reject("a solver inside a preconditioner or Newton's method gets its matrix from there");
+  if (system == operators_.system) return;
+  if (system && system->storage() != operators_.system->storage()) release();
+  if (transposed_) transposed_->replace_matrix(nullptr);
+  operators_.system = std::move(system);
+  operators_.jacobian = nullptr;
+  operators_.inherited.system = nullptr;
+  if (recent_ &&
+      prepared_)  // its factors are of the old matrix, whose version the new one may have
+    recent_ = std::make_unique<RecentSolutions<T>>(shape_, prepared_->settings().recent_solutions);
+  try {
+    if (prepared_) prepared_->replace_matrix(operators_);
+  } catch (...) {
+    prepared_.reset();
+    throw;
+  }
+}
+
+template <class T>
 void KrylovSolver<T>::configure(std::string_view options) {
   require_idle("be configured");
   // A scratch solver meets any bad option first, so that a refusal costs this one nothing.

@@ -39,6 +39,11 @@ class KrylovSolver {
   const Operators<T>& operators() const { return operators_; }
   void set_operators(Operators<T> operators);
   void configure(std::string_view options);
+
+  /// Takes another matrix with the same layouts as if it were new values, and lets go of the old
+  /// one. With null, the solver waits for set_matrix().
+  void replace_matrix(std::shared_ptr<const MatrixBase<T>> system);
+
   void set_uses_guess(bool uses_guess);
   void set_tolerances(const Tolerances& tolerances);
   Tolerances tolerances();

@@ -6,6 +6,7 @@
 #include "backend/buffer.hpp"
 #include "backend/cuda/dense_libraries.cuh"
 #include "backend/cuda/small_inverse.cuh"
+#include "backend/cuda/small_lu.cuh"
 #include "backend/dense_kernels.hpp"
 #include "backend/event.hpp"
 
@@ -39,10 +40,6 @@ const DenseLibrary& CudaDevice::cusolver() {
 
 namespace gpu {
 namespace {
-
-/// Up to this order cuBLAS's batched LU takes a few milliseconds, where cuSOLVER's take tens
-/// to load their kernels.
-constexpr int largest_batched_order = 256;
 
 // The function of a library that takes T. Some have another name for complex scalars.
 #define KRAIT_ROUTINE(library, real, complex)                                   \
@@ -89,22 +86,6 @@ Buffer<T> workspace(CudaDevice& device, Symbol<Function> query, Arguments... arg
 Buffer<int> ignored_info(CudaDevice& device) { return {device, 1}; }
 
 template <class T>
-struct Store {
-  T** place;
-  T* matrix;
-
-  __device__ void operator()() const { *place = matrix; }
-};
-
-template <class T>
-Buffer<T*> batch_of_one(CudaDevice& device, T* matrix) {
-  Buffer<T*> batch(device, 1);
-  device.launch(
-      [&](const Launch& launch) { launch_blocks<1>(launch, 1, Store<T>{batch.data(), matrix}); });
-  return batch;
-}
-
-template <class T>
 void execute(CudaDevice& device, const DenseProduct<T>& job) {
   const Aligned<T> alpha{job.alpha};
   const Aligned<T> beta{job.beta};
@@ -144,9 +125,15 @@ void execute(CudaDevice& device, const SolveTriangle<T>& job) {
 template <class T>
 void execute(CudaDevice& device, const FactorLu<T>& job) {
   const auto& [a, swaps] = job;
-  if (a.rows <= largest_batched_order) {
-    blas(device, KRAIT_BLAS(getrfBatched), a.rows, batch_of_one(device, a.first).data(), a.across,
-         swaps, ignored_info(device).data(), 1);
+  if (a.rows <= SmallLu<T>::most_rows) {
+    const auto n = static_cast<int>(a.rows);
+    const int panels = ((n - 1) / SmallLu<T>::width) + 1;
+    const int threads = (((n - 1) / warp_threads) + 1) * warp_threads;
+    for (int stage = 0; stage <= panels; ++stage) {
+      device.launch([&](const Launch& launch) {
+        launch_blocks<SmallLu<T>::most_rows>(launch, panels, SmallLu<T>{job, stage}, threads);
+      });
+    }
     return;
   }
   const Buffer<T> work =
