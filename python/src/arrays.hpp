@@ -69,16 +69,20 @@ inline IndexSpan indices_of(const Input& array) {
   return entries_of<std::int64_t>(array);
 }
 
+/// A row of an array of two dimensions.
+template <class T, class Array>
+std::span<T> row_of(const Array& array, std::size_t row) {
+  return entries_of<T>(array).subspan(row * array.shape(1), array.shape(1));
+}
+
 /// A vector over each row of an array of two dimensions.
 template <class T, class Array>
 std::vector<Vector<T>> vectors_of(const Context& context, const RowLayout& layout,
                                   const Array& array) {
-  const std::span<T> all = entries_of<T>(array);
   std::vector<Vector<T>> vectors;
   vectors.reserve(array.shape(0));
   for (std::size_t k = 0; k < array.shape(0); ++k) {
-    vectors.push_back(Vector<T>::wrap(layout, all.subspan(k * array.shape(1), array.shape(1)),
-                                      side_of(context, array)));
+    vectors.push_back(Vector<T>::wrap(layout, row_of<T>(array, k), side_of(context, array)));
   }
   return vectors;
 }

@@ -58,24 +58,30 @@ AnyMatrix from_functions(const std::shared_ptr<Session>& session, nb::handle app
 }
 
 template <class Work>
-void with_stored(const AnyMatrix& matrix, Stream stream, const Work& work) {
+void with_stored(const AnyMatrix& matrix, const Work& work) {
   const auto on_stored = [&](const auto& typed) -> void {
     if (typed.stored == nullptr) detail::reject("this needs a stored matrix, not an operator");
     work(*typed.stored);
   };
-  matrix.session->run(stream, [&] { std::visit(on_stored, matrix.typed); });
+  std::visit(on_stored, matrix.typed);
 }
 
 void set_values(const AnyMatrix& matrix, const Input& values, Stream stream) {
-  with_stored(matrix, stream, [&]<class T>(CsrMatrix<T>& stored) {
-    stored.set_values(entries_of<T>(values), side_of(matrix.session->context(), values));
-  });
+  const Memory side = side_of(matrix.session->context(), values);
+  const auto set = [&] {
+    with_stored(matrix, [&]<class T>(CsrMatrix<T>& stored) {
+      stored.set_values(entries_of<T>(values), side);
+    });
+  };
+  side == Memory::host ? Session::queue(set) : matrix.session->run(stream, set);
 }
 
 void set_near_null_space(const AnyMatrix& matrix, const Input& vectors, Stream stream) {
-  with_stored(matrix, stream, [&]<class T>(CsrMatrix<T>& stored) {
-    stored.set_near_null_space(
-        vectors_of<T>(matrix.session->context(), stored.shape().columns, vectors));
+  matrix.session->run(stream, [&] {
+    with_stored(matrix, [&]<class T>(CsrMatrix<T>& stored) {
+      stored.set_near_null_space(
+          vectors_of<T>(matrix.session->context(), stored.shape().columns, vectors));
+    });
   });
 }
 

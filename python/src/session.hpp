@@ -37,6 +37,13 @@ class Session {
     return work();
   }
 
+  /// As run(), but does not wait. Only for work that uses none of the caller's arrays on the GPU.
+  template <class Work>
+  static void queue(const Work& work) {
+    const WithoutGil released;
+    work();
+  }
+
   /// Closes the device that the last session left open for the next.
   static void close_idle_device();
 

@@ -120,22 +120,24 @@ class AnySolver {
                              nb::handle monitor, nb::handle listener, Stream stream) {
     std::vector<Outcome> outcomes;
     with_solver(stream, [&]<class T>(LinearSolver<T>& solver) {
-      const auto& [of_x, of_b] = solver.shape();
-      const std::vector from = vectors_of<T>(context(), transposed ? of_x : of_b, b);
-      std::vector to = vectors_of<T>(context(), transposed ? of_b : of_x, x);
+      const Memory side = side_of(context(), x);
       solver.set_initial_guess_nonzero(has_guess);
-      const bool is_together = from.size() > 1 && !transposed && monitor.is_none();
+      const bool is_together = b.shape(0) > 1 && !transposed && monitor.is_none();
       Watch<T> watch(context(), solver, !is_together, monitor, listener);
       if (is_together) {
-        for (SolveResult& result : solver.solve_many(from, to))
+        const auto& [of_x, of_b] = solver.shape();
+        std::vector to = vectors_of<T>(context(), of_x, x);
+        for (SolveResult& result : solver.solve_many(vectors_of<T>(context(), of_b, b), to))
           outcomes.push_back(outcome_of(std::move(result)));
+        for (const Vector<T>& solution : to) solution.read(side);
       }
-      for (std::size_t k = outcomes.size(); k < from.size(); ++k) {
+      for (std::size_t k = outcomes.size(); k < b.shape(0); ++k) {
+        const std::span from = row_of<T>(b, k);
+        const std::span to = row_of<T>(x, k);
         SolveResult result =
-            transposed ? solver.solve_transpose(from[k], to[k]) : solver.solve(from[k], to[k]);
+            transposed ? solver.solve_transpose(from, to, side) : solver.solve(from, to, side);
         outcomes.push_back(outcome_of(std::move(result), watch.take_history()));
       }
-      for (const Vector<T>& solution : to) solution.read(side_of(context(), x));
     });
     return outcomes;
   }

@@ -11,4 +11,8 @@ namespace krait::detail {
 template <class T>
 std::uint64_t checksum(Device& device, std::span<const T> entries);
 
+/// Leaves the same hash in `result`, on the device, and does not wait.
+template <class T>
+void queue_checksum(Device& device, std::span<const T> entries, std::uint64_t* result);
+
 }  // namespace krait::detail

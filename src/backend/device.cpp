@@ -44,6 +44,13 @@ void Device::transfer(const char* name, Memory to, void* target, const void* sou
   if (to == Memory::device && bytes > 0 && is_read_after_copy_returns(source)) synchronize();
 }
 
+void Device::upload_beside_queue(const char* name, void* target, const void* source,
+                                 std::size_t bytes) {
+  // The profile times an event in the queue, so there the copy takes its turn.
+  if (profiler_.enabled() || !try_upload_beside_queue(target, source, bytes))
+    transfer(name, Memory::device, target, source, bytes);
+}
+
 void Device::copy(Memory to, void* target, const void* source, std::size_t bytes) {
   if (bytes == 0) return;
   copy_bytes(to, target, source, bytes);

@@ -2,6 +2,7 @@
 
 #include <array>
 #include <cstddef>
+#include <cstdint>
 #include <functional>
 #include <optional>
 #include <string>
@@ -45,6 +46,9 @@ class Device : public MemorySpaces, public Timeline {
   void release(Memory side, void* memory, std::size_t bytes) noexcept final;
   void transfer(const char* name, Memory to, void* target, const void* source,
                 std::size_t bytes) final;
+  void upload_beside_queue(const char* name, void* target, const void* source,
+                           std::size_t bytes) final;
+  int copying_threads = 1;  // of the host, for large copies of pageable memory
 
   /// Memory that others can reach: the host's for kernels, and the device's for MPI.
   virtual void* allocate_pinned(Memory side, std::size_t bytes) = 0;
@@ -58,6 +62,10 @@ class Device : public MemorySpaces, public Timeline {
 
   /// Throws if the caller's array `what` can't be read on `side`.
   void require_side(const void* array, Memory side, const char* what) const;
+
+  /// Waits for queued work if the host can write to the caller's device array, as it can to managed
+  /// memory. Any other change of the array comes through the queue, and so after that work.
+  virtual void hand_back(const void* /*array*/) {}
 
   /// Whether kernels can read the caller's array on `side` as it lies.
   bool reaches(Memory side) const { return side == Memory::device || !has_two_sides(); }
@@ -75,6 +83,9 @@ class Device : public MemorySpaces, public Timeline {
 
   /// Waits for all queued work. Throws if any has failed.
   virtual void synchronize() {}
+
+  /// How often the host has waited for all queued work.
+  std::uint64_t waits() const { return waits_; }
 
   /// Whether all queued work is done. Throws if any has failed.
   virtual bool is_idle() { return true; }
@@ -111,6 +122,12 @@ class Device : public MemorySpaces, public Timeline {
   virtual void check_side(const void* /*array*/, Memory /*side*/, const char* /*what*/) const {}
   /// Whether an upload may still be reading this host array when copy_bytes returns.
   virtual bool is_read_after_copy_returns(const void* /*array*/) const { return false; }
+  /// Uploads beside the queue and frees `source`, or else does nothing and returns false.
+  virtual bool try_upload_beside_queue(void* /*target*/, const void* /*source*/,
+                                       std::size_t /*bytes*/) {
+    return false;
+  }
+  void count_wait() { ++waits_; }
   virtual void* allocate_on_device(std::size_t bytes) = 0;
   virtual void release_on_device(void* memory) noexcept = 0;
   virtual void copy_bytes(Memory to, void* target, const void* source, std::size_t bytes) = 0;
@@ -122,6 +139,7 @@ class Device : public MemorySpaces, public Timeline {
   };
 
   std::array<Usage, 2> usage_;
+  std::uint64_t waits_ = 0;
   Profiler profiler_;
 };
 

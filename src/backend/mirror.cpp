@@ -29,13 +29,21 @@ Mirror::~Mirror() {
     // A failed device stays failed, and its next call says so.
   }
   for (const Memory side : {Memory::host, Memory::device}) {
-    if (!on(side).borrowed) spaces_->release(side, on(side).memory, bytes_);
+    if (!on(side).borrowed && !on(side).spare) spaces_->release(side, on(side).memory, bytes_);
   }
+}
+
+void Mirror::use_on_device(SpareArray spare) {
+  on(Memory::device) = Side{.memory = spare.memory, .spare = true, .idle = spare.is_idle};
 }
 
 void Mirror::bring_up_to_date(Memory home) {
   const Side& there = on(opposite(home));
   if (on(home).current || !there.current || bytes_ == 0) return;
+  if (on(home).idle) {
+    spaces_->upload_beside_queue(events_.to_device, on(home).memory, there.memory, bytes_);
+    return;
+  }
   spaces_->transfer(home == Memory::device ? events_.to_device : events_.to_host, home,
                     on(home).memory, there.memory, bytes_);
 }
@@ -54,6 +62,7 @@ void* Mirror::open(Memory side, Access access) {
   if (here.memory == nullptr) here.memory = spaces_->allocate(home, bytes_);
   if (access != Access::write) bring_up_to_date(home);
   here.current = true;
+  here.idle = false;
   if (writes) {
     there.current = false;
     ++version_;

@@ -32,6 +32,11 @@ class MemorySpaces {
   /// Copies to side `to` from the other, as event `name`.
   virtual void transfer(const char* name, Memory to, void* target, const void* source,
                         std::size_t bytes) = 0;
+
+  /// As a transfer to the device, but it need not wait for queued work, none of which uses
+  /// `target`.
+  virtual void upload_beside_queue(const char* name, void* target, const void* source,
+                                   std::size_t bytes) = 0;
 };
 
 enum class Access : std::uint8_t { read, write, update };
@@ -43,6 +48,12 @@ struct Borrowed {
   Memory side = Memory::device;
 };
 
+/// Memory on the device that stays its owner's, and holds nothing of value.
+struct SpareArray {
+  void* memory = nullptr;
+  bool is_idle = false;  // whether no queued work uses it
+};
+
 /// Bytes with a host side and a device side, each allocated on first use and copied when stale.
 class Mirror {
  public:
@@ -51,12 +62,18 @@ class Mirror {
   Mirror& operator=(const Mirror&) = delete;
   ~Mirror();
 
+  /// Takes `spare` for the device side, which must have no memory yet.
+  void use_on_device(SpareArray spare);
+
   void* open(Memory side, Access access);
   void close(Memory side, bool writes) noexcept;
 
   /// Changes whenever the contents may have, so that what is derived from them can be checked.
   /// Throws while a view may still be changing them.
   std::uint64_t version() const;
+
+  /// Changes the version, for borrowed memory that its owner may have written to.
+  void note_change() { ++version_; }
 
   /// Whether both have some of the same memory, as they can if one borrows it.
   bool overlaps(const Mirror& other) const;
@@ -65,6 +82,8 @@ class Mirror {
   struct Side {
     void* memory = nullptr;
     bool borrowed = false;
+    bool spare = false;
+    bool idle = false;
     bool current = false;
     int readers = 0;
     int writers = 0;
@@ -94,6 +113,8 @@ class Mirrored {
 
   std::size_t size() const { return size_; }
   std::uint64_t version() const { return mirror_.version(); }
+  void note_change() { mirror_.note_change(); }
+  void use_on_device(SpareArray spare) { mirror_.use_on_device(spare); }
   bool overlaps(const Mirrored& other) const { return mirror_.overlaps(other.mirror_); }
 
  private:

@@ -35,7 +35,18 @@ std::shared_ptr<SparseMatrix<T>> with_values(Assembly assembly, std::span<const 
   auto matrix = std::make_shared<SparseMatrix<T>>(std::move(assembly.pattern),
                                                   std::move(assembly.sources), borrowed);
   matrix->set_values(values, side);
+  matrix->free_intake();  // the values of most matrices never change
   return matrix;
+}
+
+/// The matrix that `make` assembles, on all ranks or on none, once the caller's arrays are free.
+template <class Make>
+auto assembled(const Shape& shape, const Make& make) {
+  return on_all_or_none(shape.rows, [&] {
+    auto matrix = make();
+    device_of(shape.rows).synchronize();
+    return matrix;
+  });
 }
 
 /// `borrowed` is null, or else `values` again, for the matrix to work in if it can.
@@ -43,7 +54,7 @@ template <class T>
 std::shared_ptr<MatrixBase<T>> from_rows(const Shape& shape, IndexSpan offsets, IndexSpan columns,
                                          std::span<const T> values, Memory side, T* borrowed) {
   require_matching(shape, columns, values);
-  return on_all_or_none(shape.rows, [&]() -> std::shared_ptr<MatrixBase<T>> {
+  return assembled(shape, [&]() -> std::shared_ptr<MatrixBase<T>> {
     if (needs_wide_offsets(shape, columns.size()))
       return std::make_shared<WideMatrix<T>>(shape, offsets, columns, values, side, borrowed);
     Assembly assembly = assemble_csr(shape, offsets, columns, side, borrowed != nullptr);
@@ -132,7 +143,7 @@ template <class T>
 CsrMatrix<T> CsrMatrix<T>::from_coo(const Shape& shape, IndexSpan rows, IndexSpan columns,
                                     std::span<const T> values, Memory side) {
   detail::require_matching(shape, columns, values);
-  return CsrMatrix(detail::on_all_or_none(shape.rows, [&] {
+  return CsrMatrix(detail::assembled(shape, [&] {
     return detail::with_values(detail::assemble_coo(shape, rows, columns, side), values, side);
   }));
 }
@@ -147,7 +158,10 @@ template <class T>
 CsrMatrix<T> CsrMatrix<T>::wrap(const Shape& shape, IndexSpan offsets, IndexSpan columns,
                                 std::span<T> values, Memory side) {
   auto matrix = detail::from_rows<T>(shape, offsets, columns, values, side, values.data());
-  matrix->wrapped = std::make_shared<detail::WrappedValues<T>>(shape.rows, values, side);
+  matrix->wrapped = detail::on_all_or_none(shape.rows, [&] {
+    return std::make_shared<detail::WrappedValues<T>>(
+        shape.rows, values, side, detail::reading(matrix->values()) == values.data());
+  });
   return CsrMatrix(std::move(matrix));
 }
 
@@ -160,17 +174,24 @@ void CsrMatrix<T>::set_values(std::span<const T> values, Memory side) {
     if (wide != nullptr || runtime.communicator->size() > 1)
       detail::prepare_to_write(*runtime.device, state_->values(), values, side);
     wide != nullptr ? wide->set_values(values, side) : state_of(*this).set_values(values, side);
-    if (state_->wrapped) state_->wrapped->take_change();
+    if (side == Memory::device && !values.empty()) runtime.device->hand_back(values.data());
   });
 }
 
 template <class T>
 void detail::follow_wrapped_values(const MatrixBase<T>& matrix) {
   if (!matrix.wrapped) return;
+  WrappedValues<T>& wrapped = *matrix.wrapped;
+  auto& changed = const_cast<MatrixBase<T>&>(matrix);
   reading(matrix.values());  // a view on the host may have newer values for the array
-  if (!runtime_of(matrix.shape().rows).communicator->any(matrix.wrapped->take_change())) return;
-  Internals::make<CsrMatrix<T>>(const_cast<MatrixBase<T>&>(matrix).shared_from_this())
-      .set_values(matrix.wrapped->values(), matrix.wrapped->side());
+  if (runtime_of(matrix.shape().rows)
+          .communicator->any(wrapped.is_recorded() && wrapped.has_changed())) {
+    Internals::make<CsrMatrix<T>>(changed.shared_from_this())
+        .set_values(wrapped.values(), wrapped.side());
+  }
+  if (wrapped.is_recorded()) return;
+  changed.values().note_change();  // what has been derived since set_values() may be out of date
+  wrapped.record();
 }
 
 template <class T>

@@ -1,10 +1,10 @@
 #include "matrix/sparse_matrix.hpp"
 
-#include <optional>
 #include <utility>
 
 #include "backend/event.hpp"
 #include "backend/team.hpp"
+#include "matrix/wrapped_values.hpp"
 #include "vector/reductions.hpp"
 #include "vector/vector.hpp"
 
@@ -45,7 +45,7 @@ void sum_sources(Device& device, const ValueSources& sources, const T* given, co
   const Index* positions = sources.positions.data();
   const Index given_count = sources.given;
   T* values = writing(stored);
-  if (values == given && positions == nullptr) return;  // the matrix wraps that array
+  if (values == given && positions == nullptr) return;  // they are where they belong
   for_each(device, static_cast<Index>(stored.size()), [=] KRAIT_HOST_DEVICE(IndexRange range) {
     const auto input = [&](Index p) {
       return p < given_count ? given[p] : received[p - given_count];
@@ -177,21 +177,41 @@ void SparseMatrix<T>::set_values(std::span<const T> values, Memory side) {
   const Runtime& runtime = runtime_of(this->shape().rows);
   Device& device = *runtime.device;
   const Event event(device, "MatSetValuesCOO", Event::whole_scope);
-  DeviceInput input;
+  const bool uploads = !values.empty() && !device.reaches(side);
+  const bool is_as_stored = sources_.positions.size() == 0 && sources_.given == pattern_->entries();
+  SpareArray room;
   runtime.communicator->share_errors([&] {
     require_values_for(sources_.given, values.size());
-    input = DeviceInput(device, std::as_bytes(values), side, "values");
+    if (!values.empty()) device.require_side(values.data(), side, "values");
+    if (uploads && !is_as_stored) room = landing_.open(device, values.size_bytes());
+    if (sources_.routes && !routed_) routed_.emplace(sources_.routes);
   });
 
-  const auto* given = static_cast<const T*>(input.data());
-  std::optional<Halo<T>> routed;
-  if (sources_.routes) routed.emplace(sources_.routes);
-  sum_sources(device, sources_, given, routed ? routed->exchange(given) : nullptr, values_);
-  device.synchronize();  // the caller may now change or free its array
+  const T* given = values.data();
+  if (uploads) {
+    if (is_as_stored) room.memory = writing(values_);
+    room.is_idle ? device.upload_beside_queue(matrix_copies.to_device, room.memory, given,
+                                              values.size_bytes())
+                 : device.transfer(matrix_copies.to_device, Memory::device, room.memory, given,
+                                   values.size_bytes());
+    given = static_cast<const T*>(room.memory);
+  }
+  sum_sources(device, sources_, given, routed_ ? routed_->exchange(given) : nullptr, values_);
+  if (this->wrapped)
+    this->wrapped->note_new_values(values.data() == this->wrapped->values().data() ? given
+                                                                                   : nullptr);
+  landing_.close(device);
+}
+
+template <class T>
+void SparseMatrix<T>::free_intake() {
+  landing_ = Landing();
+  routed_.reset();
 }
 
 template <class T>
 void SparseMatrix<T>::forget_input_order() {
+  free_intake();
   sources_ = ValueSources();
   sources_.given = pattern_->entries();
 }

@@ -2,10 +2,12 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include <krait/csr_matrix.hpp>
 
 #include "backend/kernels.hpp"
+#include "backend/landing.hpp"
 #include "matrix/assembly.hpp"
 #include "matrix/matrix_base.hpp"
 #include "matrix/pattern.hpp"
@@ -50,8 +52,12 @@ class SparseMatrix final : public MatrixBase<T> {
   /// Takes the values of L A R, for an A with the same pattern and the diagonals L and R.
   void set_to_scaled(const Vector<T>& left, const SparseMatrix& a, const Vector<T>& right);
 
-  /// Takes values in the order of the input that the matrix was assembled from.
+  /// Takes values in the order of the input that the matrix was assembled from. An array on the
+  /// host is free on return, and one on the device is read in the order of the queue.
   void set_values(std::span<const T> values, Memory side);
+
+  /// Frees the arrays that set_values() keeps for its next call.
+  void free_intake();
 
   /// From now on set_values() takes them as they are stored.
   void forget_input_order();
@@ -100,6 +106,8 @@ class SparseMatrix final : public MatrixBase<T> {
 
   std::shared_ptr<const Pattern> pattern_;
   ValueSources sources_;
+  Landing landing_;                // for the inputs
+  std::optional<Halo<T>> routed_;  // the inputs for other ranks' rows
   Mirrored<T> values_;
 
   mutable Halo<T> halo_;

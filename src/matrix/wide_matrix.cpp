@@ -5,6 +5,7 @@
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
 #include "core/errors.hpp"
+#include "matrix/wrapped_values.hpp"
 #include "vector/layout.hpp"
 
 namespace krait::detail {
@@ -51,7 +52,9 @@ void WideMatrix<T>::set_values(std::span<const T> values, Memory side) {
     const std::size_t end =
         k + 1 < bands_.size() ? pattern_.bands[k + 1].first_given : values.size();
     bands_[k]->set_values(values.subspan(first, end - first), side);
+    bands_[k]->free_intake();  // a matrix this large has no memory to spare
   }
+  if (this->wrapped) this->wrapped->note_new_values(nullptr);
 }
 
 template <class T>

@@ -2,9 +2,11 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 #include <span>
-#include <utility>
+#include <vector>
 
+#include "backend/buffer.hpp"
 #include "backend/checksum.hpp"
 #include "backend/cpu/cpu_device.hpp"
 #include "vector/layout.hpp"
@@ -12,33 +14,73 @@
 namespace krait::detail {
 
 /// The array of CsrMatrix::wrap(), which the program may change without telling the matrix.
+/// Only has_changed() waits for the device.
 template <class T>
 class WrappedValues {
  public:
-  WrappedValues(const RowLayout& layout, std::span<const T> values, Memory side)
-      : values_(values), side_(side), device_(&device_of(layout)) {
-    if (!device_->reaches(side)) {
+  /// If it `is_in_place`, the array is where the matrix stores its values.
+  WrappedValues(const RowLayout& layout, std::span<const T> values, Memory side, bool is_in_place)
+      : layout_(layout),
+        values_(values),
+        side_(side),
+        is_in_place_(is_in_place),
+        checksums_(device(), 2) {
+    if (!device().reaches(side)) {
       host_ =
           std::make_unique<CpuDevice>(runtime_of(layout).communicator->place().ranks_sharing_cores);
     }
-    take_change();
+    record();
   }
 
   std::span<const T> values() const { return values_; }
   Memory side() const { return side_; }
 
-  /// Whether the array has changed since the last call.
-  bool take_change() {
-    const std::uint64_t now = checksum(host_ ? *host_ : *device_, values_);
-    return std::exchange(checksum_, now) != now;
+  /// The matrix has taken new values. `copy` is a copy of the array on the device, or null.
+  void note_new_values(const T* copy) {
+    if (is_in_place_) {
+      is_recorded_ = false;  // the next solve works on whatever the array holds by then
+    } else if (host_ && copy != nullptr) {
+      on_host_.reset();
+      queue_checksum(device(), std::span(copy, values_.size()), checksums_.data());
+    } else {
+      record();
+    }
+  }
+
+  /// If not, has_changed() has nothing to compare with until record() is called.
+  bool is_recorded() const { return is_recorded_; }
+
+  void record() {
+    if (host_) {
+      on_host_ = checksum(*host_, values_);
+    } else {
+      queue_checksum(device(), values_, checksums_.data());
+    }
+    is_recorded_ = true;
+  }
+
+  bool has_changed() {
+    if (host_) {
+      const std::uint64_t now = checksum(*host_, values_);  // while the upload ends
+      if (!on_host_) on_host_ = fetch(device(), checksums_.data());
+      return now != on_host_;
+    }
+    queue_checksum(device(), values_, checksums_.data() + 1);
+    const std::vector<std::uint64_t> both = checksums_.to_host();
+    return both.front() != both.back();
   }
 
  private:
+  Device& device() const { return device_of(layout_); }
+
+  RowLayout layout_;  // first, since it keeps the device alive
   std::span<const T> values_;
   Memory side_;
-  Device* device_;
-  std::unique_ptr<Device> host_;  // whose threads read a host array beside a GPU
-  std::uint64_t checksum_ = 0;
+  bool is_in_place_;
+  bool is_recorded_ = false;
+  std::unique_ptr<Device> host_;          // whose threads read a host array beside a GPU
+  Buffer<std::uint64_t> checksums_;       // the recorded one, and the present one
+  std::optional<std::uint64_t> on_host_;  // the recorded one, once the host knows it
 };
 
 }  // namespace krait::detail

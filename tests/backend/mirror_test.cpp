@@ -36,7 +36,14 @@ class CountingSpaces final : public detail::MemorySpaces {
     ++copies;
   }
 
+  void upload_beside_queue(const char* name, void* target, const void* source,
+                           std::size_t bytes) override {
+    transfer(name, Memory::device, target, source, bytes);
+    ++copies_beside_queue;
+  }
+
   std::map<void*, std::vector<std::byte>> blocks;
+  int copies_beside_queue = 0;
   int copies = 0;
 };
 
@@ -53,6 +60,23 @@ TEST(Mirror, AllocatesEachSideOnFirstUseAndFreesBoth) {
     EXPECT_EQ(spaces.blocks.size(), 2);
   }
   EXPECT_EQ(spaces.blocks.size(), 0);
+}
+
+TEST(Mirror, ASpareArrayIsIdleOnlyUntilItsFirstUse) {
+  for (const bool is_idle : {false, true}) {
+    CountingSpaces spaces;
+    int own = 5;
+    int spare = 0;
+    Mirrored<int> array(spaces, 1, copy_events, {&own, Memory::host});
+    array.use_on_device({.memory = &spare, .is_idle = is_idle});
+    array.read(Memory::device);
+    EXPECT_EQ(spare, 5);
+    array.write(Memory::host)[0] = 6;
+    array.read(Memory::device);
+    EXPECT_EQ(spare, 6);
+    EXPECT_EQ(spaces.copies_beside_queue, is_idle ? 1 : 0);
+    EXPECT_EQ(spaces.blocks.size(), 0);
+  }
 }
 
 TEST(Mirror, AnyOrderOfViewsSeesTheLastWriteWithTheFewestCopies) {

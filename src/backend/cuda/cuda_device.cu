@@ -9,6 +9,7 @@
 
 #include <nvtx3/nvToolsExt.h>
 
+#include "backend/cuda/pinned_ring.cuh"
 #include "backend/cuda/status.cuh"
 #include "backend/host_memory.hpp"
 #include "core/errors.hpp"
@@ -69,6 +70,19 @@ bool has_current_context() {
       reinterpret_cast<decltype(&cuCtxGetCurrent)>(driver_library().find("cuCtxGetCurrent"));
   CUcontext context = nullptr;
   return get != nullptr && get(&context) == CUDA_SUCCESS && context != nullptr;
+}
+
+cudaPointerAttributes attributes_of(const void* array) {
+  cudaPointerAttributes pointer{};
+  check(cudaPointerGetAttributes(&pointer, array), "looking at an array");
+  return pointer;
+}
+
+/// The driver moves pinned memory at full speed, and uploads up to 64 KiB of any memory without
+/// waiting for the queue.
+bool needs_staging(const void* host_array, std::size_t bytes) {
+  constexpr std::size_t most_unstaged = std::size_t{64} << 10;
+  return bytes > most_unstaged && attributes_of(host_array).type == cudaMemoryTypeUnregistered;
 }
 
 cudaMemPool_t make_pool(int number) {
@@ -198,9 +212,8 @@ CudaDevice::CudaDevice(int number, bool wants_pool) : number_(number) {
   own_stream_.reset(new_stream);
   stream_ = new_stream;
 
-  cudaEvent_t fence = nullptr;
-  check(cudaEventCreateWithFlags(&fence, cudaEventDisableTiming), "making an event");
-  fence_.reset(fence);
+  fence_.reset(gpu::make_event());
+  ring_ = std::make_unique<PinnedRing>();  // now, since pinning takes milliseconds
 
   std::byte* workspace = nullptr;
   check(cudaMalloc(&workspace, workspace_bytes), "making the workspace");
@@ -290,8 +303,7 @@ std::size_t CudaDevice::free_bytes() const {
 
 void CudaDevice::check_side(const void* array, Memory side, const char* what) const {
   const Current current(*this);
-  cudaPointerAttributes pointer{};
-  check(cudaPointerGetAttributes(&pointer, array), "looking at an array");
+  const cudaPointerAttributes pointer = attributes_of(array);
   if (side == Memory::device && pointer.devicePointer == nullptr) {
     reject("the {} were passed as Memory::device, but lie on the host", what);
   }
@@ -304,20 +316,34 @@ void CudaDevice::check_side(const void* array, Memory side, const char* what) co
   }
 }
 
+void CudaDevice::hand_back(const void* array) {
+  const Current current(*this);
+  if (attributes_of(array).type != cudaMemoryTypeDevice) synchronize();
+}
+
 void CudaDevice::copy_bytes(Memory to, void* target, const void* source, std::size_t bytes) {
   const Current current(*this);
   if (while_waiting) synchronize();  // or a copy of pageable memory would wait in the driver
-  const auto kind = to == Memory::device ? cudaMemcpyHostToDevice : cudaMemcpyDeviceToHost;
-  check(cudaMemcpyAsync(target, source, bytes, kind, stream()), "copying memory");
+  if (needs_staging(to == Memory::host ? target : source, bytes)) {
+    if (to == Memory::host) synchronize();  // on one thread, and not on all
+    ring_->copy(stream(), to, target, source, bytes, copying_threads);
+    return;
+  }
+  gpu::queue_copy(stream(), to, target, source, bytes);
   if (to == Memory::host) synchronize();
 }
 
-/// The driver copies pageable memory to a buffer of its own before it returns, and no other kind.
+bool CudaDevice::try_upload_beside_queue(void* target, const void* source, std::size_t bytes) {
+  const Current current(*this);
+  if (while_waiting || !needs_staging(source, bytes)) return false;
+  ring_->upload_beside(stream(), target, source, bytes, copying_threads);
+  return true;
+}
+
+/// Pageable memory is copied to a pinned buffer before an upload returns, and no other kind.
 bool CudaDevice::is_read_after_copy_returns(const void* source) const {
   const Current current(*this);
-  cudaPointerAttributes pointer{};
-  check(cudaPointerGetAttributes(&pointer, source), "looking at an array");
-  return pointer.type != cudaMemoryTypeUnregistered;
+  return attributes_of(source).type != cudaMemoryTypeUnregistered;
 }
 
 void CudaDevice::while_current(const std::function<void()>& task) {
@@ -329,6 +355,7 @@ void CudaDevice::synchronize() {
   const Current current(*this);
   while (while_waiting && !is_idle()) std::this_thread::yield();
   check(cudaStreamSynchronize(stream()), "waiting for the GPU");
+  count_wait();
 }
 
 bool CudaDevice::is_idle() {

@@ -93,6 +93,7 @@ class CudaDevice final : public Device {
   void* allocate_pinned(Memory side, std::size_t bytes) override;
   void release_pinned(Memory side, void* memory) noexcept override;
   std::size_t free_bytes() const override;
+  void hand_back(const void* array) override;
   void synchronize() override;
   void while_current(const std::function<void()>& task) override;
   bool is_idle() override;
@@ -109,8 +110,11 @@ class CudaDevice final : public Device {
   void release_on_device(void* memory) noexcept override;
   void copy_bytes(Memory to, void* target, const void* source, std::size_t bytes) override;
   bool is_read_after_copy_returns(const void* source) const override;
+  bool try_upload_beside_queue(void* target, const void* source, std::size_t bytes) override;
 
  private:
+  class PinnedRing;
+
   struct Destroy {
     void operator()(CUstream_st* stream) const;
     void operator()(CUevent_st* event) const;
@@ -131,6 +135,7 @@ class CudaDevice final : public Device {
   CUstream_st* stream_ = nullptr;
   std::unique_ptr<CUevent_st, Destroy> fence_;
   std::unique_ptr<std::byte, Destroy> workspace_;  // the partial sums, the times, the counter
+  std::unique_ptr<PinnedRing> ring_;
   std::shared_ptr<const DenseLibrary> cublas_;
   std::shared_ptr<const DenseLibrary> cusolver_;
 };
