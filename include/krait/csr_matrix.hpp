@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cstdint>
 #include <memory>
 #include <ranges>
 #include <span>
@@ -9,6 +10,7 @@
 #include <krait/index_span.hpp>
 #include <krait/layout.hpp>
 #include <krait/matrix.hpp>
+#include <krait/value_arrays.hpp>
 #include <krait/view.hpp>
 
 namespace krait {
@@ -17,6 +19,9 @@ namespace detail {
 template <class Array>
 concept TemporaryArray = std::ranges::range<Array> && !std::ranges::borrowed_range<Array>;
 }  // namespace detail
+
+/// Whether a matrix equals its plain transpose, or its conjugate transpose.
+enum class Symmetry : std::uint8_t { none, symmetric, hermitian };
 
 /// A sparse matrix on the device, with a host copy that is made only when a view asks for it.
 ///
@@ -27,15 +32,20 @@ template <class T>
 class KRAIT_API CsrMatrix final : public Matrix<T> {
  public:
   /// Assembles from entries in any order, with global indices from 0. Repeats are summed, and a
-  /// rank may add to any row. All three arrays lie on `side`, and are free again on return.
+  /// rank may add to any row. All the arrays lie on `side`, and are free again on return.
+  ///
+  /// With a `symmetry`, the entries of all ranks are the upper or the lower triangle, with the
+  /// diagonal. The matrix is stored whole, but set_values() takes only that triangle's values.
   static CsrMatrix from_coo(const Shape& shape, IndexSpan rows, IndexSpan columns,
-                            std::span<const T> values, Memory side = Memory::host);
+                            const ValueArrays<T>& values, Memory side = Memory::host,
+                            Symmetry symmetry = Symmetry::none);
 
   /// Assembles from this rank's rows: row i has entries offsets[i] up to offsets[i + 1].
   /// Columns are global, from 0, in any order; repeats are summed. A rank may have over 2^31
-  /// entries, for which docs/library.md says what such a matrix can do.
+  /// entries, for which docs/library.md says what such a matrix can do, but not with a `symmetry`.
   static CsrMatrix from_csr(const Shape& shape, IndexSpan offsets, IndexSpan columns,
-                            std::span<const T> values, Memory side = Memory::host);
+                            const ValueArrays<T>& values, Memory side = Memory::host,
+                            Symmetry symmetry = Symmetry::none);
 
   /// As from_csr(), but it works in your own arrays where it can: see docs/embedding.md. They must
   /// outlive the matrix and its solvers. Once you have changed `values`, pass them to set_values().
@@ -62,8 +72,9 @@ class KRAIT_API CsrMatrix final : public Matrix<T> {
   ~CsrMatrix() override = default;
 
   /// Replaces the values with new ones, listed as they were at assembly. Sorts nothing. If the
-  /// matrix works in an array of yours, they are copied into that.
-  void set_values(std::span<const T> values, Memory side = Memory::host);
+  /// matrix works in an array of yours, they are copied into that. Arrays on the host are free
+  /// again on return, and those on the device are read in the order of the context's stream.
+  void set_values(const ValueArrays<T>& values, Memory side = Memory::host);
 
   /// The same after from_blocks(), from blocks that have the first ones' patterns.
   void set_blocks(const Blocks& blocks);

@@ -23,5 +23,6 @@
 #include <krait/preconditioner.hpp>
 #include <krait/profile.hpp>
 #include <krait/types.hpp>
+#include <krait/value_arrays.hpp>
 #include <krait/vector.hpp>
 #include <krait/view.hpp>

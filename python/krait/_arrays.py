@@ -2,6 +2,8 @@
 
 import importlib.util
 import sys
+from collections.abc import Sequence
+from functools import reduce
 from typing import Any
 
 import numpy as np
@@ -235,14 +237,25 @@ def as_scalar(kind: Kind, array: Array, dtype: Scalar, what: str, ranks: Ranks =
     To drop an imaginary part, or to round a matrix or a vector to zero or to infinity, would make
     another problem, and so is an error. All ranks must call it together.
     """
-    own = kind.dtype(array)
+    return parts_as_scalar(kind, [array], dtype, what, ranks)[0]
+
+
+def parts_as_scalar(
+    kind: Kind, parts: Sequence[Array], dtype: Scalar, what: str, ranks: Ranks
+) -> list[Array]:
+    """As as_scalar(), for the parts of one whole. A part that is listed twice stays one array."""
+    distinct = {id(part): part for part in parts}
+    owns = [kind.dtype(part) for part in distinct.values()]
     with ranks:
-        require_castable(own, dtype, what)
-    narrows = own.kind in "fc" and np.finfo(own).bits > np.finfo(dtype).bits
+        for own in owns:
+            require_castable(own, dtype, what)
+    narrows = any(own.kind in "fc" and np.finfo(own).bits > np.finfo(dtype).bits for own in owns)
     if ranks.largest(narrows):
-        sizes = _largest_entries(kind, array) if narrows and 0 not in array.shape else np.zeros(())
+        filled = [part for part in distinct.values() if narrows and 0 not in part.shape]
+        sizes = reduce(np.maximum, (_largest_entries(kind, part) for part in filled), np.zeros(()))
         _require_in_range(ranks.largest(sizes), dtype, what)
-    return kind.packed(array, dtype)
+    packed = {key: kind.packed(part, dtype) for key, part in distinct.items()}
+    return [packed[id(part)] for part in parts]
 
 
 def by_rows(

@@ -2,13 +2,16 @@
 
 import sys
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
 from krait import _core
 from krait._arrays import CUPY, NUMPY, Array, Kind, Scalar, as_scalar, is_of, kind_of
 from krait._ranks import Ranks
+
+Symmetry = Literal["symmetric", "hermitian"] | None
+SYMMETRIES = (None, "symmetric", "hermitian")  # in the order of the library's enum
 
 
 @dataclass(frozen=True)
@@ -69,16 +72,22 @@ class Entries:
         return all(bool((a == b).all()) for a, b in pairs)
 
     def assemble(
-        self, session: _core.Session, dtype: Scalar, block_size: int, ranks: Ranks
+        self,
+        session: _core.Session,
+        dtype: Scalar,
+        block_size: int,
+        symmetry: Symmetry,
+        ranks: Ranks,
     ) -> _core.Matrix:
         first_row = ranks.sum_before(self.shape[0])
         first, columns = self.indices()
         if first_row and not self.is_csr:
             first = self.kind.packed(first, np.int64) + first_row
         values = as_scalar(self.kind, self.values, dtype, "the matrix", ranks)
+        form = *self.shape, block_size, SYMMETRIES.index(symmetry)
         stream = self.kind.stream(values)
         return _core.Matrix.from_entries(
-            session, self.is_csr, first, columns, values, *self.shape, block_size, stream
+            session, self.is_csr, first, columns, values, *form, stream
         )
 
 

@@ -1,5 +1,6 @@
 """The pattern of a solver's matrix, and how new values find their places in it."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -18,6 +19,22 @@ class Pattern:
         # SciPy and CuPy sort any other matrix in place, even for `abs(A)` or `A.sum()`.
         self._unsorted = None if getattr(matrix, "has_canonical_format", True) else matrix
 
+    def arrays_from(self, given: Sequence[Any]) -> tuple[Kind, list[Array]]:
+        """As values_from(), or for several bare arrays that count as if joined end to end."""
+        if len(given) == 1:
+            kind, values = self.values_from(given[0])
+            return kind, [values]
+        kind = kind_of(given[0])
+        if any(type(kind_of(array)) is not type(kind) or is_sparse(array) for array in given):
+            raise TypeError("several arrays of values must be dense, and of one library and device")
+        taken = {id(array): kind.take(array) for array in given}
+        arrays = [taken[id(array)] for array in given]
+        if any(array.ndim != 1 for array in arrays):
+            raise ValueError("each of several arrays of values must have one dimension")
+        self._require_own_order()
+        self._require_count(sum(map(len, arrays)))
+        return kind, arrays
+
     def values_from(self, given: Any) -> tuple[Kind, Array]:
         """The values of a matrix, or bare ones, in the pattern's order."""
         kind = kind_of(given)
@@ -30,10 +47,9 @@ class Pattern:
 
     def in_order(self, kind: Kind, values: Array) -> Array:
         """Bare values, along the last axis, from the first matrix's order to the pattern's."""
-        if not self.entries.in_own_order:
-            raise TypeError("values without their matrix need the format CSR, CSC, BSR or COO")
+        self._require_own_order()
         count = values.shape[-1]
-        now = None if self._unsorted is None else entries_of(self._unsorted)
+        now = entries_of(self._unsorted) if self._may_have_been_sorted() else None
         if now and now.count == count and not now.has_order_of(self.entries):
             if count == self.entries.count and not _are_multiples(
                 kind.to_host(values), now.kind.to_host(now.values)
@@ -44,14 +60,30 @@ class Pattern:
                     "A.sum_duplicates() before making the Solver"
                 )
             return self._placed(now, kind, values)
-        if count != self.entries.count:
-            raise ValueError(f"the matrix has {self.entries.count} values, but {count} were given")
-        if now and self._look_sorted(kind, values):
+        self._require_count(count)
+        if self._unsorted is not None and self._look_sorted(kind, values):
             raise ValueError(
                 "the values fit the first matrix far better in sorted order than in its own, so "
                 "they seem to come from a matrix that has been sorted; pass a whole matrix"
             )
         return values
+
+    def _may_have_been_sorted(self) -> bool:
+        """To compare the indices takes longer than to upload the values. COO needs no comparison,
+        since SciPy and CuPy mark a matrix that they sort, and leave its old arrays alone."""
+        first = self._unsorted
+        if first is None:
+            return False
+        is_as_given = first.format == "coo" and first.nnz == self.entries.count
+        return not is_as_given or bool(first.has_canonical_format)
+
+    def _require_own_order(self) -> None:
+        if not self.entries.in_own_order:
+            raise TypeError("values without their matrix need the format CSR, CSC, BSR or COO")
+
+    def _require_count(self, count: int) -> None:
+        if count != self.entries.count:
+            raise ValueError(f"the matrix has {self.entries.count} values, but {count} were given")
 
     @cached_property
     def _samples(self) -> tuple[slice, Array, Array] | None:

@@ -16,14 +16,14 @@ from krait._arrays import (
     Array,
     Kind,
     Scalar,
-    as_scalar,
     by_rows,
     dtype_of,
     kind_of,
+    parts_as_scalar,
     scalar_for,
 )
 from krait._batch import solve_batch
-from krait._matrices import Entries, entries_of, is_of_cupy, is_sparse
+from krait._matrices import SYMMETRIES, Entries, Symmetry, entries_of, is_of_cupy, is_sparse
 from krait._operators import Callback, Product, is_operator, operator_from
 from krait._pattern import Pattern
 from krait._ranks import Ranks
@@ -47,6 +47,7 @@ class Solver:
         transpose_null_space: The same for A's conjugate transpose.
         near_null_space: Vectors for multigrid to keep, such as the rigid body modes.
         block_size: The number of consecutive unknowns that belong to one node.
+        symmetry: "symmetric" or "hermitian", if A, `pmat` and new values hold only one triangle.
         fields: The rows of each field, by name, for `pc_type="fieldsplit"`.
         dtype: The scalar to work in. The default is A's, and double for integers.
         monitor: Is called with the iteration and the residual norm.
@@ -71,6 +72,7 @@ class Solver:
         transpose_null_space: Array = None,
         near_null_space: Array = None,
         block_size: int | None = None,
+        symmetry: Symmetry = None,
         fields: Mapping[str, Array] | None = None,
         dtype: DTypeLike | None = None,
         monitor: Monitor | None = None,
@@ -82,13 +84,18 @@ class Solver:
             raise TypeError("a function needs a shape to serve as A; make it a LinearOperator")
         self._ranks = Ranks(comm)
         with self._ranks:
+            if symmetry not in SYMMETRIES:
+                raise ValueError(f"symmetry must be one of {SYMMETRIES}, but is {symmetry!r}")
+            if symmetry and is_operator(A):
+                raise TypeError("a symmetry is for a stored triangle, not for an operator")
             entries = None if is_operator(A) else entries_of(A)
         self.dtype = scalar_for(dtype or (entries.dtype if entries else getattr(A, "dtype", float)))
         self.monitor = monitor
         self.results = []
         self._turns = Turns()
         self._options = options
-        self._suits_batches = M is None and pmat is None and comm is None
+        self._suits_batches = M is None and pmat is None and comm is None and not symmetry
+        self._symmetry = symmetry
         self._products: list[Product] = []
         self._listener: Callback | None = None
         self._kind = CUPY if is_of_cupy(A) else NUMPY
@@ -102,7 +109,7 @@ class Solver:
             self._is_tunable,
         )
         self._block_size = block_size or (entries.block_size if entries else 1)
-        self._matrix = self._import(entries or A, A.shape if entries is None else entries.shape)
+        self._matrix = self._import(entries or A, (entries or A).shape, symmetry)
         self._pattern = Pattern(A, entries) if entries else None
         self.shape = self._matrix.local_shape
         if near_null_space is not None:
@@ -161,19 +168,20 @@ class Solver:
                 warnings.warn(result.warning, KraitWarning, stacklevel=2)
         return x
 
-    def set_values(self, values: Any, *, pmat: Any = None) -> None:
+    def set_values(self, values: Any, *more_values: Array, pmat: Any = None) -> None:
         """Takes a matrix with the first one's pattern, in any order and format.
 
-        It also takes values alone, in the order of the first matrix's `data`.
+        It also takes values alone, in the order of the first matrix's `data`, as one array or as
+        several that count as if joined end to end. A host array that is given twice travels once.
         """
         if self._pattern is None:
             raise TypeError("an operator has no values")
         with self._ranks:
-            kind, array = self._pattern.values_from(values)
-        array = as_scalar(kind, array, self.dtype, "the matrix", self._ranks)
+            kind, arrays = self._pattern.arrays_from([values, *more_values])
+        arrays = parts_as_scalar(kind, arrays, self.dtype, "the matrix", self._ranks)
         with self._turns.to_work():
             imported = None if pmat is None else self._import_pmat(pmat)  # before anything changes
-            self._matrix.set_values(array, kind.stream(array))
+            self._matrix.set_values(arrays, kind.stream(arrays[0]))
             if imported is not None:
                 self._solver.precondition_with(imported, False)
                 self._suits_batches = False
@@ -188,7 +196,7 @@ class Solver:
         if self._pattern is None:
             raise TypeError("a batch needs the pattern of a stored matrix")
         if not self._suits_batches or self.monitor:
-            raise TypeError("a batch takes no M, pmat, monitor or comm")
+            raise TypeError("a batch takes no M, pmat, symmetry, monitor or comm")
         with self._turns.to_work():
             x, result = solve_batch(
                 self._session, self._pattern, self.dtype, self._options, values, b, x0
@@ -225,7 +233,9 @@ class Solver:
         with self._turns.to_read():
             return dict(json.loads(self._session.profile() or "{}"))
 
-    def _import(self, matrix: Any, shape: tuple[int, int]) -> _core.Matrix:
+    def _import(
+        self, matrix: Any, shape: tuple[int, int], symmetry: Symmetry = None
+    ) -> _core.Matrix:
         if is_operator(matrix):
             operator, products = operator_from(
                 self._session, matrix, getattr(matrix, "shape", shape), self.dtype
@@ -234,12 +244,13 @@ class Solver:
             return operator
         with self._ranks:
             entries = matrix if isinstance(matrix, Entries) else entries_of(matrix)
-        return entries.assemble(self._session, self.dtype, self._block_size, self._ranks)
+        return entries.assemble(self._session, self.dtype, self._block_size, symmetry, self._ranks)
 
     def _import_pmat(self, pmat: Any) -> _core.Matrix:
         if is_operator(pmat):
             raise ValueError("the matrix to precondition from must be stored")
-        imported, wanted = self._import(pmat, self.shape), (self.shape[1], self.shape[1])
+        imported = self._import(pmat, self.shape, self._symmetry)
+        wanted = self.shape[1], self.shape[1]
         with self._ranks:
             if imported.local_shape != wanted:
                 raise ValueError(

@@ -49,6 +49,8 @@ def solve(A: Tensor, b: Tensor, **settings: Any) -> Tensor:
     """
     if A.ndim != 2 or A.shape[0] != A.shape[1]:
         raise ValueError(f"A must be square, but has the shape {tuple(A.shape)}")
+    if settings.get("symmetry"):
+        raise TypeError("the gradient needs both triangles of A, so this takes no symmetry")
     values, places = (A, None) if A.layout == torch.strided else values_and_places(A)
     scalar = torch.promote_types(values.dtype, b.dtype)
     if scalar not in (torch.float32, torch.complex64, torch.complex128):

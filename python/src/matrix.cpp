@@ -2,6 +2,7 @@
 
 #include <nanobind/stl/pair.h>
 #include <nanobind/stl/shared_ptr.h>
+#include <nanobind/stl/vector.h>
 
 #include "vector/layout.hpp"
 
@@ -19,13 +20,13 @@ Shape shape_of(const Context& context, GlobalIndex rows, GlobalIndex width, int 
 /// `first` has CSR's offsets, or else the row of each entry.
 AnyMatrix from_entries(const std::shared_ptr<Session>& session, bool is_csr, const Input& first,
                        const Input& columns, const Input& values, GlobalIndex rows,
-                       GlobalIndex width, int block_size, Stream stream) {
+                       GlobalIndex width, int block_size, int symmetry, Stream stream) {
   const Context& context = session->context();
   const auto assemble = [&]<class T>(T) {
     const auto make = is_csr ? CsrMatrix<T>::from_csr : CsrMatrix<T>::from_coo;
     const auto matrix = std::make_shared<CsrMatrix<T>>(
         make(shape_of(context, rows, width, block_size), indices_of(first), indices_of(columns),
-             entries_of<T>(values), side_of(context, values)));
+             entries_of<T>(values), side_of(context, values), static_cast<Symmetry>(symmetry)));
     return AnyMatrix::Of<T>{matrix, matrix.get()};
   };
   return {session, session->run(stream, [&] { return with_scalar_of<Typed>(values, assemble); })};
@@ -66,11 +67,14 @@ void with_stored(const AnyMatrix& matrix, const Work& work) {
   std::visit(on_stored, matrix.typed);
 }
 
-void set_values(const AnyMatrix& matrix, const Input& values, Stream stream) {
-  const Memory side = side_of(matrix.session->context(), values);
+/// The arrays are all on one side.
+void set_values(const AnyMatrix& matrix, const std::vector<Input>& arrays, Stream stream) {
+  const Memory side = side_of(matrix.session->context(), arrays.at(0));
   const auto set = [&] {
     with_stored(matrix, [&]<class T>(CsrMatrix<T>& stored) {
-      stored.set_values(entries_of<T>(values), side);
+      ValueArrays<T> values;
+      for (const Input& array : arrays) values.append(entries_of<T>(array));
+      stored.set_values(values, side);
     });
   };
   side == Memory::host ? Session::queue(set) : matrix.session->run(stream, set);

@@ -11,6 +11,8 @@
 
 namespace krait::detail {
 
+enum class DiagonalSide : std::uint8_t { neither, lower, upper };
+
 /// How a list of values, in the order of the assembly's input, becomes the stored values.
 ///
 /// The inputs are this rank's, followed by those that other ranks route here. Stored entry e is the
@@ -21,6 +23,8 @@ struct ValueSources {
   std::shared_ptr<const HaloPlan> routes;
   Buffer<Index> starts;
   Buffer<Index> positions;
+  DiagonalSide conjugated =
+      DiagonalSide::neither;  // whose entries are the conjugates of those sums
 };
 
 /// An entry's local row and column as one number, which sorts as CSR does.

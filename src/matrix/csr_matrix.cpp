@@ -1,5 +1,6 @@
 #include <krait/csr_matrix.hpp>
 
+#include <algorithm>
 #include <cmath>
 #include <utility>
 
@@ -7,6 +8,7 @@
 #include "core/errors.hpp"
 #include "matrix/sparse_product.hpp"
 #include "matrix/submatrix.hpp"
+#include "matrix/triangle.hpp"
 #include "matrix/wide_matrix.hpp"
 #include "matrix/wrapped_values.hpp"
 #include "vector/vector.hpp"
@@ -16,21 +18,18 @@ namespace detail {
 namespace {
 
 template <class T>
-void require_matching(const Shape& shape, IndexSpan columns, std::span<const T> values) {
+void require_matching(const Shape& shape, IndexSpan columns, const ValueArrays<T>& values,
+                      Symmetry symmetry) {
   require_one_context(shape);
   runtime_of(shape.rows).communicator->share_errors([&] {
     if (values.size() == columns.size()) return;
     reject("{} columns were given, but {} values", columns.size(), values.size());
   });
-}
-
-Assembly assemble_coo(const Shape& shape, IndexSpan rows, IndexSpan columns, Memory side) {
-  const Event event(device_of(shape.rows), "MatSetPreallCOO", Event::whole_scope);
-  return assemble(shape, Coordinates::from_coo(shape, rows, columns, side));
+  require_same_on_all_ranks(shape.rows, static_cast<int>(symmetry), "symmetry");
 }
 
 template <class T>
-std::shared_ptr<SparseMatrix<T>> with_values(Assembly assembly, std::span<const T> values,
+std::shared_ptr<SparseMatrix<T>> with_values(Assembly assembly, const ValueArrays<T>& values,
                                              Memory side, T* borrowed = nullptr) {
   auto matrix = std::make_shared<SparseMatrix<T>>(std::move(assembly.pattern),
                                                   std::move(assembly.sources), borrowed);
@@ -49,11 +48,29 @@ auto assembled(const Shape& shape, const Make& make) {
   });
 }
 
+/// `coordinates` returns the row and the column of each value.
+template <class T, class MakeCoordinates>
+std::shared_ptr<MatrixBase<T>> from_entries(const Shape& shape, const MakeCoordinates& coordinates,
+                                            const ValueArrays<T>& values, Memory side,
+                                            Symmetry symmetry) {
+  const auto assembly = [&] {
+    const Event event(device_of(shape.rows), "MatSetPreallCOO", Event::whole_scope);
+    return symmetry == Symmetry::none ? assemble(shape, coordinates())
+                                      : assemble_triangle(shape, coordinates(), symmetry);
+  };
+  return assembled(shape, [&] {
+    auto matrix = with_values<T>(assembly(), values, side);
+    if (symmetry == Symmetry::hermitian)
+      require_real_diagonal(matrix->pattern(), reading(matrix->values()));
+    return matrix;
+  });
+}
+
 /// `borrowed` is null, or else `values` again, for the matrix to work in if it can.
 template <class T>
 std::shared_ptr<MatrixBase<T>> from_rows(const Shape& shape, IndexSpan offsets, IndexSpan columns,
-                                         std::span<const T> values, Memory side, T* borrowed) {
-  require_matching(shape, columns, values);
+                                         const ValueArrays<T>& values, Memory side, T* borrowed) {
+  require_matching(shape, columns, values, Symmetry::none);
   return assembled(shape, [&]() -> std::shared_ptr<MatrixBase<T>> {
     if (needs_wide_offsets(shape, columns.size()))
       return std::make_shared<WideMatrix<T>>(shape, offsets, columns, values, side, borrowed);
@@ -74,10 +91,13 @@ WideMatrix<T>* as_wide(const CsrMatrix<T>& matrix) {
 /// Throws if `stored` can't be written, and loses none of its values. If the `given` values are in
 /// its own array, they are the newest, and must not be overwritten by a copy from the host.
 template <class T>
-void prepare_to_write(Device& device, Mirrored<T>& stored, std::span<const T> given, Memory side) {
-  const Mirrored<T> source(device, given.size(), matrix_copies,
-                           {const_cast<T*>(given.data()), side});
-  stored.overlaps(source) && given.size() == stored.size() ? writing(stored) : updating(stored);
+void prepare_to_write(Device& device, Mirrored<T>& stored, const ValueArrays<T>& given,
+                      Memory side) {
+  const bool is_own = std::ranges::any_of(given.arrays(), [&](std::span<const T> array) {
+    return stored.overlaps(
+        {device, array.size(), matrix_copies, {const_cast<T*>(array.data()), side}});
+  });
+  is_own&& given.size() == stored.size() ? writing(stored) : updating(stored);
 }
 
 /// Unlike SparseMatrix::transpose(), it leaves no copy behind in the matrix.
@@ -141,17 +161,23 @@ const detail::MatrixBase<T>* CsrMatrix<T>::matrix_base() const {
 
 template <class T>
 CsrMatrix<T> CsrMatrix<T>::from_coo(const Shape& shape, IndexSpan rows, IndexSpan columns,
-                                    std::span<const T> values, Memory side) {
-  detail::require_matching(shape, columns, values);
-  return CsrMatrix(detail::assembled(shape, [&] {
-    return detail::with_values(detail::assemble_coo(shape, rows, columns, side), values, side);
-  }));
+                                    const ValueArrays<T>& values, Memory side, Symmetry symmetry) {
+  detail::require_matching(shape, columns, values, symmetry);
+  const auto entries = [&] { return detail::Coordinates::from_coo(shape, rows, columns, side); };
+  return CsrMatrix(detail::from_entries(shape, entries, values, side, symmetry));
 }
 
 template <class T>
 CsrMatrix<T> CsrMatrix<T>::from_csr(const Shape& shape, IndexSpan offsets, IndexSpan columns,
-                                    std::span<const T> values, Memory side) {
-  return CsrMatrix(detail::from_rows<T>(shape, offsets, columns, values, side, nullptr));
+                                    const ValueArrays<T>& values, Memory side, Symmetry symmetry) {
+  if (symmetry == Symmetry::none)
+    return CsrMatrix(detail::from_rows<T>(shape, offsets, columns, values, side, nullptr));
+  detail::require_matching(shape, columns, values, symmetry);
+  const auto entries = [&] {
+    detail::require_entries_fit(std::ssize(columns));
+    return detail::Coordinates::from_csr(shape, offsets, columns, side);
+  };
+  return CsrMatrix(detail::from_entries(shape, entries, values, side, symmetry));
 }
 
 template <class T>
@@ -166,7 +192,7 @@ CsrMatrix<T> CsrMatrix<T>::wrap(const Shape& shape, IndexSpan offsets, IndexSpan
 }
 
 template <class T>
-void CsrMatrix<T>::set_values(std::span<const T> values, Memory side) {
+void CsrMatrix<T>::set_values(const ValueArrays<T>& values, Memory side) {
   const detail::Runtime& runtime = detail::runtime_of(this->shape().rows);
   runtime.communicator->share_errors([&] {
     auto* wide = as_wide(*this);
@@ -174,7 +200,8 @@ void CsrMatrix<T>::set_values(std::span<const T> values, Memory side) {
     if (wide != nullptr || runtime.communicator->size() > 1)
       detail::prepare_to_write(*runtime.device, state_->values(), values, side);
     wide != nullptr ? wide->set_values(values, side) : state_of(*this).set_values(values, side);
-    if (side == Memory::device && !values.empty()) runtime.device->hand_back(values.data());
+    if (side == Memory::host) return;
+    for (const std::span<const T> array : values.arrays()) runtime.device->hand_back(array.data());
   });
 }
 

@@ -6,11 +6,22 @@
 
 #include "backend/indices.hpp"
 #include "core/errors.hpp"
+#include "core/scalar.hpp"
 #include "matrix/pattern.hpp"
 #include "vector/layout.hpp"
 
 namespace krait::detail {
 namespace {
+
+template <class T>
+struct CopyEntries {
+  const T* from;
+  T* to;
+
+  KRAIT_HOST_DEVICE void operator()(IndexRange range) const {
+    for (const Index i : range) to[i] = from[i];
+  }
+};
 
 Indices bring_to_device(Device& device, IndexSpan indices, Memory side, const char* what,
                         DeviceInput& holder) {
@@ -18,11 +29,6 @@ Indices bring_to_device(Device& device, IndexSpan indices, Memory side, const ch
                         indices.size() * indices.index_bytes());
   holder = DeviceInput(device, bytes, side, what);
   return {.data = holder.data(), .wide = indices.index_bytes() == sizeof(std::int64_t)};
-}
-
-GlobalIndex fetch_index(Device& device, Indices indices, Index i) {
-  return indices.wide ? fetch(device, static_cast<const std::int64_t*>(indices.data) + i)
-                      : fetch(device, static_cast<const std::int32_t*>(indices.data) + i);
 }
 
 [[noreturn]] void reject_column(const Shape& shape, GlobalIndex row, GlobalIndex column,
@@ -110,6 +116,34 @@ DeviceInput::DeviceInput(Device& device, std::span<const std::byte> bytes, Memor
   copy_ = Buffer<std::byte>(device, bytes.size());
   device.transfer(matrix_copies.to_device, Memory::device, copy_.data(), data_, bytes.size());
   data_ = copy_.data();
+}
+
+template <class T>
+void join_on_device(Device& device, const ValueArrays<T>& values, Memory side, SpareArray room) {
+  std::vector<std::pair<std::span<const T>, const T*>> uploaded;  // and where to
+  T* to = static_cast<T*>(room.memory);
+  for (const std::span<const T> array : values.arrays()) {
+    const auto earlier = std::ranges::find_if(uploaded, [&](const auto& other) {
+      return other.first.data() == array.data() && other.first.size() >= array.size();
+    });
+    if (device.reaches(side) || earlier != uploaded.end()) {
+      const T* from = device.reaches(side) ? array.data() : earlier->second;
+      for_each(device, static_cast<Index>(array.size()), CopyEntries<T>{from, to});
+    } else {
+      const char* name = matrix_copies.to_device;
+      room.is_idle ? device.upload_beside_queue(name, to, array.data(), array.size_bytes())
+                   : device.transfer(name, Memory::device, to, array.data(), array.size_bytes());
+      uploaded.emplace_back(array, to);
+    }
+    to += array.size();
+  }
+}
+
+KRAIT_INSTANTIATE_FUNCTION(join_on_device)
+
+GlobalIndex fetch_index(Device& device, Indices indices, Index i) {
+  return indices.wide ? fetch(device, static_cast<const std::int64_t*>(indices.data) + i)
+                      : fetch(device, static_cast<const std::int32_t*>(indices.data) + i);
 }
 
 Coordinates Coordinates::from_coo(const Shape& shape, IndexSpan rows, IndexSpan columns,

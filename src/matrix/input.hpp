@@ -26,6 +26,10 @@ class DeviceInput {
   const void* data_ = nullptr;
 };
 
+/// Copies the arrays end to end into `room`. One on the host that is listed again is uploaded once.
+template <class T>
+void join_on_device(Device& device, const ValueArrays<T>& values, Memory side, SpareArray room);
+
 /// Indices of either width on the device.
 struct Indices {
   const void* data = nullptr;
@@ -36,6 +40,9 @@ struct Indices {
                 : static_cast<const std::int32_t*>(data)[i];
   }
 };
+
+/// Waits for the device.
+GlobalIndex fetch_index(Device& device, Indices indices, Index i);
 
 /// The global row and column of each entry that a caller gave, all within the matrix.
 class Coordinates {

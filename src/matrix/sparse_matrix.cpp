@@ -4,6 +4,7 @@
 
 #include "backend/event.hpp"
 #include "backend/team.hpp"
+#include "matrix/triangle.hpp"
 #include "matrix/wrapped_values.hpp"
 #include "vector/reductions.hpp"
 #include "vector/vector.hpp"
@@ -173,33 +174,28 @@ void SparseMatrix<T>::set_to_zero() {
 }
 
 template <class T>
-void SparseMatrix<T>::set_values(std::span<const T> values, Memory side) {
+void SparseMatrix<T>::set_values(const ValueArrays<T>& values, Memory side) {
   const Runtime& runtime = runtime_of(this->shape().rows);
   Device& device = *runtime.device;
   const Event event(device, "MatSetValuesCOO", Event::whole_scope);
-  const bool uploads = !values.empty() && !device.reaches(side);
-  const bool is_as_stored = sources_.positions.size() == 0 && sources_.given == pattern_->entries();
+  const bool is_at_hand = values.arrays().size() == 1 && device.reaches(side);
+  const bool goes_straight = !device.reaches(side) && sources_.positions.size() == 0 &&
+                             sources_.given == pattern_->entries();
   SpareArray room;
   runtime.communicator->share_errors([&] {
     require_values_for(sources_.given, values.size());
-    if (!values.empty()) device.require_side(values.data(), side, "values");
-    if (uploads && !is_as_stored) room = landing_.open(device, values.size_bytes());
+    for (const std::span<const T> array : values.arrays())
+      device.require_side(array.data(), side, "values");
+    if (!is_at_hand && !goes_straight) room = landing_.open(device, values.size() * sizeof(T));
     if (sources_.routes && !routed_) routed_.emplace(sources_.routes);
   });
 
-  const T* given = values.data();
-  if (uploads) {
-    if (is_as_stored) room.memory = writing(values_);
-    room.is_idle ? device.upload_beside_queue(matrix_copies.to_device, room.memory, given,
-                                              values.size_bytes())
-                 : device.transfer(matrix_copies.to_device, Memory::device, room.memory, given,
-                                   values.size_bytes());
-    given = static_cast<const T*>(room.memory);
-  }
+  if (goes_straight) room.memory = writing(values_);
+  if (!is_at_hand) join_on_device(device, values, side, room);
+  const T* given = is_at_hand ? values.arrays().front().data() : static_cast<T*>(room.memory);
   sum_sources(device, sources_, given, routed_ ? routed_->exchange(given) : nullptr, values_);
-  if (this->wrapped)
-    this->wrapped->note_new_values(values.data() == this->wrapped->values().data() ? given
-                                                                                   : nullptr);
+  conjugate_triangle(*pattern_, sources_.conjugated, updating(values_));
+  if (this->wrapped) this->wrapped->note_new_values(values, given);
   landing_.close(device);
 }
 

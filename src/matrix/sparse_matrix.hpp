@@ -54,7 +54,7 @@ class SparseMatrix final : public MatrixBase<T> {
 
   /// Takes values in the order of the input that the matrix was assembled from. An array on the
   /// host is free on return, and one on the device is read in the order of the queue.
-  void set_values(std::span<const T> values, Memory side);
+  void set_values(const ValueArrays<T>& values, Memory side);
 
   /// Frees the arrays that set_values() keeps for its next call.
   void free_intake();

@@ -2,7 +2,6 @@
 
 // Entries beside their mirror images. Only a rank's own columns are compared.
 
-#include <cstdint>
 #include <optional>
 #include <string>
 #include <utility>
@@ -10,9 +9,6 @@
 #include "matrix/sparse_matrix.hpp"
 
 namespace krait::detail {
-
-/// A real matrix is never called hermitian.
-enum class Symmetry : std::uint8_t { none, symmetric, hermitian };
 
 /// The row and column of an entry that is not its mirror image, or with `conjugates` the conjugate
 /// of that, to within `slack` times the size of their rows. It looks at every `step`th entry.
@@ -28,6 +24,7 @@ template <class T>
 double skewness(const SparseMatrix<T>& matrix, int field, int block_size, Index step);
 
 /// The kind of symmetry that cholesky can use, for a matrix on one rank. Throws if there is none.
+/// A real matrix is never called hermitian.
 template <class T>
 Symmetry require_symmetry(const SparseMatrix<T>& matrix, const std::string& prefix);
 

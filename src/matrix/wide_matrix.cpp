@@ -1,5 +1,7 @@
 #include "matrix/wide_matrix.hpp"
 
+#include <algorithm>
+#include <span>
 #include <utility>
 
 #include "backend/event.hpp"
@@ -25,11 +27,23 @@ void copy_diagonal_blocks(const SparseMatrix<T>& band, Index first_row, int size
   });
 }
 
+template <class T>
+ValueArrays<T> values_between(const ValueArrays<T>& values, std::size_t first, std::size_t end) {
+  ValueArrays<T> part;
+  for (std::size_t start = 0; const std::span<const T> array : values.arrays()) {
+    const std::size_t from = std::clamp(first, start, start + array.size());
+    const std::size_t to = std::clamp(end, start, start + array.size());
+    part.append(array.subspan(from - start, to - from));
+    start += array.size();
+  }
+  return part;
+}
+
 }  // namespace
 
 template <class T>
 WideMatrix<T>::WideMatrix(const Shape& shape, IndexSpan offsets, IndexSpan columns,
-                          std::span<const T> values, Memory side, T* borrowed)
+                          const ValueArrays<T>& values, Memory side, T* borrowed)
     : MatrixBase<T>(shape),
       pattern_(shape, offsets, columns, side, borrowed != nullptr),
       values_(
@@ -44,17 +58,19 @@ WideMatrix<T>::WideMatrix(const Shape& shape, IndexSpan offsets, IndexSpan colum
 }
 
 template <class T>
-void WideMatrix<T>::set_values(std::span<const T> values, Memory side) {
+void WideMatrix<T>::set_values(const ValueArrays<T>& values, Memory side) {
   require_values_for(pattern_.given, values.size());
+  for (const std::span<const T> array : values.arrays())  // before any band has changed
+    device_of(this->shape().rows).require_side(array.data(), side, "values");
   writing(values_);
   for (std::size_t k = 0; k < bands_.size(); ++k) {
     const std::size_t first = pattern_.bands[k].first_given;
     const std::size_t end =
         k + 1 < bands_.size() ? pattern_.bands[k + 1].first_given : values.size();
-    bands_[k]->set_values(values.subspan(first, end - first), side);
+    bands_[k]->set_values(values_between(values, first, end), side);
     bands_[k]->free_intake();  // a matrix this large has no memory to spare
   }
-  if (this->wrapped) this->wrapped->note_new_values(nullptr);
+  if (this->wrapped) this->wrapped->note_new_values(values, nullptr);
 }
 
 template <class T>

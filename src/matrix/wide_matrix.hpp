@@ -6,7 +6,6 @@
 
 #include <cstdint>
 #include <memory>
-#include <span>
 #include <vector>
 
 #include "matrix/sparse_matrix.hpp"
@@ -18,7 +17,7 @@ template <class T>
 class WideMatrix final : public MatrixBase<T> {
  public:
   /// As CsrMatrix::from_csr(). With `borrowed`, which is `values` again, as CsrMatrix::wrap().
-  WideMatrix(const Shape& shape, IndexSpan offsets, IndexSpan columns, std::span<const T> values,
+  WideMatrix(const Shape& shape, IndexSpan offsets, IndexSpan columns, const ValueArrays<T>& values,
              Memory side, T* borrowed);
 
   const WidePattern& pattern() const { return pattern_; }
@@ -27,7 +26,7 @@ class WideMatrix final : public MatrixBase<T> {
   std::uint64_t version() const override { return values_.version(); }
   Storage storage() const override { return Storage::wide; }
 
-  void set_values(std::span<const T> values, Memory side);
+  void set_values(const ValueArrays<T>& values, Memory side);
   void prepare() const override;
   void apply(const Vector<T>& x, Vector<T>& y) const override;
   void apply_magnitudes(const Vector<T>* x, Vector<T>& y) const override;

@@ -6,6 +6,8 @@
 #include <span>
 #include <vector>
 
+#include <krait/value_arrays.hpp>
+
 #include "backend/buffer.hpp"
 #include "backend/checksum.hpp"
 #include "backend/cpu/cpu_device.hpp"
@@ -35,11 +37,13 @@ class WrappedValues {
   std::span<const T> values() const { return values_; }
   Memory side() const { return side_; }
 
-  /// The matrix has taken new values. `copy` is a copy of the array on the device, or null.
-  void note_new_values(const T* copy) {
+  /// The matrix has taken new values. `copy` has them on the device, or is null.
+  void note_new_values(const ValueArrays<T>& given, const T* copy) {
+    const bool is_own =
+        given.arrays().size() == 1 && given.arrays().front().data() == values_.data();
     if (is_in_place_) {
       is_recorded_ = false;  // the next solve works on whatever the array holds by then
-    } else if (host_ && copy != nullptr) {
+    } else if (host_ && is_own && copy != nullptr) {
       on_host_.reset();
       queue_checksum(device(), std::span(copy, values_.size()), checksums_.data());
     } else {

@@ -27,6 +27,10 @@ for call in [
 assert np.allclose(solver.solve(ones), 0.5)
 solver.set_values(2 * A.tocsc())
 assert np.allclose(solver.solve(ones), 0.25)
+solver.set_values(*([ones] if is_first else [ones[:1], ones[1:]]))
+assert np.allclose(solver.solve(ones), 1)
+upper = sp.coo_array((np.eye(4) + np.triu(np.ones((4, 4))))[2 * comm.rank :][:2])
+assert np.allclose(krait.Solver(upper, symmetry="symmetric", comm=comm).solve(ones), 0.2)
 """
 
 
