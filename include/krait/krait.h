@@ -98,6 +98,31 @@ typedef struct krait_csr {
   int block_size; /**< the rows that belong together, for pbjacobi and gamg; 0 is 1 */
 } krait_csr;
 
+/** Unless it is KRAIT_GENERAL, the entries of all ranks are the upper or the lower triangle, with
+ * the diagonal, of a matrix that equals its plain or its conjugate transpose. The matrix is stored
+ * whole, but its new values are only that triangle's too. */
+typedef enum krait_symmetry {
+  KRAIT_GENERAL = 0,
+  KRAIT_SYMMETRIC = 1,
+  KRAIT_HERMITIAN = 2
+} krait_symmetry;
+
+/** Entries in any order, with global indices. Repeats are summed, and a rank may add to any row.
+ * Leave the members that you don't set at 0. */
+typedef struct krait_coo {
+  int64_t rows; /**< how many this rank owns */
+  int64_t entries;
+  const void* row_indices;
+  const void* column_indices;
+  const void* values; /**< NULL for zeros, until the values are set */
+  krait_index_type index_type;
+  krait_scalar_type scalar_type;
+  krait_memory memory;
+  int block_size;  /**< as in krait_csr */
+  int first_index; /**< 0, or 1 for indices that count as Fortran's do */
+  krait_symmetry symmetry;
+} krait_coo;
+
 /** A dense matrix, for a context of one rank. Entry (i, j) is values[i + j * stride]. Leave the
  * members that you don't set at 0. */
 typedef struct krait_dense {
@@ -122,8 +147,10 @@ typedef struct krait_shell {
   krait_memory memory; /**< where the functions want x and y */
 } krait_shell;
 
-/** Copies the arrays, which are free again on return. */
+/** Each copies the arrays, which are free again on return. */
 KRAIT_API krait_status krait_matrix_from_csr(const krait_context* context, const krait_csr* csr,
+                                             krait_matrix** matrix);
+KRAIT_API krait_status krait_matrix_from_coo(const krait_context* context, const krait_coo* coo,
                                              krait_matrix** matrix);
 
 /** Works in the arrays where it can. They must outlive the matrix and its solvers. */
@@ -137,10 +164,13 @@ KRAIT_API krait_status krait_matrix_from_dense(const krait_context* context,
 KRAIT_API krait_status krait_matrix_from_shell(const krait_context* context,
                                                const krait_shell* shell, krait_matrix** matrix);
 
-/** Those four make square matrices. These make ones of any shape, which only lsqr solves with.
+/** Those five make square matrices. These make ones of any shape, which only lsqr solves with.
  * `columns` is how many entries of x this rank holds in y = A x. */
 KRAIT_API krait_status krait_matrix_from_rectangular_csr(const krait_context* context,
                                                          const krait_csr* csr, int64_t columns,
+                                                         krait_matrix** matrix);
+KRAIT_API krait_status krait_matrix_from_rectangular_coo(const krait_context* context,
+                                                         const krait_coo* coo, int64_t columns,
                                                          krait_matrix** matrix);
 KRAIT_API krait_status krait_matrix_wrap_rectangular(const krait_context* context,
                                                      const krait_csr* csr, int64_t columns,
@@ -157,6 +187,11 @@ KRAIT_API krait_status krait_matrix_from_rectangular_shell(const krait_context* 
 KRAIT_API krait_status krait_matrix_from_one_based_csr(const krait_context* context,
                                                        const krait_csr* csr, int64_t columns,
                                                        krait_matrix** matrix);
+
+/** As krait_matrix_from_csr(), with the `symmetry` and the `first_index` of a krait_coo. */
+KRAIT_API krait_status krait_matrix_from_csr_triangle(const krait_context* context,
+                                                      const krait_csr* csr, krait_symmetry symmetry,
+                                                      int first_index, krait_matrix** matrix);
 
 /** New matrices from ones in CSR: A', A B, and P' A P, with the plain transpose. They do not follow
  * later changes of their sources. Their values are listed as krait_matrix_copy_csr() lists them. */
@@ -185,9 +220,21 @@ KRAIT_API krait_status krait_matrix_set_blocks(krait_matrix* matrix, int rows, i
 KRAIT_API void krait_matrix_destroy(krait_matrix* matrix);
 
 /** New values, listed as the first were. Call it for a wrapped array that has changed, too. If the
- * matrix works in an array of yours, other values are copied into that. */
+ * matrix works in an array of yours, other values are copied into that. An array on the host is
+ * free again on return, and one on the device is read in the order of the context's stream. */
 KRAIT_API krait_status krait_matrix_set_values(krait_matrix* matrix, const void* values,
                                                krait_memory memory);
+
+typedef struct krait_array {
+  const void* values;
+  int64_t size;
+} krait_array;
+
+/** The same for a sparse matrix, from `count` arrays that count as if joined end to end. The list
+ * itself is on the host. An array on the host that is listed twice is uploaded once. */
+KRAIT_API krait_status krait_matrix_set_value_arrays(krait_matrix* matrix, int count,
+                                                     const krait_array* arrays,
+                                                     krait_memory memory);
 
 /** `count` vectors, one after another, for gamg to keep on its coarse levels. */
 KRAIT_API krait_status krait_matrix_set_near_null_space(krait_matrix* matrix, int count,

@@ -1,13 +1,16 @@
 // Making matrices, and setting their values.
 
 #include <cstdint>
+#include <list>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "bindings/c/handles.hpp"
 #include "dense/copies.hpp"
 #include "dense/dense_store.hpp"
 #include "matrix/input.hpp"
+#include "matrix/pattern.hpp"
 #include "vector/layout.hpp"
 
 namespace krait::detail::c {
@@ -20,63 +23,137 @@ Shape shape_of(const Context& context, const RowLayout& rows, ColumnCount column
   return {rows, columns ? RowLayout::from_local_size(context, *columns) : rows};
 }
 
-template <bool Wraps>
-krait_matrix make_stored(const Context& context, const krait_csr* given, ColumnCount width) {
-  const krait_csr& csr = required(given, "arrays");
-  const int block_size = csr.block_size == 0 ? 1 : csr.block_size;
-  const RowLayout layout = RowLayout::from_local_size(context, csr.rows, block_size);
+Symmetry symmetry_of(krait_symmetry symmetry) {
+  if (symmetry == KRAIT_GENERAL) return Symmetry::none;
+  if (symmetry == KRAIT_SYMMETRIC) return Symmetry::symmetric;
+  if (symmetry == KRAIT_HERMITIAN) return Symmetry::hermitian;
+  reject("{} is no krait_symmetry", static_cast<int>(symmetry));
+}
+
+/// For a krait_csr or a krait_coo.
+template <class Sparse>
+Shape shape_of_sparse(const Context& context, const Sparse& given, ColumnCount width) {
+  const int block_size = given.block_size == 0 ? 1 : given.block_size;
+  const RowLayout layout = RowLayout::from_local_size(context, given.rows, block_size);
   require_same_on_all_ranks(layout, block_size, "block size");
-  require_same_on_all_ranks(layout, csr.scalar_type, "scalar type");
-  if (csr.entries < 0) reject("a matrix can't have {} entries", csr.entries);
-  const IndexSpan offsets = indices(csr.offsets, csr.rows + 1, csr.index_type);
-  const IndexSpan columns = indices(csr.columns, csr.entries, csr.index_type);
-  const Memory side = side_of(csr.memory);
-  const Shape shape = shape_of(context, layout, width);
-  return with_scalar<krait_matrix>(csr.scalar_type, [&]<class T>(T) {
-    const std::span values(static_cast<T*>(csr.values), csr.entries);
-    const auto matrix = std::make_shared<CsrMatrix<T>>(
-        Wraps ? CsrMatrix<T>::wrap(shape, offsets, columns, values, side)
-              : CsrMatrix<T>::from_csr(shape, offsets, columns, values, side));
-    return krait_matrix::Of<T>{matrix, matrix.get(), values.size()};
+  require_same_on_all_ranks(layout, given.scalar_type, "scalar type");
+  if (given.entries < 0) reject("a matrix can't have {} entries", given.entries);
+  return shape_of(context, layout, width);
+}
+
+/// An array that is made on the host, on either side.
+template <class T>
+class ArrayOn {
+ public:
+  ArrayOn(Device& device, Memory side, std::vector<T> entries)
+      : on_host_(std::move(entries)),
+        on_device_(side == Memory::device ? Buffer<T>(device, on_host_) : Buffer<T>()) {}
+
+  std::span<const T> entries() const {
+    return {on_device_.size() > 0 ? on_device_.data() : on_host_.data(), on_host_.size()};
+  }
+
+ private:
+  std::vector<T> on_host_;
+  Buffer<T> on_device_;
+};
+
+/// Gives a caller's indices as ones that count from 0, and holds the copies that this takes.
+class FromZero {
+ public:
+  FromZero(Device& device, Memory side, int first_index)
+      : device_(&device), side_(side), first_index_(first_index) {
+    if (first_index != 0 && first_index != 1)
+      reject("indices must count from 0 or from 1, but first_index is {}", first_index);
+  }
+
+  /// If they count from 1, none may be above `most`.
+  IndexSpan operator()(IndexSpan given, const char* what, GlobalIndex most) {
+    if (first_index_ == 0 || given.size() == 0) return given;
+    device_->require_side(given.data(), side_, what);
+    std::vector<std::byte> bytes(side_ == Memory::device ? given.size() * given.index_bytes() : 0);
+    device_->copy(Memory::host, bytes.data(), given.data(), bytes.size());
+    const Indices from_one{side_ == Memory::device ? bytes.data() : given.data(),
+                           given.index_bytes() == sizeof(GlobalIndex)};
+    std::vector<GlobalIndex> shifted(given.size());
+    for (Index i = 0; i < std::ssize(shifted); ++i) {
+      if (from_one[i] < 1 || from_one[i] > most)
+        reject("{}({}) is {}, but must be from 1 to {}", what, i + 1, from_one[i], most);
+      shifted[i] = from_one[i] - 1;
+    }
+    return copies_.emplace_back(*device_, side_, std::move(shifted)).entries();
+  }
+
+ private:
+  Device* device_;
+  Memory side_;
+  int first_index_;
+  std::list<ArrayOn<GlobalIndex>> copies_;
+};
+
+template <class T>
+krait_matrix::Of<T> holding(CsrMatrix<T> made, std::size_t given_entries) {
+  const auto matrix = std::make_shared<CsrMatrix<T>>(std::move(made));
+  return {matrix, matrix.get(), given_entries};
+}
+
+/// What a krait_csr does not say of its arrays.
+struct CsrForm {
+  bool is_wrapped = false;
+  int first_index = 0;
+  krait_symmetry symmetry = KRAIT_GENERAL;
+
+  krait_matrix operator()(const Context& context, const krait_csr* given, ColumnCount width) const {
+    const krait_csr& csr = required(given, "arrays");
+    const Shape shape = shape_of_sparse(context, csr, width);
+    const Memory side = side_of(csr.memory);
+    FromZero from_zero(device_of(shape.rows), side, first_index);
+    const IndexSpan offsets =
+        from_zero(indices(csr.offsets, csr.rows + 1, csr.index_type), "offsets", csr.entries + 1);
+    const IndexSpan columns = from_zero(indices(csr.columns, csr.entries, csr.index_type),
+                                        "columns", shape.columns.size());
+    return with_scalar<krait_matrix>(csr.scalar_type, [&]<class T>(T) {
+      const std::span values(static_cast<T*>(csr.values), csr.entries);
+      return holding(is_wrapped ? CsrMatrix<T>::wrap(shape, offsets, columns, values, side)
+                                : CsrMatrix<T>::from_csr(shape, offsets, columns, values, side,
+                                                         symmetry_of(symmetry)),
+                     values.size());
+    });
+  }
+};
+
+krait_matrix make_from_coo(const Context& context, const krait_coo* given, ColumnCount width) {
+  const krait_coo& coo = required(given, "arrays");
+  const Shape shape = shape_of_sparse(context, coo, width);
+  const Memory side = side_of(coo.memory);
+  Device& device = device_of(shape.rows);
+  require_entries_fit(coo.entries);
+  FromZero from_zero(device, side, coo.first_index);
+  const IndexSpan rows = from_zero(indices(coo.row_indices, coo.entries, coo.index_type),
+                                   "row_indices", shape.rows.size());
+  const IndexSpan columns = from_zero(indices(coo.column_indices, coo.entries, coo.index_type),
+                                      "column_indices", shape.columns.size());
+  return with_scalar<krait_matrix>(coo.scalar_type, [&]<class T>(T) {
+    const ArrayOn<T> zeros(device, side, std::vector<T>(coo.values == nullptr ? coo.entries : 0));
+    const std::span values = coo.values == nullptr
+                                 ? zeros.entries()
+                                 : std::span(static_cast<const T*>(coo.values), coo.entries);
+    return holding(
+        CsrMatrix<T>::from_coo(shape, rows, columns, values, side, symmetry_of(coo.symmetry)),
+        values.size());
   });
 }
 
-/// On the host, and counting from 0.
-std::vector<GlobalIndex> from_zero(Device& device, IndexSpan given, Memory side, const char* what,
-                                   GlobalIndex most) {
-  std::vector<std::byte> bytes(given.size() * given.index_bytes());
-  if (!bytes.empty()) device.require_side(given.data(), side, what);
-  if (side == Memory::device) device.copy(Memory::host, bytes.data(), given.data(), bytes.size());
-  const Indices from_one{side == Memory::device ? bytes.data() : given.data(),
-                         given.index_bytes() == sizeof(GlobalIndex)};
-  std::vector<GlobalIndex> shifted(given.size());
-  for (Index i = 0; i < std::ssize(shifted); ++i) {
-    if (from_one[i] < 1 || from_one[i] > most)
-      reject("{}({}) is {}, but must be from 1 to {}", what, i + 1, from_one[i], most);
-    shifted[i] = from_one[i] - 1;
+template <class T>
+ValueArrays<T> value_arrays(int count, const krait_array* arrays) {
+  if (count < 0) reject("{} arrays can't be given", count);
+  ValueArrays<T> values;
+  for (int k = 0; k < count; ++k) {
+    const krait_array& array = (&required(arrays, "arrays"))[k];
+    if (array.size < 0) reject("array {} can't have {} values", k, array.size);
+    values.append({static_cast<const T*>(array.values), static_cast<std::size_t>(array.size)});
   }
-  return shifted;
-}
-
-krait_matrix make_one_based(const Context& context, const krait_csr* given, ColumnCount width) {
-  krait_csr csr = required(given, "CSR arrays");
-  const Memory side = side_of(csr.memory);
-  const RowLayout of_x = RowLayout::from_local_size(context, width.value_or(csr.rows));
-  if (csr.rows < 0 || csr.entries < 0) reject("a matrix can't have a negative size");
-  Device& device = device_of(of_x);
-  const std::vector offsets = from_zero(device, indices(csr.offsets, csr.rows + 1, csr.index_type),
-                                        side, "offsets", csr.entries + 1);
-  const std::vector columns = from_zero(device, indices(csr.columns, csr.entries, csr.index_type),
-                                        side, "columns", of_x.size());
-  const auto upload = [&](std::span<const GlobalIndex> all) {
-    return side == Memory::device ? Buffer<GlobalIndex>(device, all) : Buffer<GlobalIndex>();
-  };
-  const Buffer<GlobalIndex> device_offsets = upload(offsets);
-  const Buffer<GlobalIndex> device_columns = upload(columns);
-  csr.offsets = side == Memory::device ? device_offsets.data() : offsets.data();
-  csr.columns = side == Memory::device ? device_columns.data() : columns.data();
-  csr.index_type = KRAIT_INT64;
-  return make_stored<false>(context, &csr, width);
+  return values;
 }
 
 template <class T>
@@ -132,9 +209,8 @@ krait_matrix make_shell(const Context& context, const krait_shell* given, Column
 }
 
 /// Sets `matrix` to what `make` returns, on all ranks or on none.
-template <class Given>
-krait_status create_in(const krait_context* context, krait_matrix** matrix,
-                       krait_matrix (*make)(const Context&, const Given*, ColumnCount),
+template <class Make, class Given>
+krait_status create_in(const krait_context* context, krait_matrix** matrix, const Make& make,
                        const Given* given, ColumnCount columns = {}) {
   return create(matrix, [&] {
     const Context& owner = required(context, "context").context;
@@ -149,27 +225,44 @@ using namespace krait::detail::c;
 
 krait_status krait_matrix_from_csr(const krait_context* context, const krait_csr* csr,
                                    krait_matrix** matrix) {
-  return create_in(context, matrix, make_stored<false>, csr);
+  return create_in(context, matrix, CsrForm{}, csr);
 }
 
 krait_status krait_matrix_from_rectangular_csr(const krait_context* context, const krait_csr* csr,
                                                int64_t columns, krait_matrix** matrix) {
-  return create_in(context, matrix, make_stored<false>, csr, columns);
+  return create_in(context, matrix, CsrForm{}, csr, columns);
 }
 
 krait_status krait_matrix_from_one_based_csr(const krait_context* context, const krait_csr* csr,
                                              int64_t columns, krait_matrix** matrix) {
-  return create_in(context, matrix, make_one_based, csr, columns < 0 ? ColumnCount() : columns);
+  return create_in(context, matrix, CsrForm{.first_index = 1}, csr,
+                   columns < 0 ? ColumnCount() : columns);
+}
+
+krait_status krait_matrix_from_csr_triangle(const krait_context* context, const krait_csr* csr,
+                                            krait_symmetry symmetry, int first_index,
+                                            krait_matrix** matrix) {
+  return create_in(context, matrix, CsrForm{.first_index = first_index, .symmetry = symmetry}, csr);
+}
+
+krait_status krait_matrix_from_coo(const krait_context* context, const krait_coo* coo,
+                                   krait_matrix** matrix) {
+  return create_in(context, matrix, make_from_coo, coo);
+}
+
+krait_status krait_matrix_from_rectangular_coo(const krait_context* context, const krait_coo* coo,
+                                               int64_t columns, krait_matrix** matrix) {
+  return create_in(context, matrix, make_from_coo, coo, columns);
 }
 
 krait_status krait_matrix_wrap(const krait_context* context, const krait_csr* csr,
                                krait_matrix** matrix) {
-  return create_in(context, matrix, make_stored<true>, csr);
+  return create_in(context, matrix, CsrForm{.is_wrapped = true}, csr);
 }
 
 krait_status krait_matrix_wrap_rectangular(const krait_context* context, const krait_csr* csr,
                                            int64_t columns, krait_matrix** matrix) {
-  return create_in(context, matrix, make_stored<true>, csr, columns);
+  return create_in(context, matrix, CsrForm{.is_wrapped = true}, csr, columns);
 }
 
 krait_status krait_matrix_from_dense(const krait_context* context, const krait_dense* dense,
@@ -206,6 +299,15 @@ krait_status krait_matrix_set_values(krait_matrix* matrix, const void* values,
         a.as_stored().set_values({static_cast<const T*>(values), a.given_entries}, side_of(memory));
       });
     }
+  });
+}
+
+krait_status krait_matrix_set_value_arrays(krait_matrix* matrix, int count,
+                                           const krait_array* arrays, krait_memory memory) {
+  return with_matrix(matrix, [&]<class T>(const krait_matrix::Of<T>& a) -> void {
+    share_errors(a.map->shape().rows, [&] {
+      a.as_stored().set_values(value_arrays<T>(count, arrays), side_of(memory));
+    });
   });
 }
 

@@ -30,10 +30,12 @@ module krait
   use krait_complex_float_arrays
   use krait_handles, only: &
     krait_context, krait_matrix, krait_solver, krait_batch, krait_result, krait_destroy, &
+    krait_array, krait_array_of, krait_general, krait_symmetric, krait_hermitian, &
     krait_monitor, krait_convergence_test, krait_device_apply, &
     krait_context_create, krait_context_cuda_device, krait_context_stream, &
     krait_context_set_stream, krait_context_unused_options, krait_context_profile, &
-    krait_matrix_from_device_csr, krait_matrix_from_device_shell, krait_matrix_set_values, &
+    krait_matrix_from_device_csr, krait_matrix_from_device_coo, krait_matrix_from_device_shell, &
+    krait_matrix_set_values, &
     krait_solver_create, krait_solver_configure, krait_solver_set_preconditioner_matrix, &
     krait_solver_set_preconditioner, krait_solver_set_fields, krait_solver_set_monitor, &
     krait_solver_set_convergence_test, krait_solver_set_up, krait_solver_description, &

@@ -5,9 +5,9 @@
   use krait_handles
   implicit none
   private
-  public :: krait_matrix_from_csr, krait_matrix_from_shell, krait_matrix_set_values, &
-    krait_matrix_set_near_null_space, krait_matrix_apply, krait_solver_set_null_space, &
-    krait_solver_solve, krait_batch_solve
+  public :: krait_matrix_from_csr, krait_matrix_from_coo, krait_matrix_from_shell, &
+    krait_matrix_set_values, krait_array_of, krait_matrix_set_near_null_space, krait_matrix_apply, &
+    krait_solver_set_null_space, krait_solver_solve, krait_batch_solve
 
   abstract interface
     subroutine product(x, y)
@@ -24,6 +24,14 @@
 
   interface krait_matrix_from_csr
     module procedure from_narrow_csr, from_wide_csr
+  end interface
+
+  interface krait_matrix_from_coo
+    module procedure from_narrow_coo, from_wide_coo
+  end interface
+
+  interface krait_array_of
+    module procedure array_on_host
   end interface
 
   interface krait_matrix_from_shell
@@ -66,26 +74,26 @@ contains
   end function
 
   subroutine from_narrow_csr(matrix, context, offsets, columns, values, block_size, width, &
-                             stat, errmsg)
+                             stat, errmsg, symmetry)
     type(krait_matrix), intent(out) :: matrix
     type(krait_context), intent(in) :: context
     integer(c_int32_t), intent(in) :: offsets(:), columns(:)
     SCALAR, intent(in) :: values(:)
-    integer, intent(in), optional :: block_size, width
+    integer, intent(in), optional :: block_size, width, symmetry
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
 
     call from_wide_csr(matrix, context, int(offsets, c_int64_t), int(columns, c_int64_t), values, &
-                       block_size, width, stat, errmsg)
+                       block_size, width, stat, errmsg, symmetry)
   end subroutine
 
   subroutine from_wide_csr(matrix, context, offsets, columns, values, block_size, width, &
-                           stat, errmsg)
+                           stat, errmsg, symmetry)
     type(krait_matrix), intent(out) :: matrix
     type(krait_context), intent(in) :: context
     integer(c_int64_t), intent(in), target, contiguous :: offsets(:), columns(:)
     SCALAR, intent(in), target, contiguous :: values(:)
-    integer, intent(in), optional :: block_size, width
+    integer, intent(in), optional :: block_size, width, symmetry
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     type(c_csr) :: csr
@@ -93,10 +101,52 @@ contains
     if (.not. suits(extents(SCALAR_TYPE, context=context%handle), SCALAR_TYPE, size(values), &
                     size(columns, kind=c_int64_t), "size(values)", stat, errmsg)) return
     csr = c_csr(size(offsets) - 1, size(values), c_null_ptr, c_null_ptr, &
-                address_of(values, size(values)), krait_int64, SCALAR_TYPE, on_host, 1)
+                address_of(values, size(values)), krait_int64, SCALAR_TYPE, on_host, &
+                or_else(block_size, 1))
     if (size(offsets) > 0) csr%offsets = c_loc(offsets(1))
     if (size(columns) > 0) csr%columns = c_loc(columns(1))
-    call assemble(matrix, context, csr, block_size, width, stat, errmsg)
+    call assemble_csr(matrix, context, csr, width, symmetry, stat, errmsg)
+  end subroutine
+
+  subroutine from_narrow_coo(matrix, context, rows, row_indices, column_indices, values, &
+                             block_size, width, stat, errmsg, symmetry)
+    type(krait_matrix), intent(out) :: matrix
+    type(krait_context), intent(in) :: context
+    integer, intent(in) :: rows
+    integer(c_int32_t), intent(in) :: row_indices(:), column_indices(:)
+    SCALAR, intent(in) :: values(:)
+    integer, intent(in), optional :: block_size, width, symmetry
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    call from_wide_coo(matrix, context, rows, int(row_indices, c_int64_t), &
+                       int(column_indices, c_int64_t), values, block_size, width, stat, errmsg, &
+                       symmetry)
+  end subroutine
+
+  subroutine from_wide_coo(matrix, context, rows, row_indices, column_indices, values, &
+                           block_size, width, stat, errmsg, symmetry)
+    type(krait_matrix), intent(out) :: matrix
+    type(krait_context), intent(in) :: context
+    integer, intent(in) :: rows
+    integer(c_int64_t), intent(in), target, contiguous :: row_indices(:), column_indices(:)
+    SCALAR, intent(in), target, contiguous :: values(:)
+    integer, intent(in), optional :: block_size, width, symmetry
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(extents) :: of
+    type(c_coo) :: coo
+
+    of = extents(SCALAR_TYPE, entries=size(row_indices), context=context%handle)
+    if (.not. suits(of, SCALAR_TYPE, size(column_indices), of%entries, "size(column_indices)", &
+                    stat, errmsg)) return
+    if (.not. suits(of, SCALAR_TYPE, size(values), of%entries, "size(values)", stat, errmsg)) return
+    coo = c_coo(rows, size(values), c_null_ptr, c_null_ptr, address_of(values, size(values)), &
+                krait_int64, SCALAR_TYPE, on_host, or_else(block_size, 1), 1, &
+                or_else(symmetry, krait_general))
+    if (size(values) > 0) coo%row_indices = c_loc(row_indices(1))
+    if (size(values) > 0) coo%column_indices = c_loc(column_indices(1))
+    call assemble_coo(matrix, context, coo, width, stat, errmsg)
   end subroutine
 
   integer(c_int) function call_on_host(x, y, user) bind(c, name="") result(status)
@@ -142,6 +192,15 @@ contains
     call check(c_matrix_set_values(matrix%handle, address_of(values, size(values)), on_host), &
                stat, errmsg)
   end subroutine
+
+  !> A pointer, so that the compiler passes the array itself and never a temporary copy.
+  type(krait_array) function array_on_host(values) result(array)
+    SCALAR, intent(in), pointer :: values(:)
+
+    array = krait_array(c_array(c_null_ptr, size(values, kind=c_int64_t)), on_host, SCALAR_TYPE)
+    if (size(values) > 0) array%place%values = c_loc(values(lbound(values, 1)))
+    array%has_gaps = size(values) > 1 .and. .not. is_contiguous(values)
+  end function
 
   subroutine set_near_null_space(matrix, vectors, stat, errmsg)
     type(krait_matrix), intent(in) :: matrix

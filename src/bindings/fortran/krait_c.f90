@@ -11,6 +11,17 @@ module krait_c
     integer(c_int) :: index_type, scalar_type, memory, block_size
   end type
 
+  type, bind(c) :: c_coo
+    integer(c_int64_t) :: rows, entries
+    type(c_ptr) :: row_indices, column_indices, values
+    integer(c_int) :: index_type, scalar_type, memory, block_size, first_index, symmetry
+  end type
+
+  type, bind(c) :: c_array
+    type(c_ptr) :: values
+    integer(c_int64_t) :: size
+  end type
+
   type, bind(c) :: c_shell
     integer(c_int64_t) :: rows
     type(c_funptr) :: apply, apply_transpose
@@ -142,6 +153,33 @@ module krait_c
       type(c_ptr), intent(out) :: matrix
     end function
 
+    integer(c_int) function c_matrix_from_csr_triangle(context, csr, symmetry, first_index, &
+                                                       matrix) &
+        bind(c, name="krait_matrix_from_csr_triangle")
+      import
+      type(c_ptr), value :: context
+      type(c_csr), intent(in) :: csr
+      integer(c_int), value :: symmetry, first_index
+      type(c_ptr), intent(out) :: matrix
+    end function
+
+    integer(c_int) function c_matrix_from_coo(context, coo, matrix) &
+        bind(c, name="krait_matrix_from_coo")
+      import
+      type(c_ptr), value :: context
+      type(c_coo), intent(in) :: coo
+      type(c_ptr), intent(out) :: matrix
+    end function
+
+    integer(c_int) function c_matrix_from_rectangular_coo(context, coo, columns, matrix) &
+        bind(c, name="krait_matrix_from_rectangular_coo")
+      import
+      type(c_ptr), value :: context
+      type(c_coo), intent(in) :: coo
+      integer(c_int64_t), value :: columns
+      type(c_ptr), intent(out) :: matrix
+    end function
+
     integer(c_int) function c_fail_on_all_ranks(context, matrix, solver, message) &
         bind(c, name="krait_fail_on_all_ranks")
       import
@@ -168,6 +206,14 @@ module krait_c
       import
       type(c_ptr), value :: matrix, values
       integer(c_int), value :: memory
+    end function
+
+    integer(c_int) function c_matrix_set_value_arrays(matrix, count, arrays, memory) &
+        bind(c, name="krait_matrix_set_value_arrays")
+      import
+      type(c_ptr), value :: matrix
+      integer(c_int), value :: count, memory
+      type(c_array), intent(in) :: arrays(*)
     end function
 
     integer(c_int) function c_matrix_apply(matrix, x, y, memory) bind(c, name="krait_matrix_apply")

@@ -15,6 +15,7 @@ module krait_handles
   integer, parameter :: krait_double = 0, krait_float = 1, krait_complex_double = 2, &
     krait_complex_float = 3
   integer, parameter :: krait_int32 = 0, krait_int64 = 1
+  integer, parameter :: krait_general = 0, krait_symmetric = 1, krait_hermitian = 2
   integer, parameter :: krait_no_reason = 0, krait_converged_rtol_normal = 1, &
     krait_converged_rtol = 2, krait_converged_atol = 3, krait_converged_its = 4, &
     krait_diverged_its = -3, krait_diverged_dtol = -4, krait_diverged_breakdown = -5, &
@@ -65,6 +66,14 @@ module krait_handles
     type(c_ptr) :: context = c_null_ptr, matrix = c_null_ptr, solver = c_null_ptr
   end type
 
+  !> Refers to one of several arrays of values. krait_array_of() makes it.
+  type :: krait_array
+    type(c_array) :: place = c_array(c_null_ptr, 0)
+    integer :: memory = on_host
+    integer :: scalar = not_created  ! known only on the host
+    logical :: has_gaps = .false.
+  end type
+
   ! Each `handle` is the object of the C API.
 
   type :: krait_context
@@ -109,7 +118,11 @@ module krait_handles
   end interface
 
   interface krait_matrix_set_values
-    module procedure set_values_on_device
+    module procedure set_values_on_device, set_value_arrays
+  end interface
+
+  interface krait_array_of
+    module procedure array_on_device
   end interface
 
   interface krait_solver_solve
@@ -282,41 +295,87 @@ contains
                         matrix=matrix%handle)
   end subroutine
 
-  subroutine assemble(matrix, context, given, block_size, width, stat, errmsg)
+  !> `choice`, if it is present.
+  integer function or_else(choice, otherwise)
+    integer, intent(in), optional :: choice
+    integer, intent(in) :: otherwise
+
+    or_else = otherwise
+    if (present(choice)) or_else = choice
+  end function
+
+  subroutine assemble_csr(matrix, context, csr, width, symmetry, stat, errmsg)
     type(krait_matrix), intent(out) :: matrix
     type(krait_context), intent(in) :: context
-    type(c_csr), intent(in) :: given
-    integer, intent(in), optional :: block_size, width
+    type(c_csr), intent(in) :: csr
+    integer, intent(in), optional :: width, symmetry
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
-    type(c_csr) :: csr
-    integer(c_int64_t) :: columns
     integer(c_int) :: status
 
-    csr = given
-    if (present(block_size)) csr%block_size = block_size
-    columns = -1
-    if (present(width)) columns = width
-    status = c_matrix_from_one_based_csr(context%handle, csr, columns, matrix%handle)
+    if (or_else(symmetry, krait_general) == krait_general) then
+      status = c_matrix_from_one_based_csr(context%handle, csr, &
+                                           int(or_else(width, -1), c_int64_t), matrix%handle)
+    else if (present(width)) then
+      status = c_fail_on_all_ranks(context%handle, c_null_ptr, c_null_ptr, &
+                                   to_c("a matrix with a symmetry is square, and takes no width"))
+    else
+      status = c_matrix_from_csr_triangle(context%handle, csr, symmetry, 1, matrix%handle)
+    end if
     call take_matrix(status, matrix, csr%scalar_type, csr%entries, stat, errmsg)
+  end subroutine
+
+  subroutine assemble_coo(matrix, context, coo, width, stat, errmsg)
+    type(krait_matrix), intent(out) :: matrix
+    type(krait_context), intent(in) :: context
+    type(c_coo), intent(in) :: coo
+    integer, intent(in), optional :: width
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    integer(c_int) :: status
+
+    if (present(width)) then
+      status = c_matrix_from_rectangular_coo(context%handle, coo, int(width, c_int64_t), &
+                                             matrix%handle)
+    else
+      status = c_matrix_from_coo(context%handle, coo, matrix%handle)
+    end if
+    call take_matrix(status, matrix, coo%scalar_type, coo%entries, stat, errmsg)
   end subroutine
 
   subroutine krait_matrix_from_device_csr(matrix, context, rows, entries, offsets, columns, &
                                           values, scalar_type, index_type, block_size, width, &
-                                          stat, errmsg)
+                                          stat, errmsg, symmetry)
     type(krait_matrix), intent(out) :: matrix
     type(krait_context), intent(in) :: context
     integer, intent(in) :: rows, entries
     type(c_ptr), intent(in) :: offsets, columns, values
-    integer, intent(in), optional :: scalar_type, index_type, block_size, width
+    integer, intent(in), optional :: scalar_type, index_type, block_size, width, symmetry
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     type(c_csr) :: csr
 
-    csr = c_csr(rows, entries, offsets, columns, values, krait_int32, krait_double, on_device, 1)
-    if (present(scalar_type)) csr%scalar_type = scalar_type
-    if (present(index_type)) csr%index_type = index_type
-    call assemble(matrix, context, csr, block_size, width, stat, errmsg)
+    csr = c_csr(rows, entries, offsets, columns, values, or_else(index_type, krait_int32), &
+                or_else(scalar_type, krait_double), on_device, or_else(block_size, 1))
+    call assemble_csr(matrix, context, csr, width, symmetry, stat, errmsg)
+  end subroutine
+
+  subroutine krait_matrix_from_device_coo(matrix, context, rows, entries, row_indices, &
+                                          column_indices, values, scalar_type, index_type, &
+                                          block_size, width, stat, errmsg, symmetry)
+    type(krait_matrix), intent(out) :: matrix
+    type(krait_context), intent(in) :: context
+    integer, intent(in) :: rows, entries
+    type(c_ptr), intent(in) :: row_indices, column_indices, values
+    integer, intent(in), optional :: scalar_type, index_type, block_size, width, symmetry
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(c_coo) :: coo
+
+    coo = c_coo(rows, entries, row_indices, column_indices, values, &
+                or_else(index_type, krait_int32), or_else(scalar_type, krait_double), on_device, &
+                or_else(block_size, 1), 1, or_else(symmetry, krait_general))
+    call assemble_coo(matrix, context, coo, width, stat, errmsg)
   end subroutine
 
   !> Lets go of what `held` points to, and points it to `other`.
@@ -386,6 +445,39 @@ contains
     character(*), intent(inout), optional :: errmsg
 
     call check(c_matrix_set_values(matrix%handle, values, on_device), stat, errmsg)
+  end subroutine
+
+  type(krait_array) function array_on_device(values, length) result(array)
+    type(c_ptr), intent(in) :: values
+    integer, intent(in) :: length
+
+    array = krait_array(c_array(values, length), on_device)
+  end function
+
+  subroutine set_value_arrays(matrix, arrays, stat, errmsg)
+    type(krait_matrix), intent(in) :: matrix
+    type(krait_array), intent(in) :: arrays(:)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(c_array) :: places(size(arrays))
+    logical :: is_on_host(size(arrays))
+
+    places = arrays%place
+    is_on_host = arrays%memory == on_host .and. places%size > 0
+    if (matrix%of%scalar == not_created) then
+      call refuse(krait_bad_input, "the matrix has not been created", stat, errmsg)
+    else if (any(is_on_host .and. arrays%scalar /= matrix%of%scalar)) then
+      call refuse_on_all_ranks(matrix%of, "an array has another type or kind than the matrix", &
+                               stat, errmsg)
+    else if (any(arrays%has_gaps)) then
+      call refuse_on_all_ranks(matrix%of, "krait_array_of needs a contiguous array", stat, errmsg)
+    else if (any(is_on_host) .and. any(arrays%memory == on_device)) then
+      call refuse_on_all_ranks(matrix%of, "the arrays must all be on the host or all on the GPU", &
+                               stat, errmsg)
+    else
+      call check(c_matrix_set_value_arrays(matrix%handle, size(places), places, &
+                                           merge(on_host, on_device, any(is_on_host))), stat, errmsg)
+    end if
   end subroutine
 
   subroutine destroy_matrix(matrix)

@@ -65,6 +65,8 @@ program module_test
   call test_solves()
   call test_arrays_with_gaps()
   call test_errors()
+  call test_coordinates()
+  call test_triangles()
   call test_other_scalars()
   call test_batch()
   call test_callbacks()
@@ -127,6 +129,77 @@ contains
     call krait_solver_solve(solver, right_sides(::2, :), solutions, results)
     call expect(all(results%converged), "several results")
     call expect(all(abs(pack(solutions, .true.) - [1, 2, 2, 4, 1, 0]) < 1e-10), "several solutions")
+  end subroutine
+
+  !> Its columns are the products of `stored` with the unit vectors.
+  subroutine expect_entries(stored, by_columns, what)
+    type(krait_matrix), intent(in) :: stored
+    integer, intent(in) :: by_columns(4)
+    character(*), intent(in) :: what
+    real(c_double) :: dense(2, 2)
+
+    call krait_matrix_apply(stored, [1.0_c_double, 0.0_c_double], dense(:, 1))
+    call krait_matrix_apply(stored, [0.0_c_double, 1.0_c_double], dense(:, 2))
+    call expect(all(abs(pack(dense, .true.) - by_columns) < 1e-10), what)
+  end subroutine
+
+  subroutine test_coordinates()
+    real(c_double), target :: diagonal(0:1), upper(1), none(0)
+    real(c_float), target :: single(2)
+    type(krait_matrix) :: stored
+    character(200) :: message
+    integer :: stat
+
+    diagonal = [3, 4]
+    upper = -1
+    single = 0
+    call krait_matrix_from_coo(stored, context, 2, [2, 1, 2, 1], [1, 1, 1, 2], values)
+    call expect_entries(stored, [-1, 1, 3, 0], "entries with a repeat")
+    call krait_destroy(stored)
+
+    call krait_matrix_from_coo(stored, context, 2, [1, 2, 1, 2], [1, 2, 2, 1], values)
+    call krait_matrix_set_values(stored, [krait_array_of(diagonal), krait_array_of(none), &
+                                          krait_array_of(upper), krait_array_of(upper)])
+    call krait_matrix_set_values(stored, [krait_array_of(diagonal)], stat, message)
+    call expect(stat == krait_bad_input .and. index(message, "but 2 values") > 0, "too few values")
+    call krait_matrix_set_values(stored, [krait_array_of(diagonal), krait_array_of(values(::2))], &
+                                 stat, message)
+    call expect(stat == krait_bad_input .and. index(message, "contiguous") > 0, "gaps")
+    call krait_matrix_set_values(stored, [krait_array_of(diagonal), krait_array_of(single)], &
+                                 stat, message)
+    call expect(stat == krait_bad_input .and. index(message, "kind") > 0, "an array of singles")
+    call expect_entries(stored, [3, -1, -1, 4], "several arrays")
+    call krait_destroy(stored)
+
+    call krait_matrix_from_coo(stored, context, 2, [1, 2, 0, 2], columns, values, stat=stat, &
+                               errmsg=message)
+    call expect(stat == krait_bad_input .and. index(message, "row_indices(3) is 0") > 0, "row 0")
+    call krait_matrix_from_coo(stored, context, 2, [1, 2], columns, values, stat=stat, errmsg=message)
+    call expect(message == "size(column_indices) is 4, but must be 2", "too few rows")
+  end subroutine
+
+  subroutine test_triangles()
+    complex(c_float) :: image(2)
+    type(krait_matrix) :: stored
+    character(200) :: message
+    integer :: stat
+
+    call krait_matrix_from_csr(stored, context, [1, 3, 4], [1, 2, 2], values(:3), &
+                               symmetry=krait_symmetric)
+    call expect_entries(stored, [3, -1, -1, -2], "the upper triangle")
+    call krait_matrix_set_values(stored, values(2:))
+    call expect_entries(stored, [-1, -2, -2, 3], "new values of a triangle")
+    call krait_destroy(stored)
+
+    call krait_matrix_from_coo(stored, context, 2, [2_c_int64_t], [1_c_int64_t], [(1.0, 2.0)], &
+                               symmetry=krait_hermitian)
+    call krait_matrix_apply(stored, [(1.0, 0.0), (1.0, 0.0)], image)
+    call expect(all(abs(image - [(1, -2), (1, 2)]) < 1e-6), "a Hermitian matrix")
+    call krait_destroy(stored)
+
+    call krait_matrix_from_csr(stored, context, offsets, columns, values, stat=stat, &
+                               errmsg=message, symmetry=krait_symmetric)
+    call expect(stat == krait_bad_input .and. index(message, "one triangle") > 0, "two triangles")
   end subroutine
 
   subroutine test_errors()
@@ -238,6 +311,13 @@ contains
     call krait_destroy(its_solver)
     call krait_destroy(stored)
     call krait_destroy(shell)
+
+    call krait_matrix_from_device_coo(stored, context, 2, 2, c_loc(columns), c_loc(columns), &
+                                      c_loc(values))
+    call krait_matrix_set_values(stored, [krait_array_of(c_loc(values(3)), 1), &
+                                          krait_array_of(c_loc(values), 1)])
+    call expect_entries(stored, [-2, 0, 0, 3], "coordinates and arrays on the device")
+    call krait_destroy(stored)
   end subroutine
 
 end program
