@@ -106,6 +106,7 @@ krait_add_group(krait_objects coupled DEVICE RARE
   matrix/scaled_product.cpp
   matrix/survey.cpp
   matrix/symmetry.cpp
+  matrix/triangle.cpp
   matrix/wide_matrix.cpp
   matrix/wide_pattern.cpp
   precond/cpr.cpp
@@ -130,6 +131,7 @@ krait_add_group(krait_objects cpu_kernels
   backend/cpu/row_runs.cpp
   backend/cpu/sparse_kernels.cpp
   backend/cpu/threads.cpp
+  backend/cuda/staged_copy.cpp
   precond/fill.cpp
   precond/graph_orderings.cpp
   precond/matching.cpp

@@ -93,6 +93,12 @@ krait_add_group(library_tests rank_tests
   krylov/run_ahead_test.cpp
 )
 krait_add_group(library_tests norm_tests krylov/needless_work_test.cpp krylov/residual_norm_test.cpp)
+krait_add_group(library_tests transfer_tests
+  backend/staged_copy_test.cpp
+  bindings/c/c_entries_test.cpp
+  matrix/entries_test.cpp
+  matrix/new_values_test.cpp
+)
 krait_add_group(library_tests description_tests solver/description_test.cpp)
 krait_add_group(library_tests update_tests precond/update_test.cpp)
 krait_add_group(library_tests amg_tests precond/multigrid/classical_amg_test.cpp)

@@ -107,6 +107,7 @@ std::shared_ptr<Device> open_device(const Runtime& runtime, std::shared_ptr<Devi
     device->sharing_ranks = place.ranks_on_node;
   }
 
+  device->copying_threads = CpuDevice(ranks_sharing_cores).threads();
   device->waits_after_events =
       options.flag("-cusp_synchronize", false, "Wait for the device after each event");
   return device;

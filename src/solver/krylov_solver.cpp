@@ -189,13 +189,13 @@ SolveResult KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x, const Requi
   require_layout(b.layout(), shape_.rows, "the right-hand side");
   require_layout(x.layout(), layout(), "the solution");
   if (overlap(b, x)) reject("the right-hand side and the solution must be two different vectors");
-  reading(b);  // throws if a view is open, while x is still whole
   if (choice_ && choice_->has_run_out()) start_afresh();
 
   Outcome outcome;
   share_errors([&] {
     const Event event(device_of(layout()), "KSPSolve", Event::whole_scope);
     set_up(required);
+    reading(b);  // uploads b beside the set-up; throws if a view is open, while x is still whole
     Request<T> request = request_for(b, x, required);
     const bool recycles = recent_ && required.accuracy != Accuracy::inexact;
     if (recycles && recent_->improve_guess(*operators_.system, b, x, request.from_zero))

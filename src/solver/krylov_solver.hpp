@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <memory>
 #include <optional>
 #include <span>
@@ -9,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "backend/landing.hpp"
 #include "solver/policy/choice.hpp"
 #include "solver/policy/recent_solutions.hpp"
 #include "solver/prepared/prepared_solver.hpp"
@@ -35,6 +37,9 @@ class KrylovSolver {
   const std::shared_ptr<Overrides>& overrides() const { return overrides_; }
 
   // For the program.
+
+  /// For b and x, if they come as arrays on the host.
+  std::array<Landing, 2>& landings() { return landings_; }
 
   const Operators<T>& operators() const { return operators_; }
   void set_operators(Operators<T> operators);
@@ -148,6 +153,7 @@ class KrylovSolver {
   Storage storage_;
   Operators<T> operators_;
   IterateListener<T> listener_;
+  std::array<Landing, 2> landings_;
   bool is_solving_ = false;
 
   bool is_automatic_ = false;

@@ -1,5 +1,7 @@
 #include <krait/linear_solver.hpp>
 
+#include <algorithm>
+#include <array>
 #include <functional>
 #include <set>
 #include <type_traits>
@@ -94,8 +96,9 @@ void require_pairs(const Shape& shape, std::span<const Vector<T>> b, std::span<V
 
 /// Has `solve` work on vectors over the caller's arrays.
 template <class T, class Solve>
-SolveResult solve_in_arrays(const Shape& map, std::span<const T> b, std::span<T> x, Memory side,
-                            const Solve& solve) {
+SolveResult solve_in_arrays(std::array<detail::Landing, 2>& landings, const Shape& map,
+                            std::span<const T> b, std::span<T> x, Memory side, const Solve& solve) {
+  detail::Device& device = detail::device_of(map.rows);
   std::vector<Vector<T>> wrapped;
   detail::runtime_of(map.rows).communicator->share_errors([&] {
     // b is only read.
@@ -106,8 +109,13 @@ SolveResult solve_in_arrays(const Shape& map, std::span<const T> b, std::span<T>
           "the right-hand side and the solution must be two different arrays, which do not "
           "overlap");
     }
+    if (device.reaches(side)) return;
+    const std::size_t bytes = std::max(b.size_bytes(), x.size_bytes());  // for the transpose too
+    state_of(wrapped.front()).entries.use_on_device(landings.front().open(device, bytes));
+    state_of(wrapped.back()).entries.use_on_device(landings.back().open(device, bytes));
   });
   SolveResult result = solve(wrapped.front(), wrapped.back());
+  for (detail::Landing& landing : landings) landing.close(device);
   wrapped.back().read(side);
   return result;
 }
@@ -296,14 +304,14 @@ std::vector<SolveResult> LinearSolver<T>::solve_many(std::span<const Vector<T>> 
 
 template <class T>
 SolveResult LinearSolver<T>::solve(std::span<const T> b, std::span<T> x, Memory side) {
-  return solve_in_arrays(this->shape(), b, x, side,
+  return solve_in_arrays(state_of(*this).landings(), this->shape(), b, x, side,
                          [&](const Vector<T>& from, Vector<T>& to) { return solve(from, to); });
 }
 
 template <class T>
 SolveResult LinearSolver<T>::solve_transpose(std::span<const T> b, std::span<T> x, Memory side) {
   return solve_in_arrays(
-      state_of(*this).shape(), b, x, side,
+      state_of(*this).landings(), state_of(*this).shape(), b, x, side,
       [&](const Vector<T>& from, Vector<T>& to) { return solve_transpose(from, to); });
 }
 
