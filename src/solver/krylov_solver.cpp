@@ -70,9 +70,7 @@ PreparedSolver<T>& KrylovSolver<T>::prepare() {
     reject("-{}ksp_guess_type is not for a solver inside a preconditioner or Newton's method",
            options.prefix());
   }
-  recent_.reset();
-  if (settings.recent_solutions > 0 && !made->method().only_preconditions())
-    recent_ = std::make_unique<RecentSolutions<T>>(shape_, settings.recent_solutions);
+  guess_ = FirstGuess<T>::make(shape_, *made, choice_ && depth_ == 0 && !is_for_transpose_);
   if (overrides_->tolerances) made->set_tolerances(*overrides_->tolerances);
   return *(prepared_ = std::move(made));
 }
@@ -172,6 +170,7 @@ KrylovSolver<T>& KrylovSolver<T>::transposed_solver() {
     transposed_ =
         std::make_unique<KrylovSolver>(Shape(shape_.columns, shape_.rows), options_, defaults_,
                                        overrides_, depth_, operators_.to_precondition()->storage());
+    transposed_->is_for_transpose_ = true;
   }
   Operators<T> operators = operators_;
   operators.null_space = prepare().null_space();
@@ -197,11 +196,9 @@ SolveResult KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x, const Requi
     set_up(required);
     reading(b);  // uploads b beside the set-up; throws if a view is open, while x is still whole
     Request<T> request = request_for(b, x, required);
-    const bool recycles = recent_ && required.accuracy != Accuracy::inexact;
-    if (recycles && recent_->improve_guess(*operators_.system, b, x, request.from_zero))
-      request.from_zero = false;
+    if (guess_) guess_->improve(*prepared_, request, overrides_->convergence_test != nullptr);
     outcome = choice_ ? attempt_in_turn(*choice_, request, required) : attempt(request);
-    if (recycles && outcome.converged()) recent_->add(x);
+    if (guess_) guess_->learn(x, outcome);
     add_warnings(b, outcome);
   });
   report(outcome, false);
@@ -289,7 +286,8 @@ template <class T>
 auto KrylovSolver<T>::solve_panel(std::span<const Vector<T>> b, std::span<Vector<T>> x)
     -> PerColumn<std::optional<Outcome>> {
   set_up();
-  if (!suits_panel(prepared_->iteration(), b.size(), recent_ || listener_)) return {};
+  const bool guesses = prepared_->settings().recent_solutions > 0;
+  if (!suits_panel(prepared_->iteration(), b.size(), guesses || listener_)) return {};
   const Event event(device_of(layout()), "KSPMatSolve", Event::whole_scope);
   const ScopedFlag solving(is_solving_);
   auto outcomes = prepared_->solve_panel(b, x, request_for(b.front(), x.front(), {}));
@@ -376,7 +374,7 @@ void KrylovSolver<T>::describe(Section& section) {
   const PreparedSolver<T>& prepared = prepare();
   Section ksp;
   prepared.iteration().describe(ksp, uses_guess());
-  if (recent_) recent_->describe(ksp);
+  if (guess_) guess_->describe(ksp);
   Section pc;
   if (choice_) choice_->describe(pc, options_.prefix());
   if (is_automatic_ && !choice_) pc.say("type: auto, which has not seen the matrix yet\n");

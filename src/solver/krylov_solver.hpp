@@ -12,7 +12,7 @@
 
 #include "backend/landing.hpp"
 #include "solver/policy/choice.hpp"
-#include "solver/policy/recent_solutions.hpp"
+#include "solver/policy/first_guess.hpp"
 #include "solver/prepared/prepared_solver.hpp"
 
 namespace krait::detail {
@@ -155,10 +155,11 @@ class KrylovSolver {
   IterateListener<T> listener_;
   std::array<Landing, 2> landings_;
   bool is_solving_ = false;
+  bool is_for_transpose_ = false;  // as gradients are, which earlier solves must not sway
 
   bool is_automatic_ = false;
   std::optional<AutomaticChoice> choice_;  // once -pc_type auto has seen the matrix
-  std::unique_ptr<RecentSolutions<T>> recent_;
+  std::unique_ptr<FirstGuess<T>> guess_;
 
   Nest<T> nest_;
   std::unique_ptr<PreparedSolver<T>> prepared_;  // after the nest, which its preconditioner borrows

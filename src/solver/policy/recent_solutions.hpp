@@ -1,42 +1,58 @@
 #pragma once
 
 #include <cstdint>
-#include <memory>
-#include <vector>
 
 #include "matrix/matrix_base.hpp"
 #include "vector/basis.hpp"
 
 namespace krait::detail {
 
-/// Where to start: the combination of recent solutions X that leaves the least residual (Fischer,
-/// 1998), from the factorisation A X = Q R. All ranks must call each function together.
+/// Where to start: the combination of recent solutions that leaves the least residual (Fischer,
+/// 1998). The solutions are kept as an orthonormal basis X, whose first j vectors span the latest j
+/// solutions. Nothing here waits for the device. All ranks must call each function together.
 template <class T>
 class RecentSolutions {
  public:
-  RecentSolutions(Shape shape, int most) : shape_(std::move(shape)), most_(most) {}
+  /// Takes the memory for `capacity` solutions.
+  RecentSolutions(const Shape& shape, int capacity);
 
-  /// When there are too many solutions, the older half makes room.
-  void add(const Vector<T>& x);
+  int count() const { return count_; }
 
-  /// Adds the best combination to x, or to zero. With none it returns false, and leaves x alone.
-  bool improve_guess(const MatrixBase<T>& matrix, const Vector<T>& b, Vector<T>& x, bool from_zero);
+  /// Only copies x. The oldest solutions make room, so that at most `most` are left.
+  void add(const Vector<T>& x, int most);
+  void forget() { count_ = 0; }
 
-  void describe(Section& section) const {
-    section.say(
-        "guess type: {guess/type}, with {guess/solutions} of at most {guess/size} solutions\n",
-        "fischer", solutions_.size(), most_);
-  }
+  /// Adds the best combination to x, or to zero. There must be a solution to combine.
+  void improve_guess(const MatrixBase<T>& matrix, const Vector<T>& b, Vector<T>& x, bool from_zero);
+
+  // What the last guess found. Ask only once the host has waited for the device.
+
+  /// The norm of the residual that the latest `solutions` would have left by themselves.
+  double residual_with(int solutions) const { return findings_.data()[first_residual + solutions]; }
+
+  /// |x| and |A x| / |x|, of the latest solution.
+  double length() const { return findings_.data()[length_place]; }
+  double stretch() const { return findings_.data()[stretch_place]; }
 
  private:
-  void factor_next(const MatrixBase<T>& matrix);
+  static constexpr int length_place = 0;
+  static constexpr int stretch_place = 1;
+  static constexpr int first_residual = 2;
 
-  Shape shape_;
-  int most_;
-  std::uint64_t version_ = 0;             // of the matrix that Q and R are for
-  std::vector<Vector<T>> solutions_;      // X, the oldest first
-  std::unique_ptr<Basis<T>> images_;      // Q
-  std::vector<std::vector<T>> triangle_;  // the columns of R so far
+  void update_bases(const MatrixBase<T>& matrix);
+
+  Shape shape_;  // first, since it keeps the device alive
+  int count_ = 0;
+  int settled_ = 0;  // how many vectors of X are orthonormal, and have their images
+  const MatrixBase<T>* matrix_ = nullptr;  // that the images are for
+  std::uint64_t version_ = 0;
+  Basis<T> solutions_;  // X
+  Basis<T> images_;     // A X
+  Vector<T> residual_;
+  Buffer<T> parts_;  // of a new solution, from two passes of Gram-Schmidt; later the weights
+  Buffer<SumOfSquares<Real<T>>> remainder_;
+  Buffer<Double<T>> gram_;  // of the images and the residual
+  PinnedBuffer<double> findings_;
 };
 
 }  // namespace krait::detail
