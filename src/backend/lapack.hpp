@@ -53,6 +53,10 @@ template <class T>
 using ComplexHseqr = void(Letter job, Letter vectors, Int n, Int low, Int high, T* h, Int ldh,
                           T* eigenvalues, T* z, Int ldz, T* work, Int size, int& info, Length,
                           Length);
+using ComplexGeev = void(Letter left, Letter right, Int n, Complex<double>* a, Int lda,
+                         Complex<double>* eigenvalues, Complex<double>* vl, Int ldvl,
+                         Complex<double>* vr, Int ldvr, Complex<double>* work, Int size,
+                         double* real_work, int& info, Length, Length);
 
 // Declares four routines of one type, and name<T> for the one that takes T.
 #define KRAIT_LAPACK_ROUTINE(name, Type, s, d, c, z) \
@@ -79,6 +83,7 @@ KRAIT_LAPACK_ROUTINE(orghr, Orghr, sorghr_, dorghr_, cunghr_, zunghr_);
 extern "C" Symv<Complex<float>> chemv_;
 extern "C" Symv<Complex<double>> zhemv_;
 extern "C" ComplexHseqr<Complex<double>> zhseqr_;
+extern "C" ComplexGeev zgeev_;
 // NOLINTEND(readability-identifier-naming)
 
 template <class T>

@@ -9,7 +9,9 @@
 #include <fmt/ranges.h>
 
 #include "core/errors.hpp"
+#include "core/option_layers.hpp"
 #include "core/registry.hpp"
+#include "krylov/recycling.hpp"
 #include "krylov/types.hpp"
 
 namespace krait::detail {
@@ -101,6 +103,27 @@ std::vector<std::string_view> built_in_methods() {
   return names;
 }
 
+/// Puts the method that recycles in the place of the plain one, if -ksp_recycle asks for that.
+template <class T>
+void add_recycling(MethodChoice<T>& choice, const RowLayout& layout, const Options& options,
+                   const MethodDefaults& defaults) {
+  const bool is_cg = choice.type == "cg";
+  if (!is_cg && choice.type != "gmres" && choice.type != "fgmres") return;
+  const int asked = options.integer("-ksp_recycle", defaults.recycle,
+                                    "The vectors that cg or gmres carries from solve to solve",
+                                    {.least = 0, .most = 200});
+  choice.can_recycle =
+      !is_cg || !is_complex<T> || OptionLayers::peek(options, "-ksp_cg_type") != "symmetric";
+  if (asked > 0 && !choice.can_recycle) {
+    reject("-{0}ksp_recycle can't serve -{0}ksp_cg_type symmetric. Use -{0}ksp_type gmres",
+           options.prefix());
+  }
+  const auto size = static_cast<int>(std::min<GlobalIndex>(asked, layout.size()));
+  if (size == 0) return;
+  choice.method = is_cg ? make_deflated_cg(std::move(choice.method), size)
+                        : make_gcro_dr<T>(options, defaults, choice.side, size);
+}
+
 }  // namespace
 
 std::string_view name_of(Norm norm) { return norm_names.at(static_cast<std::size_t>(norm)); }
@@ -127,6 +150,7 @@ MethodChoice<T> choose_method(const RowLayout& layout, const Options& options,
     if (type.name != name || registry.find<MethodFactory<T>>(name) != nullptr) continue;
     MethodChoice<T> choice = with_side_and_norm(type.supported);
     choice.method = type.make(options, defaults);
+    add_recycling(choice, layout, options, defaults);
     return choice;
   }
   auto [registered, norm_tested] = make_registered_method<T>(name, layout, options);

@@ -14,6 +14,7 @@ struct MethodChoice {
   Side side;
   Norm norm;
   std::string to_test_true_residual;  // the options that would test b - A x
+  bool can_recycle = false;
 };
 
 /// Whether a method is one of Krait's own that can test the norm of b - A x.

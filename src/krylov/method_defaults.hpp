@@ -17,6 +17,7 @@ struct MethodDefaults {
   Tolerances tolerances = {};
   int restart = 30;
   double damping = 1;  // of richardson
+  int recycle = 0;
 };
 
 }  // namespace krait::detail

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 #include "vector/passes.hpp"
 
@@ -69,6 +70,37 @@ struct TileProducts {
   }
 };
 
+/// Up to tile_width combinations, in one pass over the vectors.
+template <class T>
+struct TileCombinations {
+  const T* const* vectors;
+  int length;
+  const T* weights;                    // tile_width for each vector
+  std::array<T*, tile_width> results;  // null for a place left over
+
+  KRAIT_HOST_DEVICE void operator()(IndexRange rows) const {
+    for (const Index i : rows) {
+      std::array<T, tile_width> sums{};
+      for (int j = 0; j < length; ++j) {
+        const T entry = vectors[j][i];
+        for (int k = 0; k < tile_width; ++k) sums[k] += weights[(j * tile_width) + k] * entry;
+      }
+      for (int k = 0; k < tile_width; ++k) {
+        if (results[k] != nullptr) results[k][i] = sums[k];
+      }
+    }
+  }
+};
+
+template <class T>
+T narrowed(SmallMatrix::Entry entry) {
+  if constexpr (is_complex<T>) {
+    return static_cast<T>(entry);
+  } else {
+    return static_cast<T>(entry.real());
+  }
+}
+
 }  // namespace
 
 template <class T>
@@ -89,6 +121,50 @@ void queue_inner_products(const RowLayout& layout, const VectorList<T>& left,
   sum_over_ranks(runtime_of(layout), products, height * width);
 }
 
+template <class T>
+SmallMatrix inner_products(const RowLayout& layout, const VectorList<T>& left,
+                           const VectorList<T>& right, bool is_hermitian) {
+  SmallMatrix matrix(static_cast<int>(left.size()), static_cast<int>(right.size()));
+  if (matrix.entries.empty()) return matrix;
+  const Buffer<Double<T>> products(device_of(layout), matrix.entries.size());
+  queue_inner_products(layout, left, right, is_hermitian, products.data());
+  const std::vector<Double<T>> on_host = products.to_host();
+  matrix.entries.assign(on_host.begin(), on_host.end());
+  return matrix;
+}
+
+/// The result is off by epsilon over the square of the least sine, which leaves half the digits.
+template <class T>
+SmallMatrix orthonormalizer(const RowLayout& layout, const VectorList<T>& left,
+                            const VectorList<T>& right) {
+  const SmallMatrix gram = inner_products(layout, left, right, true);
+  return orthonormalize(SmallMatrix::identity(gram.width), gram, std::pow(epsilon<T>, 0.25)).t;
+}
+
+template <class T>
+void combine(const VectorList<T>& list, const SmallMatrix& weights, Basis<T>& to, Basis<T>& spare) {
+  if (weights.width == 0) return;
+  Device& device = device_of(to[0].layout());
+  const Buffer<const T*> vectors(device, std::span(list));
+  for (int first = 0; first < weights.width; first += tile_width) {
+    const int count = std::min(tile_width, weights.width - first);
+    std::vector<T> on_host(list.size() * tile_width);
+    std::array<T*, tile_width> results{};
+    for (int k = 0; k < count; ++k) {
+      results[k] = writing(spare[first + k]);
+      for (int j = 0; j < weights.height; ++j)
+        on_host[(j * tile_width) + k] = narrowed<T>(weights(j, first + k));
+    }
+    const Buffer<T> tile(device, std::span<const T>(on_host));
+    pass(to[0], {"VecMAXPY", 2.0 * count * weights.height, 1.0 * (count + weights.height)},
+         TileCombinations<T>{vectors.data(), weights.height, tile.data(), results});
+  }
+  for (int j = 0; j < weights.width; ++j) to[j] = spare[j];
+}
+
 KRAIT_INSTANTIATE_FUNCTION(queue_inner_products)
+KRAIT_INSTANTIATE_FUNCTION(inner_products)
+KRAIT_INSTANTIATE_FUNCTION(orthonormalizer)
+KRAIT_INSTANTIATE_FUNCTION(combine)
 
 }  // namespace krait::detail

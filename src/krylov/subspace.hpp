@@ -5,6 +5,7 @@
 
 #include <vector>
 
+#include "krylov/small_matrix.hpp"
 #include "vector/basis.hpp"
 #include "vector/vector.hpp"
 
@@ -26,5 +27,20 @@ VectorList<T> list_of(const Basis<T>& basis, int count, VectorList<T> list = {})
 template <class T>
 void queue_inner_products(const RowLayout& layout, const VectorList<T>& left,
                           const VectorList<T>& right, bool is_hermitian, Double<T>* products);
+
+/// L' R, on the host. Waits for the device.
+template <class T>
+SmallMatrix inner_products(const RowLayout& layout, const VectorList<T>& left,
+                           const VectorList<T>& right, bool is_hermitian = false);
+
+/// The T for which (L T)' (R T) is the identity, where L' R is Hermitian. T has no column for a
+/// vector that nearly depends on the earlier ones. Waits for the device.
+template <class T>
+SmallMatrix orthonormalizer(const RowLayout& layout, const VectorList<T>& left,
+                            const VectorList<T>& right);
+
+/// Sets the first vectors of `to`, which may be in the list, to the list times `weights`.
+template <class T>
+void combine(const VectorList<T>& list, const SmallMatrix& weights, Basis<T>& to, Basis<T>& spare);
 
 }  // namespace krait::detail
