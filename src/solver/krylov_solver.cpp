@@ -70,7 +70,9 @@ PreparedSolver<T>& KrylovSolver<T>::prepare() {
     reject("-{}ksp_guess_type is not for a solver inside a preconditioner or Newton's method",
            options.prefix());
   }
-  guess_ = FirstGuess<T>::make(shape_, *made, choice_ && depth_ == 0 && !is_for_transpose_);
+  const bool may_learn = choice_ && depth_ == 0 && !is_for_transpose_;
+  guess_ = FirstGuess<T>::make(shape_, *made, may_learn);
+  recycling_ = may_learn ? RecyclingChoice<T>::make(*made) : nullptr;
   if (overrides_->tolerances) made->set_tolerances(*overrides_->tolerances);
   return *(prepared_ = std::move(made));
 }
@@ -129,6 +131,7 @@ void KrylovSolver<T>::update_prepared(const Requirements& required) {
   Controls controls{tolerances(), overrides_->monitor, overrides_->convergence_test,
                     overrides_->residual_scale};
   controls.tolerances.relative = required.relative_tolerance.value_or(controls.tolerances.relative);
+  if (recycling_) prepared_->recycle(recycling_->size());
   prepared_->update(how, controls, [&]() -> const Preconditioner<T>& {
     KrylovSolver& other = transposed_solver();
     if (choice_ && !(other.choice_ && other.choice_->is_in_step_with(*choice_))) {
@@ -197,7 +200,9 @@ SolveResult KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x, const Requi
     reading(b);  // uploads b beside the set-up; throws if a view is open, while x is still whole
     Request<T> request = request_for(b, x, required);
     if (guess_) guess_->improve(*prepared_, request, overrides_->convergence_test != nullptr);
+    if (recycling_) recycling_->measure_start(*prepared_, request);
     outcome = choice_ ? attempt_in_turn(*choice_, request, required) : attempt(request);
+    if (recycling_) recycling_->learn(x, outcome);
     if (guess_) guess_->learn(x, outcome);
     add_warnings(b, outcome);
   });
@@ -239,6 +244,11 @@ Outcome KrylovSolver<T>::attempt_in_turn(AutomaticChoice& choice, Request<T> req
       return outcome;
 
     best.keep_or_restore(request.x, outcome.true_residual_norm);
+    request.iterations_before = outcome.iterations;
+    if (recycling_ && recycling_->give_up()) {  // the same solver gets a turn without
+      set_up(required);
+      continue;
+    }
     if (!choice.move_on_after(outcome, request.b.norm())) {
       const Update how = update_for(required, *overrides_, prepared_->settings());
       outcome.true_residual_norm = best.residual_norm();
@@ -248,7 +258,6 @@ Outcome KrylovSolver<T>::attempt_in_turn(AutomaticChoice& choice, Request<T> req
           outcome.warning);
       return outcome;
     }
-    request.iterations_before = outcome.iterations;
     prepared_.reset();
     set_up(required);
   }

@@ -13,6 +13,7 @@
 #include "backend/landing.hpp"
 #include "solver/policy/choice.hpp"
 #include "solver/policy/first_guess.hpp"
+#include "solver/policy/recycling_choice.hpp"
 #include "solver/prepared/prepared_solver.hpp"
 
 namespace krait::detail {
@@ -160,6 +161,7 @@ class KrylovSolver {
   bool is_automatic_ = false;
   std::optional<AutomaticChoice> choice_;  // once -pc_type auto has seen the matrix
   std::unique_ptr<FirstGuess<T>> guess_;
+  std::unique_ptr<RecyclingChoice<T>> recycling_;
 
   Nest<T> nest_;
   std::unique_ptr<PreparedSolver<T>> prepared_;  // after the nest, which its preconditioner borrows

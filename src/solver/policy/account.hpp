@@ -10,7 +10,8 @@ namespace krait::detail {
 class Account {
  public:
   /// `credit` is in the unit that book() is given. The first rest lasts for `rest` solves.
-  Account(double credit, int rest) : credit_(credit), balance_(credit), next_rest_(rest) {}
+  constexpr Account(double credit, int rest)
+      : credit_(credit), balance_(credit), next_rest_(rest) {}
 
   bool is_open() const { return rest_left_ == 0; }
 
@@ -27,8 +28,8 @@ class Account {
     balance_ = credit_;
   }
 
-  /// Call it for each solve while the account is closed.
-  void rest() { --rest_left_; }
+  /// Call it once for each solve.
+  void rest() { rest_left_ = std::max(rest_left_ - 1, 0); }
 
  private:
   double credit_;

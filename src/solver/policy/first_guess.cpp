@@ -66,7 +66,7 @@ void FirstGuess<T>::learn(const Vector<T>& x, const Outcome& outcome) {
   if (!std::exchange(solve_.counts, false)) return;
   if (named_ == 0) {
     if (!std::exchange(has_solved_, true)) return;
-    if (const int open = size(); open < most_chosen && !has_given_up_) accounts_[open].rest();
+    for (Account& account : accounts_) account.rest();
     if (solve_.solutions > 0 && outcome.converged()) judge(outcome);
     if (solve_.solutions == 0) first_stretch_ = 0;
     if (solve_.solutions > 0 && (!outcome.converged() || has_drifted() || size() == 0)) {
@@ -123,6 +123,8 @@ void FirstGuess<T>::judge(const Outcome& outcome) {
     const double saved = work_of_digit_ > 0 ? gained * work_of_digit_ : gained * 2 * cost;
     accounts_[j].book((saved / cost) - 1);
   }
+  // The next trial has all solutions, since the latest may gain nothing by itself.
+  if (size() == 0) std::fill(accounts_.begin() + 1, accounts_.end(), new_account);
 }
 
 /// A singular matrix need not have been declared so, and guesses may then pile up a part of x in

@@ -32,6 +32,10 @@ class FirstGuess {
   /// Three solutions extrapolate a smooth sequence to third order, and take one launch to fit.
   static constexpr int most_chosen = 3;
 
+  /// The credit lasts until the third solution has had two turns. Losing it adds 2% to the work of
+  /// 30 multigrid solves of six digits.
+  static constexpr Account new_account{3.5, 32};
+
   /// The solve under way.
   struct Solve {
     bool counts = false;  // as part of the sequence
@@ -52,9 +56,8 @@ class FirstGuess {
   std::unique_ptr<RecentSolutions<T>> recent_;
   Solve solve_;
 
-  // Account j is for all solutions but the latest j, in units of their cost. The credit lasts until
-  // the third solution has had two turns. Losing it adds 2% to 30 multigrid solves of six digits.
-  std::array<Account, most_chosen> accounts_{{{3.5, 32}, {3.5, 32}, {3.5, 32}}};
+  // Account j is for all solutions but the latest j, in units of their cost.
+  std::array<Account, most_chosen> accounts_{new_account, new_account, new_account};
   bool has_solved_ = false;
   bool has_given_up_ = false;
   double work_of_digit_ = 0;  // in the last solve that iterated
