@@ -68,8 +68,7 @@ void FirstGuess<T>::learn(const Vector<T>& x, const Outcome& outcome) {
     if (!std::exchange(has_solved_, true)) return;
     for (Account& account : accounts_) account.rest();
     if (solve_.solutions > 0 && outcome.converged()) judge(outcome);
-    if (solve_.solutions == 0) first_stretch_ = 0;
-    if (solve_.solutions > 0 && (!outcome.converged() || has_drifted() || size() == 0)) {
+    if (solve_.solutions > 0 && (!outcome.converged() || size() == 0)) {
       recent_->forget();
       return;
     }
@@ -125,21 +124,6 @@ void FirstGuess<T>::judge(const Outcome& outcome) {
   }
   // The next trial has all solutions, since the latest may gain nothing by itself.
   if (size() == 0) std::fill(accounts_.begin() + 1, accounts_.end(), new_account);
-}
-
-/// A singular matrix need not have been declared so, and guesses may then pile up a part of x in
-/// its null space. Such a part makes |A x| / |x| fall. A solve from zero is rid of the part, but a
-/// program's own guess keeps it, so there the guessing ends for good if x has grown as well.
-template <class T>
-bool FirstGuess<T>::has_drifted() {
-  constexpr double most = 10;  // a part of this size costs x one digit
-  if (first_stretch_ == 0) {
-    first_stretch_ = recent_->stretch();
-    first_length_ = recent_->length();
-  }
-  if (most * recent_->stretch() >= first_stretch_) return false;
-  has_given_up_ = !solve_.from_zero && recent_->length() > most * first_length_;
-  return solve_.from_zero || has_given_up_;
 }
 
 template <class T>

@@ -49,7 +49,6 @@ class FirstGuess {
   int size() const;
   bool make_room();
   void judge(const Outcome& outcome);
-  bool has_drifted();
 
   Shape shape_;
   int named_;  // the size that the options give; 0 if it is to be chosen
@@ -59,11 +58,9 @@ class FirstGuess {
   // Account j is for all solutions but the latest j, in units of their cost.
   std::array<Account, most_chosen> accounts_{new_account, new_account, new_account};
   bool has_solved_ = false;
-  bool has_given_up_ = false;
-  double work_of_digit_ = 0;  // in the last solve that iterated
-  double last_residual_ = 0;  // after that solve
-  double first_length_ = 0;   // of the solution that no guess had a part in
-  double first_stretch_ = 0;
+  bool has_given_up_ = false;  // for want of memory
+  double work_of_digit_ = 0;   // in the last solve that iterated
+  double last_residual_ = 0;   // after that solve
 };
 
 }  // namespace krait::detail

@@ -20,7 +20,6 @@ struct RotateToFront {
   int last;
   const T* parts;
   const SumOfSquares<R>* remainder;
-  double* length;  // of the solution
 
   KRAIT_HOST_DEVICE T part(int j) const { return parts[j] + parts[last + j]; }
 
@@ -28,7 +27,6 @@ struct RotateToFront {
     R tail = remainder->root();
     R whole = tail;
     for (int j = 0; j < last; ++j) whole = std::hypot(whole, magnitude(part(j)));
-    if (rows.leads()) *length = whole;
 
     // A remainder that is only rounding, or is not finite, becomes a vector of zeros.
     const R scale = 1 / tail;
@@ -67,7 +65,6 @@ struct FitResidual {
   D* gram;
   int count;
   T* weights;
-  double* stretch;
   double* residuals;
 
   KRAIT_HOST_DEVICE D& at(int i, int j) const { return gram[i + (j * (count + 1))]; }
@@ -87,7 +84,6 @@ struct FitResidual {
 
   KRAIT_HOST_DEVICE void operator()() const {
     const double latest = real_part(at(0, 0));
-    *stretch = std::sqrt(latest);
     for (int j = 0; j < count; ++j) {
       const double least = least_sine * least_sine * std::max(real_part(at(j, j)), latest);
       const double pivot = eliminate(j);
@@ -139,7 +135,7 @@ RecentSolutions<T>::RecentSolutions(const Shape& shape, int capacity)
       parts_(device_of(shape.rows), std::size_t{2} * capacity),
       remainder_(device_of(shape.rows), 1),
       gram_(device_of(shape.rows), std::size_t{1} * (capacity + 1) * (capacity + 1)),
-      findings_(device_of(shape.rows), first_residual + capacity + 1) {}
+      residuals_(device_of(shape.rows), capacity + 1) {}
 
 template <class T>
 void RecentSolutions<T>::add(const Vector<T>& x, int most) {
@@ -166,7 +162,7 @@ void RecentSolutions<T>::update_bases(const MatrixBase<T>& matrix) {
     const auto rotate = [&](Basis<T>& basis) {
       pass(basis[0], {"VecMAXPY", 6.0 * last, (4.0 * last) + 2},
            RotateToFront<T>{updating(basis[0]), basis.columns({0, count_}).stride, last,
-                            parts_.data(), remainder_.data(), findings_.data() + length_place});
+                            parts_.data(), remainder_.data()});
     };
     if (!has_new_values) {
       matrix.apply(newest, images_[last]);
@@ -188,8 +184,7 @@ void RecentSolutions<T>::improve_guess(const MatrixBase<T>& matrix, const Vector
   VectorList<T> columns = list_of(images_, count_);
   columns.push_back(reading(from_zero ? b : residual_));
   queue_inner_products(shape_.rows, columns, columns, true, gram_.data());
-  once(device, FitResidual<T>{gram_.data(), count_, parts_.data(), findings_.data() + stretch_place,
-                              findings_.data() + first_residual});
+  once(device, FitResidual<T>{gram_.data(), count_, parts_.data(), residuals_.data()});
   pass(x, {"VecMAXPY", 2.0 * count_, count_ + (from_zero ? 1.0 : 2.0)},
        AddCombination<T>{solutions_.columns({0, count_}), parts_.data(),
                          from_zero ? writing(x) : updating(x), from_zero});

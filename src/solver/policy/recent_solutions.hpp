@@ -25,20 +25,11 @@ class RecentSolutions {
   /// Adds the best combination to x, or to zero. There must be a solution to combine.
   void improve_guess(const MatrixBase<T>& matrix, const Vector<T>& b, Vector<T>& x, bool from_zero);
 
-  // What the last guess found. Ask only once the host has waited for the device.
-
-  /// The norm of the residual that the latest `solutions` would have left by themselves.
-  double residual_with(int solutions) const { return findings_.data()[first_residual + solutions]; }
-
-  /// |x| and |A x| / |x|, of the latest solution.
-  double length() const { return findings_.data()[length_place]; }
-  double stretch() const { return findings_.data()[stretch_place]; }
+  /// The norm of the residual that the last guess would have left with only the latest `solutions`.
+  /// Ask only once the host has waited for the device.
+  double residual_with(int solutions) const { return residuals_.data()[solutions]; }
 
  private:
-  static constexpr int length_place = 0;
-  static constexpr int stretch_place = 1;
-  static constexpr int first_residual = 2;
-
   void update_bases(const MatrixBase<T>& matrix);
 
   Shape shape_;  // first, since it keeps the device alive
@@ -52,7 +43,7 @@ class RecentSolutions {
   Buffer<T> parts_;  // of a new solution, from two passes of Gram-Schmidt; later the weights
   Buffer<SumOfSquares<Real<T>>> remainder_;
   Buffer<Double<T>> gram_;  // of the images and the residual
-  PinnedBuffer<double> findings_;
+  PinnedBuffer<double> residuals_;
 };
 
 }  // namespace krait::detail
