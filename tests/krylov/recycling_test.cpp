@@ -61,7 +61,7 @@ struct Sequence {
     const detail::Device& device = detail::device_of(x.layout());
     const double before = device.work;
     SolveResult result = solver.solve(vector_of(x.layout(), b), x);
-    work += device.work - before;
+    work += detail::runtime_of(x.layout()).communicator->largest(device.work - before);
     return {std::move(result), entries_of(x)};
   }
 
@@ -264,7 +264,7 @@ TEST_P(Recycling, AutoKeepsItWhereItPays) {
 TEST_P(Recycling, AutoDropsItAfterABoundedLoss) {
   EXPECT_LT(
       relative_work(context(), with_mixed_signs(tridiagonal(3000, -1, 2.002, -1)), "", 14, false),
-      1.12);
+      16.0 / 14);  // the credit of one solve, and the solve that overdraws it
 }
 
 TEST_P(Recycling, AutoGivesItUpWhenASolveFails) {

@@ -43,7 +43,7 @@ struct TimeSteps {
     const detail::Device& device = detail::device_of(x.layout());
     const double before = device.work;
     SolveResult result = solver.solve(vector_of(x.layout(), b), x);
-    work += device.work - before;
+    work += detail::runtime_of(x.layout()).communicator->largest(device.work - before);
     EXPECT_TRUE(result.converged());
     if (norm_of(b) > 0) {
       EXPECT_LT(a.relative_residual(b, entries_of(x)), 2e-6);
