@@ -34,6 +34,12 @@ krait_add_group(krait_objects more_methods DEVICE RARE
   krylov/pipecg.cpp
   krylov/steps.cpp
 )
+krait_add_group(krait_objects recycling DEVICE
+  krylov/deflated_cg.cpp
+  krylov/gcro_dr.cpp
+  krylov/subspace.cpp
+  solver/policy/recent_solutions.cpp
+)
 krait_add_group(krait_objects many DEVICE RARE
   batch/batch.cpp
   batch/batch_solver.cpp
@@ -223,6 +229,7 @@ krait_add_group(krait_objects composition COLD
   krylov/preonly.cpp
   krylov/reason.cpp
   krylov/registered_method.cpp
+  krylov/small_matrix.cpp
   precond/factory.cpp
   precond/multigrid/algebraic.cpp
   precond/multigrid/cycle.cpp
@@ -257,8 +264,9 @@ krait_add_group(krait_objects solvers COLD
   solver/settings.cpp
   solver/policy/choice.cpp
   solver/policy/choice_rules.cpp
+  solver/policy/first_guess.cpp
   solver/policy/going_on.cpp
-  solver/policy/recent_solutions.cpp
+  solver/policy/recycling_choice.cpp
   solver/prepared/iteration.cpp
   solver/prepared/panel_solve.cpp
   solver/prepared/prepared_solver.cpp

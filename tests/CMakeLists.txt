@@ -99,6 +99,10 @@ krait_add_group(library_tests transfer_tests
   matrix/entries_test.cpp
   matrix/new_values_test.cpp
 )
+krait_add_group(library_tests recycling_tests
+  solver/policy/first_guess_test.cpp
+  krylov/recycling_test.cpp
+)
 krait_add_group(library_tests description_tests solver/description_test.cpp)
 krait_add_group(library_tests update_tests precond/update_test.cpp)
 krait_add_group(library_tests amg_tests precond/multigrid/classical_amg_test.cpp)

@@ -16,7 +16,7 @@ class Restarted : public Method<T> {
   Restarted(const Options& options, const MethodDefaults& defaults);
 
   void set_up(const RowLayout& layout) override;
-  void iterate(const System<T>& system, ConvergenceControl& stop) final;
+  void iterate(const System<T>& system, ConvergenceControl& stop) override;
   void add_pending(const System<T>& system, Vector<T>& x) final;
   int vectors() const override { return cycle_ + 3; }
 

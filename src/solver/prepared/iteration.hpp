@@ -4,6 +4,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <utility>
 
 #include "krylov/method_choice.hpp"
 #include "krylov/monitor.hpp"
@@ -77,6 +78,11 @@ class Iteration {
   /// With a direct solve in single precision, Richardson's method is iterative refinement. Its
   /// defaults then go as far as T's precision allows.
   void refine_with(const PreconditionerTraits& traits);
+
+  /// Changes the default of -ksp_recycle. Call set_up() afterwards.
+  void recycle(int size) {
+    if (std::exchange(defaults_.recycle, size) != size) read_method();
+  }
 
   /// The tolerances that the options ask for.
   const Tolerances& default_tolerances() const { return default_tolerances_; }

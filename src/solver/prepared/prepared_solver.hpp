@@ -50,6 +50,9 @@ class PreparedSolver {
 
   void set_tolerances(const Tolerances& tolerances) { iteration_.set_tolerances(tolerances); }
 
+  /// Changes the default of -ksp_recycle, from the next update() on.
+  void recycle(int size) { iteration_.recycle(size); }
+
   /// The program's own preconditioner has no version, so the program must say when it has changed.
   void note_changed_shell() { iteration_.note_change(); }
 
