@@ -261,12 +261,16 @@ krait_add_group(krait_objects solvers COLD
   solver/linear_solver.cpp
   solver/nested_solvers.cpp
   solver/operators.cpp
+  solver/report.cpp
   solver/settings.cpp
+  solver/policy/ageing.cpp
   solver/policy/choice.cpp
   solver/policy/choice_rules.cpp
   solver/policy/first_guess.cpp
   solver/policy/going_on.cpp
   solver/policy/recycling_choice.cpp
+  solver/policy/sequence.cpp
+  solver/policy/update.cpp
   solver/prepared/iteration.cpp
   solver/prepared/panel_solve.cpp
   solver/prepared/prepared_solver.cpp

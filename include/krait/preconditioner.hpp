@@ -49,6 +49,9 @@ struct PreconditionerTraits {
 
   /// If it is not empty, it reaches SolveResult::warning, however deeply the solver is nested.
   std::string warning = {};
+
+  /// Whether it has coarse levels that can be kept for new values. Only Krait's own can.
+  bool has_coarse_levels = false;
 };
 
 /// An approximate inverse B of a matrix: apply() sets all of y = B x.

@@ -143,6 +143,19 @@ class Device : public MemorySpaces, public Timeline {
   Profiler profiler_;
 };
 
+/// Leaves what a scope does out of Device::work, so that watching a solve changes no choice.
+class Uncounted {
+ public:
+  explicit Uncounted(Device& device) : device_(&device), work_(device.work) {}
+  Uncounted(const Uncounted&) = delete;
+  Uncounted& operator=(const Uncounted&) = delete;
+  ~Uncounted() { device_->work = work_; }
+
+ private:
+  Device* device_;
+  double work_;
+};
+
 /// Makes the launches in a scope depend on a flag on the device, or on none.
 ///
 /// This lets the host queue work for a GPU before it knows whether the work is wanted. On the CPU

@@ -1,6 +1,7 @@
 // Chebyshev's iteration, for B A with its eigenvalues in an interval on one side of zero.
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <vector>
 
@@ -16,9 +17,18 @@ namespace {
 template <class T>
 class Chebyshev final : public Polynomial<T> {
  public:
-  explicit Chebyshev(const Options& options) {
-    const auto given = read_reals(options, "-ksp_chebyshev_eigenvalues", 2, "estimated",
-                                  "The least and the greatest eigenvalue of B A: min,max");
+  Chebyshev(const Options& options, const MethodDefaults& defaults) {
+    auto given = read_reals(options, "-ksp_chebyshev_eigenvalues", 2, "estimated",
+                            "The least and the greatest eigenvalue of B A: min,max");
+    // Known eigenvalues are those of the default preconditioner.
+    const auto is_given = [&](const char* name) {
+      return OptionLayers::peek(options, name).has_value();
+    };
+    if (!given && defaults.eigenvalues &&
+        std::ranges::none_of(
+            std::array{"-ksp_chebyshev_esteig", "-pc_type", "-pc_jacobi_type", "-pc_jacobi_abs"},
+            is_given))
+      given.emplace(defaults.eigenvalues->begin(), defaults.eigenvalues->end());
     if (given) {
       target_ = Spectrum{.least = given->front(), .greatest = given->back()};
       if (target_.least > target_.greatest || target_.least * target_.greatest < 0 ||
@@ -53,6 +63,11 @@ class Chebyshev final : public Polynomial<T> {
                        .greatest = std::max(one, other) + further};
   }
 
+  /// A diagonal B follows the new values, which leaves the ends of the spectrum where they were.
+  void follow(const System<T>& system) override {
+    if (system.diagonal() == nullptr) adapt_to(system);
+  }
+
   void describe(Section& section) const override {
     section.say("eigenvalue targets used: min {targets/min:g}, max {targets/max:g}\n",
                 target_.least, target_.greatest);
@@ -85,6 +100,6 @@ class Chebyshev final : public Polynomial<T> {
 
 }  // namespace
 
-KRAIT_DEFINE_METHOD(chebyshev, std::make_unique<Chebyshev<T>>(options))
+KRAIT_DEFINE_METHOD(chebyshev, std::make_unique<Chebyshev<T>>(options, defaults))
 
 }  // namespace krait::detail

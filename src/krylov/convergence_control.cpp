@@ -26,6 +26,7 @@ void ConvergenceControl::start(const StoppingCriteria& tolerances, bool runs_ahe
   first_norm_ = 0;
   queued_ = read_ = queued_before_change_ = 0;
   result_.reset();
+  work_at_end_.reset();
   needs_reference_ = !tolerances.is_relative_to_first;
   has_gate_ = is_refused_ = false;
 }
@@ -79,8 +80,18 @@ void ConvergenceControl::end(const ConvergenceTest& test, LinearReason reason) {
 bool ConvergenceControl::keep_going() {
   if (device_->interruption) device_->interruption();
   if (after_test) after_test();
+  note_work();
   read_until(iteration_ < tolerances_.max_iterations ? queued_ - delay() : queued_);
   return !result_;
+}
+
+/// The work that is queued past the end is skipped, and depends on how far the host ran ahead. It
+/// must not count, or a monitor could sway a later choice.
+void ConvergenceControl::note_work() {
+  for (std::int64_t test = read_; test < queued_; ++test) {
+    std::optional<double>& work = pending_[test % slots].work;
+    if (!work) work = device_->work;
+  }
 }
 
 /// An iteration that is queued past the end costs the host all its launches, which is more than a
@@ -114,7 +125,9 @@ bool ConvergenceControl::take_back_end() {
 }
 
 SolveResult ConvergenceControl::finish() {
+  note_work();
   read_until(queued_);
+  device_->work = std::exchange(work_at_end_, std::nullopt).value_or(device_->work);
   if (!result_) throw std::logic_error("a method ended without a reason");
   result_->first_residual_norm = first_norm_;
   if (!is_refused_) expected_ = result_->iterations;
@@ -127,7 +140,7 @@ void ConvergenceControl::read_until(std::int64_t tests) {
     const auto slot = static_cast<int>(read_++ % slots);
     const auto [norm, reason, columns] =
         wait_for(slot, is_gate ? "KSPGatePoll" : "KSPConvergedPoll");
-    const auto [iteration, shown] = pending_[slot];
+    const auto [iteration, shown, work] = pending_[slot];
     columns_ = columns;
     if (iteration == 0) first_norm_ = norm;
     if (reason == TestResult::refused) {
@@ -138,8 +151,10 @@ void ConvergenceControl::read_until(std::int64_t tests) {
                             .iterations = iteration,
                             .residual_norm = norm};
     }
+    if (result_) work_at_end_ = work;
     const bool shows = shown == Shown::always || (shown == Shown::if_last && result_);
     if (!shows) continue;
+    const Uncounted programs_own(*device_);
     if (observer_) observer_(iteration, norm);
     if (!own_test_ || (result_ && iteration < tolerances_.max_iterations) || !std::isfinite(norm))
       continue;

@@ -109,10 +109,12 @@ class ConvergenceControl {
   struct PendingTest {
     int iteration;
     Shown shown;
+    std::optional<double> work = {};  // the device's, when the host first asked whether to go on
   };
 
   ConvergenceTest queue_test(Shown shown);
   int delay() const;
+  void note_work();
   void read_until(std::int64_t tests);
   TestResult wait_for(int slot, const char* event_name);
 
@@ -136,6 +138,7 @@ class ConvergenceControl {
   std::int64_t read_ = 0;
   std::int64_t queued_before_change_ = 0;
   std::optional<SolveResult> result_;
+  std::optional<double> work_at_end_;
 };
 
 }  // namespace krait::detail

@@ -29,6 +29,9 @@ class Method {
   /// Called before a solve whose matrix or preconditioner has changed.
   virtual void adapt_to(const System<T>& /*system*/) {}
 
+  /// Called in place of adapt_to() after an update that is meant to be cheap.
+  virtual void follow(const System<T>& system) { adapt_to(system); }
+
   /// Queues iterations until `stop` says that the solve has ended.
   virtual void iterate(const System<T>& system, ConvergenceControl& stop) = 0;
 

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 
@@ -18,6 +19,7 @@ struct MethodDefaults {
   int restart = 30;
   double damping = 1;  // of richardson
   int recycle = 0;
+  std::optional<std::array<double, 2>> eigenvalues = {};  // for chebyshev, in place of estimates
 };
 
 }  // namespace krait::detail

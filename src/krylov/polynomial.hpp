@@ -50,28 +50,30 @@ void first_jacobi_step(double take, const Vector<T>& diagonal, const Panel<T>& b
 template <class T>
 class Polynomial : public ShortRecurrence<T, Real<T>, 2> {
  public:
+  void set_up(const RowLayout& layout) override {
+    ShortRecurrence<T, Real<T>, 2>::set_up(layout);
+    this->workspace().front() = scratch_vector<T>(layout);
+  }
+
   void iterate(const System<T>& system, ConvergenceControl& stop) override {
     auto& [r, d] = this->workspace();
-    const auto precondition_and_test = [&](const Vector<T>& residual,
-                                           const ConvergenceTest& test) -> auto& {
-      const Vector<T>& z = system.preconditioned(residual, this->work());
-      if (system.norm == Norm::none) {
-        stop.count(test);
-      } else {
-        test_norm(system.norm == Norm::preconditioned ? z : residual, test);
-      }
-      return z;
+    // Returns B r, if the test has needed it.
+    const auto test_residual = [&](const Vector<T>& residual,
+                                   const ConvergenceTest& test) -> const Vector<T>* {
+      const Vector<T>& tested = system.tested_form_of(residual, this->work());
+      system.norm == Norm::none ? stop.count(test) : test_norm(tested, test);
+      return system.norm == Norm::preconditioned ? &tested : nullptr;
     };
 
-    if (!system.starts_at_zero && system.norm != Norm::none) {
-      precondition_and_test(system.b, stop.reference_test());
-    }
+    if (!system.starts_at_zero && system.norm != Norm::none && stop.needs_reference())
+      test_residual(system.b, stop.reference_test());
     system.first_true_residual(r);
-    const Vector<T>& z = precondition_and_test(r, stop.repeated_test());
+    const Vector<T>* z = test_residual(r, stop.repeated_test());
     for (int k = 0; stop.keep_going(); ++k) {
-      weighted_step(weights(k), z, d, system.x);
+      weighted_step(weights(k), z != nullptr ? *z : system.preconditioned(r, this->work()), d,
+                    system.x);
       system.true_residual(system.x, r);
-      precondition_and_test(r, stop.next_test());
+      test_residual(r, stop.next_test());
     }
   }
 
@@ -79,7 +81,7 @@ class Polynomial : public ShortRecurrence<T, Real<T>, 2> {
 
   void take_steps(const System<T>& system, int count) final {
     if (system.diagonal() != nullptr && system.matrix.fusable() != nullptr) {
-      system.x = take_jacobi_steps(system, count, this->workspace().front());
+      hand_over(take_jacobi_steps(system, count, this->workspace().front()), system.x);
       return;
     }
     auto& [r, d] = this->workspace();

@@ -100,9 +100,11 @@ template <class T>
 void Restarted<T>::normalize_and_test(int j, const T* h, const Squares* length,
                                       const ConvergenceTest& test) {
   Vector<T>& v = basis()[j];
+  if (j == 0 && test.is_left_open()) space_->residual = v;
   pass(v, {"VecScale", 1, 2},
        NormalizeAndTest<T>{reading(v), updating(v), nullptr, j, h, length, least_squares(), test});
-  if (!test.is_left_open()) return;
+  if (j == 0) conclude_test(space_->residual, test);
+  if (j == 0 || !test.is_left_open()) return;
   conclude_test_by(v, {"VecAXPBY", 3, 3, {"VecNorm"}},
                    NextResidual<T>{updating(space_->residual), reading(v), j, least_squares()},
                    test);

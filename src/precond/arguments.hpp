@@ -67,6 +67,7 @@ using SolverFactory = std::function<std::unique_ptr<InnerSolver<T>>(
 inline void take_on(PreconditionerTraits& all, const PreconditionerTraits& held) {
   all.is_asynchronous = all.is_asynchronous && held.is_asynchronous;
   all.has_lower_precision = all.has_lower_precision || held.has_lower_precision;
+  all.has_coarse_levels = all.has_coarse_levels || held.has_coarse_levels;
   all.warning = joined_warnings(all.warning, held.warning);
 }
 

@@ -11,6 +11,9 @@ namespace krait::detail {
 inline constexpr int light_air_reach = 8;
 inline constexpr double light_air_drop = 0.01;
 
+/// The least eigenvalue that the light smoother aims at.
+inline constexpr double light_smoother_floor = 0.25;
+
 /// What the -pc_ options of a solver default to, as MethodDefaults is for the method.
 struct PreconditionerDefaults {
   struct Relaxation {
@@ -32,6 +35,7 @@ struct PreconditionerDefaults {
     char cycle = 'v';
     int cycles = 1;
     std::optional<int> smoothing_steps = {};
+    bool smooths_lightly = false;  // by one step of l1-Jacobi
   };
 
   struct Cpr {

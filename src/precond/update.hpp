@@ -1,6 +1,8 @@
 #pragma once
 
+#include <array>
 #include <cstdint>
+#include <string_view>
 
 namespace krait::detail {
 
@@ -13,5 +15,8 @@ enum class Update : std::uint8_t {
   set_up,         ///< What PETSc would do: Preconditioner::set_up()
   afresh          ///< All of it, as if for the first time
 };
+
+inline constexpr std::array<std::string_view, 5> update_names{"keep", "smoothers", "coarse_values",
+                                                              "set_up", "afresh"};
 
 }  // namespace krait::detail

@@ -3,8 +3,7 @@
 #include <cmath>
 
 #include "core/errors.hpp"
-#include "solver/policy/best_iterate.hpp"
-#include "solver/verdict/diagnosis.hpp"
+#include "solver/report.hpp"
 
 // NOLINTBEGIN(misc-no-recursion): solvers nest, as deeply as their options say
 
@@ -44,6 +43,7 @@ KrylovSolver<T>::KrylovSolver(const Shape& shape, Options options, SolverDefault
       depth_(depth),
       storage_(storage),
       operators_(std::move(operators)),
+      best_(shape_.columns),
       nest_(overrides_, depth + 1) {
   prepare();
 }
@@ -70,9 +70,7 @@ PreparedSolver<T>& KrylovSolver<T>::prepare() {
     reject("-{}ksp_guess_type is not for a solver inside a preconditioner or Newton's method",
            options.prefix());
   }
-  const bool may_learn = choice_ && depth_ == 0 && !is_for_transpose_;
-  guess_ = FirstGuess<T>::make(shape_, *made, may_learn);
-  recycling_ = may_learn ? RecyclingChoice<T>::make(*made) : nullptr;
+  sequence_.emplace(shape_, *made, choice_ && depth_ == 0 && !is_for_transpose_);
   if (overrides_->tolerances) made->set_tolerances(*overrides_->tolerances);
   return *(prepared_ = std::move(made));
 }
@@ -80,6 +78,7 @@ PreparedSolver<T>& KrylovSolver<T>::prepare() {
 template <class T>
 void KrylovSolver<T>::start_afresh() noexcept {
   choice_.reset();
+  sequence_.reset();
   prepared_.reset();
 }
 
@@ -104,7 +103,7 @@ void KrylovSolver<T>::update(const Requirements& required, bool is_inner) {
   if (!operators_.system) reject("a nested solver has no matrix until the outer one is set up");
   prepare();
   if (!is_automatic_) {
-    update_prepared(required);
+    update_prepared(required, is_inner);
     return;
   }
   if (!choice_) {
@@ -115,7 +114,7 @@ void KrylovSolver<T>::update(const Requirements& required, bool is_inner) {
     prepare();  // a bad option is the user's, and no reason to choose again
     ranks.check_others();
     try {
-      ranks.share_errors([&] { update_prepared(required); });
+      ranks.share_errors([&] { update_prepared(required, is_inner); });
       return;
     } catch (const Error& error) {
       if (choice_->move_on_after(error)) continue;
@@ -125,21 +124,40 @@ void KrylovSolver<T>::update(const Requirements& required, bool is_inner) {
   }
 }
 
+/// The program's calls outrank the options. The caller gets no more than it asks for.
 template <class T>
-void KrylovSolver<T>::update_prepared(const Requirements& required) {
-  const Update how = update_for(required, *overrides_, prepared_->settings());
+UpdateRule KrylovSolver<T>::rule_for(const Requirements& required) const {
+  UpdateRule rule = prepared_->settings().update;
+  if (const auto keeps = overrides_->reuses_preconditioner) {
+    rule.depth = *keeps ? Update::keep : Update::set_up;
+  }
+  if (required.depth == Update::set_up) return rule;
+  const bool has_own_depth = rule.depth.value_or(Update::set_up) != Update::set_up;
+  return {.depth = has_own_depth ? std::min(*rule.depth, required.depth) : required.depth};
+}
+
+/// A solver inside a preconditioner sees no outcomes, and so has no sequence to learn from.
+template <class T>
+void KrylovSolver<T>::update_prepared(const Requirements& required, bool is_inner) {
   Controls controls{tolerances(), overrides_->monitor, overrides_->convergence_test,
                     overrides_->residual_scale};
   controls.tolerances.relative = required.relative_tolerance.value_or(controls.tolerances.relative);
-  if (recycling_) prepared_->recycle(recycling_->size());
-  prepared_->update(how, controls, [&]() -> const Preconditioner<T>& {
+  const auto transposed = [&](Update how) -> const Preconditioner<T>& {
     KrylovSolver& other = transposed_solver();
     if (choice_ && !(other.choice_ && other.choice_->is_in_step_with(*choice_))) {
       other.prepared_.reset();
       other.choice_ = choice_;
     }
-    return other.prepare().update_preconditioner(how);
-  });
+    other.prepare().update_preconditioner(how);
+    return other.prepared_->preconditioner();
+  };
+  const UpdateRule rule = rule_for(required);
+  if (is_inner && depth_ > 0) {
+    prepared_->update(rule.depth.value_or(Update::set_up), controls, transposed);
+  } else {
+    sequence_->update(is_inner ? UpdateRule{rule.depth.value_or(Update::set_up)} : rule, controls,
+                      transposed);
+  }
 }
 
 template <class T>
@@ -199,11 +217,9 @@ SolveResult KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x, const Requi
     set_up(required);
     reading(b);  // uploads b beside the set-up; throws if a view is open, while x is still whole
     Request<T> request = request_for(b, x, required);
-    if (guess_) guess_->improve(*prepared_, request, overrides_->convergence_test != nullptr);
-    if (recycling_) recycling_->measure_start(*prepared_, request);
-    outcome = choice_ ? attempt_in_turn(*choice_, request, required) : attempt(request);
-    if (recycling_) recycling_->learn(x, outcome);
-    if (guess_) guess_->learn(x, outcome);
+    sequence_->begin(request, overrides_->convergence_test != nullptr);
+    outcome = can_try_more() ? attempt_in_turn(request, required) : attempt(request);
+    sequence_->end(x, outcome);
     add_warnings(b, outcome);
   });
   report(outcome, false);
@@ -219,48 +235,53 @@ Request<T> KrylovSolver<T>::request_for(const Vector<T>& b, Vector<T>& x,
           .x = x,
           .from_zero = !uses_guess(),
           .accuracy = is_unchecked ? Accuracy::warned : required.accuracy,
-          .listener = listener_,
-          .patience = choice_ ? choice_->recipe().patience : 0};
+          .listener = listener_};
 }
 
 template <class T>
-Outcome KrylovSolver<T>::attempt(const Request<T>& request) {
+Outcome KrylovSolver<T>::attempt(Request<T> request) {
   const ScopedFlag solving(is_solving_);
-  return prepared_->solve(request);
+  if (choice_) request.patience.for_a_digit = choice_->recipe().patience;
+  return sequence_->attempt(request);
 }
 
-/// Tries the solvers of -pc_type auto in turn, until one converges.
+/// Goes on after each failure: with a deeper update, or with the next solver of -pc_type auto.
 template <class T>
-Outcome KrylovSolver<T>::attempt_in_turn(AutomaticChoice& choice, Request<T> request,
-                                         const Requirements& required) {
-  BestIterate<T> best(*operators_.system, request);
-  for (std::optional<double> first_norm;;) {
-    request.from_zero = best.is_zero() || prepared_->method().only_preconditions();
-    request.patience = choice.recipe().patience;
+Outcome KrylovSolver<T>::attempt_in_turn(Request<T> request, const Requirements& required) {
+  best_.start(request);
+  for (std::optional<double> first_norm;; set_up(required)) {
+    request.from_zero = request.from_zero || prepared_->method().only_preconditions();
     Outcome outcome = attempt(request);
     first_norm = outcome.first_residual_norm = first_norm.value_or(outcome.first_residual_norm);
-    if (outcome.converged() || outcome.was_ended_by_program ||
-        !std::isfinite(best.residual_norm()) || outcome.iterations >= tolerances().max_iterations)
+    if (outcome.converged() || outcome.was_ended_by_program || !can_try_more() ||
+        outcome.iterations >= tolerances().max_iterations)
       return outcome;
+    const double b_norm = request.b.norm();
+    if (!std::isfinite(b_norm)) return outcome;
 
-    best.keep_or_restore(request.x, outcome.true_residual_norm);
+    const bool was_misled =
+        best_.take_failure(*operators_.system, request, outcome.true_residual_norm,
+                           prepared_->iteration().criteria().is_relative_to_first);
     request.iterations_before = outcome.iterations;
-    if (recycling_ && recycling_->give_up()) {  // the same solver gets a turn without
-      set_up(required);
-      continue;
-    }
-    if (!choice.move_on_after(outcome, request.b.norm())) {
-      const Update how = update_for(required, *overrides_, prepared_->settings());
-      outcome.true_residual_norm = best.residual_norm();
-      outcome.warning = joined_warnings(
-          fmt::format("the strongest solver of -pc_type auto has failed too{}",
-                      how == Update::keep ? ", and may have been set up for other values" : ""),
-          outcome.warning);
+    if (!was_misled && !sequence_->spend_more() && !move_on_after(outcome, b_norm, required))
       return outcome;
-    }
-    prepared_.reset();
-    set_up(required);
   }
+}
+
+/// Takes the next solver of -pc_type auto. If there is none, says so in `failure`.
+template <class T>
+bool KrylovSolver<T>::move_on_after(Outcome& failure, double b_norm, const Requirements& required) {
+  if (choice_ && choice_->move_on_after(failure, b_norm)) {
+    prepared_.reset();
+    return true;
+  }
+  const bool is_kept = rule_for(required).depth.value_or(Update::set_up) < Update::set_up;
+  failure.true_residual_norm = best_.residual_norm();
+  failure.warning =
+      joined_warnings(fmt::format("the strongest solver of -pc_type auto has failed too{}",
+                                  is_kept ? ", and may have been set up for other values" : ""),
+                      failure.warning);
+  return false;
 }
 
 template <class T>
@@ -299,9 +320,11 @@ auto KrylovSolver<T>::solve_panel(std::span<const Vector<T>> b, std::span<Vector
   if (!suits_panel(prepared_->iteration(), b.size(), guesses || listener_)) return {};
   const Event event(device_of(layout()), "KSPMatSolve", Event::whole_scope);
   const ScopedFlag solving(is_solving_);
-  auto outcomes = prepared_->solve_panel(b, x, request_for(b.front(), x.front(), {}));
+  Request<T> like = request_for(b.front(), x.front(), {});
+  if (choice_) like.patience.for_a_digit = choice_->recipe().patience;
+  auto outcomes = sequence_->attempt_panel(b, x, like);
   for (std::size_t j = 0; std::optional<Outcome>& outcome : outcomes) {
-    if (outcome && choice_ && !outcome->converged()) outcome.reset();  // for the next solver
+    if (outcome && !outcome->converged() && can_try_more()) outcome.reset();
     if (outcome) add_warnings(b[j], *outcome);
     ++j;
   }
@@ -334,26 +357,7 @@ void KrylovSolver<T>::apply(const Vector<T>& b, Vector<T>& x, bool from_zero) {
 template <class T>
 void KrylovSolver<T>::add_warnings(const Vector<T>& b, Outcome& outcome) {
   const ScopedFlag solving(is_solving_);
-  outcome.warning = outcome.converged() ? joined_warnings(outcome.warning, outcome.note)
-                                        : advice_after_failure(b, outcome);
-  outcome.warning = joined_warnings(
-      warnings_of_all_ranks(*runtime_of(layout()).communicator, traits().warning), outcome.warning);
-}
-
-template <class T>
-std::string KrylovSolver<T>::advice_after_failure(const Vector<T>& b, const Outcome& outcome) {
-  if (outcome.reason == LinearReason::diverged_nanorinf && !std::isfinite(b.norm()))
-    return "the norm of the right-hand side is NaN or Inf";
-  std::string advice = outcome.warning;
-  if (std::isfinite(outcome.true_residual_norm)) {
-    if (std::string cause = wrong_null_space(prepared_->iteration().problem()); !cause.empty())
-      return cause;
-    advice = joined_warnings(nest_.diverging_smoother(), advice);
-  }
-  const bool auto_may_help = !is_automatic_ && !outcome.was_ended_by_program &&
-                             operators_.to_precondition()->storage() != Storage::none;
-  return auto_may_help ? joined_warnings(advice, AutomaticChoice::advice(options_.prefix()))
-                       : advice;
+  outcome.warning = warnings_of(*prepared_, nest_, b, outcome, is_automatic_);
 }
 
 template <class T>
@@ -365,12 +369,8 @@ void KrylovSolver<T>::report(const Outcome& outcome, bool may_stop_at_limit) {
     describe(section);
     settings.view.print(runtime_of(layout()), section.text());
   }
-  if (outcome.converged() || !settings.throws_unless_converged) return;
   if (may_stop_at_limit && outcome.reason == LinearReason::diverged_its) return;  // as in PETSc
-  fail(Error::Kind::not_converged,
-       "the linear {}{}solve did not converge: {} after {} iterations{}{}", options_.prefix(),
-       options_.prefix().empty() ? "" : " ", to_string(outcome.reason), outcome.iterations,
-       outcome.warning.empty() ? "" : "; ", outcome.warning);
+  if (settings.throws_unless_converged) require_convergence(outcome, options_.prefix());
 }
 
 template <class T>
@@ -383,7 +383,7 @@ void KrylovSolver<T>::describe(Section& section) {
   const PreparedSolver<T>& prepared = prepare();
   Section ksp;
   prepared.iteration().describe(ksp, uses_guess());
-  if (guess_) guess_->describe(ksp);
+  sequence_->describe(ksp);
   Section pc;
   if (choice_) choice_->describe(pc, options_.prefix());
   if (is_automatic_ && !choice_) pc.say("type: auto, which has not seen the matrix yet\n");
@@ -417,6 +417,8 @@ void KrylovSolver<T>::set_operators(Operators<T> operators) {
   }
   try {
     prepared_->adopt(operators_);
+    if (operators_.system != before.system || !operators_.can_keep_preconditioner_of(before))
+      sequence_->forget_matrix();
   } catch (...) {
     operators_ = before;
     prepared_.reset();
@@ -456,9 +458,7 @@ void KrylovSolver<T>::replace_matrix(std::shared_ptr<const MatrixBase<T>> system
   operators_.system = std::move(system);
   operators_.jacobian = nullptr;
   operators_.inherited.system = nullptr;
-  if (recent_ &&
-      prepared_)  // its factors are of the old matrix, whose version the new one may have
-    recent_ = std::make_unique<RecentSolutions<T>>(shape_, prepared_->settings().recent_solutions);
+  if (sequence_) sequence_->forget_matrix();
   try {
     if (prepared_) prepared_->replace_matrix(operators_);
   } catch (...) {
@@ -515,6 +515,7 @@ void KrylovSolver<T>::restart(const RowLayout& layout, const Options& options,
                               const SolverDefaults& defaults) {
   release();
   shape_ = Shape(layout);
+  best_ = BestIterate<T>(layout);
   options_ = options;
   defaults_ = defaults;
   prepare();

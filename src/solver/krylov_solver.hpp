@@ -11,9 +11,9 @@
 #include <vector>
 
 #include "backend/landing.hpp"
+#include "solver/policy/best_iterate.hpp"
 #include "solver/policy/choice.hpp"
-#include "solver/policy/first_guess.hpp"
-#include "solver/policy/recycling_choice.hpp"
+#include "solver/policy/sequence.hpp"
 #include "solver/prepared/prepared_solver.hpp"
 
 namespace krait::detail {
@@ -125,20 +125,21 @@ class KrylovSolver {
   PreparedSolver<T>& prepare();
   void start_afresh() noexcept;
   void update(const Requirements& required, bool is_inner);
-  void update_prepared(const Requirements& required);
+  void update_prepared(const Requirements& required, bool is_inner);
+  UpdateRule rule_for(const Requirements& required) const;
   void follow_wrapped_arrays() const;
   void share_errors(const std::function<void()>& work);
   PreparedSolver<T>& ready_to_apply();
   KrylovSolver& transposed_solver();
 
   Request<T> request_for(const Vector<T>& b, Vector<T>& x, const Requirements& required) const;
-  Outcome attempt(const Request<T>& request);
-  Outcome attempt_in_turn(AutomaticChoice& choice, Request<T> request,
-                          const Requirements& required);
+  Outcome attempt(Request<T> request);
+  Outcome attempt_in_turn(Request<T> request, const Requirements& required);
+  bool can_try_more() const { return choice_ || sequence_->may_fail_by_thrift(); }
+  bool move_on_after(Outcome& failure, double b_norm, const Requirements& required);
   PerColumn<std::optional<Outcome>> solve_panel(std::span<const Vector<T>> b,
                                                 std::span<Vector<T>> x);
   void add_warnings(const Vector<T>& b, Outcome& outcome);
-  std::string advice_after_failure(const Vector<T>& b, const Outcome& outcome);
   void report(const Outcome& outcome, bool may_stop_at_limit);
 
   bool uses_guess() const {
@@ -160,11 +161,11 @@ class KrylovSolver {
 
   bool is_automatic_ = false;
   std::optional<AutomaticChoice> choice_;  // once -pc_type auto has seen the matrix
-  std::unique_ptr<FirstGuess<T>> guess_;
-  std::unique_ptr<RecyclingChoice<T>> recycling_;
+  BestIterate<T> best_;
 
   Nest<T> nest_;
   std::unique_ptr<PreparedSolver<T>> prepared_;  // after the nest, which its preconditioner borrows
+  std::optional<Sequence<T>> sequence_;          // of that solver
   std::size_t option_layers_ = 0;  // how many calls of configure() it was prepared after
   std::unique_ptr<KrylovSolver> transposed_;
 };

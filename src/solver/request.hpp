@@ -4,6 +4,7 @@
 
 #include <cstdint>
 #include <functional>
+#include <limits>
 #include <optional>
 #include <string>
 
@@ -32,6 +33,12 @@ struct Requirements {
   Update depth = Update::set_up;  // any other outranks the solver's own settings
 };
 
+/// The iterations after which a solve gives up, so that something better can be tried.
+struct Patience {
+  int for_a_digit = 0;  // as in StoppingCriteria
+  int in_all = std::numeric_limits<int>::max();
+};
+
 template <class T>
 struct Request {
   const Vector<T>& b;
@@ -39,8 +46,21 @@ struct Request {
   bool from_zero;  // if so, x may hold anything
   Accuracy accuracy;
   IterateListener<T> listener = {};
-  int patience = 0;           // as in StoppingCriteria
+  Patience patience = {};
   int iterations_before = 0;  // which other solvers have taken, and which count on
+};
+
+/// How far a preconditioner takes in new values.
+struct UpdateRule {
+  std::optional<Update> depth = Update::set_up;  // empty for as far as pays
+  int interval = 0;                              // afresh at each so-manyth change; 0 for never
+};
+
+/// What an update of the preconditioner has done.
+struct Upkeep {
+  Update depth;
+  double work;
+  bool has_coarse_levels;
 };
 
 struct Outcome : SolveResult {

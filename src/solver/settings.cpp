@@ -18,12 +18,29 @@ bool asks_for_dense(const Options& options) {
                         {"aij", "dense"}) == "dense";
 }
 
-Update read_depth(const Options& options) {
-  const std::vector<std::string_view> names{"keep", "smoothers", "coarse_values", "set_up",
-                                            "afresh"};
-  const std::string name = options.choice("-ksp_update_depth", "set_up",
-                                          "How far the preconditioner takes in new values", names);
-  return static_cast<Update>(std::ranges::find(names, name) - names.begin());
+/// -ksp_reuse_preconditioner outranks -ksp_update_depth, unless it is off.
+UpdateRule read_update_rule(const Options& options) {
+  constexpr const char* reuse = "-ksp_reuse_preconditioner";
+  constexpr const char* help =
+      "Keep the preconditioner when the matrix's values change; auto updates it as far as pays";
+  const std::string depth = options.choice("-ksp_update_depth", "set_up",
+                                           "How far the preconditioner takes in new values",
+                                           {update_names.begin(), update_names.end()});
+  UpdateRule rule{
+      .depth = static_cast<Update>(std::ranges::find(update_names, depth) - update_names.begin()),
+      .interval = options.integer("-ksp_update_interval", 0,
+                                  "Set up afresh at each so-manyth change of values; 0 for never",
+                                  {.least = 0})};
+  const auto given = OptionLayers::peek(options, reuse);
+  const bool is_left_open = !given && !OptionLayers::peek(options, "-ksp_update_depth") &&
+                            OptionLayers::peek(options, "-pc_type") == "auto";
+  if (given == "auto" || is_left_open) {
+    options.text(reuse, "auto", help);
+    rule.depth.reset();
+  } else if (options.flag(reuse, false, help)) {
+    rule.depth = Update::keep;
+  }
+  return rule;
 }
 
 int read_recent_solutions(const Options& options) {
@@ -103,10 +120,7 @@ void require_sound(const Tolerances& tolerances) {
 Settings::Settings(const Runtime& runtime, Options given, SolverDefaults given_defaults)
     : options(std::move(given)),
       defaults(std::move(given_defaults)),
-      reuses_preconditioner(
-          options.flag("-ksp_reuse_preconditioner", false,
-                       "Keep the preconditioner when the matrix's values change")),
-      depth(read_depth(options)),
+      update(read_update_rule(options)),
       has_constant_null_space(options.flag("-ksp_constant_null_space", false,
                                            "A constant vector is in the matrix's null space")),
       ignores_second_matrix(

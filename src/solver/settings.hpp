@@ -14,7 +14,7 @@
 #include "io/viewer.hpp"
 #include "krylov/convergence_test.hpp"
 #include "precond/defaults.hpp"
-#include "precond/update.hpp"
+#include "solver/request.hpp"
 
 namespace krait::detail {
 
@@ -32,8 +32,7 @@ struct Settings {
   Options options;
   SolverDefaults defaults;
 
-  bool reuses_preconditioner;
-  Update depth;
+  UpdateRule update;
   bool has_constant_null_space;
   bool ignores_second_matrix;
   bool multiplies_densely;  // by a dense copy of a sparse matrix

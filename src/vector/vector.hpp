@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include <krait/vector.hpp>
 
 #include "backend/mirror.hpp"
@@ -17,6 +19,7 @@ struct VectorState {
 
   RowLayout layout;  // first, since it keeps the device alive
   Mirrored<T> entries;
+  bool is_scratch = false;  // whether no one keeps the address of its entries
 };
 
 /// A vector with no values yet, which takes memory when it is first written.
@@ -24,6 +27,24 @@ struct VectorState {
 template <class T>
 Vector<T> work_vector(const RowLayout& layout, T* borrowed = nullptr) {
   return Internals::make<Vector<T>>(std::make_unique<VectorState<T>>(layout, Borrowed{borrowed}));
+}
+
+/// A work vector whose entries may move at any time.
+template <class T>
+Vector<T> scratch_vector(const RowLayout& layout) {
+  Vector<T> vector = work_vector<T>(layout);
+  state_of(vector).is_scratch = true;
+  return vector;
+}
+
+/// Gives `to` the values of `from`, which is left with any.
+template <class T>
+void hand_over(Vector<T>& from, Vector<T>& to) {
+  if (&from != &to && state_of(from).is_scratch && state_of(to).is_scratch) {
+    std::swap(from, to);
+  } else {
+    to = from;
+  }
 }
 
 template <class T>

@@ -323,6 +323,7 @@ void CudaDevice::hand_back(const void* array) {
 
 void CudaDevice::copy_bytes(Memory to, void* target, const void* source, std::size_t bytes) {
   const Current current(*this);
+  if (to == Memory::host) work += work_of_download;
   if (while_waiting) synchronize();  // or a copy of pageable memory would wait in the driver
   if (needs_staging(to == Memory::host ? target : source, bytes)) {
     if (to == Memory::host) synchronize();  // on one thread, and not on all
@@ -383,12 +384,14 @@ void CudaDevice::pop_trace_range() { nvtxRangePop(); }
 
 void CudaDevice::mark_time() {
   const SkipWhen never(*this, nullptr);
+  const Uncounted of_profiler(*this);
   launch([](const Launch& launch) { launch_blocks<1>(launch, 1, DoNothing{}); });
 }
 
 std::vector<Interval> CudaDevice::collect_times(int count) {
   std::vector<Interval> intervals(count);
   if (count == 0) return intervals;
+  const Uncounted of_profiler(*this);
   profiler().begin_event("LogTimesCopyFrom");
   copy(Memory::host, intervals.data(), times(), count * sizeof(Interval));
   profiler().end_event();

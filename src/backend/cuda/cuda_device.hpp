@@ -78,6 +78,7 @@ class CudaDevice final : public Device {
   template <class Start>
   void launch(const Start& start) {
     const Current current(*this);
+    work += work_of_launch;
     int status = 0;
     start(next_launch(&status));
     check_launch(status);

@@ -16,7 +16,7 @@ struct Level {
   explicit Level(const SparseMatrix<T>& own)
       : matrix(&own),
         b(work_vector<T>(own.shape().rows)),
-        x(work_vector<T>(b.layout())),
+        x(scratch_vector<T>(b.layout())),
         work(work_vector<T>(b.layout())),
         first_step(work_vector<T>(b.layout())),
         first_product(work_vector<T>(b.layout())) {}

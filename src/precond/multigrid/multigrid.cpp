@@ -21,6 +21,14 @@ namespace {
 /// Beyond this a dense factorisation takes longer than iterating does.
 constexpr GlobalIndex most_rows_to_factor = 2048;
 
+/// One step of l1-Jacobi, whose eigenvalues are at most 1, and so need no estimate.
+SolverDefaults light_smoother() {
+  SolverDefaults light =
+      smoother("chebyshev", 1, {.type = "jacobi", .relaxation = {.is_l1 = true}});
+  light.method.eigenvalues = {light_smoother_floor, 1};
+  return light;
+}
+
 template <class T>
 class Multigrid final : public Preconditioner<T> {
  public:
@@ -30,6 +38,7 @@ class Multigrid final : public Preconditioner<T> {
         make_solver_(arguments.make_solver),
         coarsening_(std::move(coarsening)),
         cycle_(options_, arguments.defaults.multigrid, coarsening_.smooths_before) {
+    if (arguments.defaults.multigrid.smooths_lightly) coarsening_.smoother = light_smoother();
     int& steps = coarsening_.smoother.method.tolerances.max_iterations;
     steps = arguments.defaults.multigrid.smoothing_steps.value_or(steps);
     // The levels are not known yet, but -help and bad values must not wait for them.
@@ -61,7 +70,7 @@ class Multigrid final : public Preconditioner<T> {
   /// The finest level multiplies by the matrix itself, and its smoother must match that.
   void reuse() override {
     const Level<T>& finest = levels_.front();
-    finest.solver->update(*finest.matrix, {}, finest.below ? Update::smoothers : Update::keep);
+    finest.solver->update(*finest.matrix, {}, finest.below ? Update::set_up : Update::keep);
   }
 
   bool let_go_of_matrix() override {
@@ -85,6 +94,7 @@ class Multigrid final : public Preconditioner<T> {
                              .uses_dense_library = uses_dense_library_,
                              .matrix_copies = 1};
     if (!complete_) return all;
+    all.has_coarse_levels = levels_.size() > 1;
     for (const Level<T>& level : levels_) take_on(all, level.solver->traits());
     return all;
   }

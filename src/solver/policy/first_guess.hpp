@@ -26,6 +26,11 @@ class FirstGuess {
   /// Call it after the solve.
   void learn(const Vector<T>& x, const Outcome& outcome);
 
+  /// The solutions stay of use for another matrix.
+  void forget_matrix() {
+    if (recent_) recent_->forget_matrix();
+  }
+
   void describe(Section& section) const;
 
  private:

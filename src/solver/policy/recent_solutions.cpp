@@ -148,8 +148,7 @@ void RecentSolutions<T>::add(const Vector<T>& x, int most) {
 /// costs a product, and otherwise only the new one does.
 template <class T>
 void RecentSolutions<T>::update_bases(const MatrixBase<T>& matrix) {
-  const bool has_new_values = has_changed(matrix, version_) || &matrix != matrix_;
-  matrix_ = &matrix;
+  const bool has_new_values = has_changed(matrix, version_);
   version_ = matrix.version();
   if (const int last = settled_; last < count_) {
     Vector<T>& newest = solutions_[last];

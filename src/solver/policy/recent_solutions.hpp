@@ -21,6 +21,7 @@ class RecentSolutions {
   /// Only copies x. The oldest solutions make room, so that at most `most` are left.
   void add(const Vector<T>& x, int most);
   void forget() { count_ = 0; }
+  void forget_matrix() { version_ = 0; }
 
   /// Adds the best combination to x, or to zero. There must be a solution to combine.
   void improve_guess(const MatrixBase<T>& matrix, const Vector<T>& b, Vector<T>& x, bool from_zero);
@@ -34,11 +35,10 @@ class RecentSolutions {
 
   Shape shape_;  // first, since it keeps the device alive
   int count_ = 0;
-  int settled_ = 0;  // how many vectors of X are orthonormal, and have their images
-  const MatrixBase<T>* matrix_ = nullptr;  // that the images are for
-  std::uint64_t version_ = 0;
-  Basis<T> solutions_;  // X
-  Basis<T> images_;     // A X
+  int settled_ = 0;            // how many vectors of X are orthonormal, and have their images
+  std::uint64_t version_ = 0;  // of the matrix that the images are for
+  Basis<T> solutions_;         // X
+  Basis<T> images_;            // A X
   Vector<T> residual_;
   Buffer<T> parts_;  // of a new solution, from two passes of Gram-Schmidt; later the weights
   Buffer<SumOfSquares<Real<T>>> remainder_;

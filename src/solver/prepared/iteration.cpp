@@ -138,8 +138,14 @@ void Iteration<T>::set_up(LinearProblem<T> problem) {
 
 template <class T>
 void Iteration<T>::adapt() {
-  if (must_adapt_) choice_.method->adapt_to(system_for(space_->residual, space_->correction, true));
-  must_adapt_ = false;
+  if (change_ != Change::none) adapt_to(system_for(space_->residual, space_->correction, true));
+}
+
+template <class T>
+void Iteration<T>::adapt_to(const System<T>& system) {
+  if (change_ == Change::any) choice_.method->adapt_to(system);
+  if (change_ == Change::drift) choice_.method->follow(system);
+  change_ = Change::none;
 }
 
 template <class T>
@@ -263,8 +269,7 @@ SolveResult Iteration<T>::precondition_once(const System<T>& system) {
 
 template <class T>
 SolveResult Iteration<T>::iterate(System<T> system, bool shows_progress) {
-  if (must_adapt_) choice_.method->adapt_to(system);
-  must_adapt_ = false;
+  adapt_to(system);
   const bool shows_iterates = monitor_.needs_iterates() || run_.listener || run_.watch;
   const bool leaves_x_unset = system.starts_at_zero && method().sets_x_itself() && !shows_iterates;
   if (system.starts_at_zero && !leaves_x_unset) system.x.fill(T{});
@@ -364,7 +369,7 @@ bool Iteration<T>::restarts_from_x(const System<T>& system, const SolveResult& r
 template <class T>
 StoppingCriteria Iteration<T>::criteria_of_run() const {
   StoppingCriteria criteria = criteria_;
-  criteria.patience = run_.patience;
+  criteria.patience = run_.patience.for_a_digit;
   if (run_.tolerances) static_cast<Tolerances&>(criteria) = *run_.tolerances;
   criteria.absolute = unit() * absolute_tolerance<T>(criteria, run_.size);
   if (skips_test_ || (own_test_ && !run_.tolerances)) {
@@ -372,7 +377,8 @@ StoppingCriteria Iteration<T>::criteria_of_run() const {
     criteria.divergence = std::numeric_limits<double>::infinity();
   }
   const int before = run_.iterations_before.value_or(0);
-  criteria.max_iterations = std::max(criteria.max_iterations - before, 0);
+  criteria.max_iterations =
+      std::max(std::min(criteria.max_iterations, run_.patience.in_all) - before, 0);
   criteria.min_iterations -= before;
   return criteria;
 }

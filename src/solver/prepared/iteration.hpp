@@ -1,5 +1,7 @@
 #pragma once
 
+#include <algorithm>
+#include <cstdint>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -36,7 +38,7 @@ template <class T>
 struct Run {
   double size = 1;  // the norm of b; if it is extreme, the method works on a multiple of the system
   std::optional<int> iterations_before = {};
-  int patience = 0;
+  Patience patience = {};
   IterateListener<T> listener = {};
 
   // For a run whose `size` the host has not waited for. `opening` queues the kernels that pass the
@@ -105,9 +107,12 @@ class Iteration {
 
   /// Call it when the matrix or the preconditioner has changed.
   void note_change() {
-    must_adapt_ = true;
+    change_ = Change::any;
     has_iterated_ = false;
   }
+
+  /// The same after a shallow update of the preconditioner.
+  void note_drift() { change_ = std::max(change_, Change::drift); }
 
   void set_up(LinearProblem<T> problem);
 
@@ -139,6 +144,8 @@ class Iteration {
   void describe(Section& section, bool uses_guess) const;
 
  private:
+  enum class Change : std::uint8_t { none, drift, any };
+
   struct Workspace {
     ConvergenceControl stop;
     Vector<T> residual;
@@ -149,6 +156,7 @@ class Iteration {
   };
 
   void read_method();
+  void adapt_to(const System<T>& system);
   MethodChoice<T> choose_for_norm_kind(MethodDefaults defaults) const;
 
   /// A norm that the method tests, over the same norm as the program sees it.
@@ -182,9 +190,9 @@ class Iteration {
   int workspace_iterations_ = 0;  // the limit that the method was made for
   Monitor monitor_;
   LinearProblem<T> problem_;
-  bool must_adapt_ = true;
-  bool has_iterated_ = false;  // since the last change
-  bool was_refused_ = false;   // at the latest gate
+  Change change_ = Change::any;  // that the method has yet to adapt to
+  bool has_iterated_ = false;    // since the last change
+  bool was_refused_ = false;     // at the latest gate
   std::unique_ptr<Workspace> space_;
 
   // Of the run under way.

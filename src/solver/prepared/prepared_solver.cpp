@@ -52,7 +52,7 @@ PerColumn<std::optional<Outcome>> PreparedSolver<T>::solve_panel(std::span<const
                                                                  const Request<T>& like) {
   PerColumn<std::optional<Outcome>> outcomes;
   for (std::size_t j = 0;
-       const auto& run : run_panel(iteration_, b, x, like.from_zero, like.patience)) {
+       const auto& run : run_panel(iteration_, b, x, like.from_zero, like.patience.for_a_digit)) {
     if (run) {
       const Request<T> request{.b = b[j],
                                .x = x[j],
@@ -123,14 +123,14 @@ std::shared_ptr<const NullSpace<T>> PreparedSolver<T>::null_space() const {
 }
 
 template <class T>
-void PreparedSolver<T>::update(Update how, const Controls& controls,
-                               const TransposedPreconditioner& transposed) {
+std::optional<Upkeep> PreparedSolver<T>::update(Update how, const Controls& controls,
+                                                const TransposedPreconditioner& transposed) {
   iteration_.take(controls);
   is_ready_to_apply_ = false;
   const bool has_new_values = matrix_.update(*operators_.system, settings_.multiplies_densely);
   const MatrixBase<T>& matrix = matrix_.for_products(*operators_.system);
   if (has_new_values) {
-    iteration_.note_change();
+    how > Update::keep&& how < Update::set_up ? iteration_.note_drift() : iteration_.note_change();
     trial_space_.forget_matrix();
     has_unseen_signs_ = true;
   }
@@ -139,28 +139,33 @@ void PreparedSolver<T>::update(Update how, const Controls& controls,
       preconditioner_->is_set_up() && how > Update::keep && how < Update::set_up;
   if (!is_shallow && std::exchange(has_unseen_signs_, false)) negate_contrary_rows();
   if (!method().only_preconditions()) matrix.prepare();
-  const Preconditioner<T>& preconditioner = update_preconditioner(how);
+  const Device& device = device_of(place_.shape.rows);
+  const double work_before = device.work;
+  const std::optional<Update> done = update_preconditioner(how);
 
   // The program may have configured a nested solver, on each rank in its own way.
   Communicator& ranks = *runtime_of(place_.shape.rows).communicator;
   const bool is_reached = place_.nest->refresh(ranks, how);
-  PreconditionerTraits traits = preconditioner.traits();
+  PreconditionerTraits traits = preconditioner().traits();
   if (is_reached) {
     traits.has_lower_precision = ranks.any(traits.has_lower_precision);
     iteration_.note_change();
   }
-  const Transposes<T> transposes = update_transposes(transposed);
+  const Transposes<T> transposes = update_transposes(transposed, how);
   if (transposes.preconditioner != nullptr) take_on(traits, transposes.preconditioner->traits());
   const bool has_own_factors =
       traits.is_direct && how != Update::keep && operators_.to_precondition() == operators_.system;
+  const bool has_coarse_levels = traits.has_coarse_levels;
   iteration_.set_up({.matrix = &matrix,
-                     .preconditioner = &preconditioner,
+                     .preconditioner = &preconditioner(),
                      .traits = std::move(traits),
                      .null_space = null_space().get(),
                      .transpose_null_space = operators_.transpose_null_space.get(),
                      .scaling = scaling_.get(),
                      .transposed = transposes,
                      .has_own_factors = has_own_factors});
+  if (!done) return std::nullopt;
+  return Upkeep{*done, device.work - work_before, has_coarse_levels};
 }
 
 /// For the solvers that need a definite matrix. The program's own preconditioner is for A itself.
@@ -181,7 +186,7 @@ void PreparedSolver<T>::negate_contrary_rows() {
 }
 
 template <class T>
-const Preconditioner<T>& PreparedSolver<T>::update_preconditioner(Update how) {
+std::optional<Update> PreparedSolver<T>::update_preconditioner(Update how) {
   if (!preconditioner_->is_worth_updating(how)) make_preconditioner();
   if (scaling_ && scaling_->update(operators_, null_space())) scaling_->system().prepare();
   const MatrixBase<T>* system = scaling_ ? &scaling_->system() : operators_.system.get();
@@ -194,18 +199,20 @@ const Preconditioner<T>& PreparedSolver<T>::update_preconditioner(Update how) {
   }
   surroundings_->system = system != matrix ? system : nullptr;
   surroundings_->null_space = scaling_ ? scaling_->null_space() : null_space();
-  if (preconditioner_->update(*matrix, how)) iteration_.note_change();
-  return preconditioner_->preconditioner();
+  const std::optional<Update> done = preconditioner_->update(*matrix, how);
+  if (done) *done < Update::set_up ? iteration_.note_drift() : iteration_.note_change();
+  return done;
 }
 
 template <class T>
-Transposes<T> PreparedSolver<T>::update_transposes(const TransposedPreconditioner& transposed) {
+Transposes<T> PreparedSolver<T>::update_transposes(const TransposedPreconditioner& transposed,
+                                                   Update how) {
   if (!method().needs_transposes() && !method().solves_least_squares()) return {};
   const MatrixBase<T>& matrix =
       (scaling_ ? scaling_->system() : matrix_.for_products(*operators_.system)).transpose();
   matrix.prepare();
   return {.matrix = &matrix,
-          .preconditioner = method().needs_transposes() ? &transposed() : nullptr};
+          .preconditioner = method().needs_transposes() ? &transposed(how) : nullptr};
 }
 
 template <class T>
@@ -222,7 +229,8 @@ PreconditionerTraits PreparedSolver<T>::traits() const {
           .has_lower_precision = inner.has_lower_precision,
           .uses_dense_library = inner.uses_dense_library,
           .matrix_copies = inner.matrix_copies,
-          .warning = joined_warnings(inner.warning, place_.nest->warning())};
+          .warning = joined_warnings(inner.warning, place_.nest->warning()),
+          .has_coarse_levels = inner.has_coarse_levels};
 }
 
 template <class T>

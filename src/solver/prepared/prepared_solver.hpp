@@ -29,7 +29,7 @@ class PreparedSolver {
   };
 
   /// Gives bicg the updated preconditioner of A's transpose, in place of B's transpose.
-  using TransposedPreconditioner = std::function<const Preconditioner<T>&()>;
+  using TransposedPreconditioner = std::function<const Preconditioner<T>&(Update how)>;
 
   /// Reads all options, and takes no memory yet.
   PreparedSolver(const Place& place, Settings settings, Operators<T> operators);
@@ -56,11 +56,13 @@ class PreparedSolver {
   /// The program's own preconditioner has no version, so the program must say when it has changed.
   void note_changed_shell() { iteration_.note_change(); }
 
-  /// Takes in the present values of the operators.
-  void update(Update how, const Controls& controls, const TransposedPreconditioner& transposed);
+  /// Takes in the present values of the operators. Returns what the preconditioner has had to do.
+  std::optional<Upkeep> update(Update how, const Controls& controls,
+                               const TransposedPreconditioner& transposed);
 
   /// The part of update() that bicg needs of the solver for the transpose.
-  const Preconditioner<T>& update_preconditioner(Update how);
+  std::optional<Update> update_preconditioner(Update how);
+  const Preconditioner<T>& preconditioner() const { return preconditioner_->preconditioner(); }
 
   /// A solve whose reason can be trusted: see docs/convergence.md.
   Outcome solve(const Request<T>& request);
@@ -93,7 +95,7 @@ class PreparedSolver {
  private:
   void make_preconditioner();
   void negate_contrary_rows();
-  Transposes<T> update_transposes(const TransposedPreconditioner& transposed);
+  Transposes<T> update_transposes(const TransposedPreconditioner& transposed, Update how);
   Outcome conclude(const Request<T>& request, const Posed<T>& posed, const RunResult& first_run);
 
   Place place_;

@@ -49,13 +49,13 @@ PreconditionerSetUp<T>::PreconditionerSetUp(PreconditionerChoice<T> choice)
 }
 
 template <class T>
-bool PreconditionerSetUp<T>::update(const MatrixBase<T>& matrix, Update how) {
+std::optional<Update> PreconditionerSetUp<T>::update(const MatrixBase<T>& matrix, Update how) {
   if (how == Update::keep && version_ != 0) {
     choice_.preconditioner->reuse();
-    return false;
+    return std::nullopt;
   }
   const bool is_new = has_changed(matrix, version_);
-  if (!needs_matrix_ || (!is_new && how <= depth_)) return false;
+  if (!needs_matrix_ || (!is_new && how <= depth_)) return std::nullopt;
   const Event event(device_of(matrix.shape().rows), "PCSetUp", Event::whole_scope);
   version_ = 0;  // the preconditioner is of no use if this fails
   if (!std::exchange(is_set_up_, false)) {
@@ -68,7 +68,7 @@ bool PreconditionerSetUp<T>::update(const MatrixBase<T>& matrix, Update how) {
   }
   version_ = matrix.version();
   is_set_up_ = true;
-  return true;
+  return depth_;
 }
 
 /// A matching or a fill that was found for other values may lead to a zero pivot, which is then no

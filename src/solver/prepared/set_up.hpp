@@ -4,11 +4,12 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "dense/dense_store.hpp"
 #include "matrix/scaled_product.hpp"
 #include "precond/factory.hpp"
-#include "solver/policy/update.hpp"
+#include "precond/update.hpp"
 
 namespace krait::detail {
 
@@ -51,8 +52,8 @@ class PreconditionerSetUp {
  public:
   explicit PreconditionerSetUp(PreconditionerChoice<T> choice);
 
-  /// Returns whether the preconditioner was set up anew, as it is at first under any `how`.
-  bool update(const MatrixBase<T>& matrix, Update how);
+  /// Returns the depth that it went to, if it had anything to do. At first that is `afresh`.
+  std::optional<Update> update(const MatrixBase<T>& matrix, Update how);
 
   /// Lets update() take another matrix. After false, another preconditioner must take this one's
   /// place.

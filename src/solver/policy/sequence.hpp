@@ -1,0 +1,61 @@
+#pragma once
+
+#include <cstdint>
+#include <memory>
+
+#include "solver/policy/first_guess.hpp"
+#include "solver/policy/recycling_choice.hpp"
+#include "solver/policy/update.hpp"
+#include "solver/prepared/prepared_solver.hpp"
+
+namespace krait::detail {
+
+/// What one prepared solver learns over its solves: how far to update, where to start, and whether
+/// to recycle. All ranks must call each function together.
+template <class T>
+class Sequence {
+ public:
+  /// Only if it `may_choose` does it guess or recycle where no option asks for that.
+  Sequence(const Shape& shape, PreparedSolver<T>& solver, bool may_choose);
+
+  /// Has the solver take in the present values, as far as the rule says.
+  void update(UpdateRule rule, const Controls& controls,
+              const typename PreparedSolver<T>::TransposedPreconditioner& transposed);
+
+  /// The solver has been given another matrix.
+  void forget_matrix();
+
+  /// Call these before and after a whole solve. The first may change where it starts.
+  void begin(Request<T>& request, bool has_own_test);
+  void end(const Vector<T>& x, const Outcome& outcome);
+
+  /// One try at a solve, which gives up early if an update would be cheaper than going on.
+  Outcome attempt(Request<T> request);
+  PerColumn<std::optional<Outcome>> attempt_panel(std::span<const Vector<T>> b,
+                                                  std::span<Vector<T>> x, Request<T> like);
+
+  /// Whether something that it has saved on could make a solve fail.
+  bool may_fail_by_thrift() const { return updates_.is_stale() || recycles(); }
+
+  /// After a failed attempt, gives up one such saving for the next update(). False if none is left.
+  bool spend_more();
+
+  void describe(Section& section) const;
+
+ private:
+  bool recycles() const { return recycling_ && recycling_->size() > 0; }
+  bool can_judge(const Controls& controls) const;
+  Patience patience_within(Patience given) const;
+  double digits_of(const Outcome& outcome) const;
+  double work_since(double before) const;
+
+  RowLayout layout_;  // first, since it keeps the device alive
+  PreparedSolver<T>* solver_;
+  UpdatePolicy updates_;
+  std::unique_ptr<FirstGuess<T>> guess_;
+  std::unique_ptr<RecyclingChoice<T>> recycling_;
+  std::uint64_t version_ = 0;  // of the matrix to precondition from
+  double work_of_attempt_ = 0;
+};
+
+}  // namespace krait::detail
