@@ -18,6 +18,11 @@ KRAIT_HOST_DEVICE bool is_coupled_to_zero(const SparseRows<T>& block, Index row)
   return false;
 }
 
+/// At most 1, and never NaN.
+KRAIT_HOST_DEVICE inline double share_of_others(double diagonal, double whole_row) {
+  return whole_row < 2 * diagonal ? (whole_row - diagonal) / diagonal : 1;
+}
+
 /// A prime step, which falls in with no period of the rows' lengths.
 Index step_of_sample(const Pattern& pattern) {
   constexpr Index enough = 1 << 20;
@@ -46,19 +51,21 @@ DiagonalCounts count_diagonal(const SparseMatrix<T>& matrix) {
           counts = counts + DiagonalCounts{real_part(diagonal) > 0,
                                            real_part(diagonal) < 0,
                                            is_zero,
-                                           1.9 * rough_magnitude(diagonal) >= real_part(sizes[row]),
                                            is_zero && is_coupled_to_zero(block, row),
                                            2.1 * rough_magnitude(diagonal) < real_part(sizes[row]),
                                            is_alone && real_part(diagonal) > 0,
-                                           is_alone && real_part(diagonal) < 0};
+                                           is_alone && real_part(diagonal) < 0,
+                                           is_alone ? 0
+                                                    : share_of_others(rough_magnitude(diagonal),
+                                                                      real_part(sizes[row]))};
         }
         return counts;
       });
   Communicator& ranks = *runtime.communicator;
   return {ranks.total(own.positive),       ranks.total(own.negative),
-          ranks.total(own.zero),           ranks.total(own.dominant),
-          ranks.total(own.coupled_zero),   ranks.total(own.outweighed),
-          ranks.total(own.fixed_positive), ranks.total(own.fixed_negative)};
+          ranks.total(own.zero),           ranks.total(own.coupled_zero),
+          ranks.total(own.outweighed),     ranks.total(own.fixed_positive),
+          ranks.total(own.fixed_negative), ranks.largest(own.jacobi_bound)};
 }
 
 template <class T>
@@ -92,6 +99,7 @@ Survey survey(const MatrixBase<T>& matrix, int block_size) {
   for (int field = 0; field < block_size && !found.is_hermitian; ++field) {
     found.skewness[field] = skewness(sparse, field, block_size, step);
   }
+  if (block_size > 1 && !found.is_hermitian) found.fields = measure_fields(sparse, block_size);
   return found;
 }
 

@@ -2,8 +2,10 @@
 
 // What can be seen of a matrix in a few passes over it. All ranks must call each function together.
 
+#include <algorithm>
 #include <vector>
 
+#include "matrix/field_couplings.hpp"
 #include "matrix/sparse_matrix.hpp"
 
 namespace krait::detail {
@@ -13,21 +15,24 @@ struct DiagonalCounts {
   GlobalIndex positive = 0;
   GlobalIndex negative = 0;
   GlobalIndex zero = 0;            // in a row that has other entries
-  GlobalIndex dominant = 0;        // well above the sum of the others
   GlobalIndex coupled_zero = 0;    // zero, in a row with an entry in the column of another zero
   GlobalIndex outweighed = 0;      // well below the sum of the others
   GlobalIndex fixed_positive = 0;  // positive, and alone in its row
   GlobalIndex fixed_negative = 0;
 
+  /// The largest ratio, in any row, of the sum of the other entries' sizes to the diagonal's size.
+  /// It is 1 if the diagonal does not dominate every row.
+  double jacobi_bound = 0;
+
   KRAIT_HOST_DEVICE DiagonalCounts operator+(const DiagonalCounts& other) const {
     return {positive + other.positive,
             negative + other.negative,
             zero + other.zero,
-            dominant + other.dominant,
             coupled_zero + other.coupled_zero,
             outweighed + other.outweighed,
             fixed_positive + other.fixed_positive,
-            fixed_negative + other.fixed_negative};
+            fixed_negative + other.fixed_negative,
+            std::max(jacobi_bound, other.jacobi_bound)};
   }
 
   /// The sign of the diagonal, or 0 if it has both. Rows that only fix a value may have the other.
@@ -54,7 +59,8 @@ struct Survey {
   bool is_hermitian = false;
   bool is_complex_symmetric = false;
   DiagonalCounts diagonal = {};
-  std::vector<double> skewness = {};  // of each field
+  std::vector<double> skewness = {};       // of each field
+  std::vector<FieldCoupling> fields = {};  // if there are several, and the matrix is not Hermitian
 };
 
 /// `block_size` is the number of fields.

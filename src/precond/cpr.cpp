@@ -2,36 +2,41 @@
 // pressure, with one weighted sum of each cell's equations. Block ILU then takes on the rest.
 
 #include <algorithm>
+#include <cstdint>
+#include <optional>
 #include <string>
+#include <vector>
 
-#include "backend/for_each.hpp"
+#include <krait/description.hpp>
+
 #include "core/errors.hpp"
-#include "matrix/scaled_product.hpp"
-#include "precond/pbjacobi.hpp"
+#include "matrix/field_couplings.hpp"
+#include "precond/decoupling.hpp"
+#include "precond/pressure_system.hpp"
 #include "precond/split/split.hpp"
 #include "precond/types.hpp"
-#include "vector/index_set.hpp"
 
 namespace krait::detail {
 namespace {
 
-/// The quasi-IMPES weights of a cell are the pressure's row of its block's inverse, which cancel
-/// the cell's other unknowns. The largest gets size 1, so that the rows keep their scale.
-template <class T>
-void set_weights(const SparseMatrix<T>& inverses, int unknowns, int pressure, bool are_ones,
-                 SparseMatrix<T>& weights) {
-  const T* inverse = reading(inverses.values());
-  T* weight = writing(weights.values());
-  for_each(device_of(weights.shape().rows), weights.pattern().rows(),
-           [=] KRAIT_HOST_DEVICE(IndexRange cells) {
-             for (const Index cell : cells) {
-               const T* row = inverse + (((cell * unknowns) + pressure) * unknowns);
-               Real<T> largest = 0;
-               for (int j = 0; j < unknowns; ++j) largest = std::max(largest, magnitude(row[j]));
-               for (int j = 0; j < unknowns; ++j)
-                 weight[(cell * unknowns) + j] = are_ones ? T{1} : row[j] / largest;
-             }
-           });
+/// Up to this imbalance of the pressure's couplings, the equations count as conservative. Of 193
+/// Jacobians from seven reservoir models, one had more.
+constexpr double most_imbalance = 0.05;
+
+int cell_size(const Options& options, const RowLayout& layout) {
+  const int given = read_block_size(options);
+  return given > 0 ? given : layout.block_size();
+}
+
+Weighting weighting_named(const std::string& name) {
+  if (name == "sum") return Weighting::sum;
+  return name == "true_impes" ? Weighting::true_impes : Weighting::quasi_impes;
+}
+
+/// A GPU's tuned triangular solves are those of ilu, which gives the same factors once the cells
+/// are decoupled.
+SolverDefaults second_stage(const RowLayout& layout, int unknowns) {
+  return preonly({.type = device_of(layout).is_cuda() ? "" : "pbilu", .block_size = unknowns});
 }
 
 template <class T>
@@ -41,61 +46,47 @@ class Cpr final : public Preconditioner<T> {
       : Preconditioner<T>(arguments.shape),
         prefix_(arguments.options.prefix()),
         surroundings_(arguments.surroundings),
-        unknowns_(read_block_size(arguments.options)),
-        pressure_(arguments.options.integer(
-            "-pc_cpr_pressure_field", arguments.defaults.cpr.pressure_field.value_or(0),
-            "Which unknown of a cell is its pressure", {.least = 0})),
-        weighting_(arguments.options.choice(
-            "-pc_cpr_weights", arguments.defaults.cpr.sums_equations ? "sum" : "quasi_impes",
-            "How a cell's equations are combined", {"quasi_impes", "sum"})),
+        unknowns_(cell_size(arguments.options, arguments.shape.rows)),
+        given_pressure_(arguments.options.integer(
+            "-pc_cpr_pressure_field", arguments.defaults.cpr.pressure_field.value_or(-1),
+            "Which unknown of a cell is its pressure; -1 for the one that diffuses most",
+            {.least = -1})),
+        given_weights_(arguments.options.choice(
+            "-pc_cpr_weights", arguments.defaults.cpr.is_thorough ? "quasi_impes" : "auto",
+            "How a cell's equations are combined", {"auto", "true_impes", "quasi_impes", "sum"})),
+        pressure_(given_pressure_),
+        weights_(given_weights_),
         pressure_solver_(arguments.solver(
             "cpr_pressure",
             preonly({.type = "gamg",
-                     .multigrid = {.is_classical = !arguments.defaults.cpr.aggregates_pressure,
+                     .multigrid = {.is_classical = arguments.defaults.cpr.is_thorough,
                                    .coarsens_densely = true}}),
             empty_layout(arguments.shape.rows))),
-        smoother_(arguments.solver("cpr_smoother", preonly(), empty_layout(arguments.shape.rows))) {
-    if (unknowns_ == 0) unknowns_ = arguments.shape.rows.block_size();
+        smoother_(arguments.solver("cpr_smoother", second_stage(arguments.shape.rows, unknowns_),
+                                   empty_layout(arguments.shape.rows))) {}
+
+  void set_up(const Matrix<T>& given) override { update(given, Update::set_up); }
+
+  void update(const Matrix<T>& given, Update depth) override {
+    const SparseMatrix<T>& matrix = sparse_of(given);
+    if (version_ == 0 || &stages_->cells.given() != &matrix) lay_out(matrix);
+    take_values(depth);
   }
 
-  void set_up(const Matrix<T>& given) override {
-    const SparseMatrix<T>& matrix = sparse_of(given);
-    if (!stages_) stages_ = std::make_unique<Stages>(matrix, pressure_rows(), unknowns_);
-    Stages& s = *stages_;
-    runtime_of(matrix.shape().rows).communicator->share_errors([&] {
-      const auto singular =
-          invert_diagonal_blocks(matrix, unknowns_, writing(s.inverses->values()));
-      if (singular) {
-        fail(Error::Kind::zero_pivot,
-             "cpr met a zero pivot: the block of the cell from row {} is singular", *singular);
-      }
-    });
-    set_weights(*s.inverses, unknowns_, pressure_, weighting_ == "sum", *s.weights);
-    s.by_pressure.of(matrix, s.all, s.pressures);
-    s.pressure_matrix.update();
-    s.decoupled.update();
-
-    const SparseMatrix<T>& pressure_matrix = s.pressure_matrix.matrix();
-    const Gather<T> gather = [&](const Vector<T>& whole, Vector<T>& part) {
-      s.pressures.gather(whole, part);
-    };
-    pressure_solver_->set_up(
-        pressure_matrix, {.null_space = null_space_within(surroundings_->null_space.get(), gather,
-                                                          pressure_matrix)});
-    smoother_->set_up(s.decoupled.matrix(), {});
-    s.weights->prepare();
-    s.by_pressure.matrix().prepare();
-    s.inverses->prepare();
+  /// A cell's unknowns change their meaning when a phase appears, and the old weights and factors
+  /// are then of no use. So only the pressure's coarse levels are kept.
+  void reuse() override {
+    if (has_changed(stages_->cells.given(), version_)) take_values(Update::keep);
   }
 
   void apply(const Vector<T>& b, Vector<T>& x) const override {
     Stages& s = *stages_;
-    s.weights->apply(b, s.pressure_b);
+    s.system.combine(b, s.pressure_b);
     pressure_solver_->solve(s.pressure_b, s.pressure, true);
-    s.by_pressure.matrix().apply_residual(b, s.pressure, x);
-    s.inverses->apply(x, s.residual);
+    s.system.residual(b, s.pressure, s.decoupling ? x : s.residual);
+    if (s.decoupling) s.decoupling->apply(x, s.residual);
     smoother_->solve(s.residual, x, true);
-    state_of(s.pressures).scattering().apply(reading(s.pressure), updating(x), true);
+    s.system.add_to(s.pressure, x);
   }
 
   PreconditionerTraits traits() const override {
@@ -106,61 +97,86 @@ class Cpr final : public Preconditioner<T> {
   }
 
   void describe(Section& section) const override {
-    section
-        .say(
-            "{block_size} unknowns a cell, of which {pressure_field} is the pressure; weights "
-            "{weights}\n",
-            unknowns_, pressure_, weighting_)
+    section.say("{block_size} unknowns a cell", unknowns_);
+    if (pressure_ >= 0) section.say(", of which {pressure_field} is the pressure", pressure_);
+    section.say_if(pressure_ != given_pressure_, "has_found_pressure", ", since it diffuses most")
+        .say("; weights {weights}\n", weights_)
         .say("For the pressure:\n{pressure:indent}", section_of(*pressure_solver_))
-        .say("For the whole, with each cell's block inverted:\n{smoother:indent}",
-             section_of(*smoother_));
+        .say("For the whole")
+        .say_if(stages_ && stages_->decoupling, "is_decoupled", ", with each cell's block inverted")
+        .say(":\n{smoother:indent}", section_of(*smoother_));
   }
 
  private:
   struct Stages {
-    Stages(const SparseMatrix<T>& matrix, IndexSet pressure_rows, int unknowns)
-        : all(all_rows(matrix.shape().rows)),
-          pressures(std::move(pressure_rows)),
-          inverses(std::make_shared<SparseMatrix<T>>(
-              block_diagonal_pattern(matrix.shape(), unknowns, unknowns))),
-          weights(std::make_shared<SparseMatrix<T>>(
-              block_diagonal_pattern({pressures.layout(), matrix.shape().rows}, 1, unknowns))),
-          pressure_matrix(*weights, by_pressure.of(matrix, all, pressures)),
-          decoupled(*inverses, matrix),
-          pressure_b(work_vector<T>(pressures.layout())),
-          pressure(work_vector<T>(pressures.layout())),
-          residual(work_vector<T>(matrix.shape().rows)) {
-      state_of(pressures).scattering();  // now, since no solve may wait for it
-    }
+    Stages(const SparseMatrix<T>& matrix, int unknowns, int pressure_field, Weighting weighting)
+        : cells(matrix, unknowns),
+          system(cells, pressure_field, weighting),
+          pressure_b(work_vector<T>(system.rows().layout())),
+          pressure(work_vector<T>(system.rows().layout())),
+          residual(work_vector<T>(matrix.shape().rows)) {}
 
-    IndexSet all;
-    IndexSet pressures;
-    std::shared_ptr<SparseMatrix<T>> inverses;  // of the cells' blocks
-    std::shared_ptr<SparseMatrix<T>> weights;
-    FieldBlock<T> by_pressure;  // the pressures' columns
-    ScaledProduct<T> pressure_matrix;
-    ScaledProduct<T> decoupled;  // whose ILU is the matrix's block ILU
+    CellMatrix<T> cells;
+    PressureSystem<T> system;
+    std::optional<Decoupling<T>> decoupling;  // for a second stage that knows nothing of blocks
     Vector<T> pressure_b;
     Vector<T> pressure;
     Vector<T> residual;
   };
 
-  IndexSet pressure_rows() const {
-    if (unknowns_ < 2 || pressure_ >= unknowns_) {
+  void lay_out(const SparseMatrix<T>& matrix) {
+    if (unknowns_ < 2 || given_pressure_ >= unknowns_) {
       reject(
           "-{0}pc_type cpr needs cells of at least {1} unknowns, but the block size is {2}. Give "
           "-{0}mat_block_size",
-          prefix_, std::max(2, pressure_ + 1), unknowns_);
+          prefix_, std::max(2, given_pressure_ + 1), unknowns_);
     }
     require_whole_blocks(state_of(this->shape().rows).partition, unknowns_);
-    return subset_of_fields(this->shape().rows, unknowns_, {pressure_});
+    settle_choices(matrix);
+    auto stages = std::make_unique<Stages>(matrix, unknowns_, pressure_, weighting_named(weights_));
+    const bool is_by_blocks =
+        Internals::make<Description>(section_of(*smoother_)).at("pc/type") == "pbilu";
+    if (runtime_of(matrix.shape().rows).communicator->any(!is_by_blocks))
+      stages->decoupling.emplace(stages->cells);
+    stages_ = std::move(stages);
+  }
+
+  void settle_choices(const SparseMatrix<T>& matrix) {
+    if (given_pressure_ >= 0 && given_weights_ != "auto") return;
+    const std::vector<FieldCoupling> fields = measure_fields(matrix, unknowns_);
+    if (given_pressure_ < 0) pressure_ = most_diffusive(fields);
+    if (given_weights_ == "auto")
+      weights_ = fields[pressure_].imbalance <= most_imbalance ? "true_impes" : "quasi_impes";
+  }
+
+  /// Only a whole set-up waits to hear of a singular block.
+  void take_values(Update depth) {
+    Stages& s = *stages_;
+    version_ = 0;
+    s.cells.update();
+    if (s.decoupling) s.decoupling->update();
+    if (s.decoupling && depth >= Update::set_up) s.decoupling->inversion().require_regular("cpr");
+    smoother_->update(s.decoupling ? s.decoupling->matrix() : s.cells.whole(), {},
+                      std::max(depth, Update::smoothers));
+
+    s.system.update();
+    const Gather<T> gather = [&](const Vector<T>& whole, Vector<T>& part) {
+      s.system.rows().gather(whole, part);
+    };
+    const auto null_space =
+        null_space_within(surroundings_->null_space.get(), gather, s.system.matrix());
+    pressure_solver_->update(s.system.matrix(), {.null_space = null_space}, depth);
+    version_ = s.cells.given().version();
   }
 
   std::string prefix_;
   std::shared_ptr<const Surroundings<T>> surroundings_;
   int unknowns_;
-  int pressure_;
-  std::string weighting_;
+  int given_pressure_;
+  std::string given_weights_;
+  int pressure_;  // -1 until it is found
+  std::string weights_;
+  std::uint64_t version_ = 0;  // of the values in use; 0 if they could not be taken
   std::unique_ptr<Stages> stages_;
   std::unique_ptr<InnerSolver<T>> pressure_solver_;
   std::unique_ptr<InnerSolver<T>> smoother_;

@@ -40,8 +40,7 @@ struct PreconditionerDefaults {
 
   struct Cpr {
     std::optional<int> pressure_field = {};
-    bool sums_equations = false;
-    bool aggregates_pressure = false;
+    bool is_thorough = false;  // with quasi-IMPES weights and dense classical multigrid
   };
 
   /// A Schur split at the zeros of the diagonal, with one application of a preconditioner a split.
@@ -59,6 +58,7 @@ struct PreconditionerDefaults {
   Multigrid multigrid = {};
   Cpr cpr = {};
   std::optional<SaddlePoint> saddle_point = {};
+  int block_size = 0;  // of pbilu; 0 for the layout's
 };
 
 struct SolverDefaults {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <functional>
 #include <numbers>
+#include <utility>
 
 namespace krait::test {
 namespace {
@@ -54,6 +55,14 @@ Triplets linear_elements(int side, const Form& form) {
     add_triangle({node, node + line + 1, node + line});
   }
   return a;
+}
+
+/// By equation, and then by unknown.
+using CellBlock = std::array<std::array<double, 3>, 3>;
+
+void add_block(Triplets& a, int cell, int other, double factor, const CellBlock& block) {
+  for (int k = 0; k < 9; ++k)
+    a.add((3 * cell) + (k / 3), (3 * other) + (k % 3), factor * block.at(k / 3).at(k % 3));
 }
 
 }  // namespace
@@ -158,6 +167,65 @@ Triplets pressure_and_saturation(int side) {
     a.add(2 * cell, (2 * other) + 1, -transport);
     a.add((2 * cell) + 1, (2 * other) + 1, transport);
   }
+  return a;
+}
+
+Triplets black_oil(int side, double drive, int gassy_cells) {
+  const CellBlock stored_with_gas{{{1, 1e-9, 0}, {-1, 2e-9, -1}, {-100, 5e-7, 100}}};
+  const CellBlock stored_without{{{1, 1e-9, 0}, {-1, 2e-9, -0.002}, {-100, 2e-7, 0.5}}};
+  const CellBlock carried_with_gas{{{1, 0, 0}, {-0.5, 0, -0.8}, {-50, 0, 900}}};
+  const CellBlock carried_without{{{1, 0, 0}, {-0.5, 0, 0.001}, {-50, 0, 0.6}}};
+  const CellBlock diffused{{{1e-3, 2e-6, 0}, {0, 6e-6, 0}, {0, 7e-4, 0}}};
+
+  Random random(141);
+  Triplets a{.height = 3 * side * side, .width = 3 * side * side};
+  for (int cell = 0; cell < side * side; ++cell) {
+    const bool is_gassy = cell < gassy_cells;
+    add_block(a, cell, cell, 1, is_gassy ? stored_with_gas : stored_without);
+    for (const int next : {(cell + 1) % side > 0 ? cell + 1 : side * side, cell + side}) {
+      if (next >= side * side) continue;
+      const double transmissibility = std::pow(10, 1.5 * random.real());
+      for (const auto& [row, sign] : {std::pair(cell, 1), std::pair(next, -1)}) {
+        add_block(a, row, cell, sign * transmissibility, diffused);
+        add_block(a, row, next, -sign * transmissibility, diffused);
+        add_block(a, row, cell, sign * drive, is_gassy ? carried_with_gas : carried_without);
+      }
+    }
+  }
+  return a;
+}
+
+Triplets with_other_unknowns(Triplets a, const std::vector<int>& places,
+                             const std::vector<double>& units) {
+  const auto size = static_cast<int>(places.size());
+  for (std::size_t p = 0; p < a.values.size(); ++p) {
+    const int unknown = a.columns[p] % size;
+    a.columns[p] += places[unknown] - unknown;
+    a.values[p] *= units[unknown];
+  }
+  return a;
+}
+
+Triplets under_relaxed(const Triplets& a, double factor) {
+  Triplets relaxed{.height = a.height, .width = a.width};
+  for (std::size_t p = 0; p < a.values.size(); ++p) {
+    if (a.rows[p] == a.columns[p]) continue;
+    relaxed.add(a.rows[p], a.columns[p], a.values[p]);
+    relaxed.add(a.rows[p], a.rows[p], std::abs(a.values[p]) / factor);
+  }
+  return relaxed;
+}
+
+Triplets aquifer(int side, bool eliminates_columns) {
+  const Triplets flow = free_grid(side);
+  const auto is_fixed = [](int cell) { return cell % 37 == 0; };
+  Triplets a{.height = flow.height, .width = flow.width};
+  for (std::size_t p = 0; p < flow.values.size(); ++p) {
+    const bool is_zeroed =
+        is_fixed(flow.rows[p]) || (eliminates_columns && is_fixed(flow.columns[p]));
+    a.add(flow.rows[p], flow.columns[p], is_zeroed ? 0 : -250 * flow.values[p]);
+  }
+  for (int cell = 0; cell < a.height; ++cell) a.add(cell, cell, is_fixed(cell) ? 1 : 0);
   return a;
 }
 

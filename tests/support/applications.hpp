@@ -33,6 +33,22 @@ Triplets stokes_in_a_box(int side);
 /// cell has a zero on its diagonal, where an elimination without pivoting would start.
 Triplets pressure_and_saturation(int side);
 
+/// A black-oil Jacobian in whole blocks, on rock whose permeability spans three decades. A cell has
+/// equations for water, oil and gas. Its unknowns are the water saturation, the pressure in pascal,
+/// and the gas saturation in the first `gassy_cells` or else the dissolved gas. The fluids flow in
+/// proportion to `drive`. The pattern depends only on `side`.
+Triplets black_oil(int side, double drive, int gassy_cells);
+
+/// Unknown j of each cell moves to `places[j]`, and its column is multiplied by `units[j]`.
+Triplets with_other_unknowns(Triplets a, const std::vector<int>& places,
+                             const std::vector<double>& units);
+
+/// Each diagonal entry becomes the sum of the sizes of its row's other entries, over `factor`.
+Triplets under_relaxed(const Triplets& a, double factor);
+
+/// A negative definite groundwater model, in which every 37th row holds only +1, for a fixed head.
+Triplets aquifer(int side, bool eliminates_columns);
+
 /// The blocks in turn on a diagonal.
 Triplets side_by_side(const std::vector<Triplets>& blocks);
 

@@ -72,8 +72,8 @@ std::string options_for(const SolverDefaults& solver, const std::string& prefix)
   add(pc.multigrid.is_light_air, "pc_air_a_drop", light_air_drop);
   add(pc.cpr.pressure_field.has_value(), "pc_cpr_pressure_field",
       pc.cpr.pressure_field.value_or(0));
-  add(pc.cpr.sums_equations, "pc_cpr_weights sum");
-  add(pc.cpr.aggregates_pressure, "cpr_pressure_pc_gamg_type agg");
+  add(pc.cpr.is_thorough, "pc_cpr_weights quasi_impes");
+  add(pc.cpr.is_thorough, "cpr_pressure_pc_gamg_type classical");
   if (const auto& saddle = pc.saddle_point) {
     add(true, "pc_fieldsplit_detect_saddle_point");
     add(true, "pc_fieldsplit_schur_fact_type", saddle->factors);
@@ -107,7 +107,8 @@ SolverDefaults AutomaticChoice::placeholder(SolverDefaults defaults, bool is_squ
 
 template <class T>
 AutomaticChoice::AutomaticChoice(const Operators<T>& operators, const Options& options,
-                                 const SolverDefaults& defaults, bool is_inner) {
+                                 const SolverDefaults& defaults, bool is_inner,
+                                 double relative_tolerance) {
   const RowLayout& layout = operators.system->shape().columns;
   const int given = read_block_size(options);
   const int block_size = given > 0 ? given : layout.block_size();
@@ -117,7 +118,8 @@ AutomaticChoice::AutomaticChoice(const Operators<T>& operators, const Options& o
   Facts facts{.system = survey(*operators.system, block_size),
               .second = {},
               .method = named.method,
-              .is_inner = is_inner};
+              .is_inner = is_inner,
+              .tolerance = relative_tolerance};
   if (operators.to_precondition() != operators.system)
     facts.second = survey(*operators.to_precondition(), block_size);
   std::vector<Recipe> recipes = recipes_for(facts);
@@ -168,7 +170,7 @@ void AutomaticChoice::describe(Section& section, const std::string& prefix) cons
 
 #define KRAIT_INSTANTIATE(T)                                                     \
   template AutomaticChoice::AutomaticChoice(const Operators<T>&, const Options&, \
-                                            const SolverDefaults&, bool);
+                                            const SolverDefaults&, bool, double);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

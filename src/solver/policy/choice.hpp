@@ -25,7 +25,7 @@ class AutomaticChoice {
   /// ranks must call it.
   template <class T>
   AutomaticChoice(const Operators<T>& operators, const Options& options,
-                  const SolverDefaults& defaults, bool is_inner);
+                  const SolverDefaults& defaults, bool is_inner, double relative_tolerance);
 
   const Recipe& recipe() const { return recipes_->at(step_); }
 

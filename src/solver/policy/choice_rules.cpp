@@ -3,6 +3,8 @@
 #include "solver/policy/choice_rules.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <limits>
 #include <utility>
 
 #include <fmt/core.h>
@@ -13,9 +15,8 @@ namespace {
 /// Up to this many rows, a direct solve takes about as long as setting up multigrid.
 constexpr GlobalIndex small_system = 2000;
 
-/// Couplings with a lower skewness are diffusion, and with a higher one, transport.
+/// Couplings with a lower skewness are diffusion.
 constexpr double diffusive = 0.05;
-constexpr double one_way = 0.5;
 
 // The iterations that a digit may take. The iterations of CG are cheap, and need no
 // restart.
@@ -52,15 +53,21 @@ double greatest_skewness(const Survey& a) {
   return a.skewness.empty() ? 0 : std::ranges::max(a.skewness);
 }
 
-/// The one field that diffuses, if all others are transported.
+/// The one field that diffuses, if the others are carried along or stay in their cells. In seven
+/// reservoir models, capillarity and heat gave another field at most 0.08 of the pressure's
+/// diffusion. In stabilised flow at a Reynolds number of 500, the velocities had 0.38 of it.
 std::optional<int> pressure_field(const Survey& a) {
-  const auto is_transported = [](double skewness) { return skewness > one_way; };
-  const bool has_hollow_field = 2 * a.diagonal.zero * std::ssize(a.skewness) > a.rows;
-  if (a.skewness.size() < 2 || has_hollow_field ||
-      std::ranges::count_if(a.skewness, is_transported) + 1 != std::ssize(a.skewness))
+  constexpr double weaker = 0.15;
+  constexpr double most_diffusion = 2;  // which only blocks that are all but singular exceed
+  if (a.fields.empty()) return std::nullopt;
+  const int pressure = most_diffusive(a.fields);
+  const double diffusion = a.fields[pressure].diffusion;
+  const auto is_rival = [&](const FieldCoupling& field) {
+    return field.diffusion >= weaker * diffusion;
+  };
+  if (diffusion > most_diffusion || std::ranges::count_if(a.fields, is_rival) > 1)
     return std::nullopt;
-  return static_cast<int>(std::ranges::find_if_not(a.skewness, is_transported) -
-                          a.skewness.begin());
+  return pressure;
 }
 
 Recipe under_gmres(std::string reason, PreconditionerDefaults preconditioner) {
@@ -89,15 +96,49 @@ std::vector<Recipe> for_saddle_point(const Facts& facts) {
   return recipes;
 }
 
-/// A plain sum is best if a cell's equations are in the same units, and weights if they are not.
 std::vector<Recipe> for_reservoir(int pressure) {
-  const std::string reason =
-      fmt::format("field {} diffuses, and the others are transported", pressure);
-  return {under_gmres(reason, {.type = "cpr",
-                               .cpr = {.pressure_field = pressure,
-                                       .sums_equations = true,
-                                       .aggregates_pressure = true}}),
-          under_gmres(reason, {.type = "cpr", .cpr = {.pressure_field = pressure}})};
+  const std::string reason = fmt::format("field {} diffuses, and the others hardly do", pressure);
+  return {under_gmres(reason, {.type = "cpr", .cpr = {.pressure_field = pressure}}),
+          under_gmres(reason,
+                      {.type = "cpr", .cpr = {.pressure_field = pressure, .is_thorough = true}})};
+}
+
+/// Multigrid's work, in products of a Krylov method with Jacobi.
+struct MultigridWork {
+  double set_up;
+  double digit;
+};
+
+// Measured on diffusion and convection with dominant diagonals, in two and three dimensions.
+constexpr MultigridWork work_of_aggregation{.set_up = 250, .digit = 10};
+constexpr MultigridWork work_of_air{.set_up = 850, .digit = 15};
+
+/// Jacobi, if the diagonal dominates so well that even the bound on its work is below multigrid's.
+///
+/// The eigenvalues of the scaled matrix lie within q, the Jacobi bound, of 1. So a product shrinks
+/// the error by q, or under CG by Chebyshev's q / (1 + sqrt(1 - q^2)).
+std::optional<Recipe> for_dominant_diagonal(const Facts& facts, const Survey& p, bool suits_cg) {
+  // Nothing tells whether one solve will use a set-up or hundreds will. With four in mind, a
+  // wrong guess costs about the same either way.
+  constexpr double solves_per_set_up = 4;
+  // Where Jacobi stands for an inverse, or for another matrix, the tolerance bounds nothing. The
+  // condition number that it leaves is then kept below 20.
+  constexpr double most_as_inverse = 19.0 / 21;
+
+  const double q = p.diagonal.jacobi_bound;
+  if (q >= 1) return std::nullopt;
+  const double per_digit = -1 / std::log10(suits_cg ? q / (1 + std::sqrt(1 - (q * q))) : q);
+  const double digits =
+      -std::log10(std::clamp(facts.tolerance, std::numeric_limits<double>::epsilon(), 0.1));
+  const MultigridWork multigrid = suits_cg ? work_of_aggregation : work_of_air;
+  const double excess = (per_digit - multigrid.digit) * digits;
+  const bool pays = facts.is_inner || facts.second ? q <= most_as_inverse
+                                                   : excess <= multigrid.set_up / solves_per_set_up;
+  if (!pays) return std::nullopt;
+  return Recipe{
+      fmt::format("no row's other entries add up to more than {:.3g} of its diagonal", q),
+      {{.type = suits_cg ? "cg" : "bcgs"}, {.type = "jacobi"}},
+      std::max(suits_cg ? patience_of_cg : patience_of_gmres, static_cast<int>(per_digit))};
 }
 
 std::vector<Recipe> for_unsymmetric(const Survey& p) {
@@ -115,21 +156,13 @@ std::vector<Recipe> for_unsymmetric(const Survey& p) {
           thorough};
 }
 
-/// Empty if a direct solve is the first choice.
-std::vector<Recipe> iterative_recipes(const Facts& facts) {
-  const Survey& a = facts.system;
-  const Survey& p = facts.second ? *facts.second : a;
-  const bool suits_cg = is_definite_looking(p) && (a.is_hermitian && a.diagonal.zero == 0);
+/// For a matrix with no zeros on its diagonal. Empty if no multigrid suits it.
+std::vector<Recipe> multigrid_recipes(const Survey& p, bool suits_cg) {
   const auto recipe = [&](const char* reason, const PreconditionerDefaults& preconditioner) {
     return suits_cg ? Recipe{reason, {{.type = "cg"}, preconditioner}, patience_of_cg}
                     : under_gmres(reason, preconditioner);
   };
 
-  if (const auto pressure = pressure_field(p)) return for_reservoir(*pressure);
-  if (is_saddle_point(a)) return for_saddle_point(facts);
-  if (p.diagonal.zero > 0) return {};
-  if (p.diagonal.dominant == p.rows)
-    return {recipe("the diagonal dominates each row", {.type = "jacobi"})};
   if (is_definite_looking(p)) {
     const Recipe aggregation =
         recipe("the matrix is symmetric, and its diagonal has one sign",
@@ -143,6 +176,21 @@ std::vector<Recipe> iterative_recipes(const Facts& facts) {
   if (p.is_complex_symmetric && p.skewness.size() == 1)
     return {under_gmres("the matrix is complex symmetric, and may be diffusion", {.type = "gamg"})};
   return for_unsymmetric(p);
+}
+
+/// Empty if a direct solve is the first choice.
+std::vector<Recipe> iterative_recipes(const Facts& facts) {
+  const Survey& a = facts.system;
+  const Survey& p = facts.second ? *facts.second : a;
+  if (const auto pressure = pressure_field(p)) return for_reservoir(*pressure);
+  if (is_saddle_point(a)) return for_saddle_point(facts);
+  if (p.diagonal.zero > 0) return {};
+
+  const bool suits_cg = is_definite_looking(p) && (a.is_hermitian && a.diagonal.zero == 0);
+  std::vector<Recipe> recipes = multigrid_recipes(p, suits_cg);
+  if (const auto cheap = for_dominant_diagonal(facts, p, suits_cg))
+    recipes.insert(recipes.begin(), *cheap);
+  return recipes;
 }
 
 /// A direct solve, then those for a matrix that is not symmetric after all, or is singular.

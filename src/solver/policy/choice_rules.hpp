@@ -28,6 +28,7 @@ struct Facts {
   std::optional<Survey> second;  // the matrix to precondition from, if there is one
   std::string method;            // the one that the user has named, or empty
   bool is_inner;                 // whether the solver is part of a preconditioner
+  double tolerance;              // the relative one
 };
 
 /// The solvers to try, in turn. There is at least one.

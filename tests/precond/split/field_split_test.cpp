@@ -1,4 +1,4 @@
-// -pc_type fieldsplit, lsc and cpr, and matrices made of blocks.
+// -pc_type fieldsplit and lsc, and matrices made of blocks.
 
 #include <algorithm>
 #include <numeric>
@@ -114,7 +114,7 @@ TEST_P(FieldSplits, WorkWithEachScalarAndInSinglePrecision) {
     const std::string schur = "-pc_fieldsplit_type schur -pc_fieldsplit_schur_precondition selfp";
     for (const std::string& type : std::vector<std::string>{
              "fieldsplit -pc_fieldsplit_type symmetric_multiplicative",
-             "fieldsplit -pc_precision single", "cpr", "redundant",
+             "fieldsplit -pc_precision single", "redundant",
              "fieldsplit -pc_fieldsplit_0_fields 2,0 " + schur,
              "fieldsplit -pc_fieldsplit_0_fields 0,1 -pc_fieldsplit_1_fields 1,2"}) {
       LinearSolver solver(sparse_of<T>(RowLayout(context(), 36, 3), a),
@@ -301,16 +301,6 @@ TEST_P(FieldSplits, AMatrixOfBlocksMultipliesAsTheyDoAndKnowsItsFields) {
               HasSubstr("no block 2"));
 }
 
-TEST_P(FieldSplits, CprTakesAboutAsManyIterationsOnAnyGrid) {
-  for (const std::string weights : {"quasi_impes", "sum"}) {
-    for (const int side : {20, 60}) {
-      const Triplets a = pressure_and_saturation(side);
-      LinearSolver solver(in_blocks_of(2, context(), a), "-pc_type cpr -pc_cpr_weights " + weights);
-      EXPECT_LE(iterations_by(solver, a), 20) << weights << side;
-    }
-  }
-}
-
 TEST_P(FieldSplits, NameWhatIsWrong) {
   const Triplets a = convection_diffusion(6, 0);
   const auto error_in = [&](int block_size, const std::string& type) {
@@ -336,7 +326,6 @@ TEST_P(FieldSplits, NameWhatIsWrong) {
                        "self -fieldsplit_1_pc_type jacobi"),
               HasSubstr("selfp or a11"));
   EXPECT_THAT(error_in(1, "lsc"), HasSubstr("only for split 1"));
-  EXPECT_THAT(error_in(1, "cpr"), HasSubstr("-mat_block_size"));
   EXPECT_THAT(error_in(1, "composite"), HasSubstr("needs -pc_composite_pcs"));
   EXPECT_THAT(error_in(1, "composite -pc_composite_pcs jacobi,ilus"),
               HasSubstr("did you mean ilu?"));
