@@ -115,7 +115,14 @@ krait_add_group(krait_objects coupled DEVICE RARE
   matrix/triangle.cpp
   matrix/wide_matrix.cpp
   matrix/wide_pattern.cpp
-  precond/cpr.cpp
+)
+krait_add_group(krait_objects cells DEVICE RARE
+  matrix/cell_matrix.cpp
+  matrix/column_sums.cpp
+  matrix/field_couplings.cpp
+  precond/decoupling.cpp
+  precond/pbilu.cpp
+  precond/pressure_system.cpp
 )
 krait_add_group(krait_objects dense_and_grids DEVICE
   dense/cholesky.cpp
@@ -243,6 +250,7 @@ krait_add_group(krait_objects composition COLD
 )
 krait_add_group(krait_objects direct_and_split COLD
   precond/composite.cpp
+  precond/cpr.cpp
   precond/direct/choice.cpp
   precond/direct/cudss.cpp
   precond/direct/fallback.cpp

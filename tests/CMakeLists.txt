@@ -81,6 +81,11 @@ krait_add_group(library_tests coupled_tests
   krylov/least_squares_test.cpp
   precond/direct/sparse_direct_test.cpp
 )
+krait_add_group(library_tests reservoir_tests
+  solver/policy/choice_rules_test.cpp
+  precond/cpr_test.cpp
+  precond/pbilu_test.cpp
+)
 krait_add_group(library_tests many_tests
   batch/batch_test.cpp
   solver/many_solves_test.cpp

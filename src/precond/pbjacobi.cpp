@@ -2,79 +2,35 @@
 
 #include "precond/pbjacobi.hpp"
 
+#include <optional>
 #include <string>
-#include <utility>
 
 #include "backend/indices.hpp"
 #include "core/errors.hpp"
+#include "matrix/small_block.hpp"
 #include "precond/types.hpp"
 #include "vector/passes.hpp"
 
 namespace krait::detail {
 namespace {
 
-/// A square block, stored by rows, that one thread works on.
+/// Returns the first row of a block that is singular, as users number it.
 template <class T>
-struct Block {
-  T* entries;
-  int size;
-
-  KRAIT_HOST_DEVICE T& operator()(int i, int j) const { return entries[(i * size) + j]; }
-
-  KRAIT_HOST_DEVICE void load(const SparseRows<T>& matrix, Index first_row) const {
-    for (int i = 0; i < size; ++i) {
-      const Index row = first_row + i;
-      for (int j = 0; j < size; ++j) {
-        const Index p = find(matrix.columns, matrix.begins[row], matrix.ends[row], first_row + j);
-        (*this)(i, j) = p < 0 ? T{} : matrix.values[p];
-      }
-    }
-  }
-
-  /// Gauss-Jordan in place, with partial pivoting. False if the block is singular.
-  KRAIT_HOST_DEVICE bool invert(Index* pivot_rows) const {
-    const Block& a = *this;
-    for (int k = 0; k < size; ++k) {
-      int best = k;
-      for (int i = k + 1; i < size; ++i)
-        best = magnitude(a(i, k)) > magnitude(a(best, k)) ? i : best;
-      if (a(best, k) == T{}) return false;
-      pivot_rows[k] = best;
-      for (int j = 0; j < size; ++j) std::swap(a(k, j), a(best, j));
-      eliminate(k);
-    }
-    for (int k = size - 1; k >= 0; --k) {
-      for (int i = 0; i < size; ++i) std::swap(a(i, k), a(i, pivot_rows[k]));
-    }
-    return true;
-  }
-
-  KRAIT_HOST_DEVICE void eliminate(int k) const {
-    const Block& a = *this;
-    const T scale = T{1} / std::exchange(a(k, k), T{1});
-    for (int j = 0; j < size; ++j) a(k, j) *= scale;
-    for (int i = 0; i < size; ++i) {
-      if (i == k) continue;
-      const T multiplier = std::exchange(a(i, k), T{});
-      for (int j = 0; j < size; ++j) a(i, j) -= multiplier * a(k, j);
-    }
-  }
-};
-
-template <class T>
-void multiply_blocks(const T* blocks, int size, const Vector<T>& input, Vector<T>& output) {
-  const T* x = reading(input);
-  T* y = writing(output);
-  pass(output, {"VecBlockMult", (2.0 * size) - 1, size + 2.0},
-       [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-         for (const Index row : rows) {
-           const T* entries = blocks + (static_cast<std::size_t>(row) * size);
-           const T* part = x + (row - (row % size));
-           T sum{};
-           for (int j = 0; j < size; ++j) sum += entries[j] * part[j];
-           y[row] = sum;
-         }
-       });
+std::optional<GlobalIndex> invert_diagonal_blocks(const SparseMatrix<T>& matrix, int size,
+                                                  T* inverses) {
+  const RowLayout& layout = matrix.shape().rows;
+  const SparseRows<T> local = matrix.local_block();
+  const Buffer<Index> pivots(device_of(layout), local.rows);
+  Index* pivot_rows = pivots.data();
+  const First singular =
+      find_first(device_of(layout), local.rows / size, [=] KRAIT_HOST_DEVICE(Index number) {
+        const SmallBlock<T> block{inverses + (static_cast<std::size_t>(number) * size * size),
+                                  size};
+        block.load(local, number * size, number * size);
+        return !block.invert(pivot_rows + (number * size));
+      });
+  return singular.found() ? std::optional(natural_row(layout, singular.index * size))
+                          : std::nullopt;
 }
 
 template <class T>
@@ -123,23 +79,22 @@ class PointBlockJacobi final : public Preconditioner<T> {
 }  // namespace
 
 template <class T>
-std::optional<GlobalIndex> invert_diagonal_blocks(const SparseMatrix<T>& matrix, int size,
-                                                  T* inverses) {
-  const RowLayout& layout = matrix.shape().rows;
-  const SparseRows<T> local = matrix.local_block();
-  const Buffer<Index> pivots(device_of(layout), local.rows);
-  Index* pivot_rows = pivots.data();
-  const First singular =
-      find_first(device_of(layout), local.rows / size, [=] KRAIT_HOST_DEVICE(Index number) {
-        const Block<T> block{inverses + (static_cast<std::size_t>(number) * size * size), size};
-        block.load(local, number * size);
-        return !block.invert(pivot_rows + (number * size));
-      });
-  return singular.found() ? std::optional(natural_row(layout, singular.index * size))
-                          : std::nullopt;
+void multiply_blocks(const T* blocks, int size, const Vector<T>& input, Vector<T>& output) {
+  const T* x = reading(input);
+  T* y = writing(output);
+  pass(output, {"VecBlockMult", (2.0 * size) - 1, size + 2.0},
+       [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+         for (const Index row : rows) {
+           const T* entries = blocks + (static_cast<std::size_t>(row) * size);
+           const T* part = x + (row - (row % size));
+           T sum{};
+           for (int j = 0; j < size; ++j) sum += entries[j] * part[j];
+           y[row] = sum;
+         }
+       });
 }
 
-KRAIT_INSTANTIATE_FUNCTION(invert_diagonal_blocks)
+KRAIT_INSTANTIATE_FUNCTION(multiply_blocks)
 KRAIT_DEFINE_PRECONDITIONER(pbjacobi, std::make_unique<PointBlockJacobi<T>>(arguments.shape,
                                                                             arguments.options))
 

@@ -1,15 +1,11 @@
 #pragma once
 
-#include <optional>
-
-#include "matrix/sparse_matrix.hpp"
+#include <krait/vector.hpp>
 
 namespace krait::detail {
 
-/// Sets `inverses`, on the device, to those of the blocks on the diagonal, each stored by rows.
-/// Returns the first row of a block that is singular, as users number it.
+/// Multiplies by a block-diagonal matrix, whose `blocks` are on the device, each stored by rows.
 template <class T>
-std::optional<GlobalIndex> invert_diagonal_blocks(const SparseMatrix<T>& matrix, int size,
-                                                  T* inverses);
+void multiply_blocks(const T* blocks, int size, const Vector<T>& input, Vector<T>& output);
 
 }  // namespace krait::detail

@@ -7,7 +7,7 @@
 #define KRAIT_FOR_EACH_PRECONDITIONER(X) \
   X(none)                                \
   X(jacobi)                              \
-  X(pbjacobi)                            \
+  X(pbjacobi) X(pbilu)                   \
   X(sor)                                 \
   X(ilu) X(icc) X(fsai)                  \
   X(lu) X(cholesky) X(qr)                \

@@ -107,7 +107,8 @@ void KrylovSolver<T>::update(const Requirements& required, bool is_inner) {
     return;
   }
   if (!choice_) {
-    choice_.emplace(prepared_->operators(), prepared_->settings().options, defaults_, is_inner);
+    choice_.emplace(prepared_->operators(), prepared_->settings().options, defaults_, is_inner,
+                    required.relative_tolerance.value_or(tolerances().relative));
     prepared_.reset();
   }
   for (Communicator& ranks = *runtime_of(layout()).communicator;; prepared_.reset()) {

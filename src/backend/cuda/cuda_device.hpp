@@ -114,6 +114,10 @@ class CudaDevice final : public Device {
   bool try_upload_beside_queue(void* target, const void* source, std::size_t bytes) override;
 
  private:
+  // An H100 moves 3 MB in a microsecond. A launch takes 3 us, and a copy to the host about 12.
+  static constexpr double work_of_launch = 9e6;
+  static constexpr double work_of_download = 36e6;
+
   class PinnedRing;
 
   struct Destroy {
