@@ -36,6 +36,8 @@ struct Tolerances {
   double absolute = 1e-50;
   double divergence = 1e4;
   int max_iterations = 10'000;
+
+  bool operator==(const Tolerances&) const = default;
 };
 
 /// A program's own convergence test. It returns the reason to end the solve, or nothing to go on.

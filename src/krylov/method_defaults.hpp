@@ -20,6 +20,8 @@ struct MethodDefaults {
   double damping = 1;  // of richardson
   int recycle = 0;
   std::optional<std::array<double, 2>> eigenvalues = {};  // for chebyshev, in place of estimates
+
+  bool operator==(const MethodDefaults&) const = default;
 };
 
 }  // namespace krait::detail

@@ -4,6 +4,7 @@
 
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
+#include "backend/set_up_work.hpp"
 #include "matrix/symmetry.hpp"
 #include "vector/vector.hpp"
 
@@ -86,6 +87,7 @@ Survey survey(const MatrixBase<T>& matrix, int block_size) {
   const SparseMatrix<T>& sparse = matrix.as_sparse();
   const Index step = step_of_sample(sparse.pattern());
   found.entries = sparse.pattern().total_entries;
+  count_work(device_of(rows), SetUpStep::strength, sparse.pattern().entries());
   found.diagonal = count_diagonal(sparse);
   const auto mirrors = [&](bool conjugates) {
     return !runtime_of(sparse.shape().rows)

@@ -19,6 +19,8 @@ struct PreconditionerDefaults {
   struct Relaxation {
     bool is_l1 = false;  // whether a row's other entries add to its divisor
     bool drops_sign = false;
+
+    bool operator==(const Relaxation&) const = default;
   };
 
   struct Factors {
@@ -26,6 +28,8 @@ struct PreconditionerDefaults {
     int levels = 0;
     bool shifts = false;
     bool inverts = false;
+
+    bool operator==(const Factors&) const = default;
   };
 
   struct Multigrid {
@@ -36,11 +40,15 @@ struct PreconditionerDefaults {
     int cycles = 1;
     std::optional<int> smoothing_steps = {};
     bool smooths_lightly = false;  // by one step of l1-Jacobi
+
+    bool operator==(const Multigrid&) const = default;
   };
 
   struct Cpr {
     std::optional<int> pressure_field = {};
     bool is_thorough = false;  // with quasi-IMPES weights and dense classical multigrid
+
+    bool operator==(const Cpr&) const = default;
   };
 
   /// A Schur split at the zeros of the diagonal, with one application of a preconditioner a split.
@@ -49,6 +57,8 @@ struct PreconditionerDefaults {
     std::string source;  // of the complement's preconditioner
     std::string for_primal;
     std::string for_complement;
+
+    bool operator==(const SaddlePoint&) const = default;
   };
 
   std::string type = {};  // empty for the one that suits the matrix's storage
@@ -59,11 +69,15 @@ struct PreconditionerDefaults {
   Cpr cpr = {};
   std::optional<SaddlePoint> saddle_point = {};
   int block_size = 0;  // of pbilu; 0 for the layout's
+
+  bool operator==(const PreconditionerDefaults&) const = default;
 };
 
 struct SolverDefaults {
   MethodDefaults method = {};
   PreconditionerDefaults preconditioner = {};
+
+  bool operator==(const SolverDefaults&) const = default;
 };
 
 /// One application of a preconditioner.

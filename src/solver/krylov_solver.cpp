@@ -107,8 +107,7 @@ void KrylovSolver<T>::update(const Requirements& required, bool is_inner) {
     return;
   }
   if (!choice_) {
-    choice_.emplace(prepared_->operators(), prepared_->settings().options, defaults_, is_inner,
-                    required.relative_tolerance.value_or(tolerances().relative));
+    choice_ = look_at_matrix(tolerance_for(required), is_inner);
     prepared_.reset();
   }
   for (Communicator& ranks = *runtime_of(layout()).communicator;; prepared_.reset()) {
@@ -123,6 +122,29 @@ void KrylovSolver<T>::update(const Requirements& required, bool is_inner) {
       throw;
     }
   }
+}
+
+template <class T>
+AutomaticChoice KrylovSolver<T>::look_at_matrix(double tolerance, bool is_inner) {
+  const Options options = overrides_->apply_to(options_);
+  const bool ignores_second = read_ignores_second_matrix(options, defaults_);
+  return {ignores_second ? operators_.without_second_matrix() : operators_, options, defaults_,
+          is_inner, tolerance};
+}
+
+/// Returns whether -pc_type auto has taken another solver for the present values.
+template <class T>
+bool KrylovSolver<T>::reconsider(bool goes_back) {
+  follow_wrapped_arrays();
+  if (!choice_->reconsider(look_at_matrix(choice_->tightest_tolerance(), false), goes_back))
+    return false;
+  prepared_.reset();
+  return true;
+}
+
+template <class T>
+double KrylovSolver<T>::tolerance_for(const Requirements& required) {
+  return required.relative_tolerance.value_or(tolerances().relative);
 }
 
 /// The program's calls outrank the options. The caller gets no more than it asks for.
@@ -142,7 +164,7 @@ template <class T>
 void KrylovSolver<T>::update_prepared(const Requirements& required, bool is_inner) {
   Controls controls{tolerances(), overrides_->monitor, overrides_->convergence_test,
                     overrides_->residual_scale};
-  controls.tolerances.relative = required.relative_tolerance.value_or(controls.tolerances.relative);
+  controls.tolerances.relative = tolerance_for(required);
   const auto transposed = [&](Update how) -> const Preconditioner<T>& {
     KrylovSolver& other = transposed_solver();
     if (choice_ && !(other.choice_ && other.choice_->is_in_step_with(*choice_))) {
@@ -152,13 +174,17 @@ void KrylovSolver<T>::update_prepared(const Requirements& required, bool is_inne
     other.prepare().update_preconditioner(how);
     return other.prepared_->preconditioner();
   };
-  const UpdateRule rule = rule_for(required);
+  UpdateRule rule = rule_for(required);
+  if (is_inner) rule = UpdateRule{rule.depth.value_or(Update::set_up)};
   if (is_inner && depth_ > 0) {
-    prepared_->update(rule.depth.value_or(Update::set_up), controls, transposed);
-  } else {
-    sequence_->update(is_inner ? UpdateRule{rule.depth.value_or(Update::set_up)} : rule, controls,
-                      transposed);
+    prepared_->update(*rule.depth, controls, transposed);
+    return;
   }
+  const double work_before = device_of(layout()).work;
+  const bool has_new_values = sequence_->update(rule, controls, transposed);
+  if (!choice_) return;
+  if (has_new_values) choice_->note_new_values();
+  choice_->note_work(device_of(layout()).work - work_before, controls.tolerances.relative);
 }
 
 template <class T>
@@ -215,12 +241,15 @@ SolveResult KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x, const Requi
   Outcome outcome;
   share_errors([&] {
     const Event event(device_of(layout()), "KSPSolve", Event::whole_scope);
+    if (choice_ && runtime_of(layout()).communicator->any(choice_->is_due_for_review()))
+      reconsider(true);
     set_up(required);
     reading(b);  // uploads b beside the set-up; throws if a view is open, while x is still whole
     Request<T> request = request_for(b, x, required);
     sequence_->begin(request, overrides_->convergence_test != nullptr);
     outcome = can_try_more() ? attempt_in_turn(request, required) : attempt(request);
     sequence_->end(x, outcome);
+    if (choice_) choice_->note_solved();
     add_warnings(b, outcome);
   });
   report(outcome, false);
@@ -242,8 +271,13 @@ Request<T> KrylovSolver<T>::request_for(const Vector<T>& b, Vector<T>& x,
 template <class T>
 Outcome KrylovSolver<T>::attempt(Request<T> request) {
   const ScopedFlag solving(is_solving_);
-  if (choice_) request.patience.for_a_digit = choice_->recipe().patience;
-  return sequence_->attempt(request);
+  if (!choice_) return sequence_->attempt(request);
+  request.patience.for_a_digit = choice_->recipe().patience;
+  const double work_before = device_of(layout()).work;
+  Outcome outcome = sequence_->attempt(request);
+  choice_->note_work(device_of(layout()).work - work_before,
+                     prepared_->iteration().criteria().relative);
+  return outcome;
 }
 
 /// Goes on after each failure: with a deeper update, or with the next solver of -pc_type auto.
@@ -272,7 +306,8 @@ Outcome KrylovSolver<T>::attempt_in_turn(Request<T> request, const Requirements&
 /// Takes the next solver of -pc_type auto. If there is none, says so in `failure`.
 template <class T>
 bool KrylovSolver<T>::move_on_after(Outcome& failure, double b_norm, const Requirements& required) {
-  if (choice_ && choice_->move_on_after(failure, b_norm)) {
+  if (choice_->may_be_outdated() && reconsider(false)) return true;
+  if (choice_->move_on_after(failure, b_norm)) {
     prepared_.reset();
     return true;
   }

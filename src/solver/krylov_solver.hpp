@@ -125,6 +125,9 @@ class KrylovSolver {
   PreparedSolver<T>& prepare();
   void start_afresh() noexcept;
   void update(const Requirements& required, bool is_inner);
+  AutomaticChoice look_at_matrix(double tolerance, bool is_inner);
+  bool reconsider(bool goes_back);
+  double tolerance_for(const Requirements& required);
   void update_prepared(const Requirements& required, bool is_inner);
   UpdateRule rule_for(const Requirements& required) const;
   void follow_wrapped_arrays() const;

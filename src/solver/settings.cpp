@@ -106,6 +106,11 @@ void require_sound_scale(double residual_scale) {
     reject("the scale of the residual must be positive and finite, but is {}", residual_scale);
 }
 
+bool read_ignores_second_matrix(const Options& options, const SolverDefaults& defaults) {
+  return options.flag("-pc_ignore_pmat", defaults.preconditioner.ignores_second_matrix,
+                      "Precondition from A, though another matrix was given for that");
+}
+
 void require_sound(const Tolerances& tolerances) {
   const auto [relative, absolute, divergence, max_iterations] = tolerances;
   const bool is_sound =
@@ -123,9 +128,7 @@ Settings::Settings(const Runtime& runtime, Options given, SolverDefaults given_d
       update(read_update_rule(options)),
       has_constant_null_space(options.flag("-ksp_constant_null_space", false,
                                            "A constant vector is in the matrix's null space")),
-      ignores_second_matrix(
-          options.flag("-pc_ignore_pmat", defaults.preconditioner.ignores_second_matrix,
-                       "Precondition from A, though another matrix was given for that")),
+      ignores_second_matrix(read_ignores_second_matrix(options, defaults)),
       multiplies_densely(asks_for_dense(options)),
       uses_guess(options.flag("-ksp_initial_guess_nonzero", false, "Start from x, not from 0")),
       recent_solutions(read_recent_solutions(options)),

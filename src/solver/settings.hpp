@@ -22,6 +22,7 @@ Tolerances read_tolerances(const Options& options, const Tolerances& usual = {})
 StoppingCriteria read_criteria(const Options& options, const Tolerances& usual);
 std::optional<NormKind> read_norm_kind(const Options& options);
 std::string_view name_of(NormKind kind);
+bool read_ignores_second_matrix(const Options& options, const SolverDefaults& defaults);
 void require_sound(const Tolerances& tolerances);
 void require_sound_scale(double residual_scale);
 

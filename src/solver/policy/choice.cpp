@@ -67,6 +67,10 @@ std::string options_for(const SolverDefaults& solver, const std::string& prefix)
   add(pc.multigrid.cycle != 'v', "pc_mg_cycle_type", pc.multigrid.cycle);
   add(pc.multigrid.smoothing_steps.has_value(), "mg_levels_ksp_max_it",
       pc.multigrid.smoothing_steps.value_or(0));
+  add(pc.multigrid.smooths_lightly, "mg_levels_ksp_max_it 1");
+  add(pc.multigrid.smooths_lightly, "mg_levels_pc_jacobi_type rowl1");
+  add(pc.multigrid.smooths_lightly, "mg_levels_ksp_chebyshev_eigenvalues",
+      fmt::format("{},1", light_smoother_floor));
   add(pc.multigrid.is_light_air, "pc_air_coarsen_type pmis");
   add(pc.multigrid.is_light_air, "pc_air_r_max", light_air_reach);
   add(pc.multigrid.is_light_air, "pc_air_a_drop", light_air_drop);
@@ -108,7 +112,8 @@ SolverDefaults AutomaticChoice::placeholder(SolverDefaults defaults, bool is_squ
 template <class T>
 AutomaticChoice::AutomaticChoice(const Operators<T>& operators, const Options& options,
                                  const SolverDefaults& defaults, bool is_inner,
-                                 double relative_tolerance) {
+                                 double relative_tolerance)
+    : tolerance_(relative_tolerance), tightest_(relative_tolerance) {
   const RowLayout& layout = operators.system->shape().columns;
   const int given = read_block_size(options);
   const int block_size = given > 0 ? given : layout.block_size();
@@ -119,7 +124,8 @@ AutomaticChoice::AutomaticChoice(const Operators<T>& operators, const Options& o
               .second = {},
               .method = named.method,
               .is_inner = is_inner,
-              .tolerance = relative_tolerance};
+              .tolerance = relative_tolerance,
+              .is_on_gpu = device_of(layout).is_cuda()};
   if (operators.to_precondition() != operators.system)
     facts.second = survey(*operators.to_precondition(), block_size);
   std::vector<Recipe> recipes = recipes_for(facts);
@@ -153,15 +159,47 @@ bool AutomaticChoice::move_on(Setback setback, const std::string& what_happened)
                                  recipes_->end(), is_due);
   has_run_out_ = next == recipes_->end();
   if (has_run_out_) return false;
-  history_.say(fmt::format("{{given_up/{}}}", given_up_++),
-               Section("gave up {type}: {cause}\n", recipe().solver.preconditioner.type,
-                       what_happened.substr(0, what_happened.find(". "))));  // without its advice
+  note_given_up(what_happened.substr(0, what_happened.find(". ")));  // without its advice
   step_ = next - recipes_->begin();
   return true;
 }
 
+/// Only the latest few, since a simulation may never end.
+void AutomaticChoice::note_given_up(const std::string& cause) {
+  constexpr std::size_t most_remembered = 10;
+  if (given_up_.size() == most_remembered) given_up_.erase(given_up_.begin());
+  given_up_.emplace_back("gave up {type}: {cause}\n", recipe().solver.preconditioner.type, cause);
+  is_settled_ = false;
+}
+
+void AutomaticChoice::note_work(double work, double tolerance) {
+  tightest_ = std::exchange(has_tolerance_, true) ? std::min(tightest_, tolerance) : tolerance;
+  (is_settled_ ? work_ : cost_) += work;
+}
+
+bool AutomaticChoice::reconsider(const AutomaticChoice& later, bool goes_back) {
+  const bool is_same_first = later.recipe().solver == recipes_->front().solver;
+  const bool changes = later.recipe().solver != recipe().solver && (goes_back || !is_same_first);
+  has_new_values_ = has_tolerance_ = false;
+  tolerance_ = tightest_ = later.tolerance_;
+  work_ = 0;
+  if (changes) {
+    note_given_up(is_same_first ? "an earlier choice may suit the new values"
+                                : "the values or the tolerance have changed");
+    if (is_same_first) interval_ *= 2;
+    cost_ = 0;
+  }
+  if (later.recipe().solver == recipe().solver || changes) {
+    recipes_ = later.recipes_;
+    step_ = 0;
+  }
+  return changes;
+}
+
 void AutomaticChoice::describe(Section& section, const std::string& prefix) const {
-  Section choice = history_;
+  Section choice;
+  for (std::size_t k = 0; k < given_up_.size(); ++k)
+    choice.say(fmt::format("{{given_up/{}}}", k), given_up_[k]);
   choice.say("chose {type}, because {reason}\nthe same solver: {options}\n",
              recipe().solver.preconditioner.type, recipe().reason,
              options_for(recipe().solver, prefix));

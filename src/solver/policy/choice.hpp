@@ -41,17 +41,44 @@ class AutomaticChoice {
   /// Whether every candidate has failed, so that the next solve should start with the first again.
   bool has_run_out() const { return has_run_out_; }
 
+  /// Books the work of a set-up or a solve, and the tolerance that it was for.
+  void note_work(double work, double tolerance);
+  void note_new_values() { has_new_values_ = true; }
+  void note_solved() { is_settled_ = true; }
+
+  /// Whether the choice was made for other values, or for another tolerance.
+  bool may_be_outdated() const { return has_new_values_ || tightest_ != tolerance_; }
+
+  /// Whether enough work has been done since the choice to risk another.
+  bool is_due_for_review() const { return may_be_outdated() && work_ > interval_ * cost_; }
+
+  /// The tightest relative tolerance since the matrix was last looked at.
+  double tightest_tolerance() const { return tightest_; }
+
+  /// Takes the first solver of a `later` look if that has changed. If it `goes_back`, it also takes
+  /// one that it has given up. Returns whether the solver is now another.
+  bool reconsider(const AutomaticChoice& later, bool goes_back);
+
   void describe(Section& section, const std::string& prefix) const;
 
  private:
+  void note_given_up(const std::string& cause);
   bool move_on(Setback setback, const std::string& what_happened);
 
   std::shared_ptr<const std::vector<Recipe>> recipes_;
   std::size_t step_ = 0;
   bool has_first_broken_ = false;  // whether the first solver failed other than by stalling
   bool has_run_out_ = false;
-  Section history_;
-  int given_up_ = 0;
+  std::vector<Section> given_up_;
+
+  double tolerance_;  // that the recipes are for
+  double tightest_;
+  bool has_tolerance_ = false;  // whether one has been noted since the last look
+  bool has_new_values_ = false;
+  bool is_settled_ = false;  // whether the present solver has ended a solve
+  double cost_ = 0;          // the work from the last look until then
+  double work_ = 0;          // since then
+  double interval_ = 20;     // of reviews, in costs: a review that changes nothing loses at most 5%
 };
 
 }  // namespace krait::detail

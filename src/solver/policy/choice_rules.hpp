@@ -29,6 +29,7 @@ struct Facts {
   std::string method;            // the one that the user has named, or empty
   bool is_inner;                 // whether the solver is part of a preconditioner
   double tolerance;              // the relative one
+  bool is_on_gpu;
 };
 
 /// The solvers to try, in turn. There is at least one.

@@ -30,7 +30,7 @@ bool Sequence<T>::can_judge(const Controls& controls) const {
 }
 
 template <class T>
-void Sequence<T>::update(UpdateRule rule, const Controls& controls,
+bool Sequence<T>::update(UpdateRule rule, const Controls& controls,
                          const typename PreparedSolver<T>::TransposedPreconditioner& transposed) {
   if (!rule.depth && !can_judge(controls)) rule.depth = Update::set_up;
   const MatrixBase<T>& matrix = *solver_->operators().to_precondition();
@@ -43,12 +43,13 @@ void Sequence<T>::update(UpdateRule rule, const Controls& controls,
   if (updates_.take_news())
     event.emplace(device_of(layout_), update_events.at(static_cast<std::size_t>(how)),
                   Event::whole_scope);
-  std::optional<Upkeep> done = solver_->update(how, controls, transposed);
-  if (!done) return;
-  // A rank's block may be too small to have levels.
-  std::array most{done->work, done->has_coarse_levels ? 1.0 : 0.0};
-  runtime_of(layout_).communicator->keep_largest(most);
-  updates_.note({done->depth, most[0], most[1] > 0});
+  if (const std::optional<Upkeep> done = solver_->update(how, controls, transposed)) {
+    // A rank's block may be too small to have levels.
+    std::array most{done->work, done->has_coarse_levels ? 1.0 : 0.0};
+    runtime_of(layout_).communicator->keep_largest(most);
+    updates_.note({done->depth, most[0], most[1] > 0});
+  }
+  return has_new_values && updates_.steps() > 0;
 }
 
 template <class T>

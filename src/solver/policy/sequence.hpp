@@ -18,8 +18,9 @@ class Sequence {
   /// Only if it `may_choose` does it guess or recycle where no option asks for that.
   Sequence(const Shape& shape, PreparedSolver<T>& solver, bool may_choose);
 
-  /// Has the solver take in the present values, as far as the rule says.
-  void update(UpdateRule rule, const Controls& controls,
+  /// Has the solver take in the present values, as far as the rule says. Returns whether they
+  /// differ from earlier ones.
+  bool update(UpdateRule rule, const Controls& controls,
               const typename PreparedSolver<T>::TransposedPreconditioner& transposed);
 
   /// The solver has been given another matrix.

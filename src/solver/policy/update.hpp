@@ -39,6 +39,9 @@ class UpdatePolicy {
   /// is_stale().
   void deepen(double work);
 
+  /// How often the values have changed.
+  int steps() const { return steps_; }
+
   /// Whether the rule leaves the depth to the policy.
   bool adapts() const { return adapts_; }
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <limits>
 #include <optional>
-#include <tuple>
 #include <utility>
 
 #include "core/errors.hpp"
@@ -98,10 +97,7 @@ void Iteration<T>::refine_with(const PreconditionerTraits& traits) {
 
 template <class T>
 void Iteration<T>::set_tolerances(const Tolerances& tolerances) {
-  const auto each = [](const Tolerances& of) {
-    return std::tie(of.relative, of.absolute, of.divergence, of.max_iterations);
-  };
-  if (each(tolerances) == each(criteria_)) return;
+  if (tolerances == static_cast<const Tolerances&>(criteria_)) return;
   static_cast<Tolerances&>(criteria_) = tolerances;
   if (space_) space_->stop.change(criteria_of_run());
 }
