@@ -11,8 +11,10 @@ namespace krait::detail {
 inline constexpr int light_air_reach = 8;
 inline constexpr double light_air_drop = 0.01;
 
-/// The least eigenvalue that the light smoother aims at.
+/// Of light multigrid: the least eigenvalue that its smoother aims at, and its strength threshold.
+/// On five pressure and heat equations, any floor from 0.2 to 0.35 took the same iterations.
 inline constexpr double light_smoother_floor = 0.25;
+inline constexpr double light_strength = 0.15;
 
 /// What the -pc_ options of a solver default to, as MethodDefaults is for the method.
 struct PreconditionerDefaults {
@@ -39,7 +41,7 @@ struct PreconditionerDefaults {
     char cycle = 'v';
     int cycles = 1;
     std::optional<int> smoothing_steps = {};
-    bool smooths_lightly = false;  // by one step of l1-Jacobi
+    bool is_light = false;  // with one step of l1-Jacobi, and larger aggregates
 
     bool operator==(const Multigrid&) const = default;
   };

@@ -204,12 +204,13 @@ class AggregatedLevel final : public CoarseLevel<T> {
   std::shared_ptr<SparseMatrix<T>> matrix_;
 };
 
-Strength read_strength(const Options& options) {
+Strength read_strength(const Options& options, bool is_light) {
+  const double usual = is_light ? light_strength : 0.3;
   const double absolute =
       options.real("-pc_gamg_threshold", 0,
                    "A connection is weak up to this, with the diagonal scaled to 1", {.most = 1});
   const double relative =
-      options.real("-pc_gamg_relative_threshold", absolute > 0 ? 0 : 0.3,
+      options.real("-pc_gamg_relative_threshold", absolute > 0 ? 0 : usual,
                    "A connection is weak up to this fraction of its row's strongest",
                    {.least = 0, .most = 0.99});
   return {.relative = relative, .absolute = std::max(absolute, 0.0)};
@@ -223,7 +224,7 @@ PreconditionerPointer<T> make_aggregation(const PreconditionerArguments<T>& argu
   const Options& options = arguments.options;
 
   const AggregationSettings settings{
-      .strength = read_strength(options),
+      .strength = read_strength(options, arguments.defaults.multigrid.is_light),
       .smooths = options.integer("-pc_gamg_agg_nsmooths", 1,
                                  "Smoothing steps for the interpolation; 0 suits strong convection",
                                  {.least = 0, .most = 1}) == 1,

@@ -38,7 +38,7 @@ class Multigrid final : public Preconditioner<T> {
         make_solver_(arguments.make_solver),
         coarsening_(std::move(coarsening)),
         cycle_(options_, arguments.defaults.multigrid, coarsening_.smooths_before) {
-    if (arguments.defaults.multigrid.smooths_lightly) coarsening_.smoother = light_smoother();
+    if (arguments.defaults.multigrid.is_light) coarsening_.smoother = light_smoother();
     int& steps = coarsening_.smoother.method.tolerances.max_iterations;
     steps = arguments.defaults.multigrid.smoothing_steps.value_or(steps);
     // The levels are not known yet, but -help and bad values must not wait for them.

@@ -42,7 +42,7 @@ void fit(SolverDefaults& solver, const Named& named, const SolverDefaults& held)
   }
   solver.method = std::move(method);
   solver.preconditioner.factors.shifts |= held.preconditioner.factors.shifts;
-  solver.preconditioner.factors.inverts = held.preconditioner.factors.inverts;
+  solver.preconditioner.factors.inverts |= held.preconditioner.factors.inverts;
 }
 
 /// The options that give the same solver as a recipe.
@@ -61,15 +61,17 @@ std::string options_for(const SolverDefaults& solver, const std::string& prefix)
   add(pc.factors.matches, "pc_factor_nonzeros_along_diagonal");
   add(pc.factors.levels > 0, "pc_factor_levels", pc.factors.levels);
   add(pc.factors.shifts, "pc_factor_shift_type nonzero");
+  add(pc.factors.inverts, "pc_factor_invert");
   add(pc.ignores_second_matrix && !pc.saddle_point, "pc_ignore_pmat");
   add(method.restart != MethodDefaults().restart, "ksp_gmres_restart", method.restart);
   add(pc.multigrid.is_classical, "pc_gamg_type classical");
   add(pc.multigrid.cycle != 'v', "pc_mg_cycle_type", pc.multigrid.cycle);
   add(pc.multigrid.smoothing_steps.has_value(), "mg_levels_ksp_max_it",
       pc.multigrid.smoothing_steps.value_or(0));
-  add(pc.multigrid.smooths_lightly, "mg_levels_ksp_max_it 1");
-  add(pc.multigrid.smooths_lightly, "mg_levels_pc_jacobi_type rowl1");
-  add(pc.multigrid.smooths_lightly, "mg_levels_ksp_chebyshev_eigenvalues",
+  add(pc.multigrid.is_light, "pc_gamg_relative_threshold", light_strength);
+  add(pc.multigrid.is_light, "mg_levels_ksp_max_it 1");
+  add(pc.multigrid.is_light, "mg_levels_pc_jacobi_type rowl1");
+  add(pc.multigrid.is_light, "mg_levels_ksp_chebyshev_eigenvalues",
       fmt::format("{},1", light_smoother_floor));
   add(pc.multigrid.is_light_air, "pc_air_coarsen_type pmis");
   add(pc.multigrid.is_light_air, "pc_air_r_max", light_air_reach);

@@ -15,6 +15,10 @@ namespace {
 /// Up to this many rows, a direct solve takes about as long as setting up multigrid.
 constexpr GlobalIndex small_system = 2000;
 
+/// Up to this many, a GPU's triangular solves are all latency. A product with the inverse takes one
+/// launch, and the method refines what that loses in accuracy.
+constexpr GlobalIndex tiny_system = 64;
+
 /// Couplings with a lower skewness are diffusion.
 constexpr double diffusive = 0.05;
 
@@ -42,6 +46,15 @@ bool has_short_rows_of_both_signs(const Survey& a) {
   constexpr int most_entries = 10;
   return a.skewness.size() == 1 && a.entries < most_entries * a.rows &&
          2 * a.diagonal.outweighed > a.rows;
+}
+
+/// A scalar equation of low order, as finite volumes give, and a tolerance that takes few cycles.
+/// Light multigrid then needs up to half as many more, at 60% of the work each and with no
+/// estimates of eigenvalues. At tighter tolerances its extra iterations grow with the mesh.
+bool suits_light_multigrid(const Survey& a, double tolerance) {
+  constexpr int most_entries = 16;
+  return tolerance >= 1e-6 && a.skewness.size() == 1 && a.entries < most_entries * a.rows &&
+         10 * a.diagonal.outweighed < a.rows;
 }
 
 /// The constraints are the rows with a zero on the diagonal, and involve only the other unknowns.
@@ -157,7 +170,7 @@ std::vector<Recipe> for_unsymmetric(const Survey& p) {
 }
 
 /// For a matrix with no zeros on its diagonal. Empty if no multigrid suits it.
-std::vector<Recipe> multigrid_recipes(const Survey& p, bool suits_cg) {
+std::vector<Recipe> multigrid_recipes(const Survey& p, bool suits_cg, double tolerance) {
   const auto recipe = [&](const char* reason, const PreconditionerDefaults& preconditioner) {
     return suits_cg ? Recipe{reason, {{.type = "cg"}, preconditioner}, patience_of_cg}
                     : under_gmres(reason, preconditioner);
@@ -167,6 +180,11 @@ std::vector<Recipe> multigrid_recipes(const Survey& p, bool suits_cg) {
     const Recipe aggregation =
         recipe("the matrix is symmetric, and its diagonal has one sign",
                {.type = "gamg", .multigrid = {.cycle = has_low_order_blocks(p) ? 'w' : 'v'}});
+    if (suits_light_multigrid(p, tolerance)) {
+      return {recipe("the matrix is symmetric and of low order, and the tolerance is loose",
+                     {.type = "gamg", .multigrid = {.is_light = true}}),
+              aggregation};
+    }
     if (!has_short_rows_of_both_signs(p)) return {aggregation};
     return {recipe("the matrix is symmetric, and its few couplings outweigh the diagonal",
                    {.type = "gamg", .multigrid = {.is_classical = true, .smoothing_steps = 1}}),
@@ -187,7 +205,8 @@ std::vector<Recipe> iterative_recipes(const Facts& facts) {
   if (p.diagonal.zero > 0) return {};
 
   const bool suits_cg = is_definite_looking(p) && (a.is_hermitian && a.diagonal.zero == 0);
-  std::vector<Recipe> recipes = multigrid_recipes(p, suits_cg);
+  std::vector<Recipe> recipes =
+      multigrid_recipes(p, suits_cg, facts.is_inner ? 0 : facts.tolerance);
   if (const auto cheap = for_dominant_diagonal(facts, p, suits_cg))
     recipes.insert(recipes.begin(), *cheap);
   return recipes;
@@ -264,7 +283,12 @@ std::vector<Recipe> recipes_for(const Facts& facts) {
   if (iterative.empty())
     why_direct = "the diagonal has zeros or both signs, which no multigrid suits";
   if (p.rows <= small_system) why_direct = "the matrix is small";
-  for (Recipe& recipe : direct_recipes(facts, why_direct)) recipes.push_back(std::move(recipe));
+  std::vector<Recipe> direct = direct_recipes(facts, why_direct);
+  if (facts.is_on_gpu && p.rows <= tiny_system && !facts.is_inner) {
+    recipes.push_back(direct.front());
+    recipes.back().solver.preconditioner.factors.inverts = true;
+  }
+  for (Recipe& recipe : direct) recipes.push_back(std::move(recipe));
 
   add_last_resorts(facts, iterative, p.rows > small_system, recipes);
   return recipes;
