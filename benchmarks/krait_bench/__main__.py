@@ -23,14 +23,19 @@ from krait_bench import (
     wide,
     workloads,
 )
-from krait_bench.picture import draw_peers
 from krait_bench.runner import ROOT, Petsc, RunError, Runner
+from krait_bench.steps import flow
+from krait_bench.steps import tables as steps
+from krait_bench.steps.sequences.catalogue import NAMES, STANDARD
 from krait_bench.table import Table, write_into
 
 PAGES = [*sorted(ROOT.glob("docs/*.md")), ROOT / "benchmarks/README.md"]
 
 ON_GPU: dict[str, Callable[[Runner], Table]] = {
     "peers": whole.on_gpu,
+    "time-steps": steps.beside_peers,
+    "tiny-solve": steps.tiny_solve,
+    "host-steps": steps.from_host,
     "workloads": workloads.measure,
     "sizes": cavity.sizes,
     "methods": cavity.methods,
@@ -57,6 +62,7 @@ ON_CPU: dict[str, Callable[[Runner], Table]] = {
     "coupled": coupled.iterations,
     "petsc": peers.petsc,
     "petsc-applications": whole.on_cpu,
+    "flow": flow.beside_flow,
     "threads": kernels.on_cpu,
     "ranks": cavity.ranks,
     "rank-iterations": many_ranks.iterations,
@@ -72,6 +78,11 @@ def parse_arguments() -> argparse.Namespace:
     add("--matrices", type=Path, help="a folder of Matrix Market files, for the products")
     add("--systems", type=Path, help="a folder to keep the application systems in")
     add("--hypre", type=Path, help="the folder in which hypre's GPU build is installed")
+    add("--amgx", type=Path, help="the folder in which AMGX is installed")
+    add("--sequences", nargs="+", default=STANDARD, help=f"the rows of time-steps: {NAMES}")
+    add("--recorded", nargs="+", default=[], help="recordings to add to those rows")
+    add("--flow", type=Path, default="flow", help="OPM Flow's program")
+    add("--deck", type=Path, help="the input of OPM Flow, for the table named flow")
     add("--petsc", type=Path, help="the folder in which a PETSc with CUDA is installed")
     add("--petsc-source", type=Path, help="the source tree of that PETSc, for its tutorials")
     add("--plug-in", type=Path, help="a libkrait_petsc.so for that PETSc")
@@ -89,6 +100,8 @@ def parse_arguments() -> argparse.Namespace:
 def publish(name: str, table: Table) -> None:
     write_into(PAGES, name, table)
     if name == "peers":
+        from krait_bench.picture import draw_peers  # only this table needs Matplotlib
+
         draw_peers(table, ROOT / "docs/peers.png")
 
 
@@ -102,6 +115,9 @@ def main() -> int:
     runner = Runner(
         arguments.build.absolute(), arguments.rounds, arguments.matrices, arguments.systems
     )
+    runner.peers = {"amgx": arguments.amgx, "hypre": arguments.hypre}
+    runner.flow, runner.deck = arguments.flow, arguments.deck
+    runner.sequences = arguments.sequences + arguments.recorded
     if arguments.petsc and arguments.petsc_source and arguments.plug_in:
         runner.petsc = Petsc(arguments.petsc, arguments.petsc_source, arguments.plug_in)
     names = arguments.tables or list(ON_GPU | ON_CPU if runner.has_gpu() else ON_CPU)

@@ -100,7 +100,24 @@ class Runner:
     matrices: Path | None
     systems: Path | None = None
     petsc: Petsc | None = None
+    peers: dict[str, Path | None] = field(default_factory=dict)
+    flow: Path = Path("flow")
+    deck: Path | None = None
+    sequences: list[str] = field(default_factory=list)
     medians: dict[tuple[str, int], Run] = field(default_factory=dict)
+
+    @property
+    def library(self) -> Path:
+        return self.build / "src/libkrait.so"
+
+    def peer_library(self, peer: str, file_name: str) -> Path | None:
+        """A peer's path is its shared library, or a folder that holds the library."""
+        path = self.peers.get(peer)
+        if not path or path.is_file():
+            return path
+        if found := next(path.rglob(file_name), None):
+            return found
+        raise RunError(f"there is no {file_name} in {path}")
 
     def once(self, command: str, threads: int | None = None, ranks: int = 1) -> Run:
         """A solve may stop short of converging only where the command limits its iterations."""

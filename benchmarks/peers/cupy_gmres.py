@@ -7,7 +7,8 @@ from pathlib import Path
 import cupy
 from cupyx.scipy.sparse import csr_matrix
 from cupyx.scipy.sparse.linalg import gmres
-from petsc_binary import read_matrix, read_vector
+
+from krait_bench.petsc_binary import read_matrix, read_vector
 
 RESTART = 30
 

@@ -9,7 +9,8 @@ from pathlib import Path
 
 import cupy
 from cupyx.scipy.sparse import csr_matrix, diags, linalg
-from petsc_binary import read_matrix, read_vector
+
+from krait_bench.petsc_binary import read_matrix, read_vector
 
 MOST_ITERATIONS = 6000
 

@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from petsc_binary import read_matrix, read_vector
 from scipy.sparse import diags_array, linalg
+
+from krait_bench.petsc_binary import read_matrix, read_vector
 
 TOLERANCE = 1e-8
 

@@ -1,0 +1,1 @@
+"""The benchmark of time steps: see benchmarks/README.md."""

@@ -1,0 +1,1 @@
+"""The libraries that are timed, each through its C API."""

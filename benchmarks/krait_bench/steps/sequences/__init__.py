@@ -1,0 +1,1 @@
+"""Sequences of systems with one pattern, as simulations make them."""
