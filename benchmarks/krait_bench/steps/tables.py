@@ -1,6 +1,7 @@
 """The tables of time steps."""
 
 import statistics
+import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
@@ -104,6 +105,7 @@ def beside_peers(runner: Runner) -> Table:
                     " / ".join(f"`{setting}`" if setting else "none" for setting in settings),
                 ]
             )
+            print(*map(as_text, rows[-1]), sep=" | ", file=sys.stderr)
     columns = ["Sequence", "Rows", "Krait, ms", "Fixed, ms", "Krait / fixed", "AMGX, ms"]
     columns += ["hypre, ms", "Speed-up", "Best settings: fixed / AMGX / hypre"]
     return Table(columns, rows, f"{device_name()}; the mean time of a step.")
