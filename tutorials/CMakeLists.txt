@@ -8,7 +8,7 @@ function(krait_add_tutorial source)
 endfunction()
 
 foreach(source 03-first-solve.cpp 04-own-matrix.cpp 05-copies.cpp 06-own-pde.cpp 08-from-c.c
-               10-own-preconditioner.cpp 11-own-method.cpp)
+               10-own-preconditioner.cpp 11-own-method.cpp 16-time-steps.cpp)
   krait_add_tutorial(${source} Krait::krait)
 endforeach()
 krait_device_sources(06-own-pde 06-own-pde.cpp)

@@ -50,6 +50,15 @@ TEST_P(Tutorials, FromC) {
             "0: 4.000\n1: 2.000\n2: 1.333\n3: 0.000\nx = 1 2 3 after 3 iterations\n");
 }
 
+TEST_P(Tutorials, TimeSteps) {
+  const std::string command = "16-time-steps -side 60";
+  const auto keeps_the_heat = HasSubstr("The plate holds 100.0% of the torch's heat\n");
+  EXPECT_THAT(output_of_tutorial(GetParam(), command), keeps_the_heat);
+  EXPECT_THAT(
+      output_of_tutorial(GetParam(), command + " -pc_type gamg -ksp_reuse_preconditioner auto"),
+      testing::AllOf(keeps_the_heat, HasSubstr(" iterations, smoothers\n")));
+}
+
 void expect_own_types_solve(const std::string& device, const std::string& launcher) {
   const auto iterations = [&](const std::string& command) {
     const std::string out = output_of_tutorial(device, command, launcher);
