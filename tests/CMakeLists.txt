@@ -108,6 +108,8 @@ krait_add_group(library_tests recycling_tests
   solver/policy/first_guess_test.cpp
   krylov/recycling_test.cpp
 )
+krait_add_group(library_tests step_tests solver/policy/time_steps_test.cpp)
+krait_add_group(library_tests upkeep_tests solver/policy/update_policy_test.cpp)
 krait_add_group(library_tests description_tests solver/description_test.cpp)
 krait_add_group(library_tests update_tests precond/update_test.cpp)
 krait_add_group(library_tests amg_tests precond/multigrid/classical_amg_test.cpp)

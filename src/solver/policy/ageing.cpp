@@ -29,11 +29,13 @@ void Ageing::add_solve(Effort effort) {
 
 /// A cycle's mean rate is least when the next solve's rate comes to exceed it. The margin is for
 /// the scatter of rates, and costs at most its own size.
-bool Ageing::is_due(double next_rate) const {
+bool Ageing::is_due(double at_most) const {
   constexpr double margin = 1.05;
   if (is_current()) return false;
   if (has_expired()) return true;
-  return cycle_.count > 0 && (next_rate > margin * mean_rate() || has_lost_for_long());
+  if (cycle_.count == 0) return false;
+  const double recent = cycle_.recent.per_digit() + (cycle_.upkeep / cycle_.solves.digits);
+  return std::min(recent, at_most) > margin * mean_rate() || has_lost_for_long();
 }
 
 /// A rate that rose once and then stayed never exceeds the mean. Only a renewal tells whether it
@@ -48,7 +50,7 @@ bool Ageing::has_lost_for_long() const {
 /// One bad step may have been a jump in the values, so it buys only as many early renewals as it
 /// has cost. Each bad step at about the same age buys four times as many.
 void Ageing::regret(double loss, double usual) {
-  trust_ = lifetime_ > 0 && cycle_.age <= 2 * lifetime_ ? 4 * trust_ : 1;
+  trust_ = cycle_.age <= 2 * lifetime_ && lifetime_ <= 2 * cycle_.age ? 4 * trust_ : 1;
   lifetime_ = cycle_.age;
   credit_ = trust_ * (loss + usual);
 }

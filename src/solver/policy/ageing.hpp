@@ -29,15 +29,14 @@ class Ageing {
   /// The renewal of a lesser part belongs to this part's cycle.
   void add_upkeep(double work) { cycle_.upkeep += work; }
 
-  /// The rates of the cycle: of its latest solves, at its best, and with all that it has cost.
-  double recent_rate() const { return cycle_.recent.per_digit(); }
+  /// The rates of the cycle: at its best, and with all that it has cost.
   double best_rate() const { return cycle_.best_rate; }
   double mean_rate() const {
     return (cost + cycle_.upkeep + cycle_.solves.work) / cycle_.solves.digits;
   }
 
-  /// Whether to renew now, if the cycle would otherwise go on at `next_rate`.
-  bool is_due(double next_rate) const;
+  /// Whether to renew now, given that the cycle could go on at a rate of `at_most`.
+  bool is_due(double at_most) const;
 
   /// The solve with the latest values has cost `loss` more than it would have after a renewal. A
   /// solve of `usual` work was to be expected.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 #include <utility>
 
 #include <fmt/core.h>
@@ -30,20 +31,20 @@ void UpdatePolicy::count(Update depth) {
   depth_ = depth;
 }
 
-/// The cycles of one rung are the steps of the next. So a rung is weighed against the mean rate of
-/// the rung before, when a cycle of that one ends.
+/// A rung is weighed against what the rung before can do: its best rate, or, once it must be renewed,
+/// its mean.
 Update UpdatePolicy::deepest_due(int most_iterations) const {
   if (rungs_.empty() || work_of_iteration_ == 0) return Update::set_up;
   // A stale preconditioner gets half the iterations, and the solve must not come to need those.
   if (4 * iterations_ > most_iterations) return rungs_.back().depth;
 
   Update depth = least_;
-  double next_rate = rungs_.front().ageing.recent_rate();
+  double next_rate = std::numeric_limits<double>::infinity();
   for (const auto& [rung_depth, ageing, is_measured] : rungs_) {
     const bool is_trifling = 20 * ageing.cost <= effort_.work;
     const bool is_due = is_trifling || ageing.is_due(next_rate);
     if (is_due) depth = rung_depth;
-    next_rate = is_due ? ageing.mean_rate() : 0;
+    next_rate = is_due ? ageing.mean_rate() : ageing.best_rate();
   }
   return depth;
 }

@@ -1,0 +1,243 @@
+// How far -ksp_reuse_preconditioner auto updates, and how -pc_type auto follows a sequence
+
+#include <algorithm>
+#include <cmath>
+#include <functional>
+#include <limits>
+#include <string>
+#include <vector>
+
+#include <fmt/core.h>
+
+#include "backend/device.hpp"
+#include "support/solve.hpp"
+#include "vector/layout.hpp"
+
+namespace krait::test {
+namespace {
+
+KRAIT_ON_EACH_BACKEND(UpdatePolicy);
+
+/// The conductivity at a point of the unit square, at a step.
+using Medium = std::function<double(double x, double y, int step)>;
+
+double drifting(double x, double y, int step) {
+  return std::exp(0.05 * step * std::sin(9 * x) * std::cos(7 * y));
+}
+
+double with_front(double x, double y, int step) {
+  return std::abs(x + (0.3 * y) - 0.2 - (0.02 * step)) < 0.1 ? 1e-3 : 1;
+}
+
+double cracking(double x, double y, int step) {
+  const auto is_slit = [](double across, double along) {
+    return std::fmod(across, 0.2) < 0.02 && along > 0.05;
+  };
+  return (step >= 10 && is_slit(x, y)) || (step >= 25 && is_slit(y, x)) ? 1e-4 : 1;
+}
+
+/// As where a simulation starts from rest.
+double unlike_at_first(double x, double y, int step) {
+  return step == 0 ? 1 : std::exp(5 * std::sin(20 * x) * std::sin(17 * y));
+}
+
+struct Physics {
+  Medium medium;
+  double storage = 1e-4;
+  double wind = 0;
+};
+
+constexpr int side = 56;
+
+Triplets matrix_at(const Physics& physics, int step) {
+  const auto conductivity = [&](int node) {
+    const int line = node / side;
+    return physics.medium(1.0 * (node % side) / side, 1.0 * line / side, step);
+  };
+  const int n = side * side;
+  Triplets a{.height = n, .width = n};
+  for (int i = 0; i < n; ++i) {
+    const bool ends_line = (i + 1) % side == 0;
+    a.add(i, i, physics.storage + (ends_line ? conductivity(i) + physics.wind : 0));
+    for (const int j : {ends_line ? n : i + 1, i + side}) {
+      if (j >= n) continue;
+      const double coupling = 2 / ((1 / conductivity(i)) + (1 / conductivity(j)));
+      const double downwind = coupling + (j == i + 1 ? physics.wind : 0);
+      a.add(i, i, downwind);
+      a.add(j, i, -downwind);
+      a.add(j, j, coupling);
+      a.add(i, j, -coupling);
+    }
+  }
+  return a;
+}
+
+/// A solver that is given one step after another, and whose residuals are recomputed.
+struct Stepper {
+  Stepper(const Context& on, const Triplets& first, const std::string& options)
+      : context(on),
+        matrix(first.assemble(on)),
+        solver(matrix, "-ksp_rtol 1e-4 -ksp_guess_type none -ksp_recycle 0 " + options),
+        x(solver.make_vector()) {}
+
+  SolveResult take(const Triplets& a) {
+    const std::vector<double> b = sines(a.height, 1 + (0.01 * ++steps));
+    const Vector<double> right_side = vector_of(x.layout(), b);
+    matrix.set_values(Triplets::share<double>(context, a.values));
+    const detail::Device& device = detail::device_of(x.layout());
+    const double before = device.work;
+    SolveResult result = solver.solve(right_side, x);
+    work += detail::runtime_of(x.layout()).communicator->largest(device.work - before);
+    if (result.converged()) {
+      EXPECT_LT(a.relative_residual(b, entries_of(x)), 2 * solver.tolerances().relative);
+    }
+    return result;
+  }
+
+  std::string fact(const std::string& path) { return solver.describe().at(path); }
+
+  const Context& context;
+  CsrMatrix<double> matrix;
+  LinearSolver<double> solver;
+  Vector<double> x;
+  int steps = 0;
+  double work = 0;
+};
+
+/// The counted work of the steps after the first. Infinite if a solve fails, or beyond `most`.
+double work_of(const Context& context, const std::vector<Triplets>& steps,
+               const std::string& options, double most) {
+  Stepper stepper(context, steps.front(), options);
+  stepper.take(steps.front());
+  stepper.work = 0;
+  for (std::size_t k = 1; k < steps.size(); ++k) {
+    const double w0 = stepper.work; const auto r = stepper.take(steps[k]); if (getenv("TRACE") && most > 1e300) fmt::print("{}{}:{:.1f} ", stepper.fact("ksp/update/last")[0], r.iterations, (stepper.work - w0) / 1e7); // DEBUG
+    if (!r.converged() || stepper.work > most)
+      return std::numeric_limits<double>::infinity();
+  }
+  return stepper.work;
+}
+
+void expect_near_best_fixed_rule(const Context& context, const Physics& physics,
+                                 const std::string& solver) {
+  SCOPED_TRACE(solver);
+  std::vector<Triplets> steps;
+  for (int step = 0; step <= 40; ++step) steps.push_back(matrix_at(physics, step));
+  const double automatic = work_of(context, steps, solver + " -ksp_reuse_preconditioner auto",
+                                   std::numeric_limits<double>::infinity());
+  ASSERT_TRUE(std::isfinite(automatic));
+  double best = std::numeric_limits<double>::infinity(); std::string who; // DEBUG
+  for (const char* depth : {"keep", "coarse_values"}) {
+    for (const int interval : {1, 3, 7, 19, 0}) {
+      const std::string rule =
+          fmt::format(" -ksp_update_depth {} -ksp_update_interval {}", depth, interval);
+      const double w = work_of(context, steps, solver + rule, std::min(best, 1e299)); if (w < best) best = w, who = rule; // DEBUG
+    }
+  }
+  fmt::print("\nRATIO {:.3f} {} {}\n", automatic / best, solver, who); // DEBUG
+  EXPECT_LT(automatic, 1.15 * best);
+}
+
+void expect_each_solver_near_best(const Context& context, const Medium& medium) {
+  const std::string true_norm = " -ksp_norm_type unpreconditioned";
+  expect_near_best_fixed_rule(context, {medium}, "-pc_type auto");
+  expect_near_best_fixed_rule(context, {medium},
+                              "-ksp_type cg -pc_type gamg -pc_gamg_type classical" + true_norm);
+  expect_near_best_fixed_rule(context, {.medium = medium, .wind = 1}, "-pc_type auto");
+  expect_near_best_fixed_rule(context, {.medium = medium, .storage = 0.01, .wind = 1},
+                              "-ksp_type bcgs -pc_type bjacobi" + true_norm);
+}
+
+TEST_P(UpdatePolicy, CostsLittleMoreThanTheBestFixedRuleUnderDrift) {
+  expect_each_solver_near_best(context(), drifting);
+}
+
+TEST_P(UpdatePolicy, CostsLittleMoreThanTheBestFixedRuleBehindAFront) {
+  expect_each_solver_near_best(context(), with_front);
+}
+
+TEST_P(UpdatePolicy, CostsLittleMoreThanTheBestFixedRuleAfterJumps) {
+  expect_each_solver_near_best(context(), cracking);
+  expect_each_solver_near_best(context(), unlike_at_first);
+}
+
+TEST_P(UpdatePolicy, UpdatesWithinASolveAndSaysSo) {
+  const Physics physics{drifting};
+  Stepper stepper(context(), matrix_at(physics, 0), "-pc_type auto");
+  const int usual = stepper.take(matrix_at(physics, 0)).iterations;
+  Triplets negated = matrix_at(physics, 1);
+  for (double& value : negated.values) value *= -1e6;
+  const SolveResult result = stepper.take(negated);
+  EXPECT_TRUE(result.converged());
+  EXPECT_LT(result.iterations, 4 * usual);
+  EXPECT_EQ(stepper.fact("ksp/update/last"), "coarse_values");
+  EXPECT_EQ(stepper.fact("ksp/update/deepened"), "1");
+  EXPECT_FALSE(stepper.solver.describe().has("pc/auto/given_up"));
+}
+
+TEST_P(UpdatePolicy, LeavesANamedPreconditionerAsInPetsc) {
+  const Physics physics{with_front};
+  const std::string options = "-ksp_type cg -pc_type gamg -pc_gamg_type classical";
+  Stepper stepper(context(), matrix_at(physics, 0), options);
+  for (int step = 0; step < 3; ++step) {
+    const Triplets a = matrix_at(physics, 5 * step);
+    Stepper fresh(context(), a, options);
+    fresh.steps = stepper.steps;
+    EXPECT_EQ(stepper.take(a).iterations, fresh.take(a).iterations);
+  }
+  EXPECT_FALSE(stepper.solver.describe().has("ksp/update"));
+}
+
+TEST_P(UpdatePolicy, NeverSpendsTheLimitOfIterationsOnAStalePreconditioner) {
+  const Physics physics{with_front};
+  const std::string options = "-pc_type auto -ksp_max_it 30";
+  Stepper stepper(context(), matrix_at(physics, 0), options);
+  for (int step = 0; step < 10; ++step)
+    EXPECT_TRUE(stepper.take(matrix_at(physics, 3 * step)).converged()) << "step " << step;
+}
+
+TEST_P(UpdatePolicy, KeepsAToleranceThatIsRelativeToTheFirstResidual) {
+  const Triplets first = matrix_at({drifting}, 0);
+  Stepper stepper(context(), first,
+                  "-pc_type auto -ksp_initial_guess_nonzero "
+                  "-ksp_converged_use_initial_residual_norm");
+  stepper.take(first);
+  Triplets a = first;
+  for (double& value : a.values) value = -value;
+  std::vector<double> b = sines(a.height, 1.01);
+  for (double& entry : b) entry = -entry;
+  const double at_start = a.relative_residual(b, entries_of(stepper.x));
+  stepper.matrix.set_values(Triplets::share<double>(context(), a.values));
+  EXPECT_TRUE(stepper.solver.solve(vector_of(stepper.x.layout(), b), stepper.x).converged());
+  EXPECT_EQ(stepper.fact("ksp/update/deepened"), "1");
+  EXPECT_LT(a.relative_residual(b, entries_of(stepper.x)), 2e-4 * at_start);
+}
+
+TEST_P(UpdatePolicy, AutoTakesAnotherSolverWhenTheMatrixChangesItsKind) {
+  const Triplets diffusion = matrix_at({drifting}, 0);
+  Stepper stepper(context(), diffusion, "-pc_type auto");
+  stepper.take(diffusion);
+  EXPECT_EQ(stepper.fact("ksp/type"), "cg");
+  EXPECT_TRUE(stepper.take(matrix_at({.medium = drifting, .wind = 50}, 0)).converged());
+  EXPECT_EQ(stepper.fact("pc/auto/type"), "air");
+}
+
+TEST_P(UpdatePolicy, AutoComesToTheCheapSolverOnceTheDiagonalDominates) {
+  Stepper stepper(context(), matrix_at({drifting}, 0), "-pc_type auto");
+  stepper.take(matrix_at({drifting}, 0));
+  EXPECT_EQ(stepper.fact("pc/auto/type"), "gamg");
+  const Triplets dominant = matrix_at({.medium = drifting, .storage = 1}, 0);
+  while (stepper.steps < 500 && stepper.fact("pc/auto/type") == "gamg")
+    ASSERT_TRUE(stepper.take(dominant).converged());
+  EXPECT_EQ(stepper.fact("pc/auto/type"), "jacobi");
+}
+
+TEST_P(UpdatePolicy, RefusesAnUnknownRule) {
+  const CsrMatrix<double> matrix = matrix_at({drifting}, 0).assemble(context());
+  EXPECT_THROW(LinearSolver(matrix, "-ksp_reuse_preconditioner often"), Error);
+  EXPECT_THROW(LinearSolver(matrix, "-ksp_update_depth deep"), Error);
+  EXPECT_THROW(LinearSolver(matrix, "-ksp_update_interval -1"), Error);
+}
+
+}  // namespace
+}  // namespace krait::test
