@@ -101,6 +101,7 @@ krait_add_group(library_tests norm_tests krylov/needless_work_test.cpp krylov/re
 krait_add_group(library_tests transfer_tests
   backend/staged_copy_test.cpp
   bindings/c/c_entries_test.cpp
+  bindings/c/c_steps_test.cpp
   matrix/entries_test.cpp
   matrix/new_values_test.cpp
 )

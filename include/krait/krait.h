@@ -303,9 +303,10 @@ typedef struct krait_result {
   krait_reason reason;
   const char* reason_name; /**< such as "CONVERGED_RTOL" */
   int iterations;
-  double residual_norm;      /**< the last that the method tested */
-  double true_residual_norm; /**< of b - A x, computed afresh */
-  const char* warning;       /**< "" or a line to show; valid until the solver's next solve */
+  double residual_norm;       /**< the last that the method tested */
+  double true_residual_norm;  /**< of b - A x, computed afresh */
+  const char* warning;        /**< "" or a line to show; valid until the solver's next solve */
+  double first_residual_norm; /**< the first that the method tested; NaN in a batch */
 } krait_result;
 
 /** Is told each norm that -ksp_monitor would print, and returns 0. Anything else ends the solve
@@ -333,6 +334,11 @@ KRAIT_API krait_status krait_solver_configure(krait_solver* solver, const char* 
  * are single. */
 KRAIT_API krait_status krait_solver_sub_solver(krait_solver* solver, const char* name,
                                                krait_solver** nested);
+
+/** Replaces the system's matrix with one in CSR that has the same scalar type, layouts and block
+ * size, and any pattern. That counts as new values, and all settings stay. The solver keeps the new
+ * matrix alive, and no longer uses the old one or the arrays that it wraps. */
+KRAIT_API krait_status krait_solver_set_matrix(krait_solver* solver, const krait_matrix* matrix);
 
 /** Builds the preconditioner from this CSR matrix, which approximates the system's. */
 KRAIT_API krait_status krait_solver_set_preconditioner_matrix(krait_solver* solver,
@@ -371,6 +377,10 @@ KRAIT_API krait_status krait_solver_set_tolerances(krait_solver* solver,
 KRAIT_API krait_status krait_solver_set_initial_guess_nonzero(krait_solver* solver,
                                                               int starts_from_x);
 KRAIT_API krait_status krait_solver_set_reuse_preconditioner(krait_solver* solver, int keeps_it);
+
+/** Divides the tested norm by `scale` in the solves that follow: for the absolute tolerance, for
+ * monitors and in the result. It needs no new set-up. All ranks must give the same scale. */
+KRAIT_API krait_status krait_solver_set_residual_scale(krait_solver* solver, double scale);
 
 /** NULL for none. */
 KRAIT_API krait_status krait_solver_set_monitor(krait_solver* solver,

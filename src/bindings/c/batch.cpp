@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <limits>
 
 #include "bindings/c/handles.hpp"
 
@@ -30,8 +31,11 @@ krait_status krait_batch_solve(const krait_batch* batch, int count, const void* 
         solver.solve({static_cast<const T*>(values), places.size() * solver.entries()},
                      {static_cast<const T*>(b), rows}, {static_cast<T*>(x), rows}, side_of(memory));
     std::ranges::transform(solved, places.begin(), [](const krait::BatchResult& one) {
-      return as_c_result(
-          {one.reason, one.iterations, one.true_residual_norm, one.true_residual_norm});
+      return as_c_result({.reason = one.reason,
+                          .iterations = one.iterations,
+                          .residual_norm = one.true_residual_norm,
+                          .true_residual_norm = one.true_residual_norm,
+                          .first_residual_norm = std::numeric_limits<double>::quiet_NaN()});
     });
   };
   return run([&] { std::visit(solve, required(batch, "batch").typed); });

@@ -97,7 +97,7 @@ inline std::span<krait_result> cleared(krait_result* results, int count) {
   if (count < 0) reject("{} systems can't be solved", count);
   if (count == 0) return {};
   const std::span places(&required(results, "result"), count);
-  std::ranges::fill(places, krait_result{0, KRAIT_NO_REASON, "", 0, 0, 0, ""});
+  std::ranges::fill(places, krait_result{0, KRAIT_NO_REASON, "", 0, 0, 0, "", 0});
   return places;
 }
 
@@ -110,7 +110,8 @@ inline krait_result as_c_result(const SolveResult& solved) {
           .iterations = solved.iterations,
           .residual_norm = solved.residual_norm,
           .true_residual_norm = solved.true_residual_norm,
-          .warning = solved.warning.empty() ? "" : solved.warning.c_str()};
+          .warning = solved.warning.empty() ? "" : solved.warning.c_str(),
+          .first_residual_norm = solved.first_residual_norm};
 }
 
 inline IndexSet index_set(const RowLayout& layout, std::int64_t count, const std::int64_t* indices,

@@ -22,6 +22,12 @@ void check_arguments(const LinearSolver<T>& solver, const Check& check) {
 }
 
 template <class T>
+const CsrMatrix<T>& sparse_matrix_for(const LinearSolver<T>& solver, const krait_matrix* matrix) {
+  check_arguments(solver, [&] { of_scalar<T>(matrix, "the solver").as_stored(); });
+  return of_scalar<T>(matrix, "the solver").as_stored();
+}
+
+template <class T>
 krait_solver nested_in(const krait_solver::Of<T>& outer, const std::string& name) {
   if (state_of(*outer).template find_nested<Single<T>>(name) != nullptr) {
     return {krait_solver::Of<Single<T>>(outer, &outer->template sub_solver<Single<T>>(name))};
@@ -73,11 +79,15 @@ krait_status krait_solver_sub_solver(krait_solver* solver, const char* name,
   return create(nested, [&] { return std::visit(find, required(solver, "solver").typed); });
 }
 
+krait_status krait_solver_set_matrix(krait_solver* solver, const krait_matrix* matrix) {
+  return with_solver(solver,
+                     [&](auto& typed) { typed.set_matrix(sparse_matrix_for(typed, matrix)); });
+}
+
 krait_status krait_solver_set_preconditioner_matrix(krait_solver* solver,
                                                     const krait_matrix* matrix) {
-  return with_solver(solver, [&]<class T>(LinearSolver<T>& typed) {
-    check_arguments(typed, [&] { of_scalar<T>(matrix, "the solver").as_stored(); });
-    typed.set_preconditioner_matrix(of_scalar<T>(matrix, "the solver").as_stored());
+  return with_solver(solver, [&](auto& typed) {
+    typed.set_preconditioner_matrix(sparse_matrix_for(typed, matrix));
   });
 }
 
@@ -146,6 +156,13 @@ krait_status krait_solver_set_initial_guess_nonzero(krait_solver* solver, int st
 
 krait_status krait_solver_set_reuse_preconditioner(krait_solver* solver, int keeps_it) {
   return with_solver(solver, [&](auto& typed) { typed.set_reuse_preconditioner(keeps_it != 0); });
+}
+
+krait_status krait_solver_set_residual_scale(krait_solver* solver, double scale) {
+  return with_solver(solver, [&](auto& typed) {
+    check_arguments(typed, [&] { krait::detail::require_sound_scale(scale); });
+    typed.set_residual_scale(scale);
+  });
 }
 
 krait_status krait_solver_set_monitor(krait_solver* solver, krait_monitor_function monitor,

@@ -46,6 +46,7 @@ module krait_c
     integer(c_int) :: iterations
     real(c_double) :: residual_norm, true_residual_norm
     type(c_ptr) :: warning
+    real(c_double) :: first_residual_norm
   end type
 
   ! The signatures that several functions share.
@@ -98,6 +99,7 @@ module krait_c
     c_context_unused_options
   procedure(pointer_getter), bind(c, name="krait_solver_description") :: c_solver_description
   procedure(pointer_setter), bind(c, name="krait_context_set_stream") :: c_context_set_stream
+  procedure(pointer_setter), bind(c, name="krait_solver_set_matrix") :: c_solver_set_matrix
   procedure(pointer_setter), bind(c, name="krait_solver_set_preconditioner_matrix") :: &
     c_solver_set_preconditioner_matrix
   procedure(pointer_setter), bind(c, name="krait_solver_set_preconditioner") :: &
@@ -228,6 +230,13 @@ module krait_c
       type(c_ptr), value :: matrix
       character(kind=c_char), intent(in) :: options(*), prefix(*)
       type(c_ptr), intent(out) :: solver
+    end function
+
+    integer(c_int) function c_solver_set_residual_scale(solver, scale) &
+        bind(c, name="krait_solver_set_residual_scale")
+      import
+      type(c_ptr), value :: solver
+      real(c_double), value :: scale
     end function
 
     integer(c_int) function c_solver_configure(solver, options) &

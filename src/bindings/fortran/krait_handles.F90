@@ -105,6 +105,7 @@ module krait_handles
     integer :: iterations = 0
     real(c_double) :: residual_norm = 0, true_residual_norm = 0
     character(:), allocatable :: warning
+    real(c_double) :: first_residual_norm = 0
   end type
 
   interface krait_context_create
@@ -515,6 +516,32 @@ contains
     call check(c_solver_configure(solver%handle, to_c(options)), stat, errmsg)
   end subroutine
 
+  subroutine krait_solver_set_matrix(solver, matrix, stat, errmsg)
+    type(krait_solver), intent(inout) :: solver
+    type(krait_matrix), intent(in) :: matrix
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    integer(c_int) :: status
+
+    if (solver%of%scalar == not_created .or. matrix%of%scalar == not_created) then
+      call refuse_on_all_ranks(solver%of, "the solver or the matrix has not been created, or " // &
+                               "has been destroyed", stat, errmsg)
+      return
+    end if
+    status = c_solver_set_matrix(solver%handle, matrix%handle)
+    if (status == krait_ok) call hold(solver%shell)
+    call check(status, stat, errmsg)
+  end subroutine
+
+  subroutine krait_solver_set_residual_scale(solver, scale, stat, errmsg)
+    type(krait_solver), intent(in) :: solver
+    real(c_double), intent(in) :: scale
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    call check(c_solver_set_residual_scale(solver%handle, scale), stat, errmsg)
+  end subroutine
+
   subroutine krait_solver_set_preconditioner_matrix(solver, matrix, stat, errmsg)
     type(krait_solver), intent(in) :: solver
     type(krait_matrix), intent(in) :: matrix
@@ -652,6 +679,7 @@ contains
     result%residual_norm = outcome%residual_norm
     result%true_residual_norm = outcome%true_residual_norm
     result%warning = from_c(outcome%warning)
+    result%first_residual_norm = outcome%first_residual_norm
   end subroutine
 
   subroutine solve_in(memory, solver, b, x, result, transpose, stat, errmsg)

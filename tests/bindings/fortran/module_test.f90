@@ -65,6 +65,7 @@ program module_test
   call test_solves()
   call test_arrays_with_gaps()
   call test_errors()
+  call test_other_matrices()
   call test_coordinates()
   call test_triangles()
   call test_other_scalars()
@@ -219,6 +220,40 @@ contains
     call expect(stat == krait_bad_input .and. index(message, "jacobi") > 0, "a bad option")
     call krait_solver_set_up(never_made, stat)
     call expect(stat == krait_bad_input, "a solver that was never made")
+  end subroutine
+
+  subroutine test_other_matrices()
+    type(krait_matrix) :: other
+    type(krait_solver) :: its_solver
+    character(200) :: message
+    integer :: stat
+
+    call krait_matrix_from_shell(other, context, 2, multiply, 0.0_c_double)
+    call krait_solver_create(its_solver, other, "-ksp_type bcgs -ksp_residual_norm 1")
+    call krait_solver_set_matrix(its_solver, other, stat, message)
+    call expect(stat == krait_bad_input .and. index(message, "shell") > 0, "a shell as new matrix")
+    call krait_destroy(other)
+    call krait_solver_solve(its_solver, b, x, result)
+    call expect_x(1, 2, "the shell after a refusal")
+
+    call krait_matrix_from_csr(other, context, [1, 2, 3], [2, 1], [0.5_c_double, 1.0_c_double])
+    call krait_solver_set_matrix(its_solver, other)
+    call krait_destroy(other)
+    call krait_solver_set_matrix(its_solver, other, stat, message)
+    call expect(stat == krait_bad_input .and. index(message, "destroyed") > 0, "a destroyed matrix")
+    call krait_matrix_from_csr(other, context, offsets, columns, real(values, c_float))
+    call krait_solver_set_matrix(its_solver, other, stat, message)
+    call expect(stat == krait_bad_input .and. index(message, "scalar type") > 0, "another scalar")
+    call krait_destroy(other)
+    call krait_solver_set_residual_scale(its_solver, -1.0_c_double, stat, message)
+    call expect(stat == krait_bad_input .and. index(message, "positive") > 0, "a negative scale")
+
+    call krait_solver_configure(its_solver, "-pc_type none")
+    call krait_solver_set_residual_scale(its_solver, 20.0_c_double)
+    call krait_solver_solve(its_solver, b, x, result)
+    call expect_x(4, 2, "another pattern")
+    call expect(abs(result%first_residual_norm - sum(abs(b)) / 20) < 1e-14, "the scaled first norm")
+    call krait_destroy(its_solver)
   end subroutine
 
   subroutine test_other_scalars()
