@@ -126,7 +126,7 @@ class Pattern:
             row, column = divmod(int(strays[0]), entries.shape[1])
             raise ValueError(
                 f"the matrix has an entry at ({row}, {column}), where the first had none; "
-                "make a new Solver"
+                "call set_matrix, or make a new Solver"
             )
         placed = np.zeros((*given.shape[:-1], self.entries.count), np.result_type(given, float))
         np.add.at(placed.T, first_entries[found[is_known]], given.T[is_known])

@@ -24,6 +24,8 @@ class Result:
     warning: str
     history: list[float] = field(repr=False)
     """Each norm that the method tested. Right-hand sides that are solved together have none."""
+    first_residual_norm: float
+    """The first norm that the method tested, which is that of the first guess. NaN in a batch."""
 
     @property
     def converged(self) -> bool:
@@ -52,6 +54,7 @@ def of_whole(real: Result, imaginary: Result) -> Result:
         true_residual_norm=math.hypot(real.true_residual_norm, imaginary.true_residual_norm),
         warning=deciding.warning or real.warning or imaginary.warning,
         history=history,
+        first_residual_norm=math.hypot(real.first_residual_norm, imaginary.first_residual_norm),
     )
 
 
@@ -80,6 +83,7 @@ class BatchResult:
             norm,
             "",
             [],
+            math.nan,
         )
 
 

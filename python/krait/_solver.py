@@ -2,9 +2,11 @@
 
 import importlib
 import json
+import sys
 import warnings
-from collections.abc import Callable, Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -61,6 +63,7 @@ class Solver:
     results: Sequence[Result]
     """Those of the last solve, one for each right-hand side."""
     _is_tunable = True  # by KRAIT_OPTIONS
+    _defaults: ClassVar[_options.Options] = {}  # which any keyword overrides
 
     def __init__(
         self,
@@ -118,6 +121,7 @@ class Solver:
         defaults = {
             "pc_type": "auto" if M is None else None,
             "ksp_rtol": _options.default_tolerance(self.dtype),
+            **self._defaults,
         }
         given = {name: value for name, value in options.items() if value is not None}
         in_force = {**defaults, **_options.of_solver(given)}
@@ -179,12 +183,33 @@ class Solver:
         with self._ranks:
             kind, arrays = self._pattern.arrays_from([values, *more_values])
         arrays = parts_as_scalar(kind, arrays, self.dtype, "the matrix", self._ranks)
-        with self._turns.to_work():
-            imported = None if pmat is None else self._import_pmat(pmat)  # before anything changes
+        with self._turn_to_change(pmat):
             self._matrix.set_values(arrays, kind.stream(arrays[0]))
-            if imported is not None:
-                self._solver.precondition_with(imported, False)
-                self._suits_batches = False
+
+    def set_matrix(self, A: Any, *, pmat: Any = None) -> None:
+        """Takes a stored matrix with the same shape and any pattern, as at a sliding interface.
+
+        All settings stay. From now on, `set_values` refers to this matrix's pattern and order.
+        """
+        with self._ranks:
+            if self._pattern is None or is_operator(A):
+                raise TypeError("an operator can neither replace a matrix nor be replaced")
+            entries, shape = entries_of(A), self._pattern.entries.shape
+            if entries.shape != shape:
+                raise ValueError(f"A must have the shape {shape}, but has {entries.shape}")
+        with self._turn_to_change(pmat):
+            matrix, pattern = self._import(entries, shape, self._symmetry), Pattern(A, entries)
+            self._solver.set_matrix(matrix)
+            self._matrix, self._pattern = matrix, pattern
+
+    def set_residual_scale(self, scale: float) -> None:
+        """Divides the tested norm by `scale` from now on: for `ksp_atol`, monitors and results."""
+        with self._ranks:
+            if not sys.float_info.min <= float(scale) <= sys.float_info.max:
+                raise ValueError(f"the scale must be positive and finite, but is {scale}")
+        with self._turns.to_work():
+            self._solver.set_residual_scale(float(scale))
+            self._suits_batches = False
 
     def solve_batch(
         self, values: Array, b: Array, x0: Array = None, *, check: bool = True
@@ -196,7 +221,7 @@ class Solver:
         if self._pattern is None:
             raise TypeError("a batch needs the pattern of a stored matrix")
         if not self._suits_batches or self.monitor:
-            raise TypeError("a batch takes no M, pmat, symmetry, monitor or comm")
+            raise TypeError("a batch takes no M, pmat, symmetry, monitor, residual scale or comm")
         with self._turns.to_work():
             x, result = solve_batch(
                 self._session, self._pattern, self.dtype, self._options, values, b, x0
@@ -232,6 +257,16 @@ class Solver:
         """The times, flops and copies of each event so far. It needs `profile=True`."""
         with self._turns.to_read():
             return dict(json.loads(self._session.profile() or "{}"))
+
+    @contextmanager
+    def _turn_to_change(self, pmat: Any) -> Iterator[None]:
+        """A bad `pmat` is refused before the change, and a good one is taken after it."""
+        with self._turns.to_work():
+            imported = None if pmat is None else self._import_pmat(pmat)
+            yield
+            if imported is not None:
+                self._solver.precondition_with(imported, False)
+                self._suits_batches = False
 
     def _import(
         self, matrix: Any, shape: tuple[int, int], symmetry: Symmetry = None

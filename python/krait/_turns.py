@@ -26,7 +26,7 @@ class Turns:
     def to_work(self) -> Iterator[None]:
         with self.to_read():
             if self._is_working:
-                raise ValueError("a solver can't solve or take new values during its own solve")
+                raise ValueError("a solver can't solve or be changed during its own solve")
             try:
                 self._is_working = True
                 yield

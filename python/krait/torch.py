@@ -1,15 +1,22 @@
 """A linear solve that PyTorch can differentiate."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 import torch
 from torch import Tensor
 
 from krait._arrays import dtype_of
+from krait._options import Options
 from krait._solver import Solver
 from krait._sparse_autograd import values_and_places
 
 __all__ = ["solve"]
+
+
+class _RepeatableSolver(Solver):
+    """Carries nothing from solve to solve, so that a backward pass gives the same bits again."""
+
+    _defaults: ClassVar[Options] = {"ksp_guess_type": "none", "ksp_recycle": 0}
 
 
 class _Solve(torch.autograd.Function):  # type: ignore[misc]
@@ -57,6 +64,6 @@ def solve(A: Tensor, b: Tensor, **settings: Any) -> Tensor:
         scalar = torch.float64
     b = b.to(scalar)
     tolerance = 1e-11 if scalar in (torch.float64, torch.complex128) else None
-    solver = Solver(A, **{"dtype": dtype_of(b), "ksp_rtol": tolerance, **settings})
+    solver = _RepeatableSolver(A, **{"dtype": dtype_of(b), "ksp_rtol": tolerance, **settings})
     # The values are copied, so that A may change in place before the backward pass.
     return _Solve.apply(values.to(scalar, copy=True), b, places, solver, False)

@@ -18,11 +18,13 @@ namespace krait::python {
 namespace {
 
 /// The members of a krait.Result, in order.
-using Outcome = std::tuple<std::string_view, int, double, double, std::string, std::vector<double>>;
+using Outcome =
+    std::tuple<std::string_view, int, double, double, std::string, std::vector<double>, double>;
 
 Outcome outcome_of(SolveResult result, std::vector<double> history = {}) {
   return {to_string(result.reason),  result.iterations,         result.residual_norm,
-          result.true_residual_norm, std::move(result.warning), std::move(history)};
+          result.true_residual_norm, std::move(result.warning), std::move(history),
+          result.first_residual_norm};
 }
 
 /// Records a solver's norms and calls Python's monitors, for a scope. Either function may be None.
@@ -72,6 +74,22 @@ class AnySolver {
               return Typed(LinearSolver<T>(a.map, options));
             },
             matrix.typed)) {}
+
+  /// The near-null space stays, since a Python program gives that to the solver.
+  void set_matrix(const AnyMatrix& matrix) {
+    with_solver(0, [&]<class T>(LinearSolver<T>& solver) {
+      const auto& given = std::get<AnyMatrix::Of<T>>(matrix.typed);
+      if (given.stored == nullptr) detail::reject("the new matrix must be stored");
+      detail::Internals::pointer(*given.stored)
+          ->set_near_null_space(detail::state_of(solver).operators().system->near_null_space());
+      solver.set_matrix(*given.stored);
+    });
+  }
+
+  /// Needs no device, and so does not wait for one.
+  void set_residual_scale(double scale) {
+    std::visit([&](auto& solver) { solver.set_residual_scale(scale); }, typed_);
+  }
 
   /// With `is_inverse` it is the preconditioner, and otherwise what that is built from.
   void precondition_with(const AnyMatrix& matrix, bool is_inverse) {
@@ -195,6 +213,8 @@ void solve_batch(Session& session, const Input& offsets, const Input& columns,
 void bind_solvers(nb::module_& module) {
   nb::class_<AnySolver>(module, "Solver")
       .def(nb::init<const AnyMatrix&, const std::string&>())
+      .def("set_matrix", &AnySolver::set_matrix)
+      .def("set_residual_scale", &AnySolver::set_residual_scale)
       .def("precondition_with", &AnySolver::precondition_with)
       .def("set_null_space", &AnySolver::set_null_space)
       .def("set_fields", &AnySolver::set_fields)

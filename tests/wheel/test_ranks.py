@@ -22,6 +22,8 @@ for call in [
     lambda: solver.solve(1e50 * ones if is_first else ones),
     lambda: solver.set_values(np.ones(2 + is_first)),
     lambda: solver.set_values(2 * A, pmat=A[: 1 + is_first]),
+    lambda: solver.set_matrix(A[: 1 + is_first]),
+    lambda: solver.set_residual_scale(2 if is_first else 0),
 ]:
     np.testing.assert_raises(ValueError, call)
 assert np.allclose(solver.solve(ones), 0.5)
@@ -29,6 +31,8 @@ solver.set_values(2 * A.tocsc())
 assert np.allclose(solver.solve(ones), 0.25)
 solver.set_values(*([ones] if is_first else [ones[:1], ones[1:]]))
 assert np.allclose(solver.solve(ones), 1)
+solver.set_matrix(sp.coo_array(A + np.ones((2, 4))))
+assert np.allclose(solver.solve(ones), 1 / 6)
 upper = sp.coo_array((np.eye(4) + np.triu(np.ones((4, 4))))[2 * comm.rank :][:2])
 assert np.allclose(krait.Solver(upper, symmetry="symmetric", comm=comm).solve(ones), 0.2)
 """

@@ -87,3 +87,12 @@ def test_the_matrix_may_change_before_the_backward_pass():
     A *= 5
     x.sum().backward()
     assert b.grad.tolist() == [0.5] * 3
+
+
+def test_backward_passes_of_an_iterative_solve_repeat(rng):
+    big = poisson(120)
+    A = torch.sparse_csr_tensor(big.indptr, big.indices, big.data, big.shape)
+    b = torch.tensor(rng.standard_normal(120**2), requires_grad=True)
+    (gradient,) = torch.autograd.grad(krait.torch.solve(A, b).square().sum(), b, create_graph=True)
+    first, *others = (torch.autograd.grad(gradient, b, b, retain_graph=True)[0] for _ in range(4))
+    assert all(torch.equal(first, other) for other in others)
