@@ -23,6 +23,9 @@ class Attachments {
   /// is not null.
   void update(const Context& context, const Split& whole, CsrMatrix<Scalar>* matrix);
 
+  /// The next update() is for another matrix, which has no near-null space yet.
+  void forget_matrix() { modes_.reset(); }
+
   /// Splits with another signature need other Attachments.
   static std::vector<PetscObjectId> signature(const std::vector<Split>& splits);
 

@@ -39,17 +39,30 @@ void Bridge::renew(std::unique_ptr<Bridge>& held, PetscObject owner, const Setti
   held = std::make_unique<Bridge>(owner, own_options);
 }
 
-/// Returns whether the solver must be made anew. A null `source` needs no mirror.
+bool Bridge::needs_grid() const {
+  const auto type = own_options_.find("pc_type");
+  return type != own_options_.end() && type->second == "mg";
+}
+
+/// Returns whether the mirror's matrix is another object now. A null `source` needs no mirror.
 bool Bridge::update_mirror(std::optional<MirroredMatrix>& mirror, Mat source, bool may_borrow) {
   if (source == nullptr) {
     const bool had_one = mirror.has_value();
     mirror.reset();
     return had_one;
   }
-  const auto type = own_options_.find("pc_type");
-  const bool needs_grid = type != own_options_.end() && type->second == "mg";
-  if (!mirror) mirror.emplace(MirroredMatrix::Use{may_borrow, needs_grid});
+  if (!mirror) mirror.emplace(MirroredMatrix::Use{may_borrow, needs_grid()});
   return mirror->update(*context_, source);
+}
+
+/// Whether the solver can go on with the system's new matrix. A PC has nothing to keep, since PETSc
+/// sets a PC up only to renew it, and geometric multigrid may have another grid.
+bool Bridge::can_replace_matrix(const Task& task) {
+  if (!solver_ || task.ksp == nullptr || needs_grid()) return false;
+  const auto& [of_x, of_b] = solver_->shape();
+  const auto& [rows, columns] = system_->matrix().shape();
+  return !on_any_rank(task.pc,
+                      rows != of_b || columns != of_x || rows.block_size() != of_b.block_size());
 }
 
 void Bridge::update(const Task& task) {
@@ -69,7 +82,14 @@ void Bridge::update(const Task& task) {
   signature.objects.push_back(task.applies_petscs_pc ? id_of(task.pc) : 0);
   if (signature != signature_) solver_.reset();
   // PETSc tells a KSP of each solve, but may apply a PC long after its matrix has changed.
-  if (update_mirror(system_, is_stored ? system : nullptr, is_solver)) solver_.reset();
+  if (update_mirror(system_, is_stored ? system : nullptr, is_solver)) {
+    if (can_replace_matrix(task)) {
+      if (!to_precondition_) attachments_->forget_matrix();
+      solver_->set_matrix(system_->matrix());
+    } else {
+      solver_.reset();
+    }
+  }
   if (update_mirror(to_precondition_, to_precondition != system ? to_precondition : nullptr,
                     is_solver))
     solver_.reset();

@@ -39,7 +39,7 @@ class Bridge {
   /// Makes a new bridge, unless `held` still suits `own_options` and PETSc's GPU.
   static void renew(std::unique_ptr<Bridge>& held, PetscObject owner, const Settings& own_options);
 
-  /// Brings the solver up to date. A new pattern or new options replace the solver.
+  /// Brings the solver up to date. New layouts or new options replace the solver.
   void update(const Task& task);
 
   /// Builds the preconditioner, if it is out of date.
@@ -67,6 +67,8 @@ class Bridge {
   };
 
   bool update_mirror(std::optional<MirroredMatrix>& mirror, Mat source, bool may_borrow);
+  bool needs_grid() const;
+  bool can_replace_matrix(const Task& task);
   void make_solver(const Task& task);
 
   Settings own_options_;

@@ -62,6 +62,7 @@ bool MirroredMatrix::update(const Context& context, Mat source) {
   } else {
     is_new = take_blocks(context, source, has_same_pattern);
   }
+  wait_for_krait(context);  // reading PETSc's device arrays has only been queued
   origins_ = std::move(origins);
   id_ = id_of(source);
   state_ = state;

@@ -4,7 +4,10 @@
 
 #include "report.h"
 
-static PetscInt points_a_side(void) { return has("-large") ? 700 : 12; }
+static PetscInt points_a_side(void) {
+  if (has("-medium")) return 120;
+  return has("-large") ? 700 : 12;
+}
 
 /* With complex scalars, a magnetic field turns the ties along x. Calm air leaves A Hermitian. */
 static PetscScalar phase(int neighbour) {
@@ -331,6 +334,12 @@ static PetscErrorCode replace_matrix(KSP solver, Mat* matrix) {
   return KSPSetOperators(solver, *matrix, *matrix);
 }
 
+static PetscErrorCode renew_solver(Mat matrix, KSP* solver) {
+  PetscCall(KSPDestroy(solver));
+  PetscCall(make_solver(matrix, solver));
+  return KSPSetTolerances(*solver, 1e-3, PETSC_DEFAULT, PETSC_DEFAULT, PETSC_DEFAULT);
+}
+
 int main(int argc, char** argv) {
   Mat matrix = NULL;
   Vec b = NULL;
@@ -349,7 +358,9 @@ int main(int argc, char** argv) {
   PetscCall(KSPSetTolerances(solver, 1e-3, PETSC_DEFAULT, PETSC_DEFAULT, PETSC_DEFAULT));
   PetscCall(solve(solver, b, x));
   if (!has("-singular")) PetscCall(assemble(matrix, 2, 0.6));
+  if (has("-end_reuse")) PetscCall(KSPSetReusePreconditioner(solver, PETSC_FALSE));
   if (has("-new_matrix")) PetscCall(replace_matrix(solver, &matrix));
+  if (has("-new_solver")) PetscCall(renew_solver(matrix, &solver));
   /* Without this, PETSc holds a PC's failure against the next solve too. */
   if (has("-zero_pivot")) PetscCall(KSPSetOperators(solver, matrix, matrix));
   PetscCall(solve(solver, b, x));

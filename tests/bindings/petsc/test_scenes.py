@@ -21,6 +21,9 @@ from reports import SCENES, assert_alike, assert_same_text, assert_solved, lines
         "-pc_type jacobi -singular",
         "-pc_type jacobi -new_entry",
         "-pc_type jacobi -transpose",
+        "-new_entry -transpose",
+        "-new_entry -pc_type redundant",
+        "-ksp_reuse_preconditioner -end_reuse",
         "-ksp_reuse_preconditioner",
         "-pc_type redundant -ksp_reuse_preconditioner",  # which Krait has PETSc apply
         "-more_fill",
@@ -115,6 +118,46 @@ def test_what_a_program_asks_after_a_solve(run, options, label, ranks):
     assert_alike(ours, theirs)
     (own,), (other,) = lines_of(label, ours), lines_of(label, theirs)
     assert [*map(float, own)] == pytest.approx([*map(float, other)], rel=1e-4)
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+@pytest.mark.parametrize(
+    ("options", "rule"),
+    [
+        ("-krait_pc_type auto", "auto"),
+        ("-krait_pc_type auto -new_entry", "auto"),
+        ("-krait_pc_type auto -new_entry -new_matrix", "auto"),
+        ("-krait_pc_type auto -ksp_reuse_preconditioner", "a fixed rule, last at depth keep"),
+        ("-krait_pc_type auto -ksp_reuse_preconditioner -end_reuse", None),
+        ("-pc_type gamg -new_entry -krait_ksp_reuse_preconditioner auto", "auto"),
+        ("-pc_type gamg -new_entry -ksp_reuse_preconditioner", "a fixed rule"),
+        ("-pc_type gamg -new_entry", None),
+    ],
+)
+def test_who_decides_on_updates(run, options, rule, ranks):
+    output = run(SCENES, f"-medium -ksp_type krait -ksp_view {options}", ranks)
+    assert_solved(output, 1e-2)
+    assert f"updated by {rule}" in output if rule else "updated by" not in output
+
+
+@pytest.mark.parametrize("ranks", [1, 2])
+def test_a_new_pattern_gets_the_levels_of_a_new_solver(run, ranks):
+    options = "-medium -ksp_type krait -pc_type gamg -new_entry"
+    kept, anew = run(SCENES, options, ranks), run(SCENES, f"{options} -new_solver", ranks)
+    assert_alike(kept, anew)
+
+
+def test_auto_starts_from_earlier_solutions_only_at_the_top(run):
+    def guesses(options):
+        return "guess type: auto" in run(SCENES, options)
+
+    def auto(prefix):
+        chosen = f"-{prefix}krait_pc_type auto -{prefix}krait_ksp_view"
+        return f"-medium -{prefix}ksp_type krait {chosen}"
+
+    assert guesses(auto(""))
+    assert not guesses(f"{auto('')} -spectrum")
+    assert not guesses(f"{auto('ksp_')} -ksp_type fgmres -pc_type ksp")
 
 
 def test_its_own_options_may_come_after_the_first_solve(run):

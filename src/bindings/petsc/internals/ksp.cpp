@@ -131,6 +131,10 @@ class Ksp {
   PC pc() const { return get(KSPGetPC, ksp_); }
   bool has_option(std::string_view name) const { return given_.for_krait().contains(name); }
 
+  /// Whether a PC or a SNES holds the KSP. PETSc indents the output of such solvers, and
+  /// before 3.20 marks them in no other way.
+  bool is_inner() const { return get(PetscObjectGetTabLevel, as_object(ksp_)) > 0; }
+
   MethodChoice method() const { return choose_method(ksp_, earlier_, later_, given_); }
 
   Task task() const {
@@ -141,6 +145,11 @@ class Ksp {
               .applies_petscs_pc = !plan_.obstacle.empty()};
     task.options.merge(method().options);
     if (task.applies_petscs_pc) task.options["pc_type"] = "shell";
+    // Earlier solutions must not change a preconditioner's result or a Newton step, nor shorten a
+    // solve whose steps are to give a spectrum.
+    if (setting("pc_type", "") == "auto" &&
+        (is_inner() || get(KSPGetComputeSingularValues, ksp_) == PETSC_TRUE))
+      task.options["ksp_guess_type"] = "none";
     return task;
   }
 
@@ -169,8 +178,11 @@ class Ksp {
     }
     bridge_->update(task());
     Bridge::Solver& solver = bridge_->solver();
-    if (!has_option("ksp_reuse_preconditioner"))
-      solver.set_reuse_preconditioner(get(PCGetReusePreconditioner, pc()) == PETSC_TRUE);
+    // A program that has once asked for reuse, as a lagging SNES does, decides on all updates.
+    const bool reuses = get(PCGetReusePreconditioner, pc()) == PETSC_TRUE;
+    has_asked_for_reuse_ = has_asked_for_reuse_ || reuses;
+    if (has_asked_for_reuse_ && !has_option("ksp_reuse_preconditioner"))
+      solver.set_reuse_preconditioner(reuses);
     solver.set_initial_guess_nonzero(get(KSPGetInitialGuessNonzero, ksp_) == PETSC_TRUE);
     solver.set_tolerances(tolerances(solver.tolerances()));
     // Set-up also tells the solver that PETSc's functions may stand for other operators now.
@@ -191,12 +203,9 @@ class Ksp {
     return !plan_.obstacle.empty() && on_any_rank(ksp_, get(PCGetFailedReason, pc()) != PC_NOERROR);
   }
 
-  /// Whether the KSP only applies a preconditioner for a PC or a SNES around it, which then judges
-  /// the result. PETSc indents the output of such solvers, and before 3.20 marks them in no other
-  /// way.
+  /// Whether the KSP only applies a preconditioner for a PC or a SNES, which judges the result.
   bool is_inner_preonly() const {
-    if (get(PetscObjectGetTabLevel, as_object(ksp_)) == 0 || has_option("ksp_check_true_residual"))
-      return false;
+    if (!is_inner() || has_option("ksp_check_true_residual")) return false;
     Settings options = given_.for_krait();
     options.merge(task().options);
     const auto [system, to_precondition] = get_all(PCGetOperators, pc());
@@ -263,6 +272,7 @@ class Ksp {
   std::optional<Watchers> watchers_;  // during a solve
   std::optional<Spectrum> spectrum_;
   bool has_failed_ = false;
+  bool has_asked_for_reuse_ = false;
   Warnings warnings_;
 };
 
