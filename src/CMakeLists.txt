@@ -120,6 +120,7 @@ krait_add_group(krait_objects cells DEVICE RARE
   matrix/cell_matrix.cpp
   matrix/column_sums.cpp
   matrix/field_couplings.cpp
+  precond/cpr.cpp
   precond/decoupling.cpp
   precond/pbilu.cpp
   precond/pressure_system.cpp
@@ -250,7 +251,6 @@ krait_add_group(krait_objects composition COLD
 )
 krait_add_group(krait_objects direct_and_split COLD
   precond/composite.cpp
-  precond/cpr.cpp
   precond/direct/choice.cpp
   precond/direct/cudss.cpp
   precond/direct/fallback.cpp

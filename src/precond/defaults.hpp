@@ -78,6 +78,7 @@ struct PreconditionerDefaults {
 struct SolverDefaults {
   MethodDefaults method = {};
   PreconditionerDefaults preconditioner = {};
+  bool updates_as_pays = false;  // whether -ksp_reuse_preconditioner is auto
 
   bool operator==(const SolverDefaults&) const = default;
 };

@@ -19,7 +19,7 @@ bool asks_for_dense(const Options& options) {
 }
 
 /// -ksp_reuse_preconditioner outranks -ksp_update_depth, unless it is off.
-UpdateRule read_update_rule(const Options& options) {
+UpdateRule read_update_rule(const Options& options, bool is_auto_by_default) {
   constexpr const char* reuse = "-ksp_reuse_preconditioner";
   constexpr const char* help =
       "Keep the preconditioner when the matrix's values change; auto updates it as far as pays";
@@ -32,8 +32,8 @@ UpdateRule read_update_rule(const Options& options) {
                                   "Set up afresh at each so-manyth change of values; 0 for never",
                                   {.least = 0})};
   const auto given = OptionLayers::peek(options, reuse);
-  const bool is_left_open = !given && !OptionLayers::peek(options, "-ksp_update_depth") &&
-                            OptionLayers::peek(options, "-pc_type") == "auto";
+  const bool is_left_open =
+      is_auto_by_default && !given && !OptionLayers::peek(options, "-ksp_update_depth");
   if (given == "auto" || is_left_open) {
     options.text(reuse, "auto", help);
     rule.depth.reset();
@@ -125,7 +125,7 @@ void require_sound(const Tolerances& tolerances) {
 Settings::Settings(const Runtime& runtime, Options given, SolverDefaults given_defaults)
     : options(std::move(given)),
       defaults(std::move(given_defaults)),
-      update(read_update_rule(options)),
+      update(read_update_rule(options, defaults.updates_as_pays)),
       has_constant_null_space(options.flag("-ksp_constant_null_space", false,
                                            "A constant vector is in the matrix's null space")),
       ignores_second_matrix(read_ignores_second_matrix(options, defaults)),

@@ -30,12 +30,12 @@ def test_a_matrix_that_is_sorted_in_place(layout):
     A = unsorted(layout)
     solver, before = krait.Solver(A), A.data.copy()
     solver.set_values(before + (before > 0))
-    assert residual(A + (A.copy() > 0), solver.solve(B), B) < 2e-8
+    assert residual(A + (A.copy() > 0), solver.solve(B), B) < 1e-12
     A.sum_duplicates()
     assert not np.array_equal(A.data, before)
     for values, factor in [(A.data, 1), (0.3 * A.data, 0.3), (A, 1)]:
         solver.set_values(values)
-        assert residual(factor * A, solver.solve(B), B) < 2e-8
+        assert residual(factor * A, solver.solve(B), B) < 1e-12
     x, _ = solver.solve_batch(np.outer([1, 2], A.data), np.array([B, 2 * B]))
     assert residual(A, x.T, B[:, None]) < 1e-6
     with pytest.raises(ValueError, match="sorted in place"):

@@ -47,7 +47,8 @@ void fit(SolverDefaults& solver, const Named& named, const SolverDefaults& held)
 
 /// The options that give the same solver as a recipe.
 std::string options_for(const SolverDefaults& solver, const std::string& prefix) {
-  const auto& [method, pc] = solver;
+  const MethodDefaults& method = solver.method;
+  const PreconditionerDefaults& pc = solver.preconditioner;
   std::string line;
   const auto add = [&](bool applies, std::string_view name, const auto&... value) {
     if (applies)

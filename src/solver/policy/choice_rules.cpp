@@ -15,8 +15,8 @@ namespace {
 /// Up to this many rows, a direct solve takes about as long as setting up multigrid.
 constexpr GlobalIndex small_system = 2000;
 
-/// Up to this many, a GPU's triangular solves are all latency. A product with the inverse takes one
-/// launch, and the method refines what that loses in accuracy.
+/// Up to this many, a factorisation costs less than the iterations that an old one would need. And
+/// a GPU's triangular solves are all latency, where a product with the inverse is one launch.
 constexpr GlobalIndex tiny_system = 64;
 
 /// Couplings with a lower skewness are diffusion.
@@ -263,9 +263,7 @@ void add_last_resorts(const Facts& facts, const std::vector<Recipe>& iterative, 
   if (a.is_hermitian && a.diagonal.zero > 0) add({{.type = "minres"}, {.type = "none"}});
 }
 
-}  // namespace
-
-std::vector<Recipe> recipes_for(const Facts& facts) {
+std::vector<Recipe> candidates_for(const Facts& facts) {
   const Survey& p = facts.second ? *facts.second : facts.system;
   const bool is_least_squares = facts.system.rows != facts.system.columns || facts.method == "lsqr";
   const char* plain = is_least_squares ? "lsqr" : "gmres";
@@ -291,6 +289,14 @@ std::vector<Recipe> recipes_for(const Facts& facts) {
   for (Recipe& recipe : direct) recipes.push_back(std::move(recipe));
 
   add_last_resorts(facts, iterative, p.rows > small_system, recipes);
+  return recipes;
+}
+
+}  // namespace
+
+std::vector<Recipe> recipes_for(const Facts& facts) {
+  std::vector<Recipe> recipes = candidates_for(facts);
+  for (Recipe& recipe : recipes) recipe.solver.updates_as_pays = facts.system.rows > tiny_system;
   return recipes;
 }
 

@@ -31,8 +31,8 @@ void UpdatePolicy::count(Update depth) {
   depth_ = depth;
 }
 
-/// A rung is weighed against what the rung before can do: its best rate, or, once it must be renewed,
-/// its mean.
+/// A rung is weighed against what the rung before can do: its best rate, or, once it must be
+/// renewed, its mean.
 Update UpdatePolicy::deepest_due(int most_iterations) const {
   if (rungs_.empty() || work_of_iteration_ == 0) return Update::set_up;
   // A stale preconditioner gets half the iterations, and the solve must not come to need those.
@@ -94,12 +94,12 @@ auto UpdatePolicy::first_stale() const -> std::vector<Rung>::const_iterator {
   return std::ranges::find_if(rungs_, [](const Rung& rung) { return !rung.ageing.is_current(); });
 }
 
-/// Convergence is uneven, so a digit may take twice as long as it did, and its share of the update
-/// on top.
+/// Convergence is uneven, so a digit may take twice its usual work, and a share of the update on
+/// top. With shares of 1 / root(digits), a plateau is seldom taken for a failure, and a slow solve
+/// loses at most root(digits) updates.
 int UpdatePolicy::patience() const {
-  const auto stale = first_stale();
-  const double work =
-      (2 * effort_.per_digit()) + (stale->ageing.cost / std::max(effort_.digits, 1.0));
+  const double share = first_stale()->ageing.cost / std::sqrt(std::max(effort_.digits, 1.0));
+  const double work = (2 * effort_.per_digit()) + share;
   return static_cast<int>(std::clamp(std::ceil(work / work_of_iteration_), 2.0, 1e6));
 }
 

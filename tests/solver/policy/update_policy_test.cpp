@@ -127,7 +127,7 @@ void expect_near_best_fixed_rule(const Context& context, const Physics& physics,
                                    std::numeric_limits<double>::infinity());
   ASSERT_TRUE(std::isfinite(automatic));
   double best = std::numeric_limits<double>::infinity(); std::string who; // DEBUG
-  for (const char* depth : {"keep", "coarse_values"}) {
+  for (const char* depth : {"smoothers", "coarse_values", "keep"}) {
     for (const int interval : {1, 3, 7, 19, 0}) {
       const std::string rule =
           fmt::format(" -ksp_update_depth {} -ksp_update_interval {}", depth, interval);

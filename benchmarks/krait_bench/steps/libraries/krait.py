@@ -33,6 +33,7 @@ class Result(Structure):
         ("residual_norm", c_double),
         ("true_residual_norm", c_double),
         ("warning", c_char_p),
+        ("first_residual_norm", c_double),
     )
 
 
