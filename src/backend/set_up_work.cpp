@@ -1,5 +1,7 @@
 #include "backend/set_up_work.hpp"
 
+#include <cmath>
+
 namespace krait::detail {
 namespace {
 
@@ -48,7 +50,7 @@ double bytes_for_each(SetUpStep step) {
 }  // namespace
 
 void count_work(Device& device, SetUpStep step, double amount) {
-  device.work += bytes_for_each(step) * amount;
+  device.work += std::round(bytes_for_each(step) * amount);  // whole numbers add up exactly
 }
 
 }  // namespace krait::detail

@@ -15,8 +15,8 @@ namespace {
 /// Up to this many rows, a direct solve takes about as long as setting up multigrid.
 constexpr GlobalIndex small_system = 2000;
 
-/// Up to this many, a factorisation costs less than the iterations that an old one would need. And
-/// a GPU's triangular solves are all latency, where a product with the inverse is one launch.
+/// Up to this many, a GPU's triangular solves are all latency. A product with the inverse takes one
+/// launch, and the method refines what that loses in accuracy.
 constexpr GlobalIndex tiny_system = 64;
 
 /// Couplings with a lower skewness are diffusion.
@@ -296,7 +296,8 @@ std::vector<Recipe> candidates_for(const Facts& facts) {
 
 std::vector<Recipe> recipes_for(const Facts& facts) {
   std::vector<Recipe> recipes = candidates_for(facts);
-  for (Recipe& recipe : recipes) recipe.solver.updates_as_pays = facts.system.rows > tiny_system;
+  // A small system gets an exact answer at each step.
+  for (Recipe& recipe : recipes) recipe.solver.updates_as_pays = facts.system.rows > small_system;
   return recipes;
 }
 
