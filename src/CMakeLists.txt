@@ -38,6 +38,7 @@ krait_add_group(krait_objects recycling DEVICE
   krylov/deflated_cg.cpp
   krylov/gcro_dr.cpp
   krylov/subspace.cpp
+  solver/policy/jump_watch.cpp
   solver/policy/recent_solutions.cpp
 )
 krait_add_group(krait_objects many DEVICE RARE

@@ -247,6 +247,7 @@ SolveResult KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x, const Requi
     reading(b);  // uploads b beside the set-up; throws if a view is open, while x is still whole
     Request<T> request = request_for(b, x, required);
     sequence_->begin(request, overrides_->convergence_test != nullptr);
+    if (sequence_->heeds_jump()) set_up(required);
     outcome = can_try_more() ? attempt_in_turn(request, required) : attempt(request);
     sequence_->end(x, outcome);
     if (choice_) choice_->note_solved();
@@ -352,6 +353,7 @@ template <class T>
 auto KrylovSolver<T>::solve_panel(std::span<const Vector<T>> b, std::span<Vector<T>> x)
     -> PerColumn<std::optional<Outcome>> {
   set_up();
+  if (sequence_->heeds_jump()) set_up();
   const bool guesses = prepared_->settings().recent_solutions > 0;
   if (!suits_panel(prepared_->iteration(), b.size(), guesses || listener_)) return {};
   const Event event(device_of(layout()), "KSPMatSolve", Event::whole_scope);

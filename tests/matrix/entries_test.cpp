@@ -177,7 +177,8 @@ TEST_P(Entries, AnArrayThatIsListedTwiceTravelsOnce) {
     a.set_values({faces.diagonal, faces.upper, faces.upper});
   }
   auto step = events_in(from_first_rank(logged, profile_report(logged)), "Step");
-  EXPECT_EQ(step["MatCUSPARSCopyTo"].upload_bytes, on_cuda() ? 199 * sizeof(double) : 0);
+  // The profile prints three digits.
+  EXPECT_NEAR(step["MatCUSPARSCopyTo"].upload_bytes, on_cuda() ? 199 * sizeof(double) : 0, 5);
   const std::vector x = sines(100);
   EXPECT_THAT(image_of(a, x), near(tridiagonal(100, -1, 3, -1).times(x), 1e-13));
 }

@@ -3,6 +3,7 @@
 import statistics
 import sys
 import tempfile
+import timeit
 from collections.abc import Iterator
 from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
@@ -13,7 +14,7 @@ import corpus
 from krait_bench.runner import RunError, Runner
 from krait_bench.steps.arrays import HAS_GPU, device_name, moved, xp
 from krait_bench.steps.libraries import amgx, hypre
-from krait_bench.steps.libraries.krait import AUTO, Krait, KraitFromHost
+from krait_bench.steps.libraries.krait import AUTO, Krait, KraitFromHost, KraitWithCopy
 from krait_bench.steps.libraries.library import NEVER, Library, Setting
 from krait_bench.steps.replay import Replay, timed
 from krait_bench.steps.search import Search
@@ -90,6 +91,7 @@ def beside_peers(runner: Runner) -> Table:
             sequence = load(name, cache)
             search = Search(ours, name, sequence.steps)
             auto = time_of(search.after_first_use(Setting(AUTO)))
+            plain = time_of(search.measured(Setting(f"{AUTO} -ksp_guess_type none")))
             fixed = search.best_of(fixed_policies(sequence))
             others = [
                 peer_cells(worker, solvers, name, sequence.steps) if worker else (None, "")
@@ -100,14 +102,14 @@ def beside_peers(runner: Runner) -> Table:
             settings = [setting_of(fixed), *(setting for _, setting in others)]
             rows.append(
                 [
-                    *(label_of(name), sequence.pattern.size, auto),
+                    *(label_of(name), sequence.pattern.size, auto, plain),
                     *(time_of(fixed), ratio(auto, time_of(fixed)), *times, ratio(best, auto)),
                     " / ".join(f"`{setting}`" if setting else "none" for setting in settings),
                 ]
             )
             print(*map(as_text, rows[-1]), sep=" | ", file=sys.stderr)
-    columns = ["Sequence", "Rows", "Krait, ms", "Fixed, ms", "Krait / fixed", "AMGX, ms"]
-    columns += ["hypre, ms", "Speed-up", "Best settings: fixed / AMGX / hypre"]
+    columns = ["Sequence", "Rows", "Krait, ms", "No guess, ms", "Fixed, ms", "Krait / fixed"]
+    columns += ["AMGX, ms", "hypre, ms", "Speed-up", "Best settings: fixed / AMGX / hypre"]
     return Table(columns, rows, f"{device_name()}; the mean time of a step.")
 
 
@@ -120,16 +122,17 @@ def tiny_solve(runner: Runner, solves: int = 1000) -> Table:
     )
     sequence = moved(sequence, xp.asarray)
     rows: list[list[Cell]] = []
-    with closing(Krait(runner.library)) as krait:
-        for options in (AUTO, "-ksp_type cg -pc_type jacobi"):
-            krait.begin(sequence, Setting(options))
+    for kind, matrix_call in ((KraitWithCopy, "from_csr"), (Krait, "wrap")):
+        with closing(kind(runner.library)) as krait:
+            krait.begin(sequence, Setting(AUTO))
             iterations = krait.solve(0)
-            seconds = statistics.median(timed(krait.solve_again)[0] for _ in range(solves))
+            seconds = statistics.median(timeit.repeat(krait.solve_again, repeat=solves, number=1))
             residual = sequence.pattern.relative_residual(sequence.at(0), krait.solution())
-            rows.append([f"`{options}`", iterations, 1e6 * seconds if residual < 1e-8 else "fails"])
+            time = 1e6 * seconds if residual < 1e-8 else "fails"
+            rows.append([f"`krait_matrix_{matrix_call}`", iterations, time])
             krait.end()
     method = f"{device_name()}; the median of {solves} solves."
-    return Table(["Options", "Iterations", "µs a solve"], rows, method)
+    return Table(["The matrix is from", "Iterations", "µs a solve"], rows, method)
 
 
 def pinned_copy_rate() -> float:

@@ -1,5 +1,8 @@
 #pragma once
 
+#include <algorithm>
+#include <optional>
+
 namespace krait::detail {
 
 /// The work of some iterations, and the digits that they gained.
@@ -35,12 +38,20 @@ class Ageing {
     return (cost + cycle_.upkeep + cycle_.solves.work) / cycle_.solves.digits;
   }
 
+  /// What a solve of so many digits would have taken at the cycle's best.
+  double usual_work(double digits) const {
+    return std::max(best_rate() * digits, cycle_.least_mean);
+  }
+
   /// Whether to renew now, given that the cycle could go on at a rate of `at_most`.
   bool is_due(double at_most) const;
 
   /// The solve with the latest values has cost `loss` more than it would have after a renewal. A
   /// solve of `usual` work was to be expected.
   void regret(double loss, double usual);
+
+  /// Whether to renew on a warning that the part will fail. `usual` is the work of a solve.
+  bool heeds_warning(double usual);
 
  private:
   struct Cycle {
@@ -50,6 +61,7 @@ class Ageing {
     Effort recent = {};  // the last quarter of the solves, roughly
     double upkeep = 0;
     double best_rate = 0;
+    double least_mean = 0;  // of the work of a solve
   };
 
   bool has_expired() const { return credit_ >= cost && cycle_.age >= lifetime_ && lifetime_ > 0; }
@@ -59,6 +71,7 @@ class Ageing {
   int lifetime_ = 0;   // the age that was regretted last; 0 for none
   double credit_ = 0;  // the work that may go into renewals at that age, before it is tried again
   double trust_ = 1;   // which grows each time that the lifetime proves true
+  std::optional<double> warnings_left_;  // to heed, before the part is tried all the same
 };
 
 }  // namespace krait::detail

@@ -73,7 +73,10 @@ void FirstGuess<T>::learn(const Vector<T>& x, const Outcome& outcome) {
       return;
     }
   }
-  if (outcome.converged() && size() > 0 && make_room()) recent_->add(x, size());
+  if (outcome.converged() && size() > 0 && make_room()) {
+    recent_->add(x, size());
+    device_of(shape_.rows).synchronize();  // x is the program's again when the solve returns
+  }
 }
 
 /// A guess that nobody asked for must not make a solve fail for want of memory.

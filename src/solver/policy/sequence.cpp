@@ -37,6 +37,11 @@ bool Sequence<T>::update(UpdateRule rule, const Controls& controls,
   const bool has_new_values = has_changed(matrix, version_);
   version_ = matrix.version();
   const Update how = updates_.choose(rule, has_new_values, controls.tolerances.max_iterations);
+  const SparseMatrix<T>* sparse = matrix.fusable();
+  if (has_new_values && !rule.depth && sparse != nullptr) {
+    if (!watch_) watch_.emplace(sparse->shape().rows);
+    watch_->look_at(*sparse);
+  }
   if (recycling_) solver_->recycle(recycling_->size());
 
   std::optional<Event> event;
@@ -48,6 +53,7 @@ bool Sequence<T>::update(UpdateRule rule, const Controls& controls,
     std::array most{done->work, done->has_coarse_levels ? 1.0 : 0.0};
     runtime_of(layout_).communicator->keep_largest(most);
     updates_.note({done->depth, most[0], most[1] > 0});
+    if (watch_ && done->depth > Update::smoothers) watch_->accept();
   }
   return has_new_values && updates_.steps() > 0;
 }

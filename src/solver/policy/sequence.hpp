@@ -2,8 +2,10 @@
 
 #include <cstdint>
 #include <memory>
+#include <optional>
 
 #include "solver/policy/first_guess.hpp"
+#include "solver/policy/jump_watch.hpp"
 #include "solver/policy/recycling_choice.hpp"
 #include "solver/policy/update.hpp"
 #include "solver/prepared/prepared_solver.hpp"
@@ -30,6 +32,10 @@ class Sequence {
   void begin(Request<T>& request, bool has_own_test);
   void end(const Vector<T>& x, const Outcome& outcome);
 
+  /// Whether the values have jumped, so that update() must be called again before the solve. Ask as
+  /// late as possible, since the answer comes from the device.
+  bool heeds_jump() { return watch_ && watch_->take_jump() && updates_.heeds_jump(); }
+
   /// One try at a solve, which gives up early if an update would be cheaper than going on.
   Outcome attempt(Request<T> request);
   PerColumn<std::optional<Outcome>> attempt_panel(std::span<const Vector<T>> b,
@@ -55,6 +61,7 @@ class Sequence {
   UpdatePolicy updates_;
   std::unique_ptr<FirstGuess<T>> guess_;
   std::unique_ptr<RecyclingChoice<T>> recycling_;
+  std::optional<JumpWatch<T>> watch_;
   std::uint64_t version_ = 0;  // of the matrix to precondition from
   double work_of_attempt_ = 0;
 };

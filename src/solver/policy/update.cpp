@@ -22,8 +22,7 @@ Update UpdatePolicy::choose(const UpdateRule& rule, bool has_new_values, int mos
   return depth_;
 }
 
-/// Moves the present step to a greater depth.
-void UpdatePolicy::count(Update depth) {
+void UpdatePolicy::move_step_to(Update depth) {
   if (steps_ > 0) {
     --counts_.at(static_cast<std::size_t>(depth_));
     ++counts_.at(static_cast<std::size_t>(depth));
@@ -60,7 +59,7 @@ void UpdatePolicy::start_rungs(const Upkeep& first) {
 
 void UpdatePolicy::note(const Upkeep& done) {
   if (rungs_.empty() || (least_ == Update::smoothers) != done.has_coarse_levels) start_rungs(done);
-  if (done.depth > depth_) count(done.depth);
+  if (done.depth > depth_) move_step_to(done.depth);
   for (auto& [depth, ageing, is_measured] : rungs_) {
     if (std::min(depth, Update::set_up) > done.depth) {
       if (done.depth > least_) ageing.add_upkeep(done.work);
@@ -85,7 +84,7 @@ void UpdatePolicy::learn(double work, int iterations, double digits) {
   const auto stale = first_stale();
   if (stale == rungs_.end()) return;
   Ageing& ageing = rungs_[stale - rungs_.begin()].ageing;
-  const double usual = ageing.best_rate() * effort.digits;
+  const double usual = ageing.usual_work(effort.digits);
   if (effort.work - usual > ageing.cost) ageing.regret(effort.work - usual - ageing.cost, usual);
 }
 
@@ -103,10 +102,18 @@ int UpdatePolicy::patience() const {
   return static_cast<int>(std::clamp(std::ceil(work / work_of_iteration_), 2.0, 1e6));
 }
 
+bool UpdatePolicy::heeds_jump() {
+  if (first_stale() != rungs_.begin() || !is_stale()) return false;
+  if (!rungs_.front().ageing.heeds_warning(effort_.work)) return false;
+  move_step_to(rungs_.front().depth);
+  has_news_ = true;
+  return true;
+}
+
 void UpdatePolicy::deepen(double work) {
   Rung& stale = rungs_[first_stale() - rungs_.begin()];
   stale.ageing.regret(work, effort_.work);
-  count(stale.depth);
+  move_step_to(stale.depth);
   has_news_ = true;
   ++deepened_;
 }

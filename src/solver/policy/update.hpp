@@ -35,6 +35,9 @@ class UpdatePolicy {
   /// only if is_stale().
   int patience() const;
 
+  /// Call it when the values have jumped. Returns whether choose() will go deeper for that.
+  bool heeds_jump();
+
   /// After a solve of that much work has failed, makes choose() go deeper. Call it only if
   /// is_stale().
   void deepen(double work);
@@ -58,7 +61,7 @@ class UpdatePolicy {
   std::vector<Rung>::const_iterator first_stale() const;
   Update deepest_due(int most_iterations) const;
   void start_rungs(const Upkeep& first);
-  void count(Update depth);
+  void move_step_to(Update depth);
 
   bool adapts_ = false;
   bool is_as_in_petsc_ = true;  // whether every step has been a plain set-up

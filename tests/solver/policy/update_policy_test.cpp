@@ -155,13 +155,24 @@ TEST_P(UpdatePolicy, UpdatesWithinASolveAndSaysSo) {
   Stepper stepper(context(), matrix_at(physics, 0), "-pc_type auto");
   const int usual = stepper.take(matrix_at(physics, 0)).iterations;
   Triplets negated = matrix_at(physics, 1);
-  for (double& value : negated.values) value *= -1e6;
+  for (double& value : negated.values) value = -value;
   const SolveResult result = stepper.take(negated);
   EXPECT_TRUE(result.converged());
   EXPECT_LT(result.iterations, 4 * usual);
   EXPECT_EQ(stepper.fact("ksp/update/last"), "coarse_values");
   EXPECT_EQ(stepper.fact("ksp/update/deepened"), "1");
   EXPECT_FALSE(stepper.solver.describe().has("pc/auto/given_up"));
+}
+
+TEST_P(UpdatePolicy, UpdatesBeforeTheSolveWhenTheDiagonalHasJumped) {
+  const Physics physics{with_front};
+  Stepper stepper(context(), matrix_at(physics, 0), "-pc_type auto");
+  stepper.take(matrix_at(physics, 0));
+  for (int step = 1; step < 5; ++step) {
+    EXPECT_TRUE(stepper.take(matrix_at(physics, 2 * step)).converged());
+    EXPECT_NE(stepper.fact("ksp/update/last"), "smoothers");
+  }
+  EXPECT_EQ(stepper.fact("ksp/update/deepened"), "0");
 }
 
 TEST_P(UpdatePolicy, LeavesANamedPreconditionerAsInPetsc) {

@@ -41,6 +41,7 @@ class Krait(Library):
     """Works in the arrays on the device."""
 
     memory = DEVICE
+    matrix_call = "matrix_wrap"
 
     def __init__(self, path: Path):
         super().__init__(path)
@@ -65,8 +66,7 @@ class Krait(Library):
         wait()
         csr = Csr(pattern.size, pattern.entries, *map(address, (offsets, columns, self.values)))
         csr.memory, csr.block_size = self.memory, pattern.block_size
-        make = "matrix_wrap" if self.memory == DEVICE else "matrix_from_csr"
-        self.matrix = made(self.call, make, self.context, byref(csr))
+        self.matrix = made(self.call, self.matrix_call, self.context, byref(csr))
         if (modes := sequence.near_null_space) is not None:
             self.call("matrix_set_near_null_space", self.matrix, len(modes), address(modes), DEVICE)
         self.solver = made(self.call, "solver_create", self.matrix, self.options().encode(), None)
@@ -132,7 +132,13 @@ class Krait(Library):
         self.end()
 
 
-class KraitFromHost(Krait):
+class KraitWithCopy(Krait):
+    """Copies the values into a matrix of its own."""
+
+    matrix_call = "matrix_from_csr"
+
+
+class KraitFromHost(KraitWithCopy):
     """Is handed the values, b and x in pageable arrays on the host."""
 
     memory = HOST
