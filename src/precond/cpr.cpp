@@ -35,7 +35,8 @@ Weighting weighting_named(const std::string& name) {
 
 /// A GPU's tuned triangular solves are those of ilu, which gives the same factors once the cells
 /// are decoupled.
-SolverDefaults second_stage(const RowLayout& layout, int unknowns) {
+SolverDefaults second_stage(const RowLayout& layout, int unknowns, int relaxations) {
+  if (relaxations > 0) return smoother("richardson", relaxations, {.type = "jacobi"});
   return preonly({.type = device_of(layout).is_cuda() ? "" : "pbilu", .block_size = unknowns});
 }
 
@@ -62,8 +63,10 @@ class Cpr final : public Preconditioner<T> {
                      .multigrid = {.is_classical = arguments.defaults.cpr.is_thorough,
                                    .coarsens_densely = true}}),
             empty_layout(arguments.shape.rows))),
-        smoother_(arguments.solver("cpr_smoother", second_stage(arguments.shape.rows, unknowns_),
-                                   empty_layout(arguments.shape.rows))) {}
+        smoother_(arguments.solver(
+            "cpr_smoother",
+            second_stage(arguments.shape.rows, unknowns_, arguments.defaults.cpr.relaxations),
+            empty_layout(arguments.shape.rows))) {}
 
   void set_up(const Matrix<T>& given) override { update(given, Update::set_up); }
 
@@ -139,6 +142,7 @@ class Cpr final : public Preconditioner<T> {
     if (runtime_of(matrix.shape().rows).communicator->any(!is_by_blocks))
       stages->decoupling.emplace(stages->cells);
     stages_ = std::move(stages);
+    version_ = 0;
   }
 
   void settle_choices(const SparseMatrix<T>& matrix) {
@@ -152,14 +156,16 @@ class Cpr final : public Preconditioner<T> {
   /// Only a whole set-up waits to hear of a singular block.
   void take_values(Update depth) {
     Stages& s = *stages_;
-    version_ = 0;
-    s.cells.update();
-    if (s.decoupling) s.decoupling->update();
+    const bool are_new = has_changed(s.cells.given(), std::exchange(version_, 0));
+    if (are_new) {
+      s.cells.update();
+      if (s.decoupling) s.decoupling->update();
+      s.system.update();
+    }
     if (s.decoupling && depth >= Update::set_up) s.decoupling->inversion().require_regular("cpr");
     smoother_->update(s.decoupling ? s.decoupling->matrix() : s.cells.whole(), {},
-                      std::max(depth, Update::smoothers));
+                      depth < Update::set_up ? Update::smoothers : depth);
 
-    s.system.update();
     const Gather<T> gather = [&](const Vector<T>& whole, Vector<T>& part) {
       s.system.rows().gather(whole, part);
     };

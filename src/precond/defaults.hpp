@@ -49,6 +49,7 @@ struct PreconditionerDefaults {
   struct Cpr {
     std::optional<int> pressure_field = {};
     bool is_thorough = false;  // with quasi-IMPES weights and dense classical multigrid
+    int relaxations = 0;       // steps of block Jacobi, in place of ILU
 
     bool operator==(const Cpr&) const = default;
   };

@@ -3,9 +3,14 @@
 #include <algorithm>
 #include <array>
 #include <atomic>
+#include <bit>
 #include <cstring>
 #include <functional>
 #include <thread>
+
+#ifdef __SSE2__
+#include <emmintrin.h>
+#endif
 
 #include "backend/cpu/threads.hpp"
 
@@ -18,6 +23,31 @@ constexpr std::size_t pieces_in_chunk = 16;
 
 /// Half of the ring is the engine's, and half is the threads'.
 constexpr std::size_t chunks_ahead = StagingRing::slots / 2;
+
+/// Eight cores copy as fast as the link does. With more, their contention slowed the copy by half.
+constexpr int most_threads = 8;
+
+/// The engine reads bytes that lie in the cores' caches at half its speed, so these bypass them.
+/// `ring` is aligned.
+void copy_past_caches(std::byte* ring, const std::byte* source, std::size_t bytes) {
+  std::size_t done = 0;
+#ifdef __SSE2__
+  // NOLINTBEGIN(portability-simd-intrinsics): C++ has no streaming store
+  for (; done + sizeof(__m128i) <= bytes; done += sizeof(__m128i)) {
+    _mm_stream_si128(reinterpret_cast<__m128i*>(ring + done),
+                     _mm_loadu_si128(reinterpret_cast<const __m128i*>(source + done)));
+  }
+  _mm_sfence();
+  // NOLINTEND(portability-simd-intrinsics)
+#endif
+  std::memcpy(ring + done, source + done, bytes - done);
+}
+
+/// Each chunk costs the engine a start, and the last one is not overlapped. So only a long copy
+/// fills its slots.
+std::size_t chunk_for(std::size_t bytes, std::size_t slot_bytes) {
+  return std::clamp(std::bit_floor(bytes / 8), slot_bytes / 4, slot_bytes);
+}
 
 std::size_t parts_of(std::size_t whole, std::size_t part) { return (whole + part - 1) / part; }
 
@@ -33,7 +63,7 @@ class StagingRing::Copy {
         target_(static_cast<std::byte*>(target)),
         source_(static_cast<const std::byte*>(source)),
         bytes_(bytes),
-        chunk_bytes_(ring.pinned_.size() / slots),
+        chunk_bytes_(chunk_for(bytes, ring.pinned_.size() / slots)),
         piece_bytes_(chunk_bytes_ / pieces_in_chunk),
         first_slot_(ring.next_slot_) {
     ring.next_slot_ = slot_of(chunks());
@@ -65,7 +95,8 @@ class StagingRing::Copy {
 
   void run(int threads, const std::function<void()>& lead) {
     // Calling on a thread takes about as long as copying two pieces.
-    const auto parts = static_cast<int>(std::min<std::size_t>(threads, bytes_ / piece_bytes_ / 2));
+    const auto parts = static_cast<int>(
+        std::min<std::size_t>(std::min(threads, most_threads), bytes_ / piece_bytes_ / 2));
     if (parts <= 1) {
       lead();
       return;
@@ -94,7 +125,8 @@ class StagingRing::Copy {
   }
 
   std::byte* in_ring(std::size_t byte) const {
-    return &ring_->pinned_[((first_slot_ * chunk_bytes_) + byte) % ring_->pinned_.size()];
+    const std::size_t slot_bytes = ring_->pinned_.size() / slots;
+    return &ring_->pinned_[(slot_of(byte / chunk_bytes_) * slot_bytes) + (byte % chunk_bytes_)];
   }
 
   /// False if no open piece is left.
@@ -103,10 +135,12 @@ class StagingRing::Copy {
     while (piece < open_pieces_) {
       if (!next_piece_.compare_exchange_weak(piece, piece + 1)) continue;
       const std::size_t first = piece * piece_bytes_;
-      const bool uploads = to_ == Memory::device;
-      std::memcpy(uploads ? in_ring(first) : target_ + first,
-                  uploads ? source_ + first : in_ring(first),
-                  std::min(piece_bytes_, bytes_ - first));
+      const std::size_t bytes = std::min(piece_bytes_, bytes_ - first);
+      if (to_ == Memory::device) {
+        copy_past_caches(in_ring(first), source_ + first, bytes);
+      } else {
+        std::memcpy(target_ + first, in_ring(first), bytes);
+      }
       ++copied_pieces_.at(slot_of(piece / pieces_in_chunk));
       return true;
     }

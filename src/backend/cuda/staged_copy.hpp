@@ -27,7 +27,8 @@ class StagingRing {
  public:
   static constexpr int slots = 8;
 
-  /// `pinned` is cut into that many chunks, and must outlive the ring, as the engine must.
+  /// `pinned` is cut into that many slots, whose size is a power of 2 from 1 KiB. It must outlive
+  /// the ring, as the engine must.
   StagingRing(std::span<std::byte> pinned, CopyEngine& engine)
       : pinned_(pinned), engine_(&engine) {}
 

@@ -63,9 +63,9 @@ void Ageing::regret(double loss, double usual) {
 }
 
 /// A warning that goes unheeded and proves true loses about two steps, so the first ones are heeded
-/// for four times that. After a part has failed, they are heeded for far longer.
+/// for eight times that. After a part has failed, they are heeded for longer.
 bool Ageing::heeds_warning(double usual) {
-  warnings_left_ = warnings_left_.value_or(8 * (usual + cost) / cost) - 1;
+  warnings_left_ = warnings_left_.value_or(16 * (usual + cost) / cost) - 1;
   return *warnings_left_ >= 0;
 }
 

@@ -81,6 +81,10 @@ std::string options_for(const SolverDefaults& solver, const std::string& prefix)
       pc.cpr.pressure_field.value_or(0));
   add(pc.cpr.is_thorough, "pc_cpr_weights quasi_impes");
   add(pc.cpr.is_thorough, "cpr_pressure_pc_gamg_type classical");
+  add(pc.cpr.relaxations > 0, "cpr_smoother_ksp_type richardson");
+  add(pc.cpr.relaxations > 0, "cpr_smoother_ksp_max_it", pc.cpr.relaxations);
+  add(pc.cpr.relaxations > 0, "cpr_smoother_ksp_norm_type none");
+  add(pc.cpr.relaxations > 0, "cpr_smoother_pc_type jacobi");
   if (const auto& saddle = pc.saddle_point) {
     add(true, "pc_fieldsplit_detect_saddle_point");
     add(true, "pc_fieldsplit_schur_fact_type", saddle->factors);

@@ -109,11 +109,18 @@ std::vector<Recipe> for_saddle_point(const Facts& facts) {
   return recipes;
 }
 
-std::vector<Recipe> for_reservoir(int pressure) {
-  const std::string reason = fmt::format("field {} diffuses, and the others hardly do", pressure);
-  return {under_gmres(reason, {.type = "cpr", .cpr = {.pressure_field = pressure}}),
-          under_gmres(reason,
-                      {.type = "cpr", .cpr = {.pressure_field = pressure, .is_thorough = true}})};
+/// ILU's rows form a chain, which on a GPU makes its factorisation cost more than a loose solve. On
+/// six reservoir models, three steps of block Jacobi took from 1 to 2 times ILU's iterations.
+std::vector<Recipe> for_reservoir(const Facts& facts, int pressure) {
+  const auto recipe = [&](PreconditionerDefaults::Cpr cpr) {
+    cpr.pressure_field = pressure;
+    return under_gmres(fmt::format("field {} diffuses, and the others hardly do", pressure),
+                       {.type = "cpr", .cpr = cpr});
+  };
+  std::vector<Recipe> recipes{recipe({}), recipe({.is_thorough = true})};
+  if (facts.is_on_gpu && facts.tolerance >= 1e-4)
+    recipes.insert(recipes.begin(), recipe({.relaxations = 3}));
+  return recipes;
 }
 
 /// Multigrid's work, in products of a Krylov method with Jacobi.
@@ -200,7 +207,7 @@ std::vector<Recipe> multigrid_recipes(const Survey& p, bool suits_cg, double tol
 std::vector<Recipe> iterative_recipes(const Facts& facts) {
   const Survey& a = facts.system;
   const Survey& p = facts.second ? *facts.second : a;
-  if (const auto pressure = pressure_field(p)) return for_reservoir(*pressure);
+  if (const auto pressure = pressure_field(p)) return for_reservoir(facts, *pressure);
   if (is_saddle_point(a)) return for_saddle_point(facts);
   if (p.diagonal.zero > 0) return {};
 
