@@ -32,6 +32,8 @@ UpdateRule read_update_rule(const Options& options, bool is_auto_by_default) {
                                   "Set up afresh at each so-manyth change of values; 0 for never",
                                   {.least = 0})};
   const auto given = OptionLayers::peek(options, reuse);
+  // PETSc has no cpr, whose behaviour a program could count on.
+  is_auto_by_default = is_auto_by_default || OptionLayers::peek(options, "-pc_type") == "cpr";
   const bool is_left_open =
       is_auto_by_default && !given && !OptionLayers::peek(options, "-ksp_update_depth");
   if (given == "auto" || is_left_open) {

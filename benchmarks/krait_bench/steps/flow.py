@@ -19,7 +19,7 @@ from krait_bench.steps.worker import ONE_CPU_THREAD, Worker
 from krait_bench.table import Cell, Table
 
 CPR = "-pc_type cpr -ksp_pc_side right"
-OPTIONS = [CPR, f"{CPR} -ksp_reuse_preconditioner auto", AUTO]
+OPTIONS = [CPR, f"{CPR} -ksp_reuse_preconditioner off", AUTO]
 
 
 def run_flow(program: Path, deck: Path, output: Path | str, *options: str) -> str:

@@ -37,8 +37,10 @@ bool Sequence<T>::update(UpdateRule rule, const Controls& controls,
   const bool has_new_values = has_changed(matrix, version_);
   version_ = matrix.version();
   const Update how = updates_.choose(rule, has_new_values, controls.tolerances.max_iterations);
+  // In transport, the diagonal jumps wherever the flow turns or a phase appears, and does no harm.
   const SparseMatrix<T>* sparse = matrix.fusable();
-  if (has_new_values && !rule.depth && sparse != nullptr) {
+  if (has_new_values && !rule.depth && sparse != nullptr &&
+      solver_->method().needs_definiteness()) {
     if (!watch_) watch_.emplace(sparse->shape().rows);
     watch_->look_at(*sparse);
   }
