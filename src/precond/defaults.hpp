@@ -41,7 +41,7 @@ struct PreconditionerDefaults {
     char cycle = 'v';
     int cycles = 1;
     std::optional<int> smoothing_steps = {};
-    bool is_light = false;  // with one step of l1-Jacobi, and larger aggregates
+    bool is_light = false;  // with l1-Jacobi, and larger aggregates
 
     bool operator==(const Multigrid&) const = default;
   };

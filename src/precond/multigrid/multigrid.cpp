@@ -21,10 +21,10 @@ namespace {
 /// Beyond this a dense factorisation takes longer than iterating does.
 constexpr GlobalIndex most_rows_to_factor = 2048;
 
-/// One step of l1-Jacobi, whose eigenvalues are at most 1, and so need no estimate.
+/// The eigenvalues under l1-Jacobi are at most 1, and so need no estimate.
 SolverDefaults light_smoother() {
   SolverDefaults light =
-      smoother("chebyshev", 1, {.type = "jacobi", .relaxation = {.is_l1 = true}});
+      smoother("chebyshev", 2, {.type = "jacobi", .relaxation = {.is_l1 = true}});
   light.method.eigenvalues = {light_smoother_floor, 1};
   return light;
 }

@@ -70,7 +70,6 @@ std::string options_for(const SolverDefaults& solver, const std::string& prefix)
   add(pc.multigrid.smoothing_steps.has_value(), "mg_levels_ksp_max_it",
       pc.multigrid.smoothing_steps.value_or(0));
   add(pc.multigrid.is_light, "pc_gamg_relative_threshold", light_strength);
-  add(pc.multigrid.is_light, "mg_levels_ksp_max_it 1");
   add(pc.multigrid.is_light, "mg_levels_pc_jacobi_type rowl1");
   add(pc.multigrid.is_light, "mg_levels_ksp_chebyshev_eigenvalues",
       fmt::format("{},1", light_smoother_floor));

@@ -49,8 +49,8 @@ bool has_short_rows_of_both_signs(const Survey& a) {
 }
 
 /// A scalar equation of low order, as finite volumes give, and a tolerance that takes few cycles.
-/// Light multigrid then needs up to half as many more, at 60% of the work each and with no
-/// estimates of eigenvalues. At tighter tolerances its extra iterations grow with the mesh.
+/// Light multigrid has fewer levels and estimates no eigenvalues, which saves more than its few
+/// extra iterations cost. At tighter tolerances those grow with the mesh.
 bool suits_light_multigrid(const Survey& a, double tolerance) {
   constexpr int most_entries = 16;
   return tolerance >= 1e-6 && a.skewness.size() == 1 && a.entries < most_entries * a.rows &&
@@ -188,8 +188,10 @@ std::vector<Recipe> multigrid_recipes(const Survey& p, bool suits_cg, double tol
         recipe("the matrix is symmetric, and its diagonal has one sign",
                {.type = "gamg", .multigrid = {.cycle = has_low_order_blocks(p) ? 'w' : 'v'}});
     if (suits_light_multigrid(p, tolerance)) {
+      // For the first three digits, a second step of smoothing seldom saves an iteration.
+      const int steps = tolerance >= 1e-3 ? 1 : 2;
       return {recipe("the matrix is symmetric and of low order, and the tolerance is loose",
-                     {.type = "gamg", .multigrid = {.is_light = true}}),
+                     {.type = "gamg", .multigrid = {.smoothing_steps = steps, .is_light = true}}),
               aggregation};
     }
     if (!has_short_rows_of_both_signs(p)) return {aggregation};
