@@ -267,6 +267,7 @@ krait_add_group(krait_objects direct_and_split COLD
 )
 krait_add_group(krait_objects solvers COLD
   solver/krylov_solver.cpp
+  solver/changes.cpp
   solver/linear_solver.cpp
   solver/nested_solvers.cpp
   solver/operators.cpp

@@ -1,5 +1,6 @@
 #include "solver/krylov_solver.hpp"
 
+#include <algorithm>
 #include <cmath>
 
 #include "core/errors.hpp"
@@ -21,12 +22,6 @@ class ScopedFlag {
   bool* flag_;
   bool before_;
 };
-
-template <class T>
-void require_guess_is_usable(bool uses_guess, const Iteration<T>& iteration) {
-  if (!uses_guess || !iteration.method().only_preconditions()) return;
-  reject("-{0}ksp_type preonly can't use -{0}ksp_initial_guess_nonzero", iteration.prefix());
-}
 
 }  // namespace
 
@@ -65,7 +60,7 @@ PreparedSolver<T>& KrylovSolver<T>::prepare() {
       typename PreparedSolver<T>::Place{shape_, depth_, storage_, &nest_},
       Settings(runtime_of(layout()), options, defaults), operators_);
   const Settings& settings = made->settings();
-  require_guess_is_usable(overrides_->uses_guess.value_or(settings.uses_guess), made->iteration());
+  made->iteration().require_usable_guess(overrides_->uses_guess.value_or(settings.uses_guess));
   if (settings.recent_solutions > 0 && depth_ > 0) {
     reject("-{}ksp_guess_type is not for a solver inside a preconditioner or Newton's method",
            options.prefix());
@@ -151,9 +146,8 @@ double KrylovSolver<T>::tolerance_for(const Requirements& required) {
 template <class T>
 UpdateRule KrylovSolver<T>::rule_for(const Requirements& required) const {
   UpdateRule rule = prepared_->settings().update;
-  if (const auto keeps = overrides_->reuses_preconditioner) {
+  if (const auto keeps = overrides_->reuses_preconditioner)
     rule.depth = *keeps ? Update::keep : Update::set_up;
-  }
   if (required.depth == Update::set_up) return rule;
   const bool has_own_depth = rule.depth.value_or(Update::set_up) != Update::set_up;
   return {.depth = has_own_depth ? std::min(*rule.depth, required.depth) : required.depth};
@@ -272,13 +266,24 @@ Request<T> KrylovSolver<T>::request_for(const Vector<T>& b, Vector<T>& x,
 template <class T>
 Outcome KrylovSolver<T>::attempt(Request<T> request) {
   const ScopedFlag solving(is_solving_);
-  if (!choice_) return sequence_->attempt(request);
-  request.patience.for_a_digit = choice_->recipe().patience;
+  request.patience = patience();
   const double work_before = device_of(layout()).work;
-  Outcome outcome = sequence_->attempt(request);
-  choice_->note_work(device_of(layout()).work - work_before,
-                     prepared_->iteration().criteria().relative);
+  Outcome outcome = prepared_->solve(request);
+  note_attempt(outcome, request.iterations_before, work_before);
   return outcome;
+}
+
+template <class T>
+Patience KrylovSolver<T>::patience() const {
+  return sequence_->patience_within({.for_a_digit = choice_ ? choice_->recipe().patience : 0});
+}
+
+template <class T>
+void KrylovSolver<T>::note_attempt(const Outcome& outcome, int iterations_before,
+                                   double work_before) {
+  const double work = device_of(layout()).work - work_before;
+  sequence_->note_attempt(outcome, outcome.iterations - iterations_before, work);
+  if (choice_) choice_->note_work(work, prepared_->iteration().criteria().relative);
 }
 
 /// Goes on after each failure: with a deeper update, or with the next solver of -pc_type auto.
@@ -359,8 +364,13 @@ auto KrylovSolver<T>::solve_panel(std::span<const Vector<T>> b, std::span<Vector
   const Event event(device_of(layout()), "KSPMatSolve", Event::whole_scope);
   const ScopedFlag solving(is_solving_);
   Request<T> like = request_for(b.front(), x.front(), {});
-  if (choice_) like.patience.for_a_digit = choice_->recipe().patience;
-  auto outcomes = sequence_->attempt_panel(b, x, like);
+  like.patience = patience();
+  const double work_before = device_of(layout()).work;
+  auto outcomes = prepared_->solve_panel(b, x, like);
+  // A panel counts as one solve, that of its slowest column.
+  const std::optional<Outcome>& slowest = *std::ranges::max_element(
+      outcomes, {}, [](const auto& outcome) { return outcome ? outcome->iterations : -1; });
+  if (slowest) note_attempt(*slowest, 0, work_before);
   for (std::size_t j = 0; std::optional<Outcome>& outcome : outcomes) {
     if (outcome && !outcome->converged() && can_try_more()) outcome.reset();
     if (outcome) add_warnings(b[j], *outcome);
@@ -429,148 +439,6 @@ void KrylovSolver<T>::describe(Section& section) {
   const int ranks = runtime_of(layout()).communicator->size();
   section.say("{ksp}{pc}", object_section("KSP", options_.prefix(), ranks, ksp),
               object_section("PC", options_.prefix(), ranks, pc));
-}
-
-// Changes by the program, by a holding preconditioner, or by Newton's method
-
-template <class T>
-void KrylovSolver<T>::require_idle(std::string_view action) const {
-  if (is_solving_ || (transposed_ && transposed_->is_solving_))
-    reject("a solver can't {} during its own solve", action);
-}
-
-template <class T>
-void KrylovSolver<T>::set_operators(Operators<T> operators) {
-  require_idle("take other operators");
-  if (operators.system) {
-    operators.require_layouts(shape_);
-  } else if (operators.shell != operators_.shell) {
-    reject("a nested solver has no matrix yet, nor a shape: call set_up() on the outer one first");
-  }
-  prepare();
-  const Operators<T> before = std::exchange(operators_, std::move(operators));
-  if (is_automatic_ && !operators_.is_same_problem_as(before)) {
-    start_afresh();
-    return;
-  }
-  try {
-    prepared_->adopt(operators_);
-    if (operators_.system != before.system || !operators_.can_keep_preconditioner_of(before))
-      sequence_->forget_matrix();
-  } catch (...) {
-    operators_ = before;
-    prepared_.reset();
-    throw;
-  }
-}
-
-template <class T>
-void KrylovSolver<T>::set_matrix(std::shared_ptr<const MatrixBase<T>> system,
-                                 std::shared_ptr<const MatrixBase<T>> jacobian,
-                                 std::shared_ptr<const Linearization<T>> linearization) {
-  Operators<T> operators = operators_;
-  operators.system = std::move(system);
-  operators.jacobian = std::move(jacobian);
-  operators.linearization = std::move(linearization);
-  set_operators(std::move(operators));
-}
-
-template <class T>
-void KrylovSolver<T>::set_matrix(const MatrixBase<T>& matrix, const Surroundings<T>& surroundings) {
-  Operators<T> operators = operators_;
-  operators.system =
-      (surroundings.system != nullptr ? *surroundings.system : matrix).shared_from_this();
-  operators.jacobian = matrix.shared_from_this();
-  operators.inherited = surroundings;
-  set_operators(std::move(operators));
-}
-
-template <class T>
-void KrylovSolver<T>::replace_matrix(std::shared_ptr<const MatrixBase<T>> system) {
-  require_idle("take another matrix");
-  if (system && depth_ > 0)
-    reject("a solver inside a preconditioner or Newton's method gets its matrix from there");
-  if (system == operators_.system) return;
-  if (system && system->storage() != operators_.system->storage()) release();
-  if (transposed_) transposed_->replace_matrix(nullptr);
-  operators_.system = std::move(system);
-  operators_.jacobian = nullptr;
-  operators_.inherited.system = nullptr;
-  if (sequence_) sequence_->forget_matrix();
-  try {
-    if (prepared_) prepared_->replace_matrix(operators_);
-  } catch (...) {
-    prepared_.reset();
-    throw;
-  }
-}
-
-template <class T>
-void KrylovSolver<T>::configure(std::string_view options) {
-  require_idle("be configured");
-  // A scratch solver meets any bad option first, so that a refusal costs this one nothing.
-  const auto wanted = std::make_shared<Overrides>(*overrides_);
-  wanted->options.emplace_back(options);
-  static_cast<void>(
-      KrylovSolver(shape_, options_, defaults_, wanted, depth_, storage_, operators_));
-  overrides_->options = wanted->options;
-  prepare();
-}
-
-template <class T>
-void KrylovSolver<T>::set_uses_guess(bool uses_guess) {
-  require_guess_is_usable(uses_guess, prepare().iteration());
-  overrides_->uses_guess = uses_guess;
-}
-
-template <class T>
-void KrylovSolver<T>::set_tolerances(const Tolerances& tolerances) {
-  overrides_->tolerances = tolerances;
-  for (KrylovSolver* solver : {this, transposed_.get()}) {
-    if (solver != nullptr && solver->prepared_) solver->prepared_->set_tolerances(tolerances);
-  }
-}
-
-template <class T>
-Tolerances KrylovSolver<T>::tolerances() {
-  return overrides_->tolerances.value_or(prepare().iteration().default_tolerances());
-}
-
-template <class T>
-void KrylovSolver<T>::note_changed_functions() {
-  if (operators_.system) operators_.system->note_change();
-  if (operators_.shell) prepare().note_changed_shell();
-}
-
-template <class T>
-std::vector<std::string> KrylovSolver<T>::nested_names() {
-  prepare();
-  return nest_.names();
-}
-
-template <class T>
-void KrylovSolver<T>::restart(const RowLayout& layout, const Options& options,
-                              const SolverDefaults& defaults) {
-  release();
-  shape_ = Shape(layout);
-  best_ = BestIterate<T>(layout);
-  options_ = options;
-  defaults_ = defaults;
-  prepare();
-}
-
-template <class T>
-void KrylovSolver<T>::move_to(const RowLayout& other) {
-  if (other != layout() || other.block_size() != layout().block_size())
-    restart(other, options_, defaults_);
-}
-
-template <class T>
-void KrylovSolver<T>::release() noexcept {
-  transposed_.reset();
-  start_afresh();
-  operators_.system = operators_.jacobian = nullptr;
-  operators_.inherited = {};
 }
 
 KRAIT_INSTANTIATE_CLASS(KrylovSolver)

@@ -20,7 +20,7 @@ namespace krait::detail {
 
 /// What a LinearSolver holds for a whole sequence of solves: the operators, what the program has
 /// set, and the policies that say which solver to prepare, how to update it and where to start.
-/// All ranks must call each function together.
+/// changes.cpp has the functions that change it. All ranks must call each function together.
 template <class T>
 class KrylovSolver {
  public:
@@ -137,6 +137,8 @@ class KrylovSolver {
 
   Request<T> request_for(const Vector<T>& b, Vector<T>& x, const Requirements& required) const;
   Outcome attempt(Request<T> request);
+  Patience patience() const;
+  void note_attempt(const Outcome& outcome, int iterations_before, double work_before);
   Outcome attempt_in_turn(Request<T> request, const Requirements& required);
   bool can_try_more() const { return choice_ || sequence_->may_fail_by_thrift(); }
   bool move_on_after(Outcome& failure, double b_norm, const Requirements& required);

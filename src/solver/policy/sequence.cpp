@@ -87,11 +87,6 @@ Patience Sequence<T>::patience_within(Patience given) const {
           .in_all = solver_->iteration().criteria().max_iterations / 2};
 }
 
-template <class T>
-double Sequence<T>::work_since(double before) const {
-  return runtime_of(layout_).communicator->largest(device_of(layout_).work - before);
-}
-
 /// Digits far beyond the tolerance, as a direct solve gains, are worth nothing.
 template <class T>
 double Sequence<T>::digits_of(const Outcome& outcome) const {
@@ -101,29 +96,10 @@ double Sequence<T>::digits_of(const Outcome& outcome) const {
 }
 
 template <class T>
-Outcome Sequence<T>::attempt(Request<T> request) {
-  if (!updates_.adapts()) return solver_->solve(request);
-  request.patience = patience_within(request.patience);
-  const double before = device_of(layout_).work;
-  Outcome outcome = solver_->solve(request);
-  work_of_attempt_ = work_since(before);
-  const int iterations = outcome.iterations - request.iterations_before;
+void Sequence<T>::note_attempt(const Outcome& outcome, int iterations, double work) {
+  if (!updates_.adapts()) return;
+  work_of_attempt_ = runtime_of(layout_).communicator->largest(work);
   if (outcome.converged()) updates_.learn(work_of_attempt_, iterations, digits_of(outcome));
-  return outcome;
-}
-
-/// The panel counts as one solve, that of its slowest column.
-template <class T>
-auto Sequence<T>::attempt_panel(std::span<const Vector<T>> b, std::span<Vector<T>> x,
-                                Request<T> like) -> PerColumn<std::optional<Outcome>> {
-  like.patience = patience_within(like.patience);
-  const double before = device_of(layout_).work;
-  auto outcomes = solver_->solve_panel(b, x, like);
-  const std::optional<Outcome>& slowest = *std::ranges::max_element(
-      outcomes, {}, [](const auto& outcome) { return outcome ? outcome->iterations : -1; });
-  if (updates_.adapts() && slowest && slowest->converged())
-    updates_.learn(work_since(before), slowest->iterations, digits_of(*slowest));
-  return outcomes;
 }
 
 template <class T>

@@ -36,10 +36,11 @@ class Sequence {
   /// late as possible, since the answer comes from the device.
   bool heeds_jump() { return watch_ && watch_->take_jump() && updates_.heeds_jump(); }
 
-  /// One try at a solve, which gives up early if an update would be cheaper than going on.
-  Outcome attempt(Request<T> request);
-  PerColumn<std::optional<Outcome>> attempt_panel(std::span<const Vector<T>> b,
-                                                  std::span<Vector<T>> x, Request<T> like);
+  /// An attempt at a solve should give up once an update would be cheaper than going on.
+  Patience patience_within(Patience given) const;
+
+  /// Call it after each attempt, with this rank's work.
+  void note_attempt(const Outcome& outcome, int iterations, double work);
 
   /// Whether something that it has saved on could make a solve fail.
   bool may_fail_by_thrift() const { return updates_.is_stale() || recycles(); }
@@ -52,9 +53,7 @@ class Sequence {
  private:
   bool recycles() const { return recycling_ && recycling_->size() > 0; }
   bool can_judge(const Controls& controls) const;
-  Patience patience_within(Patience given) const;
   double digits_of(const Outcome& outcome) const;
-  double work_since(double before) const;
 
   RowLayout layout_;  // first, since it keeps the device alive
   PreparedSolver<T>* solver_;

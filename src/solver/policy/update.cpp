@@ -35,7 +35,7 @@ void UpdatePolicy::move_step_to(Update depth) {
 Update UpdatePolicy::deepest_due(int most_iterations) const {
   if (rungs_.empty() || work_of_iteration_ == 0) return Update::set_up;
   // A stale preconditioner gets half the iterations, and the solve must not come to need those.
-  if (4 * iterations_ > most_iterations) return rungs_.back().depth;
+  if (4 * iterations_ > most_iterations) return Update::set_up;
 
   Update depth = least_;
   double next_rate = std::numeric_limits<double>::infinity();

@@ -103,6 +103,12 @@ void Iteration<T>::set_tolerances(const Tolerances& tolerances) {
 }
 
 template <class T>
+void Iteration<T>::require_usable_guess(bool uses_guess) const {
+  if (uses_guess && method().only_preconditions())
+    reject("-{0}ksp_type preonly can't use -{0}ksp_initial_guess_nonzero", prefix());
+}
+
+template <class T>
 void Iteration<T>::take(const Controls& controls) {
   set_tolerances(controls.tolerances);
   monitor_.listener = controls.monitor;

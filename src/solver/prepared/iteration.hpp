@@ -100,6 +100,9 @@ class Iteration {
   /// By which the tested norm is divided, for the absolute tolerance, monitors and results.
   double residual_scale() const { return residual_scale_; }
 
+  /// Throws if the solves are to start from a guess, and the method can't.
+  void require_usable_guess(bool uses_guess) const;
+
   void take(const Controls& controls);
 
   /// A monitor may call this during a run.
