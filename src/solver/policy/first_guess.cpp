@@ -45,7 +45,8 @@ template <class T>
 void FirstGuess<T>::improve(const PreparedSolver<T>& solver, Request<T>& request,
                             bool has_own_test) {
   const Iteration<T>& iteration = solver.iteration();
-  solve_ = {.counts = named_ > 0 ? request.accuracy != Accuracy::inexact
+  solve_ =
+      Solve{.counts = named_ > 0 ? request.accuracy != Accuracy::inexact
                                  : may_start_anywhere(iteration, request.accuracy, has_own_test),
             .from_zero = request.from_zero,
             .tolerances = static_cast<const Tolerances&>(iteration.criteria())};
