@@ -66,7 +66,8 @@ APPLICATIONS = {
         (15, 35),
         80,
         "-pc_type cpr",
-        "-pc_type cpr -cpr_pressure_pc_gamg_type classical -cpr_pressure_pc_gamg_classical_coarsen_type pmis",
+        "-pc_type cpr -cpr_pressure_pc_gamg_type classical "
+        "-cpr_pressure_pc_gamg_classical_coarsen_type pmis",
     ),
 }
 

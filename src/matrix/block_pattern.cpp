@@ -1,6 +1,7 @@
 #include "matrix/block_pattern.hpp"
 
 #include "backend/team.hpp"
+#include "vector/layout.hpp"
 
 namespace krait::detail {
 namespace {
@@ -53,6 +54,17 @@ bool is_made_of(BlockShape shape, Device& device, const RowPattern& pattern) {
   return !find_first(device, verdicts.count(), [=] KRAIT_HOST_DEVICE(Index node) {
             return !whole[node];
           }).found();
+}
+
+int size_of_dense_blocks(const Pattern& pattern) {
+  const Runtime& runtime = runtime_of(pattern.shape.rows);
+  for (int size = 6; size > 1; --size) {
+    const BlockShape shape{size, size};
+    if (pattern.shape.rows.size() % size == 0 && pattern.total_entries % shape.entries() == 0 &&
+        !runtime.communicator->any(!is_made_of(shape, *runtime.device, pattern.without_values())))
+      return size;
+  }
+  return 1;
 }
 
 BlockPattern::BlockPattern(BlockShape shape, Device& device, const RowPattern& pattern)

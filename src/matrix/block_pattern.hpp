@@ -4,6 +4,7 @@
 
 #include "backend/buffer.hpp"
 #include "backend/kernels.hpp"
+#include "matrix/pattern.hpp"
 
 namespace krait::detail {
 
@@ -22,6 +23,10 @@ inline int block_height_for(int block_size) {
 
 /// Whether the rows, which must be stored without gaps, have nothing but whole, aligned blocks.
 bool is_made_of(BlockShape shape, Device& device, const RowPattern& pattern);
+
+/// The largest size up to 6 for which a square pattern consists of dense blocks. All ranks must
+/// call it.
+int size_of_dense_blocks(const Pattern& pattern);
 
 /// Fills the arrays of the pattern with an entry for each block of `a`, which is made of them.
 void condense_blocks(BlockShape shape, Device& device, const RowPattern& a, Index* offsets,

@@ -23,9 +23,10 @@ namespace {
 /// Jacobians from seven reservoir models, one had more.
 constexpr double most_imbalance = 0.05;
 
-int cell_size(const Options& options, const RowLayout& layout) {
+int cell_size(const Options& options, int usual, const RowLayout& layout) {
   const int given = read_block_size(options);
-  return given > 0 ? given : layout.block_size();
+  if (given > 0) return given;
+  return usual > 0 ? usual : layout.block_size();
 }
 
 Weighting weighting_named(const std::string& name) {
@@ -47,7 +48,8 @@ class Cpr final : public Preconditioner<T> {
       : Preconditioner<T>(arguments.shape),
         prefix_(arguments.options.prefix()),
         surroundings_(arguments.surroundings),
-        unknowns_(cell_size(arguments.options, arguments.shape.rows)),
+        unknowns_(
+            cell_size(arguments.options, arguments.defaults.block_size, arguments.shape.rows)),
         given_pressure_(arguments.options.integer(
             "-pc_cpr_pressure_field", arguments.defaults.cpr.pressure_field.value_or(-1),
             "Which unknown of a cell is its pressure; -1 for the one that diffuses most",
@@ -128,11 +130,15 @@ class Cpr final : public Preconditioner<T> {
   };
 
   void lay_out(const SparseMatrix<T>& matrix) {
-    if (unknowns_ < 2 || given_pressure_ >= unknowns_) {
+    if (unknowns_ < 2) {
       reject(
-          "-{0}pc_type cpr needs cells of at least {1} unknowns, but the block size is {2}. Give "
+          "-{0}pc_type cpr needs cells of at least 2 unknowns, but the block size is {1}. Give "
           "-{0}mat_block_size",
-          prefix_, std::max(2, given_pressure_ + 1), unknowns_);
+          prefix_, unknowns_);
+    }
+    if (given_pressure_ >= unknowns_) {
+      reject("-{}pc_cpr_pressure_field is {}, but the unknowns of a cell count from 0 to {}",
+             prefix_, given_pressure_, unknowns_ - 1);
     }
     require_whole_blocks(state_of(this->shape().rows).partition, unknowns_);
     settle_choices(matrix);

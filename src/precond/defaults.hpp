@@ -71,7 +71,7 @@ struct PreconditionerDefaults {
   Multigrid multigrid = {};
   Cpr cpr = {};
   std::optional<SaddlePoint> saddle_point = {};
-  int block_size = 0;  // of pbilu; 0 for the layout's
+  int block_size = 0;  // of pbilu and cpr; 0 for the layout's
 
   bool operator==(const PreconditionerDefaults&) const = default;
 };

@@ -53,7 +53,7 @@ struct Request {
 /// How far a preconditioner takes in new values.
 struct UpdateRule {
   std::optional<Update> depth = Update::set_up;  // empty for as far as pays
-  int interval = 0;                              // afresh at each so-manyth change; 0 for never
+  int interval = 0;                              // afresh at every Nth change; 0 for never
 };
 
 /// What an update of the preconditioner has done.

@@ -22,14 +22,15 @@ bool asks_for_dense(const Options& options) {
 UpdateRule read_update_rule(const Options& options, bool is_auto_by_default) {
   constexpr const char* reuse = "-ksp_reuse_preconditioner";
   constexpr const char* help =
-      "Keep the preconditioner when the matrix's values change; auto updates it as far as pays";
+      "Keep the preconditioner when the matrix's values change. With auto, the default of "
+      "-pc_type auto and cpr, update it as far as pays";
   const std::string depth = options.choice("-ksp_update_depth", "set_up",
                                            "How far the preconditioner takes in new values",
                                            {update_names.begin(), update_names.end()});
   UpdateRule rule{
       .depth = static_cast<Update>(std::ranges::find(update_names, depth) - update_names.begin()),
       .interval = options.integer("-ksp_update_interval", 0,
-                                  "Set up afresh at each so-manyth change of values; 0 for never",
+                                  "Set up afresh at every Nth change of values; 0 for never",
                                   {.least = 0})};
   const auto given = OptionLayers::peek(options, reuse);
   // PETSc has no cpr, whose behaviour a program could count on.

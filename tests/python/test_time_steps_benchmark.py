@@ -46,9 +46,10 @@ def system_at(sequence, number):
 
 def test_the_table_has_a_time_for_krait_and_none_for_absent_peers(cache):
     table = tables.beside_peers(Runner(BUILD, 1, None, cache, sequences=["front-5"]))
-    [[name, rows, auto, fixed, ratio, *peers, _]] = table.rows
+    [[name, rows, auto, without_guess, fixed, ratio, *peers, _]] = table.rows
     assert (name, rows, peers) == ("`front-5`", 250, [None] * 3)
     assert ratio == pytest.approx(auto / fixed)
+    assert without_guess > 0
 
 
 def test_each_heat_step_starts_from_the_solution_of_the_last(cache):

@@ -1,18 +1,22 @@
 #include "solver/policy/ageing.hpp"
 
 #include <algorithm>
+#include <utility>
 
 namespace krait::detail {
 
 void Ageing::note_new_values() { ++cycle_.age; }
 
-void Ageing::renew() {
+void Ageing::renew(bool is_own) {
+  rate_to_beat_ = is_own && cycle_.count > 1 ? cycle_.recent.per_digit() : 0;
   if (has_expired()) credit_ -= cost;
   cycle_ = Cycle();
 }
 
 void Ageing::add_solve(Effort effort) {
   auto& [age, count, solves, recent, upkeep, best, least_mean] = cycle_;
+  if (const double before = std::exchange(rate_to_beat_, 0); before > 0)
+    reluctance_ = effort.per_digit() < 0.95 * before ? 1 : std::min(4 * reluctance_, 16.0);
   ++count;
   solves = Effort{solves.work + effort.work, solves.digits + effort.digits};
   // Solves with a current part differ only by their right-hand sides, which is no sign of age.
@@ -39,8 +43,8 @@ bool Ageing::is_due(double at_most) const {
   if (has_expired()) return true;
   if (count == 0) return false;
   const double rate = std::min(recent.per_digit() + (upkeep / solves.digits), at_most);
-  const bool exceeds_mean = rate > margin * mean_rate() &&
-                            (count * recent.work) + upkeep > margin * (cost + upkeep + solves.work);
+  const double whole = margin * ((reluctance_ * cost) + upkeep + solves.work);
+  const bool exceeds_mean = rate * solves.digits > whole && (count * recent.work) + upkeep > whole;
   return exceeds_mean || has_lost_for_long();
 }
 
@@ -50,7 +54,7 @@ bool Ageing::is_due(double at_most) const {
 bool Ageing::has_lost_for_long() const {
   const auto [work, digits] = cycle_.solves;
   const double excess = work - std::max(best_rate() * digits, cycle_.least_mean * cycle_.count);
-  return excess * excess > 2 * cost * work;
+  return excess * excess > 2 * reluctance_ * cost * work;
 }
 
 /// One bad step may have been a jump in the values, so it buys only as many early renewals as it

@@ -24,8 +24,11 @@ class Ageing {
   bool is_current() const { return cycle_.age == 0; }
   void note_new_values();
 
-  /// Starts a cycle.
-  void renew();
+  /// Starts a cycle. The renewal `is_own` unless a greater part has been renewed too.
+  void renew(bool is_own);
+
+  /// Whether the part's own last renewal left the rate as it was, so that the cause lies elsewhere.
+  bool is_futile() const { return reluctance_ > 1; }
 
   void add_solve(Effort effort);
 
@@ -68,7 +71,9 @@ class Ageing {
   bool has_lost_for_long() const;
 
   Cycle cycle_;
-  int lifetime_ = 0;   // the age that was regretted last; 0 for none
+  double rate_to_beat_ = 0;  // before the last renewal, if that is yet to be judged
+  double reluctance_ = 1;    // times which a renewal's cost counts, after futile ones
+  int lifetime_ = 0;         // the age that was regretted last; 0 for none
   double credit_ = 0;  // the work that may go into renewals at that age, before it is tried again
   double trust_ = 1;   // which grows each time that the lifetime proves true
   std::optional<double> warnings_left_;  // to heed, before the part is tried all the same

@@ -7,6 +7,7 @@
 
 #include "core/option_layers.hpp"
 #include "krylov/method_choice.hpp"
+#include "matrix/block_pattern.hpp"
 
 namespace krait::detail {
 namespace {
@@ -76,6 +77,7 @@ std::string options_for(const SolverDefaults& solver, const std::string& prefix)
   add(pc.multigrid.is_light_air, "pc_air_coarsen_type pmis");
   add(pc.multigrid.is_light_air, "pc_air_r_max", light_air_reach);
   add(pc.multigrid.is_light_air, "pc_air_a_drop", light_air_drop);
+  add(pc.block_size > 0, "mat_block_size", pc.block_size);
   add(pc.cpr.pressure_field.has_value(), "pc_cpr_pressure_field",
       pc.cpr.pressure_field.value_or(0));
   add(pc.cpr.is_thorough, "pc_cpr_weights quasi_impes");
@@ -95,6 +97,17 @@ std::string options_for(const SolverDefaults& solver, const std::string& prefix)
     add(true, "fieldsplit_1_pc_type", saddle->for_complement);
   }
   return line.substr(1);
+}
+
+/// A reservoir simulator stores dense blocks, whose size a file or a program may not pass on.
+template <class T>
+Survey survey_for_choice(const MatrixBase<T>& matrix, int block_size, bool is_size_given) {
+  Survey plain = survey(matrix, block_size);
+  if (is_size_given || block_size > 1 || plain.entries == 0 || plain.is_hermitian) return plain;
+  const int found = size_of_dense_blocks(matrix.as_sparse().pattern());
+  if (found == 1) return plain;
+  Survey in_cells = survey(matrix, found);
+  return has_pressure_field(in_cells) ? in_cells : plain;
 }
 
 }  // namespace
@@ -126,14 +139,14 @@ AutomaticChoice::AutomaticChoice(const Operators<T>& operators, const Options& o
   require_whole_blocks(state_of(layout).partition, block_size);
   const Named named(options, defaults.method);
 
-  Facts facts{.system = survey(*operators.system, block_size),
+  Facts facts{.system = survey_for_choice(*operators.system, block_size, given > 0),
               .second = {},
               .method = named.method,
               .is_inner = is_inner,
               .tolerance = relative_tolerance,
               .is_on_gpu = device_of(layout).is_cuda()};
   if (operators.to_precondition() != operators.system)
-    facts.second = survey(*operators.to_precondition(), block_size);
+    facts.second = survey_for_choice(*operators.to_precondition(), block_size, given > 0);
   std::vector<Recipe> recipes = recipes_for(facts);
   for (Recipe& recipe : recipes) fit(recipe.solver, named, defaults);
   recipes_ = std::make_shared<const std::vector<Recipe>>(std::move(recipes));

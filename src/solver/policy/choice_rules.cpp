@@ -111,11 +111,12 @@ std::vector<Recipe> for_saddle_point(const Facts& facts) {
 
 /// ILU's rows form a chain, which on a GPU makes its factorisation cost more than a loose solve. On
 /// six reservoir models, three steps of block Jacobi took from 1 to 2 times ILU's iterations.
-std::vector<Recipe> for_reservoir(const Facts& facts, int pressure) {
+std::vector<Recipe> for_reservoir(const Facts& facts, const Survey& p, int pressure) {
   const auto recipe = [&](PreconditionerDefaults::Cpr cpr) {
     cpr.pressure_field = pressure;
-    return under_gmres(fmt::format("field {} diffuses, and the others hardly do", pressure),
-                       {.type = "cpr", .cpr = cpr});
+    return under_gmres(
+        fmt::format("field {} diffuses, and the others hardly do", pressure),
+        {.type = "cpr", .cpr = cpr, .block_size = static_cast<int>(p.fields.size())});
   };
   std::vector<Recipe> recipes{recipe({}), recipe({.is_thorough = true})};
   if (facts.is_on_gpu && facts.tolerance >= 1e-4)
@@ -209,7 +210,7 @@ std::vector<Recipe> multigrid_recipes(const Survey& p, bool suits_cg, double tol
 std::vector<Recipe> iterative_recipes(const Facts& facts) {
   const Survey& a = facts.system;
   const Survey& p = facts.second ? *facts.second : a;
-  if (const auto pressure = pressure_field(p)) return for_reservoir(facts, *pressure);
+  if (const auto pressure = pressure_field(p)) return for_reservoir(facts, p, *pressure);
   if (is_saddle_point(a)) return for_saddle_point(facts);
   if (p.diagonal.zero > 0) return {};
 
@@ -302,6 +303,8 @@ std::vector<Recipe> candidates_for(const Facts& facts) {
 }
 
 }  // namespace
+
+bool has_pressure_field(const Survey& matrix) { return pressure_field(matrix).has_value(); }
 
 std::vector<Recipe> recipes_for(const Facts& facts) {
   std::vector<Recipe> recipes = candidates_for(facts);

@@ -32,6 +32,9 @@ struct Facts {
   bool is_on_gpu;
 };
 
+/// Whether the matrix is like the Jacobian of a reservoir simulator.
+bool has_pressure_field(const Survey& matrix);
+
 /// The solvers to try, in turn. There is at least one.
 std::vector<Recipe> recipes_for(const Facts& facts);
 

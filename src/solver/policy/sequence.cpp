@@ -82,17 +82,21 @@ void Sequence<T>::end(const Vector<T>& x, const Outcome& outcome) {
 template <class T>
 Patience Sequence<T>::patience_within(Patience given) const {
   if (!updates_.is_stale()) return given;
-  const int own = updates_.patience();
+  const int own = updates_.patience(wanted_digits());
   return {.for_a_digit = given.for_a_digit > 0 ? std::min(given.for_a_digit, own) : own,
           .in_all = solver_->iteration().criteria().max_iterations / 2};
+}
+
+template <class T>
+double Sequence<T>::wanted_digits() const {
+  return -std::log10(std::max<double>(solver_->iteration().criteria().relative, epsilon<T>));
 }
 
 /// Digits far beyond the tolerance, as a direct solve gains, are worth nothing.
 template <class T>
 double Sequence<T>::digits_of(const Outcome& outcome) const {
-  const double relative = std::max<double>(solver_->iteration().criteria().relative, epsilon<T>);
   const double gained = std::log10(outcome.first_residual_norm / outcome.residual_norm);
-  return gained > 0.1 ? std::min(gained, 0.5 - std::log10(relative)) : 0.1;
+  return gained > 0.1 ? std::min(gained, wanted_digits() + 0.5) : 0.1;
 }
 
 template <class T>

@@ -53,6 +53,7 @@ class Sequence {
  private:
   bool recycles() const { return recycling_ && recycling_->size() > 0; }
   bool can_judge(const Controls& controls) const;
+  double wanted_digits() const;
   double digits_of(const Outcome& outcome) const;
 
   RowLayout layout_;  // first, since it keeps the device alive

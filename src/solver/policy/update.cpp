@@ -43,7 +43,7 @@ Update UpdatePolicy::deepest_due(int most_iterations) const {
     const bool is_trifling = 20 * ageing.cost <= effort_.work;
     const bool is_due = is_trifling || ageing.is_due(next_rate);
     if (is_due) depth = rung_depth;
-    next_rate = is_due ? ageing.mean_rate() : ageing.best_rate();
+    if (!ageing.is_futile()) next_rate = is_due ? ageing.mean_rate() : ageing.best_rate();
   }
   return depth;
 }
@@ -65,7 +65,7 @@ void UpdatePolicy::note(const Upkeep& done) {
       if (done.depth > least_) ageing.add_upkeep(done.work);
       continue;
     }
-    ageing.renew();
+    ageing.renew(depth == done.depth);
     if (depth != done.depth) continue;
     // The first update of a depth may also build what the later ones use.
     ageing.cost = std::exchange(is_measured, true) ? done.work : std::min(done.work, ageing.cost);
@@ -96,9 +96,11 @@ auto UpdatePolicy::first_stale() const -> std::vector<Rung>::const_iterator {
 /// Convergence is uneven, so a digit may take twice its usual work, and a share of the update on
 /// top. With shares of 1 / root(digits), a plateau is seldom taken for a failure, and a slow solve
 /// loses at most root(digits) updates.
-int UpdatePolicy::patience() const {
-  const double share = first_stale()->ageing.cost / std::sqrt(std::max(effort_.digits, 1.0));
-  const double work = (2 * effort_.per_digit()) + share;
+int UpdatePolicy::patience(double digits) const {
+  // The last digit after a good guess is far dearer than those after a jump should be.
+  const double best = rungs_.back().ageing.best_rate();
+  const double usual = best > 0 ? std::min(best, effort_.per_digit()) : effort_.per_digit();
+  const double work = (2 * usual) + (first_stale()->ageing.cost / std::sqrt(std::max(digits, 1.0)));
   return static_cast<int>(std::clamp(std::ceil(work / work_of_iteration_), 2.0, 1e6));
 }
 

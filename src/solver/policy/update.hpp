@@ -31,9 +31,9 @@ class UpdatePolicy {
   /// Whether the policy has left a part of the preconditioner as it was for other values.
   bool is_stale() const { return first_stale() != rungs_.end(); }
 
-  /// The iterations that a digit may take before an update would have been cheaper. Call it
-  /// only if is_stale().
-  int patience() const;
+  /// The iterations that each of so many digits may take before an update would have been cheaper.
+  /// Call it only if is_stale().
+  int patience(double digits) const;
 
   /// Call it when the values have jumped. Returns whether choose() will go deeper for that.
   bool heeds_jump();

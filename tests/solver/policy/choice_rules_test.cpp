@@ -39,6 +39,11 @@ TEST_P(ChoiceRules, TakeCprForAReservoirAtRestOrInFlowWithAnyUnknowns) {
   }
 }
 
+TEST_P(ChoiceRules, FindAReservoirsCellsFromItsDenseBlocks) {
+  if (context().ranks() > 1) GTEST_SKIP() << "an even split of the rows may cut a cell";
+  EXPECT_EQ(choice_for(context(), black_oil(27, 5, 100), 1e-2, 1), "gmres cpr");
+}
+
 TEST_P(ChoiceRules, DoNotTakeCprWhereSeveralFieldsDiffuse) {
   const Triplets one = convection_diffusion(34, 0.5);
   Triplets two{.height = 2 * one.height, .width = 2 * one.height};

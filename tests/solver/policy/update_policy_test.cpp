@@ -75,7 +75,7 @@ struct Stepper {
   Stepper(const Context& on, const Triplets& first, const std::string& options)
       : context(on),
         matrix(first.assemble(on)),
-        solver(matrix, "-ksp_rtol 1e-4 -ksp_guess_type none -ksp_recycle 0 " + options),
+        solver(matrix, "-ksp_rtol 1e-4 " + options),
         x(solver.make_vector()) {}
 
   SolveResult take(const Triplets& a) {
@@ -105,7 +105,7 @@ struct Stepper {
 /// The counted work of the steps after the first. Infinite if a solve fails, or beyond `most`.
 double work_of(const Context& context, const std::vector<Triplets>& steps,
                const std::string& options, double most) {
-  Stepper stepper(context, steps.front(), options);
+  Stepper stepper(context, steps.front(), "-ksp_guess_type none -ksp_recycle 0 " + options);
   stepper.take(steps.front());
   stepper.work = 0;
   for (std::size_t k = 1; k < steps.size(); ++k) {
@@ -173,6 +173,20 @@ TEST_P(UpdatePolicy, UpdatesBeforeTheSolveWhenTheDiagonalHasJumped) {
     EXPECT_NE(stepper.fact("ksp/update/last"), "smoothers");
   }
   EXPECT_EQ(stepper.fact("ksp/update/deepened"), "0");
+}
+
+double checkered(double x, double y, int step) {
+  const bool is_dark = static_cast<int>((7 * x) + std::floor(9 * y)) % 2 == 1;
+  return drifting(x, y, step / 4) * (step >= 12 && is_dark ? 1e4 : 1);
+}
+
+TEST_P(UpdatePolicy, GivesUpEarlyAtAJumpThoughGuessesHaveMadeTheSolvesShort) {
+  const Physics physics{checkered};
+  Stepper stepper(context(), matrix_at(physics, 0), "-pc_type auto");
+  for (int step = 0; step < 12; ++step) stepper.take(matrix_at(physics, step));
+  ASSERT_TRUE(stepper.solver.describe().has("ksp/guess"));
+  EXPECT_TRUE(stepper.take(matrix_at(physics, 12)).converged());
+  EXPECT_EQ(stepper.fact("ksp/update/last"), "afresh");
 }
 
 TEST_P(UpdatePolicy, LeavesANamedPreconditionerAsInPetsc) {
