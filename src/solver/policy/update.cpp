@@ -112,9 +112,12 @@ bool UpdatePolicy::heeds_jump() {
   return true;
 }
 
+/// The part counts as renewed even if the update finds nothing to do, as when bicg has updated the
+/// preconditioner of the transpose. So a solve deepens at most once for each rung.
 void UpdatePolicy::deepen(double work) {
   Rung& stale = rungs_[first_stale() - rungs_.begin()];
   stale.ageing.regret(work, effort_.work);
+  stale.ageing.renew();
   move_step_to(stale.depth);
   has_news_ = true;
   ++deepened_;

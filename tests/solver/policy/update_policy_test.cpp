@@ -246,6 +246,23 @@ TEST_P(UpdatePolicy, AutoComesToTheCheapSolverOnceTheDiagonalDominates) {
   EXPECT_EQ(stepper.fact("pc/auto/type"), "jacobi");
 }
 
+// bicg updates the preconditioner of the transpose, unknown to the policy of solve_transpose().
+TEST_P(UpdatePolicy, EndsAFailingSolveWhosePreconditionerBicgHasUpdated) {
+  const Physics physics{.medium = drifting, .storage = 1, .wind = 1};
+  const Triplets a = matrix_at(physics, 0);
+  Stepper stepper(context(), a,
+                  "-ksp_type bicg -pc_type bjacobi -ksp_pc_side left "
+                  "-ksp_norm_type unpreconditioned -ksp_reuse_preconditioner auto -ksp_max_it 40");
+  const Vector<double> b = vector_of(stepper.x.layout(), sines(a.height));
+  ASSERT_TRUE(stepper.solver.solve_transpose(b, stepper.x).converged());
+  ASSERT_TRUE(stepper.take(a).converged());
+
+  EXPECT_FALSE(stepper.take(matrix_at({.medium = unlike_at_first}, 1)).converged());
+  const SolveResult result = stepper.solver.solve_transpose(b, stepper.x);
+  EXPECT_EQ(result.reason, LinearReason::diverged_its);
+  EXPECT_EQ(result.iterations, 40);
+}
+
 TEST_P(UpdatePolicy, RefusesAnUnknownRule) {
   const CsrMatrix<double> matrix = matrix_at({drifting}, 0).assemble(context());
   EXPECT_THROW(LinearSolver(matrix, "-ksp_reuse_preconditioner often"), Error);
