@@ -244,7 +244,7 @@ SolveResult KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x, const Requi
     if (sequence_->heeds_jump()) set_up(required);
     outcome = can_try_more() ? attempt_in_turn(request, required) : attempt(request);
     sequence_->end(x, outcome);
-    if (choice_) choice_->note_solved();
+    if (choice_) choice_->note_solved(outcome);
     add_warnings(b, outcome);
   });
   report(outcome, false);

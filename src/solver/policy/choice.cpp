@@ -196,6 +196,12 @@ void AutomaticChoice::note_work(double work, double tolerance) {
   (is_settled_ ? work_ : cost_) += work;
 }
 
+void AutomaticChoice::note_solved(const SolveResult& result) {
+  is_settled_ = true;
+  const bool is_at_limit = result.reason == LinearReason::diverged_its;
+  solves_at_limit_ = is_at_limit ? std::min(solves_at_limit_ + 1, 2) : 0;
+}
+
 bool AutomaticChoice::reconsider(const AutomaticChoice& later, bool goes_back) {
   const bool is_same_first = later.recipe().solver == recipes_->front().solver;
   const bool changes = later.recipe().solver != recipe().solver && (goes_back || !is_same_first);

@@ -44,13 +44,16 @@ class AutomaticChoice {
   /// Books the work of a set-up or a solve, and the tolerance that it was for.
   void note_work(double work, double tolerance);
   void note_new_values() { has_new_values_ = true; }
-  void note_solved() { is_settled_ = true; }
+  void note_solved(const SolveResult& result);
 
   /// Whether the choice was made for other values, or for another tolerance.
   bool may_be_outdated() const { return has_new_values_ || tightest_ != tolerance_; }
 
-  /// Whether enough work has been done since the choice to risk another.
-  bool is_due_for_review() const { return may_be_outdated() && work_ > interval_ * cost_; }
+  /// Whether enough work has been done since the choice to risk another, or the solves have begun
+  /// to meet their limit of iterations, which leaves none for another solver.
+  bool is_due_for_review() const {
+    return may_be_outdated() && (work_ > interval_ * cost_ || solves_at_limit_ == 1);
+  }
 
   /// The tightest relative tolerance since the matrix was last looked at.
   double tightest_tolerance() const { return tightest_; }
@@ -75,6 +78,7 @@ class AutomaticChoice {
   double tightest_;
   bool has_tolerance_ = false;  // whether one has been noted since the last look
   bool has_new_values_ = false;
+  int solves_at_limit_ = 0;  // in a row, counted up to 2
   bool is_settled_ = false;  // whether the present solver has ended a solve
   double cost_ = 0;          // the work from the last look until then
   double work_ = 0;          // since then

@@ -246,6 +246,17 @@ TEST_P(UpdatePolicy, AutoComesToTheCheapSolverOnceTheDiagonalDominates) {
   EXPECT_EQ(stepper.fact("pc/auto/type"), "jacobi");
 }
 
+TEST_P(UpdatePolicy, AutoLooksAtTheMatrixAgainOnceASolveMeetsTheLimit) {
+  const Triplets dominant = matrix_at({.medium = drifting, .storage = 10}, 0);
+  Stepper stepper(context(), dominant, "-pc_type auto -ksp_max_it 20");
+  ASSERT_TRUE(stepper.take(dominant).converged());
+  ASSERT_EQ(stepper.fact("pc/auto/type"), "jacobi");
+  const Triplets steady = matrix_at({drifting}, 0);
+  EXPECT_EQ(stepper.take(steady).reason, LinearReason::diverged_its);
+  EXPECT_TRUE(stepper.take(steady).converged());
+  EXPECT_EQ(stepper.fact("pc/auto/type"), "gamg");
+}
+
 // bicg updates the preconditioner of the transpose, unknown to the policy of solve_transpose().
 TEST_P(UpdatePolicy, EndsAFailingSolveWhosePreconditionerBicgHasUpdated) {
   const Physics physics{.medium = drifting, .storage = 1, .wind = 1};
