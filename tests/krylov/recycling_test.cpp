@@ -279,6 +279,15 @@ TEST_P(Recycling, AutoGivesItUpWhenASolveFails) {
   EXPECT_EQ(steps.recycled(), 0);
 }
 
+TEST_P(Recycling, AutoGivesItUpWhenASolveMeetsTheLimit) {
+  Sequence steps(context(), with_mixed_signs(islands(48, 1e4)), "-pc_type auto");
+  steps.iterations_after(5);
+  ASSERT_GT(steps.recycled(), 0);
+  steps.solver.set_tolerances({.relative = 1e-7, .max_iterations = 2});
+  for (int k = 0; k < 2; ++k) EXPECT_FALSE(steps.solve(sines(steps.a.height)).converged());
+  EXPECT_FALSE(steps.solver.describe().has("ksp/recycle"));
+}
+
 TEST_P(Recycling, AutoSpendsNothingOnItInShortSolves) {
   EXPECT_EQ(relative_work(context(), convection_diffusion(48, 0), "-ksp_rtol 1e-2", 8, false), 1);
 }

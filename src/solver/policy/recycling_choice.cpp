@@ -34,6 +34,7 @@ template <class T>
 void RecyclingChoice<T>::learn(const Vector<T>& x, const Outcome& outcome) {
   was_long_ = outcome.converged() && outcome.iterations >= fewest_iterations;
   account_.rest();
+  if (!outcome.converged()) give_up();
   if (!(first_residual_ > 0) || !outcome.converged()) return;
 
   const Runtime& runtime = runtime_of(x.layout());
