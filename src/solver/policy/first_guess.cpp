@@ -69,8 +69,11 @@ void FirstGuess<T>::learn(const Vector<T>& x, const Outcome& outcome) {
     if (!std::exchange(has_solved_, true)) return;
     for (Account& account : accounts_) account.rest();
     if (solve_.solutions > 0 && outcome.converged()) judge(outcome);
-    if (solve_.solutions > 0 && (!outcome.converged() || size() == 0)) {
-      recent_->forget();
+    // The verdict warns when x is so large that rounding hides its residual. Guesses would pile
+    // up such a part of x, which may lie in a null space that was not declared.
+    const bool is_sound = outcome.converged() && outcome.warning.empty();
+    if (!is_sound || size() == 0) {
+      if (recent_) recent_->forget();
       return;
     }
   }

@@ -100,6 +100,16 @@ TEST_P(FirstGuess, AutoServesARightHandSideThatVanishes) {
   steps.smoothly(2);
 }
 
+// Such an x may have a huge part in a null space that was not declared, which guesses would pile
+// up.
+TEST_P(FirstGuess, AutoForgetsItsSolutionsWhenRoundingHidesAResidual) {
+  TimeSteps steps(context(), "");
+  ASSERT_TRUE(steps.smoothly(6).guesses());
+  steps.solver.set_tolerances({.relative = 1e-15});
+  ASSERT_NE(steps.take(moving_bump(steps.a.height, 6)).warning, "");
+  EXPECT_FALSE(steps.guesses());
+}
+
 TEST_P(FirstGuess, AutoLeavesTheStartAloneWhereItMatters) {
   EXPECT_FALSE(
       TimeSteps(context(), "-ksp_converged_use_initial_residual_norm").smoothly(3).guesses());
