@@ -45,15 +45,17 @@ int sign_for_null_rows(const SparseMatrix<T>& coarse, const SparseMatrix<T>& a) 
 }
 
 template <class T>
-void mend_null_rows(SparseMatrix<T>& coarse, const SparseMatrix<T>& r, const SparseMatrix<T>& a,
-                    const SparseMatrix<T>& p, int sign) {
-  const RowLayout& layout = coarse.shape().rows;
-  Vector<T> fine_terms = work_vector<T>(a.shape().rows);
-  p.apply_magnitudes(nullptr, fine_terms);
-  fine_terms.pointwise_multiply(fine_terms, a.diagonal());
-  Vector<T> coarse_terms = work_vector<T>(layout);
-  r.apply_magnitudes(&fine_terms, coarse_terms);
+void scale_by_diagonal(const SparseMatrix<T>& matrix, Vector<T>& vector) {
+  const SparseRows<T> a = matrix.local_block();
+  T* v = updating(vector);
+  for_each(device_of(vector.layout()), a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index row : rows) v[row] *= diagonal_of(a, row);
+  });
+}
 
+template <class T>
+void mend_null_rows(SparseMatrix<T>& coarse, const Vector<T>& coarse_terms, int sign) {
+  const RowLayout& layout = coarse.shape().rows;
   const int block_size = state_of(layout).block_size;
   const SparseRows<T> c = coarse.rows();
   const T* terms = reading(coarse_terms);
@@ -114,7 +116,9 @@ auto CoarseProduct<T>::set_up(const SparseMatrix<T>& r, const SparseMatrix<T>& a
                               const SparseMatrix<T>& p) -> Result {
   make_plan(r, a, p);
   null_sign_.reset();
-  return multiply(r, a, p);
+  Result product = multiply(r, a, p);
+  terms_.reset();
+  return product;
 }
 
 template <class T>
@@ -134,11 +138,21 @@ void CoarseProduct<T>::make_plan(const SparseMatrix<T>& r, const SparseMatrix<T>
 }
 
 template <class T>
+const Vector<T>& CoarseProduct<T>::measure_terms(const SparseMatrix<T>& r, const SparseMatrix<T>& a,
+                                                 const SparseMatrix<T>& p) {
+  if (!terms_) terms_ = Terms{work_vector<T>(a.shape().rows), work_vector<T>(r.shape().rows)};
+  p.apply_magnitudes(nullptr, terms_->fine);
+  scale_by_diagonal(a, terms_->fine);
+  r.apply_magnitudes(&terms_->fine, terms_->coarse);
+  return terms_->coarse;
+}
+
+template <class T>
 auto CoarseProduct<T>::multiply(const SparseMatrix<T>& r, const SparseMatrix<T>& a,
                                 const SparseMatrix<T>& p) -> Result {
   plan_->update(r);
   if (!null_sign_) null_sign_ = sign_for_null_rows(plan_->matrix(), a);
-  if (*null_sign_ != 0) mend_null_rows(plan_->matrix(), r, a, p, *null_sign_);
+  if (*null_sign_ != 0) mend_null_rows(plan_->matrix(), measure_terms(r, a, p), *null_sign_);
   return plan_->shared();
 }
 

@@ -42,9 +42,20 @@ class CoarseProduct {
   Result update(const SparseMatrix<T>& r, const SparseMatrix<T>& a, const SparseMatrix<T>& p);
 
   /// Frees all but the result. While that is held, a later plan still writes into it.
-  void forget_plan() { plan_.reset(); }
+  void forget_plan() {
+    plan_.reset();
+    terms_.reset();
+  }
 
  private:
+  /// The sizes of the terms that add up to each diagonal entry of the product.
+  struct Terms {
+    Vector<T> fine;
+    Vector<T> coarse;
+  };
+
+  const Vector<T>& measure_terms(const SparseMatrix<T>& r, const SparseMatrix<T>& a,
+                                 const SparseMatrix<T>& p);
   void make_plan(const SparseMatrix<T>& r, const SparseMatrix<T>& a, const SparseMatrix<T>& p);
   Result multiply(const SparseMatrix<T>& r, const SparseMatrix<T>& a, const SparseMatrix<T>& p);
 
@@ -52,6 +63,7 @@ class CoarseProduct {
   std::unique_ptr<GalerkinProduct<T>> plan_;
   std::weak_ptr<SparseMatrix<T>> result_;
   std::optional<int> null_sign_;  // of the diagonal for null rows; 0 if the product can have none
+  std::optional<Terms> terms_;
 };
 
 /// A node that is connected to very many, as a ground or a well is, would couple all their

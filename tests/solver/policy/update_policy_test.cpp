@@ -274,6 +274,30 @@ TEST_P(UpdatePolicy, EndsAFailingSolveWhosePreconditionerBicgHasUpdated) {
   EXPECT_EQ(result.iterations, 40);
 }
 
+// The dense factors of a coarsest level are made anew each time, so Jacobi takes their place here.
+TEST_P(UpdatePolicy, ASteadyStepAllocatesNothing) {
+  if (context().ranks() > 1) GTEST_SKIP() << "a sum over ranks takes a few bytes from the pool";
+  for (const double wind : {0, 5}) {
+    for (const std::string depth :
+         {"smoothers", "coarse_values -mg_coarse_ksp_type preonly -mg_coarse_pc_type jacobi"}) {
+      SCOPED_TRACE(fmt::format("wind {}, {}", wind, depth));
+      const Physics physics{.medium = drifting, .wind = wind};
+      Stepper stepper(context(), matrix_at(physics, 0), "-pc_type auto -ksp_update_depth " + depth);
+      for (int step = 0; step < 3; ++step) stepper.take(matrix_at(physics, step));
+      const Vector<double> b = vector_of(stepper.x.layout(), sines(side * side));
+
+      detail::Device& device = detail::device_of(b.layout());
+      device.most_bytes = 0;
+      EXPECT_NO_THROW({
+        stepper.matrix.set_values(Triplets::share<double>(context(), matrix_at(physics, 3).values));
+        EXPECT_TRUE(stepper.solver.solve(b, stepper.x).converged());
+      });
+      device.most_bytes.reset();
+      EXPECT_EQ(stepper.fact("pc/auto/type"), wind > 0 ? "air" : "gamg");
+    }
+  }
+}
+
 TEST_P(UpdatePolicy, RefusesAnUnknownRule) {
   const CsrMatrix<double> matrix = matrix_at({drifting}, 0).assemble(context());
   EXPECT_THROW(LinearSolver(matrix, "-ksp_reuse_preconditioner often"), Error);
