@@ -129,14 +129,14 @@ std::optional<Upkeep> PreparedSolver<T>::update(Update how, const Controls& cont
   is_ready_to_apply_ = false;
   const bool has_new_values = matrix_.update(*operators_.system, settings_.multiplies_densely);
   const MatrixBase<T>& matrix = matrix_.for_products(*operators_.system);
+  const bool is_partial = how != Update::keep && how < Update::set_up;
   if (has_new_values) {
-    how > Update::keep&& how < Update::set_up ? iteration_.note_drift() : iteration_.note_change();
+    is_partial ? iteration_.note_drift() : iteration_.note_change();
     trial_space_.forget_matrix();
     has_unseen_signs_ = true;
   }
   // The look at the signs waits for the device, so a shallow update leaves it to a deeper one.
-  const bool is_shallow =
-      preconditioner_->is_set_up() && how > Update::keep && how < Update::set_up;
+  const bool is_shallow = is_partial && preconditioner_->is_set_up();
   if (!is_shallow && std::exchange(has_unseen_signs_, false)) negate_contrary_rows();
   if (!method().only_preconditions()) matrix.prepare();
   const Device& device = device_of(place_.shape.rows);
