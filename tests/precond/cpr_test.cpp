@@ -164,7 +164,7 @@ TEST_P(Cpr, NamesWhatIsWrongAndRecovers) {
     return error_of([&] { CellSolver(context(), good, unknowns, options).solver.set_up(); });
   };
   EXPECT_THAT(error_in(1, ""), HasSubstr("-mat_block_size"));
-  EXPECT_THAT(error_in(3, "-pc_cpr_pressure_field 3"), HasSubstr("at least 4 unknowns"));
+  EXPECT_THAT(error_in(3, "-pc_cpr_pressure_field 3"), HasSubstr("count from 0 to 2"));
 
   Triplets singular = good;
   for (std::size_t p = 0; p < good.values.size(); ++p) {

@@ -117,7 +117,7 @@ bool UpdatePolicy::heeds_jump() {
 void UpdatePolicy::deepen(double work) {
   Rung& stale = rungs_[first_stale() - rungs_.begin()];
   stale.ageing.regret(work, effort_.work);
-  stale.ageing.renew();
+  stale.ageing.renew(false);
   move_step_to(stale.depth);
   has_news_ = true;
   ++deepened_;
