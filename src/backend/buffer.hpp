@@ -21,7 +21,8 @@ class Buffer {
 
   /// A copy of an array on the host.
   Buffer(Device& device, std::span<const T> values) : Buffer(device, values.size()) {
-    device.copy(Memory::device, data(), values.data(), values.size_bytes());
+    device.copy(Memory::device, static_cast<void*>(data()), static_cast<const void*>(values.data()),
+                values.size_bytes());
   }
 
   T* data() const { return entries_.get(); }

@@ -28,7 +28,7 @@ void wait_while(Device& device, const Predicate& is_awaited) {
 template <class Value, int Slots>
 class Mailbox {
  public:
-  static constexpr int words = sizeof(Value) / sizeof(double);
+  static constexpr int words = sizeof(Value) / sizeof(double);  // NOLINT(bugprone-sizeof-*)
 
   struct Address {
     volatile double* first;

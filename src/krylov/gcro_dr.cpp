@@ -237,9 +237,10 @@ class GcroDr final : public Restarted<T> {
     const SmallMatrix both = weights * t;
     combine(images, t, space.c, space.spare);
     combine(list_of(directions(), columns, list_of(space.u, count_)), both, space.u, space.spare);
-    if (is_right_)
+    if (is_right_) {
       combine(list_of(this->basis(), columns, list_of(space.s, count_)), both, space.s,
               space.spare);
+    }
     count_ = t.width;
   }
 

@@ -62,7 +62,7 @@ class PanelTests {
   const Device* device_;
   StoppingCriteria criteria_;
   int iteration_ = 0;
-  PerColumn<ConvergenceTest::State> states_{};
+  PerColumn<ConvergenceTest::State> states_{};  // NOLINT(*-enum-default-*): State has its own
   PerColumn<TestResult> results_{};
   PerColumn<int> iterations_{};
   PerColumn<double> first_norms_{};

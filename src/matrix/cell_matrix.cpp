@@ -47,7 +47,7 @@ CellMatrix<T>::CellMatrix(const SparseMatrix<T>& matrix, int size)
 
 template <class T>
 void CellMatrix<T>::update() {
-  if (!wider_) return;
+  if (!taller_ || !wider_) return;
   taller_->update();
   wider_->update();
 }

@@ -115,9 +115,10 @@ void require_real_diagonal(const Pattern& pattern, const T* values) {
   const First bad =
       find_first(device_of(pattern.shape.rows), a.rows, [=] KRAIT_HOST_DEVICE(Index row) {
         for (Index p = a.begins[row]; p < a.ends[row]; ++p) {
-          if (numbers[a.columns[p]] == first_row + row)
+          if (numbers[a.columns[p]] == first_row + row) {
             return magnitude(imaginary_part(a.values[p])) >
                    slack * magnitude(real_part(a.values[p]));
+          }
         }
         return false;
       });

@@ -36,9 +36,10 @@ void Decoupling<T>::update() {
                       const Index first = a.cells.begins[cell] * size * size;
                       const Index length = (a.cells.ends[cell] - a.cells.begins[cell]) * size;
                       for (Index p = first + team.member; p < first + length; p += team.size) {
-                        for (int i = 0; i < size; ++i)
+                        for (int i = 0; i < size; ++i) {
                           values[p + (i * length)] =
                               inverses[cell].row_times(i, a.values + p, length);
+                        }
                       }
                     });
 }

@@ -65,7 +65,8 @@ PreparedSolver<T>& KrylovSolver<T>::prepare() {
     reject("-{}ksp_guess_type is not for a solver inside a preconditioner or Newton's method",
            options.prefix());
   }
-  sequence_.emplace(shape_, *made, choice_ && depth_ == 0 && !is_for_transpose_);
+  sequence_ =
+      std::make_unique<Sequence<T>>(shape_, *made, choice_ && depth_ == 0 && !is_for_transpose_);
   if (overrides_->tolerances) made->set_tolerances(*overrides_->tolerances);
   return *(prepared_ = std::move(made));
 }
@@ -129,9 +130,9 @@ AutomaticChoice KrylovSolver<T>::look_at_matrix(double tolerance, bool is_inner)
 
 /// Returns whether -pc_type auto has taken another solver for the present values.
 template <class T>
-bool KrylovSolver<T>::reconsider(bool goes_back) {
+bool KrylovSolver<T>::reconsider(AutomaticChoice& choice, bool goes_back) {
   follow_wrapped_arrays();
-  if (!choice_->reconsider(look_at_matrix(choice_->tightest_tolerance(), false), goes_back))
+  if (!choice.reconsider(look_at_matrix(choice.tightest_tolerance(), false), goes_back))
     return false;
   prepared_.reset();
   return true;
@@ -149,8 +150,8 @@ UpdateRule KrylovSolver<T>::rule_for(const Requirements& required) const {
   if (const auto keeps = overrides_->reuses_preconditioner)
     rule.depth = *keeps ? Update::keep : Update::set_up;
   if (required.depth == Update::set_up) return rule;
-  const bool has_own_depth = rule.depth.value_or(Update::set_up) != Update::set_up;
-  return {.depth = has_own_depth ? std::min(*rule.depth, required.depth) : required.depth};
+  const Update own = rule.depth.value_or(Update::set_up);
+  return {.depth = own == Update::set_up ? required.depth : std::min(own, required.depth)};
 }
 
 /// A solver inside a preconditioner sees no outcomes, and so has no sequence to learn from.
@@ -169,9 +170,10 @@ void KrylovSolver<T>::update_prepared(const Requirements& required, bool is_inne
     return other.prepared_->preconditioner();
   };
   UpdateRule rule = rule_for(required);
-  if (is_inner) rule = UpdateRule{rule.depth.value_or(Update::set_up)};
+  const Update fixed = rule.depth.value_or(Update::set_up);
+  if (is_inner) rule = UpdateRule{fixed};
   if (is_inner && depth_ > 0) {
-    prepared_->update(*rule.depth, controls, transposed);
+    prepared_->update(fixed, controls, transposed);
     return;
   }
   const double work_before = device_of(layout()).work;
@@ -236,7 +238,7 @@ SolveResult KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x, const Requi
   share_errors([&] {
     const Event event(device_of(layout()), "KSPSolve", Event::whole_scope);
     if (choice_ && runtime_of(layout()).communicator->any(choice_->is_due_for_review()))
-      reconsider(true);
+      reconsider(*choice_, true);
     set_up(required);
     reading(b);  // uploads b beside the set-up; throws if a view is open, while x is still whole
     Request<T> request = request_for(b, x, required);
@@ -312,8 +314,10 @@ Outcome KrylovSolver<T>::attempt_in_turn(Request<T> request, const Requirements&
 /// Takes the next solver of -pc_type auto. If there is none, says so in `failure`.
 template <class T>
 bool KrylovSolver<T>::move_on_after(Outcome& failure, double b_norm, const Requirements& required) {
-  if (choice_->may_be_outdated() && reconsider(false)) return true;
-  if (choice_->move_on_after(failure, b_norm)) {
+  if (!choice_) return false;
+  AutomaticChoice& choice = *choice_;
+  if (choice.may_be_outdated() && reconsider(choice, false)) return true;
+  if (choice.move_on_after(failure, b_norm)) {
     prepared_.reset();
     return true;
   }

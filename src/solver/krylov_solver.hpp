@@ -126,7 +126,7 @@ class KrylovSolver {
   void start_afresh() noexcept;
   void update(const Requirements& required, bool is_inner);
   AutomaticChoice look_at_matrix(double tolerance, bool is_inner);
-  bool reconsider(bool goes_back);
+  bool reconsider(AutomaticChoice& choice, bool goes_back);
   double tolerance_for(const Requirements& required);
   void update_prepared(const Requirements& required, bool is_inner);
   UpdateRule rule_for(const Requirements& required) const;
@@ -170,7 +170,7 @@ class KrylovSolver {
 
   Nest<T> nest_;
   std::unique_ptr<PreparedSolver<T>> prepared_;  // after the nest, which its preconditioner borrows
-  std::optional<Sequence<T>> sequence_;          // of that solver
+  std::unique_ptr<Sequence<T>> sequence_;        // of that solver
   std::size_t option_layers_ = 0;  // how many calls of configure() it was prepared after
   std::unique_ptr<KrylovSolver> transposed_;
 };

@@ -44,9 +44,9 @@ Triplets islands(int side, double contrast, double wind = 0, double phase = 0) {
 
 /// Solves for unrelated right-hand sides, and recomputes each residual.
 struct Sequence {
-  Sequence(const Context& on, const Triplets& first, const std::string& options)
+  Sequence(const Context& on, Triplets first, const std::string& options)
       : context(on),
-        a(first),
+        a(std::move(first)),
         matrix(a.assemble(on)),
         solver(matrix, "-ksp_rtol 1e-7 " + options) {}
 

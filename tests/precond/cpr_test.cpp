@@ -18,9 +18,8 @@ KRAIT_ON_EACH_BACKEND(Cpr);
 
 /// A matrix of cells and its solver, for a right-hand side of sines.
 struct CellSolver {
-  CellSolver(const Context& context, const Triplets& first, int unknowns,
-             const std::string& options = "")
-      : a(first),
+  CellSolver(const Context& context, Triplets first, int unknowns, const std::string& options = "")
+      : a(std::move(first)),
         matrix(a.assemble(context, RowLayout(context, a.height, unknowns))),
         solver(matrix, "-pc_type cpr -ksp_rtol 1e-8 -ksp_pc_side right " + options) {}
 

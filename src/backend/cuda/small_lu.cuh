@@ -75,7 +75,7 @@ struct SmallLu {
     Pivot own{rough_magnitude(entry), row};
     if (!(own.size >= 0)) own.size = std::numeric_limits<Real<T>>::infinity();
     if (row < first || row >= order()) own.size = -1;
-    Pivot* of_warps = shared_array<Pivot, most_rows / warp_threads>();
+    auto* of_warps = shared_array<Pivot, most_rows / warp_threads>();
     own = warp_sum(own);
     if (lane() == 0) of_warps[warp_in_block()] = own;
     __syncthreads();

@@ -95,8 +95,8 @@ class StagingRing::Copy {
 
   void run(int threads, const std::function<void()>& lead) {
     // Calling on a thread takes about as long as copying two pieces.
-    const auto parts = static_cast<int>(
-        std::min<std::size_t>(std::min(threads, most_threads), bytes_ / piece_bytes_ / 2));
+    const auto pairs = static_cast<int>(bytes_ / piece_bytes_ / 2);
+    const int parts = std::min({threads, most_threads, pairs});
     if (parts <= 1) {
       lead();
       return;

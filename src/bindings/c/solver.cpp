@@ -21,10 +21,13 @@ void check_arguments(const LinearSolver<T>& solver, const Check& check) {
   solver.shape().rows.size() > 0 ? share_errors(solver.shape().rows, check) : check();
 }
 
-template <class T>
-const CsrMatrix<T>& sparse_matrix_for(const LinearSolver<T>& solver, const krait_matrix* matrix) {
-  check_arguments(solver, [&] { of_scalar<T>(matrix, "the solver").as_stored(); });
-  return of_scalar<T>(matrix, "the solver").as_stored();
+template <class Work>
+krait_status with_sparse_matrix(krait_solver* solver, const krait_matrix* matrix,
+                                const Work& work) {
+  return with_solver(solver, [&]<class T>(LinearSolver<T>& typed) {
+    check_arguments(typed, [&] { of_scalar<T>(matrix, "the solver").as_stored(); });
+    work(typed, of_scalar<T>(matrix, "the solver").as_stored());
+  });
 }
 
 template <class T>
@@ -80,15 +83,14 @@ krait_status krait_solver_sub_solver(krait_solver* solver, const char* name,
 }
 
 krait_status krait_solver_set_matrix(krait_solver* solver, const krait_matrix* matrix) {
-  return with_solver(solver,
-                     [&](auto& typed) { typed.set_matrix(sparse_matrix_for(typed, matrix)); });
+  return with_sparse_matrix(solver, matrix,
+                            [](auto& typed, const auto& a) { typed.set_matrix(a); });
 }
 
 krait_status krait_solver_set_preconditioner_matrix(krait_solver* solver,
                                                     const krait_matrix* matrix) {
-  return with_solver(solver, [&](auto& typed) {
-    typed.set_preconditioner_matrix(sparse_matrix_for(typed, matrix));
-  });
+  return with_sparse_matrix(solver, matrix,
+                            [](auto& typed, const auto& a) { typed.set_preconditioner_matrix(a); });
 }
 
 krait_status krait_solver_set_preconditioner(krait_solver* solver, const krait_matrix* inverse) {

@@ -58,7 +58,7 @@ bool Bridge::update_mirror(std::optional<MirroredMatrix>& mirror, Mat source, bo
 /// Whether the solver can go on with the system's new matrix. A PC has nothing to keep, since PETSc
 /// sets a PC up only to renew it, and geometric multigrid may have another grid.
 bool Bridge::can_replace_matrix(const Task& task) {
-  if (!solver_ || task.ksp == nullptr || needs_grid()) return false;
+  if (!solver_ || !system_ || task.ksp == nullptr || needs_grid()) return false;
   const auto& [of_x, of_b] = solver_->shape();
   const auto& [rows, columns] = system_->matrix().shape();
   return !on_any_rank(task.pc,
@@ -83,7 +83,7 @@ void Bridge::update(const Task& task) {
   if (signature != signature_) solver_.reset();
   // PETSc tells a KSP of each solve, but may apply a PC long after its matrix has changed.
   if (update_mirror(system_, is_stored ? system : nullptr, is_solver)) {
-    if (can_replace_matrix(task)) {
+    if (solver_ && system_ && can_replace_matrix(task)) {
       if (!to_precondition_) attachments_->forget_matrix();
       solver_->set_matrix(system_->matrix());
     } else {

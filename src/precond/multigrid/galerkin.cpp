@@ -152,7 +152,8 @@ auto CoarseProduct<T>::multiply(const SparseMatrix<T>& r, const SparseMatrix<T>&
                                 const SparseMatrix<T>& p) -> Result {
   plan_->update(r);
   if (!null_sign_) null_sign_ = sign_for_null_rows(plan_->matrix(), a);
-  if (*null_sign_ != 0) mend_null_rows(plan_->matrix(), measure_terms(r, a, p), *null_sign_);
+  if (const int sign = *null_sign_; sign != 0)
+    mend_null_rows(plan_->matrix(), measure_terms(r, a, p), sign);
   return plan_->shared();
 }
 

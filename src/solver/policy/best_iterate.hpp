@@ -22,15 +22,16 @@ class BestIterate {
     least_.reset();
   }
 
-  /// Keeps x if its residual is the least so far, and otherwise puts the best iterate into x. A
-  /// tolerance that is relative to the first residual needs the same start again, and so may ask to
-  /// `keep_start`. Returns whether the failure may have come from a useless guess.
-  bool take_failure(const MatrixBase<T>& matrix, Request<T>& request, double residual_norm,
+  /// Keeps x if the residual that it has `left` is the least so far, and otherwise puts the best
+  /// iterate into x. A tolerance that is relative to the first residual needs the same start again,
+  /// and so may ask to `keep_start`. Returns whether the failure may have come from a useless
+  /// guess.
+  bool take_failure(const MatrixBase<T>& matrix, Request<T>& request, double left,
                     bool keep_start) {
     const bool was_misled = !least_ && measure_start(matrix, request.b);
-    if (residual_norm < *least_ && !keep_start) {
+    if (left < residual_norm() && !keep_start) {
       best_ = request.x;
-      least_ = residual_norm;
+      least_ = left;
       is_zero_ = false;
     } else if (is_zero_) {
       request.x.fill(T{});

@@ -106,7 +106,7 @@ Survey survey_for_choice(const MatrixBase<T>& matrix, int block_size, bool is_si
   if (is_size_given || block_size > 1 || plain.entries == 0 || plain.is_hermitian) return plain;
   const int found = size_of_dense_blocks(matrix.as_sparse().pattern());
   if (found == 1) return plain;
-  Survey in_cells = survey(matrix, found);
+  const Survey in_cells = survey(matrix, found);
   return has_pressure_field(in_cells) ? in_cells : plain;
 }
 

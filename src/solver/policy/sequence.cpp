@@ -31,7 +31,7 @@ bool Sequence<T>::can_judge(const Controls& controls) const {
 
 template <class T>
 bool Sequence<T>::update(UpdateRule rule, const Controls& controls,
-                         const typename PreparedSolver<T>::TransposedPreconditioner& transposed) {
+                         const PreparedSolver<T>::TransposedPreconditioner& transposed) {
   if (!rule.depth && !can_judge(controls)) rule.depth = Update::set_up;
   const MatrixBase<T>& matrix = *solver_->operators().to_precondition();
   const bool has_new_values = has_changed(matrix, version_);
@@ -47,9 +47,10 @@ bool Sequence<T>::update(UpdateRule rule, const Controls& controls,
   if (recycling_) solver_->recycle(recycling_->size());
 
   std::optional<Event> event;
-  if (updates_.take_news())
+  if (updates_.take_news()) {
     event.emplace(device_of(layout_), update_events.at(static_cast<std::size_t>(how)),
                   Event::whole_scope);
+  }
   if (const std::optional<Upkeep> done = solver_->update(how, controls, transposed)) {
     // A rank's block may be too small to have levels.
     std::array most{done->work, done->has_coarse_levels ? 1.0 : 0.0};

@@ -23,7 +23,7 @@ class Sequence {
   /// Has the solver take in the present values, as far as the rule says. Returns whether they
   /// differ from earlier ones.
   bool update(UpdateRule rule, const Controls& controls,
-              const typename PreparedSolver<T>::TransposedPreconditioner& transposed);
+              const PreparedSolver<T>::TransposedPreconditioner& transposed);
 
   /// The solver has been given another matrix.
   void forget_matrix();

@@ -269,20 +269,25 @@ SolveResult Iteration<T>::precondition_once(const System<T>& system) {
   return {.reason = LinearReason::converged_its, .iterations = 1};
 }
 
+/// One rank's block may have a solver that the host must wait for, and then all hosts must wait.
+template <class T>
+bool Iteration<T>::may_run_ahead(const System<T>& system) const {
+  const bool is_asynchronous = system.matrix.fusable() != nullptr &&
+                               system.traits.is_asynchronous && method().is_asynchronous() &&
+                               !shows_iterates() && !own_test_;
+  return can_run_ahead(layout_) && !runtime_of(layout_).communicator->any(!is_asynchronous);
+}
+
 template <class T>
 SolveResult Iteration<T>::iterate(System<T> system, bool shows_progress) {
   adapt_to(system);
-  const bool shows_iterates = monitor_.needs_iterates() || run_.listener || run_.watch;
-  const bool leaves_x_unset = system.starts_at_zero && method().sets_x_itself() && !shows_iterates;
+  const bool leaves_x_unset =
+      system.starts_at_zero && method().sets_x_itself() && !shows_iterates();
   if (system.starts_at_zero && !leaves_x_unset) system.x.fill(T{});
   if (problem_.scaling == nullptr) system.residual_of_guess = run_.residual_of_guess;
 
-  // One rank's block may have a solver that the host must wait for, and then all hosts must wait.
   Communicator& ranks = *runtime_of(layout_).communicator;
-  const bool is_asynchronous = system.matrix.fusable() != nullptr &&
-                               system.traits.is_asynchronous && method().is_asynchronous() &&
-                               !shows_iterates && !own_test_;
-  const bool runs_ahead = can_run_ahead(layout_) && !ranks.any(!is_asynchronous);
+  const bool runs_ahead = may_run_ahead(system);
   const Progress progress(shows_progress ? runtime_of(layout_).progress.get() : nullptr);
   ConvergenceControl& stop = space_->stop;
 
@@ -304,12 +309,7 @@ SolveResult Iteration<T>::iterate(System<T> system, bool shows_progress) {
   if (!open(system)) return {};
   for (;; system.starts_at_zero = false, system.residual_of_guess = nullptr) {
     const int first = stop.iteration();
-    {
-      const SkipWhen ended(device_of(layout_), stop.runs_ahead() ? stop.flag() : nullptr);
-      choice_.method->iterate(system, stop);
-    }
-    SolveResult result = stop.finish();
-    if (run_.opening) was_refused_ = stop.is_refused();
+    SolveResult result = run_method(system);
     if (stop.is_refused()) return result;
     if (result.iterations > first) {
       has_iterated_ = true;
@@ -328,6 +328,18 @@ SolveResult Iteration<T>::iterate(System<T> system, bool shows_progress) {
     start_test();
     stop.clear();
   }
+}
+
+template <class T>
+SolveResult Iteration<T>::run_method(const System<T>& system) {
+  ConvergenceControl& stop = space_->stop;
+  {
+    const SkipWhen ended(device_of(layout_), stop.runs_ahead() ? stop.flag() : nullptr);
+    choice_.method->iterate(system, stop);
+  }
+  SolveResult result = stop.finish();
+  if (run_.opening) was_refused_ = stop.is_refused();
+  return result;
 }
 
 /// Queues the run's opening, if it has one. False if the host has waited for the gate, and has been

@@ -173,6 +173,9 @@ class Iteration {
 
   SolveResult precondition_once(const System<T>& system);
   SolveResult iterate(System<T> system, bool shows_progress);
+  bool shows_iterates() const { return monitor_.needs_iterates() || run_.listener || run_.watch; }
+  bool may_run_ahead(const System<T>& system) const;
+  SolveResult run_method(const System<T>& system);
   bool open(const System<T>& system);
   bool restarts_from_x(const System<T>& system, const SolveResult& result, double& last_residual);
   StoppingCriteria criteria_of_run() const;
