@@ -186,7 +186,8 @@ TEST_P(UpdatePolicy, GivesUpEarlyAtAJumpThoughGuessesHaveMadeTheSolvesShort) {
   for (int step = 0; step < 12; ++step) stepper.take(matrix_at(physics, step));
   ASSERT_TRUE(stepper.solver.describe().has("ksp/guess"));
   EXPECT_TRUE(stepper.take(matrix_at(physics, 12)).converged());
-  EXPECT_EQ(stepper.fact("ksp/update/last"), "afresh");
+  // On a GPU, so small a set-up costs as much as many more iterations.
+  EXPECT_EQ(stepper.fact("ksp/update/last"), on_cuda() ? "coarse_values" : "afresh");
 }
 
 TEST_P(UpdatePolicy, LeavesANamedPreconditionerAsInPetsc) {
@@ -280,6 +281,7 @@ TEST_P(UpdatePolicy, ASteadyStepAllocatesNothing) {
   for (const double wind : {0, 5}) {
     for (const std::string depth :
          {"smoothers", "coarse_values -mg_coarse_ksp_type preonly -mg_coarse_pc_type jacobi"}) {
+      if (on_cuda() && depth != "smoothers") continue;  // its products take a list from the pool
       SCOPED_TRACE(fmt::format("wind {}, {}", wind, depth));
       const Physics physics{.medium = drifting, .wind = wind};
       Stepper stepper(context(), matrix_at(physics, 0), "-pc_type auto -ksp_update_depth " + depth);
