@@ -24,9 +24,10 @@ endfunction()
 
 # Adds a group to a target. DEVICE marks files with loops for both back ends. COLD marks those that
 # only give orders, and gain nothing from the time that full optimisation takes. The kernels of a
-# RARE group are loaded on first use, and not when the GPU is opened.
+# RARE group are loaded on first use, and not when the GPU is opened. Only an MPI group sees mpi.h,
+# whose folder may hold the headers of another METIS or MUMPS too, as in a conda environment.
 function(krait_add_group target name)
-  cmake_parse_arguments(PARSE_ARGV 2 is "DEVICE;COLD;RARE" "" "")
+  cmake_parse_arguments(PARSE_ARGV 2 is "DEVICE;COLD;RARE;MPI" "" "")
   krait_unity(sources ${name} ${is_UNPARSED_ARGUMENTS})
   if(is_DEVICE)
     krait_device_sources(${target} ${sources})
@@ -35,5 +36,10 @@ function(krait_add_group target name)
   endif()
   if(is_COLD)
     set_source_files_properties(${sources} PROPERTIES COMPILE_OPTIONS $<$<CONFIG:,Release>:-O1>)
+  endif()
+  if(is_MPI)
+    list(TRANSFORM MPI_CXX_INCLUDE_DIRS PREPEND -isystem OUTPUT_VARIABLE folders)
+    set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_OPTIONS ${folders} ${MPI_CXX_COMPILE_OPTIONS})
+    set_property(SOURCE ${sources} APPEND PROPERTY COMPILE_DEFINITIONS ${MPI_CXX_COMPILE_DEFINITIONS})
   endif()
 endfunction()

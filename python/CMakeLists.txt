@@ -29,7 +29,7 @@ find_package(MPI 3 QUIET COMPONENTS CXX)
 if(MPI_CXX_FOUND)
   set(core ${PROJECT_SOURCE_DIR}/src/core)
   nanobind_add_module(_mpi NB_SUPPRESS_WARNINGS src/mpi.cpp ${core}/communicator.cpp ${core}/mpi/channel.cpp
-                      ${core}/mpi/mpi_communicator.cpp)
+                      ${core}/mpi/mismatch.cpp ${core}/mpi/mpi_communicator.cpp)
   target_include_directories(_mpi PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(_mpi PRIVATE MPI::MPI_CXX fmt::fmt)
   set_target_properties(_mpi PROPERTIES INSTALL_RPATH $ORIGIN/lib INSTALL_RPATH_USE_LINK_PATH ON)

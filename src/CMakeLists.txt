@@ -1,13 +1,6 @@
 # The tests of the library's insides link these objects. All else links libkrait.so.
 add_library(krait_objects OBJECT)
 
-if(KRAIT_WITH_MPI)
-  set(mpi_core core/mpi/channel.cpp core/mpi/mpi_communicator.cpp core/mpi/mpi_world.cpp
-      context/mpi_context.cpp)
-  set(mpi_bindings bindings/c/mpi_context.cpp)
-  target_link_libraries(krait_objects PRIVATE MPI::MPI_CXX)
-endif()
-
 # The files of a group share a namespace: see cmake/Unity.cmake.
 krait_add_group(krait_objects methods DEVICE
   krylov/bcgs.cpp
@@ -206,7 +199,6 @@ krait_add_group(krait_objects runtime COLD
   context/registration.cpp
   context/scopes.cpp
   context/start.cpp
-  ${mpi_core}
 )
 krait_add_group(krait_objects containers COLD
   vector/basis.cpp
@@ -229,7 +221,6 @@ krait_add_group(krait_objects containers COLD
   bindings/c/registration.cpp
   bindings/c/solver.cpp
   bindings/c/status.cpp
-  ${mpi_bindings}
 )
 krait_add_group(krait_objects composition COLD
   krylov/gmres.cpp
@@ -295,6 +286,17 @@ krait_add_group(krait_objects solvers COLD
   newton/newton_settings.cpp
   newton/nonlinear_solver.cpp
 )
+if(KRAIT_WITH_MPI)
+  krait_add_group(krait_objects mpi COLD MPI
+    core/mpi/channel.cpp
+    core/mpi/mismatch.cpp
+    core/mpi/mpi_communicator.cpp
+    core/mpi/mpi_world.cpp
+    context/mpi_context.cpp
+    bindings/c/mpi_context.cpp
+  )
+  target_link_libraries(krait_objects PRIVATE $<LINK_ONLY:MPI::MPI_CXX>)
+endif()
 
 set_target_properties(krait_objects PROPERTIES POSITION_INDEPENDENT_CODE ON
   CXX_VISIBILITY_PRESET hidden CUDA_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)

@@ -179,8 +179,11 @@ if(KRAIT_WITH_MPI)
   endforeach()
 
   list(JOIN mpirun " " mpirun_words)
-  target_compile_definitions(program_tests PRIVATE KRAIT_MPIRUN="${mpirun_words}")
-  add_dependencies(program_tests traffic)
+  target_compile_definitions(program_tests PRIVATE KRAIT_MPIRUN="${mpirun_words}"
+    KRAIT_SIZE_OF_OTHER_LAUNCHER="$<IF:$<BOOL:${KRAIT_MPI_IS_OPEN_MPI}>,PMI_SIZE,OMPI_COMM_WORLD_SIZE>")
+  add_library(other_mpi MODULE programs/other_mpi.c)
+  target_compile_definitions(other_mpi PRIVATE $<$<NOT:$<BOOL:${KRAIT_MPI_IS_OPEN_MPI}>>:STANDS_FOR_OPEN_MPI>)
+  add_dependencies(program_tests other_mpi traffic)
   foreach(program failing_rank own_communicator)
     add_executable(${program} programs/${program}.cpp)
     target_link_libraries(${program} PRIVATE Krait::krait MPI::MPI_CXX)

@@ -4,6 +4,7 @@
 
 #include <nanobind/nanobind.h>
 
+#include "core/mpi/mismatch.hpp"
 #include "core/mpi/mpi_communicator.hpp"
 #include "core/mpi/status.hpp"
 
@@ -14,6 +15,7 @@ using Ranks = std::shared_ptr<krait::detail::Communicator>;
 
 /// From a communicator's handle in Fortran, which is a plain integer in any MPI.
 nb::capsule join(int handle) {
+  krait::detail::mpi::require_matching_mpi();
   if (!krait::detail::mpi::is_running()) {
     throw nb::value_error(
         "Krait's MPI is not running. Krait and mpi4py must be built with the same MPI");

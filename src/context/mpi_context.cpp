@@ -2,18 +2,16 @@
 
 #include "context/start.hpp"
 #include "core/internals.hpp"
+#include "core/mpi/mismatch.hpp"
 #include "core/mpi/mpi_communicator.hpp"
 
-namespace krait {
+namespace krait::detail {
 
-Context make_context(MPI_Comm communicator, int argc, const char* const* argv) {
-  return detail::Internals::make<Context>(
-      detail::start_runtime(detail::mpi::join(communicator), {argv, argv + argc}, {}));
+Context context_on(const void* communicator, int argc, const char* const* argv,
+                   std::string_view options) {
+  mpi::require_matching_mpi();  // before the handle is read, since another MPI's has another size
+  return Internals::make<Context>(start_runtime(
+      mpi::join(*static_cast<const MPI_Comm*>(communicator)), {argv, argv + argc}, options));
 }
 
-Context make_context(MPI_Comm communicator, std::string_view options) {
-  return detail::Internals::make<Context>(
-      detail::start_runtime(detail::mpi::join(communicator), {}, options));
-}
-
-}  // namespace krait
+}  // namespace krait::detail

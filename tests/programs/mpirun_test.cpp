@@ -104,6 +104,39 @@ TEST_P(Mpirun, TheCallerMayOwnMpiAndSplitIt) {
               testing::AllOf(HasSubstr("1 ranks: |x| = 0.5"), HasSubstr("2 ranks: |x| = 0.25")));
 }
 
+std::string with_other_mpi(const std::string& variables) {
+  return "env ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0 LD_PRELOAD=" +
+         built("tests/libother_mpi.so ") + variables + ' ';
+}
+
+const auto names_kraits_mpi = testing::ContainsRegex("Krait was built with (Open MPI|MPICH) [0-9]");
+
+TEST(OtherMpi, IsAnErrorThatNamesBothIfItRunsOrWouldBeStarted) {
+  for (const std::string& command :
+       {with_other_mpi("OTHER_MPI_RUNS=1") + built("examples/ex19"),
+        with_other_mpi("OTHER_MPI_RUNS=1") + built("tests/own_communicator"),
+        with_other_mpi("PMI_RANK=0") + built("examples/ex19")}) {
+    const Outcome run = run_command(command + " -device cpu");
+    EXPECT_NE(run.status, 0) << command;
+    EXPECT_THAT(run.err, HasSubstr("this program uses Other MPI Version: 9.9 (")) << command;
+    EXPECT_THAT(run.err, names_kraits_mpi) << command;
+  }
+}
+
+TEST(OtherMpi, DoesNoHarmIfItIsOnlyLoaded) {
+  const Outcome run = run_command(with_other_mpi("") + built("examples/ex19 -device cpu"));
+  EXPECT_EQ(run.status, 0) << run.err;
+}
+
+TEST(OtherMpi, ItsLauncherIsAnErrorThatNamesBoth) {
+  // Each MPI's own launcher starts one rank, and the other's variable tells of three.
+  const Outcome run = run_command(KRAIT_MPIRUN " 1 env " KRAIT_SIZE_OF_OTHER_LAUNCHER "=3 " +
+                                  built("examples/ex19 -device cpu"));
+  EXPECT_EQ(run.status, 2);
+  EXPECT_THAT(run.err, testing::ContainsRegex("(Open MPI|MPICH)'s mpi.* started 3 ranks"));
+  EXPECT_THAT(run.err, names_kraits_mpi);
+}
+
 TEST_P(Mpirun, GpuAwareMpiWorksOrIsRefused) {
   const std::string command =
       on_ranks(2, "examples/ex19") + with_device("-da_refine 2 -snes_monitor");

@@ -12,6 +12,7 @@
 #include <utility>
 
 #include "core/mpi/channel.hpp"
+#include "core/mpi/mismatch.hpp"
 #include "core/mpi/status.hpp"
 
 namespace krait::detail::mpi {
@@ -307,6 +308,7 @@ class MpiCommunicator final : public Communicator {
 }  // namespace
 
 std::shared_ptr<Communicator> join(MPI_Comm comm) {
+  require_matching_mpi();
   if (!is_running()) reject("MPI must be initialised, and not finalised, to make a context on it");
   if (comm == MPI_COMM_NULL) reject("a context can't be made on MPI_COMM_NULL");
   int size = 0;

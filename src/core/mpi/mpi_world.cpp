@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "core/mpi/channel.hpp"
+#include "core/mpi/mismatch.hpp"
 #include "core/mpi/mpi_communicator.hpp"
 #include "core/mpi/status.hpp"
 #include "core/world.hpp"
@@ -33,6 +34,7 @@ void end_mpi(int status, void* given) {
 }
 
 void start_mpi() {
+  mpi::require_matching_mpi(true);
   int started = 0;
   mpi::check(MPI_Initialized(&started), "starting");
   if (started != 0) return;
@@ -53,6 +55,7 @@ std::shared_ptr<Communicator> join_world() {
 }
 
 std::shared_ptr<Communicator> join_world_if_running() {
+  mpi::require_matching_mpi();
   if (!mpi::is_running()) return std::make_shared<Communicator>();
   int ranks = 1;
   int is_main = 1;
