@@ -130,6 +130,10 @@ krait_add_group(krait_objects dense_and_grids DEVICE
   grid/star_pattern.cpp
   grid/transfer.cpp
 )
+krait_add_group(krait_objects gathering DEVICE RARE
+  solver/handover/gathered_layout.cpp
+  solver/handover/gathered_matrix.cpp
+)
 krait_add_group(krait_objects cpu_kernels
   backend/cpu/arnoldi_kernel.cpp
   backend/cpu/basis_kernels.cpp
@@ -180,12 +184,14 @@ krait_add_group(krait_objects runtime COLD
   core/report_text.cpp
   core/section.cpp
   core/shared_library.cpp
+  core/shared_memory.cpp
   core/text.cpp
   core/text_output.cpp
   core/world.cpp
   backend/cpu/dense_kernels.cpp
   backend/device.cpp
   backend/event.cpp
+  backend/rank_group.cpp
   backend/host_memory.cpp
   backend/lapack.cpp
   backend/memory_limits.cpp
@@ -194,6 +200,7 @@ krait_add_group(krait_objects runtime COLD
   backend/set_up_work.cpp
   context/context.cpp
   context/device_choice.cpp
+  context/group_choice.cpp
   context/link_choice.cpp
   context/program.cpp
   context/registration.cpp
@@ -264,6 +271,9 @@ krait_add_group(krait_objects solvers COLD
   solver/operators.cpp
   solver/report.cpp
   solver/settings.cpp
+  solver/solver_base.cpp
+  solver/handover/gathered_operators.cpp
+  solver/handover/handover.cpp
   solver/policy/ageing.cpp
   solver/policy/choice.cpp
   solver/policy/choice_rules.cpp

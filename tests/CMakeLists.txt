@@ -97,6 +97,7 @@ krait_add_group(library_tests rank_tests
   context/ranks_test.cpp
   krylov/run_ahead_test.cpp
 )
+krait_add_group(library_tests handover_tests backend/rank_group_test.cpp solver/handover/handover_test.cpp)
 krait_add_group(library_tests norm_tests krylov/needless_work_test.cpp krylov/residual_norm_test.cpp)
 krait_add_group(library_tests transfer_tests
   backend/staged_copy_test.cpp

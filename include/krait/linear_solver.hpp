@@ -21,7 +21,7 @@ namespace krait {
 
 namespace detail {
 template <class T>
-class KrylovSolver;
+class SolverBase;
 }
 
 /// Solves A x = b by the Krylov method and preconditioner that the -ksp_ and -pc_ options name.
@@ -160,12 +160,12 @@ class KRAIT_API LinearSolver final : public Operator<T> {
 
  private:
   friend struct detail::Internals;
-  explicit LinearSolver(std::shared_ptr<detail::KrylovSolver<T>> state);
+  explicit LinearSolver(std::shared_ptr<detail::SolverBase<T>> state);
 
   void use_preconditioner(std::shared_ptr<Preconditioner<T>> preconditioner);
   std::string nested_solver_warning() const override { return warning(); }
 
-  std::shared_ptr<detail::KrylovSolver<T>> state_;
+  std::shared_ptr<detail::SolverBase<T>> state_;
 };
 
 }  // namespace krait

@@ -13,7 +13,7 @@ from krait._results import KraitWarning
 Value = bool | int | float | str | os.PathLike[str] | Sequence[int | float | str] | None
 Options = Mapping[str, Value]
 
-OF_CONTEXT = ("cuda_", "device", "log_", "use_gpu_aware_mpi")
+OF_CONTEXT = ("comm_", "cuda_", "device", "log_", "use_gpu_aware_mpi")
 OF_SOLVER = ("cpr_", "fieldsplit_", "ksp_", "mat_", "mg_", "pc_", "redundant_", "sub_")
 OF_SCIPY = {"maxiter": "ksp_max_it", "tol": "ksp_rtol"}
 

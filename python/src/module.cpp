@@ -1,14 +1,17 @@
 // krait._core, which only the package calls. _core.pyi lists what it has.
 
+#include <iterator>
+#include <sstream>
 #include <string>
 #include <vector>
 
+#include <fmt/ranges.h>
 #include <nanobind/stl/optional.h>
-#include <nanobind/stl/set.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include "backend/runtime.hpp"
 #include "core/internals.hpp"
 #include "core/option_database.hpp"
 #include "krait_solve/program.hpp"
@@ -41,14 +44,24 @@ int run_krait_solve(const std::vector<nb::bytes>& command) {
   return run_program(static_cast<int>(words.size()), words.data(), solve_from_files);
 }
 
+/// A rank that hands its rows over reads none of the solver's options.
+std::vector<std::string> of_first_rank(Session& session, const auto& names) {
+  std::istringstream lines(detail::state_of(session.context())
+                               .communicator->broadcast(fmt::to_string(fmt::join(names, " ")), 0));
+  return {std::istream_iterator<std::string>(lines), {}};
+}
+
 void bind_session(nb::module_& module) {
   nb::class_<Session>(module, "Session")
       .def(nb::init<const std::string&, const std::optional<nb::capsule>&, bool>(), nb::arg(),
            nb::arg().none(), nb::arg())
       .def_prop_ro("gpu", [](Session& own) { return own.context().cuda_device(); })
-      .def("unused_options", [](Session& own) { return own.context().options().unused(); })
+      .def("unused_options",
+           [](Session& own) { return of_first_rank(own, own.context().options().unused()); })
       .def("known_options",
-           [](Session& own) { return detail::state_of(own.context().options()).known_names; })
+           [](Session& own) {
+             return of_first_rank(own, detail::state_of(own.context().options()).known_names);
+           })
       .def("profile",
            [](Session& own) { return profile_report(own.context(), ProfileFormat::json); })
       .def_static("close_idle_device", Session::close_idle_device);

@@ -94,15 +94,15 @@ void Session::forget_idle_device_at_fork() {
   pthread_atfork(nullptr, nullptr, [] { std::construct_at(&idle()); });  // with no destructor
 }
 
-Session::OnStream::OnStream(Context& context, Stream stream)
-    : context_(&context), before_(context.stream()) {
-  // NOLINTNEXTLINE(performance-no-int-to-ptr)
-  if (stream != 0) context.set_stream(reinterpret_cast<CUstream_st*>(stream));
+Session::OnStream::OnStream(Context& context, Stream stream) : context_(&context) {
+  if (stream == 0) return;  // asking for Krait's stream would open the GPU
+  before_ = context.stream();
+  context.set_stream(reinterpret_cast<CUstream_st*>(stream));  // NOLINT(performance-no-int-to-ptr)
 }
 
 Session::OnStream::~OnStream() {
   try {
-    context_->set_stream(before_);
+    before_ ? context_->set_stream(*before_) : context_->synchronize();
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
                             // The next call meets the device's failure too.
   }

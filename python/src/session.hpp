@@ -61,7 +61,7 @@ class Session {
 
    private:
     Context* context_;
-    CUstream_st* before_;
+    std::optional<CUstream_st*> before_;
   };
 
   std::string request_;  // for the device; empty if no other session can take that over

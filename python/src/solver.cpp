@@ -12,7 +12,7 @@
 #include <nanobind/stl/vector.h>
 
 #include "matrix.hpp"
-#include "solver/krylov_solver.hpp"
+#include "solver/solver_base.hpp"
 
 namespace krait::python {
 namespace {

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <functional>
 #include <optional>
+#include <span>
 #include <string>
 
 #include "backend/mirror.hpp"
@@ -33,6 +34,10 @@ class Device : public MemorySpaces, public Timeline {
   virtual void set_stream(CUstream_st* /*stream*/) {}
   virtual int gpu_number() const { return -1; }
 
+  /// A GPU is opened here, or else by the first call that needs it.
+  virtual void open() const {}
+  virtual bool is_open() const { return true; }
+
   /// Gets ready for a small FactorLu now, so that no solve has to.
   virtual void load_dense_library() {}
 
@@ -53,6 +58,10 @@ class Device : public MemorySpaces, public Timeline {
   /// Memory that others can reach: the host's for kernels, and the device's for MPI.
   virtual void* allocate_pinned(Memory side, std::size_t bytes) = 0;
   virtual void release_pinned(Memory side, void* memory) noexcept = 0;
+
+  /// Speeds up the copies to and from the caller's host memory, if it can.
+  virtual void pin(std::span<std::byte> /*memory*/) {}
+  virtual void unpin(std::span<std::byte> /*memory*/) noexcept {}
 
   /// Copies to side `to` from the other, and logs it. A copy to the host waits for the device.
   void copy(Memory to, void* target, const void* source, std::size_t bytes);

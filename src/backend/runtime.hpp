@@ -18,6 +18,7 @@
 
 namespace krait::detail {
 
+class RankGroup;
 class Registry;
 
 /// What a Context holds, and each of its objects keeps alive.
@@ -28,7 +29,8 @@ struct Runtime {
   Options options;
   std::shared_ptr<Communicator> communicator;
   std::shared_ptr<Device> device;
-  std::shared_ptr<Link> link;  // null on one rank, and where devices talk through MPI
+  std::shared_ptr<Link> link;        // null on one rank, and where devices talk through MPI
+  std::shared_ptr<RankGroup> group;  // null unless some ranks hand their rows to others
   std::shared_ptr<Registry> preconditioners;
   std::shared_ptr<Registry> methods;
 
@@ -42,6 +44,15 @@ struct Runtime {
   bool wants_help = false;
   bool warns_of_unused_options = false;
   bool finished = false;
+
+  /// A copy for this rank alone.
+  std::shared_ptr<Runtime> alone() const;
+
+  /// A copy for the owners of the groups. Null on other ranks.
+  std::shared_ptr<Runtime> among_owners() const;
+
+  /// A copy for the same ranks on the CPU back end.
+  std::shared_ptr<Runtime> on_host() const;
 
   /// Writes to standard output, or to a viewer's file, on the first rank only.
   void print(std::string_view text, const std::filesystem::path& file = {}) const;

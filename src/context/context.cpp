@@ -8,6 +8,7 @@
 
 #include <krait/profile.hpp>
 
+#include "backend/rank_group.hpp"
 #include "context/start.hpp"
 #include "core/errors.hpp"
 #include "core/internals.hpp"
@@ -33,7 +34,11 @@ std::string report_as(const Runtime& runtime, ProfileFormat format) {
   Report report;
   report.command = runtime.command;
   report.device = device.description();
-  if (runtime.link) report.device += ", linked by " + runtime.link->name();
+  const RankGroup* group = runtime.group.get();
+  if (group != nullptr)
+    report.device += fmt::format(", solving for {} ranks", group->members().size());
+  if (const auto& link = group != nullptr ? group->link : runtime.link)
+    report.device += ", linked by " + link->name();
   report.peak_device_bytes = peak(Memory::device);
   report.peak_host_bytes = peak(Memory::host);
   merge_profiles(communicator, profile, report);

@@ -61,7 +61,7 @@ void show_gpus(const Runtime& runtime) {
 }
 
 /// Null if there is no GPU and none was asked for.
-std::shared_ptr<Device> open_gpu(const Wishes& wishes, const Communicator::Place& place) {
+std::shared_ptr<Device> choose_gpu(const Wishes& wishes, const Communicator::Place& place) {
   const CudaDevice::Census census = find_gpus();
   if (census.gpus == 0) {
     if (wishes.for_cuda.empty() && census.is_faulty && place.rank_on_node == 0) {
@@ -90,14 +90,14 @@ std::shared_ptr<Device> open_gpu(const Wishes& wishes, const Communicator::Place
 
 }  // namespace
 
-std::shared_ptr<Device> open_device(const Runtime& runtime, std::shared_ptr<Device> device) {
+std::shared_ptr<Device> choose_device(const Runtime& runtime, std::shared_ptr<Device> device) {
   const Options& options = runtime.options;
   const Communicator::Place& place = runtime.communicator->place();
   if (options.flag("-cuda_show_devices", false, "List the GPUs")) show_gpus(runtime);
   const Wishes wishes = read_wishes(options);
 
   runtime.communicator->share_errors([&] {
-    if (!device && wishes.for_cpu.empty()) device = open_gpu(wishes, place);
+    if (!device && wishes.for_cpu.empty()) device = choose_gpu(wishes, place);
   });
   const int ranks_sharing_cores = options.integer(
       "-cpu_sharing_ranks", place.ranks_sharing_cores,

@@ -13,7 +13,7 @@ namespace {
 std::shared_ptr<Link> open_nccl_if_it_suits(const Runtime& runtime) {
   if constexpr (built_with_cuda) {
     Communicator& ranks = *runtime.communicator;
-    if (ranks.any(ranks.is_shared_on_node(identity_of_gpu(*runtime.device))) ||
+    if (ranks.any(ranks.ranks_on_node_with(identity_of_gpu(*runtime.device)).size() > 1) ||
         ranks.any(nccl::library().is_absent()))
       return nullptr;
     try {

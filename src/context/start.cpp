@@ -7,6 +7,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
+#include "backend/rank_group.hpp"
 #include "core/errors.hpp"
 #include "core/internals.hpp"
 #include "core/option_database.hpp"
@@ -37,6 +38,19 @@ bool read_gpu_aware_mpi(const Runtime& runtime) {
   return wanted;
 }
 
+/// The other members of a group open their GPU only if the program has work for it.
+void open_devices(Runtime& runtime) {
+  if (RankGroup* group = runtime.group.get()) {
+    group->on_owner([&] {
+      group->open(runtime.device);
+      group->link = open_link(*runtime.among_owners());
+    });
+    return;
+  }
+  runtime.communicator->share_errors([&] { runtime.device->open(); });
+  runtime.link = open_link(runtime);
+}
+
 }  // namespace
 
 std::shared_ptr<Runtime> start_runtime(std::shared_ptr<Communicator> communicator,
@@ -62,8 +76,9 @@ std::shared_ptr<Runtime> start_runtime(std::shared_ptr<Communicator> communicato
       runtime->options.integer("-mat_wide_above", max_local_count,
                                "A CSR matrix with more entries on a rank has 64-bit offsets",
                                {.least = 1, .most = max_local_count});
-  runtime->device = open_device(*runtime, std::move(device));
-  runtime->link = open_link(*runtime);
+  runtime->device = choose_device(*runtime, std::move(device));
+  runtime->group = choose_group(*runtime);
+  open_devices(*runtime);
   if (collects || runtime->profile_destination) runtime->device->profiler().start(*runtime->device);
   return runtime;
 }

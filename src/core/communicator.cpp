@@ -3,16 +3,15 @@
 #include <exception>
 #include <new>
 
-#include <krait/error.hpp>
-
 namespace krait::detail {
-namespace {
 
-std::string failure_of(Error::Kind kind, const char* message) {
-  return static_cast<char>(kind) + std::string(message);
+std::string packed(const Error& error) {
+  return static_cast<char>(error.kind()) + std::string(error.what());
 }
 
-}  // namespace
+Error unpacked_error(std::string_view bytes) {
+  return {static_cast<Error::Kind>(bytes.front()), std::string(bytes.substr(1))};
+}
 
 std::string Communicator::fold(
     std::string bytes, const std::function<std::string(std::string_view, std::string_view)>& join) {
@@ -30,14 +29,14 @@ void Communicator::share_errors(const std::function<void()>& work) {
   try {
     work();
   } catch (const Error& error) {
-    const std::string failure = failure_of(error.kind(), error.what());
+    const std::string failure = packed(error);
     if (is_watchful_) call_roll(&failure);
     throw;
   } catch (const std::bad_alloc&) {
     if (!is_watchful_) throw;
-    const std::string failure = failure_of(Error::Kind::out_of_memory, "out of host memory");
+    const std::string failure = packed({Error::Kind::out_of_memory, "out of host memory"});
     call_roll(&failure);
-    throw Error(Error::Kind::out_of_memory, failure.substr(1));
+    throw unpacked_error(failure);
   } catch (...) {
     is_watchful_ = false;
     throw;
@@ -57,8 +56,7 @@ void Communicator::call_roll(const std::string* failure) {
   }
   const std::string shared = broadcast(failure != nullptr ? *failure : "", first);
   ++shared_errors_;
-  if (failure == nullptr || *failure != shared)
-    throw Error(static_cast<Error::Kind>(shared.front()), shared.substr(1));
+  if (failure == nullptr || *failure != shared) throw unpacked_error(shared);
 }
 
 Communicator::Unchecked::Unchecked(Communicator& ranks)

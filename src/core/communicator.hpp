@@ -13,6 +13,7 @@
 #include <utility>
 #include <vector>
 
+#include <krait/error.hpp>
 #include <krait/types.hpp>
 
 namespace krait::detail {
@@ -28,6 +29,10 @@ std::vector<T> concatenated(const ByRank<T>& lists) {
   for (const auto& [rank, list] : lists) all.insert(all.end(), list.begin(), list.end());
   return all;
 }
+
+/// An error as bytes for another rank, and back again.
+std::string packed(const Error& error);
+Error unpacked_error(std::string_view bytes);
 
 /// The ranks of a context. This class is the case of one rank, which needs no MPI.
 ///
@@ -132,8 +137,13 @@ class Communicator {
   /// Each rank's `count`, on all ranks. It grows with their number, and so is only for row ranges.
   virtual std::vector<GlobalIndex> gather_all(GlobalIndex count) { return {count}; }
 
-  /// Whether another rank of this node gives the same `key`.
-  virtual bool is_shared_on_node(std::uint64_t /*key*/) { return false; }
+  /// The ranks of this node that give the same `key`, in order, with this rank among them.
+  virtual std::vector<int> ranks_on_node_with(std::uint64_t /*key*/) { return {0}; }
+
+  /// The ranks that give the same `colour`, in order. Null on a rank that gives none.
+  virtual std::shared_ptr<Communicator> split(std::optional<int> colour) {
+    return colour ? std::make_shared<Communicator>() : nullptr;
+  }
 
   // Errors
 

@@ -21,6 +21,8 @@ class Registry {
     types_[name][typeid(Factory)] = std::move(make);
   }
 
+  bool empty() const { return types_.empty(); }
+
   /// Null if there is none.
   template <class Factory>
   const Factory* find(const std::string& name) const {

@@ -3,6 +3,7 @@
 #include <locale>
 
 #include <fmt/format.h>
+#include <nlohmann/json.hpp>
 
 #include "core/text.hpp"
 
@@ -33,7 +34,41 @@ struct Printer {
   }
 };
 
+using Tree = nlohmann::json;
+
+struct Packer {
+  Tree operator()(std::monostate /*nothing*/) const { return nullptr; }
+  Tree operator()(const Section::Part& part) const { return Tree::array({part->packed()}); }
+  Tree operator()(const auto& plain) const { return plain; }
+};
+
+Section::Value unpacked_value(const Tree& value) {
+  if (value.is_array())
+    return std::make_shared<Section>(Section::unpacked(value[0].get<std::string>()));
+  if (value.is_boolean()) return value.get<bool>();
+  if (value.is_number_integer()) return value.get<std::int64_t>();
+  if (value.is_number()) return value.get<double>();
+  if (value.is_string()) return value.get<std::string>();
+  return {};
+}
+
 }  // namespace
+
+std::string Section::packed() const {
+  Tree pieces = Tree::array();
+  for (const auto& [words, path, style, value] : pieces_)
+    pieces.push_back(Tree::array({words, path, style, std::visit(Packer(), value)}));
+  std::string bytes;
+  Tree::to_cbor(pieces, bytes);
+  return bytes;
+}
+
+Section Section::unpacked(std::string_view bytes) {
+  Section section;
+  for (const Tree& piece : Tree::from_cbor(bytes))
+    section.pieces_.push_back({piece[0], piece[1], piece[2], unpacked_value(piece[3])});
+  return section;
+}
 
 Section& Section::add(std::string_view layout, const std::vector<Value>& values) {
   for (const Value& value : values) {

@@ -46,6 +46,10 @@ class Section {
 
   std::string text() const;
 
+  /// As bytes for another rank, and back again.
+  std::string packed() const;
+  static Section unpacked(std::string_view bytes);
+
  private:
   template <class Given>
   static Value value_of(const Given& given) {

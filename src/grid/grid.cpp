@@ -47,8 +47,21 @@ Decomposition::Triple read_size(const Options& options, const std::vector<int>& 
   return size;
 }
 
-RowLayout lay_out_rows(const std::shared_ptr<Runtime>& runtime, const Decomposition::Triple& size,
-                       int fields, int boxes) {
+RowLayout read_layout(const Context& context, const std::vector<int>& defaults, int fields) {
+  if (fields < 1) reject("a grid needs at least 1 field, not {}", fields);
+  const Decomposition::Triple size = read_size(context.options(), defaults);
+
+  // The least that any solver needs. A NonlinearSolver checks again, for what it does need.
+  constexpr int fewest_vectors = 4;
+  require_memory(state_of(context), Decomposition(size, context.ranks()), fields, sizeof(float),
+                 {.vectors = fewest_vectors, .matrices = 1});
+  return grid_layout(Internals::pointer(context), size, fields, context.ranks());
+}
+
+}  // namespace
+
+RowLayout grid_layout(const std::shared_ptr<Runtime>& runtime, const Decomposition::Triple& size,
+                      int fields, int boxes) {
   const Communicator& ranks = *runtime->communicator;
   const Decomposition decomposition(size, ranks.size(), boxes);
   RowLayout layout = make_layout({.runtime = runtime,
@@ -65,19 +78,6 @@ RowLayout lay_out_rows(const std::shared_ptr<Runtime>& runtime, const Decomposit
   };
   return make_layout(std::move(boxed));
 }
-
-RowLayout read_layout(const Context& context, const std::vector<int>& defaults, int fields) {
-  if (fields < 1) reject("a grid needs at least 1 field, not {}", fields);
-  const Decomposition::Triple size = read_size(context.options(), defaults);
-
-  // The least that any solver needs. A NonlinearSolver checks again, for what it does need.
-  constexpr int fewest_vectors = 4;
-  require_memory(state_of(context), Decomposition(size, context.ranks()), fields, sizeof(float),
-                 {.vectors = fewest_vectors, .matrices = 1});
-  return lay_out_rows(Internals::pointer(context), size, fields, context.ranks());
-}
-
-}  // namespace
 
 Grid grid_of(const RowLayout& layout) {
   const Communicator& ranks = *runtime_of(layout).communicator;
@@ -99,7 +99,7 @@ Grid grid_of(const RowLayout& layout) {
 }
 
 Grid grid_like(const RowLayout& layout, const Decomposition::Triple& size, int boxes) {
-  return grid_of(lay_out_rows(state_of(layout).runtime, size, state_of(layout).block_size, boxes));
+  return grid_of(grid_layout(state_of(layout).runtime, size, state_of(layout).block_size, boxes));
 }
 
 void require_memory(const Runtime& runtime, const Decomposition& decomposition, int fields,

@@ -33,6 +33,10 @@ KRAIT_HOST_DEVICE inline bool is_on_boundary(const GridPoint& p) {
   return is_end(p.i, p.mx) || is_end(p.j, p.my) || is_end(p.k, p.mz);
 }
 
+/// The rows of a grid that is cut into that many boxes.
+RowLayout grid_layout(const std::shared_ptr<Runtime>& runtime, const Decomposition::Triple& size,
+                      int fields, int boxes);
+
 /// The grid that a layout is of. All ranks must call it.
 Grid grid_of(const RowLayout& layout);
 

@@ -48,18 +48,30 @@ auto assembled(const Shape& shape, const Make& make) {
   });
 }
 
-/// `coordinates` returns the row and the column of each value.
+/// What `make` assembles with that shape. Ranks that may hand their rows over assemble host arrays
+/// on the host.
+template <class T, class Make>
+std::shared_ptr<MatrixBase<T>> assembled_sparse(const Shape& shape, Memory side, const Make& make) {
+  const Runtime& runtime = runtime_of(shape.rows);
+  const bool stays_on_host = runtime.group && !runtime.communicator->any(side != Memory::host);
+  return assembled(shape, [&] {
+    return stays_on_host ? std::make_shared<SparseMatrix<T>>(shape, make(shape_on_host(shape)))
+                         : make(shape);
+  });
+}
+
+/// `coordinates` returns the row and the column of each value, for a shape.
 template <class T, class MakeCoordinates>
-std::shared_ptr<MatrixBase<T>> from_entries(const Shape& shape, const MakeCoordinates& coordinates,
+std::shared_ptr<MatrixBase<T>> from_entries(const Shape& whole, const MakeCoordinates& coordinates,
                                             const ValueArrays<T>& values, Memory side,
                                             Symmetry symmetry) {
-  const auto assembly = [&] {
-    const Event event(device_of(shape.rows), "MatSetPreallCOO", Event::whole_scope);
-    return symmetry == Symmetry::none ? assemble(shape, coordinates())
-                                      : assemble_triangle(shape, coordinates(), symmetry);
+  const auto assembly = [&](const Shape& shape) {
+    const Event event(device_of(whole.rows), "MatSetPreallCOO", Event::whole_scope);
+    return symmetry == Symmetry::none ? assemble(shape, coordinates(shape))
+                                      : assemble_triangle(shape, coordinates(shape), symmetry);
   };
-  return assembled(shape, [&] {
-    auto matrix = with_values<T>(assembly(), values, side);
+  return assembled_sparse<T>(whole, side, [&](const Shape& shape) {
+    auto matrix = with_values<T>(assembly(shape), values, side);
     if (symmetry == Symmetry::hermitian)
       require_real_diagonal(matrix->pattern(), reading(matrix->values()));
     return matrix;
@@ -68,17 +80,27 @@ std::shared_ptr<MatrixBase<T>> from_entries(const Shape& shape, const MakeCoordi
 
 /// `borrowed` is null, or else `values` again, for the matrix to work in if it can.
 template <class T>
-std::shared_ptr<MatrixBase<T>> from_rows(const Shape& shape, IndexSpan offsets, IndexSpan columns,
+std::shared_ptr<MatrixBase<T>> from_rows(const Shape& whole, IndexSpan offsets, IndexSpan columns,
                                          const ValueArrays<T>& values, Memory side, T* borrowed) {
-  require_matching(shape, columns, values, Symmetry::none);
-  return assembled(shape, [&]() -> std::shared_ptr<MatrixBase<T>> {
-    if (needs_wide_offsets(shape, columns.size()))
-      return std::make_shared<WideMatrix<T>>(shape, offsets, columns, values, side, borrowed);
+  require_matching(whole, columns, values, Symmetry::none);
+  if (needs_wide_offsets(whole, columns.size())) {
+    return assembled(whole, [&] {
+      return std::make_shared<WideMatrix<T>>(whole, offsets, columns, values, side, borrowed);
+    });
+  }
+  const Runtime& runtime = runtime_of(whole.rows);
+  if (!runtime.device->reaches(side) || (runtime.group && side == Memory::host)) borrowed = nullptr;
+  return assembled_sparse<T>(whole, side, [&](const Shape& shape) {
     Assembly assembly = assemble_csr(shape, offsets, columns, side, borrowed != nullptr);
-    const bool is_in_place =
-        device_of(shape.rows).reaches(side) && assembly.sources.positions.size() == 0;
+    const bool is_in_place = assembly.sources.positions.size() == 0;
     return with_values<T>(std::move(assembly), values, side, is_in_place ? borrowed : nullptr);
   });
+}
+
+/// Null unless the matrix was assembled on the host.
+template <class T>
+const SparseMatrix<T>* host_twin(const MatrixBase<T>& matrix) {
+  return matrix.storage() == Storage::sparse ? matrix.as_sparse().on_host() : nullptr;
 }
 
 /// Null unless it is one.
@@ -116,16 +138,23 @@ std::shared_ptr<SparseMatrix<T>> new_transpose(const SparseMatrix<T>& matrix, bo
   return moved;
 }
 
-template <class T>
+template <class T>  // NOLINTNEXTLINE(misc-no-recursion): once, to the host
 std::shared_ptr<const NearNullSpace<T>> copy_modes(const RowLayout& layout,
                                                    std::span<const Vector<T>> vectors) {
   require_same_on_all_ranks(layout, std::ssize(vectors), "number of vectors");
   if (vectors.empty()) return nullptr;
+  for (const Vector<T>& vector : vectors)
+    require_layout(vector.layout(), layout, "a vector of the near-null space");
+  if (runtime_of(layout).group) {
+    const RowLayout host = shape_on_host(layout).rows;
+    const auto modes = copy_modes<T>(host, copies_with(host, vectors));
+    return std::make_shared<const NearNullSpace<T>>(
+        NearNullSpace<T>{modes->count, {device_of(layout), modes->entries.to_host()}});
+  }
   NearNullSpace<T> modes{
       .count = static_cast<int>(vectors.size()),
       .entries = Buffer<T>(device_of(layout), vectors.size() * layout.local_size())};
   for (std::size_t j = 0; j < vectors.size(); ++j) {
-    require_layout(vectors[j].layout(), layout, "a vector of the near-null space");
     if (!std::isnormal(vectors[j].norm())) {
       reject("vector {} of the near-null space is zero or not finite", j);
     }
@@ -163,7 +192,9 @@ template <class T>
 CsrMatrix<T> CsrMatrix<T>::from_coo(const Shape& shape, IndexSpan rows, IndexSpan columns,
                                     const ValueArrays<T>& values, Memory side, Symmetry symmetry) {
   detail::require_matching(shape, columns, values, symmetry);
-  const auto entries = [&] { return detail::Coordinates::from_coo(shape, rows, columns, side); };
+  const auto entries = [&](const Shape& of) {
+    return detail::Coordinates::from_coo(of, rows, columns, side);
+  };
   return CsrMatrix(detail::from_entries(shape, entries, values, side, symmetry));
 }
 
@@ -173,9 +204,9 @@ CsrMatrix<T> CsrMatrix<T>::from_csr(const Shape& shape, IndexSpan offsets, Index
   if (symmetry == Symmetry::none)
     return CsrMatrix(detail::from_rows<T>(shape, offsets, columns, values, side, nullptr));
   detail::require_matching(shape, columns, values, symmetry);
-  const auto entries = [&] {
+  const auto entries = [&](const Shape& of) {
     detail::require_entries_fit(std::ssize(columns));
-    return detail::Coordinates::from_csr(shape, offsets, columns, side);
+    return detail::Coordinates::from_csr(of, offsets, columns, side);
   };
   return CsrMatrix(detail::from_entries(shape, entries, values, side, symmetry));
 }
@@ -185,8 +216,11 @@ CsrMatrix<T> CsrMatrix<T>::wrap(const Shape& shape, IndexSpan offsets, IndexSpan
                                 std::span<T> values, Memory side) {
   auto matrix = detail::from_rows<T>(shape, offsets, columns, values, side, values.data());
   matrix->wrapped = detail::on_all_or_none(shape.rows, [&] {
-    return std::make_shared<detail::WrappedValues<T>>(
-        shape.rows, values, side, detail::reading(matrix->values()) == values.data());
+    using Wrapped = detail::WrappedValues<T>;
+    if (const auto* twin = detail::host_twin(*matrix))
+      return std::make_shared<Wrapped>(twin->shape().rows, values, side, false);
+    const bool is_in_place = detail::reading(matrix->values()) == values.data();
+    return std::make_shared<Wrapped>(shape.rows, values, side, is_in_place);
   });
   return CsrMatrix(std::move(matrix));
 }
@@ -197,7 +231,7 @@ void CsrMatrix<T>::set_values(const ValueArrays<T>& values, Memory side) {
   runtime.communicator->share_errors([&] {
     auto* wide = as_wide(*this);
     // An error must come before any other rank, or any band of a wide matrix, has its new values.
-    if (wide != nullptr || runtime.communicator->size() > 1)
+    if (wide != nullptr || (runtime.communicator->size() > 1 && !detail::host_twin(*state_)))
       detail::prepare_to_write(*runtime.device, state_->values(), values, side);
     wide != nullptr ? wide->set_values(values, side) : state_of(*this).set_values(values, side);
     if (side == Memory::host) return;
@@ -210,7 +244,8 @@ void detail::follow_wrapped_values(const MatrixBase<T>& matrix) {
   if (!matrix.wrapped) return;
   WrappedValues<T>& wrapped = *matrix.wrapped;
   auto& changed = const_cast<MatrixBase<T>&>(matrix);
-  reading(matrix.values());  // a view on the host may have newer values for the array
+  // A view on the host may have newer values for the array.
+  if (wrapped.is_in_place()) reading(matrix.values());
   if (runtime_of(matrix.shape().rows)
           .communicator->any(wrapped.is_recorded() && wrapped.has_changed())) {
     Internals::make<CsrMatrix<T>>(changed.shared_from_this())

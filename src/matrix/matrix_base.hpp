@@ -6,8 +6,8 @@
 
 #include <krait/matrix.hpp>
 
-#include "backend/buffer.hpp"
 #include "backend/dense_block.hpp"
+#include "backend/late_buffer.hpp"
 #include "backend/mirror.hpp"
 #include "core/scalar.hpp"
 #include "core/section.hpp"
@@ -30,7 +30,7 @@ struct NearNullSpace {
   }
 
   int count;
-  Buffer<T> entries;
+  LateBuffer<T> entries;
 };
 
 /// A `wide` matrix is sparse, with more entries than one SparseMatrix holds.
@@ -84,7 +84,7 @@ class MatrixBase : public Matrix<T>, public std::enable_shared_from_this<MatrixB
 
   /// It counts as a change of the values.
   void set_near_null_space(std::shared_ptr<const NearNullSpace<T>> vectors) {
-    updating(values());
+    values().note_change();
     near_null_space_ = std::move(vectors);
   }
 

@@ -27,6 +27,21 @@ Pattern::Pattern(Shape matrix_shape, Index entries, const Index* own_offsets,
       offsets(device_of(shape.rows), rows() + 1, matrix_copies, {const_cast<Index*>(own_offsets)}),
       columns(device_of(shape.rows), entries, matrix_copies, {const_cast<Index*>(own_columns)}) {}
 
+Pattern::Pattern(Shape matrix_shape, std::shared_ptr<const Pattern> on_host)
+    : shape(std::move(matrix_shape)),  // and neither array is ever written
+      offsets(device_of(shape.rows), rows() + 1, matrix_copies,
+              {const_cast<Index*>(reading(on_host->offsets)), Memory::host}),
+      columns(device_of(shape.rows), on_host->entries(), matrix_copies,
+              {const_cast<Index*>(reading(on_host->columns)), Memory::host}),
+      ghosts(on_host->ghosts),
+      halo(std::make_shared<HaloPlan>(runtime_of(shape.rows), *on_host->halo)),
+      boundary_rows(device_of(shape.rows), on_host->boundary_rows.to_host()),
+      nonempty_rows(on_host->nonempty_rows),
+      total_entries(on_host->total_entries),
+      local_ends_(device_of(shape.rows), on_host->local_ends_.to_host()),
+      device_ghosts_(device_of(shape.rows), ghosts),
+      on_host_(std::move(on_host)) {}
+
 const Mirrored<GlobalIndex>& Pattern::wide_offsets() const {
   if (wide_offsets_) return *wide_offsets_;
   Device& device = device_of(shape.rows);

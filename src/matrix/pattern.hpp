@@ -6,8 +6,8 @@
 
 #include <krait/layout.hpp>
 
-#include "backend/buffer.hpp"
 #include "backend/kernels.hpp"
+#include "backend/late_buffer.hpp"
 #include "backend/mirror.hpp"
 #include "vector/halo.hpp"
 
@@ -51,6 +51,9 @@ class Pattern {
   /// Over the caller's arrays. The caller sets any `ghosts`, then calls complete().
   Pattern(Shape matrix_shape, Index entries, const Index* own_offsets, const Index* own_columns);
 
+  /// Over a complete pattern of the CPU back end. It opens no GPU, and does not communicate.
+  Pattern(Shape matrix_shape, std::shared_ptr<const Pattern> on_host);
+
   /// All ranks must call it.
   void complete();
 
@@ -87,7 +90,7 @@ class Pattern {
   Mirrored<Index> columns;
   std::vector<GlobalIndex> ghosts;
   std::shared_ptr<const HaloPlan> halo;
-  Buffer<Index> boundary_rows;  // those with off-process entries
+  LateBuffer<Index> boundary_rows;  // those with off-process entries
   Index nonempty_rows = 0;
   GlobalIndex total_entries = 0;  // of all ranks
 
@@ -99,8 +102,9 @@ class Pattern {
   }
 
   mutable std::unique_ptr<Mirrored<GlobalIndex>> wide_offsets_;
-  Buffer<Index> local_ends_;
-  Buffer<GlobalIndex> device_ghosts_;
+  LateBuffer<Index> local_ends_;
+  LateBuffer<GlobalIndex> device_ghosts_;
+  std::shared_ptr<const Pattern> on_host_;  // whose arrays it borrows
 };
 
 /// Lets kernels look an array with an entry for each row up by a square pattern's columns.

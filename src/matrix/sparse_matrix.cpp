@@ -1,6 +1,7 @@
 #include "matrix/sparse_matrix.hpp"
 
 #include <utility>
+#include <vector>
 
 #include "backend/event.hpp"
 #include "backend/team.hpp"
@@ -77,6 +78,14 @@ SparseMatrix<T>::SparseMatrix(std::shared_ptr<const Pattern> pattern, ValueSourc
 }
 
 template <class T>
+SparseMatrix<T>::SparseMatrix(const Shape& shape, std::shared_ptr<SparseMatrix> on_host)
+    : MatrixBase<T>(shape),
+      on_host_(std::move(on_host)),
+      pattern_(std::make_shared<Pattern>(shape, on_host_->pattern_)),
+      values_(device_of(shape.rows), pattern_->entries(), matrix_copies,
+              {updating(on_host_->values_), Memory::host}) {}
+
+template <class T>
 SparseRows<T> SparseMatrix<T>::local_block() const {
   SparseRows<T> block = rows();
   block.ends = pattern_->local_ends();
@@ -88,7 +97,7 @@ void SparseMatrix<T>::apply_magnitudes(const Vector<T>* x, Vector<T>& y) const {
   Device& device = device_of(y.layout());
   const Event event(device, "MatRowSumAbs", 0, bytes_of<T>(pattern_->entries()));
   const SparseRows<T> a = rows();
-  const ByColumn<T> in = x != nullptr ? by_column(*x, halo_) : ByColumn<T>{};
+  const ByColumn<T> in = x != nullptr ? by_column(*x, halo()) : ByColumn<T>{};
   T* out = writing(y);
   for_each_in_teams(
       device, a.rows, pattern_->mean_length() / 4, [=] KRAIT_HOST_DEVICE(Index row, Team team) {
@@ -109,7 +118,7 @@ void SparseMatrix<T>::apply_residual_in_double(const Vector<T>& b, const Vector<
   const Event event(device, "MatResidual", product_flops(),
                     bytes_of<T>(entries + (3.0 * pattern_->rows())) + bytes_of<Index>(entries));
   const SparseRows<T> a = rows();
-  const ByColumn<T> in = by_column(x, halo_);
+  const ByColumn<T> in = by_column(x, halo());
   const T* right_side = reading(b);
   T* out = writing(r);
   for_each_in_teams(device, a.rows, pattern_->mean_length() / 4,
@@ -131,7 +140,7 @@ void SparseMatrix<T>::set_to_scaled(const Vector<T>& left, const SparseMatrix& a
                     bytes_of<T>(2.0 * pattern_->entries()));
   const SparseRows<T> from = a.rows();
   const T* l = reading(left);
-  const ByColumn<T> r = by_column(right, halo_);
+  const ByColumn<T> r = by_column(right, halo());
   T* values = writing(values_);
   for_each_in_teams(
       device, from.rows, pattern_->mean_length(), [=] KRAIT_HOST_DEVICE(Index row, Team team) {
@@ -178,6 +187,10 @@ void SparseMatrix<T>::set_values(const ValueArrays<T>& values, Memory side) {
   const Runtime& runtime = runtime_of(this->shape().rows);
   Device& device = *runtime.device;
   const Event event(device, "MatSetValuesCOO", Event::whole_scope);
+  if (on_host_) {
+    set_values_on_host(values, side);
+    return;
+  }
   const bool is_at_hand = values.arrays().size() == 1 && device.reaches(side);
   const bool goes_straight = !device.reaches(side) && sources_.positions.size() == 0 &&
                              sources_.given == pattern_->entries();
@@ -197,6 +210,24 @@ void SparseMatrix<T>::set_values(const ValueArrays<T>& values, Memory side) {
   conjugate_triangle(*pattern_, sources_.conjugated, updating(values_));
   if (this->wrapped) this->wrapped->note_new_values(values, given);
   landing_.close(device);
+}
+
+template <class T>
+void SparseMatrix<T>::set_values_on_host(const ValueArrays<T>& values, Memory side) {
+  const Runtime& runtime = runtime_of(this->shape().rows);
+  std::vector<T> fetched;
+  runtime.communicator->share_errors([&] {
+    for (const std::span<const T> array : values.arrays()) {
+      runtime.device->require_side(array.data(), side, "values");
+      if (side == Memory::host) continue;
+      fetched.resize(fetched.size() + array.size());
+      runtime.device->copy(Memory::host, &*(fetched.end() - array.size()), array.data(),
+                           array.size_bytes());
+    }
+    values_.update(Memory::host);  // so that an error loses no newer values of the device's
+  });
+  on_host_->set_values(side == Memory::host ? values : fetched, Memory::host);
+  if (this->wrapped) this->wrapped->note_new_values(values, nullptr);
 }
 
 template <class T>
@@ -250,9 +281,9 @@ void SparseMatrix<T>::multiply(const Vector<T>& x, Vector<T>& y, const Epilogue<
   const int terms = epilogue.vectors() + (epilogue.x_weight != 0 ? 1 : 0);
   if (terms > 0) device.profiler().add_fused("VecAYPX", flops_of<T>(2 * rows * terms));
   if (dot != nullptr) device.profiler().add_fused("VecDot", flops_of<T>(2 * rows));
-  halo_.start(in);
+  halo().start(in);
   form_.multiply(device, {.x = in, .y = out, .epilogue = epilogue, .dot = dot});
-  if (const T* ghosts = halo_.finish())
+  if (const T* ghosts = halo().finish())
     add_ghost_product(device, *pattern_, values, ghosts, epilogue, out);
 }
 

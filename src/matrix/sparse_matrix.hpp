@@ -25,6 +25,13 @@ class SparseMatrix final : public MatrixBase<T> {
   explicit SparseMatrix(std::shared_ptr<const Pattern> pattern, ValueSources sources = {},
                         T* borrowed = nullptr);
 
+  /// Over a matrix of the CPU back end, which goes on to take its values. Rows that are only handed
+  /// to the owner of their GPU then never open that.
+  SparseMatrix(const Shape& shape, std::shared_ptr<SparseMatrix> on_host);
+
+  /// Null unless it was made over one.
+  const SparseMatrix* on_host() const { return on_host_.get(); }
+
   const Pattern& pattern() const { return *pattern_; }
   const std::shared_ptr<const Pattern>& shared_pattern() const { return pattern_; }
   Mirrored<T>& values() override { return values_; }
@@ -103,14 +110,17 @@ class SparseMatrix final : public MatrixBase<T> {
 
  private:
   void multiply(const Vector<T>& x, Vector<T>& y, const Epilogue<T>& epilogue, T* dot) const;
+  void set_values_on_host(const ValueArrays<T>& values, Memory side);
+  Halo<T>& halo() const { return halo_ ? *halo_ : halo_.emplace(pattern_->halo); }
 
+  std::shared_ptr<SparseMatrix> on_host_;
   std::shared_ptr<const Pattern> pattern_;
   ValueSources sources_;
   Landing landing_;                // for the inputs
   std::optional<Halo<T>> routed_;  // the inputs for other ranks' rows
   Mirrored<T> values_;
 
-  mutable Halo<T> halo_;
+  mutable std::optional<Halo<T>> halo_;
   mutable ProductForm<T> form_;
   mutable std::uint64_t form_version_ = 0;
   mutable std::shared_ptr<SparseMatrix> transpose_;

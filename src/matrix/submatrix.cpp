@@ -135,9 +135,9 @@ Extraction extract(const StackedPattern& from, Selection selection) {
   return extraction;
 }
 
-Extraction extract(const Pattern& from, const IndexSetState& rows, IndexSetState& columns) {
-  const StackedPattern stacked(from, fetch_rows(from, rows.gathering.ghosts()));
-  const Buffer<Index>& old_rows = rows.gathering.local_rows();
+Extraction extract(const Pattern& from, IndexSetState& rows, IndexSetState& columns) {
+  const StackedPattern stacked(from, fetch_rows(from, rows.gathering().ghosts()));
+  const Buffer<Index>& old_rows = rows.gathering().local_rows();
 
   // The owner of each column knows what it becomes.
   const Buffer<GlobalIndex> numbers = used_columns(columns.whole, stacked, old_rows);

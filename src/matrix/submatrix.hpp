@@ -34,7 +34,7 @@ Extraction extract(const RowPattern& from, Selection selection);
 Extraction extract(const StackedPattern& from, Selection selection);
 
 /// The same for two index sets. All ranks must call it.
-Extraction extract(const Pattern& from, const IndexSetState& rows, IndexSetState& columns);
+Extraction extract(const Pattern& from, IndexSetState& rows, IndexSetState& columns);
 
 /// A part of a matrix, or all of it in another order, which can take its values again and again.
 template <class T>

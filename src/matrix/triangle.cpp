@@ -82,7 +82,7 @@ Assembly assemble_triangle(const Shape& shape, const Coordinates& given, Symmetr
   if (sources.positions.size() == 0)
     sources.positions = counting(device, assembly.pattern->entries());
   drop_images(device, sources.positions, count, originals);
-  drop_images(device, sources.routes->sent, count, originals);
+  drop_images(device, sources.routes->sent.on_device(), count, originals);
   sources.given = count;
   if (symmetry == Symmetry::hermitian) sources.conjugated = missing;
   return assembly;

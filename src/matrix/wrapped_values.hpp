@@ -36,6 +36,7 @@ class WrappedValues {
 
   std::span<const T> values() const { return values_; }
   Memory side() const { return side_; }
+  bool is_in_place() const { return is_in_place_; }
 
   /// The matrix has taken new values. `copy` has them on the device, or is null.
   void note_new_values(const ValueArrays<T>& given, const T* copy) {

@@ -21,9 +21,7 @@ Newton<T>::Newton(const RowLayout& layout, const Options& options,
       depth_(depth),
       settings_(layout, options, is_single<T> ? 1e-5 : 1e-8),
       line_search_(options),
-      linear_(std::make_shared<KrylovSolver<T>>(layout, options, SolverDefaults(),
-                                                std::move(overrides), depth + 1)),
-      linear_handle_(Internals::make<LinearSolver<T>>(linear_)),
+      linear_(make_solver<T>(layout, options, std::move(overrides), depth + 1, Storage::sparse)),
       f_(work_vector<T>(layout)),
       step_(work_vector<T>(layout)),
       trial_x_(work_vector<T>(layout)),
@@ -45,7 +43,7 @@ void Newton<T>::set_problem(Problem problem) {
            settings_.coarser_grids > 0 ? "grid_sequence" : "jacobian ad");
   }
   problem_ = std::make_unique<Problem>(std::move(problem));
-  hand_over_operators();
+  pass_on_operators();
 }
 
 template <class T>
@@ -61,11 +59,15 @@ void Newton<T>::set_equations(const GridEquations<T>& equations) {
 }
 
 template <class T>
-void Newton<T>::hand_over_operators() {
+void Newton<T>::pass_on_operators() {
   const std::shared_ptr<const MatrixBase<T>> jacobian =
       state_of(problem_->matrix).shared_from_this();
-  linear_->set_matrix(matrix_free_ ? matrix_free_ : jacobian, jacobian, linearization_);
-  linear_->note_changed_functions();
+  change_operators(linear_, [&](Operators<T>& operators) {
+    operators.system = matrix_free_ ? matrix_free_ : jacobian;
+    operators.jacobian = jacobian;
+    operators.linearization = linearization_;
+  });
+  linear().note_changed_functions();
 }
 
 /// The program can reach the linear solver, which must not go on to use the last solve's x.
@@ -111,7 +113,7 @@ void Newton<T>::start_from_coarser_grid(Vector<T>& x) const {
   if (size == state_of(layout_).grid_size) return;
   const Grid& fine = state_of(linearization_->equations).grid;
   const Grid coarse = grid_like(layout_, size, state_of(layout_).grid_boxes);
-  Newton solver(coarse.layout(), options_, linear_->overrides(), depth_ + 1);
+  Newton solver(coarse.layout(), options_, linear().overrides(), depth_ + 1);
   solver.settings_.tolerances = settings_.tolerances;
   solver.settings_.monitor = settings_.monitor;
   solver.set_equations(equations_on(coarse, linearization_->equations));
@@ -157,13 +159,13 @@ SolveResult Newton<T>::solve_for_step(const std::vector<double>& norms, bool kee
   step_.fill(T{});
   if (is_balancing_ || !settings_.forcing) {
     const Accuracy accuracy = is_balancing_ ? Accuracy::improved : Accuracy::warned;
-    return linear_->solve(f_, step_, {accuracy, {}, depth});
+    return linear().solve(f_, step_, {accuracy, {}, depth});
   }
 
   // With a left preconditioner, a loose solve can leave |F - J step| above |F|: no way downhill.
   int spent = 0;
   for (double tolerance = settings_.forcing->next(norms);;) {
-    SolveResult solve = linear_->solve(f_, step_, {Accuracy::inexact, tolerance, depth});
+    SolveResult solve = linear().solve(f_, step_, {Accuracy::inexact, tolerance, depth});
     spent = solve.iterations += spent;
 
     const double left = solve.true_residual_norm / norms.back();
@@ -182,7 +184,7 @@ void Newton<T>::linearize(const Vector<T>& x, int step) {
     problem_->jacobian(x, problem_->matrix);
     has_jacobian_ = true;
   }
-  hand_over_operators();  // the program may have assigned a new matrix
+  pass_on_operators();  // the program may have assigned a new matrix
 }
 
 /// J v = (F(x + h v) - F(x)) / h, with the step of Pernice and Walker (1998).
@@ -215,7 +217,7 @@ auto Newton<T>::search_line(Vector<T>& x, NonlinearResult& result) -> Reason {
   const double length = cut * full_length;
 
   // The slope is -(F, J step), and the linear solve has left F - J step.
-  const double slope = cut * ((real_part(f_.dot(linear_->residual())) / norm / norm) - 1);
+  const double slope = cut * ((real_part(f_.dot(linear().residual())) / norm / norm) - 1);
   const double balanced = balance_.is_uneven() ? balance_.norm_of(f_) : 0;
   double trial_norm = 0;
   const auto plain_at = [&](double t) {
@@ -342,7 +344,7 @@ void Newton<T>::describe(Section& section) const {
       .say("total number of function evaluations={snes/evaluations}\n", evaluations_)
       .say("{snes/line_search}",
            object_section("SNESLineSearch", settings_.prefix, ranks, section_of(line_search_)));
-  linear_->describe(own);
+  linear().describe(own);
   section.say("{}", object_section("SNES", settings_.prefix, ranks, own));
 }
 

@@ -10,7 +10,7 @@
 #include "newton/line_search.hpp"
 #include "newton/newton_settings.hpp"
 #include "newton/row_balance.hpp"
-#include "solver/krylov_solver.hpp"
+#include "solver/solver_base.hpp"
 
 namespace krait::detail {
 
@@ -29,15 +29,15 @@ class Newton {
          int depth = 0);
 
   /// How many vectors and matrices a solve needs, with the solution and the Jacobian.
-  int vectors() const { return linear_->vectors() + 6; }
-  int matrices() const { return linear_->traits().matrix_copies + 1; }
+  int vectors() const { return linear().footprint().vectors + 6; }
+  int matrices() const { return linear().footprint().matrices + 1; }
 
   // Call one of these, once.
   void set_problem(Problem problem);
   void set_equations(const GridEquations<T>& equations);
 
   NewtonSettings& settings() { return settings_; }
-  LinearSolver<T>& linear_solver() { return linear_handle_; }
+  LinearSolver<T>& linear_solver() { return linear_; }
 
   NonlinearResult solve(Vector<T>& x);
 
@@ -46,7 +46,8 @@ class Newton {
  private:
   using Reason = std::optional<NonlinearReason>;
 
-  void hand_over_operators();
+  SolverBase<T>& linear() const { return state_of(linear_); }
+  void pass_on_operators();
   void leave_solve();
   void start_from_coarser_grid(Vector<T>& x) const;
   NonlinearResult iterate(Vector<T>& x);
@@ -68,8 +69,7 @@ class Newton {
   int depth_;
   NewtonSettings settings_;
   LineSearch line_search_;
-  std::shared_ptr<KrylovSolver<T>> linear_;
-  LinearSolver<T> linear_handle_;
+  LinearSolver<T> linear_;
   std::unique_ptr<Problem> problem_;
   std::shared_ptr<Linearization<T>> linearization_;  // if the problem is a grid's equations
   std::shared_ptr<const MatrixBase<T>> matrix_free_;

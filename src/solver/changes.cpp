@@ -40,17 +40,6 @@ void KrylovSolver<T>::set_operators(Operators<T> operators) {
 }
 
 template <class T>
-void KrylovSolver<T>::set_matrix(std::shared_ptr<const MatrixBase<T>> system,
-                                 std::shared_ptr<const MatrixBase<T>> jacobian,
-                                 std::shared_ptr<const Linearization<T>> linearization) {
-  Operators<T> operators = operators_;
-  operators.system = std::move(system);
-  operators.jacobian = std::move(jacobian);
-  operators.linearization = std::move(linearization);
-  set_operators(std::move(operators));
-}
-
-template <class T>
 void KrylovSolver<T>::set_matrix(const MatrixBase<T>& matrix, const Surroundings<T>& surroundings) {
   Operators<T> operators = operators_;
   operators.system =
@@ -151,9 +140,6 @@ void KrylovSolver<T>::release() noexcept {
 #define KRAIT_INSTANTIATE(T)                                                                       \
   template void KrylovSolver<T>::require_idle(std::string_view) const;                             \
   template void KrylovSolver<T>::set_operators(Operators<T>);                                      \
-  template void KrylovSolver<T>::set_matrix(std::shared_ptr<const MatrixBase<T>>,                  \
-                                            std::shared_ptr<const MatrixBase<T>>,                  \
-                                            std::shared_ptr<const Linearization<T>>);              \
   template void KrylovSolver<T>::set_matrix(const MatrixBase<T>&, const Surroundings<T>&);         \
   template void KrylovSolver<T>::replace_matrix(std::shared_ptr<const MatrixBase<T>>);             \
   template void KrylovSolver<T>::configure(std::string_view);                                      \

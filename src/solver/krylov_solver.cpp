@@ -31,7 +31,7 @@ template <class T>
 KrylovSolver<T>::KrylovSolver(const Shape& shape, Options options, SolverDefaults defaults,
                               std::shared_ptr<Overrides> overrides, int depth, Storage storage,
                               Operators<T> operators)
-    : shape_(shape.rows, shape.rows.size() == shape.columns.size() ? shape.rows : shape.columns),
+    : shape_(shape_to_solve(shape)),
       options_(std::move(options)),
       defaults_(std::move(defaults)),
       overrides_(std::move(overrides)),
@@ -229,9 +229,7 @@ KrylovSolver<T>& KrylovSolver<T>::transposed_solver() {
 template <class T>
 SolveResult KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x, const Requirements& required) {
   require_idle("start another solve");
-  require_layout(b.layout(), shape_.rows, "the right-hand side");
-  require_layout(x.layout(), layout(), "the solution");
-  if (overlap(b, x)) reject("the right-hand side and the solution must be two different vectors");
+  require_sides(shape_, b, x);
   if (choice_ && choice_->has_run_out()) start_afresh();
 
   Outcome outcome;
@@ -255,7 +253,7 @@ SolveResult KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x, const Requi
 
 template <class T>
 Request<T> KrylovSolver<T>::request_for(const Vector<T>& b, Vector<T>& x,
-                                        const Requirements& required) const {
+                                        const Requirements& required) {
   const bool is_unchecked =
       required.accuracy != Accuracy::inexact && !prepared_->settings().checks_true_residual;
   return {.b = b,
@@ -436,6 +434,9 @@ void KrylovSolver<T>::describe(Section& section) {
   Section ksp;
   prepared.iteration().describe(ksp, uses_guess());
   sequence_->describe(ksp);
+  if (overrides_->handing_ranks > 0)
+    ksp.say("solves for {handing_ranks} MPI processes, which hand their rows over\n",
+            overrides_->handing_ranks);
   Section pc;
   if (choice_) choice_->describe(pc, options_.prefix());
   if (is_automatic_ && !choice_) pc.say("type: auto, which has not seen the matrix yet\n");

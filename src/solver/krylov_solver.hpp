@@ -10,19 +10,19 @@
 #include <utility>
 #include <vector>
 
-#include "backend/landing.hpp"
 #include "solver/policy/best_iterate.hpp"
 #include "solver/policy/choice.hpp"
 #include "solver/policy/sequence.hpp"
 #include "solver/prepared/prepared_solver.hpp"
+#include "solver/solver_base.hpp"
 
 namespace krait::detail {
 
-/// What a LinearSolver holds for a whole sequence of solves: the operators, what the program has
+/// What a solver holds for a whole sequence of solves: the operators, what the program has
 /// set, and the policies that say which solver to prepare, how to update it and where to start.
 /// changes.cpp has the functions that change it. All ranks must call each function together.
 template <class T>
-class KrylovSolver {
+class KrylovSolver final : public SolverBase<T> {
  public:
   /// Reads all options. `depth` solvers are around this one. `storage` is that of the matrix to
   /// come.
@@ -30,35 +30,29 @@ class KrylovSolver {
                std::shared_ptr<Overrides> overrides, int depth, Storage storage = Storage::sparse,
                Operators<T> operators = {});
 
-  /// The row layout of A, and the layout of x.
-  const Shape& shape() const { return shape_; }
+  const Shape& shape() const override { return shape_; }
   const RowLayout& layout() const { return shape_.columns; }
   const Options& options() const { return options_; }
   const SolverDefaults& defaults() const { return defaults_; }
-  const std::shared_ptr<Overrides>& overrides() const { return overrides_; }
+  const std::shared_ptr<Overrides>& overrides() const override { return overrides_; }
 
   // For the program.
 
-  /// For b and x, if they come as arrays on the host.
-  std::array<Landing, 2>& landings() { return landings_; }
+  std::array<Landing, 2>* landings() override { return &landings_; }
 
-  const Operators<T>& operators() const { return operators_; }
-  void set_operators(Operators<T> operators);
-  void configure(std::string_view options);
+  const Operators<T>& operators() const override { return operators_; }
+  void set_operators(Operators<T> operators) override;
+  void configure(std::string_view options) override;
 
-  /// Takes another matrix with the same layouts as if it were new values, and lets go of the old
-  /// one. With null, the solver waits for set_matrix().
-  void replace_matrix(std::shared_ptr<const MatrixBase<T>> system);
+  /// With null, the solver waits for its next operators.
+  void replace_matrix(std::shared_ptr<const MatrixBase<T>> system) override;
 
-  void set_uses_guess(bool uses_guess);
-  void set_tolerances(const Tolerances& tolerances);
-  Tolerances tolerances();
-
-  /// The listener is shown each iterate of solve(), for which the host then waits.
-  void set_listener(IterateListener<T> listener) { listener_ = std::move(listener); }
-
-  /// The program's own operators have no version, so the program must say when they have changed.
-  void note_changed_functions();
+  void set_uses_guess(bool uses_guess) override;
+  bool uses_guess() { return overrides_->uses_guess.value_or(prepare().settings().uses_guess); }
+  void set_tolerances(const Tolerances& tolerances) override;
+  Tolerances tolerances() override;
+  void set_listener(IterateListener<T> listener) override { listener_ = std::move(listener); }
+  void note_changed_functions() override;
 
   /// Null if no nested solver has that name and scalar.
   template <class S>
@@ -73,16 +67,14 @@ class KrylovSolver {
 
   std::vector<std::string> nested_names();
 
-  void set_up(const Requirements& required = {});
-  SolveResult solve(const Vector<T>& b, Vector<T>& x, const Requirements& required = {});
-  SolveResult solve_transpose(const Vector<T>& b, Vector<T>& x, const Requirements& required = {});
-  std::vector<SolveResult> solve_many(std::span<const Vector<T>> b, std::span<Vector<T>> x);
-
-  /// What the preconditioners warn of on this rank, the one for the transpose included.
-  std::string warning();
-
-  /// Adds the parts "ksp" and "pc".
-  void describe(Section& section);
+  void set_up(const Requirements& required = {}) override;
+  SolveResult solve(const Vector<T>& b, Vector<T>& x, const Requirements& required = {}) override;
+  SolveResult solve_transpose(const Vector<T>& b, Vector<T>& x,
+                              const Requirements& required = {}) override;
+  std::vector<SolveResult> solve_many(std::span<const Vector<T>> b,
+                                      std::span<Vector<T>> x) override;
+  std::string warning() override;
+  void describe(Section& section) override;
 
   // For a preconditioner that holds this solver.
 
@@ -96,11 +88,8 @@ class KrylovSolver {
   /// Takes the matrix to precondition from, and what the solver around this one passes on.
   void set_matrix(const MatrixBase<T>& matrix, const Surroundings<T>& surroundings);
 
-  /// Does all that apply() would have to wait for the device for.
-  void set_up_to_apply(Update depth = Update::set_up);
-
-  /// Solves with no check, and with no use for the result.
-  void apply(const Vector<T>& b, Vector<T>& x, bool from_zero);
+  void set_up_to_apply(Update depth = Update::set_up) override;
+  void apply(const Vector<T>& b, Vector<T>& x, bool from_zero) override;
 
   /// apply() for panels; empty if this solver has no such form.
   PanelSmoother<T> apply_on_panels() { return panel_smoother(ready_to_apply().iteration()); }
@@ -110,16 +99,11 @@ class KrylovSolver {
 
   // For Newton's method.
 
-  /// `system` may be matrix-free, where `jacobian` is stored.
-  void set_matrix(std::shared_ptr<const MatrixBase<T>> system,
-                  std::shared_ptr<const MatrixBase<T>> jacobian = {},
-                  std::shared_ptr<const Linearization<T>> linearization = {});
+  const Vector<T>& residual() override { return prepared_->residual(); }
 
-  /// b - A x, after a solve() that did not go on from x.
-  const Vector<T>& residual() const { return prepared_->residual(); }
-
-  /// How many vectors a solve needs.
-  int vectors() { return prepare().method().vectors() + 1; }
+  SolverBase<T>::Footprint footprint() override {
+    return {.vectors = prepare().method().vectors() + 1, .matrices = traits().matrix_copies};
+  }
 
  private:
   PreparedSolver<T>& prepare();
@@ -135,7 +119,7 @@ class KrylovSolver {
   PreparedSolver<T>& ready_to_apply();
   KrylovSolver& transposed_solver();
 
-  Request<T> request_for(const Vector<T>& b, Vector<T>& x, const Requirements& required) const;
+  Request<T> request_for(const Vector<T>& b, Vector<T>& x, const Requirements& required);
   Outcome attempt(Request<T> request);
   Patience patience() const;
   void note_attempt(const Outcome& outcome, int iterations_before, double work_before);
@@ -147,9 +131,6 @@ class KrylovSolver {
   void add_warnings(const Vector<T>& b, Outcome& outcome);
   void report(const Outcome& outcome, bool may_stop_at_limit);
 
-  bool uses_guess() const {
-    return overrides_->uses_guess.value_or(prepared_->settings().uses_guess);
-  }
   void require_idle(std::string_view action) const;
 
   Shape shape_;  // first, since it keeps the device alive

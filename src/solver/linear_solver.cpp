@@ -24,32 +24,37 @@ using detail::state_of;
 namespace {
 
 template <class T>
-auto solver_for(std::shared_ptr<const detail::MatrixBase<T>> matrix, std::string_view defaults,
-                std::string_view prefix) {
-  const RowLayout& layout = matrix->shape().rows;
-  auto solver = std::make_shared<detail::KrylovSolver<T>>(
-      matrix->shape(),
-      detail::runtime_of(layout).options.with_prefix(prefix).with_defaults(defaults),
-      detail::SolverDefaults(), std::make_shared<detail::Overrides>(), 0, matrix->storage());
-  solver->set_matrix(std::move(matrix));
+LinearSolver<T> solver_for(const std::shared_ptr<const detail::MatrixBase<T>>& matrix,
+                           std::string_view defaults, std::string_view prefix) {
+  const Options& options = detail::runtime_of(matrix->shape().rows).options;
+  LinearSolver<T> solver =
+      detail::make_solver<T>(matrix->shape(), options.with_prefix(prefix).with_defaults(defaults),
+                             std::make_shared<detail::Overrides>(), 0, matrix->storage());
+  detail::change_operators(solver, [&](auto& operators) { operators.system = matrix; });
   return solver;
 }
 
+/// The solver's state, once it has heeded any type that the program has registered since.
+template <class T>
+detail::SolverBase<T>& in_step(LinearSolver<T>& solver) {
+  detail::SolverBase<T>& state = state_of(solver);
+  return state.can_take(state.operators()) ? state : detail::take_rows_back(solver);
+}
+
 template <class T, class Part>
-void replace(detail::KrylovSolver<T>& solver, Part detail::Operators<T>::* part,
-             std::type_identity_t<Part> value) {
-  detail::Operators<T> operators = solver.operators();
-  operators.*part = std::move(value);
-  solver.set_operators(std::move(operators));
+void replace(LinearSolver<T>& solver, Part detail::Operators<T>::* part,
+             const std::type_identity_t<Part>& value) {
+  detail::change_operators(solver, [&](auto& operators) { operators.*part = value; });
 }
 
 template <class T>
-std::shared_ptr<const detail::NullSpace<T>> space_of(const RowLayout& layout,
+std::shared_ptr<const detail::NullSpace<T>> space_of(LinearSolver<T>& solver,
+                                                     const RowLayout& layout,
                                                      std::span<const Vector<T>> vectors) {
+  if (vectors.empty()) return nullptr;
   // A nested solver may have no shape yet.
-  return vectors.empty() ? nullptr
-                         : std::make_shared<detail::NullSpace<T>>(
-                               layout.size() > 0 ? layout : vectors.front().layout(), vectors);
+  return in_step(solver).make_null_space(layout.size() > 0 ? layout : vectors.front().layout(),
+                                         vectors);
 }
 
 /// The fields, with one more for any rows that they leave out.
@@ -96,7 +101,7 @@ void require_pairs(const Shape& shape, std::span<const Vector<T>> b, std::span<V
 
 /// Has `solve` work on vectors over the caller's arrays.
 template <class T, class Solve>
-SolveResult solve_in_arrays(std::array<detail::Landing, 2>& landings, const Shape& map,
+SolveResult solve_in_arrays(std::array<detail::Landing, 2>* landings, const Shape& map,
                             std::span<const T> b, std::span<T> x, Memory side, const Solve& solve) {
   detail::Device& device = detail::device_of(map.rows);
   std::vector<Vector<T>> wrapped;
@@ -109,13 +114,15 @@ SolveResult solve_in_arrays(std::array<detail::Landing, 2>& landings, const Shap
           "the right-hand side and the solution must be two different arrays, which do not "
           "overlap");
     }
-    if (device.reaches(side)) return;
+    if (landings == nullptr || device.reaches(side)) return;
     const std::size_t bytes = std::max(b.size_bytes(), x.size_bytes());  // for the transpose too
-    state_of(wrapped.front()).entries.use_on_device(landings.front().open(device, bytes));
-    state_of(wrapped.back()).entries.use_on_device(landings.back().open(device, bytes));
+    state_of(wrapped.front()).entries.use_on_device(landings->front().open(device, bytes));
+    state_of(wrapped.back()).entries.use_on_device(landings->back().open(device, bytes));
   });
   SolveResult result = solve(wrapped.front(), wrapped.back());
-  for (detail::Landing& landing : landings) landing.close(device);
+  if (landings != nullptr) {
+    for (detail::Landing& landing : *landings) landing.close(device);
+  }
   wrapped.back().read(side);
   return result;
 }
@@ -123,8 +130,8 @@ SolveResult solve_in_arrays(std::array<detail::Landing, 2>& landings, const Shap
 }  // namespace
 
 template <class T>
-LinearSolver<T>::LinearSolver(std::shared_ptr<detail::KrylovSolver<T>> state)
-    : Operator<T>({state->layout(), state->shape().rows}), state_(std::move(state)) {}
+LinearSolver<T>::LinearSolver(std::shared_ptr<detail::SolverBase<T>> state)
+    : Operator<T>({state->shape().columns, state->shape().rows}), state_(std::move(state)) {}
 
 template <class T>
 LinearSolver<T>::LinearSolver(const CsrMatrix<T>& matrix, std::string_view defaults,
@@ -152,12 +159,12 @@ LinearSolver<T>::~LinearSolver() = default;
 
 template <class T>
 void LinearSolver<T>::configure(std::string_view options) {
-  state_of(*this).configure(options);
+  in_step(*this).configure(options);
 }
 
 template <class T>
 void LinearSolver<T>::set_matrix(const CsrMatrix<T>& matrix) {
-  const Shape& shape = state_of(*this).shape();
+  const Shape shape = state_of(*this).shape();
   const auto& [rows, columns] = matrix.shape();
   detail::require_layout(rows, shape.rows, "the new matrix");
   detail::require_layout(columns, shape.columns, "the layout of the columns of the new matrix");
@@ -165,12 +172,14 @@ void LinearSolver<T>::set_matrix(const CsrMatrix<T>& matrix) {
     detail::reject("the new matrix has a block size of {}, but the solver was made for {}",
                    rows.block_size(), shape.rows.block_size());
   }
-  state_of(*this).replace_matrix(detail::base_of(matrix).shared_from_this());
+  const auto system = detail::base_of(matrix).shared_from_this();
+  if (!state_of(*this).can_take({.system = system})) detail::take_rows_back(*this);
+  state_of(*this).replace_matrix(system);
 }
 
 template <class T>
 void LinearSolver<T>::set_preconditioner_matrix(const CsrMatrix<T>& matrix) {
-  replace(state_of(*this), &detail::Operators<T>::preconditioner_matrix,
+  replace(*this, &detail::Operators<T>::preconditioner_matrix,
           detail::base_of(matrix).shared_from_this());
 }
 
@@ -182,13 +191,13 @@ void LinearSolver<T>::set_preconditioner(std::shared_ptr<const Operator<T>> inve
 template <class T>
 void LinearSolver<T>::use_preconditioner(std::shared_ptr<Preconditioner<T>> preconditioner) {
   if (!preconditioner) detail::reject("a solver was given a null pointer for a preconditioner");
-  replace(state_of(*this), &detail::Operators<T>::shell, std::move(preconditioner));
+  replace(*this, &detail::Operators<T>::shell, std::move(preconditioner));
 }
 
 template <class T>
 template <class S>
 LinearSolver<S>& LinearSolver<T>::sub_solver(std::string_view name) {
-  detail::KrylovSolver<T>& solver = state_of(*this);
+  detail::KrylovSolver<T>& solver = detail::take_rows_back(*this);
   const std::string key(name);
   if (LinearSolver<S>* found = solver.template find_nested<S>(key)) return *found;
 
@@ -205,25 +214,25 @@ LinearSolver<S>& LinearSolver<T>::sub_solver(std::string_view name) {
 
 template <class T>
 std::vector<std::string> LinearSolver<T>::sub_solver_names() {
-  state_of(*this).set_up();
-  return state_of(*this).nested_names();
+  detail::KrylovSolver<T>& solver = detail::take_rows_back(*this);
+  solver.set_up();
+  return solver.nested_names();
 }
 
 template <class T>
 void LinearSolver<T>::set_null_space(std::span<const Vector<T>> vectors) {
-  replace(state_of(*this), &detail::Operators<T>::null_space,
-          space_of(this->shape().rows, vectors));
+  replace(*this, &detail::Operators<T>::null_space, space_of(*this, this->shape().rows, vectors));
 }
 
 template <class T>
 void LinearSolver<T>::set_transpose_null_space(std::span<const Vector<T>> vectors) {
-  replace(state_of(*this), &detail::Operators<T>::transpose_null_space,
-          space_of(this->shape().columns, vectors));
+  replace(*this, &detail::Operators<T>::transpose_null_space,
+          space_of(*this, this->shape().columns, vectors));
 }
 
 template <class T>
 void LinearSolver<T>::set_fields(std::vector<Field> fields) {
-  replace(state_of(*this), &detail::Operators<T>::fields,
+  replace(*this, &detail::Operators<T>::fields,
           fields.empty()
               ? nullptr
               : std::make_shared<const std::vector<Field>>(completed(std::move(fields))));

@@ -13,6 +13,9 @@
 
 namespace krait::detail {
 
+template <class T>
+class KrylovSolver;
+
 /// The solvers inside one solver's preconditioner, by name. The preconditioner only borrows them,
 /// so that a program's reference to one stays valid when the preconditioner is rebuilt.
 template <class T>

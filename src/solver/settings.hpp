@@ -59,6 +59,7 @@ struct Overrides {
   std::function<void(int iteration, double norm)> monitor;
   ConvergenceFunction convergence_test;
 
+  int handing_ranks = 0;        // that have handed their rows to this solver
   bool reaches_inside = false;  // whether the program has asked for a nested solver
   std::map<std::string, std::shared_ptr<Overrides>> nested;
 };

@@ -52,6 +52,13 @@ HaloPlan::HaloPlan(Runtime& owner, const ByRank<Index>& outgoing,
   }
 }
 
+HaloPlan::HaloPlan(Runtime& owner, const HaloPlan& other)
+    : runtime(&owner),
+      targets(other.targets),
+      sources(other.sources),
+      sent(*owner.device, other.sent.to_host()),
+      received(other.received) {}
+
 void sort_distinct(std::vector<GlobalIndex>& indices) {
   std::ranges::sort(indices);
   indices.erase(std::ranges::unique(indices).begin(), indices.end());

@@ -7,7 +7,7 @@
 
 #include <krait/layout.hpp>
 
-#include "backend/buffer.hpp"
+#include "backend/late_buffer.hpp"
 #include "backend/runtime.hpp"
 
 namespace krait::detail {
@@ -34,6 +34,9 @@ class HaloPlan {
   /// The same where each rank knows how many will come from which. It does not communicate.
   HaloPlan(Runtime& owner, const ByRank<Index>& outgoing, const std::map<int, Index>& incoming);
 
+  /// The same plan for another back end. It does not communicate.
+  HaloPlan(Runtime& owner, const HaloPlan& other);
+
   /// Fetches other ranks' rows of a vector, given in rising order. All ranks must call it.
   static std::shared_ptr<const HaloPlan> for_ghosts(const RowLayout& layout,
                                                     std::span<const GlobalIndex> ghosts);
@@ -41,7 +44,7 @@ class HaloPlan {
   Runtime* runtime;
   std::vector<Neighbour> targets;
   std::vector<Neighbour> sources;
-  Buffer<Index> sent;  // where in the array each packed entry comes from
+  LateBuffer<Index> sent;  // where in the array each packed entry comes from
   Index received = 0;
 };
 

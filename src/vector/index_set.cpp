@@ -48,17 +48,16 @@ IndexSetState::IndexSetState(RowLayout whole_layout, std::vector<GlobalIndex> ow
                              RowLayout part_layout)
     : whole(std::move(whole_layout)),
       indices(std::move(own_indices)),
-      part(std::move(part_layout)),
-      gathering(whole, Buffer<GlobalIndex>(device_of(whole), indices)) {}
+      part(std::move(part_layout)) {}
 
 IndexSetState::IndexSetState(RowLayout whole_layout, RowLayout part_layout,
                              const Buffer<GlobalIndex>& rows, Buffer<GlobalIndex> inverse)
     : whole(std::move(whole_layout)),
       part(std::move(part_layout)),
-      gathering(whole, rows),
-      inverse_(std::make_unique<Buffer<GlobalIndex>>(std::move(inverse))) {}
+      inverse_(std::make_unique<LateBuffer<GlobalIndex>>(std::move(inverse))),
+      gathering_(std::make_unique<Redistribution>(whole, rows)) {}
 
-const Buffer<GlobalIndex>& IndexSetState::inverse() {
+const LateBuffer<GlobalIndex>& IndexSetState::inverse() {
   if (inverse_) return *inverse_;
   struct Listed {
     GlobalIndex in_whole;
@@ -77,15 +76,25 @@ const Buffer<GlobalIndex>& IndexSetState::inverse() {
         reject("an index set lists row {} twice, so it can't scatter or choose columns", in_whole);
       }
     }
-    return std::make_unique<Buffer<GlobalIndex>>(device_of(whole), rows);
+    return std::make_unique<LateBuffer<GlobalIndex>>(device_of(whole), std::move(rows));
   });
   return *inverse_;
 }
 
+const Redistribution& IndexSetState::gathering() {
+  if (!gathering_) {
+    gathering_ = on_all_or_none(whole, [&] {
+      return std::make_unique<Redistribution>(whole,
+                                              Buffer<GlobalIndex>(device_of(whole), indices));
+    });
+  }
+  return *gathering_;
+}
+
 const Redistribution& IndexSetState::scattering() {
   if (!scattering_) {
-    scattering_ =
-        on_all_or_none(whole, [&] { return std::make_unique<Redistribution>(part, inverse()); });
+    scattering_ = on_all_or_none(
+        whole, [&] { return std::make_unique<Redistribution>(part, inverse().on_device()); });
   }
   return *scattering_;
 }
@@ -155,10 +164,11 @@ std::span<const GlobalIndex> IndexSet::indices() const { return state_of(*this).
 template <class T>
 void IndexSet::gather(const Vector<T>& whole, Vector<T>& part) const {
   detail::require_vectors_of(state_of(*this), whole, part);
+  const detail::Redistribution& gathering = state_->gathering();
   const detail::Event event(detail::device_of(layout()), "VecGetSubVector");
   const T* from =
       detail::reading(whole);  // which may throw, and so comes before `part` is given up
-  state_->gathering.apply(from, detail::writing(part));
+  gathering.apply(from, detail::writing(part));
 }
 
 template <class T>

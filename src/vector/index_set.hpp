@@ -5,6 +5,7 @@
 
 #include <krait/index_set.hpp>
 
+#include "backend/late_buffer.hpp"
 #include "vector/redistribution.hpp"
 
 namespace krait::detail {
@@ -20,17 +21,18 @@ class IndexSetState {
                 Buffer<GlobalIndex> inverse);
 
   /// For each of this rank's rows of the whole, its row in the part, or -1. Throws if it has two.
-  const Buffer<GlobalIndex>& inverse();
+  const LateBuffer<GlobalIndex>& inverse();
 
+  const Redistribution& gathering();
   const Redistribution& scattering();
 
   const RowLayout whole;  // first, since it keeps the device alive
   const std::vector<GlobalIndex> indices;
   const RowLayout part;
-  const Redistribution gathering;
 
  private:
-  std::unique_ptr<Buffer<GlobalIndex>> inverse_;
+  std::unique_ptr<LateBuffer<GlobalIndex>> inverse_;
+  std::unique_ptr<Redistribution> gathering_;
   std::unique_ptr<Redistribution> scattering_;
 };
 

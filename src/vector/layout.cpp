@@ -43,14 +43,20 @@ void require_whole_blocks(const Partition& partition, int block_size) {
 
 RowLayout layout_alone(const RowLayout& whole, Index size,
                        std::function<GlobalIndex(Index)> natural_row) {
-  auto alone = std::make_shared<Runtime>(runtime_of(whole));
-  alone->communicator = std::make_shared<Communicator>();
-  alone->link = nullptr;
   const int block_size = state_of(whole).block_size;
-  return make_layout({.runtime = std::move(alone),
+  return make_layout({.runtime = runtime_of(whole).alone(),
                       .partition = Partition({size}),
                       .block_size = size % block_size == 0 ? block_size : 1,
                       .natural_row = std::move(natural_row)});
+}
+
+Shape shape_on_host(const Shape& shape) {
+  const std::shared_ptr<Runtime> host = runtime_of(shape.rows).on_host();
+  const auto moved = [&](LayoutState state) {
+    state.runtime = host;
+    return make_layout(std::move(state));
+  };
+  return {moved(state_of(shape.rows)), moved(state_of(shape.columns))};
 }
 
 RowLayout layout_beside(const RowLayout& like, GlobalIndex local_size, int block_size) {

@@ -42,6 +42,9 @@ RowLayout make_layout(LayoutState state);
 RowLayout layout_alone(const RowLayout& whole, Index size,
                        std::function<GlobalIndex(Index)> natural_row);
 
+/// The same rows and columns on the same ranks, on the CPU back end.
+Shape shape_on_host(const Shape& shape);
+
 /// A layout on the ranks of `like`, in which this rank has that many rows. All ranks must call it.
 RowLayout layout_beside(const RowLayout& like, GlobalIndex local_size, int block_size);
 

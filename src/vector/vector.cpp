@@ -43,6 +43,11 @@ void pointwise(Vector<T>& result, const Vector<T>& first, const Vector<T>& secon
 
 template <class T>
 void copy_entries(const Vector<T>& from, Vector<T>& to) {
+  if (!device_of(to.layout()).is_open()) {
+    const View<const T> entries = from.read();
+    std::ranges::copy(entries, to.write().data());
+    return;
+  }
   const T* x = reading(from);
   T* y = writing(to);
   pass(to, {"VecCopy", 0, 2}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
@@ -167,6 +172,10 @@ View<T> Vector<T>::update(Memory side) & {
 
 template <class T>
 void Vector<T>::fill(T value) {
+  if (!detail::device_of(layout()).is_open()) {
+    std::ranges::fill(write(), value);
+    return;
+  }
   T* x = detail::writing(*this);
   detail::pass(*this, {"VecSet", 0, 1}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
     for (const Index i : rows) x[i] = value;

@@ -1,6 +1,9 @@
 #pragma once
 
+#include <algorithm>
+#include <span>
 #include <utility>
+#include <vector>
 
 #include <krait/vector.hpp>
 
@@ -55,6 +58,17 @@ bool overlap(const Vector<T>& x, const Vector<T>& y) {
 /// Throws unless x and y are different vectors that suit an operator of this shape.
 template <class T>
 void require_operands(const Shape& shape, const Vector<T>& x, const Vector<T>& y);
+
+/// Copies with a layout that has the same rows on another back end. They pass through the host.
+template <class T>
+std::vector<Vector<T>> copies_with(const RowLayout& layout, std::span<const Vector<T>> vectors) {
+  std::vector<Vector<T>> copies;
+  for (const Vector<T>& vector : vectors) {
+    const View<const T> entries = vector.read();
+    std::ranges::copy(entries, copies.emplace_back(work_vector<T>(layout)).write().data());
+  }
+  return copies;
+}
 
 /// w = a x + y
 template <class T>

@@ -45,6 +45,23 @@ TEST_P(Mpirun, BlockPreconditionersTakePetscsIterations) {
   EXPECT_NEAR(first_count(4, "-pc_type asm -pc_asm_overlap 3"), 27, 1);
 }
 
+TEST_P(Mpirun, GroupsTakeTheIterationsOfOneRankEach) {
+  for (const std::string solver :
+       {"", "-pc_type mg -snes_grid_sequence 1", "-pc_type fieldsplit"}) {
+    const auto counts = [&](int ranks, int group_size) {
+      const Outcome run =
+          run_command(on_ranks(ranks, "examples/ex19") +
+                      with_device("-da_grid_x 21 -da_grid_y 25 -ksp_converged_reason " + solver +
+                                  " -comm_group_size " + std::to_string(group_size)));
+      EXPECT_EQ(run.status, 0) << run.err;
+      return numbers_after(run.out, "CONVERGED_RTOL iterations");
+    };
+    EXPECT_THAT(counts(4, 4), testing::AllOf(counts(1, 1), testing::Not(testing::IsEmpty())))
+        << solver;
+    EXPECT_EQ(counts(4, 2), counts(2, 1)) << solver;
+  }
+}
+
 TEST_P(Mpirun, AGridMayHaveFewerPointsThanThereAreRanks) {
   const std::string options = with_device("-da_grid_x 2 -da_grid_y 3 -snes_monitor -log_view");
   const Outcome many = run_command(on_ranks(7, "examples/ex19") + options);

@@ -21,7 +21,10 @@ void BackendTest::SetUp() {
 
 std::string BackendTest::with_device(std::string_view options) {
   const char* more = on_cuda() ? std::getenv("KRAIT_TEST_CUDA_OPTIONS") : nullptr;
-  return "-device " + GetParam() + ' ' + (more != nullptr ? more : "") + ' ' + std::string(options);
+  // Ranks keep their rows unless a test says otherwise, so that a GPU runs the distributed code
+  // too.
+  return "-comm_group_size 1 -device " + GetParam() + ' ' + (more != nullptr ? more : "") + ' ' +
+         std::string(options);
 }
 
 int number_in_environment(const char* name, int otherwise) {

@@ -121,13 +121,13 @@ void CudaDevice::Destroy::operator()(std::byte* memory) const {
 }
 
 CudaDevice::~CudaDevice() {
-  if (!is_lost_to_fork()) cudaStreamSynchronize(stream());
+  if (is_open_ && !is_lost_to_fork()) cudaStreamSynchronize(stream_);
 }
 
 void CudaDevice::release_on_device(void* memory) noexcept {
   if (is_lost_to_fork()) return;
   if (pool_) {
-    cudaFreeAsync(memory, stream());
+    cudaFreeAsync(memory, stream_);
   } else {
     release_pinned(Memory::device, memory);
   }
@@ -139,17 +139,19 @@ void CudaDevice::release_pinned(Memory side, void* memory) noexcept {
     if (while_waiting) synchronize();
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch): the next wait throws it again
   }
-  cudaStreamSynchronize(stream());  // a queued kernel or copy may still use it
+  cudaStreamSynchronize(stream_);  // a queued kernel or copy may still use it
   side == Memory::host ? cudaFreeHost(memory) : cudaFree(memory);
 }
 
-CudaDevice::Current::Current(const CudaDevice& device) {
+CudaDevice::Current::Current(const CudaDevice& device) : Current(device.number_) { device.open(); }
+
+CudaDevice::Current::Current(int number) {
   require_no_fork();
   const int current = current_gpu();
   const bool has_chosen = has_current_context();  // a new thread sees no arrays until it has
-  if (has_chosen && current == device.number_) return;
+  if (has_chosen && current == number) return;
   if (has_chosen) callers_ = current;
-  check(cudaSetDevice(device.number_), "opening the GPU");
+  check(cudaSetDevice(number), "opening the GPU");
 }
 
 CudaDevice::Current::~Current() {
@@ -193,18 +195,22 @@ std::string CudaDevice::list_gpus() {
   return lines;
 }
 
-CudaDevice::CudaDevice(int number, bool wants_pool) : number_(number) {
-  const Current current(*this);
+CudaDevice::CudaDevice(int number, bool wants_pool)
+    : number_(number),
+      multiprocessors_(attribute(cudaDevAttrMultiProcessorCount, number)),
+      resident_threads_(multiprocessors_ *
+                        attribute(cudaDevAttrMaxThreadsPerMultiProcessor, number)),
+      shared_bytes_(attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, number)),
+      uses_pool_(wants_pool && attribute(cudaDevAttrMemoryPoolsSupported, number) != 0) {}
+
+void CudaDevice::open() const {
+  if (is_open_) return;
+  const Current current(number_);
   cudaFuncAttributes probe{};
   check(cudaFuncGetAttributes(&probe, kernel<1, DoNothing>), "loading a kernel");
   for (const void* marker : kernels_to_preload())
     check(cudaFuncGetAttributes(&probe, marker), "loading a kernel");
-  multiprocessors_ = attribute(cudaDevAttrMultiProcessorCount, number);
-  resident_threads_ = multiprocessors_ * attribute(cudaDevAttrMaxThreadsPerMultiProcessor, number);
-  shared_bytes_ = attribute(cudaDevAttrMaxSharedMemoryPerBlockOptin, number);
-
-  if (wants_pool && attribute(cudaDevAttrMemoryPoolsSupported, number) != 0)
-    pool_.reset(make_pool(number));
+  if (uses_pool_) pool_.reset(make_pool(number_));
 
   // A blocking stream, so that a caller's work on the default stream stays in order with Krait's.
   cudaStream_t new_stream = nullptr;
@@ -221,15 +227,27 @@ CudaDevice::CudaDevice(int number, bool wants_pool) : number_(number) {
   check(cudaMemsetAsync(workspace, 0, workspace_bytes, new_stream), "making the workspace");
 
   // A pool's first allocation takes over 10 ms, which would otherwise fall within a solve.
-  if (pool_) release_on_device(allocate_on_device(1));
+  if (pool_) {
+    void* first = nullptr;
+    check(cudaMallocFromPoolAsync(&first, 1, pool_.get(), stream_), "allocating memory");
+    check(cudaFreeAsync(first, stream_), "allocating memory");
+  }
+  is_open_ = true;
+}
+
+CUstream_st* CudaDevice::stream() const {
+  open();
+  return stream_;
 }
 
 void CudaDevice::set_stream(CUstream_st* stream) {
+  open();
   synchronize();
   stream_ = stream;
 }
 
 CudaDevice::Scratch CudaDevice::scratch() const {
+  open();
   return {.counter = reinterpret_cast<unsigned*>(workspace_.get() + Scratch::bytes + times_bytes),
           .partial_sums = workspace_.get()};
 }
@@ -287,6 +305,18 @@ void* CudaDevice::allocate_pinned(Memory side, std::size_t bytes) {
   return memory;
 }
 
+void CudaDevice::pin(std::span<std::byte> memory) {
+  const Current current(*this);
+  // Memory that stays pageable goes through the ring.
+  if (cudaHostRegister(memory.data(), memory.size(), cudaHostRegisterDefault) != cudaSuccess)
+    static_cast<void>(cudaGetLastError());
+}
+
+void CudaDevice::unpin(std::span<std::byte> memory) noexcept {
+  if (!is_open_ || is_lost_to_fork()) return;
+  if (cudaHostUnregister(memory.data()) != cudaSuccess) static_cast<void>(cudaGetLastError());
+}
+
 std::size_t CudaDevice::free_bytes() const {
   const Current current(*this);
   std::size_t free = 0;
@@ -302,6 +332,8 @@ std::size_t CudaDevice::free_bytes() const {
 }
 
 void CudaDevice::check_side(const void* array, Memory side, const char* what) const {
+  // A thread with no context has made no array on a GPU, and asking would open one.
+  if (!is_open_ && side == Memory::host && !has_current_context()) return;
   const Current current(*this);
   const cudaPointerAttributes pointer = attributes_of(array);
   if (side == Memory::device && pointer.devicePointer == nullptr) {
@@ -353,6 +385,7 @@ void CudaDevice::while_current(const std::function<void()>& task) {
 }
 
 void CudaDevice::synchronize() {
+  if (!is_open_) return;
   const Current current(*this);
   while (while_waiting && !is_idle()) std::this_thread::yield();
   check(cudaStreamSynchronize(stream()), "waiting for the GPU");
@@ -383,6 +416,7 @@ void CudaDevice::push_trace_range(const char* name) {
 void CudaDevice::pop_trace_range() { nvtxRangePop(); }
 
 void CudaDevice::mark_time() {
+  if (!is_open_) return;
   const SkipWhen never(*this, nullptr);
   const Uncounted of_profiler(*this);
   launch([](const Launch& launch) { launch_blocks<1>(launch, 1, DoNothing{}); });

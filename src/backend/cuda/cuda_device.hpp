@@ -33,8 +33,8 @@ class CudaDevice final : public Device {
     void* partial_sums;
   };
 
-  /// Makes this GPU the thread's current one for a scope, and then puts back the caller's. If the
-  /// caller had none open, this one stays: putting back GPU 0 would open that.
+  /// Opens this GPU, makes it the thread's current one for a scope, and then puts back the
+  /// caller's. If the caller had none open, this one stays: putting back GPU 0 would open that.
   class Current {
    public:
     explicit Current(const CudaDevice& device);
@@ -43,6 +43,9 @@ class CudaDevice final : public Device {
     ~Current();
 
    private:
+    friend CudaDevice;
+    explicit Current(int number);
+
     int callers_ = -1;  // if it was another
   };
 
@@ -58,9 +61,12 @@ class CudaDevice final : public Device {
   /// A line for each GPU.
   static std::string list_gpus();
 
-  /// Throws if the binary has no code for that GPU.
   CudaDevice(int number, bool wants_pool);
   ~CudaDevice() override;
+
+  /// Throws if the binary has no code for this GPU.
+  void open() const override;
+  bool is_open() const override { return is_open_; }
 
   int multiprocessors() const { return multiprocessors_; }
   int resident_threads() const { return resident_threads_; }
@@ -87,12 +93,14 @@ class CudaDevice final : public Device {
   bool is_cuda() const override { return true; }
   std::string description() const override;
   Bandwidth bandwidth() override;
-  CUstream_st* stream() const override { return stream_; }
+  CUstream_st* stream() const override;
   void set_stream(CUstream_st* stream) override;
   int gpu_number() const override { return number_; }
   void load_dense_library() override { cublas(); }
   void* allocate_pinned(Memory side, std::size_t bytes) override;
   void release_pinned(Memory side, void* memory) noexcept override;
+  void pin(std::span<std::byte> memory) override;
+  void unpin(std::span<std::byte> memory) noexcept override;
   std::size_t free_bytes() const override;
   void hand_back(const void* array) override;
   void synchronize() override;
@@ -132,15 +140,20 @@ class CudaDevice final : public Device {
   Interval* times() const;
 
   int number_;
-  int multiprocessors_ = 0;
-  int resident_threads_ = 0;
-  int shared_bytes_ = 0;
-  std::unique_ptr<CUmemPoolHandle_st, Destroy> pool_;  // null where the GPU has none
-  std::unique_ptr<CUstream_st, Destroy> own_stream_;
-  CUstream_st* stream_ = nullptr;
-  std::unique_ptr<CUevent_st, Destroy> fence_;
-  std::unique_ptr<std::byte, Destroy> workspace_;  // the partial sums, the times, the counter
-  std::unique_ptr<PinnedRing> ring_;
+  int multiprocessors_;
+  int resident_threads_;
+  int shared_bytes_;
+  bool uses_pool_;
+
+  // These are made by open().
+  mutable bool is_open_ = false;
+  mutable std::unique_ptr<CUmemPoolHandle_st, Destroy> pool_;  // null where the GPU has none
+  mutable std::unique_ptr<CUstream_st, Destroy> own_stream_;
+  mutable CUstream_st* stream_ = nullptr;
+  mutable std::unique_ptr<CUevent_st, Destroy> fence_;
+  mutable std::unique_ptr<std::byte, Destroy> workspace_;  // the partial sums, times and counter
+  mutable std::unique_ptr<PinnedRing> ring_;
+
   std::shared_ptr<const DenseLibrary> cublas_;
   std::shared_ptr<const DenseLibrary> cusolver_;
 };

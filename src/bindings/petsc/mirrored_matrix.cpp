@@ -1,5 +1,6 @@
 #include "mirrored_matrix.hpp"
 
+#include <list>
 #include <utility>
 
 #include "grid_layout.hpp"
@@ -8,18 +9,31 @@
 namespace krait::petsc {
 namespace {
 
+/// The values of a block on the host, for a scope.
+class HostValues {
+ public:
+  explicit HostValues(const AijBlock& block)
+      : block_(block), values_(get(MatSeqAIJGetArrayRead, block.matrix)) {}
+  HostValues(const HostValues&) = delete;
+  HostValues& operator=(const HostValues&) = delete;
+  ~HostValues() { static_cast<void>(MatSeqAIJRestoreArrayRead(block_.matrix, &values_)); }
+
+  std::span<Scalar> entries() const { return scalars(values_, block_.entries); }
+
+ private:
+  AijBlock block_;
+  const PetscScalar* values_;
+};
+
 /// Puts the values of a block into `place`, which is on the device.
 void copy_values(const Context& context, const AijBlock& block, std::span<Scalar> place) {
   const std::optional<DeviceRows> on_device = device_rows(context, block.matrix);
-  const PetscScalar* values = on_device ? on_device->values : nullptr;
-  if (!on_device) check(MatSeqAIJGetArrayRead(block.matrix, &values));
-  {
-    const Vector from =
-        over(context, scalars(values, block.entries), on_device ? Memory::device : Memory::host);
-    Vector to = Vector<Scalar>::wrap(from.layout(), place, Memory::device);
-    to = from;
-  }
-  if (!on_device) check(MatSeqAIJRestoreArrayRead(block.matrix, &values));
+  std::optional<HostValues> on_host;
+  const Vector from = on_device
+                          ? over(context, scalars(on_device->values, block.entries), Memory::device)
+                          : over(context, on_host.emplace(block).entries(), Memory::host);
+  Vector to = Vector<Scalar>::wrap(from.layout(), place, Memory::device);
+  to = from;
 }
 
 }  // namespace
@@ -35,10 +49,12 @@ Shape shape_of(const Context& context, Mat matrix) {
 bool MirroredMatrix::update(const Context& context, Mat source) {
   std::vector<Origin> origins;
   bool is_on_host = false;
+  bool is_on_device = false;
   for (const AijBlock& block : aij_blocks(source)) {
     origins.push_back({id_of(block.matrix), get(MatGetNonzeroState, block.matrix), block.entries,
                        device_rows(context, block.matrix)});
     is_on_host = is_on_host || !origins.back().arrays;
+    is_on_device = is_on_device || origins.back().arrays;
   }
   is_on_host = on_any_rank(source, is_on_host || origins.empty());
   Fingerprint fingerprint = fingerprint_of(context, source);
@@ -59,6 +75,8 @@ bool MirroredMatrix::update(const Context& context, Mat source) {
                   Memory::host);
   } else if (!is_on_host && origins.size() == 1 && type_of(source) != MATNEST) {
     is_new = take_device_rows(context, source, has_same_pattern);
+  } else if (!on_any_rank(source, is_on_device)) {
+    is_new = take_host_blocks(context, source);
   } else {
     is_new = take_blocks(context, source, has_same_pattern);
   }
@@ -95,6 +113,14 @@ bool MirroredMatrix::take_device_rows(const Context& context, Mat source, bool h
   return true;
 }
 
+bool MirroredMatrix::take_host_blocks(const Context& context, Mat source) {
+  std::list<HostValues> lent;
+  ValueArrays<Scalar> values;
+  for (const AijBlock& block : aij_blocks(source))
+    values.append(lent.emplace_back(block).entries());
+  return take(context, source, positions_of(source), values, Memory::host);
+}
+
 /// The pattern comes from the host, where PETSc always has it, and the values from where they are.
 bool MirroredMatrix::take_blocks(const Context& context, Mat source, bool has_same_pattern) {
   const std::vector<AijBlock> blocks = aij_blocks(source);
@@ -114,7 +140,7 @@ bool MirroredMatrix::take_blocks(const Context& context, Mat source, bool has_sa
 }
 
 bool MirroredMatrix::take(const Context& context, Mat source, Positions positions,
-                          std::span<const Scalar> values, Memory side) {
+                          const ValueArrays<Scalar>& values, Memory side) {
   const Shape shape = shape_for(context, source);
   const bool is_alike = matrix_ && positions == positions_ && shape.rows == matrix_->shape().rows &&
                         shape.columns == matrix_->shape().columns;

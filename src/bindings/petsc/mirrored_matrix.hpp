@@ -50,9 +50,10 @@ class MirroredMatrix {
 
   // Each returns whether the pattern is new.
   bool take_device_rows(const Context& context, Mat source, bool has_same_pattern);
+  bool take_host_blocks(const Context& context, Mat source);
   bool take_blocks(const Context& context, Mat source, bool has_same_pattern);
-  bool take(const Context& context, Mat source, Positions positions, std::span<const Scalar> values,
-            Memory side);
+  bool take(const Context& context, Mat source, Positions positions,
+            const ValueArrays<Scalar>& values, Memory side);
 
   Use use_;
   std::unique_ptr<CsrMatrix<Scalar>> matrix_;

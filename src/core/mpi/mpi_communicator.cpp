@@ -6,6 +6,7 @@
 #include <sched.h>
 
 #include <algorithm>
+#include <array>
 #include <limits>
 #include <new>
 #include <thread>
@@ -143,8 +144,23 @@ class MpiCommunicator final : public Communicator {
     return counts;
   }
 
-  bool is_shared_on_node(std::uint64_t key) override {
-    return std::ranges::count(gather_on_node(all(), key).values, key) > 1;
+  std::vector<int> ranks_on_node_with(std::uint64_t key) override {
+    using Keyed = std::array<std::uint64_t, 2>;
+    std::vector<int> ranks;
+    const auto on_node = gather_on_node(all(), Keyed{key, static_cast<std::uint64_t>(rank())});
+    for (const auto [other_key, other] : on_node.values) {
+      if (other_key == key) ranks.push_back(static_cast<int>(other));
+    }
+    return ranks;
+  }
+
+  std::shared_ptr<Communicator> split(std::optional<int> colour) override {
+    MPI_Comm part = MPI_COMM_NULL;
+    check(MPI_Comm_split(all(), colour.value_or(MPI_UNDEFINED), 0, &part), "splitting the ranks");
+    if (part == MPI_COMM_NULL) return nullptr;
+    const std::shared_ptr<Communicator> ranks = join(part);
+    check(MPI_Comm_free(&part), "splitting the ranks");
+    return ranks;
   }
 
   void fail_all(const std::function<void()>& report, int status) override {

@@ -66,7 +66,7 @@ class ClassicalLevel final : public CoarseLevel<T> {
     level->interpolation_ = moved(*level->interpolation_, fine, *coarse);
     level->restriction_ = moved(*level->restriction_, *coarse, fine);
     Buffer<GlobalIndex> fields(device_of(shape.rows), coarse->layout().local_size());
-    state_of(*coarse).gathering.apply(level->fields_.data(), fields.data());
+    state_of(*coarse).gathering().apply(level->fields_.data(), fields.data());
     level->fields_ = std::move(fields);
     return level;
   }

@@ -67,7 +67,8 @@ template <class T>
 bool RecyclingChoice<T>::has_room(const RowLayout& layout) {
   const Runtime& runtime = runtime_of(layout);
   const Device& device = *runtime.device;
-  const double wanted = bytes_of<T>(4.0 * 60 * layout.local_size() * device.sharing_ranks);
+  const int sharing = std::min(device.sharing_ranks, runtime.communicator->place().ranks_on_node);
+  const double wanted = bytes_of<T>(4.0 * 60 * layout.local_size() * sharing);
   return !runtime.communicator->any(wanted > static_cast<double>(device.free_bytes()));
 }
 
