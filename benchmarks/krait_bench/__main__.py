@@ -36,6 +36,7 @@ ON_GPU: dict[str, Callable[[Runner], Table]] = {
     "time-steps": steps.beside_peers,
     "tiny-solve": steps.tiny_solve,
     "host-steps": steps.from_host,
+    "shared-gpu": many_ranks.on_one_gpu,
     "workloads": workloads.measure,
     "sizes": cavity.sizes,
     "methods": cavity.methods,

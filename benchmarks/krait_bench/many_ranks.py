@@ -71,3 +71,21 @@ def iterations(runner: Runner) -> Table:
             ]
             rows.append([f"`{name}`", ", ".join(map(str, sizes)), *counts])
     return Table(["System", "Sizes", "One rank", "16 ranks"], rows, "Seed 0, on the CPU.")
+
+
+def on_one_gpu(runner: Runner) -> Table:
+    copies = ("VecCUDACopyTo", "VecCUDACopyFrom", "MatToOwner", "VecToOwner", "VecFromOwner")
+    rows: list[list[Cell]] = []
+    for count, options in [(1, ""), (4, ""), (12, ""), (4, "-comm_group_size 1")]:
+        run = runner.median(f"benchmarks/host_poisson -preload -device cuda {options}", ranks=count)
+        stages = {stage["name"]: stage for stage in run.profile["stages"]}
+        events = {event["name"]: event["seconds"]["max"] for event in stages["Solve"]["events"]}
+        transfers = sum(events.get(name, 0.0) for name in copies)
+        # A lone rank fetches x after KSPSolve has ended.
+        whole = events["KSPSolve"] + events.get("VecCUDACopyFrom", 0.0)
+        label = f"{count}, `{options}`" if options else str(count)
+        assembly = stages["Assemble"]["seconds"]["max"]
+        rows.append([label, run.counts[-1], assembly, whole, transfers, whole - transfers])
+    columns = ["Ranks", "Iterations", "Assembly, s", "Set-up and solve, s"]
+    columns += ["Of which transfers, s", "Without them, s"]
+    return Table(columns, rows, runner.method())

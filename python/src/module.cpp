@@ -1,11 +1,8 @@
 // krait._core, which only the package calls. _core.pyi lists what it has.
 
-#include <iterator>
-#include <sstream>
 #include <string>
 #include <vector>
 
-#include <fmt/ranges.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
@@ -46,9 +43,8 @@ int run_krait_solve(const std::vector<nb::bytes>& command) {
 
 /// A rank that hands its rows over reads none of the solver's options.
 std::vector<std::string> of_first_rank(Session& session, const auto& names) {
-  std::istringstream lines(detail::state_of(session.context())
-                               .communicator->broadcast(fmt::to_string(fmt::join(names, " ")), 0));
-  return {std::istream_iterator<std::string>(lines), {}};
+  return detail::state_of(session.context())
+      .communicator->words_of_first({names.begin(), names.end()});
 }
 
 void bind_session(nb::module_& module) {

@@ -2,6 +2,7 @@
 
 #include <exception>
 #include <new>
+#include <sstream>
 
 namespace krait::detail {
 
@@ -22,6 +23,15 @@ std::string Communicator::fold(
       bytes = join(bytes, {later.data(), later.size()});
   }
   return rank() == 0 ? bytes : "";
+}
+
+std::vector<std::string> Communicator::words_of_first(const std::vector<std::string>& words) {
+  std::string joined;
+  for (const std::string& word : words) joined += word + '\0';
+  std::istringstream first(broadcast(std::move(joined), 0));
+  std::vector<std::string> received;
+  for (std::string word; std::getline(first, word, '\0');) received.push_back(word);
+  return received;
 }
 
 void Communicator::share_errors(const std::function<void()>& work) {

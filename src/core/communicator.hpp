@@ -134,6 +134,9 @@ class Communicator {
     return value;
   }
 
+  /// The first rank's `words`, on all ranks.
+  std::vector<std::string> words_of_first(const std::vector<std::string>& words);
+
   /// Each rank's `count`, on all ranks. It grows with their number, and so is only for row ranges.
   virtual std::vector<GlobalIndex> gather_all(GlobalIndex count) { return {count}; }
 

@@ -141,6 +141,14 @@ std::vector<std::string> OptionDatabase::unused() const {
   return names;
 }
 
+void OptionDatabase::use_all_but(const std::vector<std::string>& names) const {
+  for (const std::string& name : unused()) {
+    if (std::ranges::count(names, name) > 0) continue;
+    user->use(name);
+    for (const auto& [signature, source] : defaults) source->use(name);
+  }
+}
+
 std::vector<std::string> OptionDatabase::warnings() const {
   std::vector<std::string_view> names;
   names.reserve(known.size());

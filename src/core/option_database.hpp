@@ -60,6 +60,9 @@ struct OptionDatabase {
 
   std::vector<std::string> unused() const;
 
+  /// Marks each option as used but those `names`.
+  void use_all_but(const std::vector<std::string>& names) const;
+
   /// A line for each unused option, with the nearest known name.
   std::vector<std::string> warnings() const;
 

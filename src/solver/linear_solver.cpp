@@ -197,7 +197,7 @@ void LinearSolver<T>::use_preconditioner(std::shared_ptr<Preconditioner<T>> prec
 template <class T>
 template <class S>
 LinearSolver<S>& LinearSolver<T>::sub_solver(std::string_view name) {
-  detail::KrylovSolver<T>& solver = detail::take_rows_back(*this);
+  detail::KrylovSolver<T>& solver = detail::holder_of_nested(*this);
   const std::string key(name);
   if (LinearSolver<S>* found = solver.template find_nested<S>(key)) return *found;
 

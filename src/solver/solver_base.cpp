@@ -33,6 +33,14 @@ KrylovSolver<T>& take_rows_back(LinearSolver<T>& solver) {
 }
 
 template <class T>
+KrylovSolver<T>& holder_of_nested(LinearSolver<T>& solver) {
+  const bool was_set_up = state_of(solver).was_set_up_on_owner();
+  KrylovSolver<T>& holder = take_rows_back(solver);
+  if (was_set_up) holder.set_up();
+  return holder;
+}
+
+template <class T>
 void change_operators(LinearSolver<T>& solver,
                       const std::type_identity_t<std::function<void(Operators<T>&)>>& change) {
   const auto changed = [&] {
@@ -47,6 +55,7 @@ void change_operators(LinearSolver<T>& solver,
 KRAIT_INSTANTIATE_FUNCTION(require_sides)
 KRAIT_INSTANTIATE_FUNCTION(make_solver)
 KRAIT_INSTANTIATE_FUNCTION(take_rows_back)
+KRAIT_INSTANTIATE_FUNCTION(holder_of_nested)
 KRAIT_INSTANTIATE_FUNCTION(change_operators)
 
 }  // namespace krait::detail

@@ -46,6 +46,8 @@ class SolverBase {
   /// A solver like this one that leaves each rank its rows. Null if this one does.
   virtual std::shared_ptr<KrylovSolver<T>> with_rows_in_place() const { return nullptr; }
 
+  virtual bool was_set_up_on_owner() const { return false; }
+
   /// For set_operators().
   virtual std::shared_ptr<const NullSpace<T>> make_null_space(
       const RowLayout& layout, std::span<const Vector<T>> vectors) const {
@@ -116,6 +118,10 @@ LinearSolver<T> make_solver(const Shape& shape, const Options& options,
 /// From now on, each rank solves for its own rows.
 template <class T>
 KrylovSolver<T>& take_rows_back(LinearSolver<T>& solver);
+
+/// The same for the sake of the nested solvers, which have their shapes after a set-up.
+template <class T>
+KrylovSolver<T>& holder_of_nested(LinearSolver<T>& solver);
 
 /// Sets the operators as `change` leaves them.
 template <class T>

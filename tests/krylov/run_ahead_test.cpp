@@ -144,7 +144,7 @@ TEST_P(RunningAhead, AFaultUnderNcclIsAnErrorOnEveryRank) {
     GTEST_SKIP() << "this needs an NCCL with a fault";
   const Triplets a = convection_diffusion(30, 1);
   const auto solve_under_nccl = [&](const std::string& options) {
-    const Context linked("-device cuda -comm_type nccl");
+    const Context linked("-device cuda -comm_type nccl -comm_group_size 1");
     return solve(linked, a, sines(a.height), options);
   };
   EXPECT_THAT(error_of([&] { solve_under_nccl("-pc_type none -ksp_rtol 1e-14"); }),

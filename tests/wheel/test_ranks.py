@@ -24,6 +24,7 @@ for call in [
     lambda: solver.set_values(2 * A, pmat=A[: 1 + is_first]),
     lambda: solver.set_matrix(A[: 1 + is_first]),
     lambda: solver.set_residual_scale(2 if is_first else 0),
+    lambda: krait.Solver(A, comm=comm, ksp_type="cg", pc_type="jacobi", ksp_rtl=1),
 ]:
     np.testing.assert_raises(ValueError, call)
 assert np.allclose(solver.solve(ones), 0.5)
@@ -38,12 +39,14 @@ assert np.allclose(krait.Solver(upper, symmetry="symmetric", comm=comm).solve(on
 """
 
 
-def test_all_ranks_refuse_or_none():
+@pytest.mark.parametrize("group_size", [1, 2])
+def test_all_ranks_refuse_or_none(group_size):
     has_mpi = subprocess.run([sys.executable, "-c", "import mpi4py, krait._mpi"]).returncode == 0
     if not (has_mpi and shutil.which("mpirun")):
         pytest.skip("there is no MPI")
     launcher = ["mpirun", "--allow-run-as-root", "--oversubscribe", "-n", "2"]
     command = [*launcher, sys.executable, "-c", SCRIPT]
     # os.environ lacks the variables of an MPI that this process has started, which confuse mpirun.
-    done = subprocess.run(command, env=os.environ, capture_output=True, text=True, timeout=120)
+    environment = os.environ | {"KRAIT_OPTIONS": f"-comm_group_size {group_size}"}
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=120)
     assert done.returncode == 0, done.stderr

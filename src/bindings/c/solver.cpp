@@ -32,7 +32,7 @@ krait_status with_sparse_matrix(krait_solver* solver, const krait_matrix* matrix
 
 template <class T>
 krait_solver nested_in(const krait_solver::Of<T>& outer, const std::string& name) {
-  if (take_rows_back(*outer).template find_nested<Single<T>>(name) != nullptr) {
+  if (holder_of_nested(*outer).template find_nested<Single<T>>(name) != nullptr) {
     return {krait_solver::Of<Single<T>>(outer, &outer->template sub_solver<Single<T>>(name))};
   }
   return {krait_solver::Of<T>(outer, &outer->sub_solver(name))};

@@ -4,6 +4,7 @@
 
 #include "backend/event.hpp"
 #include "core/errors.hpp"
+#include "core/option_database.hpp"
 #include "core/registry.hpp"
 
 namespace krait::detail {
@@ -80,6 +81,8 @@ void Handover<T>::on_owner(const std::function<void()>& work, const Vector<T>* s
   };
   group_->on_owner(owners_part, [&](const RankGroup::Call& call) { call_program(call, nullptr); });
   settings_ = group_->members().from_first(settings_);
+  const OptionDatabase& given = state_of(options_);
+  given.use_all_but(group_->members().words_of_first(given.unused()));
 }
 
 template <class T>
@@ -227,6 +230,7 @@ void Handover<T>::set_up(const Requirements& required) {
   if (solution_ != nullptr) return;
   gathered_.refresh();
   on_owner([&] { solver_->set_up(required); });
+  was_set_up_ = true;
 }
 
 template <class T>
@@ -259,6 +263,7 @@ std::vector<SolveResult> Handover<T>::solve_on_owner(Sides& sides, std::span<con
   if (may_use_guess && overrides_->uses_guess.value_or(settings_.uses_guess))
     gathered_.gather(*sides.of_x, x, sides.x);
 
+  was_set_up_ = was_set_up_ || is_plain;
   std::vector<SolveResult> results(b.size());
   const auto leave = [](Handover* self) { self->solution_ = nullptr; };
   const std::unique_ptr<Handover, decltype(leave)> at_exit(this, leave);

@@ -24,6 +24,7 @@ class Handover final : public SolverBase<T> {
   const std::shared_ptr<Overrides>& overrides() const override { return overrides_; }
   const Operators<T>& operators() const override { return operators_; }
 
+  bool was_set_up_on_owner() const override { return was_set_up_; }
   bool can_take(const Operators<T>& operators) const override;
   std::shared_ptr<KrylovSolver<T>> with_rows_in_place() const override;
   std::shared_ptr<const NullSpace<T>> make_null_space(
@@ -93,6 +94,7 @@ class Handover final : public SolverBase<T> {
   Operators<T> operators_;  // the program's, with its null spaces on the host
   IterateListener<T> listener_;
   OwnersSettings settings_;
+  bool was_set_up_ = false;
   Callbacks callbacks_;
   const Vector<T>* solution_ = nullptr;  // the program's, during a solve
   std::optional<Vector<T>> residual_;

@@ -20,4 +20,8 @@ if(TARGET 13-from-fortran)
     set_tests_properties(Fortran.TutorialOn${ranks}Ranks PROPERTIES
       PASS_REGULAR_EXPRESSION "^CONVERGED_RTOL after 50 iterations. the middle is at 1.000000\n$")
   endforeach()
+  add_test(NAME Fortran.TutorialInAGroup COMMAND ${mpirun} 3 $<TARGET_FILE:13-from-fortran>)
+  set_tests_properties(Fortran.TutorialInAGroup PROPERTIES
+    ENVIRONMENT "KRAIT_OPTIONS=-comm_group_size 3 -ksp_view"
+    PASS_REGULAR_EXPRESSION "solves for 3 MPI processes.*after 50 iterations. the middle is at 1.000000")
 endif()

@@ -10,6 +10,7 @@ pytest.register_assert_rewrite("reports")
 ROOT = Path(__file__).parents[3]
 PLUGIN = Path(os.environ.get("KRAIT_PLUGIN", ROOT / "build/src/libkrait_petsc.so")).absolute()
 MPI = Path(os.environ.get("KRAIT_MPI_BIN", ""))
+AS_IN_PETSC = {"KRAIT_OPTIONS": "-comm_group_size 1"}  # a block for each rank, also on one GPU
 
 
 @pytest.fixture(scope="session")
@@ -37,7 +38,7 @@ def launch(tmp_path_factory):
         done = subprocess.run(
             [*mpirun, "-n", str(ranks), *command],
             cwd=tmp_path_factory.mktemp("run"),
-            env=os.environ | {"PETSC_OPTIONS": f"-dll_append {PLUGIN} {options}"},
+            env=os.environ | AS_IN_PETSC | {"PETSC_OPTIONS": f"-dll_append {PLUGIN} {options}"},
             capture_output=True,
             text=True,
             timeout=300,

@@ -202,6 +202,13 @@ TEST_P(Handover, ErrorsReachEveryRankAndLeaveTheSolverUsable) {
   EXPECT_LT(a.relative_residual(sines(30), solve_for(solver, sines(30)).x), 1e-8);
 }
 
+TEST_P(Handover, AllRanksKnowWhichOptionsTheOwnerHasRead) {
+  LinearSolver solver(tridiagonal(600).assemble(*shared),
+                      "-pc_type gamg -mg_levels_ksp_max_it 1 -ksp_rtl 1");
+  solver.set_up();
+  EXPECT_THAT(shared->options().unused(), testing::ElementsAre("-ksp_rtl"));
+}
+
 TEST_P(Handover, TheOwnersLackOfMemoryReachesEveryRank) {
   const Triplets a = convection_diffusion(30, 0.1);
   const CsrMatrix matrix = a.assemble(*shared);
@@ -242,7 +249,7 @@ TEST_P(Handover, EachRankTakesItsRowsBackForTheProgramsOwnCode) {
   EXPECT_EQ(ranks_that_solve(with_shell), shared->ranks());
 
   LinearSolver with_blocks = make("-pc_type bjacobi -sub_pc_type sor -ksp_gmres_restart 60");
-  with_blocks.sub_solver("sub").set_tolerances({});
+  EXPECT_EQ(with_blocks.sub_solver("sub").shape().rows.size(), matrix.shape().rows.local_size());
   EXPECT_EQ(ranks_that_solve(with_blocks), shared->ranks());
 }
 
