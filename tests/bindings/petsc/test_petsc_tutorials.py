@@ -64,3 +64,17 @@ def test_a_dmda_that_is_divided_otherwise_gets_advice_that_works(run):
     advice = "-da_processors_x 2 -da_processors_y 1"
     assert f"{advice}\n" in refusal
     assert "Linear solve converged" in run(program, f"{options} {advice}", 2)
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "options"),
+    [
+        ("ksp/ksp", "ex2", "-m 20 -n 15"),
+        ("snes", "ex5", "-da_grid_x 9 -da_grid_y 17 -da_processors_x 1 -snes_type newtontr"),
+    ],
+)
+def test_ranks_that_hand_their_rows_over_print_what_one_rank_does(run, kind, name, options):
+    source = SOURCES / kind / "tutorials" / f"{name}.c"
+    options += " -ksp_converged_reason -snes_monitor -ksp_monitor -options_left 0"
+    ours = run(source, f"{options} -ksp_type krait -krait_comm_group_size 3", 3)
+    assert_same_text(ours, run(source, options))
