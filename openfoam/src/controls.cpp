@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: GPL-3.0-or-later
+
+#include "controls.hpp"
+
+#include <map>
+#include <sstream>
+#include <stdexcept>
+
+#include <OSspecific.H>
+
+namespace krait::foam {
+namespace {
+
+void require_own_test(const std::string& options) {
+  static const std::map<std::string, std::string> remedies{
+      {"-ksp_rtol", "set relTol"},
+      {"-ksp_atol", "set tolerance"},
+      {"-ksp_min_it", "set minIter"},
+      {"-ksp_max_it", "set maxIter"},
+      {"-ksp_residual_norm", "OpenFOAM tests the 1-norm of the residual"},
+      {"-ksp_norm_type", "OpenFOAM tests the 1-norm of the residual"},
+      {"-ksp_initial_guess_nonzero", "each solve starts from the field"}};
+  std::istringstream words(options);
+  for (std::string word; words >> word;) {
+    if (const auto found = remedies.find(word); found != remedies.end())
+      throw std::runtime_error("leave out the option " + word + ": " + found->second);
+  }
+}
+
+}  // namespace
+
+Controls::Controls(const Foam::dictionary& entry, Foam::label min_iterations)
+    : options(entry.getOrDefault<Foam::string>("options", "")),
+      defaults("-pc_type auto -ksp_residual_norm 1 -ksp_min_it " + std::to_string(min_iterations)),
+      writes_system(entry.getOrDefault("writeSystem", false)) {
+  require_own_test(options + " " + Foam::getEnv("KRAIT_OPTIONS"));
+}
+
+}  // namespace krait::foam
