@@ -5,6 +5,7 @@ import pytest
 
 from conftest import EX19
 from krait_bench.__main__ import ON_CPU, ON_GPU, PAGES
+from krait_bench.openfoam.table import TABLES as OPENFOAM_TABLES
 from krait_bench.runner import RunError, Runner
 from krait_bench.table import Table, write_into
 
@@ -22,7 +23,7 @@ def test_a_table_replaces_only_its_own_place():
 def test_each_table_has_one_place_in_the_pages():
     text = "".join(page.read_text() for page in PAGES)
     places = re.findall(r"<!-- (\S+) -->\n.*?<!-- end -->", text, re.DOTALL)
-    assert sorted(places) == sorted(ON_GPU | ON_CPU)
+    assert sorted(places) == sorted([*ON_GPU, *ON_CPU, *OPENFOAM_TABLES])
 
 
 def test_a_run_gives_its_counts_and_its_profile():

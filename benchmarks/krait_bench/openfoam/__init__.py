@@ -1,0 +1,1 @@
+"""Krait inside OpenFOAM, beside GAMG: see docs/openfoam.md."""
