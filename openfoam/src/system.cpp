@@ -65,6 +65,7 @@ System::System(const Context& context, const Equation& equation, const std::stri
       matrix_(assemble(equation)),
       solver_(matrix_, solver_options) {
   watch_.are_new(distinct_values_of(equation.matrix, couplings_));
+  verify_once(equation);
 }
 
 bool System::fits(const Equation& equation) const {
@@ -83,11 +84,18 @@ void System::follow(const Equation& equation) {
   if (change == pattern) {
     matrix_ = assemble(equation);
     solver_.set_matrix(matrix_);
+    verified_components_.clear();
   }
+  verify_once(equation);
+}
+
+/// A rotation gives each component other entries.
+void System::verify_once(const Equation& equation) {
+  if (verified_components_.insert(equation.component).second)
+    verify(couplings_, equation, numbers_);
 }
 
 CsrMatrix<double> System::assemble(const Equation& equation) const {
-  verify(couplings_, equation, numbers_);
   const Foam::labelUList& owners = equation.addressing().lowerAddr();
   const Foam::labelUList& neighbours = equation.addressing().upperAddr();
   return CsrMatrix<double>::from_coo(layout_,

@@ -2,6 +2,7 @@
 
 #pragma once
 
+#include <set>
 #include <string>
 
 #include <krait/context.hpp>
@@ -32,11 +33,13 @@ class System {
 
  private:
   CsrMatrix<double> assemble(const Equation& equation) const;
+  void verify_once(const Equation& equation);
 
   RowLayout layout_;
   Foam::labelList numbers_;  // the global number of each cell
   unsigned face_hash_;
   Couplings couplings_;
+  std::set<Foam::direction> verified_components_;
   ValueWatch watch_;
   CsrMatrix<double> matrix_;
   LinearSolver<double> solver_;
