@@ -6,6 +6,8 @@
 #include <cmath>
 #include <stdexcept>
 
+#include <OSspecific.H>
+
 #include "quiet_arithmetic.hpp"
 #include "stores.hpp"
 #include "system_files.hpp"
@@ -15,6 +17,14 @@ namespace {
 
 using Foam::scalarField;
 using Foam::solverPerformance;
+
+void stop_run(const std::string& message) {
+  if (Foam::UPstream::parRun()) {  // MPICH's launcher may drop what is printed just before an abort
+    Foam::Perr << message.c_str() << Foam::endl;
+    Foam::sleep(1);
+  }
+  FatalErrorIn("krait") << message.c_str() << Foam::exit(Foam::FatalError);
+}
 
 /// OpenFOAM computes the residual of the field, and Krait solves for the correction. The field
 /// then need not travel to the GPU, and the jump of a fan or a baffle is in the residual.
@@ -33,8 +43,7 @@ class KraitSolver : public Foam::lduMatrix::solver {
       solve({fieldName_, matrix_, interfaces_, interfaceBouCoeffs_, component}, psi, source,
             performance);
     } catch (const std::exception& error) {
-      FatalErrorIn("krait") << "Krait can't solve for " << fieldName_ << ": " << error.what()
-                            << Foam::exit(Foam::FatalError);
+      stop_run("Krait can't solve for " + fieldName_ + ": " + error.what());
     }
     return performance;
   }
