@@ -17,13 +17,22 @@ namespace krait {
 namespace detail {
 namespace {
 
+/// `rows` has CSR's offsets, or else the row of each entry.
 template <class T>
-void require_matching(const Shape& shape, IndexSpan columns, const ValueArrays<T>& values,
-                      Symmetry symmetry) {
+void require_matching(const Shape& shape, IndexSpan rows, IndexSpan columns,
+                      const ValueArrays<T>& values, Memory side, Symmetry symmetry) {
   require_one_context(shape);
-  runtime_of(shape.rows).communicator->share_errors([&] {
-    if (values.size() == columns.size()) return;
-    reject("{} columns were given, but {} values", columns.size(), values.size());
+  const Runtime& runtime = runtime_of(shape.rows);
+  runtime.communicator->share_errors([&] {
+    if (values.size() != columns.size())
+      reject("{} columns were given, but {} values", columns.size(), values.size());
+    if (!runtime.group) return;
+    // The CPU back end may assemble the arrays, and would not notice one that lies on the GPU.
+    for (const IndexSpan indices : {rows, columns}) {
+      if (indices.size() > 0) runtime.device->require_side(indices.data(), side, "indices");
+    }
+    for (const std::span<const T> array : values.arrays())
+      runtime.device->require_side(array.data(), side, "values");
   });
   require_same_on_all_ranks(shape.rows, static_cast<int>(symmetry), "symmetry");
 }
@@ -82,7 +91,7 @@ std::shared_ptr<MatrixBase<T>> from_entries(const Shape& whole, const MakeCoordi
 template <class T>
 std::shared_ptr<MatrixBase<T>> from_rows(const Shape& whole, IndexSpan offsets, IndexSpan columns,
                                          const ValueArrays<T>& values, Memory side, T* borrowed) {
-  require_matching(whole, columns, values, Symmetry::none);
+  require_matching(whole, offsets, columns, values, side, Symmetry::none);
   if (needs_wide_offsets(whole, columns.size())) {
     return assembled(whole, [&] {
       return std::make_shared<WideMatrix<T>>(whole, offsets, columns, values, side, borrowed);
@@ -191,7 +200,7 @@ const detail::MatrixBase<T>* CsrMatrix<T>::matrix_base() const {
 template <class T>
 CsrMatrix<T> CsrMatrix<T>::from_coo(const Shape& shape, IndexSpan rows, IndexSpan columns,
                                     const ValueArrays<T>& values, Memory side, Symmetry symmetry) {
-  detail::require_matching(shape, columns, values, symmetry);
+  detail::require_matching(shape, rows, columns, values, side, symmetry);
   const auto entries = [&](const Shape& of) {
     return detail::Coordinates::from_coo(of, rows, columns, side);
   };
@@ -203,7 +212,7 @@ CsrMatrix<T> CsrMatrix<T>::from_csr(const Shape& shape, IndexSpan offsets, Index
                                     const ValueArrays<T>& values, Memory side, Symmetry symmetry) {
   if (symmetry == Symmetry::none)
     return CsrMatrix(detail::from_rows<T>(shape, offsets, columns, values, side, nullptr));
-  detail::require_matching(shape, columns, values, symmetry);
+  detail::require_matching(shape, offsets, columns, values, side, symmetry);
   const auto entries = [&](const Shape& of) {
     detail::require_entries_fit(std::ssize(columns));
     return detail::Coordinates::from_csr(of, offsets, columns, side);

@@ -1,10 +1,12 @@
 #include "matrix/sparse_matrix.hpp"
 
+#include <functional>
 #include <utility>
 #include <vector>
 
 #include "backend/event.hpp"
 #include "backend/team.hpp"
+#include "core/errors.hpp"
 #include "matrix/triangle.hpp"
 #include "matrix/wrapped_values.hpp"
 #include "vector/reductions.hpp"
@@ -217,14 +219,17 @@ void SparseMatrix<T>::set_values_on_host(const ValueArrays<T>& values, Memory si
   const Runtime& runtime = runtime_of(this->shape().rows);
   std::vector<T> fetched;
   runtime.communicator->share_errors([&] {
+    const View<T> own = values_.update(Memory::host);  // so that an error loses no newer values
     for (const std::span<const T> array : values.arrays()) {
       runtime.device->require_side(array.data(), side, "values");
+      if (std::less_equal<const T*>()(own.data(), array.data()) &&
+          std::less<const T*>()(array.data(), own.data() + own.size()))
+        reject("the values lie in a view of the matrix itself. Copy them, and end that view first");
       if (side == Memory::host) continue;
       fetched.resize(fetched.size() + array.size());
       runtime.device->copy(Memory::host, &*(fetched.end() - array.size()), array.data(),
                            array.size_bytes());
     }
-    values_.update(Memory::host);  // so that an error loses no newer values of the device's
   });
   on_host_->set_values(side == Memory::host ? values : fetched, Memory::host);
   if (this->wrapped) this->wrapped->note_new_values(values, nullptr);

@@ -38,6 +38,16 @@ std::vector<GlobalIndex> places_in_box(const RowLayout& layout) {
   return places;
 }
 
+/// Whether this rank's points lie in its owner's box, and that box has its group's `rows`.
+bool suits_owners_box(const RowLayout& layout, GlobalIndex rows) {
+  const Communicator::Place& owner = runtime_of(layout).group->place();
+  const GlobalIndex points =
+      Decomposition(state_of(layout).grid_size, owner.size).partition(1).size(owner.rank);
+  const auto is_inside = [&](GlobalIndex point) { return point >= 0 && point < points; };
+  return points * layout.block_size() == rows &&
+         std::ranges::all_of(places_in_box(layout), is_inside);
+}
+
 /// Where this rank's rows lie among those of its group.
 std::vector<Index> places_of(const RowLayout& layout) {
   Communicator& members = runtime_of(layout).group->members();
@@ -103,13 +113,9 @@ void permute(Device& device, Index count, const Index* places, bool scatters, co
 bool GatheredLayout::is_possible(const RowLayout& spread) {
   const Runtime& runtime = runtime_of(spread);
   const GlobalIndex rows = runtime.group->members().total(spread.local_size());
-  const auto is_outside = [&](GlobalIndex point) {
-    return point < 0 || point * spread.block_size() >= rows;
-  };
   const bool has_boxes = is_grid(spread) && runtime.group->place().size > 1;
-  return !runtime.communicator->any(
-             rows > max_local_count ||
-             (has_boxes && std::ranges::any_of(places_in_box(spread), is_outside))) &&
+  return !runtime.communicator->any(rows > max_local_count ||
+                                    (has_boxes && !suits_owners_box(spread, rows))) &&
          std::ranges::all_of(state_of(spread).parts, is_possible);
 }
 

@@ -38,9 +38,8 @@ class GatheredLayout {
 
   // For the owner alone.
 
-  const RowLayout& layout() const {
-    return *layout_;
-  }  // NOLINT(bugprone-unchecked-optional-access)
+  // NOLINTNEXTLINE(bugprone-unchecked-optional-access)
+  const RowLayout& layout() const { return *layout_; }
 
   /// The local row of each row of the shares, on the device. Null if the rows keep their order.
   const Index* places() const { return places_.data(); }

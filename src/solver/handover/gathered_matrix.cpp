@@ -64,6 +64,13 @@ void write_coordinates(Device& device, const MembersRows& member, GlobalIndex* r
   });
 }
 
+/// A preconditioner's matrix may have another block size than the solver's layouts.
+RowLayout with_block_size(const RowLayout& layout, int block_size) {
+  LayoutState state = state_of(layout);
+  state.block_size = block_size;
+  return make_layout(std::move(state));
+}
+
 /// Empty but on the owner. Its inputs are the members' stored values, one member after another.
 Assembly gather_pattern(const Pattern& own, const GatheredLayout& rows,
                         const GatheredLayout& columns) {
@@ -98,7 +105,9 @@ Assembly gather_pattern(const Pattern& own, const GatheredLayout& rows,
     entries.count = all_rows.count();
     entries.rows.data = all_rows.data();
     entries.columns.data = all_columns.data();
-    assembly = assemble({rows.layout(), columns.layout()}, entries);
+    assembly = assemble({with_block_size(rows.layout(), own.shape.rows.block_size()),
+                         with_block_size(columns.layout(), own.shape.columns.block_size())},
+                        entries);
   });
   return assembly;
 }

@@ -17,6 +17,13 @@ bool has_types_of_its_own(const Runtime& runtime) {
   return !runtime.preconditioners->empty() || !runtime.methods->empty();
 }
 
+/// All ranks follow the owner's calls of a monitor, even if the program gave it to only some.
+template <class Monitor>
+Monitor on_all_if_on_any(Communicator& ranks, const Monitor& given) {
+  const bool is_on_any = ranks.any(given != nullptr);
+  return is_on_any && !given ? Monitor([](const auto&... /*arguments*/) {}) : given;
+}
+
 SolveResult owners_result(Communicator& members, const SolveResult& own) {
   struct Figures {
     LinearReason reason;
@@ -69,9 +76,11 @@ Handover<T>::Handover(const Shape& shape, Options options, std::shared_ptr<Overr
 /// If `work` is a solve, `solution` is the program's x.
 template <class T>
 void Handover<T>::on_owner(const std::function<void()>& work, const Vector<T>* solution) {
-  const Communicator::Unchecked in_program(*runtime_of(shape_.rows).communicator);
+  Communicator& ranks = *runtime_of(shape_.rows).communicator;
+  const Communicator::Unchecked in_program(ranks);
   if (solution_ == nullptr) {
-    callbacks_ = Callbacks{overrides_->monitor, overrides_->convergence_test, listener_};
+    callbacks_ = Callbacks{on_all_if_on_any(ranks, overrides_->monitor),
+                           overrides_->convergence_test, on_all_if_on_any(ranks, listener_)};
     solution_ = solution;
     if (solver_) pass_on_overrides();
   }
@@ -83,6 +92,7 @@ void Handover<T>::on_owner(const std::function<void()>& work, const Vector<T>* s
   settings_ = group_->members().from_first(settings_);
   const OptionDatabase& given = state_of(options_);
   given.use_all_but(group_->members().words_of_first(given.unused()));
+  if (serves_newton()) copy_description();
 }
 
 template <class T>
@@ -221,6 +231,7 @@ template <class T>
 void Handover<T>::set_tolerances(const Tolerances& tolerances) {
   overrides_->tolerances = tolerances;
   if (solver_) solver_->set_tolerances(tolerances);
+  if (serves_newton()) copy_description();
 }
 
 // Solving
@@ -317,10 +328,16 @@ const Vector<T>& Handover<T>::residual() {
 }
 
 template <class T>
-void Handover<T>::describe(Section& section) {
+void Handover<T>::copy_description() {
   Section owners;
-  on_owner([&] { solver_->describe(owners); });
-  section.say("{}", Section::unpacked(group_->members().broadcast(owners.packed(), 0)));
+  group_->on_owner([&] { solver_->describe(owners); });
+  description_ = Section::unpacked(group_->members().broadcast(owners.packed(), 0));
+}
+
+template <class T>
+void Handover<T>::describe(Section& section) {
+  if (!serves_newton() || solution_ != nullptr) copy_description();
+  section.say("{}", description_);
 }
 
 KRAIT_INSTANTIATE_CLASS(Handover)

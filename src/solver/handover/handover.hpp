@@ -86,6 +86,10 @@ class Handover final : public SolverBase<T> {
                                           const Solve& solve);
   void require_idle(std::string_view action) const;
 
+  /// One rank may describe Newton's method by itself, so all then keep the description up to date.
+  bool serves_newton() const { return depth_ > 0; }
+  void copy_description();
+
   Shape shape_;  // first, since it keeps the device alive
   RankGroup* group_;
   Options options_;
@@ -94,6 +98,7 @@ class Handover final : public SolverBase<T> {
   Operators<T> operators_;  // the program's, with its null spaces on the host
   IterateListener<T> listener_;
   OwnersSettings settings_;
+  Section description_;  // of the owner's solver
   bool was_set_up_ = false;
   Callbacks callbacks_;
   const Vector<T>* solution_ = nullptr;  // the program's, during a solve

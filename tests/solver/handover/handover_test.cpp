@@ -4,6 +4,8 @@
 #include <functional>
 #include <numeric>
 
+#include <krait/grid.hpp>
+
 #include "backend/rank_group.hpp"
 #include "context/start.hpp"
 #include "support/backend.hpp"
@@ -109,6 +111,17 @@ TEST_P(Handover, PassesOnNullSpacesModesFieldsAndSecondMatrices) {
   EXPECT_TRUE(has_spared_its_device());
 }
 
+TEST_P(Handover, ASecondMatrixKeepsItsOwnBlockSize) {
+  expect_as_on_one_rank([](const Context& on) {
+    const Triplets a = convection_diffusion(30, 0.1);
+    const RowLayout blocks(on, a.height, 3);
+    LinearSolver solver(a.assemble(on, RowLayout::from_local_size(on, blocks.local_size())),
+                        "-pc_type gamg");
+    solver.set_preconditioner_matrix(a.assemble(on, blocks));
+    return std::vector{solve_for(solver, sines(a.height))};
+  });
+}
+
 TEST_P(Handover, AMatrixOfBlocksHasOneRanksOrderAndFields) {
   const auto iterations = [](const Context& on, const char* options) {
     const CsrMatrix first = convection_diffusion(9, 0.4).assemble(on);
@@ -169,6 +182,55 @@ TEST_P(Handover, EveryRanksMonitorsAndTestsRun) {
   EXPECT_EQ(result.reason, LinearReason::diverged_breakdown);
   EXPECT_EQ(norms.size(), 4);
   EXPECT_THAT(norms, near(recomputed, 1e-12));
+}
+
+TEST_P(Handover, OneRankAloneMayHaveMonitors) {
+  LinearSolver solver(tridiagonal(40).assemble(*shared), "-ksp_type cg -pc_type none");
+  for (const int watcher : {0, shared->ranks() - 1}) {
+    int norms = 0;
+    int iterates = 0;
+    solver.set_monitor({});
+    solver.set_iterate_monitor({});
+    if (shared->rank() == watcher) {
+      solver.set_monitor([&](int /*iteration*/, double /*norm*/) { ++norms; });
+      solver.set_iterate_monitor([&](int /*iteration*/, const auto& /*x*/) { ++iterates; });
+    }
+    const int iterations = solve_for(solver, sines(40)).result.iterations;
+    EXPECT_EQ(norms, shared->rank() == watcher ? iterations + 1 : 0);
+    EXPECT_EQ(iterates, norms);
+  }
+}
+
+TEST_P(Handover, OneRankAloneMayDescribeNewtonsMethod) {
+  const Triplets a = tridiagonal(40);
+  const CsrMatrix matrix = a.assemble(*shared);
+  NonlinearSolver<double> newton(
+      a.assemble(*shared), [&](const auto& x, auto& f) { matrix.apply(x, f); },
+      [](const auto& /*x*/, auto& /*jacobian*/) {}, "-pc_type auto");
+  Vector x = matrix.make_vector(1);
+  newton.solve(x);
+  newton.linear_solver().set_tolerances({.max_iterations = 77});
+  if (shared->rank() + 1 < shared->ranks()) return;
+  EXPECT_THAT(newton.description(),
+              testing::AllOf(HasSubstr("hand their rows over"), HasSubstr("iterations=77"),
+                             testing::Not(HasSubstr("not seen the matrix"))));
+}
+
+TEST_P(Handover, AssemblyOnTheHostRefusesWhatAssemblyOnTheDeviceDoes) {
+  CsrMatrix matrix = tridiagonal(12).assemble(*shared);
+  {
+    const View own = matrix.read_values();
+    EXPECT_THAT(error_of([&] { matrix.set_values({own.data(), own.size()}); }),
+                HasSubstr("end that view first"));
+  }
+  if (!on_cuda()) return;
+  const RowLayout layout = RowLayout::from_local_size(*shared, 1);
+  const std::vector row{shared->rank()};
+  const detail::Buffer<double> value(detail::device_of(layout), std::vector{1.0});
+  EXPECT_THAT(error_of([&] {
+                CsrMatrix<double>::from_coo(layout, row, row, {value.data(), value.size()});
+              }),
+              HasSubstr("pass Memory::device"));
 }
 
 TEST_P(Handover, ErrorsReachEveryRankAndLeaveTheSolverUsable) {
@@ -273,6 +335,20 @@ TEST_P(Handover, NoticesValuesThatChangeInAViewOrInAWrappedArray) {
   solver.solve(b, x);
   EXPECT_NEAR(x[0], is_last ? 0.5 : 4, 1e-12);
   EXPECT_TRUE(has_spared_its_device());
+}
+
+// On the smallest grids, some ranks and some groups have no points.
+TEST_P(Handover, SeveralGroupsSolveOnGridsOfAnySize) {
+  const Context pairs(with_device("-comm_group_size 2"));
+  Random random(29);
+  for (const std::vector<int>& size :
+       {std::vector{2}, {7}, {2, 2}, {2, 3}, {3, 2}, {4, 4}, {5, 6}, {2, 2, 2}, {3, 4, 2}}) {
+    const RowLayout layout = Grid(pairs, size, 2).layout();
+    const Triplets a = random_dominant_matrix(random, static_cast<int>(layout.size()), 3);
+    LinearSolver solver(a.assemble(pairs, layout), "-ksp_rtol 1e-10");
+    const std::vector<double> b = random.reals(a.height);
+    EXPECT_LT(a.relative_residual(b, solve_for(solver, b).x), 1e-8) << testing::PrintToString(size);
+  }
 }
 
 // GPUs go to a node's ranks in turn, so a group's ranks need not be neighbours.
