@@ -36,7 +36,7 @@ std::string report_as(const Runtime& runtime, ProfileFormat format) {
   report.device = device.description();
   const RankGroup* group = runtime.group.get();
   if (group != nullptr)
-    report.device += fmt::format(", solving for {} ranks", group->members().size());
+    report.device += fmt::format(", owned for a group of {}", group->members().size());
   if (const auto& link = group != nullptr ? group->link : runtime.link)
     report.device += ", linked by " + link->name();
   report.peak_device_bytes = peak(Memory::device);
