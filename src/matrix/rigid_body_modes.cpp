@@ -1,5 +1,3 @@
-
-
 #include <krait/csr_matrix.hpp>
 
 #include "backend/for_each.hpp"
@@ -33,12 +31,18 @@ Vector<T> rigid_motion(const Vector<T>& coordinates, int axis, int other) {
 }  // namespace
 }  // namespace detail
 
-template <class T>
+template <class T>  // NOLINTNEXTLINE(misc-no-recursion): once, to the host
 std::vector<Vector<T>> rigid_body_modes(const Vector<T>& coordinates) {
   const int dimensions = detail::state_of(coordinates.layout()).block_size;
   if (dimensions != 2 && dimensions != 3) {
     detail::reject("rigid_body_modes needs coordinates whose layout has blocks of 2 or 3, not {}",
                    dimensions);
+  }
+  const RowLayout& layout = coordinates.layout();
+  if (!detail::device_of(layout).is_open()) {
+    const auto on_host =
+        detail::copies_with<T>(detail::shape_on_host(layout).rows, {&coordinates, 1});
+    return detail::copies_with<T>(layout, rigid_body_modes(on_host.front()));
   }
   std::vector<Vector<T>> modes;
   for (int apart = 0; apart < dimensions; ++apart) {

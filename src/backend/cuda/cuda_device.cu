@@ -5,6 +5,7 @@
 
 #include <cstdint>
 #include <limits>
+#include <optional>
 #include <thread>
 
 #include <nvtx3/nvToolsExt.h>
@@ -332,9 +333,10 @@ std::size_t CudaDevice::free_bytes() const {
 }
 
 void CudaDevice::check_side(const void* array, Memory side, const char* what) const {
-  // A thread with no context has made no array on a GPU, and asking would open one.
-  if (!is_open_ && side == Memory::host && !has_current_context()) return;
-  const Current current(*this);
+  std::optional<Current> current;
+  if (is_open_ || side == Memory::device) current.emplace(*this);
+  // A thread with no context has made no array on a GPU, and asking would make a context.
+  if (!current && !has_current_context()) return;
   const cudaPointerAttributes pointer = attributes_of(array);
   if (side == Memory::device && pointer.devicePointer == nullptr) {
     reject("the {} were passed as Memory::device, but lie on the host", what);

@@ -122,6 +122,15 @@ TEST_P(Handover, ASecondMatrixKeepsItsOwnBlockSize) {
   });
 }
 
+TEST_P(Handover, RigidBodyModesOpenNoGpu) {
+  const RowLayout nodes = RowLayout::from_local_size(*shared, 2, 2);
+  std::vector coordinates{3.0, 5.0};
+  const std::vector modes = rigid_body_modes(Vector<double>::wrap(nodes, coordinates));
+  const View rotation = modes.at(2).read();
+  EXPECT_THAT(std::vector(rotation.begin(), rotation.end()), testing::ElementsAre(-5, 3));
+  EXPECT_TRUE(has_spared_its_device());
+}
+
 TEST_P(Handover, AMatrixOfBlocksHasOneRanksOrderAndFields) {
   const auto iterations = [](const Context& on, const char* options) {
     const CsrMatrix first = convection_diffusion(9, 0.4).assemble(on);
