@@ -305,7 +305,7 @@ if(KRAIT_WITH_MPI)
     context/mpi_context.cpp
     bindings/c/mpi_context.cpp
   )
-  target_link_libraries(krait_objects PRIVATE $<LINK_ONLY:MPI::MPI_CXX>)
+  target_link_libraries(krait_objects INTERFACE $<LINK_ONLY:MPI::MPI_CXX>)
 endif()
 
 set_target_properties(krait_objects PROPERTIES POSITION_INDEPENDENT_CODE ON

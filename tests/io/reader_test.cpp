@@ -156,7 +156,7 @@ TEST_P(Readers, NameTheFileTheLineAndTheCause) {
       {harwell_boeing("RSA").substr(0, 77), "the file ends"},
       {harwell_boeing("CUA"), "the values are complex"},
       {"", "the file is empty"},
-      {"\x1f\x8b\x08 and no more of it", "gzip data is damaged"},
+      {"\x1f\x8b\x08\x01 cut", "gzip data is damaged"},
       {petsc_matrix(4).substr(0, 50), "cut short"},
       {petsc_matrix(4) + big_endian({0, 0, 0}), "may be complex"},
       {big_endian(4, {1211216, 1, 1, 1, 1, 1}) + big_endian({1}), "row 0 has column 1"},

@@ -76,7 +76,7 @@ void require_no_foreign_library(bool is_about_to_start) {
     const std::unique_ptr<void, int (*)(void*)> library(
         dlopen(file.c_str(), RTLD_LAZY | RTLD_NOLOAD), dlclose);
     void* const query = library ? dlsym(library.get(), "PMPI_Initialized") : nullptr;
-    if (file_of(query) != file || !is_foreign(library.get())) continue;
+    if (query == nullptr || file_of(query) != file || !is_foreign(library.get())) continue;
     int has_started = 0;
     reinterpret_cast<int (*)(int*)>(query)(&has_started);
     if (has_started == 0 && !(is_about_to_start && file == called)) continue;

@@ -175,7 +175,7 @@ class MpiCommunicator final : public Communicator {
     }
     if (hears_from_lower_rank()) std::this_thread::sleep_for(10s);
     report();
-    MPI_Abort(work_.get(), status);
+    MPI_Abort(MPI_COMM_WORLD, status);  // on any other, MPICH may lose the status
   }
 
   void raise_alarm() override {
