@@ -141,6 +141,7 @@ krait_add_group(krait_objects cpu_kernels
   backend/cpu/index_kernels.cpp
   backend/cpu/product_pattern.cpp
   backend/cpu/row_runs.cpp
+  backend/cpu/sorted_slices.cpp
   backend/cpu/sparse_kernels.cpp
   backend/cpu/threads.cpp
   backend/cuda/staged_copy.cpp

@@ -85,7 +85,6 @@ struct Epilogue {
   int vectors() const {
     return (diagonal != nullptr ? 1 : 0) + (b != nullptr ? 1 : 0) + (y_weight != 0 ? 1 : 0);
   }
-  bool is_plain() const { return scale == 1 && x_weight == 0 && vectors() == 0; }
 };
 
 /// A product's vectors. If `dot` is set it gets the sum of y[i] conj(x[i]).

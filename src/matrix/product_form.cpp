@@ -82,6 +82,7 @@ ProductForm<T>::ProductForm(const Pattern& pattern, const SparseRows<T>& block, 
     blocks_ = BlockPattern(shape, device, pattern.without_values());
     return;
   }
+  if (try_sorted_slices(device)) return;
   first_rows_ = cut_into_tiles(device, block.begins, block.rows, entries_);
   cut_sums_ = Buffer<T>(device, 2 * first_rows_.size());
 }
@@ -111,13 +112,28 @@ bool ProductForm<T>::try_slices(Device& device, double most_bytes, bool change) 
 }
 
 template <class T>
+bool ProductForm<T>::try_sorted_slices(Device& device) {
+  // A window's rows are sorted among themselves. In long rows, CSR's loop is as fast as the memory.
+  constexpr double longest_mean_row = 128;
+  if (device.is_cuda() || block_.rows < cpu::SortedSlices<T>::window_rows ||
+      entries_ > longest_mean_row * block_.rows)
+    return false;
+  sorted_ = cpu::SortedSlices<T>::plan(as_cpu(device), block_, entries_);
+  if (!sorted_) return false;
+  sorted_->fill(as_cpu(device), block_);
+  kind_ = Kind::sorted_slices;
+  suits_any_values_ = true;
+  bytes_ = sorted_->bytes();
+  return true;
+}
+
+template <class T>
 bool ProductForm<T>::refill(Device& device, const SparseRows<T>& block) {
   if (!suits_any_values_) return false;
   block_ = block;
-  if (kind_ == Kind::narrow_slices || kind_ == Kind::wide_slices) {
-    const Event event(device, "MatConvert", 0, bytes_of<T>(2.0 * entries_));
-    refill_slices(device, block, slices_, values_);
-  }
+  if (kind_ == Kind::csr || kind_ == Kind::blocks) return true;
+  const Event event(device, "MatConvert", 0, bytes_of<T>(2.0 * entries_));
+  sorted_ ? sorted_->fill(as_cpu(device), block) : refill_slices(device, block, slices_, values_);
   return true;
 }
 
@@ -143,6 +159,8 @@ void ProductForm<T>::multiply(Device& device, const Operands<T>& vectors) const 
     run(device, SlicedProduct<T, std::int16_t>{slices_with(narrow_offsets_), vectors});
   } else if (kind_ == Kind::wide_slices) {
     run(device, SlicedProduct<T, Index>{slices_with(wide_offsets_), vectors});
+  } else if (sorted_) {
+    sorted_->multiply(as_cpu(device), vectors);
   } else if (kind_ == Kind::blocks) {
     run(device, BlockProduct<T>{block_, entries_, block_height_, blocks_.rows().columns, vectors});
   } else {
@@ -161,6 +179,7 @@ template <class T>
 std::string_view ProductForm<T>::name() const {
   if (kind_ == Kind::csr) return "CSR";
   if (kind_ == Kind::blocks) return "CSR, with one column for each block";
+  if (kind_ == Kind::sorted_slices) return "slices of rows sorted by length";
   return kind_ == Kind::narrow_slices ? "slices without zeros, 16-bit columns"
                                       : "slices without zeros, 32-bit columns";
 }

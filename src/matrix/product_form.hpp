@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "backend/buffer.hpp"
+#include "backend/cpu/sorted_slices.hpp"
 #include "backend/kernels.hpp"
 #include "matrix/block_pattern.hpp"
 #include "matrix/pattern.hpp"
@@ -14,8 +15,8 @@ namespace krait::detail {
 /// The form of a matrix's local block that y = A x reads, chosen from the matrix alone.
 ///
 /// Where rows are short and of like length it is sliced (see SlicePlan), with 16-bit column offsets
-/// if they fit. Otherwise it is the CSR arrays themselves, or where that reads less, CSR's values
-/// with one column index for each dense block.
+/// if they fit. A CPU sorts uneven rows into SortedSlices. Otherwise it is the CSR arrays
+/// themselves, or where that reads less, CSR's values with one column index for each dense block.
 template <class T>
 class ProductForm {
  public:
@@ -41,9 +42,10 @@ class ProductForm {
   std::string_view name() const;
 
  private:
-  enum class Kind : std::uint8_t { csr, blocks, narrow_slices, wide_slices };
+  enum class Kind : std::uint8_t { csr, blocks, narrow_slices, wide_slices, sorted_slices };
 
   bool try_slices(Device& device, double most_bytes, bool change);
+  bool try_sorted_slices(Device& device);
 
   template <class Offset>
   Slices<T, Offset> slices_with(const Buffer<Offset>& offsets) const;
@@ -70,6 +72,8 @@ class ProductForm {
   Buffer<std::int16_t> narrow_offsets_;
   Buffer<Index> wide_offsets_;
   Buffer<T> values_;
+
+  std::optional<cpu::SortedSlices<T>> sorted_;
 };
 
 }  // namespace krait::detail

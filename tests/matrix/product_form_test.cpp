@@ -71,6 +71,56 @@ TEST_P(ProductForms, SlicesShareValuesOnlyWhileTheyAreEqual) {
   }
 }
 
+/// y = b (b - A x) + x_weight x + 3 y, entry by entry, in each scalar and for two sets of values.
+void expect_smoothing_step(const Context& context, Random& random, Triplets a, double x_weight) {
+  const std::vector<double> x = random.reals(a.width);
+  const std::vector<double> b = random.reals(a.height);
+  for_each_scalar([&]<class T>(T /*zero*/) {
+    CsrMatrix matrix =
+        a.assemble<T>(context, {RowLayout(context, a.height), RowLayout(context, a.width)});
+    for (int round = 0; round < 2; ++round) {
+      std::vector<double> step = a.times(x);
+      for (int i = 0; i < a.height; ++i)
+        step[i] = (b[i] * (b[i] - step[i])) + (x_weight != 0 ? x_weight * x[i] : 0) + (3 * b[i]);
+      const Vector right = vector_of<T>(matrix.shape().rows, b);
+      Vector y = vector_of<T>(matrix.shape().rows, b);
+      state_of(matrix).apply_with_epilogue(vector_of<T>(matrix.shape().columns, x),
+                                           {.scale = -1,
+                                            .diagonal = detail::reading(right),
+                                            .b = detail::reading(right),
+                                            .x_weight = static_cast<Real<T>>(x_weight),
+                                            .y_weight = 3},
+                                           y);
+      y.axpy(T{-1}, vector_of<T>(matrix.shape().rows, step));
+      EXPECT_LT(y.norm(), 10 * epsilon<T> * norm_of(step));
+      a.values = random.reals(static_cast<int>(a.values.size()));
+      matrix.set_values(Triplets::share<T>(context, a.values));
+    }
+  });
+}
+
+TEST_P(ProductForms, UnevenRowsAndStencilsTakeEachTermOfAnEpilogue) {
+  Random random(77);
+  expect_smoothing_step(context(), random, random_matrix(random, 5003, 5003, 20), 2);
+  expect_smoothing_step(context(), random, random_matrix(random, 5003, 300, 6), 0);
+  expect_smoothing_step(context(), random, random_matrix(random, 1030, 9000, 90), 0);
+  expect_smoothing_step(context(), random, convection_diffusion(67, 0.5), 2);
+}
+
+TEST_P(ProductForms, ACpuSortsUnevenRowsUnlessAFewAreFarLonger) {
+  if (context().ranks() > 1) GTEST_SKIP() << "each rank would choose for its own block";
+  Random random(78);
+  const auto is_sorted = [&](const Triplets& a) {
+    const CsrMatrix matrix = a.assemble(context());
+    expect_product(random, a, matrix);
+    return state_of(matrix).product_form().name() == "slices of rows sorted by length";
+  };
+  Triplets a = random_matrix(random, 3000, 3000, 12);
+  EXPECT_EQ(is_sorted(a), !detail::device_of(RowLayout(context(), 1)).is_cuda());
+  for (int column = 0; column < a.width; ++column) a.add(700, column, 1);
+  EXPECT_FALSE(is_sorted(a));
+}
+
 TEST_P(ProductForms, LongTriangularSolvesMatchTheTextbook) {
   if (context().ranks() > 1) GTEST_SKIP() << "each rank would factor its own block";
   Random random(73);

@@ -1,6 +1,5 @@
 #include <algorithm>
 #include <array>
-#include <numeric>
 #include <vector>
 
 #include "backend/cpu/row_runs.hpp"
@@ -8,8 +7,6 @@
 
 namespace krait::detail::cpu {
 namespace {
-
-constexpr Index dot_tile_rows = 512;
 
 template <class T>
 T row_times(const SparseRows<T>& matrix, Index row, const T* x) {
@@ -101,41 +98,21 @@ KRAIT_SIMD_CLONES std::array<T, panel_width> multiply_panel(const PanelProduct<T
 template <class T, class Offset>
 KRAIT_SIMD_CLONES void multiply_slices(const SlicedProduct<T, Offset>& job, IndexRange slices) {
   const Operands<T> vectors = job.vectors;
-  const bool is_plain = vectors.epilogue.is_plain();
-  for (const Index slice : slices) {
-    const Index first_row = slice * cpu_slice_rows;
-    const std::array sums = slice_sums(job.matrix, slice, vectors.x);
-    if (is_plain && first_row + cpu_slice_rows <= job.matrix.rows) {
-      std::ranges::copy(sums, vectors.y + first_row);
-      continue;
+  constexpr Index batch = 32;
+  // NOLINTNEXTLINE(*-member-init): each batch sets the sums that it reads
+  std::array<T, std::size_t{batch} * cpu_slice_rows> sums;
+  for (Index first = *slices.begin(); first < *slices.end(); first += batch) {
+    const Index count = std::min(batch, *slices.end() - first);
+    for (Index k = 0; k < count; ++k) {
+      prefetch_operands(vectors, (first + k) * cpu_slice_rows);
+      const std::array own = slice_sums(job.matrix, first + k, vectors.x);
+#pragma GCC unroll 8
+      for (int r = 0; r < cpu_slice_rows; ++r) sums[(k * cpu_slice_rows) + r] = own[r];
     }
-    for (Index row = first_row; row < std::min(first_row + cpu_slice_rows, job.matrix.rows);
-         ++row) {
-      vectors.y[row] = vectors.epilogue(sums[row - first_row], row, vectors.x, vectors.y);
-    }
+    const Index first_row = first * cpu_slice_rows;
+    finish_rows(vectors, sums.data(), first_row,
+                std::min(count * cpu_slice_rows, job.matrix.rows - first_row));
   }
-}
-
-/// Has `multiply` make y from `chunks` of the matrix, each worth `weight` rows and starting at
-/// first_row(chunk). The dot product follows close behind, while x and y are in cache.
-template <class T, class FirstRow, class Multiply>
-void multiply_chunks(CpuDevice& device, const Operands<T>& vectors, Index chunks, int weight,
-                     const FirstRow& first_row, const Multiply& multiply) {
-  const MultiDot<T> x_with_y{
-      {.first = vectors.x, .stride = 0, .rows = 0, .count = 1}, vectors.y, nullptr};
-  const Index step = dot_tile_rows / weight;
-  std::vector<T> dots(device.threads());
-  const auto multiply_part = [&](int part, IndexRange own) {
-    T dot{};
-    for (Index first = *own.begin(); first < *own.end(); first += step) {
-      const Index last = std::min(first + step, *own.end());
-      multiply(IndexRange{first, last});
-      if (vectors.dot != nullptr) dot_tile(x_with_y, first_row(first), first_row(last), &dot);
-    }
-    dots[part] = dot;
-  };
-  device.in_parallel(chunks, multiply_part, weight);
-  if (vectors.dot != nullptr) *vectors.dot = std::accumulate(dots.begin(), dots.end(), T{});
 }
 
 template <class T>

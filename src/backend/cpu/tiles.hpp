@@ -3,13 +3,22 @@
 // The innermost loops that the CPU's kernels share, each over rows that stay in cache. Those that
 // are cloned are static, or GCC would export them.
 
+#include <algorithm>
 #include <array>
+#include <bit>
+#include <cstdint>
+#include <cstring>
+#include <numeric>
+#include <vector>
 
 #include "backend/kernels.hpp"
 
 namespace krait::detail::cpu {
 
 #pragma omp declare reduction(+ : Complex<double>, Complex<float> : omp_out += omp_in)
+
+/// In entries of a matrix. A product's gathers keep the processor from looking that far by itself.
+inline constexpr int prefetch_distance = 1024;
 
 inline constexpr int column_group = 4;  // that stream past a tile of the one vector together
 
@@ -67,6 +76,20 @@ KRAIT_SIMD_CLONES static void axpy_tile(const MultiAxpy<T, Stored>& job, Index f
   }
 }
 
+/// Whether all rows of a slice have the same offsets, as inside a stencil's grid.
+template <class Offset>
+[[gnu::always_inline]] inline bool has_one_stencil(const Offset* offsets, Index length) {
+  constexpr int per_word = sizeof(std::uint64_t) / sizeof(Offset);
+  std::uint64_t differences = 0;
+  for (Index column = 0; column < length; ++column, offsets += cpu_slice_rows) {
+    std::array<std::uint64_t, cpu_slice_rows / per_word> words{};
+    std::memcpy(words.data(), offsets, sizeof(words));
+    const std::uint64_t turned = std::rotl(words.front(), 8 * sizeof(Offset));
+    for (const std::uint64_t word : words) differences |= word ^ turned;
+  }
+  return differences == 0;
+}
+
 /// A slice's rows of A x. Always inlined, so that it gets its caller's instruction set.
 template <class T, class Offset, class Stored>
 [[gnu::always_inline]] inline std::array<T, cpu_slice_rows> slice_sums(
@@ -77,8 +100,21 @@ template <class T, class Offset, class Stored>
   const Offset* offsets =
       matrix.offsets + (static_cast<std::size_t>(own.first_offset) * cpu_slice_rows);
   std::array<T, cpu_slice_rows> sums{};
+  // With one stencil, the entries of x lie side by side. Only slices that repeat are tested for it.
+  if (own.shares_offsets && has_one_stencil(offsets, own.length)) {
+    for (Index column = 0; column < own.length; ++column) {
+      __builtin_prefetch(values + prefetch_distance);
+      const Stored* run = x + first_row + offsets[0];
+#pragma GCC unroll 8
+      for (int r = 0; r < cpu_slice_rows; ++r) sums[r] += values[r] * run[r];
+      values += cpu_slice_rows;
+      offsets += cpu_slice_rows;
+    }
+    return sums;
+  }
   for (Index column = 0; column < own.length; ++column) {
-    __builtin_prefetch(values + 256);  // the gathers keep the processor from looking that far ahead
+    __builtin_prefetch(values + prefetch_distance);
+    __builtin_prefetch(offsets + prefetch_distance);
 #pragma GCC unroll 8
     for (std::ptrdiff_t r = 0; r < cpu_slice_rows; ++r) {
       sums[r] += values[r] * x[first_row + r + offsets[r]];
@@ -87,6 +123,62 @@ template <class T, class Offset, class Stored>
     offsets += cpu_slice_rows;
   }
   return sums;
+}
+
+/// Asks for a slice's entries of the vectors that finish_rows() will read.
+template <class T>
+[[gnu::always_inline]] inline void prefetch_operands(const Operands<T>& vectors, Index first_row) {
+  if (vectors.epilogue.b != nullptr) __builtin_prefetch(vectors.epilogue.b + first_row);
+  if (vectors.epilogue.diagonal != nullptr)
+    __builtin_prefetch(vectors.epilogue.diagonal + first_row);
+  __builtin_prefetch(vectors.y + first_row);
+}
+
+/// Makes `count` rows of y from their `sums`, which it overwrites. It takes the epilogue term by
+/// term, so that each term is one SIMD loop without a branch.
+template <class T>
+[[gnu::always_inline]] inline void finish_rows(const Operands<T>& vectors, T* sums, Index first_row,
+                                               Index count) {
+  const Epilogue<T> epilogue = vectors.epilogue;
+  const auto with = [&](const T* vector, const auto& combine) {
+#pragma omp simd
+    for (Index k = 0; k < count; ++k) sums[k] = combine(sums[k], vector[first_row + k]);
+  };
+  const Real<T> scale = epilogue.scale;
+  if (epilogue.b != nullptr) with(epilogue.b, [](T sum, T b) { return sum - b; });
+  if (epilogue.diagonal != nullptr) {
+    with(epilogue.diagonal, [&](T sum, T d) { return scale * d * sum; });
+  } else if (scale != 1) {
+    for (Index k = 0; k < count; ++k) sums[k] = scale * sums[k];
+  }
+  if (epilogue.x_weight != 0)
+    with(vectors.x, [&](T sum, T x) { return sum + (epilogue.x_weight * x); });
+  if (epilogue.y_weight != 0)
+    with(vectors.y, [&](T sum, T y) { return sum + (epilogue.y_weight * y); });
+  std::copy_n(sums, count, vectors.y + first_row);
+}
+
+/// Has `multiply` make y from `chunks` of the matrix, each worth `weight` rows and starting at
+/// first_row(chunk). The dot product follows close behind, while x and y are in cache.
+template <class T, class FirstRow, class Multiply>
+void multiply_chunks(CpuDevice& device, const Operands<T>& vectors, Index chunks, int weight,
+                     const FirstRow& first_row, const Multiply& multiply) {
+  const MultiDot<T> x_with_y{
+      {.first = vectors.x, .stride = 0, .rows = 0, .count = 1}, vectors.y, nullptr};
+  constexpr Index dot_tile_rows = 512;
+  const Index step = std::max(1, dot_tile_rows / weight);
+  std::vector<T> dots(device.threads());
+  const auto multiply_part = [&](int part, IndexRange own) {
+    T dot{};
+    for (Index first = *own.begin(); first < *own.end(); first += step) {
+      const Index last = std::min(first + step, *own.end());
+      multiply(IndexRange{first, last});
+      if (vectors.dot != nullptr) dot_tile(x_with_y, first_row(first), first_row(last), &dot);
+    }
+    dots[part] = dot;
+  };
+  device.in_parallel(chunks, multiply_part, weight);
+  if (vectors.dot != nullptr) *vectors.dot = std::accumulate(dots.begin(), dots.end(), T{});
 }
 
 }  // namespace krait::detail::cpu

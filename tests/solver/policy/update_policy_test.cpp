@@ -177,7 +177,7 @@ TEST_P(UpdatePolicy, UpdatesBeforeTheSolveWhenTheDiagonalHasJumped) {
 
 double checkered(double x, double y, int step) {
   const bool is_dark = static_cast<int>((7 * x) + std::floor(9 * y)) % 2 == 1;
-  return drifting(x, y, step / 4) * (step >= 12 && is_dark ? 1e4 : 1);
+  return drifting(x, y, step / 4) * (step >= 12 && is_dark ? 1e5 : 1);
 }
 
 TEST_P(UpdatePolicy, GivesUpEarlyAtAJumpThoughGuessesHaveMadeTheSolvesShort) {
