@@ -2,6 +2,8 @@
 
 // The pattern of a sparse product A B, which has a version for each back end.
 
+#include <vector>
+
 #include "backend/kernels.hpp"
 
 namespace krait::detail {
@@ -17,6 +19,9 @@ struct ProductPattern {
   Index* lengths;
   const Index* offsets = nullptr;
   Index* columns = nullptr;
+
+  /// If it is set, a CPU's first run keeps each thread's columns here, and the second sorts them.
+  std::vector<std::vector<Index>>* kept = nullptr;
 };
 
 void find_columns(CpuDevice& device, const ProductPattern& job);

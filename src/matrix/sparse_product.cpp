@@ -7,6 +7,7 @@
 #include <memory>
 #include <type_traits>
 #include <utility>
+#include <vector>
 
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
@@ -50,12 +51,14 @@ std::shared_ptr<Pattern> local_pattern(const Pattern& left, const StackedPattern
   const Index nodes = a.rows().rows;
   const Index width = columns.local_size() + static_cast<Index>(right.ghosts().size());
   const Buffer<Index> lengths(device, nodes);
+  std::vector<std::vector<Index>> kept;
   ProductPattern job{.a = a.rows(),
                      .b = b.rows(),
                      .width = width / blocks.columns,
                      .longest = longest / blocks.inner,
                      .terms = terms / (blocks.inner * blocks.columns),
-                     .lengths = lengths.data()};
+                     .lengths = lengths.data(),
+                     .kept = &kept};
   find_columns(device, job);
   count_work(device, SetUpStep::product_pattern, job.terms * nodes);
 

@@ -1,5 +1,6 @@
 #include "matrix/symmetry.hpp"
 
+#include <algorithm>
 #include <cmath>
 #include <span>
 
@@ -10,10 +11,21 @@
 namespace krait::detail {
 namespace {
 
+/// The row of the entry at `place`, which is row `from` or a later one. A CPU's thread takes
+/// entries that lie close together, so it tries the next few rows before it searches.
+template <class T>
+KRAIT_HOST_DEVICE Index row_of_entry(const SparseRows<T>& a, Index place, Index from) {
+  constexpr Index near = 4;
+  for (Index row = from; row - from < near; ++row) {
+    if (a.ends[row] > place) return row;
+  }
+  return lower_bound(a.ends, from, a.rows, place + 1);
+}
+
 template <class T>
 struct MirroredEntry {
-  KRAIT_HOST_DEVICE MirroredEntry(const SparseRows<T>& a, Index place)
-      : row(lower_bound(a.ends, 0, a.rows, place + 1)),
+  KRAIT_HOST_DEVICE MirroredEntry(const SparseRows<T>& a, Index place, Index earlier_row)
+      : row(row_of_entry(a, place, earlier_row)),
         column(a.columns[place]),
         value(a.values[place]),
         is_local(column < a.rows) {
@@ -27,6 +39,17 @@ struct MirroredEntry {
   bool is_local;
   T mirror{};
 };
+
+/// Has a CPU fetch the row in which an entry's mirror image lies, which may be far away.
+template <class T>
+KRAIT_HOST_DEVICE void prefetch_mirror([[maybe_unused]] const SparseRows<T>& a,
+                                       [[maybe_unused]] Index place) {
+#ifndef __CUDA_ARCH__
+  const Index first = a.begins[std::min(a.columns[place], a.rows - 1)];
+  __builtin_prefetch(a.columns + first);
+  __builtin_prefetch(a.values + first);
+#endif
+}
 
 struct Fraction {
   double part = 0;
@@ -48,14 +71,22 @@ std::optional<std::pair<Index, Index>> find_unsymmetric_entry(const SparseMatrix
   matrix.apply_magnitudes(nullptr, row_sizes);
   const T* sizes = reading(row_sizes);
   const SparseRows<T> a = matrix.rows();
-  const First first = find_first(
-      device, (matrix.pattern().entries() + step - 1) / step, [=] KRAIT_HOST_DEVICE(Index k) {
-        const MirroredEntry<T> entry(a, k * step);
-        const T difference = entry.value - (conjugates ? conjugate(entry.mirror) : entry.mirror);
-        return entry.is_local && difference != T{} &&
-               rough_magnitude(difference) > slack * std::sqrt(real_part(sizes[entry.row])) *
-                                                 std::sqrt(real_part(sizes[entry.column]));
-      });
+  const Index samples = (matrix.pattern().entries() + step - 1) / step;
+  const auto first = reduce<First>(device, samples, [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    Index row = 0;
+    for (const Index k : range) {
+      constexpr Index ahead = 16;
+      if (samples - k > ahead) prefetch_mirror(a, (k + ahead) * step);
+      const MirroredEntry<T> entry(a, k * step, row);
+      row = entry.row;
+      const T difference = entry.value - (conjugates ? conjugate(entry.mirror) : entry.mirror);
+      if (entry.is_local && difference != T{} &&
+          rough_magnitude(difference) >
+              slack * std::sqrt(real_part(sizes[row])) * std::sqrt(real_part(sizes[entry.column])))
+        return First{k};
+    }
+    return First{};
+  });
   if (!first.found()) return std::nullopt;
   const Index place = first.index * step;
   const First row =
@@ -70,9 +101,11 @@ double skewness(const SparseMatrix<T>& matrix, int field, int block_size, Index 
   auto skew = reduce<Fraction>(
       *runtime.device, matrix.pattern().entries() / step, [=] KRAIT_HOST_DEVICE(IndexRange range) {
         Fraction sum;
+        Index row = 0;
         for (const Index k : range) {
           if (a.columns[k * step] % block_size != field) continue;
-          const MirroredEntry<T> entry(a, k * step);
+          const MirroredEntry<T> entry(a, k * step, row);
+          row = entry.row;
           if (!entry.is_local || entry.row == entry.column || entry.row % block_size != field)
             continue;
           // Each pair counts by its share of its rows, so that a few large rows do not decide.

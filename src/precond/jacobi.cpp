@@ -18,17 +18,18 @@ constexpr std::array<std::string_view, 4> jacobi_kinds{"diagonal", "rowl1", "row
 /// any definite matrix (Baker, Falgout, Kolev and Yang, 2011).
 template <class T>
 KRAIT_HOST_DEVICE T divisor_of(const SparseRows<T>& a, Index row, JacobiKind kind) {
-  const T diagonal = diagonal_of(a, row);
-  if (kind == JacobiKind::diagonal) return diagonal;
+  if (kind == JacobiKind::diagonal) return diagonal_of(a, row);
+  bool is_negative = false;
   T sum{};
   Real<T> norm = 0;
   Real<T> largest = 0;
   for (Index p = a.begins[row]; p < a.ends[row]; ++p) {
+    is_negative |= a.columns[p] == row && real_part(a.values[p]) < 0;
     sum += a.values[p];
     norm += magnitude(a.values[p]);
     largest = std::max(largest, magnitude(a.values[p]));
   }
-  if (kind == JacobiKind::rowl1) return real_part(diagonal) < 0 ? -norm : norm;
+  if (kind == JacobiKind::rowl1) return is_negative ? -norm : norm;
   return kind == JacobiKind::rowsum ? sum : T{largest};
 }
 
