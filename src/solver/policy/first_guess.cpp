@@ -113,9 +113,12 @@ void FirstGuess<T>::judge(const Outcome& outcome) {
     work_of_digit_ = of_solve * outcome.iterations / (outcome.iterations + 1) / digits;
     last_residual_ = outcome.true_residual_norm;
   }
+  // The absolute tolerance is for the tested norm, which may be scaled or of another kind.
+  const double unit =
+      outcome.residual_norm > 0 ? outcome.true_residual_norm / outcome.residual_norm : 1;
   const double enough = solve_.from_zero
                             ? std::max(solve_.tolerances.relative * recent_->residual_with(0),
-                                       solve_.tolerances.absolute)
+                                       unit * solve_.tolerances.absolute)
                             : last_residual_;
   const auto left_by = [&](int j) { return std::max(recent_->residual_with(j), enough); };
 

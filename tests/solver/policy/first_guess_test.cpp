@@ -73,6 +73,16 @@ TEST_P(FirstGuess, AutoSavesWorkOnASmoothSequence) {
   }
 }
 
+TEST_P(FirstGuess, AutoWeighsTheAbsoluteToleranceInTheScaleOfTheTestedNorm) {
+  const auto work_with = [&](double scale) {
+    TimeSteps steps(context(), "-ksp_residual_norm 1");
+    steps.solver.set_residual_scale(scale);
+    steps.solver.set_tolerances({.relative = 1e-7, .absolute = 1e-9 / scale});
+    return steps.smoothly(20).work;
+  };
+  EXPECT_EQ(work_with(0x1p-40), work_with(1));
+}
+
 TEST_P(FirstGuess, AutoBacksOffFromUnrelatedRightHandSidesAndComesBack) {
   TimeSteps plain(context(), "-ksp_guess_type none");
   TimeSteps chosen(context(), "");
