@@ -1,6 +1,8 @@
 #include "matrix/survey.hpp"
 
 #include <cmath>
+#include <limits>
+#include <span>
 
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
@@ -31,6 +33,47 @@ Index step_of_sample(const Pattern& pattern) {
   for (const Index prime : {11, 31, 101, 307})
     step = pattern.entries() / prime > enough / 4 ? prime : step;
   return step;
+}
+
+struct RoundingSums {
+  double trace = 0;
+  double surplus = 0;  // of the diagonal's size over that of the other entries
+  double faint = 0;    // couplings
+
+  KRAIT_HOST_DEVICE RoundingSums operator+(const RoundingSums& other) const {
+    return {trace + other.trace, surplus + other.surplus, faint + other.faint};
+  }
+};
+
+/// Whether a diffusion matrix keeps its smallest eigenvalues when it is rounded to single
+/// precision.
+///
+/// Rounding changes the energy of a constant, which is the surplus, by up to epsilon times the
+/// trace. A region that hangs on faint couplings suffers the same way: islands of a contrast of
+/// 10^4 took the iterations of double precision, and those of 10^6 never converged.
+template <class T>
+bool bears_single_precision(const SparseMatrix<T>& matrix) {
+  constexpr double least_surplus = 8 * std::numeric_limits<float>::epsilon();
+  constexpr double least_coupling = 1e-4;
+  const Runtime& runtime = runtime_of(matrix.shape().rows);
+  const SparseRows<T> a = matrix.rows();
+  auto all = reduce<RoundingSums>(*runtime.device, a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    RoundingSums sums;
+    for (const Index row : rows) {
+      const double diagonal = rough_magnitude(diagonal_of(a, row));
+      double others = -diagonal;
+      for (Index p = a.begins[row]; p < a.ends[row]; ++p) {
+        const double size = rough_magnitude(a.values[p]);
+        others += size;
+        if (size > 0 && size < least_coupling * diagonal) ++sums.faint;
+      }
+      if (others > 0) sums = sums + RoundingSums{diagonal, diagonal - others, 0};
+    }
+    return sums;
+  });
+  runtime.communicator->sum(std::as_writable_bytes(std::span(&all, 1)),
+                            Communicator::Precision::full);
+  return all.faint == 0 && all.surplus > least_surplus * all.trace;
 }
 
 }  // namespace
@@ -97,6 +140,8 @@ Survey survey(const MatrixBase<T>& matrix, int block_size) {
   };
   found.is_hermitian = mirrors(true);
   found.is_complex_symmetric = is_complex<T> && !found.is_hermitian && mirrors(false);
+  found.bears_single_precision =
+      found.is_hermitian && !device_of(rows).is_cuda() && bears_single_precision(sparse);
   found.skewness.resize(block_size);
   for (int field = 0; field < block_size && !found.is_hermitian; ++field) {
     found.skewness[field] = skewness(sparse, field, block_size, step);

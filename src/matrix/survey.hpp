@@ -58,6 +58,7 @@ struct Survey {
   GlobalIndex entries = 0;
   bool is_hermitian = false;
   bool is_complex_symmetric = false;
+  bool bears_single_precision = false;  // looked at only for a Hermitian matrix on a CPU
   DiagonalCounts diagonal = {};
   std::vector<double> skewness = {};       // of each field
   std::vector<FieldCoupling> fields = {};  // if there are several, and the matrix is not Hermitian

@@ -66,6 +66,7 @@ struct PreconditionerDefaults {
 
   std::string type = {};  // empty for the one that suits the matrix's storage
   bool ignores_second_matrix = false;
+  bool is_single = false;  // in precision
   Relaxation relaxation = {};
   Factors factors = {};
   Multigrid multigrid = {};

@@ -94,8 +94,8 @@ PreconditionerChoice<T> choose_preconditioner(const PreconditionerArguments<T>& 
   if (levels > 1 && type != "mg")
     reject("-dmmg_nlevels {} needs -pc_type mg, not {}", levels, type);
   const bool is_rounded =
-      options.choice("-pc_precision", "double", "The preconditioner's highest precision",
-                     {"double", "single"}) == "single" &&
+      options.choice("-pc_precision", arguments.defaults.is_single ? "single" : "double",
+                     "The preconditioner's highest precision", {"double", "single"}) == "single" &&
       !is_single<T>;
 
   // The program's call of set_preconditioner() came after its defaults, so only the user outranks

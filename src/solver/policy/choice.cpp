@@ -59,6 +59,7 @@ std::string options_for(const SolverDefaults& solver, const std::string& prefix)
   add(method.norm == Norm::unpreconditioned, "ksp_norm_type unpreconditioned");
   add(method.tolerances.divergence != Tolerances().divergence, "ksp_divtol 1e10");
   add(true, "pc_type", pc.type);
+  add(pc.is_single, "pc_precision single");
   add(pc.relaxation.drops_sign, "pc_jacobi_abs");
   add(pc.factors.matches, "pc_factor_nonzeros_along_diagonal");
   add(pc.factors.levels > 0, "pc_factor_levels", pc.factors.levels);

@@ -27,6 +27,7 @@ constexpr double diffusive = 0.05;
 constexpr int patience_of_cg = 200;
 constexpr int patience_of_gmres = 60;
 constexpr int patience_of_direct = 10;
+constexpr int patience_of_single = 15;  // for light multigrid, which takes from 2 to 5
 
 bool is_definite_looking(const Survey& a) {
   return a.is_hermitian && a.diagonal.zero == 0 && a.diagonal.sign() != 0;
@@ -55,6 +56,13 @@ bool suits_light_multigrid(const Survey& a, double tolerance) {
   constexpr int most_entries = 16;
   return tolerance >= 1e-6 && a.skewness.size() == 1 && a.entries < most_entries * a.rows &&
          10 * a.diagonal.outweighed < a.rows;
+}
+
+/// On a CPU, a cycle in single precision saves about a fifth where the matrix comes from memory, as
+/// from 18 MB on, and nothing where it stays in a cache.
+bool suits_single_precision(const Survey& a) {
+  constexpr GlobalIndex least_entries = 1'500'000;
+  return a.bears_single_precision && a.entries >= least_entries;
 }
 
 /// The constraints are the rows with a zero on the diagonal, and involve only the other unknowns.
@@ -178,7 +186,8 @@ std::vector<Recipe> for_unsymmetric(const Survey& p) {
 }
 
 /// For a matrix with no zeros on its diagonal. Empty if no multigrid suits it.
-std::vector<Recipe> multigrid_recipes(const Survey& p, bool suits_cg, double tolerance) {
+std::vector<Recipe> multigrid_recipes(const Facts& facts, const Survey& p, bool suits_cg) {
+  const double tolerance = facts.is_inner ? 0 : facts.tolerance;
   const auto recipe = [&](const char* reason, const PreconditionerDefaults& preconditioner) {
     return suits_cg ? Recipe{reason, {{.type = "cg"}, preconditioner}, patience_of_cg}
                     : under_gmres(reason, preconditioner);
@@ -189,11 +198,17 @@ std::vector<Recipe> multigrid_recipes(const Survey& p, bool suits_cg, double tol
         recipe("the matrix is symmetric, and its diagonal has one sign",
                {.type = "gamg", .multigrid = {.cycle = has_low_order_blocks(p) ? 'w' : 'v'}});
     if (suits_light_multigrid(p, tolerance)) {
-      // For the first three digits, a second step of smoothing seldom saves an iteration.
-      const int steps = tolerance >= 1e-3 ? 1 : 2;
-      return {recipe("the matrix is symmetric and of low order, and the tolerance is loose",
-                     {.type = "gamg", .multigrid = {.smoothing_steps = steps, .is_light = true}}),
-              aggregation};
+      // On a GPU, a second step of smoothing seldom pays for the first three digits. On a CPU it
+      // saves a third of the iterations, each of which also has its transfers and sums.
+      const int steps = facts.is_on_gpu && tolerance >= 1e-3 ? 1 : 2;
+      const Recipe light =
+          recipe("the matrix is symmetric and of low order, and the tolerance is loose",
+                 {.type = "gamg", .multigrid = {.smoothing_steps = steps, .is_light = true}});
+      if (!suits_single_precision(p)) return {light, aggregation};
+      Recipe rounded = light;
+      rounded.solver.preconditioner.is_single = true;
+      rounded.patience = patience_of_single;
+      return {rounded, light, aggregation};
     }
     if (!has_short_rows_of_both_signs(p)) return {aggregation};
     return {recipe("the matrix is symmetric, and its few couplings outweigh the diagonal",
@@ -215,8 +230,7 @@ std::vector<Recipe> iterative_recipes(const Facts& facts) {
   if (p.diagonal.zero > 0) return {};
 
   const bool suits_cg = is_definite_looking(p) && (a.is_hermitian && a.diagonal.zero == 0);
-  std::vector<Recipe> recipes =
-      multigrid_recipes(p, suits_cg, facts.is_inner ? 0 : facts.tolerance);
+  std::vector<Recipe> recipes = multigrid_recipes(facts, p, suits_cg);
   if (const auto cheap = for_dominant_diagonal(facts, p, suits_cg))
     recipes.insert(recipes.begin(), *cheap);
   return recipes;

@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <string>
+#include <utility>
 #include <vector>
 
+#include "solver/policy/choice_rules.hpp"
 #include "support/applications.hpp"
 #include "support/solve.hpp"
+#include "vector/layout.hpp"
 
 namespace krait::test {
 namespace {
@@ -79,6 +82,75 @@ TEST_P(ChoiceRules, FollowJacobiWithMultigrid) {
 TEST_P(ChoiceRules, TakeMultigridForANegativeMatrixWithFixedHeads) {
   EXPECT_EQ(choice_for(context(), aquifer(50, true), 1e-8), "cg gamg");
   EXPECT_EQ(choice_for(context(), aquifer(50, false), 1e-8), "gmres gamg");
+}
+
+/// Diffusion on a square whose first row of cells has `fixing` added to its diagonal. Each cell in
+/// the middle conducts `contrast` times better.
+Triplets diffusion_with_island(int side, double fixing, double contrast) {
+  Triplets a{.height = side * side, .width = side * side};
+  const auto is_inside = [&](int i) { return i > side / 3 && i < side / 2; };
+  const auto conduction = [&](int cell) {
+    return is_inside(cell / side) && is_inside(cell % side) ? contrast : 1;
+  };
+  for (int cell = 0; cell < a.height; ++cell) {
+    if (cell < side) a.add(cell, cell, fixing);
+    for (const int next : {(cell % side) + 1 < side ? cell + 1 : a.height, cell + side}) {
+      if (next >= a.height) continue;
+      const double coupling = std::min(conduction(cell), conduction(next));
+      for (const auto& [from, to] : {std::pair(cell, next), {next, cell}}) {
+        a.add(from, from, coupling);
+        a.add(from, to, -coupling);
+      }
+    }
+  }
+  return a;
+}
+
+TEST_P(ChoiceRules, RoundOnlyAMatrixThatKeepsItsSmallestEigenvalues) {
+  const bool is_cpu = !detail::device_of(RowLayout(context(), 1)).is_cuda();
+  const auto bears_rounding = [&](const Triplets& a) {
+    const CsrMatrix matrix = a.assemble(context());
+    return detail::survey<double>(detail::state_of(matrix), 1).bears_single_precision;
+  };
+  EXPECT_EQ(bears_rounding(diffusion_with_island(30, 1, 1e3)), is_cpu);
+  EXPECT_FALSE(bears_rounding(diffusion_with_island(30, 1e-5, 1)));
+  EXPECT_FALSE(bears_rounding(diffusion_with_island(30, 1e6, 1e6)));
+}
+
+TEST_P(ChoiceRules, SmoothTwiceOnACpuAndRoundOnlyALargeMatrix) {
+  const bool is_cpu = !detail::device_of(RowLayout(context(), 1)).is_cuda();
+  for (const int side : {50, 560}) {
+    const Triplets a = convection_diffusion(side, 0);
+    LinearSolver solver(a.assemble(context()), "-pc_type auto -ksp_rtol 1e-2");
+    Vector x = solver.make_vector();
+    EXPECT_LE(solver.solve(vector_of(x.layout(), sines(a.height)), x).iterations, 10);
+    EXPECT_LT(a.relative_residual(sines(a.height), entries_of(x)), 1e-2);
+    const Description found = solver.describe();
+    EXPECT_EQ(found.has("pc/precision"), is_cpu && side == 560);
+    EXPECT_THAT(found.at("pc/auto/options"),
+                testing::HasSubstr(is_cpu ? "levels_ksp_max_it 2" : "levels_ksp_max_it 1"));
+  }
+}
+
+TEST(ChoiceRule, DoublePrecisionFollowsSoonIfSingleStalls) {
+  const std::vector recipes =
+      detail::recipes_for({.system = {.rows = 1'000'000,
+                                      .columns = 1'000'000,
+                                      .storage = detail::Storage::sparse,
+                                      .entries = 7'000'000,
+                                      .is_hermitian = true,
+                                      .bears_single_precision = true,
+                                      .diagonal = {.positive = 1'000'000, .jacobi_bound = 1},
+                                      .skewness = {0}},
+                           .second = {},
+                           .method = {},
+                           .is_inner = false,
+                           .tolerance = 1e-2,
+                           .is_on_gpu = false});
+  detail::SolverDefaults first = recipes.at(0).solver;
+  EXPECT_TRUE(std::exchange(first.preconditioner.is_single, false));
+  EXPECT_TRUE(first == recipes.at(1).solver);
+  EXPECT_LT(10 * recipes.at(0).patience, recipes.at(1).patience);
 }
 
 }  // namespace
