@@ -48,6 +48,14 @@ std::vector<Piece> pieces_of_round(const Partition& shares, std::size_t entry_by
   return pieces;
 }
 
+void copy_piece(Device& device, Memory to, const Piece& piece, std::byte* window,
+                std::byte* whole) {
+  std::byte* shared = window + piece.in_window;
+  std::byte* there = whole + piece.in_whole;
+  to == Memory::device ? device.copy(to, there, shared, piece.bytes)
+                       : device.copy(to, shared, there, piece.bytes);
+}
+
 /// The exception in flight, as the other members are to throw it.
 Error error_in_flight() {
   try {
@@ -136,7 +144,10 @@ void RankGroup::move(Memory to, const Partition& shares, std::size_t entry_bytes
   const std::size_t rounds = (total / (half_window - shares.parts())) + 1;
   std::byte* const window = window_.bytes().data();
 
+  // Each round enters the window in one step, and leaves it in the next. A round that is past
+  // either end has no pieces.
   const auto copy_on_host = [&](std::size_t round) {
+    if (round >= rounds) return;
     const int member = members_->rank();
     const Piece piece = pieces_of_round(shares, entry_bytes, round, rounds).at(member);
     std::byte* mine =
@@ -145,24 +156,20 @@ void RankGroup::move(Memory to, const Partition& shares, std::size_t entry_bytes
     is_upload ? std::copy_n(mine, piece.bytes, shared) : std::copy_n(shared, piece.bytes, mine);
   };
   const auto copy_on_device = [&](std::size_t round) {
+    if (round >= rounds) return;
     for (const Piece& piece : rounds == 1 ? std::vector<Piece>{{0, 0, total}}
                                           : pieces_of_round(shares, entry_bytes, round, rounds)) {
-      std::byte* there = static_cast<std::byte*>(whole) + piece.in_whole;
-      std::byte* shared = window + piece.in_window;
-      is_upload ? device_->copy(to, there, shared, piece.bytes)
-                : device_->copy(to, shared, there, piece.bytes);
+      copy_piece(*device_, to, piece, window, static_cast<std::byte*>(whole));
     }
   };
-
-  // Each round enters the window in one step, and leaves it in the next.
   for (std::size_t step = 0; step <= rounds; ++step) {
-    const std::size_t on_host = is_upload ? step : step - 1;
-    const std::size_t on_device = is_upload ? step - 1 : step;
-    if (!is_owner() && on_host < rounds) copy_on_host(on_host);
+    const auto [on_host, on_device] =
+        is_upload ? std::pair(step, step - 1) : std::pair(step - 1, step);
+    if (!is_owner()) copy_on_host(on_host);
     const auto owners_part = [&] {
-      if (on_device < rounds) copy_on_device(on_device);
-      if (on_host < rounds) copy_on_host(on_host);
-      if (on_device < rounds) device_->synchronize();
+      copy_on_device(on_device);
+      copy_on_host(on_host);
+      device_->synchronize();
     };
     meet_after(owners_part, {});
   }

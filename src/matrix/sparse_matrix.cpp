@@ -184,6 +184,7 @@ void SparseMatrix<T>::set_to_zero() {
   });
 }
 
+// NOLINTBEGIN(misc-no-recursion): once, to the matrix on the host
 template <class T>
 void SparseMatrix<T>::set_values(const ValueArrays<T>& values, Memory side) {
   const Runtime& runtime = runtime_of(this->shape().rows);
@@ -234,6 +235,7 @@ void SparseMatrix<T>::set_values_on_host(const ValueArrays<T>& values, Memory si
   on_host_->set_values(side == Memory::host ? values : fetched, Memory::host);
   if (this->wrapped) this->wrapped->note_new_values(values, nullptr);
 }
+// NOLINTEND(misc-no-recursion)
 
 template <class T>
 void SparseMatrix<T>::free_intake() {

@@ -434,9 +434,8 @@ void KrylovSolver<T>::describe(Section& section) {
   Section ksp;
   prepared.iteration().describe(ksp, uses_guess());
   sequence_->describe(ksp);
-  if (overrides_->handing_ranks > 0)
-    ksp.say("solves for {handing_ranks} MPI processes, which hand their rows over\n",
-            overrides_->handing_ranks);
+  if (const int all = overrides_->handing_ranks; all > 0)
+    ksp.say("solves for {handing_ranks} MPI processes, which hand their rows over\n", all);
   Section pc;
   if (choice_) choice_->describe(pc, options_.prefix());
   if (is_automatic_ && !choice_) pc.say("type: auto, which has not seen the matrix yet\n");

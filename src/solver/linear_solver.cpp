@@ -43,8 +43,9 @@ detail::SolverBase<T>& in_step(LinearSolver<T>& solver) {
 
 template <class T, class Part>
 void replace(LinearSolver<T>& solver, Part detail::Operators<T>::* part,
-             const std::type_identity_t<Part>& value) {
-  detail::change_operators(solver, [&](auto& operators) { operators.*part = value; });
+             std::type_identity_t<Part> value) {
+  detail::change_operators(
+      solver, [part, value = std::move(value)](auto& operators) { operators.*part = value; });
 }
 
 template <class T>

@@ -126,7 +126,9 @@ std::string with_other_mpi(const std::string& variables) {
          built("tests/libother_mpi.so ") + variables + ' ';
 }
 
-const auto names_kraits_mpi = testing::ContainsRegex("Krait was built with (Open MPI|MPICH) [0-9]");
+auto names_kraits_mpi() {
+  return testing::ContainsRegex("Krait was built with (Open MPI|MPICH) [0-9]");
+}
 
 TEST(OtherMpi, IsAnErrorThatNamesBothIfItRunsOrWouldBeStarted) {
   for (const std::string& command :
@@ -136,7 +138,7 @@ TEST(OtherMpi, IsAnErrorThatNamesBothIfItRunsOrWouldBeStarted) {
     const Outcome run = run_command(command + " -device cpu");
     EXPECT_NE(run.status, 0) << command;
     EXPECT_THAT(run.err, HasSubstr("this program uses Other MPI Version: 9.9 (")) << command;
-    EXPECT_THAT(run.err, names_kraits_mpi) << command;
+    EXPECT_THAT(run.err, names_kraits_mpi()) << command;
   }
 }
 
@@ -151,7 +153,7 @@ TEST(OtherMpi, ItsLauncherIsAnErrorThatNamesBoth) {
                                   built("examples/ex19 -device cpu"));
   EXPECT_EQ(run.status, 2);
   EXPECT_THAT(run.err, testing::ContainsRegex("(Open MPI|MPICH)'s mpi.* started 3 ranks"));
-  EXPECT_THAT(run.err, names_kraits_mpi);
+  EXPECT_THAT(run.err, names_kraits_mpi());
 }
 
 TEST_P(Mpirun, GpuAwareMpiWorksOrIsRefused) {

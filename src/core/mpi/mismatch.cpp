@@ -78,6 +78,7 @@ void require_no_foreign_library(bool is_about_to_start) {
     void* const query = library ? dlsym(library.get(), "PMPI_Initialized") : nullptr;
     if (query == nullptr || file_of(query) != file || !is_foreign(library.get())) continue;
     int has_started = 0;
+    // NOLINTNEXTLINE(clang-analyzer-core.CallAndMessage): a null query was passed over
     reinterpret_cast<int (*)(int*)>(query)(&has_started);
     if (has_started == 0 && !(is_about_to_start && file == called)) continue;
     fail(Error::Kind::communication,

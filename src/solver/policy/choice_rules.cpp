@@ -164,10 +164,14 @@ std::optional<Recipe> for_dominant_diagonal(const Facts& facts, const Survey& p,
   const bool pays = facts.is_inner || facts.second ? q <= most_as_inverse
                                                    : excess <= multigrid.set_up / solves_per_set_up;
   if (!pays) return std::nullopt;
-  return Recipe{
-      fmt::format("no row's other entries add up to more than {:.3g} of its diagonal", q),
-      {{.type = suits_cg ? "cg" : "bcgs"}, {.type = "jacobi"}},
-      std::max(suits_cg ? patience_of_cg : patience_of_gmres, static_cast<int>(per_digit))};
+  // CG that falls far behind its bound has met other values, as when a flow that was at rest has
+  // begun to move, and its matrix is no longer symmetric.
+  const bool is_bounded = suits_cg && facts.method.empty() && !facts.second;
+  const int bound = static_cast<int>(per_digit);
+  return Recipe{fmt::format("no row's other entries add up to more than {:.3g} of its diagonal", q),
+                {{.type = suits_cg ? "cg" : "bcgs"}, {.type = "jacobi"}},
+                is_bounded ? 20 + (2 * bound)
+                           : std::max(suits_cg ? patience_of_cg : patience_of_gmres, bound)};
 }
 
 std::vector<Recipe> for_unsymmetric(const Survey& p) {

@@ -378,7 +378,7 @@ TEST_P(Handover, RandomSystemsAreSolvedByGroupsOfAnyRanks) {
     EXPECT_EQ(solver.describe().at("ksp/ranks"), "2");
   }
 
-  const int last = 4 * shared->ranks() - 1;
+  const int last = (4 * shared->ranks()) - 1;
   Triplets hollow = tridiagonal(last + 1);
   hollow.add(last, last, -2);
   LinearSolver refusing(hollow.assemble(*shared), "-pc_type sor");

@@ -69,6 +69,21 @@ TEST_P(ChoiceRules, WeighADominantDiagonalAgainstTheTolerance) {
   EXPECT_EQ(choice_for(context(), under_relaxed(heat, 0.997), 1e-8), "cg gamg");
 }
 
+TEST_P(ChoiceRules, SoonLeaveCgWhenAFlowAtRestBeginsToMove) {
+  CsrMatrix matrix = under_relaxed(convection_diffusion(50, 0), 0.9).assemble(context());
+  LinearSolver solver(matrix, "-pc_type auto -ksp_rtol 1e-6");
+  const Vector b = vector_of(matrix.shape().rows, sines(2500));
+  Vector x = solver.make_vector();
+  ASSERT_TRUE(solver.solve(b, x).converged());
+  ASSERT_EQ(solver.describe().at("ksp/type"), "cg");
+
+  const Triplets moving = under_relaxed(convection_diffusion(50, 3), 0.9);
+  matrix.set_values(Triplets::share<double>(context(), moving.values));
+  EXPECT_LT(solver.solve(b, x).iterations, 150);  // CG's usual patience alone is 200
+  EXPECT_LT(moving.relative_residual(sines(2500), entries_of(x)), 1e-6);
+  EXPECT_EQ(solver.describe().at("ksp/type"), "bcgs");
+}
+
 TEST_P(ChoiceRules, FollowJacobiWithMultigrid) {
   // Unlike CG, Richardson's method needs 767 iterations a digit for the smoothest error.
   const Triplets a = under_relaxed(convection_diffusion(50, 0), 0.997);
