@@ -193,10 +193,14 @@ contains
     call krait_destroy(stored)
 
     call krait_matrix_from_coo(stored, context, 2, [2_c_int64_t], [1_c_int64_t], [(1.0, 2.0)], &
-                               symmetry=krait_hermitian)
-    call krait_matrix_apply(stored, [(1.0, 0.0), (1.0, 0.0)], image)
-    call expect(all(abs(image - [(1, -2), (1, 2)]) < 1e-6), "a Hermitian matrix")
-    call krait_destroy(stored)
+                               symmetry=krait_hermitian, stat=stat, errmsg=message)
+    if (stat == 0) then
+      call krait_matrix_apply(stored, [(1.0, 0.0), (1.0, 0.0)], image)
+      call expect(all(abs(image - [(1, -2), (1, 2)]) < 1e-6), "a Hermitian matrix")
+      call krait_destroy(stored)
+    else
+      call expect(index(message, "no complex scalars") > 0, "a build with no complex scalars")
+    end if
 
     call krait_matrix_from_csr(stored, context, offsets, columns, values, stat=stat, &
                                errmsg=message, symmetry=krait_symmetric)
