@@ -26,11 +26,13 @@ constexpr int side = 24;
 constexpr auto all_depths = {Update::keep, Update::smoothers, Update::coarse_values, Update::set_up,
                              Update::afresh};
 
-/// Diffusion whose coefficient drifts with `time`. The upper half of the mesh has slid by `slip`.
-Triplets diffusion(double time, int slip = 0) {
+/// Diffusion whose coefficient drifts with `time`. The upper half of the mesh has slid by `slip`,
+/// and a few scattered couplings are stronger by the factor `contrast`.
+Triplets diffusion(double time, int slip = 0, double contrast = 1) {
   Triplets a{.height = side * side, .width = side * side};
   const auto connect = [&](int i, int j) {
-    const double weight = std::exp(0.2 * time) * (1.5 + std::sin((0.1 * (i % side)) + time));
+    const double weight = std::exp(0.2 * time) * (1.5 + std::sin((0.1 * (i % side)) + time)) *
+                          ((i + j) % 83 == 0 ? contrast : 1);
     for (const auto& [row, other] : {std::pair(i, j), std::pair(j, i)}) {
       a.add(row, row, weight);
       a.add(row, other, -weight);
@@ -203,6 +205,17 @@ TEST_P(Depths, CoarseValuesAreTheGalerkinProductOfTheNewMatrix) {
       EXPECT_THAT(run.precondition(a.times(x), Update::coarse_values), near(x, slack)) << kind;
     }
   }
+}
+
+// Under kept transfers a stiff coupling ties several coarse unknowns together, which raises the
+// coarse eigenvalues. A smoother that aimed at the old ones would make the cycle indefinite.
+TEST_P(Depths, CoarseSmoothersFollowTheSpectrumOfTheCoarseValues) {
+  Simulation run(context(), diffusion(0),
+                 "-ksp_type cg -ksp_norm_type unpreconditioned -pc_type gamg "
+                 "-pc_gamg_coarse_eq_limit 20");
+  run.solve(Update::set_up);
+  run.set_values(diffusion(0, 0, 1000));
+  run.solve(Update::coarse_values);
 }
 
 TEST_P(Depths, EachLeavesOutTheWorkOfTheDeeperOnes) {
