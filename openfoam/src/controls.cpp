@@ -3,15 +3,18 @@
 #include "controls.hpp"
 
 #include <map>
-#include <sstream>
 #include <stdexcept>
 
-#include <OSspecific.H>
-
 namespace krait::foam {
-namespace {
 
-void require_own_test(const std::string& options) {
+// The limit on divergence is the one that `auto` gives CG, whose residual may rise before it falls.
+Controls::Controls(const Foam::dictionary& entry, Foam::label min_iterations)
+    : options(entry.getOrDefault<Foam::string>("options", "")),
+      defaults("-pc_type auto -ksp_residual_norm 1 -ksp_divtol 1e10 -ksp_min_it " +
+               std::to_string(min_iterations)),
+      writes_system(entry.getOrDefault("writeSystem", false)) {}
+
+void require_own_test(const std::vector<std::string>& given_options) {
   static const std::map<std::string, std::string> remedies{
       {"-ksp_rtol", "set relTol"},
       {"-ksp_atol", "set tolerance"},
@@ -20,20 +23,10 @@ void require_own_test(const std::string& options) {
       {"-ksp_residual_norm", "OpenFOAM tests the 1-norm of the residual"},
       {"-ksp_norm_type", "OpenFOAM tests the 1-norm of the residual"},
       {"-ksp_initial_guess_nonzero", "each solve starts from the field"}};
-  std::istringstream words(options);
-  for (std::string word; words >> word;) {
-    if (const auto found = remedies.find(word); found != remedies.end())
-      throw std::runtime_error("leave out the option " + word + ": " + found->second);
+  for (const std::string& option : given_options) {
+    if (const auto found = remedies.find(option); found != remedies.end())
+      throw std::runtime_error("leave out the option " + option + ": " + found->second);
   }
-}
-
-}  // namespace
-
-Controls::Controls(const Foam::dictionary& entry, Foam::label min_iterations)
-    : options(entry.getOrDefault<Foam::string>("options", "")),
-      defaults("-pc_type auto -ksp_residual_norm 1 -ksp_min_it " + std::to_string(min_iterations)),
-      writes_system(entry.getOrDefault("writeSystem", false)) {
-  require_own_test(options + " " + Foam::getEnv("KRAIT_OPTIONS"));
 }
 
 }  // namespace krait::foam

@@ -65,7 +65,7 @@ class KraitSolver : public Foam::lduMatrix::solver {
 
     const auto [system, is_new] = system_for(equation, controls);
     system.solver().set_residual_scale(scale);
-    system.solver().set_tolerances(tolerances_from(first));
+    system.solver().set_tolerances(tolerances_from(first, system.solver().tolerances()));
     if (controls.writes_system) write_system(equation, controls, system, residual, psi);
     const SolveResult result =
         system.solver().solve(span_of(residual), writable_span_of(correction));
@@ -93,10 +93,10 @@ class KraitSolver : public Foam::lduMatrix::solver {
 
   /// The relative tolerance is the reduction that ends the solve, by either of OpenFOAM's tests,
   /// because `auto` chooses its solver by the digits that are wanted.
-  Tolerances tolerances_from(double first_residual) const {
+  Tolerances tolerances_from(double first_residual, const Tolerances& of_options) const {
     return {.relative = std::clamp(std::max(relTol_, tolerance_ / first_residual), 0.0, 1.0),
             .absolute = std::max(tolerance_, 0.0),
-            .divergence = 1e10,  // as `auto` allows CG, whose residual may rise before it falls
+            .divergence = of_options.divergence,
             .max_iterations = std::max(minIter_, maxIter_)};
   }
 

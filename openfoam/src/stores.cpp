@@ -79,6 +79,7 @@ const Context& context_for(const Equation& equation, const Controls& controls) {
 
   // NOLINTNEXTLINE(modernize-make-unique): a Context can't be moved
   context.reset(new Context(context_on(equation.communicator(), controls.options)));
+  require_own_test(context->options().unused());  // also those of KRAIT_OPTIONS and of files
   Foam::Info << "Krait " << std::string(version()).c_str() << " solves on the "
              << (context->uses_cuda() ? "GPU" : "CPU") << Foam::endl;
   return *context;

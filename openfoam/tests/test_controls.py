@@ -80,6 +80,21 @@ def test_a_failure_stops_the_run(cube, options, message):
         cube(f'options "{options}";').run_steps(1)
 
 
+def test_a_file_of_options_cannot_change_the_test(cube):
+    case = cube('options "-options_file mine";')
+    (case.folder / "mine").write_text("-ksp_residual_norm 2")
+
+    with pytest.raises(RunError, match="leave out the option -ksp_residual_norm"):
+        case.run_steps(1)
+
+
+@pytest.mark.parametrize(("option", "limit"), [("", 1e10), ("-ksp_divtol 50", 50)])
+def test_an_option_sets_the_limit_on_divergence(cube, option, limit):
+    log = cube(f'options "{option} -ksp_view";').run_steps(1)
+
+    assert float(re.findall(r"divergence=(\S+)", log)[0]) == limit
+
+
 def test_an_overset_patch_is_named(foam, tmp_path, ranks):
     programs = ["topoSet", "subsetMesh box -patch hole -overwrite", "topoSet", "setFields"]
     name = "basic/overLaplacianDyMFoam/heatTransfer"
