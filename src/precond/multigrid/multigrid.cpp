@@ -132,9 +132,9 @@ class Multigrid final : public Preconditioner<T> {
   void update_solver(std::size_t l, Update depth) {
     const Level<T>& level = levels_[l];
     const LevelEvent event = set_up_event(l);
-    // The finest smoother is not redone when the coarse matrices follow it. A coarse smoother needs
-    // new eigenvalues: kept transfers no longer suit the values, so its level's spectrum moves.
-    if (level.below && depth < Update::set_up) depth = l == 0 ? Update::smoothers : Update::set_up;
+    // Values that call for new coarse matrices may also have moved each level's eigenvalues, and a
+    // smoother that aims below them makes the cycle indefinite.
+    if (level.below) depth = depth < Update::coarse_values ? Update::smoothers : Update::set_up;
     level.solver->update(*level.matrix, {}, depth);
     if (!level.below) return;
 
