@@ -83,7 +83,7 @@ void Bridge::update(const Task& task) {
   if (signature != signature_) solver_.reset();
   // PETSc tells a KSP of each solve, but may apply a PC long after its matrix has changed.
   if (update_mirror(system_, is_stored ? system : nullptr, is_solver)) {
-    if (solver_ && system_ && can_replace_matrix(task)) {
+    if (can_replace_matrix(task) && solver_ && system_) {
       if (!to_precondition_) attachments_->forget_matrix();
       solver_->set_matrix(system_->matrix());
     } else {

@@ -6,6 +6,7 @@
 
 #include <krait/grid.hpp>
 
+#include "backend/buffer.hpp"
 #include "backend/rank_group.hpp"
 #include "context/start.hpp"
 #include "support/backend.hpp"
