@@ -103,6 +103,7 @@ krait_add_group(krait_objects products DEVICE
 krait_add_group(krait_objects coupled DEVICE RARE
   vector/row_subsets.cpp
   matrix/blocks.cpp
+  matrix/constraints.cpp
   matrix/scaled_product.cpp
   matrix/survey.cpp
   matrix/symmetry.cpp
@@ -258,6 +259,7 @@ krait_add_group(krait_objects direct_and_split COLD
   precond/direct/mumps_library.cpp
   precond/direct/sparse.cpp
   precond/redundant.cpp
+  precond/split/augmented.cpp
   precond/split/field_split.cpp
   precond/split/fields.cpp
   precond/split/lsc.cpp
@@ -278,6 +280,7 @@ krait_add_group(krait_objects solvers COLD
   solver/policy/ageing.cpp
   solver/policy/choice.cpp
   solver/policy/choice_rules.cpp
+  solver/policy/saddle_point_rules.cpp
   solver/policy/first_guess.cpp
   solver/policy/going_on.cpp
   solver/policy/recycling_choice.cpp

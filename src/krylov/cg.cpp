@@ -175,10 +175,8 @@ struct CgOnVector {
 }  // namespace
 
 template <class T>
-std::unique_ptr<Method<T>> make_cg(const Options& options, const MethodDefaults& /*defaults*/) {
-  const std::string type = options.choice("-ksp_cg_type", "hermitian", "What a complex matrix is",
-                                          {"hermitian", "symmetric"});
-  if (type == "symmetric") return std::make_unique<Cg<T, T, CgOnVector>>();
+std::unique_ptr<Method<T>> make_cg(const Options& options, const MethodDefaults& defaults) {
+  if (is_symmetric_cg(options, defaults)) return std::make_unique<Cg<T, T, CgOnVector>>();
   return std::make_unique<Cg<T, Real<T>, CgOnVector>>();
 }
 

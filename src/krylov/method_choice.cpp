@@ -112,8 +112,7 @@ void add_recycling(MethodChoice<T>& choice, const RowLayout& layout, const Optio
   const int asked = options.integer("-ksp_recycle", defaults.recycle,
                                     "The vectors that cg or gmres carries from solve to solve",
                                     {.least = 0, .most = 200});
-  choice.can_recycle =
-      !is_cg || !is_complex<T> || OptionLayers::peek(options, "-ksp_cg_type") != "symmetric";
+  choice.can_recycle = !is_cg || !is_complex<T> || !is_symmetric_cg(options, defaults);
   if (asked > 0 && !choice.can_recycle) {
     reject("-{0}ksp_recycle can't serve -{0}ksp_cg_type symmetric. Use -{0}ksp_type gmres",
            options.prefix());

@@ -17,7 +17,8 @@ struct MethodDefaults {
   std::optional<Norm> norm = {};
   Tolerances tolerances = {};
   int restart = 30;
-  double damping = 1;  // of richardson
+  bool is_complex_symmetric = false;  // for cg
+  double damping = 1;                 // of richardson
   int recycle = 0;
   std::optional<std::array<double, 2>> eigenvalues = {};  // for chebyshev, in place of estimates
 

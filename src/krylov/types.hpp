@@ -44,6 +44,12 @@ namespace krait::detail {
 KRAIT_FOR_EACH_METHOD(KRAIT_DECLARE)
 #undef KRAIT_DECLARE
 
+/// Whether cg takes a complex matrix to be symmetric, and not Hermitian.
+inline bool is_symmetric_cg(const Options& options, const MethodDefaults& defaults) {
+  return options.choice("-ksp_cg_type", defaults.is_complex_symmetric ? "symmetric" : "hermitian",
+                        "What a complex matrix is", {"hermitian", "symmetric"}) == "symmetric";
+}
+
 /// A program's own method, and the norm that it tests. Throws if the name is not registered for T.
 template <class T>
 std::pair<std::unique_ptr<Method<T>>, Norm> make_registered_method(const std::string& name,

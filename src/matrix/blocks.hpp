@@ -26,4 +26,19 @@ std::shared_ptr<SparseMatrix<T>> assemble_blocks(const Shape& shape,
 template <class T>
 void load_blocks(SparseMatrix<T>& whole, const std::vector<PlacedBlock<T>>& blocks);
 
+/// The sum of two matrices, which may have new values each time, but no other patterns.
+template <class T>
+class MatrixSum {
+ public:
+  SparseMatrix<T>& of(const SparseMatrix<T>& first, const SparseMatrix<T>& second) {
+    const std::vector<PlacedBlock<T>> terms{{&first}, {&second}};
+    if (sum_) load_blocks(*sum_, terms);
+    if (!sum_) sum_ = assemble_blocks(first.shape(), terms);
+    return *sum_;
+  }
+
+ private:
+  std::shared_ptr<SparseMatrix<T>> sum_;
+};
+
 }  // namespace krait::detail

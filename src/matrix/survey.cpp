@@ -113,14 +113,6 @@ DiagonalCounts count_diagonal(const SparseMatrix<T>& matrix) {
 }
 
 template <class T>
-Buffer<Index> rows_by_diagonal(const SparseMatrix<T>& matrix, bool with_zero) {
-  const SparseRows<T> block = matrix.local_block();
-  return select(device_of(matrix.shape().rows), block.rows, [=] KRAIT_HOST_DEVICE(Index row) {
-    return (diagonal_of(block, row) == T{}) == with_zero;
-  });
-}
-
-template <class T>
 Survey survey(const MatrixBase<T>& matrix, int block_size) {
   const auto& [rows, columns] = matrix.shape();
   Survey found{.rows = rows.size(), .columns = columns.size(), .storage = matrix.storage()};
@@ -147,11 +139,11 @@ Survey survey(const MatrixBase<T>& matrix, int block_size) {
     found.skewness[field] = skewness(sparse, field, block_size, step);
   }
   if (block_size > 1 && !found.is_hermitian) found.fields = measure_fields(sparse, block_size);
+  found.constraints = find_constraints(sparse, found);
   return found;
 }
 
 KRAIT_INSTANTIATE_FUNCTION(count_diagonal)
-KRAIT_INSTANTIATE_FUNCTION(rows_by_diagonal)
 KRAIT_INSTANTIATE_FUNCTION(survey)
 
 }  // namespace krait::detail

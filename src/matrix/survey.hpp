@@ -3,8 +3,10 @@
 // What can be seen of a matrix in a few passes over it. All ranks must call each function together.
 
 #include <algorithm>
+#include <optional>
 #include <vector>
 
+#include "matrix/constraints.hpp"
 #include "matrix/field_couplings.hpp"
 #include "matrix/sparse_matrix.hpp"
 
@@ -45,10 +47,6 @@ struct DiagonalCounts {
 template <class T>
 DiagonalCounts count_diagonal(const SparseMatrix<T>& matrix);
 
-/// This rank's rows that have a zero on the diagonal, or those that have not.
-template <class T>
-Buffer<Index> rows_by_diagonal(const SparseMatrix<T>& matrix, bool with_zero);
-
 /// The rest is known only of a square, sparse matrix. Symmetry is judged from a sample.
 struct Survey {
   GlobalIndex rows = 0;
@@ -62,6 +60,7 @@ struct Survey {
   DiagonalCounts diagonal = {};
   std::vector<double> skewness = {};       // of each field
   std::vector<FieldCoupling> fields = {};  // if there are several, and the matrix is not Hermitian
+  std::optional<Constraints> constraints = {};
 };
 
 /// `block_size` is the number of fields.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "krylov/method_defaults.hpp"
+#include "matrix/constraint_rule.hpp"
 
 namespace krait::detail {
 
@@ -42,6 +43,7 @@ struct PreconditionerDefaults {
     int cycles = 1;
     std::optional<int> smoothing_steps = {};
     bool is_light = false;  // with l1-Jacobi, and larger aggregates
+    bool is_plain = false;  // with no smoothing of the interpolation
 
     bool operator==(const Multigrid&) const = default;
   };
@@ -54,12 +56,16 @@ struct PreconditionerDefaults {
     bool operator==(const Cpr&) const = default;
   };
 
-  /// A Schur split at the zeros of the diagonal, with one application of a preconditioner a split.
+  /// A split at the constraints, with one application of a preconditioner a split.
   struct SaddlePoint {
-    std::string factors;
-    std::string source;  // of the complement's preconditioner
-    std::string for_primal;
-    std::string for_complement;
+    bool is_augmented = false;  // in place of a Schur split
+    std::string factors = "upper";
+    std::string source = "selfp";  // of the complement's preconditioner
+    std::string for_primal = {};
+    bool is_primal_plain = false;  // if that is multigrid
+    int primal_steps = 0;          // of Chebyshev's iteration, in place of one application
+    std::string for_complement = {};
+    ConstraintRule constraints = {};
 
     bool operator==(const SaddlePoint&) const = default;
   };

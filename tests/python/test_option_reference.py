@@ -30,6 +30,9 @@ def listed(ex19, types):
     options = {}
     lines += ["-pc_type gamg -pc_gamg_type classical", "-pc_factor_solve_type isai"]
     lines += ["-pc_type fieldsplit -pc_fieldsplit_type schur"]
+    lines += [
+        "-pc_type fieldsplit -pc_fieldsplit_type augmented -pc_fieldsplit_detect_saddle_point"
+    ]
     lines += ["-pc_type hypre -pc_hypre_boomeramg_relax_type_all jacobi"]
     for line in ["", "-snes_ksp_ew -pc_factor_shift_type nonzero", *lines]:
         options = options_in(ex19(f"-help {line}")) | options

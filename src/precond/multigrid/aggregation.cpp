@@ -225,9 +225,10 @@ PreconditionerPointer<T> make_aggregation(const PreconditionerArguments<T>& argu
 
   const AggregationSettings settings{
       .strength = read_strength(options, arguments.defaults.multigrid.is_light),
-      .smooths = options.integer("-pc_gamg_agg_nsmooths", 1,
-                                 "Smoothing steps for the interpolation; 0 suits strong convection",
-                                 {.least = 0, .most = 1}) == 1,
+      .smooths =
+          options.integer("-pc_gamg_agg_nsmooths", arguments.defaults.multigrid.is_plain ? 0 : 1,
+                          "Smoothing steps for the interpolation; 0 suits strong convection",
+                          {.least = 0, .most = 1}) == 1,
       .prefix = options.prefix(),
       .gathering = Gathering(options)};
   const bool uses_modes = options.flag("-pc_gamg_use_near_null_space", true,

@@ -63,14 +63,17 @@ class BlockRelaxation final : public FieldSplit<T> {
 template <class T>
 PreconditionerPointer<T> make_fieldsplit(const PreconditionerArguments<T>& arguments) {
   const Options& options = arguments.options;
-  const bool detects = options.flag("-pc_fieldsplit_detect_saddle_point",
-                                    arguments.defaults.saddle_point.has_value(),
+  const auto& saddle = arguments.defaults.saddle_point;
+  const bool detects = options.flag("-pc_fieldsplit_detect_saddle_point", saddle.has_value(),
                                     "Split 1 is the rows with a zero on A's diagonal");
+  const char* const for_saddle = saddle && saddle->is_augmented ? "augmented" : "schur";
   const std::string type = options.choice(
-      "-pc_fieldsplit_type", detects ? "schur" : "multiplicative", "How the splits are combined",
-      {"additive", "multiplicative", "symmetric_multiplicative", "schur"});
-  const std::vector<SplitPlan<T>> plans = plan_splits(arguments, detects);
+      "-pc_fieldsplit_type", detects ? for_saddle : "multiplicative", "How the splits are combined",
+      {"additive", "multiplicative", "symmetric_multiplicative", "schur", "augmented"});
+  const bool needs_two = type == "schur" || type == "augmented";
+  const std::vector<SplitPlan<T>> plans = plan_splits(arguments, detects, needs_two);
   if (type == "schur") return make_schur_split(arguments, plans, detects);
+  if (type == "augmented") return make_augmented_split(arguments, plans);
   return std::make_unique<BlockRelaxation<T>>(arguments, plans, type);
 }
 

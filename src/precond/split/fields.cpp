@@ -7,7 +7,7 @@
 #include "core/errors.hpp"
 #include "core/option_layers.hpp"
 #include "grid/equations.hpp"
-#include "matrix/survey.hpp"
+#include "matrix/constraints.hpp"
 #include "vector/index_set.hpp"
 
 namespace krait::detail {
@@ -58,18 +58,31 @@ void complete_groups(std::vector<Group>& groups, int fields, const std::string& 
   for (const int field : rest) groups.push_back({field});
 }
 
+ConstraintRule read_constraint_rule(const Options& options, ConstraintRule usual, int block_size) {
+  return {.sign = options.integer("-pc_fieldsplit_constraint_sign", usual.sign,
+                                  "A diagonal of this sign marks a constraint too; 0 for neither",
+                                  {.least = -1, .most = 1}),
+          .field = options.integer("-pc_fieldsplit_constraint_field", usual.field,
+                                   "The unknown of each node that is a constraint; -1 for none",
+                                   {.least = -1, .most = block_size - 1})};
+}
+
 template <class T>
-std::vector<SplitPlan<T>> saddle_point_splits(const Options& options) {
+std::vector<SplitPlan<T>> saddle_point_splits(const Options& options, ConstraintRule rule,
+                                              int block_size) {
   std::vector<SplitPlan<T>> plans;
   for (const int number : {0, 1}) {
-    const auto rows = [number, prefix = options.prefix()](const MatrixBase<T>& matrix) {
+    const auto rows = [=, prefix = options.prefix()](const MatrixBase<T>& matrix) {
+      const RowLayout& whole = matrix.shape().rows;
+      if (rule.field >= 0) require_whole_blocks(state_of(whole).partition, block_size);
       IndexSet set =
-          own_subset(matrix.shape().rows, rows_by_diagonal(matrix.as_sparse(), number == 1));
-      if (set.layout().size() > 0 || matrix.shape().rows.size() == 0) return set;
+          own_subset(whole, rows_of_kind(matrix.as_sparse(), rule, block_size, number == 1));
+      if (set.layout().size() > 0 || whole.size() == 0) return set;
       reject(
-          "-{}pc_fieldsplit_detect_saddle_point found {} zeros on the diagonal. Give the fields by "
+          "-{}pc_fieldsplit_detect_saddle_point found {} {}. Give the fields by "
           "a block size, or by set_fields()",
-          prefix, number == 1 ? "no" : "only");
+          prefix, number == 1 ? "no" : "only",
+          rule == ConstraintRule() ? "zeros on the diagonal" : "constraints");
     };
     plans.push_back(
         {fmt::format("fieldsplit_{}", number), options_of_split(options, number, ""), rows});
@@ -122,10 +135,20 @@ FieldSource find_fields(const PreconditionerArguments<T>& arguments, int given_b
 
 template <class T>
 std::vector<SplitPlan<T>> plan_splits(const PreconditionerArguments<T>& arguments,
-                                      bool detects_saddle_point) {
+                                      bool detects_saddle_point, bool needs_two) {
   const Options& options = arguments.options;
   const bool has_own_fields = arguments.surroundings->fields != nullptr;
-  if (detects_saddle_point && !has_own_fields) return saddle_point_splits<T>(options);
+  if (detects_saddle_point) {
+    const auto& saddle = arguments.defaults.saddle_point;
+    const int given = read_block_size(options);
+    const int block_size = given > 0 ? given : arguments.shape.rows.block_size();
+    const ConstraintRule rule =
+        read_constraint_rule(options, saddle ? saddle->constraints : ConstraintRule(), block_size);
+    const bool do_fields_serve = has_own_fields && rule == ConstraintRule() &&
+                                 (!needs_two || arguments.surroundings->fields->size() == 2 ||
+                                  !read_groups(options).empty());
+    if (!do_fields_serve) return saddle_point_splits<T>(options, rule, block_size);
+  }
 
   const FieldSource fields =
       find_fields(arguments, options.integer("-pc_fieldsplit_block_size", read_block_size(options),

@@ -21,16 +21,20 @@ class SparseSchurComplement {
     diagonal.scale(T{-1});
     product_.update(&diagonal);
     if (a11.pattern().total_entries == 0) return product_.matrix();
-    const std::vector<PlacedBlock<T>> terms{{&a11}, {&product_.matrix()}};
-    if (sum_) load_blocks(*sum_, terms);
-    if (!sum_) sum_ = assemble_blocks(a11.shape(), terms);
-    return *sum_;
+    return sum_.of(a11, product_.matrix());
   }
 
  private:
   ScaledProduct<T> product_;
-  std::shared_ptr<SparseMatrix<T>> sum_;
+  MatrixSum<T> sum_;
 };
+
+SolverDefaults primal_solver(const PreconditionerDefaults::SaddlePoint& saddle) {
+  const PreconditionerDefaults inner{.type = saddle.for_primal,
+                                     .multigrid = {.is_plain = saddle.is_primal_plain}};
+  return saddle.primal_steps > 0 ? smoother("chebyshev", saddle.primal_steps, inner)
+                                 : preonly(inner);
+}
 
 template <class T>
 class SchurSplit final : public FieldSplit<T> {
@@ -52,7 +56,7 @@ class SchurSplit final : public FieldSplit<T> {
     for (std::size_t i = 0; i < plans.size(); ++i) {
       SolverDefaults defaults;
       if (saddle)
-        defaults = preonly({.type = i == 0 ? saddle->for_primal : saddle->for_complement});
+        defaults = i == 0 ? primal_solver(*saddle) : preonly({.type = saddle->for_complement});
       if (i == 1 && source_ == "self" && !saddle) defaults.preconditioner.type = "none";
       this->splits.emplace_back(plans[i], arguments, defaults);
     }
@@ -101,7 +105,7 @@ class SchurSplit final : public FieldSplit<T> {
 
  protected:
   void set_up_solvers(const BlockSources<T>& sources) override {
-    require_two_splits();
+    this->require_two_splits("schur");
     Split<T>& first = this->splits[0];
     Split<T>& second = this->splits[1];
     a01_.of(sources.off_diagonal, first.rows(), second.rows()).prepare();
@@ -132,19 +136,6 @@ class SchurSplit final : public FieldSplit<T> {
   }
 
  private:
-  void require_two_splits() const {
-    if (this->splits.size() != 2) {
-      reject(
-          "-{0}pc_fieldsplit_type schur needs 2 splits, but there are {1}. Group the fields with "
-          "-{0}pc_fieldsplit_0_fields and -{0}pc_fieldsplit_1_fields",
-          this->prefix, this->splits.size());
-    }
-    if (this->splits[0].rows().layout().size() + this->splits[1].rows().layout().size() ==
-        this->shape().rows.size())
-      return;
-    reject("-{}pc_fieldsplit_type schur needs splits that share no rows", this->prefix);
-  }
-
   /// A matrix that the program has given split 1's solver outranks this one.
   const MatrixBase<T>& to_precondition_complement() {
     const SparseMatrix<T>& a11 = this->splits[1].block_to_precondition();

@@ -188,6 +188,19 @@ PreconditionerTraits FieldSplit<T>::traits() const {
 }
 
 template <class T>
+void FieldSplit<T>::require_two_splits(std::string_view type) const {
+  if (splits.size() != 2) {
+    reject(
+        "-{0}pc_fieldsplit_type {1} needs 2 splits, but there are {2}. Group the fields with "
+        "-{0}pc_fieldsplit_0_fields and -{0}pc_fieldsplit_1_fields",
+        prefix, type, splits.size());
+  }
+  if (splits[0].rows().layout().size() + splits[1].rows().layout().size() !=
+      this->shape().rows.size())
+    reject("-{}pc_fieldsplit_type {} needs splits that share no rows", prefix, type);
+}
+
+template <class T>
 void FieldSplit<T>::describe_splits(Section& section) const {
   for (std::size_t k = 0; k < splits.size(); ++k)
     section.say(fmt::format("{{split/{}}}", k), section_of(splits[k]));

@@ -4,6 +4,7 @@
 
 #include <functional>
 #include <memory>
+#include <string_view>
 
 #include "matrix/submatrix.hpp"
 #include "precond/split/fields.hpp"
@@ -150,6 +151,9 @@ class FieldSplit : public Preconditioner<T> {
   /// Drops the blocks off the diagonal, and all that refers to any block.
   virtual void let_go_of_couplings() = 0;
 
+  /// Throws unless two splits share out the rows, as a field split of that `type` needs.
+  void require_two_splits(std::string_view type) const;
+
   void describe_splits(Section& section) const;
 
   std::string prefix;
@@ -166,5 +170,10 @@ class FieldSplit : public Preconditioner<T> {
 template <class T>
 PreconditionerPointer<T> make_schur_split(const PreconditionerArguments<T>& arguments,
                                           const std::vector<SplitPlan<T>>& plans, bool is_detected);
+
+/// -pc_fieldsplit_type augmented
+template <class T>
+PreconditionerPointer<T> make_augmented_split(const PreconditionerArguments<T>& arguments,
+                                              const std::vector<SplitPlan<T>>& plans);
 
 }  // namespace krait::detail

@@ -33,6 +33,7 @@ void fit(SolverDefaults& solver, const Named& named, const SolverDefaults& held)
   MethodDefaults method = held.method;
   method.type = named.method.empty() ? solver.method.type : named.method;
   method.restart = solver.method.restart;
+  method.is_complex_symmetric = solver.method.is_complex_symmetric;
   if (named.method.empty() && named.has_norm_or_side &&
       (method.type == "fgmres" || (method.type == "cg" && named.is_right)))
     method.type = "gmres";  // which takes either side
@@ -56,6 +57,7 @@ std::string options_for(const SolverDefaults& solver, const std::string& prefix)
       ((line += fmt::format(" -{}{}", prefix, name)) += ... += fmt::format(" {}", value));
   };
   add(true, "ksp_type", method.type);
+  add(method.type == "cg" && method.is_complex_symmetric, "ksp_cg_type symmetric");
   add(method.norm == Norm::unpreconditioned, "ksp_norm_type unpreconditioned");
   add(method.tolerances.divergence != Tolerances().divergence, "ksp_divtol 1e10");
   add(true, "pc_type", pc.type);
@@ -89,11 +91,20 @@ std::string options_for(const SolverDefaults& solver, const std::string& prefix)
   add(pc.cpr.relaxations > 0, "cpr_smoother_pc_type jacobi");
   if (const auto& saddle = pc.saddle_point) {
     add(true, "pc_fieldsplit_detect_saddle_point");
+    add(saddle->constraints.sign != 0, "pc_fieldsplit_constraint_sign", saddle->constraints.sign);
+    add(saddle->constraints.field >= 0, "pc_fieldsplit_constraint_field",
+        saddle->constraints.field);
+    add(pc.ignores_second_matrix, "pc_ignore_pmat");
+    add(saddle->is_augmented, "pc_fieldsplit_type augmented");
+    if (saddle->is_augmented) return line.substr(1);
+    const bool has_steps = saddle->primal_steps > 0;
     add(true, "pc_fieldsplit_schur_fact_type", saddle->factors);
     add(true, "pc_fieldsplit_schur_precondition", saddle->source);
-    add(pc.ignores_second_matrix, "pc_ignore_pmat");
-    add(true, "fieldsplit_0_ksp_type preonly");
+    add(true, "fieldsplit_0_ksp_type", has_steps ? "chebyshev" : "preonly");
+    add(has_steps, "fieldsplit_0_ksp_max_it", saddle->primal_steps);
+    add(has_steps, "fieldsplit_0_ksp_norm_type none");
     add(true, "fieldsplit_0_pc_type", saddle->for_primal);
+    add(saddle->is_primal_plain, "fieldsplit_0_pc_gamg_agg_nsmooths 0");
     add(true, "fieldsplit_1_ksp_type preonly");
     add(true, "fieldsplit_1_pc_type", saddle->for_complement);
   }
@@ -111,11 +122,16 @@ Survey survey_for_choice(const MatrixBase<T>& matrix, int block_size, bool is_si
   return has_pressure_field(in_cells) ? in_cells : plain;
 }
 
+bool read_may_factor(const Options& options) {
+  return options.flag("-pc_auto_direct", true, "Let auto factor a matrix of over 2000 rows");
+}
+
 }  // namespace
 
 bool AutomaticChoice::is_wanted(const Options& options, bool has_shell) {
-  return OptionLayers::peek(options, "-pc_type") == "auto" &&
-         (!has_shell || OptionLayers::is_from_user(options, "-pc_type"));
+  if (OptionLayers::peek(options, "-pc_type") != "auto") return false;
+  read_may_factor(options);  // -help and a bad value must not wait for the matrix
+  return !has_shell || OptionLayers::is_from_user(options, "-pc_type");
 }
 
 std::string AutomaticChoice::advice(const std::string& prefix) {
@@ -145,7 +161,8 @@ AutomaticChoice::AutomaticChoice(const Operators<T>& operators, const Options& o
               .method = named.method,
               .is_inner = is_inner,
               .tolerance = relative_tolerance,
-              .is_on_gpu = device_of(layout).is_cuda()};
+              .is_on_gpu = device_of(layout).is_cuda(),
+              .may_factor = read_may_factor(options)};
   if (operators.to_precondition() != operators.system)
     facts.second = survey_for_choice(*operators.to_precondition(), block_size, given > 0);
   std::vector<Recipe> recipes = recipes_for(facts);

@@ -9,6 +9,8 @@
 
 #include <fmt/core.h>
 
+#include "core/errors.hpp"
+
 namespace krait::detail {
 namespace {
 
@@ -18,9 +20,6 @@ constexpr GlobalIndex small_system = 2000;
 /// Up to this many, a GPU's triangular solves are all latency. A product with the inverse takes one
 /// launch, and the method refines what that loses in accuracy.
 constexpr GlobalIndex tiny_system = 64;
-
-/// Couplings with a lower skewness are diffusion.
-constexpr double diffusive = 0.05;
 
 // The iterations that a digit may take. The iterations of CG are cheap, and need no
 // restart.
@@ -65,15 +64,6 @@ bool suits_single_precision(const Survey& a) {
   return a.bears_single_precision && a.entries >= least_entries;
 }
 
-/// The constraints are the rows with a zero on the diagonal, and involve only the other unknowns.
-bool is_saddle_point(const Survey& a) {
-  return a.diagonal.zero > 0 && a.diagonal.coupled_zero == 0 && 2 * a.diagonal.zero <= a.rows;
-}
-
-double greatest_skewness(const Survey& a) {
-  return a.skewness.empty() ? 0 : std::ranges::max(a.skewness);
-}
-
 /// The one field that diffuses, if the others are carried along or stay in their cells. In seven
 /// reservoir models, capillarity and heat gave another field at most 0.08 of the pressure's
 /// diffusion. In stabilised flow at a Reynolds number of 500, the velocities had 0.38 of it.
@@ -89,32 +79,6 @@ std::optional<int> pressure_field(const Survey& a) {
   if (diffusion > most_diffusion || std::ranges::count_if(a.fields, is_rival) > 1)
     return std::nullopt;
   return pressure;
-}
-
-Recipe under_gmres(std::string reason, PreconditionerDefaults preconditioner) {
-  return {std::move(reason), {{.type = "gmres"}, std::move(preconditioner)}, patience_of_gmres};
-}
-
-std::vector<Recipe> for_saddle_point(const Facts& facts) {
-  const Survey& a = facts.system;
-  const auto recipe = [&](const char* like, bool from_second, const char* for_complement) {
-    Recipe split = under_gmres(
-        fmt::format("{} rows are constraints, with zeros on the diagonal, {}", a.diagonal.zero,
-                    like),
-        {.type = "fieldsplit",
-         .ignores_second_matrix = facts.second && !from_second,
-         .saddle_point = {{.factors = facts.method == "minres" ? "diag" : "upper",
-                           .source = from_second ? "a11" : "selfp",
-                           .for_primal = greatest_skewness(a) < diffusive ? "gamg" : "air",
-                           .for_complement = for_complement}}});
-    split.solver.method.restart = 100;
-    return split;
-  };
-  std::vector<Recipe> recipes{recipe("as in viscous flow", false, "jacobi")};
-  if (facts.second && facts.second->diagonal.zero == 0)
-    recipes.push_back(recipe("and a matrix was given for them", true, "jacobi"));
-  recipes.push_back(recipe("as in porous flow", false, "gamg"));
-  return recipes;
 }
 
 /// ILU's rows form a chain, which on a GPU makes its factorisation cost more than a loose solve. On
@@ -182,7 +146,7 @@ std::vector<Recipe> for_unsymmetric(const Survey& p) {
   }
   const Recipe thorough =
       under_gmres("it is the multigrid that best withstands convection", {.type = "air"});
-  if (greatest_skewness(p) < diffusive)
+  if (!has_convective_couplings(p))
     return {under_gmres("the matrix is nearly symmetric", {.type = "gamg"}), thorough};
   return {under_gmres("the couplings are far from symmetric, as in convection",
                       {.type = "air", .multigrid = {.is_light_air = true}}),
@@ -230,11 +194,13 @@ std::vector<Recipe> iterative_recipes(const Facts& facts) {
   const Survey& a = facts.system;
   const Survey& p = facts.second ? *facts.second : a;
   if (const auto pressure = pressure_field(p)) return for_reservoir(facts, p, *pressure);
-  if (is_saddle_point(a)) return for_saddle_point(facts);
-  if (p.diagonal.zero > 0) return {};
+  const std::vector<Recipe> splits =
+      a.constraints ? for_saddle_point(facts, *a.constraints) : std::vector<Recipe>();
+  if (p.diagonal.zero > 0 || (a.constraints && a.diagonal.zero > 0)) return splits;
 
   const bool suits_cg = is_definite_looking(p) && (a.is_hermitian && a.diagonal.zero == 0);
   std::vector<Recipe> recipes = multigrid_recipes(facts, p, suits_cg);
+  recipes.insert(recipes.begin(), splits.begin(), splits.end());
   if (const auto cheap = for_dominant_diagonal(facts, p, suits_cg))
     recipes.insert(recipes.begin(), *cheap);
   return recipes;
@@ -283,6 +249,9 @@ void add_last_resorts(const Facts& facts, const std::vector<Recipe>& iterative, 
         {"no direct solve fits", solver, 0, {Setback::other_error}, true, resumes_first});
   };
   const Survey& a = facts.system;
+  // Waves defeat multigrid. CG's residual for them is erratic, but its iterations are cheap.
+  if (a.is_complex_symmetric && a.diagonal.zero == 0)
+    add({{.type = "cg", .is_complex_symmetric = true}, {.type = "jacobi"}});
   if (!iterative.empty()) add(iterative.front().solver, were_tried);
   if (a.is_hermitian && a.diagonal.zero == 0)
     add({{.type = "minres"}, {.type = "jacobi", .relaxation = {.drops_sign = true}}});
@@ -320,12 +289,38 @@ std::vector<Recipe> candidates_for(const Facts& facts) {
   return recipes;
 }
 
+/// The last resorts then follow any setback.
+void leave_out_direct_solves(const Facts& facts, std::vector<Recipe>& recipes) {
+  std::erase_if(recipes, [](const Recipe& recipe) {
+    const std::string& type = recipe.solver.preconditioner.type;
+    return type == "lu" || type == "cholesky";
+  });
+  for (Recipe& recipe : recipes) {
+    if (std::exchange(recipe.only_after, {}).empty()) continue;
+    recipe.reason = "direct solves are ruled out";
+  }
+  if (!recipes.empty()) return;
+  if (facts.method == "preonly")
+    reject("-ksp_type preonly needs a direct solve, which -pc_auto_direct off rules out");
+  recipes.push_back({"direct solves are ruled out", {{.type = "gmres"}, {.type = "none"}}});
+}
+
 }  // namespace
+
+Recipe under_gmres(std::string reason, PreconditionerDefaults preconditioner) {
+  return {std::move(reason), {{.type = "gmres"}, std::move(preconditioner)}, patience_of_gmres};
+}
+
+bool has_convective_couplings(const Survey& matrix) {
+  return std::ranges::any_of(matrix.skewness, [](double skewness) { return skewness >= 0.05; });
+}
 
 bool has_pressure_field(const Survey& matrix) { return pressure_field(matrix).has_value(); }
 
 std::vector<Recipe> recipes_for(const Facts& facts) {
   std::vector<Recipe> recipes = candidates_for(facts);
+  if (!facts.may_factor && std::max(facts.system.rows, facts.system.columns) > small_system)
+    leave_out_direct_solves(facts, recipes);
   // A small system gets an exact answer at each step.
   for (Recipe& recipe : recipes) recipe.solver.updates_as_pays = facts.system.rows > small_system;
   return recipes;

@@ -30,10 +30,19 @@ struct Facts {
   bool is_inner;                 // whether the solver is part of a preconditioner
   double tolerance;              // the relative one
   bool is_on_gpu;
+  bool may_factor = true;  // a matrix that is not small
 };
 
 /// Whether the matrix is like the Jacobian of a reservoir simulator.
 bool has_pressure_field(const Survey& matrix);
+
+/// Whether the couplings within some field are too far from symmetric to be diffusion.
+bool has_convective_couplings(const Survey& matrix);
+
+Recipe under_gmres(std::string reason, PreconditionerDefaults preconditioner);
+
+/// The field splits that suit a matrix with constraints, in turn.
+std::vector<Recipe> for_saddle_point(const Facts& facts, const Constraints& constraints);
 
 /// The solvers to try, in turn. There is at least one.
 std::vector<Recipe> recipes_for(const Facts& facts);
