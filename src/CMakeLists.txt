@@ -61,15 +61,19 @@ krait_add_group(krait_objects factors DEVICE
   precond/triangular_factor.cpp
 )
 krait_add_group(krait_objects aggregation DEVICE
+  matrix/filter.cpp
   precond/multigrid/aggregates.cpp
   precond/multigrid/aggregation.cpp
+  precond/multigrid/components.cpp
   precond/multigrid/galerkin.cpp
   precond/multigrid/marks.cpp
+  precond/multigrid/nodes.cpp
+  precond/multigrid/prolongator_filter.cpp
   precond/multigrid/strength.cpp
   precond/multigrid/tentative.cpp
+  precond/multigrid/twin_rows.cpp
 )
 krait_add_group(krait_objects classical DEVICE RARE
-  matrix/filter.cpp
   precond/local_solves.cpp
   precond/multigrid/classical.cpp
   precond/multigrid/dependence.cpp

@@ -116,6 +116,7 @@ krait_add_group(library_tests upkeep_tests solver/policy/update_policy_test.cpp)
 krait_add_group(library_tests description_tests solver/description_test.cpp)
 krait_add_group(library_tests update_tests precond/update_test.cpp)
 krait_add_group(library_tests amg_tests precond/multigrid/classical_amg_test.cpp)
+krait_add_group(library_tests systems_tests precond/multigrid/systems_amg_test.cpp)
 krait_add_group(library_tests factor_tests DEVICE precond/incomplete_factor_test.cpp)
 krait_add_group(library_tests device_tests DEVICE
   backend/arnoldi_kernel_test.cpp

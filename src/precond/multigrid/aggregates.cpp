@@ -99,4 +99,20 @@ Aggregates aggregate(const Pattern& graph) {
   return {.counts = std::move(counts), .of_node = std::move(of_node)};
 }
 
+Aggregates spread_to_rows(Aggregates aggregates, const Pattern& membership, const Pattern& fine,
+                          Index longest) {
+  Device& device = device_of(fine.shape.rows);
+  ColumnLookup<GlobalIndex> lookup(membership);
+  const ByColumn<GlobalIndex> of_node = lookup.of(aggregates.of_node.data());
+  const Index* node = reading(membership.columns);
+  const RowPattern a = fine.without_values();
+  Buffer<GlobalIndex> spread(device, a.rows);
+  GlobalIndex* of_row = spread.data();
+  for_each(device, a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index row : rows)
+      of_row[row] = a.ends[row] - a.begins[row] > longest ? Aggregates::none : of_node[node[row]];
+  });
+  return {.counts = std::move(aggregates.counts), .of_node = std::move(spread)};
+}
+
 }  // namespace krait::detail

@@ -19,6 +19,11 @@ struct Aggregates {
 /// Each row of `graph` has the node itself and those that it may join. All ranks must call it.
 Aggregates aggregate(const Pattern& graph);
 
+/// The same aggregates with an entry for each row, by the `membership` of Nodes. A row of `fine`
+/// that is longer than `longest` is in none. All ranks must call it.
+Aggregates spread_to_rows(Aggregates aggregates, const Pattern& membership, const Pattern& fine,
+                          Index longest);
+
 /// The prolongator before it is smoothed: its columns are the near-null space on each aggregate.
 template <class T>
 struct TentativeProlongator {

@@ -1,5 +1,6 @@
 // Algebraic multigrid by smoothed aggregation (Vanek, Mandel and Brezina, 1996).
 
+#include <numeric>
 #include <utility>
 
 #include <fmt/core.h>
@@ -13,6 +14,8 @@
 #include "precond/multigrid/galerkin.hpp"
 #include "precond/multigrid/gathering.hpp"
 #include "precond/multigrid/multigrid.hpp"
+#include "precond/multigrid/nodes.hpp"
+#include "precond/multigrid/prolongator_filter.hpp"
 #include "precond/multigrid/strength.hpp"
 #include "vector/layout.hpp"
 
@@ -75,9 +78,21 @@ bool has_hubs(const Pattern& pattern, Index longest) {
   return squares * static_cast<double>(pattern.shape.rows.size()) > 1.6 * entries * entries;
 }
 
+/// Single rows of a system have few strong connections, and so make small aggregates. If the next
+/// level has r times the rows, the operator complexity is about 1 + 28 r^2, as measured for r =
+/// 0.24 on hexahedra and 0.54 on quadratic tetrahedra.
+bool are_too_small(const Aggregates& aggregates, const RowLayout& rows, int modes) {
+  const GlobalIndex count = std::reduce(aggregates.counts.begin(), aggregates.counts.end());
+  return modes > 2 && 6 * count * modes > rows.size();
+}
+
+/// On four elastic bodies and a shell, this cost at most one iteration, and 0.03 up to 11% more.
+constexpr double usual_filter = 0.02;
+
 struct AggregationSettings {
   Strength strength;
-  bool smooths;  // the interpolation
+  bool smooths;   // the interpolation
+  double filter;  // the fraction below which its blocks are dropped
   std::string prefix;
   Gathering gathering;
 };
@@ -86,32 +101,42 @@ struct AggregationSettings {
 template <class T>
 class AggregatedLevel final : public CoarseLevel<T> {
  public:
-  static std::unique_ptr<CoarseLevel<T>> below(const SparseMatrix<T>& fine, int block_size,
+  static std::unique_ptr<CoarseLevel<T>> below(const SparseMatrix<T>& fine, const Nodes& nodes,
                                                const NearNullSpace<T>* modes,
                                                const AggregationSettings& settings) {
     require_diagonal(fine, "gamg", settings.prefix);
     Strength strength = settings.strength;
-    strength.most_entries = most_entries_of_a_node(fine.pattern(), block_size);
-    std::shared_ptr<const Pattern> graph = strength_graph(fine, block_size, strength);
+    strength.most_entries = most_entries_of_a_node(fine.pattern(), nodes.size);
+    const int width = modes != nullptr ? modes->count : nodes.size;
+    std::shared_ptr<const Pattern> graph = strength_graph(fine, nodes, strength);
     Aggregates aggregates = aggregate(*graph);
-    aggregates.counts = settings.gathering.counts_for(std::move(aggregates.counts),
-                                                      modes != nullptr ? modes->count : block_size);
-    TentativeProlongator<T> tentative =
-        tentative_prolongator(fine.pattern(), block_size, modes, std::exchange(aggregates, {}));
+    if (nodes.are_rows() && strength.relative > 0 &&
+        are_too_small(aggregates, fine.shape().rows, width)) {
+      strength.relative = 0;
+      graph = strength_graph(fine, nodes, strength);
+      aggregates = aggregate(*graph);
+    }
+    if (nodes.membership) {
+      aggregates = spread_to_rows(std::move(aggregates), *nodes.membership, fine.pattern(),
+                                  strength.most_entries * nodes.size);
+    }
+    aggregates.counts = settings.gathering.counts_for(std::move(aggregates.counts), width);
+    TentativeProlongator<T> tentative = tentative_prolongator(fine.pattern(), nodes.block_size(),
+                                                              modes, std::exchange(aggregates, {}));
     const auto& [rows, columns] = tentative.matrix->shape();
     if (gains_nothing(rows, columns)) return nullptr;
 
-    return std::make_unique<AggregatedLevel>(fine, block_size, strength, std::move(graph),
+    return std::make_unique<AggregatedLevel>(fine, nodes, strength, std::move(graph),
                                              std::move(tentative), settings);
   }
 
-  AggregatedLevel(const SparseMatrix<T>& fine, int block_size, Strength strength,
+  AggregatedLevel(const SparseMatrix<T>& fine, const Nodes& nodes, Strength strength,
                   std::shared_ptr<const Pattern> graph, TentativeProlongator<T> tentative,
                   AggregationSettings settings)
       : fine_(&fine),
-        block_size_(block_size),
+        nodes_(nodes),
         strength_(strength),
-        longest_row_(strength.most_entries * block_size),
+        longest_row_(strength.most_entries * nodes.size),
         settings_(std::move(settings)),
         graph_(std::move(graph)),
         tentative_(std::move(tentative.matrix)),
@@ -120,15 +145,14 @@ class AggregatedLevel final : public CoarseLevel<T> {
     if (settings_.smooths && would_fill_in()) settings_.smooths = false;
     if (!settings_.smooths) return;
     smoothing_ = std::make_unique<SparseProduct<T>>(kept(), tentative_->pattern(), longest_row_);
-    smoothed_ = std::make_shared<SparseMatrix<T>>(smoothing_->pattern());
   }
 
   bool suits_new_values() const override {
-    return graph_still_holds(*graph_, *fine_, block_size_, strength_);
+    return graph_still_holds(*graph_, *fine_, nodes_, strength_);
   }
 
   void update() override {
-    if (smoothed_) smooth();
+    if (smoothing_) smooth();
     restriction_ = restriction_for(*fine_, interpolation());
     matrix_ = product_.set_up(*restriction_, *fine_, interpolation());
     matrix_->set_near_null_space(coarse_modes_);
@@ -141,8 +165,10 @@ class AggregatedLevel final : public CoarseLevel<T> {
 
   bool let_go_of_matrix() override {
     product_ = CoarseProduct<T>();
+    filter_.reset();
     smoothing_.reset();
     graph_.reset();
+    nodes_ = {};
     fine_ = nullptr;
     return true;
   }
@@ -158,7 +184,7 @@ class AggregatedLevel final : public CoarseLevel<T> {
   }
 
   std::unique_ptr<CoarseLevel<T>> coarsen() const override {
-    return below(matrix(), state_of(matrix().shape().rows).block_size, coarse_modes_.get(),
+    return below(matrix(), {state_of(matrix().shape().rows).block_size}, coarse_modes_.get(),
                  settings_);
   }
 
@@ -166,7 +192,7 @@ class AggregatedLevel final : public CoarseLevel<T> {
   /// The entries that smooth the interpolation. Adding the weak ones to the diagonal keeps a
   /// constant in the near-null space, but nothing else.
   const Pattern& kept() const {
-    return block_size_ == 1 && !coarse_modes_ ? *graph_ : fine_->pattern();
+    return nodes_.are_rows() && !coarse_modes_ ? *graph_ : fine_->pattern();
   }
 
   /// In a network the neighbours of a node are seldom each other's, so aggregation merges few
@@ -185,24 +211,56 @@ class AggregatedLevel final : public CoarseLevel<T> {
     for_each_in_teams(
         device, kept().rows(), 2 * members_for_rows(fine_->pattern()),
         DampedJacobi<T>{fine_->rows(), kept().template with_values<T>(nullptr), jacobi.data()});
-    smoothing_->multiply(jacobi.data(), reading(tentative_->values()),
-                         writing(smoothed_->values()));
+    const auto whole = smoothed_ && !filter_
+                           ? smoothed_
+                           : std::make_shared<SparseMatrix<T>>(smoothing_->pattern());
+    smoothing_->multiply(jacobi.data(), reading(tentative_->values()), writing(whole->values()));
+    if (!smoothed_) {
+      filter_ = filter_for(*whole);
+      smoothed_ = filter_ ? std::make_shared<SparseMatrix<T>>(filter_->pattern()) : whole;
+    }
+    if (filter_) filter_->apply(*whole, *smoothed_);
+  }
+
+  /// The first values decide which blocks are kept. A scalar equation's prolongator is thin
+  /// already.
+  std::unique_ptr<ProlongatorFilter<T>> filter_for(const SparseMatrix<T>& whole) const {
+    if (settings_.filter == 0 || !coarse_modes_ || coarse_modes_->count == 1) return nullptr;
+    return ProlongatorFilter<T>::for_values_of(whole, {tentative_, coarse_modes_},
+                                               nodes_.block_size(), settings_.filter);
   }
 
   const SparseMatrix<T>* fine_;
-  int block_size_;
+  Nodes nodes_;
   Strength strength_;
   Index longest_row_;  // that can be in an aggregate
   AggregationSettings settings_;
   std::shared_ptr<const Pattern> graph_;  // of the strong connections
   std::shared_ptr<const SparseMatrix<T>> tentative_;
   std::unique_ptr<SparseProduct<T>> smoothing_;
+  std::unique_ptr<ProlongatorFilter<T>> filter_;
   std::shared_ptr<SparseMatrix<T>> smoothed_;
   std::shared_ptr<const SparseMatrix<T>> restriction_;
   std::shared_ptr<const NearNullSpace<T>> coarse_modes_;
   CoarseProduct<T> product_;
   std::shared_ptr<SparseMatrix<T>> matrix_;
 };
+
+/// `given_size` is that of -mat_block_size, or 0.
+template <class T>
+std::unique_ptr<CoarseLevel<T>> first_level(const SparseMatrix<T>& matrix, int given_size,
+                                            const NearNullSpace<T>* modes,
+                                            const AggregationSettings& settings) {
+  const LayoutState& layout = state_of(matrix.shape().rows);
+  const int block_size = given_size > 0 ? given_size : layout.block_size;
+  require_whole_blocks(layout.partition, block_size);
+  // One mode is that of a scalar equation.
+  if (given_size > 0 || block_size > 1 || (modes != nullptr && modes->count == 1))
+    return AggregatedLevel<T>::below(matrix, {block_size}, modes, settings);
+  const FoundNodes<T> found = find_nodes(matrix, modes != nullptr);
+  return AggregatedLevel<T>::below(matrix, found.nodes,
+                                   modes != nullptr ? modes : found.translations.get(), settings);
+}
 
 Strength read_strength(const Options& options, bool is_light) {
   const double usual = is_light ? light_strength : 0.3;
@@ -229,17 +287,17 @@ PreconditionerPointer<T> make_aggregation(const PreconditionerArguments<T>& argu
           options.integer("-pc_gamg_agg_nsmooths", arguments.defaults.multigrid.is_plain ? 0 : 1,
                           "Smoothing steps for the interpolation; 0 suits strong convection",
                           {.least = 0, .most = 1}) == 1,
+      .filter = options.real("-pc_gamg_prolongator_filter", usual_filter,
+                             "Drop blocks of the interpolation below this fraction of a node's own",
+                             {.least = 0, .most = 1}),
       .prefix = options.prefix(),
       .gathering = Gathering(options)};
   const bool uses_modes = options.flag("-pc_gamg_use_near_null_space", true,
                                        "Build the coarse levels from the matrix's near-null space");
   coarsening.start = [settings, uses_modes,
                       given_size = read_block_size(options)](const SparseMatrix<T>& matrix) {
-    const LayoutState& layout = state_of(matrix.shape().rows);
-    const int block_size = given_size > 0 ? given_size : layout.block_size;
-    require_whole_blocks(layout.partition, block_size);
-    const NearNullSpace<T>* modes = uses_modes ? matrix.near_null_space().get() : nullptr;
-    return AggregatedLevel<T>::below(matrix, block_size, modes, settings);
+    return first_level(matrix, given_size, uses_modes ? matrix.near_null_space().get() : nullptr,
+                       settings);
   };
   coarsening.is_reused = options.flag("-pc_gamg_reuse_aggregates", true,
                                       "Keep the aggregates for as long as new values suit them");

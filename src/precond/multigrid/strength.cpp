@@ -13,7 +13,7 @@
 #include "backend/set_up_work.hpp"
 #include "backend/team.hpp"
 #include "matrix/block_pattern.hpp"
-#include "matrix/entry_list.hpp"
+#include "matrix/sparse_product.hpp"
 
 namespace krait::detail {
 namespace {
@@ -145,13 +145,6 @@ bool has_few_changed_rows(const Pattern& graph, const SparseMatrix<T>& matrix, S
   return 500 * runtime.communicator->total(own) <= graph.shape.rows.size();
 }
 
-RowLayout node_layout(const RowLayout& rows, int block_size) {
-  const LayoutState& state = state_of(rows);
-  std::vector<GlobalIndex> nodes(state.partition.parts());
-  for (int rank = 0; GlobalIndex& count : nodes) count = state.partition.size(rank++) / block_size;
-  return make_layout({.runtime = state.runtime, .partition = Partition(nodes)});
-}
-
 /// The size of an entry, with the diagonal scaled to 1 so that the units of the fields don't
 /// matter.
 template <class T>
@@ -195,6 +188,44 @@ std::shared_ptr<SparseMatrix<T>> sum_whole_blocks(const Pattern& pattern, const 
   return condensed;
 }
 
+/// condense() for any nodes, as the product M' S M of the sizes and the membership.
+template <class T>
+std::shared_ptr<SparseMatrix<T>> sum_by_membership(const Pattern& pattern,
+                                                   const Pattern& membership,
+                                                   const ScaledSizes<T>& size_of) {
+  Device& device = device_of(pattern.shape.rows);
+  const std::shared_ptr<const Pattern> members = assemble_transpose(membership).pattern;
+  const Buffer<T> sizes(device, pattern.entries());
+  const Buffer<T> ones(device, std::max(membership.entries(), members->entries()));
+  T* size = sizes.data();
+  T* one = ones.data();
+  for_each_in_teams(
+      device, pattern.rows(), pattern.mean_length(), [=] KRAIT_HOST_DEVICE(Index row, Team team) {
+        for (Index p = size_of.a.begins[row] + team.member; p < size_of.a.ends[row]; p += team.size)
+          size[p] = size_of(row, p);
+      });
+  for_each(device, ones.count(), [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    for (const Index i : range) one[i] = T{1};
+  });
+
+  SparseProduct<T> by_columns(pattern, membership);
+  const Buffer<T> partial(device, by_columns.pattern()->entries());
+  by_columns.multiply(size, one, partial.data());
+  SparseProduct<T> by_rows(*members, *by_columns.pattern());
+  auto condensed = std::make_shared<SparseMatrix<T>>(by_rows.pattern());
+  T* values = writing(condensed->values());
+  by_rows.multiply(one, partial.data(), values);
+
+  const RowPattern g = condensed->pattern().without_values();
+  for_each(device, g.rows, [=] KRAIT_HOST_DEVICE(IndexRange nodes) {
+    for (const Index node : nodes) {
+      const Index diagonal = find(g.columns, g.begins[node], g.ends[node], node);
+      if (diagonal >= 0) values[diagonal] = T{};
+    }
+  });
+  return condensed;
+}
+
 /// Whether the columns of other ranks come in whole nodes too.
 bool has_whole_blocks(const Pattern& pattern, int size) {
   bool is_whole = is_made_of({size, size}, device_of(pattern.shape.rows), pattern.without_values());
@@ -207,7 +238,7 @@ bool has_whole_blocks(const Pattern& pattern, int size) {
 
 /// A matrix of nodes, with zeros on its diagonal. Each entry sums the scaled sizes of a block's.
 template <class T>
-std::shared_ptr<SparseMatrix<T>> condense(const SparseMatrix<T>& matrix, int block_size) {
+std::shared_ptr<SparseMatrix<T>> condense(const SparseMatrix<T>& matrix, const Nodes& nodes) {
   const Pattern& pattern = matrix.pattern();
   Device& device = device_of(pattern.shape.rows);
   const SparseRows<T> a = matrix.rows();
@@ -222,45 +253,32 @@ std::shared_ptr<SparseMatrix<T>> condense(const SparseMatrix<T>& matrix, int blo
 
   ColumnLookup<T> lookup(pattern);
   const ScaledSizes<T> size_of{a, lookup.of(scale)};
-  const RowLayout nodes =
-      block_size == 1 ? pattern.shape.rows : node_layout(pattern.shape.rows, block_size);
-  if (has_whole_blocks(pattern, block_size))
-    return sum_whole_blocks(pattern, nodes, block_size, size_of);
-
-  const ColumnNumbers numbers = pattern.column_numbers();
-  const EntryList<T> entries(device, pattern.entries());
-  const auto write = entries.writer();
-  for_each(device, a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-    for (const Index row : rows) {
-      for (Index p = a.begins[row]; p < a.ends[row]; ++p) {
-        const GlobalIndex node = numbers[row] / block_size;
-        const GlobalIndex other = numbers[a.columns[p]] / block_size;
-        write(p, node, other, node == other ? T{} : size_of(row, p));
-      }
-    }
-  });
-  return entries.assemble(nodes);
+  const RowLayout& rows = pattern.shape.rows;
+  if (nodes.membership || !has_whole_blocks(pattern, nodes.size))
+    return sum_by_membership(pattern, *membership_of(nodes, rows), size_of);
+  return sum_whole_blocks(pattern, nodes.are_rows() ? rows : node_layout(rows, nodes.size),
+                          nodes.size, size_of);
 }
 
 }  // namespace
 
 template <class T>
-std::shared_ptr<const Pattern> strength_graph(const SparseMatrix<T>& matrix, int block_size,
+std::shared_ptr<const Pattern> strength_graph(const SparseMatrix<T>& matrix, const Nodes& nodes,
                                               Strength strength) {
   const Event event(device_of(matrix.shape().rows), "PCGAMGCreateG", Event::whole_scope);
   count_work(device_of(matrix.shape().rows), SetUpStep::strength, matrix.pattern().entries());
-  if (block_size == 1 && strength.absolute == 0) return drop_weak_connections(matrix, strength);
-  return drop_weak_connections(*condense(matrix, block_size), strength);
+  if (nodes.are_rows() && strength.absolute == 0) return drop_weak_connections(matrix, strength);
+  return drop_weak_connections(*condense(matrix, nodes), strength);
 }
 
 template <class T>
-bool graph_still_holds(const Pattern& graph, const SparseMatrix<T>& matrix, int block_size,
+bool graph_still_holds(const Pattern& graph, const SparseMatrix<T>& matrix, const Nodes& nodes,
                        Strength strength) {
   const Event event(device_of(matrix.shape().rows), "PCGAMGCheckG", Event::whole_scope);
   count_work(device_of(matrix.shape().rows), SetUpStep::strength, matrix.pattern().entries());
-  if (block_size == 1 && strength.absolute == 0)
+  if (nodes.are_rows() && strength.absolute == 0)
     return has_few_changed_rows(graph, matrix, strength);
-  return has_few_changed_rows(graph, *condense(matrix, block_size), strength);
+  return has_few_changed_rows(graph, *condense(matrix, nodes), strength);
 }
 
 KRAIT_INSTANTIATE_FUNCTION(graph_still_holds)

@@ -4,6 +4,7 @@
 
 #include "core/partition.hpp"
 #include "matrix/sparse_matrix.hpp"
+#include "precond/multigrid/nodes.hpp"
 
 namespace krait::detail {
 
@@ -19,17 +20,17 @@ struct Strength {
   Index most_entries = max_local_count;
 };
 
-/// For each node of `block_size` rows, itself and the nodes that it is strongly connected to. With
+/// For each node, itself and the nodes that it is strongly connected to. With
 /// one row a node, that is part of the matrix's own pattern, numbered alike. All ranks must call
 /// it.
 template <class T>
-std::shared_ptr<const Pattern> strength_graph(const SparseMatrix<T>& matrix, int block_size,
+std::shared_ptr<const Pattern> strength_graph(const SparseMatrix<T>& matrix, const Nodes& nodes,
                                               Strength strength);
 
 /// Whether next to no node's connections have changed by far since that graph was made. All ranks
 /// must call it.
 template <class T>
-bool graph_still_holds(const Pattern& graph, const SparseMatrix<T>& matrix, int block_size,
+bool graph_still_holds(const Pattern& graph, const SparseMatrix<T>& matrix, const Nodes& nodes,
                        Strength strength);
 
 /// The threads for a loop that goes over each row more than once. With longer parts than this, the
