@@ -8,33 +8,16 @@ size), pmat.bin (a matrix to build the preconditioner from), null_space.bin and 
 (one vector after another). docs/performance.md describes some. It needs NumPy and SciPy.
 """
 
-import argparse
-import itertools
 import math
-from collections.abc import Callable
-from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any, BinaryIO, TypeAlias
 
 import numpy as np
 import scipy.ndimage
 import scipy.sparse as sp
 import scipy.special
 
-Array = np.ndarray
-Matrix: TypeAlias = sp.csr_matrix
-Random = np.random.Generator
-
-
-@dataclass
-class System:
-    matrix: Matrix
-    rhs: Array
-    block_size: int = 1
-    pmat: Matrix | None = None
-    null_space: list[Array] = field(default_factory=list)
-    near_null_space: list[Array] = field(default_factory=list)
-
+from systems.assembly import from_cells, interleave, kuhn_paths, rigid_motions
+from systems.command_line import Catalogue, main
+from systems.system import Array, Matrix, Random, System
 
 # Lagrange elements on simplices
 
@@ -63,12 +46,7 @@ class Mesh:
     ):
         self.cells, self.dimension = np.array(cells), len(cells)
         corners = np.indices(cells, dtype=np.int32).reshape(self.dimension, -1).T
-        steps = np.eye(self.dimension, dtype=np.int32)
-        paths = [
-            np.cumsum(np.vstack([0 * steps[0], steps[list(order)]]), axis=0, dtype=np.int32)
-            for order in itertools.permutations(range(self.dimension))
-        ]
-        self.lattice = np.concatenate([corners[:, None] + path for path in paths])
+        self.lattice = np.concatenate([corners[:, None] + path for path in kuhn_paths(len(cells))])
         grid = np.indices(self.cells + 1).reshape(self.dimension, -1).T
         inner = ((grid > 0) & (grid < self.cells)).all(axis=1, keepdims=True)
         points = (
@@ -117,14 +95,9 @@ class Space:
 
     def assemble(self, by_cell: Array, reference: Array, tests: "Space | None" = None) -> Matrix:
         """Sums volume × by_cell[c, …] × reference[…, i, j] over the cells."""
-        tests = tests or self
         scaled = by_cell.reshape(len(self.nodes), -1) * self.mesh.volumes[:, None]
         values = scaled @ reference.reshape(scaled.shape[1], -1)
-        rows = np.repeat(tests.nodes, self.nodes.shape[1], axis=1)
-        columns = np.tile(self.nodes, tests.nodes.shape[1])
-        return sp.csr_matrix(
-            (values.ravel(), (rows.ravel(), columns.ravel())), (tests.size, self.size)
-        )
+        return from_cells(values, (tests or self).nodes, self.nodes)
 
     def diffusion(self, tensor: Array) -> Matrix:
         """∫ ∇v · tensor ∇u, for one tensor or one a cell."""
@@ -144,11 +117,6 @@ class Space:
     def load(self) -> Array:
         by_node = self.mesh.volumes[:, None] * (self.weights @ self.values)
         return np.bincount(self.nodes.ravel(), by_node.ravel(), self.size)
-
-
-def interleave(blocks: list[list[Matrix]]) -> Matrix:
-    order = np.arange(len(blocks) * blocks[0][0].shape[0]).reshape(len(blocks), -1).T.ravel()
-    return sp.bmat(blocks, format="csr")[order][:, order]
 
 
 def vortex(mesh: Mesh) -> Array:
@@ -185,14 +153,11 @@ def elasticity(space: Space, young: float, poisson: float) -> System:
         for p in axes
     ]
     free = np.repeat(~space.low[0], 3)
-    modes = [np.tile(axis, space.size) for axis in axes] + [
-        np.cross(axis, space.points).ravel() for axis in axes
-    ]
     return System(
         interleave(blocks)[free][:, free],
         np.outer(space.load(), -axes[2]).ravel()[free],
         3,
-        near_null_space=[mode[free] for mode in modes],
+        near_null_space=[mode[free] for mode in rigid_motions(space.points)],
     )
 
 
@@ -358,7 +323,7 @@ def graph(n: int, random: Random) -> System:
     )
 
 
-SYSTEMS: dict[str, Callable[[int, Random], System]] = {
+SYSTEMS: Catalogue = {
     make.__name__: make
     for make in (
         poisson_p2,
@@ -375,54 +340,5 @@ SYSTEMS: dict[str, Callable[[int, Random], System]] = {
     )
 }
 
-
-# Files
-
-
-def write(file: BinaryIO, item: Matrix | Array) -> None:
-    integers: list[Any] = [(1211214, item.shape[0])]
-    values = item
-    if not isinstance(item, np.ndarray):
-        item.sort_indices()
-        integers = [(1211216, *item.shape, item.nnz), np.diff(item.indptr), item.indices]
-        values = item.data
-    for part in integers:
-        np.asarray(part, ">i4").tofile(file)
-    values.astype(">c16" if np.iscomplexobj(values) else ">f8").tofile(file)
-
-
-def save(system: System, folder: Path) -> None:
-    folder.mkdir(parents=True, exist_ok=True)
-    files = {
-        "system": [system.matrix, system.rhs],
-        "pmat": [] if system.pmat is None else [system.pmat],
-        "null_space": system.null_space,
-        "near_null_space": system.near_null_space,
-    }
-    for name, items in files.items():
-        if items:
-            with (folder / f"{name}.bin").open("wb") as file:
-                for item in items:
-                    write(file, item)
-    if system.block_size > 1:
-        (folder / "system.bin.info").write_text(f"-matload_block_size {system.block_size}\n")
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(
-        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
-    )
-    parser.add_argument("name", choices=SYSTEMS)
-    parser.add_argument(
-        "size", type=int, help="cells along the shortest side; for the graph, its nodes"
-    )
-    parser.add_argument("folder", type=Path)
-    parser.add_argument("--seed", type=int, default=0)
-    arguments = parser.parse_args()
-    system = SYSTEMS[arguments.name](arguments.size, np.random.default_rng(arguments.seed))
-    save(system, arguments.folder)
-    print(f"{arguments.name}: {system.matrix.shape[0]} rows, {system.matrix.nnz} entries")
-
-
 if __name__ == "__main__":
-    main()
+    main(SYSTEMS, __doc__, "cells along the shortest side; for the graph, its nodes")

@@ -1,6 +1,6 @@
-"""Reads PETSc's binary files into SciPy's and NumPy's arrays."""
+"""Reads and writes SciPy's and NumPy's arrays in PETSc's binary format."""
 
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from numpy.typing import NDArray
@@ -20,3 +20,15 @@ def read_matrix(file: BinaryIO, keep_zeros: bool) -> csr_matrix:
 def read_vector(file: BinaryIO) -> NDArray[np.float64]:
     _, rows = map(int, np.fromfile(file, ">i4", 2))
     return np.fromfile(file, ">f8", rows).astype(np.float64)
+
+
+def write(file: BinaryIO, item: csr_matrix | NDArray[Any]) -> None:
+    integers: list[Any] = [(1211214, item.shape[0])]
+    values = item
+    if not isinstance(item, np.ndarray):
+        item.sort_indices()
+        integers = [(1211216, *item.shape, item.nnz), np.diff(item.indptr), item.indices]
+        values = item.data
+    for part in integers:
+        np.asarray(part, ">i4").tofile(file)
+    values.astype(">c16" if np.iscomplexobj(values) else ">f8").tofile(file)

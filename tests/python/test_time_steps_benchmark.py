@@ -12,8 +12,8 @@ import scipy.io
 import scipy.sparse as sp
 from scipy.sparse.linalg import spsolve
 
-import corpus
 from conftest import EX19
+from krait_bench import petsc_binary
 from krait_bench.runner import ROOT, RunError, Runner
 from krait_bench.steps import flow, tables
 from krait_bench.steps.arrays import to_host
@@ -162,8 +162,8 @@ def test_flows_files_become_a_recording_in_the_order_of_time():
     assert list(b) == [10, 10]
 
     with Path("recording/step2.bin").open("wb") as file:
-        corpus.write(file, sp.identity(2, format="csr"))
-        corpus.write(file, b)
+        petsc_binary.write(file, sp.identity(2, format="csr"))
+        petsc_binary.write(file, b)
     with pytest.raises(RunError, match=r"step2\.bin does not have the pattern of step0\.bin"):
         load("recording", Path())
 

@@ -10,7 +10,7 @@ from pathlib import Path
 
 import scipy.io
 
-import corpus
+from krait_bench import petsc_binary
 from krait_bench.runner import RunError, Runner, output_of
 from krait_bench.steps.libraries.krait import AUTO, Krait
 from krait_bench.steps.libraries.library import Setting
@@ -41,8 +41,8 @@ def convert(reports: Path, folder: Path) -> None:
     for number, path in enumerate(paths):
         rhs = scipy.io.mmread(path.with_name(path.name.replace("_matrix_", "_rhs_")))
         with (folder / f"step{number}.bin").open("wb") as file:
-            corpus.write(file, scipy.io.mmread(path).tocsr())
-            corpus.write(file, rhs.ravel())
+            petsc_binary.write(file, scipy.io.mmread(path).tocsr())
+            petsc_binary.write(file, rhs.ravel())
     block_size = re.findall(r"blocked (\d+)", paths[0].read_text())[0]
     (folder / "system.bin.info").write_text(f"-matload_block_size {block_size}\n")
 

@@ -1,0 +1,1 @@
+"""The systems of finite_elements.py, which scikit-fem assembles."""
