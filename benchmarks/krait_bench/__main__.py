@@ -9,6 +9,7 @@ from pathlib import Path
 
 from krait_bench import (
     applications,
+    auto_targets,
     cavity,
     coupled,
     dense,
@@ -61,6 +62,7 @@ ON_GPU: dict[str, Callable[[Runner], Table]] = {
 ON_CPU: dict[str, Callable[[Runner], Table]] = {
     "applications": applications.iterations,
     "coupled": coupled.iterations,
+    "finite-elements": auto_targets.iterations,
     "petsc": peers.petsc,
     "petsc-applications": whole.on_cpu,
     "flow": flow.beside_flow,
@@ -78,6 +80,9 @@ def parse_arguments() -> argparse.Namespace:
     add("--rounds", type=int, default=3, help="runs of each program, of which the median counts")
     add("--matrices", type=Path, help="a folder of Matrix Market files, for the products")
     add("--systems", type=Path, help="a folder to keep the application systems in")
+    add("--only", nargs="+", default=[], help="the rows of finite-elements: NAME or NAME-SIZE")
+    add("--seed", type=int, default=0, help="the seed of the systems of finite-elements")
+    add("--ranks", type=int, default=1, help="the ranks that solve the systems of finite-elements")
     add("--hypre", type=Path, help="the folder in which hypre's GPU build is installed")
     add("--amgx", type=Path, help="the folder in which AMGX is installed")
     add("--sequences", nargs="+", default=STANDARD, help=f"the rows of time-steps: {NAMES}")
@@ -93,8 +98,11 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if unknown := set(arguments.tables) - set(ON_GPU | ON_CPU):
         parser.error(f"there is no table named {min(unknown)}")
-    if arguments.rounds < 1:
-        parser.error("--rounds must be at least 1")
+    if unknown := set(arguments.only) - {*auto_targets.TARGETS, *auto_targets.CASES}:
+        parser.error(f"finite-elements has no {min(unknown)}, only {', '.join(auto_targets.CASES)}")
+    for name, least in [("rounds", 1), ("ranks", 1), ("seed", 0)]:
+        if getattr(arguments, name) < least:
+            parser.error(f"--{name} must be at least {least}")
     return arguments
 
 
@@ -119,6 +127,7 @@ def main() -> int:
     runner.peers = {"amgx": arguments.amgx, "hypre": arguments.hypre}
     runner.flow, runner.deck = arguments.flow, arguments.deck
     runner.sequences = arguments.sequences + arguments.recorded
+    runner.only, runner.seed, runner.ranks = arguments.only, arguments.seed, arguments.ranks
     if arguments.petsc and arguments.petsc_source and arguments.plug_in:
         runner.petsc = Petsc(arguments.petsc, arguments.petsc_source, arguments.plug_in)
     names = arguments.tables or list(ON_GPU | ON_CPU if runner.has_gpu() else ON_CPU)

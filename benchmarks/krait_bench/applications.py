@@ -8,6 +8,7 @@ from pathlib import Path
 from krait_bench.runner import ROOT, Runner, output_of
 from krait_bench.table import Cell, Table
 
+TOLERANCE = 1e-8
 AUTO = "-pc_type auto"
 GAMG = "-ksp_type cg -pc_type gamg"
 SINGLE = f"{GAMG} -pc_precision single"
@@ -72,22 +73,30 @@ APPLICATIONS = {
 }
 
 
-def folder_of(name: str, size: int, parent: Path) -> Path:
+def folder_of(
+    name: str, size: int, parent: Path, generator: str = "corpus.py", seed: int = 0
+) -> Path:
     """Writes the system under `parent`, unless it is there."""
-    folder = parent / f"{name}-{size}"
+    folder = parent / (f"{name}-{size}-seed{seed}" if seed else f"{name}-{size}")
     if not (folder / "system.bin").exists():
-        output_of([sys.executable, ROOT / "benchmarks/corpus.py", name, str(size), folder])
+        script = ROOT / "benchmarks" / generator
+        output_of([sys.executable, script, name, str(size), folder, f"--seed={seed}"])
     return folder
 
 
-def command_for(name: str, size: int, parent: Path, with_pmat: bool = False) -> str:
-    """The command line of krait-solve for a system, without the solver's options."""
-    folder = folder_of(name, size, parent)
+def command_on(folder: Path, files: list[str]) -> str:
+    """The command line of krait-solve for a system, with each of the files that its folder has."""
     system = folder / "system.bin"
-    files = [f"-{path.stem} {path}" for path in sorted(folder.glob("*null_space.bin"))]
-    files += [f"-P {folder / 'pmat.bin'}"] if with_pmat else []
-    tolerance = "-ksp_rtol 1e-8 -ksp_norm_type unpreconditioned"
-    return f"tools/krait-solve -A {system} -b {system} {' '.join(files)} {tolerance} -ksp_view"
+    words = ["tools/krait-solve", f"-A {system} -b {system}"]
+    for path in filter(Path.exists, map(folder.joinpath, files)):
+        words.append(f"-{'P' if path.stem == 'pmat' else path.stem} {path}")
+    return " ".join([*words, f"-ksp_rtol {TOLERANCE} -ksp_view"])
+
+
+def command_for(name: str, size: int, parent: Path, with_pmat: bool = False) -> str:
+    """The command line for a system of corpus.py, without the solver's options."""
+    files = ["near_null_space.bin", "null_space.bin", *(["pmat.bin"] if with_pmat else [])]
+    return f"{command_on(folder_of(name, size, parent), files)} -ksp_norm_type unpreconditioned"
 
 
 def iterations(runner: Runner) -> Table:

@@ -104,6 +104,9 @@ class Runner:
     flow: Path = Path("flow")
     deck: Path | None = None
     sequences: list[str] = field(default_factory=list)
+    only: list[str] = field(default_factory=list)
+    seed: int = 0
+    ranks: int = 1
     medians: dict[tuple[str, int], Run] = field(default_factory=dict)
 
     @property

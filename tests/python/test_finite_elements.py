@@ -1,5 +1,6 @@
-"""The systems of finite_elements.py at tiny sizes, against what their equations imply."""
+"""The systems of finite_elements.py at tiny sizes, and their table."""
 
+import re
 from functools import cache
 from pathlib import Path
 
@@ -8,8 +9,11 @@ import pytest
 import scipy.io
 import scipy.sparse.linalg as spla
 
+from conftest import EX19
 from finite_elements import SYSTEMS
+from krait_bench import auto_targets
 from krait_bench.petsc_binary import read_matrix, read_vector
+from krait_bench.runner import Runner
 
 FLOWS = ["taylor_hood_2d", "taylor_hood_3d", "stabilised_2d", "stabilised_3d"]
 DEFINITE = ["maxwell", "eddy", "grad_div", "dg_p1", "dg_p2", "poisson_p3", "poisson_p4", "plate"]
@@ -108,3 +112,42 @@ def test_the_files_hold_the_system():
         assert all((read_vector(file) == mode).all() for mode in system.near_null_space)
     assert (scipy.io.mmread("coordinates.mtx") == system.extras["coordinates.mtx"]).all()
     assert Path("system.bin.info").read_text() == "-matload_block_size 3\n"
+
+
+def test_the_table_has_each_system():
+    assert auto_targets.TARGETS.keys() == SYSTEMS.keys()
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("grad_div", "-coordinates -curl -gradient"),
+        ("biot", "-P -fields -near_null_space"),
+        ("bracket", "-near_null_space"),
+    ],
+)
+def test_the_solver_gets_what_the_folder_has(name, options):
+    tiny(name).save(Path(name))
+    given = {word for word in auto_targets.command_with_all(Path(name)).split() if word[0] == "-"}
+    assert given == {"-A", "-b", "-ksp_rtol", "-ksp_view", *options.split()}
+
+
+def test_the_table_goes_on_after_a_system_that_is_not_solved(monkeypatch, capsys):
+    """Small systems stand in the folders that the table looks for."""
+    Path("dg_p1-10").mkdir()
+    Path("dg_p1-10/system.bin").write_text("damaged")
+    SYSTEMS["poisson_p3"](5, np.random.default_rng(0)).save(Path("poisson_p3-10"))
+    tiny("heat").save(Path("heat-46"))
+    monkeypatch.setattr(auto_targets, "OPTIONS", f"{auto_targets.OPTIONS} -ksp_max_it 3")
+    only = ["dg_p1-10", "poisson_p3-10", "heat-46"]
+    runner = Runner(EX19.parents[1], rounds=1, matrices=None, systems=Path(), only=only)
+
+    damaged, cut_short, solved = auto_targets.iterations(runner).rows
+    assert damaged[2] == "not solved: an error"
+    assert "dg_p1-10/system.bin" in capsys.readouterr().err
+    assert cut_short[:2] == ["`poisson_p3` 10", 14**3]
+    assert re.fullmatch(r"not solved: \S+ after 3", cut_short[2])
+    assert cut_short[3] == "`cg`, `gamg`"
+    assert 1 < float(cut_short[4]) < 2
+    assert solved[1:3] == [5**3, 1]  # so small a matrix is factored
+    assert solved[4:] == [None, auto_targets.TARGETS["heat"].iterations]
