@@ -125,7 +125,13 @@ class Case:
         return Case(self.foam, folder)
 
     def load_adapter(self) -> None:
-        self.add("system/controlDict", f'libs ("{self.foam.adapter}");')
+        """Joins the case's list of libraries, since a second list would replace the first."""
+        control = (self.folder / "system/controlDict").read_text()
+        adapter, start_of_list = f'"{self.foam.adapter}"', r"(?m)^libs\s*\("
+        if not re.search(start_of_list, control):
+            self.add("system/controlDict", f"libs ({adapter});")
+        elif adapter not in control:
+            self.replace("system/controlDict", start_of_list, f"libs ({adapter} ")
 
     def use_krait_for_all(self) -> None:
         self.replace("system/**/f[av]Solution", r"\bsolver\s+\w+;", "solver krait;")
