@@ -124,6 +124,10 @@ krait_add_group(krait_objects cells DEVICE RARE
   precond/pbilu.cpp
   precond/pressure_system.cpp
 )
+krait_add_group(krait_objects auxiliary DEVICE RARE
+  precond/auxiliary/mesh.cpp
+  precond/auxiliary/space.cpp
+)
 krait_add_group(krait_objects dense_and_grids DEVICE
   dense/cholesky.cpp
   dense/copies.cpp
@@ -255,6 +259,7 @@ krait_add_group(krait_objects composition COLD
   precond/shell.cpp
 )
 krait_add_group(krait_objects direct_and_split COLD
+  precond/auxiliary/hiptmair_xu.cpp
   precond/composite.cpp
   precond/direct/choice.cpp
   precond/direct/cudss.cpp

@@ -92,6 +92,16 @@ class KRAIT_API LinearSolver final : public Operator<T> {
   /// The fields of -pc_type fieldsplit. The rows that none of them lists are one more.
   void set_fields(std::vector<Field> fields);
 
+  /// For -pc_type ams and ads: see docs/electromagnetics.md. The gradient has a row for each edge,
+  /// with -1 and 1 in the columns of its two vertices. The solver keeps it alive.
+  void set_discrete_gradient(const CsrMatrix<T>& gradient);
+
+  /// For -pc_type ads. The curl has a row for each face, with -1 or 1 for each of its edges.
+  void set_discrete_curl(const CsrMatrix<T>& curl);
+
+  /// For -pc_type ams and ads: a block of 2 or 3 for each column of the gradient. They are copied.
+  void set_coordinates(const Vector<T>& coordinates);
+
   /// Independent vectors that span A's null space. x gains no part along them. If they are in the
   /// null space of A's conjugate transpose too, b's part along them is left out, with a warning.
   void set_null_space(std::span<const Vector<T>> vectors);

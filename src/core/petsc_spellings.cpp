@@ -74,8 +74,6 @@ std::vector<Spelling> make_table() {
       row(sweeps, ignored_word, "-pc_hypre_boomeramg_grid_sweeps_coarse", {}, "see -mg_coarse_"),
       other_words(coarsening,
                   {{"pmis", "hmis"}, {"falgout", "cljp", "ruge-stueben", "modifiedruge-stueben"}}),
-      row(coarsening, ignored_word, "-pc_hypre_type", {{"boomeramg"}},
-          "for the others, use -pc_type ilu or fsai"),
       row(coarsening, ignored_word, "-pc_hypre_boomeramg_interp_type",
           {{"ext+i", "ext+i-mm", "ext+i-cc", "ext", "ext+e-mm", "ext-mm", "classical", "standard",
             "standard-wts", "direct", "multipass", "multipass-wts", "ff", "ff1"}},

@@ -16,12 +16,23 @@
 
 namespace krait::detail {
 
+/// What ams and ads need of a mesh of edge or face elements. Any may be null.
+template <class T>
+struct MeshOperators {
+  std::shared_ptr<const MatrixBase<T>> gradient = {};  // edges x vertices
+  std::shared_ptr<const MatrixBase<T>> curl = {};      // faces x edges
+  std::shared_ptr<const Vector<T>> coordinates = {};   // a block for each vertex
+
+  bool operator==(const MeshOperators&) const = default;
+};
+
 /// What a solver knows of its problem, beside the matrix that its preconditioner is built from.
 template <class T>
 struct Surroundings {
   const MatrixBase<T>* system = nullptr;  // if that is another matrix
   std::shared_ptr<const NullSpace<T>> null_space = {};
   std::shared_ptr<const std::vector<Field>> fields = {};  // which cover all rows
+  MeshOperators<T> mesh = {};
 };
 
 /// A whole solver, as part of a preconditioner. All ranks of its layout must call each function

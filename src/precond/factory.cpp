@@ -73,6 +73,14 @@ PreconditionerPointer<T> make_in_single(const std::string& type,
   return with_fallback(std::move(rounded), make_named(type, arguments));
 }
 
+/// PETSc reaches three of Krait's types through hypre's name.
+std::string read_hypre_type(const Options& options) {
+  const std::string type =
+      options.choice("-pc_hypre_type", "boomeramg", "For hypre's others, use -pc_type ilu or fsai",
+                     {"boomeramg", "ams", "ads"});
+  return type == "boomeramg" ? "hypre" : type;
+}
+
 std::vector<std::string_view> built_in_preconditioners() {
 #define KRAIT_LIST(name) #name,
   return {KRAIT_FOR_EACH_PRECONDITIONER(KRAIT_LIST) "auto", "shell"};
@@ -91,6 +99,7 @@ PreconditionerChoice<T> choose_preconditioner(const PreconditionerArguments<T>& 
   std::string type = options.choice("-pc_type", levels > 1 ? "mg" : usual, "The preconditioner",
                                     registered.names_after(built_in_preconditioners()));
   if (type == "auto") type = arguments.defaults.type;  // which is what it has chosen
+  if (type == "hypre") type = read_hypre_type(options);
   if (levels > 1 && type != "mg")
     reject("-dmmg_nlevels {} needs -pc_type mg, not {}", levels, type);
   const bool is_rounded =

@@ -45,6 +45,14 @@ void convert_array(Device& device, Index count, double scale, const T* from,
   });
 }
 
+template <class T>
+Vector<OtherPrecision<T>> converted(const Vector<T>& vector) {
+  const RowLayout& layout = vector.layout();
+  Vector<OtherPrecision<T>> copy = work_vector<OtherPrecision<T>>(layout);
+  convert_array(device_of(layout), layout.local_size(), 1, reading(vector), writing(copy));
+  return copy;
+}
+
 /// Sets `scale` too, on the device.
 template <class T>
 void convert_input(const Vector<T>& outer, Vector<OtherPrecision<T>>& inner, double* scale) {
@@ -174,7 +182,16 @@ class Converted final : public Preconditioner<T> {
     if (!has_system) system_ = ConvertedMatrix<T>();
     own_->system = has_system ? &system_.of(*system, scale_) : nullptr;
     if (null_space_ != outer_->null_space) convert_null_space();
+    convert_mesh(outer_->mesh);
     return copy;
+  }
+
+  /// A solver that is given another mesh makes another preconditioner.
+  void convert_mesh(const MeshOperators<T>& mesh) {
+    if (mesh.gradient) own_->mesh.gradient = gradient_.of(*mesh.gradient, 1).shared_from_this();
+    if (mesh.curl) own_->mesh.curl = curl_.of(*mesh.curl, 1).shared_from_this();
+    if (mesh.coordinates && !own_->mesh.coordinates)
+      own_->mesh.coordinates = std::make_shared<Vector<Inner>>(converted(*mesh.coordinates));
   }
 
   void convert_null_space() {
@@ -182,33 +199,31 @@ class Converted final : public Preconditioner<T> {
     null_space_.reset();
     if (!outer_->null_space) return;
     std::vector<Vector<Inner>> vectors;
-    for (const Vector<T>& vector : outer_->null_space->vectors()) {
-      vectors.push_back(work_vector<Inner>(vector.layout()));
-      convert_array(device_of(vector.layout()), vector.layout().local_size(), 1, reading(vector),
-                    writing(vectors.back()));
-    }
+    for (const Vector<T>& vector : outer_->null_space->vectors())
+      vectors.push_back(converted(vector));
     own_->null_space = std::make_shared<const NullSpace<Inner>>(this->shape().rows, vectors);
     null_space_ = outer_->null_space;
   }
 
   void convert_near_null_space(MatrixBase<Inner>& copy) {
     near_null_space_ = matrix_.source().near_null_space();
-    std::shared_ptr<NearNullSpace<Inner>> converted;
+    std::shared_ptr<NearNullSpace<Inner>> modes;
     if (near_null_space_) {
       Device& device = device_of(this->shape().rows);
       const auto& [count, entries] = *near_null_space_;
-      converted =
-          std::make_shared<NearNullSpace<Inner>>(count, Buffer<Inner>(device, entries.size()));
-      convert_array(device, entries.count(), 1, entries.data(), converted->entries.data());
+      modes = std::make_shared<NearNullSpace<Inner>>(count, Buffer<Inner>(device, entries.size()));
+      convert_array(device, entries.count(), 1, entries.data(), modes->entries.data());
     }
-    copy.set_near_null_space(std::move(converted));
+    copy.set_near_null_space(std::move(modes));
   }
 
   std::shared_ptr<const Surroundings<T>> outer_;
   std::shared_ptr<Surroundings<Inner>> own_;
   ConvertedMatrix<T> matrix_;
-  ConvertedMatrix<T> system_;                       // if the matrix is only to precondition from
-  std::shared_ptr<const NullSpace<T>> null_space_;  // that the inner one was made from
+  ConvertedMatrix<T> system_;  // if the matrix is only to precondition from
+  ConvertedMatrix<T> gradient_;
+  ConvertedMatrix<T> curl_;
+  std::shared_ptr<const NullSpace<T>> null_space_;           // that the inner one was made from
   std::shared_ptr<const NearNullSpace<T>> near_null_space_;  // that the copy's was made from
   double scale_ = 1;                                         // of the copy
   PreconditionerPointer<Inner> inner_;

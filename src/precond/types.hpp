@@ -14,6 +14,7 @@
   X(bjacobi) X(asm)                      \
   X(mg)                                  \
   X(gamg) X(hypre) X(air)                \
+  X(ams) X(ads)                          \
   X(fieldsplit) X(lsc) X(cpr)            \
   X(composite) X(ksp) X(redundant)
 // clang-format on

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <functional>
+#include <limits>
 #include <set>
 #include <type_traits>
 #include <utility>
@@ -77,6 +78,30 @@ std::vector<Field> completed(std::vector<Field> fields) {
     ++number;
   }
   return fields;
+}
+
+/// A copy whose origin is a corner of the mesh's bounding box, so that single precision can still
+/// tell the vertices of a distant mesh apart. It is made on the host, since a rank that hands its
+/// rows over must not open the GPU.
+template <class T>
+std::shared_ptr<const Vector<T>> moved_to_origin(const Vector<T>& coordinates) {
+  const RowLayout& layout = coordinates.layout();
+  const int axes = layout.block_size();
+  if (axes != 2 && axes != 3)
+    detail::reject("the coordinates need a layout with blocks of 2 or 3, not {}", axes);
+  const auto copy = detail::on_all_or_none(layout, [&] {
+    return std::make_shared<Vector<T>>(
+        std::move(detail::copies_with<T>(layout, {&coordinates, 1}).front()));
+  });
+  const View<T> x = copy->update();
+  for (int axis = 0; axis < axes; ++axis) {
+    double own = std::numeric_limits<double>::lowest();
+    for (std::size_t i = axis; i < x.size(); i += axes)
+      own = std::max<double>(own, detail::real_part(x[i]));
+    const auto corner = static_cast<Real<T>>(detail::runtime_of(layout).communicator->largest(own));
+    for (std::size_t i = axis; i < x.size(); i += axes) x[i] -= T{corner};
+  }
+  return copy;
 }
 
 /// Throws before any solution has been touched.
@@ -237,6 +262,24 @@ void LinearSolver<T>::set_fields(std::vector<Field> fields) {
           fields.empty()
               ? nullptr
               : std::make_shared<const std::vector<Field>>(completed(std::move(fields))));
+}
+
+template <class T>
+void LinearSolver<T>::set_discrete_gradient(const CsrMatrix<T>& gradient) {
+  const auto given = state_of(gradient).shared();
+  detail::change_operators(*this, [&](auto& operators) { operators.mesh.gradient = given; });
+}
+
+template <class T>
+void LinearSolver<T>::set_discrete_curl(const CsrMatrix<T>& curl) {
+  const auto given = state_of(curl).shared();
+  detail::change_operators(*this, [&](auto& operators) { operators.mesh.curl = given; });
+}
+
+template <class T>
+void LinearSolver<T>::set_coordinates(const Vector<T>& coordinates) {
+  const auto copy = moved_to_origin(coordinates);
+  detail::change_operators(*this, [&](auto& operators) { operators.mesh.coordinates = copy; });
 }
 
 template <class T>

@@ -142,12 +142,15 @@ template <class T>
 void NestedSolvers<T>::take_transposes_from(const NestedSolvers& plain) {
   for (const auto& [name, entry] : plain.entries_) {
     const Operators<T>& given = entry.solver->operators();
-    if (!is_known(name) || (!given.preconditioner_matrix && !given.fields)) continue;
+    const bool has_any =
+        given.preconditioner_matrix || given.fields || given.mesh != MeshOperators<T>();
+    if (!is_known(name) || !has_any) continue;
     KrylovSolver<T>& solver = *entries_.at(name).solver;
     Operators<T> operators = solver.operators();
     if (given.preconditioner_matrix)
       operators.preconditioner_matrix = given.preconditioner_matrix->transpose().shared_from_this();
     operators.fields = given.fields;
+    operators.mesh = given.mesh;
     solver.set_operators(std::move(operators));
   }
 }

@@ -35,7 +35,7 @@ template <class T>
 bool Operators<T>::can_keep_preconditioner_of(const Operators& before) const {
   const bool has_same_matrix = !before.system || to_precondition() == before.to_precondition();
   return has_same_matrix && shell == before.shell && equations() == before.equations() &&
-         fields_in_force() == before.fields_in_force();
+         fields_in_force() == before.fields_in_force() && mesh_in_force() == before.mesh_in_force();
 }
 
 template <class T>
@@ -64,6 +64,10 @@ void Operators<T>::require_layouts(const Shape& shape) const {
     require_layout(transpose_null_space->layout(), shape.rows, "the null space");
   for (const Field& field : fields ? *fields : std::vector<Field>())
     require_layout(field.rows.whole_layout(), layout, "a field's index set");
+  for (const MatrixPointer& matrix : {mesh.gradient, mesh.curl}) {
+    if (matrix) require_one_context({layout, matrix->shape().rows});
+  }
+  if (mesh.coordinates) require_one_context({layout, mesh.coordinates->layout()});
 }
 
 template <class T>
@@ -74,7 +78,8 @@ Operators<T> Operators<T>::transposed() const {
           .shell = shell ? transpose_of(shell) : nullptr,
           .null_space = conjugate_of(transpose_null_space),
           .transpose_null_space = conjugate_of(null_space),
-          .fields = fields_in_force()};
+          .fields = fields_in_force(),
+          .mesh = mesh_in_force()};
 }
 
 #define KRAIT_INSTANTIATE(T) template struct Operators<T>;

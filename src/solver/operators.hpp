@@ -39,6 +39,10 @@ struct Operators {
     return fields ? fields : inherited.fields;
   }
 
+  const MeshOperators<T>& mesh_in_force() const {
+    return mesh != MeshOperators<T>() ? mesh : inherited.mesh;
+  }
+
   /// The operators of the transposed system, with the matrices' values as they are now.
   Operators transposed() const;
 
@@ -46,7 +50,7 @@ struct Operators {
   MatrixPointer system = {};
   MatrixPointer jacobian = {};  // as stored, where `system` may be matrix-free
   std::shared_ptr<const Linearization<T>> linearization = {};
-  Surroundings<T> inherited = {};  // which the program's null space and fields outrank
+  Surroundings<T> inherited = {};  // which the program's null space, fields and mesh outrank
 
   // From the program.
   MatrixPointer preconditioner_matrix = {};
@@ -54,6 +58,7 @@ struct Operators {
   std::shared_ptr<const NullSpace<T>> null_space = {};
   std::shared_ptr<const NullSpace<T>> transpose_null_space = {};
   std::shared_ptr<const std::vector<Field>> fields = {};
+  MeshOperators<T> mesh = {};
 };
 
 }  // namespace krait::detail

@@ -11,26 +11,40 @@ namespace {
 
 template <class T>
 auto matrices_of(const Operators<T>& operators) {
-  return std::array{operators.system, operators.jacobian, operators.preconditioner_matrix};
+  return std::array{operators.system, operators.jacobian, operators.preconditioner_matrix,
+                    operators.mesh.gradient, operators.mesh.curl};
+}
+
+/// The coordinates are gathered rank after rank, so the gradient's columns must be too.
+template <class T>
+bool can_gather_vertices(const MeshOperators<T>& mesh) {
+  const auto can_gather = [](const RowLayout& layout) {
+    return state_of(layout).grid_size[0] == 0 && state_of(layout).parts.empty() &&
+           GatheredLayout::is_possible(layout);
+  };
+  return (!mesh.gradient || can_gather(mesh.gradient->shape().columns)) &&
+         (!mesh.coordinates || can_gather(mesh.coordinates->layout()));
 }
 
 }  // namespace
 
 template <class T>
 GatheredOperators<T>::GatheredOperators(const Shape& shape)
-    : shape_(shape), group_(runtime_of(shape.rows).group.get()) {
-  const std::shared_ptr<Runtime> owners = runtime_of(shape.rows).among_owners();
-  rows_ = std::make_shared<GatheredLayout>(shape.rows, owners, sizeof(T));
+    : shape_(shape),
+      group_(runtime_of(shape.rows).group.get()),
+      owners_(runtime_of(shape.rows).among_owners()) {
+  rows_ = std::make_shared<GatheredLayout>(shape.rows, owners_, sizeof(T));
   columns_ = shape.columns == shape.rows
                  ? rows_
-                 : std::make_shared<GatheredLayout>(shape.columns, owners, sizeof(T));
+                 : std::make_shared<GatheredLayout>(shape.columns, owners_, sizeof(T));
 }
 
 template <class T>
 bool GatheredOperators<T>::is_possible(const Operators<T>& operators) {
-  return !operators.shell && std::ranges::all_of(matrices_of(operators), [](const auto& matrix) {
-    return !matrix || GatheredMatrix<T>::is_possible(*matrix);
-  });
+  return !operators.shell && can_gather_vertices(operators.mesh) &&
+         std::ranges::all_of(matrices_of(operators), [](const auto& matrix) {
+           return !matrix || GatheredMatrix<T>::is_possible(*matrix);
+         });
 }
 
 template <class T>
@@ -41,7 +55,10 @@ Operators<T> GatheredOperators<T>::copies_of(const Operators<T>& given) {
           .preconditioner_matrix = copy_of(given.preconditioner_matrix),
           .null_space = copy_of(given.null_space, columns()),
           .transpose_null_space = copy_of(given.transpose_null_space, rows()),
-          .fields = copy_of(given.fields)};
+          .fields = copy_of(given.fields),
+          .mesh = {.gradient = copy_of(given.mesh.gradient),
+                   .curl = copy_of(given.mesh.curl),
+                   .coordinates = copy_of(given.mesh.coordinates)}};
 }
 
 template <class T>
@@ -53,6 +70,18 @@ void GatheredOperators<T>::keep_only(const Operators<T>& given) {
     return copy.first != given.null_space && copy.first != given.transpose_null_space;
   });
   std::erase_if(fields_, [&](const auto& copy) { return copy.first != given.fields; });
+  std::erase_if(coordinates_,
+                [&](const auto& copy) { return copy.first != given.mesh.coordinates; });
+}
+
+template <class T>
+const GatheredLayout& GatheredOperators<T>::gathered(const RowLayout& spread) {
+  if (spread == shape_.rows) return rows();
+  if (spread == shape_.columns) return columns();
+  for (const auto& [known, layout] : others_) {
+    if (known == spread && known.block_size() == spread.block_size()) return layout;
+  }
+  return others_.emplace_back(spread, GatheredLayout(spread, owners_, sizeof(T))).second;
 }
 
 template <class T>
@@ -61,10 +90,20 @@ auto GatheredOperators<T>::copy_of(const std::shared_ptr<const MatrixBase<T>>& m
   if (!matrix) return nullptr;
   const auto known = std::ranges::find(matrices_, matrix, &GatheredMatrix<T>::source);
   if (known != matrices_.end()) return known->on_owner();
-  // Beside a rectangular system, the preconditioner's matrix is square.
-  const bool has_systems_rows = matrix->shape().rows == shape_.rows;
-  return matrices_.emplace_back(matrix, has_systems_rows ? rows() : columns(), columns())
-      .on_owner();
+  const GatheredLayout& its_rows = gathered(matrix->shape().rows);
+  return matrices_.emplace_back(matrix, its_rows, gathered(matrix->shape().columns)).on_owner();
+}
+
+template <class T>
+auto GatheredOperators<T>::copy_of(const std::shared_ptr<const Vector<T>>& coordinates)
+    -> std::shared_ptr<const Vector<T>> {
+  if (!coordinates) return nullptr;
+  if (coordinates_.contains(coordinates)) return coordinates_[coordinates];
+  const GatheredLayout layout(coordinates->layout(), owners_, sizeof(T));
+  std::vector<Vector<T>> whole = make_vectors(layout, 1);
+  gather(layout, {coordinates.get(), 1}, whole);
+  return coordinates_[coordinates] =
+             whole.empty() ? nullptr : std::make_shared<Vector<T>>(std::move(whole.front()));
 }
 
 template <class T>

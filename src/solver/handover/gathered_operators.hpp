@@ -4,6 +4,7 @@
 #include <map>
 #include <memory>
 #include <span>
+#include <utility>
 #include <vector>
 
 #include "solver/handover/gathered_matrix.hpp"
@@ -47,7 +48,9 @@ class GatheredOperators {
   template <class Object>
   using Copies = std::map<std::shared_ptr<const Object>, std::shared_ptr<const Object>>;
 
+  const GatheredLayout& gathered(const RowLayout& spread);
   std::shared_ptr<const MatrixBase<T>> copy_of(const std::shared_ptr<const MatrixBase<T>>& matrix);
+  std::shared_ptr<const Vector<T>> copy_of(const std::shared_ptr<const Vector<T>>& coordinates);
   std::shared_ptr<const NullSpace<T>> copy_of(const std::shared_ptr<const NullSpace<T>>& space,
                                               const GatheredLayout& layout);
   std::shared_ptr<const std::vector<Field>> copy_of(
@@ -57,12 +60,15 @@ class GatheredOperators {
 
   Shape shape_;  // first, since it keeps the device alive
   RankGroup* group_;
+  std::shared_ptr<Runtime> owners_;  // null on other ranks
   std::shared_ptr<GatheredLayout> rows_;
   std::shared_ptr<GatheredLayout> columns_;
+  std::list<std::pair<RowLayout, GatheredLayout>> others_;  // of a mesh's edges and vertices
 
   std::list<GatheredMatrix<T>> matrices_;  // in the same order on all ranks
   Copies<NullSpace<T>> null_spaces_;
   Copies<std::vector<Field>> fields_;
+  Copies<Vector<T>> coordinates_;
   std::shared_ptr<const Linearization<T>> linearization_;
   std::shared_ptr<Linearization<T>> owners_linearization_;
   std::vector<Vector<T>> linearized_at_;

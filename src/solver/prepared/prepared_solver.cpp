@@ -73,6 +73,7 @@ void PreparedSolver<T>::make_preconditioner() {
   Storage storage = operators_.system ? operators_.to_precondition()->storage() : place_.storage;
   if (settings_.multiplies_densely && storage == Storage::sparse) storage = Storage::dense;
   surroundings_->fields = operators_.fields_in_force();
+  surroundings_->mesh = operators_.mesh_in_force();
   PreconditionerArguments<T> arguments{
       .shape = place_.shape.columns,
       .options = settings_.options,
@@ -87,8 +88,14 @@ void PreparedSolver<T>::make_preconditioner() {
     if (!operators_.preconditioner_matrix && arguments.defaults.type.empty())
       arguments.defaults.type = "none";
   }
-  preconditioner_ =
-      std::make_unique<PreconditionerSetUp<T>>(choose_preconditioner(arguments, operators_.shell));
+  PreconditionerChoice<T> choice = choose_preconditioner(arguments, operators_.shell);
+  if (settings_.scales_diagonally && (choice.type == "ams" || choice.type == "ads")) {
+    reject(
+        "-{0}ksp_diagonal_scale can't apply with -{0}pc_type {1}: the mesh's operators would no "
+        "longer suit the matrix",
+        settings_.options.prefix(), choice.type);
+  }
+  preconditioner_ = std::make_unique<PreconditionerSetUp<T>>(std::move(choice));
   iteration_.note_change();
 }
 
