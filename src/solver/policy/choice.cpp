@@ -162,7 +162,8 @@ AutomaticChoice::AutomaticChoice(const Operators<T>& operators, const Options& o
               .is_inner = is_inner,
               .tolerance = relative_tolerance,
               .is_on_gpu = device_of(layout).is_cuda(),
-              .may_factor = read_may_factor(options)};
+              .may_factor = read_may_factor(options),
+              .elements = elements_of(operators.mesh_in_force(), layout)};
   if (operators.to_precondition() != operators.system)
     facts.second = survey_for_choice(*operators.to_precondition(), block_size, given > 0);
   std::vector<Recipe> recipes = recipes_for(facts);

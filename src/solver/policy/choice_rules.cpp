@@ -189,10 +189,24 @@ std::vector<Recipe> multigrid_recipes(const Facts& facts, const Survey& p, bool 
   return for_unsymmetric(p);
 }
 
+/// The derivative of edge or face elements takes a whole space of rough fields to zero, which no
+/// other multigrid keeps. A positive diagonal does not rule out waves, so GMRES follows CG.
+std::vector<Recipe> for_edges_or_faces(const Facts& facts, const Survey& p) {
+  const bool has_edges = facts.elements == Elements::edges;
+  const std::string reason =
+      fmt::format("the mesh's operators put the unknowns on {}", has_edges ? "edges" : "faces");
+  const PreconditionerDefaults auxiliary{.type = has_edges ? "ams" : "ads"};
+  Recipe general = under_gmres(reason, auxiliary);
+  general.solver.method.restart = 100;
+  if (!is_definite_looking(facts.system) || !is_definite_looking(p)) return {general};
+  return {{reason, {{.type = "cg"}, auxiliary}, patience_of_gmres}, general};
+}
+
 /// Empty if a direct solve is the first choice.
 std::vector<Recipe> iterative_recipes(const Facts& facts) {
   const Survey& a = facts.system;
   const Survey& p = facts.second ? *facts.second : a;
+  if (facts.elements != Elements::unknown) return for_edges_or_faces(facts, p);
   if (const auto pressure = pressure_field(p)) return for_reservoir(facts, p, *pressure);
   const std::vector<Recipe> splits =
       a.constraints ? for_saddle_point(facts, *a.constraints) : std::vector<Recipe>();

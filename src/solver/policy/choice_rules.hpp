@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "matrix/survey.hpp"
+#include "precond/auxiliary/mesh.hpp"
 #include "precond/defaults.hpp"
 
 namespace krait::detail {
@@ -31,6 +32,7 @@ struct Facts {
   double tolerance;              // the relative one
   bool is_on_gpu;
   bool may_factor = true;  // a matrix that is not small
+  Elements elements = Elements::unknown;  // as the mesh's operators show
 };
 
 /// Whether the matrix is like the Jacobian of a reservoir simulator.
