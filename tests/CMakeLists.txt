@@ -87,6 +87,7 @@ krait_add_group(library_tests reservoir_tests
   precond/cpr_test.cpp
   precond/pbilu_test.cpp
 )
+krait_add_group(library_tests auxiliary_tests precond/auxiliary/hiptmair_xu_test.cpp support/whitney.cpp)
 krait_add_group(library_tests many_tests
   batch/batch_test.cpp
   solver/many_solves_test.cpp

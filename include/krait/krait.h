@@ -360,6 +360,21 @@ typedef struct krait_field {
 KRAIT_API krait_status krait_solver_set_fields(krait_solver* solver, int count,
                                                const krait_field* fields);
 
+/** For -pc_type ams and ads. The gradient has a row for each edge, with -1 and 1 in the columns of
+ * its two vertices. The solver keeps it alive. */
+KRAIT_API krait_status krait_solver_set_discrete_gradient(krait_solver* solver,
+                                                          const krait_matrix* gradient);
+
+/** For -pc_type ads. The curl has a row for each face, with -1 or 1 for each of its edges. */
+KRAIT_API krait_status krait_solver_set_discrete_curl(krait_solver* solver,
+                                                      const krait_matrix* curl);
+
+/** For -pc_type ams and ads: the 2 or 3 coordinates of each of this rank's `vertices` in turn, in
+ * the solver's scalar type. They are copied. */
+KRAIT_API krait_status krait_solver_set_coordinates(krait_solver* solver, int dimensions,
+                                                    int64_t vertices, const void* coordinates,
+                                                    krait_memory memory);
+
 /** `count` independent vectors, one after another, that A takes to zero; that its conjugate
  * transpose does. */
 KRAIT_API krait_status krait_solver_set_null_space(krait_solver* solver, int count,

@@ -18,6 +18,7 @@
 #include "solver/krylov_solver.hpp"
 #include "support/program.hpp"
 #include "support/solve.hpp"
+#include "support/whitney.hpp"
 
 namespace krait::test {
 namespace {
@@ -189,9 +190,7 @@ void gather_facts(const Section& section, const std::string& parent, Facts& fact
 }
 
 /// The tree keeps only the last fact at a path, so this reads the section that it is built from.
-void expect_a_path_for_each_fact(const CsrMatrix<double>& matrix, const std::string& options) {
-  SCOPED_TRACE(options);
-  LinearSolver solver(matrix, options);
+void expect_a_path_for_each_fact(LinearSolver<double>& solver) {
   EXPECT_TRUE(solver.describe().has("pc/type"));
   Section section;
   detail::state_of(solver).describe(section);
@@ -202,6 +201,12 @@ void expect_a_path_for_each_fact(const CsrMatrix<double>& matrix, const std::str
     EXPECT_FALSE(below != facts.end() && below->first.starts_with(path + '/'))
         << "a fact and a part are both at " << path;
   }
+}
+
+void expect_a_path_for_each_fact(const CsrMatrix<double>& matrix, const std::string& options) {
+  SCOPED_TRACE(options);
+  LinearSolver solver(matrix, options);
+  expect_a_path_for_each_fact(solver);
 }
 
 #define KRAIT_NAME_OF(name, ...) #name,
@@ -228,6 +233,7 @@ TEST_P(Descriptions, OfEveryPreconditionerHaveAPathForEachFact) {
   std::vector<std::string> types{KRAIT_FOR_EACH_PRECONDITIONER(KRAIT_NAME_OF) "auto", "awkward"};
   std::ranges::replace(types, "lsc", schur + "-fieldsplit_1_pc_type lsc");
   if (context().ranks() > 1) std::erase(types, "qr");
+  std::erase_if(types, [](const auto& type) { return type == "ams" || type == "ads"; });
   types.insert(types.end(),
                {schur + "-fieldsplit_1_inner_pc_type jacobi", "jacobi -pc_jacobi_type rowsum",
                 "sor -pc_sor_ordering_type multicolor", "lu -pc_factor_mat_solver_type mumps",
@@ -237,6 +243,16 @@ TEST_P(Descriptions, OfEveryPreconditionerHaveAPathForEachFact) {
   for (const std::string& type : types) {
     for (const char* precision : {"", "-pc_precision single"})
       expect_a_path_for_each_fact(matrix, fmt::format("-pc_type {}{}{}", type, needs, precision));
+  }
+}
+
+TEST_P(Descriptions, OfPreconditionersWithAMeshHaveAPathForEachFact) {
+  for (const bool has_faces : {false, true}) {
+    const WhitneySystem system({.cells = 4, .has_faces = has_faces});
+    LinearSolver solver(system.matrix().assemble(context()),
+                        has_faces ? "-pc_type ads" : "-pc_type ams");
+    give_mesh(context(), system, solver);
+    expect_a_path_for_each_fact(solver);
   }
 }
 

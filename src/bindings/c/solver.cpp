@@ -117,6 +117,33 @@ krait_status krait_solver_set_fields(krait_solver* solver, int count, const krai
   });
 }
 
+krait_status krait_solver_set_discrete_gradient(krait_solver* solver,
+                                                const krait_matrix* gradient) {
+  return with_sparse_matrix(solver, gradient,
+                            [](auto& typed, const auto& g) { typed.set_discrete_gradient(g); });
+}
+
+krait_status krait_solver_set_discrete_curl(krait_solver* solver, const krait_matrix* curl) {
+  return with_sparse_matrix(solver, curl,
+                            [](auto& typed, const auto& c) { typed.set_discrete_curl(c); });
+}
+
+krait_status krait_solver_set_coordinates(krait_solver* solver, int dimensions, int64_t vertices,
+                                          const void* coordinates, krait_memory memory) {
+  return with_solver(solver, [&]<class T>(LinearSolver<T>& typed) {
+    const krait::RowLayout& rows = typed.shape().rows;
+    check_arguments(typed, [&] {
+      if (dimensions != 2 && dimensions != 3)
+        krait::detail::reject("a vertex must have 2 or 3 coordinates, not {}", dimensions);
+      if (vertices < 0) krait::detail::reject("{} vertices can't be given", vertices);
+    });
+    krait::detail::require_same_on_all_ranks(rows, dimensions, "number of dimensions");
+    const krait::RowLayout layout =
+        krait::detail::layout_beside(rows, dimensions * vertices, dimensions);
+    typed.set_coordinates(wrap_each<T>(layout, 1, coordinates, memory).front());
+  });
+}
+
 krait_status krait_solver_set_null_space(krait_solver* solver, int count, const void* vectors,
                                          krait_memory memory) {
   return with_solver(solver, [&]<class T>(LinearSolver<T>& typed) {
