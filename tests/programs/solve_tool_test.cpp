@@ -165,6 +165,42 @@ TEST_P(SolveTool, CoordinatesGiveTheModesThatANearNullSpaceWould) {
   EXPECT_GT(iterations("-mat_block_size 2"), with_coordinates + 2);
 }
 
+/// On one tetrahedron: the square of the divergence, plus a lumped mass.
+TEST_P(SolveTool, TakesTheOperatorsOfFaceElements) {
+  const Scratch scratch;
+  const auto table = [&](const char* name, const char* columns) {
+    return std::string(" -") + name + ' ' +
+           scratch.file(name, market("array real general", columns));
+  };
+  const std::string edges = table("gradient",
+                                  "6 4\n-1\n-1\n-1\n0\n0\n0\n1\n0\n0\n-1\n-1\n0\n"
+                                  "0\n1\n0\n1\n0\n-1\n0\n0\n1\n0\n1\n1\n");
+  const std::string command =
+      built("tools/krait-solve") +
+      table("A", "4 4\n2\n-1\n1\n-1\n-1\n2\n-1\n1\n1\n-1\n2\n-1\n-1\n1\n-1\n2\n") + edges +
+      table("coordinates", "4 3\n0\n1\n0\n0\n0\n0\n1\n0\n0\n0\n0\n1\n") + " -o " +
+      scratch.path("x.bin ") + with_device("-ksp_type cg -pc_type ads -ksp_rtol 1e-12");
+  const Outcome run = run_command(command + table("curl",
+                                                  "4 6\n1\n1\n0\n0\n-1\n0\n1\n0\n0\n-1\n-1\n0\n"
+                                                  "1\n0\n0\n1\n0\n1\n0\n-1\n0\n0\n1\n1\n"));
+  EXPECT_EQ(run.err, "");
+  EXPECT_THAT(read_petsc_vector(scratch.path("x.bin")), near({1, 1, 1, 1}, 1e-10));
+  EXPECT_THAT(run_command(command).err, HasSubstr("give krait-solve -curl"));
+}
+
+TEST_P(SolveTool, TakesTheFieldOfEachRow) {
+  const Scratch scratch;
+  const auto with_fields = [&](const char* numbers) {
+    return solve_file(scratch,
+                      with_device("-pc_type fieldsplit -fields " + scratch.file("f", numbers)));
+  };
+  // Only from the last row up is one sweep exact.
+  EXPECT_THAT(with_fields("1\n0\n").out, HasSubstr("Iterations:    1\n"));
+  EXPECT_THAT(with_fields("0\n1\n").out, HasSubstr("Iterations:    2\n"));
+  for (const char* bad : {"1\n2\n", "0\n0.5\n", "0\n-1\n"})
+    EXPECT_THAT(with_fields(bad).err, HasSubstr("Count the fields from 0")) << bad;
+}
+
 TEST_P(SolveTool, ReadsAnArchiveWithItsRightHandSide) {
   const Scratch scratch;
   std::filesystem::create_directory(scratch.path("two"));

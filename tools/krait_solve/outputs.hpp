@@ -73,7 +73,10 @@ inline void protect_inputs(const krait::Context& context, const Request& request
                      named("-P", request.to_precondition),
                      named("-null_space", request.null_space),
                      named("-near_null_space", request.near_null_space),
-                     named("-coordinates", request.coordinates)};
+                     named("-coordinates", request.coordinates),
+                     named("-gradient", request.gradient),
+                     named("-curl", request.curl),
+                     named("-fields", request.fields)};
   if (survey.of(request.guess).vectors_after_matrix > 0) inputs.push_back(guess);
   krait::require_separate_files(context, inputs, {named("-o", request.output), matrix_output});
   krait::require_separate_files(context, {guess}, {matrix_output});

@@ -72,8 +72,7 @@ int solve(const krait::Context& context, const Request& request, const Survey& s
   System<T> system(context, request, survey);
   const krait::CsrMatrix<T>& matrix = system.matrix;
   krait::LinearSolver solver(matrix, request.guess.empty() ? "" : "-ksp_initial_guess_nonzero");
-  if (system.to_precondition) solver.set_preconditioner_matrix(*system.to_precondition);
-  solver.set_null_space(system.null_space);
+  system.attach_to(solver);
   system.read_vectors();
   const Vectors<T>& b = system.b;
   Vectors<T>& x = system.x;

@@ -40,8 +40,13 @@ struct Request {
         null_space(file(context, "-null_space", "Vectors that span the null space of A")),
         near_null_space(
             file(context, "-near_null_space", "Vectors for gamg to keep on its coarse levels")),
-        coordinates(
-            file(context, "-coordinates", "A row for each node, for gamg's rigid body modes")),
+        coordinates(file(context, "-coordinates",
+                         "A row for each node: for ams and ads, or for rigid body modes")),
+        gradient(file(context, "-gradient",
+                      "The discrete gradient, edges by vertices, for ams and ads")),
+        curl(file(context, "-curl", "The discrete curl, faces by edges, for ads")),
+        fields(file(context, "-fields",
+                    "The field of each row, counted from 0, for fieldsplit and auto")),
         output(file(context, "-o",
                     "Where to write x: Matrix Market, or PETSc binary if it ends in .bin")),
         matrix_output(file(context, "-o_matrix", "Where to write A, in the same way")),
@@ -57,6 +62,9 @@ struct Request {
   std::string null_space;
   std::string near_null_space;
   std::string coordinates;
+  std::string gradient;
+  std::string curl;
+  std::string fields;
   std::filesystem::path output;
   std::filesystem::path matrix_output;
   std::string precision;

@@ -61,7 +61,7 @@ class System {
         request_(&request),
         survey_(&survey) {
     Vectors<T> modes;
-    if (!request.coordinates.empty()) modes = modes_from_coordinates();
+    if (!request.coordinates.empty() && !has_mesh()) modes = modes_from_coordinates();
     if (!request.near_null_space.empty())
       modes = space_in("-near_null_space", request.near_null_space);
     if (!request.null_space.empty()) null_space = space_in("-null_space", request.null_space);
@@ -71,6 +71,19 @@ class System {
           request.to_precondition);
     }
     if (!modes.empty()) (to_precondition ? *to_precondition : matrix).set_near_null_space(modes);
+  }
+
+  /// Reads the mesh's operators and the fields, and hands the solver all but the system itself.
+  void attach_to(krait::LinearSolver<T>& solver) const {
+    if (to_precondition) solver.set_preconditioner_matrix(*to_precondition);
+    solver.set_null_space(null_space);
+    if (!request_->gradient.empty())
+      solver.set_discrete_gradient(krait::read_matrix<T>(*context_, request_->gradient));
+    if (!request_->curl.empty())
+      solver.set_discrete_curl(krait::read_matrix<T>(*context_, request_->curl));
+    if (!request_->coordinates.empty() && has_mesh())
+      solver.set_coordinates(krait::read_coordinates<T>(*context_, request_->coordinates));
+    if (!request_->fields.empty()) solver.set_fields(fields_in(request_->fields));
   }
 
   /// Fills b and x.
@@ -110,6 +123,31 @@ class System {
   const krait::RowLayout& columns() const { return matrix.shape().columns; }
   const krait::RowLayout& layout_of_b() const { return request_->transposed ? columns() : rows(); }
   const krait::RowLayout& layout_of_x() const { return request_->transposed ? rows() : columns(); }
+
+  bool has_mesh() const { return !request_->gradient.empty() || !request_->curl.empty(); }
+
+  std::vector<krait::Field> fields_in(const std::string& file) const {
+    const Vectors<double> numbers = krait::read_vectors<double>(columns(), file);
+    if (numbers.size() != 1)
+      refuse(fmt::format("-fields: {} must hold one number for each row", file));
+    std::map<double, std::vector<krait::GlobalIndex>> rows_of;
+    for (krait::GlobalIndex row = columns().first_row();
+         const double number : numbers.front().read())
+      rows_of[number >= 0 ? number : -1].push_back(row++);  // NaN is no key
+    std::vector<krait::Field> fields;
+    for (krait::GlobalIndex left = columns().size(); left > 0;) {
+      const krait::IndexSet field(columns(), rows_of[static_cast<double>(fields.size())]);
+      if (field.layout().size() == 0) {
+        refuse(
+            fmt::format("-fields: no row of {} has field {}, but {} have some other number. Count "
+                        "the fields from 0, without gaps",
+                        file, fields.size(), left));
+      }
+      left -= field.layout().size();
+      fields.push_back({"", field});
+    }
+    return fields;
+  }
 
   krait::Vector<T> product_with_ones() const {
     const krait::Vector ones(layout_of_x(), T{1});
