@@ -15,7 +15,16 @@ from krait import _core
 if TYPE_CHECKING:
     from krait._copies import Copy
 
-INPUTS = ("-A", "-b", "-P", "-x0", "-null_space", "-near_null_space", "-coordinates")
+INPUTS: tuple[str, ...] = (
+    "-A",
+    "-b",
+    "-P",
+    "-x0",
+    "-null_space",
+    "-near_null_space",
+    "-coordinates",
+)
+INPUTS += ("-gradient", "-curl", "-fields")
 OUTPUTS = ("-o", "-o_matrix")
 ARRAY_FILE = re.compile(r"(.*\.(?:np[yz]|mat))(?::(\w+))?", re.DOTALL | re.IGNORECASE)
 

@@ -42,7 +42,7 @@ class Copy:
                 f"it has no array named {self.name}; add :NAME for one of {', '.join(arrays)}"
             )
         array = arrays.pop(self.name)
-        is_matrix = self.option in ("-A", "-P")
+        is_matrix = self.option in ("-A", "-P", "-gradient", "-curl")
         _save(self.path, scipy.sparse.coo_array(array) if is_matrix else _as_columns(array))
         if self.option == "-A" and "b" in arrays:
             _save(Path(f"{self.path}.b"), _as_columns(arrays["b"]))

@@ -78,13 +78,15 @@ class Entries:
         block_size: int,
         symmetry: Symmetry,
         ranks: Ranks,
+        own_width: int = -1,
     ) -> _core.Matrix:
+        """This rank holds `own_width` of the columns; by default, as many as others do."""
         first_row = ranks.sum_before(self.shape[0])
         first, columns = self.indices()
         if first_row and not self.is_csr:
             first = self.kind.packed(first, np.int64) + first_row
         values = as_scalar(self.kind, self.values, dtype, "the matrix", ranks)
-        form = *self.shape, block_size, SYMMETRIES.index(symmetry)
+        form = *self.shape, block_size, SYMMETRIES.index(symmetry), own_width
         stream = self.kind.stream(values)
         return _core.Matrix.from_entries(
             session, self.is_csr, first, columns, values, *form, stream

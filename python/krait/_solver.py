@@ -18,6 +18,7 @@ from krait._arrays import (
     Array,
     Kind,
     Scalar,
+    as_scalar,
     by_rows,
     dtype_of,
     kind_of,
@@ -48,6 +49,9 @@ class Solver:
         null_space: Vectors that A takes to zero, as the columns of an array.
         transpose_null_space: The same for A's conjugate transpose.
         near_null_space: Vectors for multigrid to keep, such as the rigid body modes.
+        coordinates: A row for each node. Without a `gradient`, they give the rigid body modes.
+        gradient: The discrete gradient of edge or face elements: edges by vertices.
+        curl: The discrete curl of face elements: faces by edges.
         block_size: The number of consecutive unknowns that belong to one node.
         symmetry: "symmetric" or "hermitian", if A, `pmat` and new values hold only one triangle.
         fields: The rows of each field, by name, for `pc_type="fieldsplit"`.
@@ -74,6 +78,9 @@ class Solver:
         null_space: Array = None,
         transpose_null_space: Array = None,
         near_null_space: Array = None,
+        coordinates: Array = None,
+        gradient: Any = None,
+        curl: Any = None,
         block_size: int | None = None,
         symmetry: Symmetry = None,
         fields: Mapping[str, Array] | None = None,
@@ -111,12 +118,19 @@ class Solver:
             self._ranks.join(),
             self._is_tunable,
         )
+        points = None if coordinates is None else self._points(coordinates)
+        has_mesh = gradient is not None or curl is not None
+        is_solid = points is not None and not has_mesh
+        if points is not None and is_solid:
+            block_size = self._axes_of_solid(points, (entries or A).shape[0], block_size)
         self._block_size = block_size or (entries.block_size if entries else 1)
         self._matrix = self._import(entries or A, (entries or A).shape, symmetry)
         self._pattern = Pattern(A, entries) if entries else None
         self.shape = self._matrix.local_shape
         if near_null_space is not None:
             self._matrix.set_near_null_space(*self._space(near_null_space, 1, "near_null_space"))
+        elif is_solid:
+            self._matrix.set_rigid_body_modes(points, kind_of(points).stream(points))
 
         defaults = {
             "pc_type": "auto" if M is None else None,
@@ -140,6 +154,8 @@ class Solver:
                 self._solver.set_null_space(space, side == 0, stream)
         if fields:
             self._solver.set_fields([(name, _as_indices(rows)) for name, rows in fields.items()])
+        if has_mesh:
+            self._set_mesh(gradient, curl, points)
         self._solver.set_up(0)
         _options.require_used(self._session, given, in_force["pc_type"] == "auto")
 
@@ -292,6 +308,44 @@ class Solver:
                     f"pmat must have the shape {wanted}, but has {imported.local_shape}"
                 )
         return imported
+
+    def _points(self, coordinates: Array) -> Array:
+        kind = kind_of(coordinates)
+        points = kind.take(coordinates)
+        with self._ranks:
+            if points.ndim != 2 or points.shape[1] not in (2, 3):
+                raise ValueError(
+                    "coordinates must have a row for each node and 2 or 3 columns, "
+                    f"but have the shape {tuple(points.shape)}"
+                )
+        return as_scalar(kind, points, self.dtype, "coordinates", self._ranks)
+
+    def _axes_of_solid(self, points: Array, rows: int, block_size: int | None) -> int:
+        nodes, axes = map(int, points.shape)
+        with self._ranks:
+            if rows != nodes * axes or block_size not in (None, axes):
+                raise ValueError(
+                    "coordinates without a gradient give rigid body modes, for which A needs "
+                    f"{nodes * axes} rows in blocks of {axes}"
+                )
+        return axes
+
+    def _set_mesh(self, gradient: Any, curl: Any, points: Array) -> None:
+        """A rank's columns of each derivative are its rows of the one before."""
+        own_width = -1
+        if points is not None:
+            self._solver.set_coordinates(points, kind_of(points).stream(points))
+            own_width = len(points)
+        for name, derivative in {"gradient": gradient, "curl": curl}.items():
+            if derivative is None:
+                continue
+            with self._ranks:
+                if is_operator(derivative):
+                    raise TypeError(f"the {name} must be a stored matrix")
+                entries = entries_of(derivative)
+            matrix = entries.assemble(self._session, self.dtype, 1, None, self._ranks, own_width)
+            self._solver.set_derivative(matrix, name == "gradient")
+            own_width = entries.shape[0]
 
     def _space(self, vectors: Array, side: int, name: str) -> tuple[Array, int]:
         kind = kind_of(vectors)

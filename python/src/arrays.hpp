@@ -87,6 +87,15 @@ std::vector<Vector<T>> vectors_of(const Context& context, const RowLayout& layou
   return vectors;
 }
 
+/// A vector over an array that has a row for each of this rank's points.
+template <class T>
+Vector<T> coordinates_of(const Context& context, const Input& points) {
+  const std::span entries = entries_of<T>(points);
+  const RowLayout layout =
+      RowLayout::from_local_size(context, std::ssize(entries), static_cast<int>(points.shape(1)));
+  return Vector<T>::wrap(layout, entries, side_of(context, points));
+}
+
 /// Calls a function with a view of x, on the side that its attribute `on_gpu` asks for. The caller
 /// holds the GIL.
 template <class T, class... Others>

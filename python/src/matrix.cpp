@@ -17,16 +17,29 @@ Shape shape_of(const Context& context, GlobalIndex rows, GlobalIndex width, int 
   return {layout, layout.size() == width ? layout : RowLayout(context, width)};
 }
 
+/// The same where this rank holds `own_width` of the columns, unless that is negative.
+Shape shape_of(const Context& context, GlobalIndex rows, GlobalIndex width, int block_size,
+               GlobalIndex own_width) {
+  Shape shape = shape_of(context, rows, width, block_size);
+  if (own_width < 0) return shape;
+  const RowLayout columns = RowLayout::from_local_size(context, own_width);
+  // Whoever needs the columns to match says what is wrong.
+  if (columns.size() == width) shape.columns = columns;
+  return shape;
+}
+
 /// `first` has CSR's offsets, or else the row of each entry.
 AnyMatrix from_entries(const std::shared_ptr<Session>& session, bool is_csr, const Input& first,
                        const Input& columns, const Input& values, GlobalIndex rows,
-                       GlobalIndex width, int block_size, int symmetry, Stream stream) {
+                       GlobalIndex width, int block_size, int symmetry, GlobalIndex own_width,
+                       Stream stream) {
   const Context& context = session->context();
   const auto assemble = [&]<class T>(T) {
     const auto make = is_csr ? CsrMatrix<T>::from_csr : CsrMatrix<T>::from_coo;
     const auto matrix = std::make_shared<CsrMatrix<T>>(
-        make(shape_of(context, rows, width, block_size), indices_of(first), indices_of(columns),
-             entries_of<T>(values), side_of(context, values), static_cast<Symmetry>(symmetry)));
+        make(shape_of(context, rows, width, block_size, own_width), indices_of(first),
+             indices_of(columns), entries_of<T>(values), side_of(context, values),
+             static_cast<Symmetry>(symmetry)));
     return AnyMatrix::Of<T>{matrix, matrix.get()};
   };
   return {session, session->run(stream, [&] { return with_scalar_of<Typed>(values, assemble); })};
@@ -89,6 +102,15 @@ void set_near_null_space(const AnyMatrix& matrix, const Input& vectors, Stream s
   });
 }
 
+void set_rigid_body_modes(const AnyMatrix& matrix, const Input& points, Stream stream) {
+  matrix.session->run(stream, [&] {
+    with_stored(matrix, [&]<class T>(CsrMatrix<T>& stored) {
+      stored.set_near_null_space(
+          rigid_body_modes(coordinates_of<T>(matrix.session->context(), points)));
+    });
+  });
+}
+
 std::pair<Index, Index> local_shape(const AnyMatrix& matrix) {
   const Shape& shape = std::visit(
       [](const auto& typed) -> const Shape& { return typed.map->shape(); }, matrix.typed);
@@ -104,6 +126,7 @@ void bind_matrix(nb::module_& module) {
                   nb::arg(), nb::arg(), nb::arg())
       .def("set_values", set_values)
       .def("set_near_null_space", set_near_null_space)
+      .def("set_rigid_body_modes", set_rigid_body_modes)
       .def_prop_ro("local_shape", local_shape);
 }
 

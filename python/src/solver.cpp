@@ -120,6 +120,20 @@ class AnySolver {
     });
   }
 
+  /// The gradient, or else the curl.
+  void set_derivative(const AnyMatrix& matrix, bool is_gradient) {
+    with_solver(0, [&]<class T>(LinearSolver<T>& solver) {
+      const CsrMatrix<T>& given = *std::get<AnyMatrix::Of<T>>(matrix.typed).stored;
+      is_gradient ? solver.set_discrete_gradient(given) : solver.set_discrete_curl(given);
+    });
+  }
+
+  void set_coordinates(const Input& points, Stream stream) {
+    with_solver(stream, [&]<class T>(LinearSolver<T>& solver) {
+      solver.set_coordinates(coordinates_of<T>(context(), points));
+    });
+  }
+
   void set_up(Stream stream) {
     with_solver(stream, [](auto& solver) { solver.set_up(); });
   }
@@ -218,6 +232,8 @@ void bind_solvers(nb::module_& module) {
       .def("precondition_with", &AnySolver::precondition_with)
       .def("set_null_space", &AnySolver::set_null_space)
       .def("set_fields", &AnySolver::set_fields)
+      .def("set_derivative", &AnySolver::set_derivative)
+      .def("set_coordinates", &AnySolver::set_coordinates)
       .def("set_up", &AnySolver::set_up)
       .def("description", &AnySolver::description)
       .def("solve", &AnySolver::solve, nb::arg(), nb::arg().noconvert(), nb::arg(), nb::arg(),

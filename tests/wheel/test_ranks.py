@@ -36,6 +36,11 @@ solver.set_matrix(sp.coo_array(A + np.ones((2, 4))))
 assert np.allclose(solver.solve(ones), 1 / 6)
 upper = sp.coo_array((np.eye(4) + np.triu(np.ones((4, 4))))[2 * comm.rank :][:2])
 assert np.allclose(krait.Solver(upper, symmetry="symmetric", comm=comm).solve(ones), 0.2)
+# A square's four edges, with one of its vertices on the first rank and three on the second.
+gradient = sp.csr_array((np.roll(np.eye(4), 1, axis=1) - np.eye(4))[2 * comm.rank :][:2])
+corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])[slice(1) if is_first else slice(1, 4)]
+mesh = {"gradient": gradient, "coordinates": corners, "pc_type": "ams"}
+assert np.allclose(krait.solve(sp.csr_array(A + np.ones((2, 4))), ones, comm=comm, **mesh), 1 / 6)
 """
 
 

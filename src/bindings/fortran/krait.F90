@@ -37,6 +37,7 @@ module krait
     krait_matrix_from_device_csr, krait_matrix_from_device_coo, krait_matrix_from_device_shell, &
     krait_matrix_set_values, &
     krait_solver_create, krait_solver_configure, krait_solver_set_preconditioner_matrix, &
+    krait_solver_set_discrete_gradient, krait_solver_set_discrete_curl, &
     krait_solver_set_matrix, krait_solver_set_residual_scale, &
     krait_solver_set_preconditioner, krait_solver_set_fields, krait_solver_set_monitor, &
     krait_solver_set_convergence_test, krait_solver_set_up, krait_solver_description, &

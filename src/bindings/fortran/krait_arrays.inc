@@ -7,7 +7,7 @@
   private
   public :: krait_matrix_from_csr, krait_matrix_from_coo, krait_matrix_from_shell, &
     krait_matrix_set_values, krait_array_of, krait_matrix_set_near_null_space, krait_matrix_apply, &
-    krait_solver_set_null_space, krait_solver_solve, krait_batch_solve
+    krait_solver_set_null_space, krait_solver_set_coordinates, krait_solver_solve, krait_batch_solve
 
   abstract interface
     subroutine product(x, y)
@@ -52,6 +52,10 @@
 
   interface krait_solver_set_null_space
     module procedure set_null_space
+  end interface
+
+  interface krait_solver_set_coordinates
+    module procedure set_coordinates
   end interface
 
   interface krait_solver_solve
@@ -237,6 +241,18 @@ contains
                     "size(vectors, 1)", stat, errmsg)) return
     call check(c_solver_set_null_space(solver%handle, size(vectors, 2), &
                                        address_of(vectors, size(vectors)), on_host), stat, errmsg)
+  end subroutine
+
+  !> Each column of `points` has the coordinates of one vertex.
+  subroutine set_coordinates(solver, points, stat, errmsg)
+    type(krait_solver), intent(in) :: solver
+    SCALAR, intent(in), target, contiguous :: points(:, :)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    if (.not. suits(solver%of, SCALAR_TYPE, 0, 0_c_int64_t, "", stat, errmsg)) return  ! any length
+    call check(c_solver_set_coordinates(solver%handle, size(points, 1), size(points, 2, c_int64_t), &
+                                        address_of(points, size(points)), on_host), stat, errmsg)
   end subroutine
 
   subroutine solve_one(solver, b, x, result, transpose, stat, errmsg)

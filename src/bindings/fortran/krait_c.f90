@@ -104,6 +104,10 @@ module krait_c
     c_solver_set_preconditioner_matrix
   procedure(pointer_setter), bind(c, name="krait_solver_set_preconditioner") :: &
     c_solver_set_preconditioner
+  procedure(pointer_setter), bind(c, name="krait_solver_set_discrete_gradient") :: &
+    c_solver_set_discrete_gradient
+  procedure(pointer_setter), bind(c, name="krait_solver_set_discrete_curl") :: &
+    c_solver_set_discrete_curl
   procedure(vectors_setter), bind(c, name="krait_matrix_set_near_null_space") :: &
     c_matrix_set_near_null_space
   procedure(vectors_setter), bind(c, name="krait_solver_set_null_space") :: c_solver_set_null_space
@@ -117,6 +121,15 @@ module krait_c
   procedure(destructor), bind(c, name="krait_batch_destroy") :: c_batch_destroy
 
   interface
+    integer(c_int) function c_solver_set_coordinates(solver, dimensions, vertices, coordinates, &
+                                                     memory) &
+        bind(c, name="krait_solver_set_coordinates")
+      import
+      type(c_ptr), value :: solver, coordinates
+      integer(c_int), value :: dimensions, memory
+      integer(c_int64_t), value :: vertices
+    end function
+
     integer(c_int) function c_context_create(options, context) bind(c, name="krait_context_create")
       import
       character(kind=c_char), intent(in) :: options(*)

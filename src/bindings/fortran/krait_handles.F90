@@ -551,6 +551,24 @@ contains
     call check(c_solver_set_preconditioner_matrix(solver%handle, matrix%handle), stat, errmsg)
   end subroutine
 
+  subroutine krait_solver_set_discrete_gradient(solver, gradient, stat, errmsg)
+    type(krait_solver), intent(in) :: solver
+    type(krait_matrix), intent(in) :: gradient
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    call check(c_solver_set_discrete_gradient(solver%handle, gradient%handle), stat, errmsg)
+  end subroutine
+
+  subroutine krait_solver_set_discrete_curl(solver, curl, stat, errmsg)
+    type(krait_solver), intent(in) :: solver
+    type(krait_matrix), intent(in) :: curl
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    call check(c_solver_set_discrete_curl(solver%handle, curl%handle), stat, errmsg)
+  end subroutine
+
   subroutine krait_solver_set_preconditioner(solver, inverse, stat, errmsg)
     type(krait_solver), intent(inout) :: solver
     type(krait_matrix), intent(in) :: inverse

@@ -67,6 +67,7 @@ program module_test
   call test_errors()
   call test_other_matrices()
   call test_coordinates()
+  call test_face_elements()
   call test_triangles()
   call test_other_scalars()
   call test_batch()
@@ -115,6 +116,42 @@ contains
     fact = krait_solver_describe(solver, "pc/nothing", stat)
     call expect(fact == "" .and. stat == krait_bad_input, "a missing fact")
     call krait_matrix_set_values(matrix, values)
+  end subroutine
+
+  !> On one tetrahedron, with the square of the divergence and a lumped mass.
+  subroutine test_face_elements()
+    real(c_double), parameter :: outward(4) = [-1, 1, -1, 1], source(4) = [1, 2, 3, 4]
+    real(c_double), parameter :: points(3, 4) = reshape([0, 0, 0, 1, 0, 0, 0, 1, 0, 0, 0, 1], [3, 4])
+    real(c_double) :: a(4, 4), fluxes(4)
+    type(krait_matrix) :: system, gradient, curl
+    type(krait_solver) :: own
+    integer :: i, stat
+
+    a = spread(outward, 1, 4) * spread(outward, 2, 4)
+    do i = 1, 4
+      a(i, i) = 2
+    end do
+    call krait_matrix_from_csr(system, context, [(1 + 4 * i, i=0, 4)], [(1 + mod(i, 4), i=0, 15)], &
+                               pack(a, .true.))
+    call krait_matrix_from_csr(gradient, context, [(1 + 2 * i, i=0, 6)], &
+                               [1, 2, 1, 3, 1, 4, 2, 3, 2, 4, 3, 4], &
+                               real([(-1, 1, i=1, 6)], c_double), width=4)
+    call krait_matrix_from_csr(curl, context, [(1 + 3 * i, i=0, 4)], &
+                               [1, 2, 4, 1, 3, 5, 2, 3, 6, 4, 5, 6], &
+                               real([(1, -1, 1, i=1, 4)], c_double), width=6)
+    call krait_solver_create(own, system, "-ksp_type cg -pc_type ads")
+    call krait_solver_set_discrete_gradient(own, gradient)
+    call krait_solver_set_discrete_curl(own, curl)
+    call krait_solver_set_coordinates(own, real(points, c_float), stat)
+    call expect(stat == krait_bad_input, "coordinates of another kind")
+    call krait_solver_set_coordinates(own, points)
+    call krait_solver_solve(own, source, fluxes, result)
+    call expect(all(abs(matmul(a, fluxes) - source) < 1e-10), "a solve with ads")
+    call expect(krait_solver_describe(own, "pc/elements") == "faces", "the elements of ads")
+    call krait_destroy(own)
+    call krait_destroy(curl)
+    call krait_destroy(gradient)
+    call krait_destroy(system)
   end subroutine
 
   subroutine test_arrays_with_gaps()
