@@ -167,7 +167,8 @@ target_link_libraries(released_programs PRIVATE Krait::krait)
 
 if(KRAIT_WITH_PETSC)
   # Its tests build these, as a user would. This tells clang-tidy how.
-  add_library(petsc_scenes OBJECT EXCLUDE_FROM_ALL bindings/petsc/coupled.c bindings/petsc/scenes.c)
+  add_library(petsc_scenes OBJECT EXCLUDE_FROM_ALL bindings/petsc/coupled.c bindings/petsc/lattice.c
+              bindings/petsc/scenes.c)
   target_link_libraries(petsc_scenes PRIVATE PkgConfig::KRAIT_PETSC_LIBRARY MPI::MPI_CXX)
 endif()
 

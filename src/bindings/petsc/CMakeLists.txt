@@ -14,8 +14,8 @@ endif()
 
 add_library(krait_petsc MODULE
   attachments.cpp bridge.cpp callbacks.cpp contexts.cpp entries.cpp fingerprint.cpp given_options.cpp gpu.cpp
-  grid_layout.cpp later_settings.cpp method.cpp mirrored_matrix.cpp near_null_space.cpp pinned_arrays.cpp
-  plan.cpp plugin.cpp spectrum.cpp unlisted_settings.cpp vectors.cpp
+  grid_layout.cpp later_settings.cpp mesh.cpp method.cpp mirrored_matrix.cpp near_null_space.cpp
+  pinned_arrays.cpp plan.cpp plugin.cpp spectrum.cpp unlisted_settings.cpp vectors.cpp
   internals/changed_settings.cpp internals/gamg.cpp internals/ksp.cpp internals/members.cpp internals/pc.cpp
   internals/sleeping_pc.cpp internals/watchers.cpp)
 target_link_libraries(krait_petsc PRIVATE Krait::krait PkgConfig::KRAIT_PETSC_LIBRARY MPI::MPI_CXX ${CMAKE_DL_LIBS})

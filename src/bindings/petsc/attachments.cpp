@@ -88,6 +88,7 @@ void Attachments::update_solver(const Context& context, const Split& split, Node
       node.solver->set_preconditioner_matrix(matrix);
     }
   }
+  if (node.solver != nullptr) node.mesh.update(context, split.pc, *node.solver);
   for (std::size_t i = 0; i < node.fields.size(); ++i)
     update_solver(context, split.splits[i], node.fields[i]);
 }

@@ -8,13 +8,15 @@
 
 #include <krait/linear_solver.hpp>
 
+#include "mesh.hpp"
 #include "mirrored_matrix.hpp"
 #include "plan.hpp"
 
 namespace krait::petsc {
 
-/// Hands a solver what no option can: its null spaces, near-null space and fields, and the same for
-/// the fields' solvers. Each new solver needs new Attachments. All functions are collective.
+/// Hands a solver what no option can: its null spaces, near-null space, mesh and fields, and the
+/// same for the fields' solvers. Each new solver needs new Attachments. All functions are
+/// collective.
 class Attachments {
  public:
   Attachments(LinearSolver<Scalar>& solver, const std::vector<Split>& splits);
@@ -37,6 +39,7 @@ class Attachments {
     PetscObjectId null_space = 0;
     PetscObjectId transpose_null_space = 0;
     std::unique_ptr<MirroredMatrix> own_matrix = {};
+    MirroredMesh mesh = {};
     std::vector<Node> fields = {};
   };
 

@@ -9,6 +9,7 @@
 
 #include "internals/gamg.hpp"
 #include "listening.hpp"
+#include "mesh.hpp"
 
 namespace krait::petsc {
 namespace {
@@ -27,7 +28,10 @@ void copy_coordinates(PC pc, PetscInt dimensions, PetscInt nodes, PetscReal* giv
   check(PetscObjectCompose(as_object(pc), coordinates_name, as_object(kept.get())));
 }
 
-void intercept(PC pc) { listen<copy_coordinates>(pc, "PCSetCoordinates_C"); }
+void intercept(PC pc) {
+  listen<copy_coordinates>(pc, "PCSetCoordinates_C");
+  keep_derivatives(pc);
+}
 
 template <class Items>
 PetscErrorCode intercept_again(PetscObject pc, Items /*items*/, void* /*context*/) {
@@ -60,8 +64,10 @@ void keep_coordinates(PC pc) {
     check(PetscObjectAddOptionsHandler(as_object(pc), intercept_again, nullptr, nullptr));
 }
 
+Vec coordinates_of(PC pc) { return attached_to<Vec>(pc, coordinates_name); }
+
 NearNullSpace::NearNullSpace(PC pc, Mat matrix) {
-  Vec coordinates = attached_to<Vec>(pc, coordinates_name);
+  Vec coordinates = coordinates_of(pc);
   if (!on_any_rank(matrix, !has_rigid_motions(matrix, coordinates))) {
     coordinates_ = coordinates;
   } else if (!on_any_rank(matrix, modes_in_gamg(pc, local_rows(matrix)).empty())) {

@@ -10,8 +10,12 @@
 
 namespace krait::petsc {
 
-/// From now on the PC keeps what PCSetCoordinates() gives it, whatever its type.
+/// From now on the PC keeps what PCSetCoordinates() gives it, whatever its type, and the
+/// derivatives that may come with that.
 void keep_coordinates(PC pc);
+
+/// This rank's, with a block for each node. Null if none were kept.
+Vec coordinates_of(PC pc);
 
 /// The near-null space of a PC and its matrix, which must outlive it.
 class NearNullSpace {

@@ -12,6 +12,7 @@
 #include "internals/gamg.hpp"
 #include "internals/members.hpp"
 #include "internals/watchers.hpp"
+#include "mesh.hpp"
 #include "method.hpp"
 #include "near_null_space.hpp"
 #include "objects.hpp"
@@ -44,10 +45,10 @@ bool is_same_on_all_ranks(PC pc, const Settings& settings) {
 }
 
 /// A PETSc without hypre has no PCHYPREGetType() to link to.
-bool is_boomer(PC pc) {
+std::string hypre_type_of(PC pc) {
   using Getter = PetscErrorCode (*)(PC, const char**);
   const char* type = get(function_of<Getter>(pc, "PCHYPREGetType_C"), pc);
-  return type == nullptr || type == std::string_view("boomeramg");
+  return type != nullptr ? type : "boomeramg";
 }
 
 /// PETSc's Cholesky factors take a complex matrix for symmetric, and Krait's for Hermitian.
@@ -201,7 +202,11 @@ class Translator {
     Settings settings = given_->take(prefix_of(pc), "pc_" + type + '_');
     settings.merge(given_->take(prefix_of(pc), "pc_mg_"));
     if (type == PCHYPRE) {
-      require(is_boomer(pc), "of hypre's types, Krait has only boomeramg");
+      const std::string kind = settings["pc_hypre_type"] = hypre_type_of(pc);
+      require(kind == "boomeramg" || kind == "ams" || kind == "ads",
+              "of hypre's types, Krait has only boomeramg, ams and ads");
+      require(kind == "boomeramg" || has_mesh(pc),
+              "Krait's " + kind + " needs an assembled gradient, and PCSetCoordinates()");
     } else {
       settings.merge(given_->take(prefix_of(pc), "mg_"));
       settings.erase("pc_gamg_threshold");  // which may be a list
@@ -266,6 +271,7 @@ class Translator {
     require(!modifies_submatrices(pc) && system == to_precondition &&
                 get(MatGetNullSpace, system) == nullptr,
             "the blocks have matrices or null spaces of their own");
+    require(!has_mesh(get(KSPGetPC, blocks[0])), "the blocks have meshes of their own");
     require(add_solver(blocks[0], prefix).empty(), "the blocks are split by fields");
   }
 

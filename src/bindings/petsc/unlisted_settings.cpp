@@ -5,6 +5,7 @@
 #include "internals/changed_settings.hpp"
 #include "internals/members.hpp"
 #include "listening.hpp"
+#include "near_null_space.hpp"
 
 namespace krait::petsc {
 namespace {
@@ -74,6 +75,10 @@ void watch_constructors() {
   check(PCInitializePackage());
   watch_types<watched_methods, watch_method>(KSPList, KSPRegister);
   watch_types<watched_pcs, watch_pc>(PCList, PCRegister);
+#ifdef PETSC_HAVE_HYPRE  // which may be given its mesh before any KSP of Krait's has seen it
+  static constexpr std::array hypre{PCHYPRE};
+  watch_types<hypre, keep_coordinates>(PCList, PCRegister);
+#endif
 }
 
 EarlierMethod method_before(KSP ksp) {
