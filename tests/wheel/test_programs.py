@@ -1,6 +1,7 @@
 """The wheel's own programs, mpi4py, and other packages."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -195,6 +196,17 @@ def test_inside_scikit_fem():
     assert done.returncode == 0, done.stderr
     assert float(done.stdout.split()[-1]) < 1e-6
     assert Path("bracket.png").exists()
+
+
+def test_the_eddy_currents_take_the_power_that_the_coil_supplies():
+    pytest.importorskip("skfem")
+    done = run(sys.executable, tutorial("17-eddy-currents.py"), "plate.png")
+    assert done.returncode == 0, done.stderr
+    assert "ams took" in done.stdout
+    supplied, heat = map(float, re.findall(r"(\S+) W", done.stdout))
+    assert supplied == pytest.approx(heat, rel=1e-4)
+    assert heat > 0
+    assert Path("plate.png").exists()
 
 
 def test_inside_fipy():
