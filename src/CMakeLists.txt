@@ -109,6 +109,7 @@ krait_add_group(krait_objects coupled DEVICE RARE
   matrix/blocks.cpp
   matrix/constraints.cpp
   matrix/scaled_product.cpp
+  matrix/separators.cpp
   matrix/survey.cpp
   matrix/symmetry.cpp
   matrix/triangle.cpp
@@ -289,6 +290,7 @@ krait_add_group(krait_objects solvers COLD
   solver/policy/ageing.cpp
   solver/policy/choice.cpp
   solver/policy/choice_rules.cpp
+  solver/policy/equivalent_options.cpp
   solver/policy/saddle_point_rules.cpp
   solver/policy/first_guess.cpp
   solver/policy/going_on.cpp

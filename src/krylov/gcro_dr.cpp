@@ -61,7 +61,7 @@ class GcroDr final : public Restarted<T> {
  public:
   GcroDr(const Options& options, const MethodDefaults& defaults, Side side, int size)
       : Restarted<T>(options, defaults),
-        gram_schmidt_(options),
+        gram_schmidt_(options, defaults.orthogonalizes_twice),
         is_right_(side == Side::right),
         size_(size) {}
 

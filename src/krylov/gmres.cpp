@@ -16,7 +16,7 @@ template <class T>
 class TwoPassGmres : public Restarted<T> {
  public:
   TwoPassGmres(const Options& options, const MethodDefaults& defaults)
-      : Restarted<T>(options, defaults), gram_schmidt_(options) {}
+      : Restarted<T>(options, defaults), gram_schmidt_(options, defaults.orthogonalizes_twice) {}
 
   void set_up(const RowLayout& layout) override {
     Restarted<T>::set_up(layout);

@@ -35,7 +35,7 @@ void decide_on_refinement(Device& device, const T* coefficients, int count,
 }  // namespace
 
 template <class T>
-GramSchmidt<T>::GramSchmidt(const Options& options) {
+GramSchmidt<T>::GramSchmidt(const Options& options, bool refines) {
   const bool modified = options.flag("-ksp_gmres_modifiedgramschmidt", false,
                                      "Modified Gram-Schmidt: more stable, and slower");
   const bool classical = options.flag("-ksp_gmres_classicalgramschmidt", true,
@@ -44,9 +44,10 @@ GramSchmidt<T>::GramSchmidt(const Options& options) {
     kind_ = Kind::modified;
     return;
   }
-  const std::string refinement = options.choice(
-      "-ksp_gmres_cgs_refinement_type", "refine_never", "A second pass of classical Gram-Schmidt",
-      {"refine_never", "refine_ifneeded", "refine_always"});
+  const std::string refinement =
+      options.choice("-ksp_gmres_cgs_refinement_type", refines ? "refine_always" : "refine_never",
+                     "A second pass of classical Gram-Schmidt",
+                     {"refine_never", "refine_ifneeded", "refine_always"});
   if (refinement == "refine_ifneeded") kind_ = Kind::refined_if_needed;
   if (refinement == "refine_always") kind_ = Kind::refined;
 }

@@ -16,7 +16,8 @@ class GramSchmidt {
  public:
   using Squares = SumOfSquares<Real<T>>;
 
-  explicit GramSchmidt(const Options& options);
+  /// `refines` is the default for a second pass.
+  GramSchmidt(const Options& options, bool refines);
 
   void set_up(Device& device, int most_vectors);
 

@@ -17,6 +17,7 @@ struct MethodDefaults {
   std::optional<Norm> norm = {};
   Tolerances tolerances = {};
   int restart = 30;
+  bool orthogonalizes_twice = false;  // for gmres
   bool is_complex_symmetric = false;  // for cg
   double damping = 1;                 // of richardson
   int recycle = 0;

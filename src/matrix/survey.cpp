@@ -7,6 +7,7 @@
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
 #include "backend/set_up_work.hpp"
+#include "matrix/separators.hpp"
 #include "matrix/symmetry.hpp"
 #include "vector/vector.hpp"
 
@@ -140,6 +141,9 @@ Survey survey(const MatrixBase<T>& matrix, int block_size) {
   }
   if (block_size > 1 && !found.is_hermitian) found.fields = measure_fields(sparse, block_size);
   found.constraints = find_constraints(sparse, found);
+  found.has_small_separators =
+      found.constraints && !found.is_hermitian && has_small_separators(sparse);
+  if (const auto& modes = sparse.near_null_space()) found.modes = modes->count;
   return found;
 }
 

@@ -61,6 +61,8 @@ struct Survey {
   std::vector<double> skewness = {};       // of each field
   std::vector<FieldCoupling> fields = {};  // if there are several, and the matrix is not Hermitian
   std::optional<Constraints> constraints = {};
+  bool has_small_separators = false;  // looked at only for an unsymmetric matrix with constraints
+  int modes = 0;                      // of the near-null space
 };
 
 /// `block_size` is the number of fields.

@@ -56,15 +56,22 @@ struct PreconditionerDefaults {
     bool operator==(const Cpr&) const = default;
   };
 
-  /// A split at the constraints, with one application of a preconditioner a split.
+  /// The solver of one split.
+  struct Split {
+    std::string type = {};
+    Multigrid multigrid = {};
+    int steps = 0;  // of Chebyshev's iteration; 0 for one application
+
+    bool operator==(const Split&) const = default;
+  };
+
+  /// A field split at the constraints.
   struct SaddlePoint {
     bool is_augmented = false;  // in place of a Schur split
     std::string factors = "upper";
     std::string source = "selfp";  // of the complement's preconditioner
-    std::string for_primal = {};
-    bool is_primal_plain = false;  // if that is multigrid
-    int primal_steps = 0;          // of Chebyshev's iteration, in place of one application
-    std::string for_complement = {};
+    Split primal = {};
+    Split complement = {};
     ConstraintRule constraints = {};
 
     bool operator==(const SaddlePoint&) const = default;

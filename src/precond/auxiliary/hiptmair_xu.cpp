@@ -6,6 +6,7 @@
 // from one residual, between two smoothings. On three magnetic problems, correcting them in turn
 // saved at most a third of the iterations, for two more residuals and two more cycles in each.
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <string>
@@ -76,7 +77,9 @@ class HiptmairXu final : public Preconditioner<T> {
       depth = Update::afresh;
     }
     matrix.prepare();
-    smoother_->update(matrix, {}, depth < Update::set_up ? Update::smoothers : depth);
+    smoother_->update(
+        matrix, {},
+        depth < Update::coarse_values ? Update::smoothers : std::max(depth, Update::set_up));
     if (depth >= Update::coarse_values) {
       spaces_->nodal.update();
       if (has_gradients()) spaces_->nodal.damp_waves();

@@ -29,11 +29,9 @@ class SparseSchurComplement {
   MatrixSum<T> sum_;
 };
 
-SolverDefaults primal_solver(const PreconditionerDefaults::SaddlePoint& saddle) {
-  const PreconditionerDefaults inner{.type = saddle.for_primal,
-                                     .multigrid = {.is_plain = saddle.is_primal_plain}};
-  return saddle.primal_steps > 0 ? smoother("chebyshev", saddle.primal_steps, inner)
-                                 : preonly(inner);
+SolverDefaults solver_of(const PreconditionerDefaults::Split& split) {
+  const PreconditionerDefaults inner{.type = split.type, .multigrid = split.multigrid};
+  return split.steps > 0 ? smoother("chebyshev", split.steps, inner) : preonly(inner);
 }
 
 template <class T>
@@ -55,8 +53,7 @@ class SchurSplit final : public FieldSplit<T> {
                                        {"a11", "self", "selfp", "user"});
     for (std::size_t i = 0; i < plans.size(); ++i) {
       SolverDefaults defaults;
-      if (saddle)
-        defaults = i == 0 ? primal_solver(*saddle) : preonly({.type = saddle->for_complement});
+      if (saddle) defaults = solver_of(i == 0 ? saddle->primal : saddle->complement);
       if (i == 1 && source_ == "self" && !saddle) defaults.preconditioner.type = "none";
       this->splits.emplace_back(plans[i], arguments, defaults);
     }

@@ -8,6 +8,7 @@
 #include "core/option_layers.hpp"
 #include "krylov/method_choice.hpp"
 #include "matrix/block_pattern.hpp"
+#include "solver/policy/equivalent_options.hpp"
 
 namespace krait::detail {
 namespace {
@@ -33,6 +34,7 @@ void fit(SolverDefaults& solver, const Named& named, const SolverDefaults& held)
   MethodDefaults method = held.method;
   method.type = named.method.empty() ? solver.method.type : named.method;
   method.restart = solver.method.restart;
+  method.orthogonalizes_twice = solver.method.orthogonalizes_twice;
   method.is_complex_symmetric = solver.method.is_complex_symmetric;
   if (named.method.empty() && named.has_norm_or_side &&
       (method.type == "fgmres" || (method.type == "cg" && named.is_right)))
@@ -45,70 +47,6 @@ void fit(SolverDefaults& solver, const Named& named, const SolverDefaults& held)
   solver.method = std::move(method);
   solver.preconditioner.factors.shifts |= held.preconditioner.factors.shifts;
   solver.preconditioner.factors.inverts |= held.preconditioner.factors.inverts;
-}
-
-/// The options that give the same solver as a recipe.
-std::string options_for(const SolverDefaults& solver, const std::string& prefix) {
-  const MethodDefaults& method = solver.method;
-  const PreconditionerDefaults& pc = solver.preconditioner;
-  std::string line;
-  const auto add = [&](bool applies, std::string_view name, const auto&... value) {
-    if (applies)
-      ((line += fmt::format(" -{}{}", prefix, name)) += ... += fmt::format(" {}", value));
-  };
-  add(true, "ksp_type", method.type);
-  add(method.type == "cg" && method.is_complex_symmetric, "ksp_cg_type symmetric");
-  add(method.norm == Norm::unpreconditioned, "ksp_norm_type unpreconditioned");
-  add(method.tolerances.divergence != Tolerances().divergence, "ksp_divtol 1e10");
-  add(true, "pc_type", pc.type);
-  add(pc.is_single, "pc_precision single");
-  add(pc.relaxation.drops_sign, "pc_jacobi_abs");
-  add(pc.factors.matches, "pc_factor_nonzeros_along_diagonal");
-  add(pc.factors.levels > 0, "pc_factor_levels", pc.factors.levels);
-  add(pc.factors.shifts, "pc_factor_shift_type nonzero");
-  add(pc.factors.inverts, "pc_factor_invert");
-  add(pc.ignores_second_matrix && !pc.saddle_point, "pc_ignore_pmat");
-  add(method.restart != MethodDefaults().restart, "ksp_gmres_restart", method.restart);
-  add(pc.multigrid.is_classical, "pc_gamg_type classical");
-  add(pc.multigrid.cycle != 'v', "pc_mg_cycle_type", pc.multigrid.cycle);
-  add(pc.multigrid.smoothing_steps.has_value(), "mg_levels_ksp_max_it",
-      pc.multigrid.smoothing_steps.value_or(0));
-  add(pc.multigrid.is_light, "pc_gamg_relative_threshold", light_strength);
-  add(pc.multigrid.is_light, "mg_levels_pc_jacobi_type rowl1");
-  add(pc.multigrid.is_light, "mg_levels_ksp_chebyshev_eigenvalues",
-      fmt::format("{},1", light_smoother_floor));
-  add(pc.multigrid.is_light_air, "pc_air_coarsen_type pmis");
-  add(pc.multigrid.is_light_air, "pc_air_r_max", light_air_reach);
-  add(pc.multigrid.is_light_air, "pc_air_a_drop", light_air_drop);
-  add(pc.block_size > 0, "mat_block_size", pc.block_size);
-  add(pc.cpr.pressure_field.has_value(), "pc_cpr_pressure_field",
-      pc.cpr.pressure_field.value_or(0));
-  add(pc.cpr.is_thorough, "pc_cpr_weights quasi_impes");
-  add(pc.cpr.is_thorough, "cpr_pressure_pc_gamg_type classical");
-  add(pc.cpr.relaxations > 0, "cpr_smoother_ksp_type richardson");
-  add(pc.cpr.relaxations > 0, "cpr_smoother_ksp_max_it", pc.cpr.relaxations);
-  add(pc.cpr.relaxations > 0, "cpr_smoother_ksp_norm_type none");
-  add(pc.cpr.relaxations > 0, "cpr_smoother_pc_type jacobi");
-  if (const auto& saddle = pc.saddle_point) {
-    add(true, "pc_fieldsplit_detect_saddle_point");
-    add(saddle->constraints.sign != 0, "pc_fieldsplit_constraint_sign", saddle->constraints.sign);
-    add(saddle->constraints.field >= 0, "pc_fieldsplit_constraint_field",
-        saddle->constraints.field);
-    add(pc.ignores_second_matrix, "pc_ignore_pmat");
-    add(saddle->is_augmented, "pc_fieldsplit_type augmented");
-    if (saddle->is_augmented) return line.substr(1);
-    const bool has_steps = saddle->primal_steps > 0;
-    add(true, "pc_fieldsplit_schur_fact_type", saddle->factors);
-    add(true, "pc_fieldsplit_schur_precondition", saddle->source);
-    add(true, "fieldsplit_0_ksp_type", has_steps ? "chebyshev" : "preonly");
-    add(has_steps, "fieldsplit_0_ksp_max_it", saddle->primal_steps);
-    add(has_steps, "fieldsplit_0_ksp_norm_type none");
-    add(true, "fieldsplit_0_pc_type", saddle->for_primal);
-    add(saddle->is_primal_plain, "fieldsplit_0_pc_gamg_agg_nsmooths 0");
-    add(true, "fieldsplit_1_ksp_type preonly");
-    add(true, "fieldsplit_1_pc_type", saddle->for_complement);
-  }
-  return line.substr(1);
 }
 
 /// A reservoir simulator stores dense blocks, whose size a file or a program may not pass on.
@@ -246,7 +184,7 @@ void AutomaticChoice::describe(Section& section, const std::string& prefix) cons
     choice.say(fmt::format("{{given_up/{}}}", k), given_up_[k]);
   choice.say("chose {type}, because {reason}\nthe same solver: {options}\n",
              recipe().solver.preconditioner.type, recipe().reason,
-             options_for(recipe().solver, prefix));
+             equivalent_options(recipe().solver, prefix));
   section.say("type: auto\n{auto:indent}", choice);
 }
 

@@ -36,7 +36,8 @@ bool is_definite_looking(const Survey& a) {
 /// neighbours to a node it is the smoother that does.
 bool has_low_order_blocks(const Survey& a) {
   constexpr int most_neighbours = 20;
-  const GlobalIndex fields = std::ssize(a.skewness);
+  const GlobalIndex of_modes = a.modes == 6 ? 3 : 1;  // those of a rigid body in space
+  const GlobalIndex fields = a.skewness.size() > 1 ? std::ssize(a.skewness) : of_modes;
   return fields > 1 && a.entries < most_neighbours * fields * a.rows;
 }
 
@@ -287,10 +288,14 @@ std::vector<Recipe> candidates_for(const Facts& facts) {
     return direct_recipes(facts, "preonly needs a direct solve");
 
   const std::vector<Recipe> iterative = iterative_recipes(facts);
-  std::vector<Recipe> recipes = p.rows > small_system ? iterative : std::vector<Recipe>();
+  const bool is_cheap_to_factor = facts.may_factor && is_plane_flow(facts);
+  const bool iterates_first = p.rows > small_system && !is_cheap_to_factor;
+  std::vector<Recipe> recipes = iterates_first ? iterative : std::vector<Recipe>();
   std::string why_direct = "it is the strongest choice";
   if (iterative.empty())
     why_direct = "the diagonal has zeros or both signs, which no multigrid suits";
+  if (is_cheap_to_factor)
+    why_direct = "a flow with convection is hard to iterate, and the mesh is plane";
   if (p.rows <= small_system) why_direct = "the matrix is small";
   std::vector<Recipe> direct = direct_recipes(facts, why_direct);
   if (facts.is_on_gpu && p.rows <= tiny_system && !facts.is_inner) {
@@ -299,7 +304,7 @@ std::vector<Recipe> candidates_for(const Facts& facts) {
   }
   for (Recipe& recipe : direct) recipes.push_back(std::move(recipe));
 
-  add_last_resorts(facts, iterative, p.rows > small_system, recipes);
+  add_last_resorts(facts, iterative, iterates_first, recipes);
   return recipes;
 }
 

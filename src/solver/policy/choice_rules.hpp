@@ -31,7 +31,7 @@ struct Facts {
   bool is_inner;                 // whether the solver is part of a preconditioner
   double tolerance;              // the relative one
   bool is_on_gpu;
-  bool may_factor = true;  // a matrix that is not small
+  bool may_factor = true;                 // a matrix that is not small
   Elements elements = Elements::unknown;  // as the mesh's operators show
 };
 
@@ -45,6 +45,9 @@ Recipe under_gmres(std::string reason, PreconditionerDefaults preconditioner);
 
 /// The field splits that suit a matrix with constraints, in turn.
 std::vector<Recipe> for_saddle_point(const Facts& facts, const Constraints& constraints);
+
+/// Whether the system is a flow that a direct solve suits better than those splits do.
+bool is_plane_flow(const Facts& facts);
 
 /// The solvers to try, in turn. There is at least one.
 std::vector<Recipe> recipes_for(const Facts& facts);

@@ -9,6 +9,7 @@ namespace krait::detail {
 namespace {
 
 using SaddlePoint = PreconditionerDefaults::SaddlePoint;
+using Split = PreconditionerDefaults::Split;
 
 /// Contact and tied meshes: few unknowns are constrained, and penalties would add few entries.
 bool are_at_an_interface(const Constraints& constraints, const Survey& a) {
@@ -23,53 +24,79 @@ std::string kind_of(const Constraints& constraints) {
                      sign == 0 ? "zeros" : "the other sign");
 }
 
+/// A constraint that is a whole stencil, as in optimal control, makes S a fourth-order operator.
+/// There classical multigrid took 0.7 of aggregation's iterations, in the same time.
+Split multigrid_for_complement(const Constraints& constraints) {
+  constexpr double longest_divergence = 16;  // the entries in a row of B
+  if (constraints.fill <=
+      longest_divergence * longest_divergence * static_cast<double>(constraints.rows))
+    return {"gamg"};
+  return {"gamg", {.is_classical = true, .smoothing_steps = 3}};
+}
+
+Recipe recipe_for(const Facts& facts, const Constraints& constraints, const char* because,
+                  SaddlePoint split) {
+  split.constraints = constraints.rule;
+  if (facts.method == "minres") split.factors = "diag";
+  Recipe recipe = under_gmres(fmt::format("{}, {}", kind_of(constraints), because),
+                              {.type = "fieldsplit",
+                               .ignores_second_matrix = facts.second && split.source != "a11",
+                               .saddle_point = split});
+  MethodDefaults& method = recipe.solver.method;
+  method.restart = 100;
+  // An enclosed flow has a singular coarsest level, whose rounding errors are far from linear.
+  if (split.complement.type == "gamg") method.type = "fgmres";
+  // Forces and gaps differ by the stiffness, in any units, so one pass loses orthogonality.
+  method.orthogonalizes_twice = split.is_augmented;
+  return recipe;
+}
+
 }  // namespace
 
 std::vector<Recipe> for_saddle_point(const Facts& facts, const Constraints& constraints) {
   std::vector<Recipe> recipes;
-  const auto add = [&](const char* because, SaddlePoint split) {
-    split.constraints = constraints.rule;
-    if (facts.method == "minres") split.factors = "diag";
-    recipes.push_back(under_gmres(fmt::format("{}, {}", kind_of(constraints), because),
-                                  {.type = "fieldsplit",
-                                   .ignores_second_matrix = facts.second && split.source != "a11",
-                                   .saddle_point = split}));
-    recipes.back().solver.method.restart = 100;
+  const auto add = [&](const char* because, const SaddlePoint& split) {
+    recipes.push_back(recipe_for(facts, constraints, because, split));
   };
   const bool has_convection = has_convective_couplings(facts.system);
-  const char* const multigrid = has_convection ? "air" : "gamg";
   const bool has_zero_block = constraints.rule == ConstraintRule();
 
   // If A is a stiffness matrix, S is like a mass matrix, and its diagonal will do.
   const auto add_viscous = [&] {
-    add("as in viscous flow", {.for_primal = multigrid, .for_complement = "jacobi"});
+    const Split primal{has_convection ? "air" : "gamg"};
+    add("as in viscous flow", {.primal = primal, .complement = {"jacobi"}});
     if (!facts.second || facts.second->diagonal.zero > 0) return;
     add("and a matrix was given for them",
-        {.source = "a11", .for_primal = multigrid, .for_complement = "jacobi"});
+        {.source = "a11", .primal = primal, .complement = {"jacobi"}});
   };
 
   if (are_at_an_interface(constraints, facts.system) && facts.method != "minres")
     add("and involve few unknowns, as in contact", {.is_augmented = true});
 
+  // Stiffness matrices had at most 3% massive rows, and mass matrices at most 3% diffusive ones.
+  const bool is_viscous = has_zero_block && !has_convection && constraints.massive_share < 0.1;
+  if (is_viscous) add_viscous();
   if (has_convection) {
     // Convection, like mass, makes S a diffusion. Smoothed interpolation would be unstable.
     add("as in flow with convection",
-        {.for_primal = "gamg", .is_primal_plain = true, .for_complement = "gamg"});
-    if (has_zero_block) add_viscous();
-    return recipes;
-  }
-
-  // Stiffness matrices had at most 3% massive rows, and mass matrices at most 3% diffusive ones.
-  const bool is_viscous = has_zero_block && constraints.massive_share < 0.1;
-  if (is_viscous) add_viscous();
-  if (constraints.diffusive_share < 0.1 && !is_viscous) {
+        {.primal = {"gamg", {.is_plain = true}}, .complement = {"gamg"}});
+  } else if (constraints.diffusive_share < 0.1 && !is_viscous) {
     add("and the other rows are like a mass matrix, as in porous flow",
-        {.for_primal = "jacobi", .primal_steps = 2, .for_complement = "gamg"});
+        {.primal = {.type = "jacobi", .steps = 2},
+         .complement = multigrid_for_complement(constraints)});
   } else {
-    add("and may diffuse, as in consolidation", {.for_primal = "gamg", .for_complement = "gamg"});
+    add("and may diffuse, as in consolidation", {.primal = {"gamg"}, .complement = {"gamg"}});
   }
   if (has_zero_block && !is_viscous) add_viscous();
   return recipes;
+}
+
+/// In a plane the splits take 35 or more iterations a digit, and the factors cost about as much as
+/// 120 iterations. A short time step makes A a mass matrix, and the splits fast again.
+bool is_plane_flow(const Facts& facts) {
+  const Survey& a = facts.system;
+  return a.constraints && a.has_small_separators && has_convective_couplings(a) &&
+         a.constraints->massive_share < 0.5 && facts.tolerance <= 1e-4 && !facts.is_inner;
 }
 
 }  // namespace krait::detail

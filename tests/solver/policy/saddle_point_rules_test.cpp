@@ -5,6 +5,7 @@
 #include <utility>
 #include <vector>
 
+#include "matrix/separators.hpp"
 #include "support/applications.hpp"
 #include "support/solve.hpp"
 
@@ -109,7 +110,8 @@ Attempt solve_checked(const Context& context, const Triplets& a, const std::stri
 void expect_choice(const Context& context, const Triplets& a, const std::string& reason,
                    int most_iterations, int block_size = 1) {
   SCOPED_TRACE(reason);
-  const auto [iterations, found] = solve_checked(context, a, "-pc_type auto", block_size);
+  const auto [iterations, found] =
+      solve_checked(context, a, "-pc_type auto -pc_auto_direct off", block_size);
   EXPECT_THAT(found.at("pc/auto/reason"), HasSubstr(reason));
   EXPECT_FALSE(found.has("pc/auto/given_up"));
   EXPECT_LE(iterations, most_iterations);
@@ -148,9 +150,41 @@ TEST_P(SaddlePointRules, SplitAFlowWithConvection) {
   }
 }
 
+TEST_P(SaddlePointRules, FactorAPlaneFlowAtOnceUnlessItsTimeStepIsShort) {
+  const auto choice = [&](const Triplets& a, int block_size) {
+    const Description found = solve_checked(context(), a, "-pc_type auto", block_size).description;
+    EXPECT_FALSE(found.has("pc/auto/given_up"));
+    return found.at("pc/type");
+  };
+  EXPECT_EQ(choice(collocated_flow(30, 2), 3), "lu");
+  EXPECT_EQ(choice(staggered_flow(30, {.viscosity = 1, .resistance = 1e4, .wind = 4}), 1),
+            "fieldsplit");
+}
+
+TEST_P(SaddlePointRules, TellAPlaneMeshFromOneInSpace) {
+  const auto is_plane = [&](const std::vector<int>& sides) {
+    const int rows = sides[0] * sides[1] * sides[2];
+    Triplets a{.height = rows, .width = rows};
+    for (int row = 0; row < rows; ++row) {
+      a.add(row, row, 6);
+      for (int step = 1; const int side : sides) {
+        if (row / step % side > 0) a.add(row, row - step, -1);
+        if (row / step % side < side - 1) a.add(row, row + step, -1);
+        step *= side;
+      }
+    }
+    const CsrMatrix matrix = a.assemble(context());
+    return detail::has_small_separators(detail::state_of(matrix));
+  };
+  EXPECT_TRUE(is_plane({41, 41, 1}));
+  EXPECT_TRUE(is_plane({151, 91, 2}));
+  EXPECT_FALSE(is_plane({31, 31, 31}));
+}
+
 TEST_P(SaddlePointRules, AugmentABodyThatOnlyMultipliersHold) {
   for (const int side : {30, 90}) expect_choice(context(), tied_membranes(side, 1), "contact", 40);
   expect_choice(context(), tied_membranes(30, -1e3), "contact", 40);
+  expect_choice(context(), tied_membranes(30, 1e11), "contact", 80);
 }
 
 // With an exact inner solve, the eigenvalues lie within about 1 / gamma of 1 or of -1.
