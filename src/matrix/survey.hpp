@@ -60,13 +60,19 @@ struct Survey {
   DiagonalCounts diagonal = {};
   std::vector<double> skewness = {};       // of each field
   std::vector<FieldCoupling> fields = {};  // if there are several, and the matrix is not Hermitian
+  int modes = 0;                           // of the near-null space
+
+  // From survey_constraints().
   std::optional<Constraints> constraints = {};
   bool has_small_separators = false;  // looked at only for an unsymmetric matrix with constraints
-  int modes = 0;                      // of the near-null space
 };
 
 /// `block_size` is the number of fields.
 template <class T>
 Survey survey(const MatrixBase<T>& matrix, int block_size);
+
+/// Adds to the survey that has been `found` whether the matrix is a saddle point, and of what kind.
+template <class T>
+void survey_constraints(const MatrixBase<T>& matrix, Survey& found);
 
 }  // namespace krait::detail

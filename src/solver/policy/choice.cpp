@@ -104,6 +104,9 @@ AutomaticChoice::AutomaticChoice(const Operators<T>& operators, const Options& o
               .elements = elements_of(operators.mesh_in_force(), layout)};
   if (operators.to_precondition() != operators.system)
     facts.second = survey_for_choice(*operators.to_precondition(), block_size, given > 0);
+  if (facts.elements == Elements::unknown &&
+      !has_pressure_field(facts.second.value_or(facts.system)))
+    survey_constraints(*operators.system, facts.system);
   std::vector<Recipe> recipes = recipes_for(facts);
   for (Recipe& recipe : recipes) fit(recipe.solver, named, defaults);
   recipes_ = std::make_shared<const std::vector<Recipe>>(std::move(recipes));
