@@ -70,7 +70,10 @@ class System {
           rows().size() == columns().size() ? matrix.shape() : krait::Shape(columns()),
           request.to_precondition);
     }
-    if (!modes.empty()) (to_precondition ? *to_precondition : matrix).set_near_null_space(modes);
+    if (modes.empty()) return;
+    // -pc_type auto may precondition from A, though another matrix was given.
+    if (rows().size() == columns().size() || !to_precondition) matrix.set_near_null_space(modes);
+    if (to_precondition) to_precondition->set_near_null_space(modes);
   }
 
   /// Reads the mesh's operators and the fields, and hands the solver all but the system itself.

@@ -48,8 +48,8 @@ class AugmentedSplit final : public FieldSplit<T> {
                  const std::vector<SplitPlan<T>>& plans)
       : FieldSplit<T>(arguments),
         // Stiffer penalties stand in better for the complement, and are harder on multigrid. On
-        // bodies in contact and tied bodies, 1 and 10 took 24 to 35 iterations, and 100 took 53.
-        gamma_(arguments.options.real("-pc_fieldsplit_augmented_gamma", 2,
+        // bodies in contact and tied bodies, 1 was the best overall of 0.3, 1, 2, 10 and 100.
+        gamma_(arguments.options.real("-pc_fieldsplit_augmented_gamma", 1,
                                       "The penalties' stiffness, relative to that of A00",
                                       {.least = 1e-6})) {
     for (std::size_t i = 0; i < plans.size(); ++i)

@@ -44,8 +44,9 @@ Recipe recipe_for(const Facts& facts, const Constraints& constraints, const char
                                .saddle_point = split});
   MethodDefaults& method = recipe.solver.method;
   method.restart = 100;
-  // An enclosed flow has a singular coarsest level, whose rounding errors are far from linear.
-  if (split.complement.type == "gamg") method.type = "fgmres";
+  // Plain GMRES needs a linear preconditioner. Penalties, and the singular coarsest level of an
+  // enclosed flow, magnify rounding errors beyond that.
+  if (split.is_augmented || split.complement.type == "gamg") method.type = "fgmres";
   // Forces and gaps differ by the stiffness, in any units, so one pass loses orthogonality.
   method.orthogonalizes_twice = split.is_augmented;
   return recipe;
