@@ -23,10 +23,11 @@ Vector<T> centre_of_ball(const SparseMatrix<T>& matrix) {
     }
     return false;
   });
+  const Index own = centre.found() ? centre.index : -1;
   Vector<T> ball = work_vector<T>(layout);
   T* mark = writing(ball);
   for_each(device_of(layout), a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-    for (const Index row : rows) mark[row] = centre.found() && row == centre.index ? T{1} : T{};
+    for (const Index row : rows) mark[row] = row == own ? T{1} : T{};
   });
   return ball;
 }
