@@ -292,6 +292,7 @@ krait_add_group(krait_objects solvers COLD
   solver/policy/choice_rules.cpp
   solver/policy/equivalent_options.cpp
   solver/policy/saddle_point_rules.cpp
+  solver/policy/stall.cpp
   solver/policy/first_guess.cpp
   solver/policy/going_on.cpp
   solver/policy/recycling_choice.cpp

@@ -140,6 +140,7 @@ Survey survey(const MatrixBase<T>& matrix, int block_size) {
     found.skewness[field] = skewness(sparse, field, block_size, step);
   }
   if (block_size > 1 && !found.is_hermitian) found.fields = measure_fields(sparse, block_size);
+  found.has_small_separators = found.is_complex_symmetric && has_small_separators(sparse);
   if (const auto& modes = sparse.near_null_space()) found.modes = modes->count;
   return found;
 }
@@ -149,8 +150,8 @@ void survey_constraints(const MatrixBase<T>& matrix, Survey& found) {
   if (found.entries == 0) return;
   const Event event(device_of(matrix.shape().rows), "MatSurvey", Event::whole_scope);
   found.constraints = find_constraints(matrix.as_sparse(), found);
-  found.has_small_separators =
-      found.constraints && !found.is_hermitian && has_small_separators(matrix.as_sparse());
+  if (found.constraints && !found.is_hermitian)
+    found.has_small_separators = has_small_separators(matrix.as_sparse());
 }
 
 KRAIT_INSTANTIATE_FUNCTION(count_diagonal)

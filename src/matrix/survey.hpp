@@ -61,10 +61,10 @@ struct Survey {
   std::vector<double> skewness = {};       // of each field
   std::vector<FieldCoupling> fields = {};  // if there are several, and the matrix is not Hermitian
   int modes = 0;                           // of the near-null space
+  std::optional<Constraints> constraints = {};  // from survey_constraints()
 
-  // From survey_constraints().
-  std::optional<Constraints> constraints = {};
-  bool has_small_separators = false;  // looked at only for an unsymmetric matrix with constraints
+  /// Looked at only if the matrix is complex symmetric, or has constraints and is not Hermitian.
+  bool has_small_separators = false;
 };
 
 /// `block_size` is the number of fields.

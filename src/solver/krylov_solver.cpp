@@ -275,7 +275,7 @@ Outcome KrylovSolver<T>::attempt(Request<T> request) {
 
 template <class T>
 Patience KrylovSolver<T>::patience() const {
-  return sequence_->patience_within({.for_a_digit = choice_ ? choice_->recipe().patience : 0});
+  return sequence_->patience_within({.for_a_digit = choice_ ? choice_->patience() : 0});
 }
 
 template <class T>
@@ -292,7 +292,11 @@ Outcome KrylovSolver<T>::attempt_in_turn(Request<T> request, const Requirements&
   best_.start(request);
   for (std::optional<double> first_norm;; set_up(required)) {
     request.from_zero = request.from_zero || prepared_->method().only_preconditions();
+    const double work_before = device_of(layout()).work;
     Outcome outcome = attempt(request);
+    const Gain gain{outcome.iterations - request.iterations_before,
+                    std::log10(outcome.first_residual_norm / outcome.residual_norm),
+                    device_of(layout()).work - work_before};
     first_norm = outcome.first_residual_norm = first_norm.value_or(outcome.first_residual_norm);
     if (outcome.converged() || outcome.was_ended_by_program || !can_try_more() ||
         outcome.iterations >= tolerances().max_iterations)
@@ -304,19 +308,28 @@ Outcome KrylovSolver<T>::attempt_in_turn(Request<T> request, const Requirements&
         best_.take_failure(*operators_.system, request, outcome.true_residual_norm,
                            prepared_->iteration().criteria().is_relative_to_first);
     request.iterations_before = outcome.iterations;
-    if (!was_misled && !sequence_->spend_more() && !move_on_after(outcome, b_norm, required))
+    if (!was_misled && !sequence_->spend_more() && !move_on_after(outcome, gain, b_norm, required))
       return outcome;
   }
 }
 
 /// Takes the next solver of -pc_type auto. If there is none, says so in `failure`.
 template <class T>
-bool KrylovSolver<T>::move_on_after(Outcome& failure, double b_norm, const Requirements& required) {
+bool KrylovSolver<T>::move_on_after(Outcome& failure, Gain gain, double b_norm,
+                                    const Requirements& required) {
   if (!choice_) return false;
   AutomaticChoice& choice = *choice_;
   if (choice.may_be_outdated() && reconsider(choice, false)) return true;
-  if (choice.move_on_after(failure, b_norm)) {
-    prepared_.reset();
+  std::optional<Stall> stall;
+  if (failure.reason == LinearReason::diverged_its && choice.patience() > 0) {
+    gain.work = runtime_of(layout()).communicator->largest(gain.work);
+    stall = Stall{Pace::at_stall(gain, choice.patience()),
+                  std::log10(failure.true_residual_norm / (tolerance_for(required) * b_norm)),
+                  predict_direct_work(*operators_.system)};
+  }
+  const Recipe* const failed = &choice.recipe();
+  if (choice.move_on_after(failure, b_norm, stall)) {
+    if (&choice.recipe() != failed) prepared_.reset();
     return true;
   }
   const bool is_kept = rule_for(required).depth.value_or(Update::set_up) < Update::set_up;

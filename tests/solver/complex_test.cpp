@@ -224,5 +224,38 @@ TEST_P(ComplexScalars, CgTakesASymmetricMatrixThatIsNotHermitian) {
   }
 }
 
+// Three wavelengths across a slightly absorbing cube.
+TEST_P(ComplexScalars, AutoFollowsMultigridWithSymmetricCgForWavesInSpace) {
+  constexpr int side = 21;
+  constexpr int rows = side * side * side;
+  constexpr double shift = 0.8;
+  constexpr double absorption = 0.02;
+  Triplets a{.height = rows, .width = rows};
+  for (int row = 0; row < rows; ++row) {
+    a.add(row, row, 6 - shift);
+    for (const int step : {1, side, side * side}) {
+      if (row / step % side > 0) a.add(row, row - step, -1);
+      if (row / step % side < side - 1) a.add(row, row + step, -1);
+    }
+  }
+  std::vector<Z> values;
+  for (std::size_t p = 0; p < a.values.size(); ++p)
+    values.emplace_back(a.values[p], a.rows[p] == a.columns[p] ? absorption : 0);
+  CsrMatrix matrix = a.assemble<Z>(context());
+  matrix.set_values(Triplets::share<Z>(context(), values));
+
+  const std::vector<double> answer = sines(rows);
+  const Vector wanted = vector_of<Z>(matrix.shape().rows, answer);
+  Vector b = vector_of<Z>(wanted.layout(), a.times(answer));
+  b.axpy(Z(0, absorption), wanted);
+  LinearSolver solver(matrix, "-pc_type auto -ksp_rtol 1e-8");
+  Vector x = solver.make_vector();
+  EXPECT_TRUE(solver.solve(b, x).converged());
+  x.axpy(Z(-1), wanted);
+  EXPECT_LT(x.norm(), 1e-5 * wanted.norm());
+  EXPECT_THAT(solver.describe().at("pc/auto/options"),
+              testing::HasSubstr("-ksp_cg_type symmetric"));
+}
+
 }  // namespace
 }  // namespace krait::test

@@ -119,28 +119,53 @@ bool AutomaticChoice::move_on_after(const Error& error) {
          move_on(Setback::other_error, error.what());
 }
 
-bool AutomaticChoice::move_on_after(const SolveResult& failure, double b_norm) {
+bool AutomaticChoice::move_on_after(const SolveResult& failure, double b_norm,
+                                    const std::optional<Stall>& stall) {
   const bool has_stalled = failure.reason == LinearReason::diverged_its;
   return move_on(has_stalled ? Setback::stall : Setback::breakdown,
                  fmt::format("{} at iteration {}, with |b - A x| at {:.2g} times |b|",
                              has_stalled ? "it stalled" : to_string(failure.reason),
-                             failure.iterations, failure.true_residual_norm / b_norm));
+                             failure.iterations, failure.true_residual_norm / b_norm),
+                 stall);
 }
 
-bool AutomaticChoice::move_on(Setback setback, const std::string& what_happened) {
+bool AutomaticChoice::move_on(Setback setback, const std::string& what_happened,
+                              const std::optional<Stall>& stall) {
   if (step_ == 0) has_first_broken_ = setback != Setback::stall;
   if (recipe().is_last_resort) setback = Setback::other_error;  // still no direct solve fits
-  const auto is_due = [&](const Recipe& next) {
-    return (next.only_after.empty() || std::ranges::count(next.only_after, setback) > 0) &&
-           !(next.resumes_first && has_first_broken_);
+  paces_.erase(step_);
+  if (stall) paces_.emplace(step_, stall->pace);
+
+  // A solver that has been taken up again is followed by the first that has not been tried.
+  std::size_t next = std::max(step_, furthest_) + 1;
+  const auto is_due = [&](const Recipe& candidate) {
+    return (candidate.only_after.empty() ||
+            std::ranges::count(candidate.only_after, setback) > 0) &&
+           !(candidate.resumes_first && has_first_broken_);
   };
-  const auto next = std::find_if(recipes_->begin() + static_cast<std::ptrdiff_t>(step_) + 1,
-                                 recipes_->end(), is_due);
-  has_run_out_ = next == recipes_->end();
+  while (next < recipes_->size() && !is_due(recipes_->at(next))) ++next;
+  has_run_out_ = next == recipes_->size();
   if (has_run_out_) return false;
+
+  furthest_ = std::max(step_, furthest_);
+  if (stall && is_direct(recipes_->at(next)) && !is_direct(recipe()))
+    next = cheaper_than_direct(*stall).value_or(next);
+  if (next == step_) return true;
   note_given_up(what_happened.substr(0, what_happened.find(". ")));  // without its advice
-  step_ = next - recipes_->begin();
+  step_ = next;
   return true;
+}
+
+/// The fastest of the solvers that have stalled, if even that pace beats a direct solve.
+std::optional<std::size_t> AutomaticChoice::cheaper_than_direct(const Stall& stall) const {
+  const auto& [step, pace] = *std::ranges::min_element(
+      paces_, {}, [](const auto& known) { return known.second.work_a_digit; });
+  return stall.is_won_at(pace) ? std::optional(step) : std::nullopt;
+}
+
+int AutomaticChoice::patience() const {
+  const auto known = paces_.find(step_);
+  return known != paces_.end() ? Stall::patience_at(known->second) : recipe().patience;
 }
 
 /// Only the latest few, since a simulation may never end.
@@ -176,7 +201,8 @@ bool AutomaticChoice::reconsider(const AutomaticChoice& later, bool goes_back) {
   }
   if (later.recipe().solver == recipe().solver || changes) {
     recipes_ = later.recipes_;
-    step_ = 0;
+    paces_.clear();
+    step_ = furthest_ = 0;
   }
   return changes;
 }

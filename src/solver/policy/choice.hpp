@@ -1,11 +1,14 @@
 #pragma once
 
+#include <map>
 #include <memory>
+#include <optional>
 #include <string>
 #include <vector>
 
 #include "solver/operators.hpp"
 #include "solver/policy/choice_rules.hpp"
+#include "solver/policy/stall.hpp"
 
 namespace krait::detail {
 
@@ -29,14 +32,18 @@ class AutomaticChoice {
 
   const Recipe& recipe() const { return recipes_->at(step_); }
 
+  /// The iterations in which the present solver must gain a digit; 0 for any.
+  int patience() const;
+
   /// Whether `other` has the same candidates, and is at the same one.
   bool is_in_step_with(const AutomaticChoice& other) const {
     return recipes_ == other.recipes_ && step_ == other.step_;
   }
 
-  /// These take the next solver that may help after a failed set-up or solve, if there is one.
+  /// These take the next solver that may help after a failed set-up or solve, if there is one. In
+  /// place of a direct solve, that may be one that has stalled, and even the present one.
   bool move_on_after(const Error& error);
-  bool move_on_after(const SolveResult& failure, double b_norm);
+  bool move_on_after(const SolveResult& failure, double b_norm, const std::optional<Stall>& stall);
 
   /// Whether every candidate has failed, so that the next solve should start with the first again.
   bool has_run_out() const { return has_run_out_; }
@@ -66,11 +73,15 @@ class AutomaticChoice {
 
  private:
   void note_given_up(const std::string& cause);
-  bool move_on(Setback setback, const std::string& what_happened);
+  bool move_on(Setback setback, const std::string& what_happened,
+               const std::optional<Stall>& stall = {});
+  std::optional<std::size_t> cheaper_than_direct(const Stall& stall) const;
 
   std::shared_ptr<const std::vector<Recipe>> recipes_;
   std::size_t step_ = 0;
-  bool has_first_broken_ = false;  // whether the first solver failed other than by stalling
+  std::size_t furthest_ = 0;           // of the steps that have failed
+  std::map<std::size_t, Pace> paces_;  // of the steps that have stalled
+  bool has_first_broken_ = false;      // whether the first solver failed other than by stalling
   bool has_run_out_ = false;
   std::vector<Section> given_up_;
 

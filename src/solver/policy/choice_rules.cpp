@@ -25,6 +25,7 @@ constexpr GlobalIndex tiny_system = 64;
 // restart.
 constexpr int patience_of_cg = 200;
 constexpr int patience_of_gmres = 60;
+constexpr int patience_for_waves = 500;  // nine wavelengths across a cube take about 220
 constexpr int patience_of_direct = 10;
 constexpr int patience_of_single = 15;  // for light multigrid, which takes from 2 to 5
 
@@ -154,6 +155,21 @@ std::vector<Recipe> for_unsymmetric(const Survey& p) {
           thorough};
 }
 
+/// Waves defeat multigrid. CG's residual for them is erratic, but its iterations are cheap.
+SolverDefaults solver_for_waves() {
+  return {{.type = "cg", .is_complex_symmetric = true}, {.type = "jacobi"}};
+}
+
+/// In a plane, a direct solve is the better one for waves.
+std::vector<Recipe> for_complex_symmetric(const Facts& facts) {
+  const Recipe diffusion =
+      under_gmres("the matrix is complex symmetric, and may be diffusion", {.type = "gamg"});
+  if (!facts.system.is_complex_symmetric || facts.system.has_small_separators) return {diffusion};
+  return {diffusion,
+          {"the matrix is complex symmetric, and may be waves in space", solver_for_waves(),
+           patience_for_waves}};
+}
+
 /// For a matrix with no zeros on its diagonal. Empty if no multigrid suits it.
 std::vector<Recipe> multigrid_recipes(const Facts& facts, const Survey& p, bool suits_cg) {
   const double tolerance = facts.is_inner ? 0 : facts.tolerance;
@@ -185,8 +201,7 @@ std::vector<Recipe> multigrid_recipes(const Facts& facts, const Survey& p, bool 
             aggregation};
   }
   if (p.is_hermitian) return {};
-  if (p.is_complex_symmetric && p.skewness.size() == 1)
-    return {under_gmres("the matrix is complex symmetric, and may be diffusion", {.type = "gamg"})};
+  if (p.is_complex_symmetric && p.skewness.size() == 1) return for_complex_symmetric(facts);
   return for_unsymmetric(p);
 }
 
@@ -264,9 +279,7 @@ void add_last_resorts(const Facts& facts, const std::vector<Recipe>& iterative, 
         {"no direct solve fits", solver, 0, {Setback::other_error}, true, resumes_first});
   };
   const Survey& a = facts.system;
-  // Waves defeat multigrid. CG's residual for them is erratic, but its iterations are cheap.
-  if (a.is_complex_symmetric && a.diagonal.zero == 0)
-    add({{.type = "cg", .is_complex_symmetric = true}, {.type = "jacobi"}});
+  if (a.is_complex_symmetric && a.diagonal.zero == 0) add(solver_for_waves());
   if (!iterative.empty()) add(iterative.front().solver, were_tried);
   if (a.is_hermitian && a.diagonal.zero == 0)
     add({{.type = "minres"}, {.type = "jacobi", .relaxation = {.drops_sign = true}}});
@@ -310,10 +323,7 @@ std::vector<Recipe> candidates_for(const Facts& facts) {
 
 /// The last resorts then follow any setback.
 void leave_out_direct_solves(const Facts& facts, std::vector<Recipe>& recipes) {
-  std::erase_if(recipes, [](const Recipe& recipe) {
-    const std::string& type = recipe.solver.preconditioner.type;
-    return type == "lu" || type == "cholesky";
-  });
+  std::erase_if(recipes, is_direct);
   for (Recipe& recipe : recipes) {
     if (std::exchange(recipe.only_after, {}).empty()) continue;
     recipe.reason = "direct solves are ruled out";

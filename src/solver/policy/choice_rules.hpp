@@ -24,6 +24,11 @@ struct Recipe {
   bool resumes_first = false;
 };
 
+inline bool is_direct(const Recipe& recipe) {
+  const std::string& type = recipe.solver.preconditioner.type;
+  return type == "lu" || type == "cholesky";
+}
+
 struct Facts {
   Survey system;
   std::optional<Survey> second;  // the matrix to precondition from, if there is one

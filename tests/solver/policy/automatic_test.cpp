@@ -142,6 +142,27 @@ TEST_P(Automatic, GoesOnFromTheXThatAStalledSolverLeft) {
   EXPECT_THAT(result.warning, HasSubstr("has failed too"));
 }
 
+// Damping slows Richardson's method to about 80 iterations a digit with any preconditioner, and the
+// patience is 60. Jacobi's iterations are then the cheapest, and factors in space cost far more.
+TEST_P(Automatic, GoesBackToTheFastestStalledSolverIfTheFactorsWouldCostMore) {
+  constexpr int side = 41;
+  constexpr int rows = side * side * side;
+  Triplets a{.height = rows, .width = rows};
+  for (int row = 0; row < rows; ++row) {
+    a.add(row, row, 100);
+    for (const int step : {1, side, side * side}) {
+      if (row >= step) a.add(row, row - step, -2);
+      if (row + step < rows) a.add(row, row + step, -1);
+    }
+  }
+  const Description found =
+      choose_and_solve(context(), a,
+                       "-pc_type auto -ksp_type richardson -ksp_richardson_scale 0.03")
+          .description;
+  EXPECT_EQ(found.at("pc/auto/given_up/0/type"), "jacobi");
+  EXPECT_EQ(found.at("pc/type"), "jacobi");
+}
+
 TEST_P(Automatic, ChoosesAgainWhenNewValuesLoseTheirSymmetry) {
   CsrMatrix matrix = convection_diffusion(20, 0).assemble(context());
   LinearSolver solver(matrix, "-pc_type auto");
