@@ -27,6 +27,8 @@ struct IsConstraint {
   }
 };
 
+/// The opposition of some rows is the mean, over them, of the diagonal of B inverse(diag A) B' over
+/// that of C. It is negative if the rows only diffuse into the others.
 struct OppositionSums {
   double products = 0;
   double rows = 0;
@@ -34,16 +36,22 @@ struct OppositionSums {
   KRAIT_HOST_DEVICE OppositionSums operator+(const OppositionSums& other) const {
     return {products + other.products, rows + other.rows};
   }
+
+  double mean_over(const Runtime& runtime) {
+    runtime.communicator->sum(std::as_writable_bytes(std::span(this, 1)),
+                              Communicator::Precision::full);
+    return rows > 0 ? products / rows : 0;
+  }
 };
 
-/// The diagonal of B inverse(diag A) B' over that of C, as a mean over a sample of the constraints.
-/// No scaling of rows or columns changes it. It is negative if the rows only diffuse into others.
+/// The opposition of a field, from a sample of its rows. No scaling of rows or columns changes it.
+/// A node's rows are on one rank, so the rank's own block has nearly all their couplings.
 template <class T>
-double opposition(const SparseMatrix<T>& matrix, ConstraintRule rule, int block_size) {
+double opposition_of_field(const SparseMatrix<T>& matrix, int field, int block_size) {
   constexpr Index most_samples = 8192;
   const Runtime& runtime = runtime_of(matrix.shape().rows);
   const SparseRows<T> a = matrix.local_block();
-  const IsConstraint<T> is_constraint{a, rule, block_size};
+  const IsConstraint<T> is_constraint{a, {.field = field}, block_size};
   auto all = reduce<OppositionSums>(
       *runtime.device, std::min(a.rows, Index{most_samples}),
       [=] KRAIT_HOST_DEVICE(IndexRange samples) {
@@ -64,9 +72,50 @@ double opposition(const SparseMatrix<T>& matrix, ConstraintRule rule, int block_
         }
         return sums;
       });
-  runtime.communicator->sum(std::as_writable_bytes(std::span(&all, 1)),
-                            Communicator::Precision::full);
-  return all.rows > 0 ? all.products / all.rows : 0;
+  return all.mean_over(runtime);
+}
+
+/// The opposition of the rows whose diagonal has a `sign`. In a matrix that is ordered by fields, B
+/// couples different ranks, so the trace is estimated from random signs (Hutchinson, 1989).
+template <class T>
+double opposition_of_sign(const SparseMatrix<T>& matrix, int sign) {
+  const RowLayout& layout = matrix.shape().rows;
+  Device& device = device_of(layout);
+  const SparseRows<T> a = matrix.local_block();
+  const IsConstraint<T> is_constraint{a, {.sign = sign}, 1};
+  const GlobalIndex first = layout.first_row();
+  Vector<T> probe = work_vector<T>(layout);
+  T* entry = writing(probe);
+  for_each(device, a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index row : rows) {
+      const Real<T> size = is_constraint(row) ? magnitude(diagonal_of(a, row)) : 0;
+      const Real<T> toss = scramble(first + row) >> 63U == 0 ? 1 : -1;
+      entry[row] = size > 0 ? T{toss / std::sqrt(size)} : T{};
+    }
+  });
+
+  Vector<T> primal = work_vector<T>(layout);
+  matrix.apply(probe, primal);
+  T* force = updating(primal);
+  for_each(device, a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index row : rows)
+      force[row] = is_constraint(row) ? T{} : force[row] / diagonal_of(a, row);
+  });
+  Vector<T> image = work_vector<T>(layout);
+  matrix.apply(primal, image);
+
+  const T* before = reading(probe);
+  const T* after = reading(image);
+  auto all = reduce<OppositionSums>(device, a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    OppositionSums sums;
+    for (const Index row : rows) {
+      if (before[row] == T{}) continue;
+      ++sums.rows;
+      sums.products -= real_part(after[row] / (before[row] * diagonal_of(a, row)));
+    }
+    return sums;
+  });
+  return all.mean_over(runtime_of(layout));
 }
 
 /// The pressure of a stabilised flow opposes each velocity, and the velocities hardly oppose one
@@ -76,7 +125,7 @@ std::optional<ConstraintRule> opposing_field(const SparseMatrix<T>& matrix, int 
   constexpr double least_opposition = 0.01;  // PSPG gave 0.06 in three dimensions, 0.24 in two
   std::vector<double> of_field(block_size);
   for (int field = 0; field < block_size; ++field)
-    of_field[field] = opposition(matrix, {.field = field}, block_size);
+    of_field[field] = opposition_of_field(matrix, field, block_size);
   const auto greatest = std::ranges::max_element(of_field);
   const double others = std::accumulate(of_field.begin(), of_field.end(), -*greatest);
   if (*greatest < least_opposition || *greatest < 0.7 * others) return std::nullopt;
@@ -89,8 +138,8 @@ std::optional<ConstraintRule> find_rule(const SparseMatrix<T>& matrix, const Sur
   const auto block_size = static_cast<int>(known.skewness.size());
   if (diagonal.coupled_zero > 0 || 2 * diagonal.zero > known.rows) return std::nullopt;
   if (diagonal.sign() == 0) {
-    const ConstraintRule rarer{.sign = diagonal.negative <= diagonal.positive ? -1 : 1};
-    if (opposition(matrix, rarer, 1) > 0) return rarer;
+    const int rarer = diagonal.negative <= diagonal.positive ? -1 : 1;
+    if (opposition_of_sign(matrix, rarer) > 0) return ConstraintRule{.sign = rarer};
   }
   if (diagonal.zero > 0) return ConstraintRule();
   // Of two fields, each opposes the other as much.
@@ -101,13 +150,20 @@ std::optional<ConstraintRule> find_rule(const SparseMatrix<T>& matrix, const Sur
 struct ConstraintSums {
   double constraints = 0;
   double fill = 0;
+  double dominated = 0;
   double touched = 0;
   double diffusive = 0;
   double massive = 0;
+  double lone = 0;  // with no entry in A but the diagonal
 
   KRAIT_HOST_DEVICE ConstraintSums operator+(const ConstraintSums& other) const {
-    return {constraints + other.constraints, fill + other.fill, touched + other.touched,
-            diffusive + other.diffusive, massive + other.massive};
+    return {constraints + other.constraints,
+            fill + other.fill,
+            dominated + other.dominated,
+            touched + other.touched,
+            diffusive + other.diffusive,
+            massive + other.massive,
+            lone + other.lone};
   }
 };
 
@@ -122,17 +178,43 @@ Vector<T> indicator(const RowLayout& layout, IsConstraint<T> is_constraint, bool
   return marks;
 }
 
+/// The row sums of |B| inverse(|diag A|) |B'|, from the `couplings`, which are those of |B'|.
+template <class T>
+Vector<T> sizes_of_products(const SparseMatrix<T>& matrix, IsConstraint<T> is_constraint,
+                            const Vector<T>& couplings) {
+  const RowLayout& layout = matrix.shape().rows;
+  Vector<T> ratios = work_vector<T>(layout);
+  const T* coupling = reading(couplings);
+  T* ratio = writing(ratios);
+  for_each(device_of(layout), layout.local_size(), [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    for (const Index row : rows) {
+      const Real<T> size =
+          is_constraint(row) ? 0 : magnitude(diagonal_of(is_constraint.block, row));
+      ratio[row] = size > 0 ? T{magnitude(coupling[row]) / size} : T{};
+    }
+  });
+  Vector<T> sizes = work_vector<T>(layout);
+  matrix.apply_magnitudes(&ratios, sizes);
+  return sizes;
+}
+
 template <class T>
 ConstraintSums sum_over_rows(const SparseMatrix<T>& matrix, IsConstraint<T> is_constraint) {
   const RowLayout& layout = matrix.shape().rows;
   const Vector<T> constraints = indicator(layout, is_constraint, true);
+  const Vector<T> primal = indicator(layout, is_constraint, false);
   Vector<T> couplings = work_vector<T>(layout);
   Vector<T> row_sums = work_vector<T>(layout);
+  Vector<T> row_sizes = work_vector<T>(layout);
   matrix.apply_magnitudes(&constraints, couplings);
-  matrix.apply(indicator(layout, is_constraint, false), row_sums);
+  matrix.apply(primal, row_sums);
+  matrix.apply_magnitudes(&primal, row_sizes);
+  const Vector<T> products = sizes_of_products(matrix, is_constraint, couplings);
 
   const T* coupling = reading(couplings);
   const T* row_sum = reading(row_sums);
+  const T* row_size = reading(row_sizes);
+  const T* product = reading(products);
   const SparseRows<T> a = matrix.rows();
   auto all =
       reduce<ConstraintSums>(device_of(layout), a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
@@ -141,6 +223,9 @@ ConstraintSums sum_over_rows(const SparseMatrix<T>& matrix, IsConstraint<T> is_c
           if (is_constraint(row)) {
             ++sums.constraints;
             sums.fill += squared_magnitude<double>(a.ends[row] - a.begins[row]);
+            // In consolidation, Jacobi served S best at a ratio of 0.14, and multigrid at 0.045.
+            if (product[row] != T{} && magnitude(product[row]) < 0.1 * magnitude(coupling[row]))
+              ++sums.dominated;
             continue;
           }
           const T diagonal = diagonal_of(is_constraint.block, row);
@@ -150,6 +235,7 @@ ConstraintSums sum_over_rows(const SparseMatrix<T>& matrix, IsConstraint<T> is_c
           ++sums.touched;
           if (std::abs(excess) < 0.1) ++sums.diffusive;
           if (excess > 0.75) ++sums.massive;
+          if (magnitude(row_size[row]) < 1.001 * magnitude(diagonal)) ++sums.lone;
         }
         return sums;
       });
@@ -167,13 +253,17 @@ std::optional<Constraints> find_constraints(const SparseMatrix<T>& matrix, const
   const ConstraintSums sums =
       sum_over_rows(matrix, {matrix.local_block(), *rule, static_cast<int>(known.skewness.size())});
   const double touched = std::max(sums.touched, 1.0);
+  // Lone rows are a lumped mass, but beside a stiffness matrix they are the bubbles of MINI
+  // elements. Mass matrices had at most 3% diffusive rows.
+  const double bubbles = sums.diffusive > 0.03 * touched ? sums.lone : 0;
   return Constraints{
       .rule = *rule,
       .rows = static_cast<GlobalIndex>(sums.constraints),
       .fill = sums.fill,
+      .dominated_share = sums.dominated / sums.constraints,
       .touched_share = sums.touched / (static_cast<double>(known.rows) - sums.constraints),
       .diffusive_share = sums.diffusive / touched,
-      .massive_share = sums.massive / touched};
+      .massive_share = (sums.massive - bubbles) / touched};
 }
 
 template <class T>

@@ -15,8 +15,9 @@ struct Survey;
 struct Constraints {
   ConstraintRule rule;
   GlobalIndex rows = 0;
-  double fill = 0;           // a bound on the entries of B' B
-  double touched_share = 0;  // of the primal rows, which have an entry of B'
+  double fill = 0;             // a bound on the entries of B' B
+  double dominated_share = 0;  // of the constraints, where C far outweighs B inverse(diag A) B'
+  double touched_share = 0;    // of the primal rows, which have an entry of B'
 
   // Of the touched rows, those whose entries in A sum to nearly zero, as in a stiffness matrix, and
   // those whose entries sum to about the diagonal or more, as in a mass matrix.

@@ -224,7 +224,7 @@ std::vector<Recipe> iterative_recipes(const Facts& facts) {
   const Survey& p = facts.second ? *facts.second : a;
   if (facts.elements != Elements::unknown) return for_edges_or_faces(facts, p);
   if (const auto pressure = pressure_field(p)) return for_reservoir(facts, p, *pressure);
-  const std::vector<Recipe> splits =
+  std::vector<Recipe> splits =
       a.constraints ? for_saddle_point(facts, *a.constraints) : std::vector<Recipe>();
   if (p.diagonal.zero > 0 || (a.constraints && a.diagonal.zero > 0)) return splits;
 
@@ -341,6 +341,7 @@ Recipe under_gmres(std::string reason, PreconditionerDefaults preconditioner) {
 }
 
 bool has_convective_couplings(const Survey& matrix) {
+  if (matrix.is_complex_symmetric) return false;  // whose skew part is damping or mass
   return std::ranges::any_of(matrix.skewness, [](double skewness) { return skewness >= 0.05; });
 }
 

@@ -75,7 +75,9 @@ std::vector<Recipe> for_saddle_point(const Facts& facts, const Constraints& cons
     add("and involve few unknowns, as in contact", {.is_augmented = true});
 
   // Stiffness matrices had at most 3% massive rows, and mass matrices at most 3% diffusive ones.
-  const bool is_viscous = has_zero_block && !has_convection && constraints.massive_share < 0.1;
+  // A C that is no more than a stabilisation or a compressibility leaves S like a mass matrix.
+  const bool is_viscous =
+      constraints.dominated_share < 0.01 && !has_convection && constraints.massive_share < 0.1;
   if (is_viscous) add_viscous();
   if (has_convection) {
     // Convection, like mass, makes S a diffusion. Smoothed interpolation would be unstable.
@@ -83,7 +85,7 @@ std::vector<Recipe> for_saddle_point(const Facts& facts, const Constraints& cons
         {.primal = {"gamg", {.is_plain = true}}, .complement = {"gamg"}});
   } else if (constraints.diffusive_share < 0.1 && !is_viscous) {
     add("and the other rows are like a mass matrix, as in porous flow",
-        {.primal = {.type = "jacobi", .steps = 2},
+        {.primal = Split{.type = "jacobi", .steps = 2},
          .complement = multigrid_for_complement(constraints)});
   } else {
     add("and may diffuse, as in consolidation", {.primal = {"gamg"}, .complement = {"gamg"}});

@@ -1,5 +1,6 @@
 // What -pc_type auto takes for matrices with constraints, and what it does without direct solves.
 
+#include <algorithm>
 #include <cmath>
 #include <string>
 #include <utility>
@@ -134,6 +135,40 @@ TEST_P(SaddlePointRules, TakeRowsOfTheOtherSignForConstraints) {
   expect_choice(context(), a, "1600 rows are constraints, with the other sign", 60);
 }
 
+// The constraints come last, so on three ranks they share no rank with the rows that they involve.
+TEST_P(SaddlePointRules, TakeMultigridForTheComplementOnlyWhereThePressureDiffusesStrongly) {
+  const auto consolidation = [](double in_clay, double in_sand) {
+    Triplets a = staggered_flow(40, {.viscosity = 1});
+    const Triplets diffusion = convection_diffusion(40, 0);
+    const int first = a.height - diffusion.height;
+    for (std::size_t p = 0; p < diffusion.values.size(); ++p) {
+      const bool is_sand = std::max(diffusion.rows[p], diffusion.columns[p]) < 800;
+      a.add(first + diffusion.rows[p], first + diffusion.columns[p],
+            -(is_sand ? in_sand : in_clay) * diffusion.values[p]);
+    }
+    return a;
+  };
+  expect_choice(context(), consolidation(0.1, 0.1), "viscous flow", 50);
+  expect_choice(context(), consolidation(1e3, 1e3), "consolidation", 30);
+  expect_choice(context(), consolidation(0.1, 1e3), "consolidation", 90);
+}
+
+TEST_P(SaddlePointRules, DoNotMistakeBubblesForAMassMatrix) {
+  Triplets a = staggered_flow(40, {.viscosity = 1});
+  const int cells = 40 * 40;
+  const int first_cell = a.height - cells;
+  for (int cell = 1; cell < cells; ++cell) {
+    const int bubble = a.height++;
+    a.add(bubble, bubble, 20);
+    for (const auto& [other, weight] : {std::pair(cell, 1.0), {cell - 1, -1.0}}) {
+      a.add(bubble, first_cell + other, weight);
+      a.add(first_cell + other, bubble, weight);
+    }
+  }
+  a.width = a.height;
+  expect_choice(context(), a, "viscous flow", 60);
+}
+
 TEST_P(SaddlePointRules, DoNotMistakeNegatedEquationsForConstraints) {
   Triplets a = convection_diffusion(50, 0);
   for (std::size_t p = 0; p < a.values.size(); ++p) a.values[p] *= a.rows[p] % 5 == 0 ? -1 : 1;
@@ -149,6 +184,26 @@ TEST_P(SaddlePointRules, SplitAFlowWithConvection) {
                   "field " + std::to_string(pressure) + " is a constraint", 60, 3);
   }
 }
+
+#if KRAIT_WITH_COMPLEX
+TEST_P(SaddlePointRules, DoNotMistakeDampingForConvection) {
+  using Scalar = Complex<double>;
+  const Triplets a = stokes_in_a_box(30);
+  std::vector<Scalar> values;
+  for (std::size_t p = 0; p < a.values.size(); ++p) {
+    const bool is_viscous = std::max(a.rows[p], a.columns[p]) < a.height - 900;
+    values.emplace_back(a.values[p], is_viscous ? 0.3 * a.values[p] : 0);
+  }
+  CsrMatrix matrix = a.assemble<Scalar>(context());
+  matrix.set_values(Triplets::share<Scalar>(context(), values));
+  LinearSolver solver(matrix, "-pc_type auto");
+  Vector x(matrix.shape().rows, Scalar{1});
+  Vector b = solver.make_vector();
+  matrix.apply(x, b);
+  EXPECT_TRUE(solver.solve(b, x).converged());
+  EXPECT_THAT(solver.describe().at("pc/auto/reason"), HasSubstr("viscous flow"));
+}
+#endif
 
 TEST_P(SaddlePointRules, FactorAPlaneFlowAtOnceUnlessItsTimeStepIsShort) {
   const auto choice = [&](const Triplets& a, int block_size) {
