@@ -107,6 +107,7 @@ krait_add_group(krait_objects products DEVICE
 krait_add_group(krait_objects coupled DEVICE RARE
   vector/row_subsets.cpp
   matrix/blocks.cpp
+  matrix/constraint_search.cpp
   matrix/constraints.cpp
   matrix/scaled_product.cpp
   matrix/separators.cpp

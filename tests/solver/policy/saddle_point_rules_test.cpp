@@ -177,6 +177,15 @@ TEST_P(SaddlePointRules, DoNotMistakeNegatedEquationsForConstraints) {
   EXPECT_FALSE(found.has("pc/auto/given_up"));
 }
 
+TEST_P(SaddlePointRules, DoNotMistakeAnIndefiniteMatrixForASaddlePoint) {
+  Triplets a = convection_diffusion(50, 0);
+  Random random(291);
+  for (int row = 0; row < a.height; ++row) a.add(row, row, (3 * random.real()) - 4);
+  const Description found = solve_checked(context(), a, "-pc_type auto").description;
+  EXPECT_EQ(found.at("pc/type"), "cholesky");
+  EXPECT_FALSE(found.has("pc/auto/given_up"));
+}
+
 TEST_P(SaddlePointRules, SplitAFlowWithConvection) {
   expect_choice(context(), staggered_flow(30, {.viscosity = 1, .wind = 4}), "convection", 100);
   for (const int pressure : {0, 2}) {
@@ -246,7 +255,8 @@ TEST_P(SaddlePointRules, AugmentABodyThatOnlyMultipliersHold) {
 TEST_P(SaddlePointRules, StiffPenaltiesGiveAnExactInnerSolveAlmostTheInverse) {
   CsrMatrix matrix = tied_membranes(12, 1).assemble(context());
   LinearSolver solver(matrix,
-                      "-ksp_pc_side right -pc_type fieldsplit -pc_fieldsplit_type augmented "
+                      "-ksp_type fgmres -ksp_gmres_cgs_refinement_type refine_always "
+                      "-pc_type fieldsplit -pc_fieldsplit_type augmented "
                       "-pc_fieldsplit_detect_saddle_point -pc_fieldsplit_augmented_gamma 1e4 "
                       "-fieldsplit_0_pc_type lu");
   for (const double stiffness : {1.0, 50.0}) {
