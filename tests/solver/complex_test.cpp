@@ -239,6 +239,7 @@ TEST_P(ComplexScalars, AutoFollowsMultigridWithSymmetricCgForWavesInSpace) {
     }
   }
   std::vector<Z> values;
+  values.reserve(a.values.size());
   for (std::size_t p = 0; p < a.values.size(); ++p)
     values.emplace_back(a.values[p], a.rows[p] == a.columns[p] ? absorption : 0);
   CsrMatrix matrix = a.assemble<Z>(context());
