@@ -9,6 +9,7 @@
 #include "backend/indices.hpp"
 #include "backend/set_up_work.hpp"
 #include "backend/team.hpp"
+#include "core/option_layers.hpp"
 #include "matrix/sparse_product.hpp"
 #include "precond/multigrid/aggregates.hpp"
 #include "precond/multigrid/galerkin.hpp"
@@ -89,8 +90,14 @@ bool are_too_small(const Aggregates& aggregates, const RowLayout& rows, int mode
 /// On four elastic bodies and a shell, this cost at most one iteration, and 0.03 up to 11% more.
 constexpr double usual_filter = 0.02;
 
+/// The blocks of a stretched element are all about as large, so the usual threshold makes
+/// aggregates that cross its long side. That took up to three times the iterations of single rows.
+/// This one took fewer than single rows on twelve bodies, and translations keep its levels cheap.
+constexpr double strength_for_translations = 0.6;
+
 struct AggregationSettings {
   Strength strength;
+  bool is_strength_given;
   bool smooths;   // the interpolation
   double filter;  // the fraction below which its blocks are dropped
   std::string prefix;
@@ -258,8 +265,10 @@ std::unique_ptr<CoarseLevel<T>> first_level(const SparseMatrix<T>& matrix, int g
   if (given_size > 0 || block_size > 1 || (modes != nullptr && modes->count == 1))
     return AggregatedLevel<T>::below(matrix, {block_size}, modes, settings);
   const FoundNodes<T> found = find_nodes(matrix, modes != nullptr);
-  return AggregatedLevel<T>::below(matrix, found.nodes,
-                                   modes != nullptr ? modes : found.translations.get(), settings);
+  if (!found.translations) return AggregatedLevel<T>::below(matrix, found.nodes, modes, settings);
+  AggregationSettings choosier = settings;
+  if (!settings.is_strength_given) choosier.strength.relative = strength_for_translations;
+  return AggregatedLevel<T>::below(matrix, found.nodes, found.translations.get(), choosier);
 }
 
 Strength read_strength(const Options& options, bool is_light) {
@@ -283,6 +292,9 @@ PreconditionerPointer<T> make_aggregation(const PreconditionerArguments<T>& argu
 
   const AggregationSettings settings{
       .strength = read_strength(options, arguments.defaults.multigrid.is_light),
+      .is_strength_given = arguments.defaults.multigrid.is_light ||
+                           OptionLayers::peek(options, "-pc_gamg_threshold") ||
+                           OptionLayers::peek(options, "-pc_gamg_relative_threshold"),
       .smooths =
           options.integer("-pc_gamg_agg_nsmooths", arguments.defaults.multigrid.is_plain ? 0 : 1,
                           "Smoothing steps for the interpolation; 0 suits strong convection",

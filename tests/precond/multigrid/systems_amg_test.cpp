@@ -107,18 +107,22 @@ void for_each_cell(const std::vector<int>& points, const Visit& visit) {
 }
 
 /// Elasticity on squares or cubes, with springs at one end. The cells' stiffnesses span `contrast`.
-Problem solid(const std::vector<int>& points, double contrast = 3) {
+/// They are `stretch` times longer along the first axis, which the modes leave out.
+Problem solid(const std::vector<int>& points, double contrast = 3, double stretch = 1) {
   const int d = static_cast<int>(points.size());
   const int nodes = std::reduce(points.begin(), points.end(), 1, std::multiplies());
   Problem body{{.height = d * nodes, .width = d * nodes}};
+  const auto integral = [&](int from, int p, int to, int q) {
+    return cell_integral(d, from, p, to, q) / (p == 0 ? stretch : 1) / (q == 0 ? stretch : 1);
+  };
   Random random(3);
   for_each_cell(points, [&](const std::vector<int>& corners) {
     const double stiffness = std::pow(contrast, random.real() / 2);
     const int size = d << d;
     for (int k = 0; k < size * size; ++k) {
       const auto [i, p, j, q] = std::array{k / size / d, k / size % d, k % size / d, k % d};
-      double entry = (1.5 * cell_integral(d, i, p, j, q)) + cell_integral(d, i, q, j, p);
-      for (int axis = 0; axis < d && p == q; ++axis) entry += cell_integral(d, i, axis, j, axis);
+      double entry = (1.5 * integral(i, p, j, q)) + integral(i, q, j, p);
+      for (int axis = 0; axis < d && p == q; ++axis) entry += integral(i, axis, j, axis);
       body.a.add((d * corners[i]) + p, (d * corners[j]) + q, stiffness * entry);
     }
   });
@@ -226,6 +230,12 @@ TEST_P(GamgOnSystems, FindsTheComponentsOfNodesThatHaveLostOne) {
     for (const int row : rows) expected.push_back(row % 3 == c ? 1 : 0);
     EXPECT_EQ(entries_of(found.translations->vector(matrix.shape().rows, c)), expected);
   }
+}
+
+TEST_P(GamgOnSystems, FoundNodesDoNoHarmOnAStretchedMesh) {
+  const Problem sheet = solid({50, 50}, 1, 10).bare();
+  EXPECT_LE(cost_of(context(), sheet).iterations,
+            cost_of(context(), sheet, 1, "-mat_block_size 1").iterations);
 }
 
 TEST_P(GamgOnSystems, CoarsensWithModesWhereThereAreNoNodesToFind) {
