@@ -294,13 +294,14 @@ Outcome KrylovSolver<T>::attempt_in_turn(Request<T> request, const Requirements&
     request.from_zero = request.from_zero || prepared_->method().only_preconditions();
     const double work_before = device_of(layout()).work;
     Outcome outcome = attempt(request);
-    const Gain gain{outcome.iterations - request.iterations_before,
-                    std::log10(outcome.first_residual_norm / outcome.residual_norm),
-                    device_of(layout()).work - work_before};
+    const double own_first_norm = outcome.first_residual_norm;
     first_norm = outcome.first_residual_norm = first_norm.value_or(outcome.first_residual_norm);
     if (outcome.converged() || outcome.was_ended_by_program || !can_try_more() ||
         outcome.iterations >= tolerances().max_iterations)
       return outcome;
+    const Gain gain{outcome.iterations - request.iterations_before,
+                    std::log10(own_first_norm / outcome.residual_norm),
+                    device_of(layout()).work - work_before};
     const double b_norm = request.b.norm();
     if (!std::isfinite(b_norm)) return outcome;
 
@@ -325,7 +326,7 @@ bool KrylovSolver<T>::move_on_after(Outcome& failure, Gain gain, double b_norm,
     gain.work = runtime_of(layout()).communicator->largest(gain.work);
     stall = Stall{Pace::at_stall(gain, choice.patience()),
                   std::log10(failure.true_residual_norm / (tolerance_for(required) * b_norm)),
-                  predict_direct_work(*operators_.system)};
+                  [this] { return predict_direct_work(*operators_.system); }};
   }
   const Recipe* const failed = &choice.recipe();
   if (choice.move_on_after(failure, b_norm, stall)) {

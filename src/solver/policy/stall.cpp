@@ -26,7 +26,7 @@ Pace Pace::at_stall(const Gain& gain, int patience) {
 /// The first digit gets twice the patience. So even a solver that gains nothing more then costs
 /// less than the direct solve that follows.
 bool Stall::is_won_at(const Pace& known) const {
-  return std::max(digits_left, 2 * slack) * known.work_a_digit < direct_work;
+  return std::max(digits_left, 2 * slack) * known.work_a_digit < direct_work();
 }
 
 int Stall::patience_at(const Pace& known) {

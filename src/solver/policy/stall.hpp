@@ -2,6 +2,8 @@
 
 // What -pc_type auto weighs when a solver has stalled. Work is as Device::work counts it.
 
+#include <functional>
+
 #include "matrix/matrix_base.hpp"
 
 namespace krait::detail {
@@ -24,7 +26,7 @@ struct Pace {
 struct Stall {
   Pace pace;
   double digits_left;
-  double direct_work;
+  std::function<double()> direct_work;  // takes products on all ranks, and is seldom needed
 
   /// Whether a solver at the `known` pace would finish for less than a direct solve.
   bool is_won_at(const Pace& known) const;
