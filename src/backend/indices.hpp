@@ -2,6 +2,9 @@
 
 // Building blocks for set-up on the device: counts into offsets, and flags into lists.
 
+#include <cmath>
+#include <numbers>
+
 #include "backend/buffer.hpp"
 #include "backend/for_each.hpp"
 #include "backend/kernels.hpp"
@@ -105,6 +108,22 @@ template <class T>
 KRAIT_HOST_DEVICE T diagonal_of(const SparseRows<T>& matrix, Index row) {
   const Index p = find(matrix.columns, matrix.begins[row], matrix.ends[row], row);
   return p < 0 ? T{} : matrix.values[p];
+}
+
+/// Whether a row has only zeros outside the columns of its own node.
+template <class T>
+KRAIT_HOST_DEVICE bool stands_alone(const SparseRows<T>& a, Index row, int block_size) {
+  for (Index p = a.begins[row]; p < a.ends[row]; ++p) {
+    if (a.values[p] != T{} && a.columns[p] / block_size != row / block_size) return false;
+  }
+  return true;
+}
+
+/// The index below `count` that a sample draws. Steps of the golden ratio fall in with no period of
+/// a grid.
+KRAIT_HOST_DEVICE inline Index index_of_sample(Index sample, Index count) {
+  const double place = sample * std::numbers::phi;
+  return static_cast<Index>((place - std::floor(place)) * count);
 }
 
 }  // namespace krait::detail

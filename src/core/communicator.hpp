@@ -69,7 +69,15 @@ class Communicator {
   /// Sums reals over the ranks, in place.
   virtual void sum(std::span<std::byte> /*values*/, Precision /*precision*/) {}
 
-  /// The same, while other work goes on. One such sum may be under way at a time.
+  /// The sum over the ranks of a double, or of a struct or array that holds only doubles.
+  template <class Doubles>
+  Doubles summed(Doubles own) {
+    static_assert(std::is_trivially_copyable_v<Doubles> && sizeof(own) % sizeof(double) == 0);
+    sum(std::as_writable_bytes(std::span(&own, 1)), Precision::full);
+    return own;
+  }
+
+  /// As sum(), while other work goes on. One such sum may be under way at a time.
   virtual void start_sum(std::span<std::byte> /*values*/, Precision /*precision*/) {}
   virtual void finish_sum() {}
 

@@ -2,9 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 #include <numeric>
-#include <span>
 #include <vector>
 
 #include "backend/indices.hpp"
@@ -12,6 +10,16 @@
 
 namespace krait::detail {
 namespace {
+
+/// The entry at `place` times its mirror image, over the diagonals of their rows, `own` and
+/// `other`. No scaling of rows or columns changes it.
+template <class T>
+KRAIT_HOST_DEVICE Real<T> scaled_with_mirror(const SparseRows<T>& a, Index row, Index place, T own,
+                                             T other) {
+  const Index column = a.columns[place];
+  const Index mirror = find(a.columns, a.begins[column], a.ends[column], row);
+  return mirror < 0 ? 0 : real_part((a.values[place] / own) * (a.values[mirror] / other));
+}
 
 /// The opposition of some rows is the mean, over them, of the diagonal of B inverse(diag A) B' over
 /// that of C. It is negative if the rows only diffuse into the others.
@@ -23,42 +31,38 @@ struct OppositionSums {
     return {products + other.products, rows + other.rows};
   }
 
-  double mean_over(const Runtime& runtime) {
-    runtime.communicator->sum(std::as_writable_bytes(std::span(this, 1)),
-                              Communicator::Precision::full);
-    return rows > 0 ? products / rows : 0;
+  double mean_over(const Runtime& runtime) const {
+    const OppositionSums all = runtime.communicator->summed(*this);
+    return all.rows > 0 ? all.products / all.rows : 0;
   }
 };
 
-/// The opposition of a field, from a sample of its rows. No scaling of rows or columns changes it.
-/// A node's rows are on one rank, so the rank's own block has nearly all their couplings.
+/// The opposition of a field, from a sample of its rows. A node's rows are on one rank, so the
+/// rank's own block has nearly all their couplings.
 template <class T>
 double opposition_of_field(const SparseMatrix<T>& matrix, int field, int block_size) {
   constexpr Index most_samples = 8192;
   const Runtime& runtime = runtime_of(matrix.shape().rows);
   const SparseRows<T> a = matrix.local_block();
   const IsConstraint<T> is_constraint{a, {.field = field}, block_size};
-  auto all = reduce<OppositionSums>(
-      *runtime.device, std::min(a.rows, Index{most_samples}),
-      [=] KRAIT_HOST_DEVICE(IndexRange samples) {
-        OppositionSums sums;
-        for (const Index sample : samples) {
-          const double place = sample * std::numbers::phi;  // falls in with no period of a grid
-          const auto row = static_cast<Index>((place - std::floor(place)) * a.rows);
-          const T own = diagonal_of(a, row);
-          if (own == T{} || !is_constraint(row)) continue;
-          ++sums.rows;
-          for (Index p = a.begins[row]; p < a.ends[row]; ++p) {
-            const Index column = a.columns[p];
-            const Index mirror = find(a.columns, a.begins[column], a.ends[column], row);
-            const T other = diagonal_of(a, column);
-            if (mirror < 0 || other == T{} || is_constraint(column)) continue;
-            sums.products -= real_part((a.values[p] / own) * (a.values[mirror] / other));
-          }
-        }
-        return sums;
-      });
-  return all.mean_over(runtime);
+  const auto sums_here =
+      reduce<OppositionSums>(*runtime.device, std::min(a.rows, Index{most_samples}),
+                             [=] KRAIT_HOST_DEVICE(IndexRange samples) {
+                               OppositionSums sums;
+                               for (const Index sample : samples) {
+                                 const Index row = index_of_sample(sample, a.rows);
+                                 const T own = diagonal_of(a, row);
+                                 if (own == T{} || !is_constraint(row)) continue;
+                                 ++sums.rows;
+                                 for (Index p = a.begins[row]; p < a.ends[row]; ++p) {
+                                   const T other = diagonal_of(a, a.columns[p]);
+                                   if (other == T{} || is_constraint(a.columns[p])) continue;
+                                   sums.products -= scaled_with_mirror(a, row, p, own, other);
+                                 }
+                               }
+                               return sums;
+                             });
+  return sums_here.mean_over(runtime);
 }
 
 /// The opposition of the rows whose diagonal has a `sign`. In a matrix that is ordered by fields, B
@@ -92,16 +96,17 @@ double opposition_of_sign(const SparseMatrix<T>& matrix, int sign) {
 
   const T* before = reading(probe);
   const T* after = reading(image);
-  auto all = reduce<OppositionSums>(device, a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-    OppositionSums sums;
-    for (const Index row : rows) {
-      if (before[row] == T{}) continue;
-      ++sums.rows;
-      sums.products -= real_part(after[row] / (before[row] * diagonal_of(a, row)));
-    }
-    return sums;
-  });
-  return all.mean_over(runtime_of(layout));
+  const auto sums_here =
+      reduce<OppositionSums>(device, a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+        OppositionSums sums;
+        for (const Index row : rows) {
+          if (before[row] == T{}) continue;
+          ++sums.rows;
+          sums.products -= real_part(after[row] / (before[row] * diagonal_of(a, row)));
+        }
+        return sums;
+      });
+  return sums_here.mean_over(runtime_of(layout));
 }
 
 /// Whether two rows whose diagonals have one sign are coupled too strongly for A and C to be
@@ -113,12 +118,9 @@ bool has_indefinite_pair(const SparseMatrix<T>& matrix) {
   const First first = find_first(*runtime.device, a.rows, [=] KRAIT_HOST_DEVICE(Index row) {
     const T own = diagonal_of(a, row);
     for (Index p = a.begins[row]; p < a.ends[row] && a.columns[p] < row; ++p) {
-      const Index column = a.columns[p];
-      const T other = diagonal_of(a, column);
+      const T other = diagonal_of(a, a.columns[p]);
       if (real_part(own) * real_part(other) <= 0) continue;
-      const Index mirror = find(a.columns, a.begins[column], a.ends[column], row);
-      if (mirror >= 0 && real_part((a.values[p] / own) * (a.values[mirror] / other)) > 2)
-        return true;
+      if (scaled_with_mirror(a, row, p, own, other) > 2) return true;
     }
     return false;
   });

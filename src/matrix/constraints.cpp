@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <span>
 
 #include "backend/indices.hpp"
 #include "matrix/constraint_search.hpp"
@@ -80,7 +79,7 @@ ConstraintSums sum_over_rows(const SparseMatrix<T>& matrix, IsConstraint<T> is_c
   const T* row_size = reading(row_sizes);
   const T* product = reading(products);
   const SparseRows<T> a = matrix.rows();
-  auto all =
+  const auto own =
       reduce<ConstraintSums>(device_of(layout), a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
         ConstraintSums sums;
         for (const Index row : rows) {
@@ -103,9 +102,7 @@ ConstraintSums sum_over_rows(const SparseMatrix<T>& matrix, IsConstraint<T> is_c
         }
         return sums;
       });
-  runtime_of(layout).communicator->sum(std::as_writable_bytes(std::span(&all, 1)),
-                                       Communicator::Precision::full);
-  return all;
+  return runtime_of(layout).communicator->summed(own);
 }
 
 }  // namespace

@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <numbers>
 #include <span>
 
+#include "backend/indices.hpp"
 #include "matrix/small_block.hpp"
 #include "vector/layout.hpp"
 
@@ -34,13 +34,9 @@ struct TallyCells {
   Index* pivot_rows;
   FieldTally* tallies;  // of each sample, for each field
 
-  /// Steps of the golden ratio fall in with no period of a grid.
   KRAIT_HOST_DEVICE void operator()(IndexRange samples) const {
-    for (const Index sample : samples) {
-      const Index cells = a.rows / room.size;
-      const double place = sample * std::numbers::phi;
-      tally(static_cast<Index>((place - std::floor(place)) * cells) * room.size, sample);
-    }
+    const Index cells = a.rows / room.size;
+    for (const Index sample : samples) tally(index_of_sample(sample, cells) * room.size, sample);
   }
 
   /// Cells go by their first rows.

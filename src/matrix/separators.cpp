@@ -17,11 +17,7 @@ Vector<T> centre_of_ball(const SparseMatrix<T>& matrix) {
   const SparseRows<T> a = matrix.rows();
   const GlobalIndex middle = (layout.size() / 2) - layout.first_row();
   const First centre = find_first(device_of(layout), a.rows, [=] KRAIT_HOST_DEVICE(Index row) {
-    if (middle < 0 || row < middle) return false;
-    for (Index p = a.begins[row]; p < a.ends[row]; ++p) {
-      if (a.columns[p] != row && a.values[p] != T{}) return true;
-    }
-    return false;
+    return middle >= 0 && row >= middle && !stands_alone(a, row, 1);
   });
   const Index own = centre.found() ? centre.index : -1;
   Vector<T> ball = work_vector<T>(layout);

@@ -2,7 +2,6 @@
 
 #include <cmath>
 #include <limits>
-#include <span>
 
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
@@ -58,22 +57,22 @@ bool bears_single_precision(const SparseMatrix<T>& matrix) {
   constexpr double least_coupling = 1e-4;
   const Runtime& runtime = runtime_of(matrix.shape().rows);
   const SparseRows<T> a = matrix.rows();
-  auto all = reduce<RoundingSums>(*runtime.device, a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-    RoundingSums sums;
-    for (const Index row : rows) {
-      const double diagonal = rough_magnitude(diagonal_of(a, row));
-      double others = -diagonal;
-      for (Index p = a.begins[row]; p < a.ends[row]; ++p) {
-        const double size = rough_magnitude(a.values[p]);
-        others += size;
-        if (size > 0 && size < least_coupling * diagonal) ++sums.faint;
-      }
-      if (others > 0) sums = sums + RoundingSums{diagonal, diagonal - others, 0};
-    }
-    return sums;
-  });
-  runtime.communicator->sum(std::as_writable_bytes(std::span(&all, 1)),
-                            Communicator::Precision::full);
+  const auto own =
+      reduce<RoundingSums>(*runtime.device, a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+        RoundingSums sums;
+        for (const Index row : rows) {
+          const double diagonal = rough_magnitude(diagonal_of(a, row));
+          double others = -diagonal;
+          for (Index p = a.begins[row]; p < a.ends[row]; ++p) {
+            const double size = rough_magnitude(a.values[p]);
+            others += size;
+            if (size > 0 && size < least_coupling * diagonal) ++sums.faint;
+          }
+          if (others > 0) sums = sums + RoundingSums{diagonal, diagonal - others, 0};
+        }
+        return sums;
+      });
+  const RoundingSums all = runtime.communicator->summed(own);
   return all.faint == 0 && all.surplus > least_surplus * all.trace;
 }
 
@@ -150,7 +149,7 @@ void survey_constraints(const MatrixBase<T>& matrix, Survey& found) {
   if (found.entries == 0) return;
   const Event event(device_of(matrix.shape().rows), "MatSurvey", Event::whole_scope);
   found.constraints = find_constraints(matrix.as_sparse(), found);
-  if (found.constraints && !found.is_hermitian)
+  if (found.constraints && !found.is_hermitian && !found.is_complex_symmetric)
     found.has_small_separators = has_small_separators(matrix.as_sparse());
 }
 

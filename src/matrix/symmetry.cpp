@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <span>
 
 #include "backend/indices.hpp"
 #include "core/errors.hpp"
@@ -98,7 +97,7 @@ template <class T>
 double skewness(const SparseMatrix<T>& matrix, int field, int block_size, Index step) {
   const Runtime& runtime = runtime_of(matrix.shape().rows);
   const SparseRows<T> a = matrix.rows();
-  auto skew = reduce<Fraction>(
+  const auto own_skew = reduce<Fraction>(
       *runtime.device, matrix.pattern().entries() / step, [=] KRAIT_HOST_DEVICE(IndexRange range) {
         Fraction sum;
         Index row = 0;
@@ -117,8 +116,7 @@ double skewness(const SparseMatrix<T>& matrix, int field, int block_size, Index 
         }
         return sum;
       });
-  runtime.communicator->sum(std::as_writable_bytes(std::span(&skew, 1)),
-                            Communicator::Precision::full);
+  const Fraction skew = runtime.communicator->summed(own_skew);
   return skew.whole > 0 ? skew.part / skew.whole : 0;
 }
 

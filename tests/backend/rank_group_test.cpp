@@ -19,18 +19,9 @@ using detail::RankGroup;
 using testing::ElementsAre;
 using testing::HasSubstr;
 
-class Groups : public BackendTest {
+class Groups : public GroupTest {
  protected:
-  void SetUp() override {
-    BackendTest::SetUp();
-    if (IsSkipped()) return;
-    if (context().ranks() == 1) GTEST_SKIP() << "this needs several ranks";
-    shared = std::make_unique<Context>(with_device("-comm_group_size 64"));
-  }
-
   RankGroup& group() const { return *detail::state_of(*shared).group; }
-
-  std::unique_ptr<Context> shared;
 };
 
 KRAIT_RUN_ON_EACH_BACKEND(Groups);

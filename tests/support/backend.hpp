@@ -34,6 +34,19 @@ class BackendTest : public testing::TestWithParam<std::string> {
   std::unique_ptr<Context> context_;
 };
 
+/// Has a second context, in which all ranks form one group. It needs several ranks.
+class GroupTest : public BackendTest {
+ protected:
+  void SetUp() override {
+    BackendTest::SetUp();
+    if (IsSkipped()) return;
+    if (context().ranks() == 1) GTEST_SKIP() << "this needs several ranks";
+    shared = std::make_unique<Context>(with_device("-comm_group_size 64"));
+  }
+
+  std::unique_ptr<Context> shared;
+};
+
 /// For a fixture that derives from BackendTest.
 #define KRAIT_RUN_ON_EACH_BACKEND(Suite)                                \
   INSTANTIATE_TEST_SUITE_P(On, Suite, ::testing::Values("cpu", "cuda"), \

@@ -4,7 +4,7 @@
 #include <string_view>
 #include <utility>
 
-#include "backend/for_each.hpp"
+#include "backend/indices.hpp"
 #include "core/errors.hpp"
 #include "matrix/scaled_product.hpp"
 
@@ -204,11 +204,7 @@ Vector<T> coupled_rows(const SparseMatrix<T>& matrix) {
   const SparseRows<T> a = matrix.rows();
   T* is_coupled = writing(flags);
   for_each(device_of(flags.layout()), a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-    for (const Index row : rows) {
-      Index p = a.begins[row];
-      while (p < a.ends[row] && (a.columns[p] == row || a.values[p] == T{})) ++p;
-      is_coupled[row] = p < a.ends[row] ? T{1} : T{};
-    }
+    for (const Index row : rows) is_coupled[row] = stands_alone(a, row, 1) ? T{} : T{1};
   });
   return flags;
 }

@@ -66,15 +66,14 @@ struct DampedJacobi {
 bool has_hubs(const Pattern& pattern, Index longest) {
   const Runtime& runtime = runtime_of(pattern.shape.rows);
   const RowPattern rows = pattern.without_values();
-  auto squares =
+  const auto own =
       reduce<double>(*runtime.device, rows.rows, [=] KRAIT_HOST_DEVICE(IndexRange range) {
         double sum = 0;
         for (const Index row : range)
           sum += squared_magnitude<double>(std::min(rows.ends[row] - rows.begins[row], longest));
         return sum;
       });
-  runtime.communicator->sum(std::as_writable_bytes(std::span(&squares, 1)),
-                            Communicator::Precision::full);
+  const double squares = runtime.communicator->summed(own);
   const auto entries = static_cast<double>(pattern.total_entries);
   return squares * static_cast<double>(pattern.shape.rows.size()) > 1.6 * entries * entries;
 }

@@ -12,15 +12,6 @@
 namespace krait::detail {
 namespace {
 
-/// Whether a row has only zeros outside the columns of its own node.
-template <class T>
-KRAIT_HOST_DEVICE bool stands_alone(const SparseRows<T>& a, Index row, int block_size) {
-  for (Index p = a.begins[row]; p < a.ends[row]; ++p) {
-    if (a.values[p] != T{} && a.columns[p] / block_size != row / block_size) return false;
-  }
-  return true;
-}
-
 template <class T>
 bool has_diagonal_of_sign(const SparseMatrix<T>& matrix, int sign) {
   const Runtime& runtime = runtime_of(matrix.shape().rows);

@@ -16,10 +16,6 @@ namespace {
 
 bool is_grid(const RowLayout& layout) { return state_of(layout).grid_size[0] > 0; }
 
-bool keeps_order(const RowLayout& layout) {
-  return !is_grid(layout) && state_of(layout).parts.empty();
-}
-
 /// The places of this rank's points in its owner's box. They lie outside, unless the boxes nest.
 std::vector<GlobalIndex> places_in_box(const RowLayout& layout) {
   const LayoutState& state = state_of(layout);
@@ -53,7 +49,7 @@ std::vector<Index> places_of(const RowLayout& layout) {
   Communicator& members = runtime_of(layout).group->members();
   std::vector<Index> places;
   places.reserve(layout.local_size());
-  if (keeps_order(layout)) {
+  if (is_gathered_in_order(layout)) {
     places.resize(layout.local_size());
     std::iota(places.begin(), places.end(), members.total_before(layout.local_size()));
   } else if (is_grid(layout)) {
@@ -110,6 +106,10 @@ void permute(Device& device, Index count, const Index* places, bool scatters, co
 
 }  // namespace
 
+bool is_gathered_in_order(const RowLayout& layout) {
+  return !is_grid(layout) && state_of(layout).parts.empty();
+}
+
 bool GatheredLayout::is_possible(const RowLayout& spread) {
   const Runtime& runtime = runtime_of(spread);
   const GlobalIndex rows = runtime.group->members().total(spread.local_size());
@@ -128,11 +128,11 @@ GatheredLayout::GatheredLayout(const RowLayout& spread, const std::shared_ptr<Ru
   Device& device = device_of(spread);
   group_->on_owner([&] {
     layout_ = layout_for(owners, spread);
-    places_ = Buffer<Index>(device, keeps_order(spread) ? 0 : shares_.total());
+    places_ = Buffer<Index>(device, is_gathered_in_order(spread) ? 0 : shares_.total());
     room_ = Buffer<std::byte>(device, places_.size() * scalar_bytes);
   });
   first_ = group_->members().from_first(owners ? layout().first_row() : 0);
-  if (!keeps_order(spread)) group_->gather(shares_, own_places_.data(), places_.data());
+  if (!is_gathered_in_order(spread)) group_->gather(shares_, own_places_.data(), places_.data());
   if (is_grid(spread)) return;
 
   std::vector<GlobalIndex> own_names(spread.local_size());

@@ -11,6 +11,9 @@
 
 namespace krait::detail {
 
+/// Whether the owner has its members' rows one rank after another.
+bool is_gathered_in_order(const RowLayout& layout);
+
 /// A layout's rows, as the owners of the groups hold them. They are in the order that a program on
 /// the owners alone would give them, so that a solve takes the same iterations as there.
 /// All ranks must call each function together.

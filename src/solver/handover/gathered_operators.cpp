@@ -19,8 +19,7 @@ auto matrices_of(const Operators<T>& operators) {
 template <class T>
 bool can_gather_vertices(const MeshOperators<T>& mesh) {
   const auto can_gather = [](const RowLayout& layout) {
-    return state_of(layout).grid_size[0] == 0 && state_of(layout).parts.empty() &&
-           GatheredLayout::is_possible(layout);
+    return is_gathered_in_order(layout) && GatheredLayout::is_possible(layout);
   };
   return (!mesh.gradient || can_gather(mesh.gradient->shape().columns)) &&
          (!mesh.coordinates || can_gather(mesh.coordinates->layout()));

@@ -29,15 +29,8 @@ Solved solve_for(LinearSolver<double>& solver, const std::vector<double>& b) {
   return {std::move(result), entries_of(x)};
 }
 
-class Handover : public BackendTest {
+class Handover : public GroupTest {
  protected:
-  void SetUp() override {
-    BackendTest::SetUp();
-    if (IsSkipped()) return;
-    if (context().ranks() == 1) GTEST_SKIP() << "this needs several ranks";
-    shared = std::make_unique<Context>(with_device("-comm_group_size 64"));
-  }
-
   /// Runs `solves` on the shared context and on this rank alone, which must give the same.
   void expect_as_on_one_rank(
       const std::function<std::vector<Solved>(const Context&)>& solves) const {
@@ -62,8 +55,6 @@ class Handover : public BackendTest {
     const detail::Runtime& runtime = detail::state_of(*shared);
     return runtime.group->is_owner() || !on_cuda() || !runtime.device->is_open();
   }
-
-  std::unique_ptr<Context> shared;
 };
 
 KRAIT_RUN_ON_EACH_BACKEND(Handover);
