@@ -13,7 +13,6 @@ FOLDER gets system.bin (A, then b) and, where the problem has them:
     fields.txt            the field of each row, counted from 0
     pmat.bin              a matrix to build the preconditioner from
     mass.bin              the mass matrix
-    pressure_*.bin        the operators of the pressure convection-diffusion preconditioner
 
 README.md describes the systems. They need NumPy, SciPy and scikit-fem.
 """

@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
 
 import numpy as np
 import scipy.sparse as sp
@@ -9,6 +11,14 @@ import skfem as fem
 from skfem.helpers import dot, grad
 
 from systems.system import Array, Matrix, Random
+
+Result = TypeVar("Result")
+
+
+def for_each_axis(assemble: Callable[[int], Result], dimension: int) -> list[Result]:
+    """In a thread for each axis, since NumPy and SciPy release Python's lock while they work."""
+    with ThreadPoolExecutor() as pool:
+        return list(pool.map(assemble, range(dimension)))
 
 
 def form(integrand: Callable[..., Array], *bases: fem.AbstractBasis) -> Matrix:

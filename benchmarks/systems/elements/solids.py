@@ -9,7 +9,7 @@ import skfem as fem
 from skfem.helpers import grad
 
 from systems.assembly import interleave, rigid_motions
-from systems.elements.forms import form, load, mass
+from systems.elements.forms import for_each_axis, form, load, mass
 from systems.elements.meshes import box, centres, cube, free_nodes, numbered, part, rows_of
 from systems.system import Array, Matrix, Random, System
 
@@ -24,7 +24,7 @@ def stiffness(basis: fem.Basis, young: Array | float, poisson: float = 0.3) -> M
     def derivatives(i: int, j: int) -> Matrix:
         return form(lambda u, v, _: young * grad(v)[i] * grad(u)[j], basis)
 
-    d = [[derivatives(i, j) for j in range(3)] for i in range(3)]
+    d = for_each_axis(lambda i: [derivatives(i, j) for j in range(3)], 3)
     diagonal = shear * (d[0][0] + d[1][1] + d[2][2])
     return interleave(
         [
