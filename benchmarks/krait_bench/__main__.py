@@ -5,6 +5,7 @@ import dataclasses
 import json
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from krait_bench import (
@@ -20,11 +21,12 @@ from krait_bench import (
     multigrid,
     peers,
     plugin,
+    solve_times,
     whole,
     wide,
     workloads,
 )
-from krait_bench.runner import ROOT, Petsc, RunError, Runner
+from krait_bench.runner import ROOT, Petsc, RunError, Runner, names_of
 from krait_bench.steps import flow
 from krait_bench.steps import tables as steps
 from krait_bench.steps.sequences.catalogue import NAMES, STANDARD
@@ -34,6 +36,8 @@ PAGES = [*sorted(ROOT.glob("docs/*.md")), ROOT / "benchmarks/README.md"]
 
 ON_GPU: dict[str, Callable[[Runner], Table]] = {
     "peers": whole.on_gpu,
+    "finite-element-times": solve_times.finite_elements,
+    "corpus-times": solve_times.corpus,
     "time-steps": steps.beside_peers,
     "tiny-solve": steps.tiny_solve,
     "host-steps": steps.from_host,
@@ -80,8 +84,8 @@ def parse_arguments() -> argparse.Namespace:
     add("--rounds", type=int, default=3, help="runs of each program, of which the median counts")
     add("--matrices", type=Path, help="a folder of Matrix Market files, for the products")
     add("--systems", type=Path, help="a folder to keep the application systems in")
-    add("--only", nargs="+", default=[], help="the rows of finite-elements: NAME or NAME-SIZE")
-    add("--seed", type=int, default=0, help="the seed of the systems of finite-elements")
+    add("--only", nargs="+", default=[], help="the systems of a table: NAME or NAME-SIZE")
+    add("--seed", type=int, default=0, help="the seed of the tables that take --only")
     add("--ranks", type=int, default=1, help="the ranks that solve the systems of finite-elements")
     add("--hypre", type=Path, help="the folder in which hypre's GPU build is installed")
     add("--amgx", type=Path, help="the folder in which AMGX is installed")
@@ -98,8 +102,10 @@ def parse_arguments() -> argparse.Namespace:
     arguments = parser.parse_args()
     if unknown := set(arguments.tables) - set(ON_GPU | ON_CPU):
         parser.error(f"there is no table named {min(unknown)}")
-    if unknown := set(arguments.only) - {*auto_targets.TARGETS, *auto_targets.CASES}:
-        parser.error(f"finite-elements has no {min(unknown)}, only {', '.join(auto_targets.CASES)}")
+    cases = [*auto_targets.CASES, *solve_times.FINITE_ELEMENTS, *solve_times.CORPUS]
+    known = {word for case in cases for word in names_of(*case)}
+    if unknown := set(arguments.only) - known:
+        parser.error(f"no table has the system {min(unknown)}, only {', '.join(sorted(known))}")
     for name, least in [("rounds", 1), ("ranks", 1), ("seed", 0)]:
         if getattr(arguments, name) < least:
             parser.error(f"--{name} must be at least {least}")
@@ -131,19 +137,25 @@ def main() -> int:
     if arguments.petsc and arguments.petsc_source and arguments.plug_in:
         runner.petsc = Petsc(arguments.petsc, arguments.petsc_source, arguments.plug_in)
     names = arguments.tables or list(ON_GPU | ON_CPU if runner.has_gpu() else ON_CPU)
-    results = {}
+    path = arguments.json or arguments.build / "benchmarks.json"
+    results, status = {}, 0
+
+    def save(name: str, table: Table) -> None:
+        results[name] = dataclasses.asdict(table)
+        path.write_text(json.dumps(results, indent=1) + "\n")
+
     for name in names:
+        runner.save = partial(save, name)
         try:
             table = (ON_GPU | ON_CPU)[name](runner)
         except RunError as error:
             print(f"benchmarks/run: left out {name}: {error}", file=sys.stderr)
+            status = 1
             continue
         print(table.markdown(), flush=True)
-        results[name] = dataclasses.asdict(table)
-        path = arguments.json or arguments.build / "benchmarks.json"
-        path.write_text(json.dumps(results, indent=1) + "\n")
+        save(name, table)
         publish(name, table)
-    return 0 if len(results) == len(names) else 1
+    return status
 
 
 if __name__ == "__main__":

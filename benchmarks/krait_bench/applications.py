@@ -80,7 +80,7 @@ def folder_of(
     folder = parent / (f"{name}-{size}-seed{seed}" if seed else f"{name}-{size}")
     if not (folder / "system.bin").exists():
         script = ROOT / "benchmarks" / generator
-        output_of([sys.executable, script, name, str(size), folder, f"--seed={seed}"])
+        output_of([sys.executable, script, name, str(size), folder, f"--seed={seed}"], threads=1)
     return folder
 
 

@@ -51,15 +51,19 @@ TARGETS = {
     "poisson_p4": Target((7, 12), 50),
     "heat": Target((28, 46), 8),
 }
-CASES = {f"{name}-{size}": (name, size) for name, each in TARGETS.items() for size in each.sizes}
+CASES = [(name, size) for name, each in TARGETS.items() for size in each.sizes]
 
 
-def command_with_all(folder: Path) -> str:
+def files_to_give(folder: Path) -> list[str]:
     """Without a gradient, the coordinates would only repeat the near-null space."""
     files = ["pmat.bin", "null_space.bin", "near_null_space.bin", "fields.txt"]
     if (folder / "gradient.mtx").exists():
         files += ["gradient.mtx", "curl.mtx", "coordinates.mtx"]
-    return command_on(folder, files)
+    return files
+
+
+def command_with_all(folder: Path) -> str:
+    return command_on(folder, files_to_give(folder))
 
 
 def outcome(run: Run) -> list[Cell]:
@@ -93,10 +97,9 @@ def measure(runner: Runner, name: str, size: int) -> list[Cell]:
 
 def iterations(runner: Runner) -> Table:
     rows: list[list[Cell]] = []
-    for case, (name, size) in CASES.items():
-        if not runner.only or name in runner.only or case in runner.only:
-            target = TARGETS[name].iterations if size == TARGETS[name].sizes[-1] else None
-            rows.append([f"`{name}` {size}", *measure(runner, name, size), target])
+    for name, size in runner.chosen(CASES):
+        target = TARGETS[name].iterations if size == TARGETS[name].sizes[-1] else None
+        rows.append([f"`{name}` {size}", *measure(runner, name, size), target])
     columns = ["System", "Rows", "Iterations", "Solver", "Operator complexity", "Target"]
     ranks = "one CPU rank" if runner.ranks == 1 else f"{runner.ranks} CPU ranks"
     return Table(columns, rows, f"Seed {runner.seed}, on {ranks}.")

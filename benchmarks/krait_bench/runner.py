@@ -6,10 +6,12 @@ import re
 import subprocess
 import tempfile
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
+
+from krait_bench.table import Table
 
 ROOT = Path(__file__).parents[2]
 
@@ -39,6 +41,11 @@ def mpirun(ranks: int) -> list[str]:
     """The words before a program. One rank needs none."""
     words = ["mpirun", "--oversubscribe", "--allow-run-as-root", "-n", str(ranks)]
     return words if ranks > 1 else []
+
+
+def names_of(name: str, size: int) -> set[str]:
+    """The words by which --only picks a system."""
+    return {name, f"{name}-{size}"}
 
 
 def grid(*sides: int) -> str:
@@ -107,11 +114,18 @@ class Runner:
     only: list[str] = field(default_factory=list)
     seed: int = 0
     ranks: int = 1
+    save: Callable[[Table], None] = field(default=lambda _: None)  # takes an unfinished table
     medians: dict[tuple[str, int], Run] = field(default_factory=dict)
 
     @property
     def library(self) -> Path:
         return self.build / "src/libkrait.so"
+
+    def chosen(self, cases: Iterable[tuple[str, int]]) -> list[tuple[str, int]]:
+        """The names and sizes of a table's systems that --only leaves."""
+        if left := [case for case in cases if not self.only or names_of(*case) & set(self.only)]:
+            return left
+        raise RunError("--only names none of its systems")
 
     def peer_library(self, peer: str, file_name: str) -> Path | None:
         """A peer's path is its shared library, or a folder that holds the library."""

@@ -110,10 +110,13 @@ def by_petsc(runner: Runner, folder: Path, name: str) -> Iterator[Attempt]:
         yield from attempts([runner.build / "benchmarks/petsc_whole", "-system", folder, *words], 1)
 
 
-def row_of(name: str, ours: Attempt | None, peers: Sequence[Sequence[Attempt]]) -> list[Cell]:
+def accuracy_beside(ours: Attempt | None) -> float:
     """A peer must reach the tolerance, or Krait's residual where rounding forbids that."""
-    accuracy = 3 * max(1e-8, ours.residual if ours else 0)
-    theirs = [fastest(tried, accuracy) for tried in peers]
+    return 3 * max(1e-8, ours.residual if ours else 0)
+
+
+def row_of(name: str, ours: Attempt | None, peers: Sequence[Sequence[Attempt]]) -> list[Cell]:
+    theirs = [fastest(tried, accuracy_beside(ours)) for tried in peers]
     best = fastest([attempt for attempt in theirs if attempt])
     cells: list[Cell] = [f"`{name}`"]
     for attempt in [ours, *theirs]:

@@ -37,7 +37,7 @@ def to_host(array: Array) -> Array:
 
 
 def norm(vector: Array) -> float:
-    return float((vector * vector).sum() ** 0.5)
+    return float((abs(vector) ** 2).sum() ** 0.5)
 
 
 def moved(item: Holder, move: Callable[[Array], Array]) -> Holder:

@@ -18,6 +18,7 @@ class Record:
     iterations: int
     residual: float  # recomputed, over ‖b‖
     is_solved: bool
+    has_given_up: bool = False  # by the library's own account
 
 
 @dataclass
@@ -62,6 +63,7 @@ def records(
             library.take(step)
             seconds, iterations = timed(library.solve, number)
             residual = sequence.pattern.relative_residual(step, library.solution())
-            yield Record(seconds, iterations, residual, residual <= RESIDUAL_MARGIN * sequence.rtol)
+            is_solved = residual <= RESIDUAL_MARGIN * sequence.rtol
+            yield Record(seconds, iterations, residual, is_solved, library.has_given_up())
     finally:
         library.end()

@@ -4,6 +4,7 @@ import functools
 import os
 import subprocess
 import sys
+from collections.abc import Callable
 from contextlib import closing
 from multiprocessing import Pipe
 from multiprocessing.connection import Connection
@@ -12,9 +13,10 @@ from typing import Any
 
 from krait_bench.runner import ROOT, RunError
 from krait_bench.steps.arrays import HAS_GPU
-from krait_bench.steps.libraries.library import Library, Setting
+from krait_bench.steps.libraries.library import Library, Outline, Setting
 from krait_bench.steps.replay import Replay, records
 from krait_bench.steps.sequences.catalogue import load
+from krait_bench.steps.sequences.sequence import Sequence
 
 TOO_SLOW = "too slow"
 ONE_CPU_THREAD = {"CUDA_VISIBLE_DEVICES": "", "OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
@@ -29,8 +31,9 @@ class Worker:
         path: Path,
         cache: Path,
         environment: dict[str, str] | None = None,
+        loader: Callable[[str, Path], Sequence] = load,
     ):
-        self.start_message = (kind, path, cache)
+        self.start_message = (kind, path, cache, loader)
         self.environment = (
             os.environ | {"PYTHONPATH": str(ROOT / "benchmarks")} | (environment or {})
         )
@@ -65,15 +68,27 @@ class Worker:
             raise message
         return message
 
-    def replay(self, name: str, setting: Setting, limits: list[float]) -> Replay:
-        """Runs as many steps as there are limits, unless the elapsed time passes a step's limit."""
+    def load(self, name: str) -> Outline:
+        """The process keeps its last sequence, so loading that again costs nothing."""
         if not self.process:
             self.start()
+        try:
+            self.connection.send(name)
+            outline: Outline = self.receive(max(START_PATIENCE, STEP_PATIENCE))
+        except (RunError, ConnectionError) as error:
+            self.close()
+            raise RunError(error) from error
+        return outline
+
+    def replay(
+        self, name: str, setting: Setting, limits: list[float], patience: float | None = None
+    ) -> Replay:
+        """Runs as many steps as there are limits, unless the elapsed time passes a step's limit."""
         replay = Replay(setting)
         try:
-            self.connection.send((name, setting, limits))
-            self.receive(max(START_PATIENCE, STEP_PATIENCE))
-            while not isinstance(message := self.receive(STEP_PATIENCE), str):
+            self.load(name)
+            self.connection.send((setting, limits))
+            while not isinstance(message := self.receive(patience or STEP_PATIENCE), str):
                 replay.records.append(message)
             replay.failure = message
         except (RunError, ConnectionError) as error:
@@ -83,13 +98,15 @@ class Worker:
 
 
 def serve(connection: Connection) -> None:
-    """Answers each request with None when ready, each step's record, and the failure or ""."""
-    kind, path, cache = connection.recv()
-    library, sequence_of = kind(path), functools.lru_cache(1)(load)
+    """Answers a name with an outline, and a setting with each record and then the failure or ""."""
+    kind, path, cache, loader = connection.recv()
+    library, sequence_of = kind(path), functools.lru_cache(1)(loader)
     while True:
-        name, setting, limits = connection.recv()
-        sequence, elapsed, failure = sequence_of(name, cache), 0.0, ""
-        connection.send(None)
+        if isinstance(request := connection.recv(), str):
+            sequence = sequence_of(request, cache)
+            connection.send(library.outline_of(sequence))
+            continue
+        (setting, limits), elapsed, failure = request, 0.0, ""
         with closing(records(library, sequence, setting)) as steps:
             for number, (limit, record) in enumerate(zip(limits, steps, strict=False)):
                 connection.send(record)

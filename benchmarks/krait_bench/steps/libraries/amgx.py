@@ -15,11 +15,11 @@ from krait_bench.steps.arrays import Array, address, norm, to_host, wait, xp
 from krait_bench.steps.libraries.library import ONE_LEVEL, Library, Setting
 from krait_bench.steps.sequences.sequence import Pattern, Sequence, Step
 
-SOLVERS = [
-    *("classical 0 1 V", "classical 1 1 V", "classical 1 2 V"),
-    *("SIZE_2 0 2 V", "SIZE_4 0 2 V", "SIZE_8 0 2 V", "SIZE_8 0 2 W"),
-    *("dilu", "jacobi"),
+MULTIGRIDS = [
+    *("classical 1 1 V", "SIZE_4 0 2 V", "classical 0 1 V", "classical 1 2 V"),
+    *("SIZE_2 0 2 V", "SIZE_8 0 2 V", "SIZE_8 0 2 W"),
 ]
+SOLVERS = [*MULTIGRIDS, "dilu", "jacobi"]
 MODE = 8193  # on the device, with double vectors, a double matrix and int indices
 
 
@@ -106,6 +106,13 @@ class Amgx(Library):
         handle = c_void_p()
         self.call(name, byref(handle), *arguments)
         return handle
+
+    @staticmethod
+    def solvers_for(system: Sequence) -> list[str]:
+        if system.scalar != "f8":
+            return []
+        is_coupled = system.pattern.block_size > 1 and not system.is_definite
+        return ["dilu", *MULTIGRIDS] if is_coupled else MULTIGRIDS
 
     def begin(self, sequence: Sequence, setting: Setting) -> None:
         """A matrix serves one solver only. Only `dilu` takes the matrix in blocks."""

@@ -10,10 +10,11 @@ import numpy as np
 from krait_bench.runner import RunError
 from krait_bench.steps.arrays import HAS_GPU, Array, address, to_host, wait, xp
 from krait_bench.steps.libraries.library import NEVER, Library, Setting, made
-from krait_bench.steps.sequences.sequence import Sequence, Step
+from krait_bench.steps.sequences.sequence import Sequence, Sparse, Step
 
 AUTO = "-pc_type auto"
 HOST, DEVICE = 0, 1
+SCALAR_TYPES = {"f8": 0, "c16": 2}
 
 
 class Csr(Structure):
@@ -22,6 +23,10 @@ class Csr(Structure):
         *((name, c_void_p) for name in ("offsets", "columns", "values")),
         *((name, c_int) for name in ("index_type", "scalar_type", "memory", "block_size")),
     )
+
+
+class Field(Structure):
+    _fields_ = (("name", c_char_p), ("size", c_int64), ("rows", c_void_p), ("block_size", c_int))
 
 
 class Result(Structure):
@@ -56,6 +61,28 @@ class Krait(Library):
     def placed(self, array: Array) -> Array:
         return array
 
+    @staticmethod
+    def solvers_for(system: Sequence) -> list[str]:
+        return [AUTO]
+
+    def csr(self, a: Sparse, block_size: int = 1) -> object:
+        csr = Csr(a.shape[0], len(a.values), *map(address, (a.offsets, a.columns, a.values)))
+        csr.scalar_type = SCALAR_TYPES[self.sequence.scalar]
+        csr.memory, csr.block_size = self.memory, block_size
+        return byref(csr)
+
+    def square_matrix(self, a: Sparse) -> c_void_p:
+        """With the system's block size and near-null space."""
+        csr = self.csr(a, self.sequence.pattern.block_size)
+        matrix = made(self.call, self.matrix_call, self.context, csr)
+        if (modes := self.sequence.near_null_space) is not None:
+            self.call("matrix_set_near_null_space", matrix, len(modes), address(modes), DEVICE)
+        return matrix
+
+    def rectangular_matrix(self, a: Sparse) -> c_void_p:
+        arguments = (self.context, self.csr(a), c_int64(a.shape[1]))
+        return made(self.call, "matrix_wrap_rectangular", *arguments)
+
     def begin(self, sequence: Sequence, setting: Setting) -> None:
         super().begin(sequence, setting)
         pattern, first = sequence.pattern, sequence.at(0)
@@ -64,12 +91,30 @@ class Krait(Library):
         self.addresses = [address(array) for array in (self.values, self.b, self.x)]
         self.result = Result()
         wait()
-        csr = Csr(pattern.size, pattern.entries, *map(address, (offsets, columns, self.values)))
-        csr.memory, csr.block_size = self.memory, pattern.block_size
-        self.matrix = made(self.call, self.matrix_call, self.context, byref(csr))
-        if (modes := sequence.near_null_space) is not None:
-            self.call("matrix_set_near_null_space", self.matrix, len(modes), address(modes), DEVICE)
+        self.matrix = self.square_matrix(Sparse(offsets, columns, self.values, (pattern.size,) * 2))
+        self.other_matrices = {  # by the solver's name for each
+            name: make(a)
+            for name, make, a in [
+                ("preconditioner_matrix", self.square_matrix, sequence.pmat),
+                ("discrete_gradient", self.rectangular_matrix, sequence.gradient),
+                ("discrete_curl", self.rectangular_matrix, sequence.curl),
+            ]
+            if a
+        }
+        self.solver = c_void_p()
+
+    def create_solver(self) -> None:
+        """It gets all that the sequence knows of the system."""
         self.solver = made(self.call, "solver_create", self.matrix, self.options().encode(), None)
+        for name, matrix in self.other_matrices.items():
+            self.call(f"solver_set_{name}", self.solver, matrix)
+        if (vectors := self.sequence.null_space) is not None:
+            self.call("solver_set_null_space", self.solver, len(vectors), address(vectors), DEVICE)
+        if (points := self.sequence.coordinates) is not None:
+            counts = (points.shape[1], c_int64(len(points)))
+            self.call("solver_set_coordinates", self.solver, *counts, address(points), DEVICE)
+        if fields := [Field(None, len(rows), address(rows)) for rows in self.sequence.fields or []]:
+            self.call("solver_set_fields", self.solver, len(fields), (Field * len(fields))(*fields))
 
     def options(self) -> str:
         words = [f"-ksp_rtol {self.sequence.rtol}"]
@@ -86,6 +131,8 @@ class Krait(Library):
         self.x[:] = 0 if step.guess is None else self.placed(step.guess)
 
     def solve(self, number: int) -> int:
+        if not self.solver:
+            self.create_solver()
         self.call("matrix_set_values", self.matrix, self.addresses[0], self.memory)
         return self.solve_again()
 
@@ -96,6 +143,9 @@ class Krait(Library):
 
     def solution(self) -> Array:
         return xp.asarray(self.x)
+
+    def has_given_up(self) -> bool:
+        return not self.result.converged
 
     def fact(self, path: str) -> str:
         """Of the solver's description, or nothing if there is no such fact."""
@@ -109,7 +159,8 @@ class Krait(Library):
 
     def end(self) -> None:
         self.c.krait_solver_destroy(self.solver)
-        self.c.krait_matrix_destroy(self.matrix)
+        for matrix in (self.matrix, *self.other_matrices.values()):
+            self.c.krait_matrix_destroy(matrix)
 
     def close(self) -> None:
         """Prints the profile, if KRAIT_OPTIONS has -log_view."""

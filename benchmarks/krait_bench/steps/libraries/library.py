@@ -18,12 +18,22 @@ NEVER = 10**9
 class Setting:
     solver: str  # in the library's words
     interval: int = NEVER  # the steps from one set-up to the next
+    most_iterations: int | None = None  # of a peer, in place of the sequence's limit
 
     def sets_up_at(self, number: int) -> bool:
         return number % self.interval == 0
 
     def __str__(self) -> str:
         return f"{self.solver}; {'never' if self.interval == NEVER else self.interval}"
+
+
+@dataclass(frozen=True)
+class Outline:
+    """What a search needs to know of a system that another process holds."""
+
+    rows: int
+    entries: int
+    solvers: list[str]
 
 
 def made(create: Callable[..., object], *arguments: object) -> c_void_p:
@@ -42,14 +52,23 @@ class Library(ABC):
         except OSError as error:
             raise RunError(error) from error
 
+    @staticmethod
+    @abstractmethod
+    def solvers_for(system: Sequence) -> list[str]:
+        """Those to try for one solve to a tight tolerance. The first two are likely, and unlike."""
+
+    def outline_of(self, system: Sequence) -> Outline:
+        return Outline(system.pattern.size, system.pattern.entries, self.solvers_for(system))
+
     def begin(self, sequence: Sequence, setting: Setting) -> None:
         self.sequence, self.setting = sequence, setting
-        self.x = xp.zeros(sequence.pattern.size)
+        self.x = xp.zeros(sequence.pattern.size, sequence.scalar)
 
     @property
     def most_iterations(self) -> int:
         """Of a peer. An iteration without multigrid costs about a tenth of a cycle."""
-        return self.sequence.most_cycles * (10 if self.setting.solver in ONE_LEVEL else 1)
+        factor = 10 if self.setting.solver in ONE_LEVEL else 1
+        return self.setting.most_iterations or factor * self.sequence.most_cycles
 
     @abstractmethod
     def take(self, step: Step) -> None:
@@ -61,6 +80,10 @@ class Library(ABC):
 
     def solution(self) -> Array:
         return self.x
+
+    def has_given_up(self) -> bool:
+        """Whether the library knows that more than rounding kept it from the tolerance."""
+        return False
 
     def remark(self) -> str:
         """What the library has to say of its last solve."""

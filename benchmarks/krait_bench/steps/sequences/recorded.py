@@ -31,7 +31,8 @@ def read_step(path: Path) -> tuple[csr_matrix, Array]:
 
 def looks_definite(matrix: csr_matrix) -> bool:
     probe = np.cos(np.arange(matrix.shape[0]))
-    is_symmetric = norm(matrix @ probe - matrix.T @ probe) < 1e-10 * norm(matrix @ probe)
+    product = matrix @ probe
+    is_symmetric = norm(product - matrix.T @ probe) < 1e-10 * norm(product)
     return is_symmetric and abs(np.sign(matrix.diagonal()).mean()) == 1
 
 

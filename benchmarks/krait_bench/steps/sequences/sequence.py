@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.sparse import csr_matrix
 
 from krait_bench.steps.arrays import Array, norm, xp
 
@@ -13,6 +14,21 @@ class Step:
     values: Array
     b: Array
     guess: Array | None = None
+
+
+@dataclass
+class Sparse:
+    """A matrix of any shape, in CSR with 32-bit indices."""
+
+    offsets: Array
+    columns: Array
+    values: Array
+    shape: tuple[int, int]
+
+    @staticmethod
+    def of(matrix: csr_matrix) -> "Sparse":
+        offsets, columns = (np.asarray(a, np.int32) for a in (matrix.indptr, matrix.indices))
+        return Sparse(offsets, columns, matrix.data, matrix.shape)
 
 
 @dataclass
@@ -27,7 +43,7 @@ class Pattern:
     @staticmethod
     def of(offsets: Array, columns: Array, block_size: int = 1) -> "Pattern":
         rows = np.repeat(np.arange(len(offsets) - 1, dtype=np.int32), np.diff(offsets))
-        return Pattern(offsets.astype(np.int32), columns.astype(np.int32), rows, block_size)
+        return Pattern(offsets.astype(np.int32), np.asarray(columns, np.int32), rows, block_size)
 
     @property
     def size(self) -> int:
@@ -37,7 +53,12 @@ class Pattern:
     def entries(self) -> int:
         return len(self.columns)
 
+    def with_values(self, values: Array) -> Sparse:
+        return Sparse(self.offsets, self.columns, values, (self.size, self.size))
+
     def row_sums(self, values: Array) -> Array:
+        if values.dtype.kind == "c":
+            return self.row_sums(values.real) + 1j * self.row_sums(values.imag)
         return xp.bincount(self.rows, values, self.size)
 
     def relative_residual(self, step: Step, x: Array) -> float:
@@ -51,9 +72,16 @@ class Sequence(ABC):
     pattern: Pattern
     steps: int
     rtol: float
+    scalar: str = "f8"  # or "c16"
     is_definite: bool = True
     has_guesses: bool = False
     near_null_space: Array | None = None  # a vector in each row
+    null_space: Array | None = None  # likewise
+    fields: list[Array] | None = None  # the rows of each, which stay on the host
+    pmat: Sparse | None = None
+    gradient: Sparse | None = None
+    curl: Sparse | None = None
+    coordinates: Array | None = None  # a vertex in each row
 
     @property
     def most_cycles(self) -> int:
