@@ -31,6 +31,21 @@ Index scan_lengths(Device& device, Index count, Index* offsets, const Length& le
   return fetch(device, offsets + count);
 }
 
+struct SumOfCounts {
+  const Index* counts;
+
+  KRAIT_HOST_DEVICE GlobalIndex operator()(IndexRange range) const {
+    GlobalIndex total = 0;
+    for (const Index i : range) total += counts[i];
+    return total;
+  }
+};
+
+/// The sum of `size` counts, which may be more than an Index holds. Waits for the sum.
+inline GlobalIndex total_of(Device& device, const Index* counts, Index size) {
+  return reduce<GlobalIndex>(device, size, SumOfCounts{counts});
+}
+
 struct StoreIndices {
   Index* indices;
 

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "backend/indices.hpp"
+#include "backend/team.hpp"
 #include "core/errors.hpp"
 #include "core/scalar.hpp"
 #include "matrix/pattern.hpp"
@@ -79,11 +80,12 @@ Buffer<GlobalIndex> row_of_each_entry(Device& device, const RowLayout& layout, I
   Buffer<GlobalIndex> expanded(device, entries);
   GlobalIndex* rows = expanded.data();
   const GlobalIndex first_row = layout.first_row();
-  for_each(device, layout.local_size(), [=] KRAIT_HOST_DEVICE(IndexRange range) {
-    for (const Index row : range) {
-      for (GlobalIndex p = offsets[row]; p < offsets[row + 1]; ++p) rows[p] = first_row + row;
-    }
-  });
+  for_each_in_teams(device, layout.local_size(), entries / std::max(layout.local_size(), 1),
+                    [=] KRAIT_HOST_DEVICE(Index row, Team team) {
+                      for (GlobalIndex p = offsets[row] + team.member; p < offsets[row + 1];
+                           p += team.size)
+                        rows[p] = first_row + row;
+                    });
   return expanded;
 }
 

@@ -33,14 +33,6 @@ ProductBlocks find_blocks(const Pattern& left, const RowPattern& right, const Ro
           .columns = is_made_of({1, width}, device, right) ? width : 1};
 }
 
-GlobalIndex sum_of_lengths(Device& device, const Index* lengths, Index count) {
-  return reduce<GlobalIndex>(device, count, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-    GlobalIndex total = 0;
-    for (const Index i : rows) total += lengths[i];
-    return total;
-  });
-}
-
 /// It is found block by block.
 std::shared_ptr<Pattern> local_pattern(const Pattern& left, const StackedPattern& right,
                                        const RowLayout& columns, ProductBlocks blocks,
@@ -63,7 +55,7 @@ std::shared_ptr<Pattern> local_pattern(const Pattern& left, const StackedPattern
   count_work(device, SetUpStep::product_pattern, job.terms * nodes);
 
   const BlockShape shape{blocks.rows, blocks.columns};
-  const GlobalIndex count = sum_of_lengths(device, job.lengths, nodes);
+  const GlobalIndex count = total_of(device, job.lengths, nodes);
   require_entries_fit(count * shape.entries());
   // A rank that holds none of a gathered level must not go on getting its messages.
   auto pattern = std::make_shared<Pattern>(Shape(left.shape.rows, columns),
@@ -127,6 +119,52 @@ struct MultiplyRows {
   }
 };
 
+/// A thread takes a tile of the product, and looks the tile's columns up in each row of B that A
+/// names. Most lookups miss, but no thread waits for another, and the sums stay in registers.
+template <class T, int Height>
+struct MultiplyTiles {
+  static constexpr int width = 3;
+  using Sums = std::array<std::array<T, width>, Height>;
+
+  SparseRows<T> a;
+  SparseRows<T> b;
+  RowPattern c;
+  T* product;
+  int inner;
+
+  KRAIT_HOST_DEVICE void operator()(IndexRange tiles) const {
+    for (const Index tile : tiles) {
+      const Index some_row = lower_bound(c.ends, 0, c.rows, (tile * Height * width) + 1);
+      const Index row = some_row - (some_row % Height);
+      const Index length = c.ends[row] - c.begins[row];
+      const Index place = c.begins[row] + (tile * width) - (c.begins[row] / Height);
+      const Sums sums = sums_at(row, c.columns[place]);
+      for (int r = 0; r < Height; ++r) {
+        for (int k = 0; k < width; ++k) product[place + (r * length) + k] = sums[r][k];
+      }
+    }
+  }
+
+  KRAIT_HOST_DEVICE Sums sums_at(Index row, Index column) const {
+    const Index a_end = a.ends[row];
+    const Index a_length = a_end - a.begins[row];
+    Sums sums{};
+    for (Index p = a_end - a_length; p < a_end; p += inner) {
+      const Index b_begin = b.begins[a.columns[p]];
+      const Index b_length = b.ends[a.columns[p]] - b_begin;
+      const Index q = find(b.columns, b_begin, b_begin + b_length, column);
+      for (int j = 0; j < inner && q >= 0; ++j) {
+        const T* factors = b.values + q + (j * b_length);
+        for (int r = 0; r < Height; ++r) {
+          const T entry = a.values[p + (r * a_length) + j];
+          for (int k = 0; k < width; ++k) sums[r][k] += entry * factors[k];
+        }
+      }
+    }
+    return sums;
+  }
+};
+
 }  // namespace
 
 template <class T>
@@ -160,7 +198,10 @@ void SparseProduct<T>::multiply(const T* left, const T* right, T* product) {
   const SparseRows<T> a = left_->with_values(left);
   const SparseRows<T> b = right_.with_values(right);
   const RowPattern c = pattern_->without_values();
-  if (blocks_.rows == 1 && blocks_.inner < 3) {
+  // A lookup hits in about right_length_ / mean_length() of the rows of B.
+  const bool suits_tiles = device.is_cuda() && blocks_.columns % MultiplyTiles<T, 1>::width == 0 &&
+                           pattern_->mean_length() < 16 * right_length_;
+  if (blocks_.rows == 1 && blocks_.inner < 3 && !suits_tiles) {
     const Index width =
         pattern_->shape.columns.local_size() + static_cast<Index>(pattern_->ghosts.size());
     run(device, ProductValues<T>{a, b, c, product, width, left_->mean_length(), right_length_,
@@ -168,8 +209,11 @@ void SparseProduct<T>::multiply(const T* left, const T* right, T* product) {
     return;
   }
   const auto in_nodes_of = [&]<int Height>(std::integral_constant<int, Height>) {
-    for_each_in_teams(device, a.rows / Height, right_length_,
-                      MultiplyRows<T, Height>{a, b, c, product, blocks_.inner});
+    using Tiles = MultiplyTiles<T, Height>;
+    suits_tiles ? for_each(device, pattern_->entries() / (Height * Tiles::width),
+                           Tiles{a, b, c, product, blocks_.inner})
+                : for_each_in_teams(device, a.rows / Height, right_length_,
+                                    MultiplyRows<T, Height>{a, b, c, product, blocks_.inner});
   };
   if (blocks_.rows == 1) in_nodes_of(std::integral_constant<int, 1>());
   if (blocks_.rows == 3) in_nodes_of(std::integral_constant<int, 3>());

@@ -5,9 +5,12 @@
 
 #include "backend/indices.hpp"
 #include "backend/set_up_work.hpp"
+#include "backend/team.hpp"
 
 namespace krait::detail {
 namespace {
+
+constexpr int row_team = 8;  // which suits rows of 5 to 100 entries
 
 /// The rows of a Selection, before they are stored.
 struct SelectedRows {
@@ -15,51 +18,56 @@ struct SelectedRows {
   const Index* old_rows;
   const Index* new_columns;
 
-  /// Calls visit(new column, old place) for each entry of a row that is kept.
+  /// Calls visit(place in the new row, new column, old place) for each entry that is kept, and
+  /// returns their number.
   template <class Visit>
-  KRAIT_HOST_DEVICE void each_entry(Index row, const Visit& visit) const {
-    for (Index p = from.begins[old_rows[row]]; p < from.ends[old_rows[row]]; ++p) {
-      if (const Index column = new_columns[from.columns[p]]; column >= 0) visit(column, p);
-    }
-  }
-
-  KRAIT_HOST_DEVICE Index operator()(Index row) const {
+  KRAIT_HOST_DEVICE Index each_entry(Index row, Team team, const Visit& visit) const {
+    const Index end = from.ends[old_rows[row]];
     Index length = 0;
-    each_entry(row, [&](Index /*column*/, Index /*place*/) { ++length; });
+    for (Index first = from.begins[old_rows[row]]; first < end; first += team.size) {
+      const Index p = first + team.member;
+      const Index column = p < end ? new_columns[from.columns[p]] : -1;
+      const Index count = column >= 0 ? 1 : 0;
+      const Index place = length + team.sum_before(count);
+      if (column >= 0) visit(place, column, p);
+      length = team.value_of(team.size - 1, place + count);
+    }
     return length;
   }
 };
 
-/// A row may be selected many times, so that may be more than an Index holds.
-GlobalIndex count_selected(Device& device, Index count, const SelectedRows& rows) {
-  return reduce<GlobalIndex>(device, count, [=] KRAIT_HOST_DEVICE(IndexRange range) {
-    GlobalIndex total = 0;
-    for (const Index row : range) total += rows(row);
-    return total;
+Buffer<Index> lengths_of(Device& device, Index count, const SelectedRows& rows) {
+  Buffer<Index> lengths(device, count);
+  Index* length = lengths.data();
+  for_each_in_teams(device, count, row_team, [=] KRAIT_HOST_DEVICE(Index row, Team team) {
+    const Index found = rows.each_entry(row, team, [](Index /*to*/, Index, Index /*from*/) {});
+    if (team.member == 0) length[row] = found;
   });
+  return lengths;
 }
 
 /// Returns whether each row has come out sorted.
-bool store_selected(const SelectedRows& rows, Pattern& pattern, Index* sources) {
+bool store_selected(const SelectedRows& rows, const Buffer<Index>& lengths, Pattern& pattern,
+                    Index* sources) {
   Device& device = device_of(pattern.shape.rows);
   Index* offsets = writing(pattern.offsets);
   Index* columns = writing(pattern.columns);
-  scan_lengths(device, pattern.rows(), offsets, rows);
-  const auto unsorted =
-      reduce<Index>(device, pattern.rows(), [=] KRAIT_HOST_DEVICE(IndexRange range) {
-        Index descents = 0;
-        for (const Index row : range) {
-          Index to = offsets[row];
-          rows.each_entry(row, [&](Index column, Index place) {
-            if (to > offsets[row] && column < columns[to - 1]) ++descents;
-            columns[to] = column;
-            sources[to] = place;
-            ++to;
-          });
-        }
-        return descents;
-      });
-  return unsorted == 0;
+  Index* descents = lengths.data();  // once the lengths have been summed
+  scan_lengths(device, pattern.rows(), offsets,
+               [=] KRAIT_HOST_DEVICE(Index row) { return descents[row]; });
+  for_each_in_teams(device, pattern.rows(), row_team, [=] KRAIT_HOST_DEVICE(Index row, Team team) {
+    rows.each_entry(row, team, [&](Index to, Index column, Index from) {
+      columns[offsets[row] + to] = column;
+      sources[offsets[row] + to] = from;
+    });
+    team.meet();
+    Index count = 0;
+    for (Index p = offsets[row] + 1 + team.member; p < offsets[row + 1]; p += team.size)
+      count += columns[p] < columns[p - 1] ? 1 : 0;
+    count = team.sum(count);
+    if (team.member == 0) descents[row] = count;
+  });
+  return total_of(device, descents, pattern.rows()) == 0;
 }
 
 /// Also completes the pattern.
@@ -97,12 +105,10 @@ Buffer<GlobalIndex> used_columns(const RowLayout& columns, const StackedPattern&
   });
   const RowPattern from = stacked.rows();
   const Index* row = rows.data();
-  for_each(device, rows.count(), [=] KRAIT_HOST_DEVICE(IndexRange range) {
-    for (const Index i : range) {  // threads that meet in a column store the same number
-      for (Index p = from.begins[row[i]]; p < from.ends[row[i]]; ++p) {
-        global[from.columns[p]] = numbers[from.columns[p]];
-      }
-    }
+  for_each_in_teams(device, rows.count(), row_team, [=] KRAIT_HOST_DEVICE(Index i, Team team) {
+    // Threads that meet in a column store the same number.
+    for (Index p = from.begins[row[i]] + team.member; p < from.ends[row[i]]; p += team.size)
+      global[from.columns[p]] = numbers[from.columns[p]];
   });
   return used;
 }
@@ -112,15 +118,16 @@ Buffer<GlobalIndex> used_columns(const RowLayout& columns, const StackedPattern&
 Extraction extract(const RowPattern& from, Selection selection) {
   const Runtime& runtime = runtime_of(selection.shape.rows);
   const SelectedRows rows{from, selection.old_rows, selection.new_columns};
-  const GlobalIndex entries =
-      count_selected(*runtime.device, selection.shape.rows.local_size(), rows);
+  const Buffer<Index> lengths =
+      lengths_of(*runtime.device, selection.shape.rows.local_size(), rows);
+  const GlobalIndex entries = total_of(*runtime.device, lengths.data(), lengths.count());
   runtime.communicator->share_errors([&] { require_entries_fit(entries); });
 
   auto pattern = std::make_shared<Pattern>(std::move(selection.shape), static_cast<Index>(entries),
                                            std::move(selection.ghosts));
   Buffer<Index> sources(*runtime.device, entries);
   count_work(*runtime.device, SetUpStep::filter, static_cast<double>(entries));
-  if (store_selected(rows, *pattern, sources.data())) {
+  if (store_selected(rows, lengths, *pattern, sources.data())) {
     pattern->complete();
   } else {
     sort_rows(*pattern, sources.data());

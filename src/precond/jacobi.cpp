@@ -5,6 +5,7 @@
 #include <string_view>
 
 #include "backend/indices.hpp"
+#include "backend/team.hpp"
 #include "precond/types.hpp"
 #include "vector/vector.hpp"
 
@@ -17,32 +18,34 @@ constexpr std::array<std::string_view, 4> jacobi_kinds{"diagonal", "rowl1", "row
 /// The 1-norm takes the diagonal's sign. It is so large that Jacobi's method converges undamped for
 /// any definite matrix (Baker, Falgout, Kolev and Yang, 2011).
 template <class T>
-KRAIT_HOST_DEVICE T divisor_of(const SparseRows<T>& a, Index row, JacobiKind kind) {
+KRAIT_HOST_DEVICE T divisor_of(const SparseRows<T>& a, Index row, JacobiKind kind, Team team) {
   if (kind == JacobiKind::diagonal) return diagonal_of(a, row);
-  bool is_negative = false;
   T sum{};
   Real<T> norm = 0;
   Real<T> largest = 0;
-  for (Index p = a.begins[row]; p < a.ends[row]; ++p) {
-    is_negative |= a.columns[p] == row && real_part(a.values[p]) < 0;
+  int is_negative = 0;
+  for (Index p = a.begins[row] + team.member; p < a.ends[row]; p += team.size) {
+    if (a.columns[p] == row && real_part(a.values[p]) < 0) is_negative = 1;
     sum += a.values[p];
     norm += magnitude(a.values[p]);
     largest = std::max(largest, magnitude(a.values[p]));
   }
-  if (kind == JacobiKind::rowl1) return is_negative ? -norm : norm;
-  return kind == JacobiKind::rowsum ? sum : T{largest};
+  if (kind == JacobiKind::rowl1) return team.sum(norm) * (team.sum(is_negative) > 0 ? -1 : 1);
+  return kind == JacobiKind::rowsum ? team.sum(sum) : T{team.most(largest)};
 }
 
 /// A divisor that is zero counts as 1, as in PETSc.
 template <class T>
-void invert_diagonal(Device& device, const SparseRows<T>& a, JacobiKind kind, bool drops_sign,
-                     T* inverse) {
-  for_each(device, a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-    for (const Index row : rows) {
-      const T divisor = divisor_of(a, row, kind);
-      inverse[row] = divisor == T{} ? T{1} : T{1} / (drops_sign ? T{magnitude(divisor)} : divisor);
-    }
-  });
+void invert_diagonal(const SparseMatrix<T>& matrix, JacobiKind kind, bool drops_sign, T* inverse) {
+  const SparseRows<T> a = matrix.rows();
+  const double members = kind == JacobiKind::diagonal ? 1 : matrix.pattern().mean_length() / 4;
+  for_each_in_teams(
+      device_of(matrix.shape().rows), a.rows, members, [=] KRAIT_HOST_DEVICE(Index row, Team team) {
+        const T divisor = divisor_of(a, row, kind, team);
+        if (team.member > 0) return;
+        inverse[row] =
+            divisor == T{} ? T{1} : T{1} / (drops_sign ? T{magnitude(divisor)} : divisor);
+      });
 }
 
 template <class T>
@@ -62,8 +65,7 @@ class Jacobi final : public Preconditioner<T> {
         static_cast<JacobiKind>(std::ranges::find(jacobi_kinds, kind_) - jacobi_kinds.begin());
     const auto stored = kind == JacobiKind::diagonal ? base_of(matrix).with_diagonal_blocks(1)
                                                      : sparse_of(matrix).shared();
-    invert_diagonal(device_of(inverse_.layout()), stored->rows(), kind, drops_sign_,
-                    writing(inverse_));
+    invert_diagonal(*stored, kind, drops_sign_, writing(inverse_));
   }
 
   void apply(const Vector<T>& x, Vector<T>& y) const override { y.pointwise_multiply(x, inverse_); }

@@ -224,14 +224,6 @@ double multiplications_on(const Pattern& pattern) {
       }));
 }
 
-GlobalIndex total_of(Device& device, const Index* lengths, Index count) {
-  return reduce<GlobalIndex>(device, count, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-    GlobalIndex total = 0;
-    for (const Index row : rows) total += lengths[row];
-    return total;
-  });
-}
-
 /// The pattern of `kept`, with that of L U for factors on `parents`; null if that is over budget. A
 /// dense row of U would fill all rows below it, so such rows of either factor make no fill.
 template <class T>

@@ -105,37 +105,46 @@ int usual_count(const RowLayout& rows, const Twins& twins) {
   return usual;
 }
 
-/// A row of a whole node has its component by its place. Any other row goes by its couplings, in a
-/// few rounds, since its neighbours may be such rows too.
+/// A row of a whole node has its component by its place.
+Buffer<GlobalIndex> components_by_place(const RowLayout& rows, const Twins& twins, int size) {
+  const Index* count = twins.count.data();
+  const Index* earlier = twins.earlier.data();
+  Buffer<GlobalIndex> components(device_of(rows), rows.local_size());
+  GlobalIndex* own = components.data();
+  for_each(device_of(rows), rows.local_size(), [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    for (const Index row : range) own[row] = count[row] == size ? earlier[row] : unknown_component;
+  });
+  return components;
+}
+
+/// Any other row goes by its couplings to the components that were known `before`.
 template <class T>
-Buffer<GlobalIndex> components_of(const SparseMatrix<T>& matrix, const Twins& twins, int size) {
-  constexpr int rounds = 3;
+Buffer<GlobalIndex> components_by_coupling(const SparseMatrix<T>& matrix, const Twins& twins,
+                                           int size, ByColumn<GlobalIndex> before) {
   Device& device = device_of(matrix.shape().rows);
   const SparseRows<T> a = matrix.rows();
   const Index* count = twins.count.data();
-  const Index* earlier = twins.earlier.data();
   Buffer<GlobalIndex> components(device, a.rows);
-  Buffer<GlobalIndex> spare(device, a.rows);
-  GlobalIndex* first = components.data();
+  GlobalIndex* after = components.data();
   for_each(device, a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-    for (const Index row : rows) first[row] = count[row] == size ? earlier[row] : unknown_component;
+    for (const Index row : rows) {
+      after[row] =
+          count[row] == size
+              ? before[row]
+              : std::min(ComponentSums<T>(a, row, before).most_opposed_to(diagonal_of(a, row)),
+                         size - 1);
+    }
   });
-
-  ColumnLookup<GlobalIndex> lookup(matrix.pattern());
-  for (int round = 0; round < rounds; ++round, std::swap(components, spare)) {
-    const ByColumn<GlobalIndex> before = lookup.of(components.data());
-    GlobalIndex* after = spare.data();
-    for_each(device, a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-      for (const Index row : rows) {
-        after[row] =
-            count[row] == size
-                ? before[row]
-                : std::min(ComponentSums<T>(a, row, before).most_opposed_to(diagonal_of(a, row)),
-                           size - 1);
-      }
-    });
-  }
   return components;
+}
+
+template <class T>
+double fraction_that_cancel(const SparseMatrix<T>& matrix, ByColumn<GlobalIndex> components) {
+  constexpr double tolerance = 1e-3;  // which values that were written with few digits still meet
+  const SparseRows<T> a = matrix.rows();
+  return fraction_of_sample(matrix.shape().rows, 256, [=] KRAIT_HOST_DEVICE(Index row) {
+    return ComponentSums<T>(a, row, components).count_cancelling(tolerance) > 0;
+  });
 }
 
 template <class T, class Components>
@@ -178,17 +187,19 @@ std::shared_ptr<const NearNullSpace<T>> translations_in(const RowLayout& rows, R
 template <class T>
 std::shared_ptr<const NearNullSpace<T>> translations_of(const SparseMatrix<T>& matrix,
                                                         const Twins& twins) {
-  constexpr double tolerance = 1e-3;  // which values that were written with few digits still meet
+  constexpr int rounds = 3;  // since a row's neighbours may lack their components too
   const RowLayout& rows = matrix.shape().rows;
   const int size = usual_count(rows, twins);
-  const Buffer<GlobalIndex> of_row = components_of(matrix, twins, size);
   ColumnLookup<GlobalIndex> lookup(matrix.pattern());
-  const ByColumn<GlobalIndex> components = lookup.of(of_row.data());
-  const SparseRows<T> a = matrix.rows();
-  const double fraction = fraction_of_sample(rows, 256, [=] KRAIT_HOST_DEVICE(Index row) {
-    return ComponentSums<T>(a, row, components).count_cancelling(tolerance) > 0;
-  });
-  return fraction > least_that_cancel ? indicators<T>(rows, size, components) : nullptr;
+  Buffer<GlobalIndex> of_row = components_by_place(rows, twins, size);
+  for (int round = 1;; ++round) {
+    of_row = components_by_coupling(matrix, twins, size, lookup.of(of_row.data()));
+    const ByColumn<GlobalIndex> components = lookup.of(of_row.data());
+    // A scalar equation of high order has twins too, and shows that in the first round.
+    const double least = round < rounds ? least_that_cancel / 8 : least_that_cancel;
+    if (fraction_that_cancel(matrix, components) <= least) return nullptr;
+    if (round == rounds) return indicators<T>(rows, size, components);
+  }
 }
 
 KRAIT_INSTANTIATE_FUNCTION(find_regular_order)

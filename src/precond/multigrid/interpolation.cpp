@@ -7,6 +7,7 @@
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
 #include "backend/set_up_work.hpp"
+#include "backend/team.hpp"
 #include "matrix/sparse_product.hpp"
 
 namespace krait::detail {
@@ -36,19 +37,19 @@ std::shared_ptr<SparseMatrix<T>> direct_part(const Pattern& pattern, const Split
   const Buffer<T> values(device, pattern.entries());
   std::uint8_t* keeps = kept.data();
   T* value = values.data();
-  for_each(device, pattern.rows(), [=] KRAIT_HOST_DEVICE(IndexRange range) {
-    for (const Index row : range) {
-      const T diagonal = diagonal_of(rows.a, row);
-      T sum{};
-      for (Index p = rows.a.begins[row]; p < rows.a.ends[row]; ++p) {
-        keeps[p] = rows.is_weight(row, p) ? 1 : 0;
-        if (keeps[p] == 0) continue;
-        value[p] = rows.is_coarse(row) ? T{1} : -rows.a.values[p] / diagonal;
-        sum += value[p];
-      }
-      sums[row] = sum;
+  const auto set_weights = [=] KRAIT_HOST_DEVICE(Index row, Team team) {
+    const T diagonal = diagonal_of(rows.a, row);
+    T sum{};
+    for (Index p = rows.a.begins[row] + team.member; p < rows.a.ends[row]; p += team.size) {
+      keeps[p] = rows.is_weight(row, p) ? 1 : 0;
+      if (keeps[p] == 0) continue;
+      value[p] = rows.is_coarse(row) ? T{1} : -rows.a.values[p] / diagonal;
+      sum += value[p];
     }
-  });
+    sum = team.sum(sum);
+    if (team.member == 0) sums[row] = sum;
+  };
+  for_each_in_teams(device, pattern.rows(), pattern.mean_length() / 4, set_weights);
   return matrix_of<T>(in_coarse_columns(pattern, kept, splitting), value);
 }
 
@@ -63,10 +64,6 @@ struct Spreading {
   std::uint8_t* kept;
   T* values;
 
-  KRAIT_HOST_DEVICE void operator()(IndexRange range) const {
-    for (const Index row : range) set(row);
-  }
-
   /// The weight of `row` in the equation of `other`, if it pulls there.
   KRAIT_HOST_DEVICE T weight_back(Index other, Index row) const {
     const Index p = find(neighbours.columns, neighbours.begins[other], neighbours.ends[other], row);
@@ -74,11 +71,12 @@ struct Spreading {
     return real_part(weight) > 0 ? weight : T{};
   }
 
-  KRAIT_HOST_DEVICE void set(Index row) const {
+  KRAIT_HOST_DEVICE void operator()(Index row, Team team) const {
     const SparseRows<T>& a = rows.a;
     const bool interpolates = !rows.is_coarse(row) && groups[row] >= 0;
-    T own = 1;
-    for (Index p = a.begins[row]; p < a.ends[row]; ++p) {
+    const Index first = a.begins[row] + team.member;
+    T own = team.member == 0 ? 1 : 0;
+    for (Index p = first; p < a.ends[row]; p += team.size) {
       const Index j = a.columns[p];
       kept[p] = j == row ? 1 : 0;
       values[p] = 1;
@@ -93,8 +91,9 @@ struct Spreading {
       values[p] = weight / (direct_sums[j] + back);
       own -= values[p] * back;
     }
+    own = team.sum(own);
     if (real_part(own) < 1e-3) return;  // weak entries have used up the diagonal
-    for (Index p = a.begins[row]; p < a.ends[row]; ++p) values[p] /= own;
+    for (Index p = first; p < a.ends[row]; p += team.size) values[p] /= own;
   }
 };
 
@@ -114,18 +113,20 @@ std::shared_ptr<SparseMatrix<T>> truncated_product(const SparseMatrix<T>& left,
   const std::uint8_t* keeps = kept.data();
   const RowPattern rows = pattern.without_values();
   T* weight = weights.data();
-  for_each(device, rows.rows, [=] KRAIT_HOST_DEVICE(IndexRange range) {
-    for (const Index row : range) {
-      T all{};
-      T part{};
-      for (Index p = rows.begins[row]; p < rows.ends[row]; ++p) {
-        all += weight[p];
-        if (keeps[p] != 0) part += weight[p];
-      }
-      for (Index p = rows.begins[row]; part != T{} && p < rows.ends[row]; ++p)
-        weight[p] *= all / part;
+  const auto keep_row_sum = [=] KRAIT_HOST_DEVICE(Index row, Team team) {
+    const Index first = rows.begins[row] + team.member;
+    T all{};
+    T part{};
+    for (Index p = first; p < rows.ends[row]; p += team.size) {
+      all += weight[p];
+      if (keeps[p] != 0) part += weight[p];
     }
-  });
+    all = team.sum(all);
+    part = team.sum(part);
+    for (Index p = first; part != T{} && p < rows.ends[row]; p += team.size)
+      weight[p] *= all / part;
+  };
+  for_each_in_teams(device, rows.rows, pattern.mean_length() / 4, keep_row_sum);
   return matrix_of<T>(filter(pattern, kept), weight);
 }
 
@@ -152,10 +153,11 @@ std::shared_ptr<SparseMatrix<T>> extended_interpolation(const SparseMatrix<T>& m
     const Vector<T> diagonal = matrix.diagonal();
     const EntryFlags kept(device, pattern.entries());
     const Buffer<T> values(device, pattern.entries());
-    for_each(device, pattern.rows(),
-             Spreading<T>{rows, neighbours.with_values(rows.a.values),
-                          groups.of(dependences.groups.data()), sums.of(direct_sums.data()),
-                          diagonals.of(reading(diagonal)), kept.data(), values.data()});
+    for_each_in_teams(
+        device, pattern.rows(), pattern.mean_length() / 2,
+        Spreading<T>{rows, neighbours.with_values(rows.a.values),
+                     groups.of(dependences.groups.data()), sums.of(direct_sums.data()),
+                     diagonals.of(reading(diagonal)), kept.data(), values.data()});
     left = matrix_of<T>(filter(pattern, kept), values.data());
   }
   return truncated_product(*left, *right, truncation);

@@ -1,4 +1,3 @@
-#include "backend/set_up_work.hpp"
 #include "precond/multigrid/aggregates.hpp"
 
 #include <cmath>
@@ -6,6 +5,8 @@
 
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
+#include "backend/set_up_work.hpp"
+#include "backend/team.hpp"
 #include "matrix/block_pattern.hpp"
 #include "matrix/entry_list.hpp"
 
@@ -90,28 +91,33 @@ struct AggregateQr {
   int count;
   T* triangle;
   std::size_t stride;  // between its columns
+  Team team;           // each of whose members keeps to its own rows
 
   KRAIT_HOST_DEVICE T dot(int j, int k) const {
     T sum{};
-    for (Index p = 0; p < length; ++p)
+    for (Index p = team.member; p < length; p += team.size)
       sum += entries[(j * length) + p] * conjugate(entries[(k * length) + p]);
-    return sum;
+    return team.sum(sum);
   }
 
   /// Modified Gram-Schmidt. In a small aggregate a vector may depend on others, and becomes zero.
   KRAIT_HOST_DEVICE void orthonormalize(int j) const {
     T* column = entries + (j * length);
-    T* parts = triangle + (j * stride);
+    const auto set_part = [&](int k, T part) {
+      if (team.member == 0) triangle[(j * stride) + k] = part;
+    };
     const Real<T> whole = std::sqrt(magnitude(dot(j, j)));
-    for (int k = 0; k < count; ++k) parts[k] = T{};
     for (int k = 0; k < j; ++k) {
-      parts[k] = dot(j, k);
-      for (Index p = 0; p < length; ++p) column[p] -= parts[k] * entries[(k * length) + p];
+      const T part = dot(j, k);
+      set_part(k, part);
+      for (Index p = team.member; p < length; p += team.size)
+        column[p] -= part * entries[(k * length) + p];
     }
     const Real<T> rest = std::sqrt(magnitude(dot(j, j)));
     const bool is_new = rest > 100 * epsilon<T> * whole;
-    parts[j] = is_new ? rest : 0;
-    for (Index p = 0; p < length; ++p) column[p] = is_new ? column[p] / rest : T{};
+    for (int k = j; k < count; ++k) set_part(k, k == j && is_new ? rest : 0);
+    for (Index p = team.member; p < length; p += team.size)
+      column[p] = is_new ? column[p] / rest : T{};
   }
 };
 
@@ -124,14 +130,17 @@ NearNullSpace<T> orthonormalize(SparseMatrix<T>& by_rows, int count) {
   const Index* offsets = reading(by_rows.pattern().offsets);
   T* values = updating(by_rows.values());
   T* triangles = coarse.entries.data();
-  for_each(device, by_rows.pattern().rows() / count, [=] KRAIT_HOST_DEVICE(IndexRange aggregates) {
-    for (const Index aggregate : aggregates) {
-      const Index row = aggregate * count;
-      const AggregateQr<T> qr{values + offsets[row], offsets[row + 1] - offsets[row], count,
-                              triangles + row, rows};
-      for (int j = 0; j < count; ++j) qr.orthonormalize(j);
-    }
-  });
+  for_each_in_teams(device, by_rows.pattern().rows() / count, by_rows.pattern().mean_length() / 2,
+                    [=] KRAIT_HOST_DEVICE(Index aggregate, Team team) {
+                      const Index row = aggregate * count;
+                      const AggregateQr<T> qr{values + offsets[row],
+                                              offsets[row + 1] - offsets[row],
+                                              count,
+                                              triangles + row,
+                                              rows,
+                                              team};
+                      for (int j = 0; j < count; ++j) qr.orthonormalize(j);
+                    });
   return coarse;
 }
 
