@@ -129,6 +129,7 @@ krait_add_group(krait_objects cells DEVICE RARE
 krait_add_group(krait_objects auxiliary DEVICE RARE
   precond/auxiliary/mesh.cpp
   precond/auxiliary/space.cpp
+  precond/split/pearson_wathen.cpp
 )
 krait_add_group(krait_objects dense_and_grids DEVICE
   dense/cholesky.cpp
@@ -288,10 +289,13 @@ krait_add_group(krait_objects solvers COLD
   solver/solver_base.cpp
   solver/handover/gathered_operators.cpp
   solver/handover/handover.cpp
+  solver/policy/advice.cpp
   solver/policy/ageing.cpp
   solver/policy/choice.cpp
   solver/policy/choice_rules.cpp
   solver/policy/equivalent_options.cpp
+  solver/policy/forecast.cpp
+  solver/policy/ranking.cpp
   solver/policy/saddle_point_rules.cpp
   solver/policy/stall.cpp
   solver/policy/first_guess.cpp

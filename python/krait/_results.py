@@ -33,8 +33,9 @@ class Result:
 
     @property
     def needs_attention(self) -> bool:
-        """Whether the warning says more than why the solve went on, which is always its end."""
-        return bool(self.warning) and not self.warning.startswith("the solve went on")
+        """Whether the warning is more than notes on the solve's speed, which always come last."""
+        notes = ("the solve went on", "the solve would be faster")
+        return bool(self.warning) and not self.warning.startswith(notes)
 
 
 def of_whole(real: Result, imaginary: Result) -> Result:

@@ -23,7 +23,7 @@ void ConvergenceControl::start(const StoppingCriteria& tolerances, bool runs_ahe
   own_test_ = std::move(own_test);
   ahead_ = runs_ahead ? most_ahead : 0;
   iteration_ = 0;
-  first_norm_ = 0;
+  first_norm_ = peak_norm_ = 0;
   queued_ = read_ = queued_before_change_ = 0;
   result_.reset();
   work_at_end_.reset();
@@ -143,6 +143,7 @@ void ConvergenceControl::read_until(std::int64_t tests) {
     const auto [iteration, shown, work] = pending_[slot];
     columns_ = columns;
     if (iteration == 0) first_norm_ = norm;
+    peak_norm_ = iteration <= 0 ? norm : std::max(peak_norm_, norm);
     if (reason == TestResult::refused) {
       is_refused_ = true;
       result_.emplace();

@@ -93,6 +93,9 @@ class ConvergenceControl {
   /// Waits for the result that ended the solve.
   SolveResult finish();
 
+  /// The greatest norm that has been read since the start, over the first.
+  double rise() const { return first_norm_ > 0 ? peak_norm_ / first_norm_ : 1; }
+
   /// State::columns at the last test that the host has read.
   int columns() const { return columns_; }
 
@@ -131,6 +134,7 @@ class ConvergenceControl {
   std::optional<int> expected_;  // the iterations of the solve before
   int columns_ = 0;
   double first_norm_ = 0;
+  double peak_norm_ = 0;
   bool needs_reference_ = true;
   bool has_gate_ = false;
   bool is_refused_ = false;

@@ -46,9 +46,10 @@ struct ConvergenceTest {
     int stopped;
     double reference;  // the norm that the tolerances are relative to; 0 until known
     double norm;
-    double milestone;  // the norm at the last gain of a digit
-    int due;           // the iteration by which the next digit is due
-    int columns = 0;   // of GMRES's H, whose correction x has yet to take
+    double milestone;         // the norm at the last gain of a digit
+    int due;                  // the iteration by which the next digit is due
+    int columns = 0;          // of GMRES's H, whose correction x has yet to take
+    bool has_gained = false;  // a digit
 
     // What the method last gave to check().
     double own_norm = 0;
@@ -135,12 +136,15 @@ struct ConvergenceTest {
   }
 
  private:
-  /// The first digit gets twice the time, since a residual often rises before it falls.
+  /// A residual often rises before it falls. So the first digit gets twice the time, and counts
+  /// from the peak.
   KRAIT_HOST_DEVICE bool is_overdue(double norm) const {
     if (iteration <= 0 || norm <= state->milestone / 10) {
       state->milestone = norm;
       state->due = iteration + (iteration <= 0 ? 2 * tolerances.patience : tolerances.patience);
+      state->has_gained = iteration > 0;
     }
+    if (!state->has_gained) state->milestone = std::max(state->milestone, norm);
     return tolerances.tests_norm && iteration >= state->due;
   }
 

@@ -1,12 +1,12 @@
 #include "matrix/survey.hpp"
 
+#include <array>
 #include <cmath>
 #include <limits>
 
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
 #include "backend/set_up_work.hpp"
-#include "matrix/separators.hpp"
 #include "matrix/symmetry.hpp"
 #include "vector/vector.hpp"
 
@@ -76,6 +76,73 @@ bool bears_single_precision(const SparseMatrix<T>& matrix) {
   return all.faint == 0 && all.surplus > least_surplus * all.trace;
 }
 
+struct DiagonalRange {
+  Largest entry;
+  Largest inverse;
+
+  KRAIT_HOST_DEVICE DiagonalRange operator+(const DiagonalRange& other) const {
+    return {entry + other.entry, inverse + other.inverse};
+  }
+};
+
+template <class T>
+double contrast_of(const SparseMatrix<T>& matrix, int block_size) {
+  const Runtime& runtime = runtime_of(matrix.shape().rows);
+  const SparseRows<T> a = matrix.rows();
+  const auto own = reduce<DiagonalRange>(
+      *runtime.device, a.rows / block_size, [=] KRAIT_HOST_DEVICE(IndexRange nodes) {
+        DiagonalRange range;
+        for (const Index node : nodes) {
+          const double size = rough_magnitude(diagonal_of(a, node * block_size));
+          if (size > 0 && !stands_alone(a, node * block_size, 1))
+            range = range + DiagonalRange{{size}, {1 / size}};
+        }
+        return range;
+      });
+  std::array largest{own.entry.value, own.inverse.value};
+  runtime.communicator->keep_largest(largest);
+  return std::max(1.0, largest[0] * largest[1]);
+}
+
+struct RowSums {
+  double total = 0;
+  double trace = 0;
+  double unbalanced = 0;  // rows
+  double reversed = 0;    // rows whose sum opposes the diagonal
+
+  KRAIT_HOST_DEVICE RowSums operator+(const RowSums& other) const {
+    return {total + other.total, trace + other.trace, unbalanced + other.unbalanced,
+            reversed + other.reversed};
+  }
+};
+
+/// Adds to the survey what the matrix does to a constant.
+template <class T>
+void survey_row_sums(const SparseMatrix<T>& matrix, Survey& found) {
+  const Runtime& runtime = runtime_of(matrix.shape().rows);
+  Vector<T> sums = work_vector<T>(matrix.shape().rows);
+  matrix.apply(matrix.make_vector(T{1}), sums);
+  const SparseRows<T> a = matrix.rows();
+  const T* sum = reading(sums);
+  const auto own = reduce<RowSums>(*runtime.device, a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+    RowSums part;
+    for (const Index row : rows) {
+      const T diagonal = diagonal_of(a, row);
+      const double excess = diagonal != T{} ? real_part(sum[row] / diagonal) : 0;
+      part = part + RowSums{real_part(sum[row]), real_part(diagonal),
+                            std::abs(excess) > 0.1 ? 1.0 : 0.0, excess < -0.1 ? 1.0 : 0.0};
+    }
+    return part;
+  });
+  const RowSums all = runtime.communicator->summed(own);
+  const auto rows = static_cast<double>(found.rows);
+  // A mass term unbalances rows too, but reverses none. Edge elements reversed 22%, and a plate
+  // 10%.
+  found.is_constant_rough = all.unbalanced > 0.5 * rows && all.reversed > 0.05 * rows;
+  // The smoothest mode of a cube of n rows has about 5 / n^(2/3) of the diagonal's stiffness.
+  found.inertia = -all.total / all.trace * std::pow(rows, 2.0 / 3) / 5;
+}
+
 }  // namespace
 
 template <class T>
@@ -139,7 +206,8 @@ Survey survey(const MatrixBase<T>& matrix, int block_size) {
     found.skewness[field] = skewness(sparse, field, block_size, step);
   }
   if (block_size > 1 && !found.is_hermitian) found.fields = measure_fields(sparse, block_size);
-  found.has_small_separators = found.is_complex_symmetric && has_small_separators(sparse);
+  if (!is_single<T>) found.contrast = contrast_of(sparse, block_size);
+  if (is_symmetric(found)) survey_row_sums(sparse, found);
   if (const auto& modes = sparse.near_null_space()) found.modes = modes->count;
   return found;
 }
@@ -149,8 +217,6 @@ void survey_constraints(const MatrixBase<T>& matrix, Survey& found) {
   if (found.entries == 0) return;
   const Event event(device_of(matrix.shape().rows), "MatSurvey", Event::whole_scope);
   found.constraints = find_constraints(matrix.as_sparse(), found);
-  if (found.constraints && !found.is_hermitian && !found.is_complex_symmetric)
-    found.has_small_separators = has_small_separators(matrix.as_sparse());
 }
 
 KRAIT_INSTANTIATE_FUNCTION(count_diagonal)

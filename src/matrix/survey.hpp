@@ -63,9 +63,18 @@ struct Survey {
   int modes = 0;                           // of the near-null space
   std::optional<Constraints> constraints = {};  // from survey_constraints()
 
-  /// Looked at only if the matrix is complex symmetric, or has constraints and is not Hermitian.
-  bool has_small_separators = false;
+  /// The greatest diagonal entry over the least, in the coupled rows of the first field. Looked at
+  /// only in double precision, and otherwise 0.
+  double contrast = 0;
+
+  // Looked at only if the matrix is symmetric.
+  bool is_constant_rough = false;  // whether a constant is far from the near-null space
+  double inertia = 0;  // about a negative mass term over the stiffness of the smoothest mode
 };
+
+inline bool is_symmetric(const Survey& matrix) {
+  return matrix.is_hermitian || matrix.is_complex_symmetric;
+}
 
 /// `block_size` is the number of fields.
 template <class T>

@@ -42,8 +42,9 @@ struct PreconditionerDefaults {
     char cycle = 'v';
     int cycles = 1;
     std::optional<int> smoothing_steps = {};
-    bool is_light = false;  // with l1-Jacobi, and larger aggregates
-    bool is_plain = false;  // with no smoothing of the interpolation
+    bool is_light = false;          // with l1-Jacobi, and larger aggregates
+    bool is_plain = false;          // with no smoothing of the interpolation
+    bool smooths_by_nodes = false;  // with point-block Jacobi
 
     bool operator==(const Multigrid&) const = default;
   };
@@ -73,6 +74,7 @@ struct PreconditionerDefaults {
     Split primal = {};
     Split complement = {};
     ConstraintRule constraints = {};
+    bool ignores_fields = false;  // that the program has given
 
     bool operator==(const SaddlePoint&) const = default;
   };

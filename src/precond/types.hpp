@@ -15,7 +15,7 @@
   X(mg)                                  \
   X(gamg) X(hypre) X(air)                \
   X(ams) X(ads)                          \
-  X(fieldsplit) X(lsc) X(cpr)            \
+  X(fieldsplit) X(lsc) X(pw) X(cpr)      \
   X(composite) X(ksp) X(redundant)
 // clang-format on
 

@@ -246,6 +246,8 @@ SolveResult KrylovSolver<T>::solve(const Vector<T>& b, Vector<T>& x, const Requi
     sequence_->end(x, outcome);
     if (choice_) choice_->note_solved(outcome);
     add_warnings(b, outcome);
+    if (choice_)
+      outcome.warning = joined_warnings(outcome.warning, choice_->take_advice(operators_, outcome));
   });
   report(outcome, false);
   return static_cast<SolveResult&&>(outcome);
@@ -294,13 +296,13 @@ Outcome KrylovSolver<T>::attempt_in_turn(Request<T> request, const Requirements&
     request.from_zero = request.from_zero || prepared_->method().only_preconditions();
     const double work_before = device_of(layout()).work;
     Outcome outcome = attempt(request);
-    const double own_first_norm = outcome.first_residual_norm;
+    const double peak_norm = outcome.first_residual_norm * prepared_->iteration().rise();
     first_norm = outcome.first_residual_norm = first_norm.value_or(outcome.first_residual_norm);
     if (outcome.converged() || outcome.was_ended_by_program || !can_try_more() ||
         outcome.iterations >= tolerances().max_iterations)
       return outcome;
     const Gain gain{outcome.iterations - request.iterations_before,
-                    std::log10(own_first_norm / outcome.residual_norm),
+                    std::log10(peak_norm / outcome.residual_norm),
                     device_of(layout()).work - work_before};
     const double b_norm = request.b.norm();
     if (!std::isfinite(b_norm)) return outcome;
@@ -323,10 +325,11 @@ bool KrylovSolver<T>::move_on_after(Outcome& failure, Gain gain, double b_norm,
   if (choice.may_be_outdated() && reconsider(choice, false)) return true;
   std::optional<Stall> stall;
   if (failure.reason == LinearReason::diverged_its && choice.patience() > 0) {
-    gain.work = runtime_of(layout()).communicator->largest(gain.work);
+    Communicator& ranks = *runtime_of(layout()).communicator;
+    gain.work = ranks.largest(gain.work);
     stall = Stall{Pace::at_stall(gain, choice.patience()),
                   std::log10(failure.true_residual_norm / (tolerance_for(required) * b_norm)),
-                  [this] { return predict_direct_work(*operators_.system); }};
+                  ranks.largest(choice.unsettled_work()), choice.prices_for(operators_)};
   }
   const Recipe* const failed = &choice.recipe();
   if (choice.move_on_after(failure, b_norm, stall)) {

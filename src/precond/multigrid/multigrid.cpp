@@ -39,6 +39,8 @@ class Multigrid final : public Preconditioner<T> {
         coarsening_(std::move(coarsening)),
         cycle_(options_, arguments.defaults.multigrid, coarsening_.smooths_before) {
     if (arguments.defaults.multigrid.is_light) coarsening_.smoother = light_smoother();
+    if (arguments.defaults.multigrid.smooths_by_nodes)
+      coarsening_.smoother.preconditioner.type = "pbjacobi";
     int& steps = coarsening_.smoother.method.tolerances.max_iterations;
     steps = arguments.defaults.multigrid.smoothing_steps.value_or(steps);
     // The levels are not known yet, but -help and bad values must not wait for them.

@@ -70,8 +70,7 @@ PreconditionerPointer<T> make_fieldsplit(const PreconditionerArguments<T>& argum
   const std::string type = options.choice(
       "-pc_fieldsplit_type", detects ? for_saddle : "multiplicative", "How the splits are combined",
       {"additive", "multiplicative", "symmetric_multiplicative", "schur", "augmented"});
-  const bool needs_two = type == "schur" || type == "augmented";
-  const std::vector<SplitPlan<T>> plans = plan_splits(arguments, detects, needs_two);
+  const std::vector<SplitPlan<T>> plans = plan_splits(arguments, detects);
   if (type == "schur") return make_schur_split(arguments, plans, detects);
   if (type == "augmented") return make_augmented_split(arguments, plans);
   return std::make_unique<BlockRelaxation<T>>(arguments, plans, type);

@@ -135,7 +135,7 @@ FieldSource find_fields(const PreconditionerArguments<T>& arguments, int given_b
 
 template <class T>
 std::vector<SplitPlan<T>> plan_splits(const PreconditionerArguments<T>& arguments,
-                                      bool detects_saddle_point, bool needs_two) {
+                                      bool detects_saddle_point) {
   const Options& options = arguments.options;
   const bool has_own_fields = arguments.surroundings->fields != nullptr;
   if (detects_saddle_point) {
@@ -144,9 +144,11 @@ std::vector<SplitPlan<T>> plan_splits(const PreconditionerArguments<T>& argument
     const int block_size = given > 0 ? given : arguments.shape.rows.block_size();
     const ConstraintRule rule =
         read_constraint_rule(options, saddle ? saddle->constraints : ConstraintRule(), block_size);
+    const bool ignores_fields =
+        options.flag("-pc_fieldsplit_ignore_fields", saddle && saddle->ignores_fields,
+                     "Detect the saddle point, though the program has given fields");
     const bool do_fields_serve = has_own_fields && rule == ConstraintRule() &&
-                                 (!needs_two || arguments.surroundings->fields->size() == 2 ||
-                                  !read_groups(options).empty());
+                                 (!ignores_fields || !read_groups(options).empty());
     if (!do_fields_serve) return saddle_point_splits<T>(options, rule, block_size);
   }
 

@@ -22,6 +22,6 @@ struct SplitPlan {
 /// of any fields. No rank waits for another.
 template <class T>
 std::vector<SplitPlan<T>> plan_splits(const PreconditionerArguments<T>& arguments,
-                                      bool detects_saddle_point, bool needs_two);
+                                      bool detects_saddle_point);
 
 }  // namespace krait::detail

@@ -23,11 +23,7 @@ class Lsc final : public Preconditioner<T> {
   void set_up(const Matrix<T>& matrix) override { update(matrix, Update::set_up); }
 
   void update(const Matrix<T>& given, Update depth) override {
-    const auto* complement = dynamic_cast<const SchurComplement<T>*>(
-        surroundings_->system != nullptr ? surroundings_->system : &base_of(given));
-    if (complement == nullptr)
-      reject("-{}pc_type lsc is only for split 1 of -pc_fieldsplit_type schur", prefix_);
-    const auto& parts = complement->parts();
+    const auto& parts = complement_for(*surroundings_, given, "lsc", prefix_).parts();
     if (!space_ || parts.a01 != parts_.a01) {
       const RowLayout& other = parts.a00->shape().rows;
       space_ = std::make_unique<Space>(Space{{*parts.a10, *parts.a01},

@@ -1,6 +1,8 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
+#include <string_view>
 
 #include "core/errors.hpp"
 #include "precond/arguments.hpp"
@@ -53,8 +55,8 @@ class SchurComplement final : public MatrixBase<T> {
 
   const SparseMatrix<T>& as_sparse() const override {
     reject(
-        "a Schur complement is not stored, so only none, lsc or a shell can precondition from it. "
-        "Use -pc_fieldsplit_schur_precondition selfp or a11");
+        "a Schur complement is not stored, so only none, lsc, pw or a shell can precondition from "
+        "it. Use -pc_fieldsplit_schur_precondition selfp or a11");
   }
 
  private:
@@ -64,5 +66,17 @@ class SchurComplement final : public MatrixBase<T> {
   mutable Vector<T> x_;
   mutable Vector<T> direct_;
 };
+
+/// The complement that a preconditioner of that `type` is for, whatever matrix it was `given`.
+template <class T>
+const SchurComplement<T>& complement_for(const Surroundings<T>& surroundings,
+                                         const Matrix<T>& given, std::string_view type,
+                                         const std::string& prefix) {
+  const auto* complement = dynamic_cast<const SchurComplement<T>*>(
+      surroundings.system != nullptr ? surroundings.system : &base_of(given));
+  if (complement == nullptr)
+    reject("-{}pc_type {} is only for split 1 of -pc_fieldsplit_type schur", prefix, type);
+  return *complement;
+}
 
 }  // namespace krait::detail

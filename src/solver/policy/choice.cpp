@@ -1,6 +1,8 @@
 #include "solver/policy/choice.hpp"
 
 #include <algorithm>
+#include <cmath>
+#include <span>
 #include <utility>
 
 #include <fmt/core.h>
@@ -8,7 +10,9 @@
 #include "core/option_layers.hpp"
 #include "krylov/method_choice.hpp"
 #include "matrix/block_pattern.hpp"
+#include "solver/policy/advice.hpp"
 #include "solver/policy/equivalent_options.hpp"
+#include "vector/vector.hpp"
 
 namespace krait::detail {
 namespace {
@@ -60,6 +64,16 @@ Survey survey_for_choice(const MatrixBase<T>& matrix, int block_size, bool is_si
   return has_pressure_field(in_cells) ? in_cells : plain;
 }
 
+/// Whether there are two fields, of which the second is the rows with a zero on the diagonal.
+template <class T>
+bool are_split_at(const Constraints& constraints, const std::vector<Field>& fields,
+                  const MatrixBase<T>& matrix) {
+  if (fields.size() != 2 || fields[1].rows.layout().size() != constraints.rows) return false;
+  Vector<T> diagonal = work_vector<T>(fields[1].rows.layout());
+  fields[1].rows.gather(matrix.as_sparse().diagonal(), diagonal);
+  return diagonal.norm() == 0;
+}
+
 bool read_may_factor(const Options& options) {
   return options.flag("-pc_auto_direct", true, "Let auto factor a matrix of over 2000 rows");
 }
@@ -94,19 +108,25 @@ AutomaticChoice::AutomaticChoice(const Operators<T>& operators, const Options& o
   require_whole_blocks(state_of(layout).partition, block_size);
   const Named named(options, defaults.method);
 
-  Facts facts{.system = survey_for_choice(*operators.system, block_size, given > 0),
+  system_ = survey_for_choice(*operators.system, block_size, given > 0);
+  Facts facts{.system = system_,
               .second = {},
               .method = named.method,
               .is_inner = is_inner,
               .tolerance = relative_tolerance,
               .is_on_gpu = device_of(layout).is_cuda(),
               .may_factor = read_may_factor(options),
-              .elements = elements_of(operators.mesh_in_force(), layout)};
+              .elements = elements_of(operators.mesh_in_force(), layout),
+              .prices = prices_for(operators)};
   if (operators.to_precondition() != operators.system)
     facts.second = survey_for_choice(*operators.to_precondition(), block_size, given > 0);
   if (facts.elements == Elements::unknown &&
       !has_pressure_field(facts.second.value_or(facts.system)))
     survey_constraints(*operators.system, facts.system);
+  if (const auto& fields = operators.fields_in_force(); fields && facts.system.constraints)
+    facts.has_other_fields = !are_split_at(*facts.system.constraints, *fields, *operators.system);
+  may_advise_ = system_.is_hermitian && system_.modes == 0 && !facts.second &&
+                facts.elements == Elements::unknown;
   std::vector<Recipe> recipes = recipes_for(facts);
   for (Recipe& recipe : recipes) fit(recipe.solver, named, defaults);
   recipes_ = std::make_shared<const std::vector<Recipe>>(std::move(recipes));
@@ -131,7 +151,8 @@ bool AutomaticChoice::move_on_after(const SolveResult& failure, double b_norm,
 
 bool AutomaticChoice::move_on(Setback setback, const std::string& what_happened,
                               const std::optional<Stall>& stall) {
-  if (step_ == 0) has_first_broken_ = setback != Setback::stall;
+  const bool is_led_by_single = recipes_->front().solver.preconditioner.is_single;
+  if (step_ == (is_led_by_single ? 1 : 0)) has_first_broken_ = setback != Setback::stall;
   if (recipe().is_last_resort) setback = Setback::other_error;  // still no direct solve fits
   paces_.erase(step_);
   if (stall) paces_.emplace(step_, stall->pace);
@@ -148,19 +169,23 @@ bool AutomaticChoice::move_on(Setback setback, const std::string& what_happened,
   if (has_run_out_) return false;
 
   furthest_ = std::max(step_, furthest_);
-  if (stall && is_direct(recipes_->at(next)) && !is_direct(recipe()))
-    next = cheaper_than_direct(*stall).value_or(next);
+  if (stall && !is_direct(recipe())) next = next_after(*stall, next);
   if (next == step_) return true;
   note_given_up(what_happened.substr(0, what_happened.find(". ")));  // without its advice
   step_ = next;
   return true;
 }
 
-/// The fastest of the solvers that have stalled, if even that pace beats a direct solve.
-std::optional<std::size_t> AutomaticChoice::cheaper_than_direct(const Stall& stall) const {
-  const auto& [step, pace] = *std::ranges::min_element(
+/// The `next` solver, unless a direct solve is at hand and that one is not worth a trial. Then the
+/// direct solve, or the fastest of the solvers that have stalled if even that pace beats it.
+std::size_t AutomaticChoice::next_after(const Stall& stall, std::size_t next) const {
+  const auto rest = std::span(*recipes_).subspan(next);
+  const auto direct = std::ranges::find_if(rest, is_direct);
+  if (direct == rest.end()) return next;
+  const auto& [fastest, pace] = *std::ranges::min_element(
       paces_, {}, [](const auto& known) { return known.second.work_a_digit; });
-  return stall.is_won_at(pace) ? std::optional(step) : std::nullopt;
+  if (direct != rest.begin() && stall.is_worth_trying(rest.front().forecast, pace)) return next;
+  return stall.is_won_at(pace) ? fastest : next + (direct - rest.begin());
 }
 
 int AutomaticChoice::patience() const {
@@ -207,6 +232,16 @@ bool AutomaticChoice::reconsider(const AutomaticChoice& later, bool goes_back) {
   return changes;
 }
 
+template <class T>
+std::string AutomaticChoice::take_advice(const Operators<T>& operators, const SolveResult& result) {
+  constexpr int slow = 10;  // iterations a digit
+  if (!may_advise_ || recipes_->front().solver.preconditioner.type != "gamg") return {};
+  const double digits = std::log10(result.first_residual_norm / result.residual_norm);
+  if (paces_.empty() && !(result.iterations > slow * std::max(digits, 3.0))) return {};
+  may_advise_ = false;
+  return advice_ = advice_for_multigrid(operators.system->as_sparse(), system_);
+}
+
 void AutomaticChoice::describe(Section& section, const std::string& prefix) const {
   Section choice;
   for (std::size_t k = 0; k < given_up_.size(); ++k)
@@ -214,12 +249,14 @@ void AutomaticChoice::describe(Section& section, const std::string& prefix) cons
   choice.say("chose {type}, because {reason}\nthe same solver: {options}\n",
              recipe().solver.preconditioner.type, recipe().reason,
              equivalent_options(recipe().solver, prefix));
+  if (!advice_.empty()) choice.say("{advice}\n", advice_);
   section.say("type: auto\n{auto:indent}", choice);
 }
 
-#define KRAIT_INSTANTIATE(T)                                                     \
-  template AutomaticChoice::AutomaticChoice(const Operators<T>&, const Options&, \
-                                            const SolverDefaults&, bool, double);
+#define KRAIT_INSTANTIATE(T)                                                      \
+  template AutomaticChoice::AutomaticChoice(const Operators<T>&, const Options&,  \
+                                            const SolverDefaults&, bool, double); \
+  template std::string AutomaticChoice::take_advice(const Operators<T>&, const SolveResult&);
 KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
 
 }  // namespace krait::detail

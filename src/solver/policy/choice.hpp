@@ -69,13 +69,28 @@ class AutomaticChoice {
   /// one that it has given up. Returns whether the solver is now another.
   bool reconsider(const AutomaticChoice& later, bool goes_back);
 
+  /// The work since the last look that has not yet ended a solve.
+  double unsettled_work() const { return is_settled_ ? 0 : cost_; }
+
+  /// Of the matrix that a direct solve would factor.
+  template <class T>
+  Prices prices_for(const Operators<T>& operators) const {
+    const bool is_stored = is_whole(operators.system->storage());
+    return {is_stored ? *operators.system : *operators.to_precondition(), is_symmetric(system_)};
+  }
+
+  /// Looks for what the user could give, once multigrid has been slow or has been given up. Returns
+  /// that advice the first time, and otherwise nothing. All ranks must call it.
+  template <class T>
+  std::string take_advice(const Operators<T>& operators, const SolveResult& result);
+
   void describe(Section& section, const std::string& prefix) const;
 
  private:
   void note_given_up(const std::string& cause);
   bool move_on(Setback setback, const std::string& what_happened,
                const std::optional<Stall>& stall = {});
-  std::optional<std::size_t> cheaper_than_direct(const Stall& stall) const;
+  std::size_t next_after(const Stall& stall, std::size_t next) const;
 
   std::shared_ptr<const std::vector<Recipe>> recipes_;
   std::size_t step_ = 0;
@@ -84,6 +99,9 @@ class AutomaticChoice {
   bool has_first_broken_ = false;      // whether the first solver failed other than by stalling
   bool has_run_out_ = false;
   std::vector<Section> given_up_;
+  Survey system_;
+  bool may_advise_ = false;  // whether the matrix is definite, and came with nothing for multigrid
+  std::string advice_;
 
   double tolerance_;  // that the recipes are for
   double tightest_;

@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cmath>
-#include <limits>
 #include <utility>
 
 #include <fmt/core.h>
@@ -27,19 +26,32 @@ constexpr int patience_of_cg = 200;
 constexpr int patience_of_gmres = 60;
 constexpr int patience_for_waves = 500;  // nine wavelengths across a cube take about 220
 constexpr int patience_of_direct = 10;
-constexpr int patience_of_single = 15;  // for light multigrid, which takes from 2 to 5
+constexpr int patience_of_single = 25;  // where rounding is a risk; 5 is a usual pace
+
+// The forecasts are from one CPU thread, at 20,000 to 200,000 rows. The two for scalar equations
+// are for diffusion and convection with dominant diagonals, and other matrices take more
+// iterations.
+constexpr Forecast aggregation_work{.set_up = 250, .iteration = 7, .iterations_a_digit = 1.5};
+constexpr Forecast air_work{.set_up = 850, .iteration = 10, .iterations_a_digit = 1.5};
+constexpr Forecast high_order_work{.set_up = 250, .iteration = 7, .iterations_a_digit = 5};
+constexpr Forecast solid_work{.set_up = 250, .iteration = 10, .iterations_a_digit = 8};
+constexpr Forecast coupled_work{.set_up = 300, .iteration = 8, .iterations_a_digit = 3};
 
 bool is_definite_looking(const Survey& a) {
   return a.is_hermitian && a.diagonal.zero == 0 && a.diagonal.sign() != 0;
 }
 
-/// As in elasticity with linear elements, where the coarse levels limit convergence. With more
-/// neighbours to a node it is the smoother that does.
-bool has_low_order_blocks(const Survey& a) {
+/// As in elasticity, where the coarse levels limit convergence. With no rigid body modes they help
+/// less, and with many neighbours to a node it is then the smoother that limits it.
+bool suits_w_cycles(const Survey& a) {
   constexpr int most_neighbours = 20;
-  const GlobalIndex of_modes = a.modes == 6 ? 3 : 1;  // those of a rigid body in space
-  const GlobalIndex fields = a.skewness.size() > 1 ? std::ssize(a.skewness) : of_modes;
-  return fields > 1 && a.entries < most_neighbours * fields * a.rows;
+  const GlobalIndex fields = std::ssize(a.skewness);
+  return a.modes >= 6 || (fields > 1 && a.entries < most_neighbours * fields * a.rows);
+}
+
+Forecast forecast_for_definite(const Survey& a) {
+  if (a.modes > 1 || a.skewness.size() > 1 || a.is_constant_rough) return solid_work;
+  return 2 * a.diagonal.outweighed > a.rows ? high_order_work : aggregation_work;
 }
 
 /// As with anisotropy that a plane mesh does not follow, where couplings have both signs. Classical
@@ -59,11 +71,25 @@ bool suits_light_multigrid(const Survey& a, double tolerance) {
          10 * a.diagonal.outweighed < a.rows;
 }
 
-/// On a CPU, a cycle in single precision saves about a fifth where the matrix comes from memory, as
-/// from 18 MB on, and nothing where it stays in a cache.
-bool suits_single_precision(const Survey& a) {
-  constexpr GlobalIndex least_entries = 1'500'000;
-  return a.bears_single_precision && a.entries >= least_entries;
+/// A cycle in single precision saves about a fifth where the matrix comes from memory, and nothing
+/// where it stays in a cache: of 18 MB on a CPU, and of 50 MB on a GPU.
+bool gains_by_single_precision(const Facts& facts, const Survey& a) {
+  return a.contrast > 0 && !facts.is_inner &&
+         a.entries >= (facts.is_on_gpu ? 4'000'000 : 1'500'000);
+}
+
+/// Puts the first recipe in single precision before the others, so that it steps back up if it
+/// fails.
+///
+/// Rounding hides the energy of a stiff region that floats in a soft one. Islands of a contrast of
+/// 10^4 took the iterations of double precision, and those of 10^6 never converged.
+std::vector<Recipe> led_by_single_precision(std::vector<Recipe> recipes, const Survey& a) {
+  Recipe rounded = recipes.front();
+  rounded.solver.preconditioner.is_single = true;
+  if (a.contrast > 1e4 || rounded.solver.preconditioner.multigrid.is_light)
+    rounded.patience = patience_of_single;
+  recipes.insert(recipes.begin(), std::move(rounded));
+  return recipes;
 }
 
 /// The one field that diffuses, if the others are carried along or stay in their cells. In seven
@@ -88,25 +114,15 @@ std::optional<int> pressure_field(const Survey& a) {
 std::vector<Recipe> for_reservoir(const Facts& facts, const Survey& p, int pressure) {
   const auto recipe = [&](PreconditionerDefaults::Cpr cpr) {
     cpr.pressure_field = pressure;
-    return under_gmres(
-        fmt::format("field {} diffuses, and the others hardly do", pressure),
-        {.type = "cpr", .cpr = cpr, .block_size = static_cast<int>(p.fields.size())});
+    return under_gmres(fmt::format("field {} diffuses, and the others hardly do", pressure),
+                       {.type = "cpr", .cpr = cpr, .block_size = static_cast<int>(p.fields.size())},
+                       coupled_work);
   };
   std::vector<Recipe> recipes{recipe({}), recipe({.is_thorough = true})};
   if (facts.is_on_gpu && facts.tolerance >= 1e-4)
     recipes.insert(recipes.begin(), recipe({.relaxations = 3}));
   return recipes;
 }
-
-/// Multigrid's work, in products of a Krylov method with Jacobi.
-struct MultigridWork {
-  double set_up;
-  double digit;
-};
-
-// Measured on diffusion and convection with dominant diagonals, in two and three dimensions.
-constexpr MultigridWork work_of_aggregation{.set_up = 250, .digit = 10};
-constexpr MultigridWork work_of_air{.set_up = 850, .digit = 15};
 
 /// Jacobi, if the diagonal dominates so well that even the bound on its work is below multigrid's.
 ///
@@ -123,10 +139,8 @@ std::optional<Recipe> for_dominant_diagonal(const Facts& facts, const Survey& p,
   const double q = p.diagonal.jacobi_bound;
   if (q >= 1) return std::nullopt;
   const double per_digit = -1 / std::log10(suits_cg ? q / (1 + std::sqrt(1 - (q * q))) : q);
-  const double digits =
-      -std::log10(std::clamp(facts.tolerance, std::numeric_limits<double>::epsilon(), 0.1));
-  const MultigridWork multigrid = suits_cg ? work_of_aggregation : work_of_air;
-  const double excess = (per_digit - multigrid.digit) * digits;
+  const Forecast multigrid = suits_cg ? aggregation_work : air_work;
+  const double excess = (per_digit - multigrid.digit()) * facts.digits();
   const bool pays = facts.is_inner || facts.second ? q <= most_as_inverse
                                                    : excess <= multigrid.set_up / solves_per_set_up;
   if (!pays) return std::nullopt;
@@ -140,19 +154,22 @@ std::optional<Recipe> for_dominant_diagonal(const Facts& facts, const Survey& p,
                            : std::max(suits_cg ? patience_of_cg : patience_of_gmres, bound)};
 }
 
-std::vector<Recipe> for_unsymmetric(const Survey& p) {
+std::vector<Recipe> for_unsymmetric(const Facts& facts, const Survey& p) {
   if (p.skewness.size() > 1) {
     return {under_gmres("each node has several coupled fields",
-                        {.type = "gamg", .multigrid = {.is_classical = true}}),
-            under_gmres("it makes no assumption of the matrix", {.type = "bjacobi"})};
+                        {.type = "gamg", .multigrid = {.is_classical = true}}, coupled_work),
+            under_gmres("it makes no assumption of the matrix", {.type = "bjacobi"}, {})};
   }
-  const Recipe thorough =
-      under_gmres("it is the multigrid that best withstands convection", {.type = "air"});
-  if (!has_convective_couplings(p))
-    return {under_gmres("the matrix is nearly symmetric", {.type = "gamg"}), thorough};
-  return {under_gmres("the couplings are far from symmetric, as in convection",
-                      {.type = "air", .multigrid = {.is_light_air = true}}),
-          thorough};
+  const Recipe first =
+      has_convective_couplings(p)
+          ? under_gmres("the couplings are far from symmetric, as in convection",
+                        {.type = "air", .multigrid = {.is_light_air = true}}, air_work)
+          : under_gmres("the matrix is nearly symmetric", {.type = "gamg"}, aggregation_work);
+  const std::vector recipes{
+      first, under_gmres("it is the multigrid that best withstands convection", {.type = "air"},
+                         air_work)};
+  const bool rounds = gains_by_single_precision(facts, p) && facts.digits() > 6;
+  return rounds ? led_by_single_precision(recipes, p) : recipes;
 }
 
 /// Waves defeat multigrid. CG's residual for them is erratic, but its iterations are cheap.
@@ -160,49 +177,67 @@ SolverDefaults solver_for_waves() {
   return {{.type = "cg", .is_complex_symmetric = true}, {.type = "jacobi"}};
 }
 
-/// In a plane, a direct solve is the better one for waves.
+/// Multigrid was the faster up to about one wavelength. For waves, a digit took as many iterations
+/// of CG as 2.3 times the rows along a side. In a plane a direct solve is the better one.
 std::vector<Recipe> for_complex_symmetric(const Facts& facts) {
-  const Recipe diffusion =
-      under_gmres("the matrix is complex symmetric, and may be diffusion", {.type = "gamg"});
-  if (!facts.system.is_complex_symmetric || facts.system.has_small_separators) return {diffusion};
-  return {diffusion,
-          {"the matrix is complex symmetric, and may be waves in space", solver_for_waves(),
-           patience_for_waves}};
+  const Survey& a = facts.system;
+  const Recipe diffusion = under_gmres("the matrix is complex symmetric, and may be diffusion",
+                                       {.type = "gamg"}, aggregation_work);
+  if (!a.is_complex_symmetric) return {diffusion};
+  const bool is_plane = facts.prices.is_plane();
+  const double side = std::pow(static_cast<double>(a.rows), is_plane ? 1.0 / 2 : 1.0 / 3);
+  const Recipe waves{"the matrix is complex symmetric, and may be waves",
+                     solver_for_waves(),
+                     patience_for_waves,
+                     {.iteration = 1.5, .iterations_a_digit = 2.3 * side}};
+  if (a.inertia > 4) return {waves, diffusion};
+  return is_plane ? std::vector{diffusion} : std::vector{diffusion, waves};
+}
+
+std::vector<Recipe> for_definite(const Facts& facts, const Survey& p, bool suits_cg) {
+  const auto recipe = [&](const char* reason, const PreconditionerDefaults::Multigrid& multigrid) {
+    Recipe made =
+        under_gmres(reason, {.type = "gamg", .multigrid = multigrid}, forecast_for_definite(p));
+    if (!suits_cg) return made;
+    made.solver.method.type = "cg";
+    made.patience = patience_of_cg;
+    return made;
+  };
+  const char cycle = suits_w_cycles(p) ? 'w' : 'v';
+  std::vector recipes{
+      recipe("the matrix is symmetric, and its diagonal has one sign", {.cycle = cycle})};
+  bool rounds = gains_by_single_precision(facts, p);
+
+  if (const double tolerance = facts.is_inner ? 0 : facts.tolerance;
+      suits_light_multigrid(p, tolerance)) {
+    // On a GPU, a second step of smoothing seldom pays for the first three digits. On a CPU it
+    // saves a third of the iterations, each of which also has its transfers and sums.
+    const int steps = facts.is_on_gpu && tolerance >= 1e-3 ? 1 : 2;
+    recipes.insert(recipes.begin(),
+                   recipe("the matrix is symmetric and of low order, and the tolerance is loose",
+                          {.smoothing_steps = steps, .is_light = true}));
+    rounds = rounds && p.bears_single_precision;  // so few cycles can't pay for a second set-up
+  } else if (has_short_rows_of_both_signs(p)) {
+    recipes.insert(recipes.begin(),
+                   recipe("the matrix is symmetric, and its few couplings outweigh the diagonal",
+                          {.is_classical = true, .smoothing_steps = 1}));
+  } else if (p.skewness.size() > 3) {
+    // Rotations and displacements are coupled within a node. On a shell of a million rows, this
+    // took 0.55 of the iterations. A node's block may be singular, though.
+    recipes.front().only_after = {Setback::zero_pivot, Setback::breakdown};
+    recipes.insert(recipes.begin(),
+                   recipe("the matrix is symmetric, and its nodes have many unknowns",
+                          {.cycle = cycle, .smooths_by_nodes = true}));
+  }
+  return rounds ? led_by_single_precision(recipes, p) : recipes;
 }
 
 /// For a matrix with no zeros on its diagonal. Empty if no multigrid suits it.
 std::vector<Recipe> multigrid_recipes(const Facts& facts, const Survey& p, bool suits_cg) {
-  const double tolerance = facts.is_inner ? 0 : facts.tolerance;
-  const auto recipe = [&](const char* reason, const PreconditionerDefaults& preconditioner) {
-    return suits_cg ? Recipe{reason, {{.type = "cg"}, preconditioner}, patience_of_cg}
-                    : under_gmres(reason, preconditioner);
-  };
-
-  if (is_definite_looking(p)) {
-    const Recipe aggregation =
-        recipe("the matrix is symmetric, and its diagonal has one sign",
-               {.type = "gamg", .multigrid = {.cycle = has_low_order_blocks(p) ? 'w' : 'v'}});
-    if (suits_light_multigrid(p, tolerance)) {
-      // On a GPU, a second step of smoothing seldom pays for the first three digits. On a CPU it
-      // saves a third of the iterations, each of which also has its transfers and sums.
-      const int steps = facts.is_on_gpu && tolerance >= 1e-3 ? 1 : 2;
-      const Recipe light =
-          recipe("the matrix is symmetric and of low order, and the tolerance is loose",
-                 {.type = "gamg", .multigrid = {.smoothing_steps = steps, .is_light = true}});
-      if (!suits_single_precision(p)) return {light, aggregation};
-      Recipe rounded = light;
-      rounded.solver.preconditioner.is_single = true;
-      rounded.patience = patience_of_single;
-      return {rounded, light, aggregation};
-    }
-    if (!has_short_rows_of_both_signs(p)) return {aggregation};
-    return {recipe("the matrix is symmetric, and its few couplings outweigh the diagonal",
-                   {.type = "gamg", .multigrid = {.is_classical = true, .smoothing_steps = 1}}),
-            aggregation};
-  }
+  if (is_definite_looking(p)) return for_definite(facts, p, suits_cg);
   if (p.is_hermitian) return {};
   if (p.is_complex_symmetric && p.skewness.size() == 1) return for_complex_symmetric(facts);
-  return for_unsymmetric(p);
+  return for_unsymmetric(facts, p);
 }
 
 /// The derivative of edge or face elements takes a whole space of rough fields to zero, which no
@@ -212,10 +247,10 @@ std::vector<Recipe> for_edges_or_faces(const Facts& facts, const Survey& p) {
   const std::string reason =
       fmt::format("the mesh's operators put the unknowns on {}", has_edges ? "edges" : "faces");
   const PreconditionerDefaults auxiliary{.type = has_edges ? "ams" : "ads"};
-  Recipe general = under_gmres(reason, auxiliary);
+  Recipe general = under_gmres(reason, auxiliary, coupled_work);
   general.solver.method.restart = 100;
   if (!is_definite_looking(facts.system) || !is_definite_looking(p)) return {general};
-  return {{reason, {{.type = "cg"}, auxiliary}, patience_of_gmres}, general};
+  return {{reason, {{.type = "cg"}, auxiliary}, patience_of_gmres, coupled_work}, general};
 }
 
 /// Empty if a direct solve is the first choice.
@@ -249,11 +284,11 @@ std::vector<Recipe> direct_recipes(const Facts& facts, const std::string& reason
         {{.type = "fgmres", .restart = is_exact ? 10 : MethodDefaults().restart},
          {.type = type, .ignores_second_matrix = uses_system, .factors = {.shifts = shifts}}},
         is_exact ? patience_of_direct : 0,
+        {},
         std::move(only_after)};
   };
   const Recipe singular = recipe("the matrix is singular", "lu", true, {zero_pivot});
-  if (!factored.is_hermitian && !factored.is_complex_symmetric)
-    return {recipe(reason, "lu", false, {}), singular};
+  if (!is_symmetric(factored)) return {recipe(reason, "lu", false, {}), singular};
   return {recipe(reason, "cholesky", false, {}),
           recipe(reason, "lu", false, {stall, breakdown, other_error}), singular};
 }
@@ -267,7 +302,7 @@ std::vector<Recipe> for_least_squares(const Survey& p) {
            is_tall ? 500 : 2000},
           {"it solves the normal equations directly",
            lsqr({.type = "cholesky", .factors = {.shifts = true}})},
-          {"no direct solve fits", lsqr({.type = "jacobi"}), 0, {Setback::other_error}}};
+          {"no direct solve fits", lsqr({.type = "jacobi"}), 0, {}, {Setback::other_error}}};
 }
 
 /// Adds solvers that need little memory, and run on to the limit: the first iterative choice, then
@@ -276,11 +311,14 @@ void add_last_resorts(const Facts& facts, const std::vector<Recipe>& iterative, 
                       std::vector<Recipe>& recipes) {
   const auto add = [&](const SolverDefaults& solver, bool resumes_first = false) {
     recipes.push_back(
-        {"no direct solve fits", solver, 0, {Setback::other_error}, true, resumes_first});
+        {"no direct solve fits", solver, 0, {}, {Setback::other_error}, true, resumes_first});
   };
   const Survey& a = facts.system;
   if (a.is_complex_symmetric && a.diagonal.zero == 0) add(solver_for_waves());
-  if (!iterative.empty()) add(iterative.front().solver, were_tried);
+  const auto in_full = std::ranges::find(iterative, false, [](const Recipe& recipe) {
+    return recipe.solver.preconditioner.is_single;
+  });
+  if (in_full != iterative.end()) add(in_full->solver, were_tried);
   if (a.is_hermitian && a.diagonal.zero == 0)
     add({{.type = "minres"}, {.type = "jacobi", .relaxation = {.drops_sign = true}}});
   add({{.type = "gmres"},
@@ -300,15 +338,20 @@ std::vector<Recipe> candidates_for(const Facts& facts) {
   if (facts.method == "preonly" && !facts.is_inner)
     return direct_recipes(facts, "preonly needs a direct solve");
 
-  const std::vector<Recipe> iterative = iterative_recipes(facts);
-  const bool is_cheap_to_factor = facts.may_factor && is_plane_flow(facts);
+  std::vector<Recipe> iterative = iterative_recipes(facts);
+  const bool has_rival = facts.may_factor && !facts.is_inner && p.rows > small_system;
+  const bool is_cheap_to_factor =
+      has_rival && !iterative.empty() && loses_to_factors(facts, iterative.front());
+  for (Recipe& recipe : iterative) {
+    if (has_rival) recipe.patience = patience_beside_factors(facts, recipe);
+  }
   const bool iterates_first = p.rows > small_system && !is_cheap_to_factor;
   std::vector<Recipe> recipes = iterates_first ? iterative : std::vector<Recipe>();
   std::string why_direct = "it is the strongest choice";
   if (iterative.empty())
     why_direct = "the diagonal has zeros or both signs, which no multigrid suits";
   if (is_cheap_to_factor)
-    why_direct = "a flow with convection is hard to iterate, and the mesh is plane";
+    why_direct = "its factors are expected to take less work than an iteration";
   if (p.rows <= small_system) why_direct = "the matrix is small";
   std::vector<Recipe> direct = direct_recipes(facts, why_direct);
   if (facts.is_on_gpu && p.rows <= tiny_system && !facts.is_inner) {
@@ -325,7 +368,8 @@ std::vector<Recipe> candidates_for(const Facts& facts) {
 void leave_out_direct_solves(const Facts& facts, std::vector<Recipe>& recipes) {
   std::erase_if(recipes, is_direct);
   for (Recipe& recipe : recipes) {
-    if (std::exchange(recipe.only_after, {}).empty()) continue;
+    if (recipe.only_after != std::vector{Setback::other_error}) continue;
+    recipe.only_after.clear();
     recipe.reason = "direct solves are ruled out";
   }
   if (!recipes.empty()) return;
@@ -336,8 +380,11 @@ void leave_out_direct_solves(const Facts& facts, std::vector<Recipe>& recipes) {
 
 }  // namespace
 
-Recipe under_gmres(std::string reason, PreconditionerDefaults preconditioner) {
-  return {std::move(reason), {{.type = "gmres"}, std::move(preconditioner)}, patience_of_gmres};
+Recipe under_gmres(std::string reason, PreconditionerDefaults preconditioner, Forecast forecast) {
+  return {std::move(reason),
+          {{.type = "gmres"}, std::move(preconditioner)},
+          patience_of_gmres,
+          forecast};
 }
 
 bool has_convective_couplings(const Survey& matrix) {

@@ -8,6 +8,7 @@
 #include "matrix/survey.hpp"
 #include "precond/auxiliary/mesh.hpp"
 #include "precond/defaults.hpp"
+#include "solver/policy/forecast.hpp"
 
 namespace krait::detail {
 
@@ -19,6 +20,7 @@ struct Recipe {
   std::string reason;
   SolverDefaults solver;
   int patience = 0;  // the iterations in which the solver must gain a digit; 0 for any
+  Forecast forecast = {};
   std::vector<Setback> only_after = {};  // empty for any
   bool is_last_resort = false;           // for when no direct solve fits
   bool resumes_first = false;
@@ -38,6 +40,11 @@ struct Facts {
   bool is_on_gpu;
   bool may_factor = true;                 // a matrix that is not small
   Elements elements = Elements::unknown;  // as the mesh's operators show
+  bool has_other_fields = false;  // given ones, which are not the primal rows and the constraints
+  Prices prices = {};
+
+  /// That the tolerance asks for, and at least one.
+  double digits() const;
 };
 
 /// Whether the matrix is like the Jacobian of a reservoir simulator.
@@ -46,13 +53,16 @@ bool has_pressure_field(const Survey& matrix);
 /// Whether the couplings within some field are too far from symmetric to be diffusion.
 bool has_convective_couplings(const Survey& matrix);
 
-Recipe under_gmres(std::string reason, PreconditionerDefaults preconditioner);
+Recipe under_gmres(std::string reason, PreconditionerDefaults preconditioner, Forecast forecast);
 
 /// The field splits that suit a matrix with constraints, in turn.
 std::vector<Recipe> for_saddle_point(const Facts& facts, const Constraints& constraints);
 
-/// Whether the system is a flow that a direct solve suits better than those splits do.
-bool is_plane_flow(const Facts& facts);
+/// Whether a direct solve is expected to take less work than an iterative recipe.
+bool loses_to_factors(const Facts& facts, const Recipe& recipe);
+
+/// The recipe's patience, or less where a direct solve would beat so slow a pace.
+int patience_beside_factors(const Facts& facts, const Recipe& recipe);
 
 /// The solvers to try, in turn. There is at least one.
 std::vector<Recipe> recipes_for(const Facts& facts);

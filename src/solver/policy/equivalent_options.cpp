@@ -36,6 +36,7 @@ void add_multigrid(const OptionAdder& add, const PreconditionerDefaults::Multigr
   add(multigrid.cycle != 'v', "pc_mg_cycle_type", multigrid.cycle);
   add(multigrid.smoothing_steps.has_value(), "mg_levels_ksp_max_it",
       multigrid.smoothing_steps.value_or(0));
+  add(multigrid.smooths_by_nodes, "mg_levels_pc_type pbjacobi");
   add(multigrid.is_light, "pc_gamg_relative_threshold", light_strength);
   add(multigrid.is_light, "mg_levels_pc_jacobi_type rowl1");
   add(multigrid.is_light, "mg_levels_ksp_chebyshev_eigenvalues",
@@ -66,6 +67,7 @@ void add_split(const OptionAdder& add, const PreconditionerDefaults::Split& spli
 void add_saddle_point(const OptionAdder& add, const PreconditionerDefaults::SaddlePoint& saddle) {
   const auto [sign, field] = saddle.constraints;
   add(true, "pc_fieldsplit_detect_saddle_point");
+  add(saddle.ignores_fields, "pc_fieldsplit_ignore_fields");
   add(sign != 0, "pc_fieldsplit_constraint_sign", sign);
   add(field >= 0, "pc_fieldsplit_constraint_field", field);
   add(saddle.is_augmented, "pc_fieldsplit_type augmented");

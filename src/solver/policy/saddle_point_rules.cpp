@@ -1,6 +1,9 @@
 // The rules of -pc_type auto for a matrix [A B'; B -C] with constraints. Each solver is a field
 // split, and differs in what stands in for the Schur complement S = C + B inverse(A) B'.
 
+#include <algorithm>
+#include <cmath>
+
 #include <fmt/core.h>
 
 #include "solver/policy/choice_rules.hpp"
@@ -34,19 +37,42 @@ Split multigrid_for_complement(const Constraints& constraints) {
   return {"gamg", {.is_classical = true, .smoothing_steps = 3}};
 }
 
+/// Each constraint is a stencil, and the unknowns that it involves are in several constraints. A
+/// flux is in two, and the pressures of a flow are few beside its velocities.
+bool are_state_equations(const Constraints& constraints, const Survey& a) {
+  const auto count = static_cast<double>(constraints.rows);
+  const double share = count / (static_cast<double>(a.rows) - count);
+  return share > 0.45 && share * std::sqrt(constraints.fill / count) > 2.5;
+}
+
+/// With convection in a plane, the iterations grew with the rows along a side. A short time step
+/// makes A a mass matrix, and the splits fast again.
+Forecast forecast_for(const Facts& facts, const Constraints& constraints) {
+  const Survey& a = facts.system;
+  Forecast forecast{.set_up = 350, .iteration = 8, .iterations_a_digit = 4};
+  if (!has_convective_couplings(a) || constraints.massive_share >= 0.5) return forecast;
+  const double in_plane =
+      facts.prices.is_plane() ? 0.45 * std::sqrt(static_cast<double>(a.rows)) : 0;
+  forecast.iterations_a_digit = std::max(10.0, in_plane);
+  return forecast;
+}
+
 Recipe recipe_for(const Facts& facts, const Constraints& constraints, const char* because,
                   SaddlePoint split) {
   split.constraints = constraints.rule;
+  split.ignores_fields = facts.has_other_fields;
+  const bool ignores_second =
+      facts.second && split.source != "a11" && facts.second->modes <= facts.system.modes;
   if (facts.method == "minres") split.factors = "diag";
-  Recipe recipe = under_gmres(fmt::format("{}, {}", kind_of(constraints), because),
-                              {.type = "fieldsplit",
-                               .ignores_second_matrix = facts.second && split.source != "a11",
-                               .saddle_point = split});
+  Recipe recipe = under_gmres(
+      fmt::format("{}, {}", kind_of(constraints), because),
+      {.type = "fieldsplit", .ignores_second_matrix = ignores_second, .saddle_point = split},
+      forecast_for(facts, constraints));
   MethodDefaults& method = recipe.solver.method;
   method.restart = 100;
   // Plain GMRES needs a linear preconditioner. Penalties, and the singular coarsest level of an
   // enclosed flow, magnify rounding errors beyond that.
-  if (split.is_augmented || split.complement.type == "gamg") method.type = "fgmres";
+  if (split.is_augmented || split.complement.type != "jacobi") method.type = "fgmres";
   // Forces and gaps differ by the stiffness, in any units, so one pass loses orthogonality.
   method.orthogonalizes_twice = split.is_augmented;
   return recipe;
@@ -84,22 +110,18 @@ std::vector<Recipe> for_saddle_point(const Facts& facts, const Constraints& cons
     add("as in flow with convection",
         {.primal = {"gamg", {.is_plain = true}}, .complement = {"gamg"}});
   } else if (constraints.diffusive_share < 0.1 && !is_viscous) {
+    const Split for_mass{.type = "jacobi", .steps = 2};
+    if (are_state_equations(constraints, facts.system)) {
+      add("and are equations for states, as in optimal control",
+          {.source = "self", .primal = for_mass, .complement = {"pw"}});
+    }
     add("and the other rows are like a mass matrix, as in porous flow",
-        {.primal = Split{.type = "jacobi", .steps = 2},
-         .complement = multigrid_for_complement(constraints)});
+        {.primal = for_mass, .complement = multigrid_for_complement(constraints)});
   } else {
     add("and may diffuse, as in consolidation", {.primal = {"gamg"}, .complement = {"gamg"}});
   }
   if (has_zero_block && !is_viscous) add_viscous();
   return recipes;
-}
-
-/// In a plane the splits take 35 or more iterations a digit, and the factors cost about as much as
-/// 120 iterations. A short time step makes A a mass matrix, and the splits fast again.
-bool is_plane_flow(const Facts& facts) {
-  const Survey& a = facts.system;
-  return a.constraints && a.has_small_separators && has_convective_couplings(a) &&
-         a.constraints->massive_share < 0.5 && facts.tolerance <= 1e-4 && !facts.is_inner;
 }
 
 }  // namespace krait::detail

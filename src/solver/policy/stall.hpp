@@ -2,16 +2,14 @@
 
 // What -pc_type auto weighs when a solver has stalled. Work is as Device::work counts it.
 
-#include <functional>
-
-#include "matrix/matrix_base.hpp"
+#include "solver/policy/forecast.hpp"
 
 namespace krait::detail {
 
-/// What one attempt has done. A digit is a tenfold fall of the residual.
+/// What one attempt has done.
 struct Gain {
   int iterations;
-  double digits;
+  double digits;  // from the peak of the residual
   double work;
 };
 
@@ -26,17 +24,18 @@ struct Pace {
 struct Stall {
   Pace pace;
   double digits_left;
-  std::function<double()> direct_work;  // takes products on all ranks, and is seldom needed
+  double spent;  // on all attempts so far
+  Prices prices;
 
   /// Whether a solver at the `known` pace would finish for less than a direct solve.
   bool is_won_at(const Pace& known) const;
 
+  /// Whether to risk a first digit by `another` solver, where one at the `known` pace and a direct
+  /// solve are both at hand.
+  bool is_worth_trying(const Forecast& another, const Pace& known) const;
+
   /// The patience with which a solver that has stalled at the `known` pace goes on.
   static int patience_at(const Pace& known);
 };
-
-/// To factor the matrix. It is 0 unless that is square and sparse. All ranks must call it.
-template <class T>
-double predict_direct_work(const MatrixBase<T>& matrix);
 
 }  // namespace krait::detail

@@ -97,6 +97,9 @@ class Iteration {
   /// The criteria in force. -ksp_convergence_test skip and -ksp_norm_type none clear `tests_norm`.
   const StoppingCriteria& criteria() const { return criteria_; }
 
+  /// The last run's greatest residual, over its first.
+  double rise() const { return space_->stop.rise(); }
+
   /// By which the tested norm is divided, for the absolute tolerance, monitors and results.
   double residual_scale() const { return residual_scale_; }
 

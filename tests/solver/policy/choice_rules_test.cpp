@@ -156,7 +156,8 @@ TEST(ChoiceRule, DoublePrecisionFollowsSoonIfSingleStalls) {
                                       .is_hermitian = true,
                                       .bears_single_precision = true,
                                       .diagonal = {.positive = 1'000'000, .jacobi_bound = 1},
-                                      .skewness = {0}},
+                                      .skewness = {0},
+                                      .contrast = 1},
                            .second = {},
                            .method = {},
                            .is_inner = false,
@@ -165,7 +166,7 @@ TEST(ChoiceRule, DoublePrecisionFollowsSoonIfSingleStalls) {
   detail::SolverDefaults first = recipes.at(0).solver;
   EXPECT_TRUE(std::exchange(first.preconditioner.is_single, false));
   EXPECT_TRUE(first == recipes.at(1).solver);
-  EXPECT_LT(10 * recipes.at(0).patience, recipes.at(1).patience);
+  EXPECT_LT(5 * recipes.at(0).patience, recipes.at(1).patience);
 }
 
 }  // namespace

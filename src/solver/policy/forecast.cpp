@@ -1,0 +1,54 @@
+#include "solver/policy/forecast.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "backend/cpu/cpu_device.hpp"
+#include "matrix/separators.hpp"
+#include "vector/layout.hpp"
+
+namespace krait::detail {
+
+template <class T>
+Prices::Prices(const MatrixBase<T>& matrix, bool is_symmetric) {
+  const auto& [rows, columns] = matrix.shape();
+  if (matrix.storage() != Storage::sparse || rows.size() != columns.size()) return;
+  look_at_mesh_ = [&matrix] { return has_small_separators(matrix.as_sparse()); };
+  Communicator& communicator = *runtime_of(rows).communicator;
+  const double ranks = communicator.size();
+  const auto order = static_cast<double>(rows.size());
+  const auto entries = static_cast<double>(matrix.as_sparse().pattern().total_entries);
+  product_ = (sizeof(T) + sizeof(Index)) * entries / ranks;
+
+  if (device_of(rows).is_cuda()) {
+    // On an H100, a product and its share of a small cycle take 20 microseconds. cuDSS took 6 to 20
+    // microseconds a row for seven systems in space, with up to a million rows. Most of that is
+    // analysis on the host, which a plane mesh needs too.
+    constexpr double bytes_a_nanosecond = 3000;
+    product_ += bytes_a_nanosecond * 20e3;
+    in_plane_ = bytes_a_nanosecond * (15e6 + (2000 * order));
+    in_space_ = bytes_a_nanosecond * (15e6 + (8000 * order));
+    return;
+  }
+
+  // On one thread, a factorisation took 180 to 530 ns an entry, and then its dense separators.
+  constexpr double bytes_a_nanosecond = 28;
+  const double sparse_part = 270 * entries;
+  const double triangles = is_symmetric ? 1 : 2;
+  // The analysis is serial, so beyond a few cores only an iteration gains, if the matrix is large.
+  const double cores = ranks * communicator.largest(as_cpu(device_of(rows)).threads());
+  const double lag = std::max(1.0, std::min(cores / 4, entries / 1e6));
+  const double scale = bytes_a_nanosecond * lag / ranks;
+  in_plane_ = scale * (sparse_part + (0.02 * triangles * entries * std::sqrt(entries)));
+  in_space_ = std::max(in_plane_, scale * (sparse_part + (0.45 * triangles * order * order)));
+}
+
+bool Prices::is_plane() const {
+  if (!is_plane_) is_plane_ = look_at_mesh_ && look_at_mesh_();
+  return *is_plane_;
+}
+
+#define KRAIT_INSTANTIATE(T) template Prices::Prices(const MatrixBase<T>&, bool);
+KRAIT_FOR_EACH_SCALAR(KRAIT_INSTANTIATE)
+
+}  // namespace krait::detail
