@@ -55,8 +55,11 @@ def of_solver(options: Options) -> Options:
 
 def require_used(session: _core.Session, options: Options, is_automatic: bool) -> None:
     """Under `auto`, an option may be for a solver that has not been chosen."""
+    unused = [name.lstrip("-") for name in session.unused_options()]
+    if not unused:
+        return
     known = sorted((name.lstrip("-") for name in session.known_options()), key=len)
-    for name in (name.lstrip("-") for name in session.unused_options()):
+    for name in unused:
         if name not in options or name in known:  # KRAIT_OPTIONS, or overridden by that
             continue
         near = [
