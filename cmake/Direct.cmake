@@ -1,4 +1,4 @@
-# Sparse direct solvers. Both are optional, and loaded on first use.
+# Sparse direct solvers. All are optional, and loaded on first use.
 
 # Lets libkrait find a library there when it runs.
 function(krait_search_at_run_time folder)
@@ -33,7 +33,23 @@ if(alone OR across_ranks)
   target_compile_definitions(krait_objects PUBLIC KRAIT_MUMPS_ALONE="${alone}"
                              KRAIT_MUMPS_ACROSS_RANKS="${across_ranks}")
 else()
-  message(STATUS "Krait: building without MUMPS, so direct solves on the CPU are dense")
+  message(STATUS "Krait: building without MUMPS, so direct solves of large meshes on the CPU are slow")
+endif()
+
+# KLU's structures change only with its major version, which is part of the file's name.
+find_path(KLU_INCLUDE_DIR klu.h PATH_SUFFIXES suitesparse)
+find_library(KLU_LIBRARY klu)
+if(KLU_INCLUDE_DIR AND KLU_LIBRARY MATCHES "\\.so$")
+  file(REAL_PATH ${KLU_LIBRARY} file)
+  string(REGEX REPLACE "(\\.so\\.[0-9]+)[.0-9]*$" "\\1" klu_file ${file})
+  cmake_path(GET klu_file PARENT_PATH folder)
+  cmake_path(GET klu_file FILENAME name)
+  krait_search_at_run_time(${folder})
+  target_include_directories(krait_objects SYSTEM PRIVATE ${KLU_INCLUDE_DIR})
+  set_property(TARGET krait PROPERTY KRAIT_KLU_FILE ${klu_file})
+  target_compile_definitions(krait_objects PUBLIC KRAIT_KLU="${name}")
+else()
+  message(STATUS "Krait: building without KLU, so direct solves with little fill are slower")
 endif()
 
 if(KRAIT_WITH_CUDA)

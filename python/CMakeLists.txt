@@ -42,6 +42,8 @@ get_target_property(loaded_from krait INSTALL_RPATH)
 set_property(TARGET _core PROPERTY INSTALL_RPATH $ORIGIN/lib $ORIGIN/../nvidia/cu13/lib $ORIGIN/../nvidia/nccl/lib
              $<$<BOOL:${loaded_from}>:${loaded_from}>)
 target_link_options(_core PRIVATE LINKER:--disable-new-dtags)
+get_target_property(klu krait KRAIT_KLU_FILE)
 install(CODE "set(module $<TARGET_FILE:_core>)
               set(mumps ${MUMPS_dmumps_seq_LIBRARY})
+              set(klu ${klu})
               include(${CMAKE_CURRENT_SOURCE_DIR}/CopyLibraries.cmake)" COMPONENT python EXCLUDE_FROM_ALL)

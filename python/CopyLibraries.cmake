@@ -1,4 +1,4 @@
-# Copies into the wheel the libraries that `module` and `mumps` need, but for those that any Linux has.
+# Copies into the wheel the libraries that `module`, `mumps` and `klu` need, but for those that any Linux has.
 
 set(folder ${CMAKE_INSTALL_PREFIX}/krait/lib)
 set(loaded_later "")
@@ -8,6 +8,9 @@ if(mumps)
     string(REPLACE libdmumps lib${scalar}mumps library ${for_double})
     list(APPEND loaded_later ${library})
   endforeach()
+endif()
+if(klu)
+  list(APPEND loaded_later ${klu})
 endif()
 file(GET_RUNTIME_DEPENDENCIES MODULES ${module} ${loaded_later} RESOLVED_DEPENDENCIES_VAR needed
      PRE_EXCLUDE_REGEXES "^ld-linux" "^lib(c|dl|gcc_s|m|pthread|rt|stdc\\+\\+|z)\\.so")

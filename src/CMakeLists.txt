@@ -267,6 +267,7 @@ krait_add_group(krait_objects direct_and_split COLD
   precond/direct/choice.cpp
   precond/direct/cudss.cpp
   precond/direct/fallback.cpp
+  precond/direct/klu.cpp
   precond/direct/mumps.cpp
   precond/direct/mumps_library.cpp
   precond/direct/sparse.cpp

@@ -79,6 +79,7 @@ krait_add_group(library_tests coupled_tests
   solver/policy/automatic_test.cpp
   precond/split/field_split_test.cpp
   krylov/least_squares_test.cpp
+  precond/direct/klu_test.cpp
   precond/direct/sparse_direct_test.cpp
 )
 krait_add_group(library_tests reservoir_tests

@@ -9,7 +9,7 @@ import importlib
 from types import ModuleType
 
 from krait import _core
-from krait._libraries import load_for_mumps
+from krait._libraries import load_for_direct_solves
 from krait._results import BatchResult, ConvergenceError, KraitWarning, Result, ZeroPivotError
 from krait._solver import Solver, preconditioner, solve
 
@@ -38,4 +38,4 @@ def __getattr__(name: str) -> ModuleType:
     raise AttributeError(f"module 'krait' has no attribute {name!r}")
 
 
-load_for_mumps()
+load_for_direct_solves()

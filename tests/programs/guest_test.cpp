@@ -46,6 +46,7 @@ constexpr bool is_sanitized = false;
 #endif
 
 constexpr const char* by_lu = "-ksp_type preonly -pc_type lu";
+constexpr const char* by_mumps = "-pc_factor_mat_solver_type mumps";
 constexpr std::size_t mebibyte = 1 << 20;
 
 std::vector<double> solution_by(const Context& context, const Triplets& a,
@@ -211,7 +212,9 @@ TEST(Fork, TheChildAndTheParentSolveOnTheirThreads) {
 TEST(Fork, WaitsForAnotherThreadThatIsInMumps) {
   if (detail::why_no_mumps<double>(false)) GTEST_SKIP() << "MUMPS is not installed";
   if (is_sanitized) GTEST_SKIP() << "ASan's allocator may be locked at a fork";
-  const auto work = [](int side) { solution_by(Context("-device cpu"), cube(side), by_lu); };
+  const auto work = [](int side) {
+    solution_by(Context("-device cpu"), cube(side), fmt::format("{} {}", by_lu, by_mumps));
+  };
   work(7);
   const auto other = std::async(std::launch::async, work, 21);
   while (other.wait_for(std::chrono::milliseconds(20)) != std::future_status::ready)
@@ -408,8 +411,9 @@ TEST(Mumps, SolvesBesideAnotherMumpsAndMpiWithAnyAllocator) {
        {"", "libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libasan.so.8"}) {
     if (is_sanitized && !allocator.empty()) continue;
     const Outcome run = poisson_by_lu(
-        "-device cpu", "ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0 LD_PRELOAD=" +
-                           allocator + ':' + mock("other_mumps"));
+        fmt::format("-device cpu {}", by_mumps),
+        "ASAN_OPTIONS=verify_asan_link_order=0:detect_leaks=0 LD_PRELOAD=" + allocator + ':' +
+            mock("other_mumps"));
     EXPECT_EQ(run.status, 0) << allocator << run.err;
     EXPECT_THAT(run.out, HasSubstr("by MUMPS")) << allocator;
   }
@@ -420,6 +424,12 @@ TEST(Mumps, OfAnotherVersionOrWithoutADependencyIsPassedOverWithAWarning) {
   for (const auto& [name, cause] : {std::pair("other_mumps", "version 4.10.0 is installed"),
                                     std::pair("needy_library", "liblost_dependency.so")}) {
     const Installed installed(name, "libdmumps" KRAIT_MUMPS_ALONE);
+#ifdef KRAIT_KLU
+    const Outcome by_klu = poisson_by_lu(fmt::format("-device cpu {}", by_mumps));
+    EXPECT_THAT(by_klu.out, HasSubstr("by KLU"));
+    EXPECT_THAT(by_klu.err, HasSubstr(cause));
+    const Installed broken_klu("needy_library", KRAIT_KLU);
+#endif
     const Outcome small = poisson_by_lu("-device cpu");
     EXPECT_EQ(small.status, 0);
     EXPECT_THAT(small.err, AllOf(HasSubstr("warning"), HasSubstr(cause), HasSubstr("dense")));
@@ -427,6 +437,17 @@ TEST(Mumps, OfAnotherVersionOrWithoutADependencyIsPassedOverWithAWarning) {
     EXPECT_EQ(large.status, 2);
     EXPECT_THAT(large.err, HasSubstr(cause));
   }
+}
+#endif
+
+#if defined(KRAIT_KLU) && defined(KRAIT_MUMPS_ALONE)
+TEST(Klu, WithoutItsRoutinesIsPassedOverWithAWarning) {
+  if (detail::why_no_mumps<double>(false)) GTEST_SKIP() << "MUMPS is not installed";
+  const Installed installed("broken_driver", KRAIT_KLU);
+  const Outcome run = poisson_by_lu("-device cpu");
+  EXPECT_EQ(run.status, 0);
+  EXPECT_THAT(run.out, HasSubstr("by MUMPS"));
+  EXPECT_THAT(run.err, HasSubstr("undefined symbol: klu_defaults"));
 }
 #endif
 

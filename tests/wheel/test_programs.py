@@ -148,7 +148,8 @@ def test_the_package_needs_only_what_it_brings():
     assert any("mumps" in path.name for path in loaded)
     for path in loaded:
         assert "libmpi." not in path.name
-        if any(name in path.name for name in ("blas", "fmt", "gomp", "gfortran", "mumps", "metis")):
+        bundled = ("blas", "fmt", "gomp", "gfortran", "klu", "btf", "mumps", "metis")
+        if any(name in path.name for name in bundled):
             assert "site-packages" in path.parts, path
 
 

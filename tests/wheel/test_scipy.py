@@ -117,7 +117,7 @@ def line(order, dtype=float):
 
 
 ILL_CONDITIONED = {
-    "single": lambda: line(1500, np.float32),
+    "single": lambda: line(1500, np.float32) * np.float32(0.3),  # or x is exact in single
     "complex single": lambda: (1j * line(6000)).astype(np.complex64),
     "biharmonic": lambda: line(8000) @ line(8000),
     "bidiagonal": lambda: sp.eye_array(60) - 2 * sp.eye_array(60, k=-1),

@@ -12,6 +12,7 @@
 #include "precond/direct/libraries.hpp"
 #include "precond/types.hpp"
 #include "vector/layout.hpp"
+#include "vector/panel.hpp"
 
 namespace krait::detail {
 namespace {
@@ -24,7 +25,7 @@ std::string read_library(const Options& options) {
   const char* const name = "-pc_factor_mat_solver_type";
   options.choice(name, "petsc",
                  "The library that factors. petsc, and those after dense, leave it to Krait",
-                 {"petsc", "cudss", "mumps", "dense"});
+                 {"petsc", "cudss", "klu", "mumps", "dense"});
   return OptionLayers::peek(options, name).value_or("petsc");
 }
 
@@ -33,24 +34,30 @@ std::deque<DirectLibrary> libraries_for(const RowLayout& layout, const std::stri
                                         bool prefers_dense) {
   using enum DirectLibrary;
   if (named == "dense" || layout.size() == 0 ||
-      (prefers_dense && named != "cudss" && named != "mumps"))
+      (prefers_dense && named != "cudss" && named != "klu" && named != "mumps"))
     return {dense};
   const bool has_ranks = runtime_of(layout).communicator->size() > 1;
-  std::deque<DirectLibrary> order{mumps, dense};
+  std::deque<DirectLibrary> order{mumps, klu, dense};
+  if (named != "mumps" && named != "klu") order.push_front(klu_for_little_fill);
   const bool has_gpu = device_of(layout).is_cuda();
   if (has_gpu && named != "mumps") order.push_front(cudss);
   if (has_ranks)
     order.insert(order.begin() + (has_gpu && named == "cudss" ? 1 : 0), mumps_across_ranks);
+  if (named == "klu") {
+    std::erase(order, klu);
+    order.push_front(klu);
+  }
   return order;
 }
 
 /// Why a sparse library can't serve, if any rank lacks it. All ranks must call it together.
 template <class T>
 std::optional<Unavailable> why_not(DirectLibrary library, Communicator& ranks) {
-  std::optional<Unavailable> own =
-      library == DirectLibrary::cudss
-          ? why_no_cudss()
-          : why_no_mumps<T>(library == DirectLibrary::mumps_across_ranks);
+  std::optional<Unavailable> own = [&] {
+    if (library == DirectLibrary::cudss) return why_no_cudss();
+    if (is_klu(library)) return why_no_klu();
+    return why_no_mumps<T>(library == DirectLibrary::mumps_across_ranks);
+  }();
   if (ranks.any(own.has_value()) && !own) return Unavailable{.why = "another rank lacks it"};
   return own;
 }
@@ -83,15 +90,25 @@ class Direct final : public Preconditioner<T> {
       try {
         factors_->update(matrix, depth);
         return;
-      } catch (const UnstablePivots& error) {
+      } catch (const UnsuitedLibrary& error) {
         note_ += fmt::format("{}\n", error.what());
+        if (library_ != DirectLibrary::klu_for_little_fill) setback_ = error.what();
         if (untried_.empty() || !take_next_library(true)) throw;
+      } catch (const Error& error) {
+        // MUMPS has the last word on singularity, since it has more pivots to choose from.
+        if (library_ != DirectLibrary::klu_for_little_fill ||
+            error.kind() != Error::Kind::zero_pivot)
+          throw;
+        note_ += "KLU found the matrix singular\n";
+        take_next_library();
       }
     }
   }
 
   void reuse() override { factors_->reuse(); }
   void apply(const Vector<T>& x, Vector<T>& y) const override { factors_->apply(x, y); }
+
+  PanelMap<T> on_panels() const override { return factors_->on_panels(); }
 
   PreconditionerTraits traits() const override {
     PreconditionerTraits traits{.is_direct = true, .uses_dense_library = starts_dense_};
@@ -140,39 +157,37 @@ class Direct final : public Preconditioner<T> {
     reject("-{}pc_type {} is dense {}, and takes at most {} rows, but the matrix has {}{}",
            settings_.prefix, settings_.type,
            starts_dense_ ? "with these options"
-                         : "without MUMPS or cuDSS, which docs/direct.md says how to install",
+                         : "without KLU, MUMPS or cuDSS, which docs/direct.md says how to install",
            most_dense_rows, rows, faults_.empty() ? "" : ". " + faults_);
   }
 
   void pass_over(DirectLibrary library, const Unavailable& unavailable) {
     if (library == DirectLibrary::mumps_across_ranks && !unavailable.is_installed) return;
     const std::string line = fmt::format(
-        "{} {} ({})", library == DirectLibrary::cudss ? "cuDSS" : "MUMPS",
+        "{} {} ({})", name_of(library),
         unavailable.is_installed ? "can't be used" : "is not installed", unavailable.why);
+    if (note_.find(line) != std::string::npos) return;  // KLU has two places in the order
     note_ += line + '\n';
     if (unavailable.is_installed) faults_ = joined_warnings(faults_, line);
   }
 
   bool take(PreconditionerPointer<T> made) {
-    const bool was_unstable = factors_ != nullptr;
-    const DirectLibrary library = untried_.front();
+    library_ = untried_.front();
     untried_.pop_front();
+    if (library_ == DirectLibrary::mumps) std::erase(untried_, DirectLibrary::klu);
     factors_ = std::move(made);
-    std::string taken = "mumps";
-    if (library == DirectLibrary::cudss) taken = "cudss";
-    if (library == DirectLibrary::dense) taken = "dense";
+    const std::string taken = lower_case(name_of(library_));
     if (!faults_.empty()) {
       warning_ = fmt::format("{}, so the solve falls back to {}{}", faults_, taken,
-                             taken == "mumps" ? " on the CPU" : " factors");
+                             library_ == DirectLibrary::dense ? " factors" : " on the CPU");
     } else if (named_ != taken && named_ != "petsc" && this->shape().rows.size() > 0) {
-      warning_ =
-          fmt::format("-{}pc_factor_mat_solver_type {} {}, so {} took its place", settings_.prefix,
-                      named_, was_unstable ? "found no stable pivots" : "is not installed", taken);
-    } else if (was_unstable && library == DirectLibrary::dense &&
+      const std::string cause =
+          setback_.empty() ? "is not installed" : "gave up (" + setback_ + ")";
+      warning_ = fmt::format("-{}pc_factor_mat_solver_type {} {}, so {} took its place",
+                             settings_.prefix, named_, cause, taken);
+    } else if (!setback_.empty() && library_ == DirectLibrary::dense &&
                this->shape().rows.size() > 10 * few_rows) {
-      warning_ =
-          "the sparse factorisation found no stable pivots, so a far slower dense one took its "
-          "place";
+      warning_ = setback_ + ", so a far slower dense factorisation took its place";
     }
     return true;
   }
@@ -182,9 +197,11 @@ class Direct final : public Preconditioner<T> {
   std::deque<DirectLibrary> untried_;  // dense is the last
   bool starts_dense_;
   bool is_dense_for_speed_;
+  DirectLibrary library_ = DirectLibrary::dense;
   PreconditionerPointer<T> factors_;
-  std::string note_;    // why not the libraries before
-  std::string faults_;  // of those that are installed, but can't be used
+  std::string setback_;  // of the last library that gave up for more than speed
+  std::string note_;     // why not the libraries before
+  std::string faults_;   // of those that are installed, but can't be used
   std::string warning_;
 };
 

@@ -17,7 +17,24 @@ namespace krait::detail {
 inline constexpr GlobalIndex most_dense_rows = 46'159;
 static_assert(most_dense_rows * most_dense_rows <= max_local_count);
 
-enum class DirectLibrary : std::uint8_t { cudss, mumps_across_ranks, mumps, dense };
+enum class DirectLibrary : std::uint8_t {
+  cudss,
+  mumps_across_ranks,
+  klu_for_little_fill,
+  mumps,
+  klu,
+  dense
+};
+
+inline bool is_klu(DirectLibrary library) {
+  return library == DirectLibrary::klu_for_little_fill || library == DirectLibrary::klu;
+}
+
+inline const char* name_of(DirectLibrary library) {
+  if (is_klu(library)) return "KLU";
+  if (library == DirectLibrary::dense) return "dense";
+  return library == DirectLibrary::cudss ? "cuDSS" : "MUMPS";
+}
 
 template <class T>
 struct DirectSettings {
@@ -41,10 +58,11 @@ struct DirectSettings {
   std::shared_ptr<const Surroundings<T>> surroundings;
 };
 
-/// What set-up throws if a library's pivots are too poor for this matrix, and another's may do.
-class UnstablePivots : public Error {
+/// What set-up throws if a library does not suit this matrix, as when its pivots are too poor, and
+/// another may do.
+class UnsuitedLibrary : public Error {
  public:
-  explicit UnstablePivots(const std::string& message) : Error(Kind::zero_pivot, message) {}
+  explicit UnsuitedLibrary(const std::string& message) : Error(Kind::zero_pivot, message) {}
 };
 
 /// Each rank factors a dense copy of the whole matrix.

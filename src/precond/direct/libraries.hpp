@@ -6,6 +6,8 @@
 #include <optional>
 #include <string>
 
+#include "backend/host_memory.hpp"
+#include "core/errors.hpp"
 #include "core/shared_library.hpp"
 #include "matrix/symmetry.hpp"
 
@@ -36,9 +38,27 @@ class SparseFactors {
 
   virtual void solve(const Vector<T>& b, Vector<T>& x) = 0;
 
+  virtual bool solves_columns() const { return false; }
+
+  /// For `count` vectors that lie end to end on the device. x may be b.
+  virtual void solve_columns(const T* /*b*/, T* /*x*/, int /*count*/) {}
+
+  /// Why the last step has given up, and left the factors unusable. Empty if it has not.
+  virtual std::string objection() const { return {}; }
+
   virtual double entries() const = 0;
   virtual std::string name() const = 0;
 };
+
+[[noreturn]] inline void fail_as_singular(bool by_pattern) {
+  fail(
+      Error::Kind::zero_pivot, "the matrix is singular{}",
+      by_pattern ? ", whatever the values in its pattern" : ": its factorisation met a zero pivot");
+}
+
+[[noreturn]] inline void fail_for_factors(double bytes, const HostRoom& room) {
+  fail_for_room("the sparse factors", bytes, room, "Use an iterative solver, or more memory");
+}
 
 /// Why a library can't serve.
 struct Unavailable {
@@ -54,6 +74,13 @@ std::optional<Unavailable> why_no_cudss();
 
 template <class T>
 std::unique_ptr<SparseFactors<T>> make_cudss(Device& device, FactorKind kind);
+
+std::optional<Unavailable> why_no_klu();
+
+/// Unless it `takes_any_fill`, it objects to a matrix that MUMPS would factor faster. It can't
+/// replace a zero pivot.
+template <class T>
+std::unique_ptr<SparseFactors<T>> make_klu(Device& device, bool takes_any_fill);
 
 /// Of the build for several ranks, or for one.
 template <class T>

@@ -108,7 +108,8 @@ class Mumps final : public SparseFactors<T> {
     run(Job::analyse);
     if (take_dissection(matrix.pattern())) run(Job::analyse);
     ranks_->share_errors([&] {
-      if (wanted_bytes() > static_cast<double>(room().bytes)) fail_for_factors();
+      if (wanted_bytes() > static_cast<double>(room().bytes))
+        fail_for_factors(wanted_bytes(), room());
     });
   }
 
@@ -127,10 +128,19 @@ class Mumps final : public SparseFactors<T> {
   }
 
   void solve(const Vector<T>& b, Vector<T>& x) override {
-    const std::size_t bytes = vector_.size() * sizeof(T);
-    device_->copy(Memory::host, vector_.data(), reading(b), bytes);
+    solve_columns(reading(b), writing(x), 1);
+  }
+
+  bool solves_columns() const override { return true; }
+
+  void solve_columns(const T* b, T* x, int count) override {
+    vectors_.resize(static_cast<std::size_t>(order_) * count);
+    state_.rhs = reinterpret_cast<decltype(state_.rhs)>(vectors_.data());
+    state_.nrhs = count;
+    const std::size_t bytes = vectors_.size() * sizeof(T);
+    device_->copy(Memory::host, vectors_.data(), b, bytes);
     run(Job::solve);
-    device_->copy(Memory::device, writing(x), vector_.data(), bytes);
+    device_->copy(Memory::device, x, vectors_.data(), bytes);
   }
 
   double entries() const override {
@@ -191,20 +201,12 @@ class Mumps final : public SparseFactors<T> {
   double wanted_bytes() const { return 1e6 * state_.info[megabytes_of_rank]; }
   HostRoom room() const { return host_room(ranks_->place().ranks_on_node); }
 
-  [[noreturn]] void fail_for_factors() const {
-    fail_for_room("the sparse factors", wanted_bytes(), room(),
-                  "Use an iterative solver, or more memory");
-  }
-
   void check() const {
     if (status() >= 0) return;
-    if (status() == -6 || status() == -2)
-      fail(Error::Kind::zero_pivot, "the matrix is singular, whatever the values in its pattern");
-    if (status() == -10)
-      fail(Error::Kind::zero_pivot, "the matrix is singular: its factorisation met a zero pivot");
+    if (status() == -2 || status() == -6 || status() == -10) fail_as_singular(status() != -10);
     if (status() == -5 || status() == -7) throw std::bad_alloc();  // before there is an estimate
     constexpr std::array without_room{-8, -9, -13, -19};
-    if (std::ranges::count(without_room, status()) > 0) fail_for_factors();
+    if (std::ranges::count(without_room, status()) > 0) fail_for_factors(wanted_bytes(), room());
     fail(Error::Kind::device, "MUMPS failed with INFOG(1) = {} and INFOG(2) = {}", status(),
          state_.infog[1]);
   }
@@ -222,13 +224,11 @@ class Mumps final : public SparseFactors<T> {
       }
     }
     values_.resize(places_.size());
-    vector_.resize(pattern.rows());
-    state_.n = pattern.rows();
+    state_.n = state_.lrhs = order_ = pattern.rows();
     state_.nnz = std::ssize(places_);
     state_.irn = rows_.data();
     state_.jcn = columns_.data();
     state_.a = reinterpret_cast<decltype(state_.a)>(values_.data());
-    state_.rhs = reinterpret_cast<decltype(state_.rhs)>(vector_.data());
   }
 
   /// Nested dissection takes as long as some thousands of flops for each entry. So it replaces the
@@ -262,12 +262,13 @@ class Mumps final : public SparseFactors<T> {
   MumpsState<T> state_{};
 
   // On the first rank alone.
+  Index order_ = 0;
   std::vector<MUMPS_INT> rows_;
   std::vector<MUMPS_INT> columns_;
   std::vector<Index> places_;  // in the matrix's values
   std::vector<T> values_;
   std::vector<MUMPS_INT> positions_;  // of each row in the ordering
-  std::vector<T> vector_;             // b, and then x
+  std::vector<T> vectors_;            // b, and then x
 };
 
 }  // namespace

@@ -1,5 +1,6 @@
 // A direct solve by a library's sparse factors: bringing the matrix to them, and testing them.
 
+#include <algorithm>
 #include <cmath>
 #include <limits>
 #include <new>
@@ -13,6 +14,7 @@
 #include "matrix/subdomain.hpp"
 #include "precond/direct/direct.hpp"
 #include "precond/direct/libraries.hpp"
+#include "vector/panel.hpp"
 #include "vector/vector.hpp"
 
 namespace krait::detail {
@@ -45,6 +47,7 @@ class SparseDirect final : public Preconditioner<T> {
     is_finite_ = std::isfinite(residual_.norm());
     if (!is_finite_) return;
 
+    if (is_klu(library_) && settings_.may_be_singular()) give_up("can't replace a zero pivot");
     const SparseMatrix<T>& whole = gather();
     const FactorKind kind = kind_of(whole);
     // The ordering was found for other values, and may not suit these.
@@ -52,13 +55,12 @@ class SparseDirect final : public Preconditioner<T> {
     kind_ = kind;
     analyse(whole, kind.symmetry);
     if (factor(true)) return;
-    if (kind.symmetry != Symmetry::none) {  // LU has more pivots to choose from
+    // LU has more pivots to choose from. KLU's factors are LU already.
+    if (kind.symmetry != Symmetry::none && !is_klu(library_)) {
       analyse(whole, Symmetry::none);
       if (factor(true)) return;
     }
-    const std::string name = std::exchange(factors_, nullptr)->name();
-    throw UnstablePivots(
-        fmt::format("{} found no stable pivots for this matrix, which may be singular", name));
+    give_up("found no stable pivots for this matrix, which may be singular");
   }
 
   void update(const Matrix<T>& matrix, Update depth) override {
@@ -82,6 +84,21 @@ class SparseDirect final : public Preconditioner<T> {
     }
   }
 
+  PanelMap<T> on_panels() const override {
+    if (!is_finite_ || gathered_ || !factors_->solves_columns()) return {};
+    const Index rows = this->shape().rows.local_size();
+    const auto columns = std::make_shared<Buffer<T>>(device(), panel_entry(rows, 0));
+    return [this, columns](const Panel<T>& b, Panel<T>& x) {
+      solve_panel(b, x, *columns);
+      for (int step = 0; step < refinements_; ++step) {
+        Panel<T> change = b.another();
+        matrix_->apply_to_panel(x, change, {.scale = -1, .b = b.data()});
+        solve_panel(change, change, *columns);
+        x.axpy(T{1}, change);
+      }
+    };
+  }
+
   PreconditionerTraits traits() const override { return {.is_direct = true}; }
 
   void describe(Section& section) const override {
@@ -102,6 +119,26 @@ class SparseDirect final : public Preconditioner<T> {
   bool is_shared() const { return library_ == DirectLibrary::mumps_across_ranks; }
   bool holds_whole() const { return !is_shared() || ranks()->rank() == 0; }
   bool is_lu() const { return settings_.type == "lu"; }
+
+  [[noreturn]] void give_up(const std::string& why) {
+    factors_.reset();
+    throw UnsuitedLibrary(fmt::format("{} {}", name_of(library_), why));
+  }
+
+  /// Whether the library has objected to its last step, on any rank.
+  bool is_objected_to() const {
+    return is_klu(library_) && ranks()->any(!factors_->objection().empty());
+  }
+
+  void heed_objection() {
+    if (is_objected_to()) give_up("is slower than MUMPS where " + factors_->objection());
+  }
+
+  /// MUMPS has a row of its own, which leaves out its copies.
+  std::optional<Event> event_off_gpu() const {
+    if (!is_klu(library_) || !device().is_cuda()) return std::nullopt;
+    return std::optional<Event>(std::in_place, device(), "KLU_on_CPU", Event::whole_scope);
+  }
 
   const SparseMatrix<T>& gather() {
     if (ranks()->size() == 1) return *matrix_;
@@ -128,6 +165,7 @@ class SparseDirect final : public Preconditioner<T> {
   /// Runs a step of set-up. If it fails, the factors go, so that the next set-up starts afresh.
   void run_step(const char* name, const std::function<void()>& step) {
     const Event event(device(), name, Event::whole_scope);
+    const std::optional<Event> off_gpu = event_off_gpu();
     std::optional<Error> failure;
     ranks()->check_others();
     try {
@@ -145,18 +183,21 @@ class SparseDirect final : public Preconditioner<T> {
     throw Error(failure->kind(), failure->what());
   }
 
+  std::unique_ptr<SparseFactors<T>> make_factors(FactorKind kind) const {
+    if (library_ == DirectLibrary::cudss) return make_cudss<T>(device(), kind);
+    if (is_klu(library_)) return make_klu<T>(device(), library_ == DirectLibrary::klu);
+    return make_mumps<T>(device(), is_shared() ? ranks() : std::make_shared<Communicator>(), kind);
+  }
+
   void analyse(const SparseMatrix<T>& whole, Symmetry symmetry) {
     FactorKind kind = kind_;
     kind.symmetry = symmetry;
     factors_.reset();  // first, so that there are never two
     run_step(is_lu() ? "MatLUFactorSym" : "MatCholFctrSym", [&] {
-      factors_ =
-          library_ == DirectLibrary::cudss
-              ? make_cudss<T>(device(), kind)
-              : make_mumps<T>(device(), is_shared() ? ranks() : std::make_shared<Communicator>(),
-                              kind);
+      factors_ = make_factors(kind);
       factors_->analyse(whole);
     });
+    heed_objection();
     count_work(device(), SetUpStep::sparse_analysis, whole.pattern().entries());
   }
 
@@ -166,19 +207,26 @@ class SparseDirect final : public Preconditioner<T> {
     run_step(is_lu() ? "MatLUFactorNum" : "MatCholFctrNum",
              [&] { is_in_doubt = factors_->factor(); });
     count_work(device(), SetUpStep::sparse_factors, factors_->entries());
+    if (is_first) heed_objection();
+    if (is_objected_to()) return false;
     if (!ranks()->any(is_first || is_in_doubt || refinements_ > 0)) return true;
 
     const Event event(device(), "MatFactorCheck", Event::whole_scope);
+    const int earlier_refinements = refinements_;
     if (!choose_refinements()) return false;
+    // New pivots cost less than more refinement in each solve, and old ones prove no singularity.
+    const bool has_old_pivots = !is_first && is_klu(library_);
+    if (has_old_pivots && refinements_ > earlier_refinements) return false;
     if (kind_.may_be_singular || !is_singular()) return true;
+    if (has_old_pivots) return false;
     settings_.fail_at_pivot(
         "the matrix is singular, or too ill-conditioned for rounding to let one tell");
   }
 
   void solve(const Vector<T>& b, Vector<T>& x) const {
     const Event event(device(), "MatSolve", Event::whole_scope);
-    const double entries = factors_->entries() / (is_shared() ? ranks()->size() : 1);
-    device().profiler().add({.flops = flops_of<T>((is_lu() ? 2 : 4) * entries)});
+    const std::optional<Event> off_gpu = event_off_gpu();
+    count_solves(1);
     if (!gathered_) {
       factors_->solve(b, x);
       return;
@@ -187,6 +235,27 @@ class SparseDirect final : public Preconditioner<T> {
     factors_->solve(gathered_->b, gathered_->x);
     scattering_ ? scattering_->apply(reading(gathered_->x), writing(x))
                 : gathered_->subdomain.keep_own(gathered_->x, x);
+  }
+
+  /// `columns` is room for the panel's vectors, end to end. x may be b.
+  void solve_panel(const Panel<T>& b, Panel<T>& x, Buffer<T>& columns) const {
+    const Event event(device(), "MatSolve", Event::whole_scope);
+    const std::optional<Event> off_gpu = event_off_gpu();
+    count_solves(panel_width);
+    PerColumn<T*> starts;
+    for (int j = 0; j < panel_width; ++j)
+      starts[j] = columns.data() + (static_cast<std::size_t>(b.rows()) * j);
+    b.scatter(starts);
+    factors_->solve_columns(columns.data(), columns.data(), panel_width);
+    PerColumn<const T*> solutions;
+    std::ranges::copy(starts, solutions.begin());
+    x.gather(solutions);
+  }
+
+  void count_solves(int count) const {
+    const double entries = factors_->entries() / (is_shared() ? ranks()->size() : 1);
+    const int passes = is_lu() || is_klu(library_) ? 1 : 2;
+    device().profiler().add({.flops = flops_of<T>(2.0 * count * passes * entries)});
   }
 
   /// The fewest steps that leave a residual near rounding, for a b in the range. False if a few do

@@ -1,4 +1,4 @@
-// -pc_type lu and cholesky through MUMPS and cuDSS.
+// -pc_type lu and cholesky through KLU, MUMPS and cuDSS.
 
 #include <algorithm>
 #include <cmath>
@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "core/text.hpp"
 #include "precond/direct/libraries.hpp"
 #include "support/applications.hpp"
 #include "support/cube.hpp"
@@ -23,12 +24,14 @@ class SparseDirect : public BackendTest {
  protected:
   void SetUp() override {
     BackendTest::SetUp();
-    if (!IsSkipped() && libraries().empty()) GTEST_SKIP() << "neither MUMPS nor cuDSS is installed";
+    if (!IsSkipped() && libraries().empty())
+      GTEST_SKIP() << "no sparse direct library is installed";
   }
 
   static std::vector<std::string> libraries() {
     std::vector<std::string> names;
     if (on_cuda() && !detail::why_no_cudss()) names.emplace_back("cudss");
+    if (!detail::why_no_klu()) names.emplace_back("klu");
     if (!detail::why_no_mumps<double>(false)) names.emplace_back("mumps");
     return names;
   }
@@ -131,6 +134,7 @@ TEST_P(SparseDirect, RefusesASingularMatrixUnlessItIsMeantToBe) {
       SCOPED_TRACE(options);
       EXPECT_THAT(error_of([&] { solve(context(), a, b, options); }),
                   AllOf(HasSubstr("singular"), HasSubstr("-pc_factor_shift_type nonzero")));
+      if (detail::why_no_mumps<double>(false) && options.find("klu") != std::string::npos) continue;
       for (const char* remedy : {" -pc_factor_shift_type nonzero", " -ksp_constant_null_space"}) {
         EXPECT_LT(a.relative_residual(b, solve(context(), a, b, options + remedy).x), 1e-10)
             << remedy;
@@ -164,6 +168,8 @@ TEST_P(SparseDirect, RepeatsOnlyTheNumericFactorisationForNewValues) {
     EXPECT_EQ(events["MatLUFactorNum"].count + events["MatCholFctrNum"].count, 3) << options;
     EXPECT_EQ(events["MUMPS_on_CPU"].count > 0,
               on_cuda() && options.find("mumps") != std::string::npos);
+    EXPECT_EQ(events["KLU_on_CPU"].count > 0,
+              on_cuda() && options.find("klu") != std::string::npos);
   }
 }
 
@@ -211,7 +217,7 @@ TEST_P(SparseDirect, GivesAReasonForEntriesThatAreNotFinite) {
     EXPECT_EQ(solve(context(), a, sines(400), options).reason, LinearReason::diverged_nanorinf);
 }
 
-auto is_sparse_library() { return testing::ContainsRegex("^(MUMPS|cuDSS)"); }
+auto is_sparse_library() { return testing::ContainsRegex("^(KLU|MUMPS|cuDSS)"); }
 
 TEST_P(SparseDirect, RefinesFactorsInSinglePrecision) {
   const Triplets a = convection_diffusion(30, 0.5);
@@ -239,19 +245,39 @@ TEST_P(SparseDirect, ServesAsACoarseSolverAndABlockSolver) {
 
 TEST_P(SparseDirect, SaysWhichLibraryDidTheWork) {
   const Triplets a = convection_diffusion(20, 0);
-  const bool uses_cudss = libraries().front() == "cudss" &&
-                          (context().ranks() == 1 || detail::why_no_mumps<double>(true));
+  const bool is_shared = context().ranks() > 1 && !detail::why_no_mumps<double>(true);
+  const std::string first = is_shared ? "mumps" : libraries().front();
   const auto lu_with = [&](const std::string& options) {
     return description_of(context(), a, "-pc_type lu " + options);
   };
   const Description usual = lu_with("");
-  EXPECT_THAT(usual.at("pc/library"), testing::StartsWith(uses_cudss ? "cuDSS" : "MUMPS"));
-  EXPECT_EQ(usual.at("pc/leaves_gpu"), on_cuda() && !uses_cudss ? "true" : "false");
+  EXPECT_THAT(detail::lower_case(usual.at("pc/library")), testing::StartsWith(first));
+  EXPECT_EQ(usual.at("pc/leaves_gpu"), on_cuda() && first != "cudss" ? "true" : "false");
   EXPECT_EQ(lu_with("-pc_factor_mat_solver_type dense").at("pc/library"), "dense");
   EXPECT_EQ(lu_with("-pc_factor_invert").at("pc/is_inverted"), "true");
   EXPECT_THAT(solve(context(), a, sines(400), "-pc_type lu -pc_factor_mat_solver_type superlu_dist")
                   .warning,
               HasSubstr("superlu_dist is not installed"));
+}
+
+TEST_P(SparseDirect, SolvesManyRightHandSidesTogether) {
+  const Triplets a = constrained_membrane(20, true);
+  for (const std::string& options : solvers({"lu -ksp_type gmres", "cholesky -ksp_type gmres"})) {
+    LinearSolver solver(a.assemble(context()), options);
+    std::vector<Vector<double>> b;
+    for (int k = 1; k <= 23; ++k) {
+      std::vector<double> exact = sines(a.width);
+      exact[k] = k;
+      b.push_back(vector_of(solver.shape().rows, a.times(exact)));
+    }
+    std::vector x(b.size(), solver.make_vector());
+    for (int k = 1; const SolveResult& result : solver.solve_many(b, x)) {
+      std::vector<double> exact = sines(a.width);
+      exact[k] = k;
+      EXPECT_EQ(result.iterations, 1) << options;
+      EXPECT_THAT(entries_of(x[k++ - 1]), near(exact, 1e-9)) << options;
+    }
+  }
 }
 
 TEST_P(SparseDirect, GivesTheSameBitsEachTimeOnOneRank) {
