@@ -11,6 +11,7 @@ from pathlib import Path
 from krait_bench import (
     applications,
     auto_targets,
+    beside_splu,
     cavity,
     coupled,
     dense,
@@ -70,6 +71,7 @@ ON_CPU: dict[str, Callable[[Runner], Table]] = {
     "petsc": peers.petsc,
     "petsc-applications": whole.on_cpu,
     "flow": flow.beside_flow,
+    "splu": beside_splu.measure,
     "threads": kernels.on_cpu,
     "ranks": cavity.ranks,
     "rank-iterations": many_ranks.iterations,
