@@ -72,8 +72,10 @@ TEST_P(ManySolves, EachTakesTheIterationsThatItWouldAlone) {
 TEST_P(ManySolves, ShareTheirProducts) {
   if (context().ranks() > 1) GTEST_SKIP() << "several ranks solve one at a time";
   const Triplets a = convection_diffusion(30, 0);
-  for (const std::string options : {"-ksp_type cg -pc_type gamg", "-ksp_type gmres -pc_type ilu",
-                                    "-ksp_type cg -pc_type icc", "-pc_type hypre"}) {
+  for (const std::string options :
+       {"-ksp_type cg -pc_type gamg", "-ksp_type gmres -pc_type ilu", "-ksp_type cg -pc_type icc",
+        "-pc_type hypre", "-ksp_type fgmres -pc_type lu -pc_factor_mat_solver_type mumps",
+        "-ksp_type fgmres -pc_type lu -pc_factor_mat_solver_type klu"}) {
     const Context profiled(with_device("-log_collect"));
     solve_all(profiled, a, right_sides_for(a, 16), options);
     EXPECT_THAT(profile_report(profiled),
@@ -88,7 +90,8 @@ TEST_P(ManySolves, AnAwkwardRightHandSideHarmsNoOther) {
   b[2][5] = std::numeric_limits<double>::quiet_NaN();
   b[3] = sines(a.height, 1e-200);
   b[4] = sines(a.height, 1e200);
-  for (const std::string options : {"-ksp_type cg -pc_type gamg", "-pc_type ilu"}) {
+  for (const std::string options :
+       {"-ksp_type cg -pc_type gamg", "-pc_type ilu", "-ksp_type fgmres -pc_type lu"}) {
     const ManySolved all = solve_all(context(), a, b, options + " -ksp_rtol 1e-9");
     EXPECT_EQ(all.x[1], b[1]);
     EXPECT_EQ(all.results[2].reason, LinearReason::diverged_nanorinf);

@@ -29,6 +29,51 @@ bool has_diagonal_preconditioner(const LinearProblem<T>& problem) {
   return problem.traits.is_identity || problem.preconditioner->as_diagonal() != nullptr;
 }
 
+/// A panel's norms are plain sums of squares, which only a moderate size suits.
+template <class T>
+bool is_moderate(double norm) {
+  return std::isnormal(norm) && range_factor<T>(norm) == 1;
+}
+
+/// Whether a solve is expected to end after one application of A's own factors, and to report the
+/// plain residual.
+template <class T>
+bool ends_at_once(const Iteration<T>& iteration) {
+  const StoppingCriteria& criteria = iteration.criteria();
+  return iteration.problem().has_own_factors && !iteration.problem().traits.has_lower_precision &&
+         iteration.choice().norm == Norm::unpreconditioned && criteria.min_iterations <= 1 &&
+         criteria.max_iterations > 1;
+}
+
+/// x = B b, with a result for each column that meets the tolerance.
+template <class T>
+PerColumn<std::optional<SolveResult>> apply_factors(const Iteration<T>& iteration,
+                                                    const PanelMap<T>& factors, const Panel<T>& b,
+                                                    std::span<Vector<T>> x) {
+  Panel<T> solutions = b.another();
+  Panel<T> residuals = b.another();
+  factors(b, solutions);
+  iteration.problem().matrix->as_sparse().apply_to_panel(solutions, residuals, {.b = b.data()});
+  const PerColumn<T> squares = b.dot(b);
+  const PerColumn<T> left = residuals.dot(residuals);
+  PerColumn<std::optional<SolveResult>> results;
+  PerColumn<T*> wanted{};
+  for (std::size_t j = 0; j < x.size(); ++j) {
+    const double first = std::sqrt(real_part(squares[j]));
+    const double norm = std::sqrt(real_part(left[j]));
+    const double target = iteration.criteria().target(first);
+    if (!is_moderate<T>(first) || first <= target || !(norm <= target)) continue;
+    results[j] = {.reason = norm < iteration.criteria().absolute ? LinearReason::converged_atol
+                                                                 : LinearReason::converged_rtol,
+                  .iterations = 1,
+                  .residual_norm = norm,
+                  .first_residual_norm = first};
+    wanted[j] = writing(x[j]);
+  }
+  solutions.scatter(wanted);
+  return results;
+}
+
 template <class T>
 Panel<T> panel_of(const RowLayout& layout, std::span<const Vector<T>> vectors) {
   PerColumn<const T*> entries{};
@@ -45,9 +90,10 @@ bool suits_panel(const Iteration<T>& iteration, std::size_t columns, bool needs_
   const LinearProblem<T>& problem = iteration.problem();
   const StoppingCriteria& criteria = iteration.criteria();
   const PanelForm form = iteration.method().panel_form();
-  if (form == PanelForm::none || columns < fewest_columns || needs_each_solve ||
-      !is_plain(iteration) || !criteria.tests_norm || criteria.is_relative_to_first ||
-      criteria.norm_kind != NormKind::two || iteration.residual_scale() != 1 ||
+  if ((form == PanelForm::none && !ends_at_once(iteration)) || columns < fewest_columns ||
+      needs_each_solve || !is_plain(iteration) || !criteria.tests_norm ||
+      criteria.is_relative_to_first || criteria.norm_kind != NormKind::two ||
+      iteration.residual_scale() != 1 ||
       problem.matrix->fusable()->product_form().longest_row() > longest_row)
     return false;
   if (!has_diagonal_preconditioner(problem)) return !problem.traits.has_lower_precision;
@@ -68,14 +114,12 @@ PerColumn<std::optional<SolveResult>> run_panel(const Iteration<T>& iteration,
   if (!is_diagonal && !map) return {};
   const RowLayout& layout = b.front().layout();
   const Panel<T> right_sides = panel_of(layout, b);
+  if (from_zero && ends_at_once(iteration)) return apply_factors(iteration, map, right_sides, x);
+  if (iteration.method().panel_form() == PanelForm::none) return {};
   Panel<T> solutions = panel_of<T>(layout, x.first(from_zero ? 0 : x.size()));
 
-  // A panel's norms are plain sums of squares, which only a moderate size suits.
-  const auto is_moderate = [](double norm) {
-    return std::isnormal(norm) && range_factor<T>(norm) == 1;
-  };
   const PerColumn<T> squares = right_sides.dot(right_sides);
-  const auto is_taken = [&](int j) { return is_moderate(std::sqrt(real_part(squares[j]))); };
+  const auto is_taken = [&](int j) { return is_moderate<T>(std::sqrt(real_part(squares[j]))); };
   StoppingCriteria criteria = iteration.criteria();
   criteria.patience = patience;
   PanelTests tests(device_of(layout), criteria);
@@ -90,7 +134,7 @@ PerColumn<std::optional<SolveResult>> run_panel(const Iteration<T>& iteration,
   PerColumn<T*> wanted{};
   for (int j = 0; j < panel_width; ++j) {
     const SolveResult result = tests.result(j);
-    const bool is_final = (result.converged() && is_moderate(tests.reference(j))) ||
+    const bool is_final = (result.converged() && is_moderate<T>(tests.reference(j))) ||
                           result.iterations >= iteration.criteria().max_iterations;
     if (!is_taken(j) || !is_final) continue;
     results[j] = result;
