@@ -13,6 +13,7 @@ namespace {
 struct ConstraintSums {
   double constraints = 0;
   double fill = 0;
+  double hub_fill = 0;
   double dominated = 0;
   double touched = 0;
   double diffusive = 0;
@@ -20,13 +21,9 @@ struct ConstraintSums {
   double lone = 0;  // with no entry in A but the diagonal
 
   KRAIT_HOST_DEVICE ConstraintSums operator+(const ConstraintSums& other) const {
-    return {constraints + other.constraints,
-            fill + other.fill,
-            dominated + other.dominated,
-            touched + other.touched,
-            diffusive + other.diffusive,
-            massive + other.massive,
-            lone + other.lone};
+    return {constraints + other.constraints, fill + other.fill,       hub_fill + other.hub_fill,
+            dominated + other.dominated,     touched + other.touched, diffusive + other.diffusive,
+            massive + other.massive,         lone + other.lone};
   }
 };
 
@@ -79,6 +76,8 @@ ConstraintSums sum_over_rows(const SparseMatrix<T>& matrix, IsConstraint<T> is_c
   const T* row_size = reading(row_sizes);
   const T* product = reading(products);
   const SparseRows<T> a = matrix.rows();
+  const double longest_usual = 10.0 * static_cast<double>(matrix.pattern().total_entries) /
+                               static_cast<double>(layout.size());
   const auto own =
       reduce<ConstraintSums>(device_of(layout), a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
         ConstraintSums sums;
@@ -96,6 +95,8 @@ ConstraintSums sum_over_rows(const SparseMatrix<T>& matrix, IsConstraint<T> is_c
           // A row that only fixes a value is like a mass matrix's, but no constraint touches it.
           const double excess = real_part(row_sum[row] / diagonal);
           ++sums.touched;
+          if (const double length = a.ends[row] - a.begins[row]; length > longest_usual)
+            sums.hub_fill += length * length;
           if (std::abs(excess) < 0.1) ++sums.diffusive;
           if (excess > 0.75) ++sums.massive;
           if (magnitude(row_size[row]) < 1.001 * magnitude(diagonal)) ++sums.lone;
@@ -121,6 +122,7 @@ std::optional<Constraints> find_constraints(const SparseMatrix<T>& matrix, const
       .rule = *rule,
       .rows = static_cast<GlobalIndex>(sums.constraints),
       .fill = sums.fill,
+      .hub_fill = sums.hub_fill,
       .dominated_share = sums.dominated / sums.constraints,
       .touched_share = sums.touched / (static_cast<double>(known.rows) - sums.constraints),
       .diffusive_share = sums.diffusive / touched,

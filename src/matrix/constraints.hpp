@@ -16,6 +16,7 @@ struct Constraints {
   ConstraintRule rule;
   GlobalIndex rows = 0;
   double fill = 0;             // a bound on the entries of B' B
+  double hub_fill = 0;         // one on those of B B' that a few very long primal rows make
   double dominated_share = 0;  // of the constraints, where C far outweighs B inverse(diag A) B'
   double touched_share = 0;    // of the primal rows, which have an entry of B'
 

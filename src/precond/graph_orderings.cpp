@@ -8,6 +8,7 @@
 #endif
 
 #include <algorithm>
+#include <array>
 #include <new>
 #include <span>
 #include <utility>
@@ -133,6 +134,18 @@ std::vector<Index> order_graph(const Pattern& pattern, std::string_view name) {
     for (int r = 0; r < block_size; ++r) rows.push_back((node * block_size) + r);
   }
   return rows;
+}
+
+std::optional<double> flops_of_factors([[maybe_unused]] const Pattern& pattern) {
+#if KRAIT_WITH_AMD
+  std::vector<Index> order(pattern.rows());
+  std::array<double, AMD_INFO> found{};
+  if (amd_order(pattern.rows(), pattern.offsets.read(Memory::host).data(),
+                pattern.columns.read(Memory::host).data(), order.data(), nullptr,
+                found.data()) == AMD_OK)
+    return 2 * found[AMD_NMULTSUBS_LDL];
+#endif
+  return std::nullopt;
 }
 
 }  // namespace krait::detail

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -18,6 +19,10 @@ std::string options_for_zero_diagonal(std::string_view prefix);
 /// rcm, nd or amd of the local block and its transpose together: the old row of each new one. The
 /// rows of a node stay together. Found on the host.
 std::vector<Index> order_graph(const Pattern& pattern, std::string_view name);
+
+/// Of Cholesky's method for a pattern on one rank, in the amd ordering. It takes about 85 ns an
+/// entry. Nothing if this build lacks that ordering.
+std::optional<double> flops_of_factors(const Pattern& pattern);
 
 /// The local block's rows, sorted by colour: the old row of each new one.
 Buffer<Index> order_by_color(const Pattern& pattern);

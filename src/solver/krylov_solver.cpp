@@ -329,6 +329,7 @@ bool KrylovSolver<T>::move_on_after(Outcome& failure, Gain gain, double b_norm,
     gain.work = ranks.largest(gain.work);
     stall = Stall{Pace::at_stall(gain, choice.patience()),
                   std::log10(failure.true_residual_norm / (tolerance_for(required) * b_norm)),
+                  tolerances().max_iterations - failure.iterations,
                   ranks.largest(choice.unsettled_work()), choice.prices_for(operators_)};
   }
   const Recipe* const failed = &choice.recipe();

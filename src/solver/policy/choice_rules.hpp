@@ -47,6 +47,12 @@ struct Facts {
   double digits() const;
 };
 
+/// A mesh in space gives a row at least six neighbours. Circuits and linear programs have fewer,
+/// and sparse factors though their graphs are not plane.
+inline bool is_sparser_than_a_solid(const Survey& matrix) {
+  return 2 * matrix.entries < 13 * matrix.rows;
+}
+
 /// Whether the matrix is like the Jacobian of a reservoir simulator.
 bool has_pressure_field(const Survey& matrix);
 

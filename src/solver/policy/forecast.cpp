@@ -5,6 +5,7 @@
 
 #include "backend/cpu/cpu_device.hpp"
 #include "matrix/separators.hpp"
+#include "precond/graph_orderings.hpp"
 #include "vector/layout.hpp"
 
 namespace krait::detail {
@@ -41,6 +42,18 @@ Prices::Prices(const MatrixBase<T>& matrix, bool is_symmetric) {
   const double scale = bytes_a_nanosecond * lag / ranks;
   in_plane_ = scale * (sparse_part + (0.02 * triangles * entries * std::sqrt(entries)));
   in_space_ = std::max(in_plane_, scale * (sparse_part + (0.45 * triangles * order * order)));
+  if (ranks > 1) return;
+  look_at_fill_ = [&matrix, scale, triangles, sparse_part, unknown = in_space_] {
+    constexpr double flops_a_nanosecond = 10;
+    const std::optional<double> flops = flops_of_factors(matrix.as_sparse().pattern());
+    return flops ? scale * (sparse_part + (triangles * *flops / flops_a_nanosecond)) : unknown;
+  };
+}
+
+double Prices::of_factors_closely() const {
+  if (is_plane() || !look_at_fill_) return of_factors();
+  if (!by_fill_) by_fill_ = look_at_fill_();
+  return std::min(*by_fill_, in_space_);
 }
 
 bool Prices::is_plane() const {

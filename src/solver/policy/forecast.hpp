@@ -32,11 +32,15 @@ class Prices {
 
   double of_product() const { return product_; }
 
-  /// Of a direct solve. It is 0 unless the matrix is square and sparse.
+  /// Of a direct solve, if the matrix is a mesh's. It is 0 unless the matrix is square and sparse.
   double of_factors() const { return is_plane() ? in_plane_ : in_space_; }
 
   /// A lower bound of of_factors(), which takes no look at the mesh.
   double of_factors_at_least() const { return in_plane_; }
+
+  /// The same, or less for a matrix that is no mesh's, as a circuit's is not. On a CPU, the first
+  /// call takes as long as 200 products.
+  double of_factors_closely() const;
 
   /// Whether the mesh's separators are as small as a plane's. The first call takes some products.
   bool is_plane() const;
@@ -46,7 +50,9 @@ class Prices {
   double in_plane_ = 0;
   double in_space_ = 0;
   std::function<bool()> look_at_mesh_;
+  std::function<double()> look_at_fill_;
   mutable std::optional<bool> is_plane_;
+  mutable std::optional<double> by_fill_;
 };
 
 }  // namespace krait::detail

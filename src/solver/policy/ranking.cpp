@@ -25,7 +25,9 @@ double Facts::digits() const {
 bool loses_to_factors(const Facts& facts, const Recipe& recipe) {
   const Prices& prices = facts.prices;
   const double work = recipe.forecast.products_for(facts.digits()) * prices.of_product();
-  return work > prices.of_factors_at_least() && work > prices.of_factors();
+  if (work <= prices.of_factors_at_least()) return false;
+  return work > prices.of_factors() ||
+         (is_sparser_than_a_solid(facts.system) && work > prices.of_factors_closely());
 }
 
 int patience_beside_factors(const Facts& facts, const Recipe& recipe) {

@@ -49,11 +49,15 @@ bool are_state_equations(const Constraints& constraints, const Survey& a) {
 /// makes A a mass matrix, and the splits fast again.
 Forecast forecast_for(const Facts& facts, const Constraints& constraints) {
   const Survey& a = facts.system;
-  Forecast forecast{.set_up = 350, .iteration = 8, .iterations_a_digit = 4};
+  Forecast forecast{.set_up = 350, .iteration = 8, .iterations_a_digit = 5};
+  // An unknown that is in very many constraints makes the complement dense.
+  forecast.set_up *= 1 + (constraints.hub_fill / static_cast<double>(a.entries));
+  // The splits seldom solved a circuit or an interior-point step in under 100 iterations.
+  if (is_sparser_than_a_solid(a)) forecast.iterations_a_digit = 15;
   if (!has_convective_couplings(a) || constraints.massive_share >= 0.5) return forecast;
   const double in_plane =
       facts.prices.is_plane() ? 0.45 * std::sqrt(static_cast<double>(a.rows)) : 0;
-  forecast.iterations_a_digit = std::max(10.0, in_plane);
+  forecast.iterations_a_digit = std::max({forecast.iterations_a_digit, 10.0, in_plane});
   return forecast;
 }
 

@@ -23,14 +23,18 @@ Pace Pace::at_stall(const Gain& gain, int patience) {
 /// The first digit gets twice the patience. So even a solver that gains nothing more then costs
 /// less than the direct solve that follows.
 bool Stall::is_won_at(const Pace& known) const {
-  return std::max(digits_left, 2 * slack) * known.work_a_digit < prices.of_factors();
+  const double work = std::max(digits_left, 2 * slack) * known.work_a_digit;
+  return digits_left * known.iterations_a_digit < iterations_left && is_below_factors(work);
 }
 
 /// With a third of the work that is still to come, the attempts take a quarter of the total.
 bool Stall::is_worth_trying(const Forecast& another, const Pace& known) const {
   const double trial = another.products_for(2) * prices.of_product();
-  return 3 * trial <= digits_left * known.work_a_digit &&
-         3 * (spent + trial) <= prices.of_factors();
+  return 3 * trial <= digits_left * known.work_a_digit && is_below_factors(3 * (spent + trial));
+}
+
+bool Stall::is_below_factors(double work) const {
+  return work < prices.of_factors() && work < prices.of_factors_closely();
 }
 
 int Stall::patience_at(const Pace& known) {

@@ -24,6 +24,7 @@ struct Pace {
 struct Stall {
   Pace pace;
   double digits_left;
+  int iterations_left;
   double spent;  // on all attempts so far
   Prices prices;
 
@@ -33,6 +34,8 @@ struct Stall {
   /// Whether to risk a first digit by `another` solver, where one at the `known` pace and a direct
   /// solve are both at hand.
   bool is_worth_trying(const Forecast& another, const Pace& known) const;
+
+  bool is_below_factors(double work) const;
 
   /// The patience with which a solver that has stalled at the `known` pace goes on.
   static int patience_at(const Pace& known);
