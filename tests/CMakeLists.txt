@@ -84,6 +84,7 @@ krait_add_group(library_tests coupled_tests
 )
 krait_add_group(library_tests reservoir_tests
   solver/policy/choice_rules_test.cpp
+  solver/policy/ranking_test.cpp
   solver/policy/saddle_point_rules_test.cpp
   precond/cpr_test.cpp
   precond/pbilu_test.cpp

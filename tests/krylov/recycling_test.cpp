@@ -248,8 +248,8 @@ Triplets with_mixed_signs(Triplets a) {
 /// The work of a sequence under auto, over its work with no recycling.
 double relative_work(const Context& context, const Triplets& a, const std::string& options,
                      int solves, bool ends_recycling) {
-  Sequence plain(context, a, "-pc_type auto -ksp_recycle 0 " + options);
-  Sequence chosen(context, a, "-pc_type auto " + options);
+  Sequence plain(context, a, "-pc_type auto -pc_auto_direct off -ksp_recycle 0 " + options);
+  Sequence chosen(context, a, "-pc_type auto -pc_auto_direct off " + options);
   plain.most_residual = chosen.most_residual = 2 * plain.solver.tolerances().relative;
   plain.iterations_after(solves);
   chosen.iterations_after(solves);
@@ -269,18 +269,20 @@ TEST_P(Recycling, AutoDropsItAfterABoundedLoss) {
 
 TEST_P(Recycling, AutoGivesItUpWhenASolveFails) {
   Triplets a = with_mixed_signs(islands(48, 1e4));
-  Sequence steps(context(), a, "-pc_type auto");
+  Sequence steps(context(), a, "-pc_type auto -pc_auto_direct off");
   steps.iterations_after(5);
   ASSERT_GT(steps.recycled(), 0);
   for (std::size_t p = 0; p < a.values.size(); ++p)
     a.values[p] -= a.rows[p] == a.columns[p] ? 0.1 : 0;
-  steps.change_to(a);  // which is indefinite
+  steps.change_to(a);          // which is indefinite
+  steps.most_residual = 1e-5;  // for minres, which tests a preconditioned norm
   steps.iterations_after(2);
   EXPECT_EQ(steps.recycled(), 0);
 }
 
 TEST_P(Recycling, AutoGivesItUpWhenASolveMeetsTheLimit) {
-  Sequence steps(context(), with_mixed_signs(islands(48, 1e4)), "-pc_type auto");
+  Sequence steps(context(), with_mixed_signs(islands(48, 1e4)),
+                 "-pc_type auto -pc_auto_direct off");
   steps.iterations_after(5);
   ASSERT_GT(steps.recycled(), 0);
   steps.solver.set_tolerances({.relative = 1e-7, .max_iterations = 2});

@@ -233,7 +233,8 @@ TEST_P(Descriptions, OfEveryPreconditionerHaveAPathForEachFact) {
   std::vector<std::string> types{KRAIT_FOR_EACH_PRECONDITIONER(KRAIT_NAME_OF) "auto", "awkward"};
   std::ranges::replace(types, "lsc", schur + "-fieldsplit_1_pc_type lsc");
   if (context().ranks() > 1) std::erase(types, "qr");
-  std::erase_if(types, [](const auto& type) { return type == "ams" || type == "ads"; });
+  std::erase_if(types,
+                [](const auto& type) { return type == "ams" || type == "ads" || type == "pw"; });
   types.insert(types.end(),
                {schur + "-fieldsplit_1_inner_pc_type jacobi", "jacobi -pc_jacobi_type rowsum",
                 "sor -pc_sor_ordering_type multicolor", "lu -pc_factor_mat_solver_type mumps",

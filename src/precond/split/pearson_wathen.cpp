@@ -170,11 +170,16 @@ class PearsonWathen final : public Preconditioner<T> {
   }
 
  private:
-  /// The second solve magnifies the error of the first, so one cycle is too little.
+  /// Each solve's error is magnified by the other's condition, so a fixed number of cycles would
+  /// take more outer iterations on each finer mesh.
   static std::unique_ptr<InnerSolver<T>> make_solver(const PreconditionerArguments<T>& arguments,
                                                      const std::string& name) {
-    return arguments.make_solver(name, arguments.options.with_prefix("pw_"),
-                                 smoother("richardson", 3, {.type = "gamg"}), arguments.shape.rows);
+    const SolverDefaults usual{{.type = "gmres",
+                                .norm = Norm::unpreconditioned,
+                                .tolerances = {.relative = 1e-3, .max_iterations = 20}},
+                               {.type = "gamg"}};
+    return arguments.make_solver(name, arguments.options.with_prefix("pw_"), usual,
+                                 arguments.shape.rows);
   }
 
   void lay_out(const SchurComplement<T>::Parts& parts) {

@@ -10,7 +10,7 @@ std::string advice_for_multigrid(const SparseMatrix<T>& matrix, const Survey& kn
     return "the solve would be faster with the rigid body modes, if the unknowns are "
            "displacements: give the nodes' coordinates, or a near-null space";
   }
-  if (!known.is_constant_rough) return {};
+  if (!known.is_constant_rough || known.inertia > 0) return {};
   return "the solve would be faster with the discrete gradient and the coordinates, if the "
          "unknowns lie on edges or faces, and otherwise with a near-null space";
 }

@@ -19,7 +19,8 @@ Prices::Prices(const MatrixBase<T>& matrix, bool is_symmetric) {
   const double ranks = communicator.size();
   const auto order = static_cast<double>(rows.size());
   const auto entries = static_cast<double>(matrix.as_sparse().pattern().total_entries);
-  product_ = (sizeof(T) + sizeof(Index)) * entries / ranks;
+  constexpr double entry_bytes = sizeof(T) + sizeof(Index);
+  product_ = entry_bytes * entries / ranks;
 
   if (device_of(rows).is_cuda()) {
     // On an H100, a product and its share of a small cycle take 20 microseconds. cuDSS took 6 to 20
@@ -32,14 +33,15 @@ Prices::Prices(const MatrixBase<T>& matrix, bool is_symmetric) {
     return;
   }
 
-  // On one thread, a factorisation took 180 to 530 ns an entry, and then its dense separators.
+  // On one thread, a factorisation of doubles took 180 to 530 ns an entry, and then its dense
+  // separators.
   constexpr double bytes_a_nanosecond = 28;
   const double sparse_part = 270 * entries;
   const double triangles = is_symmetric ? 1 : 2;
   // The analysis is serial, so beyond a few cores only an iteration gains, if the matrix is large.
   const double cores = ranks * communicator.largest(as_cpu(device_of(rows)).threads());
   const double lag = std::max(1.0, std::min(cores / 4, entries / 1e6));
-  const double scale = bytes_a_nanosecond * lag / ranks;
+  const double scale = bytes_a_nanosecond * (entry_bytes / 12) * lag / ranks;
   in_plane_ = scale * (sparse_part + (0.02 * triangles * entries * std::sqrt(entries)));
   in_space_ = std::max(in_plane_, scale * (sparse_part + (0.45 * triangles * order * order)));
   if (ranks > 1) return;

@@ -42,18 +42,20 @@ Split multigrid_for_complement(const Constraints& constraints) {
 bool are_state_equations(const Constraints& constraints, const Survey& a) {
   const auto count = static_cast<double>(constraints.rows);
   const double share = count / (static_cast<double>(a.rows) - count);
-  return share > 0.45 && share * std::sqrt(constraints.fill / count) > 2.5;
+  return share > 0.45 && share * std::sqrt(constraints.fill / count) > 2.8;
 }
 
 /// With convection in a plane, the iterations grew with the rows along a side. A short time step
 /// makes A a mass matrix, and the splits fast again.
 Forecast forecast_for(const Facts& facts, const Constraints& constraints) {
   const Survey& a = facts.system;
-  Forecast forecast{.set_up = 350, .iteration = 8, .iterations_a_digit = 5};
+  Forecast forecast{.set_up = 350, .iteration = 8, .iterations_a_digit = 4};
   // An unknown that is in very many constraints makes the complement dense.
   forecast.set_up *= 1 + (constraints.hub_fill / static_cast<double>(a.entries));
   // The splits seldom solved a circuit or an interior-point step in under 100 iterations.
-  if (is_sparser_than_a_solid(a)) forecast.iterations_a_digit = 15;
+  const bool is_no_flow = a.contrast > 1e6 || are_at_an_interface(constraints, a);
+  if (is_sparser_than_a_solid(a) && (is_no_flow || !facts.prices.is_plane()))
+    forecast.iterations_a_digit = 15;
   if (!has_convective_couplings(a) || constraints.massive_share >= 0.5) return forecast;
   const double in_plane =
       facts.prices.is_plane() ? 0.45 * std::sqrt(static_cast<double>(a.rows)) : 0;
@@ -77,8 +79,9 @@ Recipe recipe_for(const Facts& facts, const Constraints& constraints, const char
   // Plain GMRES needs a linear preconditioner. Penalties, and the singular coarsest level of an
   // enclosed flow, magnify rounding errors beyond that.
   if (split.is_augmented || split.complement.type != "jacobi") method.type = "fgmres";
-  // Forces and gaps differ by the stiffness, in any units, so one pass loses orthogonality.
-  method.orthogonalizes_twice = split.is_augmented;
+  // Forces and gaps differ by the stiffness in any units, and so do a state's and a constraint's
+  // equations. One pass then loses orthogonality.
+  method.orthogonalizes_twice = split.is_augmented || split.complement.type == "pw";
   return recipe;
 }
 
@@ -115,9 +118,10 @@ std::vector<Recipe> for_saddle_point(const Facts& facts, const Constraints& cons
         {.primal = {"gamg", {.is_plain = true}}, .complement = {"gamg"}});
   } else if (constraints.diffusive_share < 0.1 && !is_viscous) {
     const Split for_mass{.type = "jacobi", .steps = 2};
-    if (are_state_equations(constraints, facts.system)) {
+    const bool is_flexible = facts.method.empty() || facts.method == "fgmres";
+    if (is_flexible && are_state_equations(constraints, facts.system)) {
       add("and are equations for states, as in optimal control",
-          {.source = "self", .primal = for_mass, .complement = {"pw"}});
+          {.factors = "full", .source = "self", .primal = for_mass, .complement = {"pw"}});
     }
     add("and the other rows are like a mass matrix, as in porous flow",
         {.primal = for_mass, .complement = multigrid_for_complement(constraints)});

@@ -143,7 +143,7 @@ int complex_iterations(const Context& context, WhitneySystem system, double real
   LinearSolver solver(CsrMatrix<T>::from_coo(layout, Triplets::share<int>(context, rows),
                                              Triplets::share<int>(context, columns),
                                              Triplets::share<T>(context, values)),
-                      "-pc_type auto");
+                      "-pc_type auto -pc_auto_direct off");
   solver.set_tolerances({.relative = tolerance});
   give_mesh(context, system, solver);
   Vector<T> x(layout);

@@ -68,7 +68,10 @@ TEST_P(Automatic, ChoosesByTheKindOfMatrixAndPrintsOptionsThatDoTheSame) {
                          {shuffled, "lu"},
                          {convection_diffusion(10, 1), "lu"},
                          {constrained_membrane(30, true), "cholesky"}}) {
-    const Chosen chosen = choose_and_solve(context(), a, "-pc_type auto", block_size);
+    const bool is_direct = choice == std::string("lu") || choice == std::string("cholesky");
+    const Chosen chosen = choose_and_solve(
+        context(), a, is_direct ? "-pc_type auto" : "-pc_type auto -pc_auto_direct off",
+        block_size);
     EXPECT_EQ(chosen.description.at("pc/auto/type"), choice);
     EXPECT_EQ(chosen.description.at("pc/type"), choice);
     EXPECT_FALSE(chosen.description.has("pc/auto/given_up")) << choice;
@@ -103,7 +106,7 @@ TEST_P(Automatic, KeepsAMethodOrASideThatIsNamed) {
 }
 
 TEST_P(Automatic, MovesOnToADirectSolveAndRemembersIt) {
-  const Triplets a = shifted_membrane(1.3);
+  const Triplets a = shifted_membrane(0.3);
   CsrMatrix matrix = a.assemble(context());
   LinearSolver solver(matrix, "-pc_type auto -ksp_rtol 1e-10");
   std::vector<int> seen;
@@ -144,7 +147,7 @@ TEST_P(Automatic, GoesOnFromTheXThatAStalledSolverLeft) {
 
 // Damping slows Richardson's method to about 80 iterations a digit with any preconditioner, and the
 // patience is 60. Jacobi's iterations are then the cheapest, and factors in space cost far more.
-TEST_P(Automatic, GoesBackToTheFastestStalledSolverIfTheFactorsWouldCostMore) {
+TEST_P(Automatic, KeepsAStalledSolverIfAnotherOrTheFactorsWouldCostMore) {
   constexpr int side = 41;
   constexpr int rows = side * side * side;
   Triplets a{.height = rows, .width = rows};
@@ -155,12 +158,11 @@ TEST_P(Automatic, GoesBackToTheFastestStalledSolverIfTheFactorsWouldCostMore) {
       if (row + step < rows) a.add(row, row + step, -1);
     }
   }
-  const Description found =
-      choose_and_solve(context(), a,
-                       "-pc_type auto -ksp_type richardson -ksp_richardson_scale 0.03")
-          .description;
-  EXPECT_EQ(found.at("pc/auto/given_up/0/type"), "jacobi");
-  EXPECT_EQ(found.at("pc/type"), "jacobi");
+  const Chosen chosen = choose_and_solve(
+      context(), a, "-pc_type auto -ksp_type richardson -ksp_richardson_scale 0.03");
+  EXPECT_GT(chosen.iterations, 8 * 60);
+  EXPECT_FALSE(chosen.description.has("pc/auto/given_up"));
+  EXPECT_EQ(chosen.description.at("pc/type"), "jacobi");
 }
 
 TEST_P(Automatic, ChoosesAgainWhenNewValuesLoseTheirSymmetry) {

@@ -19,7 +19,7 @@ KRAIT_ON_EACH_BACKEND(ChoiceRules);
 std::string choice_for(const Context& context, const Triplets& a, double tolerance,
                        int block_size = 1) {
   LinearSolver solver(a.assemble(context, RowLayout(context, a.height, block_size)),
-                      "-pc_type auto");
+                      "-pc_type auto -pc_auto_direct off");
   solver.set_tolerances({.relative = tolerance});
   Vector x = solver.make_vector();
   EXPECT_TRUE(solver.solve(vector_of(x.layout(), sines(a.height)), x).converged());
@@ -87,7 +87,8 @@ TEST_P(ChoiceRules, SoonLeaveCgWhenAFlowAtRestBeginsToMove) {
 TEST_P(ChoiceRules, FollowJacobiWithMultigrid) {
   // Unlike CG, Richardson's method needs 767 iterations a digit for the smoothest error.
   const Triplets a = under_relaxed(convection_diffusion(50, 0), 0.997);
-  LinearSolver solver(a.assemble(context()), "-pc_type auto -ksp_type richardson -ksp_rtol 1e-2");
+  LinearSolver solver(a.assemble(context()),
+                      "-pc_type auto -pc_auto_direct off -ksp_type richardson -ksp_rtol 1e-2");
   Vector x = solver.make_vector();
   EXPECT_TRUE(solver.solve(solver.make_vector(1), x).converged());
   EXPECT_EQ(solver.describe().at("pc/auto/given_up/0/type"), "jacobi");

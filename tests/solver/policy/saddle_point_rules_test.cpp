@@ -86,6 +86,31 @@ Triplets tied_membranes(int side, double stiffness) {
   return a;
 }
 
+/// The control of a membrane by a force that costs `beta`: states, controls, then multipliers.
+/// A `reduced` system has the controls eliminated.
+Triplets controlled_membrane(int side, double beta, bool is_reduced, double wind = 0) {
+  const Triplets equation = convection_diffusion(side, wind);
+  const int nodes = equation.height;
+  const int first = (is_reduced ? 1 : 2) * nodes;
+  const double mass = 1.0 / nodes;
+  Triplets a{.height = first + nodes, .width = first + nodes};
+  for (std::size_t p = 0; p < equation.values.size(); ++p) {
+    a.add(first + equation.rows[p], equation.columns[p], equation.values[p]);
+    a.add(equation.columns[p], first + equation.rows[p], equation.values[p]);
+  }
+  for (int node = 0; node < nodes; ++node) {
+    a.add(node, node, mass);
+    if (is_reduced) {
+      a.add(first + node, first + node, -mass / beta);
+      continue;
+    }
+    a.add(nodes + node, nodes + node, beta * mass);
+    a.add(nodes + node, first + node, -mass);
+    a.add(first + node, nodes + node, -mass);
+  }
+  return a;
+}
+
 struct Attempt {
   int iterations;
   Description description;
@@ -217,7 +242,7 @@ TEST_P(SaddlePointRules, DoNotMistakeDampingForConvection) {
 TEST_P(SaddlePointRules, FactorAPlaneFlowAtOnceUnlessItsTimeStepIsShort) {
   const auto choice = [&](const Triplets& a, int block_size) {
     const Description found = solve_checked(context(), a, "-pc_type auto", block_size).description;
-    EXPECT_FALSE(found.has("pc/auto/given_up"));
+    EXPECT_FALSE(found.has("pc/auto/given_up")) << found.text();
     return found.at("pc/type");
   };
   EXPECT_EQ(choice(collocated_flow(30, 2), 3), "lu");
@@ -272,20 +297,57 @@ TEST_P(SaddlePointRules, StiffPenaltiesGiveAnExactInnerSolveAlmostTheInverse) {
       testing::ThrowsMessage<Error>(HasSubstr("augmented needs 2 splits, but there are 5")));
 }
 
-TEST_P(SaddlePointRules, FindTheConstraintsAmongThreeGivenFields) {
+TEST_P(SaddlePointRules, MatchTheComplementOfOptimalControlOnAnyMeshAndAtAnyCost) {
+  for (const int side : {36, 100}) {
+    for (const double beta : {1e-2, 1e-6}) {
+      expect_choice(context(), controlled_membrane(side, beta, false), "optimal control", 22);
+      expect_choice(context(), controlled_membrane(side, beta, true), "optimal control", 22);
+    }
+  }
+  expect_choice(context(), controlled_membrane(40, 1e-4, false, 0.2), "optimal control", 22);
+}
+
+// With exact solves, the complement's eigenvalues lie between 1/2 and 1, for new values too.
+TEST_P(SaddlePointRules, PearsonAndWathensFactorsGiveTheirBound) {
+  const std::string options =
+      "-ksp_type fgmres -ksp_gmres_cgs_refinement_type refine_always -pc_type fieldsplit "
+      "-pc_fieldsplit_detect_saddle_point -fieldsplit_ksp_type preonly "
+      "-fieldsplit_0_pc_type jacobi -fieldsplit_1_pc_type pw -fieldsplit_1_pw_pc_type lu";
+  CsrMatrix matrix = controlled_membrane(20, 1, false).assemble(context());
+  LinearSolver solver(matrix, options);
+  for (const double beta : {1.0, 1e-4, 1e-8}) {
+    const Triplets a = controlled_membrane(20, beta, false);
+    matrix.set_values(Triplets::share<double>(context(), a.values));
+    EXPECT_LE(solve_checked(solver, a).iterations, 16);
+  }
+  EXPECT_THAT([&] { solve_checked(context(), staggered_flow(12, {.resistance = 1}), options); },
+              testing::ThrowsMessage<Error>(HasSubstr("an unknown of its own")));
+  EXPECT_THAT([&] { solve_checked(context(), convection_diffusion(5, 0), "-pc_type pw"); },
+              testing::ThrowsMessage<Error>(HasSubstr("pw is only for split 1")));
+}
+
+TEST_P(SaddlePointRules, FindTheConstraintsAmongGivenFieldsInAnyOrder) {
   const Triplets a = staggered_flow(30, {.viscosity = 1});
   const CsrMatrix matrix = a.assemble(context());
   const RowLayout& layout = matrix.shape().rows;
-  std::vector<std::vector<GlobalIndex>> rows(3);
-  for (GlobalIndex row = layout.first_row(); row < layout.first_row() + layout.local_size(); ++row)
+  std::vector<std::vector<GlobalIndex>> rows(4);
+  for (GlobalIndex row = layout.first_row(); row < layout.first_row() + layout.local_size();
+       ++row) {
     rows[row < a.height - 900 ? row % 2 : 2].push_back(row);
-  LinearSolver solver(matrix, "-pc_type auto");
-  solver.set_fields({{"u", IndexSet(layout, rows[0])},
-                     {"v", IndexSet(layout, rows[1])},
-                     {"p", IndexSet(layout, rows[2])}});
-  const Description found = solve_checked(solver, a).description;
-  EXPECT_EQ(found.at("pc/type"), "fieldsplit");
-  EXPECT_FALSE(found.has("pc/auto/given_up"));
+    if (row < a.height - 900) rows[3].push_back(row);
+  }
+  const Field u{"u", IndexSet(layout, rows[0])};
+  const Field v{"v", IndexSet(layout, rows[1])};
+  const Field p{"p", IndexSet(layout, rows[2])};
+  const Field flow{"flow", IndexSet(layout, rows[3])};
+  for (const std::vector<Field>& fields : {std::vector{u, v, p}, {p, flow}, {flow, p}}) {
+    LinearSolver solver(matrix, "-pc_type auto");
+    solver.set_fields(fields);
+    const Description found = solve_checked(solver, a).description;
+    EXPECT_EQ(found.at("pc/type"), "fieldsplit");
+    EXPECT_FALSE(found.has("pc/auto/given_up"));
+    EXPECT_EQ(found.text().find("fieldsplit_p_") != std::string::npos, fields[0].name == "flow");
+  }
 }
 
 TEST_P(SaddlePointRules, DirectSolvesCanBeLeftOutButForSmallSystems) {

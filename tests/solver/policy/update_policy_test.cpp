@@ -140,7 +140,8 @@ TEST_P(UpdatePolicy, CostsLittleMoreThanTheBestFixedRuleWithMultigrid) {
   const std::vector<std::string> depths{"smoothers", "coarse_values"};
   for (const Medium medium : {drifting, with_front, cracking, unlike_at_first})
     expect_near_best_fixed_rule(context(), {medium}, "-pc_type auto", depths);
-  expect_near_best_fixed_rule(context(), {.medium = drifting, .wind = 1}, "-pc_type auto", depths);
+  expect_near_best_fixed_rule(context(), {.medium = drifting, .wind = 1},
+                              "-pc_type auto -pc_auto_direct off", depths);
 }
 
 TEST_P(UpdatePolicy, CostsLittleMoreThanTheBestFixedRuleWithIncompleteFactors) {
@@ -230,7 +231,7 @@ TEST_P(UpdatePolicy, KeepsAToleranceThatIsRelativeToTheFirstResidual) {
 
 TEST_P(UpdatePolicy, AutoTakesAnotherSolverWhenTheMatrixChangesItsKind) {
   const Triplets diffusion = matrix_at({drifting}, 0);
-  Stepper stepper(context(), diffusion, "-pc_type auto");
+  Stepper stepper(context(), diffusion, "-pc_type auto -pc_auto_direct off");
   stepper.take(diffusion);
   EXPECT_EQ(stepper.fact("ksp/type"), "cg");
   EXPECT_TRUE(stepper.take(matrix_at({.medium = drifting, .wind = 50}, 0)).converged());
@@ -284,7 +285,8 @@ TEST_P(UpdatePolicy, ASteadyStepAllocatesNothing) {
       if (on_cuda() && depth != "smoothers") continue;  // its products take a list from the pool
       SCOPED_TRACE(fmt::format("wind {}, {}", wind, depth));
       const Physics physics{.medium = drifting, .wind = wind};
-      Stepper stepper(context(), matrix_at(physics, 0), "-pc_type auto -ksp_update_depth " + depth);
+      Stepper stepper(context(), matrix_at(physics, 0),
+                      "-pc_type auto -pc_auto_direct off -ksp_update_depth " + depth);
       for (int step = 0; step < 3; ++step) stepper.take(matrix_at(physics, step));
       const Vector<double> b = vector_of(stepper.x.layout(), sines(side * side));
 
