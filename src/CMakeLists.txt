@@ -72,6 +72,7 @@ krait_add_group(krait_objects aggregation DEVICE
   precond/multigrid/strength.cpp
   precond/multigrid/tentative.cpp
   precond/multigrid/twin_rows.cpp
+  precond/multigrid/whole_blocks.cpp
 )
 krait_add_group(krait_objects classical DEVICE RARE
   precond/local_solves.cpp
@@ -102,6 +103,7 @@ krait_add_group(krait_objects products DEVICE
   matrix/block_pattern.cpp
   matrix/product_form.cpp
   matrix/slice_plan.cpp
+  matrix/block_copy.cpp
   matrix/sparse_product.cpp
 )
 krait_add_group(krait_objects coupled DEVICE RARE
@@ -296,6 +298,7 @@ krait_add_group(krait_objects solvers COLD
   solver/policy/choice_rules.cpp
   solver/policy/equivalent_options.cpp
   solver/policy/forecast.cpp
+  solver/policy/multigrid_rules.cpp
   solver/policy/ranking.cpp
   solver/policy/saddle_point_rules.cpp
   solver/policy/stall.cpp

@@ -36,22 +36,20 @@ Spectrum hessenberg_spectrum(std::vector<Wide> h, int order, int stride) {
 
 /// Gershgorin's bound on the eigenvalues' sizes. Infinite unless B is diagonal and A is stored.
 template <class T>
-double bound_on_eigenvalues(const System<T>& system) {
+double bound_on_eigenvalues(const System<T>& system, Vector<T>& work) {
   const SparseMatrix<T>* matrix = system.matrix.fusable();
   const Vector<T>* diagonal = system.diagonal();
   if (matrix == nullptr || diagonal == nullptr) return std::numeric_limits<double>::infinity();
   const Runtime& runtime = runtime_of(diagonal->layout());
-  const SparseRows<T> a = matrix->rows();
+  matrix->apply_magnitudes(nullptr, work);
+  const T* sum = reading(work);
   const T* scale = reading(*diagonal);
-  const auto own = reduce<Largest>(*runtime.device, a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-    Largest largest;
-    for (const Index row : rows) {
-      double sum = 0;
-      for (Index p = a.begins[row]; p < a.ends[row]; ++p) sum += magnitude(a.values[p]);
-      largest = largest + Largest{sum * magnitude(scale[row])};
-    }
-    return largest;
-  });
+  const auto own = reduce<Largest>(
+      *runtime.device, work.layout().local_size(), [=] KRAIT_HOST_DEVICE(IndexRange rows) {
+        Largest largest;
+        for (const Index row : rows) largest = largest + Largest{magnitude(sum[row] * scale[row])};
+        return largest;
+      });
   return runtime.communicator->largest(own.value);
 }
 
@@ -71,7 +69,7 @@ Spectrum estimate_eigenvalues(const System<T>& system, int steps, double margin)
   const int stride = steps + 1;
   std::vector<Wide> h(static_cast<std::size_t>(stride) * steps);
 
-  const double bound = margin > 0 ? bound_on_eigenvalues(system) : unknown;
+  const double bound = margin > 0 ? bound_on_eigenvalues(system, work) : unknown;
   fill_with_noise(v[0]);
   double rest = v[0].norm();
   Spectrum found{};

@@ -56,6 +56,17 @@ bool is_made_of(BlockShape shape, Device& device, const RowPattern& pattern) {
           }).found();
 }
 
+/// Ghosts that are neighbours in a rank's list need not be of one node.
+bool has_whole_blocks(const Pattern& pattern, int size) {
+  const Runtime& runtime = runtime_of(pattern.shape.rows);
+  const std::vector<GlobalIndex>& ghosts = pattern.ghosts;
+  bool holds = ghosts.size() % size == 0;
+  for (std::size_t first = 0; holds && first < ghosts.size(); first += size)
+    holds = ghosts[first] % size == 0 && ghosts[first + size - 1] == ghosts[first] + size - 1;
+  holds = holds && is_made_of({size, size}, *runtime.device, pattern.without_values());
+  return !runtime.communicator->any(!holds);
+}
+
 int size_of_dense_blocks(const Pattern& pattern) {
   const Runtime& runtime = runtime_of(pattern.shape.rows);
   for (int size = 6; size > 1; --size) {

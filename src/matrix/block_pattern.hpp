@@ -24,6 +24,10 @@ inline int block_height_for(int block_size) {
 /// Whether the rows, which must be stored without gaps, have nothing but whole, aligned blocks.
 bool is_made_of(BlockShape shape, Device& device, const RowPattern& pattern);
 
+/// The same for square blocks on all ranks, whose ghost columns must come in whole nodes too. All
+/// ranks must call it.
+bool has_whole_blocks(const Pattern& pattern, int size);
+
 /// The largest size up to 6 for which a square pattern consists of dense blocks. All ranks must
 /// call it.
 int size_of_dense_blocks(const Pattern& pattern);

@@ -7,49 +7,19 @@
 #include "vector/layout.hpp"
 
 namespace krait::detail {
-namespace {
-
-/// On every rank. Ghosts that are neighbours in a rank's list need not be of one cell.
-bool has_whole_blocks(const Pattern& pattern, int size) {
-  const Runtime& runtime = runtime_of(pattern.shape.rows);
-  const std::vector<GlobalIndex>& ghosts = pattern.ghosts;
-  bool holds = ghosts.size() % size == 0;
-  for (std::size_t first = 0; holds && first < ghosts.size(); first += size)
-    holds = ghosts[first] % size == 0 && ghosts[first + size - 1] == ghosts[first] + size - 1;
-  holds = holds && is_made_of({size, size}, *runtime.device, pattern.without_values());
-  return !runtime.communicator->any(!holds);
-}
-
-template <class T>
-std::shared_ptr<SparseMatrix<T>> identity_in_blocks(const Shape& shape, int size) {
-  auto identity = std::make_shared<SparseMatrix<T>>(block_diagonal_pattern(shape, size, size));
-  T* values = writing(identity->values());
-  for_each(device_of(shape.rows), identity->pattern().entries(),
-           [=] KRAIT_HOST_DEVICE(IndexRange entries) {
-             for (const Index p : entries) values[p] = p / size % size == p % size ? T{1} : T{};
-           });
-  return identity;
-}
-
-}  // namespace
 
 template <class T>
 CellMatrix<T>::CellMatrix(const SparseMatrix<T>& matrix, int size)
     : given_(matrix.shared()), size_(size) {
   require_whole_blocks(state_of(matrix.shape().rows).partition, size);
-  if (!has_whole_blocks(matrix.pattern(), size)) {
-    identity_ = identity_in_blocks<T>(matrix.shape(), size);
-    taller_.emplace(*identity_, matrix);
-    wider_.emplace(taller_->matrix(), *identity_);
-  }
+  if (!has_whole_blocks(matrix.pattern(), size))
+    copy_.emplace(matrix.pattern(), matrix.shape().rows, size);
   cells_ = BlockPattern({size, size}, device(), whole().pattern().without_values());
 }
 
 template <class T>
 void CellMatrix<T>::update() {
-  if (!taller_ || !wider_) return;
-  taller_->update();
-  wider_->update();
+  if (copy_) copy_->load(*given_);
 }
 
 template <class T>

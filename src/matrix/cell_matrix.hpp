@@ -6,8 +6,9 @@
 #include <memory>
 #include <optional>
 
+#include "backend/indices.hpp"
+#include "matrix/block_copy.hpp"
 #include "matrix/block_pattern.hpp"
-#include "matrix/scaled_product.hpp"
 #include "matrix/small_block.hpp"
 
 namespace krait::detail {
@@ -48,7 +49,7 @@ class CellMatrix {
   void update();
 
   const SparseMatrix<T>& given() const { return *given_; }
-  const SparseMatrix<T>& whole() const { return wider_ ? wider_->matrix() : *given_; }
+  const SparseMatrix<T>& whole() const { return copy_ ? copy_->matrix() : *given_; }
   Device& device() const { return device_of(given_->shape().rows); }
   int size() const { return size_; }
   const RowPattern& cells() const { return cells_.rows(); }
@@ -65,9 +66,7 @@ class CellMatrix {
  private:
   std::shared_ptr<const SparseMatrix<T>> given_;
   int size_;
-  std::shared_ptr<SparseMatrix<T>> identity_;  // in whole blocks, so a product with it fills gaps
-  std::optional<ScaledProduct<T>> taller_;
-  std::optional<ScaledProduct<T>> wider_;
+  std::optional<BlockCopy<T>> copy_;
   BlockPattern cells_;
 };
 

@@ -7,6 +7,18 @@
 #include "vector/layout.hpp"
 
 namespace krait::detail {
+namespace {
+
+struct RowLengths {
+  Index nonempty = 0;
+  Index longest = 0;
+
+  KRAIT_HOST_DEVICE RowLengths operator+(RowLengths other) const {
+    return {nonempty + other.nonempty, std::max(longest, other.longest)};
+  }
+};
+
+}  // namespace
 
 void require_entries_fit(GlobalIndex entries) {
   if (entries > max_local_count) {
@@ -37,6 +49,7 @@ Pattern::Pattern(Shape matrix_shape, std::shared_ptr<const Pattern> on_host)
       halo(std::make_shared<HaloPlan>(runtime_of(shape.rows), *on_host->halo)),
       boundary_rows(device_of(shape.rows), on_host->boundary_rows.to_host()),
       nonempty_rows(on_host->nonempty_rows),
+      longest_row(on_host->longest_row),
       total_entries(on_host->total_entries),
       local_ends_(device_of(shape.rows), on_host->local_ends_.to_host()),
       device_ghosts_(device_of(shape.rows), ghosts),
@@ -58,11 +71,16 @@ void Pattern::complete() {
   Device& device = device_of(shape.rows);
   const Index* offset = reading(offsets);
   const Index* column = reading(columns);
-  nonempty_rows = reduce<Index>(device, rows(), [=] KRAIT_HOST_DEVICE(IndexRange range) {
-    Index count = 0;
-    for (const Index row : range) count += offset[row + 1] > offset[row] ? 1 : 0;
-    return count;
+  const auto lengths = reduce<RowLengths>(device, rows(), [=] KRAIT_HOST_DEVICE(IndexRange range) {
+    RowLengths found;
+    for (const Index row : range) {
+      const Index length = offset[row + 1] - offset[row];
+      found = found + RowLengths{length > 0 ? 1 : 0, length};
+    }
+    return found;
   });
+  nonempty_rows = lengths.nonempty;
+  longest_row = lengths.longest;
 
   total_entries = runtime_of(shape.rows).communicator->total(entries());
   halo = HaloPlan::for_ghosts(shape.columns, ghosts);

@@ -62,6 +62,10 @@ class Pattern {
 
   double mean_length() const { return entries() / std::max<double>(rows(), 1); }
 
+  /// The threads that should share a row, if each takes about `part` entries of a usual one. A
+  /// hub's row would otherwise outlast all the others.
+  double members_for(int part) const { return std::max(mean_length() / part, longest_row / 256.0); }
+
   GlobalIndex global_column(Index column) const { return numbers_with(ghosts.data())[column]; }
   ColumnNumbers column_numbers() const { return numbers_with(device_ghosts_.data()); }
 
@@ -92,6 +96,7 @@ class Pattern {
   std::shared_ptr<const HaloPlan> halo;
   LateBuffer<Index> boundary_rows;  // those with off-process entries
   Index nonempty_rows = 0;
+  Index longest_row = 0;
   GlobalIndex total_entries = 0;  // of all ranks
 
  private:

@@ -19,15 +19,6 @@ Index longest_sliced_row(Index rows) { return std::max(128, rows / 512); }  // a
 /// Making slices takes as long as this many passes over the values, on a CPU and on a GPU.
 constexpr double passes_to_make = 10;
 
-Index longest_row_of(Device& device, const Index* begins, const Index* ends, Index rows) {
-  return static_cast<Index>(reduce<Largest>(device, rows, [=] KRAIT_HOST_DEVICE(IndexRange range) {
-                              Index longest = 0;
-                              for (const Index row : range)
-                                longest = std::max(longest, ends[row] - begins[row]);
-                              return Largest{static_cast<double>(longest)};
-                            }).value);
-}
-
 /// CsrProduct's first_rows.
 Buffer<Index> cut_into_tiles(Device& device, const Index* offsets, Index rows, Index entries) {
   const GlobalIndex items = std::max<GlobalIndex>(GlobalIndex{rows} + entries, 1);
@@ -57,10 +48,10 @@ ProductForm<T>::ProductForm(const Pattern& pattern, const SparseRows<T>& block, 
     : suits_any_values_(true),
       block_(block),
       entries_(pattern.entries()),
-      columns_(pattern.shape.columns.local_size()) {
+      columns_(pattern.shape.columns.local_size()),
+      longest_row_(pattern.longest_row) {
   Device& device = device_of(pattern.shape.rows);
   device.work += passes_to_make * bytes_of<T>(entries_);
-  longest_row_ = longest_row_of(device, block.begins, block.ends, block.rows);
   const BlockShape shape{block_height_for(state_of(pattern.shape.rows).block_size),
                          BlockProduct<T>::width};
   const bool has_blocks = shape.height > 1 && columns_ % shape.width == 0 &&

@@ -102,7 +102,7 @@ void SparseMatrix<T>::apply_magnitudes(const Vector<T>* x, Vector<T>& y) const {
   const ByColumn<T> in = x != nullptr ? by_column(*x, halo()) : ByColumn<T>{};
   T* out = writing(y);
   for_each_in_teams(
-      device, a.rows, pattern_->mean_length() / 4, [=] KRAIT_HOST_DEVICE(Index row, Team team) {
+      device, a.rows, pattern_->members_for(4), [=] KRAIT_HOST_DEVICE(Index row, Team team) {
         Real<T> sum = 0;
         for (Index p = a.begins[row] + team.member; p < a.ends[row]; p += team.size) {
           sum += rough_magnitude(in.own != nullptr ? a.values[p] * in[a.columns[p]] : a.values[p]);
@@ -123,7 +123,7 @@ void SparseMatrix<T>::apply_residual_in_double(const Vector<T>& b, const Vector<
   const ByColumn<T> in = by_column(x, halo());
   const T* right_side = reading(b);
   T* out = writing(r);
-  for_each_in_teams(device, a.rows, pattern_->mean_length() / 4,
+  for_each_in_teams(device, a.rows, pattern_->members_for(4),
                     [=] KRAIT_HOST_DEVICE(Index row, Team team) {
                       Double<T> sum{};
                       for (Index p = a.begins[row] + team.member; p < a.ends[row]; p += team.size)

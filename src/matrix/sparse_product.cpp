@@ -198,10 +198,7 @@ void SparseProduct<T>::multiply(const T* left, const T* right, T* product) {
   const SparseRows<T> a = left_->with_values(left);
   const SparseRows<T> b = right_.with_values(right);
   const RowPattern c = pattern_->without_values();
-  // A lookup hits in about right_length_ / mean_length() of the rows of B.
-  const bool suits_tiles = device.is_cuda() && blocks_.columns % MultiplyTiles<T, 1>::width == 0 &&
-                           pattern_->mean_length() < 16 * right_length_;
-  if (blocks_.rows == 1 && blocks_.inner < 3 && !suits_tiles) {
+  if (blocks_.rows == 1 && blocks_.inner < 3) {
     const Index width =
         pattern_->shape.columns.local_size() + static_cast<Index>(pattern_->ghosts.size());
     run(device, ProductValues<T>{a, b, c, product, width, left_->mean_length(), right_length_,
@@ -210,10 +207,17 @@ void SparseProduct<T>::multiply(const T* left, const T* right, T* product) {
   }
   const auto in_nodes_of = [&]<int Height>(std::integral_constant<int, Height>) {
     using Tiles = MultiplyTiles<T, Height>;
-    suits_tiles ? for_each(device, pattern_->entries() / (Height * Tiles::width),
-                           Tiles{a, b, c, product, blocks_.inner})
-                : for_each_in_teams(device, a.rows / Height, right_length_,
-                                    MultiplyRows<T, Height>{a, b, c, product, blocks_.inner});
+    // Single rows share too little. A lookup hits in right_length_ / mean_length() of B's rows.
+    if constexpr (Height > 1) {
+      if (device.is_cuda() && blocks_.columns % Tiles::width == 0 &&
+          pattern_->mean_length() < 16 * right_length_) {
+        for_each(device, pattern_->entries() / (Height * Tiles::width),
+                 Tiles{a, b, c, product, blocks_.inner});
+        return;
+      }
+    }
+    for_each_in_teams(device, a.rows / Height, right_length_,
+                      MultiplyRows<T, Height>{a, b, c, product, blocks_.inner});
   };
   if (blocks_.rows == 1) in_nodes_of(std::integral_constant<int, 1>());
   if (blocks_.rows == 3) in_nodes_of(std::integral_constant<int, 3>());

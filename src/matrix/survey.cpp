@@ -189,6 +189,7 @@ Survey survey(const MatrixBase<T>& matrix, int block_size) {
   const SparseMatrix<T>& sparse = matrix.as_sparse();
   const Index step = step_of_sample(sparse.pattern());
   found.entries = sparse.pattern().total_entries;
+  found.longest_row = runtime_of(rows).communicator->largest(sparse.pattern().longest_row);
   count_work(device_of(rows), SetUpStep::strength, sparse.pattern().entries());
   found.diagonal = count_diagonal(sparse);
   const auto mirrors = [&](bool conjugates) {

@@ -54,6 +54,7 @@ struct Survey {
   Storage storage = Storage::none;
 
   GlobalIndex entries = 0;
+  double longest_row = 0;
   bool is_hermitian = false;
   bool is_complex_symmetric = false;
   bool bears_single_precision = false;  // looked at only for a Hermitian matrix on a CPU

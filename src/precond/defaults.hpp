@@ -12,11 +12,6 @@ namespace krait::detail {
 inline constexpr int light_air_reach = 8;
 inline constexpr double light_air_drop = 0.01;
 
-/// Of light multigrid: the least eigenvalue that its smoother aims at, and its strength threshold.
-/// On five pressure and heat equations, any floor from 0.2 to 0.35 took the same iterations.
-inline constexpr double light_smoother_floor = 0.25;
-inline constexpr double light_strength = 0.15;
-
 /// What the -pc_ options of a solver default to, as MethodDefaults is for the method.
 struct PreconditionerDefaults {
   struct Relaxation {
@@ -42,9 +37,10 @@ struct PreconditionerDefaults {
     char cycle = 'v';
     int cycles = 1;
     std::optional<int> smoothing_steps = {};
-    bool is_light = false;          // with l1-Jacobi, and larger aggregates
-    bool is_plain = false;          // with no smoothing of the interpolation
-    bool smooths_by_nodes = false;  // with point-block Jacobi
+    std::optional<double> strength = {};  // the relative threshold of aggregation
+    std::optional<double> l1_floor = {};  // for l1-Jacobi, the least eigenvalue that it aims at
+    bool is_plain = false;                // with no smoothing of the interpolation
+    bool smooths_by_nodes = false;        // with point-block Jacobi
 
     bool operator==(const Multigrid&) const = default;
   };

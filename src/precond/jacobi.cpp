@@ -38,7 +38,7 @@ KRAIT_HOST_DEVICE T divisor_of(const SparseRows<T>& a, Index row, JacobiKind kin
 template <class T>
 void invert_diagonal(const SparseMatrix<T>& matrix, JacobiKind kind, bool drops_sign, T* inverse) {
   const SparseRows<T> a = matrix.rows();
-  const double members = kind == JacobiKind::diagonal ? 1 : matrix.pattern().mean_length() / 4;
+  const double members = kind == JacobiKind::diagonal ? 1 : matrix.pattern().members_for(4);
   for_each_in_teams(
       device_of(matrix.shape().rows), a.rows, members, [=] KRAIT_HOST_DEVICE(Index row, Team team) {
         const T divisor = divisor_of(a, row, kind, team);

@@ -48,7 +48,7 @@ SolverDefaults solver_on_vertices() {
   return preonly({.type = "gamg",
                   .multigrid = {.is_classical = true,
                                 .smoothing_steps = is_complex<T> ? 2 : 1,
-                                .is_light = !is_complex<T>}});
+                                .l1_floor = is_complex<T> ? std::nullopt : std::optional(0.25)}});
 }
 
 template <class T>

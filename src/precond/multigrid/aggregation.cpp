@@ -18,6 +18,7 @@
 #include "precond/multigrid/nodes.hpp"
 #include "precond/multigrid/prolongator_filter.hpp"
 #include "precond/multigrid/strength.hpp"
+#include "precond/multigrid/whole_blocks.hpp"
 #include "vector/layout.hpp"
 
 namespace krait::detail {
@@ -86,8 +87,9 @@ bool are_too_small(const Aggregates& aggregates, const RowLayout& rows, int mode
   return modes > 2 && 6 * count * modes > rows.size();
 }
 
-/// On four elastic bodies and a shell, this cost at most one iteration, and 0.03 up to 11% more.
-constexpr double usual_filter = 0.02;
+/// On five elastic bodies of a million rows, this took from 19% fewer to 8% more iterations than
+/// half of it did, and at most as much time.
+constexpr double usual_filter = 0.04;
 
 /// The blocks of a stretched element are all about as large, so the usual threshold makes
 /// aggregates that cross its long side. That took up to three times the iterations of single rows.
@@ -256,22 +258,23 @@ class AggregatedLevel final : public CoarseLevel<T> {
 template <class T>
 std::unique_ptr<CoarseLevel<T>> first_level(const SparseMatrix<T>& matrix, int given_size,
                                             const NearNullSpace<T>* modes,
-                                            const AggregationSettings& settings) {
+                                            AggregationSettings settings) {
   const LayoutState& layout = state_of(matrix.shape().rows);
   const int block_size = given_size > 0 ? given_size : layout.block_size;
   require_whole_blocks(layout.partition, block_size);
   // One mode is that of a scalar equation.
-  if (given_size > 0 || block_size > 1 || (modes != nullptr && modes->count == 1))
-    return AggregatedLevel<T>::below(matrix, {block_size}, modes, settings);
-  const FoundNodes<T> found = find_nodes(matrix, modes != nullptr);
-  if (!found.translations) return AggregatedLevel<T>::below(matrix, found.nodes, modes, settings);
-  AggregationSettings choosier = settings;
-  if (!settings.is_strength_given) choosier.strength.relative = strength_for_translations;
-  return AggregatedLevel<T>::below(matrix, found.nodes, found.translations.get(), choosier);
+  const bool is_known = given_size > 0 || block_size > 1 || (modes != nullptr && modes->count == 1);
+  const FoundNodes<T> found =
+      is_known ? FoundNodes<T>{.nodes = {block_size}} : find_nodes(matrix, modes != nullptr);
+  if (found.translations) modes = found.translations.get();
+  const bool has_only_translations =
+      found.translations || (modes != nullptr && block_size > 1 && modes->count == block_size);
+  if (has_only_translations && !settings.is_strength_given)
+    settings.strength.relative = strength_for_translations;
+  return AggregatedLevel<T>::below(matrix, found.nodes, modes, settings);
 }
 
-Strength read_strength(const Options& options, bool is_light) {
-  const double usual = is_light ? light_strength : 0.3;
+Strength read_strength(const Options& options, double usual) {
   const double absolute =
       options.real("-pc_gamg_threshold", 0,
                    "A connection is weak up to this, with the diagonal scaled to 1", {.most = 1});
@@ -290,8 +293,8 @@ PreconditionerPointer<T> make_aggregation(const PreconditionerArguments<T>& argu
   const Options& options = arguments.options;
 
   const AggregationSettings settings{
-      .strength = read_strength(options, arguments.defaults.multigrid.is_light),
-      .is_strength_given = arguments.defaults.multigrid.is_light ||
+      .strength = read_strength(options, arguments.defaults.multigrid.strength.value_or(0.3)),
+      .is_strength_given = arguments.defaults.multigrid.strength ||
                            OptionLayers::peek(options, "-pc_gamg_threshold") ||
                            OptionLayers::peek(options, "-pc_gamg_relative_threshold"),
       .smooths =
@@ -305,14 +308,14 @@ PreconditionerPointer<T> make_aggregation(const PreconditionerArguments<T>& argu
       .gathering = Gathering(options)};
   const bool uses_modes = options.flag("-pc_gamg_use_near_null_space", true,
                                        "Build the coarse levels from the matrix's near-null space");
-  coarsening.start = [settings, uses_modes,
-                      given_size = read_block_size(options)](const SparseMatrix<T>& matrix) {
+  const int given_size = read_block_size(options);
+  coarsening.start = [settings, uses_modes, given_size](const SparseMatrix<T>& matrix) {
     return first_level(matrix, given_size, uses_modes ? matrix.near_null_space().get() : nullptr,
                        settings);
   };
   coarsening.is_reused = options.flag("-pc_gamg_reuse_aggregates", true,
                                       "Keep the aggregates for as long as new values suit them");
-  return make_multigrid(arguments, std::move(coarsening));
+  return in_whole_blocks(make_multigrid(arguments, std::move(coarsening)), given_size);
 }
 
 KRAIT_INSTANTIATE_FUNCTION(make_aggregation)

@@ -16,6 +16,8 @@ namespace krait::detail {
 /// The components take turns, with `run` rows each: 1 if they are interleaved, and all the nodes if
 /// one component follows another.
 struct RegularOrder {
+  bool operator==(const RegularOrder&) const = default;
+
   int components;
   GlobalIndex run;
 

@@ -22,11 +22,11 @@ namespace {
 constexpr GlobalIndex most_rows_to_factor = 2048;
 
 /// The eigenvalues under l1-Jacobi are at most 1, and so need no estimate.
-SolverDefaults light_smoother() {
-  SolverDefaults light =
+SolverDefaults l1_smoother(double floor) {
+  SolverDefaults steps =
       smoother("chebyshev", 2, {.type = "jacobi", .relaxation = {.is_l1 = true}});
-  light.method.eigenvalues = {light_smoother_floor, 1};
-  return light;
+  steps.method.eigenvalues = {floor, 1};
+  return steps;
 }
 
 template <class T>
@@ -38,7 +38,8 @@ class Multigrid final : public Preconditioner<T> {
         make_solver_(arguments.make_solver),
         coarsening_(std::move(coarsening)),
         cycle_(options_, arguments.defaults.multigrid, coarsening_.smooths_before) {
-    if (arguments.defaults.multigrid.is_light) coarsening_.smoother = light_smoother();
+    if (const auto floor = arguments.defaults.multigrid.l1_floor)
+      coarsening_.smoother = l1_smoother(*floor);
     if (arguments.defaults.multigrid.smooths_by_nodes)
       coarsening_.smoother.preconditioner.type = "pbjacobi";
     int& steps = coarsening_.smoother.method.tolerances.max_iterations;

@@ -6,6 +6,7 @@
 
 #include "backend/event.hpp"
 #include "backend/indices.hpp"
+#include "matrix/block_copy.hpp"
 #include "precond/multigrid/components.hpp"
 #include "precond/multigrid/twin_rows.hpp"
 #include "vector/layout.hpp"
@@ -77,13 +78,6 @@ Nodes nodes_of(const Pattern& pattern, const Twins& twins) {
 }
 
 }  // namespace
-
-RowLayout node_layout(const RowLayout& rows, int block_size) {
-  const Partition& partition = state_of(rows).partition;
-  std::vector<GlobalIndex> nodes(partition.parts());
-  for (int rank = 0; GlobalIndex& count : nodes) count = partition.size(rank++) / block_size;
-  return layout_of_nodes(rows, Partition(nodes));
-}
 
 std::shared_ptr<const Pattern> membership_of(const Nodes& nodes, const RowLayout& rows) {
   if (nodes.membership) return nodes.membership;

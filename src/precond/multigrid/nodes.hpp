@@ -25,8 +25,6 @@ struct Nodes {
 /// The nodes' own membership, or else one for their consecutive `rows`.
 std::shared_ptr<const Pattern> membership_of(const Nodes& nodes, const RowLayout& rows);
 
-RowLayout node_layout(const RowLayout& rows, int block_size);
-
 template <class T>
 struct FoundNodes {
   Nodes nodes = {};                                           // single rows, if there are none

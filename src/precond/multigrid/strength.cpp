@@ -12,6 +12,7 @@
 #include "backend/indices.hpp"
 #include "backend/set_up_work.hpp"
 #include "backend/team.hpp"
+#include "matrix/block_copy.hpp"
 #include "matrix/block_pattern.hpp"
 #include "matrix/sparse_product.hpp"
 
@@ -224,16 +225,6 @@ std::shared_ptr<SparseMatrix<T>> sum_by_membership(const Pattern& pattern,
     }
   });
   return condensed;
-}
-
-/// Whether the columns of other ranks come in whole nodes too.
-bool has_whole_blocks(const Pattern& pattern, int size) {
-  bool is_whole = is_made_of({size, size}, device_of(pattern.shape.rows), pattern.without_values());
-  for (GlobalIndex k = 0; is_whole && k < std::ssize(pattern.ghosts); ++k) {
-    is_whole = pattern.ghosts[k] % size == k % size &&
-               pattern.ghosts[k] - pattern.ghosts[k - (k % size)] == k % size;
-  }
-  return !runtime_of(pattern.shape.rows).communicator->any(!is_whole);
 }
 
 /// A matrix of nodes, with zeros on its diagonal. Each entry sums the scaled sizes of a block's.

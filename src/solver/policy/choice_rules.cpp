@@ -20,77 +20,7 @@ constexpr GlobalIndex small_system = 2000;
 /// launch, and the method refines what that loses in accuracy.
 constexpr GlobalIndex tiny_system = 64;
 
-// The iterations that a digit may take. The iterations of CG are cheap, and need no
-// restart.
-constexpr int patience_of_cg = 200;
-constexpr int patience_of_gmres = 60;
-constexpr int patience_for_waves = 500;  // nine wavelengths across a cube take about 220
 constexpr int patience_of_direct = 10;
-constexpr int patience_of_single = 25;  // where rounding is a risk; 5 is a usual pace
-
-// The forecasts are from one CPU thread, at 20,000 to 200,000 rows. The two for scalar equations
-// are for diffusion and convection with dominant diagonals, and other matrices take more
-// iterations.
-constexpr Forecast aggregation_work{.set_up = 250, .iteration = 7, .iterations_a_digit = 1.5};
-constexpr Forecast air_work{.set_up = 850, .iteration = 10, .iterations_a_digit = 1.5};
-constexpr Forecast high_order_work{.set_up = 250, .iteration = 7, .iterations_a_digit = 5};
-constexpr Forecast solid_work{.set_up = 250, .iteration = 10, .iterations_a_digit = 8};
-constexpr Forecast coupled_work{.set_up = 300, .iteration = 8, .iterations_a_digit = 3};
-
-bool is_definite_looking(const Survey& a) {
-  return a.is_hermitian && a.diagonal.zero == 0 && a.diagonal.sign() != 0;
-}
-
-/// As in elasticity, where the coarse levels limit convergence. With no rigid body modes they help
-/// less, and with many neighbours to a node it is then the smoother that limits it.
-bool suits_w_cycles(const Survey& a) {
-  constexpr int most_neighbours = 20;
-  const GlobalIndex fields = std::ssize(a.skewness);
-  return a.modes >= 6 || (fields > 1 && a.entries < most_neighbours * fields * a.rows);
-}
-
-Forecast forecast_for_definite(const Survey& a) {
-  if (a.modes > 1 || a.skewness.size() > 1 || a.is_constant_rough) return solid_work;
-  return 2 * a.diagonal.outweighed > a.rows ? high_order_work : aggregation_work;
-}
-
-/// As with anisotropy that a plane mesh does not follow, where couplings have both signs. Classical
-/// interpolation suits such a matrix better than aggregates do, and costs little in short rows.
-bool has_short_rows_of_both_signs(const Survey& a) {
-  constexpr int most_entries = 10;
-  return a.skewness.size() == 1 && a.entries < most_entries * a.rows &&
-         2 * a.diagonal.outweighed > a.rows;
-}
-
-/// A scalar equation of low order, as finite volumes give, and a tolerance that takes few cycles.
-/// Light multigrid has fewer levels and estimates no eigenvalues, which saves more than its few
-/// extra iterations cost. At tighter tolerances those grow with the mesh.
-bool suits_light_multigrid(const Survey& a, double tolerance) {
-  constexpr int most_entries = 16;
-  return tolerance >= 1e-6 && a.skewness.size() == 1 && a.entries < most_entries * a.rows &&
-         10 * a.diagonal.outweighed < a.rows;
-}
-
-/// A cycle in single precision saves about a fifth where the matrix comes from memory, and nothing
-/// where it stays in a cache: of 18 MB on a CPU, and of 50 MB on a GPU.
-bool gains_by_single_precision(const Facts& facts, const Survey& a) {
-  return a.contrast > 0 && !facts.is_inner &&
-         a.entries >= (facts.is_on_gpu ? 4'000'000 : 1'500'000);
-}
-
-/// Puts the first recipe in single precision before the others, so that it steps back up if it
-/// fails.
-///
-/// Rounding hides the energy of a stiff region that floats in a soft one. Islands of a contrast of
-/// 10^4 took the iterations of double precision, and those of 10^6 never converged.
-std::vector<Recipe> led_by_single_precision(std::vector<Recipe> recipes, const Survey& a) {
-  Recipe rounded = recipes.front();
-  rounded.solver.preconditioner.is_single = true;
-  if (a.contrast > 1e4 || rounded.solver.preconditioner.multigrid.is_light)
-    rounded.patience = patience_of_single;
-  recipes.insert(recipes.begin(), std::move(rounded));
-  return recipes;
-}
 
 /// The one field that diffuses, if the others are carried along or stay in their cells. In seven
 /// reservoir models, capillarity and heat gave another field at most 0.08 of the pressure's
@@ -109,8 +39,9 @@ std::optional<int> pressure_field(const Survey& a) {
   return pressure;
 }
 
-/// ILU's rows form a chain, which on a GPU makes its factorisation cost more than a loose solve. On
-/// six reservoir models, three steps of block Jacobi took from 1 to 2 times ILU's iterations.
+/// ILU's rows form a chain, which on a GPU makes its factorisation cost about as much as a tight
+/// solve. On six reservoir models, three steps of block Jacobi took from 1 to 2 times ILU's
+/// iterations.
 std::vector<Recipe> for_reservoir(const Facts& facts, const Survey& p, int pressure) {
   const auto recipe = [&](PreconditionerDefaults::Cpr cpr) {
     cpr.pressure_field = pressure;
@@ -119,8 +50,7 @@ std::vector<Recipe> for_reservoir(const Facts& facts, const Survey& p, int press
                        coupled_work);
   };
   std::vector<Recipe> recipes{recipe({}), recipe({.is_thorough = true})};
-  if (facts.is_on_gpu && facts.tolerance >= 1e-4)
-    recipes.insert(recipes.begin(), recipe({.relaxations = 3}));
+  if (facts.is_on_gpu) recipes.insert(recipes.begin(), recipe({.relaxations = 3}));
   return recipes;
 }
 
@@ -152,92 +82,6 @@ std::optional<Recipe> for_dominant_diagonal(const Facts& facts, const Survey& p,
                 {{.type = suits_cg ? "cg" : "bcgs"}, {.type = "jacobi"}},
                 is_bounded ? 20 + (2 * bound)
                            : std::max(suits_cg ? patience_of_cg : patience_of_gmres, bound)};
-}
-
-std::vector<Recipe> for_unsymmetric(const Facts& facts, const Survey& p) {
-  if (p.skewness.size() > 1) {
-    return {under_gmres("each node has several coupled fields",
-                        {.type = "gamg", .multigrid = {.is_classical = true}}, coupled_work),
-            under_gmres("it makes no assumption of the matrix", {.type = "bjacobi"}, {})};
-  }
-  const Recipe first =
-      has_convective_couplings(p)
-          ? under_gmres("the couplings are far from symmetric, as in convection",
-                        {.type = "air", .multigrid = {.is_light_air = true}}, air_work)
-          : under_gmres("the matrix is nearly symmetric", {.type = "gamg"}, aggregation_work);
-  const std::vector recipes{
-      first, under_gmres("it is the multigrid that best withstands convection", {.type = "air"},
-                         air_work)};
-  const bool rounds = gains_by_single_precision(facts, p) && facts.digits() > 6;
-  return rounds ? led_by_single_precision(recipes, p) : recipes;
-}
-
-/// Waves defeat multigrid. CG's residual for them is erratic, but its iterations are cheap.
-SolverDefaults solver_for_waves() {
-  return {{.type = "cg", .is_complex_symmetric = true}, {.type = "jacobi"}};
-}
-
-/// Multigrid was the faster up to about one wavelength. For waves, a digit took as many iterations
-/// of CG as 2.3 times the rows along a side. In a plane a direct solve is the better one.
-std::vector<Recipe> for_complex_symmetric(const Facts& facts) {
-  const Survey& a = facts.system;
-  const Recipe diffusion = under_gmres("the matrix is complex symmetric, and may be diffusion",
-                                       {.type = "gamg"}, aggregation_work);
-  if (!a.is_complex_symmetric) return {diffusion};
-  const bool is_plane = facts.prices.is_plane();
-  const double side = std::pow(static_cast<double>(a.rows), is_plane ? 1.0 / 2 : 1.0 / 3);
-  const Recipe waves{"the matrix is complex symmetric, and may be waves",
-                     solver_for_waves(),
-                     patience_for_waves,
-                     {.iteration = 1.5, .iterations_a_digit = 2.3 * side}};
-  if (a.inertia > 4) return {waves, diffusion};
-  return is_plane ? std::vector{diffusion} : std::vector{diffusion, waves};
-}
-
-std::vector<Recipe> for_definite(const Facts& facts, const Survey& p, bool suits_cg) {
-  const auto recipe = [&](const char* reason, const PreconditionerDefaults::Multigrid& multigrid) {
-    Recipe made =
-        under_gmres(reason, {.type = "gamg", .multigrid = multigrid}, forecast_for_definite(p));
-    if (!suits_cg) return made;
-    made.solver.method.type = "cg";
-    made.patience = patience_of_cg;
-    return made;
-  };
-  const char cycle = suits_w_cycles(p) ? 'w' : 'v';
-  std::vector recipes{
-      recipe("the matrix is symmetric, and its diagonal has one sign", {.cycle = cycle})};
-  bool rounds = gains_by_single_precision(facts, p);
-
-  if (const double tolerance = facts.is_inner ? 0 : facts.tolerance;
-      suits_light_multigrid(p, tolerance)) {
-    // On a GPU, a second step of smoothing seldom pays for the first three digits. On a CPU it
-    // saves a third of the iterations, each of which also has its transfers and sums.
-    const int steps = facts.is_on_gpu && tolerance >= 1e-3 ? 1 : 2;
-    recipes.insert(recipes.begin(),
-                   recipe("the matrix is symmetric and of low order, and the tolerance is loose",
-                          {.smoothing_steps = steps, .is_light = true}));
-    rounds = rounds && p.bears_single_precision;  // so few cycles can't pay for a second set-up
-  } else if (has_short_rows_of_both_signs(p)) {
-    recipes.insert(recipes.begin(),
-                   recipe("the matrix is symmetric, and its few couplings outweigh the diagonal",
-                          {.is_classical = true, .smoothing_steps = 1}));
-  } else if (p.skewness.size() > 3) {
-    // Rotations and displacements are coupled within a node. On a shell of a million rows, this
-    // took 0.55 of the iterations. A node's block may be singular, though.
-    recipes.front().only_after = {Setback::zero_pivot, Setback::breakdown};
-    recipes.insert(recipes.begin(),
-                   recipe("the matrix is symmetric, and its nodes have many unknowns",
-                          {.cycle = cycle, .smooths_by_nodes = true}));
-  }
-  return rounds ? led_by_single_precision(recipes, p) : recipes;
-}
-
-/// For a matrix with no zeros on its diagonal. Empty if no multigrid suits it.
-std::vector<Recipe> multigrid_recipes(const Facts& facts, const Survey& p, bool suits_cg) {
-  if (is_definite_looking(p)) return for_definite(facts, p, suits_cg);
-  if (p.is_hermitian) return {};
-  if (p.is_complex_symmetric && p.skewness.size() == 1) return for_complex_symmetric(facts);
-  return for_unsymmetric(facts, p);
 }
 
 /// The derivative of edge or face elements takes a whole space of rough fields to zero, which no

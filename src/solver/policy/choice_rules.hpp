@@ -12,6 +12,17 @@
 
 namespace krait::detail {
 
+// The iterations that a digit may take. Those of CG are cheap, and need no restart.
+inline constexpr int patience_of_cg = 200;
+inline constexpr int patience_of_gmres = 60;
+
+// The forecasts are from one CPU thread, at 20,000 to 200,000 rows. The first two are for diffusion
+// and convection with dominant diagonals.
+inline constexpr Forecast aggregation_work{
+    .set_up = 250, .iteration = 7, .iterations_a_digit = 1.5};
+inline constexpr Forecast air_work{.set_up = 850, .iteration = 10, .iterations_a_digit = 1.5};
+inline constexpr Forecast coupled_work{.set_up = 300, .iteration = 8, .iterations_a_digit = 3};
+
 /// Why a solver is given up for the next.
 enum class Setback : std::uint8_t { stall, breakdown, zero_pivot, other_error };
 
@@ -47,6 +58,10 @@ struct Facts {
   double digits() const;
 };
 
+inline bool is_definite_looking(const Survey& matrix) {
+  return matrix.is_hermitian && matrix.diagonal.zero == 0 && matrix.diagonal.sign() != 0;
+}
+
 /// A mesh in space gives a row at least six neighbours. Circuits and linear programs have fewer,
 /// and sparse factors though their graphs are not plane.
 inline bool is_sparser_than_a_solid(const Survey& matrix) {
@@ -60,6 +75,14 @@ bool has_pressure_field(const Survey& matrix);
 bool has_convective_couplings(const Survey& matrix);
 
 Recipe under_gmres(std::string reason, PreconditionerDefaults preconditioner, Forecast forecast);
+
+/// Waves defeat multigrid. CG's residual for them is erratic, but its iterations are cheap.
+inline SolverDefaults solver_for_waves() {
+  return {{.type = "cg", .is_complex_symmetric = true}, {.type = "jacobi"}};
+}
+
+/// For a matrix `p` with no zeros on its diagonal. Empty if no multigrid suits it.
+std::vector<Recipe> multigrid_recipes(const Facts& facts, const Survey& p, bool suits_cg);
 
 /// The field splits that suit a matrix with constraints, in turn.
 std::vector<Recipe> for_saddle_point(const Facts& facts, const Constraints& constraints);

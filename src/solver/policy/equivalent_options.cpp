@@ -37,10 +37,11 @@ void add_multigrid(const OptionAdder& add, const PreconditionerDefaults::Multigr
   add(multigrid.smoothing_steps.has_value(), "mg_levels_ksp_max_it",
       multigrid.smoothing_steps.value_or(0));
   add(multigrid.smooths_by_nodes, "mg_levels_pc_type pbjacobi");
-  add(multigrid.is_light, "pc_gamg_relative_threshold", light_strength);
-  add(multigrid.is_light, "mg_levels_pc_jacobi_type rowl1");
-  add(multigrid.is_light, "mg_levels_ksp_chebyshev_eigenvalues",
-      fmt::format("{},1", light_smoother_floor));
+  if (multigrid.strength) add(true, "pc_gamg_relative_threshold", *multigrid.strength);
+  if (multigrid.l1_floor) {
+    add(true, "mg_levels_pc_jacobi_type rowl1");
+    add(true, "mg_levels_ksp_chebyshev_eigenvalues", fmt::format("{},1", *multigrid.l1_floor));
+  }
   add(multigrid.is_light_air, "pc_air_coarsen_type pmis");
   add(multigrid.is_light_air, "pc_air_r_max", light_air_reach);
   add(multigrid.is_light_air, "pc_air_a_drop", light_air_drop);

@@ -357,6 +357,38 @@ TEST_P(GamgOnSystems, TheFilterKeepsTheModes) {
   }
 }
 
+// The copy in whole blocks must follow each change of the values, at each depth of an update.
+TEST_P(GamgOnSystems, RestoresTheZerosThatBlocksHaveLost) {
+  Problem whole = solid({6, 7, 24});
+  for (std::size_t p = 0, given = whole.a.values.size(); p < given; ++p) {
+    const int row = whole.a.rows[p];
+    if (row == whole.a.columns[p] || (row + whole.a.columns[p]) % 11 > 0) continue;
+    const double size = std::abs(std::exchange(whole.a.values[p], 0));
+    whole.a.add(row, row, size);  // which keeps the matrix definite
+  }
+  Problem sparser = whole.without_zeros();
+  ASSERT_LT(sparser.a.values.size(), 9 * 16 * 19 * 70);
+  const std::string options = "-ksp_type cg -pc_type gamg -ksp_rtol 1e-8 -ksp_update_depth ";
+  const Reals b = Random(5).reals(whole.a.height);
+  for (const auto& [block_size, depth] :
+       {std::pair(3, "keep"), {1, "coarse_values"}, {3, "afresh"}}) {
+    CsrMatrix matrix = matrix_of(context(), sparser, block_size);
+    LinearSolver solver(matrix, options + depth);
+    LinearSolver model(matrix_of(context(), whole, 3), options + depth);
+    Vector<double> x = matrix.make_vector();
+    const int iterations = model.solve(vector_of(x.layout(), b), x).iterations;
+    EXPECT_NEAR(solver.solve(vector_of(x.layout(), b), x).iterations, iterations, 1);
+    const std::string finest =
+        "pc/level/" + std::to_string(std::stoi(solver.describe().at("pc/levels")) - 1);
+    EXPECT_EQ(solver.describe().at(finest + "/nonzeros"), std::to_string(9 * 16 * 19 * 70));
+
+    for (double& value : sparser.a.values) value *= 1.25;
+    matrix.set_values(Triplets::share<double>(context(), sparser.a.values));
+    EXPECT_NEAR(solver.solve(vector_of(x.layout(), b), x).iterations, iterations, 4);
+    EXPECT_LT(sparser.a.relative_residual(b, entries_of(x)), 1e-6);
+  }
+}
+
 TEST_P(GamgOnSystems, NewValuesGoThroughTheSameNodesAndFilter) {
   Problem body = solid(bar()).by_component(3).without_one_in(50);
   CsrMatrix matrix = matrix_of(context(), body);
