@@ -41,9 +41,6 @@ struct PreconditionerTraits {
   /// Whether it rounds to a lower precision than the solver's, and so is linear only that far.
   bool has_lower_precision = false;
 
-  /// Whether it factors dense matrices. cuBLAS is then loaded before the first solve.
-  bool uses_dense_library = false;
-
   /// Its memory, in multiples of the matrix's, for refusing a grid that can't fit.
   int matrix_copies = 0;
 

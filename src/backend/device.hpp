@@ -38,9 +38,6 @@ class Device : public MemorySpaces, public Timeline {
   virtual void open() const {}
   virtual bool is_open() const { return true; }
 
-  /// Gets ready for a small FactorLu now, so that no solve has to.
-  virtual void load_dense_library() {}
-
   /// Does `task` with this GPU current on the calling thread, as a GPU-aware MPI needs.
   virtual void while_current(const std::function<void()>& task) { task(); }
 

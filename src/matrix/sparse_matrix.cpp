@@ -99,13 +99,14 @@ void SparseMatrix<T>::apply_magnitudes(const Vector<T>* x, Vector<T>& y) const {
   Device& device = device_of(y.layout());
   const Event event(device, "MatRowSumAbs", 0, bytes_of<T>(pattern_->entries()));
   const SparseRows<T> a = rows();
-  const ByColumn<T> in = x != nullptr ? by_column(*x, halo()) : ByColumn<T>{};
+  const bool has_x = x != nullptr;  // whose own part may be empty, and so null
+  const ByColumn<T> in = has_x ? by_column(*x, halo()) : ByColumn<T>{};
   T* out = writing(y);
   for_each_in_teams(
       device, a.rows, pattern_->members_for(4), [=] KRAIT_HOST_DEVICE(Index row, Team team) {
         Real<T> sum = 0;
         for (Index p = a.begins[row] + team.member; p < a.ends[row]; p += team.size) {
-          sum += rough_magnitude(in.own != nullptr ? a.values[p] * in[a.columns[p]] : a.values[p]);
+          sum += rough_magnitude(has_x ? a.values[p] * in[a.columns[p]] : a.values[p]);
         }
         sum = team.sum(sum);
         if (team.member == 0) out[row] = sum;

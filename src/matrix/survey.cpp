@@ -28,7 +28,7 @@ KRAIT_HOST_DEVICE inline double share_of_others(double diagonal, double whole_ro
 
 /// A prime step, which falls in with no period of the rows' lengths.
 Index step_of_sample(const Pattern& pattern) {
-  constexpr Index enough = 1 << 20;
+  constexpr Index enough = 1 << 17;
   Index step = 1;
   for (const Index prime : {11, 31, 101, 307})
     step = pattern.entries() / prime > enough / 4 ? prime : step;

@@ -96,7 +96,6 @@ class CudaDevice final : public Device {
   CUstream_st* stream() const override;
   void set_stream(CUstream_st* stream) override;
   int gpu_number() const override { return number_; }
-  void load_dense_library() override { cublas(); }
   void* allocate_pinned(Memory side, std::size_t bytes) override;
   void release_pinned(Memory side, void* memory) noexcept override;
   void pin(std::span<std::byte> memory) override;

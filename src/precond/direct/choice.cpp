@@ -111,7 +111,7 @@ class Direct final : public Preconditioner<T> {
   PanelMap<T> on_panels() const override { return factors_->on_panels(); }
 
   PreconditionerTraits traits() const override {
-    PreconditionerTraits traits{.is_direct = true, .uses_dense_library = starts_dense_};
+    PreconditionerTraits traits{.is_direct = true};
     if (factors_) traits = factors_->traits();
     traits.warning = warning_;
     return traits;

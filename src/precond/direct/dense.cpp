@@ -93,7 +93,7 @@ class DenseDirect final : public Preconditioner<T> {
   }
 
   PreconditionerTraits traits() const override {
-    return {.is_asynchronous = settings_.inverts, .is_direct = true, .uses_dense_library = true};
+    return {.is_asynchronous = settings_.inverts, .is_direct = true};
   }
 
   void describe(Section& section) const override {

@@ -48,8 +48,7 @@ class Multigrid final : public Preconditioner<T> {
     const RowLayout none = empty_layout(arguments.shape.rows);
     if (coarsening_.smooths_before)
       make_smoother("mg_levels", options_.with_prefix("mg_levels_"), none);
-    uses_dense_library_ =
-        make_coarse_solver(preonly({.type = "lu"}), none)->traits().uses_dense_library;
+    make_coarse_solver(preonly({.type = "lu"}), none);
   }
 
   void set_up(const Matrix<T>& matrix) override { update(matrix, Update::set_up); }
@@ -93,9 +92,7 @@ class Multigrid final : public Preconditioner<T> {
   PanelMap<T> on_panels() const override { return cycle_on_panels<T>(cycle_, levels_); }
 
   PreconditionerTraits traits() const override {
-    PreconditionerTraits all{.is_asynchronous = cycle_.is_asynchronous(),
-                             .uses_dense_library = uses_dense_library_,
-                             .matrix_copies = 1};
+    PreconditionerTraits all{.is_asynchronous = cycle_.is_asynchronous(), .matrix_copies = 1};
     if (!complete_) return all;
     all.has_coarse_levels = levels_.size() > 1;
     for (const Level<T>& level : levels_) take_on(all, level.solver->traits());
@@ -269,7 +266,6 @@ class Multigrid final : public Preconditioner<T> {
   SolverFactory<T> make_solver_;
   Coarsening<T> coarsening_;
   CycleSettings cycle_;
-  bool uses_dense_library_;
 
   mutable std::vector<Level<T>> levels_;                     // a cycle changes only their workspace
   std::shared_ptr<const NearNullSpace<T>> near_null_space_;  // that they were built for

@@ -234,7 +234,6 @@ PreconditionerTraits PreparedSolver<T>::traits() const {
   return {.is_asynchronous = inner.is_asynchronous && iteration_.is_asynchronous() &&
                              !settings_.multiplies_densely,
           .has_lower_precision = inner.has_lower_precision,
-          .uses_dense_library = inner.uses_dense_library,
           .matrix_copies = inner.matrix_copies,
           .warning = joined_warnings(inner.warning, place_.nest->warning()),
           .has_coarse_levels = inner.has_coarse_levels};

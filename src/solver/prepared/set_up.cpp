@@ -42,11 +42,7 @@ const MatrixBase<T>& NormalMatrix<T>::of(const MatrixBase<T>& matrix, bool only_
 
 template <class T>
 PreconditionerSetUp<T>::PreconditionerSetUp(PreconditionerChoice<T> choice)
-    : choice_(std::move(choice)) {
-  const PreconditionerTraits traits = preconditioner().traits();
-  needs_matrix_ = traits.needs_matrix;
-  if (traits.uses_dense_library) device_of(preconditioner().shape().rows).load_dense_library();
-}
+    : choice_(std::move(choice)), needs_matrix_(preconditioner().traits().needs_matrix) {}
 
 template <class T>
 std::optional<Update> PreconditionerSetUp<T>::update(const MatrixBase<T>& matrix, Update how) {

@@ -373,7 +373,7 @@ TEST_P(GamgOnSystems, RestoresTheZerosThatBlocksHaveLost) {
   for (const auto& [block_size, depth] :
        {std::pair(3, "keep"), {1, "coarse_values"}, {3, "afresh"}}) {
     CsrMatrix matrix = matrix_of(context(), sparser, block_size);
-    LinearSolver solver(matrix, options + depth);
+    LinearSolver solver(matrix, options + depth + (block_size == 1 ? " -mat_block_size 3" : ""));
     LinearSolver model(matrix_of(context(), whole, 3), options + depth);
     Vector<double> x = matrix.make_vector();
     const int iterations = model.solve(vector_of(x.layout(), b), x).iterations;
