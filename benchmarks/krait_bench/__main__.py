@@ -27,6 +27,7 @@ from krait_bench import (
     wide,
     workloads,
 )
+from krait_bench.interfaces import table as interfaces
 from krait_bench.runner import ROOT, Petsc, RunError, Runner, names_of
 from krait_bench.steps import flow
 from krait_bench.steps import tables as steps
@@ -62,6 +63,7 @@ ON_GPU: dict[str, Callable[[Runner], Table]] = {
     "mixed": dense.mixed,
     "dense": dense.beside_libraries,
     "routines": dense.routines,
+    "interfaces-gpu": interfaces.on_gpu,
     "plug-in": plugin.beside_petsc,
 }
 ON_CPU: dict[str, Callable[[Runner], Table]] = {
@@ -71,6 +73,7 @@ ON_CPU: dict[str, Callable[[Runner], Table]] = {
     "petsc": peers.petsc,
     "petsc-applications": whole.on_cpu,
     "flow": flow.beside_flow,
+    "interfaces": interfaces.on_cpu,
     "splu": beside_splu.measure,
     "threads": kernels.on_cpu,
     "ranks": cavity.ranks,

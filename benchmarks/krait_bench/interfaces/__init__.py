@@ -1,0 +1,1 @@
+"""Each feature through each interface, with the first call and later calls apart."""
