@@ -31,6 +31,13 @@ std::string method_like(const std::string& before, Settings chosen) {
   return norm == "natural" ? KSPCG : KSPGMRES;
 }
 
+/// Whether a setting holds the solver to GMRES, since another method might refuse or ignore it.
+bool needs_gmres(const Settings::value_type& setting) {
+  const auto& [name, value] = setting;
+  return name.starts_with("ksp_gmres_") || name == "ksp_pc_side" ||
+         (name == "ksp_norm_type" && value != "unpreconditioned");
+}
+
 }  // namespace
 
 bool is_method_of_krait(std::string_view type) {
@@ -95,6 +102,10 @@ MethodChoice choose_method(KSP ksp, const EarlierMethod& earlier, const Settings
     choice.warnings.emplace_back(
         "Krait orthogonalises by Gram-Schmidt, not by the program's function");
   }
+  const auto pc = given.for_krait().find("pc_type");
+  const bool is_automatic = pc != given.for_krait().end() && pc->second == "auto";
+  if (is_automatic && before.empty() && std::ranges::none_of(choice.options, needs_gmres))
+    choice.options.erase("ksp_type");
   if (modifies_pc(ksp))
     choice.warnings.emplace_back("Krait calls no function that modifies the PC");
   if (type == KSPCHEBYSHEV && before == KSPCHEBYSHEV)

@@ -147,6 +147,23 @@ def test_a_new_pattern_gets_the_levels_of_a_new_solver(run, ranks):
     assert_alike(kept, anew)
 
 
+@pytest.mark.parametrize(
+    ("options", "method"),
+    [
+        ("", "cg"),
+        ("-ksp_norm_type unpreconditioned", "cg"),
+        ("-method gmres", "gmres"),
+        ("-ksp_pc_side right", "gmres"),
+        ("-ksp_gmres_restart 20", "gmres"),
+    ],
+)
+def test_auto_picks_the_method_that_the_program_leaves_open(run, options, method):
+    chosen = "-ksp_type krait -krait_pc_type auto -krait_pc_auto_direct off -krait_ksp_view"
+    output = run(SCENES, f"-medium -symmetric -real {chosen} {options}")
+    assert re.findall(r"KSP Object.*\n +type: (\w+)", output)[0] == method
+    assert_solved(output, 1.1e-3)  # the later solves ask for 1e-3
+
+
 def test_auto_starts_from_earlier_solutions_only_at_the_top(run):
     def guesses(options):
         return "guess type: auto" in run(SCENES, options)
