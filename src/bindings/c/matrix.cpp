@@ -73,22 +73,31 @@ class FromZero {
     device_->require_side(given.data(), side_, what);
     std::vector<std::byte> bytes(side_ == Memory::device ? given.size() * given.index_bytes() : 0);
     device_->copy(Memory::host, bytes.data(), given.data(), bytes.size());
-    const Indices from_one{side_ == Memory::device ? bytes.data() : given.data(),
-                           given.index_bytes() == sizeof(GlobalIndex)};
-    std::vector<GlobalIndex> shifted(given.size());
-    for (Index i = 0; i < std::ssize(shifted); ++i) {
+    const void* on_host = side_ == Memory::device ? bytes.data() : given.data();
+    return given.index_bytes() == sizeof(GlobalIndex)
+               ? shift(wide_copies_, on_host, given.size(), what, most)
+               : shift(narrow_copies_, on_host, given.size(), what, most);
+  }
+
+ private:
+  template <class I>
+  IndexSpan shift(std::list<ArrayOn<I>>& copies, const void* first, std::size_t count,
+                  const char* what, GlobalIndex most) {
+    const auto* from_one = static_cast<const I*>(first);
+    std::vector<I> shifted(count);
+    for (std::size_t i = 0; i < count; ++i) {
       if (from_one[i] < 1 || from_one[i] > most)
         reject("{}({}) is {}, but must be from 1 to {}", what, i + 1, from_one[i], most);
       shifted[i] = from_one[i] - 1;
     }
-    return copies_.emplace_back(*device_, side_, std::move(shifted)).entries();
+    return copies.emplace_back(*device_, side_, std::move(shifted)).entries();
   }
 
- private:
   Device* device_;
   Memory side_;
   int first_index_;
-  std::list<ArrayOn<GlobalIndex>> copies_;
+  std::list<ArrayOn<Index>> narrow_copies_;
+  std::list<ArrayOn<GlobalIndex>> wide_copies_;
 };
 
 template <class T>

@@ -81,14 +81,18 @@ contains
                              stat, errmsg, symmetry)
     type(krait_matrix), intent(out) :: matrix
     type(krait_context), intent(in) :: context
-    integer(c_int32_t), intent(in) :: offsets(:), columns(:)
-    SCALAR, intent(in) :: values(:)
+    integer(c_int32_t), intent(in), target, contiguous :: offsets(:), columns(:)
+    SCALAR, intent(in), target, contiguous :: values(:)
     integer, intent(in), optional :: block_size, width, symmetry
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
+    type(c_csr) :: csr
 
-    call from_wide_csr(matrix, context, int(offsets, c_int64_t), int(columns, c_int64_t), values, &
-                       block_size, width, stat, errmsg, symmetry)
+    csr = c_csr(size(offsets) - 1, size(columns), c_null_ptr, c_null_ptr, c_null_ptr, krait_int32, &
+                SCALAR_TYPE, on_host, or_else(block_size, 1))
+    if (size(offsets) > 0) csr%offsets = c_loc(offsets(1))
+    if (size(columns) > 0) csr%columns = c_loc(columns(1))
+    call fill_csr(matrix, context, csr, values, width, symmetry, stat, errmsg)
   end subroutine
 
   subroutine from_wide_csr(matrix, context, offsets, columns, values, block_size, width, &
@@ -102,13 +106,26 @@ contains
     character(*), intent(inout), optional :: errmsg
     type(c_csr) :: csr
 
-    if (.not. suits(extents(SCALAR_TYPE, context=context%handle), SCALAR_TYPE, size(values), &
-                    size(columns, kind=c_int64_t), "size(values)", stat, errmsg)) return
-    csr = c_csr(size(offsets) - 1, size(values), c_null_ptr, c_null_ptr, &
-                address_of(values, size(values)), krait_int64, SCALAR_TYPE, on_host, &
-                or_else(block_size, 1))
+    csr = c_csr(size(offsets) - 1, size(columns), c_null_ptr, c_null_ptr, c_null_ptr, krait_int64, &
+                SCALAR_TYPE, on_host, or_else(block_size, 1))
     if (size(offsets) > 0) csr%offsets = c_loc(offsets(1))
     if (size(columns) > 0) csr%columns = c_loc(columns(1))
+    call fill_csr(matrix, context, csr, values, width, symmetry, stat, errmsg)
+  end subroutine
+
+  !> Assembles a `csr` that lacks only its values.
+  subroutine fill_csr(matrix, context, csr, values, width, symmetry, stat, errmsg)
+    type(krait_matrix), intent(out) :: matrix
+    type(krait_context), intent(in) :: context
+    type(c_csr), intent(inout) :: csr
+    SCALAR, intent(in), target, contiguous :: values(:)
+    integer, intent(in), optional :: width, symmetry
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    if (.not. suits(extents(SCALAR_TYPE, context=context%handle), SCALAR_TYPE, size(values), &
+                    csr%entries, "size(values)", stat, errmsg)) return
+    csr%values = address_of(values, size(values))
     call assemble_csr(matrix, context, csr, width, symmetry, stat, errmsg)
   end subroutine
 
