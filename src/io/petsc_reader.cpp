@@ -149,6 +149,8 @@ class PetscReader final : public Reader {
       if (width > 0 && length != height) break;
       height = length;
       entries.wanted = choose({height, width + 1, static_cast<double>(height), true, is_complex});
+      if (width == 1)  // a second vector suggests that vectors fill the file
+        entries.make_room(file_->stored_bytes() / static_cast<double>(scalar_bytes()));
       read_dense(entries, height, 1, width);
       require_end_of_object();
     }

@@ -3,6 +3,7 @@
 #include <functional>
 #include <limits>
 #include <ranges>
+#include <utility>
 
 #include <krait/io.hpp>
 
@@ -43,10 +44,8 @@ void require_scalar_holds(const InputFile& file, const Declared& declared) {
   file.fail("the values are complex: {}", how_to_read_complex);
 }
 
-/// Where a row of the file lies on this rank, or -1.
-Index local_row(const RowLayout& layout, GlobalIndex row) {
-  if (!state_of(layout).natural_row)
-    return owns(layout, row) ? static_cast<Index>(row - layout.first_row()) : -1;
+/// Where a row of the file lies on this rank of a layout with its own numbering, or -1.
+Index renumbered_row(const RowLayout& layout, GlobalIndex row) {
   const auto rows = std::views::iota(0, layout.local_size());
   const auto found = std::ranges::lower_bound(rows, row, {}, state_of(layout).natural_row);
   return found != rows.end() && natural_row(layout, *found) == row ? *found : -1;
@@ -113,12 +112,18 @@ std::vector<Vector<T>> as_vectors(const RowLayout& layout, const Entries& entrie
     vectors.resize(entries.declared.width, Vector<T>(layout));
     for (Vector<T>& vector : vectors) std::ranges::fill(vector.write(), T{});
   });
-  for (std::size_t p = 0; p < entries.values.size(); ++p) {
-    const Index row = local_row(layout, entries.rows[p]);
-    if (row < 0) continue;
-    const View<T> own = vectors[entries.columns[p]].update();
-    const T value = entries.value<T>(p);
-    own[row] = entries.declared.is_dense ? value : own[row] + value;  // a sum would lose -0
+  const bool is_renumbered = static_cast<bool>(state_of(layout).natural_row);
+  const GlobalIndex first_row = layout.first_row();
+  for (std::size_t p = 0; p < entries.values.size();) {
+    const GlobalIndex column = entries.columns[p];
+    const View<T> own = vectors[column].update();  // one view for each run of a column's entries
+    for (; p < entries.values.size() && entries.columns[p] == column; ++p) {
+      const GlobalIndex row =
+          is_renumbered ? renumbered_row(layout, entries.rows[p]) : entries.rows[p] - first_row;
+      if (row < 0 || std::cmp_greater_equal(row, own.size())) continue;
+      const T value = entries.value<T>(p);
+      own[row] = entries.declared.is_dense ? value : own[row] + value;  // a sum would lose -0
+    }
   }
   return vectors;
 }

@@ -59,11 +59,15 @@ struct Entries {
   /// Makes room for those wanted, but for no more than a file of that size is likely to hold.
   void want(const Wanted& which, const InputFile& file) {
     wanted = which;
+    make_room(std::min(declared.entries, file.stored_bytes() / 8));
+  }
+
+  /// For the wanted share of that many entries.
+  void make_room(double count) {
     const double share =
-        static_cast<double>(std::min(which.end_row, declared.height) - which.first_row) /
+        static_cast<double>(std::min(wanted.end_row, declared.height) - wanted.first_row) /
         static_cast<double>(std::max<GlobalIndex>(declared.height, 1));
-    const auto room =
-        static_cast<std::size_t>(share * std::min(declared.entries, file.stored_bytes() / 8));
+    const auto room = static_cast<std::size_t>(share * count);
     rows.reserve(room);
     columns.reserve(room);
     values.reserve(room);
