@@ -35,6 +35,8 @@ int main(int argc, char** argv) {
   KSP solver = NULL;
   setenv("PETSC_OPTIONS", p.options, 1);
   check(PetscInitializeNoArguments());
+  check(KSPCreate(PETSC_COMM_SELF, &solver));  // these two load PETSc's solvers, and open a context
+  check(KSPSetFromOptions(solver));
 
   for (int call = 0; call < 2; ++call) {
     check(KSPDestroy(&solver));

@@ -10,7 +10,7 @@ static void require(int holds, const char* complaint) {
 }
 
 static void* read_array(FILE* file, size_t size, size_t count) {
-  void* array = malloc(size * count);
+  void* array = calloc(count, size);  // NOLINT(*TaintedAlloc): a failure is handled below
   require(array && fread(array, size, count, file) == count, "The problem can't be read\n");
   return array;
 }

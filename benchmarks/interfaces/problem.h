@@ -6,7 +6,7 @@
 // solves, twice, and then gives the last solver each further set of values and solves. After
 // each of those calls it adds the seconds and x to RECORDS.
 
-// NOLINTBEGIN(modernize-*, readability-identifier-naming): this is C
+// NOLINTBEGIN(misc-use-internal-linkage, modernize-*): this is C
 
 #include <stdio.h>
 
@@ -37,4 +37,4 @@ void record(const Problem* problem, double start);
 }
 #endif
 
-// NOLINTEND(modernize-*, readability-identifier-naming)
+// NOLINTEND(misc-use-internal-linkage, modernize-*)

@@ -16,6 +16,8 @@ function(krait_add_pytest name folder)
 endfunction()
 
 krait_add_pytest(Tools python KRAIT_EX19=$<TARGET_FILE:ex19> KRAIT_PLOT=${PROJECT_BINARY_DIR}/tools/krait-plot)
+add_custom_target(tested_benchmarks ALL)
+add_dependencies(tested_benchmarks interface_drivers)
 krait_add_pytest(Package package KRAIT_BUILD_DIR=${PROJECT_BINARY_DIR})
 if(KRAIT_WITH_PETSC)
   krait_add_pytest(Petsc bindings/petsc KRAIT_PLUGIN=$<TARGET_FILE:krait_petsc>)

@@ -17,7 +17,7 @@ from scipy.sparse.linalg import splu
 
 from krait_bench.interfaces.problems import TOLERANCE, Array, Problem
 
-PATIENCE = 3  # seconds that one call of a rival gets
+PATIENCE = 3  # seconds for a rival's call. Small problems get more, as CuPy compiles kernels there
 
 
 class Krait:
@@ -25,7 +25,9 @@ class Krait:
         import krait
 
         krait._core.Session("", None, True)  # leaves its open GPU to the first solver
-        options = {name[1:]: value for name, value in zip(words[::2], words[1::2], strict=True)}
+        options: Any = {
+            name[1:]: value for name, value in zip(words[::2], words[1::2], strict=True)
+        }
         self.make: Callable[[Any], Any] = partial(krait.Solver, **options)
         self.solver: Any = None
 
@@ -55,7 +57,7 @@ class Rival:
         """Neither library keeps anything."""
 
     def solve(self, matrix: Any, b: Array) -> Any:
-        signal.alarm(PATIENCE)
+        signal.alarm(PATIENCE * (1 if matrix.shape[0] > 10_000 else 5))
         x = self.to_host(self._solve(self.sparse.csr_matrix(matrix), self.arrays.asarray(b)))
         signal.alarm(0)
         return x

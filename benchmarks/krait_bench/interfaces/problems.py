@@ -50,11 +50,14 @@ class Problem:
 
     def is_solved_by(self, x: Array, value_set: int) -> bool:
         """A fit's Aᵀr gets more room, since lsqr's test is relative to the norms of A and r."""
-        matrix, b = self.matrices[value_set], self.b.T
-        residual, limit = b - matrix @ x.T, 3 * TOLERANCE
-        if matrix.shape[0] > matrix.shape[1]:
-            residual, b, limit = matrix.T @ residual, matrix.T @ b, 100 * TOLERANCE
-        return bool(np.all(np.linalg.norm(residual, axis=0) <= limit * np.linalg.norm(b, axis=0)))
+        matrix = self.matrices[value_set]
+        for solution, b in zip(x, self.b, strict=True):
+            residual, limit = b - matrix @ solution, 3 * TOLERANCE * np.linalg.norm(b)
+            if matrix.shape[0] > matrix.shape[1]:
+                residual, limit = residual @ matrix, 100 * TOLERANCE * np.linalg.norm(b @ matrix)
+            if not np.linalg.norm(residual) <= limit:
+                return False
+        return True
 
 
 def lattice(cells: float, axes: int, random: Random | None = None) -> Array:

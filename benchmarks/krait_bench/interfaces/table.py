@@ -17,7 +17,6 @@ import numpy as np
 
 from krait_bench import petsc_binary
 from krait_bench.interfaces import problems
-from krait_bench.interfaces.driver import PATIENCE
 from krait_bench.interfaces.problems import TOLERANCE, Array, Problem
 from krait_bench.runner import ROOT, Runner, environment_for
 from krait_bench.table import Cell, Table
@@ -33,7 +32,9 @@ PETSC_OPTIONS = {
     "gmres+ilu": "-ksp_pc_side right",
     "gmres+hypre": "-ksp_pc_side right -pc_type hypre",
     "lu": "-ksp_pc_side right -pc_type lu",
-    "mumps": "-ksp_pc_side right -pc_type lu -pc_factor_mat_solver_type mumps",
+    "mumps": "-ksp_pc_side right -pc_type lu "
+    "-pc_factor_mat_solver_type mumps -mat_mumps_icntl_14 200",
+    "cholesky": "-ksp_type cg -pc_type cholesky -pc_factor_mat_solver_type cholmod",
     "lsqr": "-ksp_type lsqr -pc_type none",
 }
 
@@ -66,7 +67,7 @@ FEATURES = [
     Feature(
         "Direct",
         problems.resistors,
-        {"SciPy": "splu", "PETSc": "lu mumps"},
+        {"SciPy": "splu", "PETSc": "lu cholesky"},
         "-ksp_type preonly -pc_type lu",
         250_000,
     ),
@@ -93,9 +94,7 @@ class Case:
 
     def rows(self, columns: Sequence[str]) -> Iterator[list[Cell]]:
         size = self.problem.b.shape[1]
-        names = (
-            [self.feature.name, "New values"] if self.problem.matrices[1:] else [self.feature.name]
-        )
+        names = [self.feature.name] + (["New values"] if self.problem.matrices[1:] else [])
         for k, name in enumerate(names):
             yield [name, size, *(cell for column in columns for cell in self.cells(column, 2 * k))]
 
@@ -160,17 +159,12 @@ class Bench:
     def time_driver(self, case: Case, column: str, method: str) -> list[float]:
         records = case.folder / f"{column}-{method}"
         records.touch()
-        self.run(
-            case,
-            column,
-            case.folder / "problem",
-            records,
-            self.options(case, column, method),
-        )
+        self.run(case, column, case.folder / "problem", records, self.options(case, column, method))
         shape = len(case.problem.b), case.problem.matrices[0].shape[1]
         seconds = []
         for k, record in enumerate(np.fromfile(records, [("seconds", "f8"), ("x", "f8", shape)])):
             if not case.problem.is_solved_by(record["x"], max(0, k - 1)):
+                print(f"{case.feature.name}, {column} {method}: x is wrong", file=sys.stderr)
                 break
             seconds.append(float(record["seconds"]))
         records.unlink()
@@ -226,10 +220,8 @@ def measure(runner: Runner, device: str, sizes: Sequence[int]) -> Table:
         cases = [job.result() for job in jobs]
         probe = f"tools/krait-solve -A {cases[0].folder / 'A.bin'} -device {device}"
         name = runner.once(probe, None if on_gpu else 1).profile["device"]
-        method = (
-            f"{name}; milliseconds. Each time is the best of {runner.rounds} processes, and a call of "
-            f"SciPy or CuPy gets {PATIENCE} s."
-        )
+        runs = "one process" if runner.rounds == 1 else f"the best of {runner.rounds} processes"
+        method = f"{name}; milliseconds, from {runs}."
 
         def table() -> Table:
             return Table(headings, [row for case in cases for row in case.rows(columns)], method)
