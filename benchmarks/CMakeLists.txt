@@ -44,19 +44,6 @@ if(KRAIT_WITH_PETSC)
   add_dependencies(interface_drivers from_petsc krait_petsc)
 endif()
 
-set(KRAIT_HYPRE_DIR "" CACHE PATH "Where a hypre to time beside Krait is installed")
-find_path(hypre_headers HYPRE.h HINTS ${KRAIT_HYPRE_DIR} PATH_SUFFIXES include hypre NO_CACHE)
-find_library(hypre_library HYPRE HINTS ${KRAIT_HYPRE_DIR} PATH_SUFFIXES lib lib64 NO_CACHE)
-if(hypre_headers AND hypre_library)
-  add_executable(hypre_whole peers/hypre_whole.cpp)
-  target_include_directories(hypre_whole SYSTEM PRIVATE ${hypre_headers})
-  target_link_libraries(hypre_whole PRIVATE Krait::krait fmt::fmt ${hypre_library}
-    $<TARGET_NAME_IF_EXISTS:MPI::MPI_CXX> $<TARGET_NAME_IF_EXISTS:CUDA::cudart>
-    $<TARGET_NAME_IF_EXISTS:CUDA::cusparse> $<TARGET_NAME_IF_EXISTS:CUDA::curand>
-    $<TARGET_NAME_IF_EXISTS:CUDA::cublas> $<TARGET_NAME_IF_EXISTS:CUDA::cusolver>)
-  add_dependencies(benchmarks hypre_whole)
-endif()
-
 if(KRAIT_WITH_CUDA)
   add_executable(wide wide.cu)
   target_link_libraries(wide PRIVATE Krait::krait fmt::fmt)

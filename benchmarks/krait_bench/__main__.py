@@ -37,9 +37,8 @@ from krait_bench.table import Table, write_into
 PAGES = [*sorted(ROOT.glob("docs/*.md")), ROOT / "benchmarks/README.md"]
 
 ON_GPU: dict[str, Callable[[Runner], Table]] = {
-    "peers": whole.on_gpu,
+    "peers": solve_times.corpus,
     "finite-element-times": solve_times.finite_elements,
-    "corpus-times": solve_times.corpus,
     "time-steps": steps.beside_peers,
     "tiny-solve": steps.tiny_solve,
     "host-steps": steps.from_host,

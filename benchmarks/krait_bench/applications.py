@@ -29,7 +29,7 @@ class Application:
     sizes: tuple[int, int]
     large_size: int
     options: str
-    faster_options: str = ""  # if those take less time on a GPU
+    faster_options: str = ""  # if those take less time
 
     @property
     def fastest_options(self) -> str:
@@ -128,18 +128,16 @@ def times(runner: Runner) -> Table:
     for name, application in APPLICATIONS.items():
         with tempfile.TemporaryDirectory() as scratch:
             command = command_for(name, application.large_size, runner.systems or Path(scratch))
-            for options in (application.fastest_options, AUTO):
-                run = runner.on_gpu(f"{command} {options} -preload on")
-                rows.append(
-                    [
-                        f"`{name}` {application.large_size}",
-                        f"`{options}`",
-                        run.counts[-1],
-                        run.complexity,
-                        run.events("PCSetUp")[0]["seconds"]["max"] + run.seconds("MatSurvey"),
-                        run.seconds("KSPSolve"),
-                        run.megabytes,
-                    ]
-                )
-    columns = ["System", "Options", "Iterations", "Complexity", "Set-up, s", "KSPSolve, s", "MB"]
+            run = runner.on_gpu(f"{command} {AUTO} -preload on")
+            rows.append(
+                [
+                    f"`{name}` {application.large_size}",
+                    run.counts[-1],
+                    run.complexity,
+                    run.events("PCSetUp")[0]["seconds"]["max"] + run.seconds("MatSurvey"),
+                    run.seconds("KSPSolve"),
+                    run.megabytes,
+                ]
+            )
+    columns = ["System", "Iterations", "Complexity", "Set-up, s", "KSPSolve, s", "MB"]
     return Table(columns, rows, runner.method())

@@ -127,7 +127,7 @@ def cell_of(contestant: Contestant | None, attempt: Attempt | None) -> Cell:
     return f"{as_text(attempt.seconds)} ({attempt.iterations}{remark})"
 
 
-def measure(workers: list[Worker | None], name: str, target: float | None) -> list[Cell]:
+def measure(workers: list[Worker | None], name: str) -> list[Cell]:
     """The workers load the system all at once, and are then timed in turn. Krait's is first."""
     print(name, file=sys.stderr)
     with ThreadPoolExecutor() as pool:
@@ -139,7 +139,6 @@ def measure(workers: list[Worker | None], name: str, target: float | None) -> li
         krait.outline.rows if krait else None,
         *map(cell_of, contestants, [ours, *theirs]),
         best.seconds / ours.seconds if best and ours else None,
-        target,
         " / ".join(f"`{attempt.label}`" if attempt else "none" for attempt in theirs),
     ]
 
@@ -158,9 +157,10 @@ def table_of(runner: Runner, generator: str, targets: dict[Case, float | None]) 
         (Hypre, runner.peer_library("hypre", "libHYPRE.so")),
         (Amgx, runner.peer_library("amgx", "libamgxsh.so")),
     ]
-    columns = ["System", "Rows", "Krait, s", "hypre, s", "AMGX, s", "Speed-up", "Target, s"]
+    columns = ["System", "Rows", "Krait, s", "hypre, s", "AMGX, s", "Speed-up"]
+    columns += ["Best settings: hypre / AMGX", *(["Target, s"] if any(targets.values()) else [])]
     method = f"{device_name()}; seed {runner.seed}. The iterations are in parentheses."
-    table = Table([*columns, "Best settings: hypre / AMGX"], [], method)
+    table = Table(columns, [], method)
     with tempfile.TemporaryDirectory() as scratch, ExitStack() as stack:
         parent = runner.systems or Path(scratch)
         folders = generated(cases, parent, generator, runner.seed)
@@ -171,8 +171,8 @@ def table_of(runner: Runner, generator: str, targets: dict[Case, float | None]) 
             for kind, path in libraries
         ]
         for (name, size), folder in zip(cases, folders, strict=True):
-            cells = measure(workers, folder.name, targets[name, size])
-            table.rows.append([f"`{name}` {size}", *cells])
+            cells = [f"`{name}` {size}", *measure(workers, folder.name), targets[name, size]]
+            table.rows.append(cells[: len(columns)])
             print(*map(as_text, table.rows[-1]), sep=" | ", file=sys.stderr)
             runner.save(table)
     return table

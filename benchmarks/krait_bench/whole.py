@@ -1,20 +1,16 @@
-"""Set-up and solve of the application systems, by Krait and by each peer that is installed."""
+"""Set-up and solve of the application systems, by Krait and by PETSc, on one CPU thread."""
 
-import importlib.util
-import itertools
 import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from krait_bench.applications import APPLICATIONS, GAMG, SCHUR, folder_of
-from krait_bench.runner import ROOT, Runner, environment_for
+from krait_bench.runner import Runner, environment_for
 from krait_bench.table import Cell, Table
 
 PATIENCE = 20  # seconds that one run of a program gets
-MOST_ROWS_TO_FACTOR = 600_000  # beyond which the analysis alone takes many seconds
 TRUE_NORM = "-ksp_rtol 1e-8 -ksp_norm_type unpreconditioned"
 
 BOOMER = "-pc_type hypre"
@@ -67,40 +63,14 @@ def fastest(tried: Sequence[Attempt], accuracy: float = float("inf")) -> Attempt
     return min(solved, key=lambda attempt: attempt.seconds, default=None)
 
 
-def by_krait(runner: Runner, folder: Path, options: str, threads: int | None) -> list[Attempt]:
+def by_krait(runner: Runner, folder: Path, options: str) -> list[Attempt]:
     program = runner.build / "benchmarks/krait_whole"
-    device = "cpu" if threads else "cuda"
-    words = f"{TRUE_NORM} {options} -device {device}".split()
-    return attempts([program, "-system", folder, *words], threads)
+    words = f"{TRUE_NORM} {options} -device cpu".split()
+    return attempts([program, "-system", folder, *words], 1)
 
 
 def method_for(name: str) -> str:
     return "cg" if GAMG in APPLICATIONS[name].options else "gmres"
-
-
-def by_hypre(runner: Runner, folder: Path, name: str) -> list[Attempt]:
-    """The first of the settings runs twice, so that none pays for first use."""
-    settings = list(itertools.product((18, 16), (0, 1), (0.25, 0.5, 0.7)))
-    words = " ".join(f"{theta} {levels} {kind}" for kind, levels, theta in settings[:1] + settings)
-    program = runner.build / "benchmarks/hypre_whole"
-    return attempts([program, "-system", folder, "-method", method_for(name), "-settings", words])
-
-
-def by_cudss(runner: Runner, folder: Path, name: str) -> list[Attempt]:
-    """Through Krait, which the table named direct shows to cost the same."""
-    with (folder / "system.bin").open("rb") as file:
-        if int.from_bytes(file.read(8)[4:]) > MOST_ROWS_TO_FACTOR:
-            return []
-    kind = "cholesky" if method_for(name) == "cg" else "lu"
-    options = f"-passes 1 -ksp_type preonly -pc_type {kind} -pc_factor_mat_solver_type cudss"
-    return by_krait(runner, folder, f"{options} -ksp_norm_type none", None)
-
-
-def by_cupy(folder: Path, name: str) -> list[Attempt]:
-    if not importlib.util.find_spec("cupy"):
-        return []
-    script = ROOT / "benchmarks/peers/cupy_whole.py"
-    return attempts([sys.executable, script, folder, method_for(name)])
 
 
 def by_petsc(runner: Runner, folder: Path, name: str) -> Iterator[Attempt]:
@@ -124,18 +94,6 @@ def row_of(name: str, ours: Attempt | None, peers: Sequence[Sequence[Attempt]]) 
     return [*cells, best.seconds / ours.seconds if best and ours else None]
 
 
-def on_gpu(runner: Runner) -> Table:
-    rows = []
-    for name, application in APPLICATIONS.items():
-        with tempfile.TemporaryDirectory() as scratch:
-            folder = folder_of(name, application.large_size, runner.systems or Path(scratch))
-            ours = fastest(by_krait(runner, folder, application.fastest_options, None))
-            peers = [by_hypre(runner, folder, name), by_cudss(runner, folder, name)]
-            rows.append(row_of(name, ours, [*peers, by_cupy(folder, name)]))
-    columns = ["System", "Krait, s", "hypre, s", "cuDSS, s", "CuPy, s", "Speed-up"]
-    return Table(columns, rows, f"{runner.gpu_name()}; the best time of each.")
-
-
 def on_cpu(runner: Runner) -> Table:
     rows = []
     for name, application in APPLICATIONS.items():
@@ -148,7 +106,7 @@ def on_cpu(runner: Runner) -> Table:
                     application.fastest_options,
                     *LIGHTER[method_for(name)],
                 }
-                for attempt in by_krait(runner, folder, f"{options} -passes 1", 1)
+                for attempt in by_krait(runner, folder, f"{options} -passes 1")
             ]
             rows.append(row_of(name, fastest(ours, 3e-8), [list(by_petsc(runner, folder, name))]))
     device = runner.once("examples/ex19 -device cpu", threads=1).profile["device"]

@@ -23,8 +23,7 @@ def test_a_table_replaces_only_its_own_place():
 def test_each_table_has_one_place_in_the_pages():
     text = "".join(page.read_text() for page in PAGES)
     places = re.findall(r"<!-- (\S+) -->\n.*?<!-- end -->", text, re.DOTALL)
-    only_printed = ["corpus-times"]
-    assert sorted(places + only_printed) == sorted([*ON_GPU, *ON_CPU, *OPENFOAM_TABLES])
+    assert sorted(places) == sorted([*ON_GPU, *ON_CPU, *OPENFOAM_TABLES])
 
 
 def test_a_run_gives_its_counts_and_its_profile():

@@ -151,3 +151,56 @@ def test_the_table_goes_on_after_a_system_that_is_not_solved(monkeypatch, capsys
     assert 1 < float(cut_short[4]) < 2
     assert solved[1:3] == [5**3, 1]  # so small a matrix is factored
     assert solved[4:] == [None, auto_targets.TARGETS["heat"].iterations]
+
+
+# Each size has a few thousand rows, since up to 2000 are factored whatever they are.
+FIRST_CHOICES = {
+    "maxwell": (7, "on edges"),
+    "magnetostatic": (7, "on edges"),
+    "eddy": (7, "on edges"),
+    "eddy_harmonic": (7, "on edges"),
+    "maxwell_wave": (8, "on edges"),
+    "grad_div": (6, "on faces"),
+    "darcy": (6, "porous flow"),
+    "biot": (4, "consolidation"),
+    "taylor_hood_3d": (7, "flow with convection"),
+    "stabilised_3d": (9, "flow with convection"),
+    "bracket": (3, "the matrix is symmetric"),
+    "bracket_rollers": (3, "the matrix is symmetric"),
+    "bracket_bare": (3, "the matrix is symmetric"),
+    "simp": (8, "the matrix is symmetric"),
+    "contact": (7, "contact"),
+    "tied": (7, "contact"),
+    "kkt": (11, "optimal control"),
+    "helmholtz": (7, "waves"),
+    "shell": (24, "nodes have many unknowns"),
+    "dg_p1": (5, "the matrix is symmetric"),
+    "dg_p2": (4, "the matrix is symmetric"),
+    "poisson_p3": (5, "the matrix is symmetric"),
+    "poisson_p4": (4, "the matrix is symmetric"),
+    "heat": (14, "the matrix is symmetric"),
+}
+
+
+def reason_of_first_choice(name, size, options):
+    """Solves to a true 1e-8 with all that the system has, and gives up no solver on the way."""
+    SYSTEMS[name](size, np.random.default_rng(1)).save(Path(name))
+    runner = Runner(EX19.parents[1], rounds=1, matrices=None, systems=None)
+    command = f"{auto_targets.command_with_all(Path(name))} {options} -device cpu"
+    output = runner.once(command, threads=1).output
+    assert float(re.search(r"True residual: (\S+)", output)[1]) < 2e-8
+    assert "\n    gave up " not in output
+    return re.search(r"^    chose \w+, because (.*)", output, re.MULTILINE)[1]
+
+
+@pytest.mark.parametrize("name", FIRST_CHOICES)
+def test_the_first_choice_of_auto_solves_it(name):
+    size, reason = FIRST_CHOICES[name]
+    assert reason in reason_of_first_choice(name, size, auto_targets.OPTIONS)
+
+
+@pytest.mark.parametrize(
+    ("name", "size"), [("plate", 30), ("shell", 24), ("taylor_hood_2d", 20), ("stabilised_2d", 32)]
+)
+def test_auto_factors_a_hard_plane_problem_at_once(name, size):
+    assert "less work than an iteration" in reason_of_first_choice(name, size, "-pc_type auto")

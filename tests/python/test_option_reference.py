@@ -8,7 +8,16 @@ import pytest
 DOCS = Path(__file__).parents[2] / "docs"
 PAGES = ("options", "multigrid", "incomplete", "direct", "coupled", "profiling")
 OPTION = r"(?<![\w…])-[a-z]\w*\b(?!…)"
-INNER = ("-sub_", "-mg_levels_", "-mg_coarse_", "-fieldsplit_", "-lsc_", "-redundant_", "-ksp_ksp_")
+INNER = (
+    "-sub_",
+    "-mg_levels_",
+    "-mg_coarse_",
+    "-fieldsplit_",
+    "-lsc_",
+    "-pw_",
+    "-redundant_",
+    "-ksp_ksp_",
+)
 INNER += ("-cpr_", "-ams_", "-ads_", "-ksp_pc_", "-ksp_mat_")
 OWN_TO_EX19 = {"-lidvelocity", "-prandtl", "-grashof"}
 

@@ -1,4 +1,4 @@
-"""The tables finite-element-times and corpus-times, on tiny sizes."""
+"""The tables finite-element-times and peers, on tiny sizes."""
 
 import json
 import math
@@ -129,7 +129,7 @@ def test_each_row_is_saved_and_a_damaged_system_costs_only_its_own():
     assert saved == [1, 2]
     assert solved[:2] == ["`maxwell` 52", rows]
     assert re.fullmatch(r"[\d.]+ \(\d+\)", solved[2])
-    assert solved[3:] == [None, None, None, 0.1, "none / none"]
+    assert solved[3:] == [None, None, None, "none / none", 0.1]
     assert damaged[1:3] == [None, None]
     with pytest.raises(RunError, match="--only names none of its systems"):
         solve_times.corpus(runner)
@@ -138,8 +138,9 @@ def test_each_row_is_saved_and_a_damaged_system_costs_only_its_own():
 def test_a_solve_that_stops_short_has_no_time(monkeypatch):
     monkeypatch.setattr(solve_times, "CORPUS", {("anisotropy", 60): None})
     monkeypatch.setenv("KRAIT_OPTIONS", "-pc_auto_direct off -ksp_max_it 2")
-    words = ["run", "corpus-times", "--build", str(BUILD), "--json", "saved.json"]
+    words = ["run", "peers", "--build", str(BUILD), "--json", "saved.json"]
     monkeypatch.setattr("sys.argv", words)
+    monkeypatch.setattr(program, "publish", lambda *_: None)
     assert program.main() == 0
-    [row] = json.loads(Path("saved.json").read_text())["corpus-times"]["rows"]
+    [row] = json.loads(Path("saved.json").read_text())["peers"]["rows"]
     assert row[:3] == ["`anisotropy` 60", 59**2, "fails"]
