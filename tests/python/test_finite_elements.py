@@ -172,7 +172,7 @@ FIRST_CHOICES = {
     "contact": (7, "contact"),
     "tied": (7, "contact"),
     "kkt": (11, "optimal control"),
-    "helmholtz": (7, "waves"),
+    "helmholtz": (10, "waves"),
     "shell": (24, "nodes have many unknowns"),
     "dg_p1": (5, "the matrix is symmetric"),
     "dg_p2": (4, "the matrix is symmetric"),
