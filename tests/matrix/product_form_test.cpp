@@ -107,6 +107,35 @@ TEST_P(ProductForms, UnevenRowsAndStencilsTakeEachTermOfAnEpilogue) {
   expect_smoothing_step(context(), random, convection_diffusion(67, 0.5), 2);
 }
 
+TEST_P(ProductForms, LongRowsAndRowsThatShortenTakeEachTermOfAnEpilogue) {
+  Random random(79);
+  expect_smoothing_step(context(), random, random_matrix(random, 200, 3000, 400), 0);
+  Triplets a = random_matrix(random, 1500, 1000, 60);
+  a.height = 9000;  // and the last rows are empty
+  for (int row = 1500; row < 7000; ++row) a.add(row, random.below(a.width), random.real());
+  expect_smoothing_step(context(), random, a, 0);
+}
+
+TEST_P(ProductForms, ABlockIgnoresTheEntryOfXAfterItsOwn) {
+  Random random(80);
+  Triplets nodes{.height = 12, .width = 60};
+  for (int k = 0; k < 12 * 20; ++k) nodes.add(k % 12, 2 * ((k / 12) + (k % 12 / 2)), 1);
+  for (const int height : {3, 6}) {
+    const Triplets a = in_blocks(random, nodes, height, 3);
+    std::vector<double> x = random.reals(a.width);
+    for (int column = 3; column < a.width; column += 6) x[column] = std::nan("");
+    for_each_scalar([&]<class T>(T /*zero*/) {
+      const RowLayout rows(context(), a.height, height);
+      const RowLayout columns(context(), a.width, 3);
+      const CsrMatrix matrix = a.assemble<T>(context(), {rows, columns});
+      Vector y = matrix.make_vector();
+      matrix.apply(vector_of<T>(columns, x), y);
+      y.axpy(T{-1}, vector_of<T>(rows, a.times(x)));
+      EXPECT_LT(y.norm(), 10 * epsilon<T> * norm_of(a.times(x)));
+    });
+  }
+}
+
 TEST_P(ProductForms, ACpuSortsUnevenRowsUnlessAFewAreFarLonger) {
   if (context().ranks() > 1) GTEST_SKIP() << "each rank would choose for its own block";
   Random random(78);

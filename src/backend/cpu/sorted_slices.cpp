@@ -20,6 +20,22 @@ Index length_of(const SparseRows<T>& block, Index row) {
   return row < block.rows ? block.ends[row] - block.begins[row] : 0;
 }
 
+/// The windows that hold the same part of the entries as `share` is of the windows. Long rows often
+/// lie together, so threads with equal numbers of windows would have unequal work.
+template <class T>
+IndexRange by_entries(IndexRange share, const Buffer<std::size_t>& slice_starts) {
+  constexpr Index window_slices = SortedSlices<T>::window_rows / cpu_slice_rows;
+  const std::span starts(slice_starts.data(), slice_starts.size());
+  const Index windows = slice_starts.count() / window_slices;
+  const std::size_t each = starts.back() / std::max(windows, 1);
+  const auto moved = [&](Index window) {
+    if (window == windows) return window;
+    const auto slice = std::ranges::lower_bound(starts, each * window);
+    return static_cast<Index>((slice - starts.begin()) / window_slices);
+  };
+  return {moved(*share.begin()), moved(*share.end())};
+}
+
 template <class T>
 struct SortedProduct {
   Index rows;
@@ -39,14 +55,12 @@ KRAIT_SIMD_CLONES void multiply_windows(const SortedProduct<T> job, IndexRange w
     for (Index k = 0; k < window_rows; k += cpu_slice_rows) {
       const std::size_t* start = job.starts + ((first_row + k) / cpu_slice_rows);
       prefetch_operands(job.vectors, first_row + k);
-      std::array<T, cpu_slice_rows> sums{};
+      SliceLanes<T> sums;
       for (std::size_t p = start[0]; p < start[1]; p += cpu_slice_rows) {
-        __builtin_prefetch(job.values + p + prefetch_distance);
         __builtin_prefetch(job.columns + p + prefetch_distance);
-#pragma GCC unroll 8
-        for (int r = 0; r < cpu_slice_rows; ++r)
-          sums[r] += job.values[p + r] * job.vectors.x[job.columns[p + r]];
+        add_terms(sums, job.values + p, [&](int r) { return job.vectors.x[job.columns[p + r]]; });
       }
+#pragma GCC unroll 8
       for (int r = 0; r < cpu_slice_rows; ++r) in_order[job.places[first_row + k + r]] = sums[r];
     }
     finish_rows(job.vectors, in_order.data(), first_row,
@@ -90,7 +104,8 @@ template <class T>
 template <class Copy, class Pad>
 void SortedSlices<T>::for_each_place(CpuDevice& device, const SparseRows<T>& block,
                                      const Copy& copy, const Pad& pad) const {
-  const auto in_windows = [&](int /*part*/, IndexRange range) {
+  const auto in_windows = [&](int /*part*/, IndexRange share) {
+    const IndexRange range = by_entries<T>(share, starts_);
     for (Index k = *range.begin() * window_rows; k < *range.end() * window_rows; ++k) {
       const Index row = k - (k % window_rows) + places_.data()[k];
       const std::size_t* start = starts_.data() + (k / cpu_slice_rows);
@@ -144,7 +159,8 @@ void SortedSlices<T>::multiply(CpuDevice& device, const Operands<T>& vectors) co
   multiply_chunks(
       device, vectors, windows(), window_weight_,
       [&](Index window) { return std::min(window * window_rows, rows_); },
-      [&](IndexRange range) { multiply_windows(job, range); });
+      [&](IndexRange range) { multiply_windows(job, range); },
+      [&](IndexRange share) { return by_entries<T>(share, starts_); });
 }
 
 template <class T>

@@ -31,36 +31,58 @@ KRAIT_SIMD_CLONES void multiply_rows(const CsrProduct<T>& job, IndexRange rows) 
   }
   for (const Index row : rows) {
     const Index end = matrix.ends[row];
-    T sum{};
-#pragma omp simd reduction(+ : sum)
-    for (Index p = matrix.begins[row]; p < end; ++p) {
-      sum += matrix.values[p] * vectors.x[matrix.columns[p]];
+    std::ptrdiff_t p = matrix.begins[row];
+    SliceLanes<T> sums;
+    for (; end - p >= cpu_slice_rows; p += cpu_slice_rows) {
+      __builtin_prefetch(matrix.columns + p + prefetch_distance);
+      add_terms(sums, matrix.values + p, [&](int k) { return vectors.x[matrix.columns[p + k]]; });
     }
+    T sum = sums.sum();
+    for (; p < end; ++p) sum += matrix.values[p] * vectors.x[matrix.columns[p]];
     vectors.y[row] = vectors.epilogue(sum, row, vectors.x, vectors.y);
   }
 }
 
+template <int Count, class T>
+[[gnu::always_inline]] inline void prefetch(const T* entries) {
+  constexpr int per_cache_line = 64 / sizeof(T);
+  for (int k = 0; k < Count; k += per_cache_line) __builtin_prefetch(entries + k);
+}
+
+/// A row of a block takes one or two registers. Their spare lane reads the entry after the block's,
+/// which the last block of a row may not have, and is left out of the sum.
 template <int Height, class T>
 KRAIT_SIMD_CLONES void multiply_nodes(const BlockProduct<T>& job, IndexRange nodes) {
   constexpr int width = BlockProduct<T>::width;
+  using BlockRow = Lanes<T, width>;
   const SparseRows<T> matrix = job.matrix;
   const Operands<T> vectors = job.vectors;
   for (const Index node : nodes) {
     const Index row = node * Height;
     const Index begin = matrix.begins[row];
-    const Index stride = matrix.begins[row + 1] - begin;
+    const std::ptrdiff_t stride = matrix.begins[row + 1] - begin;
     const Index* column = job.block_columns + (begin / (Height * width));
-    std::array<T, Height> sums{};
-    for (Index p = begin; p < matrix.ends[row]; p += width) {
-      const T* x = vectors.x + (*column++ * width);
+    std::array<BlockRow, Height> sums{};
+    const auto add_block = [&](const T* values, const auto& read) {
+      const BlockRow x = read(vectors.x + (*column++ * width));
 #pragma GCC unroll 6
-      for (int r = 0; r < Height; ++r) {
-        const T* values = matrix.values + p + (r * stride);
-        sums[r] += (values[0] * x[0]) + (values[1] * x[1]) + (values[2] * x[2]);
-      }
+      for (int r = 0; r < Height; ++r) sums[r].add_product(read(values + (r * stride)), x);
+    };
+    const Index length = matrix.ends[row] - begin;
+    const T* values = matrix.values + begin;
+    for (std::ptrdiff_t k = 0; k + width < length; k += width) {
+      // The processor does not foresee a walk along several short rows at once.
+      prefetch<Height * width>(values + (k * Height) + prefetch_distance);
+      add_block(values + k, [](const T* entries) { return BlockRow::load(entries); });
     }
+    if (length > 0) {
+      add_block(values + length - width, [](const T* entries) {
+        return BlockRow::gather([&](int k) { return entries[k]; });
+      });
+    }
+#pragma GCC unroll 6
     for (int r = 0; r < Height; ++r)
-      vectors.y[row + r] = vectors.epilogue(sums[r], row + r, vectors.x, vectors.y);
+      vectors.y[row + r] = vectors.epilogue(sums[r].sum(), row + r, vectors.x, vectors.y);
   }
 }
 

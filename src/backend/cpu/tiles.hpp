@@ -8,9 +8,11 @@
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <functional>
 #include <numeric>
 #include <vector>
 
+#include "backend/cpu/lanes.hpp"
 #include "backend/kernels.hpp"
 
 namespace krait::detail::cpu {
@@ -19,6 +21,9 @@ namespace krait::detail::cpu {
 
 /// In entries of a matrix. A product's gathers keep the processor from looking that far by itself.
 inline constexpr int prefetch_distance = 1024;
+
+template <class T>
+using SliceLanes = Lanes<T, cpu_slice_rows>;
 
 inline constexpr int column_group = 4;  // that stream past a tile of the one vector together
 
@@ -81,7 +86,7 @@ template <class Offset>
 [[gnu::always_inline]] inline bool has_one_stencil(const Offset* offsets, Index length) {
   constexpr int per_word = sizeof(std::uint64_t) / sizeof(Offset);
   std::uint64_t differences = 0;
-  for (Index column = 0; column < length; ++column, offsets += cpu_slice_rows) {
+  for (Index column = 0; column < length && differences == 0; ++column, offsets += cpu_slice_rows) {
     std::array<std::uint64_t, cpu_slice_rows / per_word> words{};
     std::memcpy(words.data(), offsets, sizeof(words));
     const std::uint64_t turned = std::rotl(words.front(), 8 * sizeof(Offset));
@@ -90,11 +95,19 @@ template <class Offset>
   return differences == 0;
 }
 
+/// Adds values[k] entry_of_x(k) to each of the `sums`.
+template <class T, class EntryOfX>
+[[gnu::always_inline]] inline void add_terms(SliceLanes<T>& sums, const T* values,
+                                             const EntryOfX& entry_of_x) {
+  __builtin_prefetch(values + prefetch_distance);
+  sums.add_product(SliceLanes<T>::load(values), SliceLanes<T>::gather(entry_of_x));
+}
+
 /// A slice's rows of A x. Always inlined, so that it gets its caller's instruction set.
 template <class T, class Offset, class Stored>
 [[gnu::always_inline]] inline std::array<T, cpu_slice_rows> slice_sums(
     const Slices<T, Offset>& matrix, Index slice, const Stored* x) {
-  const Index first_row = slice * cpu_slice_rows;
+  const Stored* own_x = x + (slice * cpu_slice_rows);
   const Slice& own = matrix.slices[slice];
   const T* values = matrix.values + (static_cast<std::size_t>(own.first_value) * cpu_slice_rows);
   const Offset* offsets =
@@ -104,7 +117,7 @@ template <class T, class Offset, class Stored>
   if (own.shares_offsets && has_one_stencil(offsets, own.length)) {
     for (Index column = 0; column < own.length; ++column) {
       __builtin_prefetch(values + prefetch_distance);
-      const Stored* run = x + first_row + offsets[0];
+      const Stored* run = own_x + offsets[0];
 #pragma GCC unroll 8
       for (int r = 0; r < cpu_slice_rows; ++r) sums[r] += values[r] * run[r];
       values += cpu_slice_rows;
@@ -112,16 +125,15 @@ template <class T, class Offset, class Stored>
     }
     return sums;
   }
+  SliceLanes<T> lanes;
   for (Index column = 0; column < own.length; ++column) {
-    __builtin_prefetch(values + prefetch_distance);
     __builtin_prefetch(offsets + prefetch_distance);
-#pragma GCC unroll 8
-    for (std::ptrdiff_t r = 0; r < cpu_slice_rows; ++r) {
-      sums[r] += values[r] * x[first_row + r + offsets[r]];
-    }
+    add_terms(lanes, values, [&](std::ptrdiff_t r) { return own_x[r + offsets[r]]; });
     values += cpu_slice_rows;
     offsets += cpu_slice_rows;
   }
+#pragma GCC unroll 8
+  for (int r = 0; r < cpu_slice_rows; ++r) sums[r] = lanes[r];
   return sums;
 }
 
@@ -159,16 +171,19 @@ template <class T>
 }
 
 /// Has `multiply` make y from `chunks` of the matrix, each worth `weight` rows and starting at
-/// first_row(chunk). The dot product follows close behind, while x and y are in cache.
-template <class T, class FirstRow, class Multiply>
+/// first_row(chunk). The dot product follows close behind, while x and y are in cache. If the
+/// chunks are unequal, `balanced` turns a thread's equal share of them into the ones that it takes.
+template <class T, class FirstRow, class Multiply, class Balanced = std::identity>
 void multiply_chunks(CpuDevice& device, const Operands<T>& vectors, Index chunks, int weight,
-                     const FirstRow& first_row, const Multiply& multiply) {
+                     const FirstRow& first_row, const Multiply& multiply,
+                     const Balanced& balanced = {}) {
   const MultiDot<T> x_with_y{
       {.first = vectors.x, .stride = 0, .rows = 0, .count = 1}, vectors.y, nullptr};
   constexpr Index dot_tile_rows = 512;
   const Index step = std::max(1, dot_tile_rows / weight);
   std::vector<T> dots(device.threads());
-  const auto multiply_part = [&](int part, IndexRange own) {
+  const auto multiply_part = [&](int part, IndexRange share) {
+    const IndexRange own = balanced(share);
     T dot{};
     for (Index first = *own.begin(); first < *own.end(); first += step) {
       const Index last = std::min(first + step, *own.end());
