@@ -1,6 +1,7 @@
 #pragma once
 
-// The pattern of a sparse product A B, which has a version for each back end.
+// The pattern of a sparse product A B, which has a version for each back end, and the values of a
+// product of blocks on the CPU.
 
 #include <vector>
 
@@ -20,9 +21,14 @@ struct ProductPattern {
   const Index* offsets = nullptr;
   Index* columns = nullptr;
 
-  /// If it is set, a CPU's first run keeps each thread's columns here, and the second sorts them.
+  /// If it is set, a CPU's first run keeps the columns here, and the second copies them.
   std::vector<std::vector<Index>>* kept = nullptr;
 };
+
+/// A product's values, where each `height` rows of A, 3 or 6, have the same columns. Those columns
+/// come in whole runs of `inner`, which name rows of B that have the same columns too.
+template <class T>
+void multiply_blocks(CpuDevice& device, const ProductValues<T>& job, int height, int inner);
 
 void find_columns(CpuDevice& device, const ProductPattern& job);
 void find_columns(CudaDevice& device, const ProductPattern& job);
