@@ -54,26 +54,54 @@ struct Ranking {
   }
 };
 
+struct KeptEntries {
+  RowPattern rows;
+  const std::uint8_t* kept;
+
+  KRAIT_HOST_DEVICE Team::Run part_of(Index row, Team team) const {
+    return team.part_of(rows.begins[row], rows.ends[row]);
+  }
+
+  KRAIT_HOST_DEVICE Index count_in(Team::Run run) const {
+    Index count = 0;
+    for (Index p = run.begin; p < run.end; ++p) count += kept[p] != 0 ? 1 : 0;
+    return count;
+  }
+};
+
 }  // namespace
 
 Extraction filter(const Pattern& pattern, const EntryFlags& kept) {
   Device& device = device_of(pattern.shape.rows);
   count_work(device, SetUpStep::filter, pattern.entries());
-  const std::uint8_t* keeps = kept.data();
-  Buffer<Index> sources =
-      select(device, pattern.entries(), [=] KRAIT_HOST_DEVICE(Index p) { return keeps[p]; });
+  const KeptEntries entries{pattern.without_values(), kept.data()};
+  const Index rows = pattern.rows();
+  const double members = pattern.mean_length() / 4;
+  const Buffer<Index> row_starts(device, rows + 1);
+  Index* starts = row_starts.data();
+  for_each_in_teams(device, rows + 1, members, [=] KRAIT_HOST_DEVICE(Index row, Team team) {
+    const Index count = row < rows ? team.sum(entries.count_in(entries.part_of(row, team))) : 0;
+    if (team.member == 0) starts[row] = count;
+  });
+  run(device, ExclusiveScan{.values = starts, .count = rows + 1});
 
+  Buffer<Index> sources(device, fetch(device, starts + rows));
   auto part = std::make_shared<Pattern>(pattern.shape, sources.count(), pattern.ghosts);
-  const RowPattern whole = pattern.without_values();
-  const Index* source = sources.data();
-  const Index count = sources.count();
+  Index* source = sources.data();
   Index* offsets = writing(part->offsets);
   Index* columns = writing(part->columns);
-  for_each(device, whole.rows + 1, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-    for (const Index row : rows) offsets[row] = lower_bound(source, 0, count, whole.begins[row]);
-  });
-  for_each(device, count, [=] KRAIT_HOST_DEVICE(IndexRange entries) {
-    for (const Index p : entries) columns[p] = whole.columns[source[p]];
+  for_each_in_teams(device, rows + 1, members, [=] KRAIT_HOST_DEVICE(Index row, Team team) {
+    if (team.member == 0) offsets[row] = starts[row];
+    if (row == rows) return;
+    const Team::Run own = entries.part_of(row, team);
+    const Index count = team.size > 1 ? entries.count_in(own) : starts[row + 1] - starts[row];
+    Index to = starts[row] + team.sum_before(count);
+    // The next entry overwrites one that is not kept, so that no branch depends on the flags.
+    for (Index p = own.begin, end = to + count; to < end; ++p) {
+      source[to] = p;
+      columns[to] = entries.rows.columns[p];
+      to += entries.kept[p] != 0 ? 1 : 0;
+    }
   });
   part->complete();
   return {.pattern = std::move(part), .sources = std::move(sources)};
