@@ -20,12 +20,18 @@ struct HasWholeBlocks {
     for (int r = 1; r < shape.height; ++r)
       holds = holds && a.ends[row + r] - a.begins[row + r] == length;
     const Index* columns = a.columns + a.begins[row];
-    for (Index k = team.member; holds && k < length; k += team.size) {
-      const Index within = k % shape.width;
-      holds = columns[k] % shape.width == within && columns[k] - columns[k - within] == within;
-      for (int r = 1; r < shape.height; ++r) holds &= columns[(r * length) + k] == columns[k];
+    Index misfits = holds ? 0 : 1;  // as bits, so that a CPU's loops need no branch
+    for (int r = 1; holds && r < shape.height; ++r) {
+      for (Index k = team.member; k < length; k += team.size)
+        misfits |= columns[(r * length) + k] ^ columns[k];
     }
-    holds = team.least(holds ? 1 : 0) == 1;
+    const Index blocks = holds && shape.width > 1 ? length / shape.width : 0;
+    for (Index k = team.member; k < blocks; k += team.size) {
+      const Index* block = columns + (k * shape.width);
+      misfits |= block[0] % shape.width;
+      for (int j = 1; j < shape.width; ++j) misfits |= block[j] ^ (block[0] + j);
+    }
+    holds = team.least(misfits == 0 ? 1 : 0) == 1;
     if (team.member == 0) whole[node] = holds;
   }
 };
