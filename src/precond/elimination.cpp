@@ -4,6 +4,7 @@
 #include <array>
 #include <cmath>
 #include <limits>
+#include <vector>
 
 #include "backend/indices.hpp"
 #include "backend/set_up_work.hpp"
@@ -48,7 +49,7 @@ struct EliminateRow {
   T* l;
   T* u;
   T* inverse_pivots;  // 0 marks a bad pivot
-  T* spread;          // null, or room for a whole row, if one thread does all rows
+  T* spread;          // null, or a CPU thread's own room for a whole row
 
   KRAIT_HOST_DEVICE void operator()(Index row, Team team, Awaited awaited) const {
     const T diagonal = diagonal_of(matrix, row);
@@ -252,6 +253,31 @@ struct EliminateRow {
   }
 };
 
+/// Threads share the `runs`, if there are any. Long rows are spread out, and the threads' room for
+/// that is kept to two scalars for each entry of L.
+template <class T>
+void eliminate_on_cpu(CpuDevice& device, const EliminateRow<T>& eliminate, Index entries_of_l,
+                      const RowRuns* runs) {
+  const Index rows = eliminate.matrix.rows;
+  const bool spreads = entries_of_l / 6 > rows;
+  const int threads =
+      spreads ? std::min(device.threads(), 2 * (entries_of_l / rows)) : device.threads();
+  std::vector<std::vector<T>> spread(threads);
+  const auto eliminate_rows = [&](int thread, IndexRange range) {
+    EliminateRow<T> own = eliminate;
+    if (spreads) {
+      spread[thread].resize(rows);
+      own.spread = spread[thread].data();
+    }
+    for (const Index row : range) own(row, Team{}, Awaited{});
+  };
+  if (runs != nullptr) {
+    runs->sweep(device, threads, eliminate_rows);
+  } else {
+    device.in_sequence([&] { eliminate_rows(0, {0, rows}); });
+  }
+}
+
 }  // namespace
 
 template <class T>
@@ -268,19 +294,20 @@ First factor(Device& device, const SparseRows<T>& block, const Shift& shift, Rea
   const int long_row = lower.order().node_rows == 1 ? 8 : 64;
   const bool is_eager =
       lower.entries() / long_row > block.rows || lower.order().levels > block.rows / 4;
-  const Buffer<T> spread(device,
-                         !device.is_cuda() && lower.entries() / 6 > block.rows ? block.rows : 0);
-  if (spread.size() > 0) std::fill_n(spread.data(), spread.size(), T{});
-  eager_sweep(device, lower.pattern(), lower.order(), is_eager,
-              EliminateRow<T>{.matrix = block,
-                              .shift = shift,
-                              .sign = sign,
-                              .lower = lower.pattern(),
-                              .upper = upper.pattern(),
-                              .l = lower.values(),
-                              .u = upper.values(),
-                              .inverse_pivots = inverse,
-                              .spread = spread.size() > 0 ? spread.data() : nullptr});
+  const EliminateRow<T> eliminate{.matrix = block,
+                                  .shift = shift,
+                                  .sign = sign,
+                                  .lower = lower.pattern(),
+                                  .upper = upper.pattern(),
+                                  .l = lower.values(),
+                                  .u = upper.values(),
+                                  .inverse_pivots = inverse,
+                                  .spread = nullptr};
+  if (device.is_cuda()) {
+    eager_sweep(device, lower.pattern(), lower.order(), is_eager, eliminate);
+  } else {
+    eliminate_on_cpu(as_cpu(device), eliminate, lower.entries(), lower.order().runs);
+  }
   return find_first(device, block.rows,
                     [=] KRAIT_HOST_DEVICE(Index row) { return inverse[row] == T{}; });
 }

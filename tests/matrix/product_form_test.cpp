@@ -161,6 +161,27 @@ TEST_P(ProductForms, LongTriangularSolvesMatchTheTextbook) {
   }
 }
 
+TEST_P(ProductForms, RowsThatThreadsShareFactorAsInTheTextbook) {
+  if (context().ranks() > 1) GTEST_SKIP() << "each rank would factor its own block";
+  Random random(81);
+  for (const int size : {1, 4}) {
+    // A node's neighbours lie so far off that many runs of rows can be factored at once.
+    const int count = 20'000 / size;
+    Triplets nodes{.height = count, .width = count};
+    for (int node = 0; node < count; ++node) {
+      for (int other = node % (count / 8); other < count; other += count / 8) {
+        if (std::abs(other - node) <= count / 4) nodes.add(node, other, 1);
+      }
+    }
+    Triplets a = in_blocks(random, nodes, size, size);
+    for (std::size_t p = 0; p < a.values.size(); ++p)
+      a.values[p] += a.rows[p] == a.columns[p] ? 5 * size : 0;
+    const std::vector<double> b = random.reals(a.height);
+    EXPECT_THAT(solve(context(), a, b, "-ksp_type preonly -pc_type ilu").x,
+                near(a.ilu_solve(b), 1e-10));
+  }
+}
+
 TEST_P(ProductForms, RowsAroundTheSizesOfWarpsFactorAsInTheTextbook) {
   if (context().ranks() > 1) GTEST_SKIP() << "each rank would factor its own block";
   Random random(76);

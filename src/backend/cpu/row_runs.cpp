@@ -64,21 +64,26 @@ bool RowRuns::suits_threads() const {
   return first_steps_.back() >= least_rows && std::ssize(by_level_) >= GlobalIndex{2} * levels_;
 }
 
-/// A thread waits only for runs that others have taken already, so any number of them will do.
 void RowRuns::sweep(CpuDevice& device, const std::function<void(IndexRange)>& work) const {
+  sweep(device, device.threads(), [&](int /*thread*/, IndexRange steps) { work(steps); });
+}
+
+/// A thread waits only for runs that others have taken already, so any number of them will do.
+void RowRuns::sweep(CpuDevice& device, int threads,
+                    const std::function<void(int, IndexRange)>& work) const {
   std::vector<std::atomic<bool>> is_done(by_level_.size());
   std::atomic<std::size_t> taken = 0;
-  const auto take_runs = [&](int /*part*/, IndexRange /*share*/) {
+  const auto take_runs = [&](int part, IndexRange /*share*/) {
     for (std::size_t place = taken++; place < by_level_.size(); place = taken++) {
       const Index run = by_level_[place];
       for (Index p = first_needs_[run]; p < first_needs_[run + 1]; ++p) {
         while (!is_done[needs_[p]].load(std::memory_order_acquire)) std::this_thread::yield();
       }
-      work({first_steps_[run], first_steps_[run + 1]});
+      work(part, {first_steps_[run], first_steps_[run + 1]});
       is_done[run].store(true, std::memory_order_release);
     }
   };
-  device.in_parallel(static_cast<Index>(by_level_.size()) / levels_, take_runs,
+  device.in_parallel(std::min(threads, static_cast<Index>(by_level_.size()) / levels_), take_runs,
                      first_steps_.back());
 }
 

@@ -22,6 +22,10 @@ class RowRuns {
   /// ended.
   void sweep(CpuDevice& device, const std::function<void(IndexRange steps)>& work) const;
 
+  /// The same on at most `threads` threads, where `work` also gets its thread's number.
+  void sweep(CpuDevice& device, int threads,
+             const std::function<void(int thread, IndexRange steps)>& work) const;
+
  private:
   std::vector<Index> first_steps_;  // of each run, and one more
   std::vector<Index> first_needs_;  // likewise, in needs_
