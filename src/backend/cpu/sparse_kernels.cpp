@@ -8,12 +8,26 @@
 namespace krait::detail::cpu {
 namespace {
 
-template <class T>
-T row_times(const SparseRows<T>& matrix, Index row, const T* x) {
+/// Reads the row forwards if `Step` is 1, and backwards if it is -1. A sweep over a triangle reads
+/// its rows in its own direction, so that the entries of x that it has just found are needed last.
+template <std::ptrdiff_t Step, class T>
+[[gnu::always_inline]] inline T row_times(const SparseRows<T>& matrix, Index row, const T* x) {
+  Index left = matrix.ends[row] - matrix.begins[row];
+  std::ptrdiff_t p = Step > 0 ? matrix.begins[row] : matrix.ends[row] - 1;
   T sum{};
-  for (Index p = matrix.begins[row]; p < matrix.ends[row]; ++p) {
-    sum += matrix.values[p] * x[matrix.columns[p]];
+  if (left >= 2 * cpu_slice_rows) {
+    SliceLanes<T> sums;
+    for (; left > cpu_slice_rows; left -= cpu_slice_rows, p += Step * cpu_slice_rows) {
+      const std::ptrdiff_t first = Step > 0 ? p : p - (cpu_slice_rows - 1);
+      __builtin_prefetch(matrix.columns + first + (Step * prefetch_distance));
+      add_terms<Step>(sums, matrix.values + first,
+                      [&](int k) { return x[matrix.columns[first + k]]; });
+    }
+    sum = sums.sum();
   }
+  __builtin_prefetch(matrix.values + p + (Step * prefetch_distance));
+  __builtin_prefetch(matrix.columns + p + (Step * prefetch_distance));
+  for (; left > 0; --left, p += Step) sum += matrix.values[p] * x[matrix.columns[p]];
   return sum;
 }
 
@@ -21,25 +35,9 @@ template <class T>
 KRAIT_SIMD_CLONES void multiply_rows(const CsrProduct<T>& job, IndexRange rows) {
   const SparseRows<T> matrix = job.matrix;
   const Operands<T> vectors = job.vectors;
-  constexpr GlobalIndex too_short_for_simd = 24;
-  if (job.entries < too_short_for_simd * matrix.rows) {
-    for (const Index row : rows) {
-      vectors.y[row] =
-          vectors.epilogue(row_times(matrix, row, vectors.x), row, vectors.x, vectors.y);
-    }
-    return;
-  }
   for (const Index row : rows) {
-    const Index end = matrix.ends[row];
-    std::ptrdiff_t p = matrix.begins[row];
-    SliceLanes<T> sums;
-    for (; end - p >= cpu_slice_rows; p += cpu_slice_rows) {
-      __builtin_prefetch(matrix.columns + p + prefetch_distance);
-      add_terms(sums, matrix.values + p, [&](int k) { return vectors.x[matrix.columns[p + k]]; });
-    }
-    T sum = sums.sum();
-    for (; p < end; ++p) sum += matrix.values[p] * vectors.x[matrix.columns[p]];
-    vectors.y[row] = vectors.epilogue(sum, row, vectors.x, vectors.y);
+    vectors.y[row] =
+        vectors.epilogue(row_times<1>(matrix, row, vectors.x), row, vectors.x, vectors.y);
   }
 }
 
@@ -138,11 +136,13 @@ KRAIT_SIMD_CLONES void multiply_slices(const SlicedProduct<T, Offset>& job, Inde
 }
 
 template <class T>
-KRAIT_SIMD_CLONES void substitute(const TriangularSolve<T>& job, IndexRange steps) {
+KRAIT_SIMD_CLONES void substitute(const TriangularSolve<T> job, IndexRange steps) {
   const Index rows = job.triangle.rows;
   for (const Index i : steps) {
     const Index row = job.order.downward ? i : rows - 1 - i;
-    const T rest = job.b[row] - row_times(job.triangle, row, job.x);
+    const T sum = job.order.downward ? row_times<1>(job.triangle, row, job.x)
+                                     : row_times<-1>(job.triangle, row, job.x);
+    const T rest = job.b[row] - sum;
     job.x[row] = job.inverse_diagonal != nullptr ? rest * job.inverse_diagonal[row] : rest;
   }
 }

@@ -95,11 +95,12 @@ template <class Offset>
   return differences == 0;
 }
 
-/// Adds values[k] entry_of_x(k) to each of the `sums`.
-template <class T, class EntryOfX>
+/// Adds values[k] entry_of_x(k) to each of the `sums`, in a loop that goes forwards if `Step` is 1
+/// and backwards if it is -1.
+template <std::ptrdiff_t Step = 1, class T, class EntryOfX>
 [[gnu::always_inline]] inline void add_terms(SliceLanes<T>& sums, const T* values,
                                              const EntryOfX& entry_of_x) {
-  __builtin_prefetch(values + prefetch_distance);
+  __builtin_prefetch(values + (Step * prefetch_distance));
   sums.add_product(SliceLanes<T>::load(values), SliceLanes<T>::gather(entry_of_x));
 }
 
