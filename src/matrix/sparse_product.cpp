@@ -198,19 +198,23 @@ void SparseProduct<T>::multiply(const T* left, const T* right, T* product) {
   const SparseRows<T> a = left_->with_values(left);
   const SparseRows<T> b = right_.with_values(right);
   const RowPattern c = pattern_->without_values();
+  const Index width =
+      pattern_->shape.columns.local_size() + static_cast<Index>(pattern_->ghosts.size());
+  const ProductValues<T> job{
+      a, b, c, product, width, left_->mean_length(), right_length_, pattern_->mean_length()};
   if (blocks_.rows == 1 && blocks_.inner < 3) {
-    const Index width =
-        pattern_->shape.columns.local_size() + static_cast<Index>(pattern_->ghosts.size());
-    run(device, ProductValues<T>{a, b, c, product, width, left_->mean_length(), right_length_,
-                                 pattern_->mean_length()});
+    run(device, job);
+    return;
+  }
+  if (blocks_.rows > 1 && !device.is_cuda()) {
+    multiply_blocks(as_cpu(device), job, blocks_.rows, blocks_.inner);
     return;
   }
   const auto in_nodes_of = [&]<int Height>(std::integral_constant<int, Height>) {
     using Tiles = MultiplyTiles<T, Height>;
     // Single rows share too little. A lookup hits in right_length_ / mean_length() of B's rows.
     if constexpr (Height > 1) {
-      if (device.is_cuda() && blocks_.columns % Tiles::width == 0 &&
-          pattern_->mean_length() < 16 * right_length_) {
+      if (blocks_.columns % Tiles::width == 0 && pattern_->mean_length() < 16 * right_length_) {
         for_each(device, pattern_->entries() / (Height * Tiles::width),
                  Tiles{a, b, c, product, blocks_.inner});
         return;
