@@ -68,7 +68,8 @@ const Kind& factors_as(const Factorization<T>& factorization) {
 
 /// As Lu's, but a pivot that is only rounding gets the size of its terms. That fixes an unknown of
 /// a singular matrix, and a solve is still exact for a right-hand side in its range.
+/// `noise` is the relative error of A's entries, if that is far more than rounding.
 template <class T>
-Factorization<T> lu_with_static_pivots(DenseMatrix<T> a);
+Factorization<T> lu_with_static_pivots(DenseMatrix<T> a, double noise);
 
 }  // namespace krait::detail

@@ -55,9 +55,9 @@ void require_pivots(Device& device, DenseBlock<T> lu) {
 }
 
 template <class T>
-void replace_tiny_pivots(Device& device, DenseBlock<T> lu) {
+void replace_tiny_pivots(Device& device, DenseBlock<T> lu, Real<T> tiny) {
   // Multigrid's coarsest matrix has the rounding of all those above it.
-  const Buffer<Real<T>> terms = find_swamping_terms(device, lu, 10'000 * epsilon<T>);
+  const Buffer<Real<T>> terms = find_swamping_terms(device, lu, tiny);
   const Real<T>* term = terms.data();
   for_each(device, lu.rows, [=] KRAIT_HOST_DEVICE(IndexRange pivots) {
     for (const Index k : pivots) {
@@ -70,7 +70,7 @@ void replace_tiny_pivots(Device& device, DenseBlock<T> lu) {
 template <class T>
 class LuFactors final : public Factors<T> {
  public:
-  LuFactors(const Shape& of_a, DenseMatrix<T> a, bool replaces_pivots)
+  LuFactors(const Shape& of_a, DenseMatrix<T> a, Real<T> tiny_pivot)
       : Factors<T>(of_a, std::move(a)), swaps_(this->device(), of_a.rows.size()) {
     Device& device = this->device();
     const DenseBlock<T> lu = this->packed().to_update();
@@ -79,7 +79,7 @@ class LuFactors final : public Factors<T> {
     device.profiler().add({.flops = flops_of<T>(2.0 / 3 * lu.rows * lu.rows * lu.rows)});
     call_library(device, FactorLu<T>{lu, swaps_.data()});
     const BesideBlas quiet(device, lu.rows * lu.rows);
-    replaces_pivots ? replace_tiny_pivots(device, lu) : require_pivots(device, lu);
+    tiny_pivot > 0 ? replace_tiny_pivots(device, lu, tiny_pivot) : require_pivots(device, lu);
   }
 
   void solve(DenseBlock<const T> b, DenseBlock<T> x) const override {
@@ -111,18 +111,20 @@ class LuFactors final : public Factors<T> {
   Buffer<int> swaps_;
 };
 
+/// With a `tiny_pivot` of 0, a lost pivot is an error.
 template <class T>
-std::shared_ptr<const Factors<T>> factor_lu(DenseMatrix<T> a, bool replaces_pivots) {
+std::shared_ptr<const Factors<T>> factor_lu(DenseMatrix<T> a, Real<T> tiny_pivot) {
   const Shape shape = state_of(a).shape();
   require_square(shape, "LU");
-  return std::make_shared<LuFactors<T>>(shape, unshared(std::move(a)), replaces_pivots);
+  return std::make_shared<LuFactors<T>>(shape, unshared(std::move(a)), tiny_pivot);
 }
 
 }  // namespace
 
 template <class T>
-Factorization<T> lu_with_static_pivots(DenseMatrix<T> a) {
-  return Internals::make<Factorization<T>>(factor_lu(std::move(a), true));
+Factorization<T> lu_with_static_pivots(DenseMatrix<T> a, double noise) {
+  const auto tiny = static_cast<Real<T>>(std::max<double>(noise, 10'000 * epsilon<T>));
+  return Internals::make<Factorization<T>>(factor_lu(std::move(a), tiny));
 }
 
 }  // namespace detail
@@ -130,7 +132,7 @@ Factorization<T> lu_with_static_pivots(DenseMatrix<T> a) {
 using namespace detail;
 
 template <class T>
-Lu<T>::Lu(DenseMatrix<T> a) : Factorization<T>(factor_lu(std::move(a), false)) {}
+Lu<T>::Lu(DenseMatrix<T> a) : Factorization<T>(factor_lu(std::move(a), Real<T>{})) {}
 
 template <class T>
 DenseMatrix<T> Lu<T>::l() const {

@@ -136,9 +136,10 @@ void survey_row_sums(const SparseMatrix<T>& matrix, Survey& found) {
   });
   const RowSums all = runtime.communicator->summed(own);
   const auto rows = static_cast<double>(found.rows);
-  // A mass term unbalances rows too, but reverses none. Edge elements reversed 22%, and a plate
-  // 10%.
-  found.is_constant_rough = all.unbalanced > 0.5 * rows && all.reversed > 0.05 * rows;
+  // Edge elements reversed 22% of the rows, and a plate 10%. A mass matrix reverses none, or else
+  // sums to far more than its trace.
+  found.is_constant_rough =
+      all.unbalanced > 0.5 * rows && all.reversed > 0.05 * rows && all.total < 1.5 * all.trace;
   // The smoothest mode of a cube of n rows has about 5 / n^(2/3) of the diagonal's stiffness.
   found.inertia = -all.total / all.trace * std::pow(rows, 2.0 / 3) / 5;
 }

@@ -144,8 +144,12 @@ class DenseDirect final : public Preconditioner<T> {
     if (settings_.type == "cholesky") {
       if (auto factors = try_cholesky(copy_of(matrix))) return std::move(*factors);
     }
-    return settings_.may_be_singular() ? lu_with_static_pivots(copy_of(matrix))
-                                       : Lu(copy_of(matrix));
+    DenseMatrix<T> a = copy_of(matrix);
+    if (!settings_.may_be_singular()) return Lu(std::move(a));
+    // A coarsest level has the rounding errors of millions of fine entries. If it is singular and
+    // unsymmetric, its right-hand sides are inconsistent, and such a pivot would inflate x.
+    const bool is_noisy = settings_.inverts && find_unsymmetric(state_of(a), true).found();
+    return lu_with_static_pivots(std::move(a), is_noisy ? 1e-9 : 0);
   }
 
   void factor(const MatrixBase<T>& matrix) {

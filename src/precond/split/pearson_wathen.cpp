@@ -38,7 +38,9 @@ std::shared_ptr<SparseMatrix<T>> pick_states(const SparseMatrix<T>& a10,
     for (const Index p : entries) {
       const double whole = magnitude(size[b.columns[p]]);
       const double balance = 1 - (magnitude(sum[b.columns[p]]) / whole);
-      score[p] = whole > 0 ? static_cast<float>(balance * magnitude(b.values[p]) / whole) : 0;
+      // At an outflow a state's column has little to balance, but a control's has nothing.
+      const double weight = balance > 1e-6 ? 0.75 + (balance / 4) : 0;
+      score[p] = whole > 0 ? static_cast<float>(weight * magnitude(b.values[p]) / whole) : 0;
     }
   });
   const EntryFlags best = largest_entries(a10.pattern(), score, {.most_entries = 1, .fraction = 0});

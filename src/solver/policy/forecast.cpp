@@ -44,16 +44,21 @@ Prices::Prices(const MatrixBase<T>& matrix, bool is_symmetric) {
   const double scale = bytes_a_nanosecond * (entry_bytes / 12) * lag / ranks;
   in_plane_ = scale * (sparse_part + (0.02 * triangles * entries * std::sqrt(entries)));
   in_space_ = std::max(in_plane_, scale * (sparse_part + (0.45 * triangles * order * order)));
-  if (ranks > 1) return;
+  if (ranks > 1) {
+    // No count of the fill can then tell a plane from a slab, or from a solid with a plane part.
+    in_plane_ = 3 * in_plane_;
+    in_space_ = std::max(in_space_, in_plane_);
+    return;
+  }
   look_at_fill_ = [&matrix, scale, triangles, sparse_part, unknown = in_space_] {
-    constexpr double flops_a_nanosecond = 10;
+    constexpr double flops_a_nanosecond = 30;
     const std::optional<double> flops = flops_of_factors(matrix.as_sparse().pattern());
     return flops ? scale * (sparse_part + (triangles * *flops / flops_a_nanosecond)) : unknown;
   };
 }
 
 double Prices::of_factors_closely() const {
-  if (is_plane() || !look_at_fill_) return of_factors();
+  if (!look_at_fill_) return of_factors();
   if (!by_fill_) by_fill_ = look_at_fill_();
   return std::min(*by_fill_, in_space_);
 }

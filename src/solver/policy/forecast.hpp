@@ -38,8 +38,8 @@ class Prices {
   /// A lower bound of of_factors(), which takes no look at the mesh.
   double of_factors_at_least() const { return in_plane_; }
 
-  /// The same, or less for a matrix that is no mesh's, as a circuit's is not. On a CPU, the first
-  /// call takes as long as 200 products.
+  /// The same by a count of the fill, which is less for a circuit and more for a slab. On a CPU,
+  /// the first call takes as long as 200 products.
   double of_factors_closely() const;
 
   /// Whether the mesh's separators are as small as a plane's. The first call takes some products.

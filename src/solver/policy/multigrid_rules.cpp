@@ -11,10 +11,14 @@ namespace {
 using Multigrid = PreconditionerDefaults::Multigrid;
 
 constexpr int patience_for_waves = 500;  // nine wavelengths across a cube take about 220
-constexpr int patience_of_single = 25;   // where rounding is a risk; 5 is a usual pace
 
+// Those of single precision. Most matrices take up to 5 iterations a digit, and the slowest 45.
+constexpr int short_patience_of_single = 20;
+constexpr int long_patience_of_single = 60;
+
+constexpr Forecast solid_work{.set_up = 250, .iteration = 10, .iterations_a_digit = 3};
 constexpr Forecast high_order_work{.set_up = 250, .iteration = 7, .iterations_a_digit = 5};
-constexpr Forecast solid_work{.set_up = 250, .iteration = 10, .iterations_a_digit = 8};
+constexpr Forecast bending_work{.set_up = 250, .iteration = 10, .iterations_a_digit = 15};
 
 bool is_scalar(const Survey& a) { return a.skewness.size() == 1 && a.modes <= 1; }
 
@@ -39,7 +43,8 @@ bool suits_w_cycles(const Survey& a) {
 }
 
 Forecast forecast_for_definite(const Survey& a) {
-  if (!is_scalar(a) || a.is_constant_rough) return solid_work;
+  if (a.skewness.size() > 3 || (a.is_constant_rough && a.modes == 0)) return bending_work;
+  if (!is_scalar(a)) return solid_work;
   return 2 * a.diagonal.outweighed > a.rows ? high_order_work : aggregation_work;
 }
 
@@ -71,15 +76,22 @@ bool gains_by_single_precision(const Facts& facts, const Survey& a) {
   return a.contrast > 0 && !facts.is_inner && a.entries >= least_entries;
 }
 
-/// Rounding hides the energy of a stiff region that floats in a soft one. Islands of a contrast of
-/// 10^4 took the iterations of double precision, and those of 10^6 never converged.
-bool risks_rounding(const Survey& a) { return a.contrast > 1e4; }
+/// Rounding hides the energy of a stiff region that floats in a soft one, and of a slender part
+/// that bends. Islands of a contrast of 10^6 never converged, and nor did a beam 150 times as long
+/// as it was thick. So only a matrix that may be slow in any precision gets long to show its pace.
+int patience_of_single(const Survey& a) {
+  constexpr int linear_hexahedra = 81;  // the entries of a row, which quadratic elements exceed
+  const bool is_linear_solid =
+      a.modes > 1 && a.skewness.size() <= 3 && a.longest_row <= linear_hexahedra;
+  const bool is_quick = is_linear_solid || is_plain_diffusion(a);
+  return is_quick || a.contrast > 1e4 ? short_patience_of_single : long_patience_of_single;
+}
 
 /// Puts the first recipe in single precision before the others, which take over if it fails.
-void lead_with_single_precision(std::vector<Recipe>& recipes, bool is_judged_soon) {
+void lead_with_single_precision(std::vector<Recipe>& recipes, const Survey& a) {
   Recipe rounded = recipes.front();
   rounded.solver.preconditioner.is_single = true;
-  if (is_judged_soon) rounded.patience = patience_of_single;
+  rounded.patience = patience_of_single(a);
   recipes.insert(recipes.begin(), std::move(rounded));
 }
 
@@ -112,7 +124,7 @@ std::vector<Recipe> for_definite(const Facts& facts, const Survey& p, bool suits
   }
   // The few cycles of a loose solve could not make up for a second set-up.
   if (gains_by_single_precision(facts, p) && (!is_light || p.bears_single_precision))
-    lead_with_single_precision(recipes, is_light || risks_rounding(p));
+    lead_with_single_precision(recipes, p);
   return recipes;
 }
 
@@ -149,7 +161,7 @@ std::vector<Recipe> for_unsymmetric(const Facts& facts, const Survey& p) {
       under_gmres("it is the multigrid that best withstands convection", {.type = "air"},
                   air_work)};
   if (gains_by_single_precision(facts, p) && facts.tolerance < 1e-6)
-    lead_with_single_precision(recipes, risks_rounding(p));
+    lead_with_single_precision(recipes, p);
   return recipes;
 }
 

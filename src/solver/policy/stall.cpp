@@ -34,7 +34,7 @@ bool Stall::is_worth_trying(const Forecast& another, const Pace& known) const {
 }
 
 bool Stall::is_below_factors(double work) const {
-  return work < prices.of_factors() && work < prices.of_factors_closely();
+  return work < prices.of_factors_at_least() || work < prices.of_factors_closely();
 }
 
 int Stall::patience_at(const Pace& known) {

@@ -105,6 +105,42 @@ TEST_P(Ranking, SaysOnceWhatWouldSpeedASlowSolveUp) {
   EXPECT_EQ(rank_and_solve(context(), rotated_anisotropy(70)).warning, "");
 }
 
+TEST_P(Ranking, TakesNoSlabForAPlane) {
+  constexpr int side = 90;
+  constexpr int rows = side * side * 6;
+  Triplets a{.height = rows, .width = rows};
+  for (int row = 0; row < rows; ++row) {
+    a.add(row, row, 9);
+    for (const int step : {1, side, side * side}) {
+      if (row >= step) a.add(row, row - step, -2);
+      if (row + step < rows) a.add(row, row + step, -1);
+    }
+  }
+  EXPECT_EQ(rank_and_solve(context(), a).type(), "air");
+}
+
+// A periodic wind and no wall: the constant is null, and AIR's coarse equations are inconsistent.
+TEST_P(Ranking, SolvesSingularConvectionWithoutInflatingX) {
+  constexpr int side = 24;
+  constexpr int rows = side * side * side;
+  Triplets a{.height = rows, .width = rows};
+  const auto couple = [&](int row, int other, double weight) {
+    a.add(row, row, weight);
+    a.add(row, other, -weight);
+  };
+  for (int row = 0; row < rows; ++row) {
+    couple(row, (row + rows - (side * side)) % rows, 1);
+    for (const int step : {1, side, side * side}) {
+      if (row / step % side == 0) continue;
+      couple(row, row - step, 0.1);
+      couple(row - step, row, 0.1);
+    }
+  }
+  const Ranked ranked = rank_and_solve(context(), a, "-pc_auto_direct off");
+  EXPECT_EQ(ranked.type(), "air");
+  EXPECT_EQ(ranked.warning, "");
+}
+
 // Each island floats in a medium that is too soft for single precision to see.
 TEST_P(Ranking, StepsUpFromSinglePrecisionWhereRoundingHidesIslands) {
   const int side = on_cuda() ? 900 : 560;
