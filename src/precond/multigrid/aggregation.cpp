@@ -93,8 +93,9 @@ constexpr double usual_filter = 0.04;
 
 /// The blocks of a stretched element are all about as large, so the usual threshold makes
 /// aggregates that cross its long side. That took up to three times the iterations of single rows.
-/// This one took fewer than single rows on twelve bodies, and translations keep its levels cheap.
-constexpr double strength_for_translations = 0.6;
+/// This one took fewer than single rows on twelve bodies. Its levels stay cheap if there are no
+/// more modes than a node has unknowns.
+constexpr double strength_for_few_modes = 0.6;
 
 struct AggregationSettings {
   Strength strength;
@@ -267,10 +268,10 @@ std::unique_ptr<CoarseLevel<T>> first_level(const SparseMatrix<T>& matrix, int g
   const FoundNodes<T> found =
       is_known ? FoundNodes<T>{.nodes = {block_size}} : find_nodes(matrix, modes != nullptr);
   if (found.translations) modes = found.translations.get();
-  const bool has_only_translations =
+  const bool keeps_block_size =
       found.translations || (modes != nullptr && block_size > 1 && modes->count == block_size);
-  if (has_only_translations && !settings.is_strength_given)
-    settings.strength.relative = strength_for_translations;
+  if (keeps_block_size && !settings.is_strength_given)
+    settings.strength.relative = strength_for_few_modes;
   return AggregatedLevel<T>::below(matrix, found.nodes, modes, settings);
 }
 

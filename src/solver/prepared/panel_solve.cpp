@@ -63,11 +63,12 @@ PerColumn<std::optional<SolveResult>> apply_factors(const Iteration<T>& iteratio
     const double norm = std::sqrt(real_part(left[j]));
     const double target = iteration.criteria().target(first);
     if (!is_moderate<T>(first) || first <= target || !(norm <= target)) continue;
-    results[j] = {.reason = norm < iteration.criteria().absolute ? LinearReason::converged_atol
-                                                                 : LinearReason::converged_rtol,
-                  .iterations = 1,
-                  .residual_norm = norm,
-                  .first_residual_norm = first};
+    results[j] =
+        SolveResult{.reason = norm < iteration.criteria().absolute ? LinearReason::converged_atol
+                                                                   : LinearReason::converged_rtol,
+                    .iterations = 1,
+                    .residual_norm = norm,
+                    .first_residual_norm = first};
     wanted[j] = writing(x[j]);
   }
   solutions.scatter(wanted);
