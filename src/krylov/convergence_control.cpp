@@ -142,8 +142,8 @@ void ConvergenceControl::read_until(std::int64_t tests) {
         wait_for(slot, is_gate ? "KSPGatePoll" : "KSPConvergedPoll");
     const auto [iteration, shown, work] = pending_[slot];
     columns_ = columns;
-    if (iteration == 0) first_norm_ = norm;
-    peak_norm_ = iteration <= 0 ? norm : std::max(peak_norm_, norm);
+    if (iteration == 0) first_norm_ = peak_norm_ = norm;
+    peak_norm_ = std::max(peak_norm_, norm);
     if (reason == TestResult::refused) {
       is_refused_ = true;
       result_.emplace();

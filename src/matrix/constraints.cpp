@@ -27,6 +27,10 @@ struct ConstraintSums {
   }
 };
 
+KRAIT_HOST_DEVICE inline double fill_of_hub(double length, double longest_usual) {
+  return length > longest_usual ? length * length : 0;
+}
+
 /// Ones in the constraints' rows, or in the primal rows.
 template <class T>
 Vector<T> indicator(const RowLayout& layout, IsConstraint<T> is_constraint, bool of_constraints) {
@@ -95,8 +99,7 @@ ConstraintSums sum_over_rows(const SparseMatrix<T>& matrix, IsConstraint<T> is_c
           // A row that only fixes a value is like a mass matrix's, but no constraint touches it.
           const double excess = real_part(row_sum[row] / diagonal);
           ++sums.touched;
-          if (const double length = a.ends[row] - a.begins[row]; length > longest_usual)
-            sums.hub_fill += length * length;
+          sums.hub_fill += fill_of_hub(a.ends[row] - a.begins[row], longest_usual);
           if (std::abs(excess) < 0.1) ++sums.diffusive;
           if (excess > 0.75) ++sums.massive;
           if (magnitude(row_size[row]) < 1.001 * magnitude(diagonal)) ++sums.lone;

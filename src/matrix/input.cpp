@@ -80,7 +80,7 @@ Buffer<GlobalIndex> row_of_each_entry(Device& device, const RowLayout& layout, I
   Buffer<GlobalIndex> expanded(device, entries);
   GlobalIndex* rows = expanded.data();
   const GlobalIndex first_row = layout.first_row();
-  for_each_in_teams(device, layout.local_size(), entries / std::max(layout.local_size(), 1),
+  for_each_in_teams(device, layout.local_size(), entries / std::max<double>(layout.local_size(), 1),
                     [=] KRAIT_HOST_DEVICE(Index row, Team team) {
                       for (GlobalIndex p = offsets[row] + team.member; p < offsets[row + 1];
                            p += team.size)

@@ -152,7 +152,7 @@ bool AutomaticChoice::move_on_after(const SolveResult& failure, double b_norm,
 bool AutomaticChoice::move_on(Setback setback, const std::string& what_happened,
                               const std::optional<Stall>& stall) {
   const bool is_led_by_single = recipes_->front().solver.preconditioner.is_single;
-  if (step_ == (is_led_by_single ? 1 : 0)) has_first_broken_ = setback != Setback::stall;
+  if (step_ == (is_led_by_single ? 1U : 0U)) has_first_broken_ = setback != Setback::stall;
   if (recipe().is_last_resort) setback = Setback::other_error;  // still no direct solve fits
   paces_.erase(step_);
   if (stall) paces_.emplace(step_, stall->pace);
