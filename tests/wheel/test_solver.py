@@ -74,7 +74,7 @@ def test_a_description_is_dicts_and_lists():
 
 
 def test_a_description_has_the_automatic_choice_and_what_it_gave_up():
-    solver = krait.Solver(poisson(50) - 1.3 * sp.eye_array(2500))
+    solver = krait.Solver(poisson(50) - 0.3 * sp.eye_array(2500))
     before = solver.describe()["pc"]["auto"]
     assert before["type"] == "gamg"
     assert "given_up" not in before
