@@ -64,11 +64,14 @@ TEST_P(Ranking, ACpuFactorsAtOnceWhatIsCheapToFactorAndSlowToIterate) {
 // Damping slows multigrid to 60 iterations a digit, of which the factors cost about 90 in all.
 TEST_P(Ranking, ASlowSolverLosesOnlyAFewIterationsToCheapFactors) {
   if (on_cuda()) GTEST_SKIP() << "factors are dear on a GPU";
+  // Several ranks cannot count the fill, and allow for three times the price.
+  const int limit = context().ranks() == 1 ? 30 : 90;
   const std::vector<double> b(70 * 70, 1);
   LinearSolver solver(
       convection_diffusion(70, 0).assemble(context()),
       "-pc_type auto -ksp_rtol 1e-8 -ksp_type richardson -ksp_richardson_scale 0.04 "
-      "-ksp_max_it 30");
+      "-ksp_max_it " +
+          std::to_string(limit));
   Vector x = solver.make_vector();
   solver.solve(vector_of(x.layout(), b), x);
   EXPECT_EQ(solver.describe().at("pc/auto/given_up/0/type"), "gamg");

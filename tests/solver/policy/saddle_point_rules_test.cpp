@@ -245,7 +245,9 @@ TEST_P(SaddlePointRules, FactorAPlaneFlowAtOnceUnlessItsTimeStepIsShort) {
     EXPECT_FALSE(found.has("pc/auto/given_up")) << found.text();
     return found.at("pc/type");
   };
-  EXPECT_EQ(choice(collocated_flow(30, 2), 3), "lu");
+  // Several CPU ranks cannot count the fill, and allow for a price at which a split is cheaper.
+  const bool is_fill_in_doubt = context().ranks() > 1 && !on_cuda();
+  EXPECT_EQ(choice(collocated_flow(30, 2), 3), is_fill_in_doubt ? "fieldsplit" : "lu");
   EXPECT_EQ(choice(staggered_flow(30, {.viscosity = 1, .resistance = 1e4, .wind = 4}), 1),
             "fieldsplit");
 }
