@@ -56,4 +56,13 @@ def test_a_coupled_system_takes_its_peers_iterations(case, tmp_path):
 def test_auto_solves_it(name, size, tmp_path):
     output = solved(f"{command_for(name, size, tmp_path)} -pc_type auto").output
     assert float(re.search(r"True residual: (\S+)", output)[1]) < 1.01e-8
-    assert name in ("oseen", "helmholtz") or "gave up" not in output
+    assert name in ("oseen", "helmholtz", "rubber") or "gave up" not in output
+
+
+@pytest.mark.parametrize(("size", "chosen"), [(5, "cholesky"), (11, "gamg")])
+def test_rubber_is_factored_only_while_that_is_cheaper(size, chosen, tmp_path):
+    """CG's residual rises at first, which is no reason to set up again in another precision."""
+    run = solved(f"{command_for('rubber', size, tmp_path)} -pc_type auto")
+    assert f"chose {chosen}" in run.output
+    assert run.output.count("gave up") == (chosen == "cholesky")
+    assert chosen == "gamg" or run.counts[0] <= 25

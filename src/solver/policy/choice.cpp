@@ -169,9 +169,11 @@ bool AutomaticChoice::move_on(Setback setback, const std::string& what_happened,
   if (has_run_out_) return false;
 
   furthest_ = std::max(step_, furthest_);
-  // A pace in single precision says nothing of the same solver in double precision.
-  if (stall && !is_direct(recipe()) && !recipe().solver.preconditioner.is_single)
-    next = next_after(*stall, next);
+  // A pace in single precision says nothing of the same solver in double precision, unless the
+  // price of the factors has cut the patience of both alike.
+  const bool suspects_precision =
+      recipe().solver.preconditioner.is_single && recipe().patience < recipes_->at(next).patience;
+  if (stall && !is_direct(recipe()) && !suspects_precision) next = next_after(*stall, next);
   if (next == step_) return true;
   note_given_up(what_happened.substr(0, what_happened.find(". ")));  // without its advice
   step_ = next;

@@ -65,7 +65,7 @@ TEST_P(Ranking, ACpuFactorsAtOnceWhatIsCheapToFactorAndSlowToIterate) {
 TEST_P(Ranking, ASlowSolverLosesOnlyAFewIterationsToCheapFactors) {
   if (on_cuda()) GTEST_SKIP() << "factors are dear on a GPU";
   // Several ranks cannot count the fill, and allow for three times the price.
-  const int limit = context().ranks() == 1 ? 30 : 90;
+  const int limit = context().ranks() == 1 ? 30 : 80;
   const std::vector<double> b(70 * 70, 1);
   LinearSolver solver(
       convection_diffusion(70, 0).assemble(context()),
