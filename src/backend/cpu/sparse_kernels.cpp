@@ -13,6 +13,7 @@ namespace {
 template <std::ptrdiff_t Step, class T>
 [[gnu::always_inline]] inline T row_times(const SparseRows<T>& matrix, Index row, const T* x) {
   Index left = matrix.ends[row] - matrix.begins[row];
+  if (left == 0) return {};  // an empty triangle has no arrays to prefetch from
   std::ptrdiff_t p = Step > 0 ? matrix.begins[row] : matrix.ends[row] - 1;
   T sum{};
   if (left >= 2 * cpu_slice_rows) {
