@@ -27,6 +27,7 @@ from krait_bench import (
     wide,
     workloads,
 )
+from krait_bench.eigenvalues import tables as eigenvalues
 from krait_bench.interfaces import table as interfaces
 from krait_bench.runner import ROOT, Petsc, RunError, Runner, names_of
 from krait_bench.steps import flow
@@ -39,6 +40,7 @@ PAGES = [*sorted(ROOT.glob("docs/*.md")), ROOT / "benchmarks/README.md"]
 ON_GPU: dict[str, Callable[[Runner], Table]] = {
     "peers": solve_times.corpus,
     "finite-element-times": solve_times.finite_elements,
+    "eigenvalues": eigenvalues.on_gpu,
     "time-steps": steps.beside_peers,
     "tiny-solve": steps.tiny_solve,
     "host-steps": steps.from_host,
@@ -71,6 +73,7 @@ ON_CPU: dict[str, Callable[[Runner], Table]] = {
     "finite-elements": auto_targets.iterations,
     "petsc": peers.petsc,
     "petsc-applications": whole.on_cpu,
+    "eigenvalues-cpu": eigenvalues.on_cpu,
     "flow": flow.beside_flow,
     "interfaces": interfaces.on_cpu,
     "splu": beside_splu.measure,
@@ -107,6 +110,7 @@ def parse_arguments() -> argparse.Namespace:
     if unknown := set(arguments.tables) - set(ON_GPU | ON_CPU):
         parser.error(f"there is no table named {min(unknown)}")
     cases = [*auto_targets.CASES, *solve_times.FINITE_ELEMENTS, *solve_times.CORPUS]
+    cases += [*eigenvalues.LARGE, *eigenvalues.MIDDLE]
     known = {word for case in cases for word in names_of(*case)}
     if unknown := set(arguments.only) - known:
         parser.error(f"no table has the system {min(unknown)}, only {', '.join(sorted(known))}")

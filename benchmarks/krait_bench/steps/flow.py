@@ -14,8 +14,9 @@ from krait_bench import petsc_binary
 from krait_bench.runner import RunError, Runner, output_of
 from krait_bench.steps.libraries.krait import AUTO, Krait
 from krait_bench.steps.libraries.library import Setting
+from krait_bench.steps.process import ONE_CPU_THREAD
 from krait_bench.steps.search import Search
-from krait_bench.steps.worker import ONE_CPU_THREAD, Worker
+from krait_bench.steps.worker import Worker
 from krait_bench.table import Cell, Table
 
 CPR = "-pc_type cpr -ksp_pc_side right"

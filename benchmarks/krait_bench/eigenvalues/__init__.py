@@ -1,0 +1,1 @@
+"""The lowest modes of large models, by Krait and by its peers."""
