@@ -1,4 +1,4 @@
-add_library(krait_fortran STATIC krait_c.f90 krait_handles.F90 krait.F90)
+add_library(krait_fortran STATIC krait_c.f90 krait_handles.F90 krait_eigen_handles.f90 krait.F90)
 add_library(Krait::fortran ALIAS krait_fortran)
 set(modules ${CMAKE_CURRENT_BINARY_DIR}/modules)
 set_target_properties(krait_fortran PROPERTIES EXPORT_NAME fortran POSITION_INDEPENDENT_CODE ON

@@ -22,7 +22,7 @@ module krait_complex_float_arrays
 #include "krait_arrays.inc"
 end module
 
-!> Krait's linear solvers for Fortran 2008: see docs/fortran.md.
+!> Krait's linear solvers and eigensolver for Fortran 2008: see docs/fortran.md.
 module krait
   use krait_double_arrays
   use krait_float_arrays
@@ -50,5 +50,13 @@ module krait
     krait_converged_its, krait_diverged_its, krait_diverged_dtol, krait_diverged_breakdown, &
     krait_diverged_indefinite_pc, krait_diverged_nanorinf, krait_diverged_indefinite_mat, &
     krait_diverged_true_residual
+  use krait_eigen_handles, only: &
+    krait_eigen_solver, krait_eigen_result, krait_eigen_monitor, krait_destroy, &
+    krait_eigen_solver_create, krait_eigen_solver_set_initial_space, &
+    krait_eigen_solver_set_deflation_space, krait_eigen_solver_set_monitor, &
+    krait_eigen_solver_solve, krait_eigen_solver_vector, krait_eigen_solver_description, &
+    krait_eigen_solver_describe, &
+    krait_eigen_no_reason, krait_eigen_converged_tol, krait_eigen_diverged_its, &
+    krait_eigen_diverged_breakdown
   implicit none
 end module

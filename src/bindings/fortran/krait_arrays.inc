@@ -3,11 +3,14 @@
   use, intrinsic :: iso_c_binding
   use krait_c
   use krait_handles
+  use krait_eigen_handles
   implicit none
   private
   public :: krait_matrix_from_csr, krait_matrix_from_coo, krait_matrix_from_shell, &
     krait_matrix_set_values, krait_array_of, krait_matrix_set_near_null_space, krait_matrix_apply, &
-    krait_solver_set_null_space, krait_solver_set_coordinates, krait_solver_solve, krait_batch_solve
+    krait_solver_set_null_space, krait_solver_set_coordinates, krait_solver_solve, krait_batch_solve, &
+    krait_eigen_solver_set_initial_space, krait_eigen_solver_set_deflation_space, &
+    krait_eigen_solver_vector
 
   abstract interface
     subroutine product(x, y)
@@ -64,6 +67,18 @@
 
   interface krait_batch_solve
     module procedure solve_batch
+  end interface
+
+  interface krait_eigen_solver_set_initial_space
+    module procedure set_initial_space
+  end interface
+
+  interface krait_eigen_solver_set_deflation_space
+    module procedure set_deflation_space
+  end interface
+
+  interface krait_eigen_solver_vector
+    module procedure eigenvector
   end interface
 
 contains
@@ -223,16 +238,28 @@ contains
     array%has_gaps = size(values) > 1 .and. .not. is_contiguous(values)
   end function
 
+  !> Hands the columns of `vectors` to a function of the C API.
+  subroutine give_vectors(setter, handle, of, vectors, stat, errmsg)
+    procedure(vectors_setter) :: setter
+    type(c_ptr), intent(in) :: handle
+    type(extents), intent(in) :: of
+    SCALAR, intent(in), target, contiguous :: vectors(:, :)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    if (.not. suits(of, SCALAR_TYPE, size(vectors, 1), of%columns, "size(vectors, 1)", &
+                    stat, errmsg)) return
+    call check(setter(handle, size(vectors, 2), address_of(vectors, size(vectors)), on_host), &
+               stat, errmsg)
+  end subroutine
+
   subroutine set_near_null_space(matrix, vectors, stat, errmsg)
     type(krait_matrix), intent(in) :: matrix
     SCALAR, intent(in), target, contiguous :: vectors(:, :)
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
 
-    if (.not. suits(matrix%of, SCALAR_TYPE, size(vectors, 1), matrix%of%columns, &
-                    "size(vectors, 1)", stat, errmsg)) return
-    call check(c_matrix_set_near_null_space(matrix%handle, size(vectors, 2), &
-                                            address_of(vectors, size(vectors)), on_host), stat, errmsg)
+    call give_vectors(c_matrix_set_near_null_space, matrix%handle, matrix%of, vectors, stat, errmsg)
   end subroutine
 
   subroutine multiply(matrix, x, y, stat, errmsg)
@@ -254,10 +281,7 @@ contains
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
 
-    if (.not. suits(solver%of, SCALAR_TYPE, size(vectors, 1), solver%of%columns, &
-                    "size(vectors, 1)", stat, errmsg)) return
-    call check(c_solver_set_null_space(solver%handle, size(vectors, 2), &
-                                       address_of(vectors, size(vectors)), on_host), stat, errmsg)
+    call give_vectors(c_solver_set_null_space, solver%handle, solver%of, vectors, stat, errmsg)
   end subroutine
 
   !> Each column of `points` has the coordinates of one vertex.
@@ -344,6 +368,48 @@ contains
     end associate
     call check(status, stat, errmsg)
     if (status == krait_ok) call take_result(outcomes, results)
+  end subroutine
+
+  subroutine set_initial_space(solver, vectors, stat, errmsg)
+    type(krait_eigen_solver), intent(in) :: solver
+    SCALAR, intent(in), target, contiguous :: vectors(:, :)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    call give_vectors(c_eigen_solver_set_initial_space, solver%handle, solver%linear%of, vectors, &
+                      stat, errmsg)
+  end subroutine
+
+  subroutine set_deflation_space(solver, vectors, stat, errmsg)
+    type(krait_eigen_solver), intent(in) :: solver
+    SCALAR, intent(in), target, contiguous :: vectors(:, :)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+
+    call give_vectors(c_eigen_solver_set_deflation_space, solver%handle, solver%linear%of, vectors, &
+                      stat, errmsg)
+  end subroutine
+
+  subroutine eigenvector(solver, pair, x, imaginary_part, stat, errmsg)
+    type(krait_eigen_solver), intent(in) :: solver
+    integer, intent(in) :: pair
+    SCALAR, intent(inout), target, contiguous :: x(:)
+    SCALAR, intent(inout), target, contiguous, optional :: imaginary_part(:)
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
+    type(c_ptr) :: imaginary
+
+    imaginary = c_null_ptr
+    associate (of => solver%linear%of)
+      if (.not. suits(of, SCALAR_TYPE, size(x), of%rows, "size(x)", stat, errmsg)) return
+      if (present(imaginary_part)) then
+        if (.not. suits(of, SCALAR_TYPE, size(imaginary_part), of%rows, "size(imaginary_part)", &
+                        stat, errmsg)) return
+        imaginary = address_of(imaginary_part, size(x))
+      end if
+    end associate
+    call check(c_eigen_solver_vector(solver%handle, pair - 1, address_of(x, size(x)), imaginary, &
+                                     on_host), stat, errmsg)
   end subroutine
 
 #undef SCALAR

@@ -1,4 +1,4 @@
-! The part of <krait/krait.h> that the module krait calls, with c_ in place of krait_.
+! The part of the C API that the module krait calls, with c_ in place of krait_.
 module krait_c
   use, intrinsic :: iso_c_binding
   implicit none
@@ -49,6 +49,18 @@ module krait_c
     real(c_double) :: first_residual_norm
   end type
 
+  type, bind(c) :: c_eigen_result
+    integer(c_int) :: converged, reason
+    type(c_ptr) :: reason_name
+    integer(c_int) :: iterations, pairs
+    type(c_ptr) :: warning
+  end type
+
+  type, bind(c) :: c_eigenvalue
+    complex(c_double) :: value  ! C's `real` and `imaginary`
+    real(c_double) :: error
+  end type
+
   ! The signatures that several functions share.
   abstract interface
     integer(c_int) function action(handle) bind(c)
@@ -86,6 +98,13 @@ module krait_c
       type(c_result), intent(out) :: outcome
     end function
 
+    integer(c_int) function fact_getter(solver, path, fact) bind(c)
+      import
+      type(c_ptr), value :: solver
+      character(kind=c_char), intent(in) :: path(*)
+      type(c_ptr), intent(out) :: fact
+    end function
+
     subroutine destructor(handle) bind(c)
       import
       type(c_ptr), value :: handle
@@ -116,9 +135,23 @@ module krait_c
     c_solver_set_convergence_test
   procedure(single_solve), bind(c, name="krait_solver_solve") :: c_solver_solve
   procedure(single_solve), bind(c, name="krait_solver_solve_transpose") :: c_solver_solve_transpose
+  procedure(fact_getter), bind(c, name="krait_solver_describe") :: c_solver_describe
   procedure(destructor), bind(c, name="krait_matrix_destroy") :: c_matrix_destroy
   procedure(destructor), bind(c, name="krait_solver_destroy") :: c_solver_destroy
   procedure(destructor), bind(c, name="krait_batch_destroy") :: c_batch_destroy
+
+  procedure(pointer_getter), bind(c, name="krait_eigen_solver_linear_solver") :: &
+    c_eigen_solver_linear_solver
+  procedure(pointer_getter), bind(c, name="krait_eigen_solver_description") :: &
+    c_eigen_solver_description
+  procedure(vectors_setter), bind(c, name="krait_eigen_solver_set_initial_space") :: &
+    c_eigen_solver_set_initial_space
+  procedure(vectors_setter), bind(c, name="krait_eigen_solver_set_deflation_space") :: &
+    c_eigen_solver_set_deflation_space
+  procedure(callback_setter), bind(c, name="krait_eigen_solver_set_monitor") :: &
+    c_eigen_solver_set_monitor
+  procedure(fact_getter), bind(c, name="krait_eigen_solver_describe") :: c_eigen_solver_describe
+  procedure(destructor), bind(c, name="krait_eigen_solver_destroy") :: c_eigen_solver_destroy
 
   interface
     integer(c_int) function c_solver_set_coordinates(solver, dimensions, vertices, coordinates, &
@@ -267,14 +300,6 @@ module krait_c
       type(c_field), intent(in) :: fields(*)
     end function
 
-    integer(c_int) function c_solver_describe(solver, path, fact) &
-        bind(c, name="krait_solver_describe")
-      import
-      type(c_ptr), value :: solver
-      character(kind=c_char), intent(in) :: path(*)
-      type(c_ptr), intent(out) :: fact
-    end function
-
     integer(c_int) function c_solver_solve_many(solver, count, b, x, memory, outcomes) &
         bind(c, name="krait_solver_solve_many")
       import
@@ -298,6 +323,36 @@ module krait_c
       type(c_ptr), value :: batch, values, b, x
       integer(c_int), value :: count, memory
       type(c_result), intent(out) :: outcomes(*)
+    end function
+
+    integer(c_int) function c_eigen_solver_create(a, b, options, prefix, solver) &
+        bind(c, name="krait_eigen_solver_create")
+      import
+      type(c_ptr), value :: a, b
+      character(kind=c_char), intent(in) :: options(*), prefix(*)
+      type(c_ptr), intent(out) :: solver
+    end function
+
+    integer(c_int) function c_eigen_solver_solve(solver, outcome) &
+        bind(c, name="krait_eigen_solver_solve")
+      import
+      type(c_ptr), value :: solver
+      type(c_eigen_result), intent(out) :: outcome
+    end function
+
+    integer(c_int) function c_eigen_solver_value(solver, pair, found) &
+        bind(c, name="krait_eigen_solver_value")
+      import
+      type(c_ptr), value :: solver
+      integer(c_int), value :: pair
+      type(c_eigenvalue), intent(out) :: found
+    end function
+
+    integer(c_int) function c_eigen_solver_vector(solver, pair, x, imaginary_part, memory) &
+        bind(c, name="krait_eigen_solver_vector")
+      import
+      type(c_ptr), value :: solver, x, imaginary_part
+      integer(c_int), value :: pair, memory
     end function
 
     type(c_ptr) function c_error_message() bind(c, name="krait_error_message")

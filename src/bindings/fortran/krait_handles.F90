@@ -501,10 +501,17 @@ contains
     call check(c_solver_create(matrix%handle, to_c(options), to_c(prefix), solver%handle), &
                stat, errmsg)
     if (.not. c_associated(solver%handle)) return
+    call take_extents(solver, matrix)
+    call hold(solver%shell, matrix%shell)
+  end subroutine
+
+  subroutine take_extents(solver, matrix)
+    type(krait_solver), intent(inout) :: solver
+    type(krait_matrix), intent(in) :: matrix
+
     solver%of = matrix%of
     solver%of%matrix = c_null_ptr  ! the matrix may be destroyed first
     solver%of%solver = solver%handle
-    call hold(solver%shell, matrix%shell)
   end subroutine
 
   subroutine krait_solver_configure(solver, options, stat, errmsg)
@@ -677,14 +684,25 @@ contains
     integer, intent(out), optional :: stat
     character(*), intent(inout), optional :: errmsg
     character(:), allocatable :: fact
+
+    call look_up(c_solver_describe, solver%handle, path, fact, stat, errmsg)
+  end function
+
+  subroutine look_up(describe, handle, path, fact, stat, errmsg)
+    procedure(fact_getter) :: describe
+    type(c_ptr), intent(in) :: handle
+    character(*), intent(in) :: path
+    character(:), allocatable, intent(out) :: fact
+    integer, intent(out), optional :: stat
+    character(*), intent(inout), optional :: errmsg
     type(c_ptr) :: text
     integer(c_int) :: status
 
-    status = c_solver_describe(solver%handle, to_c(path), text)
+    status = describe(handle, to_c(path), text)
     call check(status, stat, errmsg)
     fact = ""
     if (status == krait_ok) fact = from_c(text)
-  end function
+  end subroutine
 
   impure elemental subroutine take_result(outcome, result)
     type(c_result), intent(in) :: outcome

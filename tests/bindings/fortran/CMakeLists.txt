@@ -5,6 +5,8 @@ endfunction()
 
 krait_add_fortran_test(module_test)
 add_test(NAME Fortran.Module COMMAND fortran_module_test)
+krait_add_fortran_test(eigen_test)
+add_test(NAME Fortran.Eigenvalues COMMAND fortran_eigen_test)
 
 if(KRAIT_WITH_CUDA)
   krait_add_fortran_test(device_test CUDA::cudart_static)

@@ -24,6 +24,7 @@ program communicator_test
   call krait_destroy(matrix)
   call krait_destroy(context)
   call refuse_on_one_rank()
+  call find_an_eigenpair()
   call MPI_Finalize(stat)
 
 contains
@@ -49,6 +50,25 @@ contains
     call krait_solver_solve(solver, [6d0], x, result)
     if (abs(x(1) - 3) > 1d-12) error stop "a failed call has changed the matrix"
     call krait_destroy(solver)
+    call krait_destroy(context)
+  end subroutine
+
+  !> The largest of diag(1, 2), after a call in which only the first rank's array is too long.
+  subroutine find_an_eigenpair()
+    type(krait_eigen_solver) :: eigen
+    type(krait_eigen_result) :: found
+    double precision :: mode(2)
+
+    call krait_context_create(context, MPI_COMM_WORLD)
+    call krait_matrix_from_csr(matrix, context, [1, 2], [rank + 1], [rank + 1d0])
+    call krait_eigen_solver_create(eigen, matrix)
+    call krait_destroy(matrix)
+    call krait_eigen_solver_solve(eigen, found)
+    call krait_eigen_solver_vector(eigen, 1, mode(:2 - rank), stat=stat)
+    if (stat /= krait_bad_input) error stop "a rank has missed another's bad eigenvector"
+    call krait_eigen_solver_vector(eigen, 1, x)
+    if (abs(found%values(1) - 2) + abs(abs(x(1)) - rank) > 1d-12) error stop "the eigenpair is wrong"
+    call krait_destroy(eigen)
     call krait_destroy(context)
   end subroutine
 end program

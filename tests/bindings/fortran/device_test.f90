@@ -26,6 +26,8 @@ program device_test
   type(krait_matrix) :: matrix
   type(krait_solver) :: solver
   type(krait_result) :: result
+  type(krait_eigen_solver) :: eigen
+  type(krait_eigen_result) :: found
   type(c_ptr) :: x_on_gpu
 
   call krait_context_create(context)
@@ -37,6 +39,15 @@ program device_test
   call krait_solver_solve(solver, on_gpu(c_loc(b), 16), x_on_gpu, result)
   if (cuda_memcpy(c_loc(x), x_on_gpu, 16_c_size_t, either_way) /= 0) error stop 1
   if (.not. result%converged .or. any(abs(x - [1, 2]) > 1e-10)) error stop 1
+
+  ! The largest eigenvalue is 3 + sqrt(2), and its vector is along (1, -sqrt(2)).
+  call krait_eigen_solver_create(eigen, matrix)
+  call krait_eigen_solver_set_initial_space(eigen, x_on_gpu, 1)
+  call krait_eigen_solver_solve(eigen, found)
+  call krait_eigen_solver_vector(eigen, 1, x_on_gpu)
+  if (cuda_memcpy(c_loc(x), x_on_gpu, 16_c_size_t, either_way) /= 0) error stop 1
+  if (abs(found%values(1) - 3 - sqrt(2d0)) + abs(x(1) * x(2) + sqrt(2d0) / 3) > 1e-10) error stop 1
+  call krait_destroy(eigen)
   call krait_destroy(solver)
   call krait_destroy(matrix)
   call krait_destroy(context)
