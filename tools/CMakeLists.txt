@@ -1,10 +1,11 @@
-set(programs krait-dense krait-solve)
+set(programs krait-dense krait-eigen krait-solve)
 foreach(program ${programs})
   add_executable(${program} ${program}.cpp)
   target_link_libraries(${program} PRIVATE Krait::krait fmt::fmt)
+  target_include_directories(${program} PRIVATE .)
 endforeach()
+target_sources(krait-eigen PRIVATE krait_eigen/program.cpp)
 target_sources(krait-solve PRIVATE krait_solve/program.cpp)
-target_include_directories(krait-solve PRIVATE .)
 
 # krait-plot runs from the source tree, with the Python that the scripts set up first on the path.
 file(GENERATE OUTPUT krait-plot CONTENT "#!/bin/sh
@@ -13,7 +14,7 @@ PATH=\"${PROJECT_SOURCE_DIR}/.venv/bin:$PATH\" exec \"${CMAKE_CURRENT_SOURCE_DIR
 
 file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
 set_target_properties(${programs} PROPERTIES INSTALL_RPATH $ORIGIN/${lib_from_bin} INSTALL_RPATH_USE_LINK_PATH ON)
-install(TARGETS ${programs})
+install(TARGETS ${programs} OPTIONAL)  # openfoam/install builds only some
 
 # Python looks for a script's package beside the script, not beside a link to it.
 install(PROGRAMS krait-plot DESTINATION ${CMAKE_INSTALL_DATADIR}/krait)

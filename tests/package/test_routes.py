@@ -63,6 +63,7 @@ def test_a_plain_compiler_extends_the_installed_library(flags, tmp_path, source,
 def test_the_installed_tools_run(prefix, tmp_path):
     (tmp_path / "A.mtx").write_text("%%MatrixMarket matrix coordinate real general\n1 1 1\n1 1 4\n")
     assert "CONVERGED" in run(prefix / "bin/krait-solve", "-A", tmp_path / "A.mtx")
+    assert "4.0000000" in run(prefix / "bin/krait-eigen", "-A", tmp_path / "A.mtx")
     assert "usage" in run(prefix / "bin/krait-plot", "--help")
 
 

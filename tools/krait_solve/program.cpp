@@ -1,17 +1,16 @@
 #include "krait_solve/program.hpp"
 
 #include <algorithm>
-#include <chrono>
 #include <iostream>
 #include <string>
-#include <utility>
 #include <vector>
 
 #include <fmt/core.h>
 
 #include <krait/krait.hpp>
 
-#include "krait_solve/outputs.hpp"
+#include "files/outputs.hpp"
+#include "files/stopwatch.hpp"
 #include "krait_solve/system.hpp"
 
 namespace {
@@ -19,21 +18,16 @@ namespace {
 constexpr const char* usage =
     "usage: krait-solve -A FILE [-b FILE] [-P FILE] [-x0 FILE] [-o FILE] [OPTIONS]";
 
-class Stopwatch {
- public:
-  explicit Stopwatch(const krait::Context& context) : context_(&context) {}
-
-  /// Seconds since the last lap, once the device has caught up.
-  double lap() {
-    context_->synchronize();
-    const auto before = std::exchange(last_, std::chrono::steady_clock::now());
-    return std::chrono::duration<double>(last_ - before).count();
-  }
-
- private:
-  const krait::Context* context_;
-  std::chrono::steady_clock::time_point last_ = std::chrono::steady_clock::now();
-};
+/// No output may replace an input, except that x may replace a file of nothing but first guesses.
+void protect_inputs(const krait::Context& context, const Request& request, const Survey& survey) {
+  const krait::NamedFile guess = named("-x0", request.guess);
+  const krait::NamedFile matrix_output = named("-o_matrix", request.matrix_output);
+  std::vector inputs = request.inputs();
+  inputs.insert(inputs.end(), {named("-b", request.rhs), named("-null_space", request.null_space)});
+  if (survey.of(request.guess).vectors_after_matrix > 0) inputs.push_back(guess);
+  krait::require_separate_files(context, inputs, {named("-o", request.output), matrix_output});
+  krait::require_separate_files(context, {guess}, {matrix_output});
+}
 
 void show(const krait::Context& context, const krait::SolveResult& result, double b_norm) {
   const double residual = result.true_residual_norm;
@@ -50,7 +44,7 @@ void show(const krait::Context& context, const krait::SolveResult& result, doubl
 /// The solver's options are listed once there is a solver, so this makes one of no rows.
 int list_options(const krait::Context& context) {
   context.print_line(usage);
-  context.options().text("-file_scalar", "auto", "The scalar in PETSc files: auto, s, d, c, z");
+  list_file_scalar(context);
   const std::vector<int> none;
   const krait::LinearSolver solver(
       krait::CsrMatrix<double>::from_coo(krait::RowLayout(context, 0), none, none, {}));
@@ -70,15 +64,15 @@ int solve(const krait::Context& context, const Request& request, const Survey& s
           Stopwatch& watch) {
   const bool is_watched = has_monitor(context);
   System<T> system(context, request, survey);
-  const krait::CsrMatrix<T>& matrix = system.matrix;
+  const krait::CsrMatrix<T>& matrix = system.operators.matrix;
   krait::LinearSolver solver(matrix, request.guess.empty() ? "" : "-ksp_initial_guess_nonzero");
-  system.attach_to(solver);
+  system.operators.attach_to(solver);
+  solver.set_null_space(system.null_space);
   system.read_vectors();
   const Vectors<T>& b = system.b;
   Vectors<T>& x = system.x;
   const double reading = watch.lap();
-  context.print_line(fmt::format("Matrix:        {} x {}, {} entries", matrix.shape().rows.size(),
-                                 matrix.shape().columns.size(), matrix.entries()));
+  system.operators.show_size();
   write(request.matrix_output, matrix);
   watch.lap();
 
@@ -110,12 +104,13 @@ int solve_from_files(const krait::Context& context) {
   Request request(context);
   if (context.wants_help()) return list_options(context);
   if (request.matrix.empty()) refuse(fmt::format("-A is missing; try -help\n{}", usage));
-  prepare_output(context, "-o", request.output);
-  prepare_output(context, "-o_matrix", request.matrix_output);
+  prepare_output(context, "-o", request.output, "krait-solve");
+  prepare_output(context, "-o_matrix", request.matrix_output, "krait-solve");
   Stopwatch watch(context);
-  const Survey survey(context, request);
+  const Survey survey(context, request,
+                      {request.rhs.empty() ? vectors_with(request.matrix) : "", request.rhs,
+                       request.guess, request.null_space});
   protect_inputs(context, request, survey);
-  if (request.precision == "auto") request.precision = survey.is_complex() ? "z" : "d";
-  return with_precision(request.precision,
+  return with_precision(survey.precision(),
                         [&]<class T>(T) { return solve<T>(context, request, survey, watch); });
 }

@@ -1,6 +1,6 @@
 #pragma once
 
-// The files of -o and -o_matrix.
+// The files of -o and its like.
 
 #include <unistd.h>
 
@@ -10,9 +10,9 @@
 #include <initializer_list>
 #include <string>
 #include <string_view>
-#include <vector>
 
-#include "system.hpp"
+#include "../precision.hpp"
+#include "names.hpp"
 
 /// The extension that names the format, in lower case.
 inline std::string format_of(const std::filesystem::path& path) {
@@ -38,8 +38,9 @@ inline void keep_standard_output_for(std::filesystem::path& path) {
 }
 
 /// Refuses, before the solve, a file that can't be written, or whose name promises another format.
+/// `in_wheel` names the program, if the Python package has it.
 inline void prepare_output(const krait::Context& context, std::string_view option,
-                           std::filesystem::path& path) {
+                           std::filesystem::path& path, std::string_view in_wheel = {}) {
   if (path.empty()) return;
   const auto is_one_of = [&](std::initializer_list<std::string_view> formats) {
     return std::ranges::count(formats, format_of(path)) > 0;
@@ -47,37 +48,17 @@ inline void prepare_output(const krait::Context& context, std::string_view optio
   const bool is_the_wheels = is_one_of({".mat", ".npy", ".npz"});
   if (is_the_wheels || is_one_of({".csv", ".xlsx", ".h5", ".hdf5", ".rb", ".rua", ".rsa", ".vtk",
                                   ".vts", ".tar", ".tgz", ".zip", ".bz2", ".xz", ".zst"})) {
-    refuse(fmt::format(
+    std::string why = fmt::format(
         "{} {}: this program writes no {} files. End the name in .mtx for Matrix Market, or in "
-        ".bin "
-        "for PETSc binary{}",
-        option, path.string(), format_of(path),
-        is_the_wheels ? ". The Python package's krait-solve writes them, without gzip, if its "
-                        "command line names them"
-                      : ""));
+        ".bin for PETSc binary",
+        option, path.string(), format_of(path));
+    if (is_the_wheels && !in_wheel.empty()) {
+      why += fmt::format(
+          ". The Python package's {} writes them, without gzip, if its command line names them",
+          in_wheel);
+    }
+    refuse(why);
   }
   keep_standard_output_for(path);
   krait::require_writable(context, original_of(path));
-}
-
-/// No output may replace an input, except that x may replace a file of nothing but first guesses.
-inline void protect_inputs(const krait::Context& context, const Request& request,
-                           const Survey& survey) {
-  const auto named = [](const char* option, const std::filesystem::path& file) {
-    return krait::NamedFile{.option = option, .path = original_of(file)};
-  };
-  const krait::NamedFile guess = named("-x0", request.guess);
-  const krait::NamedFile matrix_output = named("-o_matrix", request.matrix_output);
-  std::vector inputs{named("-A", request.matrix),
-                     named("-b", request.rhs),
-                     named("-P", request.to_precondition),
-                     named("-null_space", request.null_space),
-                     named("-near_null_space", request.near_null_space),
-                     named("-coordinates", request.coordinates),
-                     named("-gradient", request.gradient),
-                     named("-curl", request.curl),
-                     named("-fields", request.fields)};
-  if (survey.of(request.guess).vectors_after_matrix > 0) inputs.push_back(guess);
-  krait::require_separate_files(context, inputs, {named("-o", request.output), matrix_output});
-  krait::require_separate_files(context, {guess}, {matrix_output});
 }
