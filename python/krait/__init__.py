@@ -1,6 +1,7 @@
-"""Sparse linear solvers for GPUs and CPUs, with PETSc's options.
+"""Sparse linear solvers and eigensolvers for GPUs and CPUs, with PETSc's and SLEPc's options.
 
     x = krait.solve(A, b)
+    values, vectors = krait.eigenpairs(K, M, k=10, eps_smallest_real=True)
 
 `krait.scipy` has drop-in forms of SciPy's solvers, and `krait.torch` a differentiable solve.
 """
@@ -9,17 +10,28 @@ import importlib
 from types import ModuleType
 
 from krait import _core
+from krait._eigen_solver import EigenSolver, eigenpairs
 from krait._libraries import load_for_direct_solves
-from krait._results import BatchResult, ConvergenceError, KraitWarning, Result, ZeroPivotError
+from krait._results import (
+    BatchResult,
+    ConvergenceError,
+    EigenResult,
+    KraitWarning,
+    Result,
+    ZeroPivotError,
+)
 from krait._solver import Solver, preconditioner, solve
 
 __all__ = [
     "BatchResult",
     "ConvergenceError",
+    "EigenResult",
+    "EigenSolver",
     "KraitWarning",
     "Result",
     "Solver",
     "ZeroPivotError",
+    "eigenpairs",
     "free_memory",
     "preconditioner",
     "solve",

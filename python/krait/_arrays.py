@@ -79,7 +79,8 @@ class CuPy(Kind):
         return array.astype(dtype, order="C", copy=False)
 
     def empty(self, shape: tuple[int, ...], dtype: Scalar, like: Array) -> Array:
-        return sys.modules["cupy"].empty(shape, dtype)
+        with like.device:
+            return self.library.empty(shape, dtype)
 
     def to_host(self, array: Array) -> Array:
         return array.get()
@@ -194,6 +195,17 @@ def kind_of(array: Any) -> Kind:
 def dtype_of(given: Any) -> Scalar:
     kind = kind_of(given)
     return kind.dtype(kind.take(given))
+
+
+def from_host_like(array: Array, model: Any) -> Array:
+    """A NumPy array, in the library and on the device of one of the caller's arrays."""
+    kind = kind_of(model)
+    return kind.give(kind.from_host(array, kind.take(model)), model)
+
+
+def joined(parts: Sequence[Array]) -> Array:
+    """An array from itself, or from its real and its imaginary part."""
+    return parts[0] if len(parts) == 1 else parts[0] + 1j * parts[1]
 
 
 def scalar_for(*dtypes: DTypeLike) -> Scalar:

@@ -146,5 +146,12 @@ def entries_of(matrix: Any) -> Entries:
     )
 
 
+def array_like(matrix: Any, entries: Entries | None) -> Array:
+    """A small array of a matrix's library, on its device. An operator has no `entries`."""
+    if entries is None:
+        return (CUPY if is_of_cupy(matrix) else NUMPY).library.empty(1)
+    return entries.kind.give(entries.kind.empty((1,), np.dtype("f"), entries.values), matrix)
+
+
 def is_of_cupy(thing: object) -> bool:
     return any(base.__module__.startswith("cupyx.") for base in type(thing).__mro__)

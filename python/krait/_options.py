@@ -6,16 +6,18 @@ import re
 import warnings
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+
 from krait import _core
 from krait._arrays import Scalar
 from krait._results import KraitWarning
 
-Value = bool | int | float | str | os.PathLike[str] | Sequence[int | float | str] | None
+Value = bool | int | float | complex | str | os.PathLike[str] | Sequence[int | float | str] | None
 Options = Mapping[str, Value]
 
 OF_CONTEXT = ("comm_", "cuda_", "device", "log_", "use_gpu_aware_mpi")
 OF_SOLVER = ("cpr_", "fieldsplit_", "ksp_", "mat_", "mg_", "pc_", "redundant_", "sub_")
-OF_SCIPY = {"maxiter": "ksp_max_it", "tol": "ksp_rtol"}
+OF_SCIPY = {"maxiter": ("ksp_max_it", "eps_max_it"), "tol": ("ksp_rtol",), "sigma": ("eps_target",)}
 
 
 def default_tolerance(dtype: Scalar) -> float:
@@ -27,6 +29,8 @@ def _as_word(name: str, value: Value) -> str:
         value = ",".join(map(str, value))
     if isinstance(value, float) and value.is_integer() and abs(value) < 2**31:
         value = int(value)  # as in ksp_max_it=1e4
+    if isinstance(value, complex | np.complexfloating):
+        value = f"{value.real}{value.imag:+}i" if value.imag else float(value.real)
     word = str(value).lower() if isinstance(value, bool) else str(value)
     if '"' in word or re.match(r"-[A-Za-z_]", word):
         raise ValueError(f"{word!r} cannot be the value of the option {name}")
@@ -63,7 +67,9 @@ def require_used(session: _core.Session, options: Options, is_automatic: bool) -
         if name not in options or name in known:  # KRAIT_OPTIONS, or overridden by that
             continue
         near = [
-            other for other in known if other.endswith(f"_{name}") or other == OF_SCIPY.get(name)
+            other
+            for other in known
+            if other.endswith(f"_{name}") or other in OF_SCIPY.get(name, ())
         ]
         near += difflib.get_close_matches(
             name, known, cutoff=0.85 if name.startswith(OF_SOLVER) else 0.6
@@ -72,6 +78,15 @@ def require_used(session: _core.Session, options: Options, is_automatic: bool) -
             raise ValueError(f"this solver has no option {name}; did you mean {near[0]}?")
         if not is_automatic or not name.startswith(OF_SOLVER):
             raise ValueError(f"this solver has no option {name}")
-        warnings.warn(
-            f"the solver that was chosen has no option {name}", KraitWarning, stacklevel=3
-        )
+        _warn_of(name)
+
+
+def warn_of_unused(session: _core.Session, options: Options) -> None:
+    """For options that only a solve reads, after which an error would lose the result."""
+    for name in session.unused_options():
+        if name.lstrip("-") in options:
+            _warn_of(name.lstrip("-"))
+
+
+def _warn_of(name: str) -> None:
+    warnings.warn(f"the solver that was chosen has no option {name}", KraitWarning, stacklevel=4)

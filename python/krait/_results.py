@@ -1,6 +1,7 @@
 """How a solve ended."""
 
 import math
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -36,6 +37,9 @@ class Result:
         """Whether the warning is more than notes on the solve's speed, which always come last."""
         notes = ("the solve went on", "the solve would be faster")
         return bool(self.warning) and not self.warning.startswith(notes)
+
+    def _summary(self) -> str:
+        return f"|b - A x| = {self.true_residual_norm:.3g}"
 
 
 def of_whole(real: Result, imaginary: Result) -> Result:
@@ -88,12 +92,41 @@ class BatchResult:
         )
 
 
-class ConvergenceError(RuntimeError):
-    """A solve did not converge. `result` is the first to fail, and `x` is what was reached."""
+@dataclass(slots=True)
+class EigenResult:
+    """The eigenpairs that have converged, the most wanted first. Unpacks to values and vectors."""
 
-    def __init__(self, result: Result, x: Any, which: str = "") -> None:
+    values: Any
+    """Real in a Hermitian problem, and complex in any other."""
+    vectors: Any = field(repr=False)
+    """One in each column. Orthonormal in B's inner product if Hermitian, and else of length 1."""
+    errors: NDArray[np.float64]
+    """The relative residual of each pair, computed afresh."""
+    reason: str
+    """SLEPc's name for it, such as "CONVERGED_TOL"."""
+    iterations: int
+    warning: str
+
+    @property
+    def converged(self) -> bool:
+        return self.reason.startswith("CONVERGED")
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.values, self.vectors))
+
+    def _summary(self) -> str:
+        return f"{len(self.values)} of the pairs found"
+
+
+class ConvergenceError(RuntimeError):
+    """A solve did not converge. `result` is the first to fail, and `x` is what was reached.
+
+    After an eigensolve, `result` is an EigenResult with the pairs that did converge.
+    """
+
+    def __init__(self, result: Result | EigenResult, x: Any, which: str = "") -> None:
         super().__init__(result, x, which)
-        self.result = result
+        self.result: Any = result
         self.x = x
         self._which = which
 
@@ -102,7 +135,7 @@ class ConvergenceError(RuntimeError):
         advice = f"; {result.warning}" if result.warning else ""
         return (
             f"the solve{self._which} did not converge: {result.reason} after {result.iterations} "
-            f"iterations, with |b - A x| = {result.true_residual_norm:.3g}{advice}"
+            f"iterations, with {result._summary()}{advice}"
         )
 
 

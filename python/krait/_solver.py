@@ -1,7 +1,6 @@
 """The solver, and the two shortest ways to use one."""
 
 import importlib
-import json
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -18,25 +17,24 @@ from krait._arrays import (
     Array,
     Kind,
     Scalar,
-    as_scalar,
     by_rows,
     dtype_of,
+    joined,
     kind_of,
     parts_as_scalar,
     scalar_for,
 )
+from krait._base import SolverBase
 from krait._batch import solve_batch
-from krait._matrices import SYMMETRIES, Entries, Symmetry, entries_of, is_of_cupy, is_sparse
-from krait._operators import Callback, Product, is_operator, operator_from
+from krait._matrices import Symmetry, entries_of, is_of_cupy, is_sparse
+from krait._operators import Callback, is_operator
 from krait._pattern import Pattern
-from krait._ranks import Ranks
 from krait._results import BatchResult, ConvergenceError, KraitWarning, Result, of_whole
-from krait._turns import Turns
 
 Monitor = Callable[[int, float], object]
 
 
-class Solver:
+class Solver(SolverBase):
     """Solves A x = b, and keeps its set-up for further right-hand sides and for new values.
 
     `A` is a sparse or dense matrix of SciPy, NumPy, CuPy or PyTorch, or a LinearOperator. Each
@@ -61,12 +59,9 @@ class Solver:
         comm: An mpi4py communicator. Each rank then gives its own rows of A and of each vector.
     """
 
-    shape: tuple[int, int]
-    """The lengths of b and of x, on this rank."""
-    dtype: Scalar
     results: Sequence[Result]
     """Those of the last solve, one for each right-hand side."""
-    _is_tunable = True  # by KRAIT_OPTIONS
+    _solver: _core.Solver
     _defaults: ClassVar[_options.Options] = {}  # which any keyword overrides
 
     def __init__(
@@ -90,47 +85,17 @@ class Solver:
         comm: Any = None,
         **options: _options.Value,
     ) -> None:
-        if is_operator(A) and not hasattr(A, "shape"):
-            raise TypeError("a function needs a shape to serve as A; make it a LinearOperator")
-        self._ranks = Ranks(comm)
-        with self._ranks:
-            if symmetry not in SYMMETRIES:
-                raise ValueError(f"symmetry must be one of {SYMMETRIES}, but is {symmetry!r}")
-            if symmetry and is_operator(A):
-                raise TypeError("a symmetry is for a stored triangle, not for an operator")
-            entries = None if is_operator(A) else entries_of(A)
-        self.dtype = scalar_for(dtype or (entries.dtype if entries else getattr(A, "dtype", float)))
-        self.monitor = monitor
-        self.results = []
-        self._turns = Turns()
-        self._options = options
-        self._suits_batches = M is None and pmat is None and comm is None and not symmetry
-        self._symmetry = symmetry
-        self._products: list[Product] = []
-        self._listener: Callback | None = None
-        self._kind = CUPY if is_of_cupy(A) else NUMPY
-
-        wishes: dict[str, _options.Value] = {"log_collect": profile or None}
-        if entries and "device" not in options:
-            wishes["cuda_set_device"] = entries.kind.gpu(entries.values)
-        self._session = _core.Session(
-            _options.as_text({**wishes, **_options.of_context(options)}),
-            self._ranks.join(),
-            self._is_tunable,
-        )
+        entries = self._open(A, symmetry, dtype, profile, comm, options)
         points = None if coordinates is None else self._points(coordinates)
         has_mesh = gradient is not None or curl is not None
-        is_solid = points is not None and not has_mesh
-        if points is not None and is_solid:
-            block_size = self._axes_of_solid(points, (entries or A).shape[0], block_size)
-        self._block_size = block_size or (entries.block_size if entries else 1)
-        self._matrix = self._import(entries or A, (entries or A).shape, symmetry)
+        self._import_system(entries or A, block_size, near_null_space, None if has_mesh else points)
         self._pattern = Pattern(A, entries) if entries else None
-        self.shape = self._matrix.local_shape
-        if near_null_space is not None:
-            self._matrix.set_near_null_space(*self._space(near_null_space, 1, "near_null_space"))
-        elif is_solid:
-            self._matrix.set_rigid_body_modes(points, kind_of(points).stream(points))
+        self.monitor = monitor
+        self.results = []
+        self._options = options
+        self._suits_batches = M is None and pmat is None and comm is None and not symmetry
+        self._listener: Callback | None = None
+        self._kind = CUPY if is_of_cupy(A) else NUMPY
 
         defaults = {
             "pc_type": "auto" if M is None else None,
@@ -140,12 +105,7 @@ class Solver:
         given = {name: value for name, value in options.items() if value is not None}
         in_force = {**defaults, **_options.of_solver(given)}
         self._solver = _core.Solver(self._matrix, _options.as_text(in_force))
-        if pmat is not None:
-            self._solver.precondition_with(self._import_pmat(pmat), False)
-        if M is not None:
-            self._solver.precondition_with(
-                self._import(M, (self.shape[1], A.shape[1] if comm else self.shape[1])), True
-            )
+        self._precondition(pmat, M, (entries or A).shape[1])
         for side, (name, vectors) in enumerate(
             {"transpose_null_space": transpose_null_space, "null_space": null_space}.items()
         ):
@@ -165,10 +125,6 @@ class Solver:
         if not self.results:
             raise AttributeError("there is no result before the first solve")
         return self.results[-1]
-
-    @property
-    def uses_gpu(self) -> bool:
-        return self._session.gpu >= 0
 
     def solve(
         self, b: Array, x0: Array = None, *, transpose: bool = False, check: bool = True
@@ -259,21 +215,6 @@ class Solver:
             dtype=self.dtype,
         )
 
-    def description(self) -> str:
-        """What PETSc's -ksp_view would print, with what `auto` has chosen and why."""
-        with self._turns.to_read():
-            return self._solver.description(False)
-
-    def describe(self) -> dict[str, Any]:
-        """The same facts as nested dicts and lists, such as `["pc"]["levels"]`."""
-        with self._turns.to_read():
-            return dict(json.loads(self._solver.description(True)))
-
-    def profile(self) -> dict[str, Any]:
-        """The times, flops and copies of each event so far. It needs `profile=True`."""
-        with self._turns.to_read():
-            return dict(json.loads(self._session.profile() or "{}"))
-
     @contextmanager
     def _turn_to_change(self, pmat: Any) -> Iterator[None]:
         """A bad `pmat` is refused before the change, and a good one is taken after it."""
@@ -283,52 +224,6 @@ class Solver:
             if imported is not None:
                 self._solver.precondition_with(imported, False)
                 self._suits_batches = False
-
-    def _import(
-        self, matrix: Any, shape: tuple[int, int], symmetry: Symmetry = None
-    ) -> _core.Matrix:
-        if is_operator(matrix):
-            operator, products = operator_from(
-                self._session, matrix, getattr(matrix, "shape", shape), self.dtype
-            )
-            self._products += products
-            return operator
-        with self._ranks:
-            entries = matrix if isinstance(matrix, Entries) else entries_of(matrix)
-        return entries.assemble(self._session, self.dtype, self._block_size, symmetry, self._ranks)
-
-    def _import_pmat(self, pmat: Any) -> _core.Matrix:
-        if is_operator(pmat):
-            raise ValueError("the matrix to precondition from must be stored")
-        imported = self._import(pmat, self.shape, self._symmetry)
-        wanted = self.shape[1], self.shape[1]
-        with self._ranks:
-            if imported.local_shape != wanted:
-                raise ValueError(
-                    f"pmat must have the shape {wanted}, but has {imported.local_shape}"
-                )
-        return imported
-
-    def _points(self, coordinates: Array) -> Array:
-        kind = kind_of(coordinates)
-        points = kind.take(coordinates)
-        with self._ranks:
-            if points.ndim != 2 or points.shape[1] not in (2, 3):
-                raise ValueError(
-                    "coordinates must have a row for each node and 2 or 3 columns, "
-                    f"but have the shape {tuple(points.shape)}"
-                )
-        return as_scalar(kind, points, self.dtype, "coordinates", self._ranks)
-
-    def _axes_of_solid(self, points: Array, rows: int, block_size: int | None) -> int:
-        nodes, axes = map(int, points.shape)
-        with self._ranks:
-            if rows != nodes * axes or block_size not in (None, axes):
-                raise ValueError(
-                    "coordinates without a gradient give rigid body modes, for which A needs "
-                    f"{nodes * axes} rows in blocks of {axes}"
-                )
-        return axes
 
     def _set_mesh(self, gradient: Any, curl: Any, points: Array) -> None:
         """A rank's columns of each derivative are its rows of the one before."""
@@ -346,11 +241,6 @@ class Solver:
             matrix = entries.assemble(self._session, self.dtype, 1, None, self._ranks, own_width)
             self._solver.set_derivative(matrix, name == "gradient")
             own_width = entries.shape[0]
-
-    def _space(self, vectors: Array, side: int, name: str) -> tuple[Array, int]:
-        kind = kind_of(vectors)
-        rows = by_rows(kind, kind.take(vectors), self.shape[side], self.dtype, name, self._ranks)
-        return rows, kind.stream(rows)
 
     def _scalar_of(self, kind: Kind, b: Array) -> Scalar:
         """The solver's own, or for a complex b the complex scalar of the same precision."""
@@ -389,7 +279,7 @@ class Solver:
                 for part, x in zip(self._parts_of(rows, kind), solutions, strict=True)
             ]
             self.results = results = parts[0] if len(parts) == 1 else list(map(of_whole, *parts))
-        x = _joined(solutions)
+        x = joined(solutions)
         return kind.give(x.reshape(of_x) if vectors.ndim == 1 else x.T, b), results
 
     def _apply(self, b: Array, transpose: bool) -> Array:
@@ -402,11 +292,7 @@ class Solver:
             for part in self._parts_of(rows, kind):
                 solutions.append(kind.empty((len(rows), of_x), self.dtype, rows))
                 self._solver.apply(part, solutions[-1], transpose, kind.stream(rows))
-        return _joined(solutions).T
-
-
-def _joined(parts: list[Array]) -> Array:
-    return parts[0] if len(parts) == 1 else parts[0] + 1j * parts[1]
+        return joined(solutions).T
 
 
 def _as_indices(rows: Array) -> Array:
@@ -420,9 +306,11 @@ def _as_indices(rows: Array) -> Array:
 
 
 def common_scalar(A: Any, b: Array) -> Scalar:
-    return scalar_for(
-        getattr(A, "dtype", float) if is_operator(A) else entries_dtype(A), dtype_of(b)
-    )
+    return scalar_for(matrix_dtype(A), dtype_of(b))
+
+
+def matrix_dtype(A: Any) -> Scalar:
+    return np.dtype(getattr(A, "dtype", float)) if is_operator(A) else entries_dtype(A)
 
 
 def entries_dtype(A: Any) -> Scalar:

@@ -11,6 +11,7 @@
 #include "backend/runtime.hpp"
 #include "core/internals.hpp"
 #include "core/option_database.hpp"
+#include "eigen_solver.hpp"
 #include "krait_solve/program.hpp"
 #include "matrix.hpp"
 #include "solver.hpp"
@@ -77,4 +78,5 @@ NB_MODULE(_core, module) {  // NOLINT
   bind_session(module);
   bind_matrix(module);
   bind_solvers(module);
+  bind_eigen_solver(module);
 }

@@ -11,7 +11,7 @@
 #include <nanobind/stl/tuple.h>
 #include <nanobind/stl/vector.h>
 
-#include "matrix.hpp"
+#include "any_solver.hpp"
 #include "solver/solver_base.hpp"
 
 namespace krait::python {
@@ -65,15 +65,12 @@ class Watch {
   std::vector<double> history_;
 };
 
-class AnySolver {
+class AnyLinearSolver : public AnySolver<LinearSolver> {
  public:
-  AnySolver(const AnyMatrix& matrix, const std::string& options)
-      : session_(matrix.session),
-        typed_(std::visit(
-            [&]<class T>(const AnyMatrix::Of<T>& a) {
-              return Typed(LinearSolver<T>(a.map, options));
-            },
-            matrix.typed)) {}
+  AnyLinearSolver(const AnyMatrix& matrix, const std::string& options)
+      : AnySolver(matrix, [&]<class T>(const AnyMatrix::Of<T>& a) {
+          return LinearSolver<T>(a.map, options);
+        }) {}
 
   /// The near-null space stays, since a Python program gives that to the solver.
   void set_matrix(const AnyMatrix& matrix) {
@@ -86,20 +83,12 @@ class AnySolver {
     });
   }
 
-  /// Needs no device, and so does not wait for one.
   void set_residual_scale(double scale) {
-    std::visit([&](auto& solver) { solver.set_residual_scale(scale); }, typed_);
+    without_waiting([&](auto& solver) { solver.set_residual_scale(scale); });
   }
 
-  /// With `is_inverse` it is the preconditioner, and otherwise what that is built from.
   void precondition_with(const AnyMatrix& matrix, bool is_inverse) {
-    with_solver(0, [&]<class T>(LinearSolver<T>& solver) {
-      const auto& given = std::get<AnyMatrix::Of<T>>(matrix.typed);
-      if (!is_inverse && given.stored == nullptr)
-        detail::reject("the matrix to precondition from must be stored");
-      is_inverse ? solver.set_preconditioner(given.map)
-                 : solver.set_preconditioner_matrix(*given.stored);
-    });
+    with_solver(0, [&](auto& solver) { precondition(solver, matrix, is_inverse); });
   }
 
   void set_null_space(const Input& vectors, bool of_transpose, Stream stream) {
@@ -136,14 +125,6 @@ class AnySolver {
 
   void set_up(Stream stream) {
     with_solver(stream, [](auto& solver) { solver.set_up(); });
-  }
-
-  /// The text of -ksp_view, or the same facts as JSON.
-  std::string description(bool as_json) {
-    std::string text;
-    with_solver(
-        0, [&](auto& solver) { text = as_json ? solver.describe().at("") : solver.description(); });
-    return text;
   }
 
   /// b and x have a row for each system. Several at once have no history, since that would keep
@@ -186,19 +167,6 @@ class AnySolver {
       }
     });
   }
-
- private:
-  using Typed = ForAnyScalar<LinearSolver>;
-
-  const Context& context() const { return session_->context(); }
-
-  template <class Work>
-  void with_solver(Stream stream, const Work& work) {
-    session_->run(stream, [&] { std::visit([&](auto& solver) -> void { work(solver); }, typed_); });
-  }
-
-  std::shared_ptr<Session> session_;  // first, since it must end last
-  Typed typed_;
 };
 
 /// Each array of `results` gets an entry for each system.
@@ -225,20 +193,20 @@ void solve_batch(Session& session, const Input& offsets, const Input& columns,
 }  // namespace
 
 void bind_solvers(nb::module_& module) {
-  nb::class_<AnySolver>(module, "Solver")
+  nb::class_<AnyLinearSolver>(module, "Solver")
       .def(nb::init<const AnyMatrix&, const std::string&>())
-      .def("set_matrix", &AnySolver::set_matrix)
-      .def("set_residual_scale", &AnySolver::set_residual_scale)
-      .def("precondition_with", &AnySolver::precondition_with)
-      .def("set_null_space", &AnySolver::set_null_space)
-      .def("set_fields", &AnySolver::set_fields)
-      .def("set_derivative", &AnySolver::set_derivative)
-      .def("set_coordinates", &AnySolver::set_coordinates)
-      .def("set_up", &AnySolver::set_up)
-      .def("description", &AnySolver::description)
-      .def("solve", &AnySolver::solve, nb::arg(), nb::arg().noconvert(), nb::arg(), nb::arg(),
+      .def("set_matrix", &AnyLinearSolver::set_matrix)
+      .def("set_residual_scale", &AnyLinearSolver::set_residual_scale)
+      .def("precondition_with", &AnyLinearSolver::precondition_with)
+      .def("set_null_space", &AnyLinearSolver::set_null_space)
+      .def("set_fields", &AnyLinearSolver::set_fields)
+      .def("set_derivative", &AnyLinearSolver::set_derivative)
+      .def("set_coordinates", &AnyLinearSolver::set_coordinates)
+      .def("set_up", &AnyLinearSolver::set_up)
+      .def("description", &AnyLinearSolver::description)
+      .def("solve", &AnyLinearSolver::solve, nb::arg(), nb::arg().noconvert(), nb::arg(), nb::arg(),
            nb::arg().none(), nb::arg().none(), nb::arg())
-      .def("apply", &AnySolver::apply);
+      .def("apply", &AnyLinearSolver::apply);
   module.def("solve_batch", solve_batch);
   module.def("reason_name",
              [](int reason) { return to_string(static_cast<LinearReason>(reason)); });

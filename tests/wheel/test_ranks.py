@@ -41,6 +41,16 @@ gradient = sp.csr_array((np.roll(np.eye(4), 1, axis=1) - np.eye(4))[2 * comm.ran
 corners = np.array([[0, 0], [1, 0], [1, 1], [0, 1]])[slice(1) if is_first else slice(1, 4)]
 mesh = {"gradient": gradient, "coordinates": corners, "pc_type": "ams"}
 assert np.allclose(krait.solve(sp.csr_array(A + np.ones((2, 4))), ones, comm=comm, **mesh), 1 / 6)
+# A chain of 400 springs, of which the first rank has 150.
+own = slice(150) if is_first else slice(150, 400)
+chain = sp.diags_array([-1.0, 2, -1], offsets=[-1, 0, 1], shape=(400, 400), format="csr")
+mass = 2 * sp.eye_array(400, format="csr")
+modes = krait.EigenSolver(chain[own], mass[own], 3, comm=comm, eps_target=0)
+values, vectors = modes.solve()
+assert np.allclose(values, 1 - np.cos(np.pi * np.arange(1, 4) / 401), rtol=1e-6, atol=0)
+whole = np.vstack(comm.allgather(vectors))
+assert np.allclose(chain @ whole, 2 * whole * values, atol=1e-7)
+np.testing.assert_raises(ValueError, modes.solve, np.ones(150))
 """
 
 

@@ -38,15 +38,29 @@ DIFFERENCES = {
     "TestSplu::test_lu_attr",
 }
 
+EIGEN_SUITES = ["_eigen/arpack/tests/test_arpack.py", "_eigen/lobpcg/tests/test_lobpcg.py"]
+OF_SCIPYS_INTERNALS = [
+    "test_b_orthonormalize",  # calls a private function
+    "test_linearoperator_deallocation",  # makes private classes
+    "test_inplace_warning",  # wants a note from that private function on its own arrays
+    "test_nonhermitian_warning",  # wants a note on SciPy's local variable gramA
+]
+# Each wants a result where there is none, and docs/python.md says that Krait raises an error.
+OF_INVALID_PROBLEMS = {
+    "test_reentering",  # its operator returns a constant; test_scipy_eigen.py has a linear one
+    "test_failure_to_run_iterations_nonsymmetric",  # it gives lobpcg a nilpotent matrix
+}
 
-def test_scipys_own_tests():
+
+def run_scipys_tests(suites, left_out):
+    """Returns the names of those that fail, the number that pass, and pytest's output."""
     folder = Path(scipy.sparse.linalg.__file__).parent
     command = [
         sys.executable,
         "-m",
         "pytest",
         "-q",
-        "-rf",
+        "-rfE",
         "--tb=line",
         "-p",
         "in_place_of_scipy",
@@ -55,16 +69,28 @@ def test_scipys_own_tests():
         "--noconftest",
     ]
     output = subprocess.run(
-        [*command, "-k", f"not ({OF_OTHER_FUNCTIONS})", *(folder / suite for suite in SUITES)],
+        [*command, "-k", f"not ({left_out})", *(folder / suite for suite in suites)],
         env=os.environ | {"PYTHONPATH": os.pathsep.join([str(Path(__file__).parent), *sys.path])},
         capture_output=True,
         text=True,
     ).stdout
-    assert set(re.findall(r"^FAILED \S*?::([\w:]+)", output, re.MULTILINE)) <= DIFFERENCES, output
-    assert int(re.findall(r"(\d+) passed", output)[-1]) > 200, output
+    failed = set(re.findall(r"^(?:FAILED|ERROR) \S*?::([\w:]+)", output, re.MULTILINE))
+    return failed, int(re.findall(r"(\d+) passed", output)[-1]), output
 
 
-@pytest.mark.parametrize("name", ["cg", "gmres", "bicgstab", "minres", "lsqr", "spsolve", "splu"])
+def test_scipys_own_tests():
+    failed, passed, output = run_scipys_tests(SUITES, OF_OTHER_FUNCTIONS)
+    assert failed <= DIFFERENCES, output
+    assert passed > 200, output
+
+
+def test_scipys_own_tests_of_eigensolvers():
+    failed, passed, output = run_scipys_tests(EIGEN_SUITES, " or ".join(OF_SCIPYS_INTERNALS))
+    assert failed <= OF_INVALID_PROBLEMS, output
+    assert passed > 900, output
+
+
+@pytest.mark.parametrize("name", sorted(set(krait.scipy.__all__) - {"Factors"}))
 def test_the_signatures_are_scipys(name):
     def described(module):
         return [

@@ -9,12 +9,19 @@ from scipy.sparse.csgraph import structural_rank
 from scipy.sparse.linalg import MatrixRankWarning
 from scipy.sparse.linalg import splu as superlu
 
-from krait._arrays import Array, Scalar, by_rows, dtype_of, kind_of, scalar_for
+from krait._arrays import Array, Scalar, by_rows, dtype_of, from_host_like, kind_of, scalar_for
 from krait._matrices import entries_of
 from krait._options import default_tolerance
 from krait._results import KraitWarning, Result, ZeroPivotError
 from krait._solver import common_scalar, entries_dtype
-from krait.scipy._shared import ExactlyAsAsked, as_matrix, as_vector, norm_of, on_host
+from krait.scipy._shared import (
+    ExactlyAsAsked,
+    as_matrix,
+    as_vector,
+    matrix_on_host,
+    norm_of,
+    on_host,
+)
 
 COLUMNS_AT_ONCE = 32  # of a sparse right-hand side, which is solved in dense pieces
 
@@ -61,7 +68,7 @@ class _Lu:
         rows = by_rows(kind, given, self._entries.shape[0], self._dtype, "b")
         x = self._superlu.solve(kind.to_host(rows).T, "T" if transpose else "N")
         _warn("is ill-conditioned or needs other pivots, so SuperLU has solved it on the CPU")
-        return kind.give(kind.from_host(x.reshape(given.shape), given), b)
+        return from_host_like(x.reshape(given.shape), b)
 
     def _flaw_of(self, result: Result, b: Array, x: Array, k: int, transpose: bool) -> _Flaw | None:
         """Judges column k of x, and makes it NaN if that of b is not finite."""
@@ -83,9 +90,7 @@ class _Lu:
 
     @cached_property
     def _matrix(self) -> Any:
-        entries = self._entries
-        values = entries.kind.to_host(entries.values).astype(self._dtype)
-        matrix = sp.csc_array((values, entries.coordinates()), entries.shape)
+        matrix = matrix_on_host(self._entries, self._dtype)
         matrix.eliminate_zeros()
         return matrix
 
@@ -133,8 +138,7 @@ def spsolve(A: Any, b: Any, permc_spec: str | None = None, use_umfpack: bool = T
         return _Lu(A, dtype).solve(b, False)
     except ZeroPivotError:
         warnings.warn("Matrix is exactly singular", MatrixRankWarning, stacklevel=2)
-    kind = kind_of(b)
-    return kind.give(kind.from_host(np.full(tuple(b.shape), np.nan, dtype), kind.take(b)), b)
+    return from_host_like(np.full(tuple(b.shape), np.nan, dtype), b)
 
 
 class Factors:
