@@ -14,6 +14,7 @@ krait_add_group(krait_objects methods DEVICE
   krylov/pgmres.cpp
   krylov/restarted.cpp
   krylov/richardson.cpp
+  krylov/s_step.cpp
   krylov/tfqmr.cpp
   solver/prepared/diagonal_scaling.cpp
   solver/verdict/residual_check.cpp
@@ -244,6 +245,7 @@ krait_add_group(krait_objects containers COLD
   bindings/c/solver.cpp
   bindings/c/status.cpp
 )
+krait_add_group(krait_objects eigen_in_c COLD bindings/c/eigen_solver.cpp)
 krait_add_group(krait_objects composition COLD
   krylov/gmres.cpp
   krylov/method_choice.cpp
@@ -320,6 +322,19 @@ krait_add_group(krait_objects solvers COLD
   newton/newton.cpp
   newton/newton_settings.cpp
   newton/nonlinear_solver.cpp
+)
+krait_add_group(krait_objects eigensolvers COLD
+  eigen/block.cpp
+  eigen/choice.cpp
+  eigen/dense.cpp
+  eigen/eigen_solver.cpp
+  eigen/krylov_schur.cpp
+  eigen/lobpcg.cpp
+  eigen/verdict.cpp
+  eigen/pencil.cpp
+  eigen/settings.cpp
+  eigen/small_problems.cpp
+  eigen/transformation.cpp
 )
 if(KRAIT_WITH_MPI)
   krait_add_group(krait_objects mpi COLD MPI

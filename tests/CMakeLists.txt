@@ -102,7 +102,8 @@ krait_add_group(library_tests rank_tests
   krylov/run_ahead_test.cpp
 )
 krait_add_group(library_tests handover_tests backend/rank_group_test.cpp solver/handover/handover_test.cpp)
-krait_add_group(library_tests norm_tests krylov/needless_work_test.cpp krylov/residual_norm_test.cpp)
+krait_add_group(library_tests norm_tests krylov/needless_work_test.cpp krylov/residual_norm_test.cpp
+  krylov/s_step_test.cpp)
 krait_add_group(library_tests transfer_tests
   backend/staged_copy_test.cpp
   bindings/c/c_entries_test.cpp
@@ -110,10 +111,12 @@ krait_add_group(library_tests transfer_tests
   matrix/entries_test.cpp
   matrix/new_values_test.cpp
 )
+krait_add_group(library_tests c_eigen_tests bindings/c/c_eigen_test.cpp)
 krait_add_group(library_tests recycling_tests
   solver/policy/first_guess_test.cpp
   krylov/recycling_test.cpp
 )
+krait_add_group(library_tests eigen_tests eigen/eigen_solver_test.cpp eigen/random_eigen_test.cpp)
 krait_add_group(library_tests step_tests solver/policy/time_steps_test.cpp)
 krait_add_group(library_tests upkeep_tests solver/policy/update_policy_test.cpp)
 krait_add_group(library_tests description_tests solver/description_test.cpp)
@@ -143,6 +146,7 @@ krait_add_group(program_tests program_tests
   programs/tutorial_test.cpp
   ${mpirun_tests}
 )
+krait_add_group(program_tests eigen_tool_tests programs/eigen_tool_test.cpp)
 krait_add_group(program_tests guest_tests programs/guest_test.cpp)
 add_executable(failing_kernel)
 krait_device_sources(failing_kernel programs/failing_kernel.cpp)
@@ -155,8 +159,8 @@ add_library(lost_dependency SHARED programs/broken_driver.c)
 add_library(needy_library MODULE programs/broken_driver.c)
 target_link_libraries(needy_library PRIVATE -Wl,--no-as-needed lost_dependency)
 set_target_properties(needy_library PROPERTIES SKIP_BUILD_RPATH ON)
-add_dependencies(program_tests convection_diffusion elasticity ex19 ex5 poisson stokes krait-dense krait-solve
-                 broken_driver needy_library other_mumps failing_kernel tutorials)
+add_dependencies(program_tests convection_diffusion elasticity ex19 ex5 poisson stokes krait-dense krait-eigen
+                 krait-solve broken_driver needy_library other_mumps failing_kernel tutorials)
 
 add_test(NAME Profile.JsonMatchesText
          COMMAND ${CMAKE_COMMAND} -DEX19=$<TARGET_FILE:ex19> -P ${CMAKE_CURRENT_SOURCE_DIR}/programs/json_profile.cmake)

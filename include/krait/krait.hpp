@@ -9,6 +9,7 @@
 #include <krait/csr_matrix.hpp>
 #include <krait/dense_matrix.hpp>
 #include <krait/description.hpp>
+#include <krait/eigen_solver.hpp>
 #include <krait/error.hpp>
 #include <krait/factorizations.hpp>
 #include <krait/index_set.hpp>

@@ -1,6 +1,6 @@
 """Matrix Market copies of the files of NumPy and MATLAB, for the solver to read and write.
 
-tools/krait_solve/request.hpp describes what lies beside a copy.
+tools/files/names.hpp describes what lies beside a copy.
 """
 
 from dataclasses import dataclass

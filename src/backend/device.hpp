@@ -117,7 +117,7 @@ class Device : public MemorySpaces, public Timeline {
 
   // Profiling
 
-  Profiler& profiler() { return profiler_; }
+  Profiler& profiler() const { return profiler_; }
   virtual void push_trace_range(const char* /*name*/) {}
   virtual void pop_trace_range() {}
   bool waits_after_events = false;
@@ -146,7 +146,7 @@ class Device : public MemorySpaces, public Timeline {
 
   std::array<Usage, 2> usage_;
   std::uint64_t waits_ = 0;
-  Profiler profiler_;
+  mutable Profiler profiler_;  // even a look at a GPU may open it, which has a row
 };
 
 /// Leaves what a scope does out of Device::work, so that watching a solve changes no choice.

@@ -90,6 +90,21 @@ struct Largest {
   }
 };
 
+/// A Sum that keeps the largest of some sizes, and the largest of their reciprocals.
+struct Extremes {
+  Largest size;
+  Largest reciprocal;
+
+  /// Passes over 0.
+  KRAIT_HOST_DEVICE void add(double value) {
+    if (value > 0) *this = *this + Extremes{{value}, {1 / value}};
+  }
+
+  KRAIT_HOST_DEVICE Extremes operator+(const Extremes& other) const {
+    return {size + other.size, reciprocal + other.reciprocal};
+  }
+};
+
 /// A Sum that keeps the least index.
 struct First {
   static constexpr Index none = std::numeric_limits<Index>::max();

@@ -3,6 +3,7 @@
 // The kernels that each back end tunes for itself. A struct describes the job, with device
 // pointers; run() hands it to the device. All other kernels are written once, with for_each().
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 
@@ -29,6 +30,31 @@ struct MultiDot {
   Columns<Stored> columns;
   const T* x;
   T* dots;
+};
+
+/// dots[j * width + k] is the dot product of column j with the k-th of the last `count` columns.
+/// The places of any further k get some finite value.
+struct BlockDots {
+  static constexpr int width = 5;
+  static constexpr int most_columns = 64;
+
+  Columns<double> columns;
+  int count;
+  double* dots;
+
+  KRAIT_HOST_DEVICE const double* of_block(int k) const {
+    return columns[columns.count - count + std::min(k, count - 1)];
+  }
+};
+
+/// Replaces the k-th of the last `count` columns, which start at `block`, with the sum of
+/// weights[j * BlockDots::width + k] columns[j]. If `is_void` is not 0, it sets zeros instead.
+struct BlockCombination {
+  Columns<double> columns;
+  double* block;
+  int count;
+  const double* weights;
+  const int* is_void;
 };
 
 /// y += scale * sum of weights[j] columns[j], then the squares of y if `squares` is set.
@@ -301,6 +327,8 @@ template <class T>
 void execute(CpuDevice& device, const TriangularSolve<T>& job);
 template <class T>
 void execute(CpuDevice& device, const PanelSolve<T>& job);
+void execute(CpuDevice& device, const BlockDots& job);
+void execute(CpuDevice& device, const BlockCombination& job);
 void execute(CpuDevice& device, const ExclusiveScan& job);
 template <class Key>
 void execute(CpuDevice& device, const SortByKey<Key>& job);
@@ -325,6 +353,8 @@ template <class T>
 void execute(CudaDevice& device, const TriangularSolve<T>& job);
 template <class T>
 void execute(CudaDevice& device, const PanelSolve<T>& job);
+void execute(CudaDevice& device, const BlockDots& job);
+void execute(CudaDevice& device, const BlockCombination& job);
 void execute(CudaDevice& device, const ExclusiveScan& job);
 template <class Key>
 void execute(CudaDevice& device, const SortByKey<Key>& job);

@@ -5,24 +5,32 @@
 
 #include <vector>
 
+#include "backend/buffer.hpp"
 #include "backend/kernels.hpp"
 
 namespace krait::detail {
+
+/// The columns that a first run has found, as many as it has room for, which the second then
+/// copies.
+struct KeptColumns {
+  std::vector<std::vector<Index>> by_chunk;  // on a CPU
+  Buffer<Index> columns;                     // on a GPU, with the rows in any order
+  Buffer<Index> starts;                      // of each row in those, or -1
+};
 
 /// Row i of A B has the columns of the rows of B that row i of A names. A first run sets the
 /// `lengths` of the rows, and a second, with `columns`, lists those in rising order.
 struct ProductPattern {
   RowPattern a;
   RowPattern b;
-  Index width;    // of B
-  Index longest;  // a row of A with more entries counts as empty
-  double terms;   // that make up a row, on average
+  Index width;     // of B
+  Index longest;   // a row of A with more entries counts as empty
+  double terms;    // that make up a row, on average
+  double entries;  // of A and B together
   Index* lengths;
+  KeptColumns* kept;
   const Index* offsets = nullptr;
   Index* columns = nullptr;
-
-  /// If it is set, a CPU's first run keeps the columns here, and the second copies them.
-  std::vector<std::vector<Index>>* kept = nullptr;
 };
 
 /// A product's values, where each `height` rows of A, 3 or 6, have the same columns. Those columns

@@ -5,9 +5,18 @@
 #include "backend/cuda/nccl_library.hpp"
 #include "backend/cuda/nccl_link.hpp"
 #include "core/errors.hpp"
+#include "core/stopwatch.hpp"
 
 namespace krait::detail {
 namespace {
+
+[[maybe_unused]] std::shared_ptr<Link> open_nccl([[maybe_unused]] const Runtime& runtime) {
+  std::shared_ptr<Link> link;
+  Stopwatch watch;
+  if constexpr (built_with_cuda) link = make_nccl_link(*runtime.communicator, runtime.device);
+  runtime.device->profiler().add_host_time("NCCLInit", watch.lap());
+  return link;
+}
 
 /// Null unless each rank has a GPU of its own, and NCCL.
 std::shared_ptr<Link> open_nccl_if_it_suits(const Runtime& runtime) {
@@ -17,7 +26,7 @@ std::shared_ptr<Link> open_nccl_if_it_suits(const Runtime& runtime) {
         ranks.any(nccl::library().is_absent()))
       return nullptr;
     try {
-      return make_nccl_link(ranks, runtime.device);
+      return open_nccl(runtime);
     } catch (const Error& error) {
       runtime.warn(fmt::format("messages go through MPI, because {}. -comm_type mpi silences this",
                                error.what()));
@@ -44,7 +53,7 @@ std::shared_ptr<Link> open_link(const Runtime& runtime) {
       if (!has_nccl()) reject("-comm_type nccl: {}", nccl::library().failure());
     });
     try {
-      return make_nccl_link(ranks, runtime.device);
+      return open_nccl(runtime);
     } catch (const Error& error) {
       fail(error.kind(),
            "-comm_type nccl: {}. Each rank needs a GPU of its own; NCCL_DEBUG=WARN shows the cause",

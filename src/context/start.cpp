@@ -12,6 +12,7 @@
 #include "core/internals.hpp"
 #include "core/option_database.hpp"
 #include "core/registry.hpp"
+#include "core/stopwatch.hpp"
 
 namespace krait::detail {
 namespace {
@@ -56,6 +57,7 @@ void open_devices(Runtime& runtime) {
 std::shared_ptr<Runtime> start_runtime(std::shared_ptr<Communicator> communicator,
                                        std::span<const char* const> command,
                                        std::string_view defaults, std::shared_ptr<Device> device) {
+  Stopwatch whole_start;
   auto runtime =
       std::make_shared<Runtime>(read_options(command, defaults), std::move(communicator));
   const Options& options = runtime->options;
@@ -76,10 +78,18 @@ std::shared_ptr<Runtime> start_runtime(std::shared_ptr<Communicator> communicato
       runtime->options.integer("-mat_wide_above", max_local_count,
                                "A CSR matrix with more entries on a rank has 64-bit offsets",
                                {.least = 1, .most = max_local_count});
+  Stopwatch watch;
   runtime->device = choose_device(*runtime, std::move(device));
+
+  Profiler& profiler = runtime->device->profiler();
+  if (collects || runtime->profile_destination) profiler.start(*runtime->device);
+  const double starting_mpi = runtime->communicator->seconds_to_start;
+  if (starting_mpi > 0) profiler.add_host_time("MPIInit", starting_mpi);
+  if (runtime->device->is_cuda()) profiler.add_host_time("CUDAInit", watch.lap());
   runtime->group = choose_group(*runtime);
   open_devices(*runtime);
-  if (collects || runtime->profile_destination) runtime->device->profiler().start(*runtime->device);
+  if (collects || runtime->profile_destination)
+    profiler.add_start_up(starting_mpi + whole_start.lap());
   return runtime;
 }
 

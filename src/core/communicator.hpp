@@ -64,6 +64,8 @@ class Communicator {
   int size() const { return place_.size; }
   const Place& place() const { return place_; }
 
+  double seconds_to_start = 0;  // of MPI, if Krait started it for this communicator
+
   // Reductions
 
   /// Sums reals over the ranks, in place.

@@ -32,7 +32,8 @@ std::optional<FileUse> output_of(const std::string& option, const std::string& v
   file.resize(std::min(file.find(':'), file.size()));
   if (file == "stdout" || file == "stderr" ||
       !is_one_of({"ksp_monitor", "ksp_monitor_true_residual", "ksp_converged_reason", "ksp_view",
-                  "snes_monitor", "snes_converged_reason", "snes_view"}))
+                  "snes_monitor", "snes_converged_reason", "snes_view", "eps_monitor",
+                  "eps_converged_reason", "eps_view"}))
     return std::nullopt;
   return FileUse{.option = option,
                  .path = fs::path(file).lexically_normal(),

@@ -49,6 +49,7 @@ struct StageProfile {
   std::string name;
   Totals totals;
   std::map<std::string, EventProfile> events;
+  double seconds_in_events = 0;
 };
 
 /// One rank's stages, in the order first entered.

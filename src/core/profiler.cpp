@@ -23,7 +23,14 @@ Profile Profiler::so_far() {
   timeline_->mark_time();
   replay();
   replay();  // the first one logged its own copy of the times
-  return profile_;
+  Profile profile = profile_;
+  for (StageProfile& stage : profile) {
+    stage.events["OutsideEvents"].totals = {
+        .count = 1,
+        .seconds = std::max(0.0, stage.totals.seconds - stage.seconds_in_events),
+        .tally = {}};
+  }
+  return profile;
 }
 
 void Profiler::stop() {
@@ -49,13 +56,30 @@ void Profiler::end_event() {
 
 void Profiler::add_fused(std::string_view name, double flops) {
   if (!enabled()) return;
-  journal_.push_back({.step = Step::fused, .subject = event_number(name), .flops = flops});
+  journal_.push_back({.step = Step::fused, .subject = event_number(name), .amount = flops});
+}
+
+void Profiler::count_as(int calls) {
+  if (enabled()) journal_.push_back({.step = Step::calls, .subject = calls});
 }
 
 void Profiler::add(const Tally& tally) {
   if (!enabled()) return;
   journal_.push_back({.step = Step::add, .subject = static_cast<int>(tallies_.size())});
   tallies_.push_back(tally);
+}
+
+void Profiler::add_host_time(std::string_view name, double seconds) {
+  if (!enabled()) return;
+  journal_.push_back({.step = Step::host_time, .subject = event_number(name), .amount = seconds});
+}
+
+void Profiler::add_start_up(double seconds) {
+  if (!enabled()) return;
+  replay();
+  profile_.front().totals.seconds = seconds;
+  now_ = 0;
+  timeline_->mark_time();
 }
 
 void Profiler::push_stage(std::string_view name) {
@@ -105,8 +129,14 @@ void Profiler::replay() {
         (open_.empty() ? profile_[stage_].totals.tally : open_.back().own) +=
             tallies[entry.subject];
         break;
+      case Step::calls:
+        open_.back().calls = entry.subject;
+        break;
       case Step::fused:
         open_.back().fused.push_back(entry);
+        break;
+      case Step::host_time:
+        replay_host_time(entry);
         break;
       case Step::enter_stage:
         stage_ = entry.subject;
@@ -127,6 +157,14 @@ void Profiler::replay_launch(Interval interval) {
   now_ = interval.end;
 }
 
+void Profiler::replay_host_time(const Entry& entry) {
+  StageProfile& stage = profile_[stage_];
+  Totals& totals = stage.events[event_names_[entry.subject]].totals;
+  totals.count += 1;
+  totals.seconds += entry.amount;
+  if (open_.empty()) stage.seconds_in_events += entry.amount;
+}
+
 void Profiler::replay_end() {
   const OpenEvent event = std::move(open_.back());
   open_.pop_back();
@@ -141,7 +179,7 @@ void Profiler::replay_end() {
   // An event inside itself counts once, at the outermost call.
   if (std::ranges::count(open_, event.event, &OpenEvent::event) == 0) {
     Totals& totals = stage.events[name].totals;
-    totals.count += 1;
+    totals.count += event.calls;
     totals.seconds += seconds_between(event.ran.start, event.ran.end);
     totals.tally += whole;
   }
@@ -149,12 +187,16 @@ void Profiler::replay_end() {
     EventProfile& guest = stage.events[event_names_[fused.subject]];
     guest.fused_into[name] += 1;
     guest.totals.count += 1;
-    guest.totals.fused_flops += fused.flops;
-    guest.totals.tally.flops += fused.flops;
-    stage.totals.tally.flops += fused.flops;
-    whole.flops += fused.flops;
+    guest.totals.fused_flops += fused.amount;
+    guest.totals.tally.flops += fused.amount;
+    stage.totals.tally.flops += fused.amount;
+    whole.flops += fused.amount;
   }
-  if (!open_.empty()) open_.back().nested += whole;
+  if (open_.empty()) {
+    stage.seconds_in_events += seconds_between(event.ran.start, event.ran.end);
+  } else {
+    open_.back().nested += whole;
+  }
 }
 
 }  // namespace krait::detail

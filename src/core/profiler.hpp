@@ -50,8 +50,17 @@ class Profiler {
   /// Counts a call of another event that the open event's kernel makes on the way.
   void add_fused(std::string_view name, double flops);
 
+  /// Counts the open event as several calls, whose work its kernels do together.
+  void count_as(int calls);
+
   /// Adds to the open events and the stage.
   void add(const Tally& tally);
+
+  /// Counts a call of an event that the host has timed, since the device's clock can't.
+  void add_host_time(std::string_view name, double seconds);
+
+  /// Adds the seconds that passed before the device's clock could be read, and starts that clock.
+  void add_start_up(double seconds);
 
   void push_stage(std::string_view name);
   void pop_stage();
@@ -60,16 +69,17 @@ class Profiler {
   int next_slot();
 
  private:
-  enum class Step : std::uint8_t { begin, end, launch, add, fused, enter_stage };
+  enum class Step : std::uint8_t { begin, end, launch, add, calls, fused, host_time, enter_stage };
 
   struct Entry {
     Step step;
-    int subject;  // an event, a stage, a slot, or an index into tallies_
-    double flops = 0;
+    int subject;        // an event, a stage, a slot, calls, or an index into tallies_
+    double amount = 0;  // flops, or seconds
   };
 
   struct OpenEvent {
     int event = 0;
+    int calls = 1;
     bool launched = false;
     Interval ran;
     Tally own;
@@ -82,6 +92,7 @@ class Profiler {
   void replay();
   void replay_launch(Interval interval);
   void replay_end();
+  void replay_host_time(const Entry& entry);
 
   Timeline* timeline_ = nullptr;
   std::map<std::string, int, std::less<>> event_numbers_;

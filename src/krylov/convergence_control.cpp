@@ -77,11 +77,12 @@ void ConvergenceControl::end(const ConvergenceTest& test, LinearReason reason) {
   once(*device_, [=] KRAIT_HOST_DEVICE() { test.end(reason); });
 }
 
-bool ConvergenceControl::keep_going() {
+bool ConvergenceControl::keep_going(int at_once) {
   if (device_->interruption) device_->interruption();
   if (after_test) after_test();
   note_work();
-  read_until(iteration_ < tolerances_.max_iterations ? queued_ - delay() : queued_);
+  const int late = delay() > 0 ? delay() + at_once - 1 : 0;
+  read_until(iteration_ < tolerances_.max_iterations ? queued_ - late : queued_);
   return !result_;
 }
 

@@ -78,8 +78,9 @@ class ConvergenceControl {
   void count(const ConvergenceTest& test);
   void end(const ConvergenceTest& test, LinearReason reason);
 
-  /// Whether to queue another iteration. Each test's kernel must have been queued first.
-  bool keep_going();
+  /// Whether to queue another iteration. Each test's kernel must have been queued first. A method
+  /// that queues several tests `at_once` runs ahead by as many more.
+  bool keep_going(int at_once = 1);
 
   /// Whether the last norm tested is within the tolerances. Waits for the device.
   bool has_met_tolerance() const;
@@ -107,7 +108,8 @@ class ConvergenceControl {
 
  private:
   static constexpr int most_ahead = 4;
-  static constexpr int slots = most_ahead + 2;  // an iteration has up to two tests
+  static constexpr int most_at_once = 5;
+  static constexpr int slots = most_ahead + (2 * most_at_once);
 
   struct PendingTest {
     int iteration;

@@ -53,6 +53,73 @@ double bound_on_eigenvalues(const System<T>& system, Vector<T>& work) {
   return runtime.communicator->largest(own.value);
 }
 
+/// Arnoldi's process from noise. On a GPU, a step on a small matrix takes less than the wait for
+/// its column of H, so there it takes all steps at once.
+template <class T>
+class Arnoldi {
+ public:
+  Arnoldi(const System<T>& system, int steps)
+      : system_(&system),
+        steps_(steps),
+        v_(system.b.layout(), steps + 1),
+        work_(work_vector<T>(system.b.layout())),
+        sums_(device_of(work_.layout()), std::size_t{1} * steps * stride()) {
+    fill_with_noise(v_[0]);
+    normalize(v_[0], remainder(1));
+  }
+
+  Vector<T>& work() { return work_; }
+
+  /// Column `order` of H, from 1, with its entry below the diagonal. Ask for each in turn.
+  void get_column(int order, Wide* column) {
+    if (order > taken_) {
+      const int last = takes_all_at_once() ? steps_ : order;
+      while (taken_ < last) step(++taken_);
+      on_host_.resize(std::size_t{1} * taken_ * stride());
+      device_of(work_.layout())
+          .copy(Memory::host, &on_host_[(order - 1) * stride()], dots(order),
+                sizeof(T) * (last - order + 1) * stride());
+    }
+    const T* sums = &on_host_[(order - 1) * stride()];
+    Squares squares;
+    std::memcpy(static_cast<void*>(&squares), sums + steps_, sizeof(squares));
+    std::copy_n(sums, order, column);
+    column[order] = squares.root();
+  }
+
+ private:
+  using Squares = SumOfSquares<Real<T>>;
+
+  bool takes_all_at_once() const {
+    constexpr GlobalIndex few_entries = 4'000'000;
+    const SparseMatrix<T>* matrix = system_->matrix.fusable();
+    return device_of(work_.layout()).is_cuda() && system_->diagonal() != nullptr &&
+           matrix != nullptr && runtime_of(work_.layout()).communicator->size() == 1 &&
+           matrix->pattern().total_entries < few_entries;
+  }
+
+  void step(int order) {
+    Vector<T>& w = v_[order];
+    system_->apply(v_[order - 1], w, work_);
+    v_.dot({0, order}, w, dots(order));
+    v_.subtract_from(w, {0, order}, dots(order), remainder(order));
+    if (order < steps_) divide_by_norm(w, remainder(order));
+  }
+
+  // A step's dot products, and then its remainder's norm, so that one copy fetches both.
+  int stride() const { return steps_ + 3; }
+  T* dots(int order) const { return sums_.data() + ((order - 1) * stride()); }
+  Squares* remainder(int order) const { return reinterpret_cast<Squares*>(dots(order) + steps_); }
+
+  const System<T>* system_;
+  int steps_;
+  int taken_ = 0;
+  Basis<T> v_;
+  Vector<T> work_;
+  Buffer<T> sums_;
+  std::vector<T> on_host_;
+};
+
 }  // namespace
 
 template <class T>
@@ -60,32 +127,16 @@ Spectrum estimate_eigenvalues(const System<T>& system, int steps, double margin)
   const RowLayout& layout = system.b.layout();
   Device& device = device_of(layout);
   const Event event(device, "KSPEstEig", Event::whole_scope);
-  Basis<T> v(layout, steps + 1);
-  Vector<T> work = work_vector<T>(layout);
-  using Squares = SumOfSquares<Real<T>>;
-  // A column of H and then the remainder's norm, so that one copy fetches both.
-  const Buffer<T> sums(device, steps + 3);
-  auto* remainder = reinterpret_cast<Squares*>(sums.data() + steps);
+  Arnoldi<T> arnoldi(system, steps);
   const int stride = steps + 1;
   std::vector<Wide> h(static_cast<std::size_t>(stride) * steps);
 
-  const double bound = margin > 0 ? bound_on_eigenvalues(system, work) : unknown;
-  fill_with_noise(v[0]);
-  double rest = v[0].norm();
+  const double bound = margin > 0 ? bound_on_eigenvalues(system, arnoldi.work()) : unknown;
   Spectrum found{};
-  for (int order = 1; order <= steps && rest > 0; ++order) {
-    Vector<T>& w = v[order];
-    v[order - 1].scale(static_cast<Real<T>>(1 / rest));
-    system.apply(v[order - 1], w, work);
-    v.dot({0, order}, w, sums.data());
-    v.subtract_from(w, {0, order}, sums.data(), remainder);
-
-    const std::vector<T> on_host = sums.to_host();
-    Squares squares;
-    std::memcpy(static_cast<void*>(&squares), &on_host[steps], sizeof(squares));
+  for (int order = 1; order <= steps && layout.size() > 0; ++order) {
     Wide* column = h.data() + ((order - 1) * stride);
-    std::copy_n(on_host.begin(), order, column);
-    column[order] = rest = squares.root();
+    arnoldi.get_column(order, column);
+    const double rest = column[order].real();
     const double size = std::accumulate(column, column + order, rest,
                                         [](double a, Wide b) { return std::hypot(a, abs(b)); });
     if (!std::isfinite(size)) return {.least = unknown, .greatest = unknown};

@@ -6,10 +6,16 @@
 #include "krylov/gram_schmidt.hpp"
 #include "krylov/one_pass.hpp"
 #include "krylov/restarted.hpp"
+#include "krylov/s_step.hpp"
 #include "krylov/types.hpp"
 
 namespace krait::detail {
 namespace {
+
+bool read_one_pass(const Options& options) {
+  return options.flag("-ksp_gmres_one_pass", true,
+                      "Make an iteration one kernel, where the matrix allows");
+}
 
 /// The textbook's Arnoldi process, for any operator.
 template <class T>
@@ -52,13 +58,11 @@ class TwoPassGmres : public Restarted<T> {
 
 /// Takes one pass over the basis wherever a whole iteration fits in one kernel.
 template <class T>
-class Gmres final : public TwoPassGmres<T> {
+class Gmres : public TwoPassGmres<T> {
  public:
   Gmres(const Options& options, const MethodDefaults& defaults)
       : TwoPassGmres<T>(options, defaults),
-        may_fuse_(options.flag("-ksp_gmres_one_pass", true,
-                               "Make an iteration one kernel, where the matrix allows") &&
-                  this->gram_schmidt().is_plain_classical()) {}
+        may_fuse_(read_one_pass(options) && this->gram_schmidt().is_plain_classical()) {}
 
   void set_up(const RowLayout& layout) override {
     TwoPassGmres<T>::set_up(layout);
@@ -87,6 +91,47 @@ class Gmres final : public TwoPassGmres<T> {
   bool may_fuse_;
   bool fuses_ = false;
   std::unique_ptr<OnePassArnoldi<T, T>> one_pass_;
+};
+
+/// Goes on in blocks of iterations from the first restart that finds convergence slow.
+class SStepGmres final : public Gmres<double> {
+ public:
+  using Gmres::Gmres;
+
+  void set_up(const RowLayout& layout) override {
+    Gmres::set_up(layout);
+    blocks_.reset();
+  }
+
+  void iterate(const System<double>& system, ConvergenceControl& stop) override {
+    if (!gram_schmidt().is_plain_classical() || stop.norm_kind() != NormKind::two ||
+        !SStepArnoldi::suits(system, cycle())) {
+      blocks_.reset();
+    } else if (!blocks_) {
+      blocks_ = std::make_unique<SStepArnoldi>(basis(), cycle());
+    }
+    Gmres::iterate(system, stop);
+  }
+
+  void before_cycle(int finished) override {
+    if (blocks_) blocks_->review(finished, least_squares());
+  }
+
+  // A block of five iterations from j on moves the matrix five times and 2 j + 27 vectors.
+  void run_cycle(const System<double>& system, ConvergenceControl& stop) override {
+    is_in_blocks_ = blocks_ && blocks_->takes_next_cycle();
+    is_in_blocks_ ? blocks_->run_cycle(system, least_squares(), stop)
+                  : Gmres::run_cycle(system, stop);
+  }
+
+  void add_directions(const System<double>& system, Vector<double>& x, int columns,
+                      double* y) override {
+    is_in_blocks_ ? blocks_->add_to(x, columns, y) : Gmres::add_directions(system, x, columns, y);
+  }
+
+ private:
+  std::unique_ptr<SStepArnoldi> blocks_;  // null unless they suit the system
+  bool is_in_blocks_ = false;
 };
 
 /// All arithmetic is in T, but the basis is stored in single precision.
@@ -221,6 +266,11 @@ std::unique_ptr<Method<T>> make_gmres(const Options& options, const MethodDefaul
       options.choice("-ksp_gmres_basis_precision", "double", "The most that the stored basis has",
                      {"double", "single"}) == "single";
   if (compresses) return std::make_unique<CompressedGmres<T>>(options, defaults);
+  const bool takes_blocks = options.flag("-ksp_gmres_s_step", read_one_pass(options),
+                                         "Orthogonalise five vectors at once, in a slow solve");
+  if constexpr (std::is_same_v<T, double>) {
+    if (takes_blocks) return std::make_unique<SStepGmres>(options, defaults);
+  }
   return std::make_unique<Gmres<T>>(options, defaults);
 }
 

@@ -116,10 +116,7 @@ template <class T>
 bool steps_fuse(const System<T>& system, int cycle) {
   if (is_complex<T>) return false;
   const Runtime& runtime = runtime_of(system.b.layout());
-  const bool is_row_by_row =
-      !system.has(Side::right) && (!system.has(Side::left) || system.diagonal() != nullptr);
-  if (!is_row_by_row || system.matrix.fusable() == nullptr || runtime.communicator->size() > 1)
-    return false;
+  if (!system.applies_row_by_row() || runtime.communicator->size() > 1) return false;
   const auto slices = system.matrix.fusable()->product_form().narrow_slices();
   return slices && arnoldi_steps_fit(*runtime.device, *slices, cycle);
 }

@@ -86,6 +86,52 @@ bool SmallMatrix::is_finite() const {
   return std::ranges::all_of(entries, [](Entry z) { return std::isfinite(rough_magnitude(z)); });
 }
 
+double SmallMatrix::length_of_column(int j) const {
+  SumOfSquares<double> squares;
+  for (int i = 0; i < height; ++i) squares.add((*this)(i, j));
+  return squares.root();
+}
+
+SmallMatrix SmallMatrix::block(int i, int j, int rows, int columns) const {
+  SmallMatrix part(rows, columns);
+  for (int c = 0; c < columns; ++c) {
+    for (int r = 0; r < rows; ++r) part(r, c) = (*this)(i + r, j + c);
+  }
+  return part;
+}
+
+void SmallMatrix::set_block(int i, int j, const SmallMatrix& part) {
+  for (int c = 0; c < part.width; ++c) {
+    for (int r = 0; r < part.height; ++r) (*this)(i + r, j + c) = part(r, c);
+  }
+}
+
+SmallMatrix SmallMatrix::columns(const std::vector<int>& picked) const {
+  SmallMatrix part(height, 0);
+  for (const int j : picked) part.append(block(0, j, height, 1));
+  return part;
+}
+
+void SmallMatrix::append(const SmallMatrix& more_columns) {
+  entries.insert(entries.end(), more_columns.entries.begin(), more_columns.entries.end());
+  width += more_columns.width;
+}
+
+SmallMatrix operator*(SmallMatrix::Entry factor, SmallMatrix a) {
+  for (SmallMatrix::Entry& entry : a.entries) entry *= factor;
+  return a;
+}
+
+SmallMatrix from_first_rank(Communicator& ranks, const SmallMatrix& own) {
+  if (ranks.size() == 1) return own;
+  SmallMatrix shared(own.height, ranks.from_first(own.width));
+  const std::string bytes = ranks.broadcast({reinterpret_cast<const char*>(own.entries.data()),
+                                             own.entries.size() * sizeof(SmallMatrix::Entry)},
+                                            0);
+  bytes.copy(reinterpret_cast<char*>(shared.entries.data()), bytes.size());
+  return shared;
+}
+
 SmallMatrix operator*(const SmallMatrix& a, const SmallMatrix& b) {
   SmallMatrix product(a.height, b.width);
   for (int j = 0; j < b.width; ++j) {
@@ -129,14 +175,7 @@ SmallMatrix eigenspace(Communicator& ranks, SmallMatrix matrix, Wanted wanted, i
   if (is_real) vectors = real_and_imaginary_parts(vectors, rounding);
   SmallMatrix space = orthonormalize(vectors, SmallMatrix::identity(vectors.height), rounding).q;
   keep_columns(space, most);
-
-  // LAPACK's bits may depend on a rank's processor and on its number of threads.
-  SmallMatrix shared(space.height, ranks.from_first(space.width));
-  const std::string bytes = ranks.broadcast({reinterpret_cast<const char*>(space.entries.data()),
-                                             space.entries.size() * sizeof(SmallMatrix::Entry)},
-                                            0);
-  bytes.copy(reinterpret_cast<char*>(shared.entries.data()), bytes.size());
-  return shared;
+  return from_first_rank(ranks, space);
 }
 
 }  // namespace krait::detail

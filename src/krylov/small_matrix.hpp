@@ -1,7 +1,9 @@
 #pragma once
 
-// The small dense problems of recycling, on the host. One complex type serves all four scalars.
+// The small dense problems of recycling and of eigensolvers, on the host. One complex type serves
+// all four scalars.
 
+#include <algorithm>
 #include <cstdint>
 #include <vector>
 
@@ -9,6 +11,16 @@
 #include "core/scalar.hpp"
 
 namespace krait::detail {
+
+/// A real T takes the real part.
+template <class T>
+T narrowed(Complex<double> value) {
+  if constexpr (is_complex<T>) {
+    return static_cast<T>(value);
+  } else {
+    return static_cast<T>(value.real());
+  }
+}
 
 /// Stored by column.
 struct SmallMatrix {
@@ -24,6 +36,21 @@ struct SmallMatrix {
 
   SmallMatrix adjoint() const;
   bool is_finite() const;
+  double length_of_column(int j) const;
+
+  /// A copy of the part that starts at (i, j).
+  SmallMatrix block(int i, int j, int rows, int columns) const;
+  void set_block(int i, int j, const SmallMatrix& part);
+
+  SmallMatrix columns(const std::vector<int>& picked) const;
+  void append(const SmallMatrix& more_columns);
+
+  template <class T>
+  std::vector<T> entries_as() const {
+    std::vector<T> all(entries.size());
+    std::ranges::transform(entries, all.begin(), narrowed<T>);
+    return all;
+  }
 
   int height;
   int width;
@@ -31,6 +58,11 @@ struct SmallMatrix {
 };
 
 SmallMatrix operator*(const SmallMatrix& a, const SmallMatrix& b);
+SmallMatrix operator*(SmallMatrix::Entry factor, SmallMatrix a);
+
+/// LAPACK's bits may depend on a rank's processor and on its number of threads. The heights must
+/// agree.
+SmallMatrix from_first_rank(Communicator& ranks, const SmallMatrix& own);
 
 /// Q = X T, where Q' G Q is the identity.
 struct Orthonormal {

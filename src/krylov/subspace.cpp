@@ -92,15 +92,6 @@ struct TileCombinations {
   }
 };
 
-template <class T>
-T narrowed(SmallMatrix::Entry entry) {
-  if constexpr (is_complex<T>) {
-    return static_cast<T>(entry);
-  } else {
-    return static_cast<T>(entry.real());
-  }
-}
-
 }  // namespace
 
 template <class T>

@@ -78,6 +78,12 @@ struct System {
     return null_space == nullptr ? preconditioner.as_diagonal() : nullptr;
   }
 
+  /// Whether one sparse product can apply B A, with B as a factor for each row.
+  bool applies_row_by_row() const {
+    return matrix.fusable() != nullptr && !has(Side::right) &&
+           (!has(Side::left) || diagonal() != nullptr);
+  }
+
   /// z = B r
   void precondition(const Vector<T>& r, Vector<T>& z) const {
     const Event event(device_of(r.layout()), "PCApply");

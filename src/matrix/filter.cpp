@@ -76,7 +76,7 @@ Extraction filter(const Pattern& pattern, const EntryFlags& kept) {
   count_work(device, SetUpStep::filter, pattern.entries());
   const KeptEntries entries{pattern.without_values(), kept.data()};
   const Index rows = pattern.rows();
-  const double members = pattern.mean_length() / 4;
+  const double members = pattern.members_for(4);
   const Buffer<Index> row_starts(device, rows + 1);
   Index* starts = row_starts.data();
   for_each_in_teams(device, rows + 1, members, [=] KRAIT_HOST_DEVICE(Index row, Team team) {
@@ -111,7 +111,7 @@ EntryFlags largest_entries(const Pattern& pattern, const float* sizes, Truncatio
   Device& device = device_of(pattern.shape.rows);
   EntryFlags kept(device, pattern.entries());
   count_work(device, SetUpStep::ranking, pattern.entries());
-  for_each_in_teams(device, pattern.rows(), pattern.mean_length() / 4,
+  for_each_in_teams(device, pattern.rows(), pattern.members_for(4),
                     Ranking{pattern.without_values(), pattern.column_numbers(),
                             pattern.shape.rows.first_row(), sizes, truncation, kept.data()});
   return kept;

@@ -19,6 +19,18 @@ Index longest_sliced_row(Index rows) { return std::max(128, rows / 512); }  // a
 /// Making slices takes as long as this many passes over the values, on a CPU and on a GPU.
 constexpr double passes_to_make = 10;
 
+/// A GPU thread takes a row of a slice, and waits for each few entries in turn. In CSR several
+/// lanes share a row, and load neighbouring entries of x together. That was up to 5 times as fast
+/// on a small level of multigrid, and up to twice on a large one, whose slices share no columns.
+template <class T>
+bool suits_groups_of_lanes(const SlicePlan<T>& plan, Index rows) {
+  constexpr double few_entries = 1e6;
+  if (plan.entries() < few_entries && plan.longest_row() > 16 &&
+      plan.stored_offsets() > plan.entries() / 4)
+    return true;
+  return plan.stored_offsets() > 12.0 * rows && plan.stored_offsets() > plan.entries() / 2;
+}
+
 /// CsrProduct's first_rows.
 Buffer<Index> cut_into_tiles(Device& device, const Index* offsets, Index rows, Index entries) {
   const GlobalIndex items = std::max<GlobalIndex>(GlobalIndex{rows} + entries, 1);
@@ -93,6 +105,8 @@ bool ProductForm<T>::try_slices(Device& device, double most_bytes, bool change) 
       plan.longest_row() > longest_allowed || bytes > most_bytes)
     return false;
   if (!is_narrow && bytes > 1.1 * bytes_) return false;  // a copy that would only cost more to read
+
+  if (device.is_cuda() && suits_groups_of_lanes(plan, block_.rows)) return false;
 
   kind_ = is_narrow ? Kind::narrow_slices : Kind::wide_slices;
   bytes_ = bytes;

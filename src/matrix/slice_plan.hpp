@@ -19,6 +19,7 @@ class SlicePlan {
 
   /// With the padding, and after any sharing.
   double stored_values() const { return static_cast<double>(own_values_); }
+  double stored_offsets() const { return static_cast<double>(own_offsets_); }
 
   /// With the padding, and before any sharing.
   double entries() const { return entries_; }

@@ -36,21 +36,25 @@ ProductBlocks find_blocks(const Pattern& left, const RowPattern& right, const Ro
 /// It is found block by block.
 std::shared_ptr<Pattern> local_pattern(const Pattern& left, const StackedPattern& right,
                                        const RowLayout& columns, ProductBlocks blocks,
-                                       Index longest, double terms) {
+                                       Index longest, double right_length) {
   Device& device = device_of(columns);
   const BlockPattern a({blocks.rows, blocks.inner}, device, left.without_values());
   const BlockPattern b({blocks.inner, blocks.columns}, device, right.rows());
   const Index nodes = a.rows().rows;
   const Index width = columns.local_size() + static_cast<Index>(right.ghosts().size());
   const Buffer<Index> lengths(device, nodes);
-  std::vector<std::vector<Index>> kept;
-  ProductPattern job{.a = a.rows(),
-                     .b = b.rows(),
-                     .width = width / blocks.columns,
-                     .longest = longest / blocks.inner,
-                     .terms = terms / (blocks.inner * blocks.columns),
-                     .lengths = lengths.data(),
-                     .kept = &kept};
+  KeptColumns kept;
+  const double right_entries = right_length * right.rows().rows;
+  ProductPattern job{
+      .a = a.rows(),
+      .b = b.rows(),
+      .width = width / blocks.columns,
+      .longest = longest / blocks.inner,
+      .terms = left.mean_length() * right_length / (blocks.inner * blocks.columns),
+      .entries =
+          ((1.0 * left.entries() / blocks.rows) + (right_entries / blocks.columns)) / blocks.inner,
+      .lengths = lengths.data(),
+      .kept = &kept};
   find_columns(device, job);
   count_work(device, SetUpStep::product_pattern, job.terms * nodes);
 
@@ -183,8 +187,7 @@ SparseProduct<T>::SparseProduct(const Pattern& left, const Pattern& right, Index
   std::shared_ptr<Pattern> pattern;
   runtime_of(columns).communicator->share_errors([&] {
     blocks_ = find_blocks(left, right_.rows(), columns);
-    pattern =
-        local_pattern(left, right_, columns, blocks_, longest, left.mean_length() * right_length_);
+    pattern = local_pattern(left, right_, columns, blocks_, longest, right_length_);
   });
   pattern->complete();
   pattern_ = std::move(pattern);

@@ -76,30 +76,21 @@ bool bears_single_precision(const SparseMatrix<T>& matrix) {
   return all.faint == 0 && all.surplus > least_surplus * all.trace;
 }
 
-struct DiagonalRange {
-  Largest entry;
-  Largest inverse;
-
-  KRAIT_HOST_DEVICE DiagonalRange operator+(const DiagonalRange& other) const {
-    return {entry + other.entry, inverse + other.inverse};
-  }
-};
-
 template <class T>
 double contrast_of(const SparseMatrix<T>& matrix, int block_size) {
   const Runtime& runtime = runtime_of(matrix.shape().rows);
   const SparseRows<T> a = matrix.rows();
-  const auto own = reduce<DiagonalRange>(
-      *runtime.device, a.rows / block_size, [=] KRAIT_HOST_DEVICE(IndexRange nodes) {
-        DiagonalRange range;
-        for (const Index node : nodes) {
-          const double size = rough_magnitude(diagonal_of(a, node * block_size));
-          if (size > 0 && !stands_alone(a, node * block_size, 1))
-            range = range + DiagonalRange{{size}, {1 / size}};
-        }
-        return range;
-      });
-  std::array largest{own.entry.value, own.inverse.value};
+  const auto own = reduce<Extremes>(*runtime.device, a.rows / block_size,
+                                    [=] KRAIT_HOST_DEVICE(IndexRange nodes) {
+                                      Extremes range;
+                                      for (const Index node : nodes) {
+                                        const Index row = node * block_size;
+                                        if (!stands_alone(a, row, 1))
+                                          range.add(rough_magnitude(diagonal_of(a, row)));
+                                      }
+                                      return range;
+                                    });
+  std::array largest{own.size.value, own.reciprocal.value};
   runtime.communicator->keep_largest(largest);
   return std::max(1.0, largest[0] * largest[1]);
 }

@@ -136,6 +136,19 @@ std::vector<Index> order_graph(const Pattern& pattern, std::string_view name) {
   return rows;
 }
 
+double flops_in_band(const Pattern& pattern) {
+  const View<const Index> offsets = pattern.offsets.read(Memory::host);
+  const View<const Index> columns = pattern.columns.read(Memory::host);
+  double flops = 0;
+  for (Index row = 0; row < pattern.rows(); ++row) {
+    if (offsets[row] == offsets[row + 1]) continue;
+    const double width =
+        std::max(columns[offsets[row + 1] - 1], row) - std::min(columns[offsets[row]], row);
+    flops += width * width / 2;
+  }
+  return flops;
+}
+
 std::optional<double> flops_of_factors([[maybe_unused]] const Pattern& pattern) {
 #if KRAIT_WITH_AMD
   std::vector<Index> order(pattern.rows());

@@ -24,6 +24,10 @@ std::vector<Index> order_graph(const Pattern& pattern, std::string_view name);
 /// entry. Nothing if this build lacks that ordering.
 std::optional<double> flops_of_factors(const Pattern& pattern);
 
+/// About the flops of LU factors that stay within each row's first and last column. Found on the
+/// host.
+double flops_in_band(const Pattern& pattern);
+
 /// The local block's rows, sorted by colour: the old row of each new one.
 Buffer<Index> order_by_color(const Pattern& pattern);
 

@@ -122,21 +122,6 @@ struct LocalSolves {
   }
 };
 
-Index longest_row(const Pattern& pattern) {
-  const RowPattern rows = pattern.without_values();
-  return static_cast<Index>(
-      reduce<Largest>(device_of(pattern.shape.rows), rows.rows,
-                      [=] KRAIT_HOST_DEVICE(IndexRange range) {
-                        Largest longest;
-                        for (const Index row : range) {
-                          longest = longest +
-                                    Largest{static_cast<double>(rows.ends[row] - rows.begins[row])};
-                        }
-                        return longest;
-                      })
-          .value);
-}
-
 /// The number that each column of `pattern` has in `stacked`; -1 if it has none.
 Buffer<Index> columns_in(const StackedPattern& stacked, const Pattern& pattern) {
   Device& device = device_of(pattern.shape.rows);
@@ -228,7 +213,7 @@ std::shared_ptr<SparseMatrix<T>> solve_on_pattern(const SparseMatrix<T>& a,
   count_work(device, SetUpStep::local_solves, pattern->entries() * pattern->mean_length());
   StackedRows<T> stacked(a.pattern(), pattern->ghosts);
   const Buffer<Index> columns = columns_in(stacked, *pattern);
-  const std::size_t longest = longest_row(*pattern);
+  const std::size_t longest = pattern->longest_row;
   const std::size_t each = std::max<std::size_t>(longest * longest, 1);
   const std::size_t room = device.is_cuda() ? 1U << 24U : 1U << 18U;
   const auto workers =

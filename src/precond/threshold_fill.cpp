@@ -241,12 +241,15 @@ std::shared_ptr<const Pattern> with_candidates(const Pattern& kept, const Sparse
 
   const Event event(device, "MatMatMultSym", Event::whole_scope);
   const Buffer<Index> lengths(device, n);
+  KeptColumns found;
   ProductPattern product{.a = l->pattern().without_values(),
                          .b = u->without_values(),
                          .width = n,
                          .longest = longest,
                          .terms = l->pattern().mean_length() * u->mean_length(),
-                         .lengths = lengths.data()};
+                         .entries = (1.0 * l->pattern().entries()) + u->entries(),
+                         .lengths = lengths.data(),
+                         .kept = &found};
   count_work(device, SetUpStep::product_pattern, product.terms * n);
   find_columns(device, product);
   const Index* length = product.lengths;

@@ -94,6 +94,12 @@ class KrylovSolver final : public SolverBase<T> {
   /// apply() for panels; empty if this solver has no such form.
   PanelSmoother<T> apply_on_panels() { return panel_smoother(ready_to_apply().iteration()); }
 
+  PanelMap<T> precondition_on_panels() {
+    return panel_preconditioner(ready_to_apply().iteration());
+  }
+
+  bool is_direct() { return prepare().preconditioner().traits().is_direct; }
+
   /// The traits of apply(), as a preconditioner.
   PreconditionerTraits traits() { return prepare().traits(); }
 

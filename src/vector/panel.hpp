@@ -56,6 +56,8 @@ class Panel {
     return {*device_, name, flops_of<T>(flops * entries), bytes_of<T>(panels * entries)};
   }
 
+  int wanted_columns = panel_width;  // a direct solve gives zeros for any others
+
  private:
   Device* device_ = nullptr;
   Index rows_ = 0;

@@ -71,13 +71,18 @@ void waxpy(Vector<T>& w, T a, const Vector<T>& x, const Vector<T>& y) {
 }
 
 template <class T>
-void normalize(Vector<T>& vector, SumOfSquares<Real<T>>* room) {
-  norm_on_device(vector, room);
+void divide_by_norm(Vector<T>& vector, const SumOfSquares<Real<T>>* norm) {
   T* x = updating(vector);
   pass(vector, {"VecScale", 1, 2}, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-    const Real<T> length = room->root();
+    const Real<T> length = norm->root();
     for (const Index i : rows) x[i] = length > 0 ? x[i] / length : x[i];
   });
+}
+
+template <class T>
+void normalize(Vector<T>& vector, SumOfSquares<Real<T>>* room) {
+  norm_on_device(vector, room);
+  divide_by_norm(vector, room);
 }
 
 template <class T>
@@ -239,6 +244,7 @@ KRAIT_INSTANTIATE_FUNCTION(checksum)
 KRAIT_INSTANTIATE_FUNCTION(detail::require_operands)
 KRAIT_INSTANTIATE_FUNCTION(detail::waxpy)
 KRAIT_INSTANTIATE_FUNCTION(detail::copy_conjugates)
+KRAIT_INSTANTIATE_FUNCTION(detail::divide_by_norm)
 KRAIT_INSTANTIATE_FUNCTION(detail::normalize)
 KRAIT_INSTANTIATE_FUNCTION(detail::fill_with_noise)
 

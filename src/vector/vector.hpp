@@ -74,6 +74,10 @@ std::vector<Vector<T>> copies_with(const RowLayout& layout, std::span<const Vect
 template <class T>
 void waxpy(Vector<T>& w, T a, const Vector<T>& x, const Vector<T>& y);
 
+/// Divides a vector by a norm on the device, unless that is zero.
+template <class T>
+void divide_by_norm(Vector<T>& vector, const SumOfSquares<Real<T>>* norm);
+
 /// Gives a vector length 1, unless it is zero. Its length passes through `room`, on the device.
 template <class T>
 void normalize(Vector<T>& vector, SumOfSquares<Real<T>>* room);

@@ -1,7 +1,10 @@
 #include <krait/profile.hpp>
 
 #include <functional>
+#include <map>
 #include <string>
+
+#include <nlohmann/json.hpp>
 
 #include "support/program.hpp"
 #include "support/solve.hpp"
@@ -79,6 +82,28 @@ TEST_P(Profiles, LongRunsAreCountedWhole) {
     for (int call = 0; call < calls; ++call) x.scale(1);
   });
   EXPECT_EQ(events_in(report, "Main Stage")["VecScale"].count, calls);
+}
+
+TEST_P(Profiles, TheOutermostRowsAddUpToTheWholeRun) {
+  if (context().ranks() > 1) GTEST_SKIP() << "the rows of several ranks are maxima";
+  const Context fresh(with_device("-log_collect"));
+  {
+    const ScopedEvent event(fresh, "Work");
+    solve(fresh, tridiagonal(500), sines(500), "-pc_type lu");
+  }
+  const auto profile = nlohmann::json::parse(profile_report(fresh, ProfileFormat::json));
+  std::map<std::string, double> seconds;
+  for (const auto& event : profile["stages"][0]["events"])
+    seconds[event["name"]] = event["seconds"]["max"];
+  EXPECT_GT(seconds["MatFactorLoad"], 0);
+  EXPECT_EQ(seconds["CUDAOpen"] > 0, on_cuda());
+
+  // Kernels that were loaded inside the event are in its row too.
+  const double outermost =
+      seconds["Work"] + seconds["CUDAInit"] + seconds["CUDAOpen"] + seconds["OutsideEvents"];
+  const double total = profile["total"]["seconds"]["max"];
+  EXPECT_LE(outermost, total + 1e-9);
+  EXPECT_GE(outermost + seconds["CUDALoadKernels"], total - 1e-9);
 }
 
 TEST_P(Profiles, NamesStayTextInJson) {

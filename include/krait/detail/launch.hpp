@@ -3,6 +3,7 @@
 // Not public API. It is here because point functions are launched from the user's own file.
 
 #include <algorithm>
+#include <chrono>
 #include <cstddef>
 
 #include <krait/types.hpp>
@@ -54,12 +55,14 @@ struct Interval {
 
 /// What each CUDA launch is given.
 struct Launch {
-  CUstream_st* stream;
-  const int* skip;     // if set and non-zero when the kernel starts, it does nothing
-  Interval* interval;  // if set, the kernel times itself here
-  int* status;         // for the cudaError_t: a user's file launches through a runtime of its own
-  int multiprocessors;
-  int resident_threads;  // as many as the GPU runs at once
+  CUstream_st* stream = nullptr;
+  const int* skip = nullptr;     // if set and non-zero when the kernel starts, it does nothing
+  Interval* interval = nullptr;  // if set, the kernel times itself here
+  int* status =
+      nullptr;  // for the cudaError_t: a user's file launches through a runtime of its own
+  double* loading_seconds = nullptr;  // for the time that a kernel's first use takes
+  int multiprocessors = 0;
+  int resident_threads = 0;  // as many as the GPU runs at once
 };
 
 #ifdef __CUDACC__
@@ -105,18 +108,33 @@ __global__ void __launch_bounds__(MostThreads, blocks_at_once<Body>)
   }
 }
 
-/// Whether a kernel was compiled for a GPU on which it can wait for the one before it.
-template <class Kernel>
-bool waits_by_itself(Kernel* function) {
-  cudaFuncAttributes attributes{};
-  return cudaFuncGetAttributes(&attributes, function) == cudaSuccess && attributes.ptxVersion >= 90;
+struct KernelFacts {
+  bool waits_by_itself;  // for the kernel before it, which needs code for a recent GPU
+  int resident_blocks;   // on a multiprocessor
+};
+
+/// The first call for a body has the driver load its kernel.
+template <int MostThreads, class Body>
+KernelFacts facts_of_kernel(const Launch& launch) {
+  static const KernelFacts facts = [&] {
+    const auto start = std::chrono::steady_clock::now();
+    cudaFuncAttributes attributes{};
+    cudaFuncGetAttributes(&attributes, kernel<MostThreads, Body>);
+    int blocks = 0;
+    cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel<MostThreads, Body>, MostThreads,
+                                                  0);
+    *launch.loading_seconds +=
+        std::chrono::duration<double>(std::chrono::steady_clock::now() - start).count();
+    return KernelFacts{attributes.ptxVersion >= 90, std::max(blocks, 1)};
+  }();
+  return facts;
 }
 
 /// A kernel that waits by itself may start early, which hides the gap between two launches.
 template <int MostThreads = default_block_threads, class Body>
 void launch_blocks(const Launch& launch, int blocks, const Body& body, int threads = MostThreads,
                    std::size_t shared_bytes = 0) {
-  static const bool starts_early = waits_by_itself(kernel<MostThreads, Body>);
+  const bool starts_early = facts_of_kernel<MostThreads, Body>(launch).waits_by_itself;
   cudaLaunchAttribute early{};
   early.id = cudaLaunchAttributeProgrammaticStreamSerialization;
   early.val.programmaticStreamSerializationAllowed = 1;
@@ -140,12 +158,7 @@ inline int blocks_for(const Launch& launch, GlobalIndex threads) {
 /// more would run by themselves at the end.
 template <class Body>
 void launch_threads(const Launch& launch, GlobalIndex threads, const Body& body) {
-  static const int resident_blocks = [] {
-    int blocks = 0;
-    cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks, kernel<default_block_threads, Body>,
-                                                  default_block_threads, 0);
-    return std::max(blocks, 1);
-  }();
+  const int resident_blocks = facts_of_kernel<default_block_threads, Body>(launch).resident_blocks;
   launch_blocks(launch,
                 std::min(blocks_for(launch, threads), resident_blocks * launch.multiprocessors),
                 body);

@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <array>
 #include <numeric>
 #include <vector>
 
@@ -24,7 +25,37 @@ KRAIT_SIMD_CLONES SumOfSquares<Real<T>> squares_of_tile(const T* y, Index first,
   return careful;
 }
 
+/// `Rows` rows from `first` on, whose sums stay in registers.
+template <int Rows>
+[[gnu::always_inline]] inline void combine_rows(const BlockCombination& job, Index first) {
+  std::array<std::array<double, Rows>, BlockDots::width> sums{};
+  const int used = *job.is_void != 0 ? 0 : job.columns.count;
+  for (int j = 0; j < used; ++j) {
+    const double* entries = job.columns[j] + first;
+    __builtin_prefetch(entries + (8 * Rows));  // the processor follows too few streams by itself
+    for (int k = 0; k < BlockDots::width; ++k) {
+      const double weight = job.weights[(j * BlockDots::width) + k];
+#pragma omp simd
+      for (int r = 0; r < Rows; ++r) sums[k][r] += weight * entries[r];
+    }
+  }
+  for (int k = 0; k < job.count; ++k)
+    std::ranges::copy(sums[k], job.block + (k * job.columns.stride) + first);
+}
+
+KRAIT_SIMD_CLONES void combine_range(const BlockCombination& job, Index first, Index last) {
+  constexpr int together = 8;
+  for (; first + together <= last; first += together) combine_rows<together>(job, first);
+  for (; first < last; ++first) combine_rows<1>(job, first);
+}
+
 }  // namespace
+
+void execute(CpuDevice& device, const BlockCombination& job) {
+  device.in_parallel(job.columns.rows, [&](int /*part*/, IndexRange rows) {
+    combine_range(job, *rows.begin(), *rows.end());
+  });
+}
 
 template <class T, class Stored>
 void execute(CpuDevice& device, const MultiDot<T, Stored>& job) {
@@ -59,6 +90,24 @@ void execute(CpuDevice& device, const MultiAxpy<T, Stored>& job) {
   });
   if (job.squares != nullptr) {
     *job.squares = std::accumulate(sums.begin(), sums.end(), Squares{});
+  }
+}
+
+void execute(CpuDevice& device, const BlockDots& job) {
+  constexpr Index tile_rows = 512;  // of all the columns, which stay in L2
+  using Dots = std::array<std::array<double, BlockDots::most_columns>, BlockDots::width>;
+  std::vector<Dots> sums(device.threads());
+  device.in_parallel(job.columns.rows, [&](int part, IndexRange rows) {
+    for (Index first = *rows.begin(); first < *rows.end(); first += tile_rows) {
+      for (int k = 0; k < job.count; ++k) {
+        dot_tile(MultiDot<double>{job.columns, job.of_block(k), nullptr}, first,
+                 std::min(first + tile_rows, *rows.end()), sums[part][k].data());
+      }
+    }
+  });
+  for (int i = 0; i < job.columns.count * BlockDots::width; ++i) {
+    job.dots[i] = 0;
+    for (const Dots& dots : sums) job.dots[i] += dots[i % BlockDots::width][i / BlockDots::width];
   }
 }
 

@@ -235,10 +235,8 @@ KRAIT_INSTANTIATE_FUNCTION(multiply_blocks)
 
 void find_columns(CpuDevice& device, const ProductPattern& job) {
   // A product may be far too large to exist, which only the first run's lengths tell.
-  const std::size_t most_kept =
-      job.kept != nullptr ? (std::size_t{1} << 25) / chunks_for(device) : 0;
-  std::vector<std::vector<Index>> none;
-  std::vector<std::vector<Index>>& kept = job.kept != nullptr ? *job.kept : none;
+  const std::size_t most_kept = (std::size_t{1} << 25) / chunks_for(device);
+  std::vector<std::vector<Index>>& kept = job.kept->by_chunk;
   kept.resize(chunks_for(device));
   share_rows(device, job.a.rows, job.terms, [&] {
     return [&, finder = ColumnFinder(job)](int chunk, IndexRange rows) mutable {

@@ -1,10 +1,11 @@
-// MultiDot and MultiAxpy. In both, a warp keeps a tile of the one vector in registers while the
-// columns stream past. MultiAxpy goes backwards, so it starts with what MultiDot left in L2, and
-// ends with what the next MultiDot wants first.
+// The products with a basis. In MultiDot and MultiAxpy, a warp keeps a tile of the one vector in
+// registers while the columns stream past. MultiAxpy goes backwards, so it starts with what
+// MultiDot left in L2, and ends with what the next MultiDot wants first.
 
 #include <algorithm>
 #include <array>
 
+#include "backend/cuda/loads.cuh"
 #include "backend/cuda/reduction.cuh"
 #include "backend/kernels.hpp"
 
@@ -139,7 +140,106 @@ struct MultiAxpyKernel {
   }
 };
 
+/// A warp takes four columns, and keeps their sums in registers through all its rows. The warps of
+/// a block read the same rows at about the same time, and so find the last columns in L1.
+struct BlockDotsKernel {
+  static constexpr int width = BlockDots::width;
+  static constexpr int group = BlockDots::most_columns / block_warps;
+  static constexpr int batch = 3;  // of rows, whose loads are in flight together
+
+  using Sums = std::array<std::array<double, group>, width>;
+
+  BlockDots job;
+  CudaDevice::Scratch scratch;
+
+  __device__ void add_rows(int first_column, Index first_row, Index step, Sums& sums) const {
+    std::array<std::array<double, group>, batch> v{};
+    std::array<std::array<double, width>, batch> w{};
+#pragma unroll
+    for (int b = 0; b < batch; ++b) {
+      const GlobalIndex row = first_row + (GlobalIndex{b} * step);
+      if (row >= job.columns.rows) continue;
+      for (int g = 0; g < group; ++g)
+        v[b][g] = load_cached(job.columns[std::min(first_column + g, job.columns.count - 1)] + row);
+      for (int k = 0; k < width; ++k) w[b][k] = load_cached(job.of_block(k) + row);
+    }
+#pragma unroll
+    for (int b = 0; b < batch; ++b) {
+      for (int k = 0; k < width; ++k) {
+        for (int g = 0; g < group; ++g) sums[k][g] += v[b][g] * w[b][k];
+      }
+    }
+  }
+
+  __device__ void operator()() const {
+    const int groups = (job.columns.count + group - 1) / group;
+    const int stripes = block_warps / groups;
+    const int stripe = warp_in_block() / groups;
+    const int first_column = warp_in_block() % groups * group;
+    const auto step = static_cast<Index>(gridDim.x * stripes * warp_threads);
+    Sums sums{};
+    for (GlobalIndex row = (((blockIdx.x * stripes) + stripe) * warp_threads) + lane();
+         stripe < stripes && row < job.columns.rows; row += batch * step)
+      add_rows(first_column, static_cast<Index>(row), step, sums);
+
+    const int count = groups * group * width;
+    double* by_warp = shared_array<double, block_warps * BlockDots::most_columns * width>();
+    double* own = by_warp + (warp_in_block() * count);
+    for (int i = lane(); i < count; i += warp_threads) own[i] = 0;
+    __syncwarp();
+#pragma unroll
+    for (int k = 0; k < width; ++k) {
+      const double sum = warp_sum_each(sums[k]);
+      if (lane() < group) own[((first_column + lane()) * width) + k] = sum;
+    }
+    sum_each_over_grid(by_warp, count, job.columns.count * width, scratch, job.dots);
+  }
+};
+
+/// A thread takes a row. The rows go backwards, as MultiAxpy's do.
+struct BlockCombinationKernel {
+  static constexpr int width = BlockDots::width;
+  static constexpr int group = group_of<double>;
+
+  BlockCombination job;
+
+  __device__ void operator()(IndexRange rows) const {
+    const int used = *job.is_void != 0 ? 0 : job.columns.count;
+    for (const Index from_last : rows) {
+      const Index row = job.columns.rows - 1 - from_last;
+      std::array<double, width> sums{};
+      for (int j = 0; j < used; j += group) {
+        std::array<double, group> entries{};
+#pragma unroll
+        for (int g = 0; g < group; ++g) entries[g] = j + g < used ? job.columns[j + g][row] : 0;
+#pragma unroll
+        for (int g = 0; g < group; ++g) {
+          for (int k = 0; k < width && j + g < used; ++k)
+            sums[k] += entries[g] * load_cached(job.weights + ((j + g) * width) + k);
+        }
+      }
+#pragma unroll
+      for (int k = 0; k < width; ++k) {
+        if (k < job.count) job.block[(k * job.columns.stride) + row] = sums[k];
+      }
+    }
+  }
+};
+
 }  // namespace
+
+void execute(CudaDevice& device, const BlockCombination& job) {
+  device.launch([&](const Launch& launch) {
+    launch_over(launch, job.columns.rows, BlockCombinationKernel{job});
+  });
+}
+
+void execute(CudaDevice& device, const BlockDots& job) {
+  device.launch([&](const Launch& launch) {
+    launch_blocks<block_threads>(launch, blocks_for_tiles(device, job.columns.rows),
+                                 BlockDotsKernel{job, device.scratch()});
+  });
+}
 
 template <class T, class Stored>
 void execute(CudaDevice& device, const MultiDot<T, Stored>& job) {

@@ -3,7 +3,10 @@
 #include <cuda.h>
 #include <pthread.h>
 
+#include <array>
+#include <atomic>
 #include <cstdint>
+#include <cstring>
 #include <limits>
 #include <optional>
 #include <thread>
@@ -13,8 +16,10 @@
 #include "backend/cuda/pinned_ring.cuh"
 #include "backend/cuda/status.cuh"
 #include "backend/host_memory.hpp"
+#include "backend/mailbox.hpp"
 #include "core/errors.hpp"
 #include "core/shared_library.hpp"
+#include "core/stopwatch.hpp"
 
 namespace krait::detail {
 
@@ -27,6 +32,20 @@ constexpr std::size_t workspace_bytes = CudaDevice::Scratch::bytes + times_bytes
 
 struct DoNothing {
   __device__ void operator()() const {}
+};
+
+struct CopyWords {
+  const unsigned* from;
+  unsigned* to;
+  unsigned count;
+  unsigned* has_arrived;
+
+  __device__ void operator()() const {
+    for (unsigned k = threadIdx.x; k < count; k += blockDim.x) to[k] = from[k];
+    __threadfence_system();
+    __syncwarp();
+    if (threadIdx.x == 0) *static_cast<volatile unsigned*>(has_arrived) = 1;
+  }
 };
 
 std::vector<const void*>& kernels_to_preload() {
@@ -102,6 +121,12 @@ cudaMemPool_t make_pool(int number) {
 
 }  // namespace
 
+/// Pinned memory for small results.
+struct CudaDevice::Tray {
+  std::array<unsigned, 512> words;
+  unsigned has_arrived;
+};
+
 bool CudaDevice::is_lost_to_fork() { return was_forked_from_cuda; }
 
 // These run in destructors, and fail only on a device that has already failed and said so.
@@ -119,6 +144,10 @@ void CudaDevice::Destroy::operator()(CUmemPoolHandle_st* pool) const {
 
 void CudaDevice::Destroy::operator()(std::byte* memory) const {
   if (!is_lost_to_fork()) cudaFree(memory);
+}
+
+void CudaDevice::Destroy::operator()(Tray* tray) const {
+  if (!is_lost_to_fork()) cudaFreeHost(tray);
 }
 
 CudaDevice::~CudaDevice() {
@@ -206,11 +235,14 @@ CudaDevice::CudaDevice(int number, bool wants_pool)
 
 void CudaDevice::open() const {
   if (is_open_) return;
+  Stopwatch watch;
   const Current current(number_);
+  const double starting = watch.lap();
   cudaFuncAttributes probe{};
   check(cudaFuncGetAttributes(&probe, kernel<1, DoNothing>), "loading a kernel");
   for (const void* marker : kernels_to_preload())
     check(cudaFuncGetAttributes(&probe, marker), "loading a kernel");
+  profiler().add_host_time("CUDALoadKernels", watch.lap());
   if (uses_pool_) pool_.reset(make_pool(number_));
 
   // A blocking stream, so that a caller's work on the default stream stays in order with Krait's.
@@ -221,6 +253,10 @@ void CudaDevice::open() const {
 
   fence_.reset(gpu::make_event());
   ring_ = std::make_unique<PinnedRing>();  // now, since pinning takes milliseconds
+  // While the tray lasts, the driver also has a page from which to serve other small requests.
+  Tray* tray = nullptr;
+  check(cudaMallocHost(&tray, sizeof(Tray)), "pinning memory");
+  tray_.reset(tray);
 
   std::byte* workspace = nullptr;
   check(cudaMalloc(&workspace, workspace_bytes), "making the workspace");
@@ -233,6 +269,7 @@ void CudaDevice::open() const {
     check(cudaMallocFromPoolAsync(&first, 1, pool_.get(), stream_), "allocating memory");
     check(cudaFreeAsync(first, stream_), "allocating memory");
   }
+  profiler().add_host_time("CUDAOpen", starting + watch.lap());
   is_open_ = true;
 }
 
@@ -257,11 +294,12 @@ Interval* CudaDevice::times() const {
   return reinterpret_cast<Interval*>(workspace_.get() + Scratch::bytes);
 }
 
-Launch CudaDevice::next_launch(int* status) {
+Launch CudaDevice::next_launch(int* status, double* loading_seconds) {
   return {.stream = stream(),
           .skip = skip_flag,
           .interval = profiler().enabled() ? times() + profiler().next_slot() : nullptr,
           .status = status,
+          .loading_seconds = loading_seconds,
           .multiprocessors = multiprocessors_,
           .resident_threads = resident_threads_};
 }
@@ -355,9 +393,31 @@ void CudaDevice::hand_back(const void* array) {
   if (attributes_of(array).type != cudaMemoryTypeDevice) synchronize();
 }
 
+/// Set-up waits for hundreds of counts and sums. A kernel follows the one before it sooner than a
+/// copy does, and the host sees its store sooner than the driver's signal.
+bool CudaDevice::try_download_by_kernel(void* target, const void* source, std::size_t bytes) {
+  if (while_waiting || bytes > sizeof(Tray::words) ||
+      (bytes | reinterpret_cast<std::uintptr_t>(source)) % sizeof(unsigned) != 0)
+    return false;
+  const std::atomic_ref has_arrived(tray_->has_arrived);
+  has_arrived.store(0, std::memory_order_relaxed);
+  int status = 0;
+  double loading = 0;
+  launch_blocks<32>(
+      {.stream = stream_, .status = &status, .loading_seconds = &loading}, 1,
+      CopyWords{static_cast<const unsigned*>(source), tray_->words.data(),
+                static_cast<unsigned>(bytes / sizeof(unsigned)), &tray_->has_arrived});
+  check_launch(status);
+  wait_while(*this, [&] { return has_arrived.load(std::memory_order_acquire) == 0; });
+  std::memcpy(target, tray_->words.data(), bytes);
+  count_wait();
+  return true;
+}
+
 void CudaDevice::copy_bytes(Memory to, void* target, const void* source, std::size_t bytes) {
   const Current current(*this);
   if (to == Memory::host) work += work_of_download;
+  if (to == Memory::host && try_download_by_kernel(target, source, bytes)) return;
   if (while_waiting) synchronize();  // or a copy of pageable memory would wait in the driver
   if (needs_staging(to == Memory::host ? target : source, bytes)) {
     if (to == Memory::host) synchronize();  // on one thread, and not on all

@@ -86,7 +86,9 @@ class CudaDevice final : public Device {
     const Current current(*this);
     work += work_of_launch;
     int status = 0;
-    start(next_launch(&status));
+    double loading = 0;
+    start(next_launch(&status, &loading));
+    if (loading > 0) profiler().add_host_time("CUDALoadKernels", loading);
     check_launch(status);
   }
 
@@ -126,17 +128,20 @@ class CudaDevice final : public Device {
   static constexpr double work_of_download = 36e6;
 
   class PinnedRing;
+  struct Tray;
 
   struct Destroy {
     void operator()(CUstream_st* stream) const;
     void operator()(CUevent_st* event) const;
     void operator()(CUmemPoolHandle_st* pool) const;
     void operator()(std::byte* memory) const;
+    void operator()(Tray* tray) const;
   };
 
-  Launch next_launch(int* status);
+  Launch next_launch(int* status, double* loading_seconds);
   static void check_launch(int status);
   Interval* times() const;
+  bool try_download_by_kernel(void* target, const void* source, std::size_t bytes);
 
   int number_;
   int multiprocessors_;
@@ -152,6 +157,7 @@ class CudaDevice final : public Device {
   mutable std::unique_ptr<CUevent_st, Destroy> fence_;
   mutable std::unique_ptr<std::byte, Destroy> workspace_;  // the partial sums, times and counter
   mutable std::unique_ptr<PinnedRing> ring_;
+  mutable std::unique_ptr<Tray, Destroy> tray_;
 
   std::shared_ptr<const DenseLibrary> cublas_;
   std::shared_ptr<const DenseLibrary> cusolver_;

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "backend/cuda/slices.cuh"
+#include "backend/team.hpp"
 
 namespace krait::detail::gpu {
 namespace {
@@ -277,11 +278,15 @@ struct SlicedKernel {
 
 template <class T>
 void execute(CudaDevice& device, const CsrProduct<T>& job) {
-  // Tiles take two launches, which is most of a small product's time unless it has long rows.
+  // A small product is all latency, so each lane gets one entry. In a large one it gets a batch.
+  const bool is_small = job.entries <= device.multiprocessors() * 8192;
   const unsigned mean_length = job.entries / std::max(job.matrix.rows, 1);
-  const int lanes = std::clamp(static_cast<int>(std::bit_floor(mean_length)), 4, warp_threads);
+  const int lanes = is_small
+                        ? std::clamp(static_cast<int>(std::bit_floor(mean_length)), 4, warp_threads)
+                        : team_size(device, 1.0 * mean_length / RowKernel<T>::batch);
 
-  if (job.entries <= device.multiprocessors() * 8192 && job.longest_row <= 16 * lanes) {
+  // Tiles take two launches and a pass through shared memory, which only uneven rows repay.
+  if (job.longest_row <= (is_small ? 16 : 128) * lanes) {
     device.launch([&](const Launch& launch) {
       launch_threads(launch, GlobalIndex{job.matrix.rows} * lanes,
                      RowKernel<T>{job, lanes, device.scratch()});

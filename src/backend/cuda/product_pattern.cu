@@ -1,15 +1,19 @@
 // One thread merges a short row of the product into a sorted list in shared memory. A warp collects
 // a longer one in a hash table. For a longer row still, a whole block sets bits.
+//
+// The first two keep what they find on a shelf, from which the second run copies it.
 
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <utility>
 
 #include <cub/block/block_scan.cuh>
 
 #include "backend/cuda/row_list.cuh"
 #include "backend/indices.hpp"
 #include "backend/product_pattern.hpp"
+#include "backend/team.hpp"
 
 namespace krait::detail {
 namespace gpu {
@@ -22,11 +26,28 @@ __device__ bool is_left_out(const ProductPattern& job, Index row) {
   return true;
 }
 
+struct Shelf {
+  Index* columns;
+  Index room;
+  Index* starts;
+  Index* used;
+
+  /// Where the warp may put `count` columns, or -1 if the shelf is full.
+  __device__ Index reserve(Index count) const {
+    Index start = room;
+    if (lane() == 0 && __ldcg(used) < room) start = atomicAdd(used, count);
+    start = value_of_lane(start, 0);
+    return start <= room - count ? start : -1;
+  }
+};
+
+/// For the first run only.
 struct MergedRows {
   static constexpr int stride =
       default_block_threads;  // in a thread's list, which so has a bank to itself
 
   ProductPattern job;
+  Shelf shelf;
   RowList left_over;
 
   /// Returns the new length, or -1 if there is no room.
@@ -46,25 +67,28 @@ struct MergedRows {
     return length;
   }
 
-  __device__ void operator()(IndexRange rows) const {
+  /// Returns how many columns the list has. That is 0 for a row that is left over.
+  __device__ int take(Index row, Index* list) const {
+    if (row >= job.a.rows || is_left_out(job, row)) return 0;
+    const Index begin = job.a.begins[row];
+    const Index end = job.a.ends[row];
+    int length = end - begin > short_row ? -1 : 0;
+    for (Index p = begin; p < end && length >= 0; ++p)
+      length = merge(list, length, job.a.columns[p]);
+    if (length < 0) left_over.add(row);
+    return job.lengths[row] = std::max(length, 0);
+  }
+
+  __device__ void operator()() const {
     Index* list = shared_array<Index, short_result * stride>() + threadIdx.x;
-    for (const Index row : rows) {
-      if (is_left_out(job, row)) continue;
-      const Index begin = job.a.begins[row];
-      const Index end = job.a.ends[row];
-      const bool is_long =
-          end - begin > short_row || (job.columns != nullptr && job.lengths[row] > short_result);
-      int length = is_long ? -1 : 0;
-      for (Index p = begin; p < end && length >= 0; ++p)
-        length = merge(list, length, job.a.columns[p]);
-      if (length < 0) {
-        left_over.add(row);
-      } else if (job.columns == nullptr) {
-        job.lengths[row] = length;
-      } else {
-        Index* columns = job.columns + job.offsets[row];
-        for (int k = 0; k < length; ++k) columns[k] = list[k * stride];
-      }
+    const Team warp{lane(), warp_threads};
+    for (Index row = thread_number(); row - lane() < job.a.rows;
+         row += static_cast<Index>(gridDim.x * blockDim.x)) {
+      const int length = take(row, list);
+      const Index first = shelf.reserve(warp.sum(length));
+      const Index start = first + warp.sum_before(length);
+      if (length > 0) shelf.starts[row] = first < 0 ? -1 : start;
+      for (int k = 0; k < length && first >= 0; ++k) shelf.columns[start + k] = list[k * stride];
     }
   }
 };
@@ -105,7 +129,15 @@ struct HashedRows {
     Index count;
   };
 
+  /// A warp's part of the shelf. To reserve each row by itself would take longer than to find it.
+  struct Portion {
+    Index next = 0;
+    Index left = 0;
+  };
+
   ProductPattern job;
+  Shelf shelf;
+  Index portion_size;
   RowList to_do;
   RowList left_over;
 
@@ -122,23 +154,39 @@ struct HashedRows {
     }
   }
 
-  __device__ void take(Index row, Table& table) const {
+  /// Where a row's columns go; null if nowhere.
+  __device__ Index* place_for(Index row, Index count, Portion& portion) const {
+    if (job.columns != nullptr) return job.columns + job.offsets[row];
+    if (count > portion.left) {
+      portion.next = shelf.reserve(std::max(count, portion_size));
+      portion.left = portion.next < 0 ? 0 : std::max(count, portion_size);
+    }
+    if (lane() == 0) {
+      job.lengths[row] = count;
+      shelf.starts[row] = portion.next;
+    }
+    if (portion.next < 0) return nullptr;
+    portion.left -= count;
+    return shelf.columns + std::exchange(portion.next, portion.next + count);
+  }
+
+  /// Returns false if the row has too many columns.
+  __device__ bool take(Index row, Table& table, Portion& portion) const {
     for (int slot = lane(); slot < slots; slot += warp_threads) table.columns[slot] = -1;
     if (lane() == 0) table.count = 0;
     __syncwarp();
     each_column(job, job.a.begins[row], job.a.ends[row], warp_threads,
                 [&](Index column) { return insert(table, column); });
     const Index count = table.count;
-    if (job.columns == nullptr && lane() == 0) {
-      job.lengths[row] = count;
-      if (count > most_columns) left_over.add(row);
-    }
-    for (Index i = lane(); job.columns != nullptr && i < count; i += warp_threads) {
+    if (count > most_columns) return false;
+    Index* columns = place_for(row, count, portion);
+    for (Index i = lane(); columns != nullptr && i < count; i += warp_threads) {
       const Index column = table.found[i];
       Index smaller = 0;
       for (Index j = 0; j < count; ++j) smaller += table.found[j] < column ? 1 : 0;
-      job.columns[job.offsets[row] + smaller] = column;
+      columns[smaller] = column;
     }
+    return true;
   }
 
   /// A warp would take too long over a row of A with more entries.
@@ -150,13 +198,14 @@ struct HashedRows {
   __device__ void operator()() const {
     Table& table = shared_array<Table, default_block_threads / warp_threads>()[warp_in_block()];
     const Index count = to_do.size(job.a.rows);
+    Portion portion;
     for (Index k = thread_number() / warp_threads; k < count;
          k += static_cast<Index>(gridDim.x * blockDim.x / warp_threads)) {
       const Index row = to_do[k];
       if (is_left_out(job, row)) continue;
-      if (may_take(row)) {
-        take(row, table);
-      } else if (lane() == 0) {
+      const bool is_done = may_take(row) && take(row, table, portion);
+      if (!is_done && lane() == 0) {
+        shelf.starts[row] = -1;
         left_over.add(row);
       }
       __syncwarp();
@@ -208,6 +257,33 @@ struct RowsAsBits {
   }
 };
 
+struct CopyFromShelf {
+  ProductPattern job;
+  Shelf shelf;
+  RowList left_over;
+
+  __device__ void operator()(Index row, Team team) const {
+    const Index length = job.lengths[row];
+    if (length == 0) return;
+    const Index start = shelf.starts[row];
+    if (start < 0 && team.member == 0) left_over.add(row);
+    for (Index k = team.member; start >= 0 && k < length; k += team.size)
+      job.columns[job.offsets[row] + k] = shelf.columns[start + k];
+  }
+};
+
+/// Multigrid's products have about as many entries as their two factors. The count of used places
+/// may overshoot the room, and must still fit an Index.
+Shelf make_shelf(CudaDevice& device, const ProductPattern& job, Index* used) {
+  KeptColumns& kept = *job.kept;
+  if (job.columns == nullptr) {
+    const double room = std::min({1.5 * job.entries, 2 * job.terms * job.a.rows, 0x1p30});
+    kept.columns = Buffer<Index>(device, static_cast<std::size_t>(room));
+    kept.starts = Buffer<Index>(device, job.a.rows);
+  }
+  return {kept.columns.data(), kept.columns.count(), kept.starts.data(), used};
+}
+
 }  // namespace
 }  // namespace gpu
 
@@ -216,15 +292,25 @@ void find_columns(CudaDevice& device, const ProductPattern& job) {
   const gpu::RowListStore first_store(device, rows);
   const gpu::RowListStore second_store(device, rows);
   const gpu::RowList longest = second_store.list();
+  const gpu::Shelf shelf = gpu::make_shelf(device, job, first_store.spare_count());
   gpu::RowList longer;
-  if (gpu::suits_single_threads(device, rows, job.terms)) {
+  if (job.columns != nullptr) {
     longer = first_store.list();
-    device.launch(
-        [&](const Launch& launch) { launch_over(launch, rows, gpu::MergedRows{job, longer}); });
+    constexpr int members = 8;
+    device.launch([&](const Launch& launch) {
+      launch_threads(launch, GlobalIndex{rows} * members,
+                     InTeams<gpu::CopyFromShelf>{rows, members, {job, shelf, longer}});
+    });
+  } else if (gpu::suits_single_threads(device, rows, job.terms)) {
+    longer = first_store.list();
+    device.launch([&](const Launch& launch) {
+      launch_threads(launch, rows, gpu::MergedRows{job, shelf, longer});
+    });
   }
+  const Index portion = std::min(512, shelf.room / (device.resident_threads() / 4));
   device.launch([&](const Launch& launch) {
     launch_threads(launch, GlobalIndex{rows} * gpu::warp_threads,
-                   gpu::HashedRows{job, longer, longest});
+                   gpu::HashedRows{job, shelf, portion, longer, longest});
   });
   const Index left = fetch(device, longest.count);
   if (left == 0) return;

@@ -19,14 +19,17 @@ struct RowList {
 /// The memory of one, which starts empty.
 class RowListStore {
  public:
-  RowListStore(CudaDevice& device, Index rows) : memory_(device, rows + 1) {
+  RowListStore(CudaDevice& device, Index rows) : memory_(device, rows + 2) {
     device.while_current([&] {
-      check(cudaMemsetAsync(memory_.data(), 0, sizeof(Index), device.stream()),
+      check(cudaMemsetAsync(memory_.data(), 0, 2 * sizeof(Index), device.stream()),
             "starting a product");
     });
   }
 
-  RowList list() const { return {memory_.data() + 1, memory_.data()}; }
+  RowList list() const { return {memory_.data() + 2, memory_.data()}; }
+
+  /// Another count that starts at 0, which saves a launch to clear it.
+  Index* spare_count() const { return memory_.data() + 1; }
 
  private:
   Buffer<Index> memory_;

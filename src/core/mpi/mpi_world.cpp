@@ -9,6 +9,7 @@
 #include "core/mpi/mismatch.hpp"
 #include "core/mpi/mpi_communicator.hpp"
 #include "core/mpi/status.hpp"
+#include "core/stopwatch.hpp"
 #include "core/world.hpp"
 
 namespace krait::detail {
@@ -47,11 +48,18 @@ void start_mpi() {
 
 std::shared_ptr<Communicator> join_world() {
   static std::once_flag once;
+  double seconds = 0;
   if (started_by_mpirun()) {  // starting MPI alone would take longer than most runs
-    std::call_once(once, start_mpi);
+    std::call_once(once, [&] {
+      Stopwatch watch;
+      start_mpi();
+      seconds = watch.lap();
+    });
     if (!mpi::is_running()) reject("a context can't be made on all ranks once MPI is finalised");
   }
-  return join_world_if_running();
+  std::shared_ptr<Communicator> world = join_world_if_running();
+  world->seconds_to_start = seconds;
+  return world;
 }
 
 std::shared_ptr<Communicator> join_world_if_running() {

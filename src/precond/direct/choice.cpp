@@ -5,6 +5,7 @@
 #include <string>
 #include <utility>
 
+#include "backend/event.hpp"
 #include "core/errors.hpp"
 #include "core/option_layers.hpp"
 #include "core/text.hpp"
@@ -50,15 +51,18 @@ std::deque<DirectLibrary> libraries_for(const RowLayout& layout, const std::stri
   return order;
 }
 
-/// Why a sparse library can't serve, if any rank lacks it. All ranks must call it together.
+/// Loads a sparse library. Returns why it can't serve, if any rank lacks it. All ranks must call it
+/// together.
 template <class T>
-std::optional<Unavailable> why_not(DirectLibrary library, Communicator& ranks) {
+std::optional<Unavailable> why_not(DirectLibrary library, const Runtime& runtime) {
+  const Event event(*runtime.device, "MatFactorLoad", Event::whole_scope);
   std::optional<Unavailable> own = [&] {
     if (library == DirectLibrary::cudss) return why_no_cudss();
     if (is_klu(library)) return why_no_klu();
     return why_no_mumps<T>(library == DirectLibrary::mumps_across_ranks);
   }();
-  if (ranks.any(own.has_value()) && !own) return Unavailable{.why = "another rank lacks it"};
+  if (runtime.communicator->any(own.has_value()) && !own)
+    return Unavailable{.why = "another rank lacks it"};
   return own;
 }
 
@@ -147,7 +151,7 @@ class Direct final : public Preconditioner<T> {
   bool take_next_library(bool may_fail = false) {
     for (; untried_.front() != DirectLibrary::dense; untried_.pop_front()) {
       const DirectLibrary library = untried_.front();
-      const auto unavailable = why_not<T>(library, *runtime_of(this->shape().rows).communicator);
+      const auto unavailable = why_not<T>(library, runtime_of(this->shape().rows));
       if (!unavailable) return take(make_sparse_direct(this->shape(), settings_, library));
       pass_over(library, *unavailable);
     }

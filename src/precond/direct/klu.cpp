@@ -77,17 +77,16 @@ double most_flops(const Pattern& pattern) {
 bool is_like_a_mesh(const Pattern& pattern) {
   constexpr Index long_row = 16;
   constexpr Index few_entries = 100'000;
-  if (pattern.entries() < few_entries || pattern.entries() / long_row < pattern.rows())
-    return false;
-  const View<const Index> offsets = pattern.offsets.read(Memory::host);
-  const View<const Index> columns = pattern.columns.read(Memory::host);
-  double flops_in_band = 0;
-  for (Index row = 0; row < pattern.rows(); ++row) {
-    if (offsets[row] == offsets[row + 1]) continue;
-    const double width = columns[offsets[row + 1] - 1] - columns[offsets[row]];
-    flops_in_band += width * width / 2;
-  }
-  return flops_in_band > most_flops<double>(pattern);
+  return pattern.entries() >= few_entries && pattern.entries() / long_row >= pattern.rows() &&
+         flops_in_band(pattern) > most_flops<double>(pattern);
+}
+
+/// Whether nearly every row has left its place. Its entries are then as likely to be pivots as
+/// those that the matching chose.
+bool has_moved_most_rows(const Matching& matching) {
+  std::size_t moved = 0;
+  for (Index place = 0; const Index row : matching.rows) moved += row != place++ ? 1 : 0;
+  return 10 * moved > 9 * matching.rows.size();
 }
 
 /// KLU orders for pivots on the diagonal, and each pivot off it may add fill. So if the diagonal is
@@ -175,6 +174,8 @@ class Klu final : public SparseFactors<T> {
       return;
     }
     require_room();
+    if (has_moved_most_rows(matching_) && symbolic_->est_flops > few_flops * offsets_.back())
+      order_for_any_pivots();
   }
 
   /// New values keep the old pivots, which saves over half of the work.
@@ -222,6 +223,17 @@ class Klu final : public SparseFactors<T> {
 
   std::string objection() const override { return objection_; }
 
+  /// Only pivots on the diagonal keep the signs of the eigenvalues.
+  std::optional<GlobalIndex> negative_pivots() const override {
+    if (numeric_ == nullptr) return std::nullopt;
+    GlobalIndex count = 0;
+    for (Index k = 0; k < rows(); ++k) {
+      if (numeric_->Pnum[k] != matching_.rows[symbolic_->Q[k]]) return std::nullopt;
+      count += real_part(static_cast<const Double<T>*>(numeric_->Udiag)[k]) < 0 ? 1 : 0;
+    }
+    return count;
+  }
+
   double entries() const override {
     if (numeric_ == nullptr) return 0;
     return static_cast<double>(numeric_->lnz) + numeric_->unz + numeric_->nzoff - rows();
@@ -239,7 +251,22 @@ class Klu final : public SparseFactors<T> {
   /// As a multiple of the entries that the analysis has foreseen.
   static constexpr double most_excess_fill = 2;
 
+  /// For each entry. Factors that cost less are in a narrow band, which bounds their fill too.
+  static constexpr double few_flops = 50;
+
   Index rows() const { return matrix_->pattern().rows(); }
+
+  /// COLAMD bounds the fill whatever the pivots are, but foresees neither that nor the flops.
+  void order_for_any_pivots() {
+    const klu_symbolic foreseen = *symbolic_;
+    klu_.free_symbolic(&symbolic_, &common_);
+    common_.ordering = 1;
+    common_.initmem = most_excess_fill * std::max(1.0, foreseen.lnz / offsets_.back());
+    symbolic_ = klu_.analyze(rows(), offsets_.data(), columns_.data(), &common_);
+    check();
+    symbolic_->est_flops = foreseen.est_flops;
+    symbolic_->lnz = symbolic_->unz = foreseen.lnz;
+  }
 
   double wanted_bytes() const {
     return common_.initmem_amd * (symbolic_->lnz + symbolic_->unz) *

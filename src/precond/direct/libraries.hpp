@@ -46,6 +46,10 @@ class SparseFactors {
   /// Why the last step has given up, and left the factors unusable. Empty if it has not.
   virtual std::string objection() const { return {}; }
 
+  /// Of a Hermitian matrix, which has as many negative eigenvalues. Nothing if the library can't
+  /// tell.
+  virtual std::optional<GlobalIndex> negative_pivots() const { return std::nullopt; }
+
   virtual double entries() const = 0;
   virtual std::string name() const = 0;
 };

@@ -143,6 +143,12 @@ class Mumps final : public SparseFactors<T> {
     device_->copy(Memory::device, x, vectors_.data(), bytes);
   }
 
+  std::optional<GlobalIndex> negative_pivots() const override {
+    constexpr int negative_count = 11;  // INFOG(12)
+    if (is_complex<T> || state_.sym == 0) return std::nullopt;
+    return state_.infog[negative_count];
+  }
+
   double entries() const override {
     const double count = state_.infog[factor_entries];
     return count < 0 ? -1e6 * count : count;

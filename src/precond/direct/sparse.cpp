@@ -92,6 +92,7 @@ class SparseDirect final : public Preconditioner<T> {
       solve_panel(b, x, *columns);
       for (int step = 0; step < refinements_; ++step) {
         Panel<T> change = b.another();
+        change.wanted_columns = b.wanted_columns;
         matrix_->apply_to_panel(x, change, {.scale = -1, .b = b.data()});
         solve_panel(change, change, *columns);
         x.axpy(T{1}, change);
@@ -109,6 +110,9 @@ class SparseDirect final : public Preconditioner<T> {
         .say_if(is_shared(), "is_across_ranks", ", across the ranks")
         .say("\n{entries:.0f} entries in the factors, {refinements} steps of refinement\n",
              factors_->entries(), refinements_);
+    if (const auto negative = factors_->negative_pivots();
+        negative && kind_.symmetry != Symmetry::none)
+      section.say("{negative_pivots:quiet}", *negative);
   }
 
  private:
@@ -241,12 +245,12 @@ class SparseDirect final : public Preconditioner<T> {
   void solve_panel(const Panel<T>& b, Panel<T>& x, Buffer<T>& columns) const {
     const Event event(device(), "MatSolve", Event::whole_scope);
     const std::optional<Event> off_gpu = event_off_gpu();
-    count_solves(panel_width);
-    PerColumn<T*> starts;
-    for (int j = 0; j < panel_width; ++j)
+    count_solves(b.wanted_columns);
+    PerColumn<T*> starts{};
+    for (int j = 0; j < b.wanted_columns; ++j)
       starts[j] = columns.data() + (static_cast<std::size_t>(b.rows()) * j);
     b.scatter(starts);
-    factors_->solve_columns(columns.data(), columns.data(), panel_width);
+    factors_->solve_columns(columns.data(), columns.data(), b.wanted_columns);
     PerColumn<const T*> solutions;
     std::ranges::copy(starts, solutions.begin());
     x.gather(solutions);

@@ -1,4 +1,5 @@
 #include "backend/set_up_work.hpp"
+#include "backend/team.hpp"
 #include "precond/multigrid/interpolation.hpp"
 
 #include <algorithm>
@@ -157,13 +158,12 @@ std::shared_ptr<SparseMatrix<T>> without_small_entries(const SparseMatrix<T>& ma
   const SparseRows<T> a = matrix.rows();
   const EntryFlags kept(device, pattern.entries());
   std::uint8_t* keeps = kept.data();
-  for_each(device, a.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-    for (const Index row : rows) {
-      const double least = fraction * magnitude(diagonal_of(a, row));
-      for (Index p = a.begins[row]; p < a.ends[row]; ++p)
-        keeps[p] = a.columns[p] != row && magnitude(a.values[p]) <= least ? 0 : 1;
-    }
-  });
+  for_each_in_teams(device, a.rows, pattern.members_for(4),
+                    [=] KRAIT_HOST_DEVICE(Index row, Team team) {
+                      const double least = fraction * magnitude(diagonal_of(a, row));
+                      for (Index p = a.begins[row] + team.member; p < a.ends[row]; p += team.size)
+                        keeps[p] = a.columns[p] != row && magnitude(a.values[p]) <= least ? 0 : 1;
+                    });
   auto thinned = std::make_shared<SparseMatrix<T>>(filter(pattern, kept).pattern);
   lump_onto(matrix, *thinned);
   return thinned;
@@ -178,20 +178,31 @@ void lump_onto(const SparseMatrix<T>& whole, SparseMatrix<T>& part) {
   const ColumnNumbers new_numbers = part.pattern().column_numbers();
   T* values = writing(part.values());
   count_work(device_of(part.shape().rows), SetUpStep::copy, whole.pattern().entries());
-  for_each(device_of(part.shape().rows), to.rows, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
-    for (const Index row : rows) {
-      T dropped{};
-      for (Index q = to.begins[row], p = from.begins[row]; p < from.ends[row]; ++p) {
-        if (q < to.ends[row] && new_numbers[to.columns[q]] == old_numbers[from.columns[p]]) {
-          values[q++] = from.values[p];
-        } else {
-          dropped += from.values[p];
-        }
+  const auto lump_row = [=] KRAIT_HOST_DEVICE(Index row, Team team) {
+    const Index diagonal = find(to.columns, to.begins[row], to.ends[row], row);
+    T dropped{};
+    for (Index q = to.begins[row], p = from.begins[row] + team.member; p < from.ends[row];
+         p += team.size) {
+      const Index column = from.columns[p];
+      // Own columns have the same numbers in both, and come before the ghosts.
+      const auto is_earlier = [&](Index kept) {
+        return kept < new_numbers.own || column < old_numbers.own
+                   ? kept < column
+                   : new_numbers[kept] < old_numbers[column];
+      };
+      while (q < to.ends[row] && is_earlier(to.columns[q])) ++q;
+      if (q < to.ends[row] && new_numbers[to.columns[q]] == old_numbers[column]) {
+        values[q] = from.values[p];
+      } else {
+        dropped += from.values[p];
       }
-      const Index diagonal = find(to.columns, to.begins[row], to.ends[row], row);
-      if (diagonal >= 0) values[diagonal] += dropped;
     }
-  });
+    dropped = team.sum(dropped);
+    team.meet();
+    if (diagonal >= 0 && team.member == 0) values[diagonal] += dropped;
+  };
+  for_each_in_teams(device_of(part.shape().rows), to.rows, whole.pattern().members_for(4),
+                    lump_row);
 }
 
 template <class T>

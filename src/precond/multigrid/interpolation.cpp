@@ -49,7 +49,7 @@ std::shared_ptr<SparseMatrix<T>> direct_part(const Pattern& pattern, const Split
     sum = team.sum(sum);
     if (team.member == 0) sums[row] = sum;
   };
-  for_each_in_teams(device, pattern.rows(), pattern.mean_length() / 4, set_weights);
+  for_each_in_teams(device, pattern.rows(), pattern.members_for(4), set_weights);
   return matrix_of<T>(in_coarse_columns(pattern, kept, splitting), value);
 }
 
@@ -126,7 +126,7 @@ std::shared_ptr<SparseMatrix<T>> truncated_product(const SparseMatrix<T>& left,
     for (Index p = first; part != T{} && p < rows.ends[row]; p += team.size)
       weight[p] *= all / part;
   };
-  for_each_in_teams(device, rows.rows, pattern.mean_length() / 4, keep_row_sum);
+  for_each_in_teams(device, rows.rows, pattern.members_for(4), keep_row_sum);
   return matrix_of<T>(filter(pattern, kept), weight);
 }
 
@@ -154,7 +154,7 @@ std::shared_ptr<SparseMatrix<T>> extended_interpolation(const SparseMatrix<T>& m
     const EntryFlags kept(device, pattern.entries());
     const Buffer<T> values(device, pattern.entries());
     for_each_in_teams(
-        device, pattern.rows(), pattern.mean_length() / 2,
+        device, pattern.rows(), pattern.members_for(2),
         Spreading<T>{rows, neighbours.with_values(rows.a.values),
                      groups.of(dependences.groups.data()), sums.of(direct_sums.data()),
                      diagonals.of(reading(diagonal)), kept.data(), values.data()});

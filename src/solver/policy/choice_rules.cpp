@@ -13,11 +13,8 @@
 namespace krait::detail {
 namespace {
 
-/// Up to this many rows, a direct solve takes about as long as setting up multigrid.
-constexpr GlobalIndex small_system = 2000;
-
-/// Up to this many, a GPU's triangular solves are all latency. A product with the inverse takes one
-/// launch, and the method refines what that loses in accuracy.
+/// Up to this many rows, a GPU's triangular solves are all latency. A product with the inverse
+/// takes one launch, and the method refines what that loses in accuracy.
 constexpr GlobalIndex tiny_system = 64;
 
 constexpr int patience_of_direct = 10;
@@ -186,8 +183,8 @@ std::vector<Recipe> candidates_for(const Facts& facts) {
   const bool has_rival = facts.may_factor && !facts.is_inner && p.rows > small_system;
   const bool is_cheap_to_factor =
       has_rival && !iterative.empty() && loses_to_factors(facts, iterative.front());
-  for (Recipe& recipe : iterative) {
-    if (has_rival) recipe.patience = patience_beside_factors(facts, recipe);
+  if (has_rival && !is_cheap_to_factor) {
+    for (Recipe& recipe : iterative) recipe.patience = patience_beside_factors(facts, recipe);
   }
   const bool iterates_first = p.rows > small_system && !is_cheap_to_factor;
   std::vector<Recipe> recipes = iterates_first ? iterative : std::vector<Recipe>();

@@ -12,6 +12,9 @@
 
 namespace krait::detail {
 
+/// Up to this many rows, a direct solve takes about as long as setting up multigrid.
+inline constexpr GlobalIndex small_system = 2000;
+
 // The iterations that a digit may take. Those of CG are cheap, and need no restart.
 inline constexpr int patience_of_cg = 200;
 inline constexpr int patience_of_gmres = 60;

@@ -50,6 +50,13 @@ Prices::Prices(const MatrixBase<T>& matrix, bool is_symmetric) {
     in_space_ = std::max(in_space_, in_plane_);
     return;
   }
+  // KLU took 45 to 70 ns an entry in bands of 3 to 200, and 0.3 ns a flop.
+  const double in_band =
+      scale * ((50 * entries) + (0.3 * flops_in_band(matrix.as_sparse().pattern())));
+  if (in_band < in_plane_) {
+    in_plane_ = in_space_ = in_band;
+    return;
+  }
   look_at_fill_ = [&matrix, scale, triangles, sparse_part, unknown = in_space_] {
     constexpr double flops_a_nanosecond = 30;
     const std::optional<double> flops = flops_of_factors(matrix.as_sparse().pattern());

@@ -33,7 +33,7 @@ class Prices {
   double of_product() const { return product_; }
 
   /// Of a direct solve, if the matrix is a mesh's. It is 0 unless the matrix is square and sparse.
-  double of_factors() const { return is_plane() ? in_plane_ : in_space_; }
+  double of_factors() const { return in_plane_ == in_space_ || is_plane() ? in_plane_ : in_space_; }
 
   /// A lower bound of of_factors(), which takes no look at the mesh.
   double of_factors_at_least() const { return in_plane_; }

@@ -26,7 +26,7 @@ bool loses_to_factors(const Facts& facts, const Recipe& recipe) {
   const Prices& prices = facts.prices;
   const double work = recipe.forecast.products_for(facts.digits()) * prices.of_product();
   if (work <= prices.of_factors_at_least()) return false;
-  const bool is_worth_a_count = work > prices.of_factors() || is_sparser_than_a_solid(facts.system);
+  const bool is_worth_a_count = is_sparser_than_a_solid(facts.system) || work > prices.of_factors();
   return is_worth_a_count && work > prices.of_factors_closely();
 }
 

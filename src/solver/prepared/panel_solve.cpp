@@ -1,15 +1,10 @@
 #include "solver/prepared/panel_solve.hpp"
 
 #include <cmath>
+#include <utility>
 
 namespace krait::detail {
 namespace {
-
-/// A panel costs the same however few of its columns are used.
-constexpr std::size_t fewest_columns = 6;
-
-/// In a panel's product few threads share a row, so longer rows are slow.
-constexpr Index longest_row = 4096;
 
 /// On a GPU, launches are the main cost of a system with fewer rows.
 constexpr Index most_rows_bound_by_launches = 1 << 17;
@@ -81,6 +76,7 @@ Panel<T> panel_of(const RowLayout& layout, std::span<const Vector<T>> vectors) {
   for (std::size_t j = 0; j < vectors.size(); ++j) entries[j] = reading(vectors[j]);
   Panel<T> panel(device_of(layout), layout.local_size());
   panel.gather(entries);
+  panel.wanted_columns = static_cast<int>(vectors.size());
   return panel;
 }
 
@@ -91,11 +87,11 @@ bool suits_panel(const Iteration<T>& iteration, std::size_t columns, bool needs_
   const LinearProblem<T>& problem = iteration.problem();
   const StoppingCriteria& criteria = iteration.criteria();
   const PanelForm form = iteration.method().panel_form();
-  if ((form == PanelForm::none && !ends_at_once(iteration)) || columns < fewest_columns ||
-      needs_each_solve || !is_plain(iteration) || !criteria.tests_norm ||
-      criteria.is_relative_to_first || criteria.norm_kind != NormKind::two ||
-      iteration.residual_scale() != 1 ||
-      problem.matrix->fusable()->product_form().longest_row() > longest_row)
+  if ((form == PanelForm::none && !ends_at_once(iteration)) ||
+      std::cmp_less(columns, fewest_panel_columns) || needs_each_solve || !is_plain(iteration) ||
+      !criteria.tests_norm || criteria.is_relative_to_first ||
+      criteria.norm_kind != NormKind::two || iteration.residual_scale() != 1 ||
+      problem.matrix->fusable()->product_form().longest_row() > longest_panel_row)
     return false;
   if (!has_diagonal_preconditioner(problem)) return !problem.traits.has_lower_precision;
 
@@ -118,6 +114,7 @@ PerColumn<std::optional<SolveResult>> run_panel(const Iteration<T>& iteration,
   if (from_zero && ends_at_once(iteration)) return apply_factors(iteration, map, right_sides, x);
   if (iteration.method().panel_form() == PanelForm::none) return {};
   Panel<T> solutions = panel_of<T>(layout, x.first(from_zero ? 0 : x.size()));
+  solutions.wanted_columns = right_sides.wanted_columns;
 
   const PerColumn<T> squares = right_sides.dot(right_sides);
   const auto is_taken = [&](int j) { return is_moderate<T>(std::sqrt(real_part(squares[j]))); };
@@ -159,6 +156,15 @@ PanelSmoother<T> panel_smoother(const Iteration<T>& iteration) {
   };
 }
 
+template <class T>
+PanelMap<T> panel_preconditioner(const Iteration<T>& iteration) {
+  if (!is_plain(iteration) || !iteration.method().only_preconditions() ||
+      iteration.problem().matrix->fusable()->pattern().longest_row > longest_panel_row)
+    return {};
+  return iteration.problem().preconditioner->on_panels();
+}
+
+KRAIT_INSTANTIATE_FUNCTION(panel_preconditioner)
 KRAIT_INSTANTIATE_FUNCTION(suits_panel)
 KRAIT_INSTANTIATE_FUNCTION(panel_smoother)
 KRAIT_INSTANTIATE_FUNCTION(run_panel)

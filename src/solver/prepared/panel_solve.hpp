@@ -10,6 +10,12 @@
 
 namespace krait::detail {
 
+/// A panel costs the same however few of its columns are used.
+inline constexpr int fewest_panel_columns = 6;
+
+/// In a panel's product few threads share a row, so longer rows are slow.
+inline constexpr Index longest_panel_row = 4096;
+
 /// Whether to solve for `columns` right-hand sides as one panel. Recycled solutions and a listener
 /// each need the solves one by one.
 template <class T>
@@ -28,5 +34,9 @@ PerColumn<std::optional<SolveResult>> run_panel(const Iteration<T>& iteration,
 /// preconditioner. Keeps a reference to `iteration`.
 template <class T>
 PanelSmoother<T> panel_smoother(const Iteration<T>& iteration);
+
+/// The same for preonly. Empty unless the preconditioner has a form for panels.
+template <class T>
+PanelMap<T> panel_preconditioner(const Iteration<T>& iteration);
 
 }  // namespace krait::detail

@@ -95,16 +95,6 @@ void add_magnitudes(const Vector<T>& right_side, Vector<T>& sum) {
   });
 }
 
-/// A Sum that keeps the largest value, and the largest reciprocal.
-struct Extremes {
-  Largest value;
-  Largest reciprocal;
-
-  KRAIT_HOST_DEVICE Extremes operator+(const Extremes& other) const {
-    return {value + other.value, reciprocal + other.reciprocal};
-  }
-};
-
 /// The largest magnitude of an entry, and the reciprocal of the smallest that is not 0.
 template <class T>
 std::array<double, 2> extremes_of(const Vector<T>& vector) {
@@ -114,13 +104,10 @@ std::array<double, 2> extremes_of(const Vector<T>& vector) {
   const Event event(*runtime.device, "VecMax", 0, bytes_of<T>(n));
   const auto own = reduce<Extremes>(*runtime.device, n, [=] KRAIT_HOST_DEVICE(IndexRange rows) {
     Extremes found;
-    for (const Index i : rows) {
-      const double size = rough_magnitude(v[i]);
-      if (size > 0) found = found + Extremes{{size}, {1 / size}};
-    }
+    for (const Index i : rows) found.add(rough_magnitude(v[i]));
     return found;
   });
-  std::array both{own.value.value, own.reciprocal.value};
+  std::array both{own.size.value, own.reciprocal.value};
   runtime.communicator->keep_largest(both);
   return both;
 }

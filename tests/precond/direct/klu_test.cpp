@@ -57,10 +57,10 @@ class Klu : public BackendTest {
   }
 
   /// Waves of four points each, whose pivots cancel in any order that keeps to the diagonal.
-  static Triplets short_waves() {
+  static Triplets short_waves(int weak_rows) {
     Triplets a = convection_diffusion(40, 0);
     for (std::size_t p = 0; p < a.values.size(); ++p) {
-      if (a.rows[p] == a.columns[p]) a.values[p] *= 1e-4;
+      if (a.rows[p] == a.columns[p] && a.rows[p] < weak_rows) a.values[p] *= 1e-4;
     }
     return a;
   }
@@ -70,14 +70,14 @@ KRAIT_RUN_ON_EACH_BACKEND(Klu);
 TEST_P(Klu, IsChosenForLittleFill) {
   if (!chooses_by_matrix()) GTEST_SKIP() << "another library comes first";
   for (const Triplets& a : {tridiagonal(2000, -1, 4, -2), convection_diffusion(40, 0.5),
-                            constrained_membrane(30, true), band(3000, 20)})
+                            constrained_membrane(30, true), band(3000, 20), short_waves(1600)})
     EXPECT_THAT(description_after_solve(a, by_any).at("pc/library"), StartsWith("KLU"));
 }
 
 TEST_P(Klu, GivesWayToMumpsUnlessItIsNamed) {
   for (const auto& [a, reason] :
        {std::pair(cube(13), "dense blocks"), std::pair(band(4000, 20, 20), "rows are long"),
-        std::pair(short_waves(), "pivots off the diagonal")}) {
+        std::pair(short_waves(1360), "pivots off the diagonal")}) {
     SCOPED_TRACE(reason);
     const Description named = description_after_solve(a, by_klu);
     if (context().rank() == 0) {
