@@ -332,9 +332,11 @@ krait_add_group(krait_objects eigensolvers COLD
   eigen/lobpcg.cpp
   eigen/verdict.cpp
   eigen/pencil.cpp
+  eigen/probe.cpp
   eigen/settings.cpp
   eigen/small_problems.cpp
   eigen/transformation.cpp
+  eigen/units.cpp
 )
 if(KRAIT_WITH_MPI)
   krait_add_group(krait_objects mpi COLD MPI

@@ -116,7 +116,10 @@ krait_add_group(library_tests recycling_tests
   solver/policy/first_guess_test.cpp
   krylov/recycling_test.cpp
 )
-krait_add_group(library_tests eigen_tests eigen/eigen_solver_test.cpp eigen/random_eigen_test.cpp)
+krait_add_group(library_tests eigen_tests
+  eigen/eigen_solver_test.cpp
+  eigen/hard_eigen_test.cpp
+  eigen/random_eigen_test.cpp)
 krait_add_group(library_tests step_tests solver/policy/time_steps_test.cpp)
 krait_add_group(library_tests upkeep_tests solver/policy/update_policy_test.cpp)
 krait_add_group(library_tests description_tests solver/description_test.cpp)

@@ -114,6 +114,9 @@ class EigenResult:
     def __iter__(self) -> Iterator[Any]:
         return iter((self.values, self.vectors))
 
+    def __getitem__(self, index: int) -> Any:
+        return tuple(self)[index]
+
     def _summary(self) -> str:
         return f"{len(self.values)} of the pairs found"
 

@@ -50,6 +50,11 @@ class EigenChoice {
          (dimension <= few_unknowns ||
           (dimension <= most_dense_unknowns && dimension <= 4 * settings().wanted))))
       return by_lapack();
+    if (settings().which == Which::target_real && !pencil().is_hermitian()) {
+      return by_lapack_or_reject(
+          "-{0}eps_target_real needs a Hermitian problem or a small one, since the wanted "
+          "eigenvalues may be anywhere along a line. Use -{0}eps_target_magnitude");
+    }
     if (method == EigenMethod::lobpcg) return by_lobpcg(long_patience);
     if (method == EigenMethod::automatic && !settings().inverts &&
         dimension > lobpcg_basis_size(settings()) && may_want_lowest())
@@ -60,6 +65,8 @@ class EigenChoice {
  private:
   const Pencil<T>& pencil() const { return task_.pencil; }
   const EigenSettings& settings() const { return task_.settings; }
+
+  bool is_small() const { return pencil().layout().size() <= small_system; }
 
   void require_problem_for_lobpcg() const {
     if (!pencil().is_hermitian())
@@ -95,11 +102,11 @@ class EigenChoice {
            return pair.value.real() < settings().target.real() - rounding;
          })))
       result = EigenResult<T>{.iterations = result.iterations};
-    const int limit = settings().max_iterations;
-    if (result.converged() || !has_fallback || (limit > 0 && result.iterations >= limit))
+    if (result.converged() || !has_fallback || result.iterations >= settings().max_iterations)
       return result;
     task_.iterations_before = result.iterations;
-    return try_to_invert() ? iterate_as_set_up() : by_lobpcg(long_patience);
+    if (try_to_invert()) return iterate_as_set_up();
+    return is_small() ? by_lapack() : by_lobpcg(long_patience);
   }
 
   /// Returns false if no factors fit, or if none can be placed below the spectrum.
@@ -117,16 +124,26 @@ class EigenChoice {
     const bool can_invert =
         pencil().is_stored() || task_.transformation.is_chosen() || settings().has_target();
     const bool is_lowest = settings().which == Which::smallest_real;
+    const bool can_find_shift =
+        settings().wants_nearest() || (is_lowest && pencil().is_hermitian());
     if (!settings().inverts.value_or(settings().wants_nearest() && can_invert)) {
-      task_.transformation.use_plain();
-    } else if ((is_lowest && !pencil().is_hermitian()) || !try_to_invert()) {
-      if (pencil().layout().size() <= small_system) return by_lapack();
-      reject(
-          "-{0}st_type sinvert finds the eigenvalues nearest to a shift, and can't tell here where "
-          "the lowest are. Give -{0}eps_target in place of -{0}eps_smallest_real",
-          settings().prefix);
+      if (task_.transformation.use_plain()) return iterate_as_set_up();
+      if (!can_find_shift || settings().inverts.has_value())
+        reject(
+            "B is singular, so some eigenvalues are infinite. Use -{0}st_type sinvert, for those "
+            "near an -{0}eps_target or for the lowest of a Hermitian problem",
+            settings().prefix);
     }
-    return iterate_as_set_up();
+    if (can_find_shift && try_to_invert()) return iterate_as_set_up();
+    return by_lapack_or_reject(
+        "-{0}st_type sinvert finds the eigenvalues nearest to a shift, and can't tell here where "
+        "the lowest are. Give -{0}eps_target in place of -{0}eps_smallest_real");
+  }
+
+  /// `why` takes the prefix of the options.
+  EigenResult<T> by_lapack_or_reject(fmt::format_string<const std::string&> why) {
+    if (!is_small()) reject(why, settings().prefix);
+    return by_lapack();
   }
 
   EigenResult<T> iterate_as_set_up() {

@@ -42,14 +42,18 @@ class EigenState {
     EigenResult<T> result;
     runtime().communicator->share_errors([&] {
       const Event event(*runtime().device, "EPSSolve", Event::whole_scope);
+      follow_wrapped_values(*a_);
+      if (b_) follow_wrapped_values(*b_);
       const auto pencil =
           std::make_shared<const Pencil<T>>(a_, b_, settings_.is_hermitian, deflation_space);
       solving_ = pencil;
       is_hermitian_ = pencil->is_hermitian();
       transformation.begin(*pencil, settings_.tolerance);
-      result = solve_eigenproblem<T>({*pencil, settings_, transformation, initial_space,
-                                      std::bind_front(&EigenState::show, this)},
-                                     used_);
+      std::vector<Vector<T>> start = initial_space;
+      for (Vector<T>& vector : start) pencil->divide_by_units(vector);
+      result = solve_eigenproblem<T>(
+          {*pencil, settings_, transformation, start, std::bind_front(&EigenState::show, this)},
+          used_);
     });
     if (!result.converged()) result.warning = explain(result);
     report(result);
@@ -104,19 +108,27 @@ class EigenState {
   }
 
   std::string explain(const EigenResult<T>& result) const {
-    std::string cause = transformation.failure();
-    if (cause.empty() && result.reason == EigenReason::diverged_its) {
-      cause = used_ == EigenMethod::lobpcg
-                  ? "LOBPCG needs more iterations, or a better preconditioner"
-                  : "Krylov-Schur needs more iterations, a larger -eps_ncv, or an -eps_target near "
-                    "the wanted eigenvalues";
-    }
-    if (cause.empty()) {
-      cause = fmt::format("rounding keeps the other residuals above the tolerance{}",
-                          b_ ? ", or B is singular and the other eigenvalues are infinite" : "");
-    }
     return fmt::format("{} of {} eigenpairs have converged: {}", result.pairs.size(),
-                       settings_.wanted, cause);
+                       settings_.wanted, cause_of_failure(result));
+  }
+
+  std::string cause_of_failure(const EigenResult<T>& result) const {
+    const char* const lacks_values = "B is singular and the other eigenvalues are infinite";
+    const bool is_lobpcg = used_ == EigenMethod::lobpcg;
+    if (!transformation.failure().empty()) return transformation.failure();
+    if (is_lobpcg && b_ &&
+        std::cmp_less(result.pairs.size() + result.approximations.size(), settings_.wanted))
+      return lacks_values;
+    if (transformation.may_be_inexact())
+      return fmt::format("under -{}st_ksp_type preonly the preconditioner must be an exact inverse",
+                         settings_.prefix);
+    if (result.reason == EigenReason::diverged_its) {
+      return is_lobpcg ? "LOBPCG needs more iterations, or a better preconditioner"
+                       : "Krylov-Schur needs more iterations, a larger -eps_ncv, or an -eps_target "
+                         "near the wanted eigenvalues";
+    }
+    return fmt::format("rounding keeps the other residuals above the tolerance{}{}",
+                       b_ ? ", or " : "", b_ ? lacks_values : "");
   }
 
   void report(const EigenResult<T>& result) const {

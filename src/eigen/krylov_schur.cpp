@@ -43,7 +43,7 @@ class KrylovSchur {
 
   EigenResult<T> run(int iterations_before) {
     const int wanted = task_.settings.wanted;
-    const int limit = task_.settings.max_iterations > 0 ? task_.settings.max_iterations : 10'000;
+    const int limit = task_.settings.max_iterations;
     start_block(task_.initial_space);
     for (int iteration = iterations_before + 1;; ++iteration) {
       // Solves cost more than looks at H do, so with those it does not wait for a full basis.
@@ -275,6 +275,7 @@ class KrylovSchur {
     if (pencil_.is_hermitian()) return test.confirm_within(span);
     SmallPairs pairs = general_pairs(pencil_.ranks(), t, SmallMatrix::identity(count), epsilon<T>);
     for (Eigenvalue& value : pairs.values) value = transformation_.value_of(value);
+    if (!is_complex<T> && transformation_.kind() == Kind::sinvert) pairs.swap_conjugates();
     return test.confirm(span, std::move(pairs), false);
   }
 

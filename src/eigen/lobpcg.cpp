@@ -36,7 +36,7 @@ class Lobpcg {
 
   EigenResult<T> run(int patience) {
     constexpr int most_restarts = 3;
-    const int limit = task_.settings.max_iterations > 0 ? task_.settings.max_iterations : 10'000;
+    const int limit = task_.settings.max_iterations;
     const bool may_be_singular = pencil_.constraints().count > 0;
     sign_ > 0 ? task_.transformation.precondition_at(may_be_singular ? -least_room() : 0)
               : task_.transformation.precondition_by_program();
@@ -46,6 +46,7 @@ class Lobpcg {
     for (int iteration = task_.iterations_before + 1, restarts = 0;; ++iteration) {
       fresh = orthonormalize_new(fresh);
       take_best_vectors(fresh);
+      if (first_values_.empty()) first_values_ = ritz_.values;
       const double excess = test_residuals(iteration);
       if (excess < milestone / 10) {
         milestone = excess;
@@ -57,11 +58,21 @@ class Lobpcg {
         fresh = precondition_residuals();
         continue;
       }
+      const bool lacks_guards = has_used_up_guards();
+      if (lacks_guards && !gives_up) {
+        fresh = start_from(task_.settings.wanted);
+        first_values_.clear();
+        milestone = std::numeric_limits<double>::infinity();
+        continue;
+      }
       EigenResult<T> result = confirm();
       result.iterations = iteration;
-      if (!result.converged() && gives_up) result.reason = EigenReason::diverged_its;
+      const bool may_have_skipped = is_warm() && (excess > 1 || lacks_guards);
+      if (gives_up && (!result.converged() || may_have_skipped))
+        result.reason = EigenReason::diverged_its;
       if (result.converged() || gives_up || restarts++ == most_restarts) return result;
-      fresh = restart();
+      strictness_ *= 3;  // the products with A and B are only updated, and so have drifted
+      fresh = start_from(found());
     }
   }
 
@@ -76,20 +87,35 @@ class Lobpcg {
     return count;
   }
 
+  /// Given vectors may be exact, and yet not the lowest. Only guards that start as noise can tell.
   int start() {
-    const int given = std::min(static_cast<int>(task_.initial_space.size()), size_);
+    const int given = std::min(static_cast<int>(task_.initial_space.size()), task_.settings.wanted);
     for (int j = 0; j < given; ++j) s_[j] = task_.initial_space[j];
-    return fill_up(given, size_);
+    return start_from(given);
   }
 
-  /// The products with A and B are only updated, and so drift from the true ones. This starts from
-  /// X again, with a stricter test.
-  int restart() {
-    const int count = found();
+  /// Keeps the first `count` vectors of the basis, and nothing else.
+  int start_from(int count) {
     held_ = 0;
     active_.clear();
-    strictness_ *= 3;
     return fill_up(count, size_);
+  }
+
+  bool is_warm() const { return !task_.initial_space.empty() && size_ > task_.settings.wanted; }
+
+  /// Whether guards have found lower eigenvalues, and pushed a starting vector into their place.
+  /// More such eigenvalues may then be left.
+  bool has_used_up_guards() const {
+    const int wanted = task_.settings.wanted;
+    if (!is_warm() || found() <= wanted || std::ssize(first_values_) < wanted) return false;
+    const auto fall = [&](int from, int to) {
+      return sign_ * (first_values_[from] - ritz_.values[to]).real();
+    };
+    const double noise =
+        least_room() + (10 * std::sqrt(epsilon<T>) * abs(first_values_[wanted - 1]));
+    bool has_fallen = false;
+    for (int j = 0; j < wanted; ++j) has_fallen = has_fallen || fall(j, j) > noise;
+    return has_fallen && fall(wanted - 1, wanted) > -noise;
   }
 
   /// Makes the `count` vectors after the held ones orthonormal, and orthogonal to those. Returns
@@ -211,8 +237,9 @@ class Lobpcg {
 
     const int wanted = task_.settings.wanted;
     std::vector<double> errors = lengths_of(r);
-    double worst =
-        found() < wanted && held_ == found() && iteration == task_.iterations_before + 1 ? 2 : 0;
+    // A singular B may have left the first block short, which more noise can mend.
+    const bool is_short = found() < wanted && iteration == task_.iterations_before + 1;
+    double worst = is_short ? 2 : 0;
     active_.clear();
     for (int j = 0; j < found(); ++j) {
       const double length = ritz_.vectors.length_of_column(j);
@@ -222,15 +249,23 @@ class Lobpcg {
             multiply(x_span(), ritz_.vectors.columns({j}), block_of(spare_, 1, size_));
             return spare_[size_];
           });
-      // Until the first guard is roughly right, a lower eigenvalue may have been missed.
-      const double of_guard = std::min(excess, 5 * errors[j] * length / abs(ritz_.values[j]));
       if (excess > 1) active_.push_back(j);
-      if (j <= wanted) worst = std::max(worst, j < wanted ? excess : of_guard);
+      if (j < wanted) worst = std::max(worst, excess);
+      if (j == wanted)
+        worst = std::max(worst, std::min(excess, errors[j] * length / guards_room()));
       errors[j] = test_.error(ritz_.values[j], lengths);
     }
     const int converged = std::min(active_.empty() ? found() : active_.front(), wanted);
     if (task_.monitor) task_.monitor(iteration, converged, ritz_.values, errors);
     return worst;
+  }
+
+  /// Until the first guard's eigenvalue is known to within this, a lower one may have been missed.
+  /// After a warm start nothing else would find that.
+  double guards_room() const {
+    const Eigenvalue value = ritz_.values[task_.settings.wanted];
+    const double gap = abs(value - ritz_.values[task_.settings.wanted - 1]);
+    return is_warm() ? std::min(abs(value) / 5, gap / 300) : abs(value) / 5;
   }
 
   /// The preconditioner must be for a definite matrix, so its shift stays below the spectrum. That
@@ -277,8 +312,9 @@ class Lobpcg {
   int held_ = 0;  // the vectors before W
   SmallMatrix gram_a_{0, 0};
   SmallMatrix gram_b_{0, 0};
-  SmallPairs ritz_{{}, {0, 0}};  // with X's weights for the first vectors of the basis
-  std::vector<int> active_;      // the pairs that have yet to pass
+  SmallPairs ritz_{{}, {0, 0}};           // with X's weights for the first vectors of the basis
+  std::vector<int> active_;               // the pairs that have yet to pass
+  std::vector<Eigenvalue> first_values_;  // since the guards were noise
   double strictness_ = 1;
   int seed_ = 0;
 };

@@ -4,41 +4,21 @@
 #include <cmath>
 
 #include "core/errors.hpp"
+#include "eigen/units.hpp"
 #include "krylov/subspace.hpp"
-#include "matrix/survey.hpp"
 #include "solver/prepared/panel_solve.hpp"
 
 namespace krait::detail {
 namespace {
 
-/// What a few products with noise show of a matrix.
-struct Probe {
-  double norm = 0;
-  double skewness = 0;  // about the Frobenius norm of A - A' over that of A
-};
-
+/// D A D, or A itself if there is no D.
 template <class T>
-Probe probe(const MatrixBase<T>& matrix, const char* name) {
-  Basis<T> v(matrix.shape().rows, 4);
-  for (int j = 0; j < 2; ++j) {
-    fill_with_noise(v[j], j);
-    v[j].scale(1 / v[j].norm());
-    matrix.apply(v[j], v[j + 2]);
-  }
-  double norm = v[2].norm();
-  if (!std::isfinite(norm)) reject("{} has a NaN or an infinity", name);
-  if (norm == 0) return {};
-  const double rows = std::sqrt(static_cast<double>(matrix.shape().rows.size()));
-  const double skewness = rows * magnitude(v[2].dot(v[1]) - v[0].dot(v[3])) / norm;
-  Probe found{norm, skewness};
-  for (int step = 0; step < 4 && std::isnormal(norm); ++step) {
-    Vector<T>& x = v[2 + (step % 2)];
-    x.scale(static_cast<Real<T>>(1 / norm));
-    matrix.apply(x, v[3 - (step % 2)]);
-    norm = v[3 - (step % 2)].norm();
-    found.norm = std::max(found.norm, norm);
-  }
-  return found;
+std::shared_ptr<const MatrixBase<T>> balanced(const std::shared_ptr<const MatrixBase<T>>& matrix,
+                                              const std::optional<Vector<T>>& units) {
+  if (!units) return matrix;
+  const auto scaled = std::make_shared<SparseMatrix<T>>(matrix->as_sparse().shared_pattern());
+  scaled->set_to_scaled(*units, matrix->as_sparse(), *units);
+  return scaled;
 }
 
 template <class T>
@@ -63,41 +43,42 @@ void project_out(Block<T> along, Block<T> measure, Block<T> x) {
 }  // namespace
 
 template <class T>
-bool has_semidefinite_diagonal(const MatrixBase<T>& matrix) {
-  if (!is_whole(matrix.storage())) return true;
-  const DiagonalCounts counts = count_diagonal(matrix.as_sparse());
-  return counts.negative == 0 && counts.zero == 0;
-}
-
-template <class T>
 Pencil<T>::Pencil(MatrixPointer a, MatrixPointer b, std::optional<bool> is_hermitian,
                   std::span<const Vector<T>> deflated)
     : a_(std::move(a)),
       b_(std::move(b)),
+      units_(b_ && is_stored() ? find_units(*a_, *b_) : std::nullopt),
+      balanced_a_(balanced(a_, units_)),
+      balanced_b_(balanced(b_, units_)),
+      of_a_(*balanced_a_, "A"),
+      norm_of_a_(of_a_.norm()),
       deflated_(static_cast<int>(deflated.size())),
       y_(layout(), deflated_),
       b_y_(layout(), deflated_) {
-  follow_wrapped_values(*a_);
-  if (b_) follow_wrapped_values(*b_);
-  const Probe of_a = probe(*a_, "A");
-  const Probe of_b = b_ ? probe(*b_, "B") : Probe{.norm = 1};
-  norm_of_a_ = of_a.norm;
-  norm_of_b_ = of_b.norm;
+  double skewness = of_a_.skewness();
+  if (b_) {
+    const Probe<T> of_b(*balanced_b_, "B");
+    norm_of_b_ = of_b.norm();
+    skewness = std::max(skewness, of_b.skewness());
+  }
+  if (units_) {
+    norm_of_a_ = std::min(norm_of_a_, Probe<T>(*a_, "A").norm());
+    norm_of_b_ = std::min(norm_of_b_, Probe<T>(*b_, "B").norm());
+  }
   if (norm_of_b_ == 0) reject("B is zero, so the problem has no finite eigenvalues");
 
-  const double skewness = std::max(of_a.skewness, of_b.skewness);
   if (is_hermitian == true && skewness > std::cbrt(epsilon<T>))
     reject("the problem is said to be Hermitian, but {} is not",
-           of_a.skewness == skewness ? "A" : "B");
+           of_a_.skewness() == skewness ? "A" : "B");
   is_hermitian_ = is_hermitian.value_or(skewness <= std::pow(epsilon<T>, 0.7)) &&
-                  (!b_ || has_semidefinite_diagonal(*b_));
+                  (!b_ || seems_semidefinite(*balanced_b_, norm_of_b_));
   if (!deflated.empty()) set_deflated_space(deflated);
 }
 
 template <class T>
 void Pencil<T>::set_deflated_space(std::span<const Vector<T>> vectors) {
   if (!is_hermitian_) reject("a deflation space needs a Hermitian problem with a semidefinite B");
-  for (int j = 0; j < deflated_; ++j) y_[j] = vectors[j];
+  for (int j = 0; j < deflated_; ++j) divide_by_units(y_[j] = vectors[j]);
   Basis<T> spare(layout(), deflated_);
   for (int turn = 0; turn < 2; ++turn) {
     apply_b(block_of(y_, deflated_), constraints());
@@ -110,39 +91,25 @@ void Pencil<T>::set_deflated_space(std::span<const Vector<T>> vectors) {
   apply_b(block_of(y_, deflated_), constraints());
 }
 
-/// The median of a sample of the rows that are not zero.
-template <class T>
-double Pencil<T>::usual_size_of_a() const {
-  if (!is_whole(a_->storage())) return norm_of_a_;
-  if (usual_size_) return *usual_size_;
-  Vector<T> sums = work_vector<T>(layout());
-  a_->apply_magnitudes(nullptr, sums);
-  const View<const T> sizes = sums.read();
-  std::vector<double> sample;
-  for (std::size_t i = 0; i < sizes.size(); i += (sizes.size() / 1000) | 1U) {
-    if (sizes[i] != T{}) sample.push_back(real_part(sizes[i]));
-  }
-  std::ranges::sort(sample);
-  const double usual = ranks().largest(sample.empty() ? 0 : sample[sample.size() / 2]);
-  return usual_size_.emplace(usual > 0 ? std::min(usual, norm_of_a_) : norm_of_a_);
-}
-
 template <class T>
 void Pencil<T>::apply_a(Block<T> x, Block<T> y) const {
-  apply_to_block(*a_, x, y);
+  apply_to_block(*balanced_a_, x, y);
 }
 
 template <class T>
 void Pencil<T>::apply_b(Block<T> x, Block<T> y) const {
-  if (b_) apply_to_block(*b_, x, y);
+  if (b_) apply_to_block(*balanced_b_, x, y);
   for (int j = 0; j < x.count && !b_; ++j) y[j] = x[j];
 }
 
 template <class T>
-const Vector<T>& Pencil<T>::b_times(const Vector<T>& x, Vector<T>& work) const {
-  if (!b_) return x;  // NOLINT(bugprone-return-const-ref-from-parameter)
-  b_->apply(x, work);
-  return work;
+void Pencil<T>::multiply_by_units(Vector<T>& x) const {
+  if (units_) x.pointwise_multiply(x, *units_);
+}
+
+template <class T>
+void Pencil<T>::divide_by_units(Vector<T>& x) const {
+  if (units_) x.pointwise_divide(x, *units_);
 }
 
 template <class T>
@@ -155,19 +122,6 @@ void Pencil<T>::deflate_residuals(Block<T> r) const {
   if (deflated_ > 0) project_out(constraints(), block_of(y_, deflated_), r);
 }
 
-template <class T>
-void Pencil<T>::fill_with_start(Vector<T>& x, int seed) const {
-  fill_with_noise(x, seed);
-  if (!is_whole(a_->storage()) || norm_of_a_ == 0) return;
-  if (!row_weights_) {
-    Vector<T> sums = work_vector<T>(layout());
-    a_->apply_magnitudes(nullptr, sums);
-    row_weights_.emplace(layout(), T{1}).axpy(static_cast<Real<T>>(1 / usual_size_of_a()), sums);
-  }
-  x.pointwise_divide(x, *row_weights_);
-}
-
-KRAIT_INSTANTIATE_FUNCTION(has_semidefinite_diagonal)
 KRAIT_INSTANTIATE_CLASS(Pencil)
 
 }  // namespace krait::detail

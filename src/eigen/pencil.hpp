@@ -5,12 +5,15 @@
 #include <span>
 
 #include "eigen/block.hpp"
-#include "matrix/matrix_base.hpp"
+#include "eigen/probe.hpp"
 
 namespace krait::detail {
 
 /// The operators of A x = value B x as they are during one solve, and any space that x must be
 /// orthogonal to. All ranks must call each function together.
+///
+/// Where the unknowns have mixed units D, the methods see D A D y = value D B D y, with x = D y.
+/// All here is of that balanced problem, except a() and b().
 template <class T>
 class Pencil {
  public:
@@ -23,6 +26,7 @@ class Pencil {
 
   const MatrixPointer& a() const { return a_; }
   const MatrixPointer& b() const { return b_; }
+  const MatrixBase<T>& balanced_a() const { return *balanced_a_; }
   const RowLayout& layout() const { return a_->shape().rows; }
   Device& device() const { return device_of(layout()); }
   Communicator& ranks() const { return *runtime_of(layout()).communicator; }
@@ -32,15 +36,15 @@ class Pencil {
 
   bool is_stored() const { return is_whole(a_->storage()) && (!b_ || is_whole(b_->storage())); }
 
-  /// Whether both are Hermitian, and B's diagonal allows B to be semidefinite.
+  /// Whether both are Hermitian, and B seems to be semidefinite.
   bool is_hermitian() const { return is_hermitian_; }
 
-  /// Lower bounds of the 2-norms, so that a test against them is never too lenient.
+  /// Lower bounds of the 2-norms, balanced or not, so that no test against them is too lenient.
   double norm_of_a() const { return norm_of_a_; }
   double norm_of_b() const { return norm_of_b_; }
 
   /// The size of a usual row of A, which a few huge penalties leave as it is.
-  double usual_size_of_a() const;
+  double usual_size_of_a() const { return of_a_.usual_size(); }
 
   /// About the size of the largest eigenvalues.
   double scale() const {
@@ -50,8 +54,9 @@ class Pencil {
   void apply_a(Block<T> x, Block<T> y) const;
   void apply_b(Block<T> x, Block<T> y) const;
 
-  /// B x: in `work`, or x itself if B is the identity.
-  const Vector<T>& b_times(const Vector<T>& x, Vector<T>& work) const;
+  /// Each multiplies by D, or divides by it.
+  void multiply_by_units(Vector<T>& x) const;
+  void divide_by_units(Vector<T>& x) const;
 
   /// Makes x B-orthogonal to the deflated space.
   void deflate(Block<T> x) const;
@@ -62,26 +67,23 @@ class Pencil {
   /// B times an orthonormal basis of the deflated space; it may have no vectors.
   Block<T> constraints() const { return block_of(b_y_, deflated_); }
 
-  /// Noise that is small where A's diagonal is huge, since a penalty would drown all else.
-  void fill_with_start(Vector<T>& x, int seed) const;
+  void fill_with_start(Vector<T>& x, int seed) const { of_a_.fill_with_damped_noise(x, seed); }
 
  private:
   void set_deflated_space(std::span<const Vector<T>> vectors);
 
   MatrixPointer a_;
   MatrixPointer b_;
-  double norm_of_a_ = 0;
+  std::optional<Vector<T>> units_;
+  MatrixPointer balanced_a_;
+  MatrixPointer balanced_b_;
+  Probe<T> of_a_;
+  double norm_of_a_;
   double norm_of_b_ = 1;
   bool is_hermitian_ = false;
   int deflated_;
   mutable Basis<T> y_;
   mutable Basis<T> b_y_;
-  mutable std::optional<double> usual_size_;
-  mutable std::optional<Vector<T>> row_weights_;  // the divisors of the noise
 };
-
-/// Whether no entry of a stored matrix's diagonal rules out that the matrix is semidefinite.
-template <class T>
-bool has_semidefinite_diagonal(const MatrixBase<T>& matrix);
 
 }  // namespace krait::detail

@@ -71,9 +71,10 @@ std::optional<Eigenvalue> read_target(const Options& options, bool is_real) {
     const bool is_imaginary = rest.starts_with('i') || rest.starts_with('j');
     rest.remove_prefix(is_imaginary ? 1 : 0);
     target += is_imaginary ? Eigenvalue(0, part) : Eigenvalue(part);
+    const bool imaginary_part_follows = !is_imaginary && rest.find_first_of("+-") == 0 &&
+                                        (rest.ends_with('i') || rest.ends_with('j'));
     is_number =
-        error == std::errc() && std::isfinite(part) &&
-        (rest.empty() || (!is_imaginary && rest.find_first_of("+-") == 0 && rest.back() >= 'i'));
+        error == std::errc() && std::isfinite(part) && (rest.empty() || imaginary_part_follows);
   }
   if (!is_number)
     reject("-{}eps_target: '{}' is not a number such as 2.5 or 1+2i", options.prefix(), text);
@@ -121,6 +122,7 @@ EigenSettings::EigenSettings(const Runtime& runtime, const Options& options, boo
               "Print the first unconverged eigenvalue at each iteration"),
       reason(runtime, options, "-eps_converged_reason", "Print why each eigensolve ended"),
       view(runtime, options, "-eps_view", "Describe the eigensolver after each solve") {
+  if (max_iterations == 0) max_iterations = 10'000;
   if (const auto problem = read_one_of(options, problem_flags)) is_hermitian = *problem < 2;
   const std::string transformation =
       options.choice("-st_type", "auto", "sinvert iterates with the inverse of A - target B",
@@ -128,7 +130,16 @@ EigenSettings::EigenSettings(const Runtime& runtime, const Options& options, boo
   if (transformation != "auto") inverts = transformation == "sinvert";
   const std::optional<Eigenvalue> given = read_target(options, is_real);
   if (given || inverts == true) which = Which::target_magnitude;
-  if (const auto named = read_one_of(options, which_flags)) which = static_cast<Which>(*named);
+  if (const auto named = read_one_of(options, which_flags)) {
+    which = static_cast<Which>(*named);
+    if (given && !has_target() && !(wants_nearest() && *given == 0)) {
+      const char* const flag = which_flags.at(*named).name;
+      const bool is_users_target = OptionLayers::is_from_user(options, "-eps_target");
+      if (is_users_target == OptionLayers::is_from_user(options, flag))
+        reject("-eps_target and {} contradict each other", flag);
+      if (is_users_target) which = Which::target_magnitude;
+    }
+  }
   if (has_target()) target = given.value_or(0);
 
   if (inverts == true && !wants_nearest() && which != Which::smallest_real) {

@@ -49,13 +49,17 @@ struct EigenSettings {
   /// Whether the wanted eigenvalues are those nearest to a point, which is then `target`.
   bool wants_nearest() const { return has_target() || which == Which::smallest_magnitude; }
 
+  bool wants_largest() const {
+    return which == Which::largest_magnitude || which == Which::largest_real;
+  }
+
   void describe(Section& section) const;
 
   std::string prefix;
   bool is_real;
   EigenMethod method;
   int wanted;
-  int basis_size;  // of Krylov-Schur. This and the next three are 0 if the method is to choose
+  int basis_size;  // of Krylov-Schur. This and the next two are 0 if the method is to choose
   int lobpcg_block;
   int krylov_block;
   int max_iterations;

@@ -94,6 +94,25 @@ bool solve_definite(SmallMatrix& a, SmallMatrix c, std::vector<double>& values) 
   return true;
 }
 
+/// Whether B's Hermitian part stays definite if its diagonal loses more than rounding can. No
+/// eigenvalue is infinite then, however small some masses are.
+bool is_surely_definite(const SmallMatrix& b, double rounding) {
+  SmallMatrix sum = shifted(b, -1, b.adjoint());
+  for (int i = 0; i < b.height; ++i) sum(i, i) *= 1 - (64 * rounding);
+  lapack::claim_buffers();
+  return lapack::with_info([&](int& info) {
+           lapack::potrf<Z>('L', b.height, sum.entries.data(), b.height, info, one_letter);
+         }) == 0;
+}
+
+/// The median of the columns' lengths, which penalties leave as it is.
+double usual_length(const SmallMatrix& matrix) {
+  std::vector<double> lengths(matrix.width);
+  for (int j = 0; j < matrix.width; ++j) lengths[j] = matrix.length_of_column(j);
+  std::ranges::sort(lengths);
+  return lengths[lengths.size() / 2];
+}
+
 /// About the size of the `lowest` eigenvalues, by the quotients of the diagonals.
 double scale_of_lowest(const SmallMatrix& a, const SmallMatrix& b, int lowest) {
   std::vector<double> quotients;
@@ -117,9 +136,8 @@ std::optional<SmallPairs> by_reciprocals(const SmallMatrix& a, const SmallMatrix
   double shift = -scale_of_lowest(a, b, lowest);
   for (int tries = 0; tries < most_shifts; ++tries) {
     SmallMatrix vectors = b;
-    SmallMatrix shifted = a;
-    for (std::size_t p = 0; p < a.entries.size(); ++p) shifted.entries[p] -= shift * b.entries[p];
-    const bool is_definite = shifted.is_finite() && solve_definite(vectors, std::move(shifted), mu);
+    SmallMatrix c = shifted(a, shift, b);
+    const bool is_definite = c.is_finite() && solve_definite(vectors, std::move(c), mu);
     if (!is_definite || -shift * mu.back() > 4) {
       shift *= is_definite ? 2 : 8;
       continue;
@@ -263,6 +281,33 @@ void SmallPairs::sort(const EigenvalueKey& key) {
   vectors = vectors.columns(order);
 }
 
+void SmallPairs::swap_conjugates() {
+  for (std::vector<Z>* numbers : {&values, &vectors.entries}) {
+    for (Z& number : *numbers) number = number.imag() != 0 ? conj(number) : number;
+  }
+}
+
+SmallMatrix shifted(SmallMatrix a, double shift, const SmallMatrix& b) {
+  for (std::size_t p = 0; p < a.entries.size(); ++p) a.entries[p] -= shift * b.entries[p];
+  return a;
+}
+
+void fail_as_singular_pencil() {
+  fail(Error::Kind::zero_pivot,
+       "A - s B is singular for each s, as when A and B have a null vector in common");
+}
+
+std::optional<SmallPairs> pairs_for_definite_b(Communicator& ranks, const SmallMatrix& a,
+                                               const SmallMatrix& b, double rounding) {
+  require_finite(a);
+  require_finite(b);
+  SmallMatrix vectors = a;
+  std::vector<double> values(a.height);
+  if (ranks.any(!is_surely_definite(b, rounding) || !solve_definite(vectors, b, values)))
+    return std::nullopt;
+  return from_first_rank(ranks, {{values.begin(), values.end()}, vectors});
+}
+
 std::optional<SmallPairs> definite_pairs(Communicator& ranks, const SmallMatrix& a,
                                          const SmallMatrix& b, int lowest, double rounding) {
   require_finite(a);
@@ -279,16 +324,23 @@ SmallPairs general_pairs(Communicator& ranks, const SmallMatrix& a, const SmallM
   require_finite(b);
   if (a.height == 0) return {{}, a};
   Quotients found = is_real(a) && is_real(b) ? real_quotients(a, b) : complex_quotients(a, b);
-  const double least_beta = a.height * rounding * largest_entry(b);
+  const double least_alpha = a.height * rounding * usual_length(a);
+  const double least_beta =
+      is_surely_definite(b, rounding) ? 0 : a.height * rounding * largest_entry(b);
+  bool is_singular = false;
   std::vector<Eigenvalue> values;
   std::vector<int> finite;
   for (int j = 0; j < a.height; ++j) {
-    if (abs(found.beta[j]) <= least_beta) continue;
+    if (abs(found.beta[j]) <= least_beta) {
+      is_singular = is_singular || abs(found.alpha[j]) <= least_alpha;
+      continue;
+    }
     finite.push_back(j);
     values.push_back(found.alpha[j] / found.beta[j]);
     const double length = found.vectors.length_of_column(j);
     for (int i = 0; i < a.height; ++i) found.vectors(i, j) /= length;
   }
+  if (ranks.any(is_singular)) fail_as_singular_pencil();
   return from_first_rank(ranks, {values, found.vectors.columns(finite)});
 }
 

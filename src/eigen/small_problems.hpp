@@ -21,6 +21,9 @@ struct SmallPairs {
   /// Puts the most wanted first. Conjugates stay side by side.
   void sort(const EigenvalueKey& key);
 
+  /// Of a real problem.
+  void swap_conjugates();
+
   std::vector<Eigenvalue> values;
   SmallMatrix vectors;
 };
@@ -31,9 +34,18 @@ struct SmallPairs {
 std::optional<SmallPairs> definite_pairs(Communicator& ranks, const SmallMatrix& a,
                                          const SmallMatrix& b, int lowest, double rounding);
 
-/// The finite eigenvalues of any pencil, with vectors of length 1.
+/// The same with the highest the most accurate. Nothing unless B is definite beyond its rounding.
+std::optional<SmallPairs> pairs_for_definite_b(Communicator& ranks, const SmallMatrix& a,
+                                               const SmallMatrix& b, double rounding);
+
+/// The finite eigenvalues of any regular pencil, with vectors of length 1.
 SmallPairs general_pairs(Communicator& ranks, const SmallMatrix& a, const SmallMatrix& b,
                          double rounding);
+
+[[noreturn]] void fail_as_singular_pencil();
+
+/// A - shift B
+SmallMatrix shifted(SmallMatrix a, double shift, const SmallMatrix& b);
 
 /// A = Q T Q'. A real T has a 2 x 2 block on its diagonal for each pair of conjugates.
 struct SchurForm {

@@ -117,16 +117,15 @@ void Transformation<T>::set_up_inverse_of(MatrixPointer matrix) {
 }
 
 template <class T>
-void Transformation<T>::use_plain() try {
+bool Transformation<T>::use_plain() try {
   kind_ = Kind::shift;
   shift_ = 0;
   has_solver_ = false;
   if (pencil_->b()) set_up_inverse_of(pencil_->b());
+  return true;
 } catch (const Error& error) {
   if (error.kind() != Error::Kind::zero_pivot) throw;
-  reject(
-      "B is singular, so some eigenvalues are infinite. Ask for those near an -eps_target, or for "
-      "the lowest of a Hermitian problem");
+  return false;
 }
 
 template <class T>
@@ -140,11 +139,7 @@ void Transformation<T>::invert_near(Eigenvalue point) {
       return;
     } catch (const Error& error) {
       if (error.kind() != Error::Kind::zero_pivot || is_fixed()) throw;
-      if (moves == most_moves) {
-        fail(error.kind(),
-             "A - s B is singular for each s that was tried, as when A and B have a null vector in "
-             "common");
-      }
+      if (moves == most_moves) fail_as_singular_pencil();
     }
     shift_ -= std::sqrt(epsilon<T>) * std::pow(10, moves) * std::max(abs(point), pencil_->scale());
   }
@@ -212,21 +207,31 @@ void Transformation<T>::solve(const Vector<T>& b, Vector<T>& x) {
                          options_.prefix(), to_string(result.reason));
 }
 
+/// The solver's matrix is in the given units, as the program's preconditioner and modes are.
+template <class T>
+void Transformation<T>::solve_block(Block<T> b, Block<T> x) {
+  const BlockMap<T> inverse{[&](const Vector<T>& from, Vector<T>& to) { solve(from, to); },
+                            on_panels_, is_direct_};
+  for (int j = 0; j < b.count; ++j) pencil_->divide_by_units(b[j]);
+  inverse(b, x);
+  for (int j = 0; j < b.count; ++j) pencil_->divide_by_units(x[j]);
+}
+
 template <class T>
 void Transformation<T>::apply(Block<T> x, Block<T> y) {
   const Event event(pencil_->device(), "STApply", Event::whole_scope);
-  const BlockMap<T> inverse{[&](const Vector<T>& b, Vector<T>& to) { solve(b, to); }, on_panels_,
-                            is_direct_};
-  if (kind_ == Kind::precond || !pencil_->b()) {
-    if (has_solver_) inverse(x, y);
-    if (!has_solver_ && kind_ == Kind::shift) pencil_->apply_a(x, y);
-    for (int j = 0; j < x.count && !has_solver_ && kind_ == Kind::precond; ++j) y[j] = x[j];
-    return;
+  if (!has_solver_ && kind_ == Kind::shift) {
+    pencil_->apply_a(x, y);
+  } else if (!has_solver_) {
+    for (int j = 0; j < x.count; ++j) y[j] = x[j];
+  } else if (kind_ == Kind::precond || !pencil_->b()) {
+    solve_block(x, y);
+  } else {
+    Basis<T> storage(x.layout(), x.count);
+    const Block<T> products = block_of(storage, x.count);
+    kind_ == Kind::sinvert ? pencil_->apply_b(x, products) : pencil_->apply_a(x, products);
+    solve_block(products, y);
   }
-  Basis<T> storage(x.layout(), x.count);
-  const Block<T> products = block_of(storage, x.count);
-  kind_ == Kind::sinvert ? pencil_->apply_b(x, products) : pencil_->apply_a(x, products);
-  inverse(products, y);
 }
 
 template <class T>

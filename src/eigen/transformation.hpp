@@ -39,8 +39,8 @@ class Transformation {
 
   // Each of these decides what apply() does.
 
-  /// inverse(B) A
-  void use_plain();
+  /// inverse(B) A. Returns false if B is singular.
+  bool use_plain();
 
   /// inverse(A - shift B) B, for a shift at `point`, or just beside it if that is an eigenvalue.
   void invert_near(Eigenvalue point);
@@ -56,9 +56,16 @@ class Transformation {
   /// The program's own preconditioner, or else the identity.
   void precondition_by_program();
 
+  /// A preconditioner may overwrite x.
   void apply(Block<T> x, Block<T> y);
 
   bool has_factors() const { return has_solver_ && is_direct_; }
+
+  /// Whether a mere preconditioner stands in for an inverse.
+  bool may_be_inexact() const {
+    return kind_ != Kind::precond && has_solver_ && !is_iterative_ && !is_direct_;
+  }
+
   Kind kind() const { return kind_; }
   Eigenvalue shift() const { return shift_; }
 
@@ -80,6 +87,7 @@ class Transformation {
   void set_matrix(MatrixPointer matrix, const Options& options, const SolverDefaults& defaults);
   void set_up_inverse_of(MatrixPointer matrix);
   void solve(const Vector<T>& b, Vector<T>& x);
+  void solve_block(Block<T> b, Block<T> x);
   std::optional<GlobalIndex> eigenvalues_below_shift() const;
 
   Options options_;

@@ -11,14 +11,14 @@ double ratio(double size, double allowed) { return size == 0 ? 0 : size / allowe
 
 /// A step of inverse iteration on the `count` lowest pairs. LAPACK leaves errors of epsilon in each
 /// entry of a vector, which a penalty in A would magnify.
-SmallPairs refined(Communicator& ranks, SmallMatrix a, const SmallMatrix& b, SmallPairs pairs,
-                   int count) {
+SmallPairs refined(Communicator& ranks, const SmallMatrix& a, const SmallMatrix& b,
+                   SmallPairs pairs, int count) {
   const double lowest = pairs.values.front().real();
   const double shift = lowest - std::max(std::abs(lowest), pairs.values[count - 1].real() - lowest);
-  for (std::size_t p = 0; p < a.entries.size(); ++p) a.entries[p] -= shift * b.entries[p];
   pairs.values.resize(count);
-  pairs.vectors =
-      divided_by(ranks, (b * pairs.vectors.block(0, 0, a.height, count)).adjoint(), a).adjoint();
+  pairs.vectors = divided_by(ranks, (b * pairs.vectors.block(0, 0, a.height, count)).adjoint(),
+                             shifted(a, shift, b))
+                      .adjoint();
   for (int j = 0; j < count; ++j)
     pairs.vectors.set_block(0, j, (pairs.values[j] - shift) * pairs.vectors.columns({j}));
   return pairs;
@@ -51,7 +51,7 @@ double PairTest<T>::excess_at(double tolerance, Eigenvalue value, Lengths length
   if (allowed < lengths.residual && lengths.residual <= floor &&
       is_whole(pencil_->a()->storage())) {
     Vector<T> terms = work_vector<T>(pencil_->layout());
-    pencil_->a()->apply_magnitudes(&x(), terms);
+    pencil_->balanced_a().apply_magnitudes(&x(), terms);
     floor = rounding * std::max<double>(terms.norm(), pencil_->usual_size_of_a() * lengths.x);
   }
   allowed = std::max(allowed, floor);
@@ -74,10 +74,12 @@ void PairTest<T>::judge(Eigenvalue value, Block<T> x, bool normalizes,
     const std::vector<double> each = lengths_of(parts);
     return each.size() == 2 ? std::hypot(each[0], each[1]) : each[0];
   };
-  if (normalizes) {
+  const auto normalize_if_asked = [&] {
+    if (!normalizes) return;
     const auto factor = static_cast<Real<T>>(1 / length_of(x));
     for (int j = 0; j < x.count; ++j) x[j].scale(factor);
-  }
+  };
+  normalize_if_asked();
   Basis<T> products(x.layout(), 2 * x.count);
   const Block<T> r = block_of(products, x.count);
   const Block<T> b_x = block_of(products, x.count, x.count);
@@ -94,6 +96,8 @@ void PairTest<T>::judge(Eigenvalue value, Block<T> x, bool normalizes,
       settings_->tolerance > 0 ? settings_->tolerance : default_tolerance(epsilon<T>);
   const bool passes = lengths.x > 0 && excess_at(tolerance, value, lengths,
                                                  [&]() -> const Vector<T>& { return x[0]; }) <= 1;
+  for (int j = 0; j < x.count; ++j) pencil_->multiply_by_units(x[j]);
+  normalize_if_asked();
   EigenPair<T> pair{.value = value, .vector = x[0], .error = error(value, lengths)};
   if (x.count == 2) pair.imaginary_part = x[1];
   (passes ? result.pairs : result.approximations).push_back(std::move(pair));
@@ -144,7 +148,11 @@ EigenResult<T> PairTest<T>::confirm_within(Block<T> basis) const {
   std::optional<Event> event(std::in_place, pencil_->device(), "DSSolve", Event::whole_scope);
   const bool wants_lowest = settings_->which == Which::smallest_real ||
                             (settings_->wants_nearest() && settings_->target.real() <= 0);
-  if (pencil_->is_hermitian())
+  const bool wants_huge = settings_->wants_largest() ||
+                          abs(settings_->target) > std::pow(epsilon<T>, -0.5) * pencil_->scale();
+  if (pencil_->is_hermitian() && wants_huge)
+    definite = pairs_for_definite_b(pencil_->ranks(), a, b, epsilon<T>);
+  if (pencil_->is_hermitian() && !definite)
     definite = definite_pairs(pencil_->ranks(), a, b,
                               wants_lowest ? settings_->wanted : basis.count, epsilon<T>);
   SmallPairs pairs = definite ? *definite : general_pairs(pencil_->ranks(), a, b, epsilon<T>);

@@ -101,6 +101,7 @@ class ConvergenceControl {
   int columns() const { return columns_; }
 
   NormKind norm_kind() const { return tolerances_.norm_kind; }
+  bool tests_norm() const { return tolerances_.tests_norm; }
   bool runs_ahead() const { return ahead_ > 0; }
 
   /// Non-zero on the device once the solve has ended.

@@ -105,13 +105,15 @@ class SStepGmres final : public Gmres<double> {
 
   void iterate(const System<double>& system, ConvergenceControl& stop) override {
     if (!gram_schmidt().is_plain_classical() || stop.norm_kind() != NormKind::two ||
-        !SStepArnoldi::suits(system, cycle())) {
+        !stop.tests_norm() || stop.iteration() > 0 || !SStepArnoldi::suits(system, cycle())) {
       blocks_.reset();
     } else if (!blocks_) {
       blocks_ = std::make_unique<SStepArnoldi>(basis(), cycle());
     }
     Gmres::iterate(system, stop);
   }
+
+  bool restarts_after_breakdown() const override { return is_in_blocks_; }  // and without them
 
   void before_cycle(int finished) override {
     if (blocks_) blocks_->review(finished, least_squares());

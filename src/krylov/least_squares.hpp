@@ -93,14 +93,6 @@ struct LeastSquares {
     }
   }
 
-  /// Takes the place of a column j that could not be found, with one whose y is 0. All later
-  /// columns of the cycle must be skipped too.
-  KRAIT_HOST_DEVICE void skip_column(int j, const ConvergenceTest& test) const {
-    for (int i = 0; i <= j; ++i) column(j)[i] = i == j ? 1 : 0;
-    rhs[j] = 0;
-    test.check(cycle->norm);
-  }
-
   /// Sets y by back substitution in the first `columns` columns. A team shares the work, since one
   /// GPU thread would wait for each entry in turn. A member has one row of each diagonal block.
   template <class Team>

@@ -50,7 +50,6 @@ struct ReviewCycle {
     const double shift = team.sum(trace) / (cycle - 1);
     const SStepArnoldi::Review review{
         has_ended != nullptr && *has_ended != 0 ? 1.0 : 0.0,
-        has_run_blocks && *has_failed != 0 ? 1.0 : 0.0,
         std::abs(problem.cycle->norm / problem.cycle->first_norm),
         team.most(cancellation),
         team.most(subdiagonal.size.value) * team.most(subdiagonal.reciprocal.value),
@@ -129,7 +128,7 @@ struct FactorBlock {
         weights[(i * width) + k] = weight[k] *= inverse_diagonal[k];
         if (k >= count) continue;
         const double multiplied = k == 0 ? static_cast<double>(i == first - 1) : parts[k - 1];
-        s[((first - 1 + k) * stride) + i] = is_sound ? multiplied : 0;
+        s[((first - 1 + k) * stride) + i] = multiplied;
         h[(k * stride) + i] = (scale * parts[k]) + (shift * multiplied);
       }
     }
@@ -149,7 +148,7 @@ struct TestColumns {
     for (int k = 0; k < count && !tests[k].ended(); ++k) {
       const int j = first + k;
       const double* column = h + (k * stride);
-      *has_failed != 0 ? problem.skip_column(j, tests[k])
+      *has_failed != 0 ? tests[k].end(LinearReason::diverged_breakdown)
                        : problem.add_column(j, column, column[j + 1], tests[k]);
     }
   }
@@ -165,7 +164,7 @@ struct MultiplyTriangle {
   KRAIT_HOST_DEVICE void operator()(Index row, Team team) const {
     double sum = 0;
     for (int j = row + team.member; j < columns; j += team.size)
-      sum += y[j] == 0 ? 0 : s[(j * stride) + row] * y[j];
+      sum += s[(j * stride) + row] * y[j];
     sum = team.sum(sum);
     if (team.member == 0) product[row] = sum;
   }
@@ -188,34 +187,33 @@ SStepArnoldi::SStepArnoldi(Basis<double>& basis, int cycle)
 }
 
 void SStepArnoldi::review(int finished, const LeastSquares<double>& problem) {
-  if (finished == 0) state_ = State::waiting;
-  awaits_review_ = finished > 0 && state_ != State::given_up;
+  if (finished == 0) is_running_ = false;
+  awaits_review_ = finished > 0;
   if (!awaits_review_) return;
   const Event event(device(), "KSPGMRESRotate");
-  const ReviewCycle look{
-      problem,         cycle_, device().skip_flag, has_failed_.data(), state_ == State::running,
-      reviews_.open(0)};
+  const ReviewCycle look{problem,     cycle_,          device().skip_flag, has_failed_.data(),
+                         is_running_, reviews_.open(0)};
   const SkipWhen never(device(), nullptr);
   for_each_in_teams(device(), 1, cycle_, look);
 }
 
 bool SStepArnoldi::takes_next_cycle() {
   if (!std::exchange(awaits_review_, false)) return false;
+  const Event event(device(), "KSPConvergedPoll");
   const Review last = reviews_.take(0);
   // The correction that x has yet to take is in the form of the cycle that ended the solve.
-  if (last.has_ended != 0) return state_ == State::running;
+  if (last.has_ended != 0) return is_running_;
 
   const bool is_slow = last.reduction >= fastest_reduction;
-  if (state_ == State::running) {
-    if (!is_slow) state_ = State::waiting;
-    if (last.has_failed != 0) state_ = State::given_up;
+  if (is_running_) {
+    is_running_ = is_slow;
   } else if (is_slow && last.cancellation <= most_cancellation && last.spread <= most_spread &&
              std::isnormal(last.scale * last.scale)) {
-    state_ = State::running;
+    is_running_ = true;
     shift_ = last.shift_up - last.shift_down;
     scale_ = last.scale;
   }
-  return state_ == State::running;
+  return is_running_;
 }
 
 void SStepArnoldi::run_cycle(const System<double>& system, const LeastSquares<double>& problem,
@@ -232,7 +230,9 @@ void SStepArnoldi::run_cycle(const System<double>& system, const LeastSquares<do
     if (place == 0) {
       count = std::min(width, cycle_ - j);
       for (int k = j; k < j + count; ++k) {
+        const Event event(device(), "MatMult");
         system.matrix.fusable()->apply_with_epilogue(v[k], shifted, v[k + 1]);
+        if (shifted.diagonal != nullptr) device().profiler().add_fused("PCApply", 0);
       }
       orthonormalize(j + 1, count);
     }

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <cstdint>
-
 #include "backend/mailbox.hpp"
 #include "krylov/convergence_control.hpp"
 #include "krylov/least_squares.hpp"
@@ -31,7 +29,8 @@ class SStepArnoldi {
   /// Whether to run the next cycle. Waits for the review.
   bool takes_next_cycle();
 
-  /// Given v_0, queues iterations until the cycle or the solve ends.
+  /// Given v_0, queues iterations until the cycle or the solve ends. A block of nearly dependent
+  /// vectors is a breakdown.
   void run_cycle(const System<double>& system, const LeastSquares<double>& problem,
                  ConvergenceControl& stop);
 
@@ -41,7 +40,6 @@ class SStepArnoldi {
   /// What a cycle was like. A Mailbox takes no negative numbers.
   struct Review {
     double has_ended;     // the solve
-    double has_failed;    // a block, whose vectors were nearly dependent
     double reduction;     // of the residual
     double cancellation;  // the most that a vector was shortened by Gram-Schmidt
     double spread;        // the largest entry of H's subdiagonal over the least
@@ -51,14 +49,12 @@ class SStepArnoldi {
   };
 
  private:
-  enum class State : std::uint8_t { waiting, running, given_up };
-
   void orthonormalize(int first, int count);
   Device& device() const { return device_of((*basis_)[0].layout()); }
 
   Basis<double>* basis_;
   int cycle_;
-  State state_ = State::waiting;
+  bool is_running_ = false;
   bool awaits_review_ = false;
   double shift_ = 0;
   double scale_ = 1;

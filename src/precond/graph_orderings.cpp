@@ -139,12 +139,17 @@ std::vector<Index> order_graph(const Pattern& pattern, std::string_view name) {
 double flops_in_band(const Pattern& pattern) {
   const View<const Index> offsets = pattern.offsets.read(Memory::host);
   const View<const Index> columns = pattern.columns.read(Memory::host);
+  const auto width_of = [&](Index row) -> double {
+    if (offsets[row] == offsets[row + 1]) return 0;
+    return std::max(columns[offsets[row + 1] - 1], row) - std::min(columns[offsets[row]], row);
+  };
+  // The rows at the two ends may close a ring, and then cost only their length times the band's.
+  constexpr Index end_rows = 8;
+  const double middle = pattern.rows() > 0 ? width_of(pattern.rows() / 2) : 0;
   double flops = 0;
   for (Index row = 0; row < pattern.rows(); ++row) {
-    if (offsets[row] == offsets[row + 1]) continue;
-    const double width =
-        std::max(columns[offsets[row + 1] - 1], row) - std::min(columns[offsets[row]], row);
-    flops += width * width / 2;
+    const bool is_at_end = row < end_rows || row >= pattern.rows() - end_rows;
+    flops += width_of(row) * (is_at_end ? middle : width_of(row)) / 2;
   }
   return flops;
 }

@@ -126,6 +126,8 @@ TEST_P(Eigen, ASingularMassMatrixLeavesTheFiniteEigenvalues) {
   for (const std::string& way : ways_to_the_lowest())
     EXPECT_THAT(values_of(tridiagonal(201), "-eps_nev 4" + way, &b),
                 near(first(4, spectrum), 1e-10));
+  EXPECT_THAT(values_of(tridiagonal(201), "-eps_smallest_real -eps_type krylovschur", &b),
+              near(first(1, spectrum), 1e-10));
 
   const CsrMatrix<double> a = tridiagonal(201).assemble(context());
   EXPECT_THAT(error_of([&] { EigenSolver(a, b.assemble(context())).solve(); }),
@@ -136,7 +138,7 @@ TEST_P(Eigen, ASingularMassMatrixLeavesTheFiniteEigenvalues) {
     const EigenResult<double> result = EigenSolver(a, two_masses, "-eps_nev 4" + way).solve();
     EXPECT_FALSE(result.converged()) << way;
     EXPECT_THAT(real_values(result), near({1.0 / 51, (1.0 / 51) + (2.0 / 100)}, 1e-10)) << way;
-    EXPECT_THAT(result.warning, HasSubstr("2 of 4"));
+    EXPECT_THAT(result.warning, testing::AllOf(HasSubstr("2 of 4"), HasSubstr("B is singular")));
   }
 }
 
@@ -265,6 +267,7 @@ TEST_P(Eigen, BadInputGetsAClearError) {
   EXPECT_THAT(error(tridiagonal(9), "-eps_target 1x"), HasSubstr("not a number"));
   EXPECT_THAT(error(tridiagonal(9), "-eps_largest_real -eps_smallest_real"),
               HasSubstr("contradict"));
+  EXPECT_THAT(error(tridiagonal(9), "-eps_target 1 -eps_largest_real"), HasSubstr("contradict"));
   EXPECT_THAT(values_of(tridiagonal(9), "-eps_nev 9 -eps_smallest_real"),
               near(line_spectrum(9, false), 1e-13));
 }

@@ -51,6 +51,15 @@ TEST_P(SStep, ABlockOfDependentVectorsGivesWayToThePlainProcess) {
   }
 }
 
+/// Pure upwinding: the residual vanishes at iteration 200, inside a block.
+TEST_P(SStep, AnExactSolutionInsideABlockWastesNoCycle) {
+  const Triplets a = tridiagonal(200, -1, 1, 0);
+  const std::vector<double> b(200, 1);
+  const Solved solved = solve(context(), a, b, "-pc_type none -ksp_gmres_restart 60");
+  EXPECT_LE(solved.iterations, 205);
+  EXPECT_LT(a.relative_residual(b, solved.x), 1e-5);
+}
+
 TEST_P(SStep, DoesNotDependOnTheMatrixsScale) {
   const auto iterations = [&](double scale) {
     Triplets a = convection_diffusion(40, 0.01);

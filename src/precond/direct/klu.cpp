@@ -81,12 +81,26 @@ bool is_like_a_mesh(const Pattern& pattern) {
          flops_in_band(pattern) > most_flops<double>(pattern);
 }
 
-/// Whether nearly every row has left its place. Its entries are then as likely to be pivots as
-/// those that the matching chose.
-bool has_moved_most_rows(const Matching& matching) {
+/// Whether nearly every row has left its place, and most have another entry that is as likely to be
+/// a pivot as the one that the matching chose. Rows that were only shuffled have none.
+template <class T>
+bool has_rival_pivots(const SparseMatrix<T>& matrix, const Matching& matching) {
+  const View<const Index> offsets = matrix.pattern().offsets.read(Memory::host);
+  const View<const Index> columns = matrix.pattern().columns.read(Memory::host);
+  const View<const T> values = matrix.values().read(Memory::host);
   std::size_t moved = 0;
-  for (Index place = 0; const Index row : matching.rows) moved += row != place++ ? 1 : 0;
-  return 10 * moved > 9 * matching.rows.size();
+  std::size_t rivalled = 0;
+  for (Index place = 0; const Index row : matching.rows) {
+    Real<T> pivot = 0;
+    Real<T> rival = 0;
+    for (Index p = offsets[row]; p < offsets[row + 1]; ++p) {
+      Real<T>& size = columns[p] == place ? pivot : rival;
+      size = std::max(size, rough_magnitude(values[p]));
+    }
+    moved += row != place++ ? 1 : 0;
+    rivalled += rival > 0.6 * pivot ? 1 : 0;
+  }
+  return 10 * moved > 9 * matching.rows.size() && 2 * rivalled > matching.rows.size();
 }
 
 /// KLU orders for pivots on the diagonal, and each pivot off it may add fill. So if the diagonal is
@@ -174,7 +188,7 @@ class Klu final : public SparseFactors<T> {
       return;
     }
     require_room();
-    if (has_moved_most_rows(matching_) && symbolic_->est_flops > few_flops * offsets_.back())
+    if (symbolic_->est_flops > few_flops * offsets_.back() && has_rival_pivots(matrix, matching_))
       order_for_any_pivots();
   }
 
