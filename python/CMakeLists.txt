@@ -15,7 +15,7 @@ find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind CONFIG REQUIRED)
 
 # It holds the whole library, whose insides it uses.
-nanobind_add_module(_core NB_SUPPRESS_WARNINGS src/eigen_solver.cpp src/gil.cpp src/matrix.cpp src/module.cpp
+nanobind_add_module(_core NB_SUPPRESS_WARNINGS src/courier.cpp src/eigen_solver.cpp src/gil.cpp src/matrix.cpp src/module.cpp
                     src/session.cpp src/solver.cpp ${PROJECT_SOURCE_DIR}/tools/krait_solve/program.cpp)
 target_compile_options(nanobind-static PRIVATE -w)
 target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/tools)

@@ -3,7 +3,8 @@
     x = krait.solve(A, b)
     values, vectors = krait.eigenpairs(K, M, k=10, eps_smallest_real=True)
 
-`krait.scipy` has drop-in forms of SciPy's solvers, and `krait.torch` a differentiable solve.
+`krait.scipy` has drop-in forms of SciPy's solvers, and `krait.jax` and `krait.torch` a
+differentiable solve.
 """
 
 import importlib
@@ -11,6 +12,7 @@ from types import ModuleType
 
 from krait import _core
 from krait._eigen_solver import EigenSolver, eigenpairs
+from krait._kept import KEPT
 from krait._libraries import load_for_direct_solves
 from krait._results import (
     BatchResult,
@@ -40,12 +42,14 @@ __version__ = _core.version
 
 
 def free_memory() -> None:
-    """Gives back the GPU memory that the last solver to end has left for the next."""
+    """Ends the solvers that `krait.jax` and `krait.torch` keep, and gives back the GPU memory that
+    the last solver to end has left for the next."""
+    KEPT.clear()
     _core.Session.close_idle_device()
 
 
 def __getattr__(name: str) -> ModuleType:
-    if name in ("scipy", "torch"):  # each takes a while to import
+    if name in ("jax", "scipy", "torch"):  # each takes a while to import
         return importlib.import_module(f"krait.{name}")
     raise AttributeError(f"module 'krait' has no attribute {name!r}")
 

@@ -106,7 +106,7 @@ class SolverBase:
             self._products += products
             return operator
         with self._ranks:
-            entries = matrix if isinstance(matrix, Entries) else entries_of(matrix)
+            entries = entries_of(matrix)
         return entries.assemble(self._session, self.dtype, self._block_size, symmetry, self._ranks)
 
     def _import_pmat(self, pmat: Any) -> _core.Matrix:

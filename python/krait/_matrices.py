@@ -131,6 +131,8 @@ def is_sparse(matrix: Any) -> bool:
 
 def entries_of(matrix: Any) -> Entries:
     """The entries stay in their order where the format has one."""
+    if isinstance(matrix, Entries):
+        return matrix
     kind = kind_of(matrix)
     if not is_sparse(matrix):
         matrix = kind.take(matrix)

@@ -5,7 +5,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
@@ -62,7 +62,6 @@ class Solver(SolverBase):
     results: Sequence[Result]
     """Those of the last solve, one for each right-hand side."""
     _solver: _core.Solver
-    _defaults: ClassVar[_options.Options] = {}  # which any keyword overrides
 
     def __init__(
         self,
@@ -89,7 +88,7 @@ class Solver(SolverBase):
         points = None if coordinates is None else self._points(coordinates)
         has_mesh = gradient is not None or curl is not None
         self._import_system(entries or A, block_size, near_null_space, None if has_mesh else points)
-        self._pattern = Pattern(A, entries) if entries else None
+        self._pattern = Pattern(A, entries) if entries and A is not entries else None
         self.monitor = monitor
         self.results = []
         self._options = options
@@ -100,7 +99,6 @@ class Solver(SolverBase):
         defaults = {
             "pc_type": "auto" if M is None else None,
             "ksp_rtol": _options.default_tolerance(self.dtype),
-            **self._defaults,
         }
         given = {name: value for name, value in options.items() if value is not None}
         in_force = {**defaults, **_options.of_solver(given)}
@@ -135,13 +133,7 @@ class Solver(SolverBase):
         ConvergenceError if a solve fails, unless `check` is false.
         """
         x, results = self._solve_unjudged(b, x0, transpose)
-        for number, result in enumerate(results):
-            if check and not result.converged:
-                raise ConvergenceError(
-                    result, x, f" for right-hand side {number}" if len(results) > 1 else ""
-                )
-            if result.converged and result.needs_attention:
-                warnings.warn(result.warning, KraitWarning, stacklevel=2)
+        judge(results, x, raises=check)
         return x
 
     def set_values(self, values: Any, *more_values: Array, pmat: Any = None) -> None:
@@ -293,6 +285,17 @@ class Solver(SolverBase):
                 solutions.append(kind.empty((len(rows), of_x), self.dtype, rows))
                 self._solver.apply(part, solutions[-1], transpose, kind.stream(rows))
         return joined(solutions).T
+
+
+def judge(results: Sequence[Result], x: Array, raises: bool) -> None:
+    """Issues the warnings of the solves that converged, and perhaps an error for another."""
+    for number, result in enumerate(results):
+        if raises and not result.converged:
+            raise ConvergenceError(
+                result, x, f" for right-hand side {number}" if len(results) > 1 else ""
+            )
+        if result.converged and result.needs_attention:
+            warnings.warn(result.warning, KraitWarning, stacklevel=3)
 
 
 def _as_indices(rows: Array) -> Array:

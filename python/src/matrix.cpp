@@ -4,6 +4,8 @@
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/vector.h>
 
+#include "core/internals.hpp"
+#include "matrix/symmetry.hpp"
 #include "vector/layout.hpp"
 
 namespace krait::python {
@@ -111,6 +113,18 @@ void set_rigid_body_modes(const AnyMatrix& matrix, const Input& points, Stream s
   });
 }
 
+/// But for rounding, on one rank.
+bool is_symmetric(const AnyMatrix& matrix) {
+  bool mirrors = false;
+  matrix.session->run(0, [&] {
+    with_stored(matrix, [&]<class T>(CsrMatrix<T>& stored) {
+      mirrors = !detail::find_unsymmetric_entry(detail::Internals::pointer(stored)->as_sparse(),
+                                                false, 4 * detail::epsilon<T>);
+    });
+  });
+  return mirrors;
+}
+
 std::pair<Index, Index> local_shape(const AnyMatrix& matrix) {
   const Shape& shape = std::visit(
       [](const auto& typed) -> const Shape& { return typed.map->shape(); }, matrix.typed);
@@ -127,6 +141,7 @@ void bind_matrix(nb::module_& module) {
       .def("set_values", set_values)
       .def("set_near_null_space", set_near_null_space)
       .def("set_rigid_body_modes", set_rigid_body_modes)
+      .def("is_symmetric", is_symmetric)
       .def_prop_ro("local_shape", local_shape);
 }
 

@@ -11,6 +11,7 @@
 #include "backend/runtime.hpp"
 #include "core/internals.hpp"
 #include "core/option_database.hpp"
+#include "courier.hpp"
 #include "eigen_solver.hpp"
 #include "krait_solve/program.hpp"
 #include "matrix.hpp"
@@ -76,6 +77,7 @@ NB_MODULE(_core, module) {  // NOLINT
   module.attr("version") = krait::version();
   module.def("run_krait_solve", run_krait_solve);
   bind_session(module);
+  bind_courier(module);
   bind_matrix(module);
   bind_solvers(module);
   bind_eigen_solver(module);

@@ -94,15 +94,17 @@ void Session::forget_idle_device_at_fork() {
   pthread_atfork(nullptr, nullptr, [] { std::construct_at(&idle()); });  // with no destructor
 }
 
-Session::OnStream::OnStream(Context& context, Stream stream) : context_(&context) {
+detail::Device& Session::device() const { return *detail::state_of(*context_).device; }
+
+OnStream::OnStream(detail::Device& device, Stream stream) : device_(&device) {
   if (stream == 0) return;  // asking for Krait's stream would open the GPU
-  before_ = context.stream();
-  context.set_stream(reinterpret_cast<CUstream_st*>(stream));  // NOLINT(performance-no-int-to-ptr)
+  before_ = device.stream();
+  device.set_stream(reinterpret_cast<CUstream_st*>(stream));  // NOLINT(performance-no-int-to-ptr)
 }
 
-Session::OnStream::~OnStream() {
+OnStream::~OnStream() {
   try {
-    before_ ? context_->set_stream(*before_) : context_->synchronize();
+    before_ ? device_->set_stream(*before_) : device_->synchronize();
   } catch (const Error&) {  // NOLINT(bugprone-empty-catch)
                             // The next call meets the device's failure too.
   }

@@ -16,6 +16,20 @@ namespace krait::python {
 /// CUDA's default stream.
 using Stream = std::uintptr_t;
 
+/// Puts a device on the caller's stream for a scope, and waits for its work at the end. The caller
+/// may destroy that stream between two calls.
+class OnStream {
+ public:
+  OnStream(detail::Device& device, Stream stream);
+  OnStream(const OnStream&) = delete;
+  OnStream& operator=(const OnStream&) = delete;
+  ~OnStream();
+
+ private:
+  detail::Device* device_;
+  std::optional<CUstream_st*> before_;
+};
+
 /// The context of one solver. So its options and its profile are its own, and it may run beside
 /// others.
 class Session {
@@ -33,7 +47,7 @@ class Session {
   template <class Work>
   auto run(Stream stream, const Work& work) {
     const WithoutGil released;
-    const OnStream borrowed(*context_, stream);
+    const OnStream borrowed(device(), stream);
     return work();
   }
 
@@ -51,18 +65,7 @@ class Session {
   static void forget_idle_device_at_fork();
 
  private:
-  /// The caller may destroy its stream between two calls.
-  class OnStream {
-   public:
-    OnStream(Context& context, Stream stream);
-    OnStream(const OnStream&) = delete;
-    OnStream& operator=(const OnStream&) = delete;
-    ~OnStream();
-
-   private:
-    Context* context_;
-    std::optional<CUstream_st*> before_;
-  };
+  detail::Device& device() const;
 
   std::string request_;  // for the device; empty if no other session can take that over
   std::unique_ptr<Context> context_;

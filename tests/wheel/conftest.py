@@ -8,6 +8,8 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
+import krait
+
 
 def poisson(side, wind=0.0):
     line = sp.diags_array(
@@ -18,6 +20,15 @@ def poisson(side, wind=0.0):
 
 def residual(A, x, b):
     return np.linalg.norm(b - A @ x) / np.linalg.norm(b)
+
+
+def events_of(work):
+    """The counts of calls in the one solver that `work` leaves to krait.jax or krait.torch."""
+    krait.free_memory()
+    work()
+    (solver,) = krait.KEPT._solvers.values()
+    events = solver.profile()["stages"][0]["events"]
+    return {event["name"]: event["count"]["max"] for event in events}
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import krait
-from conftest import library_named, poisson
+from conftest import events_of, library_named, poisson, residual
 
 torch = pytest.importorskip("torch")
 
@@ -96,3 +96,26 @@ def test_backward_passes_of_an_iterative_solve_repeat(rng):
     (gradient,) = torch.autograd.grad(krait.torch.solve(A, b).square().sum(), b, create_graph=True)
     first, *others = (torch.autograd.grad(gradient, b, b, retain_graph=True)[0] for _ in range(4))
     assert all(torch.equal(first, other) for other in others)
+
+
+@pytest.mark.parametrize("name", ["torch-cpu", "torch-cuda"])
+def test_calls_and_backward_passes_share_a_solver(name, rng):
+    library, A = library_named(name), poisson(30)
+    b = library.array(rng.standard_normal(900)).requires_grad_()
+
+    def train():
+        for factor in (1, 1, 2):
+            x = krait.torch.solve(library.matrix(factor * A), b, pc_type="icc", profile=True)
+            (gradient,) = torch.autograd.grad(x.sum(), b)
+            assert residual(factor * A, library.back(gradient), np.ones(900)) < 1e-10
+
+    events = events_of(train)
+    assert (events["KSPSolve"], events["PCSetUp"]) == (6, 2)
+
+
+def test_a_backward_pass_has_the_values_of_its_own_forward_pass():
+    b = torch.ones(3, requires_grad=True)
+    first, second = (krait.torch.solve(factor * torch.eye(3), b) for factor in (2, 4))
+    for x, wanted in [(first, 0.5), (second, 0.25)]:
+        assert torch.autograd.grad(x.sum(), b)[0].tolist() == [wanted] * 3
+        krait.free_memory()

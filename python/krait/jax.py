@@ -1,0 +1,151 @@
+"""A linear solve that JAX can compile, batch and differentiate."""
+
+from collections.abc import Hashable
+from functools import partial
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import Array
+from jax.experimental import sparse
+from jax.experimental.buffer_callback import buffer_callback
+from jax.typing import ArrayLike
+
+from krait._arrays import scalar_for
+from krait._kept import Settings
+from krait._xla import solve_in_buffers
+
+__all__ = ["Status", "solve", "solve_with_status"]
+
+
+class Status(NamedTuple):
+    """How a solve ended. Each member has an entry for each column of b, if b has columns."""
+
+    converged: Array
+    iterations: Array
+
+
+class _Coo(NamedTuple):
+    values: Array
+    rows: Array
+    columns: Array
+
+
+def solve(A: Any, b: ArrayLike, *, name: Hashable = None, **settings: Any) -> Array:
+    """The x of A x = b, differentiable to any order in `b` and in the stored values of `A`.
+
+    `A` is a square sparse matrix of JAX or SciPy, or `(values, (rows, columns))`, in which repeated
+    entries add up. `b` is a vector or has one in each column. It takes the keywords of
+    `krait.Solver`, and in double precision the default `ksp_rtol` is 1e-11. Calls with one pattern,
+    the same keywords and the same `name` share a solver. A solve that fails raises an error.
+    """
+    return _solve_any(A, b, name, settings, raises=True)[0]
+
+
+def solve_with_status(
+    A: Any, b: ArrayLike, *, name: Hashable = None, **settings: Any
+) -> tuple[Array, Status]:
+    """As `solve`, but a solve that fails gives NaN, and so does a derivative's."""
+    x, ends = _solve_any(A, b, name, settings, raises=False)
+    return x, Status(ends[..., 0] != 0, ends[..., 1])
+
+
+def _solve_any(
+    A: Any, given_b: ArrayLike, name: Hashable, keywords: dict[str, Any], raises: bool
+) -> tuple[Array, Array]:
+    b = jnp.asarray(given_b)
+    if b.ndim not in (1, 2):
+        raise ValueError(f"b must be a vector or have one in each column, but has shape {b.shape}")
+    if "M" in keywords or "dtype" in keywords:
+        raise TypeError("krait.jax takes neither M nor dtype; it works in the type of A and b")
+    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(keywords)):
+        raise TypeError("only A and b may be traced; give the other arguments as constants")
+    a = _coo_of(A, len(b))
+    scalar = jax.dtypes.canonicalize_dtype(scalar_for(jnp.result_type(a.values, b, np.float32)))
+    a = a._replace(values=a.values.astype(scalar))
+    x, ends = _solve(
+        a, jnp.atleast_2d(b.T).astype(scalar), Settings(scalar, name, keywords), raises
+    )
+    return (x[0], ends[0]) if b.ndim == 1 else (x.T, ends)
+
+
+def _coo_of(A: Any, order: int) -> _Coo:
+    if isinstance(A, tuple | list):
+        values, (rows, columns) = A
+        a = _Coo(*map(jnp.asarray, (values, rows, columns)))
+        if a.values.ndim != 1 or not a.values.shape == a.rows.shape == a.columns.shape:
+            raise ValueError("the values, the rows and the columns must be vectors of one length")
+        return a._replace(rows=_as_indices(a.rows), columns=_as_indices(a.columns))
+    if not isinstance(A, sparse.JAXSparse) and not hasattr(A, "tocoo"):
+        raise TypeError(
+            f"A must be a sparse matrix or (values, (rows, columns)), not {type(A).__name__}"
+        )
+    if A.shape != (order, order):
+        raise ValueError(f"A must have the shape {order, order} to suit b, but has {A.shape}")
+    if getattr(A, "n_batch", 0) or getattr(A, "n_dense", 0):
+        raise ValueError("both dimensions of A must be sparse; see its update_layout")
+    if hasattr(A, "tocoo"):
+        A = A.tocoo()
+    if hasattr(A, "indptr"):
+        runs = jnp.cumsum(jnp.zeros(A.nse, np.int32).at[A.indptr].add(1, mode="drop")) - 1
+        places = (A.indices, runs) if isinstance(A, sparse.CSC) else (runs, A.indices)
+    else:
+        places = A.indices.T if isinstance(A, sparse.BCOO) else (A.row, A.col)
+    rows, columns = map(_as_indices, places)
+    is_stored = (rows < order) & (columns < order)  # JAX pads with entries outside the matrix
+    return _Coo(*(jnp.where(is_stored, array, 0) for array in (A.data, rows, columns)))
+
+
+def _as_indices(given: ArrayLike) -> Array:
+    indices = jnp.asarray(given)
+    if indices.dtype.kind not in "iu":
+        raise TypeError(f"rows and columns must be integers, but are {indices.dtype}")
+    return indices if indices.dtype == np.int64 else indices.astype(np.int32)
+
+
+@partial(jax.jit, static_argnums=(2, 3))
+def _solve(a: _Coo, b: Array, settings: Settings, raises: bool) -> tuple[Array, Array]:
+    """b and x have a vector in each row. JAX derives all derivatives from the product."""
+
+    def product(x: Array) -> Array:
+        return jnp.zeros_like(x).at[:, a.rows].add(a.values * x[:, a.columns])
+
+    def solver(transposes: bool) -> Any:
+        return lambda _, vectors: _foreign_solve(settings, raises, transposes)(a, vectors)
+
+    result: tuple[Array, Array] = jax.lax.custom_linear_solve(
+        product, b, solver(False), solver(True), has_aux=True
+    )
+    return result
+
+
+def _foreign_solve(settings: Settings, raises: bool, transposes: bool) -> Any:
+    """A function of a matrix and b, which gives x and each solve's Status as a row of integers."""
+
+    @jax.custom_batching.custom_vmap
+    def call(a: _Coo, b: Array) -> tuple[Array, Array]:
+        shapes = [jax.ShapeDtypeStruct(b.shape, b.dtype)]
+        ends = jax.ShapeDtypeStruct((len(b), 2), np.int32)
+        if b.size == 0:
+            return b, jnp.zeros_like(ends).at[:, 0].set(1)
+        callback = partial(solve_in_buffers, settings, transposes)
+        if raises:
+            return buffer_callback(callback, shapes)(*a, b)[0], jnp.zeros_like(ends)
+        x, found = buffer_callback(callback, [*shapes, ends])(*a, b)
+        return jnp.where(found[:, :1] != 0, x, jnp.nan), found
+
+    @call.def_vmap
+    def call_for_each(size: int, is_batched: list[Any], a: _Coo, b: Array) -> Any:
+        if not any(is_batched[0]):
+            count, order = b.shape[1:]
+            x, ends = call(a, b.reshape(size * count, order))
+            return (x.reshape(b.shape), ends.reshape(size, count, 2)), (True, True)
+
+        def call_for(k: Array) -> Any:
+            own = jax.tree.map(lambda array, has: array[k] if has else array, [a, b], is_batched)
+            return call(*own)
+
+        return jax.lax.map(call_for, jnp.arange(size)), (True, True)
+
+    return call

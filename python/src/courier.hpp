@@ -1,0 +1,9 @@
+#pragma once
+
+#include "gil.hpp"
+
+namespace krait::python {
+
+void bind_courier(nb::module_& module);
+
+}  // namespace krait::python
