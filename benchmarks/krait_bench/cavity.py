@@ -47,6 +47,7 @@ def methods(runner: Runner) -> Table:
     rows: list[list[Cell]] = []
     for options in [
         "-pc_type none",
+        "-pc_type none -ksp_gmres_s_step off",
         "-pc_type none -ksp_gmres_one_pass off",
         "-pc_type none -ksp_gmres_basis_precision single",
         "-pc_type jacobi",

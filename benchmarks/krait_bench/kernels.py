@@ -10,11 +10,13 @@ def rates(runner: Runner, device: str, side: int, edge: int, copy_rate: float) -
     # On the CPU, the first kernel to touch an array pays for its pages. More iterations hide that.
     scale = 5 if device == "cpu" else 1
     gmres = ex19(side, side, f"-pc_type none -ksp_max_it {90 * scale}")
+    blocks = ex19(side, side, f"-pc_type none -ksp_max_it {300 * scale}")
     two_passes = f"{gmres} -ksp_gmres_one_pass off"
     cg = cube("examples/poisson", edge, f"-pc_type jacobi -ksp_max_it {60 * scale}")
     rows: list[list[Cell]] = []
     for name, command, event in [
-        (f"GMRES's whole step, cavity {side}²", gmres, "VecMAXPY"),
+        (f"GMRES's dot products for a block, cavity {side}²", blocks, "VecMDot"),
+        ("GMRES's whole step in one pass", f"{gmres} -ksp_gmres_s_step off", "VecMAXPY"),
         ("GMRES's product alone", two_passes, "MatMult"),
         ("GMRES's dot products alone", two_passes, "VecMDot"),
         ("GMRES's update and norm alone", two_passes, "VecMAXPY"),
