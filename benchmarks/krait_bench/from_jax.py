@@ -13,9 +13,10 @@ import numpy as np
 from scipy.sparse import csr_matrix
 
 from krait_bench.runner import ROOT, RunError, Runner
-from krait_bench.steps.arrays import Array, device_name, moved, wait, xp
+from krait_bench.steps.arrays import Array, device_name, moved, xp
 from krait_bench.steps.libraries.krait import AUTO, KraitWithCopy
 from krait_bench.steps.libraries.library import Setting
+from krait_bench.steps.replay import timed
 from krait_bench.steps.sequences.sequence import Pattern, Sequence, Step
 from krait_bench.table import Cell, Table
 
@@ -134,8 +135,7 @@ class Optimisation:
         library.begin(sequence, Setting(AUTO))
         for number in range(len(all_values)):
             library.take(sequence.at(number))
-            wait()
-            from_c.append(self.timed(lambda at: (library.solve(at), wait()), number)[0])
+            from_c.append(timed(library.solve, number)[0])
         library.end()
         library.close()
         return from_jax[1:], from_c[1:]

@@ -65,8 +65,8 @@ def _key_of(value: Any) -> Hashable:
         return tuple(map(_key_of, value))
     if isinstance(value, np.ndarray):
         return value.shape, value.dtype, hashlib.sha256(np.ascontiguousarray(value).data).digest()
-    plain = str | int | float | complex | range | type | np.dtype | np.generic | os.PathLike | None
-    return repr(value) if isinstance(value, plain) else object()
+    plain = str, int, float, complex, range, type, np.dtype, np.generic, os.PathLike
+    return repr(value) if value is None or isinstance(value, plain) else object()
 
 
 class KeptSolver(Solver):

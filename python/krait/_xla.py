@@ -18,7 +18,8 @@ class _Buffers(Kind):
     def __init__(self, context: Any, buffer: Array) -> None:
         device, number = buffer.__dlpack_device__()
         self.on_gpu = device != DLPACK_CPU
-        self._gpu, self._stream = (number, context.stream) if self.on_gpu else (None, 0)
+        self._gpu: int | None = number if self.on_gpu else None
+        self._stream: int = context.stream if self.on_gpu else 0
 
     def packed(self, array: Array, dtype: DTypeLike) -> Array:
         return array

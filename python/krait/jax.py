@@ -123,8 +123,7 @@ def _solve(a: _Coo, b: Array, settings: Settings, raises: bool) -> tuple[Array, 
 def _foreign_solve(settings: Settings, raises: bool, transposes: bool) -> Any:
     """A function of a matrix and b, which gives x and each solve's Status as a row of integers."""
 
-    @jax.custom_batching.custom_vmap
-    def call(a: _Coo, b: Array) -> tuple[Array, Array]:
+    def call_for_one(a: _Coo, b: Array) -> tuple[Array, Array]:
         shapes = [jax.ShapeDtypeStruct(b.shape, b.dtype)]
         ends = jax.ShapeDtypeStruct((len(b), 2), np.int32)
         if b.size == 0:
@@ -135,7 +134,6 @@ def _foreign_solve(settings: Settings, raises: bool, transposes: bool) -> Any:
         x, found = buffer_callback(callback, [*shapes, ends])(*a, b)
         return jnp.where(found[:, :1] != 0, x, jnp.nan), found
 
-    @call.def_vmap
     def call_for_each(size: int, is_batched: list[Any], a: _Coo, b: Array) -> Any:
         if not any(is_batched[0]):
             count, order = b.shape[1:]
@@ -148,4 +146,6 @@ def _foreign_solve(settings: Settings, raises: bool, transposes: bool) -> Any:
 
         return jax.lax.map(call_for, jnp.arange(size)), (True, True)
 
+    call = jax.custom_batching.custom_vmap(call_for_one)
+    call.def_vmap(call_for_each)
     return call
