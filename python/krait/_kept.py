@@ -15,7 +15,8 @@ import numpy as np
 
 from krait import _core
 from krait._arrays import Array, Scalar, kind_of
-from krait._matrices import Entries
+from krait._matrices import Entries, is_sparse
+from krait._options import Value
 from krait._results import Result
 from krait._solver import Solver
 
@@ -25,14 +26,18 @@ MOST_KEPT = 4
 class Settings:
     """The keywords of a Solver. Two are equal if a solver that was made for one suits the other."""
 
-    def __init__(self, dtype: Scalar, name: Hashable, keywords: Mapping[str, Any]) -> None:
+    def __init__(
+        self, dtype: Scalar, name: Hashable, keywords: Mapping[str, Any], **defaults: Value
+    ) -> None:
         for refused in ("symmetry", "comm"):
             if keywords.get(refused):
                 raise TypeError(f"a gradient needs the whole of A, so this takes no {refused}")
         # A gradient has the errors of two solves.
         tolerance = 1e-11 if dtype.char in "dD" else None
-        self.keywords = _on_host({"dtype": dtype, "ksp_rtol": tolerance, **keywords})
-        self._key = name, _key_of(self.keywords)
+        self.keywords = _copied({"dtype": dtype, "ksp_rtol": tolerance, **keywords})
+        self.defaults = defaults
+        others = {**self.keywords, "monitor": None}
+        self._key = name, id(keywords.get("monitor")), _key_of([defaults, others])
         self._hash = hash(self._key)
 
     def __hash__(self) -> int:
@@ -42,27 +47,31 @@ class Settings:
         return isinstance(other, Settings) and self._key == other._key
 
 
-def _on_host(keywords: Mapping[str, Any]) -> dict[str, Any]:
-    """With copies of the vectors and indices, since a solver may be made long after the call."""
-    copies = dict(keywords)
-    for name, value in keywords.items():
-        if isinstance(value, Mapping):
-            copies[name] = _on_host(value)
-        elif hasattr(value, "__dlpack__") and name not in ("M", "pmat", "gradient", "curl"):
-            kind = kind_of(value)
-            is_ready = hasattr(value, "__array_namespace__") and hasattr(value, "__array__")
-            copies[name] = np.array(
-                value if is_ready else kind.to_host(kind.take(value)), order="C"
-            )
-    return copies
+def _copied(value: Any) -> Any:
+    """Of arrays and SciPy's matrices, on the host. A solver may be made long after the call."""
+    if isinstance(value, Mapping):
+        return {name: _copied(each) for name, each in value.items()}
+    if is_scipys(value):
+        return value.tocoo(copy=True)
+    if not hasattr(value, "__dlpack__") or is_sparse(value):
+        return value
+    kind = kind_of(value)
+    is_ready = hasattr(value, "__array_namespace__") and hasattr(value, "__array__")
+    return np.array(value if is_ready else kind.to_host(kind.take(value)), order="C")
+
+
+def is_scipys(matrix: object) -> bool:
+    return type(matrix).__module__.startswith("scipy.sparse.") and hasattr(matrix, "tocoo")
 
 
 def _key_of(value: Any) -> Hashable:
-    """A matrix or a function may have changed unseen, so it equals nothing else."""
+    """Any other matrix or function may have changed unseen, so it equals nothing else."""
     if isinstance(value, Mapping):
         return tuple((name, _key_of(each)) for name, each in value.items())
     if isinstance(value, list | tuple):
         return tuple(map(_key_of, value))
+    if is_scipys(value):
+        return _key_of([value.shape, value.data, value.row, value.col])
     if isinstance(value, np.ndarray):
         return value.shape, value.dtype, hashlib.sha256(np.ascontiguousarray(value).data).digest()
     plain = str, int, float, complex, range, type, np.dtype, np.generic, os.PathLike
@@ -71,7 +80,10 @@ def _key_of(value: Any) -> Hashable:
 
 class KeptSolver(Solver):
     def __init__(self, entries: Entries, checksum: int, settings: Settings) -> None:
+        self._defaults = settings.defaults
         super().__init__(entries, **settings.keywords)
+        spaces = map(settings.keywords.get, ("null_space", "transpose_null_space"))
+        self._is_unique = [space is None for space in spaces] != [True, False]
         self._checksum = checksum
         self._is_symmetric: bool | None = None
 
@@ -84,6 +96,8 @@ class KeptSolver(Solver):
 
     def needs_transpose(self) -> bool:
         """A symmetric matrix's own set-up serves for its transpose."""
+        if not self._is_unique:
+            raise ValueError("a singular system's x has a gradient only with a null_space too")
         if self._is_symmetric is None:
             self._is_symmetric = self._matrix.is_symmetric()
         return not self._is_symmetric
@@ -96,12 +110,17 @@ class KeptSolver(Solver):
 
 class _Store:
     def __init__(self) -> None:
-        self.clear()
+        self.start_empty()
 
-    def clear(self) -> None:
+    def start_empty(self) -> None:
         self._lock = threading.Lock()
         self._couriers: dict[int, tuple[threading.Lock, _core.Courier]] = {}
         self._solvers: dict[Hashable, KeptSolver] = {}  # the last used is last
+
+    def clear(self) -> None:
+        with self._lock:
+            self._couriers.clear()
+            self._solvers.clear()
 
     @contextmanager
     def courier(self, gpu: int | None) -> Iterator[_core.Courier]:
@@ -123,7 +142,8 @@ class _Store:
             *pattern, checksum = courier.checksums(
                 [*entries.indices(), values], kind.stream(values)
             )
-        key = settings, gpu, entries.is_csr, entries.shape, entries.block_size, *pattern
+        form = entries.is_csr, entries.shape, entries.block_size
+        key = settings, os.environ.get("KRAIT_OPTIONS"), gpu, *form, *pattern
         with self._lock:
             solver = self._solvers.pop(key, None)
         solver = solver or self._new_solver(entries, checksum, settings)
@@ -140,10 +160,9 @@ class _Store:
         except MemoryError:
             if not self._solvers:
                 raise
-        with self._lock:
-            self._solvers.clear()
+        self.clear()
         return KeptSolver(entries, checksum, settings)
 
 
 KEPT = _Store()
-os.register_at_fork(after_in_child=KEPT.clear)
+os.register_at_fork(after_in_child=KEPT.start_empty)

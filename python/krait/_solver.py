@@ -5,6 +5,7 @@ import sys
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from types import MappingProxyType
 from typing import Any
 
 import numpy as np
@@ -62,6 +63,7 @@ class Solver(SolverBase):
     results: Sequence[Result]
     """Those of the last solve, one for each right-hand side."""
     _solver: _core.Solver
+    _defaults: _options.Options = MappingProxyType({})  # which a solver need not read
 
     def __init__(
         self,
@@ -99,6 +101,7 @@ class Solver(SolverBase):
         defaults = {
             "pc_type": "auto" if M is None else None,
             "ksp_rtol": _options.default_tolerance(self.dtype),
+            **self._defaults,
         }
         given = {name: value for name, value in options.items() if value is not None}
         in_force = {**defaults, **_options.of_solver(given)}

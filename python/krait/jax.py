@@ -57,12 +57,12 @@ def _solve_any(
     b = jnp.asarray(given_b)
     if b.ndim not in (1, 2):
         raise ValueError(f"b must be a vector or have one in each column, but has shape {b.shape}")
-    if "M" in keywords or "dtype" in keywords:
-        raise TypeError("krait.jax takes neither M nor dtype; it works in the type of A and b")
-    if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(keywords)):
-        raise TypeError("only A and b may be traced; give the other arguments as constants")
+    _require_constants(keywords)
     a = _coo_of(A, len(b))
-    scalar = jax.dtypes.canonicalize_dtype(scalar_for(jnp.result_type(a.values, b, np.float32)))
+    given = jnp.result_type(a.values, b)
+    scalar = jax.dtypes.canonicalize_dtype(
+        scalar_for(np.float32 if given == jnp.bfloat16 else given)
+    )
     a = a._replace(values=a.values.astype(scalar))
     x, ends = _solve(
         a, jnp.atleast_2d(b.T).astype(scalar), Settings(scalar, name, keywords), raises
@@ -70,17 +70,25 @@ def _solve_any(
     return (x[0], ends[0]) if b.ndim == 1 else (x.T, ends)
 
 
+def _require_constants(keywords: dict[str, Any]) -> None:
+    if "M" in keywords or "dtype" in keywords:
+        raise TypeError("krait.jax takes neither M nor dtype; it works in the type of A and b")
+    for name, value in keywords.items():
+        if isinstance(value, sparse.JAXSparse):
+            raise TypeError(f"{name} must be a sparse matrix of SciPy")
+        if any(isinstance(leaf, jax.core.Tracer) for leaf in jax.tree.leaves(value)):
+            raise TypeError(f"only A and b may be traced, so make {name} with NumPy or outside jit")
+
+
 def _coo_of(A: Any, order: int) -> _Coo:
-    if isinstance(A, tuple | list):
+    if isinstance(A, tuple | list) and len(A) == 2 and len(A[1]) == 2:
         values, (rows, columns) = A
         a = _Coo(*map(jnp.asarray, (values, rows, columns)))
         if a.values.ndim != 1 or not a.values.shape == a.rows.shape == a.columns.shape:
             raise ValueError("the values, the rows and the columns must be vectors of one length")
         return a._replace(rows=_as_indices(a.rows), columns=_as_indices(a.columns))
     if not isinstance(A, sparse.JAXSparse) and not hasattr(A, "tocoo"):
-        raise TypeError(
-            f"A must be a sparse matrix or (values, (rows, columns)), not {type(A).__name__}"
-        )
+        raise TypeError("A must be a sparse matrix, or (values, (rows, columns))")
     if A.shape != (order, order):
         raise ValueError(f"A must have the shape {order, order} to suit b, but has {A.shape}")
     if getattr(A, "n_batch", 0) or getattr(A, "n_dense", 0):
@@ -101,7 +109,7 @@ def _as_indices(given: ArrayLike) -> Array:
     indices = jnp.asarray(given)
     if indices.dtype.kind not in "iu":
         raise TypeError(f"rows and columns must be integers, but are {indices.dtype}")
-    return indices if indices.dtype == np.int64 else indices.astype(np.int32)
+    return indices.astype(np.int64 if indices.itemsize == 8 else np.int32)
 
 
 @partial(jax.jit, static_argnums=(2, 3))
@@ -139,6 +147,10 @@ def _foreign_solve(settings: Settings, raises: bool, transposes: bool) -> Any:
             count, order = b.shape[1:]
             x, ends = call(a, b.reshape(size * count, order))
             return (x.reshape(b.shape), ends.reshape(size, count, 2)), (True, True)
+
+        if size == 0:
+            x = jnp.zeros((0, *b.shape[-2:]), b.dtype)
+            return (x, jnp.zeros((*x.shape[:2], 2), np.int32)), (True, True)
 
         def call_for(k: Array) -> Any:
             own = jax.tree.map(lambda array, has: array[k] if has else array, [a, b], is_batched)

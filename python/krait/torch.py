@@ -78,10 +78,9 @@ def solve(A: Tensor, b: Tensor, *, name: Hashable = None, **settings: Any) -> Te
         scalar = torch.float64
     b = b.to(scalar)
     dtype = scalar_for(settings.pop("dtype", None) or dtype_of(b))
-    # With no guesses, a backward pass that is repeated gives the same bits again.
-    keywords = {"ksp_guess_type": "none", "ksp_recycle": 0, **settings}
     # A is copied, so that it may change in place before the backward pass.
     entries = entries_of(A).copy()
     entries = replace(entries, values=as_scalar(entries.kind, entries.values, dtype, "the matrix"))
-    system = _System(entries, Settings(dtype, name, keywords))
+    # With no guesses, a backward pass repeats its bits while the preconditioner stays.
+    system = _System(entries, Settings(dtype, name, settings, ksp_guess_type="none", ksp_recycle=0))
     return _Solve.apply(values.to(scalar, copy=True), b, places, system, False)

@@ -118,8 +118,9 @@ bool is_symmetric(const AnyMatrix& matrix) {
   bool mirrors = false;
   matrix.session->run(0, [&] {
     with_stored(matrix, [&]<class T>(CsrMatrix<T>& stored) {
-      mirrors = !detail::find_unsymmetric_entry(detail::Internals::pointer(stored)->as_sparse(),
-                                                false, 4 * detail::epsilon<T>);
+      mirrors =
+          !detail::find_unsymmetric_entry(detail::Internals::pointer(stored)->as_sparse(), false,
+                                          4 * detail::epsilon<T>, 1, detail::Beside::smaller_row);
     });
   });
   return mirrors;

@@ -64,7 +64,7 @@ struct Fraction {
 template <class T>
 std::optional<std::pair<Index, Index>> find_unsymmetric_entry(const SparseMatrix<T>& matrix,
                                                               bool conjugates, double slack,
-                                                              Index step) {
+                                                              Index step, Beside beside) {
   Device& device = device_of(matrix.shape().rows);
   Vector<T> row_sizes = work_vector<T>(matrix.shape().rows);
   matrix.apply_magnitudes(nullptr, row_sizes);
@@ -79,10 +79,12 @@ std::optional<std::pair<Index, Index>> find_unsymmetric_entry(const SparseMatrix
       const MirroredEntry<T> entry(a, k * step, row);
       row = entry.row;
       const T difference = entry.value - (conjugates ? conjugate(entry.mirror) : entry.mirror);
-      if (entry.is_local && difference != T{} &&
-          rough_magnitude(difference) >
-              slack * std::sqrt(real_part(sizes[row])) * std::sqrt(real_part(sizes[entry.column])))
-        return First{k};
+      if (!entry.is_local || difference == T{}) continue;
+      const Real<T> own = real_part(sizes[row]);
+      const Real<T> other = real_part(sizes[entry.column]);
+      const Real<T> size =
+          beside == Beside::both_rows ? std::sqrt(own) * std::sqrt(other) : std::min(own, other);
+      if (rough_magnitude(difference) > slack * size) return First{k};
     }
     return First{};
   });

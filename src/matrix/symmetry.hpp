@@ -2,6 +2,7 @@
 
 // Entries beside their mirror images. Only a rank's own columns are compared.
 
+#include <cstdint>
 #include <optional>
 #include <string>
 #include <utility>
@@ -10,12 +11,17 @@
 
 namespace krait::detail {
 
+/// What a difference between two entries is measured against. Beside the geometric mean of their
+/// rows' sizes, a row with a penalty may differ from its column.
+enum class Beside : std::uint8_t { both_rows, smaller_row };
+
 /// The row and column of an entry that is not its mirror image, or with `conjugates` the conjugate
 /// of that, to within `slack` times the size of their rows. It looks at every `step`th entry.
 template <class T>
 std::optional<std::pair<Index, Index>> find_unsymmetric_entry(const SparseMatrix<T>& matrix,
                                                               bool conjugates, double slack,
-                                                              Index step = 1);
+                                                              Index step = 1,
+                                                              Beside beside = Beside::both_rows);
 
 /// How far the couplings among the unknowns of one field are from Hermitian: 0 if they are, and 1
 /// if each goes one way only. Rows with a zero on the diagonal are left out. All ranks must call

@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 import pytest
+import scipy.sparse as sp
 from test_programs import run, tutorial
 
 import krait
@@ -51,6 +52,29 @@ def test_an_iterative_solve_has_the_gradient_of_finite_differences(wind, rng):
     np.testing.assert_allclose(
         of_values @ along[0] + of_b @ along[1], (ahead - behind) / 2e-6, 1e-4
     )
+
+
+def test_a_penalty_does_not_make_a_matrix_symmetric():
+    A = poisson(3).tolil()
+    A[0] = 1e30 * np.eye(9)[0]
+    A = A.tocsr()
+    found, wanted = (
+        jax.grad(lambda g, solve=solve: solve(A.data, 1e30 * g * np.eye(9)[0]).sum())(1.0)
+        for solve in (solve_with(A), dense_solve_with(A))
+    )
+    np.testing.assert_allclose(found, wanted)
+
+
+def test_a_singular_system_needs_its_null_space_for_a_gradient():
+    A, constant = sp.csr_array([[1.0, -1], [-1, 1]]), np.ones(2)
+
+    def drop(t, **spaces):
+        dipole = np.array([1, -1])
+        return dipole @ krait.jax.solve(A, t * dipole, transpose_null_space=constant, **spaces)
+
+    np.testing.assert_allclose(jax.grad(drop)(1.0, null_space=constant), 1)
+    with pytest.raises(Exception, match="only with a null_space"):
+        jax.grad(drop)(1.0).block_until_ready()
 
 
 def test_third_derivatives_have_their_closed_form():
@@ -138,6 +162,18 @@ def test_repeated_entries_add_up_in_single_precision():
     x = krait.jax.solve((np.float32([1, 1, 4]), ([0, 0, 1], [0, 0, 1])), np.float32([1, 1]))
     assert x.dtype == np.float32
     np.testing.assert_allclose(x, [0.5, 0.25])
+
+
+def test_integers_count_as_double():
+    np.testing.assert_allclose(krait.jax.solve(([3], ([0], [0])), [1]), [1 / 3], rtol=1e-15)
+
+
+def test_shard_map_solves_each_shard():
+    A, mesh = poisson(3), jax.sharding.Mesh(jax.devices()[:1], ("x",))
+    columns = jax.sharding.PartitionSpec(None, "x")
+    settings = {"mesh": mesh, "in_specs": columns, "out_specs": columns, "check_vma": False}
+    x = jax.shard_map(partial(krait.jax.solve, A), **settings)(jnp.eye(9))
+    np.testing.assert_allclose(A @ x, np.eye(9), atol=1e-12)
 
 
 def test_a_failed_solve_never_gives_numbers():

@@ -119,3 +119,10 @@ def test_a_backward_pass_has_the_values_of_its_own_forward_pass():
     for x, wanted in [(first, 0.5), (second, 0.25)]:
         assert torch.autograd.grad(x.sum(), b)[0].tolist() == [wanted] * 3
         krait.free_memory()
+
+
+@pytest.mark.parametrize("method", ["preonly", "bcgs", "tfqmr"])
+def test_a_method_need_not_know_the_defaults(method):
+    A, b = torch.tensor(poisson(4, wind=1).toarray()), torch.ones(16, dtype=float)
+    x = krait.torch.solve(A, b, ksp_type=method, pc_type="lu")
+    torch.testing.assert_close(x, torch.linalg.solve(A, b))
