@@ -155,6 +155,7 @@ add_executable(failing_kernel)
 krait_device_sources(failing_kernel programs/failing_kernel.cpp)
 target_link_libraries(failing_kernel PRIVATE Krait::krait)
 add_library(broken_driver MODULE programs/broken_driver.c)
+add_library(old_driver MODULE programs/old_driver.c)
 add_library(other_mumps MODULE programs/other_mumps.c)
 add_library(faulty_nccl MODULE programs/faulty_nccl.c)  # run by hand, as CONTRIBUTING.md says
 # A library that needs another, which the loader does not find.
@@ -163,7 +164,7 @@ add_library(needy_library MODULE programs/broken_driver.c)
 target_link_libraries(needy_library PRIVATE -Wl,--no-as-needed lost_dependency)
 set_target_properties(needy_library PROPERTIES SKIP_BUILD_RPATH ON)
 add_dependencies(program_tests convection_diffusion elasticity ex19 ex5 poisson stokes krait-dense krait-eigen
-                 krait-solve broken_driver needy_library other_mumps failing_kernel tutorials)
+                 krait-solve broken_driver needy_library old_driver other_mumps failing_kernel tutorials)
 
 add_test(NAME Profile.JsonMatchesText
          COMMAND ${CMAKE_COMMAND} -DEX19=$<TARGET_FILE:ex19> -P ${CMAKE_CURRENT_SOURCE_DIR}/programs/json_profile.cmake)

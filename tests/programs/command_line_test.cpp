@@ -129,16 +129,32 @@ TEST_P(Programs, NeedNoMemoryPool) {
   EXPECT_EQ(ex19(options + " -cuda_memory_pool off").out, ex19(options).out);
 }
 
-TEST(CommandLine, ABrokenDriverIsNotPassedOverInSilence) {
-  if (KRAIT_WITH_CUDA == 0) GTEST_SKIP() << "this build has no CUDA back end";
+Outcome ex19_with_driver(const std::string& mock, const std::string& options = "") {
   const Scratch scratch;
-  std::filesystem::create_symlink(std::filesystem::absolute(built("tests/libbroken_driver.so")),
+  std::filesystem::create_symlink(std::filesystem::absolute(built("tests/lib" + mock + ".so")),
                                   scratch.path("libcuda.so.1"));
   const char* const others = std::getenv("LD_LIBRARY_PATH");
-  const Outcome run = run_command("env LD_LIBRARY_PATH=" + scratch.path(":") +
-                                  (others != nullptr ? others : "") + ' ' + built("examples/ex19"));
+  return run_command("env LD_LIBRARY_PATH=" + scratch.path(":") +
+                     (others != nullptr ? others : "") + ' ' + built("examples/ex19") + ' ' +
+                     options);
+}
+
+TEST(CommandLine, ABrokenDriverIsNotPassedOverInSilence) {
+  if (KRAIT_WITH_CUDA == 0) GTEST_SKIP() << "this build has no CUDA back end";
+  const Outcome run = ex19_with_driver("broken_driver");
   EXPECT_EQ(run.status, 0);
   EXPECT_THAT(run.err, HasSubstr("running on the CPU, because CUDA fails"));
+}
+
+TEST(CommandLine, AnOldDriverIsNamedAsTheCause) {
+  if (KRAIT_WITH_CUDA == 0) GTEST_SKIP() << "this build has no CUDA back end";
+  const char* const cause = "driver is too old: it supports CUDA 11.4, and this Krait needs CUDA 1";
+  const Outcome on_cpu = ex19_with_driver("old_driver");
+  EXPECT_EQ(on_cpu.status, 0);
+  EXPECT_THAT(on_cpu.err, HasSubstr(cause));
+  const Outcome refused = ex19_with_driver("old_driver", "-device cuda");
+  EXPECT_NE(refused.status, 0);
+  EXPECT_THAT(refused.err, HasSubstr(cause));
 }
 
 }  // namespace

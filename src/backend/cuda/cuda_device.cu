@@ -65,6 +65,16 @@ void require_no_fork() {
 
 SharedLibrary driver_library() { return {"libcuda.so.1", Error::Kind::device}; }
 
+/// The runtime works with any driver of its own major version of CUDA, or of a later one.
+std::string too_old(int driver) {
+  constexpr int needed = CUDART_VERSION / 1000;
+  return fmt::format(
+      "the NVIDIA driver is too old: it supports CUDA {}.{}, and this Krait needs CUDA {}. Install "
+      "{}",
+      driver / 1000, driver % 1000 / 10, needed,
+      needed == 13 ? "driver 580 or later" : "a later driver");
+}
+
 int attribute(cudaDeviceAttr which, int number) {
   int value = 0;
   check(cudaDeviceGetAttribute(&value, which, number), "asking about the GPU");
@@ -206,6 +216,7 @@ CudaDevice::Census CudaDevice::census() {
   const bool is_broken = !has_driver && driver_library() != nullptr;
   std::string why =
       has_driver || is_broken ? cudaGetErrorString(status) : "no NVIDIA driver is installed";
+  if (status == cudaErrorInsufficientDriver && has_driver) why = too_old(driver);
   if (status == cudaErrorInitializationError)  // another library may have started CUDA
     why += ", as in a process that was forked after CUDA had started, and not made by spawn";
   return {.gpus = 0,
