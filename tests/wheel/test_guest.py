@@ -43,9 +43,10 @@ def endless(**settings):
     solver.solve(np.ones(900))
 
 def many_short():
+    A = poisson(20)  # not in the loop: it calls np.unique, which aborts if Python ends the thread
     started.release()
     while True:
-        krait.solve(poisson(20), np.ones(400), pc_type="lu")
+        krait.solve(A, np.ones(400), pc_type="lu")
 
 class SlowToEnd:
     def __del__(self, sleep=time.sleep):
