@@ -24,7 +24,7 @@ if(KRAIT_WITH_CUDA)
     list(REMOVE_DUPLICATES architectures)
     if(no_gpu OR NOT architectures)
       set(architectures 75-virtual)  # PTX, which the driver compiles for any later GPU
-      if(SKBUILD)  # a wheel travels, and that compiling takes long
+      if(SKBUILD)  # as on a cluster's login node; that compiling takes long
         list(APPEND architectures 90-real)
       endif()
     endif()

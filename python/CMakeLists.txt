@@ -11,13 +11,22 @@ if(NOT SKBUILD)  # then they are only for clang-tidy, and for those who ask for 
     return()
   endif()
 endif()
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module ${SKBUILD_SABI_COMPONENT})
 find_package(nanobind CONFIG REQUIRED)
 
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON)
+# STABLE_ABI has no effect before Python 3.12.
+set(module_options STABLE_ABI NB_SUPPRESS_WARNINGS)
+
 # It holds the whole library, whose insides it uses.
-nanobind_add_module(_core NB_SUPPRESS_WARNINGS src/courier.cpp src/eigen_solver.cpp src/gil.cpp src/matrix.cpp src/module.cpp
+nanobind_add_module(_core ${module_options} src/courier.cpp src/eigen_solver.cpp src/gil.cpp src/matrix.cpp src/module.cpp
                     src/session.cpp src/solver.cpp ${PROJECT_SOURCE_DIR}/tools/krait_solve/program.cpp)
-target_compile_options(nanobind-static PRIVATE -w)
+target_sources(_core PRIVATE ${PROJECT_SOURCE_DIR}/tools/krait_eigen/program.cpp)
+foreach(library nanobind-static nanobind-static-abi3)
+  if(TARGET ${library})
+    target_compile_options(${library} PRIVATE -w)
+  endif()
+endforeach()
 target_include_directories(_core PRIVATE ${PROJECT_SOURCE_DIR}/tools)
 target_link_libraries(_core PRIVATE krait_objects)
 set_target_properties(_core PROPERTIES LINKER_LANGUAGE CXX)
@@ -28,22 +37,17 @@ set(MPI_CXX_SKIP_MPICXX ON)
 find_package(MPI 3 QUIET COMPONENTS CXX)
 if(MPI_CXX_FOUND)
   set(core ${PROJECT_SOURCE_DIR}/src/core)
-  nanobind_add_module(_mpi NB_SUPPRESS_WARNINGS src/mpi.cpp ${core}/communicator.cpp ${core}/mpi/channel.cpp
+  nanobind_add_module(_mpi ${module_options} src/mpi.cpp ${core}/communicator.cpp ${core}/mpi/channel.cpp
                       ${core}/mpi/mismatch.cpp ${core}/mpi/mpi_communicator.cpp)
   target_include_directories(_mpi PRIVATE ${PROJECT_SOURCE_DIR}/include ${PROJECT_SOURCE_DIR}/src)
   target_link_libraries(_mpi PRIVATE MPI::MPI_CXX fmt::fmt)
-  set_target_properties(_mpi PROPERTIES INSTALL_RPATH $ORIGIN/lib INSTALL_RPATH_USE_LINK_PATH ON)
   install(TARGETS _mpi DESTINATION krait COMPONENT python EXCLUDE_FROM_ALL)
 endif()
 
-# Unlike a RUNPATH, an RPATH also holds for what the libraries that it is linked with
-# need. NVIDIA's wheels put theirs in the next two folders.
+include(CudaWheels.cmake)
+
+# Unlike a RUNPATH, an RPATH also holds for what the libraries that it loads need.
 get_target_property(loaded_from krait INSTALL_RPATH)
-set_property(TARGET _core PROPERTY INSTALL_RPATH $ORIGIN/lib $ORIGIN/../nvidia/cu13/lib $ORIGIN/../nvidia/nccl/lib
+set_property(TARGET _core PROPERTY INSTALL_RPATH $ORIGIN/lib ${cuda_wheel_folders}
              $<$<BOOL:${loaded_from}>:${loaded_from}>)
 target_link_options(_core PRIVATE LINKER:--disable-new-dtags)
-get_target_property(klu krait KRAIT_KLU_FILE)
-install(CODE "set(module $<TARGET_FILE:_core>)
-              set(mumps ${MUMPS_dmumps_seq_LIBRARY})
-              set(klu ${klu})
-              include(${CMAKE_CURRENT_SOURCE_DIR}/CopyLibraries.cmake)" COMPONENT python EXCLUDE_FROM_ALL)

@@ -13,7 +13,6 @@ from types import ModuleType
 from krait import _core
 from krait._eigen_solver import EigenSolver, eigenpairs
 from krait._kept import KEPT
-from krait._libraries import load_for_direct_solves
 from krait._results import (
     BatchResult,
     ConvergenceError,
@@ -52,6 +51,3 @@ def __getattr__(name: str) -> ModuleType:
     if name in ("jax", "scipy", "torch"):  # each takes a while to import
         return importlib.import_module(f"krait.{name}")
     raise AttributeError(f"module 'krait' has no attribute {name!r}")
-
-
-load_for_direct_solves()

@@ -42,7 +42,7 @@ class Copy:
                 f"it has no array named {self.name}; add :NAME for one of {', '.join(arrays)}"
             )
         array = arrays.pop(self.name)
-        is_matrix = self.option in ("-A", "-P", "-gradient", "-curl")
+        is_matrix = self.option in ("-A", "-B", "-P", "-gradient", "-curl")
         _save(self.path, scipy.sparse.coo_array(array) if is_matrix else _as_columns(array))
         if self.option == "-A" and "b" in arrays:
             _save(Path(f"{self.path}.b"), _as_columns(arrays["b"]))
@@ -55,7 +55,7 @@ class Copy:
             raise ValueError("a .npy file can't hold a sparse matrix; use .npz or .mat")
         if guess and self.original.exists() and self.original.samefile(guess.original):
             self.name = self.name or guess.name
-        self.name = self.name or ("A" if is_matrix else "x")
+        self.name = self.name or {"-o_matrix": "A", "-o_values": "values"}.get(self.option, "x")
         if not self.name[0].isalpha():
             raise ValueError("the name of an array must start with a letter")
         if others := _array_files.names_in(self.original) - {self.name}:

@@ -13,6 +13,7 @@
 #include "core/option_database.hpp"
 #include "courier.hpp"
 #include "eigen_solver.hpp"
+#include "krait_eigen/program.hpp"
 #include "krait_solve/program.hpp"
 #include "matrix.hpp"
 #include "solver.hpp"
@@ -36,11 +37,12 @@ void translate(const std::exception_ptr& thrown, void* /*payload*/) {
   }
 }
 
-int run_krait_solve(const std::vector<nb::bytes>& command) {
+template <auto Program>
+int run(const std::vector<nb::bytes>& command) {
   std::vector<const char*> words;
   words.reserve(command.size());
   for (const nb::bytes& word : command) words.push_back(word.c_str());
-  return run_program(static_cast<int>(words.size()), words.data(), solve_from_files);
+  return run_program(static_cast<int>(words.size()), words.data(), Program);
 }
 
 /// A rank that hands its rows over reads none of the solver's options.
@@ -75,7 +77,8 @@ NB_MODULE(_core, module) {  // NOLINT
   wait_for_threads_at_exit();
   Session::forget_idle_device_at_fork();
   module.attr("version") = krait::version();
-  module.def("run_krait_solve", run_krait_solve);
+  module.def("run_krait_eigen", run<find_eigenpairs_from_files>);
+  module.def("run_krait_solve", run<solve_from_files>);
   bind_session(module);
   bind_courier(module);
   bind_matrix(module);

@@ -139,7 +139,8 @@ def test_krait_plot_draws_a_history():
 def test_the_package_needs_only_what_it_brings():
     assert resources.files("krait").joinpath("py.typed").is_file()
     program = (
-        "import krait, numpy; krait.solve(numpy.eye(300), numpy.ones(300), device='cpu');"
+        "import krait, scipy.sparse; A = scipy.sparse.eye_array(300);"
+        "krait.solve(A, [1] * 300, device='cpu', pc_type='lu', pc_factor_mat_solver_type='mumps');"
         "print(open('/proc/self/maps').read())"
     )
     loaded = {
