@@ -1,0 +1,6 @@
+c_compiler_version: ["14"]
+cxx_compiler_version: ["14"]
+c_stdlib: [sysroot]
+c_stdlib_version: ["2.28"]
+cuda_compiler: [cuda-nvcc]
+cuda_compiler_version: ["None", "13.0"]

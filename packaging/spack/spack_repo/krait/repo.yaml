@@ -1,0 +1,3 @@
+repo:
+  namespace: krait
+  api: v2.0
