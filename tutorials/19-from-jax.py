@@ -84,7 +84,7 @@ def improved(design: Array, gradient: Array) -> Array:
 
 def main(picture: str, length: str = "200") -> None:
     beam = Cantilever(int(length))
-    design, step = jnp.full(beam.shape, FILLED), jax.jit(beam.step)
+    design, step = jnp.full(beam.shape, FILLED, float), jax.jit(beam.step)
     for number in range(STEPS):
         design, compliance = step(design)
         if number % 20 == 0 or number == STEPS - 1:

@@ -47,7 +47,7 @@ class Optimisation:
         )
         matrix = csr_matrix((np.ones(len(keys)), np.divmod(keys, order)))
         self.pattern = Pattern.of(matrix.indptr, matrix.indices, block_size=2)
-        self.designs = [self.jax.numpy.full(self.beam.shape, self.tutorial["FILLED"])]
+        self.designs = [self.jax.numpy.full(self.beam.shape, self.tutorial["FILLED"], float)]
 
     def timed(self, function: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
         self.jax.block_until_ready(arguments)
@@ -116,29 +116,37 @@ class Optimisation:
         settings = {"near_null_space": self.modes().T, "block_size": 2, "ksp_rtol": RTOL}
         return self.tutorial["krait"].jax.solve(A, self.beam.load, **settings)
 
-    def solves(self, runner: Runner) -> tuple[list[float], list[float]]:
-        """The seconds of each step's new values and solve, from JAX and from the C API."""
-        all_values = list(map(self.jax.jit(self.assembled), self.designs))
-        self.tutorial["krait"].free_memory()
+    def solves(self, runner: Runner) -> tuple[float, float]:
+        """The mean seconds of new values and a solve, from JAX and from the C API."""
+        first, *later = all_values = list(map(self.jax.jit(self.assembled), self.designs))
         solve = self.jax.jit(self.solve_by_krait)
-        from_jax = [self.timed(solve, values)[0] for values in all_values]
-
         sequence = Recorded(
             pattern=self.pattern,
-            steps=len(all_values) - 1,
+            steps=len(later),
             rtol=RTOL,
             near_null_space=self.modes(),
             values=np.stack(all_values),
             b=self.beam.load,
         )
-        sequence, library, from_c = moved(sequence, xp.asarray), KraitWithCopy(runner.library), []
-        library.begin(sequence, Setting(AUTO))
-        for number in range(len(all_values)):
-            library.take(sequence.at(number))
-            from_c.append(timed(library.solve, number)[0])
-        library.end()
+        sequence, library = moved(sequence, xp.asarray), KraitWithCopy(runner.library)
+
+        def from_jax() -> float:
+            self.tutorial["krait"].free_memory()
+            self.timed(solve, first)
+            return self.timed(lambda: list(map(solve, later)))[0]
+
+        def from_c() -> float:
+            library.begin(sequence, Setting(AUTO))
+            times = []
+            for number in range(len(all_values)):
+                library.take(sequence.at(number))
+                times.append(timed(library.solve, number)[0])
+            library.end()
+            return sum(times[1:])
+
+        best = np.min([(from_jax(), from_c()) for _ in range(3)], axis=0) / len(later)
         library.close()
-        return from_jax[1:], from_c[1:]
+        return best[0], best[1]
 
 
 def topology(runner: Runner) -> Table:
@@ -154,7 +162,7 @@ def topology(runner: Runner) -> Table:
         ]
         from_jax, from_c = case.solves(runner)
         row: list[Cell] = [case.pattern.size, *(t and 1e3 * t for t in (own, *peers))]
-        row += [min(filter(None, peers)) / own, 1e3 * statistics.mean(from_c)]
-        table.rows.append([*row, round(1e6 * float(np.median(np.subtract(from_jax, from_c))))])
+        row += [min(filter(None, peers)) / own, 1e3 * from_c]
+        table.rows.append([*row, round(1e6 * (from_jax - from_c))])
         runner.save(table)
     return table

@@ -47,9 +47,10 @@ SmallMatrix gram_matrix(Block<T> left, Block<T> right) {
   const Buffer<T> sums(*runtime.device, std::span(zeros));  // for a rank with no rows
   if (runtime.device->is_cuda() && right.count <= narrow_block) {
     const Event event(*runtime.device, "BVDot");
-    for (int j = 0; j < right.count; ++j)
+    for (int j = 0; j < right.count; ++j) {
       left.basis->dot({left.first, left.count}, right[j], sums.data() + (j * left.count),
                       Over::this_rank);
+    }
   } else if (rows > 0) {
     run_product(*runtime.device, "BVDot",
                 DenseProduct<T>{T{1}, to_read(left), to_read(right), T{},

@@ -69,14 +69,16 @@ class EigenChoice {
   bool is_small() const { return pencil().layout().size() <= small_system; }
 
   void require_problem_for_lobpcg() const {
-    if (!pencil().is_hermitian())
+    if (!pencil().is_hermitian()) {
       reject(
           "-{0}eps_type lobpcg needs a Hermitian problem with a semidefinite B. Use -{0}eps_type "
           "krylovschur",
           settings().prefix);
-    if (settings().which != Which::smallest_real && settings().which != Which::largest_real)
+    }
+    if (settings().which != Which::smallest_real && settings().which != Which::largest_real) {
       reject("-{0}eps_type lobpcg needs -{0}eps_smallest_real or -{0}eps_largest_real",
              settings().prefix);
+    }
   }
 
   /// The eigenvalues nearest to a point below the spectrum are the lowest.
@@ -128,11 +130,12 @@ class EigenChoice {
         settings().wants_nearest() || (is_lowest && pencil().is_hermitian());
     if (!settings().inverts.value_or(settings().wants_nearest() && can_invert)) {
       if (task_.transformation.use_plain()) return iterate_as_set_up();
-      if (!can_find_shift || settings().inverts.has_value())
+      if (!can_find_shift || settings().inverts.has_value()) {
         reject(
             "B is singular, so some eigenvalues are infinite. Use -{0}st_type sinvert, for those "
             "near an -{0}eps_target or for the lowest of a Hermitian problem",
             settings().prefix);
+      }
     }
     if (can_find_shift && try_to_invert()) return iterate_as_set_up();
     return by_lapack_or_reject(

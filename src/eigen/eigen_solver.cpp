@@ -64,9 +64,10 @@ class EigenState {
     const int ranks = runtime().communicator->size();
     Section eps("type: {type}\nproblem type: {}", name_of(used_),
                 Section().say_if(b_ != nullptr, "is_generalized", "generalized "));
-    if (is_hermitian_)
+    if (is_hermitian_) {
       eps.say("{is_hermitian:quiet}{problem} ", *is_hermitian_,
               *is_hermitian_ ? "hermitian" : "non-hermitian");
+    }
     eps.say("eigenvalue problem\n");
     settings_.describe(eps);
     return Section("{eps}{st}", object_section("EPS", settings_.prefix, ranks, eps),
@@ -76,9 +77,10 @@ class EigenState {
  private:
   static MatrixPointer square(MatrixPointer matrix, const char* name) {
     const auto& [rows, columns] = matrix->shape();
-    if (rows.size() != columns.size())
+    if (rows.size() != columns.size()) {
       reject("an eigenproblem's {} must be square, but is {} x {}", name, rows.size(),
              columns.size());
+    }
     require_layout(columns, rows, fmt::format("the columns of {}", name));
     return matrix;
   }
@@ -119,9 +121,10 @@ class EigenState {
     if (is_lobpcg && b_ &&
         std::cmp_less(result.pairs.size() + result.approximations.size(), settings_.wanted))
       return lacks_values;
-    if (transformation.may_be_inexact())
+    if (transformation.may_be_inexact()) {
       return fmt::format("under -{}st_ksp_type preonly the preconditioner must be an exact inverse",
                          settings_.prefix);
+    }
     if (result.reason == EigenReason::diverged_its) {
       return is_lobpcg ? "LOBPCG needs more iterations, or a better preconditioner"
                        : "Krylov-Schur needs more iterations, a larger -eps_ncv, or an -eps_target "

@@ -58,9 +58,10 @@ class KrylovSchur {
           !transformation_.failure().empty()) {
         EigenResult<T> result = extract();
         result.iterations = iteration;
-        if (!is_done || may_lack_copies)
+        if (!is_done || may_lack_copies) {
           result.reason =
               iteration >= limit ? EigenReason::diverged_its : EigenReason::diverged_breakdown;
+        }
         return result;
       }
       may_lack_copies
@@ -112,8 +113,15 @@ class KrylovSchur {
   /// Makes vector j orthogonal to those before it, and of length 1. Returns its parts along all of
   /// them. Where nothing but rounding is left, the span is invariant, and noise goes on from there.
   std::vector<Eigenvalue> orthonormalize(int j) {
-    constexpr int most_passes = 3;
     const Event event(pencil_.device(), "BVOrthogonalize", Event::whole_scope);
+    std::vector<Eigenvalue> parts = gram_schmidt(j);
+    for (Eigenvalue length = parts[j]; length == 0; length = gram_schmidt(j)[j]) fill_afresh(v_[j]);
+    return parts;
+  }
+
+  /// The last part is 0 if it has found no new direction.
+  std::vector<Eigenvalue> gram_schmidt(int j) {
+    constexpr int most_passes = 3;
     const Block<T> w = block_of(v_, 1, j);
     std::vector<Eigenvalue> parts(j + 1);
     const Buffer<T> dots(pencil_.device(), j);
@@ -134,10 +142,8 @@ class KrylovSchur {
         continue;  // as Daniel, Gragg, Kaufman and Stewart (1976) test
       w[0].scale(static_cast<Real<T>>(1 / length));
       parts[j] = length;
-      return parts;
+      break;
     }
-    fill_afresh(w[0]);
-    orthonormalize(j);
     return parts;
   }
 
@@ -265,9 +271,10 @@ class KrylovSchur {
     const SmallMatrix t = form_.t.block(0, 0, count, count);
     SmallMatrix weights(order_ + block_, count);
     weights.set_block(0, 0, form_.q.block(0, 0, order_, count));
-    if (transformation_.kind() == Kind::sinvert)
+    if (transformation_.kind() == Kind::sinvert) {
       weights.set_block(order_, 0,
                         divided_by(pencil_.ranks(), residuals_.block(0, 0, block_, count), t));
+    }
     const Block<T> span = block_of(spare_, count);
     multiply(block_of(v_, order_ + block_), weights, span);
 

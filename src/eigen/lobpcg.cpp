@@ -199,10 +199,11 @@ class Lobpcg {
     const Event event(pencil_.device(), "DSSolve", Event::whole_scope);
     const std::optional<SmallPairs> pairs =
         definite_pairs(pencil_.ranks(), gram_a_, gram_b_, size_, epsilon<T>);
-    if (!pairs)
+    if (!pairs) {
       reject(
           "LOBPCG needs a semidefinite B, on whose null space A is definite. Ask for the "
           "eigenvalues near an -eps_target with -st_type sinvert");
+    }
     const int old_count = held_ > 0 ? found() : 0;
     const int count = std::min(size_, pairs->vectors.width);
     const SmallMatrix x = pairs->vectors.block(0, 0, order, count);

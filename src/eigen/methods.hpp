@@ -18,7 +18,7 @@ struct EigenTask {
   const EigenSettings& settings;
   Transformation<T>& transformation;
   std::span<const Vector<T>> initial_space;
-  typename EigenSolver<T>::Monitor monitor;
+  EigenSolver<T>::Monitor monitor;
   int iterations_before = 0;  // which other methods have taken, and which count on
 };
 

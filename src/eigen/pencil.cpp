@@ -67,9 +67,10 @@ Pencil<T>::Pencil(MatrixPointer a, MatrixPointer b, std::optional<bool> is_hermi
   }
   if (norm_of_b_ == 0) reject("B is zero, so the problem has no finite eigenvalues");
 
-  if (is_hermitian == true && skewness > std::cbrt(epsilon<T>))
+  if (is_hermitian == true && skewness > std::cbrt(epsilon<T>)) {
     reject("the problem is said to be Hermitian, but {} is not",
            of_a_.skewness() == skewness ? "A" : "B");
+  }
   is_hermitian_ = is_hermitian.value_or(skewness <= std::pow(epsilon<T>, 0.7)) &&
                   (!b_ || seems_semidefinite(*balanced_b_, norm_of_b_));
   if (!deflated.empty()) set_deflated_space(deflated);

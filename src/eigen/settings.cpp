@@ -78,9 +78,10 @@ std::optional<Eigenvalue> read_target(const Options& options, bool is_real) {
   }
   if (!is_number)
     reject("-{}eps_target: '{}' is not a number such as 2.5 or 1+2i", options.prefix(), text);
-  if (is_real && target.imag() != 0)
+  if (is_real && target.imag() != 0) {
     reject("-{}eps_target {}: a complex target needs matrices of complex scalars", options.prefix(),
            text);
+  }
   return target;
 }
 
@@ -150,9 +151,10 @@ EigenSettings::EigenSettings(const Runtime& runtime, const Options& options, boo
     reject("-{0}eps_type lobpcg takes a preconditioner, and no -{0}st_type sinvert", prefix);
   if (basis_size > 0 && basis_size <= wanted)
     reject("-{0}eps_ncv {1} must be more than -{0}eps_nev {2}", prefix, basis_size, wanted);
-  if (lobpcg_block > 0 && lobpcg_block < wanted)
+  if (lobpcg_block > 0 && lobpcg_block < wanted) {
     reject("-{0}eps_lobpcg_blocksize {1} must be at least -{0}eps_nev {2}", prefix, lobpcg_block,
            wanted);
+  }
 }
 
 /// A real matrix has each complex eigenvalue's conjugate too, so there the sign does not count.

@@ -70,7 +70,7 @@ void Transformation<T>::begin(const Pencil<T>& pencil, double tolerance) {
 
 template <class T>
 auto Transformation<T>::shifted_matrix() const -> MatrixPointer {
-  const MatrixPointer a = pencil_->a();
+  MatrixPointer a = pencil_->a();
   const MatrixPointer b = pencil_->b();
   const T factor = narrowed<T>(-shift_);
   if (factor == T{}) return a;

@@ -152,9 +152,10 @@ EigenResult<T> PairTest<T>::confirm_within(Block<T> basis) const {
                           abs(settings_->target) > std::pow(epsilon<T>, -0.5) * pencil_->scale();
   if (pencil_->is_hermitian() && wants_huge)
     definite = pairs_for_definite_b(pencil_->ranks(), a, b, epsilon<T>);
-  if (pencil_->is_hermitian() && !definite)
+  if (pencil_->is_hermitian() && !definite) {
     definite = definite_pairs(pencil_->ranks(), a, b,
                               wants_lowest ? settings_->wanted : basis.count, epsilon<T>);
+  }
   SmallPairs pairs = definite ? *definite : general_pairs(pencil_->ranks(), a, b, epsilon<T>);
   event.reset();
   EigenResult<T> result = confirm(basis, pairs, definite.has_value());

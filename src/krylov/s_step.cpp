@@ -115,22 +115,23 @@ struct FactorBlock {
   KRAIT_HOST_DEVICE void operator()(Index /*only*/, Team team) const {
     Triangle r = gram_of_remainders(team);
     BlockRow inverse_diagonal{};
-    const bool is_sound = factor(r, inverse_diagonal);
-    if (!is_sound && team.member == 0) *has_failed = 1;
-    for (int i = team.member; i < first + count; i += team.size) {
-      BlockRow parts{};  // of each w, along basis vector i
-      BlockRow weight{};
-      for (int k = 0; k < width; ++k) {
-        parts[k] = i < first ? dot(i, k) : 0;
-        for (int a = 0; a <= k; ++a) parts[k] += i == first + a ? r[a][k] : 0;
-        weight[k] = i < first ? -parts[k] : static_cast<double>(i == first + k);
-        for (int a = 0; a < k; ++a) weight[k] -= weight[a] * r[a][k];
-        weights[(i * width) + k] = weight[k] *= inverse_diagonal[k];
-        if (k >= count) continue;
-        const double multiplied = k == 0 ? static_cast<double>(i == first - 1) : parts[k - 1];
-        s[((first - 1 + k) * stride) + i] = multiplied;
-        h[(k * stride) + i] = (scale * parts[k]) + (shift * multiplied);
-      }
+    if (!factor(r, inverse_diagonal) && team.member == 0) *has_failed = 1;
+    for (int i = team.member; i < first + count; i += team.size) set_row(i, r, inverse_diagonal);
+  }
+
+  KRAIT_HOST_DEVICE void set_row(int i, const Triangle& r, const BlockRow& inverse_diagonal) const {
+    BlockRow parts{};  // of each w, along basis vector i
+    BlockRow weight{};
+    for (int k = 0; k < width; ++k) {
+      parts[k] = i < first ? dot(i, k) : 0;
+      for (int a = 0; a <= k; ++a) parts[k] += i == first + a ? r[a][k] : 0;
+      weight[k] = i < first ? -parts[k] : static_cast<double>(i == first + k);
+      for (int a = 0; a < k; ++a) weight[k] -= weight[a] * r[a][k];
+      weights[(i * width) + k] = weight[k] *= inverse_diagonal[k];
+      if (k >= count) continue;
+      const double multiplied = k == 0 ? static_cast<double>(i == first - 1) : parts[k - 1];
+      s[((first - 1 + k) * stride) + i] = multiplied;
+      h[(k * stride) + i] = (scale * parts[k]) + (shift * multiplied);
     }
   }
 };

@@ -35,9 +35,10 @@ TEST_P(Eigen, EachMethodFindsTheDoubleEigenvaluesOfAGrid) {
   for (const std::string& way : ways_to_the_lowest())
     EXPECT_THAT(values_of(a, "-eps_nev 9" + way), near(first(9, spectrum), 1e-9));
   for (const std::string type :
-       {"krylovschur", "lapack", "krylovschur -eps_krylovschur_blocksize 1"})
+       {"krylovschur", "lapack", "krylovschur -eps_krylovschur_blocksize 1"}) {
     EXPECT_THAT(values_of(a, "-eps_nev 9 -eps_smallest_real -eps_type " + type),
                 near(first(9, spectrum), 1e-9));
+  }
   std::ranges::reverse(spectrum);
   for (const std::string way : {"", " -eps_largest_real -eps_type lobpcg"})
     EXPECT_THAT(values_of(a, "-eps_nev 4" + way), near(first(4, spectrum), 1e-9));
@@ -66,16 +67,16 @@ TEST_P(Eigen, FindsEachCopyOfAnEigenvalueOfHighMultiplicity) {
 TEST_P(Eigen, TellsApartACluster) {
   Reals entries{1, 1 + 1e-7, 1 + 2e-7, 1 + 3e-7, 1 + 4e-7};
   for (int k = 0; k < 300; ++k) entries.push_back(1.5 + k);
-  for (const std::string& way : ways_to_the_lowest())
+  for (const std::string& way : ways_to_the_lowest()) {
     EXPECT_THAT(values_of(diagonal_matrix(entries), "-eps_nev 6 -eps_tol 1e-12" + way),
                 near(first(6, entries), 1e-10));
+  }
 }
 
 /// Six unconnected parts stand for the six rigid motions of a body.
 TEST_P(Eigen, FindsTheZeroModesOfAFreeBody) {
   const Triplets a = repeated(free_grid(9), 6);
-  Reals masses(a.height, 0.5);
-  const Triplets b = diagonal_matrix(masses);
+  const Triplets b = diagonal_matrix(Reals(a.height, 0.5));
   Reals lowest(6, 0);
   lowest.insert(lowest.end(), 2, 2 * grid_spectrum(9, true)[1]);
   for (const std::string& way : ways_to_the_lowest())
@@ -109,9 +110,10 @@ TEST_P(Eigen, SolvesAGeneralisedProblem) {
   const Triplets mass = tridiagonal(200, 1.0 / 6, 4.0 / 6, 1.0 / 6);
   Reals spectrum = line_spectrum(200, false);
   for (double& value : spectrum) value /= 1 - (value / 6);
-  for (const std::string& way : ways_to_the_lowest())
+  for (const std::string& way : ways_to_the_lowest()) {
     EXPECT_THAT(values_of(tridiagonal(200), "-eps_nev 5" + way, &mass),
                 near(first(5, spectrum), 1e-10));
+  }
   EXPECT_THAT(values_of(tridiagonal(200), "-eps_nev 2", &mass),
               near({spectrum[199], spectrum[198]}, 1e-8));
 }
@@ -123,9 +125,10 @@ TEST_P(Eigen, ASingularMassMatrixLeavesTheFiniteEigenvalues) {
   const Triplets b = diagonal_matrix(masses);
   Reals spectrum = line_spectrum(100, false);
   for (double& value : spectrum) value /= 2;
-  for (const std::string& way : ways_to_the_lowest())
+  for (const std::string& way : ways_to_the_lowest()) {
     EXPECT_THAT(values_of(tridiagonal(201), "-eps_nev 4" + way, &b),
                 near(first(4, spectrum), 1e-10));
+  }
   EXPECT_THAT(values_of(tridiagonal(201), "-eps_smallest_real -eps_type krylovschur", &b),
               near(first(1, spectrum), 1e-10));
 
@@ -153,8 +156,7 @@ TEST_P(Eigen, ATargetMayBeAnEigenvalue) {
 
 /// A deep well far from where the other low modes lie is hidden from an inverse at 0.
 TEST_P(Eigen, TheLowestEigenvaluesMayBeNegative) {
-  Reals entries{-0.01, 1e-5, 2e-5};
-  Triplets a = diagonal_matrix(entries);
+  Triplets a = diagonal_matrix({-0.01, 1e-5, 2e-5});
   a.height = a.width = 305;
   for (int i = 3; i < 303; ++i) a.add(i, i, 1e-5 * i * i);
   for (const auto& [i, j] : {std::pair(303, 303), {304, 304}}) a.add(i, j, 1);
@@ -201,10 +203,11 @@ TEST_P(Eigen, NeedsNoStoredMatrix) {
   const auto a = make_operator(stored.shape(), [&](const auto& x, auto& y) { stored.apply(x, y); });
   const Reals spectrum = line_spectrum(120, false);
   for (const std::string way :
-       {"-eps_smallest_real", "-eps_smallest_magnitude", "-eps_target -0.01"})
+       {"-eps_smallest_real", "-eps_smallest_magnitude", "-eps_target -0.01"}) {
     EXPECT_THAT(real_values(EigenSolver<double>(a, nullptr, "-eps_nev 2 " + way).solve()),
                 near(first(2, spectrum), 1e-9))
         << way;
+  }
 
   EigenSolver<double> preconditioned(a, nullptr, "-eps_nev 2 -eps_smallest_real -eps_max_it 25");
   preconditioned.linear_solver().set_preconditioner_matrix(stored);
@@ -231,6 +234,7 @@ TEST_P(Eigen, FollowsNewValuesAndStartsFromOldVectors) {
   EigenSolver solver(a, "-eps_nev 3 -eps_smallest_real -eps_type lobpcg");
   const EigenResult<double> before = solver.solve();
   std::vector<Vector<double>> modes;
+  modes.reserve(before.pairs.size());
   for (const EigenPair<double>& pair : before.pairs) modes.push_back(pair.vector);
   solver.set_initial_space(modes);
   for (double& value : a.update_values()) value *= 2;

@@ -103,13 +103,15 @@ TEST_P(HardEigen, ATinyMassIsNotZero) {
     EXPECT_THAT(values_of<float>(tridiagonal(60), diagonal_matrix(masses), kind), near({2e7}, 1e2));
 }
 
-TEST_P(HardEigen, AnUnusedUnknownIsAnError) {
+TEST_P(HardEigen, AnUnusedUnknownIsAnErrorOrIsIgnored) {
   for (const int order : {50, 400}) {
     Triplets a = tridiagonal(order);
     Triplets b = identity(order);
     a.height = a.width = b.height = b.width = order + 1;
-    EXPECT_THAT(error_of([&] { values_of(a, b, "-eps_nev 3 -eps_target 0"); }),
+    EXPECT_THAT(error_of([&] { values_of(a, b, "-eps_nev 3 -eps_target 0 -st_type sinvert"); }),
                 HasSubstr("null vector in common"));
+    EXPECT_THAT(values_of(a, b, "-eps_nev 3 -eps_smallest_real -eps_type lobpcg"),
+                near(first(3, line_spectrum(order, false)), 1e-10));
   }
 }
 

@@ -49,9 +49,10 @@ inline Triplets diagonal_matrix(const std::vector<double>& entries) {
 inline Triplets repeated(const Triplets& part, int count) {
   Triplets whole{count * part.height, count * part.width};
   for (int k = 0; k < count; ++k) {
-    for (std::size_t p = 0; p < part.values.size(); ++p)
+    for (std::size_t p = 0; p < part.values.size(); ++p) {
       whole.add(part.rows[p] + (k * part.height), part.columns[p] + (k * part.width),
                 part.values[p]);
+    }
   }
   return whole;
 }
@@ -59,6 +60,7 @@ inline Triplets repeated(const Triplets& part, int count) {
 template <class T>
 std::vector<double> real_values(const EigenResult<T>& result) {
   std::vector<double> values;
+  values.reserve(result.pairs.size());
   for (const EigenPair<T>& pair : result.pairs) values.push_back(pair.value.real());
   return values;
 }

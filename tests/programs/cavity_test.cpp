@@ -98,7 +98,8 @@ TEST_P(Cavity, LogsPetscsCountsAndNoCopyAnIteration) {
   EXPECT_NEAR(solve["MatMult"].count, 2092, 20);
   EXPECT_NEAR(solve["VecMDot"].count, 2024, 20);
   EXPECT_NEAR(solve["VecNorm"].count, 2096, 20);
-  EXPECT_NEAR(solve["SNESSolve"].flops, 8.7e9, 1e8);
+  const double of_shifts = solve["VecAYPX"].flops;  // which PETSc has not
+  EXPECT_NEAR(solve["SNESSolve"].flops - of_shifts, 8.7e9, 1e8);
   EXPECT_EQ(solve["SNESSolve"].uploads, 0);
   EXPECT_LT(solve["SNESSolve"].downloads - solve["KSPConvergedPoll"].downloads, 40);
   const int norms_and_cycles = 2096 + 67;

@@ -94,14 +94,14 @@ void execute(CpuDevice& device, const MultiAxpy<T, Stored>& job) {
 }
 
 void execute(CpuDevice& device, const BlockDots& job) {
-  constexpr Index tile_rows = 512;  // of all the columns, which stay in L2
+  constexpr Index cached_rows = 512;  // of all the columns, which stay in L2
   using Dots = std::array<std::array<double, BlockDots::most_columns>, BlockDots::width>;
   std::vector<Dots> sums(device.threads());
   device.in_parallel(job.columns.rows, [&](int part, IndexRange rows) {
-    for (Index first = *rows.begin(); first < *rows.end(); first += tile_rows) {
+    for (Index first = *rows.begin(); first < *rows.end(); first += cached_rows) {
       for (int k = 0; k < job.count; ++k) {
         dot_tile(MultiDot<double>{job.columns, job.of_block(k), nullptr}, first,
-                 std::min(first + tile_rows, *rows.end()), sums[part][k].data());
+                 std::min(first + cached_rows, *rows.end()), sums[part][k].data());
       }
     }
   });

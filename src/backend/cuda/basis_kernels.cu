@@ -183,7 +183,7 @@ struct BlockDotsKernel {
       add_rows(first_column, static_cast<Index>(row), step, sums);
 
     const int count = groups * group * width;
-    double* by_warp = shared_array<double, block_warps * BlockDots::most_columns * width>();
+    auto* by_warp = shared_array<double, block_warps * BlockDots::most_columns * width>();
     double* own = by_warp + (warp_in_block() * count);
     for (int i = lane(); i < count; i += warp_threads) own[i] = 0;
     __syncwarp();
