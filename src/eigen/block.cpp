@@ -9,9 +9,6 @@
 namespace krait::detail {
 namespace {
 
-/// Up to here, reading a block once for each vector is faster than cuBLAS's product with all.
-constexpr int narrow_block = 4;
-
 template <class T>
 DenseBlock<const T> to_read(Block<T> block) {
   const Columns<T> columns = block.basis->columns({block.first, block.count});
@@ -45,13 +42,7 @@ SmallMatrix gram_matrix(Block<T> left, Block<T> right) {
   const Index rows = left.layout().local_size();
   const std::vector<T> zeros(gram.entries.size());
   const Buffer<T> sums(*runtime.device, std::span(zeros));  // for a rank with no rows
-  if (runtime.device->is_cuda() && right.count <= narrow_block) {
-    const Event event(*runtime.device, "BVDot");
-    for (int j = 0; j < right.count; ++j) {
-      left.basis->dot({left.first, left.count}, right[j], sums.data() + (j * left.count),
-                      Over::this_rank);
-    }
-  } else if (rows > 0) {
+  if (rows > 0) {
     run_product(*runtime.device, "BVDot",
                 DenseProduct<T>{T{1}, to_read(left), to_read(right), T{},
                                 DenseBlock<T>::of(sums.data(), left.count, right.count),
