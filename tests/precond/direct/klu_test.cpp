@@ -74,6 +74,17 @@ TEST_P(Klu, IsChosenForLittleFill) {
     EXPECT_THAT(description_after_solve(a, by_any).at("pc/library"), StartsWith("KLU"));
 }
 
+TEST_P(Klu, RowsInAnotherOrderAddNoFill) {
+  const Triplets a = convection_diffusion(60, 0);
+  Triplets reversed = a;
+  for (auto& row : reversed.rows) row = a.height - 1 - row;
+  const Description in_order = description_after_solve(a, by_klu);
+  const Description moved = description_after_solve(reversed, by_klu);
+  if (context().rank() == 0) {
+    EXPECT_EQ(moved.number("pc/entries"), in_order.number("pc/entries"));
+  }
+}
+
 TEST_P(Klu, GivesWayToMumpsUnlessItIsNamed) {
   for (const auto& [a, reason] :
        {std::pair(cube(13), "dense blocks"), std::pair(band(4000, 20, 20), "rows are long"),
