@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from krait import _core
-from krait._arrays import Array, Scalar, kind_of
+from krait._arrays import Array, Scalar, is_of, kind_of
 from krait._matrices import Entries, is_sparse
 from krait._options import Value
 from krait._results import Result
@@ -51,7 +51,7 @@ def _copied(value: Any) -> Any:
     """Of arrays and SciPy's matrices, on the host. A solver may be made long after the call."""
     if isinstance(value, Mapping):
         return {name: _copied(each) for name, each in value.items()}
-    if is_scipys(value):
+    if _is_of_scipy(value):
         return value.tocoo(copy=True)
     if not hasattr(value, "__dlpack__") or is_sparse(value):
         return value
@@ -60,8 +60,8 @@ def _copied(value: Any) -> Any:
     return np.array(value if is_ready else kind.to_host(kind.take(value)), order="C")
 
 
-def is_scipys(matrix: object) -> bool:
-    return type(matrix).__module__.startswith("scipy.sparse.") and hasattr(matrix, "tocoo")
+def _is_of_scipy(matrix: object) -> bool:
+    return is_of("scipy.sparse", "sparray", matrix) or is_of("scipy.sparse", "spmatrix", matrix)
 
 
 def _key_of(value: Any) -> Hashable:
@@ -70,7 +70,7 @@ def _key_of(value: Any) -> Hashable:
         return tuple((name, _key_of(each)) for name, each in value.items())
     if isinstance(value, list | tuple):
         return tuple(map(_key_of, value))
-    if is_scipys(value):
+    if _is_of_scipy(value):
         return _key_of([value.shape, value.data, value.row, value.col])
     if isinstance(value, np.ndarray):
         return value.shape, value.dtype, hashlib.sha256(np.ascontiguousarray(value).data).digest()
@@ -82,8 +82,8 @@ class KeptSolver(Solver):
     def __init__(self, entries: Entries, checksum: int, settings: Settings) -> None:
         self._defaults = settings.defaults
         super().__init__(entries, **settings.keywords)
-        spaces = map(settings.keywords.get, ("null_space", "transpose_null_space"))
-        self._is_unique = [space is None for space in spaces] != [True, False]
+        given = settings.keywords.get
+        self._is_unique = given("null_space") is not None or given("transpose_null_space") is None
         self._checksum = checksum
         self._is_symmetric: bool | None = None
 
